@@ -1,0 +1,3 @@
+"""HOW it is measured and judged."""
+
+VERSION = "0.1.0"
