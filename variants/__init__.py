@@ -1,0 +1,1 @@
+"""WHAT is compared: revisions, their worktrees, environments and builds."""

@@ -1,0 +1,18 @@
+"""The errors that reach the user as one message and exit status 2."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """Bad input or set-up. The message names the cause and the fix."""
+
+
+class BuildError(UsageError):
+    """One revision could not be made ready to run; another one may."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence with the closest known word, or nothing."""
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""

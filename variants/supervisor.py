@@ -1,0 +1,143 @@
+"""A small process that starts programs for us, times them, and ends whatever they leave behind.
+
+It is a process of its own because a child's peak memory starts at its parent's size, and because
+something has to outlive a SIGKILL of perf-compare to end the child. It runs with `python -I -S`,
+and imports little, since its own size is the floor of every memory reading.
+Requests and replies are marshalled dictionaries on stdin and stdout; see `process.py`.
+"""
+
+import contextlib
+import ctypes
+import marshal
+import os
+import select
+import signal
+import sys
+import time
+
+_PR_SET_CHILD_SUBREAPER = 36
+_CHECK_EVERY_S = 0.2
+
+
+def _become(request: dict[str, object], outputs: list[int], report: int) -> None:
+    """In the forked child: set up, note the time, and turn into the program."""
+    argv, env, cpus = request["argv"], request["env"], request["cpus"]
+    assert isinstance(argv, list) and isinstance(env, dict) and isinstance(cpus, list)
+    try:
+        os.setsid()
+        signal.set_wakeup_fd(-1)
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        for standard, descriptor in enumerate([os.open(os.devnull, os.O_RDONLY), *outputs]):
+            os.dup2(descriptor, standard)
+        os.chdir(str(request["cwd"]))
+        if cpus:
+            os.sched_setaffinity(0, cpus)
+        os.write(report, b"%r %r " % (time.monotonic(), time.process_time()))
+        os.execve(str(request["program"]), argv, env)
+    except (OSError, ValueError) as error:
+        os.write(2, os.fsencode(f"cannot start {argv[0]}: {error}\n"))
+    finally:
+        os._exit(127)
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stream:
+            if int(stream.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(name))
+    return found
+
+
+def _end_descendants(group: int) -> None:
+    """End the process group, then the orphans that left it and so became our children."""
+    with contextlib.suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
+    deadline = time.monotonic() + 10
+    with contextlib.suppress(ChildProcessError, FileNotFoundError):
+        while time.monotonic() < deadline:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for pid in _children():
+                    with contextlib.suppress(OSError):
+                        os.kill(pid, signal.SIGKILL)
+                time.sleep(0.001)
+
+
+def _cut(descriptor: int, limit: int) -> bool:
+    """Keep an output file from filling the disk: past the limit, only its end stays."""
+    size = os.fstat(descriptor).st_size
+    if size <= limit:
+        return False
+    end = os.pread(descriptor, 1 << 14, size - (1 << 14))
+    os.ftruncate(descriptor, 0)
+    os.write(descriptor, end)
+    return True
+
+
+def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
+    timeout_s, limit = request["timeout_s"], request["output_limit"]
+    assert isinstance(timeout_s, float) and isinstance(limit, int)
+    flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+    outputs = [os.open(str(request[name]), flags, 0o600) for name in ("stdout", "stderr")]
+    started, report = os.pipe()
+    deadline = time.monotonic() + timeout_s
+    pid = os.fork()
+    if pid == 0:
+        _become(request, outputs, report)
+    os.close(report)
+    timed_out = cut = abandoned = False
+    while True:
+        ready = select.select([0, signals], [], [], _CHECK_EVERY_S)[0]
+        now = time.monotonic()
+        ended, status, usage = os.wait4(pid, os.WNOHANG)
+        received = os.read(signals, 256) if signals in ready else b""
+        abandoned = abandoned or 0 in ready or signal.SIGTERM in received
+        cut = _cut(outputs[0], limit) or cut
+        _cut(outputs[1], limit)
+        if ended:
+            break
+        if abandoned or now > deadline:
+            timed_out = True
+            os.kill(pid, signal.SIGKILL)
+    if signal.SIGCHLD not in received:
+        # It ended just after the clock was read.
+        now = time.monotonic()
+    _end_descendants(pid)
+    start, setup_cpu_s = map(float, os.read(started, 256).split() or (now, 0))
+    for descriptor in (started, *outputs):
+        os.close(descriptor)
+    if abandoned:
+        return None
+    return {
+        "status": os.waitstatus_to_exitcode(status),
+        "timed_out": timed_out,
+        "stdout_cut": cut,
+        "wall_s": now - start,
+        "cpu_s": max(usage.ru_utime + usage.ru_stime - setup_cpu_s, 0.0),
+        "peak_rss_mb": usage.ru_maxrss / 1024,
+    }
+
+
+def main() -> None:
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    signals, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    with contextlib.suppress(EOFError, BrokenPipeError):
+        while True:
+            request = marshal.load(sys.stdin.buffer)
+            reply: dict[str, object] | None
+            try:
+                reply = _run(request, signals)
+            except OSError as error:
+                reply = {"errno": error.errno, "filename": error.filename}
+            if reply is None:
+                return
+            os.write(1, marshal.dumps(reply))
+
+
+if __name__ == "__main__":
+    main()
