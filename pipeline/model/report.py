@@ -1,0 +1,145 @@
+"""What analysis concludes. Renderers only show it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.model.hotspots import Explanation
+from pipeline.model.metrics import METRICS
+from pipeline.model.runs import Case, Experiment, Size, TestInfo
+
+Verdict = Literal["worse", "better", "same", "inconclusive", "failed", "missing"]
+OutputStatus = Literal["same", "differs", "unchecked"]
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    """Every value of one metric of one test and variant: a row per round, a column per size, NaN where none."""
+
+    test: str
+    variant: str
+    metric: str
+    sizes: tuple[Size, ...]
+    rounds: tuple[tuple[str, int], ...]
+    """Sitting and round of each row."""
+    values: Floats
+    kept: NDArray[np.bool_]
+    """Present, and within the IQR fences."""
+    median: Floats
+    low_fence: Floats
+    high_fence: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One cell: a variant against the baseline."""
+
+    test: str
+    size: Size
+    variant: str
+    metric: str
+    baseline: float | None
+    value: float | None
+    change_pct: float | None
+    interval_pct: tuple[float, float] | None
+    verdict: Verdict
+    runs: int
+    outliers: int
+    output: OutputStatus
+    paired: bool | None = None
+    detectable_pct: float | None = None
+    """The smallest change that these runs would have shown four times in five."""
+    runs_needed: int | None = None
+    """For an inconclusive cell, about how many iterations would settle it; None if no number would."""
+    note: str = ""
+
+    @property
+    def case(self) -> Case:
+        return Case(self.test, self.size)
+
+    @property
+    def gates(self) -> bool:
+        return METRICS[self.metric].role == "judged"
+
+    @property
+    def gain_pct(self) -> float | None:
+        """The change, signed so that more is better."""
+        if self.change_pct is None:
+            return None
+        return -self.change_pct if METRICS[self.metric].lower_is_better else self.change_pct
+
+
+@dataclass(frozen=True)
+class OutputCheck:
+    case: Case
+    variant: str
+    status: OutputStatus
+    detail: str = ""
+    """A short diff, or the reason for `unchecked`."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: Case
+    variant: str
+    reason: str
+    stderr: str
+
+
+@dataclass(frozen=True)
+class Overall:
+    """The geometric mean over the cases that every variant has."""
+
+    variant: str
+    metric: str
+    change_pct: float
+    interval_pct: tuple[float, float] | None
+    cases: int
+
+
+@dataclass(frozen=True)
+class Report:
+    experiment: Experiment
+    tests: tuple[TestInfo, ...]
+    """Those of the experiment, and those that only its runs name."""
+    series: tuple[Series, ...]
+    results: tuple[Result, ...]
+    outputs: tuple[OutputCheck, ...]
+    failures: tuple[Failure, ...]
+    overall: tuple[Overall, ...]
+    explanations: tuple[Explanation, ...]
+    warnings: tuple[str, ...]
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Stored files that go into the output folder as they are, by relative path."""
+
+    @property
+    def baseline(self) -> str | None:
+        return self.experiment.variants[0].name if self.experiment.has_baseline else None
+
+    @property
+    def compared(self) -> list[str]:
+        """The variants that have a column."""
+        return [variant.name for variant in self.experiment.variants[1:]] if self.baseline else []
+
+    @property
+    def judged(self) -> list[Result]:
+        return [result for result in self.results if result.gates]
+
+    @cached_property
+    def series_of(self) -> Mapping[str, list[Series]]:
+        grouped: dict[str, list[Series]] = {test.name: [] for test in self.tests}
+        for series in self.series:
+            grouped[series.test].append(series)
+        return grouped
+
+    @cached_property
+    def results_of(self) -> Mapping[str, list[Result]]:
+        grouped: dict[str, list[Result]] = {test.name: [] for test in self.tests}
+        for result in self.results:
+            grouped[result.test].append(result)
+        return grouped

@@ -1,0 +1,142 @@
+"""What is stored. These fields are the stored format: add to them with a default, and never rename or remove one."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Size = int | float | None
+Kind = Literal["bare", "scalene"]
+
+
+class Case(NamedTuple):
+    """A test at one size: one row of the heatmap."""
+
+    test: str
+    size: Size = None
+
+    def __str__(self) -> str:
+        return self.test if self.size is None else f"{self.test} [{self.size}]"
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    cpu: str = ""
+    cores: int = 0
+    system: str = ""
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    commit: str | None = None
+    origin: str = ""
+    """In words: 'merge-base with origin/develop', or a folder."""
+    uncommitted: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+    build_args: tuple[str, ...] = ()
+    python: str = ""
+    packages: Mapping[str, str] = field(default_factory=dict)
+    code_digest: str = ""
+    settings_digest: str = ""
+    """Of its variables and build arguments as they were typed, before secrets were masked."""
+    blobs: Mapping[str, str] = field(default_factory=dict)
+    """Stored content by its role; see `Recording.blobs`."""
+
+
+@dataclass(frozen=True)
+class TestInfo:
+    name: str
+    sizes: tuple[Size, ...] = (None,)
+    size_label: str = "Size"
+    sizes_are_bytes: bool = False
+    command: str = ""
+    skipped: str = ""
+    """Why it was not run."""
+    unchecked: str = ""
+    """Why its output is not compared."""
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """Of its definition and its input, by size as text."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How many rounds were asked for, and how they are judged."""
+
+    iterations: int
+    """With `adaptive`, the most."""
+    adaptive: bool = False
+    scalene_iterations: int = 0
+    threshold_pct: float = 5.0
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Experiment:
+    id: str
+    started: str
+    plan: Plan
+    variants: tuple[Variant, ...]
+    """The baseline first, where there is one."""
+    tests: tuple[TestInfo, ...]
+    has_baseline: bool = True
+    target: str = ""
+    suite: str = ""
+    host: Host | None = None
+    executor: str = "local"
+    command: tuple[str, ...] = ()
+    tool_version: str = ""
+    warnings: tuple[str, ...] = ()
+    finished: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Curve:
+    """The values that one run reports for a range of sizes; NaN where it reports none."""
+
+    sizes: tuple[int, ...]
+    values: Mapping[str, tuple[float, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    test: str
+    size: Size
+    variant: str
+    round: int
+    """From 1. A failed warm-up is round 0."""
+    sitting: str
+    """One worker on one host without a break. Runs are a pair only if sitting and round are equal."""
+    kind: Kind = "bare"
+    status: Literal["ok", "failed", "timeout", "missing"] = "ok"
+    values: Mapping[str, float] = field(default_factory=dict)
+    curve: Curve | None = None
+    job: Case | None = None
+    """What was started, where one command yields several tests."""
+    reason: str = ""
+    stderr: str = ""
+    notes: tuple[str, ...] = ()
+    """Warnings for the report."""
+    host: str = ""
+    started_at: float = 0.0
+    blobs: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def case(self) -> Case:
+        return Case(self.test, self.size)
+
+    @property
+    def job_case(self) -> Case:
+        return self.job or self.case
+
+
+@dataclass(frozen=True)
+class Recording:
+    """All that a report is made from."""
+
+    experiment: Experiment
+    runs: tuple[Run, ...]
+    blobs: Mapping[str, bytes] = field(default_factory=dict)
+    """Outputs, profiles and the like, by digest; read when asked for."""
+    warnings: tuple[str, ...] = ()
+    """From reading it."""

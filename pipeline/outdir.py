@@ -1,0 +1,89 @@
+"""The output folder: checked before measuring, filled only when all is ready, and never cleared of others' files."""
+
+import contextlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from variants.cache import files_under, locked, remove, write_atomically
+from variants.errors import UsageError
+
+_MANIFEST = ".perf-compare-files"
+_STAGING = ".perf-compare-staging"
+_OWN_SOURCE = Path(__file__).resolve().parent.parent
+# Names that anyone's file might have. The rest are rocSHMEM's, whose old output we are meant to replace.
+_COMMON_NAMES = ("report.json", "report.html", "summary.md", "hotspots.md", "samples.csv", "junit.xml")
+
+
+def check(folder: Path, option: str = "--outdir") -> None:
+    """Refuse a folder that we could not, or must not, write to. Nothing is created."""
+    resolved = folder.resolve()
+    if any(resolved.is_relative_to(_OWN_SOURCE / package) for package in ("pipeline", "plots", "variants")):
+        raise UsageError(f"{folder} is inside perf-compare's own source. Choose another folder with {option}.")
+    existing = next(path for path in (resolved, *resolved.parents) if os.path.exists(path))
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another folder with {option}.") from None
+    ours = _manifest(resolved)
+    for name in _COMMON_NAMES:
+        if (resolved / name).exists() and name not in ours and not (resolved / "runs" / "experiment.json").exists():
+            raise UsageError(
+                f"{folder / name} exists, and perf-compare did not write it. Move it, or choose another {option}."
+            )
+
+
+def has_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _manifest(folder))
+
+
+@contextlib.contextmanager
+def replacing(folder: Path, *, keep_old: bool = False) -> Iterator[Path]:
+    """A folder to write into. Afterwards its files replace our earlier ones; `keep_old` spares the rest."""
+    if not folder.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        # Or the next snapshot of the working tree would take our output for the user's work.
+        (folder / ".gitignore").write_text("*\n")
+    staging = folder / _STAGING
+    with locked(Path(tempfile.gettempdir(), f"perf-compare-{os.getuid()}-{folder.stat().st_ino}.lock")):
+        remove(staging)
+        staging.mkdir()
+        try:
+            yield staging
+            _move_in(staging, folder, keep_old)
+        finally:
+            remove(staging)
+
+
+def _move_in(staging: Path, folder: Path, keep_old: bool) -> None:
+    # experiment.json says which stored runs count, so it goes last.
+    new = sorted((str(path.relative_to(staging)) for path in files_under(staging)), key="runs/experiment.json".__eq__)
+    # The report of an interrupted run is outdated by this one.
+    old = _manifest(folder) | {f"partial/{name}" for name in _manifest(folder / "partial", with_own=True)}
+    _save_manifest(folder, {*old, *new})
+    for name in new:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (staging / name).replace(folder / name)
+    stale = set() if keep_old else old.difference(new)
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+        for parent in Path(name).parents[:-1]:
+            with contextlib.suppress(OSError):
+                (folder / parent).rmdir()
+    _save_manifest(folder, {*old, *new} - stale)
+
+
+def _manifest(folder: Path, *, with_own: bool = False) -> set[str]:
+    try:
+        names = [str(name) for name in json.loads((folder / _MANIFEST).read_bytes())]
+    except (OSError, ValueError, TypeError):
+        return set()
+    names += [_MANIFEST, ".gitignore"] if with_own else []
+    inside = folder.resolve()
+    return {name for name in names if (folder / name).parent.resolve().is_relative_to(inside)}
+
+
+def _save_manifest(folder: Path, names: set[str]) -> None:
+    write_atomically(folder / _MANIFEST, json.dumps(sorted(names), indent=0).encode())
