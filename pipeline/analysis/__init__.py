@@ -1,0 +1,1 @@
+"""From stored runs to a report. No I/O."""

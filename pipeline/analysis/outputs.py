@@ -1,0 +1,60 @@
+"""Did both sides do the same work? Their outputs say."""
+
+import difflib
+from collections import defaultdict
+
+from pipeline.model.report import OutputCheck
+from pipeline.model.runs import Case, Recording
+
+_DIFF_LINES = 14
+_LINE_WIDTH = 200
+_COMPARED_LINES = 400
+
+
+def check_outputs(recording: Recording) -> list[OutputCheck]:
+    experiment = recording.experiment
+    if not experiment.has_baseline:
+        return []
+    seen: dict[Case, dict[str, dict[str | None, None]]] = defaultdict(lambda: defaultdict(dict))
+    for run in recording.runs:
+        if run.kind == "bare" and run.status == "ok" and "wall_s" in run.values:
+            seen[run.case][run.variant][run.blobs.get("output")] = None
+    baseline, *others = (variant.name for variant in experiment.variants)
+    reasons = {test.name: test.unchecked for test in experiment.tests}
+    return [
+        _check(recording, case, {name: list(sides[name]) for name in (baseline, variant)}, reasons.get(case.test, ""))
+        for case, sides in seen.items()
+        for variant in others
+        if baseline in sides and variant in sides
+    ]
+
+
+def _check(recording: Recording, case: Case, outputs: dict[str, list[str | None]], reason: str) -> OutputCheck:
+    (baseline, before), (variant, after) = outputs.items()
+    if reason or None in before + after:
+        return OutputCheck(case, variant, "unchecked", reason or "the output was too large to keep")
+    for name, digests in outputs.items():
+        if len(digests) > 1:
+            example = _diff(recording, str(digests[0]), str(digests[1]), "one run", "another")
+            detail = f"the output of {name} varies between runs; leave such lines out with ignore_output\n{example}"
+            return OutputCheck(case, variant, "unchecked", detail)
+    if before == after:
+        return OutputCheck(case, variant, "same")
+    return OutputCheck(case, variant, "differs", _diff(recording, str(before[0]), str(after[0]), baseline, variant))
+
+
+def _diff(recording: Recording, old: str, new: str, old_name: str, new_name: str) -> str:
+    texts = [recording.blobs.get(name) for name in (old, new)]
+    if texts[0] is None or texts[1] is None:
+        return "(the stored output is lost)"
+    return short_diff(texts[0].decode().splitlines(), texts[1].decode().splitlines(), old_name, new_name)
+
+
+def short_diff(old: list[str], new: list[str], old_name: str, new_name: str) -> str:
+    """The first differences. Only a window is compared, since difflib is quadratic on long texts."""
+    first = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    window = slice(max(first - 1, 0), first + _COMPARED_LINES)
+    body = list(difflib.unified_diff(old[window], new[window], n=1, lineterm=""))[3:]
+    lines = [f"--- {old_name} ({len(old)} lines)", f"+++ {new_name} ({len(new)} lines)", f"@@ from line {first + 1} @@"]
+    lines += ["..." if line.startswith("@@") else line[:_LINE_WIDTH] for line in body[:_DIFF_LINES]]
+    return "\n".join([*lines, "..."] if len(body) > _DIFF_LINES else lines)

@@ -1,0 +1,67 @@
+"""The whole report, from stored runs alone."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+from pipeline.analysis.aggregate import aggregate
+from pipeline.analysis.caveats import caveats
+from pipeline.analysis.outputs import check_outputs
+from pipeline.analysis.results import compare
+from pipeline.model.report import Failure, Overall, Report, Result
+from pipeline.model.runs import Case, Recording, TestInfo
+
+
+def analyse(recording: Recording) -> Report:
+    series = aggregate(recording.runs)
+    outputs = check_outputs(recording)
+    results = compare(recording, series, {(check.case, check.variant): check.status for check in outputs})
+    failures = {
+        (run.case, run.variant): Failure(run.case, run.variant, run.reason, run.stderr)
+        for run in recording.runs
+        if run.kind == "bare" and run.status in ("failed", "timeout")
+    }
+    return Report(
+        experiment=recording.experiment,
+        tests=_tests(recording),
+        series=tuple(series),
+        results=tuple(results),
+        outputs=tuple(outputs),
+        failures=tuple(failures.values()),
+        overall=tuple(_overall(results)),
+        explanations=(),
+        warnings=tuple(caveats(recording, results)),
+    )
+
+
+def _tests(recording: Recording) -> tuple[TestInfo, ...]:
+    tests = {test.name: test for test in recording.experiment.tests}
+    for run in sorted(recording.runs, key=lambda run: (run.test, run.curve is None)):
+        if run.test not in tests:
+            parent = tests.get(run.job_case.test, TestInfo(run.test))
+            label = "Message Size" if run.curve else parent.size_label
+            tests[run.test] = TestInfo(run.test, parent.sizes, label, sizes_are_bytes=bool(run.curve))
+    return tuple(tests.values())
+
+
+def _overall(results: Sequence[Result]) -> Iterable[Overall]:
+    cells: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    uncommon: set[tuple[Case, str]] = set()
+    for result in results:
+        if result.gates:
+            cells[result.variant, result.metric].append(result)
+            if result.change_pct is None or result.change_pct <= -100:
+                uncommon.add((result.case, result.metric))
+    for (variant, metric), group in cells.items():
+        common = [result for result in group if (result.case, metric) not in uncommon]
+        if common:
+            intervals = [result.interval_pct for result in common if result.interval_pct]
+            # The mean of the cells' bounds holds however strongly the cells are correlated.
+            bounds = [_geometric_mean(side) for side in zip(*intervals, strict=True)]
+            interval = (bounds[0], bounds[1]) if len(intervals) == len(common) else None
+            yield Overall(variant, metric, _geometric_mean(r.change_pct or 0 for r in common), interval, len(common))
+
+
+def _geometric_mean(changes_pct: Iterable[float]) -> float:
+    return math.expm1(fmean(math.log(max(1 + change / 100, 1e-9)) for change in changes_pct)) * 100

@@ -1,0 +1,54 @@
+"""When `--iterations auto` stops.
+
+Results are looked at only after a few set numbers of rounds, and each look gets an equal share of the
+allowed errors. So the error rates hold wherever a test stops.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from pipeline.model.report import Result
+from pipeline.model.runs import Case, Plan, Run
+
+_FIRST_LOOK = 6
+_GROWTH = 1.4
+
+
+def looks(plan: Plan) -> list[int]:
+    """The numbers of rounds after which a test may stop: 6, 8, 11, 15, 21, 30 for the default limit."""
+    counts = []
+    count = _FIRST_LOOK
+    while plan.adaptive and count * 1.1 < plan.iterations:
+        counts.append(count)
+        count = round(count * _GROWTH)
+    return [*counts, plan.iterations]
+
+
+def next_rounds(jobs: Sequence[Case], runs: Sequence[Run], results: Iterable[Result], plan: Plan) -> dict[Case, int]:
+    """The number of bare rounds that each job should have by the next look.
+
+    A cell can become undecided again as its neighbours' noise becomes known; its job then goes on.
+    """
+    undecided = _jobs_of(runs, {result.case for result in results if _can_settle(result)})
+    numbers: dict[Case, set[int]] = defaultdict(set)
+    for run in runs:
+        if run.kind == "bare" and run.round:
+            numbers[run.job_case].add(run.round)
+    steps = looks(plan)
+    wanted = {}
+    for job in jobs:
+        done = len(numbers[job])
+        wanted[job] = next((step for step in steps if step >= done + (job in undecided)), steps[-1])
+    return wanted
+
+
+def worth_explaining(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
+    return _jobs_of(runs, {result.case for result in results if result.gates and result.verdict in ("better", "worse")})
+
+
+def _can_settle(result: Result) -> bool:
+    return result.gates and result.verdict == "inconclusive" and result.runs_needed is not None
+
+
+def _jobs_of(runs: Iterable[Run], cases: set[Case]) -> set[Case]:
+    return {run.job_case for run in runs if run.case in cases}
