@@ -1,0 +1,45 @@
+"""The environment of a measured process: the same for both runs of a pair, and varied between rounds."""
+
+import random
+from collections.abc import Mapping
+
+from pipeline.measure.work import SCRATCH, Command, Round, Site
+from variants.process import inherited_env
+
+# They would put other code on the path, or leave the sides with unequal bytecode.
+_DROPPED = ("PYTHONPATH", "PYTHONHOME", "PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", "PYTHONINSPECT", "OLDPWD")
+_PADDING = "PERF_COMPARE_PADDING"
+
+
+def base_environment(site: Site) -> dict[str, str]:
+    env = {name: value for name, value in inherited_env().items() if name not in _DROPPED}
+    # All bytecode is written by the warm-up to a folder of ours; whatever lies in a tree is never read.
+    return {**env, "PYTHONPYCACHEPREFIX": str(site.pycache)}
+
+
+def environment(base: Mapping[str, str], planned: Round, variant: str, seed: int) -> dict[str, str]:
+    """The hash seed and the size of the environment each shift timings by a few percent.
+
+    Fixed, they would favour one side in every round; varied, they are noise that the interval accounts for.
+    """
+    generator = random.Random(f"{seed}/{planned.job.case}/{planned.number}")
+    command = planned.job.commands[variant]
+    longest = max(_length(base, other) for other in planned.job.commands.values())
+    return {
+        "PYTHONHASHSEED": str(generator.randrange(1, 2**32)),
+        **base,
+        "PWD": command.cwd,
+        "TMPDIR": f"{SCRATCH}/../tmp",
+        **command.env,
+        _PADDING: "x" * (generator.randrange(4096) + longest - _length(base, command)),
+    }
+
+
+def _length(base: Mapping[str, str], command: Command) -> int:
+    """The bytes by which this command's arguments and variables enlarge the start-up stack."""
+    words = sum(len(word) + 1 for word in (*command.argv, command.cwd))
+    variables = sum(
+        len(value) - len(base[name]) if name in base else len(name) + len(value) + 2
+        for name, value in command.env.items()
+    )
+    return words + variables

@@ -1,0 +1,77 @@
+"""How far the measuring has come: a bar on a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from statistics import fmean
+
+from pipeline.measure.work import Round
+from pipeline.model.runs import Case, Kind
+
+_LINE_EVERY_S = 10
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._seconds: dict[tuple[Case, Kind], float] = {}
+        self._left: Counter[tuple[Case, Kind]] = Counter()
+        self._total = 0
+        self._last = self._last_line = time.monotonic()
+        self._bar = None
+        if sys.stderr.isatty():
+            from rich import progress
+            from rich.console import Console
+
+            # Redrawn between runs only: a refreshing thread would compete with the measured program.
+            self._bar = progress.Progress(
+                progress.BarColumn(),
+                progress.TextColumn("{task.description}", markup=False),
+                console=Console(stderr=True),
+                auto_refresh=False,
+                transient=True,
+            )
+            self._task = self._bar.add_task("warming up")
+
+    def expect(self, rounds: Sequence[Round]) -> None:
+        for planned in rounds:
+            self._left[planned.job.case, planned.kind] += len(planned.order)
+            self._total += len(planned.order)
+        self._last = time.monotonic()
+        if self._bar:
+            self._bar.start()
+
+    def finished(self, planned: Round) -> None:
+        now, key = time.monotonic(), (planned.job.case, planned.kind)
+        # The first bare round of a case also holds its warm-up.
+        runs = len(planned.order) * (2 if planned.kind == "bare" and key not in self._seconds else 1)
+        self._seconds[key] = (now - self._last) / runs
+        self._last = now
+        self._left[key] -= len(planned.order)
+        done = self._total - self._left.total()
+        usual = fmean(self._seconds.values())
+        left_s = sum(count * self._seconds.get(other, usual) for other, count in self._left.items())
+        text = f"{done}/{self._total} runs, about {_duration(left_s)} left: round {planned.number} of {key[0]}"
+        if self._bar:
+            self._bar.update(self._task, completed=done, total=self._total, description=text, refresh=True)
+        elif now - self._last_line > _LINE_EVERY_S or done == self._total:
+            self._last_line = now
+            print(text, file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    progress = Progress()
+    try:
+        yield progress
+    finally:
+        progress.close()
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"

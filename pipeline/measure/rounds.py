@@ -1,0 +1,35 @@
+"""Measure an experiment to its end: a fixed number of rounds, or until every test is decided."""
+
+from collections.abc import Sequence
+
+from pipeline import store
+from pipeline.analysis import stopping
+from pipeline.analysis.results import compare
+from pipeline.measure import schedule
+from pipeline.measure.work import Executor, Job, Site
+from pipeline.model.runs import Case, Kind, Plan
+
+
+def measure(jobs: Sequence[Job], plan: Plan, site: Site, execute: Executor) -> None:
+    """Run whatever the store lacks, so that a first run, a resumed one and a replot are all the same."""
+
+    def run_up_to(wanted: dict[tuple[Case, Kind], int]) -> bool:
+        rounds = schedule.remaining(jobs, wanted, store.load(site.store).runs, site.seed)
+        if rounds:
+            execute(rounds)
+        return bool(rounds)
+
+    cases = [job.case for job in jobs]
+    if not plan.adaptive:
+        counts: dict[Kind, int] = {"bare": plan.iterations, "scalene": plan.scalene_iterations}
+        run_up_to({(case, kind): count for case in cases for kind, count in counts.items()})
+        return
+    while True:
+        recording = store.load(site.store)
+        results = compare(recording)
+        measured = [run for run in recording.runs if run.variant in jobs[0].commands]
+        wanted = stopping.next_rounds(cases, measured, results, plan)
+        if not run_up_to({(case, "bare"): count for case, count in wanted.items()}):
+            break
+    changed = stopping.worth_explaining(recording.runs, results) if recording.experiment.has_baseline else set(cases)
+    run_up_to({(case, "scalene"): plan.scalene_iterations for case in changed})

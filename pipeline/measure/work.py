@@ -1,0 +1,104 @@
+"""Work for a worker, as plain data, so that it can travel to another node."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.model.runs import Case, Kind, Run
+from pipeline.store import Blobs
+from variants.process import Outcome
+
+SCRATCH = "\0scratch\0"
+"""Stands, in a command, for the fresh folder of each run."""
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Path
+    name: str
+    """Its place in the fresh folder."""
+    link: bool = False
+    """A program is linked, not copied, so that it still finds its libraries."""
+
+
+@dataclass(frozen=True)
+class Profiling:
+    """What Scalene needs, for a command that is an interpreter, a script and its arguments."""
+
+    root: Path
+    overlay: Path
+    scalene_args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A process that has ended, for a collector to read."""
+
+    run: Run
+    """As a timed command: its status, and on success its times."""
+    outcome: Outcome
+    scratch: Path
+    stdout: Path
+    blobs: Blobs
+
+
+Collector = Callable[[Finished], list[Run]]
+"""Turns a bare run into what is stored. It must be a module-level function, or a `partial` of one."""
+
+
+@dataclass(frozen=True)
+class Command:
+    """One variant's way to run one case."""
+
+    argv: tuple[str, ...]
+    cwd: str = SCRATCH
+    env: Mapping[str, str] = field(default_factory=dict)
+    """On top of the worker's own environment."""
+    inputs: tuple[Input, ...] = ()
+    setup: tuple[str, ...] = ()
+    """Run once, untimed; every run then starts with a copy of what it wrote to its folder."""
+    is_script: bool = False
+    """Whether argv is an interpreter, a script and its arguments."""
+    profiling: Profiling | None = None
+    paths: Mapping[str, str] = field(default_factory=dict)
+    """This variant's folders, and what stands for each in its output."""
+    collect: Collector | None = None
+    failure_hint: str = ""
+    missing: str = ""
+    """Why this variant does not have the test."""
+
+
+@dataclass(frozen=True)
+class Job:
+    case: Case
+    commands: Mapping[str, Command]
+    """By variant."""
+    timeout_s: float
+    check_output: bool = True
+    ignore_output: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Round:
+    """Runs that belong together: they happen back to back on one host, and are stored whole or not at all."""
+
+    job: Job
+    kind: Kind
+    number: int
+    order: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where workers keep things."""
+
+    store: Path
+    experiment_id: str
+    scratch: Path
+    pycache: Path
+    seed: int
+    cpus: tuple[int, ...] = ()
+
+
+Executor = Callable[[Sequence[Round]], None]
+"""Runs rounds, and returns when they are stored."""
