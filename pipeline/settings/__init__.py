@@ -1,0 +1,1 @@
+"""Flags and perf-compare.toml."""

@@ -1,0 +1,100 @@
+"""perf-compare.toml."""
+
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from pipeline.readers.text import read_text
+from variants.errors import UsageError, did_you_mean
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+FILE_NAME = "perf-compare.toml"
+LIMIT_MB = 4
+Words = Annotated[list[str], Field(min_length=1)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class TargetTable(_Table):
+    entry: str | None = None
+    requirements: str | None = None
+    build: Words | None = None
+    include: list[str] = []
+    base_branch: str | None = None
+
+
+class TestTable(_Table):
+    args: list[str] | None = None
+    command: Words | None = None
+    workload: str | None = None
+    sizes: Annotated[list[int | float], Field(min_length=1)] | None = None
+    size_label: str = "Size"
+    timeout_s: Annotated[float, Field(gt=0)] | None = None
+    ignore_output: list[str] = []
+    check_output: bool = True
+
+
+class Config(_Table):
+    target: TargetTable = TargetTable()
+    tests: dict[str, TestTable] = {}
+    suites: dict[str, Words] = {}
+
+
+def find(start: Path, top: Path | None) -> Path | None:
+    """The nearest configuration from `start` up to `top`; without a `top`, only in `start`."""
+    for folder in (start, *start.parents):
+        if (folder / FILE_NAME).is_file():
+            return folder / FILE_NAME
+        if top is None or folder == top:
+            break
+    return None
+
+
+def load(path: Path) -> Config:
+    try:
+        config = Config.model_validate(tomllib.loads(read_text(path, "a configuration", LIMIT_MB)))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Text needs straight quotes around it.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{path}: {_explain(first['type'], first['loc'], first['msg'], first['input'])}") from None
+    for name, test in config.tests.items():
+        problem = _problem(test)
+        if problem:
+            raise UsageError(f"{path}: [tests.{name}] {problem}")
+    return config
+
+
+def _explain(kind: str, location: tuple[int | str, ...], message: str, value: object) -> str:
+    keys = [part for part in location if isinstance(part, str) and part not in ("int", "float")]
+    if kind == "extra_forbidden":
+        tables: Mapping[str, type[_Table]] = {"target": TargetTable, "tests": TestTable}
+        known = list((tables[keys[0]] if len(keys) > 1 else Config).model_fields)
+        return f"unknown key '{'.'.join(keys)}'.{did_you_mean(keys[-1], known)} Known there: {', '.join(known)}."
+    if kind in ("model_type", "dict_type"):
+        return f"'{'.'.join(keys)}' must be a table, as in [{'.'.join(keys)}]."
+    lists = ' Write a list, as ["a", "b"].' if kind == "list_type" else ""
+    return f"'{'.'.join(keys)}' holds {value!r}: {message[0].lower()}{message[1:]}.{lists}"
+
+
+def _problem(test: TestTable) -> str:
+    if test.args is not None and test.command is not None:
+        return "has both args and command. Keep args for the entry script, or command for any other program."
+    if test.sizes and len(set(test.sizes)) < len(test.sizes):
+        return "names a size twice. Keep one."
+    for pattern in test.ignore_output:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            return f"ignore_output: '{pattern}' is not a regular expression ({error})."
+    return ""

@@ -1,0 +1,99 @@
+"""Flag values, parsed or refused with the reason. Nothing heavy is imported here: --help must be quick."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+FORMATS = ("png", "txt", "csv", "json", "md", "html", "junit")
+MOST_ITERATIONS = 10_000
+
+
+class Parser(ArgumentParser):
+    """One message for a mistake, in place of the whole usage; and no guessing at abbreviations."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"perf-compare: error: {message}\nSee '{self.prog} --help'.\n")
+
+    @property
+    def flags(self) -> list[str]:
+        return list(self._option_string_actions)
+
+
+def whole_number(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        try:
+            if least <= int(text) <= most:
+                return int(text)
+        except ValueError:
+            pass
+        span = f"from {least} to {most}" if most < 2**63 - 1 else f"of at least {least}"
+        raise ArgumentTypeError(f"'{text}' is not a whole number {span}")
+
+    return parse
+
+
+def iterations(text: str) -> int | str:
+    try:
+        return text if text == "auto" else whole_number(1, MOST_ITERATIONS)(text)
+    except ArgumentTypeError as error:
+        raise ArgumentTypeError(f"{error}, or 'auto'") from None
+
+
+def positive(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"'{text}' is not a number above zero, such as 5 or 2.5")
+
+
+def percent(text: str) -> float:
+    value = positive(text.strip().removesuffix("%"))
+    if value >= 100:
+        raise ArgumentTypeError(f"'{text}' is not a percentage below 100")
+    return value
+
+
+def pull_request(text: str) -> int:
+    return whole_number(1)(text.removeprefix("#"))
+
+
+def path(text: str) -> Path:
+    if not text:
+        raise ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def formats(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip().lower() for name in text.split(",") if name.strip())
+    if names == ("all",):
+        return FORMATS
+    if not names or not set(names) <= set(FORMATS):
+        raise ArgumentTypeError(f"'{text}' is not a comma-separated list of {','.join(FORMATS)}")
+    return names
+
+
+def cpus(text: str) -> tuple[int, ...]:
+    chosen: list[int] = []
+    for piece in text.split(","):
+        first, _, last = piece.partition("-")
+        if not (first.isdecimal() and (last or first).isdecimal() and int(first) <= int(last or first) < 1 << 16):
+            raise ArgumentTypeError(f"'{text}' is not a list of CPUs, such as 2 or 0,4-7")
+        chosen += range(int(first), int(last or first) + 1)
+    return tuple(chosen)
+
+
+def add_report_flags(group: _ActionsContainer, default_outdir: str) -> None:
+    """The flags of every command that writes a report."""
+    add = group.add_argument
+    add("--outdir", type=path, metavar="DIR", help=f"output folder (default: {default_outdir})")
+    add("--artifact-dir", type=path, metavar="DIR", help="as --outdir, and print a 'CI ARTIFACT:' line per output")
+    add("--formats", type=formats, default=FORMATS, metavar="LIST", help=f"of {','.join(FORMATS)} (default: all)")
+    add("--threshold", type=percent, metavar="PCT", help="the smallest change that matters (default: 5)")
+    add("--fail-on-regression", action="store_true", help="exit 1 on any 'worse' verdict")

@@ -1,0 +1,152 @@
+"""A project described by perf-compare.toml, and that file's extra tests for a project that we know."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pipeline.measure.work import SCRATCH, Command, Input
+from pipeline.settings.config import Config, TestTable
+from pipeline.settings.options import Options
+from pipeline.targets import inputs
+from pipeline.targets.target import Place, Setting, Target, Test, script_command
+from variants.builds import Build, BuildStep, Recipe
+from variants.errors import UsageError, did_you_mean
+
+# {{name}} is a literal {name}, and ${name} is the shell's.
+_PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
+_BUILD_PLACEHOLDERS = ("source", "build", "python")
+
+
+def configured_target(config: Config, file: Path, place: Place, options: Options) -> Target:
+    table = config.target
+    if not config.tests and not options.args:
+        raise UsageError(f"{file} has no tests. Add a [tests.NAME] table, or give the entry's arguments after --.")
+    for key, path in (("entry", table.entry), ("requirements", table.requirements)):
+        if path and posixpath.isabs(path):
+            raise UsageError(f"{file}: {key} is '{path}', but each variant has its own. Make it relative to this file.")
+        if path and not (table.build and key == "entry") and not _anywhere(path, place, options):
+            raise UsageError(f"{file}: {key} is '{path}', but there is no {place.folder / path}. Correct the path.")
+    words = [*(table.build or []), *(word for test in config.tests.values() for word in test.command or [])]
+    _check_placeholders(table.build or [], _BUILD_PLACEHOLDERS, f"{file}: build")
+    paths = (".", *table.include)
+    if any(posixpath.normpath(f"{place.home}/{path}").startswith("..") for path in paths):
+        raise UsageError(f"{file}: include names a folder outside the repository. Keep to folders inside it.")
+    recipe = Recipe(
+        homes=(place.home,),
+        paths=paths,
+        submodules=paths,
+        measured=paths,
+        python=bool(table.entry or table.requirements or any("{python}" in word for word in words)),
+        requirements=table.requirements,
+        step=partial(_build_step, table.build) if table.build else None,
+        step_name=shlex.join(table.build or []),
+    )
+    entries = (table.entry,) if table.entry else ()
+    target = Target(place.folder.name, recipe, {}, entries, import_paths=(".", "src"))
+    return with_tests(replace(target, ad_hoc=partial(_ad_hoc, entries) if entries else None), config, file, options)
+
+
+def with_tests(target: Target, config: Config, file: Path, options: Options) -> Target:
+    own = {name: _test(name, table, target, file, options) for name, table in config.tests.items()}
+    tests = {**{test.name: test for test in target.suites.get("all", ())}, **own}
+    suites = {name: [own.get(test.name, test) for test in suite] for name, suite in target.suites.items()}
+    for suite, names in config.suites.items():
+        for name in names:
+            if name not in tests:
+                raise UsageError(
+                    f"{file}: the suite '{suite}' names the test '{name}', which does not exist."
+                    f"{did_you_mean(name, tests)} These do: {', '.join(tests)}."
+                )
+        suites[suite] = [tests[name] for name in dict.fromkeys(names)]
+    if options.workload and not target.suites and not any("{workload}" in test.shown for test in own.values()):
+        raise UsageError(f"--workload has no effect: no test in {file} uses {{workload}}. Leave it out.")
+    return replace(target, suites={**suites, "all": list(tests.values())})
+
+
+def _anywhere(path: str, place: Place, options: Options) -> bool:
+    """Whether the file exists here, or other revisions or folders are measured, which may have it."""
+    return (place.folder / path).exists() or bool(options.pr or options.branch_ref or options.branch_dir)
+
+
+def _test(name: str, table: TestTable, target: Target, file: Path, options: Options) -> Test:
+    where = f"{file}: [tests.{name}]"
+    words = table.command or table.args or []
+    if not table.command and not target.entries:
+        raise UsageError(f"{where} needs a program: set entry under [target], or give the test a command.")
+    uses = _check_placeholders(words, (*_BUILD_PLACEHOLDERS, "workload", "size", "scratch"), where)
+    workload = options.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
+    for placeholder, key, value in (
+        ("size", "sizes", table.sizes),
+        ("workload", "workload", workload or table.workload),
+    ):
+        if placeholder in uses and not value:
+            raise UsageError(f"{where} uses {{{placeholder}}} but has no {key}. Add that key.")
+        if value and placeholder not in uses:
+            raise UsageError(f"{where} has {key} but never uses {{{placeholder}}}. Put it into the arguments.")
+    if workload and not workload.exists():
+        raise UsageError(f"{where}: the workload {workload} does not exist. Correct the path.")
+    return Test(
+        name,
+        shown=shlex.join(words if table.command else [target.entries[0], *words]),
+        command=partial(_command, table, target.entries, workload or None, options.own_workloads),
+        sizes=tuple(table.sizes or [None]),
+        size_label=table.size_label,
+        timeout_s=table.timeout_s,
+        ignore_output=(*table.ignore_output, *(() if table.command else target.ignore_output)),
+        unchecked="" if table.check_output else "check_output is false",
+    )
+
+
+def _command(table: TestTable, entries: Sequence[str], workload: Path | None, own: bool, setting: Setting) -> Command:
+    build = setting.build
+    values = {**_build_values(build), "size": str(setting.size), "scratch": SCRATCH}
+    copies: tuple[Input, ...] = ()
+    if workload:
+        source = build.source / str(table.workload) if own else workload.resolve()
+        if not source.exists():
+            return Command((), missing=f"it has no {table.workload}")
+        copies = (Input(inputs.frozen(source, setting.workdir), source.name),)
+        values["workload"] = f"{SCRATCH}/{source.name}"
+    words = _filled(table.command or table.args or [], values)
+    if not table.command:
+        command = script_command(build, entries, words)
+    elif "/" in words[0] and SCRATCH not in words[0] and not (build.source / words[0]).exists():
+        command = Command((), missing=f"it has no {table.command[0]}")
+    else:
+        command = Command(tuple(words))
+    return replace(command, cwd=str(build.source), inputs=copies)
+
+
+def _ad_hoc(entries: Sequence[str], args: Sequence[str]) -> Test:
+    def command(setting: Setting) -> Command:
+        words, copies = inputs.named_in(args, setting.workdir)
+        return replace(script_command(setting.build, entries, words), inputs=copies)
+
+    return Test("ad-hoc", shlex.join([entries[0], *args]), command)
+
+
+def _build_step(template: Sequence[str], build: Build) -> BuildStep:
+    return BuildStep([*_filled(template, _build_values(build)), *build.args], cwd=build.source)
+
+
+def _build_values(build: Build) -> dict[str, str]:
+    python = str(build.environment.python) if build.environment else "python3"
+    return {"source": str(build.source), "build": str(build.folder), "python": python}
+
+
+def _filled(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
+    return [_PLACEHOLDER.sub(lambda match: match[1] or values[match[2]], word) for word in words]
+
+
+def _check_placeholders(words: Sequence[str], known: Sequence[str], where: str) -> set[str]:
+    used = {match[2] for word in words for match in _PLACEHOLDER.finditer(word) if match[2]}
+    for name in sorted(used.difference(known)):
+        raise UsageError(
+            f"{where} uses the unknown placeholder {{{name}}}. Known: {', '.join(f'{{{k}}}' for k in known)}. "
+            f"For the text itself, write {{{{{name}}}}}."
+        )
+    return used

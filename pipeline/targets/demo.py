@@ -1,0 +1,48 @@
+"""The bundled sample project, as a real git repository with a branch."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.settings.options import Options
+from variants.cache import cache_home, cached, content_digest, files_under
+from variants.repository import git
+
+_FILES = Path(__file__).with_name("demo_project")
+_IDENTITY = {"NAME": "perf-compare demo", "EMAIL": "demo@localhost", "DATE": "2025-01-01T00:00:00Z"}
+_ENV = {
+    "GIT_CONFIG_GLOBAL": "/dev/null",
+    **{f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in _IDENTITY.items()},
+}
+
+
+def demo_options(options: Options) -> Options:
+    folder = cached(cache_home() / f"demo-{content_digest(_FILES)}", _create)
+    return replace(
+        options,
+        repo=folder / "counter-analyser",
+        workdir=options.workdir or folder / "work",
+        baseline_dir=None,
+        branch_dir=None,
+        iterations=options.iterations or 8,
+        scalene_iterations=3 if options.scalene_iterations is None else options.scalene_iterations,
+        outdir=options.outdir or Path("plots-demo"),
+    )
+
+
+def _create(folder: Path) -> None:
+    repository = folder / "counter-analyser"
+    repository.mkdir()
+    git(repository, "init", "--quiet", "--initial-branch=develop", env=_ENV)
+    _commit(repository, "develop", "Add the counter analyser")
+    git(repository, "update-ref", "refs/remotes/origin/develop", "HEAD", env=_ENV)
+    git(repository, "checkout", "--quiet", "-b", "rework-metrics", env=_ENV)
+    _commit(repository, "branch", "Simplify formulas and ranking")
+
+
+def _commit(repository: Path, layer: str, subject: str) -> None:
+    for file in files_under(_FILES / layer):
+        target = repository / file.relative_to(_FILES / layer)
+        target.parent.mkdir(exist_ok=True)
+        target.write_bytes(file.read_bytes())
+    git(repository, "add", "--all", env=_ENV)
+    git(repository, "commit", "--quiet", "--message", subject, env=_ENV)

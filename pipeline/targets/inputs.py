@@ -1,0 +1,53 @@
+"""Users' files as test input: frozen at the start, so that every run of every side gets the same."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from pipeline.measure.work import SCRATCH, Input
+from variants.cache import Workdir, cached, content_digest, copy_writable, files_under
+from variants.errors import UsageError
+
+LIMIT_GB = 20
+
+
+@cache
+def frozen(path: Path, workdir: Workdir) -> Path:
+    """A copy in the work folder, at a path that is a key for its content."""
+    size = sum(file.stat().st_size for file in (files_under(path) if path.is_dir() else [path]))
+    if size > LIMIT_GB << 30:
+        raise UsageError(f"{path} has over {LIMIT_GB} GB, and every run needs a fresh copy. Use a smaller input.")
+    folder = cached(workdir / "inputs" / content_digest(path), lambda folder: copy_writable(path, folder / "content"))
+    return folder / "content"
+
+
+def named_in(
+    args: Sequence[str], workdir: Workdir, written_to: Callable[[int], bool] = lambda _: False
+) -> tuple[list[str], tuple[Input, ...]]:
+    """Arguments typed in the current folder, and the inputs that let them work in a fresh one.
+
+    Relative paths stay as typed, and get a copy at the same place. Other paths are used where they are,
+    unless the argument at that position is `written_to`.
+    """
+    words, inputs = list(args), {}
+    for position, word in enumerate(args):
+        flag, equals, value = word.partition("=") if word.startswith("-") else ("", "", word)
+        if not value or not os.path.exists(value):
+            continue
+        path, name = Path(value).resolve(), os.path.normpath(value)
+        if os.path.isabs(name) or name.split(os.sep)[0] in (".", ".."):
+            if not written_to(position):
+                words[position] = f"{flag}{equals}{os.path.abspath(value)}" if not os.path.isabs(name) else word
+                continue
+            name = f"input-{position}/{path.name}"
+            words[position] = f"{flag}{equals}{SCRATCH}/{name}"
+        is_program = path.is_file() and os.access(path, os.X_OK) and _starts_like_a_program(path)
+        inputs[name] = Input(path if is_program else frozen(path, workdir), name, link=is_program)
+    outermost = [item for item in inputs.values() if not any(str(up) in inputs for up in Path(item.name).parents)]
+    return words, tuple(outermost)
+
+
+def _starts_like_a_program(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(4).startswith((b"\x7fELF", b"#!"))

@@ -1,0 +1,1 @@
+"""AMD's rocprof-compute, recognised from its tree."""

@@ -1,0 +1,129 @@
+"""Where rocprof-compute lives, what it needs in order to start, and its suites."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pipeline.measure.work import SCRATCH, Command, Input
+from pipeline.model.runs import Size
+from pipeline.settings.options import Options
+from pipeline.targets import inputs
+from pipeline.targets.rocprof_compute import gpu, recordings
+from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES
+from pipeline.targets.target import Place, Setting, Target, Test, script_command
+from variants.builds import Recipe
+from variants.errors import UsageError
+
+NAME = "rocprof-compute"
+HOMES = ("projects/rocprofiler-compute", "profilers/rocprofiler-compute", ".")
+LANDMARKS = ENTRIES
+_SPEED_OF_LIGHT = ("--block", "2")
+
+
+def load(place: Place, options: Options) -> Target:
+    if options.workload and not (options.workload / "sysinfo.csv").is_file():
+        inside = next(options.workload.glob("*/sysinfo.csv"), None)
+        fix = f"Did you mean {inside.parent}?" if inside else "Name the folder that 'rocprof-compute profile' wrote."
+        raise UsageError(f"--workload: {options.workload} has no sysinfo.csv. {fix}")
+    machine = gpu.detect(options)
+    recipe = Recipe(
+        homes=tuple(dict.fromkeys((place.home, *HOMES))),
+        landmarks=LANDMARKS,
+        paths=("src", "sample", "external", recordings.FOLDER),
+        # The sources of the native collector are large, and only `profile` compiles them.
+        submodules=("src/vendored",) if machine.absent else ("src", "external"),
+        measured=("src",),
+        python=True,
+        requirements="requirements.txt",
+        after_checkout=_write_version,
+    )
+    return Target(NAME, recipe, _suites(options, machine), ENTRIES, partial(_ad_hoc, machine), VARYING_LINES)
+
+
+def _write_version(source: Path, commit: str) -> None:
+    """Revisions from before February 2025 do not start without this file, which their build generates."""
+    (source / "VERSION.sha").write_text(f"{commit[:9]}\n")
+
+
+def _suites(options: Options, machine: gpu.Machine) -> dict[str, list[Test]]:
+    def analyze(name: str, *args: str, sizes: Sequence[Size] = (None,), on: str = "MI200", copies: int = 1) -> Test:
+        if options.workload and on != "MI200":
+            return replace(analyze(name, *args), skipped="--workload replaces its recording")
+        shown = shlex.join([NAME, "analyze", *["--path", str(options.workload or f"vcopy/{on}")] * copies, *args])
+        return Test(
+            name,
+            shown,
+            partial(_analyze, options, on, args, copies),
+            sizes=(None,) if options.workload else tuple(sizes),
+            size_label="Dispatches",
+            ignore_output=VARYING_LINES,
+            unchecked="each revision read its own recording" if options.own_workloads else "",
+            warning="With --own-workloads the sides may not have had the same input." if options.own_workloads else "",
+        )
+
+    def curves(dispatches: Sequence[int], elements: Sequence[int]) -> list[Test]:
+        return [
+            startup,
+            analyze("analyze-list-stats", "--list-stats", sizes=dispatches),
+            analyze("analyze-speed-of-light", *_SPEED_OF_LIGHT, sizes=dispatches),
+            *gpu.tests(machine, elements),
+        ]
+
+    startup = Test("startup", f"{NAME} --version", partial(_plain, ("--version",)), ignore_output=VARYING_LINES)
+    reports = [
+        analyze("analyze-memory-chart", "--block", "3"),
+        analyze("analyze-caches", "--block", "16", "17"),
+        analyze("analyze-two-workloads", *_SPEED_OF_LIGHT, copies=2),
+        analyze("analyze-full"),
+    ]
+    smoke = curves((10, 1000), (1 << 20,))
+    smoke[1] = analyze("analyze-list-stats", "--list-stats", sizes=(10,))
+    return {
+        "smoke": smoke,
+        "heatmap": [*curves((10, 100, 1000), (1 << 16, 1 << 20, 1 << 24)), *reports],
+        "all": [
+            *curves((10, 100, 1000, 10000), (1 << 16, 1 << 20, 1 << 24, 1 << 26)),
+            *reports,
+            analyze("analyze-instructions", "--block", "10", "11"),
+            analyze("analyze-l2-channels", "--block", "18"),
+            analyze("analyze-full-mi300x", on="MI300X_A1"),
+            analyze("analyze-mi100", *_SPEED_OF_LIGHT, on="MI100"),
+            analyze("analyze-mi350", *_SPEED_OF_LIGHT, on="MI350"),
+            analyze("analyze-rocpd", *_SPEED_OF_LIGHT, on="MI300X_A1_rocpd"),
+        ],
+    }
+
+
+def _plain(args: Sequence[str], setting: Setting) -> Command:
+    return script_command(setting.build, ENTRIES, args)
+
+
+def _analyze(options: Options, gpu_model: str, args: Sequence[str], copies: int, setting: Setting) -> Command:
+    recording = recordings.choose(options, gpu_model, setting)
+    if recording.folder is None:
+        return Command((), missing=recording.problem)
+    # Newer versions refuse two paths whose last two parts are equal.
+    names = [f"workload-{number}/{gpu_model}" for number in range(1, copies + 1)]
+    paths = [word for name in names for word in ("--path", f"{SCRATCH}/{name}")]
+    return replace(
+        _plain(["analyze", *paths, *args], setting),
+        inputs=tuple(Input(recording.folder, name) for name in names),
+        failure_hint=recording.problem,
+    )
+
+
+def _ad_hoc(machine: gpu.Machine, args: Sequence[str]) -> Test:
+    profiles = "profile" in args[:2]
+
+    def is_workload(position: int) -> bool:
+        flag = args[position].partition("=")[0] if args[position].startswith("-") else args[position - 1]
+        return not profiles and flag in ("-p", "--path")
+
+    def command(setting: Setting) -> Command:
+        words, copies = inputs.named_in(args, setting.workdir, is_workload)
+        return replace(_plain(words, setting), inputs=copies)
+
+    test = Test("ad-hoc", shlex.join([NAME, *args]), command, ignore_output=VARYING_LINES)
+    return gpu.needing_gpu(test, machine) if profiles and not {"-h", "--help"} & set(args) else test

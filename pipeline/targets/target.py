@@ -1,0 +1,77 @@
+"""What a kind of project has to say about itself. Everything else is the same for all of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pipeline.measure.work import Command
+from pipeline.model.runs import Size
+from variants.builds import Build, Recipe
+from variants.cache import Workdir
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a test needs to say how one side runs it."""
+
+    build: Build
+    reference: Build
+    """The side whose files are every side's input: the baseline, if there is one."""
+    size: Size
+    workdir: Workdir
+
+
+@dataclass(frozen=True)
+class Test:
+    name: str
+    shown: str
+    """Its command for a reader; also part of what stored runs must match to be reused."""
+    command: Callable[[Setting], Command]
+    sizes: tuple[Size, ...] = (None,)
+    size_label: str = "Size"
+    timeout_s: float | None = None
+    ignore_output: tuple[str, ...] = ()
+    unchecked: str = ""
+    """Why its output is not compared."""
+    skipped: str = ""
+    """Why it cannot run on this machine."""
+    warning: str = ""
+    """For the report, whenever it runs."""
+    yields_tests: bool = False
+    """One command runs many tests; its collector names them and applies --tests."""
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    recipe: Recipe
+    suites: Mapping[str, Sequence[Test]]
+    entries: tuple[str, ...] = ()
+    """The Python script that is the program, by each name that it has had, relative to the project's folder."""
+    ad_hoc: Callable[[Sequence[str]], Test] | None = None
+    ignore_output: tuple[str, ...] = ()
+    """Lines that vary in the output of every test of the entry script."""
+    import_paths: tuple[str, ...] = ()
+    """Folders of the project that go first on PYTHONPATH."""
+    warnings: Sequence[str] = field(default_factory=tuple)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the user's project is."""
+
+    folder: Path
+    home: str
+    """The same, relative to the repository's root; '.' without a repository."""
+
+
+def entry_in(source: Path, entries: Sequence[str]) -> Path | None:
+    return next((source / entry for entry in entries if (source / entry).is_file()), None)
+
+
+def script_command(build: Build, entries: Sequence[str], args: Sequence[str]) -> Command:
+    entry = entry_in(build.source, entries)
+    if entry is None:
+        return Command((), missing=f"it has no {entries[0]}")
+    assert build.environment
+    return Command((str(build.environment.python), str(entry), *args), is_script=True)
