@@ -1,0 +1,1 @@
+"""How it is SHOWN. Sees only pipeline.model."""

@@ -1,0 +1,53 @@
+"""report.json. Programs rely on its keys: add to them, and never rename or remove one."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from pipeline.model.report import Report, Result
+from plots.exports import hotspots
+
+FORMAT = 1
+_VARIANT_KEYS = ("name", "commit", "origin", "uncommitted", "env", "build_args", "python", "packages")
+_RESULT_KEYS = (
+    *("test", "size", "variant", "metric", "baseline", "value", "change_pct", "interval_pct", "verdict"),
+    *("runs", "outliers", "output", "paired", "detectable_pct", "runs_needed", "note"),
+)
+
+
+def write(report: Report, folder: Path) -> None:
+    (folder / "report.json").write_text(json.dumps(document(report), allow_nan=False, indent=1) + "\n")
+
+
+def document(report: Report) -> dict[str, object]:
+    experiment = report.experiment
+    return {
+        "format": FORMAT,
+        "target": experiment.target,
+        "suite": experiment.suite,
+        "started": experiment.started,
+        "command": experiment.command,
+        "host": asdict(experiment.host) if experiment.host else None,
+        "finished": experiment.finished,
+        "threshold_pct": experiment.plan.threshold_pct,
+        "seed": experiment.plan.seed,
+        "baseline": report.baseline,
+        "variants": [{key: getattr(variant, key) for key in _VARIANT_KEYS} for variant in experiment.variants],
+        "results": [_result(result) for result in report.results],
+        "overall": [asdict(overall) for overall in report.overall],
+        "hotspots": hotspots.records(report),
+        "outputs": [
+            {**check.case._asdict(), "variant": check.variant, "output": check.status, "detail": check.detail}
+            for check in report.outputs
+        ],
+        "failures": [
+            {**failure.case._asdict(), "variant": failure.variant, "reason": failure.reason, "stderr": failure.stderr}
+            for failure in report.failures
+        ],
+        "skipped": [{"test": test.name, "reason": test.skipped} for test in report.tests if test.skipped],
+        "warnings": report.warnings,
+    }
+
+
+def _result(result: Result) -> dict[str, object]:
+    return {key: getattr(result, key) for key in _RESULT_KEYS}

@@ -1,0 +1,50 @@
+"""heatmap_data.csv and samples.csv."""
+
+import csv
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pipeline.model.report import Report
+from plots import words
+
+
+def write(report: Report, folder: Path) -> None:
+    if report.compared:
+        save(folder / "heatmap_data.csv", _changes(report))
+    save(folder / "samples.csv", _samples(report))
+
+
+def save(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream, lineterminator="\n").writerows(rows)
+
+
+def as_text(name: str) -> str:
+    """So that a spreadsheet shows a name instead of running it as a formula."""
+    name = words.printable(name)
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@", "'")) else name
+
+
+def _changes(report: Report) -> Iterator[Sequence[object]]:
+    """rocSHMEM's shape: three header rows, columns sorted by variant and metric, and no sign flipped."""
+    changes = {(r.case, r.variant, r.metric): r.change_pct for r in report.results}
+    columns = sorted({(variant, metric) for _, variant, metric in changes})
+    yield ["variant", *(as_text(variant) for variant, _ in columns)]
+    yield ["metric", *(metric for _, metric in columns)]
+    yield ["test", *[""] * len(columns)]
+    for case in dict.fromkeys(result.case for result in report.results):
+        yield [as_text(str(case)), *(changes.get((case, *column)) for column in columns)]
+
+
+def _samples(report: Report) -> Iterator[Sequence[object]]:
+    yield ["test", "size", "variant", "round", "metric", "value", "outlier", "sitting"]
+    order = {variant.name: place for place, variant in enumerate(report.experiment.variants)}
+    for series in sorted(report.series, key=lambda series: order[series.variant]):
+        test, variant = as_text(series.test), as_text(series.variant)
+        for (sitting, number), values, kept in zip(
+            series.rounds, series.values.tolist(), series.kept.tolist(), strict=True
+        ):
+            for size, value, is_kept in zip(series.sizes, values, kept, strict=True):
+                if math.isfinite(value):
+                    yield test, size, variant, number, series.metric, value, int(not is_kept), sitting

@@ -1,0 +1,115 @@
+"""heatmap_summary.txt and per_test/<test>.txt: rocSHMEM's tables, then our verdicts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pipeline.model.metrics import METRICS
+from pipeline.model.names import file_name
+from pipeline.model.report import Report, Result, Series
+from pipeline.model.runs import Case, TestInfo
+from plots import words
+
+
+def write(report: Report, folder: Path) -> None:
+    if report.compared:
+        _save(folder / "heatmap_summary.txt", _summary(report))
+    for test in report.tests:
+        if report.results_of[test.name]:
+            _save(folder / "per_test" / f"{file_name(test.name)}.txt", _per_test(report, test))
+
+
+def _save(path: Path, lines: Iterator[str]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(words.printable("".join(f"{line.rstrip()}\n" for line in lines)), encoding="utf-8")
+
+
+def _summary(report: Report) -> Iterator[str]:
+    yield from ("=" * 80, f"SUMMARY: {words.title(report)}", "=" * 80)
+    yield from (f"{variant.name}: {words.variant_text(variant)}" for variant in report.experiment.variants)
+    yield ""
+    for name in report.compared:
+        yield from filter(None, (words.answer(report, name), words.overall_line(report, name)))
+    yield from (words.detectable_line(report), "")
+    yield from _values(report, report.results)
+    yield from ("", "Verdicts, worst first", "-" * 80)
+    yield from _verdicts(words.worst_first(report.judged))
+    yield from _details(report, None)
+    yield ""
+    yield from words.skipped_lines(report)
+    yield from (f"Note: {warning}" for warning in report.warnings)
+
+
+def _per_test(report: Report, test: TestInfo) -> Iterator[str]:
+    results = report.results_of[test.name]
+    yield from (f"Test: {test.name}", "=" * 72, test.command, "Salient Metrics", "-" * 40)
+    yield from _values(report, results)
+    if report.compared:
+        yield from ("", "Verdicts", "-" * 40)
+        yield from _verdicts(results)
+    yield from _details(report, test.name)
+    for variant in report.experiment.variants:
+        yield from _filtering(
+            test, [series for series in report.series_of[test.name] if series.variant == variant.name]
+        )
+
+
+def _values(report: Report, results: Sequence[Result]) -> Iterator[str]:
+    names = report.compared or [variant.name for variant in report.experiment.variants]
+    rows: dict[tuple[Case, str], list[Result]] = {}
+    for result in results:
+        rows.setdefault((result.case, result.metric), []).append(result)
+    table = [["Test", "Metric", report.baseline or "", *(cell for name in names for cell in (name, ""))]]
+    for (case, metric), cells in rows.items():
+        row = [str(case), metric, words.number(cells[0].baseline) if report.baseline else ""]
+        for result in cells:
+            absent = result.verdict if report.baseline else ""
+            row += [
+                words.number(result.value),
+                absent if result.change_pct is None else words.percent(result.change_pct),
+            ]
+        table.append(row)
+    return aligned(table, text_columns=2)
+
+
+def _verdicts(results: Sequence[Result]) -> Iterator[str]:
+    table = [["Test", "Variant", "Metric", "Verdict", "Change", "Interval", "Runs", "Outliers", "Output"]]
+    table += [
+        [
+            *(str(r.case), r.variant, r.metric, words.verdict_text(r)),
+            *(words.percent(r.change_pct), words.interval(r.interval_pct), str(r.runs), str(r.outliers), r.output),
+        ]
+        for r in results
+    ]
+    return aligned(table, text_columns=4)
+
+
+def _details(report: Report, test: str | None) -> Iterator[str]:
+    for failure in report.failures:
+        if test in (None, failure.case.test):
+            yield from ("", f"FAILED {failure.case}: {failure.variant} {failure.reason}", failure.stderr)
+    for check in report.outputs:
+        if check.status != "same" and test in (None, check.case.test):
+            yield from ("", f"Output of {check.case} on {check.variant}: {check.status}", check.detail)
+
+
+def _filtering(test: TestInfo, series: Sequence[Series]) -> Iterator[str]:
+    for one in series:
+        if not METRICS[one.metric].of_curve:
+            yield from ("", f"IQR Filtering — {one.variant}, {one.metric} ({len(one.rounds)} samples per size)")
+            table = [["size", "n_total", "n_kept", "low_fence", "high_fence", "median"]]
+            for column, size in enumerate(one.sizes):
+                counts = (sum(map(math.isfinite, one.values[:, column])), one.kept[:, column].sum())
+                figures = (one.low_fence[column], one.high_fence[column], one.median[column])
+                shown = (words.number(value) if math.isfinite(value) else "-" for value in figures)
+                table.append([words.size_text(size, test.sizes_are_bytes), *map(str, counts), *shown])
+            yield from aligned(table, text_columns=0)
+
+
+def aligned(table: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
+    """Rows under a header and a rule; the first columns to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    form = "  ".join(f"{{:{'<' if place < text_columns else '>'}{width or 1}}}" for place, width in enumerate(widths))
+    yield form.format(*table[0])
+    yield "-" * (sum(widths) + 2 * len(widths) - 2)
+    yield from (form.format(*row) for row in table[1:])

@@ -1,0 +1,138 @@
+"""The heatmap, in rocSHMEM's colours and signs. Only a decided change gets a colour."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.patches import Rectangle
+
+from pipeline.model.metrics import METRICS
+from pipeline.model.report import Report, Result
+from pipeline.model.runs import Case
+from plots import words
+from plots.figures import canvas
+
+ROWS_PER_PAGE = 50
+_BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)
+_COLOURS = ("#b2182b", "#d6604d", "#f4a582", "#fbc9ae", "#a1d99b", "#74c476", "#31a354", "#006d2c", "#00441b")
+_FILLS = {"same": "#f7f7f7", "inconclusive": "#e2e2e2", "missing": "#ffffff", "failed": "#303030"}
+_KEY = (
+    "▲ better;  ▼ worse;  = same (within {threshold:g}%);  ? inconclusive (≈ iterations that would settle it);  "
+    "≠ output differs"
+)
+_ROW_IN, _CHARACTER_IN = 0.3, 0.078
+
+
+def write(report: Report, folder: Path) -> None:
+    if report.compared:
+        profiled = [result for result in report.results if not result.gates]
+        _pages(report, report.judged, folder / "heatmap_summary", "Performance")
+        _pages(report, profiled, folder / "heatmap_profiled", "Profiled time (explains, never gates)")
+
+
+def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) -> None:
+    rows: dict[Case, list[Result]] = {}
+    for result in results:
+        rows.setdefault(result.case, []).append(result)
+    pages = math.ceil(len(rows) / ROWS_PER_PAGE)
+    order = list(dict.fromkeys(result.case for result in (words.worst_first(results) if pages > 1 else results)))
+    columns = [(variant, metric) for variant in report.compared for metric in words.metrics_of(results)]
+    for page in range(pages):
+        cases = order[page * ROWS_PER_PAGE : (page + 1) * ROWS_PER_PAGE]
+        title = f"{subject} vs {canvas.shortened(str(report.baseline), 30)} (% change, + is better)"
+        title += f"\nworst first, page {page + 1} of {pages}" if pages > 1 else ""
+        path = stem.with_name(f"{stem.name}_{page + 1}.png" if page else f"{stem.name}.png")
+        _draw(report, {case: rows[case] for case in cases}, columns, title, path)
+
+
+def _draw(
+    report: Report, rows: dict[Case, list[Result]], columns: list[tuple[str, str]], title: str, path: Path
+) -> None:
+    import seaborn
+
+    labels = [canvas.shortened(str(case), 48) for case in rows]
+    per_variant = len(columns) // len(report.compared)
+    cell_in = max(1.15, min(2.2, 7.5 / len(columns)))
+    names = [_heading(report, name, int(per_variant * cell_in / _CHARACTER_IN) - 4) for name in report.compared]
+    notes = [_KEY.format(threshold=report.experiment.plan.threshold_pct), *words.skipped_lines(report)[:4]]
+    left, grid_w, grid_h = 0.35 + max(map(len, labels)) * _CHARACTER_IN, cell_in * len(columns), _ROW_IN * len(rows)
+    grid_h = max(grid_h, min(2.2, 0.6 * len(rows)))
+    top = 0.5 + 0.22 * title.count("\n")
+    bottom = 0.7 + 0.18 * max(name.count("\n") for name in names) + 0.19 * len(notes)
+    width, height = max(left + grid_w + 1.35, 9.5), top + max(grid_h, 2.2) + bottom
+    figure = canvas.new_figure(width, height)
+    axes = figure.add_axes((left / width, 1 - (top + grid_h) / height, grid_w / width, grid_h / height))
+    bar_h = min(max(grid_h, 2.2), 6)
+    bar = figure.add_axes(((left + grid_w + 0.25) / width, 1 - (top + bar_h) / height, 0.22 / width, bar_h / height))
+    places = {column: place for place, column in enumerate(columns)}
+    cells = [(row, places[r.variant, r.metric], r) for row, results in enumerate(rows.values()) for r in results]
+    gains = np.full((len(rows), len(columns)), np.nan)
+    for row, column, result in cells:
+        if result.verdict in ("better", "worse"):
+            gains[row, column] = np.clip(result.gain_pct or 0, _BOUNDS[0], _BOUNDS[-1] - 1)
+    seaborn.heatmap(
+        gains,
+        ax=axes,
+        cbar_ax=bar,
+        cmap=ListedColormap(_COLOURS),
+        norm=BoundaryNorm(_BOUNDS, len(_COLOURS)),
+        vmin=_BOUNDS[0],
+        vmax=_BOUNDS[-1],
+        linewidths=1,
+        xticklabels=False,
+        yticklabels=False,
+        cbar_kws={"label": "% change (green = better)", "ticks": _BOUNDS},
+    )
+    for row, column, result in cells:
+        _mark(axes, row, column, result)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, labels, fontsize=9.5)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, [METRICS[metric].short for _, metric in columns])
+    for place, name in enumerate(names):
+        where = ((place + 0.5) / len(names), 0)
+        axes.annotate(name, where, (0, -22), "axes fraction", "offset points", ha="center", va="top", weight="bold")
+        if place:
+            axes.axvline(place * per_variant, color="#555555", linewidth=1.2)
+    axes.set_title(title)
+    figure.text(
+        0.15 / width, 0.1 / height, "\n".join(canvas.shortened(n, 135) for n in notes), fontsize=8.5, color="#444444"
+    )
+    canvas.save(figure, path)
+
+
+def _heading(report: Report, name: str, width: int) -> str:
+    uncommitted = any(variant.uncommitted for variant in report.experiment.variants if variant.name == name)
+    return canvas.wrapped(name, width, 2) + ("\n(uncommitted changes)" if uncommitted else "")
+
+
+def _mark(axes: Axes, row: int, column: int, result: Result) -> None:
+    gain, decided = result.gain_pct, result.verdict in ("better", "worse")
+    if not decided:
+        hatch = "////" if result.verdict == "missing" else None
+        fill = Rectangle((column, row), 1, 1, facecolor=_FILLS[result.verdict], edgecolor="white", linewidth=1)
+        axes.add_artist(fill)
+        if hatch:
+            axes.add_artist(Rectangle((column, row), 1, 1, fill=False, hatch=hatch, edgecolor="#dddddd", linewidth=0))
+    figure = "n/a" if gain is None else f"{gain / 1000:+.0f}k" if abs(gain) >= 1000 else words.percent(gain)[:-1]
+    text = {
+        "better": f"▲ {figure}",
+        "worse": f"▼ {figure}",
+        "same": f"= {figure}",
+        "inconclusive": f"? {figure}" + (f" (≈{result.runs_needed})" if result.runs_needed else ""),
+        "failed": "✕ failed",
+        "missing": "missing",
+    }[result.verdict]
+    on_dark = result.verdict == "failed" or (decided and abs(gain or 0) >= 20)
+    axes.text(
+        column + 0.5,
+        row + 0.52,
+        f"{text} ≠" if result.output == "differs" else text,
+        ha="center",
+        va="center",
+        fontsize=8.5 if result.verdict == "inconclusive" else 9.5,
+        color="white" if on_dark else "#606060" if result.verdict in ("inconclusive", "missing") else "#202020",
+        weight="bold" if decided or result.verdict == "failed" else "normal",
+        style="italic" if result.verdict == "inconclusive" else "normal",
+    )

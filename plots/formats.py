@@ -1,0 +1,25 @@
+"""Which renderers each format stands for."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from pipeline.model.report import Report
+
+# Each module has `write(report, folder)`. They are named, not imported, since some take seconds to load.
+_RENDERERS = {
+    "png": ("plots.figures.pictures",),
+    "txt": ("plots.exports.text",),
+    "csv": ("plots.exports.tables",),
+    "json": ("plots.exports.document",),
+    "md": ("plots.exports.hotspots",),
+}
+
+
+def write(report: Report, folder: Path, formats: Sequence[str]) -> None:
+    for name in formats:
+        for module in _RENDERERS.get(name, ()):
+            import_module(module).write(report, folder)
+    for name, content in report.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)

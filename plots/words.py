@@ -1,0 +1,102 @@
+"""The numbers and sentences that every format shares."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+from pipeline.model.metrics import METRICS
+from pipeline.model.report import Overall, Report, Result, Verdict
+from pipeline.model.runs import Size, Variant
+
+WORST_FIRST: tuple[Verdict, ...] = ("failed", "worse", "better", "missing", "inconclusive", "same")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Without the characters that steer a terminal, or that no file can hold."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}" if 0 < abs(value) < 0.1 else f"{value:.3f}"
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 1) + 0.0:+.1f}%"
+
+
+def interval(bounds: tuple[float, float] | None) -> str:
+    return "" if bounds is None else f"[{percent(bounds[0])}, {percent(bounds[1])}]"
+
+
+def size_text(size: Size, in_bytes: bool = False) -> str:
+    if size is None or not in_bytes:
+        return "-" if size is None else str(size)
+    unit, factor = ("MiB", 1 << 20) if size >= 1 << 20 else ("KiB", 1 << 10) if size >= 1 << 10 else ("B", 1)
+    return f"{size / factor:.1f}".removesuffix(".0") + f" {unit}"
+
+
+def verdict_text(result: Result) -> str:
+    """The verdict, with what would settle it and whether the output differs."""
+    text: str = result.verdict
+    if result.verdict == "inconclusive" and result.runs_needed:
+        text += f" (about {result.runs_needed} iterations)"
+    return f"{text}, output differs" if result.output == "differs" else text
+
+
+def worst_first(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=lambda r: (WORST_FIRST.index(r.verdict), -abs(r.change_pct or 0)))
+
+
+def variant_text(variant: Variant) -> str:
+    source = f"{variant.commit[:9]} ({variant.origin})" if variant.commit else variant.origin
+    settings = [*(f"{name}={value}" for name, value in variant.env.items()), *variant.build_args]
+    return " ".join([source, *settings]).strip()
+
+
+def title(report: Report) -> str:
+    variants = report.experiment.variants
+    names = [f"{v.name} (uncommitted changes)" if v.uncommitted else v.name for v in variants]
+    return f"{', '.join(names[1:])} against {names[0]}" if report.compared else ", ".join(names)
+
+
+def answer(report: Report, variant: str) -> str:
+    """One line for one variant: 'pr1: 2 worse, 1 inconclusive, 9 same'."""
+    mine = [result for result in report.judged if result.variant == variant]
+    counts = Counter(result.verdict for result in mine)
+    text = ", ".join(f"{counts[verdict]} {verdict}" for verdict in WORST_FIRST if counts[verdict]) or "no results"
+    differing = len({result.case for result in mine if result.output == "differs"})
+    return f"{variant}: {text}" + (f"; output differs in {differing} case(s)" if differing else "")
+
+
+def overall_text(overall: Overall) -> str:
+    return f"{overall.metric} {percent(overall.change_pct)} {interval(overall.interval_pct)}".strip()
+
+
+def overall_line(report: Report, variant: str) -> str:
+    mine = [overall for overall in report.overall if overall.variant == variant]
+    if not mine:
+        return ""
+    return f"Overall (geometric mean of {mine[0].cases} common cases): {'; '.join(map(overall_text, mine))}"
+
+
+def detectable_line(report: Report) -> str:
+    """The smallest change that these runs could have shown."""
+    parts = []
+    for metric in metrics_of(report.judged):
+        limits = [r.detectable_pct for r in report.judged if r.metric == metric and r.detectable_pct is not None]
+        if limits:
+            parts.append(f"{metric} {median(limits):.1f}% (noisiest cell {max(limits):.1f}%)")
+    return f"Smallest detectable change in a typical cell: {'; '.join(parts)}" if parts else ""
+
+
+def skipped_lines(report: Report) -> list[str]:
+    return [f"Skipped {test.name}: {test.skipped}" for test in report.tests if test.skipped]
+
+
+def metrics_of(results: Sequence[Result]) -> list[str]:
+    present = {result.metric for result in results}
+    return [metric for metric in METRICS if metric in present]

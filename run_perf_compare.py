@@ -1,0 +1,160 @@
+#!/usr/bin/env python3
+"""perf-compare: did my branch make it faster or slower, and why?
+
+Each command gets a report from `pipeline` and hands it to `plots`. Imports sit in the commands, because --help
+must be quick, and must work before the dependencies are installed.
+"""
+
+from __future__ import annotations
+
+import errno
+import logging
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if sys.version_info < (3, 10):  # noqa: UP036
+    sys.exit("perf-compare needs Python 3.10 or later.")
+
+from pipeline.settings import cli
+from variants.errors import UsageError
+
+if TYPE_CHECKING:
+    from pipeline.model.runs import Recording
+    from pipeline.settings.options import Options
+
+DONE, GATE_TRIPPED, BAD_USAGE, TEST_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+def main_job(flags: Namespace) -> int:
+    from pipeline.settings.options import main_options
+
+    return _measure(main_options(flags), flags)
+
+
+def demo(flags: Namespace) -> int:
+    from pipeline.settings.options import main_options
+    from pipeline.targets.demo import demo_options
+
+    return _measure(demo_options(main_options(flags)), flags)
+
+
+def report(flags: Namespace) -> int:
+    from pipeline import outdir
+    from pipeline.jobs.report import load_output_folder
+    from pipeline.settings.options import output_folder
+
+    recording = load_output_folder(flags.folder, flags.threshold)
+    home = flags.folder.parent if flags.folder.name == "runs" else flags.folder
+    folder = output_folder(flags) or home
+    outdir.check(folder)
+    return _publish(recording, folder, flags, in_place=folder.resolve() == home.resolve())
+
+
+def doctor(flags: Namespace) -> int:
+    from pipeline.jobs.doctor import examine
+
+    for line in examine(flags.args, flags.iterations, flags.cpus):
+        print(line, flush=True)
+    return DONE
+
+
+def clean(flags: Namespace) -> int:
+    from pipeline.jobs.clean import clean_up
+
+    print(clean_up(flags.repo, flags.workdir, runs=flags.runs, dry_run=flags.dry_run))
+    return DONE
+
+
+COMMANDS: dict[str, Callable[[Namespace], int]] = {
+    "": main_job,
+    "demo": demo,
+    "report": report,
+    "doctor": doctor,
+    "clean": clean,
+}
+
+
+def _measure(options: Options, flags: Namespace) -> int:
+    from pipeline import outdir
+    from pipeline.jobs import main as job
+    from pipeline.jobs.request import dry_run, make_request
+
+    request = make_request(options)
+    if options.dry_run:
+        print(dry_run(request))
+        return DONE
+    measured = job.run(request)
+    if measured.recording.experiment.finished:
+        return _publish(measured.recording, measured.outdir, flags)
+    # The last whole results are worth more than these.
+    folder = measured.outdir / "partial" if outdir.has_results(measured.outdir) else measured.outdir
+    _publish(measured.recording, folder, flags)
+    return INTERRUPTED
+
+
+def _publish(recording: Recording, folder: Path, flags: Namespace, *, in_place: bool = False) -> int:
+    """Write the report. Redrawing `in_place` keeps the stored runs, and the formats that were not asked for."""
+    from pipeline import outdir, store
+    from pipeline.jobs.report import make_report
+    from plots import formats, terminal
+
+    made = make_report(recording)
+    with outdir.replacing(folder, keep_old=in_place) as staging:
+        formats.write(made, staging, flags.formats)
+        if not in_place:
+            store.save(staging / "runs", recording)
+    terminal.show(made)
+    print(f"Results are in {folder}")
+    if made.failures:
+        return TEST_FAILED
+    tripped = flags.fail_on_regression and any(result.verdict == "worse" for result in made.judged)
+    return GATE_TRIPPED if tripped else DONE
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    flags = cli.parse(sys.argv[1:] if argv is None else argv)
+    _set_up_process()
+    try:
+        if __name__ == "__main__":
+            from pipeline.bootstrap import enter_environment
+
+            enter_environment(__file__)
+        return COMMANDS[flags.command](flags)
+    except KeyboardInterrupt:
+        print("perf-compare: interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        sys.stdout = None
+        return 128 + signal.SIGPIPE
+    except UsageError as error:
+        return _refuse(str(error))
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        fix = "Free some space ('perf-compare clean' helps)" if full else "Mend that"
+        where = f" ({error.filename})" if error.filename else ""
+        return _refuse(f"{error.strerror or error}{where}. {fix}; --resume then keeps the rounds already stored.")
+
+
+def _refuse(message: str) -> int:
+    from pipeline.secrets import Masker
+
+    print(f"perf-compare: error: {Masker()(message)}", file=sys.stderr)
+    return BAD_USAGE
+
+
+def _set_up_process() -> None:
+    handler = logging.StreamHandler()
+    for package in ("pipeline", "variants"):
+        logging.getLogger(package).handlers = [handler]
+        logging.getLogger(package).setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,15 @@
+#!/usr/bin/env python3
+"""Set up the test environment on first use, and run pytest in it with the given arguments."""
+
+import os
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from pipeline.bootstrap import prepare  # noqa: E402
+
+python = str(prepare("requirements-dev.txt"))
+os.chdir(ROOT)
+os.execv(python, [python, "-m", "pytest", *(sys.argv[1:] or ["-n", "auto", "--dist", "loadgroup"])])
