@@ -1,0 +1,55 @@
+"""GitHub Markdown in which users' text stays text: no HTML, links, images, mentions or broken tables."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from plots.words import printable
+
+# An underscore inside a word marks nothing up, and is left alone so that the file also reads well as it is.
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#>=]|^[-+](?= |-|$)")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+# GitHub finds mentions, references, addresses and emoji after escapes are undone; only a word joiner stops it.
+_LINKED = re.compile(r"@(?=[\w.+-])|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
+
+
+def text(content: str) -> str:
+    """For running text, a heading or a table cell. Line breaks become spaces."""
+    content = _one_line(content).strip().replace("&", "&amp;").replace("<", "&lt;")
+    content = _LINKED.sub(r"\g<0>&NoBreak;", _MARKUP.sub(r"\\\g<0>", content))
+    return _LIST_NUMBER.sub(r"\1\\\2", content)
+
+
+def code(content: str) -> str:
+    """Inline code, also for a table cell."""
+    content = _one_line(content)
+    if not content.strip():
+        return ""
+    ticks = _fence(content, 1)
+    padding = " " if content[0] in "` " or content[-1] in "` " else ""
+    return f"{ticks}{padding}{content}{padding}{ticks}"
+
+
+def block(content: str, language: str = "") -> str:
+    """A fenced block, to be put at the start of a line."""
+    content = printable(content.replace("\r\n", "\n")).strip("\n")
+    ticks = _fence(content, 3)
+    return f"{ticks}{language}\n{content}\n{ticks}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> str:
+    """Cells are Markdown already: pass users' text through `text` or `code`. `right` lists the columns of numbers."""
+    rule = ["---:" if column in right else "---" for column in range(len(header))]
+    return "\n".join(f"| {' | '.join(map(_cell, row))} |" for row in (header, rule, *rows))
+
+
+def _cell(content: str) -> str:
+    # A table takes one backslash off each bar before it reads the cell, even inside inline code.
+    return _one_line(content).replace("\\|", "\0").replace("|", "\\|").replace("\0", "\\|")
+
+
+def _one_line(content: str) -> str:
+    return printable(re.sub(r"\r\n|[\r\n\t\u2028\u2029]", " ", content))
+
+
+def _fence(content: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", content))])
