@@ -8,6 +8,8 @@ from pipeline.model.runs import Case
 
 TimeKind = Literal["python", "native", "system"]
 Status = Literal["regressed", "improved", "new", "gone", "same"]
+"""`same` means that no change was shown beyond the noise, not that there is none."""
+Range = tuple[float, float]
 
 
 class Frame(NamedTuple):
@@ -27,6 +29,10 @@ class Stack:
     system_s: float
     child_s: float = 0.0
     """Waiting for a child process, whose work Scalene cannot see."""
+    idle_s: float = 0.0
+    """The part of `system_s` without any use of the CPU: sleep, locks, or I/O."""
+    inside: str = ""
+    """What the innermost line was running: 'import', or a library's module such as 'yaml.scanner'."""
 
 
 @dataclass(frozen=True)
@@ -36,31 +42,146 @@ class Profile:
     elapsed_s: float
     stacks: tuple[Stack, ...]
     source: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
-    """The text of the lines in the stacks, by file and number."""
+    """The text of the lines in the stacks, and of those around the expensive ones, by file and number."""
     args: tuple[str, ...] = ()
     interval_s: float = 0.01
     """Between samples."""
+    looped: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The lines of the stacks that stand inside a loop, by file."""
+
+
+class Split(NamedTuple):
+    python_s: float
+    native_s: float
+    system_s: float
+
+
+class SourceLine(NamedTuple):
+    line: int
+    text: str
+    touched: bool = False
+    """Added or changed by the variant."""
+
+
+@dataclass(frozen=True)
+class Advice:
+    rule: str
+    """A fixed name such as 'yaml-loader'; the kind of time where no rule applies."""
+    text: str
+    """Plain text."""
+    saves_s: float
+    """The most that following it could save."""
 
 
 @dataclass(frozen=True)
 class Hotspot:
+    """A line, or a whole function, with the libraries that it calls. Its place is the variant's unless `gone`."""
+
     file: str
     function: str
     line: int
+    """For a function, its most expensive line."""
     baseline_s: float | None
-    """None is below what sampling can see, not zero."""
+    """The median after IQR outlier removal. None is below what sampling can see, not zero."""
     value_s: float | None
     status: Status | None
     """None without a baseline."""
     kind: TimeKind
     source: str = ""
+    """The line's text, without its indentation."""
+    change_s: float | None = None
+    interval_s: Range | None = None
+    """Of the change, allowing for the spread across rounds, sampling error and the machine's noise."""
+    baseline_range_s: Range | None = None
+    range_s: Range | None = None
+    """The least and the most of the rounds."""
+    share_pct: float | None = None
+    """Of the variant's elapsed time."""
+    baseline_split: Split | None = None
+    split: Split | None = None
+    idle_s: float = 0.0
+    """The part of its system time without any use of the CPU."""
+    touched: bool = False
+    """The variant added, changed or removed this line; for a function, one of its sampled lines."""
+    was: Frame | None = None
+    """Its place in the baseline, where that is another."""
+    context: tuple[SourceLine, ...] = ()
+    """The line and those around it, with their indentation. Empty for a function."""
+    advice: Advice | None = None
+
+    @property
+    def changed(self) -> bool:
+        return self.status not in (None, "same")
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class CallNode:
+    """A box of a flame graph: one function under one chain of callers, with all that it calls.
+
+    The children's times never add up to more than their parent's, on either side, so both can be used as widths.
+    """
+
+    name: str
+    file: str
+    """Empty for the root and for the wait for child processes."""
+    line: int
+    """Its most expensive line; 0 where there is no file."""
+    baseline_s: float | None
+    """None without a baseline, or where it was never sampled."""
+    value_s: float | None
+    status: Status | None
+    children: tuple["CallNode", ...] = ()
+    """The largest first. Small ones are left out, and their time stays with the parent."""
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """Where one variant spends the time of one case."""
+    """Where one variant spends the time of one case, and how that differs from the baseline.
+
+    With a baseline, there is one for each other variant. The baseline has its own only where no other was profiled.
+    """
 
     case: Case
     variant: str
     elapsed_s: float
     hotspots: tuple[Hotspot, ...]
+    """The lines that changed, the largest change first, and then the most expensive of the others."""
+    functions: tuple[Hotspot, ...] = ()
+    """The same by function, without the project's other functions that it calls."""
+    waits: tuple[Hotspot, ...] = ()
+    """The lines that wait for a child process. Scalene cannot see into this time, and no other line has any of it."""
+    child_s: float = 0.0
+    """All the waiting for child processes."""
+    split: Split = Split(0.0, 0.0, 0.0)  # noqa: RUF009
+    """All the rest."""
+    rounds: int = 1
+    baseline: str | None = None
+    """The name of what it is compared with. The `baseline_` fields are set only with it."""
+    baseline_elapsed_s: float | None = None
+    baseline_child_s: float | None = None
+    baseline_split: Split | None = None
+    baseline_rounds: int = 0
+    tree: CallNode | None = None
+    """At most 300 nodes."""
+    args: tuple[str, ...] = ()
+    """Of the profiled program."""
+
+    @property
+    def changes(self) -> list[Hotspot]:
+        """The lines and waits that changed, the largest change first."""
+        changed = [hotspot for hotspot in (*self.hotspots, *self.waits) if hotspot.changed]
+        return sorted(changed, key=lambda hotspot: -abs(hotspot.change_s or 0.0))
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the `hotspots` command found, for one profile or two."""
+
+    explanation: Explanation
+    commands: tuple[tuple[str, str], ...] = ()
+    """What to do next: each purpose with its shell command."""
+    warnings: tuple[str, ...] = ()
