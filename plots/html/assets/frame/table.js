@@ -1,0 +1,234 @@
+// A table of any length: only one page of its rows is ever in the document.
+
+import { csv } from "./csv.js";
+import { fill, h } from "./dom.js";
+import { integer, MISSING, number, plural } from "./format.js";
+import { params, remember } from "./route.js";
+import { download, search } from "./widgets.js";
+
+const FILTER_FROM_ROWS = 9;
+const collator = new Intl.Collator("en", { numeric: true });
+const COMPARISONS = {
+  ">": (a, b) => a > b,
+  ">=": (a, b) => a >= b,
+  "<": (a, b) => a < b,
+  "<=": (a, b) => a <= b,
+  "=": (a, b) => a === b,
+};
+
+/**
+ * Gives an element, with `setRows(rows)`. Options:
+ *   columns    { key, title, value?(row), format?(value, row), sortValue?(row), numeric?, class?, help?, group?,
+ *                csvTitle?, sortable? }. The value, by default row[key], is what is sorted, filtered and exported;
+ *              `format` gives the text or elements shown. Neighbours of one `group` share a heading above theirs.
+ *              Classes: "name" wraps long text, "mono" is for code.
+ *   rows       of any type
+ *   label      for screen readers, and the name of the CSV file
+ *   id         keeps filter, order and page in the address, as `id.q`, `id.sort` and `id.page`
+ *   sort       the first order: a key, or "-key" for descending; by default that of `rows`
+ *   onSelect   (row), on a click or Enter; `selected(row)` tells which is marked at first
+ *   controls   further elements beside the filter
+ *   filter, exportable   false to leave these out; by default short tables have no filter
+ *   pageSize, empty (the text for no rows), rowClass(row)
+ * A filter is words that a row must all contain, and conditions on numeric columns such as `calls>10`.
+ */
+export function table(options) {
+  const { columns, id, label = "table", pageSize = 100 } = options;
+  const saved = (name) => (id ? params()[`${id}.${name}`] : undefined);
+  const state = { q: saved("q") ?? "", sort: saved("sort") ?? options.sort ?? "", page: 1 };
+  const headings = columns.map((column) => heading(column, () => change({ sort: nextSort(column), page: 1 })));
+  const body = h("tbody", { onkeydown: moveFocus });
+  const footer = h("div", { class: "table-footer" });
+  const count = h("span", { class: "muted", role: "status" });
+  const turner = (text, step) => h("button", { type: "button", onclick: () => turn(step) }, text);
+  const [previous, next] = [turner("Previous", -1), turner("Next", 1)];
+  const texts = new Map();
+  let rows = options.rows;
+  let chosen = options.selected ? rows.find(options.selected) : undefined;
+  let matching = [];
+
+  function nextSort({ key, numeric }) {
+    const [first, second] = numeric ? [`-${key}`, key] : [key, `-${key}`];
+    if (state.sort === first) return second;
+    return state.sort === second && !options.sort ? "" : first;
+  }
+
+  function change(changes) {
+    Object.assign(state, changes);
+    const sort = state.sort === options.sort ? "" : state.sort;
+    if (id) remember({ [`${id}.q`]: state.q, [`${id}.sort`]: sort, [`${id}.page`]: state.page > 1 ? state.page : "" });
+    if ("q" in changes || "sort" in changes) arrange();
+    draw();
+  }
+
+  function turn(step) {
+    change({ page: state.page + step });
+    if (element.getBoundingClientRect().top < 0) element.scrollIntoView();
+  }
+
+  function arrange() {
+    matching = ordered(filtered(rows, columns, state.q, texts), columns, state.sort);
+  }
+
+  function drawRow(row) {
+    const cells = columns.map((column) => h("td", { class: classOf(column) }, shown(column, row)));
+    const line = h("tr", { class: options.rowClass?.(row) }, cells);
+    if (!options.onSelect) return line;
+    const choose = () => {
+      chosen = row;
+      for (const other of body.rows) other.setAttribute("aria-current", other === line);
+      options.onSelect(row);
+    };
+    line.tabIndex = -1;
+    line.setAttribute("aria-current", row === chosen);
+    line.addEventListener("click", (event) => event.target.closest("a, button, input") || choose());
+    line.addEventListener("keydown", (event) => {
+      if (event.target !== line || !["Enter", " "].includes(event.key)) return;
+      event.preventDefault();
+      choose();
+    });
+    return line;
+  }
+
+  function draw() {
+    const pages = Math.max(1, Math.ceil(matching.length / pageSize));
+    state.page = Math.min(Math.max(1, state.page), pages);
+    const start = (state.page - 1) * pageSize;
+    const visible = matching.slice(start, start + pageSize);
+    const nothing = rows.length ? "No row matches the filter." : (options.empty ?? "Nothing to show.");
+    fill(body, visible.map(drawRow));
+    if (!visible.length) body.append(h("tr", {}, h("td", { class: "muted", colspan: columns.length }, nothing)));
+    // One stop for the Tab key; the arrow keys go on from there.
+    const stop = body.querySelector('[aria-current="true"]') ?? body.querySelector("[tabindex], a[href]");
+    for (const other of body.querySelectorAll("a[href]")) other.tabIndex = -1;
+    if (stop) stop.tabIndex = 0;
+    columns.forEach(({ key }, place) => {
+      const order = state.sort === key ? "ascending" : state.sort === `-${key}` ? "descending" : "none";
+      headings[place].setAttribute("aria-sort", order);
+    });
+    const range = pages > 1 ? `${integer(start + 1)}–${integer(start + visible.length)} of ` : "";
+    const total = matching.length < rows.length ? `, filtered from ${integer(rows.length)}` : "";
+    count.textContent = `${range}${plural(matching.length, "row")}${total}`;
+    previous.hidden = next.hidden = pages === 1;
+    previous.disabled = state.page === 1;
+    next.disabled = state.page === pages;
+  }
+
+  function exportRows() {
+    const titles = columns.map((column) => column.csvTitle ?? [column.group, column.title].filter(Boolean).join(" "));
+    const values = matching.map((row) => columns.map((column) => valueIn(column, row)));
+    download(`${label.toLowerCase().replace(/\W+/g, "-")}.csv`, csv([titles, ...values]), "text/csv");
+  }
+
+  const filterable = options.filter ?? (rows.length >= FILTER_FROM_ROWS || state.q !== "");
+  const filter = filterable && search("Filter", state.q, (q) => change({ q, page: 1 }));
+  if (filter) filter.title = "Words that a row must contain, or a condition on a column such as name>10";
+  const exporter = options.exportable !== false && h("button", { type: "button", onclick: exportRows }, "Export CSV");
+  const head = h("thead", {}, groupRow(columns), h("tr", {}, headings));
+  const element = h(
+    "div",
+    { class: "table" },
+    filter || options.controls ? h("div", { class: "controls" }, filter, options.controls) : null,
+    h("div", { class: "table-scroll" }, h("table", { "aria-label": label }, head, body)),
+    exporter || filter || rows.length > pageSize ? fill(footer, count, previous, next, exporter) : null,
+  );
+  element.setRows = (others) => {
+    rows = others;
+    change({ q: state.q, page: 1 });
+  };
+  arrange();
+  state.page = Number.parseInt(saved("page"), 10) || Math.floor(matching.indexOf(chosen) / pageSize) + 1;
+  draw();
+  return element;
+}
+
+function valueIn(column, row) {
+  return column.value ? column.value(row) : row[column.key];
+}
+
+function shown(column, row) {
+  const value = valueIn(column, row);
+  if (column.format) return column.format(value, row);
+  if (typeof value === "number") return column.numeric ? number(value) : String(value);
+  return value ?? MISSING;
+}
+
+function classOf(column) {
+  return [column.numeric && "numeric", column.class].filter(Boolean).join(" ") || null;
+}
+
+function heading(column, onclick) {
+  const content = column.sortable === false ? column.title : h("button", { type: "button", onclick }, column.title);
+  return h("th", { scope: "col", class: classOf(column), title: column.help }, content);
+}
+
+function groupRow(columns) {
+  if (!columns.some((column) => column.group)) return null;
+  const runs = [];
+  for (const { group = "" } of columns) {
+    if (runs.at(-1)?.group === group) runs.at(-1).span++;
+    else runs.push({ group, span: 1 });
+  }
+  const cell = ({ group, span }) => h(group ? "th" : "td", { colspan: span, scope: group ? "colgroup" : null }, group);
+  return h("tr", { class: "groups" }, runs.map(cell));
+}
+
+function filtered(rows, columns, query, texts) {
+  const textOf = (row) => {
+    if (!texts.has(row)) {
+      const words = columns.filter((column) => !column.numeric).map((column) => valueIn(column, row));
+      texts.set(row, words.join("\n").toLowerCase());
+    }
+    return texts.get(row);
+  };
+  const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const tests = terms.map((term) => condition(term, columns) ?? ((row) => textOf(row).includes(term)));
+  return tests.length ? rows.filter((row) => tests.every((test) => test(row))) : rows;
+}
+
+function condition(term, columns) {
+  const [, name, sign, limit] = term.match(/^(.+?)([<>]=?|=)(-?[\d.]+(?:e[+-]?\d+)?)$/) ?? [];
+  const isNamed = (column) => [column.key, column.title].some((text) => String(text).toLowerCase().startsWith(name));
+  const column = name && columns.find((candidate) => candidate.numeric && isNamed(candidate));
+  if (!column) return null;
+  return (row) => Number.isFinite(valueIn(column, row)) && COMPARISONS[sign](valueIn(column, row), Number(limit));
+}
+
+function ordered(rows, columns, sort) {
+  const column = columns.find(({ key }) => sort === key || sort === `-${key}`);
+  if (!column) return rows;
+  const sign = sort === column.key ? 1 : -1;
+  const keyed = rows.map((row) => [column.sortValue ? column.sortValue(row) : valueIn(column, row), row]);
+  const exists = ([key]) => key !== null && key !== undefined && !Number.isNaN(key);
+  const compare = (a, b) => (typeof a === "number" && typeof b === "number" ? a - b : collator.compare(a, b));
+  const present = keyed.filter(exists).sort(([a], [b]) => sign * compare(a, b));
+  // What is missing comes last in either direction.
+  return [...present, ...keyed.filter((pair) => !exists(pair))].map(([, row]) => row);
+}
+
+/** Arrow keys, Home and End move between the rows that can be chosen, and between the links in the cells. */
+function moveFocus(event) {
+  const line = event.target.closest("tr");
+  const lines = [...event.currentTarget.rows];
+  const place = lines.indexOf(line);
+  const column = event.target.closest("td")?.cellIndex;
+  const inColumn = (other) => (column === undefined ? other : other.cells[column]?.querySelector("a[href]"));
+  const inRow = [...(line.hasAttribute("tabindex") ? [line] : []), ...line.querySelectorAll("a[href]")];
+  const at = inRow.indexOf(event.target);
+  if (at < 0 || event.altKey || event.ctrlKey || event.metaKey) return;
+  const target = {
+    ArrowDown: () => lines.slice(place + 1).map(inColumn),
+    ArrowUp: () => lines.slice(0, place).reverse().map(inColumn),
+    Home: () => lines.map(inColumn),
+    End: () => lines.reverse().map(inColumn),
+    ArrowRight: () => [inRow[at + 1]],
+    ArrowLeft: () => [inRow[at - 1]],
+  }
+    [event.key]?.()
+    .find(Boolean);
+  if (!target) return;
+  event.preventDefault();
+  event.target.tabIndex = -1;
+  target.tabIndex = 0;
+  target.focus();
+}

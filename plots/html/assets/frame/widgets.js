@@ -1,0 +1,80 @@
+// Small pieces that every view needs.
+
+import { h } from "./dom.js";
+import { MISSING } from "./format.js";
+
+/** A titled box. Several in h("div", { class: "columns" }) stand side by side where there is room. */
+export function card(title, ...children) {
+  return h("section", { class: "card" }, title ? h("h2", {}, title) : null, children);
+}
+
+/** Names and their values, from [name, value] pairs. */
+export function facts(pairs) {
+  const rows = pairs.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value ?? MISSING)]);
+  return h("dl", { class: "facts" }, rows);
+}
+
+/** A word in a pill. `kind` is a verdict, or "warning". */
+export function badge(text, kind = text) {
+  return h("span", { class: `badge ${kind}` }, text);
+}
+
+/** `kind` is "info", "warning" or "error". */
+export function notice(content, kind = "info") {
+  return h("div", { class: `notice ${kind}`, role: kind === "error" ? "alert" : "note" }, content);
+}
+
+function pairsOf(options) {
+  return options.map((option) => (Array.isArray(option) ? option : [option, option]));
+}
+
+/** A labelled menu. Options are values or [value, text] pairs. Controls stand in h("div", { class: "controls" }). */
+export function select(label, options, chosen, onChange) {
+  const pairs = pairsOf(options);
+  const menu = h(
+    "select",
+    { "aria-label": label, onchange: () => onChange(pairs[menu.selectedIndex][0]) },
+    pairs.map(([value, text]) => h("option", { value, selected: String(value) === String(chosen) }, text)),
+  );
+  return h("label", { class: "field" }, h("span", {}, label), menu);
+}
+
+/** As `select`, as a row of buttons: for a few short options. */
+export function choices(label, options, chosen, onChange) {
+  const buttons = pairsOf(options).map(([value, text]) => {
+    const onclick = (event) => {
+      for (const button of buttons) button.setAttribute("aria-pressed", button === event.currentTarget);
+      onChange(value);
+    };
+    return h("button", { type: "button", "aria-pressed": String(value) === String(chosen), onclick }, text);
+  });
+  return h("div", { class: "choices", role: "group", "aria-label": label }, buttons);
+}
+
+/** A box for text that filters or finds. */
+export function search(label, value, onInput) {
+  const oninput = (event) => onInput(event.target.value);
+  return h("input", { type: "search", "aria-label": label, placeholder: label, value, spellcheck: "false", oninput });
+}
+
+/** `text` may be a function. */
+export function copyButton(label, text) {
+  const onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(typeof text === "function" ? text() : text);
+      button.textContent = "Copied";
+    } catch {
+      button.textContent = "The browser refused to copy";
+    }
+    setTimeout(() => button.replaceChildren(label), 1500);
+  };
+  const button = h("button", { type: "button", "aria-live": "polite", onclick }, label);
+  return button;
+}
+
+/** Save text as a file. */
+export function download(name, text, type = "text/plain") {
+  const href = URL.createObjectURL(new Blob([text], { type }));
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
