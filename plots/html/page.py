@@ -10,6 +10,7 @@ A section's script and styles lie under `assets/<area>/`. The script is an ES mo
 `#kernels?name=value`, as strings that anyone may have typed. `render` is called anew whenever a link changes the
 address. It may be async, and may return a function that is called when the view is left. Only `import { a, b } from
 "../frame/dom.js"` and `export function|const|class` are understood, without cycles; what is imported is inlined too.
+A view that is entered scrolls to its element with a `data-target` attribute, if it has one.
 
 The shared modules, in `assets/frame/`, describe their exports:
 

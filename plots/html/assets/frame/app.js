@@ -80,9 +80,11 @@ function placeKeeper(section) {
   history.replaceState("shown", "");
   return () => {
     const same = section === shown;
+    const target = view.querySelector("[data-target]");
     const again = same && (document.getElementById(id) ?? view.querySelectorAll(FOCUSABLE)[focused]);
     if (focused >= 0 && document.activeElement === document.body) (again || view).focus({ preventScroll: true });
     if (returning && scrolled.has(location.href)) scrollTo(0, scrolled.get(location.href));
+    else if (target && !same) target.scrollIntoView();
     else if (shown) scrollTo(0, same ? top : 0);
   };
 }

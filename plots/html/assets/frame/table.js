@@ -115,7 +115,7 @@ export function table(options) {
   }
 
   function exportRows() {
-    const titles = columns.map((column) => column.csvTitle ?? [column.group, column.title].filter(Boolean).join(" "));
+    const titles = columns.map((column) => [column.group, column.csvTitle ?? column.title].filter(Boolean).join(" "));
     const values = matching.map((row) => columns.map((column) => valueIn(column, row)));
     download(`${label.toLowerCase().replace(/\W+/g, "-")}.csv`, csv([titles, ...values]), "text/csv");
   }

@@ -1,0 +1,137 @@
+// What the report's views say and draw in the same way.
+
+import { color } from "../frame/charts.js";
+import { h, svg } from "../frame/dom.js";
+import { MISSING, number, percent } from "../frame/format.js";
+import { link } from "../frame/route.js";
+import { badge, card, notice } from "../frame/widgets.js";
+
+const STATUS_KINDS = { regressed: "worse", new: "worse", improved: "better", gone: "better", same: "same" };
+const WIDEST_RATIO = 5;
+
+export function caseKey({ test, size }) {
+  return `${size}\n${test}`;
+}
+
+export function caseLabel({ test, size }) {
+  return size === null ? test : `${test} [${size}]`;
+}
+
+/** The link to a test, opened at whichever of size, variant and metric the item has. */
+export function testLink({ test, size, variant, metric }, more = {}) {
+  return link("test", { test, size, variant, metric, ...more });
+}
+
+export function grouped(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
+export function metricOf(data, name) {
+  return data.metrics.find((metric) => metric.name === name);
+}
+
+export function isJudged(data, result) {
+  return metricOf(data, result.metric).role === "judged";
+}
+
+export function metricLabel({ title, unit }) {
+  return unit ? `${title} (${unit})` : title;
+}
+
+export function quantity(value, unit, digits = 4) {
+  return value === null ? MISSING : `${number(value, digits)} ${unit}`.trim();
+}
+
+export function seconds(value, signed = false) {
+  return `${signed && value > 0 ? "+" : ""}${quantity(value, "s", 3)}`;
+}
+
+export function intervalText(bounds) {
+  return bounds ? `${percent(bounds[0], true)} to ${percent(bounds[1], true)}` : MISSING;
+}
+
+export function variantColor(data, name) {
+  return name === data.baseline ? "var(--c-other)" : color(data.variants.indexOf(name) - (data.baseline ? 1 : 0));
+}
+
+export function variantName(data, name) {
+  const swatch = h("span", { class: "swatch", style: { background: variantColor(data, name) } });
+  return h("span", { class: "variant" }, swatch, name);
+}
+
+/** The verdict whose colour a hotspot's status takes. */
+export function statusKind(status) {
+  return STATUS_KINDS[status];
+}
+
+export function statusBadge(status) {
+  return status && badge(status === "same" ? "no change shown" : status, statusKind(status));
+}
+
+/** Why a result is not settled, and what would settle it. */
+export function remark(result) {
+  const more = result.verdict === "inconclusive" && result.runs_needed && result.interval_pct;
+  return [result.note, more && `about ${result.runs_needed} iterations would settle it`].filter(Boolean).join("; ");
+}
+
+/** Gives a function that draws a result's interval, on one scale for all these results. Half and double are equal. */
+export function intervalDrawer(results, thresholdPct) {
+  const logarithm = (pct) => Math.log(Math.max(1 + pct / 100, 1e-9));
+  const ends = results.flatMap((result) => result.interval_pct ?? result.change_pct ?? []);
+  const furthest = ends.reduce((most, pct) => Math.max(most, Math.abs(logarithm(pct))), 2 * logarithm(thresholdPct));
+  const limit = Math.min(furthest, Math.log(WIDEST_RATIO)) || 1;
+  const x = (pct) => 80 + 75 * Math.max(-1, Math.min(1, logarithm(pct) / limit));
+  return ({ change_pct, interval_pct, verdict }) =>
+    svg(
+      "svg",
+      { class: `interval ${verdict}`, viewBox: "0 0 160 16", "aria-hidden": true },
+      change_pct !== null && [
+        svg("title", {}, `The interval of the change. The grey band is within ${thresholdPct}% of the baseline.`),
+        svg("line", { class: "track", x1: 0, x2: 160, y1: 8, y2: 8 }),
+        svg("rect", { x: x(-thresholdPct), width: x(thresholdPct) - x(-thresholdPct), height: 16 }),
+        svg("line", { class: "zero", x1: 80, x2: 80, y2: 16 }),
+        interval_pct && svg("line", { class: "span", x1: x(interval_pct[0]), x2: x(interval_pct[1]), y1: 8, y2: 8 }),
+        svg("circle", { cx: x(change_pct), cy: 8, r: 3.5 }),
+      ],
+    );
+}
+
+export function diffBlock(text) {
+  const kinds = { "+": "added", "-": "removed", "@": "muted" };
+  const line = (words) => h("span", { class: kinds[words[0]] }, `${words}\n`);
+  return h("pre", { class: "diff", tabindex: 0 }, text.split("\n").map(line));
+}
+
+export function failureBlock(failure) {
+  return [
+    notice(`${failure.variant} ${failure.reason}`, "failed"),
+    failure.stderr && h("pre", { tabindex: 0, "aria-label": "Standard error" }, failure.stderr),
+  ].filter(Boolean);
+}
+
+/** A card whose heading has a line of explanation. */
+export function explainedCard(title, explanation, ...children) {
+  return card(null, h("header", {}, h("h2", {}, title), h("p", { class: "muted" }, explanation)), children);
+}
+
+/** The first few items, and a button that shows more. */
+export function growingList(items, draw, first) {
+  const list = h("div", { class: "list" });
+  const more = h("button", { type: "button", onclick: () => grow(100)?.querySelector("a, summary")?.focus() });
+  const grow = (count) => {
+    const added = items.slice(list.children.length, list.children.length + count).map(draw);
+    list.append(...added);
+    const left = items.length - list.children.length;
+    more.textContent = left > 100 ? `Show 100 more of ${left}` : `Show ${left} more`;
+    more.hidden = left === 0;
+    return added[0];
+  };
+  grow(items.length <= first + 1 ? items.length : first);
+  return h("div", { class: "growing" }, list, more);
+}

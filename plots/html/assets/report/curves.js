@@ -1,0 +1,139 @@
+// A metric over a test's sizes: the medians, the range of the kept samples, and the outliers.
+
+import { legend, plot, responsive } from "../frame/charts.js";
+import { h, svg } from "../frame/dom.js";
+import { number, percent } from "../frame/format.js";
+import { table } from "../frame/table.js";
+import { tip } from "../frame/tooltip.js";
+import { choices } from "../frame/widgets.js";
+import { explainedCard, metricLabel, quantity, variantColor } from "./common.js";
+import { cross, extent, medianAt, padded, samplesAt, seriesOf, sizesOf, sizeText } from "./series.js";
+
+const LOG_FROM_RATIO = 8;
+const DASHES = ["none", "7 3", "2 3", "9 3 2 3"];
+
+export function curveCards(view) {
+  const curves = view.data.metrics.filter((metric) => metric.role === "curve" && seriesOf(view, metric).length);
+  const metrics = curves.length ? curves : [view.metric].filter(Boolean);
+  return metrics
+    .filter((metric) => sizesOf(seriesOf(view, metric)).length > 1)
+    .map((metric) => curveCard(view, metric));
+}
+
+function curveCard(view, metric) {
+  const { data, test, params, change } = view;
+  const series = seriesOf(view, metric);
+  const baseline = series.length > 1 && series.find((one) => one.variant === data.baseline);
+  const relative = baseline && params.curve === "relative";
+  const axes = [
+    ["", "Values"],
+    ["relative", "Against baseline"],
+  ];
+  return explainedCard(
+    `${metric.title} by ${test.size_label.toLowerCase()}`,
+    "Medians, the range of the kept samples, and outliers (×).",
+    baseline && choices("Curve", axes, relative ? "relative" : "", (curve) => change({ curve })),
+    responsive((width) => chart(view, metric, series, relative && baseline, width)),
+    legend(series.map(({ variant }) => ({ label: variant, color: variantColor(data, variant) }))),
+    h("details", {}, h("summary", {}, "Medians as a table"), mediansTable(test, metric, series)),
+  );
+}
+
+/** A series' points; against a baseline, in percent of its median. */
+function pointsOf(series, baseline) {
+  return series.sizes.flatMap((size) => {
+    const reference = baseline && medianAt(baseline, size);
+    const samples = samplesAt(series, size);
+    if (!samples.length || (baseline && !(reference > 0))) return [];
+    const shown = (value) => (baseline ? (value / reference - 1) * 100 : value);
+    const values = (outlier) => samples.filter((one) => one.outlier === outlier).map((one) => shown(one.value));
+    return [{ size, median: shown(medianAt(series, size)), range: extent(values(false)), outliers: values(true) }];
+  });
+}
+
+function chart(view, metric, series, baseline, width) {
+  const { data, test } = view;
+  const lines = series.map((one) => ({ variant: one.variant, points: pointsOf(one, baseline) }));
+  const values = lines.flatMap(({ points }) => points.flatMap((point) => [...point.range, ...point.outliers]));
+  if (!values.length) return h("p", { class: "muted" }, "The baseline has no value to compare with.");
+  const sizes = sizesOf(series);
+  const { root, x, y } = plot({
+    width,
+    label: `${metric.title} by ${test.size_label}`,
+    x: { ...sizeAxis(sizes), ticks: sizes, title: test.size_label, format: (size) => sizeText(test, size) },
+    y: baseline
+      ? {
+          domain: padded(extent([-1, 1, ...values])),
+          title: "Change",
+          format: (pct) => `${pct > 0 ? "+" : ""}${number(pct)}%`,
+        }
+      : { ...valueAxis(values), title: metricLabel(metric) },
+  });
+  for (const [place, { variant, points }] of lines.entries()) {
+    const color = variantColor(data, variant);
+    const path = (pick) => points.map((point) => `${x(point.size)},${y(pick(point))}`);
+    const band = [...path((point) => point.range[0]), ...path((point) => point.range[1]).reverse()];
+    const dashes = DASHES[Math.max(0, place - 1) % DASHES.length];
+    root.append(
+      svg("polygon", { class: "band", points: band.join(" "), fill: color }),
+      svg("polyline", {
+        class: "curve",
+        points: path((point) => point.median).join(" "),
+        stroke: color,
+        "stroke-dasharray": dashes,
+      }),
+      ...points.map((point) => svg("circle", { cx: x(point.size), cy: y(point.median), r: 2.5, fill: color })),
+      ...points.flatMap((point) => point.outliers.map((value) => cross(x(point.size), y(value), color, 3))),
+    );
+  }
+  root.append(...sizes.map((_, place) => column(view, metric, series, sizes, place, x)));
+  return root;
+}
+
+function sizeAxis(sizes) {
+  const [low, high] = [sizes[0], sizes.at(-1)];
+  if (low <= 0 || high < LOG_FROM_RATIO * low) return { domain: [low - (high - low) / 30, high + (high - low) / 30] };
+  const room = (high / low) ** (1 / 30);
+  return { domain: [low / room, high * room], log: true };
+}
+
+function valueAxis(values) {
+  const [low, high] = extent(values);
+  if (low > 0 && high > LOG_FROM_RATIO * low) return { domain: [low / 1.2, high * 1.2], log: true };
+  return { domain: [0, high * 1.08 || 1] };
+}
+
+/** The strip around one size: it tells the medians there, and a click shows their samples. */
+function column({ data, test, change }, metric, series, sizes, place, x) {
+  const size = sizes[place];
+  const edge = (other) => (other === undefined ? null : (x(other) + x(size)) / 2);
+  const [left, right] = [edge(sizes[place - 1]) ?? x(size) - 12, edge(sizes[place + 1]) ?? x(size) + 12];
+  const onclick = () => change(metric.role === "curve" ? { metric: metric.name, at: size } : { size, zoom: null });
+  const baseline = series.find((one) => one.variant === data.baseline);
+  const line = (one) => {
+    const [value, reference] = [medianAt(one, size), baseline && one !== baseline && medianAt(baseline, size)];
+    const ratio = reference && value !== null ? ` (${percent((value / reference - 1) * 100, true)})` : "";
+    return `${one.variant}: ${quantity(value, metric.unit)}${ratio}`;
+  };
+  const strip = svg("rect", { class: "strip", x: left, y: 10, width: right - left, height: 226, onclick });
+  return tip(strip, () => [`${test.size_label} ${sizeText(test, size)}`, ...series.map(line)].join("\n"));
+}
+
+function mediansTable(test, metric, series) {
+  const columns = [
+    {
+      key: "size",
+      title: test.size_label,
+      numeric: true,
+      value: (size) => size,
+      format: (size) => sizeText(test, size),
+    },
+    ...series.map((one, place) => ({
+      key: `v${place}`,
+      title: one.variant,
+      numeric: true,
+      value: (size) => medianAt(one, size),
+    })),
+  ];
+  return table({ label: `Medians of ${metric.name}`, columns, rows: sizesOf(series), filter: false });
+}

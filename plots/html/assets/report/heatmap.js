@@ -1,0 +1,100 @@
+// Every cell at once. Only a decided change has a colour, and every cell names its verdict.
+
+import { h } from "../frame/dom.js";
+import { percent } from "../frame/format.js";
+import { update } from "../frame/route.js";
+import { table } from "../frame/table.js";
+import { tip } from "../frame/tooltip.js";
+import { badge, choices, select } from "../frame/widgets.js";
+import { caseLabel, explainedCard, intervalText, metricOf, quantity, remark, testLink } from "./common.js";
+import { caseColumn, gridColumns, gridRows } from "./grid.js";
+
+const SHADES_FROM_PCT = [0, 10, 20, 50];
+
+export function render(root, data, params) {
+  const roleOf = (result) => metricOf(data, result.metric).role;
+  const hasProfiles = data.results.some((result) => roleOf(result) === "profiled");
+  const role = hasProfiles && params.metrics === "profiled" ? "profiled" : "judged";
+  const variants = data.compared.includes(params.variant) ? [params.variant] : data.compared;
+  const results = data.results.filter((result) => roleOf(result) === role && variants.includes(result.variant));
+  const all = gridRows(results);
+  const kinds = [...data.verdicts, "output differs"].map((kind) => [kind, all.filter((row) => has(row, kind))]);
+  const rows = new Map(kinds).get(params.verdict) ?? all;
+  const reset = { "cells.page": null };
+  const offered = kinds.filter(([kind, found]) => found.length || kind === params.verdict);
+  const controls = [
+    select(
+      "Verdict",
+      [["", `any (${all.length})`], ...offered.map(([kind, found]) => [kind, `${kind} (${found.length})`])],
+      params.verdict,
+      (verdict) => update({ verdict, ...reset }),
+    ),
+    data.compared.length > 1 &&
+      select("Variant", [["", "all"], ...data.compared], params.variant, (variant) => update({ variant, ...reset })),
+    hasProfiles &&
+      choices(
+        "Metrics",
+        [
+          ["judged", "Measured"],
+          ["profiled", "Under Scalene"],
+        ],
+        role,
+        (metrics) => update({ metrics, ...reset }),
+      ),
+  ];
+  const worst = {
+    key: "worst",
+    title: "Worst",
+    class: "worst",
+    value: (row) => row.cells[0].verdict,
+    sortValue: (row) => row.rank,
+    format: (verdict) => badge(verdict),
+  };
+  const columns = [caseColumn(), worst, ...gridColumns(data, variants, results, changeColumn)];
+  const grid = table({ id: "cells", label: "Heatmap", columns, rows, sort: "worst", filter: true, controls });
+  grid.classList.add("heatmap");
+  const explanation =
+    role === "judged"
+      ? `The change of the median against ${data.baseline}: + is more, red is worse. "same" is shown to be within ${data.threshold_pct}%. A cell opens its test.`
+      : "Times under Scalene explain a change. They include its overhead, and never trip the gate.";
+  root.append(explainedCard("Heatmap", explanation, grid));
+}
+
+function has(row, kind) {
+  return row.cells.some((cell) => cell.verdict === kind || `output ${cell.output}` === kind);
+}
+
+function changeColumn(metric, cellOf) {
+  const value = (row) => cellOf(row)?.change_pct ?? null;
+  return {
+    title: metric.short,
+    csvTitle: `${metric.name} change (%)`,
+    help: `${metric.title}; ${metric.lower_is_better ? "lower" : "higher"} is better`,
+    class: "cell",
+    value,
+    // So that the first click puts the worst on top, whichever way the metric points.
+    sortValue: (row) => (value(row) === null || metric.lower_is_better ? value(row) : -value(row)),
+    format: (_, row) => (cellOf(row) ? cell(cellOf(row), metric) : null),
+  };
+}
+
+function cell(result, metric) {
+  const { verdict, change_pct: change } = result;
+  const decided = verdict === "worse" || verdict === "better";
+  const shade = decided ? ` shade-${SHADES_FROM_PCT.findLastIndex((from) => Math.abs(change) >= from)}` : "";
+  const differs = result.output === "differs";
+  const anchor = h(
+    "a",
+    { href: testLink(result), class: verdict + shade },
+    change !== null && h("span", {}, percent(change, true)),
+    h("small", {}, verdict, differs && " ≠"),
+  );
+  const lines = () => [
+    `${caseLabel(result)} on ${result.variant}`,
+    `${metric.title}: ${quantity(result.baseline, metric.unit)} → ${quantity(result.value, metric.unit)}`,
+    result.interval_pct && `Interval: ${intervalText(result.interval_pct)}`,
+    remark(result),
+    differs && "≠ The output differs from the baseline's",
+  ];
+  return tip(anchor, () => lines().filter(Boolean).join("\n"));
+}

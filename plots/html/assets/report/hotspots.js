@@ -1,0 +1,83 @@
+// The lines that changed, and the most expensive others, across all tests.
+
+import { h } from "../frame/dom.js";
+import { update } from "../frame/route.js";
+import { table } from "../frame/table.js";
+import { badge, choices } from "../frame/widgets.js";
+import { caseLabel, explainedCard, seconds, statusBadge, testLink, variantName } from "./common.js";
+
+export function render(root, data, params) {
+  const changed = data.hotspots.filter((spot) => spot.status && spot.status !== "same");
+  const comparing = data.hotspots.some((spot) => spot.status);
+  const all = params.lines === "all" || !changed.length;
+  const time = (key, title, signed) => ({
+    key,
+    title,
+    csvTitle: `${title} (s)`,
+    numeric: true,
+    format: (value) => seconds(value, signed),
+  });
+  const columns = [
+    {
+      key: "test",
+      title: "Test",
+      class: "name",
+      value: caseLabel,
+      format: (label, spot) => h("a", { href: testLink(spot, { part: "hotspots" }) }, label),
+    },
+    new Set(data.hotspots.map((spot) => spot.variant)).size > 1 && {
+      key: "variant",
+      title: "Variant",
+      format: (name) => variantName(data, name),
+    },
+    comparing && { key: "status", title: "Status", format: statusBadge },
+    comparing && time("change_s", "Change", true),
+    comparing && time("baseline_s", "Baseline"),
+    time("value_s", "Time"),
+    {
+      key: "line",
+      title: "Line",
+      class: "line",
+      value: (spot) => `${spot.place} ${spot.function}: ${spot.source}`,
+      format: (_, spot) => line(spot),
+    },
+    { key: "kind", title: "Kind" },
+  ];
+  const weight = (spot) => Math.abs((all ? spot.value_s : spot.change_s) ?? 0);
+  const rows = [...(all ? data.hotspots : changed)].sort((a, b) => weight(b) - weight(a));
+  const options = [
+    ["", `Changed (${changed.length})`],
+    ["all", "With the most expensive"],
+  ];
+  const controls =
+    changed.length > 0 && choices("Lines", options, all ? "all" : "", (lines) => update({ lines, "spots.page": null }));
+  const none =
+    comparing && !changed.length ? "No line was shown to change; these are the most expensive of each case. " : "";
+  root.append(
+    explainedCard(
+      "Hotspots",
+      `${none}Seconds under Scalene, the largest first; a dash is below what sampling can see. A test opens its source lines and flame graph.`,
+      table({
+        id: "spots",
+        label: "Hotspots",
+        columns: columns.filter(Boolean),
+        rows,
+        controls,
+        empty: "No line of the project was sampled.",
+      }),
+    ),
+  );
+}
+
+function line(spot) {
+  return [
+    h(
+      "div",
+      { class: "where" },
+      spot.place,
+      h("span", { class: "muted" }, spot.function),
+      spot.touched && badge("edited", "warning"),
+    ),
+    h("code", { class: "muted" }, spot.source),
+  ];
+}

@@ -1,0 +1,161 @@
+// The answer: what failed, got worse, got better and is undecided, worst first.
+
+import { h } from "../frame/dom.js";
+import { percent, plural } from "../frame/format.js";
+import { link } from "../frame/route.js";
+import { badge, card, facts, notice } from "../frame/widgets.js";
+import {
+  caseKey,
+  caseLabel,
+  diffBlock,
+  explainedCard,
+  failureBlock,
+  grouped,
+  growingList,
+  intervalDrawer,
+  intervalText,
+  isJudged,
+  metricOf,
+  quantity,
+  remark,
+  seconds,
+  statusKind,
+  testLink,
+  variantName,
+} from "./common.js";
+import { valuesTable } from "./grid.js";
+
+const FIRST_SHOWN = 6;
+const TITLES = { worse: "Worse", better: "Better", missing: "On one side only", inconclusive: "Undecided" };
+
+export function render(root, data) {
+  const judged = data.results.filter((result) => isJudged(data, result));
+  const listed = judged.filter((result) => ["worse", "better", "inconclusive"].includes(result.verdict));
+  const drawInterval = intervalDrawer(listed, data.threshold_pct);
+  const findings = (verdict) => {
+    const results = judged.filter((result) => result.verdict === verdict);
+    return data.compared.length ? findingsCard(data, verdict, results, drawInterval) : null;
+  };
+  const parts = [
+    data.compared.length ? answers(data) : notice("There is nothing to compare with, so these are measurements only."),
+    warnings(data),
+    failures(data),
+    findings("worse"),
+    findings("better"),
+    differingOutputs(data),
+    findings("missing"),
+    findings("inconclusive"),
+    data.compared.length ? unchanged(data, judged) : card("Measurements", valuesTable(data)),
+    data.skipped.length > 0 && card(`Skipped (${data.skipped.length})`, facts(data.skipped)),
+  ];
+  root.append(...parts.filter(Boolean));
+}
+
+function answers(data) {
+  const answer = ({ variant, sentence, tone, overall }) => {
+    const differing = data.outputs.filter((check) => check.variant === variant && check.status === "differs");
+    const figure = (one) =>
+      h(
+        "div",
+        { class: "figure", title: `The geometric mean over the ${plural(one.cases, "case")} that all variants have` },
+        h("span", { class: "muted" }, `${metricOf(data, one.metric).title}, overall`),
+        h("strong", {}, percent(one.change_pct, true)),
+        h("span", { class: "muted" }, one.interval_pct ? intervalText(one.interval_pct) : "no interval"),
+      );
+    return h(
+      "section",
+      { class: `answer ${tone}` },
+      h(
+        "div",
+        {},
+        h("a", { href: link("heatmap", { variant: data.compared.length > 1 ? variant : null }) }, variant),
+        h("h2", {}, sentence),
+        differing.length > 0 && badge(`output differs in ${plural(differing.length, "case")}`, "warning"),
+      ),
+      h("div", { class: "figures" }, overall.map(figure)),
+    );
+  };
+  return h("div", { class: "answers" }, data.answers.map(answer));
+}
+
+function warnings({ warnings }) {
+  return warnings.length > 0 && growingList(warnings, (text) => notice(text, "warning"), 3);
+}
+
+function subject(data, item, more) {
+  const variant = data.variants.length > 2 && variantName(data, item.variant);
+  return h("div", { class: "subject" }, h("a", { href: testLink(item, more) }, caseLabel(item)), variant);
+}
+
+function listCard(title, kind, items, draw) {
+  const heading = h("span", { class: `tally ${kind}` }, `${title} (${items.length})`);
+  return items.length > 0 && card(heading, growingList(items, draw, FIRST_SHOWN));
+}
+
+function failures(data) {
+  const draw = (failure) =>
+    h("div", { class: "finding" }, subject(data, failure), h("div", { class: "evidence" }, failureBlock(failure)));
+  return listCard("Failed", "failed", data.failures, draw);
+}
+
+function differingOutputs(data) {
+  const differing = data.outputs.filter((check) => check.status === "differs");
+  const draw = (check) =>
+    h("div", { class: "finding" }, subject(data, check), h("div", { class: "evidence" }, diffBlock(check.detail)));
+  return listCard("Output differs", "warning", differing, draw);
+}
+
+/** One entry for each case and variant, with all of its metrics that have the verdict. */
+function findingsCard(data, verdict, results, drawInterval) {
+  const sideKey = (item) => `${item.variant}\n${caseKey(item)}`;
+  const hotspots = grouped(data.hotspots, sideKey);
+  const place = (result) => data.metrics.indexOf(metricOf(data, result.metric));
+  const draw = (group) => {
+    const ordered = [...group].sort((a, b) => place(a) - place(b));
+    const isTime = group.some((result) => metricOf(data, result.metric).unit === "s");
+    const cause = isTime && hotspots.get(sideKey(group[0]))?.find((spot) => statusKind(spot.status) === verdict);
+    const lines = verdict === "missing" ? group[0].note : ordered.map((one) => metricLine(data, one, drawInterval));
+    return h(
+      "div",
+      { class: "finding" },
+      subject(data, ordered[0]),
+      h("div", { class: "evidence" }, lines, cause && causeLine(cause)),
+    );
+  };
+  return listCard(TITLES[verdict], verdict, [...grouped(results, sideKey).values()], draw);
+}
+
+function metricLine(data, result, drawInterval) {
+  const { title, unit } = metricOf(data, result.metric);
+  const differs = result.output === "differs" && badge("output differs", "warning");
+  return h(
+    "div",
+    { class: `metric-line ${result.verdict}` },
+    h("span", {}, title),
+    h("strong", { class: "numeric" }, percent(result.change_pct, true)),
+    drawInterval(result),
+    h("span", { class: "muted" }, intervalText(result.interval_pct)),
+    h("span", {}, `${quantity(result.baseline, "")} → ${quantity(result.value, unit)}`),
+    h("span", { class: "muted remark" }, differs, " ", remark(result)),
+  );
+}
+
+function causeLine(spot) {
+  return h(
+    "div",
+    { class: "cause" },
+    h("a", { href: testLink(spot, { part: "hotspots" }) }, spot.place),
+    h("span", { class: "muted" }, `${seconds(spot.change_s, true)} profiled`),
+    spot.source && h("code", { class: "clipped", title: spot.source }, spot.source),
+  );
+}
+
+function unchanged(data, judged) {
+  const same = judged.filter((result) => result.verdict === "same").length;
+  const text = `${same} of ${plural(judged.length, "cell")} shown to be within ${data.threshold_pct}% of ${data.baseline}. `;
+  return explainedCard(
+    "The rest",
+    data.detectable,
+    h("p", {}, text, h("a", { href: link("heatmap") }, "See them all in the heatmap")),
+  );
+}

@@ -1,0 +1,170 @@
+// One test: its verdicts, curves, samples, output and profile.
+
+import { h } from "../frame/dom.js";
+import { percent } from "../frame/format.js";
+import { go, link, update } from "../frame/route.js";
+import { table } from "../frame/table.js";
+import { badge, card, choices, notice, select } from "../frame/widgets.js";
+import {
+  diffBlock,
+  explainedCard,
+  failureBlock,
+  intervalDrawer,
+  intervalText,
+  isJudged,
+  metricOf,
+  quantity,
+  remark,
+  variantName,
+} from "./common.js";
+import { curveCards } from "./curves.js";
+import { profileCards } from "./profile.js";
+import { samplesCard } from "./samples.js";
+
+const MOST_SIZE_BUTTONS = 8;
+
+export function render(root, data, params) {
+  const test = data.details.find(({ name }) => name === params.test);
+  if (!test) {
+    root.append(
+      notice(
+        ["This report has no test of the name in the link. ", h("a", { href: link("summary") }, "Go to the summary")],
+        "warning",
+      ),
+    );
+    return;
+  }
+  const view = choose(data, test, params);
+  const here = (item) => item.test === test.name && item.size === view.size;
+  const failures = data.failures.filter(here);
+  const pictures = [...curveCards(view), samplesCard(view)].filter(Boolean);
+  const parts = [
+    heading(view),
+    test.skipped && notice(`Skipped: ${test.skipped}`, "warning"),
+    failures.length > 0 && card("Failures", failures.map(failureBlock)),
+    view.results.length > 0 && resultsCard(view),
+    pictures.length > 0 && h("div", { class: "columns pictures" }, pictures),
+    outputCard(data, data.outputs.filter(here)),
+    ...profileCards(view),
+  ];
+  root.append(...parts.filter(Boolean));
+}
+
+/** What the address asks for, and the worst result in place of whatever it leaves open. */
+function choose(data, test, params) {
+  const all = data.results.filter((result) => result.test === test.name);
+  const narrowed = ["size", "variant", "metric"].reduce((results, key) => {
+    const matching = results.filter((result) => String(result[key]) === params[key]);
+    return matching.length ? matching : results;
+  }, all);
+  const lead = narrowed.find((result) => isJudged(data, result)) ?? narrowed[0];
+  const sizes = data.cases.filter((one) => one.test === test.name).map((one) => one.size);
+  const size = lead ? lead.size : (sizes[0] ?? null);
+  const isSampled = test.series.some((series) => series.metric === params.metric);
+  const metric = metricOf(data, isSampled ? params.metric : (lead?.metric ?? test.series[0]?.metric));
+  const results = all.filter((result) => result.size === size);
+  const variant = lead?.variant ?? data.variants[0];
+  // All of the choice goes into the address, or changing one part could move the others.
+  const change = (changes) => update({ size, variant, metric: metric?.name, part: null, ...changes });
+  return { data, test, params, sizes, size, variant, metric, results, change };
+}
+
+function heading({ data, test, sizes, size, change }) {
+  const names = data.details.map(({ name }) => name);
+  const chooser = sizes.length > MOST_SIZE_BUTTONS ? select : choices;
+  return card(
+    null,
+    h(
+      "div",
+      { class: "controls test-heading" },
+      h("h2", {}, test.name),
+      sizes.length > 1 && chooser === choices && h("span", { class: "muted" }, test.size_label),
+      sizes.length > 1 && chooser(test.size_label, sizes, size, (other) => change({ size: other, zoom: null })),
+      names.length > 1 && select("Test", names, test.name, (name) => go("test", { test: name })),
+    ),
+    test.command && h("code", { class: "muted" }, test.command),
+  );
+}
+
+function resultsCard({ data, results, variant, metric, change }) {
+  const place = (result) => data.metrics.indexOf(metricOf(data, result.metric));
+  const several = new Set(results.map((result) => result.variant)).size > 1;
+  // Several variants are compared in the chosen metric; the chosen one is shown in all.
+  const rows = results
+    .filter((result) => result.variant === variant || result.metric === metric.name)
+    .sort((a, b) => place(a) - place(b) || data.variants.indexOf(a.variant) - data.variants.indexOf(b.variant));
+  const drawInterval = intervalDrawer(
+    rows.filter((row) => isJudged(data, row)),
+    data.threshold_pct,
+  );
+  const measured = (key, title) => ({
+    key,
+    title,
+    numeric: true,
+    format: (value, row) => quantity(value, metricOf(data, row.metric).unit),
+  });
+  const comparing = data.compared.length > 0;
+  const columns = [
+    { key: "metric", title: "Metric", class: "unbroken", format: (name) => metricOf(data, name).title },
+    several && { key: "variant", title: "Variant", format: (name) => variantName(data, name) },
+    comparing && { key: "verdict", title: "Verdict", format: (verdict) => badge(verdict) },
+    comparing && { key: "change_pct", title: "Change", numeric: true, format: (value) => percent(value, true) },
+    comparing && {
+      key: "interval",
+      title: "Interval",
+      class: "unbroken",
+      value: (row) => row.interval_pct?.join(" to "),
+      format: (_, row) => [drawInterval(row), " ", intervalText(row.interval_pct)],
+    },
+    comparing && measured("baseline", "Baseline"),
+    measured("value", comparing ? "Value" : "Median"),
+    { key: "runs", title: "Runs", numeric: true },
+    { key: "outliers", title: "Outliers", numeric: true },
+  ];
+  const grid = table({
+    label: "Results",
+    columns: columns.filter(Boolean).map((column) => ({ ...column, sortable: false })),
+    rows,
+    filter: false,
+    exportable: false,
+    rowClass: (row) => (isJudged(data, row) ? null : "profiled"),
+    selected: (row) => row.variant === variant && row.metric === metric.name,
+    onSelect: (row) => change({ variant: row.variant, metric: row.metric, at: null }),
+  });
+  const chosen = rows.find((row) => row.variant === variant && row.metric === metric.name);
+  const profiled = rows.some((row) => !isJudged(data, row))
+    ? " Rows in grey were measured under Scalene and never trip the gate."
+    : "";
+  const explanation = `Medians without outliers. Choose a row to see its samples.${profiled}`;
+  return explainedCard("Results", explanation, grid, comparing && chosen && about(chosen, metric));
+}
+
+function about(result, metric) {
+  const facts = [
+    remark(result),
+    result.paired !== null &&
+      (result.paired
+        ? "runs were interleaved and compared in pairs"
+        : "runs were not interleaved, so they were compared unpaired"),
+    result.detectable_pct !== null &&
+      `a change of ${percent(result.detectable_pct)} would have been found four times in five`,
+  ].filter(Boolean);
+  return facts.length > 0 && h("p", { class: "muted" }, `${metric.title} of ${result.variant}: ${facts.join("; ")}.`);
+}
+
+function outputCard(data, checks) {
+  const draw = ({ variant, status, detail }) => {
+    const [reason, ...example] = detail.split("\n");
+    const text = {
+      same: `prints the same as ${data.baseline}`,
+      differs: `prints something else than ${data.baseline}, so the two may not do the same work`,
+      unchecked: `was not compared: ${reason}`,
+    }[status];
+    const diff = status === "differs" ? detail : example.join("\n");
+    return [
+      h("p", {}, badge(status, status === "differs" ? "warning" : "same"), ` ${variant} ${text}`),
+      diff ? diffBlock(diff) : null,
+    ];
+  };
+  return checks.length > 0 && card("Output", checks.map(draw));
+}

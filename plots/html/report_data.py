@@ -1,0 +1,209 @@
+"""A report as the data of its page. Verdicts, their order and the sentences about them are all settled here."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from pipeline.model.hotspots import CallNode, Explanation, Hotspot
+from pipeline.model.metrics import METRICS, Metric
+from pipeline.model.report import Report, Result, Series
+from pipeline.model.runs import Case
+from plots import words
+
+Data = dict[str, object]
+_UNCHANGED_IN_OVERVIEW = 3
+
+
+def overview(report: Report) -> Data:
+    ordered = words.worst_first(report.results)
+    cases = dict.fromkeys([*(result.case for result in report.results), *(f.case for f in report.failures)])
+    return {
+        "baseline": report.baseline,
+        "compared": report.compared,
+        "variants": [variant.name for variant in report.experiment.variants],
+        "threshold_pct": report.experiment.plan.threshold_pct,
+        "verdicts": words.WORST_FIRST,
+        "metrics": [_metric(metric) for metric in METRICS.values()],
+        "answers": [_answer(report, name) for name in report.compared],
+        "detectable": words.detectable_line(report),
+        "warnings": report.warnings,
+        "skipped": [[test.name, test.skipped] for test in report.tests if test.skipped],
+        "cases": [case._asdict() for case in cases],
+        "results": [_result(result) for result in ordered],
+        "failures": [
+            {**f.case._asdict(), "variant": f.variant, "reason": f.reason, "stderr": words.printable(f.stderr)}
+            for f in report.failures
+        ],
+        "outputs": [
+            {**check.case._asdict(), "variant": check.variant, "status": check.status, "detail": check.detail}
+            for check in report.outputs
+        ],
+        "hotspots": [
+            {**explanation.case._asdict(), "variant": explanation.variant, **_hotspot(hotspot)}
+            for explanation in report.explanations
+            for hotspot in _leading(explanation)
+        ],
+    }
+
+
+def details(report: Report) -> list[Data]:
+    explanations = defaultdict(list)
+    for explanation in report.explanations:
+        explanations[explanation.case.test].append(_explanation(explanation))
+    return [
+        {
+            "name": test.name,
+            "command": test.command,
+            "skipped": test.skipped,
+            "size_label": test.size_label,
+            "sizes_are_bytes": test.sizes_are_bytes,
+            "series": [_series(series) for series in report.series_of[test.name]],
+            "explanations": explanations[test.name],
+        }
+        for test in report.tests
+    ]
+
+
+def _short(value: float | None, digits: int = 6) -> float | None:
+    """The digits beyond these are noise, and would be most of the page's size."""
+    return None if value is None or not math.isfinite(value) else float(f"{value:.{digits}g}")
+
+
+def _all_short(values: Iterable[float] | None, digits: int = 6) -> list[float | None] | None:
+    return None if values is None else [_short(value, digits) for value in values]
+
+
+def _metric(metric: Metric) -> Data:
+    title, unit = re.findall(r"^(.*?)(?: \((.*)\))?$", metric.label)[0]
+    return {
+        "name": metric.name,
+        "short": metric.short,
+        "title": title,
+        "unit": "µs" if unit == "us" else unit,
+        "role": metric.role,
+        "lower_is_better": metric.lower_is_better,
+        "of_curve": metric.of_curve and metric.of_curve[0],
+    }
+
+
+def _answer(report: Report, variant: str) -> Data:
+    """Counted in cases, since one slowdown mostly shows in several metrics."""
+    cases: dict[str, set[Case]] = defaultdict(set)
+    for result in report.judged:
+        if result.variant == variant:
+            cases[result.verdict].add(result.case)
+    total = len(set().union(*cases.values()))
+    phrases = {"inconclusive": "undecided", "missing": "on one side only"}
+    found = [verdict for verdict in words.WORST_FIRST if cases[verdict]]
+    parts = [f"{len(cases[verdict])} {phrases.get(verdict, verdict)}" for verdict in found if verdict != "same"]
+    of_all = f"{total} case" if total == 1 else f"{total} cases"
+    if parts:
+        sentence = f"Of {of_all}: {', '.join(parts)}"
+    else:
+        sentence = f"No change beyond {report.experiment.plan.threshold_pct:g}% in {of_all}" if total else "No results"
+    unsettled = found[:1] == ["missing"] or not found
+    return {
+        "variant": variant,
+        "sentence": sentence,
+        "tone": "inconclusive" if unsettled else found[0],
+        "overall": [
+            {"metric": one.metric, "change_pct": one.change_pct, "interval_pct": one.interval_pct, "cases": one.cases}
+            for one in report.overall
+            if one.variant == variant
+        ],
+    }
+
+
+def _result(result: Result) -> Data:
+    return {
+        **result.case._asdict(),
+        "variant": result.variant,
+        "metric": result.metric,
+        "baseline": _short(result.baseline),
+        "value": _short(result.value),
+        "change_pct": _short(result.change_pct),
+        "interval_pct": _all_short(result.interval_pct),
+        "verdict": result.verdict,
+        "runs": result.runs,
+        "outliers": result.outliers,
+        "output": result.output,
+        "paired": result.paired,
+        "detectable_pct": _short(result.detectable_pct, 3),
+        "runs_needed": result.runs_needed,
+        "note": result.note,
+    }
+
+
+def _series(series: Series) -> Data:
+    """A list of values by round for each size. An outlier is its size's place and its round's."""
+    return {
+        "variant": series.variant,
+        "metric": series.metric,
+        "sizes": series.sizes,
+        "rounds": [number for _, number in series.rounds],
+        "values": [_all_short(column) for column in series.values.T.tolist()],
+        "outliers": np.argwhere((np.isfinite(series.values) & ~series.kept).T).tolist(),
+        "median": _all_short(series.median.tolist()),
+    }
+
+
+def _leading(explanation: Explanation) -> list[Hotspot]:
+    others = [hotspot for hotspot in (*explanation.hotspots, *explanation.waits) if not hotspot.changed]
+    others.sort(key=lambda hotspot: -(hotspot.value_s or 0))
+    return [*explanation.changes, *others[:_UNCHANGED_IN_OVERVIEW]]
+
+
+def _explanation(explanation: Explanation) -> Data:
+    def side(elapsed_s: float | None, split: Iterable[float] | None, child_s: float | None, rounds: int) -> Data:
+        return {"elapsed_s": elapsed_s, "parts_s": _all_short([*(split or (0, 0, 0)), child_s or 0]), "rounds": rounds}
+
+    it = explanation
+    before = side(it.baseline_elapsed_s, it.baseline_split, it.baseline_child_s, it.baseline_rounds)
+    return {
+        "size": it.case.size,
+        "variant": it.variant,
+        "baseline": it.baseline,
+        "before": before if it.baseline else None,
+        "after": side(it.elapsed_s, it.split, it.child_s, it.rounds),
+        "lines": [_hotspot_in_full(hotspot) for hotspot in it.hotspots],
+        "functions": [_hotspot_in_full(hotspot) for hotspot in it.functions],
+        "waits": [_hotspot_in_full(hotspot) for hotspot in it.waits],
+        "tree": it.tree and _node(it.tree),
+    }
+
+
+def _hotspot(hotspot: Hotspot) -> Data:
+    return {
+        "place": hotspot.place,
+        "function": hotspot.function,
+        "source": hotspot.source,
+        "status": hotspot.status,
+        "kind": hotspot.kind,
+        "baseline_s": _short(hotspot.baseline_s, 4),
+        "value_s": _short(hotspot.value_s, 4),
+        "change_s": _short(hotspot.change_s, 4),
+        "touched": hotspot.touched,
+    }
+
+
+def _hotspot_in_full(hotspot: Hotspot) -> Data:
+    return {
+        **_hotspot(hotspot),
+        "line": hotspot.line,
+        "interval_s": _all_short(hotspot.interval_s, 3),
+        "range_s": _all_short(hotspot.range_s, 3),
+        "share_pct": _short(hotspot.share_pct, 3),
+        "was": hotspot.was and f"{hotspot.was.file}:{hotspot.was.line} in {hotspot.was.function}",
+        "context": hotspot.context,
+        "advice": hotspot.advice and [hotspot.advice.text, _short(hotspot.advice.saves_s, 3)],
+    }
+
+
+def _node(node: CallNode) -> list[object]:
+    """A list, since there are hundreds for each case."""
+    place = f"{node.file}:{node.line}" if node.file else ""
+    times = _short(node.baseline_s, 4), _short(node.value_s, 4)
+    return [node.name, place, *times, node.status, [_node(child) for child in node.children]]

@@ -1,0 +1,79 @@
+"""What was measured, where and how, as the data of the report's last view."""
+
+import shlex
+from datetime import datetime, timezone
+
+from pipeline.model.report import Report
+from pipeline.model.runs import Experiment, Variant
+
+_NAMING_A_SIDE = ("--pr", "--baseline-", "--branch-ref", "--branch-dir", "--variant-ref", "--skip-", "--resume")
+
+
+def provenance(report: Report) -> dict[str, object]:
+    experiment = report.experiment
+    plan, host = experiment.plan, experiment.host
+    run = {
+        "Started": started(experiment),
+        "Finished": "yes" if experiment.finished else "no, it was interrupted",
+        "Target": experiment.target,
+        "Suite": experiment.suite,
+        "Iterations": f"until decided, at most {plan.iterations}" if plan.adaptive else plan.iterations,
+        "Iterations under Scalene": plan.scalene_iterations or "",
+        "Threshold": f"{plan.threshold_pct:g}%",
+        "Seed": plan.seed,
+        "perf-compare": experiment.tool_version,
+    }
+    machine = host and {
+        "Name": host.name,
+        "CPU": host.cpu,
+        "Cores": host.cores or "",
+        "System": host.system,
+        "Executor": experiment.executor,
+    }
+    return {
+        "run": _known(run),
+        "host": _known(machine or {}),
+        "command": shlex.join(experiment.command),
+        "pinned": shlex.join(_pinned(experiment)),
+        "variants": [_variant(variant) for variant in experiment.variants],
+        "tests": [{"name": test.name, "command": test.command, "skipped": test.skipped} for test in report.tests],
+    }
+
+
+def started(experiment: Experiment) -> str:
+    try:
+        return f"{datetime.fromisoformat(experiment.started).astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC"
+    except ValueError:
+        return experiment.started
+
+
+def _known(facts: dict[str, object]) -> list[tuple[str, str]]:
+    return [(name, str(value)) for name, value in facts.items() if value != ""]
+
+
+def _pinned(experiment: Experiment) -> list[str]:
+    """The main job's command with the commits that it found for itself, which it may not find tomorrow."""
+    program, *args = experiment.command or ("",)
+    own = args[: args.index("--")] if "--" in args else args
+    sides = experiment.variants[:2]
+    is_main_job = program and (not args or args[0].startswith("-"))
+    is_committed = len(sides) == 2 and all(side.commit and not side.uncommitted for side in sides)
+    if not (is_main_job and is_committed and experiment.has_baseline) or any(a.startswith(_NAMING_A_SIDE) for a in own):
+        return []
+    return [program, "--baseline-ref", str(sides[0].commit), "--branch-ref", str(sides[1].commit), *args]
+
+
+def _variant(variant: Variant) -> dict[str, object]:
+    facts: dict[str, object] = {
+        "Commit": variant.commit or "",
+        "From": variant.origin,
+        "Environment": shlex.join(f"{name}={value}" for name, value in variant.env.items()),
+        "Build arguments": shlex.join(variant.build_args),
+        "Python": variant.python,
+    }
+    return {
+        "name": variant.name,
+        "uncommitted": variant.uncommitted,
+        "facts": _known(facts),
+        "packages": list(variant.packages.items()),
+    }
