@@ -1,0 +1,50 @@
+"""What a variant changed in the workload that a `profile` test writes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from pipeline.analysis.caveats import listing
+from pipeline.model.report import Report
+from pipeline.model.runs import Case
+from pipeline.model.workloads import KERNEL_METRIC, KernelVerdict, Pairing, Workload, kernel_test
+
+
+def pairings(report: Report, workloads: Mapping[tuple[Case, str], Workload]) -> Iterator[Pairing]:
+    """`workloads` is by case and variant."""
+    places = {key: place for place, key in enumerate(workloads)}
+    for (case, variant), after in workloads.items():
+        if variant in report.compared and (key := (case, report.baseline or "")) in workloads:
+            old, new = workloads[key].counters, after.counters
+            added, removed = tuple(sorted(new - old)), tuple(sorted(old - new))
+            verdicts = tuple(_verdicts(report, case, variant))
+            yield Pairing(case, variant, places[key], places[case, variant], added, removed, verdicts)
+
+
+def _verdicts(report: Report, case: Case, variant: str) -> Iterator[KernelVerdict]:
+    prefix = kernel_test(case.test, "")
+    for r in report.results:
+        if (r.metric, r.size, r.variant) == (KERNEL_METRIC, case.size, variant) and r.test.startswith(prefix):
+            kernel = r.test.removeprefix(prefix)
+            yield KernelVerdict(r.test, kernel, r.baseline, r.value, r.change_pct, r.interval_pct, r.verdict)
+
+
+def warnings(found: Sequence[Pairing], workloads: Sequence[Workload]) -> Iterator[str]:
+    """The sizes of one test give the same sentences."""
+    for pairing in found:
+        before, after, test = workloads[pairing.before], workloads[pairing.after], pairing.case.test
+        changes = [
+            f"{len(names)} {word} ({listing(_by_family(names))})"
+            for word, names in (("added", pairing.counters_added), ("removed", pairing.counters_removed))
+            if names
+        ]
+        if changes:
+            yield f"{pairing.variant} collects other counters than the baseline in {test}: {'; '.join(changes)}."
+        if pairing.verdicts and before.timed_by != after.timed_by:
+            yield (
+                f"In {test}, a kernel's duration is {before.timed_by} on the baseline, and {after.timed_by} on "
+                f"{pairing.variant}. That alone can change {KERNEL_METRIC}."
+            )
+
+
+def _by_family(names: Sequence[str]) -> list[str]:
+    """A counter's 128 channels would crowd out the other names."""
+    return list(dict.fromkeys(f"{name.partition('[')[0]}[…]" if "[" in name else name for name in names))

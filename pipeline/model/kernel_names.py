@@ -1,0 +1,40 @@
+"""C++ kernel names, which run to thousands of characters, made fit to read and to match."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+_LONGEST = 56
+_DESCRIPTOR = re.compile(r"\s*(?:\[clone \.kd\]|\(\.kd\)|\.kd)$")
+_NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|\b\w+)::")
+
+
+def canonical(name: str) -> str:
+    """Without the suffix that only some profiler versions add."""
+    return _DESCRIPTOR.sub("", name.strip())
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """A short name for each. Kernels that differ never share one, even from different workloads' templates."""
+    bare = {name: _bare(canonical(name)) for name in names}
+    uses = Counter(short for _, short in {(canonical(name), short) for name, short in bare.items()})
+    return {
+        name: _tagged(short, canonical(name)) if uses[short] > 1 or len(short) > _LONGEST else short
+        for name, short in bare.items()
+    }
+
+
+def _bare(name: str) -> str:
+    text = _NAMESPACE.sub("", name.removeprefix("void "))
+    depth = 0
+    for place, character in enumerate(text):
+        depth += (character == "<") - (character == ">")
+        if character == "(" and not depth and place:
+            return text[:place].rstrip()
+    return text or "(unnamed)"
+
+
+def _tagged(short: str, name: str) -> str:
+    tag = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
+    return f"{short if len(short) <= _LONGEST - 8 else short[: _LONGEST - 9] + '…'} #{tag}"

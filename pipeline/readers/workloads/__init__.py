@@ -1,0 +1,1 @@
+"""What rocprof-compute writes: analysis databases and workload folders."""

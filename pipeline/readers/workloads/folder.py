@@ -1,0 +1,180 @@
+"""Workload folders, from `rocprof-compute profile`."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from pipeline.model.workloads import GpuMetric, Values, Workload
+from pipeline.readers.text import read_text
+from pipeline.readers.workloads import parts
+from pipeline.readers.workloads.counters import LAUNCH, Tally, Totals
+from pipeline.readers.workloads.sheet import column_key, open_sheet
+from variants.errors import UsageError
+
+_MERGED = re.compile(r"pmc_perf\.csv")
+_PASS = re.compile(r"(?:results_|pmc_perf_)(?!.*_(?:trace|info)\.csv).+\.csv")
+_LEVEL = re.compile(r"SQC?_\w*LEVEL\w*\.csv")
+_CLOCKS = re.compile(r"timestamps\.csv")
+_STATISTICS = ("Avg", "Min", "Max")
+_BLOCKS = {
+    "CPC": "Command processor, packet processor",
+    "CPF": "Command processor, fetcher",
+    "GRBM": "Whole-GPU clocks",
+    "SPI": "Workgroup manager",
+    "SQ": "Sequencer",
+    "SQC": "Instruction and scalar caches",
+    "TA": "Address processing unit",
+    "TCC": "L2 cache",
+    "TCP": "Vector L1 cache",
+    "TD": "Data return path",
+}
+
+
+def counter_files(folder: Path) -> list[Path]:
+    return _named(folder, _MERGED) or _named(folder, _PASS)
+
+
+def belongs(path: Path) -> bool:
+    """Whether the file is one of those that its folder's workload is read from."""
+    name = path.name.removesuffix(".gz")
+    known = name in ("sysinfo.csv", "roofline.csv", "profiling_config.yaml")
+    return (known or any(kind.fullmatch(name) for kind in (_MERGED, _PASS, _LEVEL, _CLOCKS))) and bool(
+        counter_files(path.parent)
+    )
+
+
+def is_counter_file(path: Path) -> bool:
+    with open_sheet(path, "kernel_name") as sheet:
+        return "counter_name" in sheet.places or {"dispatch_id", "gpu_id"} <= set(sheet.places)
+
+
+def read_folder(folder: Path, detailed: int = parts.MOST_DETAILED) -> Workload:
+    files = counter_files(folder)
+    if not files:
+        raise UsageError(
+            f"{folder} has no counter file (pmc_perf.csv, pmc_perf_*.csv or results_*.csv, gzipped or not). "
+            "Name a folder in which 'rocprof-compute profile' collected counters."
+        )
+    merged = bool(_named(folder, _MERGED))
+    clocks = [] if merged else _named(folder, _CLOCKS)
+    tally = Tally()
+    for path in (*clocks, *files, *_named(folder, _LEVEL)):
+        tally.read(path, timed=path in (clocks or files))
+    form = f"{'long' if tally.is_long else 'wide'} form" + ("" if merged else f", {len(files)} pass file(s)")
+    if tally.is_long or not (merged or clocks):
+        timed_by = "the median over the counter passes"
+    else:
+        timed_by = "a pass without counters" if _named(folder, _CLOCKS) else "the mean over the counter passes"
+    workload = _workload(tally, detailed)
+    notes = list(workload.notes)
+    system = _system(folder / "sysinfo.csv", notes)
+    config = _config(folder / "profiling_config.yaml", notes)
+    return replace(
+        workload,
+        name="/".join(folder.resolve().parts[1:][-2:]),
+        source=str(folder),
+        layout=f"workload folder, {form}",
+        system=system,
+        config=config,
+        ceilings=_ceilings(folder / "roofline.csv", config.get("device", ""), notes),
+        timed_by=timed_by,
+        notes=tuple(notes),
+    )
+
+
+def read_counter_file(path: Path) -> Workload:
+    tally = Tally()
+    tally.read(path, timed=True)
+    layout = f"counter file, {'long' if tally.is_long else 'wide'} form"
+    return replace(_workload(tally, parts.MOST_DETAILED), name=path.name, source=str(path), layout=layout)
+
+
+def _named(folder: Path, kind: re.Pattern[str]) -> list[Path]:
+    """Of a file and its gzipped copy, only one."""
+    paths = sorted((path for path in folder.iterdir() if path.is_file()), reverse=True)
+    found = {name: path for path in paths if kind.fullmatch(name := path.name.removesuffix(".gz"))}
+    return [found[name] for name in sorted(found, key=_natural)]
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(6), name)
+
+
+def _workload(tally: Tally, detailed: int) -> Workload:
+    dispatches = tally.dispatches()
+    totals = [tally.totals[name] for name in dispatches]
+    launch = {key: GpuMetric("Launch", "", name, _STATISTICS) for key, name in LAUNCH.items()}
+    counters = sorted(map(_counter, tally.counters), key=lambda one: (one.table, one.sub_table, _natural(one.name)))
+    metrics = {key: one for key, one in launch.items() if any(key in mine for mine in totals)}
+    metrics.update((one.name, one) for one in counters)
+    kernels = parts.ranked_kernels(dispatches, detailed)
+    kernels[:detailed] = [replace(one, values=_values(metrics, [tally.totals[one.name]])) for one in kernels[:detailed]]
+    notes = tuple(parts.gaps(dispatches, detailed))
+    return Workload("", "", "", tuple(kernels), tuple(metrics.values()), _values(metrics, totals), notes=notes)
+
+
+def _counter(name: str) -> GpuMetric:
+    block = name.partition("_")[0]
+    table = f"{block}: {_BLOCKS[block]}" if block in _BLOCKS else f"{block} counters"
+    return GpuMetric(table, "Per channel" if name.endswith("]") else "", name, _STATISTICS, kind="counter")
+
+
+def _values(keys: Iterable[str], kernels: Sequence[Mapping[str, Totals]]) -> Values:
+    values: list[float | None] = []
+    for key in keys:
+        if found := [totals[key] for totals in kernels if key in totals]:
+            mean = sum(one.sum for one in found) / sum(one.count for one in found)
+            values += [parts.finite(mean), min(one.min for one in found), max(one.max for one in found)]
+        else:
+            values += [None] * len(_STATISTICS)
+    return tuple(values)
+
+
+def _system(path: Path, notes: list[str]) -> dict[str, str]:
+    try:
+        with open_sheet(path, "command") as sheet:
+            if sheet.header and (row := next(sheet.rows(), None)):
+                return {
+                    column_key(title): cell.strip() for title, cell in zip(sheet.header, row, strict=False) if title
+                }
+        notes.append("No system information: sysinfo.csv should have a header and one row.")
+    except UsageError as error:
+        notes.append(f"No system information. {error}" if path.exists() else "The folder has no sysinfo.csv.")
+    return {}
+
+
+def _config(path: Path, notes: list[str]) -> dict[str, str]:
+    if not path.is_file():
+        return {}
+    try:
+        text = read_text(path, "a profiling configuration", 1)
+        # Every value as text, so that no tag is ever acted on.
+        found = yaml.load(text, yaml.BaseLoader)
+        # rocprof-compute's own aliases are one or two; many can multiply a small file into a huge one.
+        if isinstance(found, dict) and sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) < 10:
+            return parts.as_text({name: None if value == "null" else value for name, value in found.items()})
+        problem = "it is not a flat list of settings"
+    except (UsageError, yaml.YAMLError, RecursionError) as error:
+        problem = " ".join(str(error).split())[:200]
+    notes.append(f"{path.name} was left out: {problem}")
+    return {}
+
+
+def _ceilings(path: Path, device: str, notes: list[str]) -> dict[str, float]:
+    """Of the device that the benchmark was asked to run on, or else of the first."""
+    if not path.is_file():
+        return {}
+    try:
+        with open_sheet(path, "device") as sheet:
+            rows = {row[sheet.places["device"]].strip(): row for row in sheet.rows()} if sheet.header else {}
+            if row := rows.get(device) or next(iter(rows.values()), None):
+                cells = [pair for pair in zip(sheet.header, row, strict=False) if parts.is_ceiling(pair[0])]
+                if ceilings := {name: rate for name, cell in cells if (rate := sheet.number(cell))}:
+                    return ceilings
+        notes.append("No roofline: roofline.csv should have a row for each device, with peaks such as HBMBw.")
+    except UsageError as error:
+        notes.append(f"No roofline. {error}")
+    return {}

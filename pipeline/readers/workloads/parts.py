@@ -1,0 +1,86 @@
+"""What both kinds of input need on their way to a `Workload`."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+
+from pipeline.model.workloads import Dispatch, Kernel, Timing, Workload
+
+MOST_DETAILED = 250
+"""Kernels whose metrics are kept. Each has thousands of values, and they all go into one page."""
+_DISPATCHES_FOR_EACH_DETAILED = 400
+_CEILING = re.compile(r"(?:Bw|Flops|Ops)$")
+
+
+def finite(value: object) -> float | None:
+    return value if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def whole(value: float | None) -> int | None:
+    return None if value is None else int(value)
+
+
+def duration(start: float | None, end: float | None) -> float | None:
+    """None where the profiler gave no usable clock readings."""
+    return None if start is None or end is None or end < start or end == 0 else end - start
+
+
+def ranked_kernels(dispatches: Mapping[str, Sequence[Dispatch]], detailed: int) -> list[Kernel]:
+    """The one with most time first. The dispatches come with their clock's own start times."""
+    starts = (one.start_ns for group in dispatches.values() for one in group if one.start_ns is not None)
+    origin = min(starts, default=0)
+    budget = detailed * _DISPATCHES_FOR_EACH_DETAILED
+    fits = sum(map(len, dispatches.values())) <= budget
+    listed = budget if fits else max(budget // len(dispatches), 10)
+    kernels = []
+    for name, group in dispatches.items():
+        times = [one.duration_ns for one in group if one.duration_ns is not None]
+        timing = Timing(sum(times), sum(times) / len(times), median(times), min(times), max(times)) if times else None
+        first = [
+            one if one.start_ns is None else replace(one, start_ns=one.start_ns - origin) for one in group[:listed]
+        ]
+        kernels.append(Kernel(name, len(group), timing, tuple(first)))
+    return sorted(kernels, key=lambda kernel: (-kernel.timing.total_ns if kernel.timing else 1, kernel.name))
+
+
+def gaps(dispatches: Mapping[str, Sequence[Dispatch]], detailed: int) -> list[str]:
+    notes = []
+    if not dispatches:
+        notes.append("No kernel was recorded. Check the kernel and dispatch filters of the profile command.")
+    if untimed := sum(one.duration_ns is None for group in dispatches.values() for one in group):
+        notes.append(f"{untimed} dispatch(es) have no usable timestamps. They count as calls, but not towards times.")
+    if len(dispatches) > detailed:
+        notes.append(
+            f"Metrics are kept for the {detailed} kernels with most time, of {len(dispatches)}. "
+            "For another one, give rocprof-compute --kernel."
+        )
+    return notes
+
+
+def as_text(facts: Mapping[object, object]) -> dict[str, str]:
+    def text(value: object) -> str:
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            return ""
+        return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)
+
+    return {str(name): text(value) for name, value in facts.items()}
+
+
+def is_ceiling(name: str) -> bool:
+    """As opposed to the low and high bounds beside it."""
+    return bool(_CEILING.search(name))
+
+
+def cleaned(workload: Workload, clean: Callable[[str], str]) -> Workload:
+    """With `clean` applied wherever a command line or an environment can have left a secret."""
+    return replace(
+        workload,
+        name=clean(workload.name),
+        source=clean(workload.source),
+        system={name: clean(value) for name, value in workload.system.items()},
+        config={name: clean(value) for name, value in workload.config.items()},
+        notes=tuple(map(clean, workload.notes)),
+    )
