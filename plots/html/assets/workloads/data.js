@@ -1,0 +1,62 @@
+// The workloads as plots/html/workload_data.py sends them, made convenient.
+
+const prepared = new WeakSet();
+const MAIN_STATISTICS = ["Avg", "Value", "Median"];
+
+/** Gives the workloads, each with `metrics`, `total_ns` and `calls`. Workloads and kernels know their `place`. */
+export function workloadsOf(data) {
+  if (prepared.has(data)) return data.workloads;
+  prepared.add(data);
+  const catalogues = data.catalogues.map(metricsOf);
+  data.workloads.forEach((workload, place) => {
+    const { kernels } = workload;
+    const timed = kernels.filter((kernel) => kernel.total_ns !== undefined);
+    workload.place = place;
+    workload.metrics = catalogues[workload.catalogue];
+    workload.calls = kernels.reduce((sum, kernel) => sum + kernel.calls, 0);
+    workload.total_ns = timed.length ? timed.reduce((sum, kernel) => sum + kernel.total_ns, 0) : undefined;
+    kernels.forEach((kernel, rank) => {
+      kernel.place = rank;
+      kernel.share = (100 * kernel.total_ns) / workload.total_ns;
+    });
+  });
+  return data.workloads;
+}
+
+function metricsOf(catalogue) {
+  let next = 0;
+  return catalogue.map(([table, sub, name, statistics, unit, description, id, kind]) => {
+    const slot = next;
+    next += statistics.length;
+    // The rows of a per-channel table are named by a bare number.
+    const title = /^\d+$/.test(name) ? `${sub}, channel ${name}` : name;
+    return { table, sub, name, title, statistics, unit, description, id, kind, slot };
+  });
+}
+
+/** Of a kernel or a whole workload; null where there is none. */
+export function valueIn(owner, metric, statistic) {
+  const place = metric.statistics.indexOf(statistic);
+  return place < 0 ? null : (owner.values[metric.slot + place] ?? null);
+}
+
+/** The one that stands for the metric; or all of them, where they are columns such as "L2 Read" and "L2 Write". */
+export function mainStatistics(metric) {
+  const main = MAIN_STATISTICS.find((name) => metric.statistics.includes(name));
+  return main ? [main] : metric.statistics;
+}
+
+export function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
+
+/** For a place that the address names. */
+export function at(items, text) {
+  return /^\d+$/.test(text ?? "") ? items[Number(text)] : undefined;
+}

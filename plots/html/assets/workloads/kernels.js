@@ -1,0 +1,88 @@
+// Kernel details: all kernels with any metrics beside them, and the chosen one in depth.
+
+import { fill, h } from "../frame/dom.js";
+import { integer, MISSING } from "../frame/format.js";
+import { link, update } from "../frame/route.js";
+import { table } from "../frame/table.js";
+import { card, copyButton } from "../frame/widgets.js";
+import { chooseWorkload, heading, keep, recall } from "./choice.js";
+import { metricColumns, metricFinder, slotsIn } from "./columns.js";
+import { at } from "./data.js";
+import { memoryChart } from "./memory.js";
+import { kernelColumns, muted, speedOfLight, timeColumn } from "./parts.js";
+import { roofline } from "./roofline.js";
+
+export function render(root, data, params) {
+  const workload = chooseWorkload(data, params);
+  const first = at(workload.kernels, recall(workload, "k", params)) ?? workload.kernels[0];
+  const slots = slotsIn(recall(workload, "m", params));
+  const details = h("div", { class: "stack" });
+  const choose = (kernel) => {
+    keep(workload, "k", kernel.place);
+    fill(details, inDepth(workload, kernel));
+  };
+  fill(root, heading(data, workload), first && [kernelTable(workload, slots, first, choose), details]);
+  if (first) choose(first);
+}
+
+function kernelTable(workload, slots, first, onSelect) {
+  const added = metricColumns(workload, slots);
+  const setSlots = (others) => update({ m: others.join(",") || "none" });
+  const finder = metricFinder(workload, (slot) => setSlots([...new Set([...slots, slot])]));
+  const remover = ({ slot, title }) => {
+    const onclick = () => setSlots(slots.filter((other) => other !== slot));
+    return h("button", { type: "button", "aria-label": `Remove ${title}`, onclick }, `${title} ×`);
+  };
+  const kernels = table({
+    id: "kernels",
+    label: "Kernels",
+    columns: [...kernelColumns(), ...added],
+    rows: workload.kernels,
+    sort: "-total_ns",
+    filter: true,
+    pageSize: 15,
+    selected: (kernel) => kernel === first,
+    onSelect,
+    controls: workload.kernels.some((kernel) => kernel.values.length) && [
+      finder.box,
+      added.map(remover),
+      finder.offers,
+    ],
+  });
+  return card("Kernels", kernels);
+}
+
+function inDepth(workload, kernel) {
+  const actions = h(
+    "div",
+    { class: "controls" },
+    copyButton("Copy the name", kernel.name),
+    h("a", { href: link("gpu-table", { w: workload.place, k: kernel.place }) }, "All its metrics"),
+    h("a", { href: link("gpu-comparison", { a: workload.place, ak: kernel.place }) }, "Compare it"),
+  );
+  const name = h("pre", { class: "gpu-signature", tabindex: 0 }, kernel.name);
+  const about = h("div", { class: "stack" }, name, actions);
+  return [
+    card(kernel.short, h("div", { class: "columns" }, about, dispatches(workload, kernel))),
+    memoryChart(workload, kernel),
+    h("div", { class: "columns gpu-top" }, speedOfLight(workload, kernel), roofline(workload, kernel)),
+  ];
+}
+
+function dispatches(workload, kernel) {
+  const rows = kernel.dispatches.map(([id, gpu, start, length]) => ({ id, gpu, start, length }));
+  const plain = (value) => value ?? MISSING;
+  const columns = [
+    { key: "id", title: "Dispatch", numeric: true, format: plain },
+    { key: "gpu", title: "GPU", numeric: true, format: plain },
+    rows.some((row) => row.start !== null) && timeColumn("start", "Start", { help: "Since the first dispatch" }),
+    timeColumn("length", "Duration"),
+  ];
+  return h(
+    "div",
+    { class: "stack" },
+    table({ columns: columns.filter(Boolean), rows, label: "Dispatches", pageSize: 10 }),
+    rows.length < kernel.calls && muted(`The first ${integer(rows.length)} of ${integer(kernel.calls)} dispatches.`),
+    workload.timedBy && muted(`A duration is ${workload.timedBy}.`),
+  );
+}

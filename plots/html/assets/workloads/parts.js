@@ -1,0 +1,81 @@
+// Columns and cards that several views show.
+
+import { h } from "../frame/dom.js";
+import { duration, integer, number, percent } from "../frame/format.js";
+import { table } from "../frame/table.js";
+import { card } from "../frame/widgets.js";
+import { mainStatistics, valueIn } from "./data.js";
+
+export function muted(...text) {
+  return h("p", { class: "muted" }, text);
+}
+
+/** Text over a bar that is `share` percent of its cell. */
+export function barred(text, share) {
+  const width = `${Math.min(100, Math.max(0, share || 0))}%`;
+  return h("span", { class: "gpu-barred", style: { "--width": width } }, text);
+}
+
+export function metricName(metric) {
+  return h("span", { title: metric.description || null }, metric.title);
+}
+
+export function timeColumn(key, title, more = {}) {
+  const format = (ns) => h("span", { title: Number.isFinite(ns) ? `${number(ns, 12)} ns` : null }, duration(ns));
+  return { key, title, csvTitle: `${more.group ?? ""} ${title} (ns)`.trim(), numeric: true, format, ...more };
+}
+
+/** `href(kernel)` makes the name a link. The full name is what is filtered and exported. */
+export function nameColumn(href) {
+  const format = (name, row) => h(href?.(row) ? "a" : "span", { href: href?.(row), title: name }, row.short);
+  return { key: "name", title: "Kernel", class: "name mono gpu-kernel", format, sortValue: (row) => row.short };
+}
+
+export function kernelColumns(href) {
+  return [
+    nameColumn(href),
+    { key: "calls", title: "Calls", numeric: true, format: integer },
+    timeColumn("total_ns", "Total"),
+    { key: "share", title: "Share", csvTitle: "Share (%)", numeric: true, format: (v) => barred(percent(v), v) },
+    timeColumn("mean_ns", "Mean"),
+    timeColumn("median_ns", "Median"),
+    timeColumn("min_ns", "Min"),
+    timeColumn("max_ns", "Max"),
+  ];
+}
+
+/** Why a kernel or a whole workload shows none of some metrics. */
+export function whyEmpty(workload, owner) {
+  if (owner.values.length || !workload.metrics.length) return "The recording lacks the counters for this.";
+  if (owner === workload) return "This database has metrics for each kernel only. Choose a kernel.";
+  if (workload.kernels.some((kernel) => kernel.values.length)) return "No metrics were kept for this kernel.";
+  return "This database has metrics for the whole workload only.";
+}
+
+export function derivedNote(metrics) {
+  const text = "Worked out from the mean counters. An analysis database has rocprof-compute's own, fuller set.";
+  return metrics.some((metric) => metric.kind === "derived") && muted(text);
+}
+
+export function speedOfLight(workload, owner) {
+  const metrics = owner.values.length
+    ? workload.metrics.filter((one) => /^system speed.of.light/i.test(one.table))
+    : [];
+  if (!metrics.length) return card("Speed-of-Light", muted(whyEmpty(workload, owner)));
+  const statistic = (title, more) => ({
+    key: title,
+    title,
+    numeric: true,
+    value: (m) => valueIn(owner, m, title),
+    ...more,
+  });
+  const columns = [
+    { key: "title", title: "Metric", class: "name", format: (_, metric) => metricName(metric) },
+    statistic("Avg", { value: (metric) => valueIn(owner, metric, mainStatistics(metric)[0]) }),
+    statistic("Peak"),
+    { key: "unit", title: "Unit", class: "muted" },
+    statistic("Percent of Peak", { format: (value) => barred(percent(value), value) }),
+  ];
+  const rows = table({ columns, rows: metrics, label: "Speed-of-Light", filter: false });
+  return card("Speed-of-Light", rows, derivedNote(metrics));
+}

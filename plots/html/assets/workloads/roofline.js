@@ -1,0 +1,128 @@
+// The roofline: measured ceilings, and a dot for each kernel and memory level.
+
+import { color, legend, plot, responsive } from "../frame/charts.js";
+import { fill, h, svg } from "../frame/dom.js";
+import { duration, number, plural } from "../frame/format.js";
+import { params, remember } from "../frame/route.js";
+import { table } from "../frame/table.js";
+import { tip } from "../frame/tooltip.js";
+import { card, select } from "../frame/widgets.js";
+import { kernelLink } from "./choice.js";
+import { groupBy } from "./data.js";
+import { muted } from "./parts.js";
+
+const LEVELS = ["HBM", "L2", "L1", "LDS", "L0", "MALL"];
+const ALL = "All";
+
+/** Of all kernels, or of one. */
+export function roofline(workload, kernel) {
+  const kernels = (kernel ? [kernel] : workload.kernels).filter((one) => one.roofline);
+  const dots = kernels.flatMap(dotsOf);
+  const slopes = workload.ceilings
+    .filter(([name, rate]) => name.endsWith("Bw") && rate > 0)
+    .map(([name, rate]) => ({ level: name.slice(0, -2), rate }));
+  const peaks = groupBy(workload.ceilings.flatMap(peakOf), (peak) => peak.type);
+  if (!slopes.length || !peaks.size) {
+    const why = muted("This workload has no roofline benchmark. Profile without --no-roof to get one.");
+    return card("Roofline", why, kernel && dots.length > 0 && pointTable(dots));
+  }
+  const levels = [ALL, ...slopes.map((slope) => slope.level)];
+  const state = {
+    type: [params().type, "FP32", ...peaks.keys()].find((type) => peaks.has(type)),
+    level: levels.includes(params().level) ? params().level : ALL,
+  };
+  const picture = h("div", { class: "stack" });
+  const redraw = () => {
+    const wanted = (item) => state.level === ALL || item.level === state.level;
+    const shown = { workload, dots: dots.filter(wanted), slopes: slopes.filter(wanted), peaks: peaks.get(state.type) };
+    const key = ({ level, rate }) => ({ label: level, color: colorOf(level), note: `${number(rate)} GB/s` });
+    fill(
+      picture,
+      responsive((width) => draw(width, shown)),
+      legend(shown.slopes.map(key)),
+    );
+  };
+  const menu = (label, name, options) =>
+    select(label, options, state[name], (value) => {
+      state[name] = value;
+      remember({ [name]: value });
+      redraw();
+    });
+  redraw();
+  const controls = [menu("Data type", "type", [...peaks.keys()]), menu("Memory level", "level", levels)];
+  const below = kernel ? dots.length > 0 && pointTable(dots) : dots.length > 0 && muted("A larger dot took more time.");
+  return card("Roofline", h("div", { class: "controls" }, controls), picture, below, absentees(kernels, kernel));
+}
+
+function absentees(kernels, only) {
+  if (!kernels.length) return muted("The data has ceilings, but no operation counts to place a kernel by.");
+  const idle = kernels.filter((kernel) => !dotsOf(kernel).length).length;
+  const who = only ? "This kernel" : plural(idle, "kernel");
+  return idle > 0 && muted(`${who} did no floating-point work, which logarithmic axes cannot show.`);
+}
+
+function dotsOf(kernel) {
+  const { gflops, intensity } = kernel.roofline;
+  const dots = Object.entries(intensity).map(([level, perByte]) => ({ kernel, level, perByte, gflops }));
+  return dots.filter((dot) => dot.gflops > 0 && dot.perByte > 0);
+}
+
+function peakOf([name, rate]) {
+  const [, matrix, type, kind] = name.match(/^(MFMA|WMMA)?_?(.+)(Flops|Ops)$/) ?? [];
+  if (!type || !(rate > 0)) return [];
+  const label = `${matrix ?? "VALU"} ${number(rate)} ${kind === "Ops" ? "GOP/s" : "GFLOP/s"}`;
+  return [{ type: type.replace(/^F(?=\d)/, "FP").replace(/^I(?=\d)/, "INT"), label, rate }];
+}
+
+function colorOf(level) {
+  return LEVELS.includes(level) ? color(LEVELS.indexOf(level)) : "var(--c-other)";
+}
+
+function decades(values, room) {
+  const logs = values.map(Math.log10);
+  return [10 ** Math.floor(Math.min(...logs) - 0.1), 10 ** (Math.max(...logs) + room)];
+}
+
+function tickText(value) {
+  return value >= 1e4 || value < 1e-3 ? value.toExponential(0).replace("+", "") : String(value);
+}
+
+function draw(width, { workload, dots, slopes, peaks }) {
+  const top = Math.max(...peaks.map((peak) => peak.rate));
+  const widest = Math.max(...slopes.map((slope) => slope.rate));
+  const [left, right] = decades([0.1, ...dots.map((dot) => dot.perByte), ...slopes.map((s) => top / s.rate)], 1.2);
+  const heights = [...dots.map((dot) => dot.gflops), ...slopes.map((s) => s.rate * left), ...peaks.map((p) => p.rate)];
+  const { root, x, y } = plot({
+    width,
+    height: 380,
+    label: "Roofline",
+    x: { domain: [left, right], log: true, title: "Arithmetic intensity (FLOP/byte)", format: tickText },
+    y: { domain: decades(heights, 0.7), log: true, title: "Performance (GFLOP/s)", format: tickText },
+  });
+  root.setAttribute("role", "group");
+  const line = (x1, y1, x2, y2, stroke) =>
+    svg("line", { class: "gpu-roof", x1: x(x1), y1: y(y1), x2: x(x2), y2: y(y2), stroke });
+  for (const { level, rate } of slopes) root.append(line(left, rate * left, top / rate, top, colorOf(level)));
+  for (const { label, rate } of peaks) {
+    root.append(line(Math.max(left, rate / widest), rate, right, rate, "var(--muted)"));
+    const place = { x: x(right) - 2, y: y(rate) + (rate === top ? -6 : 15), "text-anchor": "end" };
+    root.append(svg("text", place, label));
+  }
+  for (const { kernel, level, perByte, gflops } of dots) {
+    const r = 4 + 7 * Math.sqrt(kernel.total_ns / workload.kernels[0].total_ns || 0);
+    const text = `${kernel.short}\n${level}: ${number(perByte)} FLOP/byte, ${number(gflops)} GFLOP/s`;
+    const dot = svg("circle", { class: "gpu-dot", cx: x(perByte), cy: y(gflops), r, fill: colorOf(level) });
+    const anchor = svg("a", { href: kernelLink(workload, kernel), "aria-label": text }, dot);
+    root.append(tip(anchor, `${text}\n${duration(kernel.total_ns)} in all`));
+  }
+  return root;
+}
+
+function pointTable(dots) {
+  const columns = [
+    { key: "level", title: "Memory level" },
+    { key: "perByte", title: "FLOP/byte", numeric: true },
+    { key: "gflops", title: "GFLOP/s", numeric: true },
+  ];
+  return table({ columns, rows: dots, label: "Roofline points", exportable: false });
+}

@@ -1,0 +1,60 @@
+"""GPU views as the data of a page. assets/workloads/data.js reads it."""
+
+from dataclasses import asdict
+
+from pipeline.model.kernel_names import canonical, short_names
+from pipeline.model.workloads import GpuMetric, GpuViews, Kernel, Values, Workload
+
+_DIGITS = 10
+
+
+def page_data(views: GpuViews) -> dict[str, object]:
+    # Workloads of one GPU and version share their thousands of definitions.
+    catalogues = list(dict.fromkeys(workload.metrics for workload in views.workloads))
+    short = short_names(kernel.name for workload in views.workloads for kernel in workload.kernels)
+    return {
+        "catalogues": [[_metric(metric) for metric in metrics] for metrics in catalogues],
+        "workloads": [_workload(one, catalogues.index(one.metrics), short) for one in views.workloads],
+        "pairings": [
+            {**asdict(pairing), "case": str(pairing.case), "size": pairing.case.size} for pairing in views.pairings
+        ],
+    }
+
+
+def _metric(metric: GpuMetric) -> list[object]:
+    about = [metric.unit, metric.description, metric.id, metric.kind]
+    return [metric.table, metric.sub_table, metric.name, metric.statistics, *about]
+
+
+def _workload(workload: Workload, catalogue: int, short: dict[str, str]) -> dict[str, object]:
+    return {
+        "name": workload.name,
+        "source": workload.source,
+        "layout": workload.layout,
+        "timedBy": workload.timed_by,
+        "notes": workload.notes,
+        "doubt": workload.doubt,
+        "system": list(workload.system.items()),
+        "config": list(workload.config.items()),
+        "ceilings": list(workload.ceilings.items()),
+        "catalogue": catalogue,
+        "values": _rounded(workload.values),
+        "kernels": [_kernel(kernel, short[kernel.name]) for kernel in workload.kernels],
+    }
+
+
+def _kernel(kernel: Kernel, short: str) -> dict[str, object]:
+    return {
+        "name": canonical(kernel.name),
+        "short": short,
+        "calls": kernel.calls,
+        **(asdict(kernel.timing) if kernel.timing else {}),
+        "dispatches": [[one.id, one.gpu, one.start_ns, one.duration_ns] for one in kernel.dispatches],
+        "values": _rounded(kernel.values),
+        "roofline": asdict(kernel.roofline) if kernel.roofline else None,
+    }
+
+
+def _rounded(values: Values) -> list[float | None]:
+    """Counts stay exact. The last digits of a ratio would be half of the page's size."""
+    return [v if v is None else int(v) if v == int(v) else float(f"{v:.{_DIGITS}g}") for v in values]
