@@ -18,6 +18,9 @@ class Progress:
         self._seconds: dict[tuple[Case, Kind], float] = {}
         self._left: Counter[tuple[Case, Kind]] = Counter()
         self._total = 0
+        self.at_once = 1
+        """How many workers are running."""
+        self._said = ""
         self._last = self._last_line = time.monotonic()
         self._bar = None
         if sys.stderr.isatty():
@@ -42,21 +45,30 @@ class Progress:
         if self._bar:
             self._bar.start()
 
-    def finished(self, planned: Round) -> None:
+    def finished(self, planned: Round, taken_s: float | None = None) -> None:
+        """Without `taken_s`, the round took the time since the one before."""
         now, key = time.monotonic(), (planned.job.case, planned.kind)
         # The first bare round of a case also holds its warm-up.
         runs = len(planned.order) * (2 if planned.kind == "bare" and key not in self._seconds else 1)
-        self._seconds[key] = (now - self._last) / runs
+        self._seconds[key] = (now - self._last if taken_s is None else taken_s) / runs
         self._last = now
         self._left[key] -= len(planned.order)
         done = self._total - self._left.total()
         usual = fmean(self._seconds.values())
-        left_s = sum(count * self._seconds.get(other, usual) for other, count in self._left.items())
+        left_s = sum(count * self._seconds.get(other, usual) for other, count in self._left.items()) / self.at_once
         text = f"{done}/{self._total} runs, about {_duration(left_s)} left: round {planned.number} of {key[0]}"
         if self._bar:
             self._bar.update(self._task, completed=done, total=self._total, description=text, refresh=True)
         elif now - self._last_line > _LINE_EVERY_S or done == self._total:
             self._last_line = now
+            print(text, file=sys.stderr, flush=True)
+
+    def say(self, text: str) -> None:
+        """Why nothing is happening."""
+        if self._bar:
+            self._bar.update(self._task, description=text, refresh=True)
+        elif text != self._said and time.monotonic() - self._last_line > _LINE_EVERY_S:
+            self._said, self._last_line = text, time.monotonic()
             print(text, file=sys.stderr, flush=True)
 
     def close(self) -> None:
