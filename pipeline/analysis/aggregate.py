@@ -3,7 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ from pipeline.model.runs import Run, Size
 
 FENCE_IQRS = 1.5
 FEWEST_TO_FILTER = 4
+_TABLES_AT_ONCE = 512
 
 
 def filtered(values: Floats) -> tuple[NDArray[np.bool_], Floats, Floats, Floats]:
@@ -38,59 +41,125 @@ def _quantile(ordered: Floats, counts: NDArray[np.int_], share: float) -> Floats
     return np.asarray(np.where(step >= 0.5, above - span * (1 - step), below + span * step))
 
 
-def curve_summary(sizes: Sequence[int], values: Sequence[float], how: str) -> float:
-    """One number for a curve: its `first` value, its `max`, or its `area` over log2 of the size."""
-    points = [(size, value) for size, value in zip(sizes, values, strict=True) if math.isfinite(value)]
-    if not points:
-        return math.nan
-    if how == "first" or len(points) == 1:
-        return points[0][1]
-    if how == "max":
-        return max(value for _, value in points)
-    logs = [(math.log2(size), value) for size, value in points if size > 0]
-    return sum((x2 - x1) * (y1 + y2) / 2 for (x1, y1), (x2, y2) in pairwise(logs))
-
-
 def aggregate(runs: Iterable[Run]) -> list[Series]:
     """A series for each test, variant and metric, from the runs that succeeded."""
     grouped: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in runs:
         if run.status == "ok":
             grouped[run.test, run.variant].append(run)
-    tables = [
-        (test, variant, metric, *table)
-        for (test, variant), group in grouped.items()
-        for metric, table in _tables(sorted(group, key=lambda run: (run.round, run.sitting))).items()
-    ]
-    # One call for all tables of a height: thousands of small ones would cost more in overhead than in work.
-    by_height: dict[int, list[int]] = defaultdict(list)
+    measured = _filtered_all(
+        [
+            _Table(test, variant, metric, *table)
+            for (test, variant), group in grouped.items()
+            for metric, table in _tables(sorted(group, key=lambda run: (run.round, run.sitting))).items()
+        ]
+    )
+    places = {key: place for place, key in enumerate(grouped)}
+    metrics = {name: place for place, name in enumerate(METRICS)}
+    return sorted([*measured, *_summaries(measured)], key=lambda s: (places[s.test, s.variant], metrics[s.metric]))
+
+
+def usual_sizes(curve: Series) -> list[int]:
+    """The sizes at which at least half of the runs have a value."""
+    usual = 2 * np.isfinite(curve.values).sum(axis=0) >= len(curve.rounds)
+    return [int(size or 0) for size in compress(curve.sizes, usual.tolist())]
+
+
+class _Table(NamedTuple):
+    test: str
+    variant: str
+    metric: str
+    sizes: tuple[Size, ...]
+    rounds: tuple[tuple[str, int], ...]
+    values: Floats
+
+
+def _filtered_all(tables: Sequence[_Table]) -> list[Series]:
+    """One call for many tables of a height: thousands of small ones would cost more in overhead than in work."""
+    batches: dict[tuple[int, int], list[int]] = defaultdict(list)
     for position, table in enumerate(tables):
-        by_height[len(table[4])].append(position)
+        batches[len(table.rounds), position // _TABLES_AT_ONCE].append(position)
     series: dict[int, Series] = {}
-    for positions in by_height.values():
-        kept, median, low, high = filtered(np.hstack([tables[position][5] for position in positions]))
+    for positions in batches.values():
+        kept, median, low, high = filtered(np.hstack([tables[position].values for position in positions]))
         start = 0
         for position in positions:
-            span = slice(start, start := start + len(tables[position][3]))
+            span = slice(start, start := start + len(tables[position].sizes))
             series[position] = Series(*tables[position], kept[:, span], median[span], low[span], high[span])
     return [series[position] for position in range(len(tables))]
 
 
-_Table = tuple[tuple[Size, ...], tuple[tuple[str, int], ...], Floats]
-
-
-def _tables(runs: list[Run]) -> dict[str, _Table]:
-    rows: dict[str, dict[tuple[str, int], dict[Size, float]]] = defaultdict(dict)
+def _tables(runs: list[Run]) -> dict[str, tuple[tuple[Size, ...], tuple[tuple[str, int], ...], Floats]]:
+    rows: dict[str, dict[tuple[str, int], tuple[tuple[Size, ...], tuple[float, ...]]]] = defaultdict(dict)
     for run in runs:
         key = (run.sitting, run.round)
         for metric, value in run.values.items():
-            rows[metric].setdefault(key, {})[run.size] = value
+            sizes, values = rows[metric].get(key, ((), ()))
+            rows[metric][key] = ((*sizes, run.size), (*values, value))
         if run.curve:
             for metric, values in run.curve.values.items():
-                rows[metric][key] = dict(zip(run.curve.sizes, values, strict=True))
+                rows[metric][key] = (run.curve.sizes, values)
     tables = {}
     for metric in filter(rows.__contains__, METRICS):
-        sizes = sorted(set().union(*rows[metric].values()), key=lambda size: size or 0)
-        matrix = np.array([[row.get(size, math.nan) for size in sizes] for row in rows[metric].values()], dtype=float)
-        tables[metric] = (tuple(sizes), tuple(rows[metric]), matrix)
+        source = METRICS[metric].of_curve
+        if source and source[0] in rows:
+            continue
+        sizes = tuple(sorted(set().union(*{own for own, _ in rows[metric].values()}), key=lambda size: size or 0))
+        matrix = [values if own == sizes else _spread(own, values, sizes) for own, values in rows[metric].values()]
+        tables[metric] = (sizes, tuple(rows[metric]), np.array(matrix, dtype=float))
     return tables
+
+
+def _spread(own: Sequence[Size], values: Sequence[float], sizes: Sequence[Size]) -> tuple[float, ...]:
+    known = dict(zip(own, values, strict=True))
+    return tuple(known.get(size, math.nan) for size in sizes)
+
+
+def _summaries(series: Sequence[Series]) -> list[Series]:
+    """The metrics that sum a curve up, for each run. As rocSHMEM has it, their `median` sums up the median curve.
+
+    Every side is summed up over the same sizes, and a run that lacks one of them has no area and no maximum:
+    a log that was cut short must not pass for a slower one.
+    """
+    curves: dict[tuple[str, str], list[Series]] = defaultdict(list)
+    for one in series:
+        if METRICS[one.metric].role == "curve":
+            curves[one.test, one.metric].append(one)
+    tables, medians = [], []
+    for (test, source), sides in curves.items():
+        wanted = [(m.name, m.of_curve[1]) for m in METRICS.values() if m.of_curve and m.of_curve[0] == source]
+        sizes, comparable = _shared_sizes(sides)
+        for one in comparable:
+            rows = np.vstack([one.values, one.median])
+            if len(sizes) < len(one.sizes):
+                rows = rows[:, [one.sizes.index(size) for size in sizes]]
+            for metric, how in wanted:
+                summary = _summed_up(sizes, np.where(np.isfinite(rows), rows, np.nan), how)
+                tables.append(_Table(test, one.variant, metric, (None,), one.rounds, summary[:-1, None]))
+                medians.append(summary[-1:])
+    return [replace(one, median=median) for one, median in zip(_filtered_all(tables), medians, strict=True)]
+
+
+def _shared_sizes(sides: Sequence[Series]) -> tuple[list[int], list[Series]]:
+    """The sizes that the sides share, and those sides; one that shares none with the earlier ones is left out."""
+    shared: set[int] = set()
+    comparable: list[Series] = []
+    for one in sides:
+        usual = set(usual_sizes(one))
+        if common := shared & usual if comparable else usual:
+            shared = common
+            comparable.append(one)
+    return sorted(shared), comparable
+
+
+def _summed_up(sizes: Sequence[int], rows: Floats, how: str) -> Floats:
+    """One number for each row: its `first` value, its `max`, or its `area` over log2 of the size."""
+    if how == "max":
+        return np.asarray(rows.max(axis=1))
+    if sizes[0] == 0 and len(sizes) > 1 and how == "area":
+        sizes, rows = sizes[1:], rows[:, 1:]
+    if how == "first" or len(sizes) == 1:
+        return rows[:, 0]
+    logs = np.log2(np.array(sizes, dtype=float))
+    # Rounding depends on the order of a sum. This order is numpy.trapezoid's, so the last digits are rocSHMEM's.
+    return np.asarray(np.ascontiguousarray((logs[1:] - logs[:-1]) * (rows[:, 1:] + rows[:, :-1]) / 2).sum(axis=1))
