@@ -1,8 +1,10 @@
 """heatmap_data.csv and samples.csv."""
 
 import csv
+import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from pipeline.model.report import Report
@@ -12,7 +14,8 @@ from plots import words
 def write(report: Report, folder: Path) -> None:
     if report.compared:
         save(folder / "heatmap_data.csv", _changes(report))
-    save(folder / "samples.csv", _samples(report))
+    with (folder / "samples.csv").open("w", newline="", encoding="utf-8") as stream:
+        stream.writelines(_samples(report))
 
 
 def save(path: Path, rows: Iterable[Sequence[object]]) -> None:
@@ -37,14 +40,28 @@ def _changes(report: Report) -> Iterator[Sequence[object]]:
         yield [as_text(str(case)), *(changes.get((case, *column)) for column in columns)]
 
 
-def _samples(report: Report) -> Iterator[Sequence[object]]:
-    yield ["test", "size", "variant", "round", "metric", "value", "outlier", "sitting"]
+def _samples(report: Report) -> Iterator[str]:
+    """The text of the file, a series at a time. With millions of rows, only what is new in each is formatted."""
+    yield "test,size,variant,round,metric,value,outlier,sitting\n"
     order = {variant.name: place for place, variant in enumerate(report.experiment.variants)}
     for series in sorted(report.series, key=lambda series: order[series.variant]):
-        test, variant = as_text(series.test), as_text(series.variant)
+        starts = [f"{_cell(series.test)},{'' if size is None else size}," for size in series.sizes]
+        lines = []
         for (sitting, number), values, kept in zip(
             series.rounds, series.values.tolist(), series.kept.tolist(), strict=True
         ):
-            for size, value, is_kept in zip(series.sizes, values, kept, strict=True):
-                if math.isfinite(value):
-                    yield test, size, variant, number, series.metric, value, int(not is_kept), sitting
+            middle = f"{_cell(series.variant)},{number},{series.metric},"
+            ends = (f",1,{_cell(sitting)}\n", f",0,{_cell(sitting)}\n")
+            lines += [
+                f"{start}{middle}{value!r}{ends[is_kept]}"
+                for start, value, is_kept in zip(starts, values, kept, strict=True)
+                if is_kept or math.isfinite(value)
+            ]
+        yield "".join(lines)
+
+
+@lru_cache(maxsize=1024)
+def _cell(name: str) -> str:
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerow([as_text(name)])
+    return stream.getvalue().removesuffix("\n")

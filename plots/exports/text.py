@@ -1,7 +1,7 @@
 """heatmap_summary.txt and per_test/<test>.txt: rocSHMEM's tables, then our verdicts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pipeline.model.metrics import METRICS
@@ -9,29 +9,38 @@ from pipeline.model.names import file_name
 from pipeline.model.report import Report, Result, Series
 from pipeline.model.runs import Case, TestInfo
 from plots import words
+from plots.exports import curve_tables
+from plots.notes import notes_by_test, one_line
 
 
 def write(report: Report, folder: Path) -> None:
     if report.compared:
         _save(folder / "heatmap_summary.txt", _summary(report))
+    notes = notes_by_test(report)
     for test in report.tests:
         if report.results_of[test.name]:
-            _save(folder / "per_test" / f"{file_name(test.name)}.txt", _per_test(report, test))
+            lines = [*_per_test(report, test), *(f"\nNote: {note}" for note in notes.get(test.name, ()))]
+            _save(folder / "per_test" / f"{file_name(test.name)}.txt", lines)
 
 
-def _save(path: Path, lines: Iterator[str]) -> None:
+def _save(path: Path, lines: Iterable[str]) -> None:
     path.parent.mkdir(exist_ok=True)
     path.write_text(words.printable("".join(f"{line.rstrip()}\n" for line in lines)), encoding="utf-8")
 
 
 def _summary(report: Report) -> Iterator[str]:
-    yield from ("=" * 80, f"SUMMARY: {words.title(report)}", "=" * 80)
+    of_curves = [result for result in report.results if METRICS[result.metric].of_curve]
+    timed = [result for result in report.results if not METRICS[result.metric].of_curve]
+    if of_curves:
+        yield from (*curve_tables.summary(report, of_curves), "")
+    yield from ("=" * 80, f"{'VERDICTS' if of_curves else 'SUMMARY'}: {words.title(report)}", "=" * 80)
     yield from (f"{variant.name}: {words.variant_text(variant)}" for variant in report.experiment.variants)
     yield ""
     for name in report.compared:
         yield from filter(None, (words.answer(report, name), words.overall_line(report, name)))
-    yield from (words.detectable_line(report), "")
-    yield from _values(report, report.results)
+    yield from filter(None, [words.detectable_line(report)])
+    if timed:
+        yield from ("", *_values(report, timed))
     yield from ("", "Verdicts, worst first", "-" * 80)
     yield from _verdicts(words.worst_first(report.judged))
     yield from _details(report, None)
@@ -42,8 +51,11 @@ def _summary(report: Report) -> Iterator[str]:
 
 def _per_test(report: Report, test: TestInfo) -> Iterator[str]:
     results = report.results_of[test.name]
-    yield from (f"Test: {test.name}", "=" * 72, test.command, "Salient Metrics", "-" * 40)
-    yield from _values(report, results)
+    yield from (f"Test: {one_line(test.name)}", "=" * 72, test.command, "Salient Metrics", "-" * 40)
+    if all(METRICS[result.metric].of_curve for result in results):
+        yield from curve_tables.of_test(report, test)
+    else:
+        yield from _values(report, results)
     if report.compared:
         yield from ("", "Verdicts", "-" * 40)
         yield from _verdicts(results)
@@ -95,7 +107,7 @@ def _details(report: Report, test: str | None) -> Iterator[str]:
 
 def _filtering(test: TestInfo, series: Sequence[Series]) -> Iterator[str]:
     for one in series:
-        if not METRICS[one.metric].of_curve:
+        if not METRICS[one.metric].of_curve and METRICS[one.metric].role != "curve":
             yield from ("", f"IQR Filtering — {one.variant}, {one.metric} ({len(one.rounds)} samples per size)")
             table = [["size", "n_total", "n_kept", "low_fence", "high_fence", "median"]]
             for column, size in enumerate(one.sizes):
@@ -108,6 +120,7 @@ def _filtering(test: TestInfo, series: Sequence[Series]) -> Iterator[str]:
 
 def aligned(table: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
     """Rows under a header and a rule; the first columns to the left, the others to the right."""
+    table = [[cell if cell.isprintable() else one_line(cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     form = "  ".join(f"{{:{'<' if place < text_columns else '>'}{width or 1}}}" for place, width in enumerate(widths))
     yield form.format(*table[0])

@@ -2,13 +2,18 @@
 
 import textwrap
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
-from plots import words
+from plots.notes import one_line
 
 DPI = 150
 _COLOURS = ("tab:blue", "tab:orange", "tab:green", "tab:red", "tab:purple", "tab:brown", "tab:pink", "tab:cyan")
@@ -26,10 +31,33 @@ def new_figure(width_in: float, height_in: float) -> Figure:
 
 
 def save(figure: Figure, path: Path) -> None:
+    with quietly():
+        figure.canvas.draw()
+    save_image(pixels(figure).convert("RGB"), path)
+
+
+def save_image(image: Image.Image, path: Path) -> None:
     path.parent.mkdir(exist_ok=True)
+    # The default level takes longer than drawing does, for files that are hardly smaller.
+    image.save(path, dpi=(DPI, DPI), compress_level=2)
+
+
+def agg(figure: Figure) -> FigureCanvasAgg:
+    assert isinstance(figure.canvas, FigureCanvasAgg)
+    return figure.canvas
+
+
+def pixels(figure: Figure) -> Image.Image:
+    """What has been drawn so far. It shares the figure's memory."""
+    return Image.fromarray(np.asarray(agg(figure).buffer_rgba()))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """A letter that the font lacks is drawn as a box, which says as much as a warning would."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(path, dpi=DPI)
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 def style(place: int) -> tuple[str, str, str]:
@@ -41,9 +69,26 @@ def style(place: int) -> tuple[str, str, str]:
 
 def shortened(name: str, width: int) -> str:
     """Cut in the middle, since names that are alike mostly differ at their ends."""
-    name = " ".join(words.printable(name).split())
+    name = one_line(name)
     return name if len(name) <= width else f"{name[: width // 2]}…{name[-(width - width // 2 - 1) :]}"
 
 
+def told_apart(names: Sequence[str], width: int) -> list[str]:
+    """Shortened names; those that would then read alike keep the part in which they differ."""
+    short = [shortened(name, width) for name in names]
+    alike: dict[str, list[int]] = {}
+    for place, label in enumerate(short):
+        alike.setdefault(label, []).append(place)
+    for places in alike.values():
+        if len(places) > 1:
+            letters = zip(*(names[place] for place in places), strict=False)
+            start = max(sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, letters)) - width // 4, 0)
+            for place in places:
+                short[place] = shortened("…" * bool(start) + names[place][start:], width)
+    return short
+
+
 def wrapped(name: str, width: int, lines: int) -> str:
-    return "\n".join(textwrap.wrap(shortened(name, width * lines - lines), width))
+    name = shortened(name, width * lines)
+    at_words = textwrap.wrap(name, width)
+    return "\n".join(at_words if len(at_words) <= lines else (name[n : n + width] for n in range(0, len(name), width)))

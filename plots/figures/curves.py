@@ -1,85 +1,132 @@
 """per_test/<test>_latency.png: the curve over size, or the samples where a test has one size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.artist import Artist
+from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
+from PIL import Image
 
 from pipeline.model.metrics import METRICS
 from pipeline.model.names import file_name
 from pipeline.model.report import Report, Series
 from pipeline.model.runs import TestInfo
 from plots import words
-from plots.figures import canvas
+from plots.figures import canvas, frames
+from plots.figures.cores import Drawing
+from plots.figures.frames import Axis, Frame
+from plots.notes import notes_by_test
 
 _DRAWN = ("wall_s", "peak_rss_mb", "kernel_us", "msg_latency_us", "msg_bw_gbs")
+_MOST_TICKS = 10
+_MOST_MARKERS = 40
 
 
-def write(report: Report, folder: Path) -> None:
-    places = {v.name: place + (not report.baseline) for place, v in enumerate(report.experiment.variants)}
+class _Side(NamedTuple):
+    place: int
+    """For its style; 0 is the baseline."""
+    label: str
+    tick: str
+
+
+class _Panel(NamedTuple):
+    frame: Frame
+    series: Sequence[Series]
+    over_size: bool
+
+
+def drawings(report: Report, folder: Path) -> list[Drawing]:
+    """Those with the same frames follow one another."""
+    names = [variant.name for variant in report.experiment.variants]
+    labels = zip(names, canvas.told_apart(names, 44), canvas.told_apart(names, 20), strict=True)
+    sides = {name: _Side(place + (not report.baseline), *texts) for place, (name, *texts) in enumerate(labels)}
+    failed = {(failure.case.test, failure.variant) for failure in report.failures}
+    notes, found = notes_by_test(report), []
     for test in report.tests:
-        series = sorted(report.series_of[test.name], key=lambda one: places[one.variant])
-        panels = [panel for metric in _DRAWN if (panel := [one for one in series if one.metric == metric])]
-        if panels:
-            _draw(test, panels, places, folder / "per_test" / f"{file_name(test.name)}_latency.png")
+        series = [one for one in report.series_of[test.name] if one.metric in _DRAWN and one.kept.any()]
+        series.sort(key=lambda one: sides[one.variant].place)
+        groups = [group for metric in _DRAWN if (group := [one for one in series if one.metric == metric])]
+        if groups:
+            panels = [_panel(test, group, sides, 6.5 if len(groups) > 1 else 10) for group in groups]
+            # A curve that lies lower because its program crashed or did less must say so.
+            remarks = dict.fromkeys({*names} - {one.variant for one in series}, " (missing)")
+            remarks |= {r.variant: " (output differs)" for r in report.results_of[test.name] if r.output == "differs"}
+            remarks |= {name: " (failed)" for name in names if (test.name, name) in failed}
+            entries = tuple((side.place, side.label + remarks.get(name, "")) for name, side in sides.items())
+            path = folder / "per_test" / f"{file_name(test.name)}_latency.png"
+            draw = partial(_draw, test.name, notes.get(test.name, []), panels, sides, entries, path)
+            found.append(([panel.frame for panel in reversed(panels)], draw))
+    return [draw for _, draw in sorted(found, key=lambda pair: pair[0])]
 
 
-def _draw(test: TestInfo, panels: Sequence[Sequence[Series]], places: dict[str, int], path: Path) -> None:
-    figure = canvas.new_figure(6.5 * len(panels) if len(panels) > 1 else 10, 6)
-    figure.set_layout_engine("constrained")
-    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        if len({size for one in panel for size in one.sizes}) > 1:
-            _curves(axes, test, panel, places)
+def _panel(test: TestInfo, series: Sequence[Series], sides: Mapping[str, _Side], width_in: float) -> _Panel:
+    metric = METRICS[series[0].metric]
+    values = np.concatenate([one.values[np.isfinite(one.values)] for one in series])
+    sizes = sorted({size or 0 for one in series for size in one.sizes})
+    may_be_log = len(sizes) > 1 and metric.lower_is_better
+    y = frames.value_axis(metric.label, float(values.min()), float(values.max()), may_be_log=may_be_log)
+    if len(sizes) == 1:
+        ticks = tuple((float(position), sides[one.variant].tick) for position, one in enumerate(series))
+        at = "" if series[0].sizes[0] is None else f", at {words.size_text(sizes[0], test.sizes_are_bytes)}"
+        x = Axis(f"Runs in order, and their median{at}", (-0.6, len(series) - 0.4), False)
+        crowded = len(ticks) * max(len(text) + 2 for _, text in ticks) * 0.085 > width_in - 1.25
+        return _Panel(Frame(width_in, x, y, ticks, crowded), series, False)
+    first, last, log = sizes[0], sizes[-1], sizes[0] > 0 and sizes[-1] >= 8 * sizes[0]
+    margin = (last / first) ** 0.04 if log else (last - first) * 0.04
+    limits = (first / margin, last * margin) if log else (first - margin, last + margin)
+    places = np.log(np.array(sizes, dtype=float)) if log else np.array(sizes, dtype=float)
+    shown = [0]
+    for index, place in enumerate(places):
+        room = (places[-1] - places[0]) / (_MOST_TICKS if len(sizes) > _MOST_TICKS else 2.5 * _MOST_TICKS)
+        shown += [index] if place - places[shown[-1]] >= room else []
+    ticks = tuple((float(sizes[index]), words.size_text(sizes[index], test.sizes_are_bytes)) for index in shown)
+    return _Panel(
+        Frame(width_in, Axis(canvas.shortened(test.size_label, 60), limits, log), y, ticks, True), series, True
+    )
+
+
+def _draw(
+    title: str,
+    notes: Sequence[str],
+    panels: Sequence[_Panel],
+    sides: Mapping[str, _Side],
+    entries: tuple[tuple[int, str], ...],
+    path: Path,
+) -> None:
+    width_in = sum(panel.frame.width_in for panel in panels)
+    with canvas.quietly():
+        texts = [(canvas.shortened(title, int(width_in * 9)), 12)]
+        texts += [(line, 9) for note in notes[:4] for line in canvas.wrapped(note, int(width_in * 14), 2).split("\n")]
+        rows = [[frames.line_of_text(text, width_in, points)] for text, points in texts]
+        rows.append([frames.panel(panel.frame, _artists(panel, sides)) for panel in panels])
+        rows.append([frames.legend(entries, width_in, lines=any(panel.over_size for panel in panels))])
+    heights = [max(image.height for image in row) for row in rows]
+    page = Image.new("RGB", (rows[0][0].width, sum(heights)), "white")
+    for number, row in enumerate(rows):
+        for column, image in enumerate(row):
+            page.paste(image, (column * image.width, sum(heights[:number])))
+    canvas.save_image(page, path)
+
+
+def _artists(panel: _Panel, sides: Mapping[str, _Side]) -> Iterator[Artist]:
+    for position, one in enumerate(panel.series):
+        colour, marker, dashes = canvas.style(sides[one.variant].place)
+        removed = np.isfinite(one.values) & ~one.kept
+        if panel.over_size:
+            places = np.broadcast_to(np.array([size or 0 for size in one.sizes], dtype=float), one.values.shape)
+            has = np.isfinite(one.median)
+            sizes, kept = places[0, has], np.where(one.kept, one.values, np.nan)[:, has]
+            outline = np.column_stack([np.r_[sizes, sizes[::-1]], np.r_[np.nanmin(kept, 0), np.nanmax(kept, 0)[::-1]]])
+            yield Polygon(outline, facecolor=colour, alpha=0.15, linewidth=0)
+            every = len(sizes) // _MOST_MARKERS + 1
+            yield Line2D(sizes, one.median[has], lw=1.5, ls=dashes, color=colour, marker=marker, ms=4, markevery=every)
         else:
-            _samples(axes, panel, places)
-        axes.set_ylabel(METRICS[panel[0].metric].label)
-        axes.grid(True, which="both", alpha=0.3)
-    if any((np.isfinite(one.values) & ~one.kept).any() for panel in panels for one in panel):
-        figure.axes[0].plot([], [], "x", color="#555555", label="removed outlier")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=9)
-    figure.suptitle(canvas.shortened(test.name, 90))
-    canvas.save(figure, path)
-
-
-def _curves(axes: Axes, test: TestInfo, panel: Sequence[Series], places: dict[str, int]) -> None:
-    for one in panel:
-        colour, marker, dashes = canvas.style(places[one.variant])
-        sizes = np.array(one.sizes, dtype=float)
-        label = canvas.shortened(one.variant, 36)
-        axes.plot(sizes, one.median, color=colour, marker=marker, ls=dashes, markersize=4, linewidth=1.5, label=label)
-        kept = np.where(one.kept, one.values, np.nan)
-        axes.fill_between(sizes, np.fmin.reduce(kept), np.fmax.reduce(kept), color=colour, alpha=0.15, linewidth=0)
-        rows, columns = np.nonzero(np.isfinite(one.values) & ~one.kept)
-        axes.plot(sizes[columns], one.values[rows, columns], "x", color=colour, markersize=6)
-    ticks = sorted({size or 0 for one in panel for size in one.sizes})
-    if ticks[0] > 0 and ticks[-1] >= 8 * ticks[0]:
-        axes.set_xscale("log", base=2)
-    ticks = ticks[:: len(ticks) // 10 + 1]
-    axes.set_xticks(ticks, [words.size_text(size, test.sizes_are_bytes) for size in ticks], rotation=45, ha="right")
-    axes.set_xlabel(canvas.shortened(test.size_label, 60))
-    values = np.concatenate([one.values.ravel() for one in panel])
-    if np.nanmin(values) > 0 and np.nanmax(values) > 8 * np.nanmin(values):
-        axes.set_yscale("log")
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.yaxis.set_minor_locator(NullLocator())
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.0f}" if value >= 10 else f"{value:g}"))
-    else:
-        axes.set_ylim(0, np.nanmax(values) * 1.08 or 1)
-
-
-def _samples(axes: Axes, panel: Sequence[Series], places: dict[str, int]) -> None:
-    for position, one in enumerate(panel):
-        colour, marker, _ = canvas.style(places[one.variant])
-        values, kept = one.values[:, 0], one.kept[:, 0]
-        spread = position + (np.linspace(-0.25, 0.25, len(values)) if len(values) > 1 else np.zeros(1))
-        axes.plot(spread[kept], values[kept], marker, color=colour, alpha=0.75, label=canvas.shortened(one.variant, 36))
-        axes.plot(spread[~kept], values[~kept], "x", color=colour, markersize=7)
-        axes.hlines(one.median[0], position - 0.35, position + 0.35, color=colour, linewidth=2)
-    names = [canvas.shortened(one.variant, 22) for one in panel]
-    crowded = len(names) * max(map(len, names)) > 60
-    axes.set_xticks(range(len(panel)), names, rotation=35 if crowded else 0, ha="right" if crowded else "center")
-    axes.set_xlim(-0.6, len(panel) - 0.4)
-    axes.set_ylim(0, max(np.nanmax(one.values) for one in panel) * 1.08 or 1)
-    axes.set_xlabel("Runs in order, and their median")
+            spread = np.linspace(-0.25, 0.25, len(one.values)) if len(one.values) > 1 else np.zeros(1)
+            places = position + spread[:, None]
+            yield Line2D(places[one.kept], one.values[one.kept], ls="", color=colour, marker=marker, alpha=0.75)
+            yield Line2D([position - 0.35, position + 0.35], [one.median[0]] * 2, lw=2, color=colour)
+        yield Line2D(places[removed], one.values[removed], ls="", color=colour, marker="x", markersize=5, mew=0.9)

@@ -1,19 +1,25 @@
 """The heatmap, in rocSHMEM's colours and signs. Only a decided change gets a colour."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
+from matplotlib.textpath import text_to_path
 
 from pipeline.model.metrics import METRICS
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots import words
 from plots.figures import canvas
+from plots.figures.cores import Drawing
+from plots.notes import notes_by_test
 
 ROWS_PER_PAGE = 50
 _BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)
@@ -23,43 +29,62 @@ _KEY = (
     "▲ better;  ▼ worse;  = same (within {threshold:g}%);  ? inconclusive (≈ iterations that would settle it);  "
     "≠ output differs"
 )
-_ROW_IN, _CHARACTER_IN = 0.3, 0.078
+_MOST_WIDE_COLUMNS = 12
+_LABEL_POINTS = 9.5
 
 
-def write(report: Report, folder: Path) -> None:
-    if report.compared:
-        profiled = [result for result in report.results if not result.gates]
-        _pages(report, report.judged, folder / "heatmap_summary", "Performance")
-        _pages(report, profiled, folder / "heatmap_profiled", "Profiled time (explains, never gates)")
+def drawings(report: Report, folder: Path) -> list[Drawing]:
+    if not report.compared:
+        return []
+    profiled = [result for result in report.results if not result.gates]
+    return [
+        *_pages(report, report.judged, folder / "heatmap_summary", "Performance"),
+        *_pages(report, profiled, folder / "heatmap_profiled", "Profiled time (explains, never gates)"),
+    ]
 
 
-def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) -> None:
+def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) -> Iterator[Drawing]:
     rows: dict[Case, list[Result]] = {}
     for result in results:
         rows.setdefault(result.case, []).append(result)
-    pages = math.ceil(len(rows) / ROWS_PER_PAGE)
-    order = list(dict.fromkeys(result.case for result in (words.worst_first(results) if pages > 1 else results)))
-    columns = [(variant, metric) for variant in report.compared for metric in words.metrics_of(results)]
+    pages, noted = math.ceil(len(rows) / ROWS_PER_PAGE), notes_by_test(report).keys()
+    order = list(rows)
+    if pages > 1:
+        order = list(dict.fromkeys(result.case for result in words.worst_first(results)))
+        # A row with a note, or with other output, must not sink among the quiet ones.
+        order.sort(key=lambda case: case.test not in noted and all(map(_is_quiet, rows[case])))
+    columns = list(product(report.compared, words.metrics_of(results)))
     for page in range(pages):
         cases = order[page * ROWS_PER_PAGE : (page + 1) * ROWS_PER_PAGE]
         title = f"{subject} vs {canvas.shortened(str(report.baseline), 30)} (% change, + is better)"
         title += f"\nworst first, page {page + 1} of {pages}" if pages > 1 else ""
         path = stem.with_name(f"{stem.name}_{page + 1}.png" if page else f"{stem.name}.png")
-        _draw(report, {case: rows[case] for case in cases}, columns, title, path)
+        yield partial(_draw, report, {case: rows[case] for case in cases}, noted, columns, title, path)
+
+
+def _is_quiet(result: Result) -> bool:
+    return result.verdict not in ("failed", "worse") and result.output != "differs"
 
 
 def _draw(
-    report: Report, rows: dict[Case, list[Result]], columns: list[tuple[str, str]], title: str, path: Path
+    report: Report,
+    rows: dict[Case, list[Result]],
+    noted: Collection[str],
+    columns: list[tuple[str, str]],
+    title: str,
+    path: Path,
 ) -> None:
     import seaborn
 
-    labels = [canvas.shortened(str(case), 48) for case in rows]
-    per_variant = len(columns) // len(report.compared)
-    cell_in = max(1.15, min(2.2, 7.5 / len(columns)))
-    names = [_heading(report, name, int(per_variant * cell_in / _CHARACTER_IN) - 4) for name in report.compared]
+    short = canvas.told_apart([str(case) for case in rows], 48)
+    labels = [label + " *" * (case.test in noted) for label, case in zip(short, rows, strict=True)]
+    per_variant, narrow = len(columns) // len(report.compared), len(columns) > _MOST_WIDE_COLUMNS
+    cell_in = 0.72 if narrow else max(1.2, min(2.2, 7.5 / len(columns)))
+    names = _headings(report, int(per_variant * cell_in / 0.098) - 1)
     notes = [_KEY.format(threshold=report.experiment.plan.threshold_pct), *words.skipped_lines(report)[:4]]
-    left, grid_w, grid_h = 0.35 + max(map(len, labels)) * _CHARACTER_IN, cell_in * len(columns), _ROW_IN * len(rows)
-    grid_h = max(grid_h, min(2.2, 0.6 * len(rows)))
+    notes += ["* has a note in heatmap_summary.txt"] * any(case.test in noted for case in rows)
+    left, grid_w = 0.3 + max(map(_width_in, labels)), cell_in * len(columns)
+    grid_h = max((0.36 if narrow else 0.28) * len(rows), min(2.2, 0.6 * len(rows)))
     top = 0.5 + 0.22 * title.count("\n")
     bottom = 0.7 + 0.18 * max(name.count("\n") for name in names) + 0.19 * len(notes)
     width, height = max(left + grid_w + 1.35, 9.5), top + max(grid_h, 2.2) + bottom
@@ -87,8 +112,8 @@ def _draw(
         cbar_kws={"label": "% change (green = better)", "ticks": _BOUNDS},
     )
     for row, column, result in cells:
-        _mark(axes, row, column, result)
-    axes.set_yticks(np.arange(len(rows)) + 0.5, labels, fontsize=9.5)
+        _mark(axes, row, column, result, narrow)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, labels, fontsize=_LABEL_POINTS)
     axes.set_xticks(np.arange(len(columns)) + 0.5, [METRICS[metric].short for _, metric in columns])
     for place, name in enumerate(names):
         where = ((place + 0.5) / len(names), 0)
@@ -102,12 +127,22 @@ def _draw(
     canvas.save(figure, path)
 
 
-def _heading(report: Report, name: str, width: int) -> str:
-    uncommitted = any(variant.uncommitted for variant in report.experiment.variants if variant.name == name)
-    return canvas.wrapped(name, width, 2) + ("\n(uncommitted changes)" if uncommitted else "")
+def _width_in(label: str) -> float:
+    with canvas.quietly():
+        points = text_to_path.get_text_width_height_descent(label, FontProperties(size=_LABEL_POINTS), ismath=False)[0]
+    return float(points) / 72 * 1.03
 
 
-def _mark(axes: Axes, row: int, column: int, result: Result) -> None:
+def _headings(report: Report, width: int) -> list[str]:
+    labels = canvas.told_apart(report.compared, 3 * width)
+    return [
+        canvas.wrapped(label, width, 3)
+        + ("\n" + canvas.wrapped("(uncommitted changes)", width, 3)) * variant.uncommitted
+        for label, variant in zip(labels, report.experiment.variants[1:], strict=True)
+    ]
+
+
+def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> None:
     gain, decided = result.gain_pct, result.verdict in ("better", "worse")
     if not decided:
         hatch = "////" if result.verdict == "missing" else None
@@ -120,19 +155,22 @@ def _mark(axes: Axes, row: int, column: int, result: Result) -> None:
         "better": f"▲ {figure}",
         "worse": f"▼ {figure}",
         "same": f"= {figure}",
-        "inconclusive": f"? {figure}" + (f" (≈{result.runs_needed})" if result.runs_needed else ""),
+        "inconclusive": f"? {figure}",
         "failed": "✕ failed",
         "missing": "missing",
     }[result.verdict]
-    on_dark = result.verdict == "failed" or (decided and abs(gain or 0) >= 20)
+    extras = [f"(≈{result.runs_needed})"] * bool(result.verdict == "inconclusive" and result.runs_needed)
+    extras += ["≠"] * (result.output == "differs")
+    on_dark = result.verdict == "failed" or (decided and not -50 <= (gain or 0) < 50)
     axes.text(
         column + 0.5,
         row + 0.52,
-        f"{text} ≠" if result.output == "differs" else text,
+        ("\n" if narrow else " ").join([text, " ".join(extras)]) if extras else text,
         ha="center",
         va="center",
-        fontsize=8.5 if result.verdict == "inconclusive" else 9.5,
-        color="white" if on_dark else "#606060" if result.verdict in ("inconclusive", "missing") else "#202020",
+        fontsize=8.5 if narrow or result.verdict == "inconclusive" else 9.5,
+        linespacing=1,
+        color="white" if on_dark else "#505050" if result.verdict in ("inconclusive", "missing") else "#101010",
         weight="bold" if decided or result.verdict == "failed" else "normal",
         style="italic" if result.verdict == "inconclusive" else "normal",
     )

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from pipeline.model.report import Report
-from plots.figures import curves, heatmap
+from plots.figures import cores, curves, heatmap
 
 
 def write(report: Report, folder: Path) -> None:
-    heatmap.write(report, folder)
-    curves.write(report, folder)
+    # The heatmaps take longest, so they start first.
+    cores.draw_all([*heatmap.drawings(report, folder), *curves.drawings(report, folder)])
