@@ -1,0 +1,144 @@
+"""One log of rocSHMEM's functional tests, in any layout that it has had. Columns are found by their titles."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from pipeline.model.runs import Curve
+from pipeline.readers.text import read_text
+
+LIMIT_MB = 64
+_COLOURS = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
+# What CTest and mpirun --tag-output put before every line.
+_PREFIXES = re.compile(r"^(?:\d+: ?(?![\d:])|\d+: |\[[^\]\n]{1,60}\]<std(?:out|err)>:)+", re.MULTILINE)
+_HEADER = re.compile(r"Latency( AVG)? \(us\).*Bandwidth \(")
+# Titles hold single spaces, and a long one can touch its neighbour.
+_BETWEEN_TITLES = re.compile(r"[,\t]|\s{2,}|(?<=\))|(?<=Msgs)|(?<=WGs)|(?=# of timed)")
+_BLOCK = re.compile(r"#+ *Message Size (\d{1,19})\b")
+_NUMBER = r"(?:\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|-?inf|-?nan|N/A)"
+_LIKE_A_ROW = re.compile(r"\s*\d[\d.]*(?:[\s,]+\d|[\s,]*$)")
+_CRASH = re.compile(
+    r"^\s*error = -?[1-9]|Data validation error|Segmentation fault|Memory access fault|MPI_ABORT was invoked"
+    r"|Primary job +terminated|(?:mpirun|mpiexec|prterun) (?:noticed|detected) that|time limit for job execution"
+)
+_CURRENT_HEADER = "# Volume (B)  Msg Size (B)  # of timed Msgs  Latency (us)  Bandwidth (GB/s)  Msg Rate (Msg/s)"
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    tables: tuple[tuple[str, Curve], ...]
+    """Each with its data type, where the header names one."""
+    damaged_rows: int
+    crash: str
+    """The line that says that the test failed."""
+
+    @property
+    def rows(self) -> int:
+        return sum(len(curve.sizes) for _, curve in self.tables)
+
+
+class _Columns(NamedTuple):
+    width: int
+    size: int | None
+    latency: int
+    bandwidth: int
+    whole_rows: re.Pattern[str]
+    leading_row: re.Pattern[str]
+    """A row that something other than a newline follows: a message of another process, or the end of the file."""
+
+
+@dataclass
+class _Table:
+    data_type: str
+    width: int
+    points: dict[int, tuple[float, float]] = field(default_factory=dict)
+
+
+def read_log(path: Path) -> Log:
+    return parse_log(read_text(path, "a rocSHMEM log", LIMIT_MB))
+
+
+def parse_log(text: str) -> Log:
+    text = _COLOURS.sub("", text) if "\x1b" in text else text
+    text = _PREFIXES.sub("", text) if ":" in text and re.search(r"\d:|>:", text) else text
+    columns, data_type = _columns(_CURRENT_HEADER), ""
+    tables: list[_Table] = []
+    position, damaged, crash, block_size = 0, 0, "", None
+    while position < len(text):
+        # Nearly all of a log is whole rows, which one match takes together.
+        rows = columns.whole_rows.match(text, position) if columns else None
+        end = rows.end() if rows else text.find("\n", position) + 1 or len(text)
+        line, position = text[position:end], end
+        if not rows:
+            crash = crash or (line.strip()[:200] if _CRASH.search(line) else "")
+            if _HEADER.search(line[:500]):
+                titles, _, data_type = line[:500].partition("Type:")
+                columns, data_type = _columns(titles.strip()), data_type.strip(" ,\t\n")
+            elif block := _BLOCK.match(line.lstrip()):
+                block_size = int(block[1])
+            elif _LIKE_A_ROW.match(line):
+                rows = columns and _complete_row(line, columns)
+                damaged += not rows
+        if rows and columns:
+            damaged += _add(tables, data_type, columns, rows[0].replace(",", " ").split(), block_size)
+            block_size = None
+    return Log(tuple((table.data_type, _curve(table)) for table in tables), damaged, crash)
+
+
+@lru_cache(maxsize=64)
+def _columns(header: str) -> _Columns | None:
+    titles = [title for piece in _BETWEEN_TITLES.split(header) if (title := piece.strip("# "))]
+
+    def place(*starts: str) -> int | None:
+        return next((index for index, title in enumerate(titles) if title.startswith(starts)), None)
+
+    size, latency, bandwidth = place("Msg Size", "Size"), place("Latency"), place("Bandwidth", "NW Bandwidth")
+    if latency is None or bandwidth is None:
+        return None
+    gap, end = (r" *,[ \t]*", r"(?: *,)?") if "," in header else (r"[ \t]+", "")
+    row = r"[ \t]*" + gap.join(r"\d{1,19}" if index == size else _NUMBER for index in range(len(titles))) + end
+    leading = re.compile(row + r"(?![\d.]|[ \t,]+\d)")
+    return _Columns(len(titles), size, latency, bandwidth, re.compile(rf"(?:{row}[ \t]*\n)+"), leading)
+
+
+def _complete_row(line: str, columns: _Columns) -> re.Match[str] | None:
+    row = columns.leading_row.match(line)
+    ends_with_ours = columns.width - 1 in (columns.size, columns.latency, columns.bandwidth)
+    # Every value has two decimals, so fewer mean that the last one was cut short.
+    return None if row and ends_with_ours and not re.search(r"\.\d\d$", row[0]) else row
+
+
+def _add(tables: list[_Table], data_type: str, columns: _Columns, cells: list[str], block_size: int | None) -> int:
+    """Add rows, and give the number of those that have no size. A size that comes again starts another table."""
+    width = columns.width
+    if columns.size is None:
+        sizes = [] if block_size is None else [block_size]
+    else:
+        sizes = list(map(int, cells[columns.size :: width]))
+    points = zip(_floats(cells[columns.latency :: width]), _floats(cells[columns.bandwidth :: width]), strict=True)
+    table = tables[-1] if tables and (tables[-1].data_type, tables[-1].width) == (data_type, width) else None
+    for size, point in zip(sizes, points, strict=False):
+        if table is None or size in table.points:
+            tables.append(table := _Table(data_type, width))
+        table.points[size] = point
+    return len(cells) // width - len(sizes)
+
+
+def _floats(cells: list[str]) -> list[float]:
+    values = list(map(float, [cell.replace("N/A", "nan") for cell in cells] if "N/A" in cells else cells))
+    return values if math.isfinite(sum(values)) else [value if math.isfinite(value) else math.nan for value in values]
+
+
+def _curve(table: _Table) -> Curve:
+    sizes = _shared(tuple(sorted(table.points)))
+    latency, bandwidth = zip(*map(table.points.__getitem__, sizes), strict=True)
+    return Curve(sizes, {"msg_latency_us": latency, "msg_bw_gbs": bandwidth}, f"{table.width} columns")
+
+
+@lru_cache(maxsize=256)
+def _shared(sizes: tuple[int, ...]) -> tuple[int, ...]:
+    """Thousands of logs have the same sizes, and need not each hold a copy."""
+    return sizes

@@ -1,0 +1,87 @@
+"""The logs of one run of rocSHMEM's driver, as runs under rocSHMEM's test keys."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline.model.runs import Run
+from pipeline.readers.rocshmem_log import Log, read_log
+from variants.process import end_of
+
+_NAME = re.compile(r"(.+?)_n(\d+)_w(\d+)_z(\d+)")
+
+
+@dataclass(frozen=True)
+class Logs:
+    """One folder."""
+
+    good: dict[str, Log]
+    """By test key."""
+    failed: dict[str, tuple[str, str]]
+    """By test key: the reason, and the end of the log."""
+    remarks: list[tuple[str, str]]
+    """What a reader should know, and the name of the file that it is about."""
+
+    @property
+    def split(self) -> set[str]:
+        """The keys whose log holds several tables."""
+        return {key for key, log in self.good.items() if len(log.tables) > 1}
+
+
+def key_of(log_name: str) -> str:
+    """put_n2_w1_z64_1024B.log is put_pe2w1z64. The free names of old releases stand for themselves."""
+    parts = _NAME.match(log_name)
+    return "{}_pe{}w{}z{}".format(*parts.groups()) if parts else _stem(log_name)
+
+
+def read_logs(files: Iterable[Path], failures: Collection[str] | None = None) -> Logs:
+    """`failures` are the logs, without their suffix, that the driver counted as failed; without it, the logs say."""
+    found = Logs({}, {}, [])
+    attempts = {_stem(file.name): file for file in sorted(files, key=lambda f: (f.name.endswith(".retry.log"), f.name))}
+    chosen: dict[str, str] = {}
+    for stem, file in sorted(attempts.items()):
+        key, log = key_of(file.name), read_log(file)
+        if log.crash if failures is None else stem in failures:
+            found.failed[key] = (f"failed ({file.name}{f': {log.crash}' if log.crash else ''}).", end_of(file))
+            continue
+        if file.name.endswith(".retry.log"):
+            found.remarks.append(("Retried after a failure, and only the retry counts", file.name))
+        if log.damaged_rows:
+            found.remarks.append(("Rows that are cut off or damaged were left out of", file.name))
+        if not log.tables:
+            found.remarks.append(("No rows, and so no result, in", file.name))
+            continue
+        if key in chosen:
+            longer = log.rows > found.good[key].rows
+            passed_over = chosen[key] if longer else file.name
+            found.remarks.append(("Passed over for a log of the same test with at least as many rows", passed_over))
+            if not longer:
+                continue
+        found.good[key], chosen[key] = log, file.name
+    return found
+
+
+def as_runs(logs: Logs, like: Run, split: Collection[str]) -> Iterator[Run]:
+    """A run for each table. Those of the keys in `split` are named after their data type, or else numbered."""
+    for key, (reason, end) in logs.failed.items():
+        yield replace(like, test=key, status="failed", reason=reason, stderr=end)
+    for key, log in logs.good.items():
+        seen: dict[str, int] = defaultdict(int)
+        for data_type, curve in () if key in logs.failed else log.tables:
+            name = f"{key}_{'_'.join(data_type.split())}" if data_type and key in split else key
+            seen[name] += 1
+            yield replace(like, test=name if seen[name] == 1 else f"{name}_block{seen[name]}", curve=curve)
+
+
+def notes(variant: str, remarks: Sequence[tuple[str, str]]) -> list[str]:
+    """One sentence for each kind of remark, naming every file."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for remark, name in remarks:
+        names[remark].add(name)
+    return [f"Logs of {variant}. {remark}: {', '.join(sorted(files))}." for remark, files in names.items()]
+
+
+def _stem(log_name: str) -> str:
+    return log_name.removesuffix(".log").removesuffix(".retry")

@@ -1,0 +1,141 @@
+"""Our own samples.csv, also after a spreadsheet has saved it."""
+
+import csv
+import io
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from pipeline.model.metrics import METRICS
+from pipeline.model.runs import Curve, Run, Size
+from pipeline.readers.text import read_text
+from variants.errors import UsageError, did_you_mean
+
+LIMIT_MB = 512
+_NEEDED = ("test", "size", "variant", "round", "metric", "value")
+_MOST_TITLE_LINES = 20
+_ABSENT = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+_SPACES = re.compile(r"[\s'\u2019]")
+_FORMS = {
+    ".": re.compile(r"\+?(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?(?:[eE][-+]?\d+)?"),
+    ",": re.compile(r"\+?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][-+]?\d+)?"),
+}
+
+
+def read_samples(path: Path) -> list[Run]:
+    text = read_text(path, "a samples.csv", LIMIT_MB)
+    mark = _decimal_mark(path, text)
+
+    @lru_cache(maxsize=4096)
+    def number(cell: str) -> float:
+        digits = _SPACES.sub("", cell)
+        if not _FORMS[mark].fullmatch(digits):
+            raise ValueError(cell)
+        return float(digits.replace(".", "").replace(",", ".") if mark == "," else digits.replace(",", ""))
+
+    found: dict[tuple[str, str, int, str], dict[str, dict[Size, float]]] = defaultdict(lambda: defaultdict(dict))
+    for line, (test, size, variant, round_, metric, value, sitting) in _rows(path, text):
+        where = f"{path}, line {line}"
+        if metric not in METRICS:
+            raise UsageError(f"{where}: '{metric}' is not a metric.{did_you_mean(metric, METRICS)} Mend or delete it.")
+        if not (test and variant):
+            raise UsageError(f"{where}: the test or the variant is empty. Fill in every row.")
+        try:
+            at = None if size.lower() in _ABSENT else _whole_if_it_is(number(size))
+            key = (_as_typed(test), _as_typed(variant), int(number(round_)), sitting)
+            measured = math.nan if value.lower() in _ABSENT else number(value)
+        except (ValueError, OverflowError):
+            raise UsageError(
+                f"{where}: size '{size}', round '{round_}' and value '{value}' must be numbers that are not negative. "
+                "Format these columns as plain numbers, and save the file again."
+            ) from None
+        if METRICS[metric].role == "curve" and not isinstance(at, int):
+            raise UsageError(f"{where}: {metric} needs a size in whole bytes, not '{size}'. Fill in every row.")
+        if math.isfinite(measured) and found[key][metric].setdefault(at, measured) != measured:
+            raise UsageError(f"{where}: an earlier row has another value for the same run. Delete one of them.")
+    if not found:
+        raise UsageError(f"{path} has no values under its header. Name a samples.csv that holds some.")
+    return [run for key, metrics in found.items() for run in _runs(*key, metrics, path)]
+
+
+def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line number, and its cells in the order of _NEEDED, followed by the sitting."""
+    skipped, separator, titles = _header(path, text)
+    places = [titles.index(name) for name in _NEEDED] + [titles.index("sitting")] * ("sitting" in titles)
+    stream = io.StringIO(text)
+    for _ in range(skipped):
+        stream.readline()
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=separator != "\t")
+    try:
+        for row in reader:
+            if any(map(str.strip, row[len(titles) :])):
+                raise UsageError(
+                    f"{path}, line {skipped + reader.line_num} has more cells than the header. Quote its "
+                    f"'{separator}', or save the file again from the spreadsheet."
+                )
+            cells = [row[place].strip() if place < len(row) else "" for place in places]
+            if any(cells) and cells[4].lower() != "metric" and not (row[0].startswith("#") and not cells[4]):
+                yield skipped + reader.line_num, [*cells, ""][:7]
+    except csv.Error as error:
+        raise UsageError(f"{path}, line {skipped + reader.line_num} is not CSV ({error}). Save it again.") from None
+
+
+def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(text[:20_000].replace("\0", "").split("\n")[:_MOST_TITLE_LINES], 1):
+        for separator in ",;\t|":
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), [])
+            titles = [cell.strip().lower() for cell in cells]
+            if set(_NEEDED) <= set(titles):
+                return number, separator, titles
+    raise UsageError(
+        f"{path} has no header with the columns {', '.join(_NEEDED)}. "
+        "Name a samples.csv that perf-compare wrote, saved as CSV."
+    )
+
+
+def _decimal_mark(path: Path, text: str) -> str:
+    """The first number that can be read in only one way decides for the file."""
+    doubtful = ""
+    for line, cells in _rows(path, text):
+        for cell in (cells[5], cells[1]):
+            marks = [mark for mark, form in _FORMS.items() if form.fullmatch(_SPACES.sub("", cell))]
+            if len(marks) == 1:
+                return marks[0]
+            if marks and ("," in cell or ("." in cell and _header(path, text)[1] != ",")):
+                doubtful = doubtful or f"line {line}: '{cell}'"
+    if doubtful:
+        raise UsageError(
+            f"{path}, {doubtful} may have decimals or thousands, and no other number says which. "
+            "Save the file with more decimals, or without a thousands separator."
+        )
+    return "."
+
+
+def _whole_if_it_is(number: float) -> int | float:
+    return int(number) if number.is_integer() else number
+
+
+def _as_typed(name: str) -> str:
+    """Without the quote that kept a spreadsheet from running it as a formula."""
+    return name[1:] if name.startswith("'") and name[1:].lstrip().startswith(tuple("=+-@'")) else name
+
+
+def _runs(
+    test: str, variant: str, number: int, sitting: str, metrics: dict[str, dict[Size, float]], path: Path
+) -> Iterator[Run]:
+    # Without the column, nothing shows that two sides took turns.
+    sitting = sitting or f"{path.resolve()} {variant}"
+    curves = {name: points for name, points in metrics.items() if METRICS[name].role == "curve"}
+    if curves:
+        sizes = tuple(sorted({int(size or 0) for points in curves.values() for size in points}))
+        values = {name: tuple(points.get(size, math.nan) for size in sizes) for name, points in curves.items()}
+        yield Run(test, None, variant, number, sitting, curve=Curve(sizes, values))
+    single: dict[tuple[Size, bool], dict[str, float]] = defaultdict(dict)
+    for name, points in metrics.items():
+        for size, value in () if name in curves or (curves and METRICS[name].of_curve) else points.items():
+            single[size, METRICS[name].role == "profiled"][name] = value
+    for (size, profiled), measured in single.items():
+        yield Run(test, size, variant, number, sitting, "scalene" if profiled else "bare", values=measured)
