@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from pipeline.settings import config as configuration
 from pipeline.settings.options import DEFAULT_BASE, Options
-from pipeline.targets import configured
+from pipeline.targets import configured, touched
 from pipeline.targets.rocprof_compute import target as rocprof_compute
+from pipeline.targets.rocshmem import target as rocshmem
 from pipeline.targets.target import Place, Target, Test
 from variants.cache import Workdir, default_workdir
 from variants.errors import UsageError, did_you_mean
@@ -22,11 +23,20 @@ class Known(NamedTuple):
     homes: tuple[str, ...]
     landmarks: tuple[str, ...]
     load: Callable[[Place, Options], Target]
+    built: str = ""
+    """The file that marks a ready build folder, where it has such folders."""
 
 
 KNOWN = {
     rocprof_compute.NAME: Known(rocprof_compute.HOMES, rocprof_compute.LANDMARKS, rocprof_compute.load),
+    rocshmem.NAME: Known(rocshmem.HOMES, rocshmem.LANDMARKS, rocshmem.load, rocshmem.PROGRAM),
 }
+
+
+class _Recognised(NamedTuple):
+    kind: Known
+    place: Place
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -55,7 +65,8 @@ def find_project(options: Options) -> Project:
     names_program = config.target.entry or config.target.build
     known = None if names_program else _recognise(start, repository, options)
     if known:
-        place, target = known[1], known[0].load(known[1], options)
+        place, target = known.place, known.kind.load(known.place, options)
+        target = replace(target, warnings=(*target.warnings, *known.warnings))
         target = configured.with_tests(target, config, file, options) if file else target
     elif file:
         place = _place(file.parent, start, repository)
@@ -82,7 +93,7 @@ def _place(folder: Path, start: Path, repository: Repository | None) -> Place:
     return Place(folder, folder.relative_to(repository.root).as_posix())
 
 
-def _recognise(start: Path, repository: Repository | None, options: Options) -> tuple[Known, Place] | None:
+def _recognise(start: Path, repository: Repository | None, options: Options) -> _Recognised | None:
     if options.project and options.project not in KNOWN:
         raise UsageError(f"--project: '{options.project}' is not one of {', '.join(KNOWN)}.")
     found = {
@@ -90,11 +101,27 @@ def _recognise(start: Path, repository: Repository | None, options: Options) -> 
         for name, known in KNOWN.items()
         if options.project in (None, name) and (place := _locate(known, start, repository, options))
     }
+    if not found and options.project:
+        raise UsageError(f"--project: there is no {options.project} at or above {start}. Name its clone with --repo.")
     if not found:
         return None
+    ready = [name for name in found if _is_ready(KNOWN[name], options.branch_dir)]
     around = [name for name, place in found.items() if start.is_relative_to(place.folder)]
-    name = (around or list(found))[0]
-    return KNOWN[name], found[name]
+    implied = [rocshmem.NAME] if options.build_config and rocshmem.NAME in found else []
+    if ready or around or implied or len(found) == 1 or repository is None or options.branch_dir:
+        name = (ready or around or implied or list(found))[0]
+        return _Recognised(KNOWN[name], found[name])
+    counts = touched.changed_files(repository, {name: place.home for name, place in found.items()}, options)
+    name = max(counts, key=counts.__getitem__)
+    if sum(map(bool, counts.values())) == 1:
+        return _Recognised(KNOWN[name], found[name])
+    changes = " and ".join(f"{count} file(s) of {project}" for project, count in counts.items())
+    warning = f"The branch changes {changes}. This report is about {name} only; choose with --project."
+    return _Recognised(KNOWN[name], found[name], (warning,))
+
+
+def _is_ready(known: Known, folder: Path | None) -> bool:
+    return bool(folder and known.built and (folder / known.built).is_file())
 
 
 def _locate(known: Known, start: Path, repository: Repository | None, options: Options) -> Place | None:
@@ -109,7 +136,11 @@ def _locate(known: Known, start: Path, repository: Repository | None, options: O
             return Place(root / home, home)
         if options.branch_dir and any((options.branch_dir / home / mark).is_file() for mark in known.landmarks):
             return Place(options.branch_dir.resolve() / home, home)
-    return None
+    return (
+        Place(options.branch_dir.resolve(), ".")
+        if options.branch_dir and _is_ready(known, options.branch_dir)
+        else None
+    )
 
 
 def select_tests(target: Target, options: Options) -> tuple[str, list[Test]]:

@@ -1,0 +1,1 @@
+"""rocSHMEM, through its own build scripts and test driver."""

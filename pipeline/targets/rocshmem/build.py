@@ -1,0 +1,72 @@
+"""Building with scripts/build_configs/, and finding Open MPI as rocSHMEM's own scripts do."""
+
+import os
+import re
+from pathlib import Path
+
+from variants.builds import Build, BuildStep
+from variants.cache import digest
+from variants.errors import BuildError, UsageError, did_you_mean
+
+CONFIGS = "scripts/build_configs"
+DEFAULT_CONFIG = "all_backends"
+# The variables that the scripts read. A change in one of them makes a new build.
+_BUILD_VARIABLES = ("OMPI_HOME", "ROCM_PATH", "BUILD_TYPE", "ASAN", "CODE_COV")
+# In a shell, so that a variant's own OMPI_HOME or PATH counts, and so that our PATH is no part of a build's key.
+_WITH_MPI = (
+    'mpi="${OMPI_HOME:-$HOME/ompi}"; if [ -d "$mpi" ]; then '
+    'export PATH="$mpi/bin:$PATH" LD_LIBRARY_PATH="$mpi/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; fi; exec "$@"'
+)
+
+
+def with_mpi(script: Path, *args: str, label: str = "sh") -> tuple[str, ...]:
+    interpreter = () if os.access(script, os.X_OK) else ("bash",)
+    return ("sh", "-c", _WITH_MPI, label, *interpreter, str(script), *args)
+
+
+def check_mpi() -> None:
+    home = os.environ.get("OMPI_HOME")
+    if home and not os.path.isdir(home):
+        raise UsageError(f"OMPI_HOME is {home}, which is not a folder. Point it at Open MPI's prefix, or unset it.")
+
+
+def build_variables() -> dict[str, str]:
+    return {name: os.environ[name] for name in _BUILD_VARIABLES if os.environ.get(name)}
+
+
+def script_of(source: Path, config: str, whose: str) -> Path:
+    known = sorted(path.name for path in (source / CONFIGS).glob("[!_.]*") if path.is_file())
+    if config not in known:
+        raise BuildError(
+            f"--build-config: {whose} has no {CONFIGS}/{config}.{did_you_mean(config, known)} "
+            f"It has: {', '.join(known) or 'none'}."
+        )
+    return source / CONFIGS / config
+
+
+def step(config: str, build: Build) -> BuildStep:
+    script, prefix = script_of(build.source, config, build.name), str(build.folder / "install")
+    if re.search(r"\s", prefix):
+        raise UsageError(f"rocSHMEM's build scripts cannot work in '{prefix}'. Choose a --workdir without spaces.")
+    sourced = sorted(script.parent.glob("_*"))
+    text = "\n".join(path.read_text(errors="replace") for path in (script, *sourced) if path.is_file())
+    code = re.sub(r"(?m)^\s*#.*", "", text)
+    takes_args = bool(re.search(r"\$\{?[*@]", code))
+    if build.args and not takes_args:
+        raise BuildError(
+            f"{CONFIGS}/{config} of {build.name} is too old to pass arguments to CMake, so it would ignore "
+            f"'{' '.join(build.args)}'. Leave them out, or build it yourself and name the build folder."
+        )
+    args, reads_variable = list(build.args), bool(re.search(r"\$\{?INSTALL_PREFIX\b", code))
+    if not reads_variable and re.search(r"\$\{?1\b", code):
+        args.insert(0, prefix)
+    elif not (reads_variable or takes_args) and "install" in code.lower():
+        raise BuildError(
+            f"{CONFIGS}/{config} of {build.name} cannot be told where to install, so builds would overwrite one "
+            "another. Choose another --build-config, or build it yourself and name the build folder."
+        )
+    elif not reads_variable or any("CMAKE_INSTALL_PREFIX" in arg for arg in args):
+        args.append(f"-DCMAKE_INSTALL_PREFIX={prefix}")
+    # CMake remembers an option that the script no longer sets, so another script must start from an empty folder.
+    argv = with_mpi(script, *args, label=f"{config}-{digest(code)}")
+    return BuildStep(argv, cwd=build.folder, env={**build_variables(), "INSTALL_PREFIX": prefix})

@@ -1,0 +1,96 @@
+"""Where rocSHMEM lives, which driver runs it, and its suites."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from pipeline.measure.work import SCRATCH, Command
+from pipeline.settings.options import Options
+from pipeline.targets.rocshmem import build, driver
+from pipeline.targets.target import Place, Setting, Target, Test
+from variants.builds import Recipe
+from variants.cache import content_digest
+from variants.errors import UsageError
+
+NAME = "rocshmem"
+HOMES = ("projects/rocshmem", ".")
+DRIVER = "scripts/functional_tests/driver.sh"
+LANDMARKS = (DRIVER,)
+PROGRAM = "tests/functional_tests/rocshmem_functional_tests"
+_COPIED_DRIVER = "tests/functional_tests/rocshmem_functional_driver.sh"
+_SUITES = ("heatmap", "heatmaprma", "heatmapcoll", "all", "all-ro", "ro", "gda", "gda-mlx5", "gda-bnxt", "gda-ionic")
+_ENDINGS = ("rma", "put", "get", "amo", "sigops", "coll", "stream", "other", "tiles")
+_SMOKE = "put 2 1 1 1048576"
+# For a whole suite. The driver has limits of its own for single tests.
+_TIMEOUT_S = 6 * 3600.0
+
+
+def load(place: Place, options: Options) -> Target:
+    build.check_mpi()
+    if options.workload:
+        raise UsageError("--workload has no effect on rocSHMEM, whose tests read no input. Leave it out.")
+    baseline_dir = None if options.no_baseline else options.baseline_dir
+    ready = [options.branch_dir, baseline_dir, *(variant.folder for variant in options.variants)]
+    for folder in filter(None, ready):
+        if not (folder / PROGRAM).is_file():
+            raise UsageError(f"{folder} has no {PROGRAM}. Name the folder in which rocSHMEM and its tests were built.")
+    config = options.build_config or build.DEFAULT_CONFIG
+    if (place.folder / DRIVER).is_file() and not (options.pr or options.branch_ref or options.branch_dir):
+        build.script_of(place.folder, config, "the working tree")
+    recipe = Recipe(
+        homes=(place.home,),
+        landmarks=LANDMARKS,
+        # In the monorepo, its CMake files reach for the shared test helpers.
+        paths=(".", "../../shared/ctest") if place.home == HOMES[0] else (".",),
+        step=partial(build.step, config),
+        step_name=shlex.join([config, *(f"{name}={value}" for name, value in build.build_variables().items())]),
+    )
+    script = _own_driver(place, list(filter(None, ready)))
+    test = partial(_test, script, options.tests)
+    names = [*_SUITES, *_ENDINGS, *([options.suite] if options.suite and _is_known(options.suite, script) else [])]
+    suites = {"smoke": [test(_SMOKE)], **{name: [test(name)] for name in names}}
+    return Target(NAME, recipe, suites, ad_hoc=lambda args: test(" ".join(args)))
+
+
+def _own_driver(place: Place, ready: Sequence[Path]) -> Path | None:
+    """The one in the user's checkout, as with rocSHMEM's script; or else the copy that a ready build holds."""
+    candidates = [place.folder / DRIVER, *(folder / _COPIED_DRIVER for folder in ready)]
+    return next((path.resolve() for path in candidates if path.is_file()), None)
+
+
+def _is_known(suite: str, script: Path | None) -> bool:
+    """Whether the driver takes it for a suite, or for one of its tests."""
+    word = (suite.split() or [""])[0]
+    if not word or word == "smoke":
+        return False
+    if script is None or suite.endswith(_ENDINGS):
+        return True
+    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", script.read_text(errors="replace")))
+
+
+def _test(script: Path | None, patterns: Sequence[str], suite: str) -> Test:
+    # Stored runs are reused only for an equal command, and another driver may give a test other settings.
+    shown = shlex.join(["driver.sh", PROGRAM, suite, "LOGS"]) + (
+        f" (driver {content_digest(script)})" if script else ""
+    )
+    return Test(
+        f"driver.sh {suite}",
+        shown + (f", only {', '.join(patterns)}" if patterns else ""),
+        partial(_command, script, tuple(patterns), suite),
+        timeout_s=_TIMEOUT_S,
+        unchecked="the driver's output is its measurement",
+        yields_tests=True,
+    )
+
+
+def _command(script: Path | None, patterns: tuple[str, ...], suite: str, setting: Setting) -> Command:
+    script = script or setting.reference.source / DRIVER
+    if not script.is_file():
+        raise UsageError(f"Found no {DRIVER} to run these builds with. Name a rocSHMEM checkout with --repo.")
+    return Command(
+        build.with_mpi(script, PROGRAM, suite, SCRATCH),
+        cwd=str(setting.build.folder),
+        collect=partial(driver.collect, patterns),
+    )
