@@ -1,0 +1,90 @@
+"""What a bisection makes of its measurements, and when it has enough of them. docs/bisect.md gives the rules."""
+
+import math
+from collections.abc import Collection, Sequence
+from typing import Literal, NamedTuple
+
+from pipeline.analysis import stopping
+from pipeline.model.metrics import METRICS
+from pipeline.model.report import Result
+
+HALF = 1 / 2
+MOST = 2 / 3
+MOST_SKIPPED = 20
+_WIDEST_ENDS = 1 / 2
+_MIDDLE = (1 / 4, 3 / 4)
+
+
+class Share(NamedTuple):
+    """A change as a part of the ends' change, with its interval: 0 is none of it, and 1 is all."""
+
+    value: float
+    low: float
+    high: float
+
+
+def share(result: Result, ends: Result, level_pct: float = 0.0) -> Share:
+    """`level_pct` is where this pair's own baseline stands, so that equal seconds are equal shares."""
+    assert ends.change_pct and result.change_pct is not None
+    scale = (1 + level_pct / 100) / ends.change_pct
+    low, high = sorted(bound * scale for bound in result.interval_pct or (-math.inf, math.inf))
+    return Share(result.change_pct * scale, low, high)
+
+
+def has_changed(result: Result) -> bool:
+    return result.verdict in ("worse", "better")
+
+
+def followed(cells: Sequence[Result]) -> Result:
+    """A regression before an improvement; then the first metric; then the size that is furthest from no change."""
+    verdicts = ("worse", "better", "inconclusive", "same", "failed", "missing")
+
+    def rank(cell: Result) -> tuple[float, ...]:
+        least = min(map(abs, cell.interval_pct or [0])) if has_changed(cell) else abs(cell.change_pct or 0)
+        return verdicts.index(cell.verdict), list(METRICS).index(cell.metric), -least
+
+    return min(cells, key=rank)
+
+
+def open_at_the_ends(cells: Sequence[Result]) -> list[Result]:
+    """Every later step is held against the ends' change, so its size must be known, not only its sign."""
+    if not any(map(has_changed, cells)):
+        return stopping.undecided(cells)
+    best = followed(cells)
+    return [] if is_precise(best) else [best]
+
+
+def is_precise(result: Result) -> bool:
+    own = share(result, result) if result.change_pct else Share(0, -math.inf, math.inf)
+    return own.high - own.low <= _WIDEST_ENDS
+
+
+def is_placed(part: Share) -> bool:
+    """Whether a commit is shown to be on one side of the change, or in the midst of a gradual one."""
+    return part.high < HALF or part.low > HALF or (_MIDDLE[0] < part.low and part.high < _MIDDLE[1])
+
+
+def is_partway(part: Share, ends: Result) -> bool:
+    return part.low > 0 and part.high < share(ends, ends).low
+
+
+def weigh(check: Result, ends: Result, level_pct: float) -> Literal["most", "little", "unknown"]:
+    """How much of the ends' change one commit brings, against its parent."""
+    part = share(check, ends, level_pct)
+    if check.verdict == ends.verdict and part.low > HALF and part.value >= MOST:
+        return "most"
+    return "little" if part.high < MOST else "unknown"
+
+
+def next_place(low: int, high: int, skipped: Collection[int]) -> int | None:
+    """The middle of the widest untried gap between two places.
+
+    Broken commits come in runs, so the gaps outside the skipped ones go first: they find where the run ends.
+    """
+    posts = [low, *sorted(place for place in skipped if low < place < high), high]
+    gaps = [(posts[n + 1] - posts[n], posts[n]) for n in range(len(posts) - 1)]
+    for choice in ([gaps[0], gaps[-1]], gaps if len(posts) - 2 < MOST_SKIPPED else []):
+        width, start = max(choice, default=(0, 0))
+        if width > 1:
+            return start + width // 2
+    return None

@@ -1,0 +1,75 @@
+"""What a search through history concludes. Renderers only show it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pipeline.model.report import Report, Result
+
+Outcome = Literal["found", "gradual", "unchanged", "blocked", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parents: tuple[str, ...]
+    """The one on the searched line comes first."""
+    subject: str = ""
+    author: str = ""
+    date: str = ""
+    reverts: tuple[str, ...] = ()
+
+    @property
+    def short(self) -> str:
+        return self.id[:9]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A commit on the searched line."""
+
+    commit: Commit
+    state: Literal["before", "after", "measured", "skipped", "unmeasured"] = "unmeasured"
+    """`before` has less than half of the ends' change and `after` more; `measured` is for ends that do not differ."""
+    result: Result | None = None
+    """Against the start of the line."""
+    reason: str = ""
+    """Why it was skipped."""
+
+
+@dataclass(frozen=True)
+class Line:
+    start: Commit
+    steps: tuple[Step, ...]
+    """Oldest first; the last is the other end."""
+    merge: Commit | None = None
+    """For a side of history, the merge that brought it."""
+    suspects: tuple[Commit, ...] = ()
+    """Where the search ended: one commit, and before it those that could not be measured."""
+    check: Result | None = None
+    """New rounds of the last suspect against the parent of the first."""
+    share_pct: float | None = None
+    """The part of the ends' change that `check` found."""
+
+
+@dataclass(frozen=True)
+class Bisection:
+    outcome: Outcome
+    test: str
+    ends: Result | None
+    """The cell that was followed; None where no code differs, so that nothing was measured."""
+    lines: tuple[Line, ...]
+    """The main one, and then each side of a merge that was looked into."""
+    decisive: Line | None = None
+    """The one that the outcome is about."""
+    report: Report | None = None
+    """The commit that was found against its parent, with hotspots."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def commit(self) -> Commit | None:
+        return self.decisive.suspects[0] if self.decisive and self.outcome == "found" else None
+
+    @property
+    def regressed(self) -> bool:
+        """Whether the branch is worse than the baseline, even if no commit is named."""
+        return self.ends is not None and self.ends.verdict == "worse"

@@ -1,0 +1,109 @@
+"""bisect.png: a row for each commit, oldest on top, with its change against the start of the line."""
+
+from itertools import groupby
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter
+
+from pipeline.model.bisection import Bisection, Line, Step
+from pipeline.model.metrics import METRICS
+from plots import bisect_words as says
+from plots import words
+from plots.figures import canvas
+
+_WIDTH_IN, _LABELS_IN, _NUMBERS_IN = 11.5, 4.6, 2.3
+_ROW_IN, _HEAD_IN, _PANEL_IN, _FOOT_IN = 0.26, 0.75, 1.0, 0.35
+_ALL_ROWS_UP_TO = 32
+# Marker, colour and legend. They differ without colour too.
+_STYLES = {
+    "before": ("o", "tab:blue", "under half of the change"),
+    "after": ("s", "tab:orange", "over half of the change"),
+    "measured": ("D", "dimgray", "measured"),
+}
+
+
+def draw(found: Bisection, path: Path) -> None:
+    panels = [(line, _rows(line)) for line in found.lines]
+    height_in = _HEAD_IN + _FOOT_IN + sum(_PANEL_IN + _ROW_IN * (len(rows) + 1) for _, rows in panels)
+    figure = canvas.new_figure(_WIDTH_IN, height_in)
+    title = canvas.wrapped(says.headline(found), 105, 2)
+    figure.text(0.5, 1 - 0.15 / height_in, title, ha="center", va="top", fontsize=12, fontweight="bold")
+    top_in = height_in - _HEAD_IN
+    for line, rows in panels:
+        rows_in = _ROW_IN * (len(rows) + 1)
+        box = (_LABELS_IN, top_in - 0.35 - rows_in, _WIDTH_IN - _LABELS_IN - _NUMBERS_IN, rows_in)
+        left, bottom, width, height = (
+            inches / whole for inches, whole in zip(box, (_WIDTH_IN, height_in) * 2, strict=True)
+        )
+        _panel(figure.add_axes((left, bottom, width, height)), found, line, rows)
+        top_in -= rows_in + _PANEL_IN
+    states = {step.state for line in found.lines for step in line.steps}
+    handles = [
+        Line2D([], [], marker=marker, color=colour, label=label)
+        for state, (marker, colour, label) in _STYLES.items()
+        if state in states
+    ]
+    if "after" in states:
+        handles.append(Line2D([], [], color="gray", linestyle="--", label="half of the ends' change"))
+    if handles:
+        figure.legend(handles=handles, loc="lower center", ncols=len(handles), frameon=False, fontsize=9)
+    canvas.save(figure, path)
+
+
+def _rows(line: Line) -> list[Step | int]:
+    """On a long line, a run of commits that were not tried is one row: their number."""
+    if len(line.steps) <= _ALL_ROWS_UP_TO:
+        return list(line.steps)
+    rows: list[Step | int] = []
+    for untried, group in groupby(line.steps, lambda step: step.state == "unmeasured"):
+        steps = list(group)
+        rows += [len(steps)] if untried and len(steps) > 1 else steps
+    return rows
+
+
+def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> None:
+    names = [f"{row} commits" if isinstance(row, int) else says.commit_text(row.commit) for row in rows]
+    labels = [canvas.shortened(name, 64).ljust(64) for name in (says.commit_text(line.start), *names)]
+    axes.set_yticks(range(len(labels)), labels, fontsize=8, family="monospace")
+    axes.set_ylim(len(rows) + 0.5, -0.5)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.plot(0, 0, "ko")
+    _beside(axes, 0, "start")
+    for place, (row, label) in enumerate(zip(rows, axes.get_yticklabels()[1:], strict=True), 1):
+        if isinstance(row, int) or row.state == "unmeasured":
+            label.set_color("gray")
+            continue
+        _mark(axes, place, row)
+        if line is found.decisive and row.commit in line.suspects and found.outcome in ("found", "blocked"):
+            axes.axhspan(place - 0.5, place + 0.5, color="gold", alpha=0.35, linewidth=0)
+            label.set_fontweight("bold")
+    last = line.steps[-1] if line.steps else None
+    if last and last.state == "after" and last.result:
+        axes.axvline((last.result.change_pct or 0) / 2, color="gray", linestyle="--", linewidth=1)
+    low, high = axes.get_xlim()
+    axes.set_xlim(min(low, -5), max(high, 5))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:+g}%" if value else "0"))
+    axes.grid(axis="x", alpha=0.25)
+    axes.set_title(says.line_title(line), fontsize=10)
+    if found.ends:
+        metric = METRICS[found.ends.metric]
+        better = "lower" if metric.lower_is_better else "higher"
+        axes.set_xlabel(f"Change in {metric.name}, with its interval; {better} is better", fontsize=9)
+
+
+def _mark(axes: Axes, place: int, step: Step) -> None:
+    result = step.result
+    if result is None or result.change_pct is None:
+        _beside(axes, place, "skipped: does not build or run", "firebrick")
+        return
+    marker, colour, _ = _STYLES[step.state]
+    if result.interval_pct:
+        axes.plot(result.interval_pct, (place, place), color=colour, marker="|")
+    axes.plot(result.change_pct, place, marker=marker, color=colour)
+    _beside(axes, place, f"{words.percent(result.change_pct)}, {result.runs} rounds")
+
+
+def _beside(axes: Axes, place: int, text: str, colour: str = "black") -> None:
+    axes.text(1.02, place, text, transform=axes.get_yaxis_transform(), va="center", fontsize=9, color=colour)
