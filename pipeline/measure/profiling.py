@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from pipeline.measure.work import Command
 from pipeline.model.runs import Run
@@ -15,7 +16,7 @@ TIME_ALLOWANCE = 3
 """A profiled run may take this many times the test's time limit."""
 _LAUNCHER = str(Path(__file__).with_name("launcher.py"))
 _NOT_CPU_ONLY = ("--memory", "--gpu")
-_OURS = ("-o", "--outfile", "--off", "--pid", "---", "--")
+_OURS = ("-o", "--outfile", "--off", "--pid", "--profile-interval", "---", "--")
 
 
 def check_scalene_args(args: Sequence[str]) -> None:
@@ -43,18 +44,34 @@ def warm_up_argv(command: Command) -> tuple[str, ...]:
     return scalene_argv(replace(command, argv=(command.argv[0], "/dev/null")), Path("/dev/null"), viewable=False)
 
 
+def read_result(result: Path, clean: Callable[[str], str]) -> tuple[scalene.Saved, dict[str, Any]]:
+    """The profile, and Scalene's own report if it wrote one. Raises ValueError with what is wrong."""
+    try:
+        return scalene.from_launcher(json.loads(result.read_bytes()), clean)
+    except OSError:
+        raise ValueError("Scalene wrote nothing, as when a program replaces itself with another.") from None
+    except (ValueError, LookupError, TypeError):
+        raise ValueError("Scalene wrote no usable profile.") from None
+
+
+def refusal(result: Path) -> str:
+    """Why Scalene did not take the user's arguments, if that is what stopped the launcher."""
+    try:
+        return str(json.loads(result.read_bytes())["refused"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return ""
+
+
 def with_profile(run: Run, result: Path, blobs: Blobs, clean: Callable[[str], str]) -> Run:
     """The run with its profile stored, or marked as having none."""
     try:
-        text = clean(result.read_text(encoding="utf-8"))
-        document = json.loads(text)
-        profile = scalene.parse(document)
-    except (OSError, ValueError) as error:
-        why = "nothing" if isinstance(error, OSError) else "no usable profile"
-        return replace(run, status="missing", reason=f"Scalene wrote {why}.")
+        saved, report = read_result(result, clean)
+    except ValueError as error:
+        return replace(run, status="missing", reason=str(error))
+    profile = saved.profile
     kept = {"profile": blobs.add(scalene.dump(profile))}
-    if document.get("files"):
-        kept["scalene"] = blobs.add(text.encode())
+    if report.get("files"):
+        kept["scalene"] = blobs.add(json.dumps(report, separators=(",", ":")).encode())
     values = {
         "scalene_s": profile.elapsed_s,
         "python_s": sum(stack.python_s for stack in profile.stacks),

@@ -34,12 +34,17 @@ class Stack:
     inside: str = ""
     """What the innermost line was running: 'import', or a library's module such as 'yaml.scanner'."""
 
+    @property
+    def seen_s(self) -> float:
+        return self.python_s + self.native_s + self.system_s
+
 
 @dataclass(frozen=True)
 class Profile:
     """One run under Scalene. This is part of the stored format."""
 
     elapsed_s: float
+    """Without Scalene's own time, and without the time that the machine gave to other programs."""
     stacks: tuple[Stack, ...]
     source: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     """The text of the lines in the stacks, and of those around the expensive ones, by file and number."""
@@ -48,6 +53,22 @@ class Profile:
     """Between samples."""
     looped: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """The lines of the stacks that stand inside a loop, by file."""
+    compiling_s: float = 0.0
+    """Spent on writing bytecode, and left out of all the other times."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """How a variant's Python files differ from the baseline's. Only numbers and names; part of the stored format."""
+
+    moves: Mapping[str, tuple[tuple[int, int, str, int], ...]] = field(default_factory=dict)
+    """For each changed file of the baseline: first line, number of lines, and the file and line where they are now."""
+    touched: Mapping[str, tuple[tuple[int, int], ...]] = field(default_factory=dict)
+    """The first and last line of each stretch that the variant added or edited."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The new names of renamed files."""
+    functions: tuple[tuple[str, str, str, str], ...] = ()
+    """File and name, before and after, of the functions that have another of either."""
 
 
 class Split(NamedTuple):
@@ -108,6 +129,9 @@ class Hotspot:
     context: tuple[SourceLine, ...] = ()
     """The line and those around it, with their indentation. Empty for a function."""
     advice: Advice | None = None
+    through: Frame | None = None
+    """For a changed line that the variant did not touch, the caller through which most of the change came."""
+    through_touched: bool = False
 
     @property
     def changed(self) -> bool:

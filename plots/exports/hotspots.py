@@ -1,35 +1,120 @@
-"""Where the time goes, in words."""
+"""Where the time goes and what changed: hotspots.md, the top causes, and the entries of report.json."""
 
+import shlex
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
+from pipeline.model.hotspots import Explanation, Hotspot
 from pipeline.model.report import Report
+from pipeline.model.runs import Case
+from plots.exports import hotspot_words, markdown
+from plots.exports.hotspot_words import Code, Command, Heading, Piece, Table
+
+_KEYS = (
+    *("file", "function", "line", "baseline_s", "value_s", "status", "kind", "source", "change_s", "interval_s"),
+    *("baseline_range_s", "range_s", "share_pct", "touched"),
+)
+# They would make the next run reuse this one, instead of measuring.
+_REUSING = ("--skip-build", "--skip-baseline", "--skip-develop", "--skip-branch", "--resume")
+_TIMES = ("wall_s", "cpu_s")
+
+
+def changed_cases(report: Report) -> dict[tuple[Case, str], str]:
+    """The verdict of each case and variant whose time is `worse` or `better`; wall time has the last word."""
+    results = [r for r in report.judged if r.verdict in ("better", "worse") and r.metric in _TIMES]
+    return {(r.case, r.variant): r.verdict for r in sorted(results, key=lambda r: r.metric == "wall_s")}
 
 
 def top_causes(report: Report) -> list[str]:
-    """For the terminal and the summary: the top line of each case that changed."""
-    changed = {(r.case, r.variant) for r in report.judged if r.verdict in ("better", "worse")}
+    """For the terminal and the summary: a line for each case that changed."""
+    verdicts = changed_cases(report)
     return [
-        f"Top line of {one.case} on {one.variant}: {top.file}:{top.line} in {top.function}, {top.value_s:.2f} s"
+        f"Why {one.case} is {verdict} on {one.variant} (profiled seconds): {_top_cause(one, verdict == 'worse')}."
         for one in report.explanations
-        for top in one.hotspots[:1]
-        if (one.case, one.variant) in changed
+        if one.baseline and (verdict := verdicts.get((one.case, one.variant)))
     ]
+
+
+def _top_cause(one: Explanation, is_worse: bool) -> str:
+    def agrees(hotspot: Hotspot) -> bool:
+        return hotspot.changed and ((hotspot.change_s or 0) > 0) == is_worse
+
+    if lines := list(filter(agrees, one.changes)):
+        rest = f"; {len(lines) - 1} more in hotspots.md" if len(lines) > 1 else ""
+        return hotspot_words.cause(lines[0], lines[0] in one.waits) + rest
+    if function := next(filter(agrees, one.functions), None):
+        return f"{function.function} in {function.file}, {hotspot_words.change(function.change_s)} over several lines"
+    return f"no single line stands out from the noise of {one.rounds} profiled round(s)"
 
 
 def records(report: Report) -> list[dict[str, object]]:
     """For report.json."""
     return [
-        {**one.case._asdict(), "variant": one.variant, **asdict(hotspot)}
-        for one in report.explanations
-        for hotspot in one.hotspots
+        {**one.case._asdict(), "variant": one.variant, **entry} for one in report.explanations for entry in entries(one)
     ]
 
 
+def entries(one: Explanation) -> list[dict[str, object]]:
+    listed = [(hotspot, hotspot in one.waits) for hotspot in (*one.hotspots, *one.waits)]
+    listed.sort(key=lambda item: (-abs(item[0].change_s or 0) * item[0].changed, -(item[0].value_s or 0)))
+    return [{**record(hotspot), "child_process": is_wait} for hotspot, is_wait in listed]
+
+
+def record(hotspot: Hotspot) -> dict[str, object]:
+    """Programs rely on these keys: add to them, and never rename or remove one."""
+    named = {key: getattr(hotspot, key) for key in ("baseline_split", "split", "was", "through")}
+    return {
+        **{key: getattr(hotspot, key) for key in _KEYS},
+        **{key: value and value._asdict() for key, value in named.items()},
+        "advice": hotspot.advice and asdict(hotspot.advice),
+    }
+
+
 def write(report: Report, folder: Path) -> None:
-    lines = ["# Hotspots", "", "Times are profiled seconds."]
-    for one in report.explanations:
-        lines += ["", f"## {one.case} on {one.variant}", ""]
-        lines += [f"- `{top.file}:{top.line}` {top.value_s:.2f} s, {top.kind}" for top in one.hotspots]
-    if report.explanations:
-        (folder / "hotspots.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    if not report.explanations:
+        return
+    verdicts = changed_cases(report)
+    parts = ["# Hotspots", hotspot_words.PROFILED, *(f"- {markdown.text(line)}" for line in top_causes(report))]
+    for one in sorted(report.explanations, key=lambda one: ((one.case, one.variant) not in verdicts, not one.changes)):
+        parts.append(f"## {markdown.text(f'{one.case}: {title(one)}')}")
+        commands = [("Change the code, then measure and profile this test again", _again(report, one.case))]
+        parts.append(as_markdown(hotspot_words.pieces(one, commands), "###"))
+    (folder / "hotspots.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+
+
+def title(one: Explanation) -> str:
+    return f"{one.variant} against {one.baseline}" if one.baseline else one.variant
+
+
+def _again(report: Report, case: Case) -> str:
+    command = report.experiment.command or ("perf-compare",)
+    end = command.index("--") if "--" in command else len(command)
+    ours = [
+        word
+        for before, word in zip(("", *command), command[:end], strict=False)
+        if word not in _REUSING and "--tests" not in (before, word.partition("=")[0])
+    ]
+    return shlex.join([*ours, *(command[end:] or ("--tests", str(case)))])
+
+
+def as_markdown(pieces: Iterable[Piece], level: str) -> str:
+    def inline(part: str) -> str:
+        if isinstance(part, Code):
+            return markdown.code(part)
+        return " " * part.startswith(" ") + markdown.text(part) + " " * (part.endswith(" ") and not part.isspace())
+
+    text, in_list = "", False
+    for piece in pieces:
+        bullet = getattr(piece, "bullet", False)
+        text += "\n" if bullet and in_list else "\n\n"
+        in_list = bullet
+        if isinstance(piece, Heading):
+            text += f"{level} {piece.text}"
+        elif isinstance(piece, Command):
+            text += markdown.block(piece.text, "sh")
+        elif isinstance(piece, Table):
+            text += markdown.table(piece.header, [list(map(inline, row)) for row in piece.rows], piece.numbers)
+        else:
+            text += "- " * bullet + "".join(map(inline, piece.parts))
+    return text.strip()

@@ -1,0 +1,106 @@
+"""What a run under Scalene costs, beside the bare run and beside Scalene's own command.
+
+    python -m benchmarks.scalene_cost PROJECT [--rounds N] [--workload DIR] [--plain-rounds N] -- analyze -b 2
+
+PROJECT is a checkout of rocprof-compute, such as rocm-systems/projects/rocprofiler-compute. Each round runs every
+way back to back, on a fresh copy of the workload. The top five functions of ours are set beside Scalene's own.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from pipeline.analysis.hotspots import explain
+from pipeline.analysis.outline import MODULE
+from pipeline.jobs.hotspot_program import Program, environment_for
+from pipeline.measure import profiling
+from pipeline.measure.overlay import overlay_for
+from pipeline.measure.work import Command, Profiling
+from pipeline.model.runs import Case
+from pipeline.readers import scalene
+from pipeline.targets.rocprof_compute.program import ENTRIES
+from pipeline.targets.target import entry_in
+from variants.cache import copy_writable, default_workdir, remove
+from variants.process import Supervisor, end_of, inherited_env
+
+_PLAIN, _OURS, _VIEWABLE = "scalene run --cpu-only", "ours", "ours, with a viewable file"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("project", type=Path)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--plain-rounds", type=int, default=3, help="of Scalene's own command, which is slow")
+    parser.add_argument("--workload", type=Path, default=Path("tests/workloads/vcopy/MI300X_A1"))
+    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    flags, args = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :] or ["analyze"]
+    root = flags.project.resolve()
+    entry = entry_in(root, ENTRIES) or parser.error(f"{root} has no {ENTRIES[0]}")
+    workdir = default_workdir(root)
+    workdir.create()
+    environment = environment_for(Program(root, entry, root / "requirements.txt"), None, workdir)
+    overlay = overlay_for(environment, workdir)
+    with tempfile.TemporaryDirectory() as name, Supervisor() as supervisor:
+        scratch = Path(name)
+        result, workload = scratch / "profile.json", scratch / "workload"
+        bare = (str(environment.python), str(entry), *args, "--path", str(workload))
+        command = Command(bare, profiling=Profiling(root, overlay))
+        ways = {
+            "bare": bare,
+            _OURS: profiling.scalene_argv(command, result, viewable=False),
+            _VIEWABLE: profiling.scalene_argv(command, result, viewable=True),
+            _PLAIN: (bare[0], "-m", "scalene", "run", "--cpu-only", "-o", str(result), bare[1], "---", *bare[2:]),
+        }
+
+        def run(way: str, argv: tuple[str, ...]) -> float:
+            remove(workload)
+            copy_writable(root / flags.workload, workload)
+            env = {**inherited_env(), "PYTHONPYCACHEPREFIX": str(workdir / "pycache"), "PYTHONDONTWRITEBYTECODE": ""}
+            env |= {"TMPDIR": name, "PYTHONPATH": str(overlay) if way == _PLAIN else ""}
+            outcome = supervisor.run(argv, cwd=scratch, env=env, stdout=scratch / "log", stderr=scratch / "log")
+            if not outcome.ok:
+                sys.exit(f"{way} {outcome.reason}:\n{end_of(scratch / 'log')}")
+            return outcome.wall_s
+
+        run(_VIEWABLE, (*ways[_VIEWABLE], "--block", "2"))
+        times: dict[str, list[float]] = {way: [] for way in ways}
+        sizes, profiles, theirs = {}, [], Counter[str]()
+        for number in range(flags.rounds):
+            for way in list(ways)[:: -1 if number % 2 else 1]:
+                if way == _PLAIN and number >= flags.plain_rounds:
+                    continue
+                times[way].append(run(way, ways[way]))
+                if way == _PLAIN:
+                    sizes[way] = result.stat().st_size
+                    theirs.update(_their_functions(result))
+                elif way != "bare":
+                    saved, report = profiling.read_result(result, str)
+                    profiles.append(saved.profile)
+                    sizes[way] = len(scalene.dump(saved.profile)) + len(json.dumps(report))
+    for way, seconds in times.items():
+        if seconds:
+            ratios = [mine / alone for mine, alone in zip(seconds, times["bare"], strict=False)]
+            size = f"{sizes[way] / 1e6:6.2f} MB" if way in sizes else ""
+            spread = f"({min(ratios):.2f} to {max(ratios):.2f})"
+            print(f"{way:28} {statistics.median(seconds):6.2f} s  {statistics.median(ratios):.2f}x {spread}  {size}")
+    functions = [one for one in explain(Case(""), ("", profiles)).functions if one.function != MODULE]
+    print("Top functions, ours:   ", ", ".join(f"{one.function} {one.share_pct:.1f}%" for one in functions[:7]))
+    shares = (f"{function} {share / len(times[_PLAIN]):.1f}%" for function, share in theirs.most_common(7))
+    print("Top functions, Scalene:", ", ".join(shares))
+
+
+def _their_functions(result: Path) -> Counter[str]:
+    """Scalene's own table, which has no entry for a module's top level."""
+    shares = Counter[str]()
+    for file in json.loads(result.read_bytes())["files"].values():
+        for row in file["functions"]:
+            shares[row["line"]] += row["n_cpu_percent_python"] + row["n_cpu_percent_c"] + row["n_sys_percent"]
+    return shares
+
+
+if __name__ == "__main__":
+    main()

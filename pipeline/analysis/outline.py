@@ -1,0 +1,53 @@
+"""Where a Python file's functions and loops are."""
+
+import ast
+import warnings
+from functools import lru_cache
+from typing import NamedTuple
+
+MODULE = "<module>"
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+class Function(NamedTuple):
+    name: str
+    """With its classes and outer functions, as 'Parser.run.step'."""
+    lines: range
+
+
+class Outline(NamedTuple):
+    functions: tuple[Function, ...]
+    """Each before those inside it."""
+    looped: frozenset[int]
+
+    def function_at(self, line: int) -> str:
+        return next((function.name for function in reversed(self.functions) if line in function.lines), MODULE)
+
+
+@lru_cache(maxsize=512)
+def outline(text: str) -> Outline:
+    """Empty for a file that this version of Python cannot parse."""
+    functions: list[Function] = []
+    looped: set[int] = set()
+
+    def visit(node: ast.AST, prefix: str) -> None:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            first = min(part.lineno for part in (node, *node.decorator_list))
+            functions.append(Function(prefix + node.name, range(first, (node.end_lineno or first) + 1)))
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            prefix += f"{node.name}."
+        elif isinstance(node, _LOOPS):
+            looped.update(range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1))
+        elif isinstance(node, _COMPREHENSIONS):
+            looped.update(range(node.lineno, (node.end_lineno or 0) + 1))
+        for child in ast.iter_child_nodes(node):
+            visit(child, prefix)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            visit(ast.parse(text), "")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return Outline((), frozenset())
+    return Outline(tuple(functions), frozenset(looped))

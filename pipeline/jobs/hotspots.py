@@ -1,0 +1,181 @@
+"""The `hotspots` command: profile the working tree as it is, or compare two profiles."""
+
+import logging
+import math
+import re
+import shlex
+import tempfile
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline import outdir
+from pipeline.analysis.hotspots import explain
+from pipeline.analysis.line_changes import changes_between
+from pipeline.jobs.hotspot_program import completed_args, environment_for, find_program, variables_for
+from pipeline.measure import profiling
+from pipeline.measure.output import plain
+from pipeline.measure.overlay import overlay_for
+from pipeline.measure.work import Command, Profiling
+from pipeline.model.hotspots import Findings
+from pipeline.model.names import file_name
+from pipeline.model.runs import Case
+from pipeline.readers import scalene
+from pipeline.readers.scalene import Saved
+from pipeline.secrets import Masker
+from pipeline.targets.project import workdir_of
+from variants.cache import Workdir, write_atomically
+from variants.errors import UsageError, did_you_mean
+from variants.process import Supervisor, end_of, inherited_env
+from variants.repository import Repository
+
+log = logging.getLogger(__name__)
+FOLDER = Path(".scalene-profiles")
+_LABEL = re.compile(r"\w[\w.+=@-]{0,79}")
+_COMMAND = ("perf-compare", "hotspots")
+_PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "--workdir", "--timeout")
+
+
+def examine(flags: Namespace) -> tuple[Findings | None, Path]:
+    """What was found, or None if the profiled run failed; and the folder for the report."""
+    if flags.compare:
+        return _compare(flags)
+    label = flags.label
+    if not _LABEL.fullmatch(label) or label.endswith((".json", ".log")):
+        raise UsageError(
+            f"--label: '{label}' is not a usable name. Use up to 80 letters, digits and . _ + = @ -, without .json."
+        )
+    folder = flags.outdir or FOLDER / label
+    outdir.check(folder)
+    saved = _profile(flags, FOLDER / f"{label}.json")
+    if saved is None:
+        return None, folder
+    explanation = explain(Case(label), (label, [saved.profile]))
+    return Findings(explanation, _next_steps(saved, label, FOLDER / f"{label}.json"), _caveats(label, saved)), folder
+
+
+def _profile(flags: Namespace, path: Path) -> Saved | None:
+    profiling.check_scalene_args(flags.scalene_arg)
+    if flags.repo and not flags.repo.is_dir():
+        raise UsageError(f"--repo: {flags.repo} is not a folder. Check the path.")
+    start = (flags.repo or Path.cwd()).resolve()
+    repository = Repository.find(start)
+    program = find_program(flags, start, repository)
+    args = completed_args(program, flags.args)
+    workdir = Workdir(flags.workdir.resolve()) if flags.workdir else workdir_of(start, repository)
+    workdir.create()
+    environment = environment_for(program, flags.python, workdir)
+    settings = Profiling(program.root, overlay_for(environment, workdir), tuple(flags.scalene_arg))
+    command = Command((str(environment.python), str(program.entry), *args), profiling=settings)
+    _make_folder()
+    mask = Masker()
+    log.info("Profiling %s", mask(shlex.join([program.entry.name, *args])))
+    with tempfile.TemporaryDirectory(prefix="perf-compare-") as scratch, Supervisor() as supervisor:
+        result, output = Path(scratch, "profile.json"), Path(scratch, "output")
+        outcome = supervisor.run(
+            profiling.scalene_argv(command, result, viewable=True),
+            cwd=Path.cwd(),
+            env={**inherited_env(), **variables_for(program, environment)},
+            stdout=output,
+            stderr=output,
+            timeout_s=flags.timeout or math.inf,
+        )
+        if refusal := profiling.refusal(result):
+            raise UsageError(f"--scalene-arg: Scalene refused '{shlex.join(flags.scalene_arg)}': {refusal}.")
+        try:
+            if not outcome.ok:
+                raise ValueError(f"{program.entry.name} {outcome.reason}. The end of its output:\n{end_of(output)}")
+            saved, report = profiling.read_result(result, mask)
+            if not saved.profile.stacks:
+                raise ValueError(f"No sample fell in {program.root}. Profile a longer run, or check --source-dir.")
+        except ValueError as error:
+            kept = f"{path} is as it was." if path.exists() else "No profile was saved."
+            log.error("%s\n%s", mask(plain(str(error), {})), kept)
+            return None
+        saved = replace(saved, flags=tuple(map(mask, _program_flags(flags))))
+        write_atomically(path.with_suffix(".log"), mask(output.read_text(errors="replace")).encode(errors="replace"))
+    empty = {"elapsed_time_sec": saved.profile.elapsed_s, "files": {}}
+    write_atomically(path, scalene.saved_json(saved, report or empty))
+    log.info("Saved %s; the program's output is in %s", path, path.with_suffix(".log"))
+    return saved
+
+
+def _make_folder() -> None:
+    if not FOLDER.is_dir():
+        FOLDER.mkdir()
+        # Or the main job would take the profiles for uncommitted work.
+        (FOLDER / ".gitignore").write_text("*\n")
+
+
+def _program_flags(flags: Namespace) -> list[str]:
+    given = [(flag, getattr(flags, flag[2:].replace("-", "_"))) for flag in _PROGRAM_FLAGS]
+    given += [("--scalene-arg", word) for word in flags.scalene_arg]
+    return [word for flag, value in given if value is not None for word in (flag, str(value))]
+
+
+def _compare(flags: Namespace) -> tuple[Findings, Path]:
+    if unused := [*_program_flags(flags)[:1], *["-- ARGS"] * bool(flags.args)]:
+        raise UsageError(f"--compare runs nothing, so {unused[0]} has no effect. Leave it out, or use --label.")
+    old_name, new_name = flags.compare
+    paths = [_locate(name) for name in flags.compare]
+    folder = flags.outdir or FOLDER / file_name("-vs-".join(path.stem for path in paths))
+    outdir.check(folder)
+    old, new = map(scalene.read, paths)
+    changes = changes_between(old.sources, new.sources)
+    # A file that only one side sampled is not known to be new, or to be gone.
+    known = {*(set(old.sources) & set(new.sources)), *changes.files, *changes.files.values()}
+    changes = replace(
+        changes,
+        moves={file: moves for file, moves in changes.moves.items() if moves or file in known},
+        touched={file: lines for file, lines in changes.touched.items() if file in known},
+    )
+    explanation = explain(Case(new_name), (new_name, [new.profile]), (old_name, [old.profile]), changes)
+    warnings = [*_caveats(old_name, old), *_caveats(new_name, new)]
+    if old.profile.args != new.profile.args:
+        ran = [f"{name} ran '{shlex.join(one.profile.args)}'" for name, one in ((old_name, old), (new_name, new))]
+        warnings.insert(0, f"The two ran different arguments, so this may not be the code's doing: {'; '.join(ran)}.")
+    if not set(old.sources) & set(new.sources) and not changes.files:
+        warnings.append("The two have no file in common. Are they of the same program?")
+    warnings.append("One profile a side shows only large changes. The main job measures small ones, over rounds.")
+    if not flags.outdir:
+        _make_folder()
+    return Findings(explanation, _next_steps(new, new_name, paths[1]), tuple(dict.fromkeys(warnings))), folder
+
+
+def _locate(name: str) -> Path:
+    labelled = [FOLDER / f"{name}.json", FOLDER / name] if _LABEL.fullmatch(name) else []
+    for path in (*labelled[:1], Path(name).expanduser(), *labelled[1:]):
+        if path.is_file():
+            return path
+    labels = sorted(path.stem for path in FOLDER.glob("*.json"))
+    known = f"These labels exist: {', '.join(labels)}." if labels else "Make one with 'hotspots --label NAME -- ARGS'."
+    raise UsageError(
+        f"--compare: '{name}' is neither a file nor a label in {FOLDER}.{did_you_mean(name, labels)} {known}"
+    )
+
+
+def _caveats(name: str, saved: Saved) -> tuple[str, ...]:
+    if saved.flags is None:
+        return (
+            "Scalene's own profiles miss most waiting for child processes, and spread that time over the other lines. "
+            "Those of 'hotspots --label' keep it apart.",
+        )
+    if saved.profile.compiling_s > max(0.2, saved.profile.elapsed_s / 10):
+        return (
+            f"{name} also spent {saved.profile.compiling_s:.1f} s compiling bytecode, which is left out. "
+            "Profile it again for steadier import times.",
+        )
+    return ()
+
+
+def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], ...]:
+    stem, number = re.fullmatch(r"(.*?)(?:-(\d{1,6}))?", file_name(path.stem)[:70]).groups("1")  # type: ignore[union-attr]
+    following = int(number) + 1
+    while (FOLDER / f"{stem}-{following}.json").exists():
+        following += 1
+    label, args = f"{stem}-{following}", ["--", *saved.profile.args] if saved.profile.args else []
+    return (
+        ("Change the code, then profile again", shlex.join([*_COMMAND, "--label", label, *(saved.flags or ()), *args])),
+        ("Compare the two", shlex.join([*_COMMAND, "--compare", name, label])),
+        ("See every line in Scalene's own viewer", shlex.join(["scalene", "view", str(path)])),
+    )

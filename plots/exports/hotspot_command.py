@@ -1,0 +1,86 @@
+"""What the `hotspots` command writes and shows."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.model.hotspots import Findings
+from plots.exports import hotspot_words, hotspots, markdown
+from plots.exports.hotspot_words import Code, Command, Heading, Table
+from plots.words import printable
+
+FORMAT = 1
+
+
+def write(findings: Findings, folder: Path, formats: Sequence[str]) -> None:
+    one = findings.explanation
+    if "json" in formats:
+        (folder / "hotspots.json").write_text(_as_json(findings))
+    if "md" in formats:
+        parts = [f"# Hotspots of {markdown.text(hotspots.title(one))}", hotspot_words.PROFILED]
+        parts += [f"**Note:** {markdown.text(warning)}" for warning in findings.warnings]
+        parts.append(hotspots.as_markdown(hotspot_words.pieces(one, findings.commands), "##"))
+        (folder / "hotspots.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    if "png" in formats and one.baseline:
+        from plots.figures.hotspots import draw
+
+        draw(one, hotspots.title(one), folder / "hotspots.png")
+
+
+def show(findings: Findings, folder: Path, formats: Sequence[str]) -> None:
+    """Asked for JSON alone, stdout holds nothing else."""
+    if set(formats) == {"json"}:
+        sys.stdout.write(_as_json(findings))
+        return
+    from rich import box, table
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(width=None if sys.stdout.isatty() else 200, highlight=False)
+
+    def styled(*parts: str) -> Text:
+        return Text.assemble(*((printable(part), "cyan" if isinstance(part, Code) else "") for part in parts))
+
+    for piece in hotspot_words.pieces(findings.explanation, findings.commands):
+        if isinstance(piece, Heading):
+            console.print(Text(f"\n{piece.text}", "bold"))
+        elif isinstance(piece, Command):
+            console.print(styled("  ", Code(piece.text)), soft_wrap=True)
+        elif isinstance(piece, Table):
+            grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+            for column, name in enumerate(piece.header):
+                is_number = column in piece.numbers
+                grid.add_column(name, justify="right" if is_number else "left", overflow="fold", no_wrap=is_number)
+            for row in piece.rows:
+                grid.add_row(*map(styled, row))
+            console.print(grid)
+        else:
+            console.print(styled("- " * piece.bullet, *piece.parts), soft_wrap=True)
+    console.print(Text(f"\n{hotspot_words.PROFILED}", "dim"), soft_wrap=True)
+    for warning in findings.warnings:
+        console.print(Text(printable(f"Note: {warning}"), "yellow"), soft_wrap=True)
+    console.print(styled(f"Results are in {folder}"), soft_wrap=True)
+
+
+def _as_json(findings: Findings) -> str:
+    one = findings.explanation
+    baseline = one.baseline_split and {
+        "name": one.baseline,
+        "elapsed_s": one.baseline_elapsed_s,
+        **one.baseline_split._asdict(),
+        "child_s": one.baseline_child_s,
+    }
+    document = {
+        "format": FORMAT,
+        "verdict": hotspot_words.verdict(one),
+        "args": one.args,
+        "profile": {"name": one.variant, "elapsed_s": one.elapsed_s, **one.split._asdict(), "child_s": one.child_s},
+        "baseline": baseline,
+        "elapsed_change_s": None if one.baseline_elapsed_s is None else one.elapsed_s - one.baseline_elapsed_s,
+        "hotspots": hotspots.entries(one),
+        "functions": [hotspots.record(function) for function in one.functions],
+        "next_steps": [{"purpose": purpose, "command": command} for purpose, command in findings.commands],
+        "warnings": findings.warnings,
+    }
+    return json.dumps(document, allow_nan=False, indent=1) + "\n"

@@ -1,0 +1,200 @@
+"""The written report on one explanation, as pieces that Markdown and the terminal both show."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pipeline.model.hotspots import Explanation, Hotspot, Split
+
+PROFILED = "Times are profiled seconds: they explain a change, and only bare runs measure it."
+_BOUND = {"python": "Python-bound", "native": "native-bound", "system": "system-heavy"}
+_METRIC = {"python": "Python time", "native": "native time", "system": "system time"}
+_TOP = 10
+
+
+class Code(str):
+    """Text to be set as code."""
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Paragraph(NamedTuple):
+    parts: Sequence[str]
+    bullet: bool = False
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numbers: Sequence[int]
+    """The columns to be set flush right."""
+
+
+class Command(NamedTuple):
+    text: str
+
+
+Piece = Heading | Paragraph | Table | Command
+
+
+def seconds(value: float | None) -> str:
+    return "not seen" if value is None else f"{value:.2f} s"
+
+
+def change(value: float | None) -> str:
+    return "-" if value is None else f"{round(value, 2) + 0.0:+.2f} s"
+
+
+def cause(hotspot: Hotspot, is_wait: bool = False) -> str:
+    """One changed hotspot in a phrase."""
+    what = "waiting for a child process" if is_wait else _METRIC[hotspot.kind]
+    text = f"{hotspot.place} in {hotspot.function}, {hotspot.status}, {change(hotspot.change_s)} of {what}"
+    return ", ".join(filter(None, (text, _link_to_branch(hotspot))))
+
+
+def _link_to_branch(hotspot: Hotspot) -> str:
+    if hotspot.touched:
+        return "on a touched line"
+    if not hotspot.through:
+        return ""
+    caller = f"{hotspot.through.file}:{hotspot.through.line} in {hotspot.through.function}"
+    return f"called through {'the touched line ' if hotspot.through_touched else ''}{caller}"
+
+
+def verdict(one: Explanation) -> str:
+    subject = next(iter(one.args), "")
+    subject = subject if re.fullmatch(r"-{0,2}[^\W\d][\w-]*", subject) else "The program"
+    parts = dict(zip(_BOUND.values(), one.split, strict=True))
+    waits = one.child_s > max(one.split)
+    top = max(one.waits if waits else one.hotspots, key=lambda hotspot: hotspot.value_s or 0, default=None)
+    if top and top.value_s:
+        bound = "bound by child processes" if waits else max(parts, key=parts.__getitem__)
+        text = (
+            f"{subject} is {bound}: {top.share_pct:.0f}% of its {seconds(one.elapsed_s)} is at {top.place} "
+            f"in {top.function}"
+        )
+    else:
+        text = f"{subject} took {seconds(one.elapsed_s)}, and no line of the project stands out"
+    if not one.baseline:
+        return f"{text}."
+    if one.changes:
+        return f"{text}; the largest change is at {cause(one.changes[0], one.changes[0] in one.waits)}."
+    if spread := [function for function in one.functions if function.changed]:
+        return f"{text}; {spread[0].function} {spread[0].status} by {change(spread[0].change_s)}, over several lines."
+    return f"{text}; no line changed by more than the noise."
+
+
+def pieces(one: Explanation, commands: Sequence[tuple[str, str]]) -> Iterator[Piece]:
+    yield Heading("Verdict")
+    yield Paragraph([verdict(one)])
+    yield Heading("Top hotspots")
+    yield from _top(one)
+    yield Heading("By type")
+    yield from _by_type(one)
+    yield Heading("Recommendations")
+    yield from _recommendations(one)
+    yield Heading("Next steps")
+    for purpose, command in commands:
+        yield Paragraph([f"{purpose}:"])
+        yield Command(command)
+
+
+def _shown(one: Explanation) -> list[Hotspot]:
+    if one.baseline:
+        others = [hotspot for hotspot in (*one.hotspots, *one.waits) if not hotspot.changed]
+        return (
+            one.changes + sorted(others, key=lambda hotspot: -(hotspot.value_s or 0))[: max(_TOP - len(one.changes), 3)]
+        )
+    return sorted((*one.hotspots, *one.waits), key=lambda hotspot: -(hotspot.value_s or 0))[:_TOP]
+
+
+def _top(one: Explanation) -> Iterator[Piece]:
+    rows = []
+    for rank, hotspot in enumerate(_shown(one), 1):
+        share = "-" if hotspot.share_pct is None else f"{hotspot.share_pct:.0f}%"
+        kind = "child process" if hotspot in one.waits else hotspot.kind
+        row = [str(rank), Code(hotspot.place), Code(hotspot.function), _time(hotspot, one.rounds), share, kind]
+        if one.baseline:
+            status = f"{hotspot.status}, touched" if hotspot.touched else str(hotspot.status)
+            row += [seconds(hotspot.baseline_s), change(hotspot.change_s), status]
+        rows.append(row)
+    header = [
+        "#",
+        "Line",
+        "Function",
+        "Time",
+        "Share",
+        "Type",
+        *(["Before", "Change", "Status"] if one.baseline else []),
+    ]
+    yield Table(header, rows, (0, 3, 4, 6, 7)) if rows else Paragraph(["No line was sampled often enough to show."])
+    notes = [f"Each time is the median of {one.rounds} rounds, with their range."] if one.rounds > 1 and rows else []
+    if any(None in (hotspot.baseline_s, hotspot.value_s) for hotspot in _shown(one)) and one.baseline:
+        notes.append('"not seen" is below what sampling can see, which is not zero.')
+    if notes:
+        yield Paragraph([" ".join(notes)])
+    for hotspot in one.changes:
+        if hotspot.through:
+            yield Paragraph([Code(hotspot.place), f" is untouched; the change is {_link_to_branch(hotspot)}."], True)
+    functions = [function for function in one.functions if function.changed] if one.baseline else one.functions[:5]
+    if functions:
+        parts = ["Functions that changed: " if one.baseline else "By function: "]
+        for function in functions[:_TOP]:
+            name = f"{function.file} (top level)" if function.function.startswith("<") else function.function
+            parts += [Code(name), f" {change(function.change_s) if one.baseline else seconds(function.value_s)}", ", "]
+        yield Paragraph([*parts[:-1], "."])
+
+
+def _time(hotspot: Hotspot, rounds: int) -> str:
+    spread = f" ({hotspot.range_s[0]:.2f}–{hotspot.range_s[1]:.2f})" if hotspot.range_s and rounds > 1 else ""
+    return seconds(hotspot.value_s) + spread
+
+
+def _by_type(one: Explanation) -> Iterator[Piece]:
+    if one.baseline_split:
+        yield _changes_by_type(one, one.baseline_split)
+    shown = [hotspot for hotspot in _shown(one) if hotspot.value_s]
+    lines = [hotspot for hotspot in shown if hotspot not in one.waits]
+    for (kind, name), total_s in zip(_BOUND.items(), one.split, strict=True):
+        yield _group(f"{name[0].upper()}{name[1:]} ({seconds(total_s)} in all)", [h for h in lines if h.kind == kind])
+    if waits := [hotspot for hotspot in shown if hotspot in one.waits]:
+        yield _group(
+            f"Waiting for child processes, which Scalene cannot see into ({seconds(one.child_s)} in all)", waits
+        )
+    idle = [h for h in lines if h.idle_s > (h.value_s or 0) / 2 and not (h.advice and h.advice.rule == "sleep")]
+    if idle:
+        yield _group("Perhaps I/O-bound (a hypothesis from little CPU time; Scalene does not measure I/O)", idle)
+
+
+def _changes_by_type(one: Explanation, before: Split) -> Table:
+    def row(name: str, old: Split | None, new: Split | None, total: float | None) -> list[str]:
+        pairs = zip(old or (0, 0, 0), new or (0, 0, 0), strict=True)
+        return [name, *(change(b - a) for a, b in pairs), change(total)]
+
+    rows = [row(Code(h.place), h.baseline_split, h.split, h.change_s) for h in _shown(one) if h not in one.waits]
+    if one.child_s or one.baseline_child_s:
+        rows.append(["Child processes", "-", "-", "-", change(one.child_s - (one.baseline_child_s or 0))])
+    whole = f"Elapsed, {seconds(one.baseline_elapsed_s)} to {seconds(one.elapsed_s)}"
+    rows.append(row(whole, before, one.split, one.elapsed_s - (one.baseline_elapsed_s or 0)))
+    return Table(["Change at", "Python", "Native", "System", "Total"], rows, (1, 2, 3, 4))
+
+
+def _group(title: str, hotspots: Sequence[Hotspot]) -> Paragraph:
+    listed = [part for hotspot in hotspots for part in (Code(hotspot.place), ", ")]
+    return Paragraph([f"{title}: ", *(listed[:-1] or ["none of the top lines"])], bullet=True)
+
+
+def _recommendations(one: Explanation) -> Iterator[Piece]:
+    told: dict[str, str] = {}
+    slower = [hotspot for hotspot in one.changes if (hotspot.change_s or 0) > 0]
+    for hotspot in [*slower, *(h for h in sorted(_shown(one), key=lambda h: -(h.value_s or 0)) if h not in slower)]:
+        if advice := hotspot.advice:
+            text = f"As for {told[advice.text]}." if advice.text in told else advice.text
+            told.setdefault(advice.text, hotspot.place)
+            source = [" ", Code(hotspot.source[:100])] if hotspot.source else []
+            saving = f" It could save at most {seconds(advice.saves_s)}."
+            yield Paragraph([Code(hotspot.place), *source, f": {text}{saving}"], bullet=True)
+    if not told:
+        yield Paragraph(["None, without a hotspot."])

@@ -1,0 +1,72 @@
+"""The largest gains and losses of a changed test, by line."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from pipeline.model.hotspots import Explanation, Hotspot
+from pipeline.model.names import file_name
+from pipeline.model.report import Report
+from plots.exports import hotspot_words
+from plots.exports.hotspots import changed_cases, title
+from plots.figures import canvas
+
+_MOST_ROWS = 12
+_FEWEST_ROWS = 6
+_SLOWER, _FASTER, _SAME = "#d73027", "#1a9850", "#c4c4c4"
+_WIDTH_IN, _ROW_IN, _TOP_IN, _BOTTOM_IN = 11.0, 0.46, 0.55, 0.95
+
+
+def write(report: Report, folder: Path) -> None:
+    verdicts = changed_cases(report)
+    names: dict[str, int] = defaultdict(int)
+    for one in report.explanations:
+        if one.baseline and (one.case, one.variant) in verdicts:
+            size = "" if one.case.size is None else f"@{one.case.size}"
+            name = f"{file_name(one.case.test + size)}_{file_name(one.variant)}"
+            names[name] += 1
+            name += f"-{names[name]}" * (names[name] > 1)
+            draw(one, f"{one.case}: {title(one)}", folder / "per_test" / f"{name}_hotspots.png")
+
+
+def draw(one: Explanation, heading: str, path: Path) -> None:
+    others = [hotspot for hotspot in (*one.hotspots, *one.waits) if not hotspot.changed]
+    others.sort(key=lambda hotspot: -abs(hotspot.change_s or 0))
+    rows = one.changes[:_MOST_ROWS] + others[: max(_FEWEST_ROWS - len(one.changes), 0)]
+    if not rows:
+        return
+    rows.sort(key=lambda hotspot: -(hotspot.change_s or 0))
+    height_in = _TOP_IN + _ROW_IN * len(rows) + _BOTTOM_IN
+    figure = canvas.new_figure(_WIDTH_IN, height_in)
+    axes = figure.add_axes((0.42, _BOTTOM_IN / height_in, 0.39, _ROW_IN * len(rows) / height_in))
+    beside = axes.get_yaxis_transform()
+    for row, hotspot in enumerate(rows):
+        change_s = hotspot.change_s or 0.0
+        colour = _SAME if not hotspot.changed else _SLOWER if change_s > 0 else _FASTER
+        axes.barh(row, change_s, 0.6, color=colour)
+        axes.plot(hotspot.interval_s or (), (row, row), color="#333333", linewidth=0.9, marker="|")
+        weight = "bold" if hotspot.changed else "normal"
+        for x, side, (upper, lower) in ((-0.02, "right", _names(hotspot)), (1.03, "left", _numbers(hotspot, one))):
+            axes.text(x, row - 0.04, upper, transform=beside, ha=side, va="bottom", size=9, weight=weight)
+            axes.text(x, row + 0.05, lower, transform=beside, ha=side, va="top", size=8, color="#555555")
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.use_sticky_edges = False
+    axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], xlabel="Change in profiled seconds (right is slower)")
+    axes.spines[["left", "top", "right"]].set_visible(False)
+    axes.grid(axis="x", alpha=0.3)
+    axes.set_axisbelow(True)
+    figure.text(
+        0.5, 1 - 0.15 / height_in, canvas.shortened(heading, 100), ha="center", va="top", size=12, weight="bold"
+    )
+    elapsed = f"{hotspot_words.seconds(one.baseline_elapsed_s)} to {hotspot_words.seconds(one.elapsed_s)}"
+    note = f"Whole run: {elapsed}. Lines show the noise of {one.rounds} round(s); grey bars are not shown to differ."
+    figure.text(0.5, 0.12 / height_in, note, ha="center", size=8, color="#555555")
+    canvas.save(figure, path)
+
+
+def _names(hotspot: Hotspot) -> tuple[str, str]:
+    return canvas.shortened(f"{hotspot.place} in {hotspot.function}", 58), canvas.shortened(hotspot.source, 70)
+
+
+def _numbers(hotspot: Hotspot, one: Explanation) -> tuple[str, str]:
+    kind = "child process" if hotspot in one.waits else hotspot.kind
+    return f"{hotspot_words.change(hotspot.change_s)}, {hotspot.status}", kind + ", touched line" * hotspot.touched
