@@ -1,0 +1,54 @@
+"""Totals of a trace, and what changed between two."""
+
+import numpy as np
+
+from pipeline.model.traces import CALL, COPY, KERNEL, KINDS, MARKER, Change, Comparison, Summary, Total, Trace
+
+_COMPARED = {KERNEL: "kernels", CALL: "API calls", COPY: "copies", MARKER: "markers"}
+_ABSENT = Total(0, 0)
+
+
+def summarise(trace: Trace) -> Summary:
+    counts = np.bincount(trace.events.kind, minlength=len(KINDS)).tolist()
+    return Summary(dict(zip(KINDS, counts, strict=True)), totals(trace, KERNEL), _busy_ns(trace))
+
+
+def totals(trace: Trace, kind: int) -> dict[str, Total]:
+    """By name, most time first."""
+    chosen = trace.events.kind == kind
+    names = trace.events.name[chosen]
+    counts = np.bincount(names, minlength=len(trace.names))
+    times = np.zeros(len(trace.names), np.int64)
+    np.add.at(times, names, trace.events.duration_ns[chosen])
+    order = np.argsort(-times, kind="stable")
+    return {trace.names[i]: Total(int(counts[i]), int(times[i])) for i in order[counts[order] > 0].tolist()}
+
+
+def compare(first: Trace, later: Trace, index: int) -> Comparison:
+    changes, notes = [], []
+    for kind, plural in _COMPARED.items():
+        before, after = totals(first, kind), totals(later, kind)
+        if bool(before) != bool(after):
+            # More likely they were not traced than that none happened.
+            notes.append(f"{(later if before else first).name} holds no {plural}, so {plural} are not compared.")
+            continue
+        changes += [
+            Change(KINDS[kind], name, before.get(name, _ABSENT), after.get(name, _ABSENT)) for name in before | after
+        ]
+    changes.sort(key=lambda c: (-abs(c.change_ns), -abs(c.after.count - c.before.count), -c.before.time_ns, c.name))
+    return Comparison(index, tuple(changes), tuple(notes))
+
+
+def _busy_ns(trace: Trace) -> dict[int, int]:
+    """The time in which at least one kernel or copy ran; work that overlaps counts once."""
+    events = trace.events
+    work = np.isin(events.kind, (KERNEL, COPY))
+    owners = np.array([track.owner for track in trace.tracks], np.int32)[events.track[work]]
+    starts = np.clip(events.start_ns[work], *trace.window_ns)
+    ends = np.clip((events.start_ns + events.duration_ns)[work], *trace.window_ns)
+    busy = {}
+    for owner in np.unique(owners).tolist():
+        start, reach = starts[owners == owner], np.maximum.accumulate(ends[owners == owner])
+        idle = np.maximum(start[1:] - reach[:-1], 0).sum()
+        busy[owner] = int(reach[-1] - start[0] - idle)
+    return busy

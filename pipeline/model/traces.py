@@ -1,0 +1,140 @@
+"""A trace, whichever tool recorded it. Events are columns, because there may be millions."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Column = NDArray[np.int64]
+Indexes = NDArray[np.int32]
+TrackKind = Literal["thread", "stream", "memory", "queue", "copies", "counter"]
+
+KINDS = ("call", "marker", "kernel", "copy", "other")
+CALL, MARKER, KERNEL, COPY, OTHER = range(len(KINDS))
+NONE = -1
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A processor or a process: what tracks hang from."""
+
+    kind: Literal["processor", "process"]
+    node: str
+    name: str
+    about: str = ""
+
+
+@dataclass(frozen=True)
+class Track:
+    owner: int
+    kind: TrackKind
+    name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Sorted by start, the longer first. Times count from the trace's origin. NONE marks what is not known."""
+
+    start_ns: Column
+    duration_ns: Column
+    kind: Indexes
+    name: Indexes
+    category: Indexes
+    track: Indexes
+    # GPU work lies on its queue's track, and again on this one.
+    stream: Indexes
+    arguments: Indexes
+    # The event that launched this one.
+    call: Indexes
+    correlation_id: Column
+    dispatch_id: Column
+
+    def __len__(self) -> int:
+        return len(self.start_ns)
+
+
+@dataclass(frozen=True, eq=False)
+class Counter:
+    """Each value holds for its duration. Sorted by start."""
+
+    track: int
+    unit: str
+    start_ns: Column
+    duration_ns: Column
+    values: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    name: str
+    format: str
+    files: tuple[str, ...]
+    # The first timestamp of the whole recording, also where only a range of it was read.
+    origin_ns: int
+    # From the first event to the last, cut to the range that was asked for.
+    window_ns: tuple[int, int]
+    # The same with the counter samples.
+    extent_ns: tuple[int, int]
+    owners: tuple[Owner, ...]
+    tracks: tuple[Track, ...]
+    events: Events
+    counters: tuple[Counter, ...]
+    # What `Events.name` and `Events.category` point into.
+    names: list[str]
+    # What `Events.arguments` points into: the members of a JSON object, without its braces.
+    arguments: list[str]
+    # What was left out or looks wrong.
+    notes: tuple[str, ...]
+
+    def owner_name(self, index: int) -> str:
+        owner = self.owners[index]
+        several = len({other.node for other in self.owners}) > 1
+        return f"{owner.node} {owner.name}".strip() if several else owner.name
+
+
+@dataclass(frozen=True)
+class Total:
+    count: int
+    time_ns: int
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str
+    name: str
+    before: Total
+    after: Total
+
+    @property
+    def change_ns(self) -> int:
+        return self.after.time_ns - self.before.time_ns
+
+    @property
+    def change_pct(self) -> float | None:
+        return 100 * self.change_ns / self.before.time_ns if self.before.time_ns else None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A later trace against the first. The largest change in time comes first."""
+
+    trace: int
+    changes: tuple[Change, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Summary:
+    counts: dict[str, int]
+    # Most time first.
+    kernels: dict[str, Total]
+    # By owner, for the processors that did any work.
+    busy_ns: dict[int, int]
+
+
+@dataclass(frozen=True)
+class TraceViews:
+    traces: tuple[Trace, ...]
+    summaries: tuple[Summary, ...]
+    comparisons: tuple[Comparison, ...]

@@ -1,0 +1,1 @@
+"""ROCm traces in every format, read into one model."""

@@ -1,0 +1,151 @@
+"""From a builder's rows to a trace: sorted, linked, and without empty tracks or tokens."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.model.traces import CALL, MARKER, NONE, Column, Counter, Events, Indexes, Trace, Track
+from pipeline.readers.traces.builder import OUTSIDE, ROW, Builder, arguments
+from pipeline.secrets import Masker
+from variants.errors import UsageError
+
+# A browser's numbers are exact up to here: 104 days.
+_LONGEST_NS = 2**53
+# A pause that no single run is likely to have.
+_APART_NS = 3600 * 10**9
+_TRACK_ORDER = ("thread", "memory", "stream", "queue", "copies", "counter")
+
+
+def assemble(builder: Builder, format_name: str, file_names: Sequence[str], origin_ns: int | None) -> Trace:
+    """Without `origin_ns`, the builder holds the whole recording."""
+    table = np.frombuffer(builder.rows, np.int64).reshape(-1, len(ROW))
+    raw = dict(zip(ROW, table.T, strict=True))
+    times = [table[:, :2], *(np.frombuffer(pairs, np.int64).reshape(-1, 2) for pairs, _ in builder.samples.values())]
+    times = [pairs for pairs in times if len(pairs)]
+    notes = [f"Left out: {count:,} {what}." for what, count in builder.left_out.items() if count]
+    if not times:
+        fix = "Choose another range" if builder.left_out[OUTSIDE] else "Record it with tracing on, as with --sys-trace"
+        raise UsageError(" ".join([f"{builder.name} holds no events to show.", *notes, f"{fix}."]))
+    first_ns = min(int(pairs[:, 0].min()) for pairs in times)
+    origin_ns = first_ns if origin_ns is None else min(origin_ns, first_ns)
+    span_ns = max(int(pairs.max()) for pairs in times) - origin_ns
+    if span_ns >= _LONGEST_NS:
+        raise UsageError(
+            f"The timestamps of {builder.name} lie over 104 days apart, so they come from different clocks. "
+            "Give its files as separate paths, or select a part with --time-range."
+        )
+    tracks, renumbered = _used_tracks(builder, raw)
+    names, same_name = _masked_names(builder)
+    events = _events(raw, origin_ns, renumbered, same_name)
+    counters = [_counter(builder, track, int(renumbered[track]), origin_ns, span_ns) for track in builder.samples]
+    if backwards := int((raw["end"] < raw["start"]).sum()):
+        notes.append(f"{backwards:,} events end before they start, and are shown with no duration.")
+    ends = events.start_ns + events.duration_ns
+    if len(events) and (events.start_ns[1:] - np.maximum.accumulate(ends)[:-1] > _APART_NS).any():
+        notes.append(
+            "Parts of this trace lie hours apart, so they probably come from different runs or clocks. "
+            "To compare runs, give them as separate paths."
+        )
+    asked = [time - origin_ns for time in builder.range_ns] if builder.range_ns else [0, span_ns]
+    extent = max(asked[0], first_ns - origin_ns), min(asked[1], span_ns)
+    window = (max(asked[0], int(events.start_ns[0])), min(asked[1], int(ends.max()))) if len(events) else extent
+    return Trace(
+        name=builder.name,
+        format=format_name,
+        files=tuple(file_names),
+        origin_ns=origin_ns,
+        window_ns=window,
+        extent_ns=extent,
+        owners=tuple(builder.owners),
+        tracks=tuple(tracks),
+        events=events,
+        counters=tuple(sorted(counters, key=lambda counter: counter.track)),
+        names=names,
+        arguments=_masked_arguments(list(builder.arguments), builder.mask),
+        notes=(*builder.notes, *notes),
+    )
+
+
+def _used_tracks(builder: Builder, raw: dict[str, Column]) -> tuple[list[Track], Indexes]:
+    """In the order in which they are shown, and each old number's new one. NONE indexes the last, which is NONE."""
+    tracks = builder.track_list()
+    used = {*np.unique(raw["track"]).tolist(), *np.unique(raw["stream"]).tolist(), *builder.samples} - {NONE}
+
+    def place(index: int) -> tuple[object, ...]:
+        track = tracks[index]
+        owner = builder.owners[track.owner]
+        by_owner = owner.node, owner.kind == "processor", _natural(owner.name), track.owner
+        return *by_owner, _TRACK_ORDER.index(track.kind), _natural(track.name)
+
+    order = sorted(used, key=place)
+    renumbered = np.full(len(tracks) + 1, NONE, np.int32)
+    renumbered[order] = np.arange(len(order))
+    return [tracks[index] for index in order], renumbered
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+
+
+def _events(raw: dict[str, Column], origin_ns: int, renumbered: Indexes, same_name: Indexes) -> Events:
+    duration = np.maximum(raw["end"] - raw["start"], 0)
+    order = np.lexsort((-duration, raw["start"]))
+    events = Events(
+        start_ns=raw["start"][order] - origin_ns,
+        duration_ns=duration[order],
+        kind=raw["kind"][order].astype(np.int32),
+        name=same_name[raw["name"][order]],
+        category=same_name[raw["category"][order]],
+        track=renumbered[raw["track"][order]],
+        stream=renumbered[raw["stream"][order]],
+        arguments=raw["arguments"][order].astype(np.int32),
+        call=np.full(len(order), NONE, np.int32),
+        correlation_id=raw["correlation"][order],
+        dispatch_id=raw["dispatch"][order],
+    )
+    return replace(events, call=_calls(events, raw["process"][order]))
+
+
+def _calls(events: Events, process: Column) -> Indexes:
+    key = process * len(events) + np.unique(events.correlation_id, return_inverse=True)[1]
+    known, on_cpu = events.correlation_id != NONE, np.isin(events.kind, (CALL, MARKER))
+    callers, work = np.flatnonzero(known & on_cpu), np.flatnonzero(known & ~on_cpu)
+    links = events.call.copy()
+    if len(callers):
+        # Where several share an id, a call wins over a marker, and the outer call over those inside it.
+        callers = callers[np.lexsort((events.kind[callers], key[callers]))]
+        found = callers[np.minimum(np.searchsorted(key[callers], key[work]), len(callers) - 1)]
+        right = (key[found] == key[work]) & (abs(events.start_ns[work] - events.start_ns[found]) < _APART_NS)
+        links[work[right]] = found[right]
+    return links
+
+
+def _counter(builder: Builder, old_track: int, track: int, origin_ns: int, span_ns: int) -> Counter:
+    pairs, values = builder.samples[old_track]
+    times = np.frombuffer(pairs, np.int64).reshape(-1, 2) - origin_ns
+    start, first, instance_of = np.unique(times[:, 0], return_index=True, return_inverse=True)
+    duration = times[first, 1] - start
+    until_next = np.diff(start, append=span_ns)
+    sums = np.bincount(instance_of, np.frombuffer(values, np.float64)).astype(np.float64)
+    return Counter(track, builder.units[old_track], start, np.where(duration > 0, duration, until_next), sums)
+
+
+def _masked_names(builder: Builder) -> tuple[list[str], Indexes]:
+    """Names that differ only in a token become one."""
+    names: dict[str, int] = {}
+    numbers = [names.setdefault(builder.mask(name), len(names)) for name in builder.names]
+    return list(names), np.array(numbers, np.int32)
+
+
+def _masked_arguments(texts: list[str], mask: Masker) -> list[str]:
+    # Nearly always there is nothing to mask, and one look at many shows that fastest.
+    for first in range(0, len(texts), 1000):
+        together = "\n".join(texts[first : first + 1000])
+        if mask(together) != together:
+            for index, text in enumerate(texts[first : first + 1000], first):
+                pairs = json.loads(f"{{{text}}}", object_pairs_hook=list)
+                texts[index] = arguments((mask(name), mask(str(value))) for name, value in pairs)
+    return texts

@@ -1,0 +1,77 @@
+"""What the two SQLite formats share: tables of timed rows, counted and cut to a range by SQL."""
+
+import sqlite3
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.readers import sqlite
+from pipeline.readers.traces import files
+from pipeline.readers.traces.builder import OUTSIDE, Builder
+
+
+@dataclass(frozen=True)
+class Timed:
+    """A table of events or samples. Queries call it `t`."""
+
+    name: str
+    start: str = "t.start"
+    end: str = "t.end"
+
+    @property
+    def source(self) -> str:
+        return f"{sqlite.quoted(self.name)} t"
+
+    def within(self, builder: Builder) -> str:
+        """A condition. Rows without times pass, so that the builder reports them."""
+        if not builder.range_ns:
+            return "1"
+        first, last = builder.range_ns
+        return f"coalesce({self.start} <= {last:d} AND max({self.start}, {self.end}) >= {first:d}, 1)"
+
+    def announce(self, database: sqlite3.Connection, builder: Builder) -> None:
+        """Tell the builder what the range keeps and leaves out, before any row is read."""
+        if builder.range_ns:
+            query = f"SELECT count(*), total({self.within(builder)}) FROM {self.source}"
+            rows, kept = database.execute(query).fetchone()
+            builder.left_out[OUTSIDE] += rows - int(kept)
+            builder.expect(int(kept))
+
+
+TimedTables = Callable[[sqlite3.Connection, Path], list[Timed]]
+
+
+def connect(path: Path) -> AbstractContextManager[sqlite3.Connection]:
+    return sqlite.open_database(path, "a trace", files.RANGE_LIMIT_MB)
+
+
+def count(timed_tables: TimedTables, path: Path) -> int:
+    with connect(path) as database:
+        sources = [f"SELECT 1 FROM {t.source} LIMIT {files.MOST_EVENTS + 1}" for t in timed_tables(database, path)]
+        return sum(database.execute(f"SELECT count(*) FROM ({rows})").fetchone()[0] for rows in sources)
+
+
+def earliest(timed_tables: TimedTables, path: Path) -> int | None:
+    with connect(path) as database:
+        firsts = [
+            database.execute(
+                f"SELECT min({t.start}) FROM {t.source} "
+                f"WHERE typeof({t.start}) = 'integer' AND {t.start} >= 0 AND {t.end} >= 0 AND {t.start} + {t.end} > 0"
+            ).fetchone()[0]
+            for t in timed_tables(database, path)
+        ]
+    return min((first for first in firsts if first is not None), default=None)
+
+
+def optional(database: sqlite3.Connection, table: str, alias: str, wanted: str) -> str:
+    """The wanted columns for a SELECT, with NULL for those that this version of the schema lacks."""
+    present = set(sqlite.columns(database, table))
+    return ", ".join(f"{alias}.{name}" if name in present else "NULL" for name in wanted.split())
+
+
+def report_unread(database: sqlite3.Connection, builder: Builder, tables: Iterable[str], suffix: str = "") -> None:
+    for table in tables:
+        if sqlite.columns(database, table + suffix):
+            (rows,) = database.execute(f"SELECT count(*) FROM {sqlite.quoted(table + suffix)}").fetchone()
+            builder.left_out[f"rows of {table}, a table that is not read"] += rows

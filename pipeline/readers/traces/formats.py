@@ -1,0 +1,88 @@
+"""Tells the formats apart by content, and reads a set of files as one trace."""
+
+import codecs
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from pipeline.model.traces import Trace
+from pipeline.readers import sqlite
+from pipeline.readers.traces import csv_table, database, files, rocpd, rpd, sdk_csv, sdk_json
+from pipeline.readers.traces.assemble import assemble
+from pipeline.readers.traces.builder import LATEST_NS, Builder
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    # About how many events a file has, without reading them.
+    count: Callable[[Path], int]
+    earliest: Callable[[Path], int | None]
+    read: Callable[[Sequence[Path], Builder], None]
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Files are not checked field by field; whatever has the wrong shape ends here."""
+    try:
+        yield
+    except KeyError as error:
+        raise files.damaged(path, f"a record lacks {error}") from None
+    except ValueError as error:
+        raise files.damaged(path, str(error)) from None
+    except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
+        raise files.damaged(path, f"a value has the wrong type or size ({error})") from None
+
+
+def _each(read: Callable[[Path, Builder], None]) -> Callable[[Sequence[Path], Builder], None]:
+    def read_all(paths: Sequence[Path], builder: Builder) -> None:
+        for path in paths:
+            with _blaming(path):
+                read(path, builder)
+
+    return read_all
+
+
+def _database(name: str, tables: database.TimedTables, read: Callable[[Path, Builder], None]) -> Format:
+    return Format(name, partial(database.count, tables), partial(database.earliest, tables), _each(read))
+
+
+ROCPD = _database("rocpd", rocpd.timed_tables, rocpd.read)
+RPD = _database(".rpd", rpd.timed_tables, rpd.read)
+JSON = Format("rocprofv3 JSON", sdk_json.count, sdk_json.earliest, _each(sdk_json.read))
+CSV = Format("rocprofv3 CSV", sdk_csv.count, sdk_csv.earliest, sdk_csv.read)
+RICHEST_FIRST = (ROCPD, RPD, JSON, CSV)
+
+
+def format_of(path: Path) -> Format | None:
+    start = files.head(path) if path.is_file() else b""
+    if start.startswith(b"SQLite format 3"):
+        # The schema nearly always lies in the first pages, which spares unpacking the file to ask it.
+        if b"compute_metadata" not in start and b"rocpd_event" not in start and b"rocpd_api" not in start:
+            with database.connect(path) as opened:
+                start = " ".join(sqlite.tables(opened)).encode()
+        return ROCPD if b"rocpd_event" in start else RPD if b"rocpd_api" in start else None
+    text = codecs.decode(start[: 1 << 16], files.encoding_of(start), "replace")
+    if text.lstrip().startswith("{"):
+        return JSON if f'"{sdk_json.ROOT_KEY}"' in text else None
+    return CSV if csv_table.header_of(start) else None
+
+
+def read_trace(name: str, kind: Format, paths: Sequence[Path], range_ns: tuple[int, int] | None = None) -> Trace:
+    """`range_ns` counts from the first timestamp in any of the files."""
+    for path in paths:
+        files.check_size(path, database=kind in (ROCPD, RPD), ranged=bool(range_ns))
+    origin_ns = None
+    if range_ns:
+        origin_ns = min((first for first in map(kind.earliest, paths) if first is not None), default=0)
+        builder = Builder(name, (min(origin_ns + range_ns[0], LATEST_NS), min(origin_ns + range_ns[1], LATEST_NS)))
+    else:
+        builder, expected = Builder(name, None), 0
+        for path in paths:
+            expected += kind.count(path)
+            builder.expect(expected)
+    with _blaming(paths[0] if len(paths) == 1 else paths[0].parent):
+        kind.read(paths, builder)
+        return assemble(builder, kind.name, [path.name for path in paths], origin_ns)

@@ -1,0 +1,120 @@
+// The Summary tab: the kernels with most time, and how busy each GPU was.
+
+import { bars, color, pie } from "../frame/charts.js";
+import { fill, h } from "../frame/dom.js";
+import { duration, integer, percent, plural } from "../frame/format.js";
+import { go, link, update } from "../frame/route.js";
+import { table } from "../frame/table.js";
+import { card, choices, facts, notice, select } from "../frame/widgets.js";
+import { spanText } from "./canvas.js";
+import { stateOf } from "./state.js";
+import { eventTable, groupTable, timeColumn } from "./tables.js";
+import { busyTime, eventsIn, groups, loadTrace, timestamp } from "./trace.js";
+
+const TOP = 10;
+const FORMS = ["Bars", "Pie", "Table"];
+
+export async function render(root, data, params) {
+  const trace = await loadTrace(data);
+  const state = await stateOf(trace);
+  const range = params.over === "all" ? null : state.range;
+  const [kernel, copy] = ["kernel", "copy"].map((kind) => trace.kinds.indexOf(kind));
+  const work = eventsIn(trace, range, (event) => trace.kind[event] === kernel || trace.kind[event] === copy);
+  const workOf = Map.groupBy(work, (event) => trace.tracks[trace.track[event]].owner);
+  const gpus = [...workOf.keys()].sort((a, b) => a - b);
+  const gpu = gpus.find((owner) => String(owner) === params.gpu);
+  const kernels = (workOf.get(gpu) ?? work).filter((event) => trace.kind[event] === kernel);
+  const scopes = state.range && [
+    ["", `Selected range, ${spanText(state.range)}`],
+    ["all", "Whole trace"],
+  ];
+  const names = gpus.map((owner) => [owner, trace.owners[owner].fullName]);
+  const controls = [
+    gpus.length > 1 && select("GPU", [["", "all"], ...names], gpu ?? "", (chosen) => update({ gpu: chosen })),
+    scopes && choices("Over", scopes, range ? "" : "all", (over) => update({ over })),
+  ];
+  fill(
+    root,
+    trace.notes.map((note) => notice(note, "warning")),
+    controls.some(Boolean) && h("div", { class: "controls" }, controls),
+    topKernels(trace, state, kernels, params),
+    h("div", { class: "columns" }, busyCard(trace, gpus, workOf, range ?? trace.window), aboutCard(trace)),
+  );
+}
+
+function topKernels(trace, state, kernels, params) {
+  if (!kernels.length) return card("Top kernels", h("p", { class: "muted" }, "No kernel was recorded here."));
+  const all = groups(trace, kernels, (event) => trace.nameOf[event]);
+  const sum = (some) => some.reduce((time, group) => time + group.total, 0);
+  const [top, rest] = [all.slice(0, TOP), all.slice(TOP)];
+  const section = trace.timeline.replace("timeline", "summary");
+  const items = top.map(({ key, total }) => ({
+    label: trace.names[key],
+    value: total,
+    color: color(trace.colors[key]),
+    href: link(section, { ...params, kernel: key }),
+  }));
+  if (rest.length)
+    items.push({ label: plural(rest.length, "other kernel"), value: sum(rest), color: "var(--c-other)" });
+  const form = FORMS.includes(params.as) ? params.as : FORMS[0];
+  const choose = (group) => update({ kernel: group.key });
+  const picture = {
+    Bars: () => bars(items, { format: (ns) => `${duration(ns)} (${percent((100 * ns) / sum(all))})` }),
+    Pie: () => pie(items, { format: duration, label: "Top kernels" }),
+    Table: () => groupTable(top, "Top kernels", "Kernel", (key) => trace.names[key], sum(all), choose),
+  }[form]();
+  const totals = `${plural(kernels.length, "dispatch", "dispatches")} of ${plural(all.length, "kernel")}`;
+  const controls = h(
+    "div",
+    { class: "controls" },
+    choices("Show as", FORMS, form, (as) => update({ as })),
+    h("span", { class: "muted" }, `${totals}, ${duration(sum(all))} in all`),
+  );
+  const chosen = all.find((group) => String(group.key) === params.kernel);
+  const show = (event) => go(trace.timeline, { ...state.address(), view: "", tab: "", event });
+  const dispatches = chosen && kernels.filter((event) => trace.nameOf[event] === chosen.key);
+  return [
+    card("Top kernels", controls, h("div", { class: "top-kernels" }, picture)),
+    chosen &&
+      card(
+        "Dispatches",
+        h("h3", { class: "mono event-name" }, trace.names[chosen.key]),
+        eventTable(trace, dispatches, "Dispatches", show),
+      ),
+  ];
+}
+
+function busyCard(trace, gpus, workOf, range) {
+  const length = range[1] - range[0];
+  const rows = gpus.map((owner) => ({ ...trace.owners[owner], busy: busyTime(trace, workOf.get(owner), range) }));
+  const meter = (share) => [h("meter", { max: 100, value: share || 0, "aria-hidden": true }), percent(share)];
+  const columns = [
+    { key: "fullName", title: "GPU", format: (name, row) => [name, h("div", { class: "muted" }, row.about)] },
+    timeColumn("busy", "Busy"),
+    timeColumn("idle", "Idle", (row) => length - row.busy),
+    { key: "share", title: "Busy share", numeric: true, value: (row) => (100 * row.busy) / length, format: meter },
+  ];
+  const meaning = `Busy is when at least one kernel or copy ran, in the ${duration(length)} from ${spanText(range)}.`;
+  return card(
+    "GPU busy and idle time",
+    table({ columns, rows, label: "GPU busy and idle time", empty: "No GPU work was recorded here." }),
+    h("p", { class: "muted" }, meaning),
+  );
+}
+
+function aboutCard(trace) {
+  const counts = trace.kinds.map(() => 0);
+  for (let event = 0; event < trace.length; event++) counts[trace.kind[event]]++;
+  const held = trace.kinds.flatMap((kind, index) => (counts[index] ? [`${kind} ${integer(counts[index])}`] : []));
+  const samples = trace.counters.reduce((sum, counter) => sum + counter.values.length, 0);
+  return card(
+    "This trace",
+    facts([
+      ["Format", trace.format],
+      ["Files", trace.files.slice(0, 12).join(", ") + (trace.files.length > 12 ? ", and more" : "")],
+      ["Events", `${integer(trace.length)} (${held.join(", ")})`],
+      ["Counter samples", samples ? integer(samples) : "none recorded"],
+      ["Time zero", `${timestamp(trace, 0)} ns`],
+    ]),
+  );
+}

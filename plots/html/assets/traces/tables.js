@@ -1,0 +1,98 @@
+// Tables of events, of groups of them, and of counter samples.
+
+import { csv } from "../frame/csv.js";
+import { h } from "../frame/dom.js";
+import { duration, integer, number, percent } from "../frame/format.js";
+import { table } from "../frame/table.js";
+import { download } from "../frame/widgets.js";
+import { clock } from "./canvas.js";
+import { endOf, eventName, loadArguments, timestamp } from "./trace.js";
+
+const PAGE_SIZE = 50;
+
+export function nameColumn(title, value, wrap = (text) => text) {
+  const format = (name, row) => h("div", { class: "clipped", title: name }, wrap(name, row));
+  return { key: "name", title, value, format, class: "long-name" };
+}
+
+export function timeColumn(key, title, value, format = (ns) => duration(ns)) {
+  return { key, title, csvTitle: `${title} (ns)`, value, format, numeric: true };
+}
+
+function startColumn(value) {
+  return timeColumn("start", "Start", value, (ns) => clock(ns));
+}
+
+/** Rows are events. The export has more than the table: exact timestamps, ids and arguments. */
+export function eventTable(trace, events, label, onSelect) {
+  const trackOf = (event) => trace.tracks[trace.track[event]].fullName;
+  // Comparing a million long names takes a minute; comparing their ranks does not.
+  let ranks = null;
+  const rankOf = (event) => {
+    ranks ??= new Map(trace.names.toSorted().map((name, rank) => [name, rank]));
+    return ranks.get(eventName(trace, event));
+  };
+  const columns = [
+    { ...nameColumn("Name", (event) => eventName(trace, event)), sortValue: rankOf },
+    { key: "kind", title: "Kind", value: (event) => trace.kinds[trace.kind[event]], sortValue: (e) => trace.kind[e] },
+    { key: "track", title: "Track", value: trackOf, sortValue: (event) => trace.track[event], class: "one-line" },
+    startColumn((event) => trace.start[event]),
+    timeColumn("duration", "Duration", (event) => trace.duration[event]),
+  ];
+  const options = { columns, rows: events, label, onSelect, filter: false, exportable: false, pageSize: PAGE_SIZE };
+  const element = table({ ...options, empty: "No event matches." });
+  const exporter = h("button", { type: "button", onclick: () => exportEvents(trace, events) }, "Export CSV");
+  const footer = element.querySelector(".table-footer") ?? element.appendChild(h("div", { class: "table-footer" }));
+  footer.append(exporter);
+  return element;
+}
+
+async function exportEvents(trace, events) {
+  const argumentsOf = await loadArguments(trace);
+  const id = (value) => (value < 0 ? "" : value);
+  const row = (event) => [
+    eventName(trace, event),
+    trace.kinds[trace.kind[event]],
+    trace.names[trace.category[event]],
+    trace.tracks[trace.track[event]].fullName,
+    trace.tracks[trace.stream[event]]?.name,
+    trace.start[event],
+    trace.duration[event],
+    timestamp(trace, trace.start[event]),
+    timestamp(trace, endOf(trace, event)),
+    id(trace.correlation[event]),
+    id(trace.dispatch[event]),
+    argumentsOf(event),
+  ];
+  const titles = "name kind category track stream start_ns duration_ns start_timestamp end_timestamp";
+  // In pieces, since one string cannot hold millions of rows. Only the first keeps its byte order mark.
+  const pieces = [csv([`${titles} correlation_id dispatch_id arguments`.split(" ")])];
+  for (let at = 0; at < events.length; at += 10000) pieces.push(csv(events.slice(at, at + 10000).map(row)).slice(1));
+  download("events.csv", new Blob(pieces), "text/csv");
+}
+
+/** Rows are from `groups`. `whole` is the time that shares refer to. */
+export function groupTable(rows, label, title, nameOf, whole, onSelect) {
+  const share = (group) => (100 * group.total) / whole;
+  const columns = [
+    nameColumn(title, (group) => nameOf(group.key)),
+    { key: "count", title: "Count", numeric: true, format: integer },
+    timeColumn("total", "Total"),
+    { key: "share", title: "Share", csvTitle: "Share (%)", numeric: true, value: share, format: (v) => percent(v) },
+    timeColumn("mean", "Mean", (group) => group.total / group.count),
+    timeColumn("least", "Shortest"),
+    timeColumn("most", "Longest"),
+  ];
+  return table({ columns, rows, label, onSelect, filter: false, pageSize: PAGE_SIZE, empty: "No event matches." });
+}
+
+/** Rows are places in one counter. */
+export function sampleTable(trace, counter, places, onSelect) {
+  const columns = [
+    startColumn((at) => counter.start[at]),
+    timeColumn("duration", "Holds for", (at) => counter.duration[at]),
+    { key: "value", title: "Value", numeric: true, value: (at) => counter.values[at], format: (v) => number(v, 7) },
+    { key: "stamp", title: "Timestamp (ns)", value: (at) => timestamp(trace, counter.start[at]), sortable: false },
+  ];
+  return table({ columns, rows: places, label: "Samples", onSelect, filter: false, pageSize: PAGE_SIZE });
+}

@@ -1,0 +1,73 @@
+"""A trace as the page's data. `assets/traces/unpack.js` undoes the packing."""
+
+import base64
+import zlib
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.model.traces import KINDS, Counter, Trace
+
+# Arguments outweigh all else and are seldom looked at, so the page unpacks them a chunk at a time.
+_ARGUMENTS_PER_CHUNK = 4096
+_NARROWEST_NS = 10
+# These mostly grow, so their differences are small.
+_GROWING = {"start_ns", "correlation_id", "dispatch_id"}
+
+
+def trace_data(trace: Trace) -> dict[str, object]:
+    starts = range(0, len(trace.arguments), _ARGUMENTS_PER_CHUNK)
+    return {
+        "name": trace.name,
+        "format": trace.format,
+        "files": trace.files,
+        # As text, since a browser's numbers are exact only up to 2**53.
+        "origin": str(trace.origin_ns),
+        "window": trace.window_ns,
+        "extent": (trace.extent_ns[0], max(trace.extent_ns[1], trace.extent_ns[0] + _NARROWEST_NS)),
+        "notes": trace.notes,
+        "kinds": KINDS,
+        "owners": [{**asdict(owner), "fullName": trace.owner_name(i)} for i, owner in enumerate(trace.owners)],
+        "tracks": [asdict(track) for track in trace.tracks],
+        "names": trace.names,
+        "columns": {
+            field.name: _column(getattr(trace.events, field.name), field.name in _GROWING)
+            for field in fields(trace.events)
+        },
+        "counters": [_counter(counter) for counter in trace.counters],
+        "argumentsPerChunk": _ARGUMENTS_PER_CHUNK,
+        "arguments": [
+            _packed("\n".join(trace.arguments[first : first + _ARGUMENTS_PER_CHUNK]).encode(errors="replace"))
+            for first in starts
+        ],
+    }
+
+
+def _counter(counter: Counter) -> dict[str, object]:
+    return {
+        "track": counter.track,
+        "unit": counter.unit,
+        "start": _column(counter.start_ns, growing=True),
+        "duration": _column(counter.duration_ns),
+        "values": _packed(counter.values.astype("<f8").tobytes()),
+    }
+
+
+def _column(values: NDArray[Any], growing: bool = False) -> dict[str, object]:
+    """Whole numbers less their least, as planes of one byte each, lowest first: like bytes compress best together."""
+    # An id that a browser cannot hold exactly is better not shown.
+    numbers = np.where(abs(values.astype(np.int64)) < 2**53, values, -1).astype(np.int64)
+    # Differences span twice the range of the values, and must stay exact too.
+    first = int(numbers[0]) if growing and len(numbers) and np.ptp(numbers) < 2**52 else None
+    if first is not None:
+        numbers = np.diff(numbers, prepend=first)
+    least = int(numbers.min(initial=0))
+    width = (int(numbers.max(initial=0) - least).bit_length() + 7) // 8
+    planes = (numbers - least).astype("<u8").view(np.uint8).reshape(-1, 8)[:, :width].T
+    return {"length": len(numbers), "first": first, "least": least, "planes": _packed(planes.tobytes())}
+
+
+def _packed(data: bytes) -> str:
+    return base64.b64encode(zlib.compress(data, 3)).decode()

@@ -1,0 +1,82 @@
+"""What `view` makes of traces: the page, a Chrome trace of each, and a few lines for the terminal."""
+
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+
+from pipeline.model.traces import Comparison, Summary, Trace, TraceViews
+from plots.exports import chrome_trace
+from plots.html import page
+from plots.html.trace_data import trace_data
+from plots.words import percent, printable
+
+_STYLES = ("traces/traces.css",)
+_NOUNS = {"call": "API calls", "marker": "markers", "kernel": "kernels", "copy": "copies", "other": "others"}
+_LINES = 5
+
+
+def write(views: TraceViews, folder: Path) -> list[str]:
+    traces = views.traces
+    suffixes = [""] + [f"-{number}" for number in range(2, len(traces) + 1)]
+    sections, lines = [], []
+    if views.comparisons:
+        data = {
+            "traces": [
+                {"name": t.name, "timeline": f"timeline{suffix}", "notes": [f"{t.name}: {note}" for note in t.notes]}
+                for t, suffix in zip(traces, suffixes, strict=True)
+            ],
+            "comparisons": [asdict(comparison) for comparison in views.comparisons],
+        }
+        sections.append(page.Section("comparison", "Comparison", "traces/comparison.js", data, _STYLES))
+    for trace, summary, suffix in zip(traces, views.summaries, suffixes, strict=True):
+        chrome_trace.write(trace, folder / f"chrome_trace{suffix}.json")
+        shared = {**trace_data(trace), "timeline": f"timeline{suffix}"}
+        group = _short(trace.name, 32) if views.comparisons else ""
+        for view, script in (("timeline", "traces/explorer.js"), ("summary", "traces/summary.js")):
+            sections.append(page.Section(view + suffix, view.title(), script, shared, _STYLES, group))
+        lines += _trace_lines(trace, summary)
+    for comparison in views.comparisons:
+        lines += _comparison_lines(views, comparison)
+    names = [trace.name for trace in traces]
+    title = f"{', '.join(names[1:])} against {names[0]}" if views.comparisons else names[0]
+    subtitle = "; ".join(f"{trace.format}, {len(trace.events):,} events" for trace in traces)
+    page.write(folder / "traces.html", title, sections, subtitle)
+    return [printable(line).replace("\n", " ") for line in lines]
+
+
+def _trace_lines(trace: Trace, summary: Summary) -> list[str]:
+    counts = {_NOUNS[kind]: count for kind, count in summary.counts.items()}
+    counts["counter samples"] = sum(len(counter.values) for counter in trace.counters)
+    length_ns = trace.window_ns[1] - trace.window_ns[0]
+    held = ", ".join(f"{noun} {count:,}" for noun, count in counts.items() if count)
+    lines = [f"{trace.name} ({trace.format}, {_time(length_ns)}): {held}"]
+    if length_ns:
+        lines += [
+            f"  {trace.owner_name(owner)}: busy for {_time(busy_ns)} ({100 * busy_ns / length_ns:.1f}%)"
+            for owner, busy_ns in summary.busy_ns.items()
+        ]
+    for name, total in islice(summary.kernels.items(), _LINES):
+        lines.append(f"  {_time(total.time_ns):>10} {total.count:>9,} × {_short(name, 80)}")
+    return lines + [f"  Note: {note}" for note in trace.notes]
+
+
+def _comparison_lines(views: TraceViews, comparison: Comparison) -> list[str]:
+    lines = [f"{views.traces[comparison.trace].name} against {views.traces[0].name} (one run each, so no verdict):"]
+    changed = [change for change in comparison.changes if change.before != change.after]
+    for change in changed[:_LINES]:
+        time = "-+"[change.change_ns >= 0] + _time(abs(change.change_ns))
+        share = "new" if not change.before.count else percent(change.change_pct) if change.after.count else "gone"
+        counts = f"{change.before.count:,} -> {change.after.count:,}"
+        lines.append(f"  {time:>10} {share:>9} {counts:>16} × {change.kind} {_short(change.name, 60)}")
+    if comparison.changes and not changed:
+        lines.append("  Counts and times are equal.")
+    return lines + [f"  Note: {note}" for note in comparison.notes]
+
+
+def _time(ns: int) -> str:
+    unit, factor = next((u, f) for u, f in (("s", 10**9), ("ms", 10**6), ("us", 10**3), ("ns", 1)) if ns >= f or f == 1)
+    return f"{ns / factor:,.0f} {unit}" if ns >= 1000 * factor else f"{ns / factor:.4g} {unit}"
+
+
+def _short(name: str, length: int) -> str:
+    return name if len(name) <= length else f"{name[: length - 3]}..."
