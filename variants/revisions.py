@@ -1,6 +1,8 @@
 """From what the user typed to commits: refs, pull requests and the merge-base."""
 
+import contextlib
 import logging
+import re
 from dataclasses import dataclass
 
 from variants.errors import UsageError, did_you_mean
@@ -9,6 +11,7 @@ from variants.repository import GitError, Repository
 log = logging.getLogger(__name__)
 OUR_REFS = "refs/perf-compare"
 _DEEPEN_BY = (50, 500, 5000)
+_NO_SUCH_REF = "couldn't find remote ref"
 
 
 @dataclass(frozen=True)
@@ -22,15 +25,16 @@ class Revision:
 def resolve(repository: Repository, ref: str, option: str) -> Revision:
     commit = repository.commit(ref)
     if commit is None:
+        fetch = "'git fetch --unshallow': this clone is shallow" if _boundary(repository) else "'git fetch' first"
         raise UsageError(
             f"{option}: this repository has no commit '{ref}'.{did_you_mean(ref, _branches(repository))} "
-            "Check the spelling, or run 'git fetch' first."
+            f"Check the spelling, or run {fetch}."
         )
     return Revision(commit, ref)
 
 
 def branch_name(repository: Repository) -> str:
-    name = repository.ask("symbolic-ref", "--quiet", "--short", "HEAD")
+    name = repository.ask("symbolic-ref", "--quiet", "--short", "HEAD") or _checked_out_pr(repository)
     return name or resolve(repository, "HEAD", "HEAD").commit[:9]
 
 
@@ -41,9 +45,9 @@ def pull_request(repository: Repository, number: int, base: str, *, offline: boo
     if not offline:
         log.info("Fetching PR %d from %s", number, name)
         try:
-            _fetch(repository, name, f"+refs/pull/{number}/head:{ref}")
+            _fetch_ref(repository, name, f"refs/pull/{number}/head", ref)
         except GitError as error:
-            if "couldn't find remote ref" in error.stderr:
+            if _NO_SUCH_REF in error.stderr:
                 raise UsageError(
                     f"The remote '{name}' has no PR {number} (no refs/pull/{number}/head). Check the number; "
                     "if that remote is a fork, name the main one with --base-branch, as in upstream/develop."
@@ -57,78 +61,138 @@ def pull_request(repository: Repository, number: int, base: str, *, offline: boo
 
 def merge_base(repository: Repository, head: str, base: str, *, is_pull_request: bool, offline: bool) -> Revision:
     """Where `head` left `base`."""
-    remote = None if offline else _remote_branch(repository, base)
-    tip = repository.commit(base)
-    fetched = f"{OUR_REFS}/base/{base}"
-    # A PR may sit on commits newer than the local copy of its base, and those would count as the PR's own.
-    if remote and (is_pull_request or tip is None):
-        try:
-            _fetch(repository, remote[0], f"+refs/heads/{remote[1]}:{fetched}", *_depth(repository, tip))
-            tip = repository.commit(fetched)
-        except GitError:
-            if tip is not None:
-                log.warning("Could not refresh %s; using the local copy of it.", base)
-    elif offline and (is_pull_request or tip is None):
-        tip = repository.commit(fetched) or tip
-    if tip is None:
-        others = _branches(repository)
-        raise UsageError(
-            f"The base branch '{base}' does not exist here. These do: {', '.join(others[:12]) or 'none'}"
-            f"{', ...' if len(others) > 12 else ''}. Name one with --base-branch, or a commit with --baseline-ref."
-        )
-    found = _common_ancestor(repository, head, tip, base, remote)
+    # A PR or a CI checkout may sit on commits newer than the local copy of its base, which would count as its own.
+    refresh = bool(is_pull_request or _boundary(repository) or _checked_out_pr(repository))
+    tip = _base_tip(repository, base, refresh=refresh, offline=offline)
+    found = _common_ancestor(repository, head, tip, base, offline)
     if is_pull_request and found == head != tip:
-        found = _before_merge(repository, head, tip)
+        found = _common_ancestor(repository, head, _before_merge(repository, head, tip), base, offline)
     return Revision(found, f"merge-base with {base}")
 
 
-def _common_ancestor(repository: Repository, head: str, tip: str, base: str, remote: tuple[str, str] | None) -> str:
-    steps = [*(f"--deepen={count}" for count in _DEEPEN_BY), "--unshallow"]
-    while True:
-        found = repository.ask("merge-base", head, tip)
-        if not _is_shallow(repository):
-            if found:
-                return found
-            raise UsageError(f"The branch and {base} share no history. Name the baseline with --baseline-ref.")
-        if found and not _history_is_cut(repository, found, head, tip):
-            return found
-        if remote is None or not steps:
-            break
-        log.info("Deepening this shallow clone to find the merge-base")
+def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool) -> str:
+    local = repository.commit(base)
+    if local and not refresh:
+        return local
+    ours = f"{OUR_REFS}/base/{base}"
+    remote = None if offline else _remote_branch(repository, base)
+    if remote:
         try:
-            _fetch(repository, remote[0], f"refs/heads/{remote[1]}", steps.pop(0))
-        except GitError:
-            break
+            _fetch_ref(repository, remote[0], f"refs/heads/{remote[1]}", ours)
+            return resolve(repository, ours, "--base-branch").commit
+        except GitError as error:
+            if local is None and _NO_SUCH_REF not in error.stderr:
+                raise UsageError(
+                    f"This clone lacks the base branch {base}, and fetching it failed:\n{error.stderr}\n"
+                    f"Run 'git fetch {remote[0]} {remote[1]}:refs/remotes/{base}' where you have access "
+                    "(on GitHub Actions: fetch-depth: 0), or name the baseline with --baseline-ref."
+                ) from None
+            if local:
+                log.warning("Could not refresh %s; using the local copy of it.", base)
+    earlier = repository.commit(ours) if offline else None
+    if earlier and not (local and repository.ask("merge-base", earlier, local) == earlier):
+        return earlier
+    if local:
+        return local
+    others = list(dict.fromkeys([*(_default_branch(repository, remote[0]) if remote else ()), *_branches(repository)]))
     raise UsageError(
-        f"This clone is shallow, and its history stops before the merge-base with {base}. "
-        "Run 'git fetch --unshallow' (on GitHub Actions: fetch-depth: 0), or name the baseline with --baseline-ref."
+        f"The base branch '{base}' does not exist here. These do: {', '.join(others[:12]) or 'none'}"
+        f"{', ...' if len(others) > 12 else ''}. Name one with --base-branch, or a commit with --baseline-ref."
     )
 
 
-def _history_is_cut(repository: Repository, found: str, head: str, tip: str) -> bool:
-    """Whether a nearer ancestor than `found` could hide behind the shallow boundary."""
-    boundary = set((repository.common_dir / "shallow").read_text().split())
-    return bool(boundary.intersection(repository.git("rev-list", head, tip, f"^{found}").split()))
+def _common_ancestor(repository: Repository, head: str, tip: str, base: str, offline: bool) -> str:
+    steps: list[int | None] = [] if offline else [*_DEEPEN_BY, None]
+    while True:
+        found = _nearest(repository, head, tip)
+        # Behind the boundary, a nearer ancestor than the one found could hide.
+        unseen = _boundary_below(repository, head, tip, *([f"^{found}"] if found else []))
+        if found and (found in (head, tip) or not unseen):
+            return found
+        if not unseen:
+            raise UsageError(f"The branch and {base} share no history. Name the baseline with --baseline-ref.")
+        if not (steps and _deepen(repository, base, _boundary_below(repository, head, tip), steps.pop(0))):
+            raise UsageError(
+                f"This clone is shallow, and its history stops before the merge-base with {base}. Run 'git fetch "
+                "--unshallow' (on GitHub Actions: fetch-depth: 0), or name the baseline with --baseline-ref."
+            )
+
+
+def _nearest(repository: Repository, head: str, tip: str) -> str | None:
+    found = (repository.ask("merge-base", "--all", head, tip) or "").split()
+    if len(found) > 1 and _checked_out_pr(repository):
+        # The PR has been merged since this trial merge was made, so both of its parents are in the base.
+        found.sort(key=lambda commit: commit != repository.commit("HEAD^1"))
+    return found[0] if found else None
 
 
 def _before_merge(repository: Repository, head: str, tip: str) -> str:
-    """The merge-base of a PR that has since been merged, as it was just before the merge."""
+    """The base branch just before the PR was merged into it."""
     after = set(repository.git("rev-list", "--ancestry-path", f"{head}..{tip}").split())
     merges = [commit for commit in repository.git("rev-list", "--first-parent", tip).split() if commit in after]
-    return (merges and repository.ask("merge-base", head, f"{merges[-1]}^1")) or head
+    return (merges and repository.commit(f"{merges[-1]}^1")) or head
 
 
-def _depth(repository: Repository, tip: str | None) -> list[str]:
-    return [f"--depth={_DEEPEN_BY[0]}"] if tip is None and _is_shallow(repository) else []
+def _checked_out_pr(repository: Repository) -> str | None:
+    """'pr7' where HEAD is detached on a ref of PR 7, as actions/checkout leaves it."""
+    if repository.ask("symbolic-ref", "--quiet", "HEAD"):
+        return None
+    refs = repository.ask("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
+    match = re.search(r"/pull/(\d+)/(?:merge|head)$", refs or "", re.MULTILINE)
+    return f"pr{match[1]}" if match else None
 
 
-def _is_shallow(repository: Repository) -> bool:
-    return (repository.common_dir / "shallow").exists()
+def _boundary(repository: Repository) -> set[str]:
+    """The commits whose parents a shallow clone lacks."""
+    file = repository.common_dir / "shallow"
+    return set(file.read_text().split()) if file.exists() else set()
 
 
-def _fetch(repository: Repository, remote: str, refspec: str, *options: str) -> None:
+def _boundary_below(repository: Repository, *commits: str) -> list[str]:
+    boundary = _boundary(repository)
+    return sorted(boundary.intersection(repository.git("rev-list", *commits, "--").split())) if boundary else []
+
+
+def _deepen(repository: Repository, base: str, boundary: list[str], count: int | None) -> bool:
+    """Fetch `count` more generations, or all of them. False if the remote gives none."""
+    log.info("Deepening this shallow clone to find the merge-base")
+    remote, branch = _remote_branch(repository, base) or ("origin", "")
+    by_branch = [f"--deepen={count}" if count else "--unshallow", remote, f"refs/heads/{branch}" if branch else "HEAD"]
+    # --deepen passes over a commit that no ref of the remote reaches any more, such as an outdated trial merge.
+    # Not every server hands out commits by their id, though.
+    for attempt in [[f"--depth={count + 1}", remote, *boundary], by_branch] if count else [by_branch]:
+        with contextlib.suppress(GitError):
+            _fetch(repository, *attempt)
+            return True
+    return False
+
+
+def _fetch_ref(repository: Repository, remote: str, theirs: str, ours: str) -> None:
+    """Into a shallow clone, fetch only recent commits: the whole history is what its owner wanted to avoid."""
+    refspec = f"+{theirs}:{ours}"
+    if not _boundary(repository):
+        _fetch(repository, remote, refspec)
+        return
+    had = _count(repository)
+    _fetch(repository, f"--depth={_DEEPEN_BY[0]}", remote, refspec)
+    # --depth also cuts off history that the clone already had.
+    if _count(repository) < had:
+        _fetch(repository, f"--deepen={had}", remote, refspec)
+
+
+def _count(repository: Repository) -> int:
+    return int(repository.ask("rev-list", "--count", "HEAD", "--branches", "--remotes", "--") or 0)
+
+
+def _fetch(repository: Repository, *args: str) -> None:
     # The empty --refmap keeps the user's remote-tracking branches where they are.
-    repository.git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=", *options, remote, refspec)
+    quiet = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=")
+    repository.git(*quiet, *args, env={"LC_ALL": "C"})
+
+
+def _default_branch(repository: Repository, remote: str) -> list[str]:
+    listing = repository.ask("ls-remote", "--symref", remote, "HEAD") or ""
+    return [f"{remote}/{name}" for name in re.findall(r"^ref: refs/heads/(\S+)\s+HEAD$", listing, re.MULTILINE)]
 
 
 def _remote_branch(repository: Repository, base: str) -> tuple[str, str] | None:
