@@ -1,0 +1,35 @@
+"""What a CI job is told once the outputs are in place."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+# In the order of rocSHMEM's driver.
+_FIRST = ("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv", "per_test")
+
+
+def announce(folder: Path, written: Sequence[str], *, as_artifacts: bool) -> None:
+    """`written` holds this run's files, relative to `folder`; what an earlier run left there is not announced."""
+    if "summary.md" in written:
+        _add_to_step_summary(folder / "summary.md")
+    if as_artifacts:
+        outputs = {PurePath(name).parts[0] for name in (*written, "runs") if (folder / name).exists()}
+        for name in [*(name for name in _FIRST if name in outputs), *sorted(outputs.difference(_FIRST))]:
+            print(f"CI ARTIFACT: {folder / name}{'/' if (folder / name).is_dir() else ''}")
+
+
+def _add_to_step_summary(summary: Path) -> None:
+    destination = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not destination:
+        return
+    try:
+        with open(destination, "ab") as stream:
+            # The blank line ends whatever block an earlier command left open.
+            stream.write(b"\n\n" * (os.fstat(stream.fileno()).st_size > 0) + summary.read_bytes())
+    except OSError as error:
+        print(
+            f"perf-compare: warning: could not append to $GITHUB_STEP_SUMMARY ({destination}): {error.strerror}. "
+            f"The summary is in {summary}.",
+            file=sys.stderr,
+        )

@@ -1,0 +1,101 @@
+"""junit.xml: a suite per variant, and a case per judged cell and per output check."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from pipeline.model.report import OutputCheck, Report, Result
+from plots import words
+
+# An inconclusive cell has not passed, and CI pages show a skipped case's message.
+_OUTCOMES = {"worse": "failure", "failed": "error", "inconclusive": "skipped", "missing": "skipped"}
+_OUTPUT_OUTCOMES = {"differs": "failure", "unchecked": "skipped"}
+_COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+class _Case(NamedTuple):
+    group: str
+    name: str
+    outcome: str | None
+    """JUnit's element for it; None for a pass."""
+    message: str
+    detail: str = ""
+
+
+def write(report: Report, folder: Path) -> None:
+    root = ElementTree.Element("testsuites", name="perf-compare")
+    totals: Counter[str | None] = Counter()
+    for variant in report.compared or [variant.name for variant in report.experiment.variants]:
+        cases = list(_cases(report, variant))
+        outcomes = Counter(case.outcome for case in cases)
+        totals += outcomes
+        suite = _add(root, "testsuite", name=f"perf-compare {variant}", **_counts(outcomes))
+        properties = _add(suite, "properties")
+        for side in report.experiment.variants:
+            if side.name in (variant, report.baseline):
+                _add(properties, "property", name=side.name, value=words.variant_text(side))
+        for case in cases:
+            element = _add(suite, "testcase", classname=f"{variant}.{case.group}", name=f"{case.group} {case.name}")
+            text = f"{case.message}\n{case.detail}".strip()
+            if case.outcome:
+                _add(element, case.outcome, text, message=case.message)
+            else:
+                _add(element, "system-out", text)
+        _add(suite, "system-out", "\n".join(_remarks(report, variant)))
+    root.attrib.update(_counts(totals))
+    ElementTree.indent(root)
+    (folder / "junit.xml").write_bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")
+
+
+def _cases(report: Report, variant: str) -> Iterator[_Case]:
+    stderr = {(failure.case, failure.variant): failure.stderr for failure in report.failures}
+    for result in report.judged:
+        if result.variant == variant:
+            detail = "\n".join(stderr.get((result.case, side or ""), "") for side in (variant, report.baseline))
+            yield _compared(result, detail) if report.baseline else _alone(result, detail)
+    yield from (_output(check) for check in report.outputs if check.variant == variant)
+    yield from (_Case(test.name, "not run", "skipped", test.skipped) for test in report.tests if test.skipped)
+
+
+def _compared(result: Result, stderr: str) -> _Case:
+    parts = [words.verdict_text(result)]
+    if result.change_pct is not None:
+        change = f"{words.percent(result.change_pct)} {words.interval(result.interval_pct)}".strip()
+        parts.append(f"{change}, from {words.number(result.baseline)} to {words.number(result.value)}")
+    message = ": ".join(filter(None, [*parts, result.note]))
+    return _Case(str(result.case), result.metric, _OUTCOMES.get(result.verdict), message, stderr)
+
+
+def _alone(result: Result, stderr: str) -> _Case:
+    """Without a baseline, a case passes if it ran."""
+    if result.value is None:
+        return _compared(result, stderr)
+    return _Case(str(result.case), result.metric, None, f"{words.number(result.value)} in {result.runs} runs")
+
+
+def _output(check: OutputCheck) -> _Case:
+    return _Case(str(check.case), "output", _OUTPUT_OUTCOMES.get(check.status), f"output {check.status}", check.detail)
+
+
+def _remarks(report: Report, variant: str) -> Iterator[str]:
+    if report.baseline:
+        yield from filter(None, (words.answer(report, variant), words.overall_line(report, variant)))
+    yield from (f"Note: {warning}" for warning in report.warnings)
+
+
+def _counts(outcomes: Counter[str | None]) -> dict[str, str]:
+    return {"tests": str(outcomes.total()), **{name: str(outcomes[outcome]) for outcome, name in _COUNTS.items()}}
+
+
+def _add(parent: ElementTree.Element, tag: str, text: str = "", **attributes: str) -> ElementTree.Element:
+    element = ElementTree.SubElement(parent, tag, {name: _legal(value) for name, value in attributes.items()})
+    element.text = _legal(text) or None
+    return element
+
+
+def _legal(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", words.printable(text))
