@@ -1,0 +1,79 @@
+"""The `locate` and `measure` steps of action.yml. They run on the runner's own Python, with no packages."""
+
+import hashlib
+import os
+import platform
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+from typing import NoReturn
+
+CLONE = Path(__file__).resolve().parent.parent
+GATE_TRIPPED, BAD_USAGE = 1, 2
+
+
+def locate() -> None:
+    """The environments, and a key that changes whenever they would."""
+    listing = ["git", "ls-files", "--stage", "--", "*requirements*.txt", "*perf-compare.toml"]
+    try:
+        requirements = subprocess.run(listing, capture_output=True).stdout
+    except OSError:
+        requirements = b""
+    # Packages are chosen as of each commit's date, so a cache that never changed would slowly stop being used.
+    machine = (sys.version, os.path.realpath(sys.executable), platform.machine(), platform.libc_ver())
+    own = [(CLONE / name).read_bytes() for name in ("requirements.txt", "constraints.txt")]
+    key = hashlib.sha256(repr((machine, requirements, own, time.strftime("%G-%V"))).encode()).hexdigest()[:24]
+    paths = (CLONE / ".venv", _workdir() / "envs", _workdir() / ".perf-compare-workdir")
+    _set_outputs(key=f"perf-compare-{key}", paths="\n".join(map(str, paths)))
+
+
+def measure() -> None:
+    gate, comment = _switch("fail-on-regression"), _switch("comment")
+    try:
+        typed = shlex.split(os.environ["INPUT_ARGS"].replace("\\\n", ""))
+    except ValueError as error:
+        _refuse(f"Cannot split the input 'args' ({error}). Check its quotes.")
+    folder = Path(tempfile.mkdtemp(prefix="perf-compare-", dir=os.environ["RUNNER_TEMP"]))
+    command = [typed.pop(0)] if typed[:1] == ["compare"] else []
+    ours = ["--artifact-dir", str(folder), *(["--fail-on-regression"] if gate else [])]
+    if not command:
+        base = os.environ.get("GITHUB_BASE_REF")
+        ours += ["--workdir", str(_workdir()), *(["--base-branch", f"origin/{base}"] if base else [])]
+    # What is typed comes last: it wins, and may end in `-- ARGS`.
+    status = subprocess.run([sys.executable, CLONE / "run_perf_compare.py", *command, *ours, *typed]).returncode
+    reported = any(not path.name.startswith(".") for path in folder.iterdir())
+    if status < 0 or (status == GATE_TRIPPED and not reported):
+        # Killed or crashed: that is no verdict.
+        status = BAD_USAGE
+    _set_outputs(status=str(status), folder=str(folder), reported=str(reported).lower(), comment=str(comment).lower())
+
+
+def _workdir() -> Path:
+    # The same path in every job, because an environment cannot be moved.
+    return Path(os.environ["RUNNER_TEMP"]).resolve() / "perf-compare-work"
+
+
+def _switch(name: str) -> bool:
+    value = os.environ[f"INPUT_{name.upper().replace('-', '_')}"].strip().lower()
+    if value not in ("true", "false"):
+        _refuse(f"The input '{name}' must be true or false.")
+    return value == "true"
+
+
+def _refuse(message: str) -> NoReturn:
+    print(f"::error title=perf-compare::{message}")
+    sys.exit(BAD_USAGE)
+
+
+def _set_outputs(**outputs: str) -> None:
+    end = uuid.uuid4().hex
+    with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as stream:
+        stream.writelines(f"{name}<<{end}\n{value}\n{end}\n" for name, value in outputs.items())
+
+
+if __name__ == "__main__":
+    {"locate": locate, "measure": measure}[sys.argv[1]]()

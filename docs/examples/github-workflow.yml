@@ -1,0 +1,26 @@
+# Copy to .github/workflows/perf-compare.yml, and replace OWNER with the account that holds your copy of perf-compare.
+name: Performance
+
+on: pull_request
+
+permissions:
+  contents: read
+  pull-requests: write
+
+# A run for an older commit must not overwrite the comment of a newer one.
+concurrency:
+  group: perf-compare-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  perf-compare:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: OWNER/perf-compare@main
+        with:
+          args: --iterations auto
