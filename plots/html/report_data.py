@@ -90,25 +90,22 @@ def _metric(metric: Metric) -> Data:
 
 
 def _answer(report: Report, variant: str) -> Data:
-    """Counted in cases, since one slowdown mostly shows in several metrics."""
+    """Counted in cases, since one slowdown mostly shows in several metrics. A case is `same` if all of them are."""
     cases: dict[str, set[Case]] = defaultdict(set)
     for result in report.judged:
         if result.variant == variant:
             cases[result.verdict].add(result.case)
-    total = len(set().union(*cases.values()))
-    phrases = {"inconclusive": "undecided", "missing": "on one side only"}
+    everything = set().union(*cases.values())
+    cases["same"] = everything.difference(*(found for verdict, found in cases.items() if verdict != "same"))
     found = [verdict for verdict in words.WORST_FIRST if cases[verdict]]
-    parts = [f"{len(cases[verdict])} {phrases.get(verdict, verdict)}" for verdict in found if verdict != "same"]
-    of_all = f"{total} case" if total == 1 else f"{total} cases"
-    if parts:
-        sentence = f"Of {of_all}: {', '.join(parts)}"
-    else:
-        sentence = f"No change beyond {report.experiment.plan.threshold_pct:g}% in {of_all}" if total else "No results"
-    unsettled = found[:1] == ["missing"] or not found
+    of_all = "1 case" if len(everything) == 1 else f"{len(everything)} cases"
+    sentence = f"Of {of_all}: {', '.join(f'{len(cases[verdict])} {verdict}' for verdict in found)}"
+    if found == ["same"]:
+        sentence = f"No change beyond {report.experiment.plan.threshold_pct:g}% in {of_all}"
     return {
         "variant": variant,
-        "sentence": sentence,
-        "tone": "inconclusive" if unsettled else found[0],
+        "sentence": sentence if found else "No results",
+        "tone": found[0] if found else "missing",
         "overall": [
             {"metric": one.metric, "change_pct": one.change_pct, "interval_pct": one.interval_pct, "cases": one.cases}
             for one in report.overall

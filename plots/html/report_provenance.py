@@ -6,7 +6,16 @@ from datetime import datetime, timezone
 from pipeline.model.report import Report
 from pipeline.model.runs import Experiment, Variant
 
-_NAMING_A_SIDE = ("--pr", "--baseline-", "--branch-ref", "--branch-dir", "--variant-ref", "--skip-", "--resume")
+_CLASHING_WITH_REFS = (
+    "--pr",
+    "--baseline-dir",
+    "--branch-dir",
+    "--resume",
+    "--skip-baseline",
+    "--skip-branch",
+    "--skip-build",
+    "--skip-develop",
+)
 
 
 def provenance(report: Report) -> dict[str, object]:
@@ -53,14 +62,16 @@ def _known(facts: dict[str, object]) -> list[tuple[str, str]]:
 
 def _pinned(experiment: Experiment) -> list[str]:
     """The main job's command with the commits that it found for itself, which it may not find tomorrow."""
-    program, *args = experiment.command or ("",)
-    own = args[: args.index("--")] if "--" in args else args
-    sides = experiment.variants[:2]
-    is_main_job = program and (not args or args[0].startswith("-"))
+    command, sides = list(experiment.command), experiment.variants[:2]
+    end = command.index("--") if "--" in command else len(command)
+    is_main_job = command and all(word.startswith("-") for word in command[1:2])
     is_committed = len(sides) == 2 and all(side.commit and not side.uncommitted for side in sides)
-    if not (is_main_job and is_committed and experiment.has_baseline) or any(a.startswith(_NAMING_A_SIDE) for a in own):
+    clashes = any(word.partition("=")[0] in _CLASHING_WITH_REFS for word in command[:end])
+    if not (is_main_job and is_committed and experiment.has_baseline) or clashes:
         return []
-    return [program, "--baseline-ref", str(sides[0].commit), "--branch-ref", str(sides[1].commit), *args]
+    # Of a flag given twice the last counts, so these override names of branches.
+    command[end:end] = ["--baseline-ref", str(sides[0].commit), "--branch-ref", str(sides[1].commit)]
+    return command
 
 
 def _variant(variant: Variant) -> dict[str, object]:

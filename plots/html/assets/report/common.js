@@ -2,12 +2,12 @@
 
 import { color } from "../frame/charts.js";
 import { h, svg } from "../frame/dom.js";
-import { MISSING, number, percent } from "../frame/format.js";
+import { duration, MISSING, number, percent } from "../frame/format.js";
 import { link } from "../frame/route.js";
 import { badge, card, notice } from "../frame/widgets.js";
 
 const STATUS_KINDS = { regressed: "worse", new: "worse", improved: "better", gone: "better", same: "same" };
-const WIDEST_RATIO = 5;
+const WIDEST_RATIO = 20;
 
 export function caseKey({ test, size }) {
   return `${size}\n${test}`;
@@ -45,11 +45,15 @@ export function metricLabel({ title, unit }) {
 }
 
 export function quantity(value, unit, digits = 4) {
-  return value === null ? MISSING : `${number(value, digits)} ${unit}`.trim();
+  if (value === null) return MISSING;
+  return unit === "s" && value > 0 ? duration(value * 1e9, digits) : `${number(value, digits)} ${unit}`.trim();
 }
 
+/** Profiled time, with no more digits than sampling can give. */
 export function seconds(value, signed = false) {
-  return `${signed && value > 0 ? "+" : ""}${quantity(value, "s", 3)}`;
+  if (value === null) return MISSING;
+  const text = Math.abs(value).toFixed(Math.abs(value) < 0.1 ? 3 : 2);
+  return `${value < 0 && Number(text) ? "-" : signed ? "+" : ""}${text} s`;
 }
 
 export function intervalText(bounds) {
@@ -111,7 +115,7 @@ export function diffBlock(text) {
 export function failureBlock(failure) {
   return [
     notice(`${failure.variant} ${failure.reason}`, "failed"),
-    failure.stderr && h("pre", { tabindex: 0, "aria-label": "Standard error" }, failure.stderr),
+    failure.stderr && h("pre", { class: "stderr", tabindex: 0 }, h("span", {}, failure.stderr)),
   ].filter(Boolean);
 }
 

@@ -10,6 +10,8 @@ import { explainedCard, metricLabel, quantity, variantColor } from "./common.js"
 import { cross, extent, medianAt, padded, samplesAt, seriesOf, sizesOf, sizeText } from "./series.js";
 
 const LOG_FROM_RATIO = 8;
+const MOST_BANDS = 3;
+const TICK_PX = 64;
 const DASHES = ["none", "7 3", "2 3", "9 3 2 3"];
 
 export function curveCards(view) {
@@ -31,7 +33,7 @@ function curveCard(view, metric) {
   ];
   return explainedCard(
     `${metric.title} by ${test.size_label.toLowerCase()}`,
-    "Medians, the range of the kept samples, and outliers (×).",
+    `Medians and the range of the kept samples${relative ? ", against the baseline's median" : "; × is an outlier"}.`,
     baseline && choices("Curve", axes, relative ? "relative" : "", (curve) => change({ curve })),
     responsive((width) => chart(view, metric, series, relative && baseline, width)),
     legend(series.map(({ variant }) => ({ label: variant, color: variantColor(data, variant) }))),
@@ -39,7 +41,7 @@ function curveCard(view, metric) {
   );
 }
 
-/** A series' points; against a baseline, in percent of its median. */
+/** A series' points; against a baseline, in percent of its median and without the outliers, which would dwarf that. */
 function pointsOf(series, baseline) {
   return series.sizes.flatMap((size) => {
     const reference = baseline && medianAt(baseline, size);
@@ -47,7 +49,14 @@ function pointsOf(series, baseline) {
     if (!samples.length || (baseline && !(reference > 0))) return [];
     const shown = (value) => (baseline ? (value / reference - 1) * 100 : value);
     const values = (outlier) => samples.filter((one) => one.outlier === outlier).map((one) => shown(one.value));
-    return [{ size, median: shown(medianAt(series, size)), range: extent(values(false)), outliers: values(true) }];
+    return [
+      {
+        size,
+        median: shown(medianAt(series, size)),
+        range: extent(values(false)),
+        outliers: baseline ? [] : values(true),
+      },
+    ];
   });
 }
 
@@ -57,10 +66,12 @@ function chart(view, metric, series, baseline, width) {
   const values = lines.flatMap(({ points }) => points.flatMap((point) => [...point.range, ...point.outliers]));
   if (!values.length) return h("p", { class: "muted" }, "The baseline has no value to compare with.");
   const sizes = sizesOf(series);
+  const stride = Math.ceil((sizes.length * TICK_PX) / (width - 70));
+  const ticks = sizes.filter((_, place) => place % stride === 0);
   const { root, x, y } = plot({
     width,
     label: `${metric.title} by ${test.size_label}`,
-    x: { ...sizeAxis(sizes), ticks: sizes, title: test.size_label, format: (size) => sizeText(test, size) },
+    x: { ...sizeAxis(sizes), ticks, title: test.size_label, format: (size) => sizeText(test, size) },
     y: baseline
       ? {
           domain: padded(extent([-1, 1, ...values])),
@@ -74,10 +85,12 @@ function chart(view, metric, series, baseline, width) {
     const path = (pick) => points.map((point) => `${x(point.size)},${y(pick(point))}`);
     const band = [...path((point) => point.range[0]), ...path((point) => point.range[1]).reverse()];
     const dashes = DASHES[Math.max(0, place - 1) % DASHES.length];
+    // Many bands on top of each other say nothing.
+    const isForemost = lines.length <= MOST_BANDS || variant === view.variant || variant === data.baseline;
+    if (isForemost) root.append(svg("polygon", { class: "band", points: band.join(" "), fill: color }));
     root.append(
-      svg("polygon", { class: "band", points: band.join(" "), fill: color }),
       svg("polyline", {
-        class: "curve",
+        class: isForemost ? "curve" : "curve faint",
         points: path((point) => point.median).join(" "),
         stroke: color,
         "stroke-dasharray": dashes,

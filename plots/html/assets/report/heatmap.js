@@ -5,18 +5,26 @@ import { percent } from "../frame/format.js";
 import { update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
-import { badge, choices, select } from "../frame/widgets.js";
+import { badge, select } from "../frame/widgets.js";
 import { caseLabel, explainedCard, intervalText, metricOf, quantity, remark, testLink } from "./common.js";
 import { caseColumn, gridColumns, gridRows } from "./grid.js";
 
 const SHADES_FROM_PCT = [0, 10, 20, 50];
 
 export function render(root, data, params) {
-  const roleOf = (result) => metricOf(data, result.metric).role;
-  const hasProfiles = data.results.some((result) => roleOf(result) === "profiled");
-  const role = hasProfiles && params.metrics === "profiled" ? "profiled" : "judged";
+  const present = data.metrics.filter(({ name }) => data.results.some((result) => result.metric === name));
+  const single = present.find(({ name }) => name === params.metric);
+  const hasProfiles = present.some((metric) => metric.role === "profiled");
+  const role = single?.role ?? (hasProfiles && params.metric === "profiled" ? "profiled" : "judged");
+  const isShown = (metric) => (single ? metric === single : metric.role === role);
   const variants = data.compared.includes(params.variant) ? [params.variant] : data.compared;
-  const results = data.results.filter((result) => roleOf(result) === role && variants.includes(result.variant));
+  const results = data.results.filter((one) => isShown(metricOf(data, one.metric)) && variants.includes(one.variant));
+  const named = (kind) => present.filter((one) => one.role === kind).map(({ name, title }) => [name, title]);
+  const metrics = [
+    ["", "all measured"],
+    ...named("judged"),
+    ...(hasProfiles ? [["profiled", "all under Scalene"], ...named("profiled")] : []),
+  ];
   const all = gridRows(results);
   const kinds = [...data.verdicts, "output differs"].map((kind) => [kind, all.filter((row) => has(row, kind))]);
   const rows = new Map(kinds).get(params.verdict) ?? all;
@@ -31,16 +39,7 @@ export function render(root, data, params) {
     ),
     data.compared.length > 1 &&
       select("Variant", [["", "all"], ...data.compared], params.variant, (variant) => update({ variant, ...reset })),
-    hasProfiles &&
-      choices(
-        "Metrics",
-        [
-          ["judged", "Measured"],
-          ["profiled", "Under Scalene"],
-        ],
-        role,
-        (metrics) => update({ metrics, ...reset }),
-      ),
+    present.length > 1 && select("Metric", metrics, params.metric, (metric) => update({ metric, ...reset })),
   ];
   const worst = {
     key: "worst",

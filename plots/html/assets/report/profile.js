@@ -5,7 +5,7 @@ import { fill, h } from "../frame/dom.js";
 import { percent, plural } from "../frame/format.js";
 import { remember } from "../frame/route.js";
 import { tip } from "../frame/tooltip.js";
-import { badge, card, choices, notice, select } from "../frame/widgets.js";
+import { badge, card, choices, notice } from "../frame/widgets.js";
 import { explainedCard, growingList, seconds, statusBadge, statusKind } from "./common.js";
 import { flameCard } from "./flame.js";
 
@@ -13,11 +13,13 @@ const PARTS = ["Python", "Native", "System", "Child processes"];
 const FIRST_SHOWN = 8;
 const FIRST_OPEN = 2;
 
-export function profileCards({ test, size, variant, params, change }) {
+export function profileCards({ test, size, variant, params }) {
   const profiled = test.explanations.filter((one) => one.size === size);
-  const explanation = profiled.find((one) => one.variant === variant) ?? profiled[0];
+  const explanation = profiled.find((one) => one.variant === variant) ?? profiled.find((one) => !one.baseline);
   if (!explanation)
-    return test.explanations.length ? [card("Hotspots", h("p", { class: "muted" }, "This size has no profile."))] : [];
+    return test.explanations.length
+      ? [card("Hotspots", h("p", { class: "muted" }, "This size and variant have no profile."))]
+      : [];
   const lists = [
     ["lines", "Lines"],
     ["functions", "Functions"],
@@ -39,18 +41,7 @@ export function profileCards({ test, size, variant, params, change }) {
     `Hotspots of ${explanation.variant}`,
     `Seconds under Scalene, each line with the libraries that it calls. ${explanation.baseline ? "Changes come first." : "The most expensive come first."}`,
     splits(explanation),
-    h(
-      "div",
-      { class: "controls" },
-      lists.length > 1 && choices("Hotspots by", lists, first, choose),
-      profiled.length > 1 &&
-        select(
-          "Variant",
-          profiled.map((one) => one.variant),
-          explanation.variant,
-          (other) => change({ variant: other, zoom: null }),
-        ),
-    ),
+    lists.length > 1 && choices("Hotspots by", lists, first, choose),
     first ? holder : h("p", { class: "muted" }, "No line of the project was sampled."),
   );
   hotspots.toggleAttribute("data-target", params.part === "hotspots");

@@ -26,14 +26,15 @@ import {
 import { valuesTable } from "./grid.js";
 
 const FIRST_SHOWN = 6;
-const TITLES = { worse: "Worse", better: "Better", missing: "On one side only", inconclusive: "Undecided" };
+const TITLES = { worse: "Worse", better: "Better", missing: "Missing on one side", inconclusive: "Inconclusive" };
 
 export function render(root, data) {
   const judged = data.results.filter((result) => isJudged(data, result));
-  const listed = judged.filter((result) => ["worse", "better", "inconclusive"].includes(result.verdict));
-  const drawInterval = intervalDrawer(listed, data.threshold_pct);
+  const decided = judged.filter((result) => result.verdict === "worse" || result.verdict === "better");
   const findings = (verdict) => {
     const results = judged.filter((result) => result.verdict === verdict);
+    // Wins and losses share a scale. On it, an undecided interval would be a speck.
+    const drawInterval = intervalDrawer(verdict === "inconclusive" ? results : decided, data.threshold_pct);
     return data.compared.length ? findingsCard(data, verdict, results, drawInterval) : null;
   };
   const parts = [
@@ -135,7 +136,7 @@ function metricLine(data, result, drawInterval) {
     h("strong", { class: "numeric" }, percent(result.change_pct, true)),
     drawInterval(result),
     h("span", { class: "muted" }, intervalText(result.interval_pct)),
-    h("span", {}, `${quantity(result.baseline, "")} → ${quantity(result.value, unit)}`),
+    h("span", {}, `${quantity(result.baseline, unit)} → ${quantity(result.value, unit)}`),
     h("span", { class: "muted remark" }, differs, " ", remark(result)),
   );
 }
@@ -152,10 +153,10 @@ function causeLine(spot) {
 
 function unchanged(data, judged) {
   const same = judged.filter((result) => result.verdict === "same").length;
-  const text = `${same} of ${plural(judged.length, "cell")} shown to be within ${data.threshold_pct}% of ${data.baseline}. `;
+  const text = `Of the heatmap's ${plural(judged.length, "cell")}, ${same} ${same === 1 ? "is" : "are"} shown to be within ${data.threshold_pct}% of ${data.baseline}. `;
   return explainedCard(
-    "The rest",
+    "Same",
     data.detectable,
-    h("p", {}, text, h("a", { href: link("heatmap") }, "See them all in the heatmap")),
+    h("p", {}, text, h("a", { href: link("heatmap") }, "Open the heatmap")),
   );
 }

@@ -22,6 +22,7 @@ import { profileCards } from "./profile.js";
 import { samplesCard } from "./samples.js";
 
 const MOST_SIZE_BUTTONS = 8;
+const MOST_VARIANTS_SIDE_BY_SIDE = 5;
 
 export function render(root, data, params) {
   const test = data.details.find(({ name }) => name === params.test);
@@ -41,10 +42,19 @@ export function render(root, data, params) {
   const parts = [
     heading(view),
     test.skipped && notice(`Skipped: ${test.skipped}`, "warning"),
+    !test.skipped && !view.results.length && !failures.length && notice("No run of this test finished.", "warning"),
     failures.length > 0 && card("Failures", failures.map(failureBlock)),
     view.results.length > 0 && resultsCard(view),
-    pictures.length > 0 && h("div", { class: "columns pictures" }, pictures),
-    outputCard(data, data.outputs.filter(here)),
+    pictures.length > 0 &&
+      h(
+        "div",
+        { class: `pictures ${data.variants.length > MOST_VARIANTS_SIDE_BY_SIDE ? "stack" : "columns"}` },
+        pictures,
+      ),
+    outputCard(
+      data,
+      data.outputs.filter((check) => here(check) && (check.variant === view.variant || check.status === "differs")),
+    ),
     ...profileCards(view),
   ];
   root.append(...parts.filter(Boolean));
@@ -86,15 +96,22 @@ function heading({ data, test, sizes, size, change }) {
   );
 }
 
-function resultsCard({ data, results, variant, metric, change }) {
+/** A button for each variant, with its worst verdict. */
+function variantChooser({ data, results, variant, change }) {
+  const option = (name) => {
+    const worst = results.find((result) => result.variant === name && isJudged(data, result));
+    return worst ? [[name, [variantName(data, name), " ", data.baseline && badge(worst.verdict)]]] : [];
+  };
+  const options = data.variants.flatMap(option);
+  return options.length > 1 && choices("Variant", options, variant, (other) => change({ variant: other, zoom: null }));
+}
+
+function resultsCard(view) {
+  const { data, results, variant, metric, change } = view;
   const place = (result) => data.metrics.indexOf(metricOf(data, result.metric));
-  const several = new Set(results.map((result) => result.variant)).size > 1;
-  // Several variants are compared in the chosen metric; the chosen one is shown in all.
-  const rows = results
-    .filter((result) => result.variant === variant || result.metric === metric.name)
-    .sort((a, b) => place(a) - place(b) || data.variants.indexOf(a.variant) - data.variants.indexOf(b.variant));
+  const rows = results.filter((result) => result.variant === variant).sort((a, b) => place(a) - place(b));
   const drawInterval = intervalDrawer(
-    rows.filter((row) => isJudged(data, row)),
+    results.filter((row) => isJudged(data, row)),
     data.threshold_pct,
   );
   const measured = (key, title) => ({
@@ -106,7 +123,6 @@ function resultsCard({ data, results, variant, metric, change }) {
   const comparing = data.compared.length > 0;
   const columns = [
     { key: "metric", title: "Metric", class: "unbroken", format: (name) => metricOf(data, name).title },
-    several && { key: "variant", title: "Variant", format: (name) => variantName(data, name) },
     comparing && { key: "verdict", title: "Verdict", format: (verdict) => badge(verdict) },
     comparing && { key: "change_pct", title: "Change", numeric: true, format: (value) => percent(value, true) },
     comparing && {
@@ -128,15 +144,21 @@ function resultsCard({ data, results, variant, metric, change }) {
     filter: false,
     exportable: false,
     rowClass: (row) => (isJudged(data, row) ? null : "profiled"),
-    selected: (row) => row.variant === variant && row.metric === metric.name,
-    onSelect: (row) => change({ variant: row.variant, metric: row.metric, at: null }),
+    selected: (row) => row.metric === metric?.name,
+    onSelect: (row) => change({ metric: row.metric, at: null }),
   });
-  const chosen = rows.find((row) => row.variant === variant && row.metric === metric.name);
+  const chosen = rows.find((row) => row.metric === metric.name);
   const profiled = rows.some((row) => !isJudged(data, row))
     ? " Rows in grey were measured under Scalene and never trip the gate."
     : "";
   const explanation = `Medians without outliers. Choose a row to see its samples.${profiled}`;
-  return explainedCard("Results", explanation, grid, comparing && chosen && about(chosen, metric));
+  return explainedCard(
+    "Results",
+    explanation,
+    variantChooser(view),
+    grid,
+    comparing && chosen && about(chosen, metric),
+  );
 }
 
 function about(result, metric) {
@@ -157,7 +179,7 @@ function outputCard(data, checks) {
     const [reason, ...example] = detail.split("\n");
     const text = {
       same: `prints the same as ${data.baseline}`,
-      differs: `prints something else than ${data.baseline}, so the two may not do the same work`,
+      differs: `prints something other than ${data.baseline}, so the two may not do the same work`,
       unchecked: `was not compared: ${reason}`,
     }[status];
     const diff = status === "differs" ? detail : example.join("\n");
