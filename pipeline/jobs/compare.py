@@ -75,7 +75,7 @@ def _recording(sides: Sequence[Sources], flags: Namespace) -> Recording:
         warnings=tuple(dict.fromkeys(map(mask, [*warnings, *_about(origins)]))),
         finished=True,
     )
-    blobs = ChainMap(*(origin.blobs for origin in origins))  # type: ignore[arg-type]
+    blobs: ChainMap[str, bytes] = ChainMap(*(origin.blobs for origin in origins))  # type: ignore[arg-type]
     return Recording(experiment, tuple(runs), blobs)
 
 
@@ -91,7 +91,7 @@ def _runs_of(side: Sources, folders: dict[Path, Logs], stored: Sequence[_Taken],
     for origin, variant in stored:
         before = max((run.round for run in runs), default=0)
         runs += [
-            replace(run, variant=side.name, round=run.round + before)
+            replace(run, variant=side.name, round=run.round and run.round + before)
             for run in origin.runs
             if run.variant == variant.name
         ]

@@ -14,11 +14,12 @@ LIMIT_MB = 64
 _COLOURS = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
 # What CTest and mpirun --tag-output put before every line.
 _PREFIXES = re.compile(r"^(?:\d+: ?(?![\d:])|\d+: |\[[^\]\n]{1,60}\]<std(?:out|err)>:)+", re.MULTILINE)
+_END_OF_A_PREFIX = re.compile(r":(?<=[\d>]:)")
 _HEADER = re.compile(r"Latency( AVG)? \(us\).*Bandwidth \(")
 # Titles hold single spaces, and a long one can touch its neighbour.
 _BETWEEN_TITLES = re.compile(r"[,\t]|\s{2,}|(?<=\))|(?<=Msgs)|(?<=WGs)|(?=# of timed)")
 _BLOCK = re.compile(r"#+ *Message Size (\d{1,19})\b")
-_NUMBER = r"(?:\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|-?inf|-?nan|N/A)"
+_NUMBER = r"(?:\d+\.\d+(?:[eE][-+]?\d+|)|\d+(?:[eE][-+]?\d+|)|-?inf|-?nan|N/A)"
 _LIKE_A_ROW = re.compile(r"\s*\d[\d.]*(?:[\s,]+\d|[\s,]*$)")
 _CRASH = re.compile(
     r"^\s*error = -?[1-9]|Data validation error|Segmentation fault|Memory access fault|MPI_ABORT was invoked"
@@ -63,7 +64,7 @@ def read_log(path: Path) -> Log:
 
 def parse_log(text: str) -> Log:
     text = _COLOURS.sub("", text) if "\x1b" in text else text
-    text = _PREFIXES.sub("", text) if ":" in text and re.search(r"\d:|>:", text) else text
+    text = _PREFIXES.sub("", text) if _END_OF_A_PREFIX.search(text) else text
     columns, data_type = _columns(_CURRENT_HEADER), ""
     tables: list[_Table] = []
     position, damaged, crash, block_size = 0, 0, "", None
@@ -100,8 +101,10 @@ def _columns(header: str) -> _Columns | None:
         return None
     gap, end = (r" *,[ \t]*", r"(?: *,)?") if "," in header else (r"[ \t]+", "")
     row = r"[ \t]*" + gap.join(r"\d{1,19}" if index == size else _NUMBER for index in range(len(titles))) + end
-    leading = re.compile(row + r"(?![\d.]|[ \t,]+\d)")
-    return _Columns(len(titles), size, latency, bandwidth, re.compile(rf"(?:{row}[ \t]*\n)+"), leading)
+    leading = re.compile(row + r"(?![\d.]|[ \t,]+\d)", re.ASCII)
+    return _Columns(
+        len(titles), size, latency, bandwidth, re.compile(rf"(?:{row}[ \t]*\n){{1,256}}", re.ASCII), leading
+    )
 
 
 def _complete_row(line: str, columns: _Columns) -> re.Match[str] | None:

@@ -64,7 +64,7 @@ def read_samples(path: Path) -> list[Run]:
 def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number, and its cells in the order of _NEEDED, followed by the sitting."""
     skipped, separator, titles = _header(path, text)
-    places = [titles.index(name) for name in _NEEDED] + [titles.index("sitting")] * ("sitting" in titles)
+    places = [titles.index(name) for name in (*_NEEDED, "sitting") if name in titles]
     stream = io.StringIO(text)
     for _ in range(skipped):
         stream.readline()

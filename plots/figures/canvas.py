@@ -17,8 +17,8 @@ from plots.notes import one_line
 
 DPI = 150
 _COLOURS = ("tab:blue", "tab:orange", "tab:green", "tab:red", "tab:purple", "tab:brown", "tab:pink", "tab:cyan")
-_MARKERS = "s^DvP<X>*"
-_DASHES = ("-", "--", "-.", ":")
+_MARKERS = "s^DvP<*>p"
+_DASHES = ("--", "-.", ":", "-")
 
 
 def new_figure(width_in: float, height_in: float) -> Figure:
@@ -49,7 +49,7 @@ def agg(figure: Figure) -> FigureCanvasAgg:
 
 def pixels(figure: Figure) -> Image.Image:
     """What has been drawn so far. It shares the figure's memory."""
-    return Image.fromarray(np.asarray(agg(figure).buffer_rgba()))
+    return Image.fromarray(np.asarray(agg(figure).buffer_rgba()))  # type: ignore[no-untyped-call]
 
 
 @contextmanager

@@ -84,8 +84,9 @@ def _panel(test: TestInfo, series: Sequence[Series], sides: Mapping[str, _Side],
         room = (places[-1] - places[0]) / (_MOST_TICKS if len(sizes) > _MOST_TICKS else 2.5 * _MOST_TICKS)
         shown += [index] if place - places[shown[-1]] >= room else []
     ticks = tuple((float(sizes[index]), words.size_text(sizes[index], test.sizes_are_bytes)) for index in shown)
+    slanted = len(ticks) > 6 or max(len(text) for _, text in ticks) > 4
     return _Panel(
-        Frame(width_in, Axis(canvas.shortened(test.size_label, 60), limits, log), y, ticks, True), series, True
+        Frame(width_in, Axis(canvas.shortened(test.size_label, 60), limits, log), y, ticks, slanted), series, True
     )
 
 
@@ -122,8 +123,10 @@ def _artists(panel: _Panel, sides: Mapping[str, _Side]) -> Iterator[Artist]:
             sizes, kept = places[0, has], np.where(one.kept, one.values, np.nan)[:, has]
             outline = np.column_stack([np.r_[sizes, sizes[::-1]], np.r_[np.nanmin(kept, 0), np.nanmax(kept, 0)[::-1]]])
             yield Polygon(outline, facecolor=colour, alpha=0.15, linewidth=0)
-            every = len(sizes) // _MOST_MARKERS + 1
-            yield Line2D(sizes, one.median[has], lw=1.5, ls=dashes, color=colour, marker=marker, ms=4, markevery=every)
+            every, points = len(sizes) // _MOST_MARKERS + 1, 4 if len(sizes) > _MOST_TICKS else 6.5
+            yield Line2D(
+                sizes, one.median[has], lw=1.5, ls=dashes, color=colour, marker=marker, ms=points, markevery=every
+            )
         else:
             spread = np.linspace(-0.25, 0.25, len(one.values)) if len(one.values) > 1 else np.zeros(1)
             places = position + spread[:, None]

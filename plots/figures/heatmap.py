@@ -168,9 +168,9 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
         ("\n" if narrow else " ").join([text, " ".join(extras)]) if extras else text,
         ha="center",
         va="center",
-        fontsize=8.5 if narrow or result.verdict == "inconclusive" else 9.5,
+        fontsize=8.5 if narrow or len(text + "".join(extras)) > 14 else 9.5,
         linespacing=1,
-        color="white" if on_dark else "#505050" if result.verdict in ("inconclusive", "missing") else "#101010",
+        color="white" if on_dark else "#404040" if result.verdict in ("inconclusive", "missing") else "#101010",
         weight="bold" if decided or result.verdict == "failed" else "normal",
         style="italic" if result.verdict == "inconclusive" else "normal",
     )

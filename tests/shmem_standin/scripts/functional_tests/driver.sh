@@ -1,0 +1,22 @@
+#!/bin/bash
+# driver.sh PROGRAM SUITE LOGS. Each start is noted in $TURNS; the starts listed in $CRASH_AT let $CRASH fail.
+program=$1 suite=$2 logs=$3 failed=
+echo "$PWD" >>"${TURNS:-/dev/null}"
+if [[ " $CRASH_AT " == *" $(grep -cx "$PWD" "${TURNS:-/dev/null}") "* ]]; then export CRASH_NOW=1; fi
+
+one() {
+    local name=$1_n$2_w$3_z$4${5:+_$5B}
+    if (($2 > 2)); then echo "Skip:   $name ($2 greater than 2)" && return; fi
+    mpirun "$program" "$1" $5 >"$logs/$name.log" 2>&1 && return
+    if [[ $RETRY_PASSES ]]; then unset CRASH_NOW; fi
+    mpirun "$program" "$1" $5 >"$logs/$name.retry.log" 2>&1 || failed+=" $name"
+}
+
+case $suite in
+heatmap) one get 2 1 1 1048576 && one put 2 1 1 1048576 ;;
+all) one init 2 1 1 && one put 2 1 1 1048576 && one alltoall 8 1 1 1024 ;;
+*) one $suite ;;
+esac
+if [[ $failed ]]; then echo "TESTS FAILED (even after retry): $failed"; else echo "TESTS PASSED"; fi
+echo ========
+[[ -z $failed ]]
