@@ -6,6 +6,7 @@ They can be far larger than memory, so only running totals are kept.
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 from statistics import median
@@ -33,6 +34,21 @@ _NOT_COUNTERS = {
 # One counter that sums up whichever level counter was collected in the same pass.
 _ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
 _LEVEL_FILE = re.compile(r"SQC?_\w*LEVEL\w*?(?=(?:_ACCUM)?\.csv)")
+BLOCKS = {
+    "CPC": "Command processor, packet processor",
+    "CPF": "Command processor, fetcher",
+    "GRBM": "Whole-GPU clocks",
+    "SPI": "Workgroup manager",
+    "SQ": "Sequencer",
+    "SQC": "Instruction and scalar caches",
+    "TA": "Address processing unit",
+    "TCC": "L2 cache",
+    "TCP": "Vector L1 cache",
+    "TD": "Data return path",
+}
+_BLOCK_COUNTER = re.compile(f"(?:{'|'.join(BLOCKS)})[_ ]", re.IGNORECASE)
+_REDUCTION = re.compile(r"_(?:SUM|AVR|MIN|MAX)$")
+_WORDS = re.compile(r"\s*(?!nan|n/a)[a-z]", re.IGNORECASE)
 _JOIN_SUFFIX = re.compile(r"_\d+$")
 
 
@@ -80,6 +96,8 @@ class Tally:
         """By kernel, then by counter or key of `LAUNCH`."""
         self.counters: dict[str, None] = {}
         self.is_long = False
+        self.rounded: list[str] = []
+        """A note for each file whose timestamps are of no use."""
         self._sightings: dict[tuple[str, str, int], _Sighting] = {}
 
     def dispatches(self) -> dict[str, list[Dispatch]]:
@@ -101,19 +119,26 @@ class Tally:
                 self._read_long(sheet, timed)
             else:
                 self._read_wide(sheet, timed)
+            if sheet.rounded_clock:
+                self.rounded.append(
+                    f"A spreadsheet has rounded the timestamps in {path.name}, as in {sheet.rounded_clock}, so they "
+                    "were not used. Its large counters may be rounded too."
+                )
 
     def _read_wide(self, sheet: Sheet, timed: bool) -> None:
-        titles = set(sheet.header)
+        titles, rows = set(sheet.header), sheet.rows()
+        first = list(islice(rows, 1))
         columns = {}
         for place, title in enumerate(sheet.header):
             stem = _JOIN_SUFFIX.sub("", title)
             repeated = stem != title and stem in titles
             name = _counter_name(title, sheet.path)
-            if name and not repeated and column_key(stem) not in _NOT_COUNTERS and name not in self.counters:
+            is_text = first and _WORDS.match(first[0][place]) and not _BLOCK_COUNTER.match(name)
+            if name and not (repeated or is_text or column_key(stem) in _NOT_COUNTERS or name in self.counters):
                 columns[name] = place
         self.counters.update(dict.fromkeys(columns))
         turns = Counter[tuple[str, str]]()
-        for row in sheet.rows():
+        for row in chain(first, rows):
             totals = self.totals[row[sheet.places["kernel_name"]].strip()]
             for name, place in columns.items():
                 _add(totals, name, sheet.number(row[place]))
@@ -134,10 +159,10 @@ class Tally:
             if (now := identity(row)) != last:
                 last, totals, weights = now, self.totals[now[0].strip()], [0]
                 if timed:
-                    if now[:3] not in seen:
-                        seen[now[:3]] = self._sighting(sheet, row, turns)
-                    if _time(seen[now[:3]], sheet, row):
-                        weights = seen[now[:3]].weights
+                    if (key := tuple(map(str.strip, now[:3]))) not in seen:
+                        seen[key] = self._sighting(sheet, row, turns)
+                    if _time(seen[key], sheet, row):
+                        weights = seen[key].weights
             else:
                 weights[-1] += 1
             if (title := row[name_at]) not in names:
@@ -185,6 +210,8 @@ def _add(totals: dict[str, Totals], name: str, value: float | None) -> None:
 
 def _counter_name(title: str, path: Path) -> str:
     """Empty for an accumulator in a merged file, where nothing says what it summed."""
+    if _BLOCK_COUNTER.match(title):
+        title = _REDUCTION.sub(lambda suffix: suffix[0].lower(), title.upper().replace(" ", "_"))
     if title != _ACCUMULATOR:
         return title
     level = _LEVEL_FILE.search(path.name)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import yaml
@@ -10,7 +11,7 @@ import yaml
 from pipeline.model.workloads import GpuMetric, Values, Workload
 from pipeline.readers.text import read_text
 from pipeline.readers.workloads import parts
-from pipeline.readers.workloads.counters import LAUNCH, Tally, Totals
+from pipeline.readers.workloads.counters import BLOCKS, LAUNCH, Tally, Totals
 from pipeline.readers.workloads.sheet import column_key, open_sheet
 from variants.errors import UsageError
 
@@ -19,18 +20,6 @@ _PASS = re.compile(r"(?:results_|pmc_perf_)(?!.*_(?:trace|info)\.csv).+\.csv")
 _LEVEL = re.compile(r"SQC?_\w*LEVEL\w*\.csv")
 _CLOCKS = re.compile(r"timestamps\.csv")
 _STATISTICS = ("Avg", "Min", "Max")
-_BLOCKS = {
-    "CPC": "Command processor, packet processor",
-    "CPF": "Command processor, fetcher",
-    "GRBM": "Whole-GPU clocks",
-    "SPI": "Workgroup manager",
-    "SQ": "Sequencer",
-    "SQC": "Instruction and scalar caches",
-    "TA": "Address processing unit",
-    "TCC": "L2 cache",
-    "TCP": "Vector L1 cache",
-    "TD": "Data return path",
-}
 
 
 def counter_files(folder: Path) -> list[Path]:
@@ -60,16 +49,16 @@ def read_folder(folder: Path, detailed: int = parts.MOST_DETAILED) -> Workload:
         )
     merged = bool(_named(folder, _MERGED))
     clocks = [] if merged else _named(folder, _CLOCKS)
-    tally = Tally()
-    for path in (*clocks, *files, *_named(folder, _LEVEL)):
-        tally.read(path, timed=path in (clocks or files))
+    tally = _tally(folder, clocks, files)
+    if rounded := tally.rounded:
+        tally = _tally(folder, _named(folder, _CLOCKS), files)
     form = f"{'long' if tally.is_long else 'wide'} form" + ("" if merged else f", {len(files)} pass file(s)")
     if tally.is_long or not (merged or clocks):
         timed_by = "the median over the counter passes"
     else:
         timed_by = "a pass without counters" if _named(folder, _CLOCKS) else "the mean over the counter passes"
     workload = _workload(tally, detailed)
-    notes = list(workload.notes)
+    notes = [*rounded, *workload.notes]
     system = _system(folder / "sysinfo.csv", notes)
     config = _config(folder / "profiling_config.yaml", notes)
     return replace(
@@ -89,7 +78,15 @@ def read_counter_file(path: Path) -> Workload:
     tally = Tally()
     tally.read(path, timed=True)
     layout = f"counter file, {'long' if tally.is_long else 'wide'} form"
-    return replace(_workload(tally, parts.MOST_DETAILED), name=path.name, source=str(path), layout=layout)
+    workload = _workload(tally, parts.MOST_DETAILED)
+    return replace(workload, name=path.name, source=str(path), layout=layout, notes=(*tally.rounded, *workload.notes))
+
+
+def _tally(folder: Path, clocks: Sequence[Path], files: Sequence[Path]) -> Tally:
+    tally = Tally()
+    for path in (*clocks, *files, *_named(folder, _LEVEL)):
+        tally.read(path, timed=path in (clocks or files))
+    return tally
 
 
 def _named(folder: Path, kind: re.Pattern[str]) -> list[Path]:
@@ -118,7 +115,7 @@ def _workload(tally: Tally, detailed: int) -> Workload:
 
 def _counter(name: str) -> GpuMetric:
     block = name.partition("_")[0]
-    table = f"{block}: {_BLOCKS[block]}" if block in _BLOCKS else f"{block} counters"
+    table = f"{block}: {BLOCKS[block]}" if block in BLOCKS else f"{block} counters"
     return GpuMetric(table, "Per channel" if name.endswith("]") else "", name, _STATISTICS, kind="counter")
 
 
@@ -136,9 +133,9 @@ def _values(keys: Iterable[str], kernels: Sequence[Mapping[str, Totals]]) -> Val
 def _system(path: Path, notes: list[str]) -> dict[str, str]:
     try:
         with open_sheet(path, "command") as sheet:
-            if sheet.header and (row := next(sheet.rows(), None)):
+            if sheet.header and len(rows := list(islice(sheet.rows(), 2))) == 1:
                 return {
-                    column_key(title): cell.strip() for title, cell in zip(sheet.header, row, strict=False) if title
+                    column_key(title): cell.strip() for title, cell in zip(sheet.header, rows[0], strict=False) if title
                 }
         notes.append("No system information: sysinfo.csv should have a header and one row.")
     except UsageError as error:

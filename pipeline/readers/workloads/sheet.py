@@ -50,6 +50,8 @@ def column_key(title: str) -> str:
 class Sheet:
     def __init__(self, path: Path, stream: io.TextIOWrapper, landmark: str) -> None:
         self.path, self._stream, self._line = path, stream, 0
+        self.rounded_clock = ""
+        """A timestamp that has lost its last digits, if one was met."""
         self._lines = self._counted_lines()
         self.header, self._separator = self._find_header(landmark)
         self.places = {column_key(title): place for place, title in reversed(list(enumerate(self.header)))}
@@ -82,7 +84,8 @@ class Sheet:
         if text.isdecimal() and len(text) < 30:
             return int(text)
         if _ROUNDED_CLOCK.fullmatch(text.strip()):
-            raise self.error(f"has the timestamp {text}, which a spreadsheet has rounded.")
+            self.rounded_clock = text
+            return None
         return None if self.number(text) is None else round(Decimal(text.strip().replace(",", ".")))
 
     def error(self, problem: str) -> UsageError:
@@ -95,12 +98,12 @@ class Sheet:
             size += len(line)
             if size > LIMIT_MB << 20:
                 raise _too_large(self.path)
-            yield line
+            yield line.replace("\xa0", " ")
 
     def _find_header(self, landmark: str) -> tuple[list[str], str]:
         for line in islice(filter(str.strip, self._lines), _TITLE_LINES):
             separator = max(",;\t|", key=line.count)
-            titles = [title.strip(' "\ufeff\r\n\xa0') for title in line.split(separator)]
+            titles = [title.strip(' "\ufeff\r\n') for title in line.split(separator)]
             if landmark in map(column_key, titles):
                 while not titles[-1]:
                     titles.pop()

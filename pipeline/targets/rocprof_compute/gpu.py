@@ -10,6 +10,7 @@ from pathlib import Path
 from pipeline import machine
 from pipeline.measure.work import SCRATCH, Command
 from pipeline.settings.options import Options
+from pipeline.targets.rocprof_compute import kernels
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
 from pipeline.targets.target import Setting, Test, script_command
 from variants.cache import cached, content_digest
@@ -42,23 +43,36 @@ def detect(options: Options) -> Machine:
     return Machine()
 
 
-def needing_gpu(test: Test, found: Machine) -> Test:
-    return replace(test, skipped=found.absent, warning=found.doubt, unchecked="what a GPU run prints varies")
+def needing_gpu(test: Test, found: Machine, *, profiles: bool = True) -> Test:
+    """A test that `profiles` also yields its workload and its kernels' durations."""
+
+    def collecting(setting: Setting) -> Command:
+        command = test.command(setting)
+        return replace(command, collect=partial(kernels.collect, found.doubt, command.inputs))
+
+    return replace(
+        test,
+        command=collecting if profiles else test.command,
+        skipped=found.absent,
+        warning=found.doubt,
+        unchecked="what a GPU run prints varies",
+    )
 
 
 def tests(found: Machine, elements: Sequence[int]) -> list[Test]:
     sample = "vcopy -n {size} -b 256 -i 3"
-    profile = Test("profile-vcopy", f"rocprof-compute profile --no-roof -- {sample}", partial(_profile, found))
+    profile = Test("profile-vcopy", f"rocprof-compute profile --no-roof -- {sample}", _profile)
     analyze = Test("analyze-profiled", f"rocprof-compute analyze --block 2, on its own profile of {sample}", _analyze)
     pair = [
-        needing_gpu(replace(test, sizes=tuple(elements), size_label="Elements"), found) for test in (profile, analyze)
+        needing_gpu(replace(test, sizes=tuple(elements), size_label="Elements"), found, profiles=test is profile)
+        for test in (profile, analyze)
     ]
     if not found.absent and not machine.rocm_tool("hipcc"):
         return [replace(test, skipped="needs hipcc, to compile the sample") for test in pair]
     return [replace(test, ignore_output=VARYING_LINES) for test in pair]
 
 
-def _profile(found: Machine, setting: Setting) -> Command:
+def _profile(setting: Setting) -> Command:
     return script_command(setting.build, ENTRIES, _profile_args(setting))
 
 

@@ -38,7 +38,7 @@ export function workloadOptions(data) {
 }
 
 export function kernelOptions(workload) {
-  return [[WHOLE, "Whole workload"], ...workload.kernels.map((kernel) => [kernel.place, kernel.short])];
+  return [[WHOLE, "Whole workload"], ...workload.kernels.map((kernel) => [kernel.place, kernel.ranked])];
 }
 
 /** The menu of workloads, further controls, and what the reader must know about this workload. */

@@ -43,7 +43,7 @@ export function metricFinder(workload, add) {
     const words = query.toLowerCase().split(/\s+/).filter(Boolean);
     if (!words.length) return fill(offers);
     const hasAll = (...texts) => words.every((word) => texts.join(" ").toLowerCase().includes(word));
-    const byName = workload.metrics.filter((one) => hasAll(one.title));
+    const byName = workload.metrics.filter((one) => hasAll(one.name));
     const found = [...new Set([...byName, ...workload.metrics.filter((m) => hasAll(m.id, m.table, m.sub, m.name))])];
     const more = found.length > MOST_OFFERED && muted(`${integer(found.length - MOST_OFFERED)} more; add a word.`);
     return fill(offers, found.slice(0, MOST_OFFERED).map(offer), more, !found.length && muted("No such metric."));

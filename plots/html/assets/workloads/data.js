@@ -17,6 +17,8 @@ export function workloadsOf(data) {
     workload.total_ns = timed.length ? timed.reduce((sum, kernel) => sum + kernel.total_ns, 0) : undefined;
     kernels.forEach((kernel, rank) => {
       kernel.place = rank;
+      // Where a long name is cut, the rank still tells two kernels apart.
+      kernel.ranked = `${rank + 1}. ${kernel.short}`;
       kernel.share = (100 * kernel.total_ns) / workload.total_ns;
     });
   });

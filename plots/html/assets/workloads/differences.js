@@ -73,7 +73,7 @@ export function metricDifferences(a, b, params) {
   const differs = (row) => row.both && (row.change === null || Math.abs(row.change) > threshold);
   const kinds = [
     ["both", "On both sides", rows.filter((row) => row.both)],
-    ["different", "Different", rows.filter(differs)],
+    ["different", `Over ${threshold}% apart`, rows.filter(differs)],
     ["a", "Only in A", rows.filter((row) => row.b === null)],
     ["b", "Only in B", rows.filter((row) => row.a === null)],
     ["all", "All", rows],
@@ -92,7 +92,7 @@ export function metricDifferences(a, b, params) {
       set("statistics"),
     ),
     select(
-      "Different means over",
+      "Threshold",
       THRESHOLDS.map((value) => [value, `${value}%`]),
       threshold,
       set("over"),

@@ -21,6 +21,7 @@ const BOXES = [
   ["Instructions", 0, /^(SALU|SMEM|VALU|MFMA|Matrix Ops|VMEM|LDS|GWS|BR)$/i],
   ["Compute units", 0, /Wave|CUs|GPR|Allocation|Workgroups/i],
 ];
+const UNITS = "Hit, Util, Coalesce and Stall are in percent, and Lat in cycles. Point at a name for its meaning.";
 
 export function memoryChart(workload, kernel) {
   const metrics = kernel.values.length ? workload.metrics.filter((one) => /^memory chart/i.test(one.table)) : [];
@@ -50,6 +51,7 @@ export function memoryChart(workload, kernel) {
         { class: "gpu-boxes" },
         [...others].map((pair) => box(...pair)),
       ),
+    metrics.every((one) => !one.unit) && muted(UNITS),
     derivedNote(metrics),
   );
 }

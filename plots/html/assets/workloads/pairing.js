@@ -2,6 +2,7 @@
 
 import { h } from "../frame/dom.js";
 import { duration, integer, percent } from "../frame/format.js";
+import { link } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { badge, card } from "../frame/widgets.js";
 import { muted } from "./parts.js";
@@ -19,8 +20,9 @@ function verdicts(pairing, workload) {
     return { key, title: name, csvTitle: `${name} (us)`, numeric: true, format };
   };
   const interval = (row) => row.interval_pct?.map((bound) => percent(bound, true)).join(" to ") ?? null;
+  const samples = ({ test }) => link("test", { test, size: pairing.size, variant: pairing.variant });
   const columns = [
-    { key: "kernel", title: "Kernel", class: "name mono gpu-kernel" },
+    { key: "kernel", title: "Kernel", class: "name mono", format: (name, row) => h("a", { href: samples(row) }, name) },
     time("baseline_us", "Baseline"),
     time("value_us", pairing.variant),
     { key: "change_pct", title: "Change", csvTitle: "Change (%)", numeric: true, format: (v) => percent(v, true) },

@@ -27,8 +27,9 @@ export function timeColumn(key, title, more = {}) {
 
 /** `href(kernel)` makes the name a link. The full name is what is filtered and exported. */
 export function nameColumn(href) {
-  const format = (name, row) => h(href?.(row) ? "a" : "span", { href: href?.(row), title: name }, row.short);
-  return { key: "name", title: "Kernel", class: "name mono gpu-kernel", format, sortValue: (row) => row.short };
+  const format = (name, row) =>
+    h(href?.(row) ? "a" : "span", { href: href?.(row), title: name }, row.ranked ?? row.short);
+  return { key: "name", title: "Kernel", class: "mono gpu-kernel", format, sortValue: (row) => row.short };
 }
 
 export function kernelColumns(href) {

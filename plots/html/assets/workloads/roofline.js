@@ -39,7 +39,7 @@ export function roofline(workload, kernel) {
     fill(
       picture,
       responsive((width) => draw(width, shown)),
-      legend(shown.slopes.map(key)),
+      legend([...shown.slopes.map(key), ...shown.peaks]),
     );
   };
   const menu = (label, name, options) =>
@@ -70,8 +70,15 @@ function dotsOf(kernel) {
 function peakOf([name, rate]) {
   const [, matrix, type, kind] = name.match(/^(MFMA|WMMA)?_?(.+)(Flops|Ops)$/) ?? [];
   if (!type || !(rate > 0)) return [];
-  const label = `${matrix ?? "VALU"} ${number(rate)} ${kind === "Ops" ? "GOP/s" : "GFLOP/s"}`;
-  return [{ type: type.replace(/^F(?=\d)/, "FP").replace(/^I(?=\d)/, "INT"), label, rate }];
+  return [
+    {
+      type: type.replace(/^F(?=\d)/, "FP").replace(/^I(?=\d)/, "INT"),
+      rate,
+      label: `${matrix ?? "VALU"} peak`,
+      note: `${number(rate)} ${kind === "Ops" ? "GOP/s" : "GFLOP/s"}`,
+      color: matrix ? "var(--text)" : "var(--c-other)",
+    },
+  ];
 }
 
 function colorOf(level) {
@@ -90,24 +97,21 @@ function tickText(value) {
 function draw(width, { workload, dots, slopes, peaks }) {
   const top = Math.max(...peaks.map((peak) => peak.rate));
   const widest = Math.max(...slopes.map((slope) => slope.rate));
-  const [left, right] = decades([0.1, ...dots.map((dot) => dot.perByte), ...slopes.map((s) => top / s.rate)], 1.2);
+  const [left, right] = decades([0.1, ...dots.map((dot) => dot.perByte), ...slopes.map((s) => top / s.rate)], 0.8);
   const heights = [...dots.map((dot) => dot.gflops), ...slopes.map((s) => s.rate * left), ...peaks.map((p) => p.rate)];
   const { root, x, y } = plot({
     width,
     height: 380,
     label: "Roofline",
     x: { domain: [left, right], log: true, title: "Arithmetic intensity (FLOP/byte)", format: tickText },
-    y: { domain: decades(heights, 0.7), log: true, title: "Performance (GFLOP/s)", format: tickText },
+    y: { domain: decades(heights, 0.4), log: true, title: "Performance (GFLOP/s)", format: tickText },
   });
   root.setAttribute("role", "group");
   const line = (x1, y1, x2, y2, stroke) =>
     svg("line", { class: "gpu-roof", x1: x(x1), y1: y(y1), x2: x(x2), y2: y(y2), stroke });
   for (const { level, rate } of slopes) root.append(line(left, rate * left, top / rate, top, colorOf(level)));
-  for (const { label, rate } of peaks) {
-    root.append(line(Math.max(left, rate / widest), rate, right, rate, "var(--muted)"));
-    const place = { x: x(right) - 2, y: y(rate) + (rate === top ? -6 : 15), "text-anchor": "end" };
-    root.append(svg("text", place, label));
-  }
+  for (const peak of peaks)
+    root.append(line(Math.max(left, peak.rate / widest), peak.rate, right, peak.rate, peak.color));
   for (const { kernel, level, perByte, gflops } of dots) {
     const r = 4 + 7 * Math.sqrt(kernel.total_ns / workload.kernels[0].total_ns || 0);
     const text = `${kernel.short}\n${level}: ${number(perByte)} FLOP/byte, ${number(gflops)} GFLOP/s`;

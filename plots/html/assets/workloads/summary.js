@@ -21,7 +21,12 @@ function topKernels(workload) {
   const { kernels } = workload;
   const top = kernels.slice(0, TOP);
   const href = (kernel) => kernelLink(workload, kernel);
-  const items = top.map((one) => ({ label: one.short, value: one.total_ns, color: color(one.place), href: href(one) }));
+  const items = top.map((one) => ({
+    label: one.ranked,
+    value: one.total_ns,
+    color: color(one.place),
+    href: href(one),
+  }));
   const others = kernels.slice(TOP);
   const value = others.reduce((sum, kernel) => sum + (kernel.total_ns ?? 0), 0);
   const rest = others.length ? [{ label: plural(others.length, "other kernel"), value, color: "var(--c-other)" }] : [];

@@ -64,7 +64,7 @@ function metricCard(owner, metrics) {
       value: (m) => valueIn(owner, m, name),
     })),
     given("unit", "Unit", { class: "muted" }),
-    given("description", "Description", { class: "muted gpu-description", sortable: false }),
+    given("description", "Description", { class: "muted gpu-description", sortable: false, format: folded }),
   ];
   return card(
     title,
@@ -72,4 +72,10 @@ function metricCard(owner, metrics) {
     table({ columns: columns.filter(Boolean), rows: metrics, label: title, filter: false }),
     derivedNote(metrics),
   );
+}
+
+/** The first sentence, which opens to the rest. */
+function folded(description) {
+  const [, first, rest] = description.match(/^(.+?[a-z)]\.)\s+([A-Z].*)$/s) ?? [];
+  return rest ? h("details", {}, h("summary", {}, first), rest) : description;
 }

@@ -1,0 +1,78 @@
+"""What a `profile` run leaves behind: its workload, and the duration of each kernel."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.measure.work import Finished, Input
+from pipeline.model.kernel_names import short_names
+from pipeline.model.runs import Run
+from pipeline.model.workloads import BLOB_ROLE, KERNEL_METRIC, Workload, kernel_test
+from variants.cache import digest
+from variants.errors import UsageError
+
+MOST_JUDGED = 20
+"""Kernels with a verdict. Each is a row of the heatmap, and raises the bar for all other cells."""
+MOST_DETAILED = 50
+
+
+def collect(doubt: str, inputs: Sequence[Input], finished: Finished) -> list[Run]:
+    """The run itself, and one for each kernel. With `doubt`, the numbers are made up and no kernel gets one."""
+    from pipeline.readers.workloads import folder, parts, stored
+
+    run = finished.run
+    if run.status != "ok" or (doubt and run.round != 1):
+        return [run]
+    try:
+        path = _written(finished.scratch, inputs)
+        workload = replace(folder.read_folder(path, MOST_DETAILED), doubt=doubt)
+    except UsageError as error:
+        return [_noted(run, f"No GPU views of {run.case} on {run.variant}: {finished.clean(str(error))}")]
+    if run.round == 1:
+        content = stored.dump(parts.cleaned(workload, finished.clean))
+        run = replace(run, blobs={**run.blobs, BLOB_ROLE: finished.blobs.add(content)})
+    if doubt:
+        return [run]
+    durations = _durations_us(workload)
+    if len(durations) > MOST_JUDGED:
+        run = _noted(run, f"In {run.test}, only the {MOST_JUDGED} kernels with most time get a verdict.")
+        durations = {name: durations[name] for name in _judged(finished, list(durations)) if name in durations}
+    blank = replace(finished.run, job=run.case, blobs={}, notes=())
+    return [
+        run,
+        *(
+            replace(blank, test=kernel_test(run.test, finished.clean(name)), values={KERNEL_METRIC: duration})
+            for name, duration in durations.items()
+        ),
+    ]
+
+
+def _written(scratch: Path, inputs: Sequence[Input]) -> Path:
+    """Only a folder that this run began will do. In any other, an earlier run's files could pass for its own."""
+    copies = ((scratch / item.name, item.source) for item in inputs if not item.link)
+    earlier = {place / path.relative_to(source) for place, source in copies for path in source.rglob("sysinfo.csv")}
+    found = min(set(scratch.rglob("sysinfo.csv")) - earlier, default=None)
+    if found is None:
+        raise UsageError(
+            "it wrote no new workload. Give 'profile' a relative output path that does not exist, or none."
+        )
+    return found.parent
+
+
+def _durations_us(workload: Workload) -> dict[str, float]:
+    """The mean, since a kernel's dispatches can be of several sizes and a median would overlook some."""
+    short = short_names(kernel.name for kernel in workload.kernels)
+    return {short[kernel.name]: kernel.timing.mean_ns / 1000 for kernel in workload.kernels if kernel.timing}
+
+
+def _judged(finished: Finished, ranked: list[str]) -> list[str]:
+    """Chosen once, by the worker's first warm-up. Choosing anew would keep a borderline kernel's slow rounds only."""
+    choice = finished.scratch.with_name(f"kernels-{digest(finished.run.case)}.json")
+    if not choice.exists():
+        choice.write_text(json.dumps(ranked[:MOST_JUDGED]))
+    return list(json.loads(choice.read_text()))
+
+
+def _noted(run: Run, note: str) -> Run:
+    return replace(run, notes=(*run.notes, note))
