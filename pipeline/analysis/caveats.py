@@ -21,6 +21,8 @@ def caveats(recording: Recording, results: Sequence[Result]) -> list[str]:
             mine = [result for result in judged if result.variant == variant.name]
             found += _about_the_code(experiment.variants[0], variant, mine)
             found += _about_the_runs(variant.name, mine)
+            if any(result.paired is False for result in mine):
+                found += _about_the_hosts(recording, experiment.variants[0].name, variant.name)
     for run in recording.runs:
         if run.kind == "scalene" and run.status != "ok":
             cause = f" {run.stderr.splitlines()[-1]}" if run.stderr else ""
@@ -63,6 +65,14 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
     spiky = [f"{r.case} {r.metric} ({r.note})" for r in results if r.interval_pct and r.note]
     if spiky:
         yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ')}."
+
+
+def _about_the_hosts(recording: Recording, baseline: str, name: str) -> Iterator[str]:
+    before, after = (
+        sorted({r.host for r in recording.runs if r.variant == side and r.host}) for side in (baseline, name)
+    )
+    if before and after and before != after:
+        yield f"{name} was measured on {listing(after)}, but {baseline} on {listing(before)}."
 
 
 def listing(names: Sequence[str], separator: str = ", ") -> str:

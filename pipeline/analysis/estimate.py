@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
 
 ByRound = Mapping[tuple[str, int], float]
 """Values by sitting and round."""
@@ -10,6 +12,8 @@ FEWEST_RUNS = 3
 _TRIMMED_SHARE = 0.2
 # No measurement is steadier than this, however equal a few readings happen to be.
 _LEAST_SPREAD = 0.002**2
+# Normal noise has a spread of about 3 squared median deviations; one of five times that comes from spikes.
+_SPIKY = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,8 @@ class Estimate:
     """The logarithm of variant over baseline."""
     spread: float
     """The variance of one round's log ratio, which does not shrink with more rounds."""
+    spread_without_spikes: float
+    """Less than `spread` where most rounds agree, and only a few too many for the trimming do not."""
     scale: float
     freedom: float
     runs: int
@@ -38,17 +44,18 @@ def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Es
     # Rounded readings can tie by chance; the rounding itself is still an error of this variance.
     floor = max(_LEAST_SPREAD, (resolution / least) ** 2 / 6)
     common = [key for key in baseline if key in variant]
-    if len(common) >= max(FEWEST_RUNS, min(len(baseline), len(variant)) / 2):
-        before, after = [math.log(baseline[key]) for key in common], [math.log(variant[key]) for key in common]
-        centre, spread, kept = _trimmed([b - a for a, b in zip(before, after, strict=True)])
-        return Estimate(centre, max(spread, floor), 1 / kept, kept - 1, len(common), True, before, after)
-    before, after = list(map(math.log, baseline.values())), list(map(math.log, variant.values()))
-    (centre_a, spread_a, kept_a), (centre_b, spread_b, kept_b) = _trimmed(before), _trimmed(after)
-    error_a, error_b = max(spread_a, floor / 2) / kept_a, max(spread_b, floor / 2) / kept_b
-    freedom = (error_a + error_b) ** 2 / (error_a**2 / (kept_a - 1) + error_b**2 / (kept_b - 1))
-    scale = (1 / kept_a + 1 / kept_b) / 2
+    paired = len(common) >= max(FEWEST_RUNS, min(len(baseline), len(variant)) / 2)
+    before, after = ([math.log(side[key]) for key in (common if paired else side)] for side in (baseline, variant))
     runs = min(len(before), len(after))
-    return Estimate(centre_b - centre_a, (error_a + error_b) / scale, scale, freedom, runs, False, before, after)
+    if paired:
+        one = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
+        return Estimate(one.mean, one.spread, one.calm, 1 / one.kept, one.kept - 1, runs, True, before, after)
+    a, b = _trimmed(before, floor / 2), _trimmed(after, floor / 2)
+    error_a, error_b = a.spread / a.kept, b.spread / b.kept
+    freedom = (error_a + error_b) ** 2 / (error_a**2 / (a.kept - 1) + error_b**2 / (b.kept - 1))
+    scale = (1 / a.kept + 1 / b.kept) / 2
+    spread = (error_a + error_b) / scale
+    return Estimate(b.mean - a.mean, spread, min(spread, a.calm + b.calm), scale, freedom, runs, False, before, after)
 
 
 def kept_of(runs: int) -> int:
@@ -56,11 +63,21 @@ def kept_of(runs: int) -> int:
     return runs - 2 * int(runs * _TRIMMED_SHARE)
 
 
-def _trimmed(values: list[float]) -> tuple[float, float, int]:
-    """The trimmed mean, the winsorised variance as Yuen scales it, and the number of values kept."""
+class _Trimmed(NamedTuple):
+    mean: float
+    spread: float
+    """The winsorised variance, as Yuen scales it."""
+    calm: float
+    kept: int
+
+
+def _trimmed(values: list[float], floor: float) -> _Trimmed:
     kept = kept_of(len(values))
     cut = (len(values) - kept) // 2
     middle = sorted(values)[cut : cut + kept]
     winsorised = [middle[0]] * cut + middle + [middle[-1]] * cut
     mean = sum(winsorised) / len(winsorised)
-    return sum(middle) / kept, sum((value - mean) ** 2 for value in winsorised) / (kept - 1), kept
+    spread = max(sum((value - mean) ** 2 for value in winsorised) / (kept - 1), floor)
+    centre = median(middle)
+    calm = _SPIKY * median([abs(value - centre) for value in values]) ** 2
+    return _Trimmed(sum(middle) / kept, spread, max(min(spread, calm), floor), kept)

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from pipeline.analysis.aggregate import aggregate
 from pipeline.analysis.caveats import caveats
+from pipeline.analysis.curves import curve_findings
 from pipeline.analysis.outputs import check_outputs
 from pipeline.analysis.results import compare
 from pipeline.model.report import Failure, Overall, Report, Result
@@ -31,7 +32,7 @@ def analyse(recording: Recording) -> Report:
         failures=tuple(failures.values()),
         overall=tuple(_overall(results)),
         explanations=(),
-        warnings=tuple(caveats(recording, results)),
+        warnings=(*curve_findings(recording, series), *caveats(recording, results)),
     )
 
 

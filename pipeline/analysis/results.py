@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pipeline.analysis import stopping
-from pipeline.analysis.aggregate import aggregate, curve_summary
+from pipeline.analysis.aggregate import aggregate
 from pipeline.analysis.estimate import FEWEST_RUNS, ByRound, Estimate, estimate
-from pipeline.analysis.verdicts import Judgement, Rules, borrow, judge
+from pipeline.analysis.verdicts import Judgement, Rules, judge_all
 from pipeline.model.metrics import METRICS
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
 from pipeline.model.runs import Case, Recording, Run
 
 # Together under 5%. Profiled metrics get little, since they only explain.
-FALSE_ALARM_RATES = {"judged": 0.035, "profiled": 0.005}
+FALSE_ALARM_RATES = {"judged": 0.04, "profiled": 0.005}
 _Key = tuple[Case, str, str]
 
 
@@ -45,27 +45,21 @@ def compare(
         role = METRICS[metric].role
         looks = len(stopping.looks(experiment.plan)) if role == "judged" else 1
         rules = Rules(experiment.plan.threshold_pct, FALSE_ALARM_RATES[role], family[role], looks)
-        for (position, cell), noise in zip(cells.items(), borrow(list(cells.values())), strict=True):
-            shown = math.log1p((results[position].change_pct or 0) / 100)
-            results[position] = _judged(results[position], cell, judge(cell, noise, shown, rules))
+        shown = [math.log1p((results[position].change_pct or 0) / 100) for position in cells]
+        for (position, cell), judgement in zip(cells.items(), judge_all([*cells.values()], shown, rules), strict=True):
+            results[position] = _judged(results[position], cell, judgement)
     return results
 
 
 def _sides(series: Sequence[Series]) -> dict[_Key, _Side]:
-    curves = {(one.test, one.variant, one.metric): one for one in series if METRICS[one.metric].role == "curve"}
     sides = {}
     for one in series:
-        metric = METRICS[one.metric]
-        if metric.role == "curve":
+        if METRICS[one.metric].role == "curve":
             continue
         outliers = (np.isfinite(one.values) & ~one.kept).sum(axis=0).tolist()
         for size, column, shown, left_out in zip(
             one.sizes, one.values.T.tolist(), one.median.tolist(), outliers, strict=True
         ):
-            if metric.of_curve and (curve := curves.get((one.test, one.variant, metric.of_curve[0]))):
-                # As rocSHMEM has it: the summary of the median curve, not the median of the summaries.
-                sizes = [int(size or 0) for size in curve.sizes]
-                shown = curve_summary(sizes, curve.median.tolist(), metric.of_curve[1])
             by_round = {key: value for key, value in zip(one.rounds, column, strict=True) if math.isfinite(value)}
             if by_round and math.isfinite(shown):
                 sides[Case(one.test, size), one.variant, one.metric] = _Side(by_round, shown, left_out)

@@ -1,15 +1,16 @@
 """When `--iterations auto` stops.
 
-Results are looked at only after a few set numbers of rounds, and each look gets an equal share of the
-allowed errors. So the error rates hold wherever a test stops.
+Results are looked at only after a few set numbers of rounds, and the allowed errors are shared among
+these looks. So the error rates hold wherever a test stops.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Plan, Run
 
+Undecided = Callable[[Sequence[Result]], Iterable[Result]]
 _FIRST_LOOK = 6
 _GROWTH = 1.4
 
@@ -24,12 +25,19 @@ def looks(plan: Plan) -> list[int]:
     return [*counts, plan.iterations]
 
 
-def next_rounds(jobs: Sequence[Case], runs: Sequence[Run], results: Iterable[Result], plan: Plan) -> dict[Case, int]:
+def undecided(results: Sequence[Result]) -> list[Result]:
+    """The cells that more rounds could settle."""
+    return [r for r in results if r.gates and r.verdict == "inconclusive" and r.runs_needed is not None]
+
+
+def next_rounds(
+    jobs: Sequence[Case], runs: Sequence[Run], results: Sequence[Result], plan: Plan, rule: Undecided = undecided
+) -> dict[Case, int]:
     """The number of bare rounds that each job should have by the next look.
 
     A cell can become undecided again as its neighbours' noise becomes known; its job then goes on.
     """
-    undecided = _jobs_of(runs, {result.case for result in results if _can_settle(result)})
+    going_on = _jobs_of(runs, {result.case for result in rule(results)})
     numbers: dict[Case, set[int]] = defaultdict(set)
     for run in runs:
         if run.kind == "bare" and run.round:
@@ -38,16 +46,12 @@ def next_rounds(jobs: Sequence[Case], runs: Sequence[Run], results: Iterable[Res
     wanted = {}
     for job in jobs:
         done = len(numbers[job])
-        wanted[job] = next((step for step in steps if step >= done + (job in undecided)), steps[-1])
+        wanted[job] = next((step for step in steps if step >= done + (job in going_on)), steps[-1])
     return wanted
 
 
 def worth_explaining(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
     return _jobs_of(runs, {result.case for result in results if result.gates and result.verdict in ("better", "worse")})
-
-
-def _can_settle(result: Result) -> bool:
-    return result.gates and result.verdict == "inconclusive" and result.runs_needed is not None
 
 
 def _jobs_of(runs: Iterable[Run], cases: set[Case]) -> set[Case]:

@@ -28,7 +28,8 @@ class Rules:
 
     @property
     def tail_of_interval(self) -> float:
-        return min(0.025, 0.05 / self.looks)
+        """Successive looks share most of their rounds, so each may have more than an equal part of the 5%."""
+        return min(0.025, 0.05 * math.pow(self.looks, -0.75))
 
     @property
     def band(self) -> tuple[float, float]:
@@ -53,21 +54,28 @@ class Judgement:
     note: str = ""
 
 
-def borrow(estimates: Sequence[Estimate]) -> list[Noise]:
-    """Steady each cell's variance with that of the other cells of its metric.
+def judge_all(cells: Sequence[Estimate], shown: Sequence[float], rules: Rules) -> list[Judgement]:
+    """The cells of one metric. `shown` holds the logarithm of each displayed ratio of medians."""
+    cap = 10 * median(cell.spread for cell in cells)
+    # For intervals, one wild cell must not blind the rest. To call a change, it must: where some tests
+    # are noisy, a cell that looks quiet may be one of them.
+    usual = _borrow(cells, [min(cell.spread, cap) for cell in cells])
+    wary = _borrow(cells, [cell.spread_without_spikes for cell in cells])
+    return [_judge(*parts, rules) for parts in zip(cells, usual, wary, shown, strict=True)]
+
+
+def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
+    """Steady each cell's variance with what the other cells lend.
 
     Five runs say little about a cell's noise, and most false alarms come from cells that look quiet by luck.
     Borrowing only ever raises a variance, so a noisy test gains nothing from quiet neighbours.
     """
-    if len(estimates) < 2:
-        return [Noise(cell.spread, 0) for cell in estimates]
-    # Capped, so that one wild cell does not blind the rest.
-    cap = 10 * median(cell.spread for cell in estimates)
-    total = sum(min(cell.spread, cap) for cell in estimates)
-    freedom = sum(cell.freedom for cell in estimates)
+    if len(cells) < 2:
+        return [Noise(cell.spread, 0) for cell in cells]
+    total, freedom = sum(lent), sum(cell.freedom for cell in cells)
     noises = []
-    for cell in estimates:
-        others = (total - min(cell.spread, cap)) / (len(estimates) - 1)
+    for cell, own in zip(cells, lent, strict=True):
+        others = max(total - own, 0) / (len(cells) - 1)
         borrowed = min(MOST_BORROWED_FREEDOM, (freedom - cell.freedom) / 4)
         if cell.spread > others:
             # The noisier than the others a cell is, the less they say about it.
@@ -77,14 +85,11 @@ def borrow(estimates: Sequence[Estimate]) -> list[Noise]:
     return noises
 
 
-def judge(cell: Estimate, noise: Noise, shown: float, rules: Rules) -> Judgement:
-    """`shown` is the logarithm of the displayed ratio of medians. The interval is widened to hold it."""
-    error = math.sqrt(noise.spread * cell.scale)
-    freedom = cell.freedom + noise.borrowed
-    half = error * _quantile(rules.tail_of_interval, freedom)
+def _judge(cell: Estimate, usual: Noise, wary: Noise, shown: float, rules: Rules) -> Judgement:
+    half = _margin(usual, cell.scale, cell.freedom, rules.tail_of_interval)
     interval = min(cell.centre - half, shown), max(cell.centre + half, shown)
-    needed = error * _quantile(rules.tail_to_differ, freedom)
-    detectable = needed + error * _quantile(1 - _POWER, freedom)
+    needed = max(_margin_to_differ(cell, wary, cell.scale, cell.freedom, rules), half)
+    detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER)
     low, high = rules.band
     if low < interval[0] and interval[1] < high:
         if note := _trimmed_away(cell, high):
@@ -92,7 +97,17 @@ def judge(cell: Estimate, noise: Noise, shown: float, rules: Rules) -> Judgement
         return Judgement("same", interval, detectable)
     if abs(cell.centre) > needed and cell.centre * shown > 0:
         return Judgement("up" if cell.centre > 0 else "down", interval, detectable)
-    return Judgement("unknown", interval, detectable, _runs_needed(cell, noise, rules), _trimmed_away(cell, high))
+    return Judgement("unknown", interval, detectable, _runs_needed(cell, usual, wary, rules), _trimmed_away(cell, high))
+
+
+def _margin(noise: Noise, scale: float, freedom: float, tail: float) -> float:
+    return math.sqrt(noise.spread * scale) * _quantile(tail, freedom + noise.borrowed)
+
+
+def _margin_to_differ(cell: Estimate, wary: Noise, scale: float, freedom: float, rules: Rules) -> float:
+    """A tenth of the allowed error goes to a test that borrows nothing, for a quiet cell among noisy ones."""
+    alone = _margin(Noise(cell.spread, 0), scale, freedom, 0.1 * rules.tail_to_differ)
+    return min(alone, _margin(wary, scale, freedom, 0.9 * rules.tail_to_differ))
 
 
 def _trimmed_away(cell: Estimate, threshold: float) -> str:
@@ -111,18 +126,17 @@ def _trimmed_away(cell: Estimate, threshold: float) -> str:
     )
 
 
-def _runs_needed(cell: Estimate, noise: Noise, rules: Rules) -> int:
+def _runs_needed(cell: Estimate, usual: Noise, wary: Noise, rules: Rules) -> int:
     """The rounds that would settle the cell if its change and its noise are as they seem."""
     low, high = rules.band
     room = min(high - cell.centre, cell.centre - low)
     for runs in _ADVICE_STEPS:
         if runs > cell.runs:
             kept = kept_of(runs)
-            error = math.sqrt(noise.spread / kept)
-            freedom = (kept - 1) * (1 if cell.paired else 2) + noise.borrowed
-            if error * _quantile(rules.tail_of_interval, freedom) < room:
+            freedom = (kept - 1) * (1 if cell.paired else 2)
+            if _margin(usual, 1 / kept, freedom, rules.tail_of_interval) < room:
                 return runs
-            if error * _quantile(rules.tail_to_differ, freedom) < abs(cell.centre):
+            if _margin_to_differ(cell, wary, 1 / kept, freedom, rules) < abs(cell.centre):
                 return runs
     return max(_ADVICE_STEPS[-1], 2 * cell.runs)
 

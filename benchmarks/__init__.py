@@ -1,0 +1,1 @@
+"""Measurements of perf-compare itself; docs/benchmarks.md has the results."""
