@@ -54,6 +54,65 @@ def report(flags: Namespace) -> int:
     return _publish(recording, folder, flags, in_place=folder.resolve() == home.resolve())
 
 
+def compare(flags: Namespace) -> int:
+    from pipeline.jobs.compare import gather
+
+    recording, folder = gather(flags)
+    return _publish(recording, folder, flags)
+
+
+def hotspots(flags: Namespace) -> int:
+    from pipeline import outdir
+    from pipeline.jobs.hotspots import examine
+    from plots.exports import hotspot_command
+
+    findings, folder = examine(flags)
+    if findings is None:
+        return TEST_FAILED
+    with outdir.replacing(folder, keep_old=True) as staging:
+        hotspot_command.write(findings, staging, flags.formats)
+    hotspot_command.show(findings, folder, flags.formats)
+    return DONE
+
+
+def view(flags: Namespace) -> int:
+    from pipeline import outdir
+    from pipeline.jobs import traces, workloads
+
+    outdir.check(flags.outdir)
+    trace_paths, workload_paths = traces.split(flags.paths)
+    gpu_views = workloads.load(workload_paths) if workload_paths else None
+    trace_views = traces.load(trace_paths, flags) if trace_paths else None
+    lines = []
+    with outdir.replacing(flags.outdir, keep_old=True) as staging:
+        if gpu_views:
+            from plots.html import workload_page
+
+            lines += workload_page.write(gpu_views, staging)
+        if trace_views:
+            from plots.html import trace_page
+
+            lines += trace_page.write(trace_views, staging)
+        lines += [f"Wrote {flags.outdir / name}" for name in outdir.names_in(staging)]
+    print("\n".join(lines))
+    return DONE
+
+
+def bisect(flags: Namespace) -> int:
+    from pipeline import outdir
+    from pipeline.jobs.bisect import search
+    from plots import bisection, ci
+
+    found, folder = search(flags)
+    if found:
+        with outdir.replacing(folder, keep_old=True) as staging:
+            bisection.write(found, staging, flags.formats)
+            written = outdir.names_in(staging)
+        bisection.show(found, folder)
+        ci.announce(folder, written, as_artifacts=bool(flags.artifact_dir))
+    return GATE_TRIPPED if found and found.regressed and flags.fail_on_regression else DONE
+
+
 def doctor(flags: Namespace) -> int:
     from pipeline.jobs.doctor import examine
 
@@ -73,6 +132,10 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "": main_job,
     "demo": demo,
     "report": report,
+    "compare": compare,
+    "hotspots": hotspots,
+    "view": view,
+    "bisect": bisect,
     "doctor": doctor,
     "clean": clean,
 }
@@ -87,6 +150,10 @@ def _measure(options: Options, flags: Namespace) -> int:
     if options.dry_run:
         print(dry_run(request))
         return DONE
+    if options.prepare_only:
+        job.prepare_only(request)
+        print("Prepared. The same command with --skip-build in place of --prepare-only measures.")
+        return DONE
     measured = job.run(request)
     if measured.recording.experiment.finished:
         return _publish(measured.recording, measured.outdir, flags)
@@ -100,15 +167,17 @@ def _publish(recording: Recording, folder: Path, flags: Namespace, *, in_place: 
     """Write the report. Redrawing `in_place` keeps the stored runs, and the formats that were not asked for."""
     from pipeline import outdir, store
     from pipeline.jobs.report import make_report
-    from plots import formats, terminal
+    from plots import ci, formats, terminal
 
     made = make_report(recording)
     with outdir.replacing(folder, keep_old=in_place) as staging:
         formats.write(made, staging, flags.formats)
+        written = outdir.names_in(staging)
         if not in_place:
             store.save(staging / "runs", recording)
     terminal.show(made)
     print(f"Results are in {folder}")
+    ci.announce(folder, written, as_artifacts=bool(flags.artifact_dir))
     if made.failures:
         return TEST_FAILED
     tripped = flags.fail_on_regression and any(result.verdict == "worse" for result in made.judged)
@@ -151,7 +220,10 @@ def _set_up_process() -> None:
     for package in ("pipeline", "variants"):
         logging.getLogger(package).handlers = [handler]
         logging.getLogger(package).setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # One that is ignored, as under nohup, stays so.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
 

@@ -57,9 +57,13 @@ def replacing(folder: Path, *, keep_old: bool = False) -> Iterator[Path]:
             remove(staging)
 
 
+def names_in(staging: Path) -> list[str]:
+    return [str(path.relative_to(staging)) for path in files_under(staging)]
+
+
 def _move_in(staging: Path, folder: Path, keep_old: bool) -> None:
     # experiment.json says which stored runs count, so it goes last.
-    new = sorted((str(path.relative_to(staging)) for path in files_under(staging)), key="runs/experiment.json".__eq__)
+    new = sorted(names_in(staging), key="runs/experiment.json".__eq__)
     # The report of an interrupted run is outdated by this one.
     old = _manifest(folder) | {f"partial/{name}" for name in _manifest(folder / "partial", with_own=True)}
     _save_manifest(folder, {*old, *new})

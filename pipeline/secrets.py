@@ -5,10 +5,13 @@ import re
 from collections.abc import Mapping
 
 MASK = "***"
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|(?:^|_)(?:API_?KEY|KEY|PAT|AUTH)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"TOKEN(?!IZER|S)|SECRET|PASSWORD|PASSWD|CREDENTIAL|(?:^|_)(?:API_?KEY|KEY|PAT|AUTH)$", re.IGNORECASE
+)
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+(?=@)")
+_ASSIGNMENT = re.compile(r"\b(\w+)=[^,:\s]+")
 _KNOWN_FORMS = re.compile(r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_)[A-Za-z0-9_-]{16,}")
-# Shorter values, such as TOKENIZERS_PARALLELISM=false, would mask ordinary words.
+# Shorter values, such as USE_AUTH=false, would mask ordinary words.
 _SHORTEST = 8
 
 
@@ -28,3 +31,7 @@ class Masker:
         for value in self._values:
             text = text.replace(value, MASK)
         return _KNOWN_FORMS.sub(MASK, _URL_LOGIN.sub(MASK, text))
+
+    def setting(self, text: str) -> str:
+        """For what was typed as NAME=VALUE, where the name tells a secret however short it is."""
+        return _ASSIGNMENT.sub(lambda m: f"{m[1]}={MASK}" if _SECRET_NAME.search(m[1]) else m[0], self(text))

@@ -103,7 +103,7 @@ class Builder:
     def from_folder(self, name: str, folder: Path) -> Build:
         source = self._recipe.project_in(folder) or folder
         parts = [source / path for path in self._recipe.measured if (source / path).exists()] or [folder]
-        code = digest([content_digest(part, _is_code) for part in parts])
+        code = digest([content_digest(part, is_code) for part in parts])
         home = Repository.find(source)
         date = commit_date(home, "HEAD") if home and home.commit("HEAD") else None
         return Build(name, None, source, folder, (), self._environment(source, date), code)
@@ -165,7 +165,7 @@ class Builder:
     def _code_digest(self, commit: str) -> str:
         assert self._repository is not None
         entries = self._repository.entries(commit, *self._recipe.within(self._recipe.measured))
-        return digest([entry for entry in entries if _is_code(PurePath(entry[2]))])
+        return digest([entry for entry in entries if is_code(PurePath(entry[2]))])
 
     def _only_edits(self, old: str | None, new: str) -> bool:
         assert self._repository is not None
@@ -190,7 +190,7 @@ _CHECKED_OUT = ".perf-compare-checked-out"
 _BUILT = ".perf-compare-built"
 
 
-def _is_code(path: PurePath) -> bool:
+def is_code(path: PurePath) -> bool:
     """Documentation cannot make a program slower."""
     if path.suffix in (".md", ".rst", ".adoc") or path.name in ("perf-compare.toml", ".gitignore"):
         return False

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from pipeline.measure.executors import end_leftover_jobs
 from pipeline.targets.project import workdir_of
 from variants import worktrees
 from variants.cache import MARKER, Workdir, remove
@@ -20,6 +21,7 @@ def clean_up(repo: Path | None, folder: Path | None, *, runs: bool, dry_run: boo
         parts = [*(workdir / part for part in Workdir.DISPOSABLE), *([workdir.store] if runs else [])]
         sizes = {part: _bytes_in(part) for part in parts if part.exists()}
         if not dry_run:
+            end_leftover_jobs(workdir)
             for tree in (workdir / "trees").glob("*"):
                 if owner := worktrees.owner_of(tree) or repository:
                     worktrees.discard(owner, tree)

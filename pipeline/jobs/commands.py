@@ -92,18 +92,25 @@ def _own_tree_first(project: Project, build: Build, warnings: list[str]) -> dict
     roots = [folder for path in project.target.import_paths if (folder := build.source / path).is_dir()]
     names = {name for folder in (*roots, *([entry.parent] if entry else [])) for name in _importable(folder)}
     kept = [str(folder) for folder in roots]
-    for item in filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
+
+    def own(item: str) -> str | None:
+        """This side's counterpart of a folder in the user's checkout."""
         folder = Path(item).resolve()
         if folder.is_relative_to(project.place.folder):
-            kept.append(str(build.source / folder.relative_to(project.place.folder)))
-        elif names & _importable(folder):
+            counterpart = build.source / folder.relative_to(project.place.folder)
+            return str(counterpart) if counterpart.is_dir() else None
+        return None
+
+    for item in filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
+        if not own(item) and names & _importable(Path(item)):
             warnings.append(f"{item} was left off PYTHONPATH, because it holds another copy of the project's modules.")
         else:
-            kept.append(str(folder))
+            kept.append(own(item) or os.path.abspath(item))
+    programs = [own(item) or item for item in os.get_exec_path() if item]
+    if build.environment:
+        programs.insert(0, str(build.environment.python.parent))
     env = {"PYTHONPATH": os.pathsep.join(dict.fromkeys(kept))} if kept else {}
-    if build.environment and "PATH" in os.environ:
-        env["PATH"] = f"{build.environment.python.parent}{os.pathsep}{os.environ['PATH']}"
-    return env
+    return env if programs == os.get_exec_path() else {**env, "PATH": os.pathsep.join(programs)}
 
 
 def _importable(folder: Path) -> set[str]:

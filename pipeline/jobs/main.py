@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -10,16 +9,16 @@ from pathlib import Path
 from pipeline import VERSION, machine, store
 from pipeline.jobs import sides as side_steps
 from pipeline.jobs.commands import Contender, make_jobs
+from pipeline.jobs.explain import source_changes
 from pipeline.jobs.request import Request, output_folder
 from pipeline.jobs.reuse import History, Reused
 from pipeline.jobs.sides import Side
 from pipeline.measure import rounds
-from pipeline.measure.local import local_executor
-from pipeline.measure.work import Executor, Job, Site
+from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
+from pipeline.measure.work import Job, Site
 from pipeline.model.runs import Experiment, Recording, Variant
 from pipeline.secrets import Masker
-from pipeline.settings.options import Options
-from variants.cache import remove
+from variants.cache import digest, remove
 from variants.errors import UsageError
 from variants.revisions import Revision
 
@@ -36,12 +35,14 @@ def run(request: Request) -> Measured:
     """An interruption while measuring gives the whole rounds so far, in an experiment that is not `finished`."""
     options, workdir = request.options, request.project.workdir
     with workdir.exclusive():
+        end_leftover_jobs(workdir)
         remove(workdir / "scratch")
         history = History(workdir.store, request.project.target.name)
         experiment, jobs, stored_blobs = _prepare(request, history)
-        resumed = history.to_resume(experiment) if options.resume else None
+        resumed = history.to_resume(experiment, any_seed=options.seed is None) if options.resume else None
         if resumed:
             folder, experiment = resumed
+            log.info("Going on with the run of %s.", experiment.started)
         else:
             if options.resume:
                 log.info("There is no interrupted run to resume; starting from the beginning.")
@@ -50,17 +51,19 @@ def run(request: Request) -> Measured:
         try:
             if jobs[0].commands:
                 with open_executor(site, options) as execute:
-                    rounds.measure(jobs, experiment.plan, site, execute)
+                    rounds.measure(jobs, experiment.plan, site, execute, request.undecided)
             store.save_experiment(folder, replace(experiment, finished=True))
         except KeyboardInterrupt:
             if not store.load(folder).runs:
                 raise
-            log.warning("Interrupted. Reporting the rounds so far; the same command with --resume goes on.")
+            log.warning("Interrupted. The finished rounds are kept; the same command with --resume goes on.")
         return Measured(store.load(folder), output_folder(request, [variant.name for variant in experiment.variants]))
 
 
-def open_executor(site: Site, options: Options) -> AbstractContextManager[Executor]:
-    return local_executor(site)
+def prepare_only(request: Request) -> None:
+    workdir = request.project.workdir
+    with workdir.exclusive():
+        _prepare(request, History(workdir.store, request.project.target.name))
 
 
 def _prepare(request: Request, history: History) -> tuple[Experiment, list[Job], dict[str, bytes]]:
@@ -71,6 +74,10 @@ def _prepare(request: Request, history: History) -> tuple[Experiment, list[Job],
     contenders = [Contender(build, side.env) for build, side in zip(builds, sides, strict=True)]
     variants = [side_steps.describe(one.build, one.env) for one in contenders]
     blobs: dict[str, bytes] = {}
+    for position in range(1, len(builds)) if request.plan.scalene_iterations and not options.no_baseline else ():
+        if changes := source_changes(project.repository, builds[0], builds[position]):
+            blobs[store.blob_digest(changes)] = changes
+            variants[position] = replace(variants[position], blobs={"changes": store.blob_digest(changes)})
     if options.skip_branch:
         variants += [_as_stored(side, history, blobs, warnings) for side in request.sides[1:]]
     warnings += [build.environment.warning for build in builds if build.environment and build.environment.warning]
@@ -88,9 +95,10 @@ def _prepare(request: Request, history: History) -> tuple[Experiment, list[Job],
         target=project.target.name,
         suite=request.suite,
         host=machine.this_host(),
-        executor=options.executor + (f" on CPUs {','.join(map(str, options.cpus))}" if options.cpus else ""),
-        command=("perf-compare", *map(mask, options.argv)),
+        executor=describe_executor(options),
+        command=("perf-compare", *map(mask.setting, options.argv)),
         tool_version=VERSION,
+        run_settings_digest=digest(options.scalene_args, [job.timeout_s for job in jobs]),
         warnings=tuple(dict.fromkeys(map(mask, warnings))),
     )
     return experiment, jobs, blobs

@@ -6,13 +6,14 @@ from pathlib import Path
 from pipeline import store
 from pipeline.analysis.report import analyse
 from pipeline.jobs.explain import with_hotspots
+from pipeline.jobs.workloads import with_workloads
 from pipeline.model.report import Report
 from pipeline.model.runs import Recording
 from variants.errors import UsageError
 
 
 def make_report(recording: Recording) -> Report:
-    return with_hotspots(analyse(recording), recording)
+    return with_workloads(with_hotspots(analyse(recording), recording), recording)
 
 
 def load_output_folder(folder: Path, threshold_pct: float | None = None) -> Recording:

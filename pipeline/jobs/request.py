@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline import outdir
+from pipeline.analysis import stopping
 from pipeline.jobs import sides as side_steps
 from pipeline.jobs.reuse import History
 from pipeline.jobs.sides import Side
+from pipeline.measure.executors import check_executor
 from pipeline.measure.profiling import check_scalene_args
 from pipeline.model.runs import Experiment, Plan
 from pipeline.secrets import Masker
@@ -37,13 +39,15 @@ class Request:
     plan: Plan
     builder: Builder
     warnings: Sequence[str]
+    undecided: stopping.Undecided = stopping.undecided
 
 
 def make_request(options: Options) -> Request:
     check_scalene_args(options.scalene_args)
+    check_executor(options)
     project = find_project(options)
-    last = History(project.workdir.store, project.target.name).newest() if options.replot or options.resume else None
-    if options.replot and last and not (options.suite or options.args) and last.suite in project.target.suites:
+    last = History(project.workdir.store, project.target.name).newest() if options.replot else None
+    if last and not (options.suite or options.args) and last.suite in project.target.suites:
         options = replace(options, suite=last.suite, tests=options.tests or _chosen_before(last, project))
     suite, tests = select_tests(project.target, options)
     environment = ready_environment(options.python) if options.python else None
@@ -66,13 +70,13 @@ def _chosen_before(last: Experiment, project: Project) -> tuple[str, ...]:
 
 
 def _plan(options: Options, last: Experiment | None) -> Plan:
-    """A replot asks for more rounds only where the flags do; a resumed run keeps its seed."""
-    if options.replot and last and options.iterations is None:
+    """A replot asks for more rounds only where the flags do."""
+    if last and options.iterations is None:
         plan = last.plan
     else:
         fixed = options.iterations or DEFAULT_ITERATIONS
         count = fixed if isinstance(fixed, int) else options.max_iterations or DEFAULT_MAX_ITERATIONS
-        profiled = last.plan.scalene_iterations if options.replot and last else min(count, DEFAULT_SCALENE_ITERATIONS)
+        profiled = last.plan.scalene_iterations if last else min(count, DEFAULT_SCALENE_ITERATIONS)
         plan = Plan(
             count, options.iterations == "auto", profiled, seed=last.plan.seed if last else secrets.randbits(31)
         )
@@ -104,4 +108,4 @@ def dry_run(request: Request) -> str:
         f"{'At most ' if plan.adaptive or options.replot else ''}{cases * measured * (1 + plan.iterations + profiled)} "
         f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under Scalene)"
     )
-    return Masker(*(side.env for side in request.sides))("\n".join(lines))
+    return Masker(*(side.env for side in request.sides)).setting("\n".join(lines))

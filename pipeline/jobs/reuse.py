@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline import store
@@ -73,20 +73,24 @@ class History:
             reason = reason or difference
         return f"its stored runs of {case} are from {reason}" if reason else f"it has no stored runs of {case}"
 
-    def to_resume(self, wanted: Experiment) -> tuple[Path, Experiment] | None:
-        """The newest experiment, if `wanted` is the same one. An unfinished different one is an error."""
-        folder, last = next(iter(self), (None, None))
-        if folder is None or last is None:
-            return None
-        difference = _experiment_difference(last, wanted)
-        if not difference:
-            return folder, last
-        if last.finished:
-            return None
-        raise UsageError(
-            f"--resume: the interrupted run is from {difference}. It was started as: {shlex.join(last.command)}\n"
-            "Repeat that command on the same code with --resume, or leave --resume out to start again."
-        )
+    def to_resume(self, wanted: Experiment, *, any_seed: bool) -> tuple[Path, Experiment] | None:
+        """The interrupted experiment that `wanted` repeats. It is an error if the newest is another unfinished one."""
+        refusal = ""
+        for place, (folder, stored) in enumerate(self):
+            plan = replace(wanted.plan, seed=stored.plan.seed) if any_seed else wanted.plan
+            difference = _experiment_difference(stored, replace(wanted, plan=plan))
+            # The newest may have been measured to its end, and interrupted while it was drawn.
+            if not difference and (place == 0 or not stored.finished):
+                return folder, stored
+            if not difference:
+                break
+            if place == 0 and not stored.finished:
+                refusal = f"the interrupted run is from {difference}. It was started as: {shlex.join(stored.command)}"
+        if refusal:
+            raise UsageError(
+                f"--resume: {refusal}\nRepeat that command on the same code, or leave --resume out to start again."
+            )
+        return None
 
     def _load(self, folder: Path) -> Recording:
         if folder not in self._loaded:
@@ -101,6 +105,9 @@ def _test_digest(experiment: Experiment, case: Case) -> str | None:
 def _site_difference(old: Experiment, new: Experiment) -> str:
     if old.executor != new.executor:
         return f"another executor or pinning ({old.executor})"
+    if new.executor.startswith("slurm"):
+        # That host is only a login node, and a cluster has several.
+        return ""
     return f"another host ({old.host.name}, {old.host.cpu})" if old.host and old.host != new.host else ""
 
 
@@ -125,4 +132,6 @@ def _experiment_difference(old: Experiment, new: Experiment) -> str:
         return "other tests or workloads"
     if old.plan != new.plan:
         return "other iterations, threshold or seed"
+    if old.run_settings_digest != new.run_settings_digest:
+        return "other time limits or Scalene arguments"
     return _site_difference(old, new)

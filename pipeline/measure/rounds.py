@@ -10,7 +10,9 @@ from pipeline.measure.work import Executor, Job, Site
 from pipeline.model.runs import Case, Kind, Plan
 
 
-def measure(jobs: Sequence[Job], plan: Plan, site: Site, execute: Executor) -> None:
+def measure(
+    jobs: Sequence[Job], plan: Plan, site: Site, execute: Executor, rule: stopping.Undecided = stopping.undecided
+) -> None:
     """Run whatever the store lacks, so that a first run, a resumed one and a replot are all the same."""
 
     def run_up_to(wanted: dict[tuple[Case, Kind], int]) -> bool:
@@ -28,7 +30,7 @@ def measure(jobs: Sequence[Job], plan: Plan, site: Site, execute: Executor) -> N
         recording = store.load(site.store)
         results = compare(recording)
         measured = [run for run in recording.runs if run.variant in jobs[0].commands]
-        wanted = stopping.next_rounds(cases, measured, results, plan)
+        wanted = stopping.next_rounds(cases, measured, results, plan, rule)
         if not run_up_to({(case, "bare"): count for case, count in wanted.items()}):
             break
     changed = stopping.worth_explaining(recording.runs, results) if recording.experiment.has_baseline else set(cases)

@@ -40,6 +40,8 @@ class Finished:
     scratch: Path
     stdout: Path
     blobs: Blobs
+    clean: Callable[[str], str] = str
+    """Masks this variant's secrets in a text, and puts placeholders for its folders."""
 
 
 Collector = Callable[[Finished], list[Run]]

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from pipeline import store
 from pipeline.measure import output, profiling
@@ -107,7 +108,9 @@ class Worker:
         else:
             run = self._failed(run, command, outcome)
         if command.collect:
-            return command.collect(Finished(run, outcome, self._scratch, self._stdout, self._blobs))
+            clean = partial(self._clean, run=run, command=command)
+            runs = command.collect(Finished(run, outcome, self._scratch, self._stdout, self._blobs, clean))
+            return [replace(one, stderr=clean(one.stderr)) if one.stderr else one for one in runs]
         return [run]
 
     def _profiled(self, run: Run, planned: Round, inputs: Sequence[Input]) -> Run:
@@ -152,7 +155,9 @@ class Worker:
     def _failed(self, run: Run, command: Command, outcome: Outcome, subject: str = "") -> Run:
         # Some programs, rocprof-compute among them, log their errors to stdout.
         stderr = end_of(self._stderr) or end_of(self._stdout)
-        hint = "" if outcome.timed_out else command.failure_hint
+        hint = "If it only needs longer, raise --timeout." if outcome.timed_out else command.failure_hint
+        if "ModuleNotFoundError" in stderr:
+            hint = "If that is a package, add it to the requirements, or give a ready interpreter with --python."
         return replace(
             run,
             status="timeout" if outcome.timed_out else "failed",

@@ -6,7 +6,8 @@ import re
 
 def file_name(name: str) -> str:
     """A safe name for one file. Two different names never give the same one."""
-    safe = re.sub(r"[^\w.+=@-]", "_", name).lstrip(".-")[:80]
-    if safe == name and safe:
+    safe = re.sub(r"[^\w.+=@-]", "_", name).lstrip(".-").encode()[:100].decode(errors="ignore")
+    # A name that ends like a suffix of ours could be another name's file.
+    if safe == name and safe and not re.search(r"-[0-9a-f]{6}$", name):
         return safe
     return f"{safe}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pipeline.model.hotspots import Explanation
 from pipeline.model.metrics import METRICS
 from pipeline.model.runs import Case, Experiment, Size, TestInfo
+from pipeline.model.workloads import GpuViews
 
 Verdict = Literal["worse", "better", "same", "inconclusive", "failed", "missing"]
 OutputStatus = Literal["same", "differs", "unchecked"]
@@ -116,6 +117,8 @@ class Report:
     warnings: tuple[str, ...]
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Stored files that go into the output folder as they are, by relative path."""
+    gpu: GpuViews | None = None
+    """The workloads that `profile` tests wrote."""
 
     @property
     def baseline(self) -> str | None:

@@ -86,6 +86,8 @@ class Experiment:
     executor: str = "local"
     command: tuple[str, ...] = ()
     tool_version: str = ""
+    run_settings_digest: str = ""
+    """Of the time limits and Scalene's arguments."""
     warnings: tuple[str, ...] = ()
     finished: bool = False
 
@@ -96,6 +98,8 @@ class Curve:
 
     sizes: tuple[int, ...]
     values: Mapping[str, tuple[float, ...]]
+    layout: str = ""
+    """Of the table that it was read from. Values of different layouts may not mean the same."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from pipeline import VERSION
-from pipeline.settings import flags, values
+from pipeline.settings import bisect_flags, compare_flags, flags, hotspot_flags, trace_flags, values
 from pipeline.settings.values import Parser
 from variants.errors import did_you_mean
 
@@ -25,6 +25,13 @@ def _report_flags(parser: Parser) -> None:
     values.add_report_flags(parser, "DIR itself")
 
 
+def _view_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=values.path, metavar="PATH", help="a workload folder, analysis database or trace")
+    add("--outdir", type=values.path, default="plots-view", metavar="DIR", help="output folder (default: plots-view)")
+    trace_flags.add_flags(parser)
+
+
 def _doctor_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("--iterations", type=values.whole_number(3, 1000), default=20, metavar="N", help="rounds (default: 20)")
@@ -41,6 +48,10 @@ MAIN = Command("Did my branch make it faster or slower, and why?", flags.add_mai
 COMMANDS = {
     "demo": Command("the main job on a bundled sample project; needs no GPU", flags.add_main_flags),
     "report": Command("redraw from an output folder alone", _report_flags),
+    "compare": Command("compare existing log or output folders", compare_flags.add_flags),
+    "hotspots": Command("profile the working tree, or compare two profiles", hotspot_flags.add_flags, takes_args=True),
+    "view": Command("offline pages for GPU workloads, analysis databases and traces", _view_flags),
+    "bisect": Command("find the commit that brought a change", bisect_flags.add_flags, takes_args=True),
     "doctor": Command("what this machine can run, and how noisy it is", _doctor_flags, takes_args=True),
     "clean": Command("remove our worktrees, builds and environments", _clean_flags),
 }

@@ -56,6 +56,7 @@ class Options:
     seed: int | None
     threshold: float | None
     dry_run: bool
+    prepare_only: bool
     skip_build: bool
     skip_baseline: bool
     skip_branch: bool

@@ -77,6 +77,8 @@ def _test(name: str, table: TestTable, target: Target, file: Path, options: Opti
     words = table.command or table.args or []
     if not table.command and not target.entries:
         raise UsageError(f"{where} needs a program: set entry under [target], or give the test a command.")
+    if table.command and Path(table.command[0]).is_relative_to(file.parent):
+        raise UsageError(f"{where} would run your own checkout on every side. Write {{source}} for {file.parent}.")
     uses = _check_placeholders(words, (*_BUILD_PLACEHOLDERS, "workload", "size", "scratch"), where)
     workload = options.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
     for placeholder, key, value in (

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -77,6 +78,7 @@ def _for_writing(path: Path) -> TextIO:
     return path.open("w", encoding="utf-8", newline="")
 
 
+@cache
 def _bytes_per_dispatch(folder: Path) -> float:
     tables = filter(None, map(_dispatch_table, files_under(folder)))
     return sum(len(",".join(row)) for _, _, groups in tables for row in groups[min(groups)])
