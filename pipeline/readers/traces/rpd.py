@@ -13,6 +13,7 @@ from pipeline.readers.traces.database import Timed, connect, optional, report_un
 _API, _OP, _MONITOR = Timed("rocpd_api"), Timed("rocpd_op"), Timed("rocpd_monitor")
 _LAUNCH = "stream gridX gridY gridZ workgroupX workgroupY workgroupZ groupSegmentSize privateSegmentSize"
 _COPY = "stream size src dst"
+_STREAM = re.compile(r"\bstream ?= ?(\w+)")
 _COPY_TYPE = re.compile("copy|fill|memcpy|memset", re.IGNORECASE)
 
 
@@ -41,14 +42,14 @@ class _Reader:
             dict(database.execute("SELECT tag, value FROM rocpd_metadata")) if "rocpd_metadata" in self.tables else {}
         )
         self.strides = {kind: int(tags.get(f"{kind}_stride") or 0) for kind in ("pid", "gpu")}
+        self.texts = "rocpd_ustring" if "rocpd_ustring" in self.tables else "rocpd_string"
         self.process, self.gpu = cache(self._process), cache(self._gpu)
 
     def calls(self) -> None:
         builder = self.builder
-        texts = "rocpd_ustring" if "rocpd_ustring" in self.tables else "rocpd_string"
         domain = optional(self.database, _API.name, "t", "domain_id")
         query = f"""SELECT t.id, t.pid, t.tid, t.start, t.end, n.string, a.string, d.string FROM {_API.source}
-            LEFT JOIN rocpd_string n ON n.id = t.apiName_id LEFT JOIN {texts} a ON a.id = t.args_id
+            LEFT JOIN rocpd_string n ON n.id = t.apiName_id LEFT JOIN {self.texts} a ON a.id = t.args_id
             LEFT JOIN rocpd_string d ON d.id = {domain} WHERE {_API.within(builder)}"""
         for number, pid, tid, start, end, name, text, category in self.database.execute(query):
             process = self.process(pid)
@@ -65,15 +66,19 @@ class _Reader:
             columns += f", {optional(self.database, table, alias, wanted)}"
             joins += f" LEFT JOIN {table} {alias} ON {alias}.api_ptr_id = a.id" if table in self.tables else ""
         # An operation that is linked to several calls is still one operation.
-        query = f"""SELECT t.gpuId, t.queueId, t.start, t.end, d.string, o.string, a.id, a.pid {columns}
+        query = f"""SELECT t.gpuId, t.queueId, t.start, t.end, d.string, o.string, a.id, a.pid, x.string {columns}
             FROM {_OP.source}
             LEFT JOIN rocpd_string d ON d.id = t.description_id LEFT JOIN rocpd_string o ON o.id = t.opType_id
             LEFT JOIN (SELECT op_id, min(api_id) AS api_id FROM rocpd_api_ops GROUP BY op_id) l ON l.op_id = t.id
-            LEFT JOIN rocpd_api a ON a.id = l.api_id {joins} WHERE {_OP.within(builder)}"""
+            LEFT JOIN rocpd_api a ON a.id = l.api_id LEFT JOIN {self.texts} x ON x.id = a.args_id
+            {joins} WHERE {_OP.within(builder)}"""
         for row in self.database.execute(query):
-            gpu, queue, start, end, description, op_type, call, pid = row[:8]
-            launch, copy = row[8:17], row[17:]
+            gpu, queue, start, end, description, op_type, call, pid, text = row[:9]
+            launch, copy = row[9:18], row[18:]
             stream_name = copy[0] if launch[0] is None else launch[0]
+            # A graph's launch names its stream only among its arguments.
+            if stream_name is None and (named := _STREAM.search(text or "")):
+                stream_name = named[1]
             details = launch_arguments(launch[1:]) or copy_arguments(*copy[1:])
             process = NONE if call is None else self.process(pid)
             track = builder.track(self.gpu(gpu), "queue", f"Queue {queue}")
@@ -86,7 +91,7 @@ class _Reader:
         for device_type, device, name, start, end, value in self.database.execute(query):
             # The monitor numbers devices in its own way, so its GPU 2 need not be the operations' GPU 2.
             node, number = self._unfold("gpu", device)
-            owner = self.builder.processor(node, f"Monitored {device_type} {number}")
+            owner = self.builder.processor(node, f"Monitored {str(device_type).upper()} {number}")
             self.builder.sample(self.builder.counter(owner, str(name)), start, end, value)
 
     def _process(self, pid: int) -> int:

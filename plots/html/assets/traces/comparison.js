@@ -5,6 +5,7 @@ import { duration, integer, percent } from "../frame/format.js";
 import { link, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { badge, card, choices, notice, select } from "../frame/widgets.js";
+import { queryFor } from "./query.js";
 import { nameColumn, timeColumn } from "./tables.js";
 
 const KINDS = { kernel: "Kernels", call: "API calls", copy: "Copies", marker: "Markers" };
@@ -65,8 +66,7 @@ function numbers(rows, sides) {
   };
   const time = (side) => (ns, row) => {
     if (!sides || !row[side].count) return duration(ns);
-    const q = row.name.split('"').map((piece) => `"${piece}"`);
-    return h("a", { href: link(sides[side].timeline, { q: q.join(" ") }) }, duration(ns));
+    return h("a", { href: link(sides[side].timeline, { q: queryFor(row.name) }) }, duration(ns));
   };
   const share = (row) => (row.before.time_ns ? (100 * change("time_ns")(row)) / row.before.time_ns : null);
   const shareText = (value, row) =>

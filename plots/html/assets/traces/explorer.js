@@ -14,8 +14,7 @@ import { topology } from "./topology.js";
 import { eventsIn, firstFrom, loadTrace } from "./trace.js";
 
 const HELP =
-  "Wheel or W/S: zoom. Drag or A/D: pan. Shift-drag, or drag the ruler: select a range. " +
-  "Double-click or F: zoom to an event. Comma and full stop: previous and next event. B: bookmark.";
+  "Wheel or W/S: zoom. Drag or A/D: pan. Wheel over the names: scroll. Shift-drag: select a range. Double-click: zoom to an event.";
 
 export async function render(root, data, params) {
   const trace = await loadTrace(data);

@@ -29,6 +29,8 @@ export function minimap(trace, state) {
       if (count) box(context, colors.muted, x, HISTOGRAM - 1, 1, -Math.max(1, ((HISTOGRAM - 3) * count) / most));
     }
     context.drawImage(map.pixels, 0, HISTOGRAM, width, map.height);
+    const pitch = map.height / map.tracks.length;
+    for (let y = HISTOGRAM; pitch >= 3 && y < height; y += pitch) box(context, colors.surface, 0, y, width, 1);
     const [from, to] = state.view.map(xOf);
     context.globalAlpha = 0.55;
     box(context, colors.raised, 0, 0, from, height);

@@ -21,7 +21,7 @@ export function layOut(trace, state) {
   };
   for (const track of trace.tracks.filter((one) => state.shown[one.index])) {
     if (rows.at(-1)?.track.owner !== track.owner) add({ owner: trace.owners[track.owner], height: 19 });
-    const laneHeight = track.lanes > 8 ? 13 : 17;
+    const laneHeight = track.lanes > 8 ? 15 : 17;
     add({ track, laneHeight, height: track.counter ? 38 : track.lanes * laneHeight + 2 * PAD });
   }
   return { rows, height: top };
@@ -138,7 +138,7 @@ function paintBar({ context, colors, trace }, event, x, y, width, height, dimmed
   box(context, colors.series[trace.colors[name]], x, y, Math.max(1, width - 0.5), height);
   context.globalAlpha = 1;
   if (width < 28) return;
-  write(context, dimmed ? colors.muted : colors.surface, trace.names[name], x + 3, y + height / 2 + 1, width - 6);
+  write(context, dimmed ? colors.muted : colors.surface, trace.names[name], x + 3, y + height / 2, width - 6);
 }
 
 function paintCounter({ context, colors, state, left, width }, { track, height }, y) {

@@ -9,8 +9,9 @@ const UNITS = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9 };
 /** A function that tells whether an event meets every term. */
 export async function compile(trace, query) {
   const tests = [];
-  for (const [, not, phrase, term] of query.toLowerCase().matchAll(/(-(?=\S))?(?:"([^"]*)"|(\S+))/g)) {
-    const test = phrase === undefined ? await termTest(trace, term) : wordTest(trace, phrase);
+  for (const [, not, exact, phrase, term] of query.matchAll(/(-(?=\S))?(?:(=?)"((?:[^"]|"")*)"|(\S+))/g)) {
+    const text = phrase?.replaceAll('""', '"');
+    const test = term ? await termTest(trace, term.toLowerCase()) : (exact ? nameTest : wordTest)(trace, text);
     tests.push(not ? (event) => !test(event) : test);
   }
   return tests.reduce(
@@ -29,7 +30,18 @@ async function termTest(trace, term) {
   return (event) => textOf(event).toLowerCase().includes(word);
 }
 
-function wordTest(trace, word) {
+/** The query for the events of just this name. */
+export function queryFor(name) {
+  return `="${name.replaceAll('"', '""')}"`;
+}
+
+function nameTest(trace, name) {
+  const wanted = trace.names.indexOf(name);
+  return (event) => trace.nameOf[event] === wanted;
+}
+
+function wordTest(trace, text) {
+  const word = text.toLowerCase();
   const holds = Uint8Array.from(trace.names, (name) => name.toLowerCase().includes(word));
   return (event) => holds[trace.nameOf[event]] === 1 || holds[trace.category[event]] === 1;
 }

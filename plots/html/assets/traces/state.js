@@ -1,6 +1,6 @@
 // What the reader has chosen in one trace. It outlives a change of tab, and is kept in the address.
 
-import { remember } from "../frame/route.js";
+import { remember, sectionId } from "../frame/route.js";
 import { compile } from "./query.js";
 import { endOf } from "./trace.js";
 
@@ -51,10 +51,8 @@ class State {
   /** Keeps the address up to date. Gives the function to call when the view is left. */
   attach() {
     let timer = 0;
-    const section = location.hash.split("?")[0];
-    const save = () => {
-      if (["", `#${this.trace.timeline}`, section].includes(location.hash.split("?")[0])) remember(this.address());
-    };
+    // Another view may be loading by then.
+    const save = () => ["", this.trace.timeline].includes(sectionId()) && remember(this.address());
     // Browsers ration changes of the address, and a drag makes hundreds.
     this.on(["view", "range", "marks", "event", "query", "only", "shown", "tab"], () => {
       clearTimeout(timer);

@@ -94,7 +94,7 @@ function busyCard(trace, gpus, workOf, range) {
     timeColumn("idle", "Idle", (row) => length - row.busy),
     { key: "share", title: "Busy share", numeric: true, value: (row) => (100 * row.busy) / length, format: meter },
   ];
-  const meaning = `Busy is when at least one kernel or copy ran, in the ${duration(length)} from ${spanText(range)}.`;
+  const meaning = `Busy is when at least one kernel or copy ran, out of ${duration(length)} (${spanText(range)}).`;
   return card(
     "GPU busy and idle time",
     table({ columns, rows, label: "GPU busy and idle time", empty: "No GPU work was recorded here." }),
