@@ -76,7 +76,7 @@ def test_a_job_that_is_cut_short_is_retried_and_is_not_the_tests_failure(repo, t
         said = process.communicate(timeout=120)[1]
     assert process.returncode == 0, said
     assert f"ended as {state}" in said
-    assert "its 2 other round(s) again" in said
+    assert "retrying 2 round(s)" in said
     runs = stored_runs(repo)
     assert runs[:4] == kept
     assert [(run.round, run.status) for run in runs] == [(number, "ok") for number in (1, 1, 2, 2, 3, 3, 4, 4)]
@@ -155,7 +155,8 @@ def test_a_job_stops_by_itself_when_nobody_waits_for_it(tmp_path, silence_s, rou
 
 
 def test_packed_work_holds_no_secret_and_unpacks_whole(tmp_path):
-    command = Command(("tool", f"--key={SECRET}"), env={"MY_TOKEN": SECRET, "INDEX": "https://me:pw123@localhost/"})
+    env = {"MY_TOKEN": SECRET, "INDEX": "https://me:pw123@localhost/", "PASSWORD": "pw123"}
+    command = Command(("tool", f"--key={SECRET}"), env=env)
     site, rounds, secrets = site_in(tmp_path), rounds_of(2, command), []
     packed = slurm_job.pack(site, rounds, secrets)
     assert SECRET.encode() not in packed

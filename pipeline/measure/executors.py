@@ -29,6 +29,16 @@ def open_executor(site: Site, options: Options) -> AbstractContextManager[Execut
     return slurm.slurm_executor(site, options.slurm) if options.executor == "slurm" else local_executor(site)
 
 
+def describe_executor(options: Options) -> str:
+    """Stored with the runs, which stand in for new ones only where this is equal."""
+    parts = [options.executor]
+    if options.executor == "slurm":
+        settings = options.slurm
+        parts += [f"partition {settings.partition or 'default'}", f"{settings.gpus} GPUs"]
+        parts += ["exclusive"] if settings.exclusive else []
+    return ", ".join(parts) + (f" on CPUs {','.join(map(str, options.cpus))}" if options.cpus else "")
+
+
 def end_leftover_jobs(workdir: Workdir) -> None:
     """Cancel what a killed run left in Slurm's queue. The caller holds the work folder."""
     for folder in (workdir / "jobs").glob("perf-compare-*"):

@@ -71,6 +71,13 @@ class Progress:
             self._said, self._last_line = text, time.monotonic()
             print(text, file=sys.stderr, flush=True)
 
+    def tell(self, text: str) -> None:
+        """A line that stays. A log message would be drawn over by the bar."""
+        if self._bar:
+            self._bar.console.out(text, highlight=False)
+        else:
+            print(text, file=sys.stderr, flush=True)
+
     def close(self) -> None:
         if self._bar:
             self._bar.stop()

@@ -40,7 +40,7 @@ def slurm_executor(site: Site, settings: SlurmSettings) -> Iterator[Executor]:
             yield coordinator.execute
         finally:
             if coordinator.is_waiting:
-                log.info("Cancelling the Slurm jobs")
+                progress.tell("Cancelling the Slurm jobs")
                 end_jobs(folder)
             else:
                 remove(folder)
@@ -79,9 +79,7 @@ class _Coordinator:
                 for case in cases:
                     fruitless[case] = fruitless[case] + 1 if len(left) == len(task.rounds) else 0
                 if max(fruitless[case] for case in cases) < MOST_FRUITLESS_TRIES:
-                    log.warning(
-                        "Slurm job %s %s; submitting its %d other round(s) again.", task.id, task.end, len(left)
-                    )
+                    self._progress.tell(f"Slurm job {task.id} {task.end}; retrying {len(left)} round(s).")
                     rounds += left
                 else:
                     given_up.append(task)
@@ -92,7 +90,7 @@ class _Coordinator:
         self.is_waiting = True
         tasks = slurm_array.submit(share_out(rounds), self._site, self._settings, self._folder, self._submitted)
         self._submitted += len(tasks)
-        log.info("Submitted %d Slurm job(s) as %s", len(tasks), tasks[0].id.partition("_")[0])
+        self._progress.tell(f"Submitted {len(tasks)} Slurm job(s) as {tasks[0].id.partition('_')[0]}")
         slurm_array.watch(tasks, self._folder, self._progress)
         self.is_waiting = False
         return tasks

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from pipeline import store
 from pipeline.measure.work import Round, Site
 from pipeline.measure.worker import Worker
-from pipeline.secrets import Masker
+from pipeline.secrets import MASK, Masker
 from pipeline.settings.options import check_cpus
 from variants.cache import remove
 from variants.errors import UsageError
@@ -52,11 +52,14 @@ class Journal:
 def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
     """The work, fit to lie on a shared disk: every text with a secret in it is moved to `secrets`."""
     jobs = {planned.job.case: planned.job for planned in rounds}
-    mask = Masker(*(command.env for job in jobs.values() for command in job.commands.values()))
+    envs = [command.env for job in jobs.values() for command in job.commands.values()]
+    mask = Masker(*envs)
+    # Too short to be masked wherever they occur, but given away by their names.
+    named = {value for env in envs for name, value in env.items() if MASK in mask.setting(f"{name}=x")}
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, value: object) -> int | None:
-            if not isinstance(value, str) or mask(value) == value:
+            if not isinstance(value, str) or (value not in named and mask.setting(value) == value):
                 return None
             if value not in secrets:
                 secrets.append(value)
