@@ -63,7 +63,8 @@ def findings(found: Bisection) -> list[str]:
         return [*said, f"The side that it brings, {line.start.short} to {tip.commit.short}, {why}"]
     if line.check is None:
         return [*said, "The commit where the search ended could not be measured against its parent."]
-    step = f"{_measured(line.check)}, which is {line.share_pct:.0f}% of the change"
+    whole = "that side's change" if line.merge else "the change"
+    step = f"{_measured(line.check)}, which is {line.share_pct:.0f}% of {whole}"
     return [*said, *_about_the_check(found, line, step)]
 
 

@@ -117,3 +117,11 @@ def test_the_clearest_regression_of_the_first_metric_is_followed():
     sizes = {1: rows(0.3, 900), 2: rows(1.3, 900), 3: rows(1.8, 100)}
     cells = compare(recording({("work", size): {"old": rows(1, 100), "new": new} for size, new in sizes.items()}))
     assert (rules.followed(cells).size, rules.followed(cells).metric) == (3, "wall_s")
+
+
+def test_the_ends_go_on_while_the_time_is_undecided_though_memory_is_decided():
+    old = [{"wall_s": 1, "peak_rss_mb": 100}] * 6
+    new = [{"wall_s": time, "peak_rss_mb": 110} for time in (0.8, 0.9, 1.3, 1.4, 2, 2.2)]
+    cells = compare(recording({"work": {"old": old, "new": new}}))
+    assert [cell.verdict for cell in cells] == ["inconclusive", "worse"]
+    assert [cell.metric for cell in rules.open_at_the_ends(cells)] == ["wall_s"]

@@ -46,15 +46,19 @@ def line(repository: Repository, start: str, end: str, paths: Sequence[str]) -> 
         raise UsageError(f"Over {MOST_COMMITS} commits lie between the ends. Name a later --baseline-ref.")
     descendants = _entries(repository, "--ancestry-path", span)
     touching = _touching(repository, span, paths)
-    found, current = [], end
+    walked, current = [], end
     while current != start:
         one = descendants[current]
         parent = next(parent for parent in one.parents if parent == start or parent in descendants)
-        if current in touching or (len(one.parents) > 1 and _differ(repository, parent, current, paths)):
-            found.append(one._replace(parents=tuple(dict.fromkeys((parent, *one.parents)))))
+        walked.append(one._replace(parents=tuple(dict.fromkeys((parent, *one.parents)))))
         current = parent
+    found = [
+        one
+        for one in walked
+        if one.id in touching or (len(one.parents) > 1 and _differ(repository, one.parents[0], one.id, paths))
+    ]
     if found and found[0].id != end:
-        found.insert(0, descendants[end])
+        found.insert(0, walked[0])
     return found[::-1]
 
 

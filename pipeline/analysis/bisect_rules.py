@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from pipeline.analysis import stopping
@@ -51,7 +52,15 @@ def open_at_the_ends(cells: Sequence[Result]) -> list[Result]:
     if not any(map(has_changed, cells)):
         return stopping.undecided(cells)
     best = followed(cells)
-    return [] if is_precise(best) else [best]
+    # Memory is decided sooner than time, and must not be followed merely for that.
+    rivals = [cell for cell in stopping.undecided(cells) if _outranks(cell, best)]
+    return rivals if is_precise(best) else [best, *rivals]
+
+
+def _outranks(cell: Result, best: Result) -> bool:
+    """Whether it would be followed instead, if it is as it seems."""
+    seeming = replace(cell, verdict="worse" if (cell.gain_pct or 0) < 0 else "better", interval_pct=None)
+    return followed([best, seeming]) is seeming
 
 
 def is_precise(result: Result) -> bool:
