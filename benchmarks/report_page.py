@@ -2,8 +2,9 @@
 
     python -m benchmarks.report_page [--tests 200] [--repeats 5]
 
-The reports are made from seeded numbers, and every profile in them is as large as analysis lets one be. The peer is
-an empty page in the same browser. Exits 1 if a report is over 5 MB, or is not usable within 2 s.
+The reports are made from seeded numbers. Every profile in them has 30 lines, 30 functions and a flame graph of about
+300 boxes, all of random words, which compress worse than code. The peer is an empty page in the same browser.
+Exits 1 if a report is over 5 MB, or is not usable within 2 s.
 """
 
 import argparse
@@ -67,7 +68,7 @@ def main():
             start = time.perf_counter()
             report_page.write(report, path.parent)
             size_mb = path.stat().st_size / 1e6
-            print(f"{title}: {size_mb:.2f} MB, written in {time.perf_counter() - start:.1f} s")
+            print(f"{title}: {size_mb:.2f} MB, written in {time.perf_counter() - start:.1f} s", flush=True)
             steps = list(zip(*(one_visit(chromium, path, empty) for _ in range(flags.repeats)), strict=True))
             for step, times in zip(_STEPS, steps, strict=True):
                 ratio = median(times) / median(steps[0])

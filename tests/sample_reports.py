@@ -115,8 +115,9 @@ def _explanation(report, result, lines, nodes, name):
         file = name.format(f"src/{word()}.py")
         return CallNode(name.format(title), file, 5, old, new, status if changed else "same", children)
 
+    hotspots = tuple(map(hotspot, range(lines)))
     return Explanation(
-        *(result.case, result.variant, after, tuple(map(hotspot, range(lines))), tuple(map(hotspot, range(lines)))),
+        *(result.case, result.variant, after, hotspots, tuple(replace(one, context=()) for one in hotspots)),
         split=Split(after * 0.8, after * 0.15, after * 0.05),
         rounds=5,
         baseline=report.baseline,

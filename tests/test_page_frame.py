@@ -63,6 +63,13 @@ def test_data_that_sections_share_is_stored_once(make):
     assert make(ECHO, shared, shared).read_text().count("needle") == 1
 
 
+def test_a_part_is_unpacked_only_when_it_is_asked_for(make, visit):
+    path = make("export async function render(root, _, params, part) { root.append(await part(params.n)); }\n")
+    page.write(path, "Title", [Section("s", "S", "own/view.js", parts=["zero", "one", "two"])])
+    path.write_text(path.read_text().replace('"two"', "not JSON"))
+    assert visit(path, "#s?n=1").locator("main").inner_text() == "one"
+
+
 def test_the_address_names_the_section_and_its_parameters(make, visit):
     view = visit(make(ECHO, "first", "second"), "#s1?name=a%26b%3F+%23&broken=%E0")
     assert (echoed(view, "data"), echoed(view, "params")["name"]) == ("second", "a&b? #")

@@ -42,8 +42,8 @@ def click(page, locator):
     return settled(page)
 
 
-def first_column(page, label="Heatmap"):
-    return [row[0] for row in rows(page, label)]
+def first_column(page):
+    return [row[0] for row in rows(page, "Heatmap")]
 
 
 def test_it_opens_with_the_answer_worst_first(opened, troubled):
@@ -59,6 +59,19 @@ def test_it_opens_with_the_answer_worst_first(opened, troubled):
     assert "iterations would settle it" in card(page, "Inconclusive").inner_text()
     assert "no GPU" in card(page, "Skipped").inner_text()
     assert page.locator(".notice.warning").all_inner_texts() == list(troubled.warnings)
+
+
+def test_a_case_counts_once_and_shows_what_it_trades(opened):
+    def runs(wall_s, peak_rss_mb):
+        return [
+            {"wall_s": wall_s * noise, "peak_rss_mb": peak_rss_mb * noise}
+            for noise in synthetic.noisy(1, 8, seed=wall_s)
+        ]
+
+    page = opened(analyse(synthetic.recording({"cache": {"baseline": runs(2, 100), "feature": runs(1, 300)}})))
+    assert page.locator("main h2").all_inner_texts() == ["Of 1 case: 1 worse", "Worse (1)", "Same"]
+    assert page.locator(".metric-line.worse > span").first.inner_text() == "Peak memory"
+    assert page.locator(".metric-line.better .badge").inner_text() == "better"
 
 
 def test_too_few_runs_are_not_called_no_change(opened):
@@ -77,7 +90,7 @@ def test_the_page_shows_the_verdict_it_is_given_and_makes_none(opened, troubled)
 
 
 def test_every_cell_of_eight_variants_agrees_with_the_report(opened):
-    report = analyse(synthetic.large(6, variants=8, sizes=(10, 2.5)))
+    report = analyse(synthetic.large(12, variants=8, sizes=(10, 2.5)))
     page = opened(report, "#heatmap")
     columns = [(variant, metric) for variant in report.compared for metric in words.metrics_of(report.judged)]
     shown = {(row[0], *key): text for row in rows(page, "Heatmap") for key, text in zip(columns, row[2:], strict=True)}
@@ -89,7 +102,7 @@ def test_every_cell_of_eight_variants_agrees_with_the_report(opened):
     assert {row[0]: row[2:] for row in rows(settled(page), "Heatmap")} == {
         case: [text] for (case, *column), text in shown.items() if column == ["variant-3", "cpu_s"]
     }
-    click(page, page.get_by_role("row", name="test-2 [2.5]").locator(".cell a"))
+    click(page, page.get_by_role("row", name="test-11 [2.5]").locator(".cell a"))
     assert [text.split()[0] for text in page.locator("[aria-pressed=true]").all_inner_texts()[:2]] == [
         "2.5",
         "variant-3",
@@ -153,7 +166,7 @@ def test_a_cause_leads_to_its_source_lines(opened, troubled):
     line = page.locator(".hotspot[open] .hot")
     assert line.inner_text().strip() == f"10 +{hotspot.source}"
     assert 0 < line.bounding_box()["y"] < page.viewport_size["height"]
-    assert first_column(show(page, "#hotspots"), "Hotspots") == ["slowest", "faster", "slower"]
+    assert [row[5] for row in rows(show(page, "#hotspots"), "Hotspots")] == ["slowest", "faster", "slower"]
 
 
 def test_the_flame_graph_is_to_scale_and_its_zoom_is_in_the_link(opened, troubled):
@@ -184,7 +197,7 @@ def test_a_function_that_is_gone_shows_with_the_baselines_widths(opened, trouble
     page = opened(replace(troubled, explanations=(explanation,)), f"#test?test={first.case.test}")
     assert page.locator(".flame .better").count() == 0
     page.get_by_role("group", name="Widths").get_by_role("button", name="baseline").click()
-    assert page.locator(".flame .better").inner_text() == "removed"
+    assert page.locator(".flame .better").inner_text() == f"removed {gone.file}"
 
 
 def test_rocshmem_has_both_curves_and_the_samples_of_any_message_size(opened):

@@ -57,6 +57,8 @@ class Section:
     """A label before a run of tabs."""
     under: str = ""
     """For a view that has no tab and is reached by links: the id of the tab that stands for it."""
+    parts: Sequence[object] = ()
+    """Further JSON, each parsed only when asked for: `render` gets a fourth argument, and `await part(3)` gives one."""
 
 
 def write(path: Path, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
@@ -69,11 +71,18 @@ def render(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
 
     if len({section.id for section in sections}) != len(sections):
         raise ValueError("two sections share an id")
-    data = {id(section.data): section.data for section in sections}
+    data = {id(value): value for section in sections for value in (section.data, *section.parts)}
     places = {key: place for place, key in enumerate(data)}
     manifest = [
-        {"id": s.id, "title": s.title, "script": s.script, "under": s.under, "data": places[id(s.data)]}
-        for s in sections
+        {
+            "id": section.id,
+            "title": section.title,
+            "script": section.script,
+            "under": section.under,
+            "data": places[id(section.data)],
+            "parts": [places[id(part)] for part in section.parts],
+        }
+        for section in sections
     ]
     script = bundle("frame/app.js", [section.script for section in sections])
     sheets = dict.fromkeys([*_FRAME_STYLES, *(name for section in sections for name in section.styles)])

@@ -2,15 +2,14 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
-from pipeline.model.hotspots import CallNode, Explanation, Hotspot
+from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
 from pipeline.model.metrics import METRICS, Metric
 from pipeline.model.report import Report, Result, Series
-from pipeline.model.runs import Case
 from plots import words
 
 Data = dict[str, object]
@@ -90,16 +89,13 @@ def _metric(metric: Metric) -> Data:
 
 
 def _answer(report: Report, variant: str) -> Data:
-    """Counted in cases, since one slowdown mostly shows in several metrics. A case is `same` if all of them are."""
-    cases: dict[str, set[Case]] = defaultdict(set)
-    for result in report.judged:
-        if result.variant == variant:
-            cases[result.verdict].add(result.case)
-    everything = set().union(*cases.values())
-    cases["same"] = everything.difference(*(found for verdict, found in cases.items() if verdict != "same"))
-    found = [verdict for verdict in words.WORST_FIRST if cases[verdict]]
-    of_all = "1 case" if len(everything) == 1 else f"{len(everything)} cases"
-    sentence = f"Of {of_all}: {', '.join(f'{len(cases[verdict])} {verdict}' for verdict in found)}"
+    """Each case counts once, with its worst verdict, since one slowdown mostly shows in several metrics."""
+    mine = words.worst_first(result for result in report.judged if result.variant == variant)
+    worst = {result.case: result.verdict for result in reversed(mine)}
+    counts = Counter(worst.values())
+    found = [verdict for verdict in words.WORST_FIRST if counts[verdict]]
+    of_all = "1 case" if len(worst) == 1 else f"{len(worst)} cases"
+    sentence = f"Of {of_all}: {', '.join(f'{counts[verdict]} {verdict}' for verdict in found)}"
     if found == ["same"]:
         sentence = f"No change beyond {report.experiment.plan.threshold_pct:g}% in {of_all}"
     return {
@@ -193,10 +189,15 @@ def _hotspot_in_full(hotspot: Hotspot) -> Data:
         "interval_s": _all_short(hotspot.interval_s, 3),
         "range_s": _all_short(hotspot.range_s, 3),
         "share_pct": _short(hotspot.share_pct, 3),
-        "was": hotspot.was and f"{hotspot.was.file}:{hotspot.was.line} in {hotspot.was.function}",
+        "was": hotspot.was and _frame(hotspot.was),
+        "through": hotspot.through and [_frame(hotspot.through), hotspot.through_touched],
         "context": hotspot.context,
         "advice": hotspot.advice and [hotspot.advice.text, _short(hotspot.advice.saves_s, 3)],
     }
+
+
+def _frame(frame: Frame) -> str:
+    return f"{frame.file}:{frame.line} in {frame.function}"
 
 
 def _node(node: CallNode) -> list[object]:

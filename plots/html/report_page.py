@@ -1,5 +1,6 @@
 """report.html: the answer, the heatmap, every test, the GPU's views, and where it all came from."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.model.report import Report
@@ -8,6 +9,7 @@ from plots.html import page, report_data, report_provenance
 from plots.html.page import Section
 
 _STYLES = tuple(f"report/{name}.css" for name in ("summary", "heatmap", "test", "hotspots"))
+_TESTS_PER_PART = 10
 
 
 def write(report: Report, folder: Path) -> None:
@@ -15,16 +17,18 @@ def write(report: Report, folder: Path) -> None:
 
 
 def sections(report: Report) -> list[Section]:
-    def section(name: str, title: str, data: object, under: str = "") -> Section:
-        return Section(name, title, f"report/{name}.js", data, _STYLES, under=under)
+    def section(name: str, title: str, data: object) -> Section:
+        return Section(name, title, f"report/{name}.js", data, _STYLES)
 
-    # The samples and profiles are most of the page, and are unpacked only when a test is opened.
-    overview = report_data.overview(report)
-    whole = {**overview, "details": report_data.details(report)}
+    # Samples and profiles are most of the page, so opening a test unpacks only those of it and its neighbours.
+    details = report_data.details(report)
+    parts = [details[start : start + _TESTS_PER_PART] for start in range(0, len(details), _TESTS_PER_PART)]
+    tests = [{"name": test.name, "part": place // _TESTS_PER_PART} for place, test in enumerate(report.tests)]
+    overview = {**report_data.overview(report), "tests": tests}
     found = [section("summary", "Summary", overview)]
     if report.compared:
         found.append(section("heatmap", "Heatmap", overview))
-    found.append(section("test", "Test", whole, under=found[-1].id))
+    found.append(replace(section("test", "Test", overview), under=found[-1].id, parts=parts))
     if report.explanations:
         found.append(section("hotspots", "Hotspots", overview))
     if report.gpu:

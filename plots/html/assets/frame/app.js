@@ -35,9 +35,9 @@ async function parse(element) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function dataOf(section) {
-  if (!loaded.has(section.data)) loaded.set(section.data, parse(document.getElementById(`data-${section.data}`)));
-  return loaded.get(section.data);
+function load(place) {
+  if (!loaded.has(place)) loaded.set(place, parse(document.getElementById(`data-${place}`)));
+  return loaded.get(place);
 }
 
 async function show(modules) {
@@ -49,7 +49,7 @@ async function show(modules) {
   view.setAttribute("aria-busy", "true");
   if (!asked) history.replaceState(null, "", link(section.id));
   try {
-    const data = await dataOf(section);
+    const data = await load(section.data);
     if (mine !== turn) return;
     if (typeof leave === "function") leave();
     leave = null;
@@ -57,7 +57,10 @@ async function show(modules) {
     markTab(section);
     view.replaceChildren(root);
     if (!asked) view.prepend(notice("This page has no view of the name in the link.", "warning"));
-    leave = await modules[section.script].render(root, data, params());
+    const part = (place) => load(section.parts[place]);
+    const ending = await modules[section.script].render(root, data, params(), part);
+    if (mine === turn) leave = ending;
+    else if (typeof ending === "function") ending();
   } catch (error) {
     view.replaceChildren(notice(`This view could not be drawn: ${error.message}`, "error"));
     console.error(error);

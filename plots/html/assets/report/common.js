@@ -36,6 +36,10 @@ export function metricOf(data, name) {
   return data.metrics.find((metric) => metric.name === name);
 }
 
+export function inMetricOrder(data, results) {
+  return data.metrics.flatMap(({ name }) => results.filter((result) => result.metric === name));
+}
+
 export function isJudged(data, result) {
   return metricOf(data, result.metric).role === "judged";
 }
@@ -91,6 +95,8 @@ export function intervalDrawer(results, thresholdPct) {
   const furthest = ends.reduce((most, pct) => Math.max(most, Math.abs(logarithm(pct))), 2 * logarithm(thresholdPct));
   const limit = Math.min(furthest, Math.log(WIDEST_RATIO)) || 1;
   const x = (pct) => 80 + 75 * Math.max(-1, Math.min(1, logarithm(pct) / limit));
+  const arrow = (pct) =>
+    Math.abs(logarithm(pct)) > limit && svg("path", { d: `M${x(pct)},3v10l${5 * Math.sign(pct)},-5z` });
   return ({ change_pct, interval_pct, verdict }) =>
     svg(
       "svg",
@@ -101,6 +107,7 @@ export function intervalDrawer(results, thresholdPct) {
         svg("rect", { x: x(-thresholdPct), width: x(thresholdPct) - x(-thresholdPct), height: 16 }),
         svg("line", { class: "zero", x1: 80, x2: 80, y2: 16 }),
         interval_pct && svg("line", { class: "span", x1: x(interval_pct[0]), x2: x(interval_pct[1]), y1: 8, y2: 8 }),
+        interval_pct?.map(arrow),
         svg("circle", { cx: x(change_pct), cy: 8, r: 3.5 }),
       ],
     );

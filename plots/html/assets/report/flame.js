@@ -57,7 +57,7 @@ export function flameCard({ tree, baseline, variant }, params) {
     };
     const onkeydown = (event) => step(event, node, boxes);
     return tip(
-      h("button", { ...attributes, onclick: () => zoomTo(node), onkeydown }, width > 0.012 && node.name),
+      h("button", { ...attributes, onclick: () => zoomTo(node), onkeydown }, width > 0.02 && label(node)),
       text,
     );
   }
@@ -115,6 +115,12 @@ function layOut(focus, side) {
   };
   place(focus, 0, 1);
   return placed;
+}
+
+/** Every file has a "<module>", so that name alone says nothing. */
+function label({ name, place }) {
+  const file = place.replace(/:\d+$/, "").split("/").slice(-2).join("/");
+  return name === "<module>" ? file : [name, h("span", {}, ` ${file}`)];
 }
 
 function describe(node, root, side, baseline, variant) {

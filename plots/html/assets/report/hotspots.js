@@ -17,30 +17,16 @@ export function render(root, data, params) {
     numeric: true,
     format: (value) => seconds(value, signed),
   });
+  const several = new Set(data.hotspots.map((spot) => spot.variant)).size > 1;
+  const described = (spot) => `${spot.place} ${spot.function}: ${spot.source}`;
   const columns = [
-    {
-      key: "test",
-      title: "Test",
-      class: "name",
-      value: caseLabel,
-      format: (label, spot) => h("a", { href: testLink(spot, { part: "hotspots" }) }, label),
-    },
-    new Set(data.hotspots.map((spot) => spot.variant)).size > 1 && {
-      key: "variant",
-      title: "Variant",
-      format: (name) => variantName(data, name),
-    },
-    comparing && { key: "status", title: "Status", format: statusBadge },
+    { key: "line", title: "Line", class: "line", value: described, format: (_, spot) => line(spot) },
     comparing && time("change_s", "Change", true),
     comparing && time("baseline_s", "Baseline"),
     time("value_s", "Time"),
-    {
-      key: "line",
-      title: "Line",
-      class: "line",
-      value: (spot) => `${spot.place} ${spot.function}: ${spot.source}`,
-      format: (_, spot) => line(spot),
-    },
+    comparing && { key: "status", title: "Status", format: statusBadge },
+    { key: "test", title: "Test", class: "name", value: caseLabel },
+    several && { key: "variant", title: "Variant", format: (name) => variantName(data, name) },
     { key: "kind", title: "Kind" },
   ];
   const weight = (spot) => Math.abs((all ? spot.value_s : spot.change_s) ?? 0);
@@ -56,7 +42,7 @@ export function render(root, data, params) {
   root.append(
     explainedCard(
       "Hotspots",
-      `${none}Seconds under Scalene, the largest first; a dash is below what sampling can see. A test opens its source lines and flame graph.`,
+      `${none}Seconds under Scalene, the largest first; a dash is below what sampling can see. A line opens its source and flame graph.`,
       table({
         id: "spots",
         label: "Hotspots",
@@ -74,9 +60,9 @@ function line(spot) {
     h(
       "div",
       { class: "where" },
-      spot.place,
+      h("a", { href: testLink(spot, { line: spot.place }) }, spot.place),
       h("span", { class: "muted" }, spot.function),
-      spot.touched && badge("edited", "warning"),
+      spot.touched && badge("touched", "warning"),
     ),
     h("code", { class: "muted" }, spot.source),
   ];

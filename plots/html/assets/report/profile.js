@@ -11,7 +11,6 @@ import { flameCard } from "./flame.js";
 
 const PARTS = ["Python", "Native", "System", "Child processes"];
 const FIRST_SHOWN = 8;
-const FIRST_OPEN = 2;
 
 export function profileCards({ test, size, variant, params }) {
   const profiled = test.explanations.filter((one) => one.size === size);
@@ -25,13 +24,20 @@ export function profileCards({ test, size, variant, params }) {
     ["functions", "Functions"],
     ["waits", "Waits for child processes"],
   ].filter(([key]) => explanation[key].length);
+  const isLinked = (spot) => spot.place === params.line;
+  const isOpen = (spot, place, key) => key !== "functions" && ("line" in params ? isLinked(spot) : place === 0);
   const holder = h("div");
   const show = (key) =>
     fill(
       holder,
-      growingList(explanation[key], (spot, place) => entry(spot, place, explanation, key), FIRST_SHOWN),
+      growingList(
+        explanation[key],
+        (spot, place) => entry(spot, explanation, key, isOpen(spot, place, key)),
+        Math.max(FIRST_SHOWN, explanation[key].findIndex(isLinked) + 1),
+      ),
     );
-  const first = (lists.find(([key]) => key === params.by) ?? lists[0])?.[0];
+  const asked = params.by ?? (explanation.waits.some(isLinked) ? "waits" : "lines");
+  const first = (lists.find(([key]) => key === asked) ?? lists[0])?.[0];
   if (first) show(first);
   const choose = (by) => {
     remember({ by });
@@ -44,7 +50,7 @@ export function profileCards({ test, size, variant, params }) {
     lists.length > 1 && choices("Hotspots by", lists, first, choose),
     first ? holder : h("p", { class: "muted" }, "No line of the project was sampled."),
   );
-  hotspots.toggleAttribute("data-target", params.part === "hotspots");
+  hotspots.toggleAttribute("data-target", "line" in params);
   return [hotspots, explanation.tree && flameCard(explanation, params)];
 }
 
@@ -83,7 +89,7 @@ function sampled(value) {
   return value === null ? "not sampled" : seconds(value);
 }
 
-function entry(spot, place, { baseline }, list) {
+function entry(spot, { baseline }, list, open) {
   const changed = spot.status && spot.status !== "same";
   const isFunction = list === "functions";
   const facts = [
@@ -98,7 +104,7 @@ function entry(spot, place, { baseline }, list) {
     "details",
     {
       class: `hotspot ${statusKind(spot.status) ?? ""}`,
-      open: !isFunction && place < FIRST_OPEN && (changed || !baseline),
+      open,
     },
     h(
       "summary",
@@ -109,13 +115,22 @@ function entry(spot, place, { baseline }, list) {
         h("strong", {}, isFunction ? spot.function : spot.place),
         h("span", { class: "muted" }, isFunction ? spot.place : spot.function),
         changed && statusBadge(spot.status),
-        spot.touched && badge("edited", "warning"),
+        spot.touched && badge("touched", "warning"),
       ),
       h("span", { class: "numeric" }, baseline && `${sampled(spot.baseline_s)} → `, sampled(spot.value_s)),
       h("span", { class: "numeric change" }, baseline ? seconds(spot.change_s, true) : percent(spot.share_pct)),
       !isFunction && spot.source && h("code", { class: "clipped" }, spot.source),
     ),
     lines.length > 0 && source(lines, spot.line),
+    spot.through &&
+      h(
+        "p",
+        {},
+        "Most of the change came through ",
+        h("strong", {}, spot.through[0]),
+        " ",
+        spot.through[1] && badge("touched", "warning"),
+      ),
     h("p", { class: "muted" }, `${facts.filter(Boolean).join("; ")}.`),
     spot.advice &&
       notice([spot.advice[0], h("span", { class: "muted" }, ` At most ${seconds(spot.advice[1])} to gain.`)]),
@@ -131,7 +146,7 @@ function source(lines, hot) {
       { class: number === hot ? "hot" : null },
       h(
         "span",
-        { class: "gutter", title: touched ? "Edited by the variant" : null },
+        { class: "gutter", title: touched ? "Added or changed by the variant" : null },
         `${number} ${touched ? "+" : " "}`,
       ),
       `${text.slice(shared)}\n`,

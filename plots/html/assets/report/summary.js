@@ -12,6 +12,7 @@ import {
   failureBlock,
   grouped,
   growingList,
+  inMetricOrder,
   intervalDrawer,
   intervalText,
   isJudged,
@@ -30,12 +31,13 @@ const TITLES = { worse: "Worse", better: "Better", missing: "Missing on one side
 
 export function render(root, data) {
   const judged = data.results.filter((result) => isJudged(data, result));
-  const decided = judged.filter((result) => result.verdict === "worse" || result.verdict === "better");
+  const unlike = judged.filter((result) => result.verdict !== "same");
+  const entries = data.compared.length ? [...grouped(unlike, sideKey).values()] : [];
+  const led = (...verdicts) => entries.filter(([worst]) => verdicts.includes(worst.verdict));
   const findings = (verdict) => {
-    const results = judged.filter((result) => result.verdict === verdict);
     // Wins and losses share a scale. On it, an undecided interval would be a speck.
-    const drawInterval = intervalDrawer(verdict === "inconclusive" ? results : decided, data.threshold_pct);
-    return data.compared.length ? findingsCard(data, verdict, results, drawInterval) : null;
+    const scaled = verdict === "inconclusive" ? led(verdict) : led("worse", "better");
+    return findingsCard(data, verdict, led(verdict), intervalDrawer(scaled.flat(), data.threshold_pct));
   };
   const parts = [
     data.compared.length ? answers(data) : notice("There is nothing to compare with, so these are measurements only."),
@@ -50,6 +52,10 @@ export function render(root, data) {
     data.skipped.length > 0 && card(`Skipped (${data.skipped.length})`, facts(data.skipped)),
   ];
   root.append(...parts.filter(Boolean));
+}
+
+function sideKey(item) {
+  return `${item.variant}\n${caseKey(item)}`;
 }
 
 function answers(data) {
@@ -83,9 +89,9 @@ function warnings({ warnings }) {
   return warnings.length > 0 && growingList(warnings, (text) => notice(text, "warning"), 3);
 }
 
-function subject(data, item, more) {
+function subject(data, item, mark) {
   const variant = data.variants.length > 2 && variantName(data, item.variant);
-  return h("div", { class: "subject" }, h("a", { href: testLink(item, more) }, caseLabel(item)), variant);
+  return h("div", { class: "subject" }, h("a", { href: testLink(item) }, caseLabel(item)), variant, mark);
 }
 
 function listCard(title, kind, items, draw) {
@@ -106,29 +112,28 @@ function differingOutputs(data) {
   return listCard("Output differs", "warning", differing, draw);
 }
 
-/** One entry for each case and variant, with all of its metrics that have the verdict. */
-function findingsCard(data, verdict, results, drawInterval) {
-  const sideKey = (item) => `${item.variant}\n${caseKey(item)}`;
+/** Each case of a variant is one entry, under its worst verdict, with all of its metrics that are not `same`. */
+function findingsCard(data, verdict, entries, drawInterval) {
   const hotspots = grouped(data.hotspots, sideKey);
-  const place = (result) => data.metrics.indexOf(metricOf(data, result.metric));
-  const draw = (group) => {
-    const ordered = [...group].sort((a, b) => place(a) - place(b));
-    const isTime = group.some((result) => metricOf(data, result.metric).unit === "s");
-    const cause = isTime && hotspots.get(sideKey(group[0]))?.find((spot) => statusKind(spot.status) === verdict);
-    const lines = verdict === "missing" ? group[0].note : ordered.map((one) => metricLine(data, one, drawInterval));
+  const draw = (results) => {
+    const ordered = inMetricOrder(data, results);
+    const leading = ordered.filter((result) => result.verdict === verdict);
+    const isTime = leading.some((result) => metricOf(data, result.metric).unit === "s");
+    const cause = isTime && hotspots.get(sideKey(results[0]))?.find((spot) => statusKind(spot.status) === verdict);
+    const isAbsent = results.every((result) => result.verdict === "missing");
+    const lines = isAbsent ? results[0].note : ordered.map((one) => metricLine(data, one, verdict, drawInterval));
     return h(
       "div",
       { class: "finding" },
-      subject(data, ordered[0]),
+      subject(data, leading[0], results[0].output === "differs" && badge("output differs", "warning")),
       h("div", { class: "evidence" }, lines, cause && causeLine(cause)),
     );
   };
-  return listCard(TITLES[verdict], verdict, [...grouped(results, sideKey).values()], draw);
+  return listCard(TITLES[verdict], verdict, entries, draw);
 }
 
-function metricLine(data, result, drawInterval) {
+function metricLine(data, result, heading, drawInterval) {
   const { title, unit } = metricOf(data, result.metric);
-  const differs = result.output === "differs" && badge("output differs", "warning");
   return h(
     "div",
     { class: `metric-line ${result.verdict}` },
@@ -137,7 +142,7 @@ function metricLine(data, result, drawInterval) {
     drawInterval(result),
     h("span", { class: "muted" }, intervalText(result.interval_pct)),
     h("span", {}, `${quantity(result.baseline, unit)} → ${quantity(result.value, unit)}`),
-    h("span", { class: "muted remark" }, differs, " ", remark(result)),
+    h("span", { class: "muted remark" }, result.verdict !== heading && [badge(result.verdict), " "], remark(result)),
   );
 }
 
@@ -145,7 +150,7 @@ function causeLine(spot) {
   return h(
     "div",
     { class: "cause" },
-    h("a", { href: testLink(spot, { part: "hotspots" }) }, spot.place),
+    h("a", { href: testLink(spot, { line: spot.place }) }, spot.place),
     h("span", { class: "muted" }, `${seconds(spot.change_s, true)} profiled`),
     spot.source && h("code", { class: "clipped", title: spot.source }, spot.source),
   );

@@ -9,6 +9,7 @@ import {
   diffBlock,
   explainedCard,
   failureBlock,
+  inMetricOrder,
   intervalDrawer,
   intervalText,
   isJudged,
@@ -24,8 +25,10 @@ import { samplesCard } from "./samples.js";
 const MOST_SIZE_BUTTONS = 8;
 const MOST_VARIANTS_SIDE_BY_SIDE = 5;
 
-export function render(root, data, params) {
-  const test = data.details.find(({ name }) => name === params.test);
+export async function render(root, data, params, part) {
+  const isAsked = ({ name }) => name === params.test;
+  const listed = data.tests.find(isAsked);
+  const test = listed && (await part(listed.part)).find(isAsked);
   if (!test) {
     root.append(
       notice(
@@ -67,7 +70,9 @@ function choose(data, test, params) {
     const matching = results.filter((result) => String(result[key]) === params[key]);
     return matching.length ? matching : results;
   }, all);
-  const lead = narrowed.find((result) => isJudged(data, result)) ?? narrowed[0];
+  const worst = narrowed.find((result) => isJudged(data, result)) ?? narrowed[0];
+  const isAsBad = (result) => ["size", "variant", "verdict"].every((key) => result[key] === worst[key]);
+  const [lead] = inMetricOrder(data, narrowed.filter(isAsBad));
   const sizes = data.cases.filter((one) => one.test === test.name).map((one) => one.size);
   const size = lead ? lead.size : (sizes[0] ?? null);
   const isSampled = test.series.some((series) => series.metric === params.metric);
@@ -75,12 +80,12 @@ function choose(data, test, params) {
   const results = all.filter((result) => result.size === size);
   const variant = lead?.variant ?? data.variants[0];
   // All of the choice goes into the address, or changing one part could move the others.
-  const change = (changes) => update({ size, variant, metric: metric?.name, part: null, ...changes });
+  const change = (changes) => update({ size, variant, metric: metric?.name, line: null, ...changes });
   return { data, test, params, sizes, size, variant, metric, results, change };
 }
 
 function heading({ data, test, sizes, size, change }) {
-  const names = data.details.map(({ name }) => name);
+  const names = data.tests.map(({ name }) => name);
   const chooser = sizes.length > MOST_SIZE_BUTTONS ? select : choices;
   return card(
     null,
@@ -108,8 +113,7 @@ function variantChooser({ data, results, variant, change }) {
 
 function resultsCard(view) {
   const { data, results, variant, metric, change } = view;
-  const place = (result) => data.metrics.indexOf(metricOf(data, result.metric));
-  const rows = results.filter((result) => result.variant === variant).sort((a, b) => place(a) - place(b));
+  const rows = inMetricOrder(data, results).filter((result) => result.variant === variant);
   const drawInterval = intervalDrawer(
     results.filter((row) => isJudged(data, row)),
     data.threshold_pct,
@@ -122,7 +126,7 @@ function resultsCard(view) {
   });
   const comparing = data.compared.length > 0;
   const columns = [
-    { key: "metric", title: "Metric", class: "unbroken", format: (name) => metricOf(data, name).title },
+    { key: "metric", title: "Metric", format: (name) => metricOf(data, name).title },
     comparing && { key: "verdict", title: "Verdict", format: (verdict) => badge(verdict) },
     comparing && { key: "change_pct", title: "Change", numeric: true, format: (value) => percent(value, true) },
     comparing && {
