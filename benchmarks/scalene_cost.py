@@ -25,7 +25,7 @@ from pipeline.readers import scalene
 from pipeline.targets.rocprof_compute.program import ENTRIES
 from pipeline.targets.target import entry_in
 from variants.cache import copy_writable, default_workdir, remove
-from variants.process import Supervisor, end_of, inherited_env
+from variants.process import Outcome, Supervisor, end_of, inherited_env
 
 _PLAIN, _OURS, _VIEWABLE = "scalene run --cpu-only", "ours", "ours, with a viewable file"
 
@@ -56,7 +56,7 @@ def main() -> None:
             _PLAIN: (bare[0], "-m", "scalene", "run", "--cpu-only", "-o", str(result), bare[1], "---", *bare[2:]),
         }
 
-        def run(way: str, argv: tuple[str, ...]) -> float:
+        def run(way: str, argv: tuple[str, ...]) -> Outcome:
             remove(workload)
             copy_writable(root / flags.workload, workload)
             env = {**inherited_env(), "PYTHONPYCACHEPREFIX": str(workdir / "pycache"), "PYTHONDONTWRITEBYTECODE": ""}
@@ -64,10 +64,10 @@ def main() -> None:
             outcome = supervisor.run(argv, cwd=scratch, env=env, stdout=scratch / "log", stderr=scratch / "log")
             if not outcome.ok:
                 sys.exit(f"{way} {outcome.reason}:\n{end_of(scratch / 'log')}")
-            return outcome.wall_s
+            return outcome
 
         run(_VIEWABLE, (*ways[_VIEWABLE], "--block", "2"))
-        times: dict[str, list[float]] = {way: [] for way in ways}
+        times: dict[str, list[Outcome]] = {way: [] for way in ways}
         sizes, profiles, theirs = {}, [], Counter[str]()
         for number in range(flags.rounds):
             for way in list(ways)[:: -1 if number % 2 else 1]:
@@ -81,16 +81,20 @@ def main() -> None:
                     saved, report = profiling.read_result(result, str)
                     profiles.append(saved.profile)
                     sizes[way] = len(scalene.dump(saved.profile)) + len(json.dumps(report))
-    for way, seconds in times.items():
-        if seconds:
-            ratios = [mine / alone for mine, alone in zip(seconds, times["bare"], strict=False)]
-            size = f"{sizes[way] / 1e6:6.2f} MB" if way in sizes else ""
-            spread = f"({min(ratios):.2f} to {max(ratios):.2f})"
-            print(f"{way:28} {statistics.median(seconds):6.2f} s  {statistics.median(ratios):.2f}x {spread}  {size}")
+    for way, runs in times.items():
+        if runs:
+            size = f"{sizes[way] / 1e6:.2f} MB" if way in sizes else ""
+            print(f"{way:27}", *(_beside(runs, times["bare"], clock) for clock in ("wall_s", "cpu_s")), size, sep="  ")
     functions = [one for one in explain(Case(""), ("", profiles)).functions if one.function != MODULE]
     print("Top functions, ours:   ", ", ".join(f"{one.function} {one.share_pct:.1f}%" for one in functions[:7]))
     shares = (f"{function} {share / len(times[_PLAIN]):.1f}%" for function, share in theirs.most_common(7))
     print("Top functions, Scalene:", ", ".join(shares))
+
+
+def _beside(runs: list[Outcome], bare: list[Outcome], clock: str) -> str:
+    ratios = [getattr(mine, clock) / getattr(alone, clock) for mine, alone in zip(runs, bare, strict=False)]
+    seconds = statistics.median(getattr(run, clock) for run in runs)
+    return f"{clock} {seconds:6.2f}, {statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def _their_functions(result: Path) -> Counter[str]:

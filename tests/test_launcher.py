@@ -17,6 +17,7 @@ from variants.environments import ready_environment
 
 # Another interpreter can be tried by naming it here; Scalene is then installed for it.
 PYTHON = os.environ.get("LAUNCHER_TEST_PYTHON", sys.executable)
+pytestmark = pytest.mark.xdist_group("launcher")
 SPIN = """
 import time
 def spin(seconds):

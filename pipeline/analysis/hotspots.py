@@ -8,7 +8,7 @@ from statistics import fmean
 from pipeline.analysis.advice import Evidence, advise, advise_on_wait
 from pipeline.analysis.call_tree import call_tree
 from pipeline.analysis.line_changes import Follower
-from pipeline.analysis.line_noise import Noise, centre, speed_ratio
+from pipeline.analysis.line_noise import Noise, centre, run_variance, speed_ratio
 from pipeline.model.hotspots import Changes, Explanation, Frame, Hotspot, Profile, SourceLine, Split, Stack, TimeKind
 from pipeline.model.runs import Case
 
@@ -96,6 +96,15 @@ def _merged(rounds: Iterable[Profile]) -> dict[tuple[str, int], str]:
     return {(file, n): text for one in rounds for file, lines in one.source.items() for n, text in lines.items()}
 
 
+def _looped(rounds: Sequence[Profile]) -> set[tuple[str, int]]:
+    return {(file, line) for one in rounds for file, lines in one.looped.items() for line in lines}
+
+
+def _whole_loops(rounds: Sequence[Profile]) -> set[tuple[str, int]]:
+    heads = {place for place, text in _merged(rounds).items() if text.lstrip().startswith(("for ", "while "))}
+    return heads | _looped(rounds)
+
+
 class _Sides:
     """Both sides' stacks, with the baseline's moved to the variant's places."""
 
@@ -104,24 +113,27 @@ class _Sides:
         places = self._follower.places
         self._was = {place: frame for frame, place in places.items()}
         self._old_source, self._source = _merged(old), _merged(new)
-        self._looped = {(file, line) for one in new for file, lines in one.looped.items() for line in lines}
+        self._looped = _looped(new)
         self.before = [
             replace(one, stacks=tuple(replace(s, frames=tuple(map(places.__getitem__, s.frames))) for s in one.stacks))
             for one in old
         ]
-        self._after, self.elapsed_s = new, centre([profile.elapsed_s for profile in new])
+        self._loops = [_whole_loops(side) for side in (old, new)]
+        self._functions = [_grouped(side, lambda frame: frame._replace(line=0)) for side in (self.before, new)]
+        self.elapsed_s = centre([profile.elapsed_s for profile in new])
         self._lines = (_grouped(self.before, lambda frame: frame), _grouped(new, lambda frame: frame))
         interval_s = max(profile.interval_s for profile in (*old, *new))
         common = [key for key in self._lines[0] if key in self._lines[1] and not self._follower.is_touched(key)]
         witnesses = [(_totals(self._lines[0][key], _on_cpu), _totals(self._lines[1][key], _on_cpu)) for key in common]
         longest_s = max(self.elapsed_s, centre([profile.elapsed_s for profile in old or new]))
-        self.noise = Noise(interval_s, longest_s, threshold_pct, speed_ratio(witnesses, interval_s))
+        variance = run_variance(*([profile.elapsed_s for profile in side] for side in (old, new)))
+        self.noise = Noise(interval_s, longest_s, threshold_pct, speed_ratio(witnesses, interval_s), variance)
 
     def lines(self, seconds: _Seconds) -> tuple[Hotspot, ...]:
         return tuple(self._explained(key, hotspot, seconds) for key, hotspot in self._ranked(*self._lines, seconds))
 
     def functions(self) -> tuple[Hotspot, ...]:
-        before, after = (_grouped(side, lambda frame: frame._replace(line=0)) for side in (self.before, self._after))
+        before, after = self._functions
         found = []
         for key, hotspot in self._ranked(before, after, _seen):
             cost: dict[Frame, float] = defaultdict(float)
@@ -153,6 +165,8 @@ class _Sides:
             for total, rounds in ((baseline_s, before), (value_s, after))
         )
         judged = self.noise.judge(old, new) if old else None
+        if judged and judged.status != "same" and self._only_shifted(key, [*before, *after], judged.change_s):
+            judged = judged._replace(status="same")
         weights = list(split or old_split or ())
         if judged and judged.status != "same" and split and old_split:
             weights = [(b - a) * judged.change_s for a, b in zip(old_split, split, strict=True)]
@@ -171,6 +185,15 @@ class _Sides:
             split=split,
             idle_s=centre(_totals(after, lambda stack: stack.idle_s)) if seconds is _seen else 0.0,
         )
+
+    def _only_shifted(self, key: Frame, rounds: _Rounds, change_s: float) -> bool:
+        """Python takes signals at few points of a loop, so its time can pass from line to line at no real change."""
+        was = self._was.get(key)
+        in_loop = (key.file, key.line) in self._loops[1] or (was and (was.file, was.line) in self._loops[0])
+        if not in_loop or sum(_totals(rounds, lambda s: (-s.seen_s if s.inside else s.seen_s) - s.child_s)) <= 0:
+            return False
+        before, after = (centre(_totals(side[key._replace(line=0)], _seen)) for side in self._functions)
+        return (after - before) / change_s < 0.5
 
     def _placed(self, key: Frame, hotspot: Hotspot) -> Hotspot:
         """A line that the variant never ran is shown as the baseline had it."""

@@ -34,17 +34,19 @@ def changes_between(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
         {key: lines for key, lines in new_functions.items() if key not in taken},
     )
     went: dict[Place, Place] = {}
-    unedited: set[Place] = set()
-    for key, twin in functions.items():
-        _align(old_functions[key], new_functions[twin], went, unedited)
+    edits = [edit for key, twin in functions.items() for edit in _align(old_functions[key], new_functions[twin], went)]
     settled = {place for key in functions for place, _ in old_functions[key]}
     arrived = {place for twin in functions.values() for place, _ in new_functions[twin]}
     for file, lines in before.items():
-        _align(_without(lines, settled), _without(after.get(renamed.get(file, file), []), arrived), went, unedited)
+        edits += _align(_without(lines, settled), _without(after.get(renamed.get(file, file), []), arrived), went)
+    unedited = set(went.values())
     # What is left may have gone into another function, as when a helper is split off.
     left = _unique(_without((line for lines in before.values() for line in lines), set(went)))
-    came = _unique(_without((line for lines in after.values() for line in lines), set(went.values())))
+    came = _unique(_without((line for lines in after.values() for line in lines), unedited))
     went |= {place: came[text] for text, place in left.items() if text in came}
+    gone, taken_places = set(went), set(went.values())
+    for olds, news in edits:
+        went |= _edited(_without(olds, gone), _without(news, taken_places))
     return Changes(
         moves={file: _stretches([(p[1], *went[p]) for p, _ in lines if p in went]) for file, lines in before.items()},
         touched={
@@ -106,15 +108,25 @@ def _best_pairs(scored: list[tuple[float, _Key, _Key]]) -> dict[_Key, _Key]:
     return pairs
 
 
-def _align(old: Lines, new: Lines, went: dict[Place, Place], unedited: set[Place]) -> None:
+def _align(old: Lines, new: Lines, went: dict[Place, Place]) -> list[tuple[Lines, Lines]]:
+    """Adds the equal lines to `went`, and gives the stretches between them."""
     matcher = SequenceMatcher(None, [text for _, text in old], [text for _, text in new], autojunk=len(new) > 2000)
+    edits = []
     for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         olds, news = old[old_start:old_end], new[new_start:new_end]
-        if kind == "equal" or len(olds) == len(news) == 1:
+        if kind == "equal":
             went.update((a, b) for (a, _), (b, _) in zip(olds, news, strict=True))
-            unedited.update(place for place, _ in news if kind == "equal")
-        elif len(olds) * len(news) <= _MOST_PAIRS:
-            went.update(_best_pairs([(_likeness(x, y), a, b) for a, x in olds for b, y in news]))
+        else:
+            edits.append((olds, news))
+    return edits
+
+
+def _edited(old: Lines, new: Lines) -> dict[Place, Place]:
+    if len(old) == len(new) == 1:
+        return {old[0][0]: new[0][0]}
+    if len(old) * len(new) > _MOST_PAIRS:
+        return {}
+    return _best_pairs([(_likeness(x, y), a, b) for a, x in old for b, y in new])
 
 
 def _likeness(old: str, new: str) -> float:

@@ -90,14 +90,18 @@ def environment_for(program: Program, python: str | None, workdir: Workdir) -> E
     return Environments(workdir).get(program.requirements, date)
 
 
-def variables_for(program: Program, environment: Environment) -> dict[str, str]:
+def variables_for(program: Program, environment: Environment, workdir: Workdir) -> dict[str, str]:
     """The program's own tree and interpreter come first, as in the main job."""
     firsts = {"PYTHONPATH": program.import_paths, "PATH": (environment.python.parent,)}
-    return {
+    variables = {
         name: os.pathsep.join(filter(None, (*map(str, folders), os.environ.get(name))))
         for name, folders in firsts.items()
         if folders
     }
+    if os.environ.get("PYTHONDONTWRITEBYTECODE"):
+        # The tree stays free of bytecode, as the user wants it, without every profile having to compile all again.
+        variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(workdir / "pycache")}
+    return variables
 
 
 def completed_args(program: Program, given: Sequence[str]) -> list[str]:

@@ -75,7 +75,7 @@ def _profile(flags: Namespace, path: Path) -> Saved | None:
         outcome = supervisor.run(
             profiling.scalene_argv(command, result, viewable=True),
             cwd=Path.cwd(),
-            env={**inherited_env(), **variables_for(program, environment)},
+            env={**inherited_env(), **variables_for(program, environment, workdir)},
             stdout=output,
             stderr=output,
             timeout_s=flags.timeout or math.inf,
@@ -155,10 +155,10 @@ def _locate(name: str) -> Path:
 
 
 def _caveats(name: str, saved: Saved) -> tuple[str, ...]:
-    if saved.flags is None:
+    if not saved.is_ours:
         return (
-            "Scalene's own profiles miss most waiting for child processes, and spread that time over the other lines. "
-            "Those of 'hotspots --label' keep it apart.",
+            "Scalene's own profiles spread the waiting for child processes over the other lines, and count a busy "
+            "machine as system time. Those of 'hotspots --label' keep both apart.",
         )
     if saved.profile.compiling_s > max(0.2, saved.profile.elapsed_s / 10):
         return (
@@ -175,7 +175,7 @@ def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], .
         following += 1
     label, args = f"{stem}-{following}", ["--", *saved.profile.args] if saved.profile.args else []
     return (
-        ("Change the code, then profile again", shlex.join([*_COMMAND, "--label", label, *(saved.flags or ()), *args])),
+        ("Change the code, then profile again", shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])),
         ("Compare the two", shlex.join([*_COMMAND, "--compare", name, label])),
         ("See every line in Scalene's own viewer", shlex.join(["scalene", "view", str(path)])),
     )

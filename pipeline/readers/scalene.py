@@ -35,8 +35,10 @@ class Saved:
     profile: Profile
     sources: Mapping[str, str]
     """The whole text of its files."""
-    flags: tuple[str, ...] | None = None
-    """Those of the `hotspots` command that made it; None if Scalene was run directly."""
+    flags: tuple[str, ...] = ()
+    """With which the `hotspots` command would make it again."""
+    is_ours: bool = True
+    """False if Scalene was run directly."""
 
 
 class _Strict(BaseModel):
@@ -91,7 +93,7 @@ def from_launcher(document: Any, clean: Callable[[str], str]) -> tuple[Saved, di
     paths = {frame[0] for stack in record.get("stacks", ()) for frame in stack["frames"]}
     sources = {named(path): clean(source_of(Path(path))) for path in paths}
     document = _with_strings(document, named)
-    profile = _annotated(_checked(_PROFILE.validate_python(document.pop(KEY))), sources)
+    profile = annotated(_checked(_PROFILE.validate_python(document.pop(KEY))), sources)
     return Saved(profile, sources), document
 
 
@@ -153,7 +155,8 @@ def _from_scalene(document: _Document) -> Saved:
         raise ValueError("no line has any time")
     args = [word for word in (document.args or ())[1:] if word != "---"]
     profile = Profile(document.elapsed_time_sec, tuple(stacks), args=tuple(args), interval_s=_SCALENE_INTERVAL_S)
-    return Saved(_annotated(_checked(profile), sources), sources)
+    flags = ("--entry", document.program) if document.program else ()
+    return Saved(annotated(_checked(profile), sources), sources, flags, is_ours=False)
 
 
 def _unescaped(text: str) -> str:
@@ -183,7 +186,7 @@ def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
-def _annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
+def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
     """With the text of its lines, their loops, and the same names for functions under every version of Python."""
     frames = {frame: _renamed(frame, sources.get(frame.file, "")) for s in profile.stacks for frame in s.frames}
     cost: Counter[Frame] = Counter()

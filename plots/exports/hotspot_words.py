@@ -65,7 +65,7 @@ def _link_to_branch(hotspot: Hotspot) -> str:
 
 def verdict(one: Explanation) -> str:
     subject = next(iter(one.args), "")
-    subject = subject if re.fullmatch(r"-{0,2}[^\W\d][\w-]*", subject) else "The program"
+    subject = f"'{subject}'" if re.fullmatch(r"-{0,2}[^\W\d][\w-]*", subject) else "The program"
     parts = dict(zip(_BOUND.values(), one.split, strict=True))
     waits = one.child_s > max(one.split)
     top = max(one.waits if waits else one.hotspots, key=lambda hotspot: hotspot.value_s or 0, default=None)

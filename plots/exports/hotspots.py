@@ -17,6 +17,7 @@ _KEYS = (
 )
 # They would make the next run reuse this one, instead of measuring.
 _REUSING = ("--skip-build", "--skip-baseline", "--skip-develop", "--skip-branch", "--resume")
+_WORTH_A_LOOK = 0.03
 _TIMES = ("wall_s", "cpu_s")
 
 
@@ -45,7 +46,12 @@ def _top_cause(one: Explanation, is_worse: bool) -> str:
         return hotspot_words.cause(lines[0], lines[0] in one.waits) + rest
     if function := next(filter(agrees, one.functions), None):
         return f"{function.function} in {function.file}, {hotspot_words.change(function.change_s)} over several lines"
-    return f"no single line stands out from the noise of {one.rounds} profiled round(s)"
+    text = f"no single line stands out from the noise of {one.rounds} profiled round(s)"
+    sign = 1 if is_worse else -1
+    nearest = max((*one.hotspots, *one.waits), key=lambda hotspot: sign * (hotspot.change_s or 0), default=None)
+    if nearest and sign * (nearest.change_s or 0) > _WORTH_A_LOOK * one.elapsed_s:
+        return f"{text}; the nearest is {nearest.place}, {hotspot_words.change(nearest.change_s)}"
+    return text
 
 
 def records(report: Report) -> list[dict[str, object]]:
