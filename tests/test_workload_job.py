@@ -84,7 +84,8 @@ def test_kernels_get_verdicts_and_changed_counters_are_named(repo, visit, tmp_pa
     redrawn = perf_compare("report", repo.outdir, "--outdir", "again", "--formats", "html", cwd=tmp_path)
     assert redrawn.status == 0, redrawn.stderr
     page = visit(tmp_path / "again" / "report.html", "#gpu-comparison")
-    assert {f"ad-hoc: {row[0]}": row[-1] for row in rows(page, "Kernel verdicts")} == verdicts
+    assert {f"ad-hoc: {row[0]}": row[1] for row in rows(page, "Kernel verdicts")} == verdicts
+    assert rows(page, "Kernel verdicts")[0][1] == "worse"
     assert rows(page, "Counters changed") == [["SQ_INSTS", "added"], ["TCC_MISS[3]", "removed"]]
     page.get_by_role("table", name="Kernel verdicts").get_by_role("link", name="gemm").click()
     expect(settled(page).locator("#view")).to_contain_text("ad-hoc: gemm<float, 128>")

@@ -3,7 +3,8 @@
 from dataclasses import asdict
 
 from pipeline.model.kernel_names import canonical, short_names
-from pipeline.model.workloads import GpuMetric, GpuViews, Kernel, Values, Workload
+from pipeline.model.workloads import GpuMetric, GpuViews, Kernel, Pairing, Values, Workload
+from plots.words import WORST_FIRST
 
 _DIGITS = 10
 
@@ -15,10 +16,14 @@ def page_data(views: GpuViews) -> dict[str, object]:
     return {
         "catalogues": [[_metric(metric) for metric in metrics] for metrics in catalogues],
         "workloads": [_workload(one, catalogues.index(one.metrics), short) for one in views.workloads],
-        "pairings": [
-            {**asdict(pairing), "case": str(pairing.case), "size": pairing.case.size} for pairing in views.pairings
-        ],
+        "pairings": [_pairing(pairing) for pairing in views.pairings],
     }
+
+
+def _pairing(pairing: Pairing) -> dict[str, object]:
+    verdicts = sorted(pairing.verdicts, key=lambda one: (WORST_FIRST.index(one.verdict), -abs(one.change_pct or 0)))
+    named = {"case": str(pairing.case), "size": pairing.case.size}
+    return {**asdict(pairing), **named, "verdicts": [asdict(one) for one in verdicts]}
 
 
 def _metric(metric: GpuMetric) -> list[object]:

@@ -23,7 +23,7 @@ export function render(root, data, params) {
       h("div", { class: "controls" }, actions),
     ),
     caveats([a.workload, b.workload]),
-    pairing && h("div", { class: "columns" }, findings(pairing, b.workload)),
+    pairing && findings(pairing, b.workload),
     whole ? kernelDifferences(a.workload, b.workload) : timingDifferences(a, b),
     metricDifferences(a, b, params),
     a.workload !== b.workload && settingDifferences(a.workload, b.workload),

@@ -48,16 +48,6 @@ export function mainStatistics(metric) {
   return main ? [main] : metric.statistics;
 }
 
-export function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
-}
-
 /** For a place that the address names. */
 export function at(items, text) {
   return /^\d+$/.test(text ?? "") ? items[Number(text)] : undefined;

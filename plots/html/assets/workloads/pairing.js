@@ -13,7 +13,7 @@ export function findings(pairing, workload) {
 
 function verdicts(pairing, workload) {
   const title = "Kernel durations over all rounds";
-  const why = workload.doubt ? "made-up durations get none" : "no kernel was timed";
+  const why = workload.doubt ? "these durations are made up" : "no kernel was timed";
   if (!pairing.verdicts.length) return card(title, muted(`No verdicts: ${why}.`));
   const time = (key, name) => {
     const format = (us) => duration(us === null ? null : us * 1000);
@@ -23,11 +23,11 @@ function verdicts(pairing, workload) {
   const samples = ({ test }) => link("test", { test, size: pairing.size, variant: pairing.variant });
   const columns = [
     { key: "kernel", title: "Kernel", class: "name mono", format: (name, row) => h("a", { href: samples(row) }, name) },
+    { key: "verdict", title: "Verdict", format: (verdict) => badge(verdict) },
     time("baseline_us", "Baseline"),
     time("value_us", pairing.variant),
     { key: "change_pct", title: "Change", csvTitle: "Change (%)", numeric: true, format: (v) => percent(v, true) },
     { key: "interval", title: "Interval", class: "numeric muted", value: interval, sortable: false },
-    { key: "verdict", title: "Verdict", format: (verdict) => badge(verdict) },
   ];
   const rest = muted("The mean of a kernel's dispatches, as the median of the rounds. The tables below show round 1.");
   return card(title, table({ label: "Kernel verdicts", columns, rows: pairing.verdicts }), rest);

@@ -8,7 +8,6 @@ import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
 import { card, select } from "../frame/widgets.js";
 import { kernelLink } from "./choice.js";
-import { groupBy } from "./data.js";
 import { muted } from "./parts.js";
 
 const LEVELS = ["HBM", "L2", "L1", "LDS", "L0", "MALL"];
@@ -21,7 +20,7 @@ export function roofline(workload, kernel) {
   const slopes = workload.ceilings
     .filter(([name, rate]) => name.endsWith("Bw") && rate > 0)
     .map(([name, rate]) => ({ level: name.slice(0, -2), rate }));
-  const peaks = groupBy(workload.ceilings.flatMap(peakOf), (peak) => peak.type);
+  const peaks = Map.groupBy(workload.ceilings.flatMap(peakOf), (peak) => peak.type);
   if (!slopes.length || !peaks.size) {
     const why = muted("This workload has no roofline benchmark. Profile without --no-roof to get one.");
     return card("Roofline", why, kernel && dots.length > 0 && pointTable(dots));

@@ -6,7 +6,7 @@ import { link, remember, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { card, search, select } from "../frame/widgets.js";
 import { chooseWorkload, heading, kernelOptions, recall, WHOLE } from "./choice.js";
-import { at, groupBy, valueIn } from "./data.js";
+import { at, valueIn } from "./data.js";
 import { derivedNote, muted, whyEmpty } from "./parts.js";
 
 export function render(root, data, params) {
@@ -22,7 +22,7 @@ export function render(root, data, params) {
   );
   if (!owner.values.length) return void fill(root, top, card("", muted(whyEmpty(workload, owner))));
 
-  const categories = groupBy(workload.metrics, (metric) => metric.table);
+  const categories = Map.groupBy(workload.metrics, (metric) => metric.table);
   const category = categories.has(params.category) ? params.category : workload.metrics[0].table;
   const entry = ([name, metrics]) => {
     const href = link("gpu-table", { w: workload.place, k, category: name });
@@ -34,7 +34,7 @@ export function render(root, data, params) {
     const words = query.toLowerCase().split(/\s+/).filter(Boolean);
     const fits = (m) => words.every((word) => `${m.id} ${m.title} ${m.sub} ${m.table}`.toLowerCase().includes(word));
     const metrics = words.length ? workload.metrics.filter(fits) : categories.get(category);
-    const parts = groupBy(metrics, (metric) => `${metric.table}\n${metric.sub}\n${metric.statistics}`);
+    const parts = Map.groupBy(metrics, (metric) => `${metric.table}\n${metric.sub}\n${metric.statistics}`);
     const count = words.length > 0 && muted(`${plural(metrics.length, "match", "matches")} in all categories.`);
     fill(
       cards,
@@ -76,6 +76,6 @@ function metricCard(owner, metrics) {
 
 /** The first sentence, which opens to the rest. */
 function folded(description) {
-  const [, first, rest] = description.match(/^(.+?[a-z)]\.)\s+([A-Z].*)$/s) ?? [];
+  const [, first, rest] = description.match(/^(.+?\.)\s+([A-Z].*)$/s) ?? [];
   return rest ? h("details", {}, h("summary", {}, first), rest) : description;
 }
