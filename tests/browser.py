@@ -17,6 +17,12 @@ import pytest
 LAPTOP = {"width": 1366, "height": 768}
 PHONE = {"width": 390, "height": 844}
 
+# Without the GPU process and the toolbar's pages, a new window takes little more than half the CPU time. This list
+# replaces Playwright's own, so it also names the features that would use the network or delay painting.
+_UNUSED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,"
+    "SpareRendererForSitePerProcess,MediaRouter,DialMediaRouteProvider,OptimizationHints,Translate,PaintHolding"
+)
 _SETTLED = """async () => {
     const view = document.getElementById("view");
     const end = performance.now() + 30000;
@@ -37,7 +43,8 @@ def launched():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium())
+        args = ["--disable-gpu", f"--disable-features={_UNUSED_FEATURES}"]
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=args)
         yield browser
         browser.close()
 

@@ -19,6 +19,7 @@ The shared modules, in `assets/frame/`, describe their exports:
     table.js     table: sorted, filtered, paged, with CSV export
     widgets.js   card, facts, badge, notice, select, search, choices, copyButton, download
     format.js    number, integer, percent, duration, bytes, plural
+    lists.js     groupBy
     charts.js    responsive, scale, plot, legend, bars, pie, color
     tooltip.js   tip, showTip, hideTip
     theme.js     cssColor, onTheme: for drawing on a canvas

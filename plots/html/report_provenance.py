@@ -1,6 +1,7 @@
 """What was measured, where and how, as the data of the report's last view."""
 
 import shlex
+from collections.abc import Mapping
 from datetime import datetime, timezone
 
 from pipeline.model.report import Report
@@ -56,7 +57,7 @@ def started(experiment: Experiment) -> str:
         return experiment.started
 
 
-def _known(facts: dict[str, object]) -> list[tuple[str, str]]:
+def _known(facts: Mapping[str, object]) -> list[tuple[str, str]]:
     return [(name, str(value)) for name, value in facts.items() if value != ""]
 
 
@@ -75,7 +76,7 @@ def _pinned(experiment: Experiment) -> list[str]:
 
 
 def _variant(variant: Variant) -> dict[str, object]:
-    facts: dict[str, object] = {
+    facts = {
         "Commit": variant.commit or "",
         "From": variant.origin,
         "Environment": shlex.join(f"{name}={value}" for name, value in variant.env.items()),

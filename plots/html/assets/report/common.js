@@ -22,16 +22,6 @@ export function testLink({ test, size, variant, metric }, more = {}) {
   return link("test", { test, size, variant, metric, ...more });
 }
 
-export function grouped(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
-}
-
 export function metricOf(data, name) {
   return data.metrics.find((metric) => metric.name === name);
 }

@@ -2,12 +2,13 @@
 
 import { h } from "../frame/dom.js";
 import { MISSING, number } from "../frame/format.js";
+import { groupBy } from "../frame/lists.js";
 import { table } from "../frame/table.js";
-import { caseKey, caseLabel, grouped, metricLabel, testLink } from "./common.js";
+import { caseKey, caseLabel, metricLabel, testLink } from "./common.js";
 
 /** In the order of each case's first result, which `rank` keeps. */
 export function gridRows(results) {
-  return [...grouped(results, caseKey).values()].map((cells, rank) => ({ label: caseLabel(cells[0]), cells, rank }));
+  return [...groupBy(results, caseKey).values()].map((cells, rank) => ({ label: caseLabel(cells[0]), cells, rank }));
 }
 
 export function caseColumn() {

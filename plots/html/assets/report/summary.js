@@ -2,6 +2,7 @@
 
 import { h } from "../frame/dom.js";
 import { percent, plural } from "../frame/format.js";
+import { groupBy } from "../frame/lists.js";
 import { link } from "../frame/route.js";
 import { badge, card, facts, notice } from "../frame/widgets.js";
 import {
@@ -10,7 +11,6 @@ import {
   diffBlock,
   explainedCard,
   failureBlock,
-  grouped,
   growingList,
   inMetricOrder,
   intervalDrawer,
@@ -32,7 +32,7 @@ const TITLES = { worse: "Worse", better: "Better", missing: "Missing on one side
 export function render(root, data) {
   const judged = data.results.filter((result) => isJudged(data, result));
   const unlike = judged.filter((result) => result.verdict !== "same");
-  const entries = data.compared.length ? [...grouped(unlike, sideKey).values()] : [];
+  const entries = data.compared.length ? [...groupBy(unlike, sideKey).values()] : [];
   const led = (...verdicts) => entries.filter(([worst]) => verdicts.includes(worst.verdict));
   const findings = (verdict) => {
     // Wins and losses share a scale. On it, an undecided interval would be a speck.
@@ -114,7 +114,7 @@ function differingOutputs(data) {
 
 /** Each case of a variant is one entry, under its worst verdict, with all of its metrics that are not `same`. */
 function findingsCard(data, verdict, entries, drawInterval) {
-  const hotspots = grouped(data.hotspots, sideKey);
+  const hotspots = groupBy(data.hotspots, sideKey);
   const draw = (results) => {
     const ordered = inMetricOrder(data, results);
     const leading = ordered.filter((result) => result.verdict === verdict);
