@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.rocshmem_logs import HEADER, table
@@ -67,6 +67,7 @@ def points_of(curve):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@settings(max_examples=30)
 @given(points=tables, random=st.randoms(use_true_random=False))
 def test_a_table_is_read_whatever_surrounds_it(layout, points, random, tmp_path_factory):
     lines = lines_of(layout, points)

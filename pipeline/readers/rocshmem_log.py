@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -138,7 +139,7 @@ def _floats(cells: list[str]) -> list[float]:
 def _curve(table: _Table) -> Curve:
     sizes = _shared(tuple(sorted(table.points)))
     latency, bandwidth = zip(*map(table.points.__getitem__, sizes), strict=True)
-    return Curve(sizes, {"msg_latency_us": latency, "msg_bw_gbs": bandwidth}, f"{table.width} columns")
+    return Curve(sizes, {"msg_latency_us": latency, "msg_bw_gbs": bandwidth}, sys.intern(f"{table.width} columns"))
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,7 @@
 """The logs of one run of rocSHMEM's driver, as runs under rocSHMEM's test keys."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +34,7 @@ class Logs:
 def key_of(log_name: str) -> str:
     """put_n2_w1_z64_1024B.log is put_pe2w1z64. The free names of old releases stand for themselves."""
     parts = _NAME.match(log_name)
-    return "{}_pe{}w{}z{}".format(*parts.groups()) if parts else _stem(log_name)
+    return sys.intern("{}_pe{}w{}z{}".format(*parts.groups()) if parts else _stem(log_name))
 
 
 def read_logs(files: Iterable[Path], failures: Collection[str] | None = None) -> Logs:

@@ -1,8 +1,9 @@
-"""Draw on all cores."""
+"""Draw on all cores, as far as a gigabyte of memory goes."""
 
 import gc
 import multiprocessing
 import os
+import resource
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,12 +12,13 @@ from multiprocessing.process import BaseProcess
 Drawing = Callable[[], None]
 # Each process has matplotlib's caches to fill, which a handful of pictures does not repay.
 _FEWEST_EACH = 2
-_MOST_PROCESSES = 16
+_MEMORY_MB, _MB_PER_FORK = 1000, 150
 
 
 def draw_all(drawings: Sequence[Drawing]) -> None:
     """Start them in order, in this process and in forks of it, which have the report without a copy being made."""
-    count = min(len(os.sched_getaffinity(0)), len(drawings) // _FEWEST_EACH, _MOST_PROCESSES)
+    affordable = max((_MEMORY_MB - resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024) // _MB_PER_FORK, 2)
+    count = min(len(os.sched_getaffinity(0)), len(drawings) // _FEWEST_EACH, affordable)
     done: Sequence[int] = [0] * len(drawings)
     if count > 1:
         # No shared memory, or no more processes: what is left is drawn below.

@@ -63,7 +63,7 @@ def panel(frame: Frame, artists: Iterable[Artist]) -> Image.Image:
     return canvas.pixels(axes.figure)  # type: ignore[arg-type]
 
 
-@lru_cache(maxsize=10)
+@lru_cache(maxsize=6)
 def _drawn(frame: Frame) -> tuple[Axes, Any]:
     longest = max(len(text) for _, text in frame.ticks)
     below = 0.55 + (0.06 * longest if frame.slanted else 0.05)

@@ -1,5 +1,6 @@
 """The heatmap, in rocSHMEM's colours and signs. Only a decided change gets a colour."""
 
+import gc
 import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
@@ -75,6 +76,9 @@ def _draw(
     path: Path,
 ) -> None:
     import seaborn
+
+    # The page before is tens of megabytes in cycles, which the collector would take for a few small objects.
+    gc.collect()
 
     short = canvas.told_apart([str(case) for case in rows], 48)
     labels = [label + " *" * (case.test in noted) for label, case in zip(short, rows, strict=True)]

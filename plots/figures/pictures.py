@@ -1,5 +1,6 @@
 """Every picture of a report."""
 
+from importlib import import_module
 from pathlib import Path
 
 from pipeline.model.report import Report
@@ -7,5 +8,9 @@ from plots.figures import cores, curves, heatmap
 
 
 def write(report: Report, folder: Path) -> None:
+    pages = heatmap.drawings(report, folder)
+    if len(pages) > 2:
+        # Every process will need it. For a page or two, the others draw curves during the second that it takes.
+        import_module("seaborn")
     # The heatmaps take longest, so they start first.
-    cores.draw_all([*heatmap.drawings(report, folder), *curves.drawings(report, folder)])
+    cores.draw_all([*pages, *curves.drawings(report, folder)])
