@@ -1,5 +1,6 @@
 // Pairs up the kernels, metrics and settings of two workloads by name. Ids are no use: versions renumber them.
 
+import { groupBy } from "../frame/lists.js";
 import { mainStatistics } from "./data.js";
 
 // Spellings of one unit in different versions.
@@ -32,10 +33,10 @@ function plainUnit(unit) {
  * What is left over pairs up by `looseKeyOf`, where only one item on each side has that key.
  */
 function pairUp(lefts, rights, keyOf, looseKeyOf = keyOf) {
-  const waiting = Map.groupBy(rights, keyOf);
+  const waiting = groupBy(rights, keyOf);
   const pairs = lefts.map((left) => [left, waiting.get(keyOf(left))?.shift()]);
   const spare = new Set([...waiting.values()].flat());
-  const [mine, theirs] = [Map.groupBy(lefts, looseKeyOf), Map.groupBy(rights, looseKeyOf)];
+  const [mine, theirs] = [groupBy(lefts, looseKeyOf), groupBy(rights, looseKeyOf)];
   for (const pair of pairs.filter(([, right]) => !right)) {
     const key = looseKeyOf(pair[0]);
     if (mine.get(key).length === 1 && theirs.get(key)?.length === 1 && spare.delete(theirs.get(key)[0])) {

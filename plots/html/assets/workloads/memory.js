@@ -2,6 +2,7 @@
 
 import { h } from "../frame/dom.js";
 import { number } from "../frame/format.js";
+import { groupBy } from "../frame/lists.js";
 import { card } from "../frame/widgets.js";
 import { mainStatistics, valueIn } from "./data.js";
 import { derivedNote, metricName, muted, whyEmpty } from "./parts.js";
@@ -26,7 +27,7 @@ const UNITS = "Hit, Util, Coalesce and Stall are in percent, and Lat in cycles. 
 export function memoryChart(workload, kernel) {
   const metrics = kernel.values.length ? workload.metrics.filter((one) => /^memory chart/i.test(one.table)) : [];
   if (!metrics.length) return card("Memory chart", muted(whyEmpty(workload, kernel)));
-  const boxes = Map.groupBy(metrics, (metric) => BOXES.find(([, , names]) => names.test(metric.name)));
+  const boxes = groupBy(metrics, (metric) => BOXES.find(([, , names]) => names.test(metric.name)));
   const box = (title, members) => {
     const line = (one) => [
       h("dt", {}, metricName(one)),
@@ -41,10 +42,10 @@ export function memoryChart(workload, kernel) {
       { class: "gpu-stage" },
       members.map((one) => box(one[0], boxes.get(one))),
     );
-  const others = Map.groupBy(boxes.get(undefined) ?? [], (metric) => metric.sub || "Other");
+  const others = groupBy(boxes.get(undefined) ?? [], (metric) => metric.sub || "Other");
   return card(
     "Memory chart",
-    h("div", { class: "gpu-memory" }, [...Map.groupBy(present, (one) => one[1]).values()].map(stage)),
+    h("div", { class: "gpu-memory" }, [...groupBy(present, (one) => one[1]).values()].map(stage)),
     others.size > 0 &&
       h(
         "div",

@@ -3,6 +3,7 @@
 import { color, legend, plot, responsive } from "../frame/charts.js";
 import { fill, h, svg } from "../frame/dom.js";
 import { duration, number, plural } from "../frame/format.js";
+import { groupBy } from "../frame/lists.js";
 import { params, remember } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
@@ -20,7 +21,7 @@ export function roofline(workload, kernel) {
   const slopes = workload.ceilings
     .filter(([name, rate]) => name.endsWith("Bw") && rate > 0)
     .map(([name, rate]) => ({ level: name.slice(0, -2), rate }));
-  const peaks = Map.groupBy(workload.ceilings.flatMap(peakOf), (peak) => peak.type);
+  const peaks = groupBy(workload.ceilings.flatMap(peakOf), (peak) => peak.type);
   if (!slopes.length || !peaks.size) {
     const why = muted("This workload has no roofline benchmark. Profile without --no-roof to get one.");
     return card("Roofline", why, kernel && dots.length > 0 && pointTable(dots));

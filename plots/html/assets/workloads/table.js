@@ -2,6 +2,7 @@
 
 import { fill, h } from "../frame/dom.js";
 import { plural } from "../frame/format.js";
+import { groupBy } from "../frame/lists.js";
 import { link, remember, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { card, search, select } from "../frame/widgets.js";
@@ -22,7 +23,7 @@ export function render(root, data, params) {
   );
   if (!owner.values.length) return void fill(root, top, card("", muted(whyEmpty(workload, owner))));
 
-  const categories = Map.groupBy(workload.metrics, (metric) => metric.table);
+  const categories = groupBy(workload.metrics, (metric) => metric.table);
   const category = categories.has(params.category) ? params.category : workload.metrics[0].table;
   const entry = ([name, metrics]) => {
     const href = link("gpu-table", { w: workload.place, k, category: name });
@@ -34,7 +35,7 @@ export function render(root, data, params) {
     const words = query.toLowerCase().split(/\s+/).filter(Boolean);
     const fits = (m) => words.every((word) => `${m.id} ${m.title} ${m.sub} ${m.table}`.toLowerCase().includes(word));
     const metrics = words.length ? workload.metrics.filter(fits) : categories.get(category);
-    const parts = Map.groupBy(metrics, (metric) => `${metric.table}\n${metric.sub}\n${metric.statistics}`);
+    const parts = groupBy(metrics, (metric) => `${metric.table}\n${metric.sub}\n${metric.statistics}`);
     const count = words.length > 0 && muted(`${plural(metrics.length, "match", "matches")} in all categories.`);
     fill(
       cards,
