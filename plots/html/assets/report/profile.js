@@ -57,13 +57,15 @@ export function profileCards({ test, size, variant, params }) {
 function splits({ baseline, variant, before, after }) {
   const sides = [...(before ? [[baseline, before]] : []), [variant, after]];
   const total = (side) => side.parts_s.reduce((sum, part) => sum + part, 0);
-  const longest = Math.max(...sides.map(([, side]) => total(side)));
+  const longest = Math.max(...sides.map(([, side]) => side.elapsed_s));
+  // The medians of the parts need not add up to the median of the whole, which is the figure beside the bar.
+  const share = (side, place) => (side.parts_s[place] / total(side) || 0) * (side.elapsed_s / longest);
   const used = PARTS.map((label, place) => ({ label, place, color: color(2 * place) })).filter(({ place }) =>
     sides.some(([, side]) => side.parts_s[place] > 0),
   );
   const piece = (side, { label, place, color: background }) =>
     tip(
-      h("span", { style: { width: `${(100 * side.parts_s[place]) / longest}%`, background } }),
+      h("span", { style: { width: `${100 * share(side, place)}%`, background } }),
       `${label}: ${seconds(side.parts_s[place])}`,
     );
   const described = (side) => used.map(({ label, place }) => `${label} ${seconds(side.parts_s[place])}`).join(", ");
