@@ -1,5 +1,6 @@
 """What only Slurm can do to a run."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -13,7 +14,7 @@ from pipeline.measure import slurm, slurm_job, slurm_queue
 from pipeline.measure.work import Command, Job, Round, Site
 from pipeline.model.runs import Case
 from pipeline.settings.options import SlurmSettings
-from tests.support import CONFIG, ROOT, sleeper, wait_until
+from tests.support import CONFIG, ROOT, is_running, sleeper, wait_until
 from tests.test_executors import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
 from variants.errors import UsageError
 
@@ -57,9 +58,17 @@ def end_the_program_first(job, pid):
     slurm_says("scancel", job)
 
 
-def suspend(job, _):
+def suspend(job, pid):
+    def is_stopped():
+        return is_running(pid) and Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("T")
+
     slurm_says("scontrol", "suspend", job)
+    wait_until(is_stopped)
     slurm_says("scontrol", "resume", job)
+    # The worker may hear of it only when the program ends, if one of numpy's threads took the signal.
+    with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+        wait_until(lambda: not is_stopped())
+        os.kill(pid, signal.SIGTERM)
 
 
 @on_slurm
