@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from pipeline.analysis.estimate import FEWEST_RUNS
+from pipeline.model.names import listing
 from pipeline.model.report import Result
 from pipeline.model.runs import Recording, Variant
-
-_MOST_NAMED = 8
 
 
 def caveats(recording: Recording, results: Sequence[Result]) -> list[str]:
@@ -73,8 +72,3 @@ def _about_the_hosts(recording: Recording, baseline: str, name: str) -> Iterator
     )
     if before and after and before != after:
         yield f"{name} was measured on {listing(after)}, but {baseline} on {listing(before)}."
-
-
-def listing(names: Sequence[str], separator: str = ", ") -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return separator.join(names[:_MOST_NAMED]) + more

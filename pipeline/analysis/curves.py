@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from pipeline.analysis.aggregate import usual_sizes
 from pipeline.model.metrics import METRICS
+from pipeline.model.names import listing
 from pipeline.model.report import Floats, Series
 from pipeline.model.runs import Recording
 
 _LATENCY = "msg_latency_us"
 _FALSE_ALARM_RATE = 0.005
-_FEWEST_RUNS = 3
+_FEWEST_RUNS, _ENOUGH_RUNS = 3, 5
 # The other sizes of a curve say something about the noise of a stretch, though less than its own runs do.
 _BORROWED_FREEDOM = 4
-_MOST_NAMED = 8
 
 
 def curve_findings(recording: Recording, series: Sequence[Series]) -> list[str]:
@@ -53,9 +53,8 @@ def _other_layouts(recording: Recording) -> Iterator[str]:
 def _other_sizes(pairs: Sequence[tuple[Series, Series]]) -> Iterator[str]:
     tests = sorted({after.test for before, after in pairs if usual_sizes(before) != usual_sizes(after)})
     if tests:
-        more = f" and {len(tests) - _MOST_NAMED} more" if len(tests) > _MOST_NAMED else ""
         yield (
-            f"The sides ran different sizes of {', '.join(tests[:_MOST_NAMED])}{more}. "
+            f"The sides ran different sizes of {listing(tests)}. "
             "The metrics cover only the sizes that all of them have."
         )
 
@@ -86,10 +85,12 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, family: 
     tail = _FALSE_ALARM_RATE / family / (len(sizes) * (len(sizes) - 1) / 2)
     if _stands_out(runs, inside, threshold, tail):
         span = f"{sizes[first]} B" if first == last else f"{sizes[first]} B to {sizes[last]} B"
+        few = min(len(before.rounds), len(after.rounds)) < _ENOUGH_RUNS
+        doubt = f" With fewer than {_ENOUGH_RUNS} iterations, this can be chance." if few else ""
         yield (
             f"{after.test}: {after.variant} is slower at middle sizes, which the three metrics can hide. Latency is up "
             f"by {math.expm1(change[inside].mean()):.0%} at {span}, against {math.expm1(change[0]):+.0%} at the "
-            f"smallest size and {math.expm1(change[-1]):+.0%} at the largest."
+            f"smallest size and {math.expm1(change[-1]):+.0%} at the largest.{doubt}"
         )
 
 

@@ -1,7 +1,8 @@
-"""Users' names as file names."""
+"""Users' names in file names and in sentences."""
 
 import hashlib
 import re
+from collections.abc import Sequence
 
 
 def file_name(name: str) -> str:
@@ -11,3 +12,7 @@ def file_name(name: str) -> str:
     if safe == name and safe and not re.search(r"-[0-9a-f]{6}$", name):
         return safe
     return f"{safe}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
+
+
+def listing(names: Sequence[str], separator: str = ", ", most: int = 8) -> str:
+    return separator.join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
