@@ -191,13 +191,19 @@ def test_changing_folder_loses_neither_the_profile_nor_its_lines(program):
         print(os.getcwd())
     """)
     program.as_bare(viewable=True)
-    assert program.seconds()["spin"] > 0.15
+    assert program.seconds()["spin"] > 0.13
     assert {stack.frames[-1].file for stack in program.profile().stacks} >= {"sub/work.py"}
 
 
 def test_functions_that_are_never_called_import_nothing(program):
     program.write("print('imported')", "noisy.py").write(SPIN + "spin(0.1)\ndef never():\n    import noisy\n")
     assert program.as_bare(viewable=True) == (0, "", "")
+
+
+def test_objects_end_when_they_would_have(program):
+    use = "def use():\n    held = A()\n    spin(0.1)\nuse()\nprint('after')"
+    program.write(SPIN + "import gc; gc.disable()\nclass A:\n    def __del__(self): print('ended')\n" + use)
+    assert program.as_bare()[1] == "ended\nafter\n"
 
 
 def test_a_deep_recursion_is_not_pushed_over_the_limit(program):

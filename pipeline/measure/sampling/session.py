@@ -27,6 +27,7 @@ _REPLACEMENTS = (
 )
 _OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 _OWN_FILES = (os.path.join(_OWN_FOLDER, "launcher.py"), os.path.join(_OWN_FOLDER, "sampling", ""))
+_STANDARD = os.path.join(os.path.dirname(os.path.realpath(os.__file__)), "")
 _CONTEXT_LINES = 3
 
 
@@ -38,6 +39,7 @@ class Session:
     def __init__(self, root: str, result: str, scalene_args: list[str]) -> None:
         self._root, self._result = os.path.realpath(root), result
         self._paths: dict[str, str] = {}
+        self._frames: list[tuple[Any, int, Any]] = []
         environment, argv, hook = dict(os.environ), sys.argv, sys.unraisablehook
         try:
             with warnings.catch_warnings():
@@ -50,7 +52,6 @@ class Session:
             vars(builtins).pop("profile", None)
         self._scalene = self._module.Scalene
         self._args = self._scalene._Scalene__args
-        self._should_trace = self._scalene._should_trace
         if self._args.memory or self._args.gpu or not self._args.cpu_sampling_rate >= 0.0005:
             raise RefusedError("it runs in CPU-only mode here, with at least 0.0005 s between samples")
 
@@ -68,6 +69,7 @@ class Session:
         scalene._Scalene__last_cpu_interval = interval_s
         scalene._sample_cpu_interval = staticmethod(lambda: interval_s)
         scalene._should_trace = staticmethod(lambda file, _: bool(self._path_of(file)))
+        self._module.compute_frames_to_record = lambda _: self._frames
         self._recorder = Recorder(
             interval_s, not self._args.use_virtual_time, self._path_of, lambda at: is_call(at.f_code, at.f_lasti)
         )
@@ -76,13 +78,32 @@ class Session:
         scalene.start()
 
     def _path_of(self, file: str) -> str:
-        # Scalene resolves dozens of paths for each function that it meets; most of its cost was there.
+        # Scalene's own test resolves dozens of paths for each function that it meets; most of its cost was there.
         if file not in self._paths:
             path = os.path.realpath(file)
-            near = self._args.profile_all or self._args.profile_system_libraries or path.startswith(self._root + os.sep)
-            traced = near and not file.startswith("<") and not path.startswith(_OWN_FILES)
-            self._paths[file] = path if traced and os.path.isfile(path) and self._should_trace(path, "") else ""
+            self._paths[file] = path if os.path.isfile(path) and self._is_profiled(path) else ""
         return self._paths[file]
+
+    def _is_profiled(self, path: str) -> bool:
+        args, below = self._args, path.removeprefix(self._root + os.sep)
+        is_project = below != path and "site-packages/" not in below and not path.startswith(_STANDARD)
+        return (
+            (is_project or args.profile_all or args.profile_system_libraries)
+            and not path.startswith(_OWN_FILES)
+            and any(part in path for part in args.profile_only.split(","))
+            and not any(part in path for part in args.profile_exclude.split(",") if part)
+        )
+
+    def _profiled_frames(self, threads: dict[int, types.FrameType | None]) -> list[tuple[Any, int, Any]]:
+        """For Scalene, whose own search gives up 100 frames into a library, and keeps the program's objects alive."""
+        found = []
+        for ident, innermost in threads.items():
+            frame = innermost
+            while frame and not self._path_of(frame.f_code.co_filename):
+                frame = frame.f_back
+            if frame:
+                found.append((frame, ident, innermost))
+        return found
 
     def _sample(self, number: int, frame: types.FrameType | None) -> None:
         began = time.thread_time()
@@ -93,11 +114,13 @@ class Session:
             asleep = {ident: ident not in working for ident in threads}
             waits = bool(working and frame and frame.f_code.co_filename == threading.__file__)
             self._scalene._Scalene__is_thread_sleeping.update({**asleep, main: waits})
+            self._frames = self._profiled_frames({main: frame, **threads})
             self._scalene.cpu_signal_handler(number, frame)
         except RecursionError:
             # The program is close to its limit, and must not be pushed over it.
             pass
         finally:
+            self._frames = []
             self._recorder.leave_out(time.thread_time() - began)
             self._timer.arm()
 
