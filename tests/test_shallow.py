@@ -112,6 +112,14 @@ def test_the_history_that_a_shallow_clone_had_is_not_shortened(tmp_path):
     assert int(clone.git("rev-list", "--count", "HEAD")) >= 200
 
 
+def test_asking_again_fetches_no_more_history(hosted):
+    clone = hosted.clone("--depth=1", "--branch=feature")
+    assert baseline(clone) == hosted.fork_point
+    boundary = (clone.path / ".git/shallow").read_text()
+    assert baseline(clone) == baseline(clone, pr=True) == hosted.fork_point
+    assert (clone.path / ".git/shallow").read_text() == boundary
+
+
 def test_local_commits_on_a_shallow_clone_do_not_stop_the_deepening(hosted):
     clone = hosted.clone("--depth=1", "--branch=feature")
     clone.commit({"local.txt": "not pushed"})

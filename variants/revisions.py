@@ -173,11 +173,18 @@ def _fetch_ref(repository: Repository, remote: str, theirs: str, ours: str) -> N
     if not _boundary(repository):
         _fetch(repository, remote, refspec)
         return
+    newest = repository.git("ls-remote", remote, theirs).split()
+    # Looked up in a list: asking a partial clone for a commit that it lacks would fetch it, with all its history.
+    if newest[1:] == [theirs] and newest[0] in repository.git("rev-list", "--single-worktree", "--all").split():
+        repository.git("update-ref", ours, newest[0])
+        return
     had = _count(repository)
     _fetch(repository, f"--depth={_DEEPEN_BY[0]}", remote, refspec)
     # --depth also cuts off history that the clone already had.
-    if _count(repository) < had:
-        _fetch(repository, f"--deepen={had}", remote, refspec)
+    for count in (*(step for step in _DEEPEN_BY if step < had), had):
+        if _count(repository) >= had:
+            break
+        _fetch(repository, f"--deepen={count}", remote, refspec)
 
 
 def _count(repository: Repository) -> int:
