@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from benchmarks.rocshmem_logs import write_build
 from tests.ci_support import Hosted
 from tests.fake_gh import BOT
-from tests.support import CONFIG, ROOT, Repo, sleeper
+from tests.support import CONFIG, ROOT, Repo
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 TOKEN = "token-of-this-test"
@@ -112,7 +113,7 @@ class Runner:
         if action.startswith("actions/cache/save@"):
             # The action's own environment is the one that runs these tests.
             paths = [path for path in given["path"].splitlines() if path != str(ROOT / ".venv")]
-            subprocess.run(["tar", "-cPf", archive, *paths], check=True)
+            subprocess.run(["tar", "-cPf", archive, "--ignore-failed-read", *paths], check=True, capture_output=True)
             self.caches[given["key"]] = self.caches.get(given["key"], 0) + 1
             return {}
         assert action.startswith("actions/cache/restore@")
@@ -151,17 +152,24 @@ def test_a_second_job_updates_the_one_comment_and_reuses_the_environment(tmp_pat
     assert list(runner.caches.values()) == [1]
 
 
-@pytest.mark.parametrize(("gate", "status"), [("true", 1), ("false", 0)])
-def test_a_forks_forbidden_comment_leaves_artifacts_summary_and_verdict(tmp_path, gate, status):
+def test_a_forks_forbidden_comment_leaves_artifacts_summary_and_verdict(tmp_path):
     # Memory, unlike time, does not depend on how busy the machine is.
-    develop = {"perf-compare.toml": CONFIG, "tool.py": sleeper(0)}
+    develop = {"perf-compare.toml": CONFIG, "tool.py": ""}
     runner, _ = runner_for(tmp_path, develop, {"tool.py": "held = b'x' * (60 << 20)\n"}, read_only=True)
-    assert runner.run(f"{QUICK} --iterations 6", fail_on_regression=gate) == status, runner.log
+    assert runner.run(f"{QUICK} --iterations 6") == 1, runner.log
     assert "🔴 worse" in runner.summary
     assert runner.summary == runner.artifacts["perf-compare"]["summary.md"]
     assert runner.comments == []
     assert re.search(r"^::warning .*HTTP 403", runner.log, re.MULTILINE)
     assert runner.caches
+
+
+def test_existing_logs_are_compared_without_git_and_the_gate_can_be_left_open(tmp_path):
+    old, new = write_build(tmp_path / "old", 2), write_build(tmp_path / "new", 2, factor=lambda *_: 2)
+    runner = Runner(tmp_path, tmp_path)
+    args = f"compare --formats md --baseline '{old}' --variants 'new:{new}'"
+    assert runner.run(args, fail_on_regression="false") == 0, runner.log
+    assert "🔴 worse" in runner.comments[0]["body"]
 
 
 def test_a_run_that_cannot_measure_fails_and_withdraws_the_old_verdict(tmp_path):

@@ -6,8 +6,10 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 import yaml
 
+from benchmarks.rocshmem_logs import write_build
 from plots import ci
 from tests.ci_support import Hosted
 from tests.support import CONFIG, ROOT, Repo, perf_compare
@@ -43,9 +45,10 @@ def test_a_two_build_job_needs_no_git_and_announces_exactly_what_exists(tmp_path
         assert "-old\n+new" in (out / name).read_text()
 
 
-def test_a_single_build_job_announces_no_heatmap(tmp_path):
-    formats = ("--formats", "txt,csv,md,junit")
-    command = (*FAST, *formats, "--no-baseline", "--artifact-dir", "out")
+@pytest.mark.parametrize("of_logs", [False, True])
+def test_a_single_build_job_announces_no_heatmap(tmp_path, of_logs):
+    job = ("compare", "--baseline", write_build(tmp_path / "build", 2)) if of_logs else (*FAST, "--no-baseline")
+    command = (*job, "--formats", "txt,csv,md,junit", "--artifact-dir", "out")
     lines = announced(perf_compare(*command, cwd=tmp_path, env=ready_folders(tmp_path)))
     assert sorted(lines) == sorted(outputs_in(tmp_path / "out"))
     assert lines[0] == "out/per_test/"

@@ -90,6 +90,8 @@ class _Summary:
         if shown:
             yield markdown.table([*self._label_header(), *metrics], (self._row(row, metrics) for row in shown))
         yield _more(len(rows) - len(shown), "such rows" if report.baseline else "rows")
+        if any(result.runs_needed for result in report.judged if result.verdict == "inconclusive"):
+            yield "❔ Too few or too noisy runs to tell. The figures below say how many iterations would settle it."
 
     def _row(self, cells: dict[str, Result], metrics: Sequence[str]) -> list[str]:
         first = next(iter(cells.values()))
@@ -122,7 +124,7 @@ class _Summary:
 
     def _folded(self) -> Iterator[str]:
         report, room = self._report, self._room
-        yield "<details>\n<summary>What was measured, and every figure</summary>"
+        yield f"<details>\n<summary>What was measured{', and the figures' if report.baseline else ''}</summary>"
         sides = [f"{variant.name}: {words.variant_text(variant)}" for variant in report.experiment.variants]
         yield from self._list([*self._setting(), *sides], room.rows + 3, "variants")
         if report.baseline and report.judged:
