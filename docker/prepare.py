@@ -22,6 +22,7 @@ def clone(url: str, branch: str, project_dir: str, folder: Path) -> Repository:
     folder.mkdir(parents=True)
     git(folder, "clone", "--filter=blob:none", "--no-checkout", "--single-branch", f"--branch={branch}", "--", url, ".")
     if Path(project_dir) != Path():
+        git(folder, "sparse-checkout", "init", "--cone")
         git(folder, "sparse-checkout", "set", "--", project_dir)
     git(folder, "checkout", "--quiet", branch, "--")
     repository = Repository.find(folder / project_dir)
