@@ -54,14 +54,14 @@ _ZOOMS = """async () => {
 
 
 def timed(command, status=0):
-    """Seconds and peak megabytes of one process."""
+    """Seconds, CPU seconds and peak megabytes of one process."""
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     errors = process.stderr.read()
     _, code, usage = os.wait4(process.pid, 0)
     assert os.waitstatus_to_exitcode(code) == status, errors
     assert not status or "--time-range" in errors, errors
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def write_input(name, path, events):
@@ -69,12 +69,13 @@ def write_input(name, path, events):
 
 
 def convert(label, path, outdir):
-    seconds, megabytes = timed([*PROGRAM, "view", path, "--outdir", outdir])
-    peer_s, peer_mb = timed([sys.executable, "-c", _PEER, path])
+    seconds, cpu_s, megabytes = timed([*PROGRAM, "view", path, "--outdir", outdir])
+    peer_s, _, peer_mb = timed([sys.executable, "-c", _PEER, path])
     size = sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
     print(
-        f"{label} ({size / 1e6:.0f} MB): {seconds:.1f} s, {megabytes:.0f} MB; {seconds / peer_s:.1f} times the peer "
-        f"({peer_s:.1f} s, {peer_mb:.0f} MB); page {(outdir / 'traces.html').stat().st_size / 1e6:.1f} MB",
+        f"{label} ({size / 1e6:.0f} MB): {seconds:.1f} s ({cpu_s:.1f} s of CPU), {megabytes:.0f} MB; "
+        f"{seconds / peer_s:.1f} times the peer ({peer_s:.1f} s, {peer_mb:.0f} MB); "
+        f"page {(outdir / 'traces.html').stat().st_size / 1e6:.1f} MB",
         flush=True,
     )
     return seconds, megabytes
@@ -110,7 +111,7 @@ def refusals(folder):
         for _ in range(WHOLE_LIMIT_MB + 1):
             file.write(b" " * (1 << 20))
     for label, path in ((f"over {MOST_EVENTS:,} events", many), (f"a gzip of over {WHOLE_LIMIT_MB} MB", packed)):
-        seconds, _ = timed([*PROGRAM, "view", path, "--outdir", folder / "refused"], status=2)
+        seconds, _, _ = timed([*PROGRAM, "view", path, "--outdir", folder / "refused"], status=2)
         print(f"{label}: refused in {seconds:.1f} s", flush=True)
 
 

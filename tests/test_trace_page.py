@@ -100,6 +100,22 @@ def test_events_are_painted_where_they_happened(page):
     expect(page.get_by_role("tooltip")).to_contain_text("500 W")
 
 
+def test_the_busy_share_beside_a_track_follows_the_view(page):
+    page.evaluate("""() => {
+        const { fillText } = CanvasRenderingContext2D.prototype;
+        window.written = [];
+        CanvasRenderingContext2D.prototype.fillText = function (...given) {
+            written.push(given[0]);
+            fillText.apply(this, given);
+        };
+    }""")
+    button(page, "Zoom in").click()
+    assert view_ms(page) == [25, 75]
+    # The stream, whose kernels overlap, then the two queues and the copies.
+    shares = [text for text in page.evaluate("written") if text.endswith("busy")][-4:]
+    assert shares == ["60.0% busy", "50.0% busy", "20.0% busy", "0.0% busy"]
+
+
 def test_zoom_and_pan_by_mouse_and_keyboard(page):
     page.mouse.move(*point(page, 30, 100))
     page.mouse.wheel(0, -400)
@@ -308,3 +324,13 @@ def test_the_page_of_a_real_trace_agrees_with_the_analysis(open_at, tmp_path):
     top = [[name, str(total.count), str(total.time_ns)] for name, total in summary.kernels.items()][:10]
     assert [row[:3] for row in tables[0]] == top
     assert [int(row[1]) for row in tables[1]] == list(summary.busy_ns.values())
+
+
+@pytest.mark.parametrize(
+    "events", [made.samples(), [Event("marker", "only", 5, 5, PID, 1)]], ids=["counter", "instant"]
+)
+def test_a_trace_without_any_duration_or_gpu_work_is_drawn(open_at, tmp_path, events):
+    page = open_at("", page_of(tmp_path, made.write_rpd(tmp_path / "run", events)))
+    first, last = view_ms(page)
+    assert first < last
+    expect(show(page, "#summary").get_by_text("No kernel was recorded here.")).to_be_visible()

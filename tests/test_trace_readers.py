@@ -57,7 +57,7 @@ def test_a_range_keeps_what_touches_it_and_counts_the_rest(tmp_path, write):
     trace = read(write(tmp_path / "run", small_run()), time_range=(40 * MS, 61 * MS))
     assert listed(trace) == [EXPECTED[i] for i in (0, 4, 6, 7)]
     assert (trace.origin_ns, trace.window_ns) == (ORIGIN, (40 * MS, 61 * MS))
-    assert trace.notes == ("Left out: 5 events and samples outside --time-range.",)
+    assert trace.notes == ("Left out, events and samples outside --time-range: 5.",)
 
 
 @each_format
@@ -88,8 +88,8 @@ def test_events_with_bad_times_are_accounted_for(tmp_path, write):
     odd = [Event("kernel", "untimed", -ORIGIN, -ORIGIN, link=8), Event("kernel", "backwards", 9 * MS, 8 * MS, link=9)]
     trace = read(write(tmp_path / "run", small_run(extra=odd)))
     assert ("kernel", "backwards", 9 * MS, 9 * MS) in listed(trace)
-    assert trace.notes[0] == "Left out: 1 events and samples without a valid timestamp."
-    assert "1 events end before they start" in trace.notes[1]
+    assert trace.notes[0] == "Left out, events and samples without a valid timestamp: 1."
+    assert "end before they start: 1" in trace.notes[1]
 
 
 @pytest.mark.parametrize("write", [made.write_rocpd, made.write_rpd, made.write_json])
@@ -149,7 +149,22 @@ def test_rocpd_instants_allocations_and_dispatch_counters(tmp_path):
     assert listed(trace)[1:3] == [("marker", "step", 5, 5), ("other", "REAL ALLOC", 6, 9)]
     (counter,) = trace.counters
     assert (counter.start_ns.tolist(), counter.duration_ns.tolist(), counter.values[0]) == ([30 * MS], [20 * MS], 42)
-    assert "1 rows of rocpd_graph_launch" in trace.notes[0]
+    assert "rocpd_graph_launch: 1" in trace.notes[0]
+
+
+def test_counters_that_share_an_event_keep_their_own_values(tmp_path):
+    script = """
+        INSERT INTO rocpd_info_pmc VALUES (2, '0a-1b', 2, 'temperature', 'C');
+        INSERT INTO rocpd_sample SELECT id + 10, guid, 2, timestamp, event_id FROM rocpd_sample;
+        INSERT INTO rocpd_pmc_event SELECT id + 10, guid, event_id, 2, value / 10 FROM rocpd_pmc_event;
+        INSERT INTO rocpd_pmc_event VALUES (99, '0a-1b', 999, 1, 1);"""
+    trace = read(sql(made.write_rocpd(tmp_path / "run.db", small_run(extra=made.samples()), suffix=""), script))
+    assert {counter.unit: counter.values.tolist() for counter in trace.counters} == {
+        "W": [100, 300, 500, 200],
+        "C": [10, 30, 50, 20],
+    }
+    assert (len(trace.counters), listed(trace)) == (2, EXPECTED)
+    assert trace.notes == ("Left out, counter values that belong to no dispatch or sample: 1.",)
 
 
 def test_rocpd_schema_4_is_refused_by_name(tmp_path):
@@ -164,7 +179,7 @@ def test_rpd_schema_3_with_several_nodes(tmp_path):
     trace = read(sql(made.write_rpd(tmp_path / "run.rpd", small_run(), schema=3), script))
     assert listed(trace) == EXPECTED
     assert trace.owner_name(trace.tracks[trace.events.track[4]].owner) == "Node 1 GPU 3"
-    assert trace.notes == ("Left out: 1 counter samples whose value is no number.",)
+    assert trace.notes == ("Left out, counter samples whose value is no number: 1.",)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -185,7 +200,7 @@ def test_json_counters_give_their_dispatches_once_and_unread_records_are_counted
     (tmp_path / "run.json").write_text(json.dumps(document))
     trace = read(tmp_path / "run.json")
     assert (listed(trace), trace.counters[0].values.tolist()) == (EXPECTED, [3.5] * 3)
-    assert trace.notes == ("Left out: 2 pc_sample_host_trap records, which are not read.",)
+    assert trace.notes == ("Left out, records of pc_sample_host_trap: 2.",)
 
 
 @pytest.mark.parametrize(

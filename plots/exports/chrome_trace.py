@@ -14,6 +14,7 @@ from pipeline.model.traces import KINDS, NONE, Indexes, Trace
 
 _BATCH = 20_000
 _MOST_LANES_TRIED = 16
+_DECIMALS = [f".{ns:03}" for ns in range(1000)]
 
 
 def write(trace: Trace, path: Path) -> None:
@@ -50,9 +51,8 @@ def _threads(trace: Trace) -> tuple[Indexes, dict[tuple[int, int], int]]:
 
 def _lane(lanes: list[list[int]], start: int, end: int, turn: int) -> int:
     # Trying every lane would be quadratic where thousands of ranges overlap.
-    offset = turn if len(lanes) > _MOST_LANES_TRIED else 0
-    for attempt in range(min(len(lanes), _MOST_LANES_TRIED)):
-        lane = (offset + attempt) % len(lanes)
+    count = len(lanes)
+    for lane in range(count) if count <= _MOST_LANES_TRIED else [(turn + n) % count for n in range(_MOST_LANES_TRIED)]:
         ends = lanes[lane]
         while ends and ends[-1] <= start:
             ends.pop()
@@ -60,7 +60,7 @@ def _lane(lanes: list[list[int]], start: int, end: int, turn: int) -> int:
             ends.append(end)
             return lane
     lanes.append([end])
-    return len(lanes) - 1
+    return count
 
 
 def _metadata(trace: Trace, threads: dict[tuple[int, int], int]) -> Iterator[str]:
@@ -119,4 +119,4 @@ def _counters(trace: Trace) -> Iterator[str]:
 
 
 def _microseconds(ns: int) -> str:
-    return f"{ns // 1000}.{ns % 1000:03}"
+    return f"{ns // 1000}{_DECIMALS[ns % 1000]}"

@@ -25,7 +25,7 @@ def assemble(builder: Builder, format_name: str, file_names: Sequence[str], orig
     raw = dict(zip(ROW, table.T, strict=True))
     times = [table[:, :2], *(np.frombuffer(pairs, np.int64).reshape(-1, 2) for pairs, _ in builder.samples.values())]
     times = [pairs for pairs in times if len(pairs)]
-    notes = [f"Left out: {count:,} {what}." for what, count in builder.left_out.items() if count]
+    notes = [f"Left out, {what}: {count:,}." for what, count in builder.left_out.items() if count]
     if not times:
         fix = "Choose another range" if builder.left_out[OUTSIDE] else "Record it with tracing on, as with --sys-trace"
         raise UsageError(" ".join([f"{builder.name} holds no events to show.", *notes, f"{fix}."]))
@@ -42,7 +42,7 @@ def assemble(builder: Builder, format_name: str, file_names: Sequence[str], orig
     events = _events(raw, origin_ns, renumbered, same_name)
     counters = [_counter(builder, track, int(renumbered[track]), origin_ns, span_ns) for track in builder.samples]
     if backwards := int((raw["end"] < raw["start"]).sum()):
-        notes.append(f"{backwards:,} events end before they start, and are shown with no duration.")
+        notes.append(f"Shown with no duration, events that end before they start: {backwards:,}.")
     ends = events.start_ns + events.duration_ns
     if len(events) and (events.start_ns[1:] - np.maximum.accumulate(ends)[:-1] > _APART_NS).any():
         notes.append(
@@ -126,10 +126,11 @@ def _calls(events: Events, process: Column) -> Indexes:
 def _counter(builder: Builder, old_track: int, track: int, origin_ns: int, span_ns: int) -> Counter:
     pairs, values = builder.samples[old_track]
     times = np.frombuffer(pairs, np.int64).reshape(-1, 2) - origin_ns
-    start, first, instance_of = np.unique(times[:, 0], return_index=True, return_inverse=True)
-    duration = times[first, 1] - start
-    until_next = np.diff(start, append=span_ns)
-    sums = np.bincount(instance_of, np.frombuffer(values, np.float64)).astype(np.float64)
+    order = np.lexsort((times[:, 1], times[:, 0]))
+    firsts = np.flatnonzero(np.diff(times[order], axis=0, prepend=-1).any(axis=1))
+    start, end = times[order[firsts]].T
+    duration, until_next = end - start, np.diff(start, append=span_ns)
+    sums = np.add.reduceat(np.frombuffer(values, np.float64)[order], firsts)
     return Counter(track, builder.units[old_track], start, np.where(duration > 0, duration, until_next), sums)
 
 

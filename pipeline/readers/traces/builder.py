@@ -114,7 +114,7 @@ class Builder:
         )
 
     def sample(self, track: int, start_ns: Any, end_ns: Any, value: Any) -> None:
-        """Samples of one track and one start are instances of the counter, and add up.
+        """Samples with the same track and times are instances of the counter, and add up.
 
         One that ends where it starts holds until the next.
         """

@@ -30,14 +30,6 @@ class Timed:
         first, last = builder.range_ns
         return f"coalesce({self.start} <= {last:d} AND max({self.start}, {self.end}) >= {first:d}, 1)"
 
-    def announce(self, database: sqlite3.Connection, builder: Builder) -> None:
-        """Tell the builder what the range keeps and leaves out, before any row is read."""
-        if builder.range_ns:
-            query = f"SELECT count(*), total({self.within(builder)}) FROM {self.source}"
-            rows, kept = database.execute(query).fetchone()
-            builder.left_out[OUTSIDE] += rows - int(kept)
-            builder.expect(int(kept))
-
 
 TimedTables = Callable[[sqlite3.Connection, Path], list[Timed]]
 
@@ -64,6 +56,16 @@ def earliest(timed_tables: TimedTables, path: Path) -> int | None:
     return min((first for first in firsts if first is not None), default=None)
 
 
+def announce(database: sqlite3.Connection, builder: Builder, tables: Iterable[Timed]) -> None:
+    """Tell the builder what its range keeps and leaves out, before any row is read."""
+    expected = 0
+    for table in tables if builder.range_ns else ():
+        rows, kept = database.execute(f"SELECT count(*), total({table.within(builder)}) FROM {table.source}").fetchone()
+        builder.left_out[OUTSIDE] += rows - int(kept)
+        expected += int(kept)
+        builder.expect(expected)
+
+
 def optional(database: sqlite3.Connection, table: str, alias: str, wanted: str) -> str:
     """The wanted columns for a SELECT, with NULL for those that this version of the schema lacks."""
     present = set(sqlite.columns(database, table))
@@ -74,4 +76,4 @@ def report_unread(database: sqlite3.Connection, builder: Builder, tables: Iterab
     for table in tables:
         if sqlite.columns(database, table + suffix):
             (rows,) = database.execute(f"SELECT count(*) FROM {sqlite.quoted(table + suffix)}").fetchone()
-            builder.left_out[f"rows of {table}, a table that is not read"] += rows
+            builder.left_out[f"rows of the table {table}"] += rows

@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, NONE, OTHER
 from pipeline.readers import sqlite
 from pipeline.readers.traces.builder import Builder, arguments, copy_arguments, launch_arguments
-from pipeline.readers.traces.database import Timed, connect, optional, report_unread
+from pipeline.readers.traces.database import Timed, announce, connect, optional, report_unread
 
 _API, _OP, _MONITOR = Timed("rocpd_api"), Timed("rocpd_op"), Timed("rocpd_monitor")
 _LAUNCH = "stream gridX gridY gridZ workgroupX workgroupY workgroupZ groupSegmentSize privateSegmentSize"
@@ -24,8 +24,7 @@ def timed_tables(database: sqlite3.Connection, _path: Path) -> list[Timed]:
 def read(path: Path, builder: Builder) -> None:
     with connect(path) as database:
         tables = timed_tables(database, path)
-        for table in tables:
-            table.announce(database, builder)
+        announce(database, builder, tables)
         reader = _Reader(database, builder)
         reader.calls()
         reader.operations()

@@ -109,7 +109,7 @@ class _Process:
         elif "start_timestamp" in record:
             self._span(section, record)
         else:
-            self.builder.left_out[f"{section} records, which are not read"] += 1
+            self.builder.left_out[f"records of {section}"] += 1
 
     def finish(self) -> None:
         """A run that only collected counters still says when its kernels ran."""

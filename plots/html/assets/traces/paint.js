@@ -3,7 +3,7 @@
 import { scale } from "../frame/charts.js";
 import { duration, number, percent } from "../frame/format.js";
 import { clock, levels, pixelRows } from "./canvas.js";
-import { busyTime, firstFrom, MOST_LANES } from "./trace.js";
+import { firstFrom, MOST_LANES } from "./trace.js";
 
 export const RULER = 24;
 const PAD = 3;
@@ -93,9 +93,12 @@ function paintEvents(scene, row, y) {
   const [cover, weights] = [0, 0].map(() => new Float32Array(lanes * width));
   const winners = new Int32Array(lanes * width);
   const drawnTo = new Float64Array(lanes).fill(-1);
-  const first = firstFrom(reach, from);
-  for (let at = first; at < events.length && start[events[at]] <= to; at++) {
+  let [busy, busyTo] = [0, from];
+  for (let at = firstFrom(reach, from); at < events.length && start[events[at]] <= to; at++) {
     const event = events[at];
+    const reached = Math.min(to, reach[at]);
+    busy += reached - Math.max(busyTo, start[event]);
+    busyTo = reached;
     const x = (start[event] - from) * perNs;
     const length = lengths[event] * perNs;
     const dimmed = matches !== null && !matches[event];
@@ -129,7 +132,7 @@ function paintEvents(scene, row, y) {
   }
   if (lanes === MOST_LANES) return "the last lane holds all deeper";
   if (["thread", "memory"].includes(row.track.kind)) return "";
-  return `${percent((100 * busyTime(trace, events.subarray(first), state.view)) / (to - from))} busy`;
+  return `${percent((100 * busy) / (to - from))} busy`;
 }
 
 function paintBar({ context, colors, trace }, event, x, y, width, height, dimmed) {

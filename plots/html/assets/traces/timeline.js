@@ -7,7 +7,7 @@ import { clock, oncePerFrame, onDrag, palette, prepare } from "./canvas.js";
 import { box, laneTop, layOut, paintRow, paintRuler, RULER, ticks, xOf } from "./paint.js";
 import { endOf, eventName, firstFrom, linked } from "./trace.js";
 
-const MOST_ARROWS = 200;
+const ARROW_GAP_PX = 70;
 const NEAR_PX = 3;
 
 export function timeline(trace, state) {
@@ -63,10 +63,19 @@ export function timeline(trace, state) {
     const own = placesOf(state.event);
     for (const place of own) context.strokeRect(place.x, place.y, place.width, place.height);
     context.lineWidth = 1;
+    // A graph launches hundreds of kernels: all are underlined, but only those some way apart get an arrow.
+    let [underlined, pointed] = [-Infinity, -Infinity];
     for (const other of related) {
-      for (const place of placesOf(other)) context.strokeRect(place.x, place.y, place.width, place.height);
-      const [call, work] = trace.call[other] < 0 ? [placesOf(other), own] : [own, placesOf(other)];
-      if (call.length && work.length) paintArrow(context, call[0], work[0]);
+      if (onCanvas(endOf(trace, other)) < underlined + 1 && onCanvas(trace.start[other]) < pointed + ARROW_GAP_PX)
+        continue;
+      const places = placesOf(other);
+      if (!places.length) continue;
+      for (const { x, y, width, height } of places) context.fillRect(x, y + height - 1, width, 2);
+      underlined = places[0].x + places[0].width;
+      if (!own.length || places[0].x < pointed + ARROW_GAP_PX) continue;
+      pointed = places[0].x;
+      if (trace.call[other] < 0) paintArrow(context, places[0], own[0]);
+      else paintArrow(context, own[0], places[0]);
     }
   }
 
@@ -196,7 +205,7 @@ export function timeline(trace, state) {
   });
 
   const relate = () => {
-    related = state.event < 0 ? [] : linked(trace, state.event).slice(0, MOST_ARROWS);
+    related = state.event < 0 ? [] : linked(trace, state.event);
   };
   state.on(["shown"], arrange);
   state.on(["event"], relate);

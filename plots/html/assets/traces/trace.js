@@ -84,13 +84,19 @@ function reachOf(length, endOf) {
 
 /** A place in the palette for each name. The ten longest kernels all differ, and keep their colour in every view. */
 function colors(trace) {
-  const places = Uint8Array.from(trace.names, (_, index) => (index * 7) % 10);
+  const places = Uint8Array.from(trace.names, (name) => hash(name) % 10);
   const times = new Float64Array(trace.names.length);
   const kernel = trace.kinds.indexOf("kernel");
   for (let i = 0; i < trace.length; i++) if (trace.kind[i] === kernel) times[trace.nameOf[i]] += trace.duration[i];
   const longest = [...times.keys()].filter((name) => times[name]).sort((a, b) => times[b] - times[a]);
   for (const [rank, name] of longest.entries()) places[name] = rank % 10;
   return places;
+}
+
+function hash(text) {
+  let value = 0;
+  for (let i = 0; i < text.length; i++) value = (value * 31 + text.charCodeAt(i)) % 65521;
+  return value;
 }
 
 /** The first place in a sorted array whose value is at least `value`. */
