@@ -89,6 +89,7 @@ def test_bad_flags(refused, args, phrase):
         (CONFIG.replace("[]", '["{sise}"]'), "unknown placeholder {sise}"),
         (CONFIG.replace("[]", '["{workload}"]\nworkload = "absent"'), "does not exist"),
         (CONFIG.replace('"tool.py"', "“tool.py”"), "line 2"),
+        (CONFIG.replace("entry = ", "entry =\xa0"), r"entry =\xa0"),
         (CONFIG.replace("tool.py", "absent.py"), "there is no"),
         ("[tests.work]\nargs = []", "set entry under [target]"),
         ("", "has no tests"),

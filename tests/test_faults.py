@@ -229,14 +229,13 @@ def test_a_target_may_read_stdin_and_print_anything(repo):
 def test_tokens_reach_neither_the_store_nor_a_report(repo):
     secrets = ("inherited-secret", "typed-secret-value", "url-password", "abc12")
     config = '[target]\nentry = "tool.py"\n[tests.work]\nargs = []\n[tests.dies]\nargs = ["x"]\n'
-    tool = 'import os, sys\ntext = f\'{os.environ} https://me:{"url-" + "password"}@host/x\'\nprint(text)\nsys.exit(text if sys.argv[1:] else 0)'
-    repo.branch_from(
-        {
-            "perf-compare.toml": config,
-            "tool.py": tool.replace("{os.environ}", '{os.getenv("GH_TOKEN")} {os.getenv("MY_API_KEY")}'),
-        },
-        {},
-    )
+    tool = """
+        import os, sys
+        text = f"{os.getenv('GH_TOKEN')} {os.getenv('MY_API_KEY')} https://me:url-password@host/x"
+        print(text)
+        sys.exit(text if sys.argv[1:] else 0)
+        """
+    repo.branch_from({"perf-compare.toml": config, "tool.py": tool}, {})
     env = {"GH_TOKEN": secrets[0]}
     done = repo.run("--iterations", "1", "--variant-args", f"v:MY_API_KEY={secrets[1]},PASSWORD={secrets[3]}:", env=env)
     assert done.status == 3

@@ -77,7 +77,11 @@ def test_a_pair_shares_hash_seed_and_stack_size_and_rounds_differ(repo, tmp_path
 
 def test_auto_stops_decided_tests_and_profiles_only_what_changed(repo):
     config = '[target]\nentry = "tool.py"\n[tests.slow]\nargs = ["1"]\n[tests.steady]\nargs = ["0"]\n'
-    tool = "import sys, time\nend = time.process_time() + 0.05 + {} * int(sys.argv[1])\nwhile time.process_time() < end: pass"
+    tool = """
+        import sys, time
+        end = time.process_time() + 0.05 + {} * int(sys.argv[1])
+        while time.process_time() < end: pass
+        """
     repo.branch_from({"perf-compare.toml": config, "tool.py": tool.format(0)}, {"tool.py": tool.format(0.4)})
     done = repo.run("--iterations", "auto", "--threshold", "70", "--scalene-iterations", "1", "--formats", "json")
     assert (done.cell("slow")["verdict"], done.cell("steady")["verdict"]) == ("worse", "same")
@@ -243,7 +247,12 @@ def test_half_the_table_differs_but_paths_colours_and_ignored_lines_do_not(repo)
 
 def test_every_run_gets_a_fresh_workload_so_a_slower_cache_is_found(repo):
     config = '[target]\nentry = "tool.py"\n[tests.work]\nargs = ["{workload}"]\nworkload = "data"\n'
-    tool = "import os, sys, time\ncache = sys.argv[1] + '/cache'\nif not os.path.exists(cache):\n time.sleep({})\n open(cache, 'w')"
+    tool = """
+        import os, sys, time
+        if not os.path.exists(sys.argv[1] + "/cache"):
+            time.sleep({})
+            open(sys.argv[1] + "/cache", "w")
+        """
     repo.branch_from(
         {"perf-compare.toml": config, "tool.py": tool.format(0), "data/a": "x"}, {"tool.py": tool.format(0.5)}
     )

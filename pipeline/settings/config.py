@@ -61,10 +61,14 @@ def find(start: Path, top: Path | None) -> Path | None:
 
 
 def load(path: Path) -> Config:
+    text = read_text(path, "a configuration", LIMIT_MB)
     try:
-        config = Config.model_validate(tomllib.loads(read_text(path, "a configuration", LIMIT_MB)))
+        config = Config.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}. Text needs straight quotes around it.") from None
+        # Escaped, since the usual culprits are curly quotes and no-break spaces, which look right.
+        lines = [ascii(text.split("\n")[int(number) - 1][:200]) for number in re.findall(r"at line (\d+)", str(error))]
+        where = f" The line reads {lines[0]}." if lines else ""
+        raise UsageError(f"{path} is not valid TOML: {error}.{where} Use plain spaces and straight quotes.") from None
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"{path}: {_explain(first['type'], first['loc'], first['msg'], first['input'])}") from None
