@@ -7,18 +7,21 @@ import subprocess
 import pytest
 
 from pipeline import store
+from pipeline.jobs.bisect import search
+from pipeline.settings import cli
 from tests.support import CONFIG, PROGRAM, perf_compare, wait_until
 from variants import history
+from variants.errors import UsageError
 from variants.repository import Repository
 
 MEMORY = ("--test", "work", "--metric", "peak_rss_mb")
 QUICK = ("--scalene-iterations", "0", "--formats", "json")
 # The sum of all files named *.mb, in megabytes.
-TOOL = "import glob\nheld = b'x' * (sum(int(open(name).read()) for name in glob.glob('*.mb')) << 20)\n"
+TOOL = "import os\nheld = b'x' * (sum(int(open(n).read()) for n in os.listdir() if n.endswith('.mb')) << 20)\n"
 
 
 def begin(repo, files=None):
-    return repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": TOOL, "base.mb": "20", **(files or {})})
+    return repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": TOOL, "base.mb": "2", **(files or {})})
 
 
 def filler(repo, name, count=1):
@@ -35,7 +38,7 @@ def test_the_commit_is_found_confirmed_explained_and_drawn(repo):
     begin(repo)
     filler(repo, "early")
     subject = "Wait <b>longer</b> | $x$ \x1b[2J"
-    guilty = repo.commit({"tool.py": f"{TOOL}import time\ntime.sleep(0.2)\n", "more.mb": "30"}, subject)
+    guilty = repo.commit({"tool.py": f"{TOOL}import time\ntime.sleep(0.2)\n", "more.mb": "8"}, subject)
     filler(repo, "late")
     flags = (*MEMORY, "--scalene-iterations", 3, "--formats", "png,md,txt,json")
     done, found = bisect(repo, *flags, "--fail-on-regression")
@@ -62,7 +65,7 @@ def test_commits_that_do_not_build_or_run_are_skipped_and_each_is_built_once(rep
     failing = repo.commit({"bad.mb": "many"})
     unbuildable = repo.commit({"broken": "", "bad.mb": None})
     repo.commit({"broken": None})
-    guilty = repo.commit({"more.mb": "30"})
+    guilty = repo.commit({"more.mb": "8"})
     filler(repo, "late")
     for _ in range(2):
         _done, found = bisect(repo, *MEMORY, *QUICK)
@@ -77,7 +80,7 @@ def test_commits_that_do_not_build_or_run_are_skipped_and_each_is_built_once(rep
 
 def test_a_change_beside_a_commit_that_does_not_run_blames_neither(repo):
     begin(repo)
-    suspects = [repo.commit({"more.mb": "thirty"}), repo.commit({"more.mb": "30"})]
+    suspects = [repo.commit({"more.mb": "thirty"}), repo.commit({"more.mb": "8"})]
     done, found = bisect(repo, *MEMORY, *QUICK)
     assert (found["outcome"], found["commit"], found["candidates"]) == ("blocked", None, suspects)
     assert "ValueError" in done.stdout
@@ -86,7 +89,7 @@ def test_a_change_beside_a_commit_that_does_not_run_blames_neither(repo):
 def test_a_gradual_change_names_no_commit(repo):
     begin(repo)
     for n in range(4):
-        repo.commit({f"{n}.mb": "10"})
+        repo.commit({f"{n}.mb": "3"})
     done, found = bisect(repo, *MEMORY, *QUICK)
     assert (done.status, found["outcome"], found["commit"]) == (0, "gradual", None)
     assert "the change is gradual" in done.stdout
@@ -94,7 +97,7 @@ def test_a_gradual_change_names_no_commit(repo):
 
 def test_equal_ends_name_no_commit(repo):
     begin(repo)
-    repo.commit({"more.mb": "30"})
+    repo.commit({"more.mb": "8"})
     repo.commit({"more.mb": "0"})
     done, found = bisect(repo, *MEMORY, *QUICK, "--fail-on-regression")
     assert (done.status, found["outcome"], found["commit"]) == (0, "unchanged", None)
@@ -112,7 +115,7 @@ def test_a_branch_of_documentation_is_not_measured(repo):
 
 def test_the_branchs_own_commit_is_found_after_it_merged_its_base(repo):
     begin(repo)
-    guilty = repo.commit({"more.mb": "30"})
+    guilty = repo.commit({"more.mb": "8"})
     filler(repo, "feature")
     repo.git("checkout", "-q", "develop")
     repo.git("update-ref", "refs/remotes/origin/develop", filler(repo, "develop")[0])
@@ -126,9 +129,9 @@ def test_the_branchs_own_commit_is_found_after_it_merged_its_base(repo):
 
 def test_a_merge_is_named_when_only_both_sides_together_are_worse(repo):
     begin(repo)
-    repo.commit({"large.data": "30"})
+    repo.commit({"large.data": "8"})
     repo.git("checkout", "-q", "-b", "side", "develop")
-    repo.commit({"tool.py": TOOL.replace("'*.mb')", "'*.mb') + glob.glob('*.data')")})
+    repo.commit({"tool.py": TOOL.replace("'.mb'", "('.mb', '.data')")})
     repo.git("checkout", "-q", "feature")
     repo.git("merge", "-q", "--no-edit", "side")
     done, found = bisect(repo, *MEMORY, *QUICK)
@@ -140,7 +143,7 @@ def test_of_several_sizes_the_changed_one_is_followed_to_uncommitted_work(repo):
     config = CONFIG.replace("args = []", 'args = ["{size}"]\nsizes = [1, 2]')
     begin(repo, {"perf-compare.toml": config})
     filler(repo, "early")
-    repo.write({"tool.py": f"{TOOL}import sys\nmore = held * (2 if sys.argv[1] == '2' else 0)\n"})
+    repo.write({"tool.py": f"{TOOL}import sys\nmore = held * (4 if sys.argv[1] == '2' else 0)\n"})
     _done, found = bisect(repo, *MEMORY, *QUICK)
     assert found["size"] == 2, found
     assert "Uncommitted changes" in found["summary"]
@@ -150,11 +153,10 @@ def test_of_several_sizes_the_changed_one_is_followed_to_uncommitted_work(repo):
 def test_every_commit_reads_the_baselines_recording(repo):
     """rocprof-compute keeps its recordings in the tree, so each commit has its own."""
     recording = "tests/workloads/vcopy/MI200/size"
-    tool = f"import sys\nsize = int(open(sys.argv[3] + '/size').read())\nassert size == 1\n{TOOL}"
-    tool = tool.replace("'*.mb'", "sys.path[0] + '/*.mb'")
-    repo.branch_from({"src/rocprof-compute": tool, "src/base.mb": "20", recording: "1"})
+    tool = f"import os, sys\nos.chdir(sys.path[0])\nassert open(sys.argv[3] + '/size').read() == '1'\n{TOOL}"
+    repo.branch_from({"src/rocprof-compute": tool, recording: "1"})
     repo.commit({recording: "2", "src/other.py": ""})
-    guilty = repo.commit({"src/more.mb": "30"})
+    guilty = repo.commit({"src/more.mb": "8"})
     _done, found = bisect(repo, "--test", "analyze-full", "--metric", "peak_rss_mb", *QUICK)
     assert found["commit"] == guilty, found
 
@@ -164,7 +166,7 @@ def test_resume_keeps_the_measured_pairs_and_the_main_job_still_replots_its_own(
     (tmp_path / "stall").touch()
     stall = f"import os, time\nif os.path.exists('{tmp_path}/stall'): os.remove('{tmp_path}/stall'); time.sleep(300)\n"
     repo.commit({"tool.py": stall + TOOL})
-    guilty = repo.commit({"tool.py": TOOL, "more.mb": "30"})
+    guilty = repo.commit({"tool.py": TOOL, "more.mb": "8"})
     assert repo.quick(iterations=2).status == 0
     with subprocess.Popen([*PROGRAM, "bisect", *repo.flags(), *MEMORY, *QUICK], cwd=repo.path) as process:
         wait_until(lambda: not (tmp_path / "stall").exists())
@@ -195,9 +197,7 @@ def test_only_commits_that_change_the_measured_code_are_on_the_line(repo):
         (("--test", "wrok"), "--test 'wrok' matches no test"),
         (("--test", "wor*"), "matches work, worse. Name one"),
         (("--test", "work", "--metric", "wall"), "Did you mean 'wall_s'"),
-        (("--test", "work", "--iterations", 2), "at least 5 iterations"),
-        (("--test", "work", "--branch-args", "-DX"), "Use --cmake-args"),
-        (("--test", "work", "--skip-develop"), "does not take --skip-develop"),
+        (("--test", "work", "--iterations", "2"), "at least 5 iterations"),
         (("--test", "work", "--baseline-ref", "HEAD", "--branch-ref", "develop"), "is not an ancestor"),
         (("--test", "worse"), "must run at both ends"),
     ],
@@ -205,7 +205,15 @@ def test_only_commits_that_change_the_measured_code_are_on_the_line(repo):
 def test_what_cannot_be_searched_is_refused(repo, flags, phrase):
     begin(repo, {"perf-compare.toml": f'{CONFIG}[tests.worse]\ncommand = ["false"]\n'})
     filler(repo, "any")
-    bisect(repo, *flags)[0].assert_refused(phrase)
+    with pytest.raises(UsageError, match=phrase):
+        search(cli.parse(["bisect", "--repo", str(repo.path), *repo.flags(), *flags]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "phrase"), [(("--branch-args", "-DX"), "Use --cmake-args"), (("--skip-develop",), "take --skip-develop")]
+)
+def test_flags_of_the_main_job_that_make_no_sense_are_refused(repo, flags, phrase):
+    bisect(repo, "--test", "work", *flags)[0].assert_refused(phrase)
 
 
 def test_a_dry_run_lists_the_commits_and_builds_nothing(repo):

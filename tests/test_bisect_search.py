@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -125,3 +126,9 @@ def test_the_ends_go_on_while_the_time_is_undecided_though_memory_is_decided():
     cells = compare(recording({"work": {"old": old, "new": new}}))
     assert [cell.verdict for cell in cells] == ["inconclusive", "worse"]
     assert [cell.metric for cell in rules.open_at_the_ends(cells)] == ["wall_s"]
+
+
+def test_medians_that_a_drifting_machine_pushed_apart_do_not_cost_the_answer():
+    (cell,) = compare(recording({"work": {"old": noisy(1, 10), "new": noisy(1.3, 10)}}))
+    ends = replace(cell, change_pct=47.7, interval_pct=(14.4, 47.7))
+    assert rules.weigh(replace(cell, change_pct=29.7, interval_pct=(22.6, 37.0)), ends, 0) == "most"

@@ -24,12 +24,18 @@ class Share(NamedTuple):
     high: float
 
 
+def centre_pct(result: Result) -> float:
+    """The middle of the interval. It comes from the pairs, so a drifting machine moves it less than the medians."""
+    if result.interval_pct is None:
+        return result.change_pct or 0.0
+    return (math.sqrt(math.prod(1 + bound / 100 for bound in result.interval_pct)) - 1) * 100
+
+
 def share(result: Result, ends: Result, level_pct: float = 0.0) -> Share:
     """`level_pct` is where this pair's own baseline stands, so that equal seconds are equal shares."""
-    assert ends.change_pct and result.change_pct is not None
-    scale = (1 + level_pct / 100) / ends.change_pct
+    scale = (1 + level_pct / 100) / centre_pct(ends)
     low, high = sorted(bound * scale for bound in result.interval_pct or (-math.inf, math.inf))
-    return Share(result.change_pct * scale, low, high)
+    return Share(centre_pct(result) * scale, low, high)
 
 
 def has_changed(result: Result) -> bool:
@@ -64,7 +70,7 @@ def _outranks(cell: Result, best: Result) -> bool:
 
 
 def is_precise(result: Result) -> bool:
-    own = share(result, result) if result.change_pct else Share(0, -math.inf, math.inf)
+    own = share(result, result) if centre_pct(result) else Share(0, -math.inf, math.inf)
     return own.high - own.low <= _WIDEST_ENDS
 
 

@@ -29,23 +29,23 @@ class Search:
         steps = [*map(Step, commits[:-1]), Step(commits[-1], "after", ends)]
         low, high = self._narrow(start, steps, ends)
         before = steps[low].result if low >= 0 else None
-        level_pct = (before and before.change_pct) or 0.0
+        level_pct = rules.centre_pct(before) if before else 0.0
         suspects = tuple(commits[low + 1 : high + 1])
 
         def is_weighed(result: Result) -> bool:
             return rules.weigh(result, ends, level_pct) != "unknown"
 
         check = self.measure(Pair(suspects[0].parents[0], suspects[-1].id, is_weighed, len(suspects) == 1))
-        line = Line(start, tuple(steps), suspects=suspects)
+        line = Line(start, tuple(steps), half_pct=rules.centre_pct(ends) * rules.HALF, suspects=suspects)
         if isinstance(check, str):
             return "inconclusive", [line], line
         line = replace(line, check=check, share_pct=rules.share(check, ends, level_pct).value * 100)
         weight = rules.weigh(check, ends, level_pct)
         if weight == "most" and len(suspects) == 1:
             return self._into_merge(line, check)
-        around = [rules.share(result, ends) for result in (before, steps[high].result) if result]
-        # A small step between commits that both lie at an end means that a reading was wrong, not that it is gradual.
-        if weight == "little" and any(rules.is_partway(part, ends) for part in around):
+        partway = sum(rules.is_partway(rules.share(step.result, ends), ends) for step in steps if step.result)
+        # One misread commit also leads to a small step, so it takes two signs to call the change gradual.
+        if weight == "little" and partway + (check.verdict == ends.verdict) >= 2:
             return "gradual", [line], line
         return "blocked" if weight == "most" else "inconclusive", [line], line
 

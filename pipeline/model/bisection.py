@@ -43,6 +43,8 @@ class Line:
     """Oldest first; the last is the other end."""
     merge: Commit | None = None
     """For a side of history, the merge that brought it."""
+    half_pct: float | None = None
+    """The change that parts `before` from `after`."""
     suspects: tuple[Commit, ...] = ()
     """Where the search ended: one commit, and before it those that could not be measured."""
     check: Result | None = None

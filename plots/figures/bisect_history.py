@@ -79,9 +79,8 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
         if line is found.decisive and row.commit in line.suspects and found.outcome in ("found", "blocked"):
             axes.axhspan(place - 0.5, place + 0.5, color="gold", alpha=0.35, linewidth=0)
             label.set_fontweight("bold")
-    last = line.steps[-1] if line.steps else None
-    if last and last.state == "after" and last.result:
-        axes.axvline((last.result.change_pct or 0) / 2, color="gray", linestyle="--", linewidth=1)
+    if line.half_pct is not None:
+        axes.axvline(line.half_pct, color="gray", linestyle="--", linewidth=1)
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, -5), max(high, 5))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:+g}%" if value else "0"))
