@@ -24,6 +24,7 @@ DEFAULTS = {
     "baseline": "merge-base",
 }
 PROJECT = {"tools/a b/perf-compare.toml": CONFIG + "[suites]\nheatmap = ['work']\n", "tools/a b/tool.py": "print(1)\n"}
+AS_DOCUMENTED = ("--suite", "heatmap", "--iterations", "5")
 RUN = ("--suite", "heatmap", "--iterations", "1", *QUICK)
 BASE_IMAGE = os.environ.get("CONTAINER_TEST_BASE")
 
@@ -122,7 +123,7 @@ def test_the_image_builds_and_leaves_its_results_in_the_mount(hosted):
     buildah("build", "--pull-never", mount, *settings, "--file", ROOT / "docker/Dockerfile", "--tag", name, ROOT)
     buildah("from", "--pull-never", "--name", name, name)
     try:
-        buildah("run", f"--volume={results}:/results", name, "--", "perf-compare", *RUN)
+        buildah("run", f"--volume={results}:/results", name, "--", "perf-compare", *AS_DOCUMENTED)
     finally:
         buildah("rm", name)
         buildah("rmi", name)
