@@ -18,6 +18,13 @@ def this_host() -> Host:
     return Host(socket.gethostname(), model[1] if model else platform.machine(), os.cpu_count() or 0, system)
 
 
+def performance_variables() -> dict[str, str]:
+    """The inherited variables that are known to change how fast a program runs."""
+    prefixes = ("OMP_", "MKL_", "OPENBLAS_", "MALLOC_", "HIP_", "HSA_", "ROCR_", "ROCSHMEM_", "UCX_", "OMPI_MCA_")
+    names = ("LD_PRELOAD", "PYTHONOPTIMIZE", "ROCPROF", "CUDA_VISIBLE_DEVICES")
+    return {name: value for name, value in os.environ.items() if name.startswith(prefixes) or name in names}
+
+
 def read_setting(path: str | Path) -> str:
     """A file of /proc or /sys; empty where there is none."""
     try:

@@ -7,10 +7,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from variants.cache import files_under, locked, remove, write_atomically
+from variants.cache import OUTPUT_MANIFEST, files_under, locked, remove, write_atomically
 from variants.errors import UsageError
 
-_MANIFEST = ".perf-compare-files"
 _STAGING = ".perf-compare-staging"
 _OWN_SOURCE = Path(__file__).resolve().parent.parent
 # Names that anyone's file might have. The rest are rocSHMEM's, whose old output we are meant to replace.
@@ -28,8 +27,10 @@ def check(folder: Path, option: str = "--outdir") -> None:
     except OSError as error:
         raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another folder with {option}.") from None
     ours = _manifest(resolved)
-    for name in _COMMON_NAMES:
-        if (resolved / name).exists() and name not in ours and not (resolved / "runs" / "experiment.json").exists():
+    # A downloaded artifact has lost its hidden files.
+    unlisted = not ours and (resolved / "runs" / "experiment.json").exists()
+    for name in () if unlisted else _COMMON_NAMES:
+        if (resolved / name).exists() and name not in ours:
             raise UsageError(
                 f"{folder / name} exists, and perf-compare did not write it. Move it, or choose another {option}."
             )
@@ -81,13 +82,13 @@ def _move_in(staging: Path, folder: Path, keep_old: bool) -> None:
 
 def _manifest(folder: Path, *, with_own: bool = False) -> set[str]:
     try:
-        names = [str(name) for name in json.loads((folder / _MANIFEST).read_bytes())]
+        names = [str(name) for name in json.loads((folder / OUTPUT_MANIFEST).read_bytes())]
     except (OSError, ValueError, TypeError):
         return set()
-    names += [_MANIFEST, ".gitignore"] if with_own else []
+    names += [OUTPUT_MANIFEST, ".gitignore"] if with_own else []
     inside = folder.resolve()
     return {name for name in names if (folder / name).parent.resolve().is_relative_to(inside)}
 
 
 def _save_manifest(folder: Path, names: set[str]) -> None:
-    write_atomically(folder / _MANIFEST, json.dumps(sorted(names), indent=0).encode())
+    write_atomically(folder / OUTPUT_MANIFEST, json.dumps(sorted(names), indent=0).encode())

@@ -59,6 +59,7 @@ def refused(repo, monkeypatch, capsys):
         (["--python", "/no/python"], "is not a program"),
         (["--python", "/bin/true"], "does not run as Python"),
         (["--repo", "/"], "not in a git repository"),
+        (["--baseline-dir", "~nobody-at-all"], "is not a folder"),
         (["--baseline-dir", "absent"], "is not a folder"),
         (["--config", "absent.toml"], "Cannot read"),
         (["--workload", "tool.py"], "no effect"),

@@ -124,11 +124,12 @@ def test_resume_refuses_other_code_or_another_command(project):
     wait_until(lambda: stored_runs(project))
     process.kill()
     process.communicate()
+    project.write({"nohup.out": "a log is not code"})
     project.quick("--resume", iterations=3).assert_refused("other iterations", "--iterations 200")
     project.quick("--resume", "--variant-args", "v::", iterations=200).assert_refused("other variants")
     project.quick("--resume", "--timeout", "1", iterations=200).assert_refused("other time limits")
     project.write({"tool.py": "pass"})
-    project.quick("--resume", iterations=200).assert_refused("other code")
+    project.quick("--resume", iterations=200).assert_refused("other code", "Changed since: tool.py")
 
 
 def test_a_kill_ends_the_measured_program_and_its_children(repo, tmp_path):

@@ -205,6 +205,8 @@ def test_a_program_on_one_side_only_is_missing(repo):
     done = repo.quick()
     assert (done.status, done.cell()["verdict"]) == (0, "missing")
     assert "it has no ./bench.sh" in done.cell()["note"]
+    repo.write({"perf-compare.toml": config.replace("bench", "bnech")})
+    repo.quick("--fail-on-regression").assert_refused("No side can run", "./bnech.sh")
 
 
 def test_half_the_table_differs_but_paths_colours_and_ignored_lines_do_not(repo):

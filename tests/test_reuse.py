@@ -1,10 +1,11 @@
 """The --skip flags, and when stored runs may not be reused."""
 
 import json
+import sys
 
 import pytest
 
-from tests.support import perf_compare
+from tests.support import Repo, perf_compare
 
 CONFIG = """
     [target]
@@ -83,6 +84,31 @@ def test_a_baseline_from_elsewhere_is_not_reused(repo, started, change):
     stored.write_text(json.dumps(experiment))
     repo.quick("--skip-baseline", "--suite", "all" if change == "no stored" else "one").assert_refused(change)
     assert started() == ""
+
+
+def test_skip_flags_refuse_what_would_silently_be_ignored(repo, started):
+    repo.quick("--suite", "one", "--variant-args", "v:X=1:")
+    repo.quick("--suite", "one", "--skip-branch", "--variant-args", "v:X=2:").assert_refused("other variables")
+    repo.quick("--skip-build", "--python", sys.executable).assert_refused("was prepared with")
+    repo.quick("--suite", "one", "--skip-baseline", env={"OMP_NUM_THREADS": "7"}).assert_refused("inherited variables")
+    repo.git("checkout", "-q", "-b", "another")
+    repo.quick("--skip-build", "--variant-args", "feature::").assert_refused("Two variants are named")
+    assert "also had v" in repo.quick("--skip-build", "--skip-baseline").warnings
+
+
+def test_a_short_replot_does_not_hide_the_longer_run_before_it(repo, started):
+    repo.quick("--skip-build", "--skip-baseline", iterations=1)
+    done = repo.quick("--suite", "one", "--skip-baseline", iterations=4)
+    assert "only 3 of 4 rounds of baseline" in done.warnings
+
+
+def test_an_ad_hoc_input_outside_the_folder_is_copied_and_must_match(repo, tmp_path):
+    tool = "import sys\nopen(sys.argv[1] + '/cache', 'x')"
+    repo.branch_from({"perf-compare.toml": '[target]\nentry = "tool.py"', "tool.py": tool}, {})
+    Repo(tmp_path).write({"data/input": "small"})
+    assert repo.quick("--", "../data").status == 0
+    Repo(tmp_path).write({"data/input": "big"})
+    repo.quick("--skip-baseline", "--", "../data").assert_refused("another workload")
 
 
 def test_a_shorter_run_replaces_a_longer_one_but_not_the_users_files(repo, started):

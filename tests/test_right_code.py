@@ -4,6 +4,7 @@ import os
 import py_compile
 import shutil
 import subprocess
+import venv
 import zipfile
 
 import pytest
@@ -167,11 +168,66 @@ def test_a_deleted_module_cannot_be_imported_from_old_bytecode(repo):
 
 
 def test_a_deleted_file_does_not_live_on_in_an_incremental_build(repo):
-    config = '[target]\nbuild = ["cp", "-r", "src/.", "{build}"]\n[tests.work]\ncommand = ["ls", "{build}"]\n'
+    config = '[target]\nincremental = true\nbuild = ["cp", "-r", "src/.", "{build}"]\n'
+    config += '[tests.work]\ncommand = ["ls", "{build}"]\n'
     repo.branch_from({"perf-compare.toml": config, "src/a": "", "src/b": ""}, {})
     repo.quick()
     repo.commit({"src/b": None})
     assert printed(repo.quick()) == ("b", "")
+
+
+def test_a_plain_makefile_is_rebuilt_when_its_rules_or_the_compiler_flags_change(repo):
+    config = '[target]\nbuild = ["make", "OUT={build}"]\n[tests.work]\ncommand = ["cat", "{build}/flags"]\n'
+    makefile = "$(OUT)/flags:\n\techo %s $(CFLAGS) > $@\n"
+    repo.branch_from({"perf-compare.toml": config, "Makefile": makefile % "O2"}, {})
+    repo.quick()
+    repo.commit({"Makefile": makefile % "O0"})
+    assert printed(repo.quick()) == ("O2", "O0")
+    assert printed(repo.quick(env={"CFLAGS": "-g"})) == ("O2 -g", "O0 -g")
+
+
+@pytest.mark.parametrize("through", ["PYTHONPATH", "a variant's PYTHONPATH", "an editable install"])
+def test_an_included_folder_on_the_search_path_is_each_sides_own(repo, tmp_path, through):
+    config = CONFIG.replace("[tests", 'include = ["../common"]\n[tests')
+    files = {"app/perf-compare.toml": config, "app/tool.py": "import lib", "common/lib.py": "print('old')", "top": ""}
+    repo.branch_from(files, {"common/lib.py": "print('new')"})
+    common = repo.path / "common"
+    flags, env = [], {"PYTHONPATH": str(common)}
+    if through == "an editable install":
+        venv.create(tmp_path / "env", symlinks=True)
+        (next(tmp_path.glob("env/lib/*/site-packages")) / "lib.pth").write_text(str(common))
+        flags, env = ["--python", tmp_path / "env/bin/python"], {}
+    elif through != "PYTHONPATH":
+        flags = ["--variant-args", f"v:PYTHONPATH={common}:"]
+        repo.git("checkout", "-q", "develop")
+    done = repo.quick("--branch-ref", "feature", *flags, cwd=repo.path / "app", env=env)
+    assert printed(done) == ("old", "new")
+    assert {check["output"] for check in done.report["outputs"]} == {"differs"}
+    assert not list(repo.workdir.glob("trees/*/top"))
+
+
+def test_an_edit_that_git_was_told_to_overlook_is_measured(repo):
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": "print(1)"})
+    repo.git("update-index", "--assume-unchanged", "tool.py")
+    repo.write({"tool.py": "print(22)"})
+    assert printed(repo.quick()) == ("1", "22")
+
+
+def test_a_ready_folder_is_not_confused_with_a_package_of_the_same_name(repo, tmp_path):
+    repo.branch_from({"app/perf-compare.toml": CONFIG, "app/tool.py": "print('new')", "app/app/tool.py": ""})
+    Repo(tmp_path / "old").write({"tool.py": "print('old')", "app/tool.py": "print('inner')"})
+    assert printed(repo.quick("--baseline-dir", tmp_path / "old", cwd=repo.path / "app")) == ("old", "new")
+
+
+def test_a_workload_is_read_through_its_links(repo, tmp_path):
+    config = '[tests.work]\ncommand = ["sh", "-c", "echo $(cat {workload}/set/x side)"]\nworkload = "data"\n'
+    repo.branch_from({"perf-compare.toml": config, "side": "old", "data/readme": ""}, {"side": "new"})
+    (repo.path / "data/loop").symlink_to(repo.path / "data")
+    for name in "ab":
+        Repo(tmp_path).write({f"{name}/x": name})
+        (repo.path / "data/set").unlink(missing_ok=True)
+        (repo.path / "data/set").symlink_to(tmp_path / name)
+        assert printed(repo.quick()) == (f"{name}old", f"{name}new")
 
 
 def test_submodules_are_filled_at_each_sides_commit(repo, tmp_path):

@@ -3,6 +3,7 @@
 import logging
 import os
 import posixpath
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
@@ -12,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from variants import submodules, worktrees
 from variants.cache import Workdir, content_digest, digest, remove, write_atomically
 from variants.environments import Environment, Environments
-from variants.errors import BuildError
+from variants.errors import BuildError, UsageError
 from variants.process import run_tool
 from variants.repository import Repository
 from variants.revisions import Revision
@@ -55,6 +56,8 @@ class Recipe:
     """Where the project's folder may be in a revision, best first."""
     landmarks: tuple[str, ...] = ()
     """One of these files marks the project's folder."""
+    hints: tuple[str, ...] = ()
+    """Files that mark it in a ready folder, though it need not have them."""
     paths: tuple[str, ...] = (".",)
     submodules: tuple[str, ...] = (".",)
     measured: tuple[str, ...] = (".",)
@@ -65,6 +68,8 @@ class Recipe:
     step: Callable[[Build], BuildStep] | None = None
     step_name: str = ""
     """What tells this build step from another one, such as its command; stored runs must match it."""
+    incremental: bool = False
+    """Whether the step can be trusted to bring the build folder of another commit up to date."""
 
     def within(self, paths: Sequence[str]) -> list[str]:
         """`paths` as seen from the repository's root, for every possible home."""
@@ -77,6 +82,9 @@ class Recipe:
         return None
 
 
+_BUILD_VARIABLE = re.compile(
+    r"CC|CXX|FC|HIPCXX|(C|CXX|CPP|LD|F|HIP|RUST)FLAGS|ROCM_PATH|CMAKE_(BUILD_TYPE|PREFIX_PATH)"
+)
 _RECORD = TypeAdapter(Build)
 
 
@@ -98,10 +106,19 @@ class Builder:
         if build is None or (built and self._recipe.step and not build.step_digest):
             return None
         needed = [build.source, build.folder, *([build.environment.python] if build.environment else [])]
-        return build if all(path.exists() for path in needed) else None
+        if not all(path.exists() for path in needed):
+            return None
+        ready = self._ready_environment
+        if ready and build.environment and ready.python != build.environment.python:
+            raise UsageError(
+                f"--skip-build: {build.name} was prepared with {build.environment.python}, not with {ready.python}. "
+                "Leave out --skip-build or --python."
+            )
+        return replace(build, environment=ready or build.environment)
 
     def from_folder(self, name: str, folder: Path) -> Build:
-        source = self._recipe.project_in(folder) or folder
+        is_project = any((folder / hint).exists() for hint in self._recipe.hints)
+        source = folder if is_project else self._recipe.project_in(folder) or folder
         parts = [source / path for path in self._recipe.measured if (source / path).exists()] or [folder]
         code = digest([content_digest(part, is_code) for part in parts])
         home = Repository.find(source)
@@ -120,9 +137,9 @@ class Builder:
         environment = self._environment(source, commit_date(self._repository, revision.commit))
         build = Build(name, revision, source, folder, tuple(args), environment, self._code_digest(revision.commit))
         step = self._recipe.step(build) if self._recipe.step else None
-        step_digest = digest(step.argv, step.env, environment and environment.python) if step else ""
-        # An incremental build is trusted with edited files, but not with other arguments or deleted files.
-        if not (before and before.step_digest == step_digest and self._only_edits(old_commit, revision.commit)):
+        inherited = {name: value for name, value in os.environ.items() if step and _BUILD_VARIABLE.fullmatch(name)}
+        step_digest = digest(step.argv, step.env, inherited, environment and environment.python) if step else ""
+        if not (before and before.step_digest == step_digest and self._can_update(old_commit, revision.commit)):
             remove(folder)
         built = folder.exists() and (tree / _BUILT).exists()
         folder.mkdir(parents=True, exist_ok=True)
@@ -132,7 +149,9 @@ class Builder:
             run_tool(step.argv, cwd=step.cwd, env=step.env, log=folder.with_suffix(".log"), what=what, error=BuildError)
             (tree / _BUILT).touch()
         step_digest = step_digest if run_step or built else ""
-        build = replace(build, step_digest=step_digest, recipe_digest=digest(self._recipe.step_name))
+        build = replace(
+            build, step_digest=step_digest, recipe_digest=digest(self._recipe.step_name, *sorted(inherited.items()))
+        )
         write_atomically(self._record_path(slot), _RECORD.dump_json(build))
         return build
 
@@ -144,7 +163,7 @@ class Builder:
         fresh = stamp.exists() and stamp.read_text() == digest(commit, paths) and old_commit == commit
         if not (fresh and worktrees.is_untouched(self._repository, tree, commit)):
             log.info("Checking out %s (%s)", name, commit[:9])
-            worktrees.check_out(self._repository, tree, commit, paths)
+            worktrees.check_out(self._repository, tree, commit, paths, recipe.homes)
             remove(self._workdir / "pycache" / tree.relative_to(tree.anchor))
             stamp.write_text(digest(commit, paths))
         submodules.fill(self._repository, commit, tree, recipe.within(recipe.submodules), self._workdir / "submodules")
@@ -167,10 +186,13 @@ class Builder:
         entries = self._repository.entries(commit, *self._recipe.within(self._recipe.measured))
         return digest([entry for entry in entries if is_code(PurePath(entry[2]))])
 
-    def _only_edits(self, old: str | None, new: str) -> bool:
+    def _can_update(self, old: str | None, new: str) -> bool:
+        """An incremental build is trusted with edited files, but what it made of a deleted one would stay."""
         assert self._repository is not None
+        if old == new or not self._recipe.incremental:
+            return old == new
         deleted = ("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", str(old), new)
-        return old == new or self._repository.ask(*deleted, "--", *self._recipe.within(self._recipe.paths)) == ""
+        return self._repository.ask(*deleted, "--", *self._recipe.within(self._recipe.paths)) == ""
 
     def _key(self, slot: str) -> str:
         return digest(str(self._repository and self._repository.common_dir), self._recipe.homes, slot)

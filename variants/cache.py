@@ -15,6 +15,7 @@ from variants.errors import UsageError
 
 log = logging.getLogger(__name__)
 MARKER = ".perf-compare-workdir"
+OUTPUT_MANIFEST = ".perf-compare-files"
 
 
 @dataclass(frozen=True)
@@ -76,17 +77,27 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """Regular files in a stable order, without git's and Python's own caches."""
-    for parent, folders, names in os.walk(folder, followlinks=False):
-        folders[:] = sorted(name for name in folders if name not in (".git", "__pycache__"))
+def files_under(folder: Path, *, follow_links: bool = False) -> Iterator[Path]:
+    """Regular files in a stable order, without git's and Python's caches, or our own output and work folders."""
+    for parent, folders, names in os.walk(folder, followlinks=follow_links):
+        inside = (Path(parent, name) for name in folders if name not in (".git", "__pycache__"))
+        folders[:] = sorted(path.name for path in inside if not (_is_ours(path) or _loops(path)))
         yield from (path for name in sorted(names) if name != ".git" and (path := Path(parent, name)).is_file())
 
 
-def content_digest(path: Path, keep: Callable[[Path], bool] = lambda _: True) -> str:
+def _is_ours(folder: Path) -> bool:
+    return os.path.exists(folder / MARKER) or os.path.exists(folder / OUTPUT_MANIFEST)
+
+
+def _loops(path: Path) -> bool:
+    """Whether a link leads to a folder that the way here has passed through."""
+    return path.is_symlink() and any(above.resolve().is_relative_to(path.resolve()) for above in path.parents)
+
+
+def content_digest(path: Path, keep: Callable[[Path], bool] = lambda _: True, *, follow_links: bool = False) -> str:
     """A key for the names and bytes of a file or folder."""
     hasher = hashlib.sha256()
-    for file in files_under(path) if path.is_dir() else [path]:
+    for file in files_under(path, follow_links=follow_links) if path.is_dir() else [path]:
         if keep(file.relative_to(path)):
             hasher.update(os.fsencode(file.relative_to(path)) + b"\0")
             with file.open("rb") as stream:
@@ -142,7 +153,7 @@ def copy_writable(source: Path, destination: Path) -> None:
     if source.is_dir():
         destination.mkdir(parents=True, exist_ok=True)
         for child in source.iterdir():
-            if child.exists() and not (child.is_symlink() and source.resolve().is_relative_to(child.resolve())):
+            if child.exists() and not _loops(child):
                 copy_writable(child, destination / child.name)
     elif source.is_file():
         destination.parent.mkdir(parents=True, exist_ok=True)

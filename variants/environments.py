@@ -19,10 +19,12 @@ log = logging.getLogger(__name__)
 _INCLUDE = re.compile(r"^\s*(?:-r|-c|--requirement|--constraint)[\s=]*(\S+)", re.MULTILINE)
 _LOCAL = re.compile(r"^\s*(?:-e\s+|--editable[\s=]+)?(\.[^\s\[]*)", re.MULTILINE)
 _DESCRIBE = """
-import json, platform, sys, sysconfig
+import json, os, platform, sys, sysconfig
 from importlib import metadata
 packages = {d.metadata["Name"].lower(): d.version for d in reversed(list(metadata.distributions())) if d.metadata["Name"]}
-print(json.dumps([platform.python_version(), sysconfig.get_config_var("SOABI"), packages]))
+finders = [module for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
+paths = sys.path[1:] + [os.path.dirname(path) for finder in finders for path in getattr(finder, "MAPPING", {}).values()]
+print(json.dumps([platform.python_version(), sysconfig.get_config_var("SOABI"), packages, paths]))
 """  # noqa: E501
 
 
@@ -33,6 +35,8 @@ class Environment:
     abi: str
     packages: Mapping[str, str] = field(default_factory=dict)
     warning: str = ""
+    import_paths: tuple[str, ...] = ()
+    """Where it looks for modules, editable installs included."""
 
 
 def ready_environment(python: str) -> Environment:
@@ -150,7 +154,7 @@ def _describe(python: Path) -> Environment:
         done = subprocess.run(
             [python, "-B", "-c", _DESCRIBE], cwd="/", env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
         )
-        version, abi, packages = json.loads(done.stdout.splitlines()[-1])
+        version, abi, packages, paths = json.loads(done.stdout.splitlines()[-1])
     except (OSError, ValueError, IndexError, subprocess.TimeoutExpired):
         raise UsageError(f"{python} does not run as Python 3.8 or later. Give another with --python.") from None
-    return Environment(python, version, abi, packages)
+    return Environment(python, version, abi, packages, import_paths=tuple(paths))

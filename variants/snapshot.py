@@ -33,6 +33,9 @@ def working_tree(repository: Repository, paths: Sequence[str], leave_out: Sequen
         else:
             repository.git("read-tree", head, env=env)
         try:
+            listed = repository.git("ls-files", "-v", "-z", "--", *pathspecs, env=env).split("\0")
+            if hidden := [row[2:] for row in listed if row.startswith("h ")]:
+                repository.git("update-index", "--no-assume-unchanged", "--", *hidden, env=env)
             repository.git("add", "--all", "--sparse", "--", *pathspecs, env=env)
             if not repository.git("diff-index", "--cached", "--name-only", head, "--", *pathspecs, env=env):
                 return Revision(head, "HEAD")

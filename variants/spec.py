@@ -1,5 +1,6 @@
 """The variants that a command line names."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -34,7 +35,7 @@ def parse_variant_dir(text: str) -> VariantSpec:
     name, env, rest = _fields(text, "--variant-dir", "NAME:ENV=VAL,...:PATH")
     if not rest:
         raise UsageError(f"--variant-dir '{text}' names no folder. Write NAME:ENV=VAL,...:PATH, or NAME::PATH.")
-    return VariantSpec(name, env, folder=Path(rest).expanduser())
+    return VariantSpec(name, env, folder=Path(os.path.expanduser(rest)))
 
 
 def parse_variant_ref(text: str) -> VariantSpec:

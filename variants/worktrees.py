@@ -25,19 +25,20 @@ def is_untouched(repository: Repository, tree: Path, commit: str) -> bool:
         return False
 
 
-def check_out(repository: Repository, tree: Path, commit: str, paths: Sequence[str]) -> None:
-    """Make `tree` hold `paths` of `commit`, and the files beside them. Unchanged files keep their times."""
+def check_out(repository: Repository, tree: Path, commit: str, paths: Sequence[str], homes: Sequence[str]) -> None:
+    """Make `tree` hold `paths` of `commit`, and the plain files of `homes`. Unchanged files keep their times."""
+    patterns = _patterns(paths, homes)
     admin = _admin_folder(repository, tree)
     if admin is not None:
         with contextlib.suppress(GitError):
-            _fill(admin, tree, commit, paths)
+            _fill(admin, tree, commit, patterns)
             return
     discard(repository, tree)
     tree.parent.mkdir(parents=True, exist_ok=True)
     repository.git("-c", "core.sparseCheckout=false", "worktree", "add", "--detach", "--no-checkout", str(tree), commit)
     admin = _admin_folder(repository, tree)
     assert admin is not None
-    _fill(admin, tree, commit, paths)
+    _fill(admin, tree, commit, patterns)
 
 
 def discard(repository: Repository, tree: Path) -> None:
@@ -56,25 +57,23 @@ def owner_of(tree: Path) -> Repository | None:
     return Repository(tree, admin, admin.parent.parent)
 
 
-def _fill(admin: Path, tree: Path, commit: str, paths: Sequence[str]) -> None:
+def _fill(admin: Path, tree: Path, commit: str, patterns: str) -> None:
     (admin / "info").mkdir(exist_ok=True)
-    (admin / "info" / "sparse-checkout").write_text(_patterns(paths))
+    (admin / "info" / "sparse-checkout").write_text(patterns)
     _git(admin, tree, "read-tree", "--reset", "-u", commit)
     _git(admin, tree, "update-ref", "--no-deref", "HEAD", commit)
     _git(admin, tree, "clean", "-ffdxq")
 
 
-def _patterns(paths: Sequence[str]) -> str:
-    """Each path whole, and the plain files of every folder above it, as git's cone mode has it."""
+def _patterns(paths: Sequence[str], homes: Sequence[str]) -> str:
+    def pattern(path: str) -> str:
+        return "" if path == "." else "/" + re.sub(r"([*?\[\\ ])", r"\\\1", path)
+
     if "." in paths:
         return "/*\n"
-    wanted = [Path(re.sub(r"([*?\[\\ ])", r"\\\1", path)) for path in paths]
-    above = {parent for path in wanted for parent in path.parents if not any(map(parent.is_relative_to, wanted))}
-    lines = []
-    for folder in sorted(above):
-        prefix = "".join(f"/{part}" for part in folder.parts)
-        lines += [f"{prefix}/*", f"!{prefix}/*/"]
-    return "\n".join([*lines, *(f"/{path}" for path in wanted)]) + "\n"
+    plain_files = [line for home in sorted(map(pattern, homes)) for line in (f"{home}/*", f"!{home}/*/")]
+    whole = [line for path in map(pattern, paths) for line in (path, f"{path}/**")]
+    return "\n".join(["/.gitmodules", "/.gitattributes", *plain_files, *whole]) + "\n"
 
 
 def _git(admin: Path, tree: Path, *args: str) -> str:

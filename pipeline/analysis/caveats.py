@@ -60,7 +60,7 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
         yield f"Too few runs for a verdict: that takes at least {FEWEST_RUNS} iterations, and usually 5."
     missing = Counter(str(result.case) for result in results if result.verdict == "missing")
     if missing:
-        yield f"On one side only, and left out of the overall figure of {name}: {listing(list(missing))}."
+        yield f"Missing on a side, and left out of the overall figure of {name}: {listing(list(missing))}."
     spiky = [f"{r.case} {r.metric} ({r.note})" for r in results if r.interval_pct and r.note]
     if spiky:
         yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ')}."

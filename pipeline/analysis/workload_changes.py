@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from pipeline.analysis.caveats import listing
+from pipeline.model.names import listing
 from pipeline.model.report import Report
 from pipeline.model.runs import Case
 from pipeline.model.workloads import KERNEL_METRIC, KernelVerdict, Pairing, Workload, kernel_test

@@ -1,19 +1,19 @@
 """From tests and builds to the jobs that workers run."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pipeline.jobs.search_paths import own_tree_first
 from pipeline.measure.overlay import overlay_for
 from pipeline.measure.work import Command, Job, Profiling
 from pipeline.model.runs import Case, TestInfo
 from pipeline.secrets import Masker
 from pipeline.settings.options import Options
 from pipeline.targets.project import Project
-from pipeline.targets.target import Setting, Test, entry_in
+from pipeline.targets.target import Setting, Test
 from variants.builds import Build
-from variants.cache import digest
+from variants.cache import content_digest, digest
 from variants.errors import UsageError
 
 DEFAULT_TIMEOUT_S = 600.0
@@ -37,7 +37,7 @@ def make_jobs(
     *,
     profiled: bool,
 ) -> tuple[list[Job], list[TestInfo]]:
-    envs = {one.build.name: {**_own_tree_first(project, one.build, warnings), **one.env} for one in contenders}
+    envs = {one.build.name: own_tree_first(project, one.build, one.env, warnings) for one in contenders}
     profilers = {one.build.name: _profiling(project, options, one.build, warnings) for one in contenders if profiled}
     jobs, infos = [], []
     for test in tests:
@@ -49,9 +49,12 @@ def make_jobs(
                 commands[build.name] = _completed(command, build, envs[build.name], profilers.get(build.name))
             timeout_s = options.timeout or test.timeout_s or DEFAULT_TIMEOUT_S
             jobs.append(Job(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output))
+            first = test.command(Setting(reference, reference, size, project.workdir))
+            if test.required and not options.skip_branch and all(one.missing for one in (first, *commands.values())):
+                raise UsageError(f"No side can run the test '{test.name}': {first.missing}. Correct its definition.")
             # Frozen inputs lie in folders named by their content.
-            given = test.command(Setting(reference, reference, size, project.workdir)).inputs
-            digests[str(size)] = digest(test.shown, test.ignore_output, test.unchecked, [i.source for i in given])
+            given = [content_digest(item.source) if item.link else item.source for item in first.inputs]
+            digests[str(size)] = digest(test.shown, test.ignore_output, test.unchecked, given)
         if test.warning and not test.skipped:
             warnings.append(test.warning)
         shown = Masker()(test.shown)
@@ -84,35 +87,3 @@ def _profiling(project: Project, options: Options, build: Build, warnings: list[
             f"No hotspots: Scalene could not be installed for Python {build.environment.version} ({cause})."
         )
         return None
-
-
-def _own_tree_first(project: Project, build: Build, warnings: list[str]) -> dict[str, str]:
-    """PATH and PYTHONPATH such that this side imports its own tree, and no other copy of the project."""
-    entry = entry_in(build.source, project.target.entries)
-    roots = [folder for path in project.target.import_paths if (folder := build.source / path).is_dir()]
-    names = {name for folder in (*roots, *([entry.parent] if entry else [])) for name in _importable(folder)}
-    kept = [str(folder) for folder in roots]
-
-    def own(item: str) -> str | None:
-        """This side's counterpart of a folder in the user's checkout."""
-        folder = Path(item).resolve()
-        if folder.is_relative_to(project.place.folder):
-            counterpart = build.source / folder.relative_to(project.place.folder)
-            return str(counterpart) if counterpart.is_dir() else None
-        return None
-
-    for item in filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
-        if not own(item) and names & _importable(Path(item)):
-            warnings.append(f"{item} was left off PYTHONPATH, because it holds another copy of the project's modules.")
-        else:
-            kept.append(own(item) or os.path.abspath(item))
-    programs = [own(item) or item for item in os.get_exec_path() if item]
-    if build.environment:
-        programs.insert(0, str(build.environment.python.parent))
-    env = {"PYTHONPATH": os.pathsep.join(dict.fromkeys(kept))} if kept else {}
-    return env if programs == os.get_exec_path() else {**env, "PATH": os.pathsep.join(programs)}
-
-
-def _importable(folder: Path) -> set[str]:
-    found = {path.stem for path in folder.glob("*.py")} | {path.parent.name for path in folder.glob("*/*.py")}
-    return found - {"setup", "conftest", "tests", "test", "docs", "__init__"}

@@ -1,26 +1,23 @@
 """The main job: prepare, measure, and hand over what is stored."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
 from pipeline import VERSION, machine, store
 from pipeline.jobs import sides as side_steps
+from pipeline.jobs import skipping
 from pipeline.jobs.commands import Contender, make_jobs
 from pipeline.jobs.explain import source_changes
 from pipeline.jobs.request import Request, output_folder
-from pipeline.jobs.reuse import History, Reused
-from pipeline.jobs.sides import Side
+from pipeline.jobs.reuse import History
 from pipeline.measure import rounds
 from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
 from pipeline.measure.work import Job, Site
-from pipeline.model.runs import Experiment, Recording, Variant
+from pipeline.model.runs import Experiment, Recording
 from pipeline.secrets import Masker
 from variants.cache import digest, remove
-from variants.errors import UsageError
-from variants.revisions import Revision
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +36,21 @@ def run(request: Request) -> Measured:
         remove(workdir / "scratch")
         history = History(workdir.store, request.project.target.name)
         experiment, jobs, stored_blobs = _prepare(request, history)
-        resumed = history.to_resume(experiment, any_seed=options.seed is None) if options.resume else None
+        resumed = (
+            history.to_resume(experiment, request.project.repository, any_seed=options.seed is None)
+            if options.resume
+            else None
+        )
         if resumed:
             folder, experiment = resumed
             log.info("Going on with the run of %s.", experiment.started)
         else:
             if options.resume:
                 log.info("There is no interrupted run to resume; starting from the beginning.")
-            experiment, folder = _begin(request, experiment, jobs, history, stored_blobs)
+            folder = workdir.store / experiment.id
+            experiment = skipping.with_reused_runs(folder, experiment, options, jobs, history)
+            store.copy_blobs(folder, stored_blobs, stored_blobs)
+            store.save_experiment(folder, experiment)
         site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", experiment.plan.seed, options.cpus)
         try:
             if jobs[0].commands:
@@ -79,7 +83,7 @@ def _prepare(request: Request, history: History) -> tuple[Experiment, list[Job],
             blobs[store.blob_digest(changes)] = changes
             variants[position] = replace(variants[position], blobs={"changes": store.blob_digest(changes)})
     if options.skip_branch:
-        variants += [_as_stored(side, history, blobs, warnings) for side in request.sides[1:]]
+        variants += [skipping.as_stored(side, request, history, blobs, warnings) for side in request.sides[1:]]
     warnings += [build.environment.warning for build in builds if build.environment and build.environment.warning]
     measured = contenders[1:] if options.skip_baseline else contenders
     profiled = request.plan.scalene_iterations > 0
@@ -97,41 +101,9 @@ def _prepare(request: Request, history: History) -> tuple[Experiment, list[Job],
         host=machine.this_host(),
         executor=describe_executor(options),
         command=("perf-compare", *map(mask.setting, options.argv)),
+        variables_digest=digest(machine.performance_variables()),
         tool_version=VERSION,
         run_settings_digest=digest(options.scalene_args, [job.timeout_s for job in jobs]),
         warnings=tuple(dict.fromkeys(map(mask, warnings))),
     )
     return experiment, jobs, blobs
-
-
-def _as_stored(side: Side, history: History, blobs: dict[str, bytes], warnings: list[str]) -> Variant:
-    variant, recording = history.stored_variant(side.name, "--skip-branch")
-    if isinstance(side.source, Revision) and variant.commit and variant.commit != side.source.commit:
-        warnings.append(side_steps.moved_on(side, variant.name, variant.commit, "--skip-branch"))
-    blobs.update({name: recording.blobs[name] for name in variant.blobs.values() if name in recording.blobs})
-    return variant
-
-
-def _begin(
-    request: Request, experiment: Experiment, jobs: Sequence[Job], history: History, blobs: dict[str, bytes]
-) -> tuple[Experiment, Path]:
-    """A new folder in the store, holding the runs that the --skip flags reuse."""
-    options, plan = request.options, experiment.plan
-    reused: list[Reused] = []
-    for position, variant in enumerate(experiment.variants):
-        flag, skipped = (
-            ("--skip-branch", options.skip_branch) if position else ("--skip-baseline", options.skip_baseline)
-        )
-        for job in jobs if skipped or options.replot else ():
-            found = history.runs_of(variant, job.case, experiment)
-            if isinstance(found, Reused):
-                reused.append(found)
-            elif skipped:
-                raise UsageError(f"{flag} cannot reuse {variant.name}: {found}. Run once without {flag}.")
-    folder = request.project.workdir.store / experiment.id
-    limits = {"bare": plan.iterations, "scalene": plan.scalene_iterations}
-    for one in reused:
-        store.save_runs(folder, experiment.id, (r for r in one.runs if r.round <= limits[r.kind]), one.origin.blobs)
-    store.copy_blobs(folder, blobs, blobs)
-    store.save_experiment(folder, experiment)
-    return experiment, folder

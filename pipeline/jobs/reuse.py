@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline import store
+from pipeline.measure.schedule import stops_job
+from pipeline.model.names import listing
 from pipeline.model.runs import Case, Experiment, Recording, Run, Variant
 from variants.errors import UsageError
+from variants.repository import Repository
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +20,10 @@ log = logging.getLogger(__name__)
 class Reused:
     runs: list[Run]
     origin: Recording
+
+    @property
+    def rounds(self) -> int:
+        return len({run.round for run in self.runs if run.kind == "bare" and run.round})
 
 
 class History:
@@ -50,8 +57,8 @@ class History:
         raise UsageError(f"{flag}: the work folder holds no runs of {name}. Run once without {flag}.")
 
     def runs_of(self, variant: Variant, case: Case, wanted: Experiment) -> Reused | str:
-        """The newest stored runs of this very thing; otherwise what differs in the newest that come close."""
-        reason = ""
+        """The newest stored runs of this very thing that are enough, or else the most; or else what differs."""
+        reason, short = "", []
         for folder, experiment in self:
             stored = next((other for other in experiment.variants if other.name == variant.name), None)
             if stored is None or _test_digest(experiment, case) is None:
@@ -68,12 +75,21 @@ class History:
             if not difference:
                 origin = self._load(folder)
                 runs = [run for run in origin.runs if run.variant == variant.name and run.job_case == case]
-                if runs:
-                    return Reused(runs, origin)
+                if any(run.status == "timeout" for run in runs) and _limits_differ(experiment, wanted):
+                    difference = "other time limits"
+                elif runs:
+                    found = Reused(runs, origin)
+                    if wanted.plan.adaptive or found.rounds >= wanted.plan.iterations or any(map(stops_job, runs)):
+                        return found
+                    short.append(found)
             reason = reason or difference
+        if short:
+            return max(short, key=lambda found: found.rounds)
         return f"its stored runs of {case} are from {reason}" if reason else f"it has no stored runs of {case}"
 
-    def to_resume(self, wanted: Experiment, *, any_seed: bool) -> tuple[Path, Experiment] | None:
+    def to_resume(
+        self, wanted: Experiment, repository: Repository | None, *, any_seed: bool
+    ) -> tuple[Path, Experiment] | None:
         """The interrupted experiment that `wanted` repeats. It is an error if the newest is another unfinished one."""
         refusal = ""
         for place, (folder, stored) in enumerate(self):
@@ -85,7 +101,8 @@ class History:
             if not difference:
                 break
             if place == 0 and not stored.finished:
-                refusal = f"the interrupted run is from {difference}. It was started as: {shlex.join(stored.command)}"
+                refusal = f"the interrupted run is from {difference}.{_changed_files(stored, wanted, repository)}"
+                refusal += f" It was started as: {shlex.join(stored.command)}"
         if refusal:
             raise UsageError(
                 f"--resume: {refusal}\nRepeat that command on the same code, or leave --resume out to start again."
@@ -102,7 +119,22 @@ def _test_digest(experiment: Experiment, case: Case) -> str | None:
     return next((test.digests.get(str(case.size)) for test in experiment.tests if test.name == case.test), None)
 
 
+def _limits_differ(old: Experiment, new: Experiment) -> bool:
+    return old.run_settings_digest != new.run_settings_digest
+
+
+def _changed_files(old: Experiment, new: Experiment, repository: Repository | None) -> str:
+    for before, after in zip(old.variants, new.variants, strict=False):
+        if repository and before.commit and after.commit:
+            changed = repository.ask("diff-tree", "-r", "--name-only", before.commit, after.commit)
+            if changed:
+                return f" Changed since: {listing(changed.splitlines())}."
+    return ""
+
+
 def _site_difference(old: Experiment, new: Experiment) -> str:
+    if old.variables_digest != new.variables_digest:
+        return "other inherited variables, such as OMP_NUM_THREADS or HIP_VISIBLE_DEVICES"
     if old.executor != new.executor:
         return f"another executor or pinning ({old.executor})"
     if new.executor.startswith("slurm"):
@@ -132,6 +164,6 @@ def _experiment_difference(old: Experiment, new: Experiment) -> str:
         return "other tests or workloads"
     if old.plan != new.plan:
         return "other iterations, threshold or seed"
-    if old.run_settings_digest != new.run_settings_digest:
+    if _limits_differ(old, new):
         return "other time limits or Scalene arguments"
     return _site_difference(old, new)

@@ -1,5 +1,6 @@
 """From the flags to the sides of a comparison: first their revisions, then their builds."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,6 +54,8 @@ def _repository(project: Project, needed_for: str) -> Repository:
 
 def _branch(project: Project, options: Options, warnings: list[str]) -> Side:
     if options.branch_dir:
+        if options.branch_args or options.cmake_args:
+            warnings.append("The branch is a ready folder, so build arguments have no effect on it.")
         return Side(BRANCH, BRANCH, options.branch_dir.resolve())
     repository = _repository(project, "The branch")
     if options.pr:
@@ -66,7 +69,9 @@ def _branch(project: Project, options: Options, warnings: list[str]) -> Side:
         name = revisions.branch_name(repository)
         recipe = project.target.recipe
         paths = replace(recipe, homes=(project.place.home,)).within([".", *recipe.paths])
-        ours = [project.workdir.root, *([options.outdir.resolve()] if options.outdir else [])]
+        # Also where our own messages go, as under nohup: that file grows, and --resume would find other code.
+        logs = [Path(os.path.realpath(name)) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")]
+        ours = [project.workdir.root, *([options.outdir.resolve()] if options.outdir else []), *logs]
         revision = snapshot.working_tree(repository, paths, [path for path in ours if _holds_no_work(repository, path)])
         for path in snapshot.edited_submodules(repository, paths):
             warnings.append(f"Edits inside the submodule {path} are not measured. Commit them there first.")
@@ -113,13 +118,14 @@ def _variant(project: Project, options: Options, spec: VariantSpec, branch: Side
 def build_sides(sides: Sequence[Side], builder: Builder, options: Options, warnings: list[str]) -> dict[str, Build]:
     """A build for each side, by its name. With --skip-build, the branch has the name it was built under."""
     by_slot: dict[str, Build] = {}
-    builds = {}
+    builds: dict[str, Build] = {}
     for side in sides:
         first = side.slot not in by_slot
         if first:
             by_slot[side.slot] = _build(side, builder, options, warnings)
         build = by_slot[side.slot]
         name = build.name if first and side.slot == BRANCH else side.name
+        check_unique([*builds, name])
         builds[name] = replace(build, name=name)
     return builds
 
@@ -148,16 +154,19 @@ def moved_on(side: Side, name: str, measured: str, flag: str) -> str:
     return f"The source has moved on: {now}, but with {flag} this report is about {name} at {measured[:9]}."
 
 
+def masked(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: Masker(env).setting(f"{name}={value}").partition("=")[2] for name, value in env.items()}
+
+
 def describe(build: Build, env: Mapping[str, str]) -> Variant:
     """The provenance of a side, as it is stored."""
-    mask = Masker(env)
     return Variant(
         name=build.name,
         commit=build.revision.commit if build.revision else None,
         origin=build.revision.origin if build.revision else str(build.folder),
         uncommitted=bool(build.revision and build.revision.uncommitted),
-        env={name: mask.setting(f"{name}={value}").partition("=")[2] for name, value in env.items()},
-        build_args=tuple(map(mask.setting, build.args)),
+        env=masked(env),
+        build_args=tuple(map(Masker(env).setting, build.args)),
         python=build.environment.version if build.environment else "",
         packages=build.environment.packages if build.environment else {},
         code_digest=build.code_digest,

@@ -86,6 +86,8 @@ class Experiment:
     executor: str = "local"
     command: tuple[str, ...] = ()
     tool_version: str = ""
+    variables_digest: str = ""
+    """Of the inherited variables that are known to change speed."""
     run_settings_digest: str = ""
     """Of the time limits and Scalene's arguments."""
     warnings: tuple[str, ...] = ()

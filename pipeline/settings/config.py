@@ -29,6 +29,7 @@ class TargetTable(_Table):
     entry: str | None = None
     requirements: str | None = None
     build: Words | None = None
+    incremental: bool = False
     include: list[str] = []
     base_branch: str | None = None
 

@@ -1,6 +1,7 @@
 """Flag values, parsed or refused with the reason. Nothing heavy is imported here: --help must be quick."""
 
 import math
+import os
 from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
 from collections.abc import Callable
 from pathlib import Path
@@ -67,7 +68,7 @@ def pull_request(text: str) -> int:
 def path(text: str) -> Path:
     if not text:
         raise ArgumentTypeError("the path is empty")
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(text))
 
 
 def formats(text: str) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Command, Input
-from pipeline.settings.config import Config, TestTable
+from pipeline.settings.config import FILE_NAME, Config, TestTable
 from pipeline.settings.options import Options
 from pipeline.targets import inputs
 from pipeline.targets.target import Place, Setting, Target, Test, script_command
@@ -32,17 +32,20 @@ def configured_target(config: Config, file: Path, place: Place, options: Options
             raise UsageError(f"{file}: {key} is '{path}', but there is no {place.folder / path}. Correct the path.")
     words = [*(table.build or []), *(word for test in config.tests.values() for word in test.command or [])]
     _check_placeholders(table.build or [], _BUILD_PLACEHOLDERS, f"{file}: build")
+    _check_not_in_checkout(table.build or [], file, f"{file}: build")
     paths = (".", *table.include)
     if any(posixpath.normpath(f"{place.home}/{path}").startswith("..") for path in paths):
         raise UsageError(f"{file}: include names a folder outside the repository. Keep to folders inside it.")
     recipe = Recipe(
         homes=(place.home,),
+        hints=(FILE_NAME, *([table.entry] if table.entry else [])),
         paths=paths,
         submodules=paths,
         measured=paths,
         python=bool(table.entry or table.requirements or any("{python}" in word for word in words)),
         requirements=table.requirements,
         step=partial(_build_step, table.build) if table.build else None,
+        incremental=table.incremental,
         step_name=shlex.join(table.build or []),
     )
     entries = (table.entry,) if table.entry else ()
@@ -77,8 +80,7 @@ def _test(name: str, table: TestTable, target: Target, file: Path, options: Opti
     words = table.command or table.args or []
     if not table.command and not target.entries:
         raise UsageError(f"{where} needs a program: set entry under [target], or give the test a command.")
-    if table.command and Path(table.command[0]).is_relative_to(file.parent):
-        raise UsageError(f"{where} would run your own checkout on every side. Write {{source}} for {file.parent}.")
+    _check_not_in_checkout(table.command or [], file, where)
     uses = _check_placeholders(words, (*_BUILD_PLACEHOLDERS, "workload", "size", "scratch"), where)
     workload = options.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
     for placeholder, key, value in (
@@ -100,6 +102,7 @@ def _test(name: str, table: TestTable, target: Target, file: Path, options: Opti
         timeout_s=table.timeout_s,
         ignore_output=(*table.ignore_output, *(() if table.command else target.ignore_output)),
         unchecked="" if table.check_output else "check_output is false",
+        required=True,
     )
 
 
@@ -128,7 +131,7 @@ def _ad_hoc(entries: Sequence[str], args: Sequence[str]) -> Test:
         words, copies = inputs.named_in(args, setting.workdir)
         return replace(script_command(setting.build, entries, words), inputs=copies)
 
-    return Test("ad-hoc", shlex.join([entries[0], *args]), command)
+    return Test("ad-hoc", shlex.join([entries[0], *args]), command, required=True)
 
 
 def _build_step(template: Sequence[str], build: Build) -> BuildStep:
@@ -142,6 +145,13 @@ def _build_values(build: Build) -> dict[str, str]:
 
 def _filled(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
     return [_PLACEHOLDER.sub(lambda match: match[1] or values[match[2]], word) for word in words]
+
+
+def _check_not_in_checkout(words: Sequence[str], file: Path, where: str) -> None:
+    for path in (Path(found) for word in words for found in re.findall(r"(?<![\w.}/])/[^\s\"';:]+", word)):
+        in_environment = any((folder / "pyvenv.cfg").exists() for folder in path.parents)
+        if path.is_relative_to(file.parent) and not in_environment:
+            raise UsageError(f"{where} would run your own checkout on every side. Write {{source}} for {file.parent}.")
 
 
 def _check_placeholders(words: Sequence[str], known: Sequence[str], where: str) -> set[str]:

@@ -15,10 +15,13 @@ LIMIT_GB = 20
 @cache
 def frozen(path: Path, workdir: Workdir) -> Path:
     """A copy in the work folder, at a path that is a key for its content."""
-    size = sum(file.stat().st_size for file in (files_under(path) if path.is_dir() else [path]))
+    size = sum(file.stat().st_size for file in (files_under(path, follow_links=True) if path.is_dir() else [path]))
     if size > LIMIT_GB << 30:
         raise UsageError(f"{path} has over {LIMIT_GB} GB, and every run needs a fresh copy. Use a smaller input.")
-    folder = cached(workdir / "inputs" / content_digest(path), lambda folder: copy_writable(path, folder / "content"))
+    folder = cached(
+        workdir / "inputs" / content_digest(path, follow_links=True),
+        lambda folder: copy_writable(path, folder / "content"),
+    )
     return folder / "content"
 
 
@@ -27,8 +30,8 @@ def named_in(
 ) -> tuple[list[str], tuple[Input, ...]]:
     """Arguments typed in the current folder, and the inputs that let them work in a fresh one.
 
-    Relative paths stay as typed, and get a copy at the same place. Other paths are used where they are,
-    unless the argument at that position is `written_to`.
+    A relative path gets a copy, at the same place where that lies inside the fresh folder. An absolute one
+    is used where it is, unless the argument at that position is `written_to`.
     """
     words, inputs = list(args), {}
     for position, word in enumerate(args):
@@ -36,10 +39,14 @@ def named_in(
         if not value or not os.path.exists(value):
             continue
         path, name = Path(value).resolve(), os.path.normpath(value)
+        in_place = (os.path.isabs(name) or Path.cwd().is_relative_to(path)) and not written_to(position)
+        if in_place:
+            words[position] = f"{flag}{equals}{value if os.path.isabs(name) else path}"
+            if path.is_file():
+                # Only so that stored runs must match its content.
+                inputs[f"input-{position}"] = Input(path, f"input-{position}", link=True)
+            continue
         if os.path.isabs(name) or name.split(os.sep)[0] in (".", ".."):
-            if not written_to(position):
-                words[position] = f"{flag}{equals}{os.path.abspath(value)}" if not os.path.isabs(name) else word
-                continue
             name = f"input-{position}/{path.name}"
             words[position] = f"{flag}{equals}{SCRATCH}/{name}"
         is_program = path.is_file() and os.access(path, os.X_OK) and _starts_like_a_program(path)

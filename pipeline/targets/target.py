@@ -37,6 +37,8 @@ class Test:
     """Why it cannot run on this machine."""
     warning: str = ""
     """For the report, whenever it runs."""
+    required: bool = False
+    """Whether it is a mistake if no side has it."""
     yields_tests: bool = False
     """One command runs many tests; its collector names them and applies --tests."""
 

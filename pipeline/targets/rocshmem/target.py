@@ -44,6 +44,7 @@ def load(place: Place, options: Options) -> Target:
         landmarks=LANDMARKS,
         # In the monorepo, its CMake files reach for the shared test helpers.
         paths=(".", "../../shared/ctest") if place.home == HOMES[0] else (".",),
+        incremental=True,
         step=partial(build.step, config),
         step_name=shlex.join([config, *(f"{name}={value}" for name, value in build.build_variables().items())]),
     )
