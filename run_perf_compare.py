@@ -11,6 +11,7 @@ import errno
 import logging
 import signal
 import sys
+import traceback
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from typing import TYPE_CHECKING
 if sys.version_info < (3, 10):  # noqa: UP036
     sys.exit("perf-compare needs Python 3.10 or later.")
 
+from pipeline import interruption
 from pipeline.settings import cli
 from variants.errors import UsageError
 
@@ -206,6 +208,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         fix = "Free some space ('perf-compare clean' helps)" if full else "Mend that"
         where = f" ({error.filename})" if error.filename else ""
         return _refuse(f"{error.strerror or error}{where}. {fix}; --resume then keeps the rounds already stored.")
+    except Exception:
+        if interruption.was_received():
+            return INTERRUPTED
+        # Python's own status would be 1, which says that the gate tripped.
+        return _refuse(f"this is a fault in perf-compare; stored runs are kept.\n{traceback.format_exc()}")
 
 
 def _refuse(message: str) -> int:
@@ -220,10 +227,7 @@ def _set_up_process() -> None:
     for package in ("pipeline", "variants"):
         logging.getLogger(package).handlers = [handler]
         logging.getLogger(package).setLevel(logging.INFO)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        # One that is ignored, as under nohup, stays so.
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    interruption.install()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
 

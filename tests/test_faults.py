@@ -6,13 +6,14 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 
 import pytest
 
 from pipeline import store
-from tests.support import CONFIG, PROGRAM, QUICK, is_running, perf_compare, sleeper, wait_until
+from tests.support import CONFIG, PROGRAM, QUICK, ROOT, is_running, perf_compare, sleeper, wait_until
 
 KILLS = int(os.environ.get("KILLS", "6"))
 """The full check is `KILLS=100 python3 tests/run.py -k random_kills`."""
@@ -117,6 +118,25 @@ def test_an_interruption_reports_what_there_is_beside_the_last_good_results(proj
     assert any("interrupted" in warning for warning in partial["warnings"])
     project.quick()
     assert not (project.outdir / "partial").exists()
+
+
+def test_an_interruption_that_lands_in_a_destructor_is_not_lost():
+    script = """if True:
+        import os, time
+        from pipeline import interruption
+        interruption.install()
+        class Unlucky:
+            def __del__(self):
+                os.kill(os.getpid(), 15)
+                time.sleep(1)
+        try:
+            Unlucky()
+            time.sleep(30)
+        except KeyboardInterrupt:
+            print("interrupted")
+        """
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("interrupted\n", "")
 
 
 def test_resume_refuses_other_code_or_another_command(project):
