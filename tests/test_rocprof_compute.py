@@ -11,7 +11,8 @@ from pipeline.targets.rocprof_compute.recordings import scale
 from tests.support import SHARED, Repo, needs_shared
 
 PROGRAM = """
-    import json, os, sys
+    import json, locale, os, sys
+    locale.setlocale(locale.LC_ALL, "en_US.UTF-8")
     args = sys.argv[1:]
     open(os.path.dirname(__file__) + "/../VERSION.sha").close()
     if args == ["profile", "--help"]:

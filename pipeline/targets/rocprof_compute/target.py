@@ -11,8 +11,8 @@ from pipeline.model.runs import Size
 from pipeline.settings.options import Options
 from pipeline.targets import inputs
 from pipeline.targets.rocprof_compute import gpu, recordings
-from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES
-from pipeline.targets.target import Place, Setting, Target, Test, script_command
+from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, command_for
+from pipeline.targets.target import Place, Setting, Target, Test
 from variants.builds import Recipe
 from variants.errors import UsageError
 
@@ -97,7 +97,7 @@ def _suites(options: Options, machine: gpu.Machine) -> dict[str, list[Test]]:
 
 
 def _plain(args: Sequence[str], setting: Setting) -> Command:
-    return script_command(setting.build, ENTRIES, args)
+    return command_for(setting, args)
 
 
 def _analyze(options: Options, gpu_model: str, args: Sequence[str], copies: int, setting: Setting) -> Command:
