@@ -102,7 +102,9 @@ def _their_functions(result: Path) -> Counter[str]:
     shares = Counter[str]()
     for file in json.loads(result.read_bytes())["files"].values():
         for row in file["functions"]:
-            shares[row["line"]] += row["n_cpu_percent_python"] + row["n_cpu_percent_c"] + row["n_sys_percent"]
+            shares[row["line"].replace(".<locals>", "")] += (
+                row["n_cpu_percent_python"] + row["n_cpu_percent_c"] + row["n_sys_percent"]
+            )
     return shares
 
 

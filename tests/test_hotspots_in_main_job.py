@@ -87,6 +87,10 @@ def test_each_side_has_one_small_profile_that_scalene_opens(doubled, tmp_path):
         view, cwd=tmp_path, env={"COLUMNS": "200"}, capture_output=True, text=True, check=True
     ).stdout
     assert "lib/package/work.py" in shown and "thread_time" in shown
+    for file in json.loads(profiles[1].read_text())["files"].values():
+        # The browser's viewer takes these for positions in the list.
+        regions = [range(line["start_region_line"], line["end_region_line"]) for line in file["lines"]]
+        assert all(position < len(file["lines"]) for region in regions for position in region)
 
 
 def test_a_token_in_the_source_is_not_stored(doubled):

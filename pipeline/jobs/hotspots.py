@@ -177,5 +177,5 @@ def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], .
     return (
         ("Change the code, then profile again", shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])),
         ("Compare the two", shlex.join([*_COMMAND, "--compare", name, label])),
-        ("See every line in Scalene's own viewer", shlex.join(["scalene", "view", str(path)])),
+        ("See all sampled lines in Scalene's own viewer", shlex.join(["scalene", "view", str(path)])),
     )

@@ -79,7 +79,9 @@ class Recorder:
             idle = (off_cpu - helped) * self._counts_waiting
             child = idle if idle > _LATE_S and _waits_for_child(main, span.reaped > 0) else 0.0
             kernel = min(max(span.kernel, 0.0), own)
-            native = (own - kernel) * (own > self._interval_s + _LATE_S)
+            # A timer of CPU time fires only at the kernel's ticks, and so is always late.
+            is_late = own > self._interval_s + _LATE_S
+            native = (own - kernel) * (is_late if self._counts_waiting else bool(main and self._is_at_call(main)))
             self._book(main, own - kernel - native, native + helped, kernel + idle - child, child, idle - child)
         return list(working)
 

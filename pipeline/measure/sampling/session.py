@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import builtins
 import contextlib
+import gc
 import io
 import json
 import os
@@ -147,8 +148,14 @@ class Session:
         # Files under 1% are left out; of the sampled time, since a run that mostly waits would keep none.
         writer.cpu_percent_threshold = stats.cpu_stats.total_cpu_samples / max(stats.elapsed_time, 1e-9)
         vars(writer_module)["open"] = lambda path, **_: tokenize.open(path)  # noqa: SIM115
+        analysis = writer_module.ScaleneAnalysis
         # It would import every module that a profiled file names.
-        writer_module.ScaleneAnalysis.get_native_imported_modules = staticmethod(lambda _: [])
+        analysis.get_native_imported_modules = staticmethod(lambda _: [])
+        # The browser's viewer looks up a region's lines by position, and would fail on those that we leave out.
+        analysis.find_regions = analysis.find_outermost_loop = staticmethod(
+            lambda text: {line: (line, line) for line in range(text.count("\n") + 2)}
+        )
+        gc.disable()
         scalene._Scalene__program_being_profiled = argv[0]
         try:
             with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
@@ -184,8 +191,8 @@ def _set_up(args: list[str]) -> Any:
     with contextlib.suppress(AttributeError, OSError):
         os.rmdir(module.Scalene._Scalene__python_alias_dir)
     if not ready or sys.argv != [os.devnull]:
-        errors = [line.partition("error: ")[2] for line in messages.getvalue().splitlines() if "error: " in line]
-        raise RefusedError(errors[-1] if errors else "see 'scalene run --help-advanced' for what it takes")
+        error = " ".join(messages.getvalue().partition("error: ")[2].split())
+        raise RefusedError(error or "see 'scalene run --help-advanced' for what it takes")
     atexit.unregister(module.Scalene._exit_handler)
     multiprocessing.set_start_method(None, force=True)
     return module
