@@ -17,7 +17,6 @@ from pipeline.model.runs import Case, Recording, Variant
 from pipeline.readers import scalene
 from pipeline.secrets import Masker
 from variants.builds import Build
-from variants.repository import Repository
 
 _CHANGES = TypeAdapter(Changes)
 _NOT_SOURCE = ("__pycache__", "site-packages", "node_modules")
@@ -54,7 +53,7 @@ def _stored_changes(variant: Variant, recording: Recording) -> Changes | None:
         return None
 
 
-def source_changes(repository: Repository | None, baseline: Build, variant: Build) -> bytes | None:
+def source_changes(baseline: Build, variant: Build) -> bytes | None:
     """What a report needs, without git, to follow lines from the baseline to the variant.
 
     The two trees are compared as they lie on disk, so ready folders, submodules and a moved project need nothing more.

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import re
 import shlex
 import tempfile
@@ -144,7 +145,7 @@ def _compare(flags: Namespace) -> tuple[Findings, Path]:
 
 def _locate(name: str) -> Path:
     labelled = [FOLDER / f"{name}.json", FOLDER / name] if _LABEL.fullmatch(name) else []
-    for path in (*labelled[:1], Path(name).expanduser(), *labelled[1:]):
+    for path in (*labelled[:1], Path(os.path.expanduser(name)), *labelled[1:]):
         if path.is_file():
             return path
     labels = sorted(path.stem for path in FOLDER.glob("*.json"))

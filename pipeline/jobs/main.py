@@ -79,7 +79,7 @@ def _prepare(request: Request, history: History) -> tuple[Experiment, list[Job],
     variants = [side_steps.describe(one.build, one.env) for one in contenders]
     blobs: dict[str, bytes] = {}
     for position in range(1, len(builds)) if request.plan.scalene_iterations and not options.no_baseline else ():
-        if changes := source_changes(project.repository, builds[0], builds[position]):
+        if changes := source_changes(builds[0], builds[position]):
             blobs[store.blob_digest(changes)] = changes
             variants[position] = replace(variants[position], blobs={"changes": store.blob_digest(changes)})
     if options.skip_branch:
