@@ -49,7 +49,7 @@ def test_the_guides_commands_run(repo, tmp_path, block):
     """On a stand-in rocprof-compute, with few rounds and no pictures."""
     files = tree(".")
     if "hotspots" in block:
-        files["./src/rocprof-compute"] = files["./src/rocprof-compute"].replace("en_US", "C")
+        files["./src/rocprof-compute"] = files["./src/rocprof-compute"].replace('"x"', '"w"')
         files["./src/rocprof-compute"] += "__import__('time').sleep(0.2)"
     repo.branch_from(files, {"src/new.py": ""})
     repo.git("update-ref", "refs/pull/4574/head", "HEAD")

@@ -37,7 +37,8 @@ def make_jobs(
     *,
     profiled: bool,
 ) -> tuple[list[Job], list[TestInfo]]:
-    envs = {one.build.name: own_tree_first(project, one.build, one.env, warnings) for one in contenders}
+    needed = project.target.variables(project.workdir) if project.target.variables else {}
+    envs = {one.build.name: own_tree_first(project, one.build, {**needed, **one.env}, warnings) for one in contenders}
     profilers = {one.build.name: _profiling(project, options, one.build, warnings) for one in contenders if profiled}
     jobs, infos = [], []
     for test in tests:

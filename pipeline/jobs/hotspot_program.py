@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pipeline.settings import config as configuration
 from pipeline.targets.rocprof_compute import target as rocprof_compute
-from pipeline.targets.rocprof_compute.program import ENTRIES
+from pipeline.targets.rocprof_compute.program import ENTRIES, locale_variables
 from pipeline.targets.target import entry_in
 from variants.cache import Workdir
 from variants.environments import Environment, Environments, ready_environment
@@ -101,7 +101,7 @@ def variables_for(program: Program, environment: Environment, workdir: Workdir) 
     if os.environ.get("PYTHONDONTWRITEBYTECODE"):
         # The tree stays free of bytecode, as the user wants it, without every profile having to compile all again.
         variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(workdir / "pycache")}
-    return variables
+    return {**variables, **locale_variables(workdir)} if program.is_rocprof_compute else variables
 
 
 def completed_args(program: Program, given: Sequence[str]) -> list[str]:

@@ -55,6 +55,8 @@ class Target:
     """Lines that vary in the output of every test of the entry script."""
     import_paths: tuple[str, ...] = ()
     """Folders of the project that go first on PYTHONPATH."""
+    variables: Callable[[Workdir], Mapping[str, str]] | None = None
+    """What every run of the program needs in its environment."""
     warnings: Sequence[str] = field(default_factory=tuple)
 
 

@@ -11,8 +11,8 @@ from pipeline import machine
 from pipeline.measure.work import SCRATCH, Command
 from pipeline.settings.options import Options
 from pipeline.targets.rocprof_compute import kernels
-from pipeline.targets.rocprof_compute.program import VARYING_LINES, command_for, flags_of
-from pipeline.targets.target import Setting, Test
+from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
+from pipeline.targets.target import Setting, Test, script_command
 from variants.cache import cached, content_digest
 from variants.process import run_tool
 
@@ -73,11 +73,11 @@ def tests(found: Machine, elements: Sequence[int]) -> list[Test]:
 
 
 def _profile(setting: Setting) -> Command:
-    return command_for(setting, _profile_args(setting))
+    return script_command(setting.build, ENTRIES, _profile_args(setting))
 
 
 def _analyze(setting: Setting) -> Command:
-    command = command_for(setting, ["analyze", "--path", f"{SCRATCH}/{WORKLOAD}", "--block", "2"])
+    command = script_command(setting.build, ENTRIES, ["analyze", "--path", f"{SCRATCH}/{WORKLOAD}", "--block", "2"])
     return replace(command, setup=(*command.argv[:2], *_profile_args(setting)))
 
 

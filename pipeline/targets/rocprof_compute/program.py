@@ -2,13 +2,10 @@
 
 import locale
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from pipeline.measure.work import Command
-from pipeline.targets.target import Setting, entry_in, script_command
+from pipeline.targets.target import entry_in
 from variants.builds import Build
 from variants.cache import Workdir, cached, digest
 from variants.errors import BuildError
@@ -20,12 +17,8 @@ _LOCALE = "en_US.UTF-8"
 VARYING_LINES = (r"^\s*(INFO|WARNING|DEBUG)\b", r"^Git revision:", r"^(rocprofiler-compute|Omniperf) version:")
 
 
-def command_for(setting: Setting, args: Sequence[str]) -> Command:
-    return replace(script_command(setting.build, ENTRIES, args), env=_locale_variables(setting.workdir))
-
-
 @cache
-def _locale_variables(workdir: Workdir) -> dict[str, str]:
+def locale_variables(workdir: Workdir) -> dict[str, str]:
     """Versions before 3.2 exit without en_US.UTF-8, which most containers lack. C.UTF-8 can go by that name."""
     current = locale.setlocale(locale.LC_MONETARY)
     try:
@@ -49,7 +42,7 @@ def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str]:
     def ask(folder: Path) -> None:
         argv = [str(environment.python), str(entry), mode, "--help"]
         env = {"PYTHONPYCACHEPREFIX": str(workdir / "pycache"), "PYTHONDONTWRITEBYTECODE": ""}
-        env |= _locale_variables(workdir)
+        env |= locale_variables(workdir)
         what = f"'rocprof-compute {mode} --help' of {build.name}"
         run_tool(argv, cwd=folder, env=env, log=folder / "help.txt", what=what, timeout_s=300, error=BuildError)
 

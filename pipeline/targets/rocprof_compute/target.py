@@ -11,8 +11,8 @@ from pipeline.model.runs import Size
 from pipeline.settings.options import Options
 from pipeline.targets import inputs
 from pipeline.targets.rocprof_compute import gpu, recordings
-from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, command_for
-from pipeline.targets.target import Place, Setting, Target, Test
+from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, locale_variables
+from pipeline.targets.target import Place, Setting, Target, Test, script_command
 from variants.builds import Recipe
 from variants.errors import UsageError
 
@@ -39,7 +39,8 @@ def load(place: Place, options: Options) -> Target:
         requirements="requirements.txt",
         after_checkout=_write_version,
     )
-    return Target(NAME, recipe, _suites(options, machine), ENTRIES, partial(_ad_hoc, machine), VARYING_LINES)
+    suites, ad_hoc = _suites(options, machine), partial(_ad_hoc, machine)
+    return Target(NAME, recipe, suites, ENTRIES, ad_hoc, VARYING_LINES, variables=locale_variables)
 
 
 def _write_version(source: Path, commit: str) -> None:
@@ -97,7 +98,7 @@ def _suites(options: Options, machine: gpu.Machine) -> dict[str, list[Test]]:
 
 
 def _plain(args: Sequence[str], setting: Setting) -> Command:
-    return command_for(setting, args)
+    return script_command(setting.build, ENTRIES, args)
 
 
 def _analyze(options: Options, gpu_model: str, args: Sequence[str], copies: int, setting: Setting) -> Command:
