@@ -115,3 +115,11 @@ def test_every_drawing_is_made_once_and_a_forks_error_is_reported(tmp_path):
     assert sorted(map(int, (tmp_path / "drawn").read_text().split())) == [-1] * 4 + list(range(20))
     with pytest.raises(FileNotFoundError):
         cores.draw_all([partial(note, 0), *[(tmp_path / "absent").read_text] * 5])
+
+
+def test_a_saved_picture_has_every_pixel(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (7, 5, 3), dtype=np.uint8)
+    canvas.save_image(Image.fromarray(pixels), tmp_path / "a.png")
+    with Image.open(tmp_path / "a.png") as read:
+        assert (np.asarray(read) == pixels).all()
+        assert round(read.info["dpi"][0]) == canvas.DPI

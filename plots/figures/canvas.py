@@ -13,6 +13,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from plots.figures import png
 from plots.notes import one_line
 
 DPI = 150
@@ -38,8 +39,7 @@ def save(figure: Figure, path: Path) -> None:
 
 def save_image(image: Image.Image, path: Path) -> None:
     path.parent.mkdir(exist_ok=True)
-    # The default level takes longer than drawing does, for files that are hardly smaller.
-    image.save(path, dpi=(DPI, DPI), compress_level=2)
+    png.save(image, path, DPI)
 
 
 def agg(figure: Figure) -> FigureCanvasAgg:
