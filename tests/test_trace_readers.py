@@ -92,6 +92,15 @@ def test_events_with_bad_times_are_accounted_for(tmp_path, write):
     assert "end before they start: 1" in trace.notes[1]
 
 
+@each_format
+@pytest.mark.parametrize("time_range", [None, (0, 100 * MS)])
+def test_a_start_that_was_not_read_is_not_time_zero(tmp_path, write, time_range):
+    events = small_run(extra=[Event("kernel", "half timed", -ORIGIN, 9 * MS, link=8)])
+    trace = read(write(tmp_path / "run", events), time_range=time_range)
+    assert (listed(trace), trace.origin_ns) == (EXPECTED, ORIGIN)
+    assert trace.notes == ("Left out, events and samples without a valid timestamp: 1.",)
+
+
 @pytest.mark.parametrize("write", [made.write_rocpd, made.write_rpd, made.write_json])
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_file_cut_short_is_refused(tmp_path, write, packed):
@@ -109,6 +118,12 @@ def test_tokens_are_masked(tmp_path, write, monkeypatch):
     trace = read(write(tmp_path / "run", small_run(extra=[leaky])))
     assert "get https://***@host/x" in trace.names
     assert "hunter2" not in "".join(trace.arguments)
+
+
+def test_a_secret_in_the_recorded_command_is_known_by_its_name(tmp_path):
+    path = made.write_rocpd(tmp_path / "run.db", small_run(), suffix="")
+    trace = read(sql(path, "UPDATE rocpd_info_process SET command = 'env API_TOKEN=s3cret ./app'"))
+    assert "env API_TOKEN=*** ./app" in [owner.about for owner in trace.owners]
 
 
 @pytest.mark.parametrize("write", [made.write_rocpd, made.write_rpd])
@@ -249,7 +264,7 @@ def test_csv_as_people_save_it(tmp_path, save):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        (str(ORIGIN + 30 * MS), "1.7E+18", "line 2: start_timestamp is '1.7E.18'"),
+        (str(ORIGIN + 30 * MS), "1.7E+18", "line 2 has start_timestamp '1.7E.18'"),
         (f",{ORIGIN + 90 * MS}", "", "line 4"),
     ],
 )
@@ -289,6 +304,35 @@ def test_a_folder_counts_no_event_twice(tmp_path):
     assert len(trace.events) == 2 * len(EXPECTED)
     assert f"{PID}_kernel_trace.csv" in trace.notes[0]
     assert "merged.db repeats a recording" in trace.notes[1]
+
+
+def test_a_file_and_its_gzipped_copy_count_once(tmp_path):
+    gzipped(made.write_json(tmp_path / "1_results.json", small_run()))
+    gzipped(made.write_csv(tmp_path / "csv", small_run()) / f"{PID}_kernel_trace.csv")
+    assert listed(read(tmp_path)) == listed(read(tmp_path / "csv")) == EXPECTED
+
+
+def test_a_file_of_the_run_that_cannot_be_read_is_named(tmp_path):
+    made.write_csv(tmp_path, small_run())
+    for name in (f"{PID}_kernel_trace.csv", "7_results.db", f"{PID}_kernel_stats.csv", "log.txt"):
+        (tmp_path / name).write_text("")
+    (note,) = read(tmp_path).notes
+    assert note.startswith(f"Not read: {PID}_kernel_trace.csv, 7_results.db. ")
+
+
+@pytest.mark.parametrize(("delay", "doubted"), [(50 * MS, False), (9000 * MS, True)])
+def test_two_runs_in_one_folder_do_not_pass_for_one(tmp_path, delay, doubted):
+    later = [event._replace(start=event.start + delay, end=event.end + delay) for event in small_run()]
+    made.write_rocpd(tmp_path / "1_results.db", small_run())
+    made.write_rocpd(tmp_path / "2_results.db", later, "ff-ee", pid=7)
+    assert ["may be separate runs" in note for note in read(tmp_path).notes] == [True] * doubted
+
+
+def test_a_comma_in_a_tab_separated_counter_is_not_guessed_at(tmp_path):
+    header = "Agent_Id Kernel_Name Counter_Name Counter_Value Start_Timestamp End_Timestamp"
+    (tmp_path / "c.csv").write_text(f"{header}\n1 k SQ_WAVES 16,384 5 9\n".replace(" ", "\t"))
+    with pytest.raises(UsageError, match="line 2 has '16,384'"):
+        read(tmp_path / "c.csv")
 
 
 def test_what_is_no_trace_is_left_to_the_workload_reader(tmp_path):

@@ -1,4 +1,5 @@
 import gzip
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -7,7 +8,7 @@ import pytest
 from pipeline.jobs.workloads import load
 from pipeline.model.kernel_names import short_names
 from pipeline.model.workloads import Timing
-from pipeline.readers.workloads import database, parts, sheet, stored
+from pipeline.readers.workloads import database, parts, stored
 from tests import gpu_fixtures as made
 from tests.gpu_fixtures import COPY, GEMM, make_database, make_folder, readings, write_csv
 from tests.support import perf_compare
@@ -67,6 +68,22 @@ def test_reading_leaves_a_database_and_its_folder_untouched(tmp_path):
     before = path.read_bytes(), tmp_path.stat().st_mtime_ns
     read(path)
     assert (path.read_bytes(), tmp_path.stat().st_mtime_ns) == before
+
+
+@pytest.mark.parametrize(("mode", "ending", "gemm_calls"), [("WAL", "COMMIT", 2), ("DELETE", "", 3)])
+def test_a_killed_writer_leaves_its_committed_rows_and_only_those(tmp_path, mode, ending, gemm_calls):
+    (tmp_path / "live").mkdir()
+    with closing(sqlite3.connect(make_database(tmp_path / "live" / "a.db"), isolation_level=None)) as writer:
+        # Past the cache's size, the changes of an open transaction spill into the file.
+        writer.executescript(
+            f"""PRAGMA journal_mode = {mode}; PRAGMA cache_size = 1; BEGIN;
+            DELETE FROM compute_dispatch WHERE dispatch_id = 2;
+            CREATE TABLE filler AS SELECT zeroblob(500000); {ending}"""
+        )
+        left = shutil.copytree(tmp_path / "live", tmp_path / "left", ignore=shutil.ignore_patterns("*-shm"))
+    before = {path: path.read_bytes() for path in left.iterdir()}
+    assert [(kernel.name, kernel.calls) for kernel in read(left / "a.db").kernels] == [(GEMM, gemm_calls), (COPY, 2)]
+    assert {path: path.read_bytes() for path in left.iterdir()} == before
 
 
 def test_odd_cells_in_a_database_are_missing_and_not_zero(tmp_path):
@@ -177,6 +194,7 @@ SAVED = {
     "semicolons": lambda text: text.replace(",", ";").replace("; ", ", ").replace(";10\n", ";10,0\n"),
     "padding": lambda text: text.replace("\n0,", "\n0 ,", 1).replace("*, d", "*,\xa0d", 1),
     "lower case": lambda text: text.replace("TCC_HIT_sum", "tcc_hit_sum").replace("Kernel_Name", "kernel name"),
+    "joined with its header": lambda text: text + "\ufeff" + text.partition("\n")[0],
     "tabs": lambda text: text.replace(",", "\t").replace("\t ", ", "),
 }
 
@@ -189,8 +207,31 @@ def test_counter_files_as_people_save_them(tmp_path, change):
     assert read(tmp_path) == clean
 
 
-def test_timestamps_that_a_spreadsheet_rounded_give_no_duration(tmp_path):
-    row = {"Dispatch_ID": 0, "Kernel_Name": "k", "Start_Timestamp": "1.62068E+14", "End_Timestamp": "1.62069E+14"}
+def test_a_column_of_row_numbers_is_not_the_dispatch_id(tmp_path):
+    def numbered(text):
+        return "".join(f"{number or 'index'},{line}\n" for number, line in enumerate(text.splitlines()))
+
+    for layout in ("long", "wide"):
+        clean = read(make_folder(tmp_path, layout))
+        rewrite(tmp_path / "pmc_perf.csv", numbered)
+        assert read(tmp_path) == clean
+
+
+def test_a_start_that_was_not_read_gives_no_duration(tmp_path):
+    times = [(0, 1411551767656192), (1411551767749472, 1411551767765792), (0, 80)]
+    rows = [{"Dispatch_ID": 0, "Kernel_Name": "k", "Start_Timestamp": a, "End_Timestamp": b} for a, b in times]
+    write_csv(tmp_path / "pmc_perf.csv", rows)
+    assert [one.duration_ns for one in read(tmp_path).kernels[0].dispatches] == [None, 16320, 80]
+
+
+def test_a_secret_in_the_recorded_command_is_known_by_its_name(tmp_path):
+    workload = read(make_folder(tmp_path, system={**made.SYSTEM, "command": "env API_TOKEN=s3cret N=4 ./app"}))
+    assert workload.system["command"] == "env API_TOKEN=*** N=4 ./app"
+
+
+@pytest.mark.parametrize("form", ["1.6206{}E+14", "1.6206{}E+014", "1.700000000123{}E+18", "{}E+14"])
+def test_timestamps_that_a_spreadsheet_rounded_give_no_duration(tmp_path, form):
+    row = {"Dispatch_ID": 0, "Kernel_Name": "k", "Start_Timestamp": form.format(8), "End_Timestamp": form.format(9)}
     write_csv(tmp_path / "pmc_perf.csv", [row])
     assert timings(read(tmp_path)) == [("k", 1, None)]
     assert "spreadsheet has rounded" in read(tmp_path).notes[0]
@@ -213,6 +254,7 @@ def test_damaged_side_files_cost_only_their_own_part(tmp_path):
     [
         (lambda text: text[:-25], "line 6 has"),
         (lambda text: text.replace(",30,", ',"1,030",'), "line 2 has '1,030' where a plain number belongs"),
+        (lambda text: text.replace(",", ";").replace(";30;", ";1.030;"), "line 2 has '1.030', whose point may"),
         (lambda text: "", "no header with the column Kernel_Name"),
         (lambda text: gzip.compress(text.encode())[:-20], "damaged or cut short"),
     ],
@@ -235,7 +277,7 @@ def test_a_damaged_database_is_refused(tmp_path):
 
 def test_sizes_are_limited_as_unpacked(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "LIMIT_MB", 1)
-    monkeypatch.setattr(sheet, "LIMIT_MB", 1)
+    monkeypatch.setattr(parts, "CSV_LIMIT_MB", 1)
     (tmp_path / "a.db.gz").write_bytes(gzip.compress(make_database(tmp_path / "a.db").read_bytes() + bytes(2 << 20)))
     rewrite(make_folder(tmp_path / "w") / "pmc_perf.csv", lambda text: gzip.compress((text + " " * (2 << 20)).encode()))
     for path in (tmp_path / "a.db.gz", tmp_path / "w"):

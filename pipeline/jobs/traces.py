@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from pipeline.analysis.traces import compare, summarise
+from pipeline.model.names import listing
 from pipeline.model.traces import TraceViews
 from pipeline.readers.traces import sdk_csv
 from pipeline.readers.traces.formats import CSV, RICHEST_FIRST, RPD, Format, format_of, read_trace
@@ -17,6 +18,7 @@ MOST_TRACES = 8
 _MOST_FILES = 20_000
 # rocprofv3 writes DIR/HOST/FILE, and the Systems Profiler DIR/DATE/FILE.
 _LEVELS = ("*", "*/*")
+_TRACE_ENDINGS = (".db", ".rpd", "results.json")
 
 
 @dataclass
@@ -68,14 +70,23 @@ def _sources(path: Path) -> list[_Source]:
 
 def _folder_sources(folder: Path, kind: Format, formats: dict[Path, Format | None]) -> list[_Source]:
     """One run is often written in several formats, and reading them all would count each event again."""
-    chosen = [path for path in formats if formats[path] is kind]
+    found = {path for path in formats if formats[path] is kind}
+    # As `gunzip --keep` leaves them.
+    chosen = sorted(path for path in found if not (path.suffix == ".gz" and path.with_suffix("") in found))
     others = [path.name for path in formats if formats[path] not in (None, kind)]
-    samples = [path.name for path in formats if "pc_sampling" in path.name and not formats[path]]
+    unknown = [path for path in formats if not formats[path] and path.is_file()]
+    samples = [path.name for path in unknown if "pc_sampling" in path.name]
+    suspects = [
+        path.name
+        for path in unknown
+        if sdk_csv.prefix_of(path) or path.name.removesuffix(".gz").endswith(_TRACE_ENDINGS)
+    ]
     notes = tuple(
-        f"Not read: {', '.join(names[:8])}{' and more' if len(names) > 8 else ''}. {why}"
+        f"Not read: {listing(names)}. {why}"
         for names, why in (
             (others, f"Of the formats in this folder, only {kind.name} is; give those files as paths to see them."),
             (samples, "Program counter samples are not shown."),
+            (suspects, "Such a file is empty, damaged or no trace; give it as a path to see it, or the cause."),
         )
         if names
     )

@@ -1,58 +1,49 @@
 """SQLite files that other programs wrote: read, and never changed."""
 
-import gzip
+import shutil
 import sqlite3
 import tempfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from pipeline.readers import streams
 from variants.errors import UsageError
 
 _SQLITE = b"SQLite format 3\0"
-_GZIP = b"\x1f\x8b"
+_LOGS = ("-wal", "-journal")
 
 
 def is_database(path: Path) -> bool:
     """Whether the file starts like a SQLite database, gzipped or not."""
-    try:
-        if not path.is_file():
-            return False
-        with gzip.open(path) if is_gzipped(path) else path.open("rb") as stream:
-            return stream.read(len(_SQLITE)) == _SQLITE
-    except (OSError, EOFError, zlib.error):
-        return False
-
-
-def is_gzipped(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return stream.read(len(_GZIP)) == _GZIP
+    return streams.head(path, len(_SQLITE)) == _SQLITE
 
 
 @contextmanager
 def open_database(path: Path, what: str, limit_mb: int) -> Iterator[sqlite3.Connection]:
-    """A read-only connection. `what` names the kind of file in errors, as 'a trace'.
+    """A connection that leaves the file and its folder alone. `what` names the kind of file in errors, as 'a trace'.
 
     The limit applies to the unpacked size. Any SQLite error inside the block becomes a UsageError.
     """
+    if (size := streams.size_of(path, what)) > limit_mb << 20:
+        raise _too_large(path, f"{size >> 20} MB", what, limit_mb)
+    real = path.resolve()
+    logs = {end: log for end in _LOGS if (log := Path(f"{real}{end}")).is_file() and log.stat().st_size}
     with ExitStack() as stack:
+        # Without `immutable`, even a read-only connection leaves files beside a database in WAL mode.
+        address = f"{real.as_uri()}?mode=ro&immutable=1"
+        # A profiler that was killed leaves a log. Without it rows are missing or half-written, and to apply it is
+        # to write.
+        if logs or streams.is_gzipped(path):
+            copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perf-compare-"))).resolve() / "copy.db"
+            _copy(path, logs, copy, what, limit_mb)
+            address = copy.as_uri()
         try:
-            size = path.stat().st_size
-            if size > limit_mb << 20:
-                raise _too_large(path, f"{size >> 20} MB", what, limit_mb)
-            plain = path
-            if is_gzipped(path):
-                plain = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perf-compare-"))) / "unpacked.db"
-                _unpack(path, plain, what, limit_mb)
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise _damaged(path, what, error) from None
-        except OSError as error:
-            raise UsageError(f"Cannot read {path} as {what}: {error.strerror}. Check the path.") from None
-        try:
-            yield stack.enter_context(closing(_connect(plain)))
+            database = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
+            database.text_factory = lambda data: data.decode(errors="replace")
+            yield database
         except sqlite3.Error as error:
-            raise _damaged(path, what, error) from None
+            raise streams.damaged(path, what, error) from None
 
 
 def tables(database: sqlite3.Connection, *, views: bool = True) -> set[str]:
@@ -70,30 +61,21 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    path = path.resolve()
-    # Even a read-only connection leaves -wal and -shm files beside a database in WAL mode, and fails where it cannot.
-    # `immutable` prevents that, but would miss the rows that are still in a log.
-    log = path.with_name(f"{path.name}-wal")
-    immutable = "" if log.exists() and log.stat().st_size else "&immutable=1"
-    database = sqlite3.connect(f"{path.as_uri()}?mode=ro{immutable}", uri=True)
-    database.text_factory = lambda data: data.decode(errors="replace")
-    return database
-
-
-def _unpack(path: Path, target: Path, what: str, limit_mb: int) -> None:
-    with gzip.open(path) as source, target.open("wb") as sink:
-        while chunk := source.read(1 << 20):
-            if sink.tell() + len(chunk) > limit_mb << 20:
-                raise _too_large(path, f"over {limit_mb} MB when unpacked", what, limit_mb)
-            sink.write(chunk)
+def _copy(path: Path, logs: dict[str, Path], target: Path, what: str, limit_mb: int) -> None:
+    try:
+        with target.open("wb") as sink:
+            for chunk in streams.chunks(path, what):
+                if sink.tell() + len(chunk) > limit_mb << 20:
+                    raise _too_large(path, f"over {limit_mb} MB when unpacked", what, limit_mb)
+                sink.write(chunk)
+        for end, log in logs.items():
+            shutil.copyfile(log, f"{target}{end}")
+    except OSError as error:
+        raise UsageError(
+            f"Cannot make a working copy of {path} in {target.parents[1]}: {error.strerror}. "
+            "Set TMPDIR to a folder with room for it."
+        ) from None
 
 
 def _too_large(path: Path, size: str, what: str, limit_mb: int) -> UsageError:
     return UsageError(f"{path} has {size}, and the limit for {what} is {limit_mb} MB. Record a shorter run.")
-
-
-def _damaged(path: Path, what: str, error: Exception) -> UsageError:
-    return UsageError(
-        f"Cannot read {path} as {what}: {error}. It is damaged, cut short or of another kind; copy or record it again."
-    )

@@ -4,10 +4,12 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from pipeline.model.traces import CALL, MARKER, NONE, Column, Counter, Events, Indexes, Trace, Track
+from pipeline.model.kernel_names import canonical
+from pipeline.model.traces import CALL, KERNEL, MARKER, NONE, Column, Counter, Events, Indexes, Trace, Track
 from pipeline.readers.traces.builder import OUTSIDE, ROW, Builder, arguments
 from pipeline.secrets import Masker
 from variants.errors import UsageError
@@ -38,7 +40,7 @@ def assemble(builder: Builder, format_name: str, file_names: Sequence[str], orig
             "Give its files as separate paths, or select a part with --time-range."
         )
     tracks, renumbered = _used_tracks(builder, raw)
-    names, same_name = _masked_names(builder)
+    names, same_name = _shown_names(builder, raw)
     events = _events(raw, origin_ns, renumbered, same_name)
     counters = [_counter(builder, track, int(renumbered[track]), origin_ns, span_ns) for track in builder.samples]
     if backwards := int((raw["end"] < raw["start"]).sum()):
@@ -48,6 +50,11 @@ def assemble(builder: Builder, format_name: str, file_names: Sequence[str], orig
         notes.append(
             "Parts of this trace lie hours apart, so they probably come from different runs or clocks. "
             "To compare runs, give them as separate paths."
+        )
+    elif len(file_names) > 1 and _take_turns(raw):
+        notes.append(
+            "The processes of this trace use the GPU one after another, so they may be separate runs. "
+            "Its totals cover them all. To compare runs, give their files as separate paths."
         )
     asked = [time - origin_ns for time in builder.range_ns] if builder.range_ns else [0, span_ns]
     extent = max(asked[0], first_ns - origin_ns), min(asked[1], span_ns)
@@ -67,6 +74,14 @@ def assemble(builder: Builder, format_name: str, file_names: Sequence[str], orig
         arguments=_masked_arguments(list(builder.arguments), builder.mask),
         notes=(*builder.notes, *notes),
     )
+
+
+def _take_turns(raw: dict[str, Column]) -> bool:
+    """Whether several processes launch kernels, and each has ended before the next begins."""
+    launchers = set(np.unique(raw["process"][raw["kind"] == KERNEL]).tolist()) - {NONE}
+    masks = (raw["process"] == process for process in launchers)
+    spans = sorted((raw["start"][mine].min(), raw["end"][mine].max()) for mine in masks)
+    return len(spans) > 1 and all(end < start for (_, end), (start, _) in pairwise(spans))
 
 
 def _used_tracks(builder: Builder, raw: dict[str, Column]) -> tuple[list[Track], Indexes]:
@@ -134,10 +149,14 @@ def _counter(builder: Builder, old_track: int, track: int, origin_ns: int, span_
     return Counter(track, builder.units[old_track], start, np.where(duration > 0, duration, until_next), sums)
 
 
-def _masked_names(builder: Builder) -> tuple[list[str], Indexes]:
-    """Names that differ only in a token become one."""
+def _shown_names(builder: Builder, raw: dict[str, Column]) -> tuple[list[str], Indexes]:
+    """Names that differ only in a token, or in a kernel's `.kd`, become one."""
+    kernels = set(np.unique(raw["name"][raw["kind"] == KERNEL]).tolist())
     names: dict[str, int] = {}
-    numbers = [names.setdefault(builder.mask(name), len(names)) for name in builder.names]
+    numbers = [
+        names.setdefault(builder.mask(canonical(name) if number in kernels else name), len(names))
+        for name, number in builder.names.items()
+    ]
     return list(names), np.array(numbers, np.int32)
 
 

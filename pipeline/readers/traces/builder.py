@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from pipeline.model.traces import NONE, Owner, Track, TrackKind
+from pipeline.readers.clocks import began_at_zero
 from pipeline.readers.traces import files
 from pipeline.secrets import Masker
 from variants.errors import UsageError
@@ -145,7 +146,9 @@ class Builder:
 
     def _keeps(self, start_ns: Any, end_ns: Any) -> bool:
         timed = type(start_ns) is int and type(end_ns) is int
-        if not (timed and 0 <= start_ns <= LATEST_NS and 0 <= end_ns <= LATEST_NS and (start_ns or end_ns)):
+        if not (
+            timed and 0 <= start_ns <= LATEST_NS and 0 <= end_ns <= LATEST_NS and (start_ns or began_at_zero(end_ns))
+        ):
             self.left_out["events and samples without a valid timestamp"] += 1
             return False
         if start_ns > self._to_ns or (start_ns < self._from_ns and end_ns < self._from_ns):
@@ -159,5 +162,5 @@ class Builder:
     def _owner(self, key: Hashable, owner: Owner) -> int:
         if key not in self._owner_by_key:
             self._owner_by_key[key] = len(self.owners)
-            self.owners.append(Owner(owner.kind, *map(self.mask, (owner.node, owner.name, owner.about))))
+            self.owners.append(Owner(owner.kind, *map(self.mask.setting, (owner.node, owner.name, owner.about))))
         return self._owner_by_key[key]

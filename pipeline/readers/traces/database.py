@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.readers import sqlite
+from pipeline.readers.clocks import YOUNGEST_CLOCK_NS
 from pipeline.readers.traces import files
 from pipeline.readers.traces.builder import OUTSIDE, Builder
 
@@ -35,7 +36,7 @@ TimedTables = Callable[[sqlite3.Connection, Path], list[Timed]]
 
 
 def connect(path: Path) -> AbstractContextManager[sqlite3.Connection]:
-    return sqlite.open_database(path, "a trace", files.RANGE_LIMIT_MB)
+    return sqlite.open_database(path, files.WHAT, files.RANGE_LIMIT_MB)
 
 
 def count(timed_tables: TimedTables, path: Path) -> int:
@@ -49,7 +50,8 @@ def earliest(timed_tables: TimedTables, path: Path) -> int | None:
         firsts = [
             database.execute(
                 f"SELECT min({t.start}) FROM {t.source} "
-                f"WHERE typeof({t.start}) = 'integer' AND {t.start} >= 0 AND {t.end} >= 0 AND {t.start} + {t.end} > 0"
+                f"WHERE typeof({t.start}) = 'integer' AND {t.end} >= 0 "
+                f"AND ({t.start} > 0 OR {t.start} = 0 AND {t.end} BETWEEN 1 AND {YOUNGEST_CLOCK_NS})"
             ).fetchone()[0]
             for t in timed_tables(database, path)
         ]

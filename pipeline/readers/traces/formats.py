@@ -1,6 +1,5 @@
 """Tells the formats apart by content, and reads a set of files as one trace."""
 
-import codecs
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.model.traces import Trace
-from pipeline.readers import sqlite
-from pipeline.readers.traces import csv_table, database, files, rocpd, rpd, sdk_csv, sdk_json
+from pipeline.readers import sqlite, streams
+from pipeline.readers.traces import database, files, rocpd, rpd, sdk_csv, sdk_json
 from pipeline.readers.traces.assemble import assemble
 from pipeline.readers.traces.builder import LATEST_NS, Builder
 
@@ -29,11 +28,11 @@ def _blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except KeyError as error:
-        raise files.damaged(path, f"a record lacks {error}") from None
+        raise streams.damaged(path, files.WHAT, f"a record lacks {error}") from None
     except ValueError as error:
-        raise files.damaged(path, str(error)) from None
+        raise streams.damaged(path, files.WHAT, error) from None
     except (TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
-        raise files.damaged(path, f"a value has the wrong type or size ({error})") from None
+        raise streams.damaged(path, files.WHAT, f"a value has the wrong type or size ({error})") from None
 
 
 def _each(read: Callable[[Path, Builder], None]) -> Callable[[Sequence[Path], Builder], None]:
@@ -57,17 +56,17 @@ RICHEST_FIRST = (ROCPD, RPD, JSON, CSV)
 
 
 def format_of(path: Path) -> Format | None:
-    start = files.head(path) if path.is_file() else b""
-    if start.startswith(b"SQLite format 3"):
+    if sqlite.is_database(path):
+        start = streams.head(path, streams.CHUNK)
         # The schema nearly always lies in the first pages, which spares unpacking the file to ask it.
         if b"compute_metadata" not in start and b"rocpd_event" not in start and b"rocpd_api" not in start:
             with database.connect(path) as opened:
                 start = " ".join(sqlite.tables(opened)).encode()
         return ROCPD if b"rocpd_event" in start else RPD if b"rocpd_api" in start else None
-    text = codecs.decode(start[: 1 << 16], files.encoding_of(start), "replace")
+    text = streams.first_text(path)
     if text.lstrip().startswith("{"):
         return JSON if f'"{sdk_json.ROOT_KEY}"' in text else None
-    return CSV if csv_table.header_of(start) else None
+    return CSV if sdk_csv.kind_of(text) else None
 
 
 def read_trace(name: str, kind: Format, paths: Sequence[Path], range_ns: tuple[int, int] | None = None) -> Trace:

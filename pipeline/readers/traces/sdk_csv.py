@@ -2,14 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, OTHER
+from pipeline.readers import streams
+from pipeline.readers.sheet import Sheet, find_header, open_sheet
 from pipeline.readers.traces import files
 from pipeline.readers.traces.builder import Builder, arguments, copy_arguments, launch_arguments
-from pipeline.readers.traces.csv_table import KINDS, Row, Table
 
+# Each kind of file, by columns that only it has. They are read in this order, since the later ones lack the process.
+_KINDS = {
+    "agent": {"node_id", "logical_node_id", "agent_type"},
+    "call": {"domain", "function", "start_timestamp", "end_timestamp"},
+    "kernel": {"kind", "kernel_name", "start_timestamp", "end_timestamp"},
+    "counter": {"counter_name", "counter_value", "kernel_name", "agent_id", "start_timestamp", "end_timestamp"},
+    "copy": {"direction", "start_timestamp", "end_timestamp"},
+    "memory": {"kind", "operation", "start_timestamp", "end_timestamp"},
+}
 _FILE_NAME = re.compile(
     r"(.*_|)(?:agent_info|counter_collection|kernel|memory_copy|memory_allocation|scratch_memory|regions"
     r"|(?:hip|hsa|marker|rccl|rocdecode|rocjpeg|ompt)(?:_core|_compile|_runtime)?(?:_api)?)(?:_trace)?\.csv(?:\.gz)?"
@@ -18,6 +28,12 @@ _SIZES = (
     *("grid_size_x", "grid_size_y", "grid_size_z", "workgroup_size_x", "workgroup_size_y", "workgroup_size_z"),
     *("lds_block_size", "scratch_size", "vgpr_count", "accum_vgpr_count", "sgpr_count"),
 )
+Row = dict[str, str]
+
+
+def kind_of(start: str) -> str | None:
+    """Of the file that starts with this text."""
+    return _kind(find_header(start.splitlines(), _kind).keys)
 
 
 def prefix_of(path: Path) -> Path | None:
@@ -31,89 +47,100 @@ def count(path: Path) -> int:
 
 
 def earliest(path: Path) -> int | None:
-    table = Table(path)
-    return min(filter(None, (table.whole(row, "start_timestamp") for row in table)), default=None)
+    return min(filter(None, (_whole(sheet, row, "start_timestamp") for sheet, row in _rows(path))), default=None)
 
 
 def read(paths: Sequence[Path], builder: Builder) -> None:
-    sets: dict[Path, list[Table]] = defaultdict(list)
+    sets: dict[Path, dict[Path, str | None]] = defaultdict(dict)
     for path in paths:
-        sets[prefix_of(path) or path.absolute().parent / "_"].append(Table(path))
+        sets[prefix_of(path) or path.absolute().parent / "_"][path] = kind_of(streams.first_text(path))
     several_folders = len({prefix.parent for prefix in sets}) > 1
-    for prefix, tables in sets.items():
+    for prefix, kinds in sets.items():
         # rocprofv3 names a folder after each host.
         reader = _Reader(builder, prefix, prefix.parent.name if several_folders else "")
-        for kind in KINDS:
-            for table in tables:
-                if table.header and table.header.kind == kind:
-                    getattr(reader, kind)(table)
+        for kind, path in ((kind, path) for kind in _KINDS for path in kinds if kinds[path] == kind):
+            add = getattr(reader, kind)
+            for sheet, row in _rows(path):
+                add(sheet, row)
+
+
+def _kind(keys: Collection[str]) -> str | None:
+    return next((kind for kind, needed in _KINDS.items() if needed.issubset(keys)), None)
+
+
+def _rows(path: Path) -> Iterator[tuple[Sheet, Row]]:
+    with open_sheet(path, _kind, files.WHAT, files.RANGE_LIMIT_MB) as sheet:
+        for cells in sheet.rows():
+            yield sheet, dict(zip(sheet.keys, map(str.strip, cells), strict=False))
+
+
+def _whole(sheet: Sheet, row: Row, column: str) -> int | None:
+    number = sheet.whole(text) if (text := row.get(column)) else None
+    if sheet.rounded:
+        raise sheet.error(f"has {column} '{text}', which a spreadsheet has rounded.")
+    return number
 
 
 class _Reader:
-    """Has a method for each of `KINDS`."""
+    """Has a method for a row of each of `_KINDS`."""
 
     def __init__(self, builder: Builder, prefix: Path, node: str) -> None:
         self.builder, self.prefix, self.node = builder, prefix, node
         self.agent_by_text: dict[str, int] = {}
+        self.agents_of_type: dict[str, int] = defaultdict(int)
         self.processes: dict[tuple[str | None, str | None], int] = {}
         self.by_thread: dict[tuple[str | None, str | None], int] = {}
         self.dispatches: set[tuple[int, int | None]] = set()
 
-    def agents(self, table: Table) -> None:
-        seen: dict[str, int] = defaultdict(int)
-        for row in table:
-            kind = row["agent_type"]
-            name = f"{kind} {seen[kind]}"
-            seen[kind] += 1
-            owner = self.builder.processor(self.node, name, row.get("product_name", ""))
-            self.agent_by_text[row["logical_node_id"]] = self.agent_by_text[f"Agent {row['logical_node_id']}"] = owner
+    def agent(self, _: Sheet, row: Row) -> None:
+        kind, number = row["agent_type"], row["logical_node_id"]
+        if number in self.agent_by_text:
+            return
+        owner = self.builder.processor(self.node, f"{kind} {self.agents_of_type[kind]}", row.get("product_name", ""))
+        self.agents_of_type[kind] += 1
+        self.agent_by_text[number] = self.agent_by_text[f"Agent {number}"] = owner
 
-    def calls(self, table: Table) -> None:
-        for row in table:
-            process = self.by_thread[row.get("guid"), row.get("thread_id")] = self._process(row)
-            track = self.builder.track(process, "thread", f"Thread {row.get('thread_id', '')}")
-            kind = MARKER if "MARKER" in row["domain"].upper() else CALL
-            self._add(table, row, kind, row["function"], row["domain"], track, "", process)
+    def call(self, sheet: Sheet, row: Row) -> None:
+        process = self.by_thread[row.get("guid"), row.get("thread_id")] = self._process(row)
+        track = self.builder.track(process, "thread", f"Thread {row.get('thread_id', '')}")
+        kind = MARKER if "MARKER" in row["domain"].upper() else CALL
+        self._add(sheet, row, kind, row["function"], row["domain"], track, "", process)
 
-    def kernels(self, table: Table) -> None:
-        for row in table:
-            self._dispatch(table, row, tuple(map(row.get, _SIZES)))
+    def kernel(self, sheet: Sheet, row: Row) -> None:
+        self._dispatch(sheet, row, tuple(map(row.get, _SIZES)))
 
-    def counters(self, table: Table) -> None:
-        for row in table:
-            # A run that only collected counters still says when its kernels ran.
-            if (self._process(row), table.whole(row, "start_timestamp")) not in self.dispatches:
-                sizes = (row.get("grid_size"), None, None, row.get("workgroup_size"), None, None)
-                self._dispatch(table, row, sizes + tuple(map(row.get, _SIZES[6:])))
-            track = self.builder.counter(self._agent(row["agent_id"]), row["counter_name"])
-            times = table.whole(row, "start_timestamp"), table.whole(row, "end_timestamp")
-            self.builder.sample(track, *times, table.number(row, "counter_value"))
+    def counter(self, sheet: Sheet, row: Row) -> None:
+        start, end = _whole(sheet, row, "start_timestamp"), _whole(sheet, row, "end_timestamp")
+        # A run that only collected counters still says when its kernels ran.
+        if (self._process(row), start) not in self.dispatches:
+            sizes = (row.get("grid_size"), None, None, row.get("workgroup_size"), None, None)
+            self._dispatch(sheet, row, sizes + tuple(map(row.get, _SIZES[6:])))
+        track = self.builder.counter(self._agent(row["agent_id"]), row["counter_name"])
+        self.builder.sample(track, start, end, sheet.number(row["counter_value"]))
 
-    def copies(self, table: Table) -> None:
-        for row in table:
-            ends = [self._agent(row.get(f"{end}_agent_id", "")) for end in ("source", "destination")]
-            track = self.builder.track(ends[not row["direction"].upper().endswith("TO_HOST")], "copies", "Copies")
-            details = copy_arguments(row.get("size"), *(self.builder.owners[owner].name for owner in ends))
-            self._add(table, row, COPY, row["direction"], "MEMORY_COPY", track, details, self._process(row))
+    def copy(self, sheet: Sheet, row: Row) -> None:
+        ends = [self._agent(row.get(f"{end}_agent_id", "")) for end in ("source", "destination")]
+        track = self.builder.track(ends[not row["direction"].upper().endswith("TO_HOST")], "copies", "Copies")
+        details = copy_arguments(row.get("size"), *(self.builder.owners[owner].name for owner in ends))
+        self._add(sheet, row, COPY, row["direction"], "MEMORY_COPY", track, details, self._process(row))
 
-    def memory(self, table: Table) -> None:
-        for row in table:
-            process = self._process(row)
-            details = arguments([("bytes", row.get("allocation_size")), ("address", row.get("address"))])
-            track = self.builder.track(process, "memory", "Memory")
-            self._add(table, row, OTHER, row["operation"], row["kind"], track, details, process)
-
-    def _dispatch(self, table: Table, row: Row, sizes: tuple[object, ...]) -> None:
+    def memory(self, sheet: Sheet, row: Row) -> None:
         process = self._process(row)
-        self.dispatches.add((process, table.whole(row, "start_timestamp")))
+        details = arguments([("bytes", row.get("allocation_size")), ("address", row.get("address"))])
+        track = self.builder.track(process, "memory", "Memory")
+        self._add(sheet, row, OTHER, row["operation"], row["kind"], track, details, process)
+
+    def _dispatch(self, sheet: Sheet, row: Row, sizes: tuple[object, ...]) -> None:
+        process = self._process(row)
+        self.dispatches.add((process, _whole(sheet, row, "start_timestamp")))
         track = self.builder.track(self._agent(row.get("agent_id", "")), "queue", f"Queue {row.get('queue_id', '')}")
-        self._add(table, row, KERNEL, row["kernel_name"], "KERNEL_DISPATCH", track, launch_arguments(sizes), process)
+        self._add(sheet, row, KERNEL, row["kernel_name"], "KERNEL_DISPATCH", track, launch_arguments(sizes), process)
 
     def _add(
-        self, table: Table, row: Row, kind: int, name: str, category: str, track: int, details: str, process: int
+        self, sheet: Sheet, row: Row, kind: int, name: str, category: str, track: int, details: str, process: int
     ) -> None:
-        start, end = table.whole(row, "start_timestamp"), table.whole(row, "end_timestamp")
-        link, dispatch = table.whole(row, "correlation_id"), table.whole(row, "dispatch_id")
+        start, end = _whole(sheet, row, "start_timestamp"), _whole(sheet, row, "end_timestamp")
+        link, dispatch = _whole(sheet, row, "correlation_id"), _whole(sheet, row, "dispatch_id")
         stream = self.builder.stream(process, row.get("stream_id") if kind in (KERNEL, COPY) else None)
         self.builder.add(start, end, kind, name, category, track, details, process, link, stream, dispatch)
 

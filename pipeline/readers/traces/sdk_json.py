@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, OTHER
+from pipeline.readers import streams
 from pipeline.readers.traces import files
 from pipeline.readers.traces.builder import Builder, arguments, copy_arguments, launch_arguments
 from pipeline.readers.traces.json_stream import JsonStream
@@ -27,7 +28,7 @@ def count(path: Path) -> int:
 def earliest(path: Path) -> int | None:
     firsts: list[int] = []
     tail = ""
-    with files.open_text(path) as text:
+    with streams.open_text(path, files.WHAT) as text:
         while chunk := text.read(1 << 22):
             firsts += sorted(map(int, _START.findall(tail + chunk)))[:1]
             tail = chunk[-100:]
@@ -57,7 +58,7 @@ def read(path: Path, builder: Builder) -> None:
 
 def _walk(path: Path) -> Iterator[tuple[int, str, Any]]:
     """The process's place in the file, then a table's name and the table, or a section's name and one record."""
-    with files.open_text(path) as text:
+    with streams.open_text(path, files.WHAT) as text:
         stream = JsonStream(text)
         for root in stream.keys():  # noqa: SIM118
             if root != ROOT_KEY:

@@ -12,8 +12,9 @@ from pathlib import Path
 from statistics import median
 
 from pipeline.model.workloads import Dispatch
+from pipeline.readers.clocks import began_at_zero
+from pipeline.readers.sheet import Sheet
 from pipeline.readers.workloads import parts
-from pipeline.readers.workloads.sheet import Sheet, column_key, open_sheet
 from variants.errors import UsageError
 
 LAUNCH = {
@@ -29,7 +30,7 @@ _NOT_COUNTERS = {
     *LAUNCH,
     *("", "dispatch_id", "kernel_name", "kernel_id", "gpu_id", "queue_id", "queue-id", "queue-index", "pid", "tid"),
     *("wave_size", "sig", "obj", "correlation_id", "guid", "xcc_index", "node", "key", "lds", "scr", "vgpr", "fbar"),
-    *("start_timestamp", "end_timestamp", "dispatchns", "completens", "durationns", "unnamed:"),
+    *("start_timestamp", "end_timestamp", "dispatchns", "completens", "durationns", "unnamed:", "index"),
 }
 # One counter that sums up whichever level counter was collected in the same pass.
 _ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
@@ -108,8 +109,8 @@ class Tally:
 
     def read(self, path: Path, *, timed: bool) -> None:
         """Add the counters that no earlier file had; and if `timed`, the dispatches."""
-        with open_sheet(path, "kernel_name") as sheet:
-            if not sheet.header:
+        with parts.open_csv(path, "kernel_name") as sheet:
+            if not sheet.titles:
                 raise UsageError(
                     f"{path} has no header with the column Kernel_Name, which a counter file starts with. "
                     "Copy or record the workload again."
@@ -119,22 +120,23 @@ class Tally:
                 self._read_long(sheet, timed)
             else:
                 self._read_wide(sheet, timed)
-            if sheet.rounded_clock:
+            if sheet.rounded:
                 self.rounded.append(
-                    f"A spreadsheet has rounded the timestamps in {path.name}, as in {sheet.rounded_clock}, so they "
+                    f"A spreadsheet has rounded the timestamps in {path.name}, as in {sheet.rounded}, so they "
                     "were not used. Its large counters may be rounded too."
                 )
 
     def _read_wide(self, sheet: Sheet, timed: bool) -> None:
-        titles, rows = set(sheet.header), sheet.rows()
+        titles, rows = set(sheet.titles), sheet.rows()
         first = list(islice(rows, 1))
         columns = {}
-        for place, title in enumerate(sheet.header):
+        for place, title in enumerate(sheet.titles):
             stem = _JOIN_SUFFIX.sub("", title)
             repeated = stem != title and stem in titles
             name = _counter_name(title, sheet.path)
             is_text = first and _WORDS.match(first[0][place]) and not _BLOCK_COUNTER.match(name)
-            if name and not (repeated or is_text or column_key(stem) in _NOT_COUNTERS or name in self.counters):
+            identifies = _JOIN_SUFFIX.sub("", sheet.keys[place]) in _NOT_COUNTERS
+            if name and not (repeated or is_text or identifies or name in self.counters):
                 columns[name] = place
         self.counters.update(dict.fromkeys(columns))
         turns = Counter[tuple[str, str]]()
@@ -181,7 +183,7 @@ class Tally:
             number, gpu = (
                 sheet.number(_cell(sheet, row, name).removeprefix("Agent ")) for name in ("dispatch_id", "gpu_id")
             )
-            start = sheet.clock(_cell(sheet, row, "start_timestamp"))
+            start = sheet.whole(_cell(sheet, row, "start_timestamp"))
             self._sightings[key] = _Sighting(parts.whole(number), parts.whole(gpu), start or None)
             for name in LAUNCH:
                 _add(self.totals[kind[0]], name, sheet.number(_cell(sheet, row, name)))
@@ -193,7 +195,8 @@ def _cell(sheet: Sheet, row: list[str], key: str) -> str:
 
 
 def _time(sighting: _Sighting, sheet: Sheet, row: list[str]) -> bool:
-    length = parts.duration(*(sheet.clock(_cell(sheet, row, key)) for key in ("start_timestamp", "end_timestamp")))
+    start, end = (sheet.whole(_cell(sheet, row, key)) for key in ("start_timestamp", "end_timestamp"))
+    length = parts.duration(start, end) if start or began_at_zero(end or 0) else None
     if length is not None:
         sighting.durations.append(length)
         sighting.weights.append(1)

@@ -12,7 +12,6 @@ from pipeline.model.workloads import GpuMetric, Values, Workload
 from pipeline.readers.text import read_text
 from pipeline.readers.workloads import parts
 from pipeline.readers.workloads.counters import BLOCKS, LAUNCH, Tally, Totals
-from pipeline.readers.workloads.sheet import column_key, open_sheet
 from variants.errors import UsageError
 
 _MERGED = re.compile(r"pmc_perf\.csv")
@@ -36,7 +35,7 @@ def belongs(path: Path) -> bool:
 
 
 def is_counter_file(path: Path) -> bool:
-    with open_sheet(path, "kernel_name") as sheet:
+    with parts.open_csv(path, "kernel_name") as sheet:
         return "counter_name" in sheet.places or {"dispatch_id", "gpu_id"} <= set(sheet.places)
 
 
@@ -132,11 +131,9 @@ def _values(keys: Iterable[str], kernels: Sequence[Mapping[str, Totals]]) -> Val
 
 def _system(path: Path, notes: list[str]) -> dict[str, str]:
     try:
-        with open_sheet(path, "command") as sheet:
-            if sheet.header and len(rows := list(islice(sheet.rows(), 2))) == 1:
-                return {
-                    column_key(title): cell.strip() for title, cell in zip(sheet.header, rows[0], strict=False) if title
-                }
+        with parts.open_csv(path, "command") as sheet:
+            if sheet.titles and len(rows := list(islice(sheet.rows(), 2))) == 1:
+                return {key: cell.strip() for key, cell in zip(sheet.keys, rows[0], strict=False) if key}
         notes.append("No system information: sysinfo.csv should have a header and one row.")
     except UsageError as error:
         notes.append(f"No system information. {error}" if path.exists() else "The folder has no sysinfo.csv.")
@@ -165,10 +162,10 @@ def _ceilings(path: Path, device: str, notes: list[str]) -> dict[str, float]:
     if not path.is_file():
         return {}
     try:
-        with open_sheet(path, "device") as sheet:
-            rows = {row[sheet.places["device"]].strip(): row for row in sheet.rows()} if sheet.header else {}
+        with parts.open_csv(path, "device") as sheet:
+            rows = {row[sheet.places["device"]].strip(): row for row in sheet.rows()} if sheet.titles else {}
             if row := rows.get(device) or next(iter(rows.values()), None):
-                cells = [pair for pair in zip(sheet.header, row, strict=False) if parts.is_ceiling(pair[0])]
+                cells = [pair for pair in zip(sheet.titles, row, strict=False) if parts.is_ceiling(pair[0])]
                 if ceilings := {name: rate for name, cell in cells if (rate := sheet.number(cell))}:
                     return ceilings
         notes.append("No roofline: roofline.csv should have a row for each device, with peaks such as HBMBw.")

@@ -4,15 +4,26 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
 
 from pipeline.model.workloads import Dispatch, Kernel, Timing, Workload
+from pipeline.readers.sheet import Sheet, open_sheet
+from pipeline.secrets import Masker
 
+CSV_LIMIT_MB = 8192
+"""Of one file, unpacked."""
 MOST_DETAILED = 250
 """Kernels whose metrics are kept. Each has thousands of values, and they all go into one page."""
 _DISPATCHES_FOR_EACH_DETAILED = 400
 _CEILING = re.compile(r"(?:Bw|Flops|Ops)$")
+
+
+def open_csv(path: Path, landmark: str) -> AbstractContextManager[Sheet]:
+    """The header is the line that has the column `landmark`, and has no titles if none has."""
+    return open_sheet(path, lambda keys: landmark in keys, "a workload's file", CSV_LIMIT_MB)
 
 
 def finite(value: object) -> float | None:
@@ -76,11 +87,13 @@ def is_ceiling(name: str) -> bool:
 
 def cleaned(workload: Workload, clean: Callable[[str], str]) -> Workload:
     """With `clean` applied wherever a command line or an environment can have left a secret."""
+    # The command was typed elsewhere, so only a variable's name can tell that its value is a secret.
+    setting = Masker().setting
     return replace(
         workload,
         name=clean(workload.name),
         source=clean(workload.source),
-        system={name: clean(value) for name, value in workload.system.items()},
-        config={name: clean(value) for name, value in workload.config.items()},
+        system={name: setting(clean(value)) for name, value in workload.system.items()},
+        config={name: setting(clean(value)) for name, value in workload.config.items()},
         notes=tuple(map(clean, workload.notes)),
     )
