@@ -62,6 +62,24 @@ def test_what_one_trace_did_not_record_is_not_taken_for_zero(tmp_path):
     assert "b holds no API calls, so API calls are not compared." in comparison.notes
 
 
+def test_the_calls_of_an_api_that_one_trace_did_not_record_are_not_gone(tmp_path):
+    before, after = (made.write_csv(tmp_path / side, small_run()) for side in "ab")
+    calls = (before / f"{PID}_hip_api_trace.csv").read_text()
+    (before / f"{PID}_hsa_api_trace.csv").write_text(calls.replace("HIP_RUNTIME", "HSA_CORE").replace("hip", "hsa"))
+    (after / f"{PID}_hip_api_trace.csv").write_text(calls.replace("_API", "_API_EXT").replace("Memcpy", "Free"))
+    (comparison,) = load(before, after).comparisons
+    counts = {c.name: (c.before.count, c.after.count) for c in comparison.changes if c.kind == "call"}
+    assert counts == {"hipLaunchKernel": (3, 3), "hipMemcpy": (1, 0), "hipFree": (0, 1)}
+    assert comparison.notes == ("b holds no calls of HSA_CORE_API, so those are not compared.",)
+
+
+def test_a_kernel_matches_without_its_descriptor_and_no_time_gives_no_percentage(tmp_path):
+    before = made.write_json(tmp_path / "a", [Event("kernel", "f() [clone .kd]", MS, MS)])
+    after = made.write_rpd(tmp_path / "b", [Event("kernel", "f()", MS, 3 * MS)])
+    ((change,),) = (comparison.changes for comparison in load(before, after).comparisons)
+    assert (change.name, change.before.count, change.change_ns, change.change_pct) == ("f()", 1, 2 * MS, None)
+
+
 def test_traces_of_one_name_are_told_apart_by_their_folders(tmp_path):
     paths = [made.write_csv(tmp_path / side / "out", small_run()) for side in ("base", "mine")]
     assert [trace.name for trace in load(*paths, paths[0]).traces] == ["base/out", "mine/out", "base/out (2)"]

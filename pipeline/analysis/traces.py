@@ -32,11 +32,38 @@ def compare(first: Trace, later: Trace, index: int) -> Comparison:
             # More likely they were not traced than that none happened.
             notes.append(f"{(later if before else first).name} holds no {plural}, so {plural} are not compared.")
             continue
+        if kind == CALL:
+            before, after = (
+                _of_shared_apis(first, before, later, after, notes),
+                _of_shared_apis(later, after, first, before, notes),
+            )
         changes += [
             Change(KINDS[kind], name, before.get(name, _ABSENT), after.get(name, _ABSENT)) for name in before | after
         ]
     changes.sort(key=lambda c: (-abs(c.change_ns), -abs(c.after.count - c.before.count), -c.before.time_ns, c.name))
     return Comparison(index, tuple(changes), tuple(notes))
+
+
+def _of_shared_apis(
+    trace: Trace, calls: dict[str, Total], other: Trace, other_calls: dict[str, Total], notes: list[str]
+) -> dict[str, Total]:
+    """Each API is traced by a flag of its own. Formats name APIs differently, so a common call is evidence too."""
+    theirs, kept = _calls_by_api(other), set()
+    for api, names in _calls_by_api(trace).items():
+        if api in theirs or not names.isdisjoint(other_calls):
+            kept |= names
+        else:
+            notes.append(f"{other.name} holds no calls of {api}, so those are not compared.")
+    return {name: total for name, total in calls.items() if name in kept}
+
+
+def _calls_by_api(trace: Trace) -> dict[str, set[str]]:
+    chosen = trace.events.kind == CALL
+    apis, names = trace.events.category[chosen], trace.events.name[chosen]
+    return {
+        trace.names[api]: {trace.names[name] for name in np.unique(names[apis == api]).tolist()}
+        for api in np.unique(apis).tolist()
+    }
 
 
 def _busy_ns(trace: Trace) -> dict[int, int]:
