@@ -25,7 +25,8 @@ if "--help" in sys.argv:
 settings = json.loads(Path(__file__).with_name("settings.json").read_text())
 if sys.argv[1] == "profile" and settings["kernels"]:
     given = dict(zip(sys.argv, sys.argv[1:])).get("--output-directory", "workloads/x/MI200")
-    durations = {name: [ns + random.randrange(ns // 500)] * 2 for name, ns in settings["kernels"].items()}
+    kernels, calls = settings["kernels"], settings["calls"]
+    durations = {name: [ns + random.randrange(ns // 500)] * calls for name, ns in kernels.items()}
     system = {**SYSTEM, "command": "./app --login " + os.environ.get("APP_TOKEN", "")}
     make_folder(Path(given), settings["layout"], durations=durations, counters=settings["counters"], system=system)
 """
@@ -40,11 +41,11 @@ sys.exit(run_perf_compare.main())
 """
 
 
-def tree(kernels, counters=COUNTERS, layout="wide"):
+def tree(kernels, counters=COUNTERS, layout="wide", calls=2):
     return {
         "src/rocprof-compute": PROFILER,
         "src/gpu_fixtures.py": Path(gpu_fixtures.__file__).read_text(),
-        "src/settings.json": json.dumps({"kernels": kernels, "counters": counters, "layout": layout}),
+        "src/settings.json": json.dumps({"kernels": kernels, "counters": counters, "layout": layout, "calls": calls}),
         "sample/vcopy.cpp": "",
         "requirements.txt": "",
     }
@@ -78,6 +79,7 @@ def test_kernels_get_verdicts_and_changed_counters_are_named(repo, visit, tmp_pa
     verdicts = {"ad-hoc: gemm<float, 128>": "worse", "ad-hoc: copy": "same", "ad-hoc: extra": "missing"}
     assert {test: cell["verdict"] for test, cell in cells.items()} == verdicts
     assert cells["ad-hoc: gemm<float, 128>"]["value"] == pytest.approx(100, rel=0.01)
+    assert "dispatches" not in outcome.warnings
     assert "1 added (SQ_INSTS); 1 removed (TCC_MISS[…])" in outcome.warnings
     assert sorted((run.variant, run.round) for run, _ in stored_workloads(repo)) == [("baseline", 1), ("feature", 1)]
 
@@ -118,13 +120,22 @@ def test_stand_in_tools_give_labelled_views_and_no_kernel_verdicts(repo, visit, 
         expect(show(page, f"#gpu-{view}").get_by_text("Not a measurement.")).to_be_visible()
 
 
-def test_many_kernels_are_cut_to_one_set_and_another_way_of_timing_is_flagged(repo):
-    kernels = {f"k{number}()": 10_000 for number in range(30)}
-    repo.branch_from(tree(kernels), tree(kernels, layout="long passes gzipped"))
+def test_each_side_puts_up_its_slowest_kernels_and_another_way_of_timing_is_flagged(repo):
+    kernels = {f"k{number}()": 10_000 + 1000 * number for number in range(30)}
+    slower = {**kernels, "k0()": 900_000, "k29()": 5000}
+    repo.branch_from(tree(kernels), tree(slower, layout="long passes gzipped"))
     outcome = run_with_a_gpu(repo, *AD_HOC, iterations=2)
-    assert [(cell["runs"], bool(cell["baseline"])) for cell in kernel_cells(outcome).values()] == [(2, True)] * 20
+    cells = kernel_cells(outcome)
+    assert set(cells) == {f"ad-hoc: k{number}" for number in (0, *range(10, 30))}
+    assert all(cell["runs"] == 2 and cell["baseline"] and cell["value"] for cell in cells.values())
     assert "only the 20 kernels with most time" in outcome.warnings
     assert "That alone can change kernel_us" in outcome.warnings
+
+
+def test_a_kernel_split_into_more_dispatches_is_pointed_out(repo):
+    repo.branch_from(tree({GEMM: 50_000}), tree({GEMM: 25_000}, calls=4))
+    outcome = run_with_a_gpu(repo, *AD_HOC)
+    assert "feature dispatches gemm<float, 128> 4 times, not 2" in outcome.warnings
 
 
 def test_an_earlier_workload_never_passes_for_this_runs(repo):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from pipeline.model.kernel_names import short_names
 from pipeline.model.names import listing
 from pipeline.model.report import Report
 from pipeline.model.runs import Case
@@ -43,6 +44,18 @@ def warnings(found: Sequence[Pairing], workloads: Sequence[Workload]) -> Iterato
                 f"In {test}, a kernel's duration is {before.timed_by} on the baseline, and {after.timed_by} on "
                 f"{pairing.variant}. That alone can change {KERNEL_METRIC}."
             )
+        old, new = _calls(before), _calls(after)
+        common = (one.kernel for one in pairing.verdicts if one.kernel in old and one.kernel in new)
+        if counts := [f"{name} {new[name]} times, not {old[name]}" for name in common if old[name] != new[name]]:
+            yield (
+                f"In {test}, {pairing.variant} dispatches {listing(counts, '; ')}. {KERNEL_METRIC} is the mean of one "
+                "dispatch, so its verdict does not tell whether the kernel's total time rose or fell."
+            )
+
+
+def _calls(workload: Workload) -> dict[str, int]:
+    short = short_names(kernel.name for kernel in workload.kernels)
+    return {short[kernel.name]: kernel.calls for kernel in workload.kernels}
 
 
 def _by_family(names: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from variants.cache import digest
 from variants.errors import UsageError
 
 MOST_JUDGED = 20
-"""Kernels with a verdict. Each is a row of the heatmap, and raises the bar for all other cells."""
+"""Kernels that one side puts up for a verdict. Each is a row of the heatmap, and raises the bar for all other cells."""
 MOST_DETAILED = 50
 
 
@@ -35,9 +35,10 @@ def collect(doubt: str, inputs: Sequence[Input], finished: Finished) -> list[Run
     if doubt:
         return [run]
     durations = _durations_us(workload)
+    judged = _judged(finished, list(durations))
     if len(durations) > MOST_JUDGED:
-        run = _noted(run, f"In {run.test}, only the {MOST_JUDGED} kernels with most time get a verdict.")
-        durations = {name: durations[name] for name in _judged(finished, list(durations)) if name in durations}
+        run = _noted(run, f"In {run.test}, only the {MOST_JUDGED} kernels with most time on each side get a verdict.")
+        durations = {name: duration for name, duration in durations.items() if name in judged}
     blank = replace(finished.run, job=run.case, blobs={}, notes=())
     return [
         run,
@@ -66,12 +67,17 @@ def _durations_us(workload: Workload) -> dict[str, float]:
     return {short[kernel.name]: kernel.timing.mean_ns / 1000 for kernel in workload.kernels if kernel.timing}
 
 
-def _judged(finished: Finished, ranked: list[str]) -> list[str]:
-    """Chosen once, by the worker's first warm-up. Choosing anew would keep a borderline kernel's slow rounds only."""
+def _judged(finished: Finished, ranked: list[str]) -> set[str]:
+    """Chosen in the warm-ups: choosing anew would keep a borderline kernel's slow rounds only.
+
+    Every side has its say, or a small kernel that the branch made the slowest would get no verdict.
+    """
     choice = finished.scratch.with_name(f"kernels-{digest(finished.run.case)}.json")
-    if not choice.exists():
-        choice.write_text(json.dumps(ranked[:MOST_JUDGED]))
-    return list(json.loads(choice.read_text()))
+    chosen = set(json.loads(choice.read_text())) if choice.exists() else set()
+    if finished.run.round == 0 or not chosen:
+        chosen.update(ranked[:MOST_JUDGED])
+        choice.write_text(json.dumps(sorted(chosen)))
+    return chosen
 
 
 def _noted(run: Run, note: str) -> Run:
