@@ -143,6 +143,7 @@ def test_versions_are_compared_by_name_and_never_by_id(tmp_path, view):
     page = view(paths, "#gpu-comparison")
     kernels = {row[0]: row[-1] for row in rows(page, "Kernels compared")}
     assert kernels == {"gemm<float, 128>": "+100.0%", "copy": "only in A", "fresh": "only in B"}
+    assert exported(page, "Kernels compared")[0]["A Total (ns)"] == "7500"
     assert rows(page, "Settings compared") == [["num_xcd", "System", "1", "8"]]
     click(page, "link", "gemm<float, 128>")
     assert rows(page, "Time compared")[0] == ["Total", "7.5 µs", "5 µs", "-33.3%"]

@@ -1,12 +1,14 @@
 // The Comparison tab: for each kernel and API call, the change in count and time against the first trace.
 
+import { timeColumn } from "../frame/columns.js";
 import { fill, h } from "../frame/dom.js";
 import { duration, integer, percent } from "../frame/format.js";
+import { groupBy } from "../frame/lists.js";
 import { link, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { badge, card, choices, notice, select } from "../frame/widgets.js";
 import { queryFor } from "./query.js";
-import { nameColumn, timeColumn } from "./tables.js";
+import { nameColumn } from "./tables.js";
 
 const KINDS = { kernel: "Kernels", call: "API calls", copy: "Copies", marker: "Markers" };
 const CAUTION =
@@ -17,7 +19,7 @@ export function render(root, { traces, comparisons }, params) {
   const comparison = comparisons.find(({ trace }) => String(trace) === params.trace) ?? comparisons[0];
   const sides = { before: traces[0], after: traces[comparison.trace] };
   const later = comparisons.map(({ trace }) => [trace, traces[trace].name]);
-  const byKind = Map.groupBy(comparison.changes, (change) => change.kind);
+  const byKind = groupBy(comparison.changes, (change) => change.kind);
   const kinds = Object.entries(KINDS).filter(([kind]) => byKind.has(kind));
   const kind = byKind.has(params.kind) ? params.kind : "";
   const totals = kinds.map(([one, name]) => ({
@@ -73,9 +75,9 @@ function numbers(rows, sides) {
     !row.before.count ? badge("new") : row.after.count ? percent(value, true) : badge("gone");
   const count = (key, title, value, format = integer) => ({ key, title, value, format, numeric: true, group: "Count" });
   const times = [
-    timeColumn("before", "Before", (row) => row.before.time_ns, time("before")),
-    timeColumn("after", "After", (row) => row.after.time_ns, time("after")),
-    timeColumn("change", "Change", change("time_ns"), bar),
+    timeColumn("before", "Before", { value: (row) => row.before.time_ns, format: time("before") }),
+    timeColumn("after", "After", { value: (row) => row.after.time_ns, format: time("after") }),
+    timeColumn("change", "Change", { value: change("time_ns"), format: bar }),
     { key: "share", title: "%", numeric: true, value: share, format: shareText },
   ];
   return [

@@ -1,14 +1,16 @@
 // The Summary tab: the kernels with most time, and how busy each GPU was.
 
 import { bars, color, pie } from "../frame/charts.js";
+import { timeColumn } from "../frame/columns.js";
 import { fill, h } from "../frame/dom.js";
 import { duration, integer, percent, plural } from "../frame/format.js";
+import { groupBy } from "../frame/lists.js";
 import { go, link, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { card, choices, facts, notice, select } from "../frame/widgets.js";
 import { spanText } from "./canvas.js";
 import { stateOf } from "./state.js";
-import { eventTable, groupTable, timeColumn } from "./tables.js";
+import { eventTable, groupTable } from "./tables.js";
 import { busyTime, eventsIn, groups, loadTrace, timestamp } from "./trace.js";
 
 const TOP = 10;
@@ -20,7 +22,7 @@ export async function render(root, data, params) {
   const range = params.over === "all" ? null : state.range;
   const [kernel, copy] = ["kernel", "copy"].map((kind) => trace.kinds.indexOf(kind));
   const work = eventsIn(trace, range, (event) => trace.kind[event] === kernel || trace.kind[event] === copy);
-  const workOf = Map.groupBy(work, (event) => trace.tracks[trace.track[event]].owner);
+  const workOf = groupBy(work, (event) => trace.tracks[trace.track[event]].owner);
   const gpus = [...workOf.keys()].sort((a, b) => a - b);
   const gpu = gpus.find((owner) => String(owner) === params.gpu);
   const kernels = (workOf.get(gpu) ?? work).filter((event) => trace.kind[event] === kernel);
@@ -91,7 +93,7 @@ function busyCard(trace, gpus, workOf, range) {
   const columns = [
     { key: "fullName", title: "GPU", format: (name, row) => [name, h("div", { class: "muted" }, row.about)] },
     timeColumn("busy", "Busy"),
-    timeColumn("idle", "Idle", (row) => length - row.busy),
+    timeColumn("idle", "Idle", { value: (row) => length - row.busy }),
     { key: "share", title: "Busy share", numeric: true, value: (row) => (100 * row.busy) / length, format: meter },
   ];
   const meaning = `Busy is when at least one kernel or copy ran, out of ${duration(length)} (${spanText(range)}).`;

@@ -1,8 +1,9 @@
 // Tables of events, of groups of them, and of counter samples.
 
+import { timeColumn } from "../frame/columns.js";
 import { csv } from "../frame/csv.js";
 import { h } from "../frame/dom.js";
-import { duration, integer, number, percent } from "../frame/format.js";
+import { integer, number, percent } from "../frame/format.js";
 import { table } from "../frame/table.js";
 import { download } from "../frame/widgets.js";
 import { clock } from "./canvas.js";
@@ -15,12 +16,8 @@ export function nameColumn(title, value, wrap = (text) => text) {
   return { key: "name", title, value, format, class: "long-name" };
 }
 
-export function timeColumn(key, title, value, format = (ns) => duration(ns)) {
-  return { key, title, csvTitle: `${title} (ns)`, value, format, numeric: true };
-}
-
 function startColumn(value) {
-  return timeColumn("start", "Start", value, (ns) => clock(ns));
+  return timeColumn("start", "Start", { value, format: (ns) => clock(ns) });
 }
 
 /** Rows are events. The export has more than the table: exact timestamps, ids and arguments. */
@@ -37,7 +34,7 @@ export function eventTable(trace, events, label, onSelect) {
     { key: "kind", title: "Kind", value: (event) => trace.kinds[trace.kind[event]], sortValue: (e) => trace.kind[e] },
     { key: "track", title: "Track", value: trackOf, sortValue: (event) => trace.track[event], class: "one-line" },
     startColumn((event) => trace.start[event]),
-    timeColumn("duration", "Duration", (event) => trace.duration[event]),
+    timeColumn("duration", "Duration", { value: (event) => trace.duration[event] }),
   ];
   const options = { columns, rows: events, label, onSelect, filter: false, exportable: false, pageSize: PAGE_SIZE };
   const element = table({ ...options, empty: "No event matches." });
@@ -79,7 +76,7 @@ export function groupTable(rows, label, title, nameOf, whole, onSelect) {
     { key: "count", title: "Count", numeric: true, format: integer },
     timeColumn("total", "Total"),
     { key: "share", title: "Share", csvTitle: "Share (%)", numeric: true, value: share, format: (v) => percent(v) },
-    timeColumn("mean", "Mean", (group) => group.total / group.count),
+    timeColumn("mean", "Mean", { value: (group) => group.total / group.count }),
     timeColumn("least", "Shortest"),
     timeColumn("most", "Longest"),
   ];
@@ -90,7 +87,7 @@ export function groupTable(rows, label, title, nameOf, whole, onSelect) {
 export function sampleTable(trace, counter, places, onSelect) {
   const columns = [
     startColumn((at) => counter.start[at]),
-    timeColumn("duration", "Holds for", (at) => counter.duration[at]),
+    timeColumn("duration", "Holds for", { value: (at) => counter.duration[at] }),
     { key: "value", title: "Value", numeric: true, value: (at) => counter.values[at], format: (v) => number(v, 7) },
     { key: "stamp", title: "Timestamp (ns)", value: (at) => timestamp(trace, counter.start[at]), sortable: false },
   ];

@@ -2,6 +2,7 @@
 
 import { h } from "../frame/dom.js";
 import { integer } from "../frame/format.js";
+import { groupBy } from "../frame/lists.js";
 
 const GROUPS = { queue: "Queues", thread: "Threads", stream: "Streams", counter: "Counters" };
 const OPEN_UP_TO = 8;
@@ -61,12 +62,12 @@ function parent(fields, children) {
 }
 
 function root(trace, kind, name) {
-  const tracksOf = Map.groupBy(trace.tracks, (track) => track.owner);
+  const tracksOf = groupBy(trace.tracks, (track) => track.owner);
   const owners = trace.owners
     .map((owner, index) => ownerNode(owner, tracksOf.get(index) ?? []))
     .filter((owner) => owner.kind === kind)
     .sort((a, b) => (a.tracks[0]?.index ?? trace.tracks.length) - (b.tracks[0]?.index ?? trace.tracks.length));
-  const hosts = [...Map.groupBy(owners, (owner) => owner.node)].flatMap(([host, members]) =>
+  const hosts = [...groupBy(owners, (owner) => owner.node)].flatMap(([host, members]) =>
     host ? [parent({ name: host, fullName: `${name} of ${host}`, open: true }, members)] : members,
   );
   return parent({ name, open: true }, hosts);
@@ -74,7 +75,7 @@ function root(trace, kind, name) {
 
 function ownerNode(owner, tracks) {
   const leaf = (track) => ({ name: track.name, fullName: track.fullName, tracks: [track], note: integer(track.count) });
-  const children = [...Map.groupBy(tracks, (track) => track.kind)].flatMap(([kind, members]) => {
+  const children = [...groupBy(tracks, (track) => track.kind)].flatMap(([kind, members]) => {
     const fields = { name: GROUPS[kind], fullName: `${owner.fullName}, ${GROUPS[kind]}`, note: `(${members.length})` };
     return kind in GROUPS && members.length > 1 ? [parent(fields, members.map(leaf))] : members.map(leaf);
   });

@@ -1,12 +1,13 @@
 // The tables of the comparison. They show differences; whether one is real, only a verdict of the main job can say.
 
+import { timeColumn } from "../frame/columns.js";
 import { h } from "../frame/dom.js";
 import { integer, number, percent } from "../frame/format.js";
 import { link, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { badge, card, choices, select } from "../frame/widgets.js";
 import { change, differentSettings, matchKernels, matchMetrics } from "./matching.js";
-import { derivedNote, metricName, muted, nameColumn, timeColumn, whyEmpty } from "./parts.js";
+import { derivedNote, metricName, muted, nameColumn, whyEmpty } from "./parts.js";
 
 const THRESHOLDS = [0, 1, 5, 10, 25];
 const EVERY = "All";
@@ -36,7 +37,7 @@ export function kernelDifferences(a, b) {
     nameColumn(href),
     ...side("A", "left"),
     ...side("B", "right"),
-    { ...ofMean, title: "Change of mean" },
+    { ...ofMean, title: "Change of mean", csvTitle: "Change of mean (%)" },
   ];
   return card(
     "Kernels",

@@ -1,5 +1,6 @@
 // Kernel details: all kernels with any metrics beside them, and the chosen one in depth.
 
+import { timeColumn } from "../frame/columns.js";
 import { fill, h } from "../frame/dom.js";
 import { integer, MISSING } from "../frame/format.js";
 import { link, update } from "../frame/route.js";
@@ -9,7 +10,7 @@ import { chooseWorkload, heading, keep, recall } from "./choice.js";
 import { metricColumns, metricFinder, slotsIn } from "./columns.js";
 import { at } from "./data.js";
 import { memoryChart } from "./memory.js";
-import { kernelColumns, muted, speedOfLight, timeColumn } from "./parts.js";
+import { kernelColumns, muted, speedOfLight } from "./parts.js";
 import { roofline } from "./roofline.js";
 
 export function render(root, data, params) {

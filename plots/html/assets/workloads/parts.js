@@ -1,7 +1,8 @@
 // Columns and cards that several views show.
 
+import { timeColumn } from "../frame/columns.js";
 import { h } from "../frame/dom.js";
-import { duration, integer, number, percent } from "../frame/format.js";
+import { integer, percent } from "../frame/format.js";
 import { table } from "../frame/table.js";
 import { card } from "../frame/widgets.js";
 import { mainStatistics, valueIn } from "./data.js";
@@ -18,11 +19,6 @@ export function barred(text, share) {
 
 export function metricName(metric) {
   return h("span", { title: metric.description || null }, metric.title);
-}
-
-export function timeColumn(key, title, more = {}) {
-  const format = (ns) => h("span", { title: Number.isFinite(ns) ? `${number(ns, 12)} ns` : null }, duration(ns));
-  return { key, title, csvTitle: `${more.group ?? ""} ${title} (ns)`.trim(), numeric: true, format, ...more };
 }
 
 /** `href(kernel)` makes the name a link. The full name is what is filtered and exported. */
@@ -47,7 +43,9 @@ export function kernelColumns(href) {
 
 /** Why a kernel or a whole workload shows none of some metrics. */
 export function whyEmpty(workload, owner) {
-  if (owner.values.length || !workload.metrics.length) return "The recording lacks the counters for this.";
+  if (owner.values.length || !workload.metrics.length) {
+    return "The recording lacks the counters for this, or a kind of GPU whose formulas are known.";
+  }
   if (owner === workload) return "This database has metrics for each kernel only. Choose a kernel.";
   if (workload.kernels.some((kernel) => kernel.values.length)) return "No metrics were kept for this kernel.";
   return "This database has metrics for the whole workload only.";
