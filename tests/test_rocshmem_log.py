@@ -1,6 +1,9 @@
 """The log reader, on every layout and on what surrounds a table in real logs."""
 
 import math
+import os
+import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -112,6 +115,31 @@ def test_a_row_that_a_message_broke_is_counted_and_one_that_it_follows_is_kept()
     assert (points_of(log.tables[0][1]), log.damaged_rows) == ({16: (1.5, 2)}, 2)
 
 
+def test_a_row_behind_a_message_is_counted_as_damaged():
+    log = parse_log(f"{HEADER}\nDeregistration Error8 8 10 1.50 2.00 3.00\n16 16 10 1.50 2.00 3.00\n")
+    assert (points_of(log.tables[0][1]), log.damaged_rows) == ({16: (1.5, 2)}, 1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "data validation error",
+        "HIP error: 719 line: 512",
+        "Error allocating memory from symmetric heap",
+        "prterun has exited due to process rank 0 with PID 7 on node a exiting",
+        "mpirun was unable to launch the specified application as it could not access",
+    ],
+)
+def test_the_words_of_a_failed_test_are_known(line):
+    assert parse_log(f"{table([(8, 1)])}{line}\n").crash == line
+
+
+def test_a_pipe_is_read_to_its_end(tmp_path):
+    (tmp_path / "long.log").write_text(table((size, 1) for size in range(1, 2001)))
+    with subprocess.Popen(["cat", tmp_path / "long.log"], stdout=subprocess.PIPE) as cat:
+        assert read_log(Path(f"/dev/fd/{cat.stdout.fileno()}")).rows == 2000
+
+
 def test_a_log_past_the_limit_is_refused(tmp_path):
     with (tmp_path / "huge.log").open("wb") as stream:
         stream.truncate((rocshmem_log.LIMIT_MB + 1) << 20)
@@ -135,7 +163,7 @@ def test_data_types_and_repeated_blocks_are_never_mixed(tmp_path):
         {
             "amo_add_n2_w1_z1.log": table([(8, 1)], "int") + table([(8, 2)], "long long"),
             "put_n2_w1_z1_v64B.log": table([(8, 3)], "char"),
-            "get_n2_w1_z1_64B.log": table([(8, 4)]) + table([(16, 9)]) + table([(8, 5)]),
+            "get_n2_w1_z1_64B.log": table([(8, 4)]) + table([(4, 5), (8, 9)]) + table([(16, 7)]),
             "get_nbi_th.log": table([(8, 6)]),
         },
     )
@@ -145,6 +173,7 @@ def test_data_types_and_repeated_blocks_are_never_mixed(tmp_path):
         "put_pe2w1z1": 3,
         "get_pe2w1z1": 4,
         "get_pe2w1z1_block2": 5,
+        "get_pe2w1z1_block3": 7,
         "get_nbi_th": 6,
     }
 
@@ -164,3 +193,12 @@ def test_a_retry_replaces_the_first_attempt_and_the_longest_of_one_key_counts(tm
     assert found == {"put_pe2w1z1": 2, "get_pe2w1z1": 3, "p_pe2w1z1": "failed"}
     assert remarks.keys() == {"put_n2_w1_z1.retry.log", "get_n2_w1_z1_8B.log", "init_n2_w1_z1.log"}
     assert "No rows" in remarks["init_n2_w1_z1.log"]
+
+
+@pytest.mark.parametrize(("age_s", "latency"), [(1, 2), (3600, 1)])
+def test_a_retry_from_an_earlier_run_in_the_folder_does_not_count(tmp_path, age_s, latency):
+    retry = tmp_path / "put_n2_w1_z1.retry.log"
+    retry.write_text(table([(8, 2)]))
+    os.utime(retry, (0, retry.stat().st_mtime - age_s))
+    found, remarks = folder_of(tmp_path, {"put_n2_w1_z1.log": table([(8, 1)])})
+    assert found == {"put_pe2w1z1": latency} and retry.name in remarks

@@ -21,10 +21,13 @@ _HEADER = re.compile(r"Latency( AVG)? \(us\).*Bandwidth \(")
 _BETWEEN_TITLES = re.compile(r"[,\t]|\s{2,}|(?<=\))|(?<=Msgs)|(?<=WGs)|(?=# of timed)")
 _BLOCK = re.compile(r"#+ *Message Size (\d{1,19})\b")
 _NUMBER = r"(?:\d+\.\d+(?:[eE][-+]?\d+|)|\d+(?:[eE][-+]?\d+|)|-?inf|-?nan|N/A)"
-_LIKE_A_ROW = re.compile(r"\s*\d[\d.]*(?:[\s,]+\d|[\s,]*$)")
+# The start of a row, or its end after a message that had no newline.
+_LIKE_A_ROW = re.compile(r"\s*\d[\d.]*(?:[\s,]+\d|[\s,]*$)|.{0,500}\d\.\d\d[ ,]+\d{1,19}\.\d\d[ ,]*$")
 _CRASH = re.compile(
-    r"^\s*error = -?[1-9]|Data validation error|Segmentation fault|Memory access fault|MPI_ABORT was invoked"
-    r"|Primary job +terminated|(?:mpirun|mpiexec|prterun) (?:noticed|detected) that|time limit for job execution"
+    r"^\s*error = -?[1-9]|[Dd]ata validation error|HIP error: |Error allocating memory from symmetric heap"
+    r"|Segmentation fault|Memory access fault|MPI_ABORT was invoked|Primary job +terminated"
+    r"|(?:mpirun|mpiexec|prterun) (?:noticed that|detected that|has exited due to|was unable to)"
+    r"|time limit for job execution"
 )
 _CURRENT_HEADER = "# Volume (B)  Msg Size (B)  # of timed Msgs  Latency (us)  Bandwidth (GB/s)  Msg Rate (Msg/s)"
 
@@ -57,6 +60,7 @@ class _Table:
     data_type: str
     width: int
     points: dict[int, tuple[float, float]] = field(default_factory=dict)
+    ended: bool = False
 
 
 def read_log(path: Path) -> Log:
@@ -79,6 +83,9 @@ def parse_log(text: str) -> Log:
             if _HEADER.search(line[:500]):
                 titles, _, data_type = line[:500].partition("Type:")
                 columns, data_type = _columns(titles.strip()), data_type.strip(" ,\t\n")
+                # Each data type has its own header, named or not. Only blocks repeat it for every size.
+                if tables and block_size is None:
+                    tables[-1].ended = True
             elif block := _BLOCK.match(line.lstrip()):
                 block_size = int(block[1])
             elif _LIKE_A_ROW.match(line):
@@ -125,7 +132,7 @@ def _add(tables: list[_Table], data_type: str, columns: _Columns, cells: list[st
     points = zip(_floats(cells[columns.latency :: width]), _floats(cells[columns.bandwidth :: width]), strict=True)
     table = tables[-1] if tables and (tables[-1].data_type, tables[-1].width) == (data_type, width) else None
     for size, point in zip(sizes, points, strict=False):
-        if table is None or size in table.points:
+        if table is None or table.ended or size in table.points:
             tables.append(table := _Table(data_type, width))
         table.points[size] = point
     return len(cells) // width - len(sizes)

@@ -12,6 +12,8 @@ from pipeline.readers.rocshmem_log import Log, read_log
 from variants.process import end_of
 
 _NAME = re.compile(r"(.+?)_n(\d+)_w(\d+)_z(\d+)")
+# A copy of a folder has new times, in any order.
+_COPYING_TIME_S = 30
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,28 @@ def key_of(log_name: str) -> str:
     return sys.intern("{}_pe{}w{}z{}".format(*parts.groups()) if parts else _stem(log_name))
 
 
-def read_logs(files: Iterable[Path], failures: Collection[str] | None = None) -> Logs:
-    """`failures` are the logs, without their suffix, that the driver counted as failed; without it, the logs say."""
+def operation_of(log_name: str) -> str:
+    """The driver's name for the test, such as put; empty for a free name."""
+    parts = _NAME.match(log_name)
+    return parts[1] if parts else ""
+
+
+def read_logs(files: Iterable[Path], failures: Collection[str] = ()) -> Logs:
+    """`failures` are the logs, without their suffix, that the driver counted as failed, whatever they hold."""
     found = Logs({}, {}, [])
-    attempts = {_stem(file.name): file for file in sorted(files, key=lambda f: (f.name.endswith(".retry.log"), f.name))}
+    attempts: dict[str, Path] = {}
+    for file in sorted(files, key=lambda file: file.name.endswith(".retry.log")):
+        first = attempts.setdefault(_stem(file.name), file)
+        # The driver never clears a folder.
+        if first is not file and file.stat().st_mtime < first.stat().st_mtime - _COPYING_TIME_S:
+            found.remarks.append(("Passed over as the retry of an earlier run in the same folder", file.name))
+        else:
+            attempts[_stem(file.name)] = file
     chosen: dict[str, str] = {}
     for stem, file in sorted(attempts.items()):
         key, log = key_of(file.name), read_log(file)
-        if log.crash if failures is None else stem in failures:
+        # The tester goes on after some errors, and the driver then counts it as passed.
+        if log.crash or stem in failures:
             found.failed[key] = (f"failed ({file.name}{f': {log.crash}' if log.crash else ''}).", end_of(file))
             continue
         if file.name.endswith(".retry.log"):

@@ -10,12 +10,12 @@ def read_text(path: Path, what: str, limit_mb: int) -> str:
     """The file's text with plain newlines. `what` names the kind of file in errors, as 'a log'."""
     try:
         with path.open("rb") as stream:
-            size = path.stat().st_size
-            if size > limit_mb << 20:
-                raise UsageError(
-                    f"{path} has {size >> 20} MB, and the limit for {what} is {limit_mb} MB. Is it the right file?"
-                )
-            return decode(stream.read(max(size, 1 << 16)))
+            size, limit = path.stat().st_size, limit_mb << 20
+            # A pipe does not tell its size.
+            data = b"" if size > limit else stream.read(size or limit + 1)
+            if max(size, len(data)) > limit:
+                raise UsageError(f"{path} is too large: the limit for {what} is {limit_mb} MB. Is it the right file?")
+            return decode(data)
     except OSError as error:
         raise UsageError(f"Cannot read {path} as {what}: {error.strerror}. Check the path.") from None
 
