@@ -8,13 +8,16 @@ import pytest
 from pipeline.settings import cli
 from pipeline.settings.options import main_options
 from pipeline.targets.project import find_project
+from pipeline.targets.rocshmem import build as building
 from tests.support import QUICK, ROOT, Repo, perf_compare
+from variants.builds import Build
 
 pytestmark = pytest.mark.skipif(not (shutil.which("cmake") and shutil.which("cc")), reason="needs cmake and cc")
 STANDIN = ROOT / "tests/shmem_standin"
 MODEL = (STANDIN / "src/model.c").read_text()
 SLOWER = MODEL.replace("PUT_FACTOR 1.0", "PUT_FACTOR 1.5")
 GET, PUT = "get_pe2w1z1", "put_pe2w1z1"
+COPIED_DRIVER = "tests/functional_tests/rocshmem_functional_driver.sh"
 RECORDED = {"projects/rocprofiler-compute/src/rocprof-compute": "print()\n"}
 
 
@@ -105,6 +108,58 @@ def test_tests_are_chosen_by_key_or_by_the_drivers_own_words(ready):
     ready("--suite", "haetmap").assert_refused("Did you mean 'heatmap'")
     ready("--variant-dir", "x::.").assert_refused("has no tests/functional_tests/rocshmem_functional_tests")
     ready(OMPI_HOME="/no/such/folder").assert_refused("OMPI_HOME")
+    ready("--workdir", "my work").assert_refused("without spaces")
+
+
+@pytest.mark.xdist_group("rocshmem")
+def test_a_test_that_a_side_knows_by_another_number_is_missing_and_not_compared(ready, tmp_path):
+    driver = tmp_path / "old" / COPIED_DRIVER
+    driver.write_text(driver.read_text().replace('["put"]="1"', '["put"]="7"'))
+    done = ready("--iterations", 1)
+    assert (done.status, done.cell(GET, "latency_us")["change_pct"]) == (0, 0)
+    assert done.cell(PUT, "latency_us")["verdict"] == "missing"
+    assert f"another number for the test, or none: {PUT}" in done.warnings
+
+
+@pytest.mark.xdist_group("rocshmem")
+def test_an_error_that_the_driver_overlooks_fails_and_editing_the_driver_changes_no_round(ready, tmp_path):
+    launcher = f"""#!/bin/sh
+        "$@"
+        case "$PWD $2" in *"/new 1") echo "error = 719" ;; esac
+        echo "exit 9" >{tmp_path}/edited && mv {tmp_path}/edited {tmp_path}/new/{COPIED_DRIVER}
+    """
+    Repo(tmp_path).write({"mpi/bin/mpirun": launcher})
+    done = ready("--iterations", 2, OMPI_HOME=str(tmp_path / "mpi"))
+    assert done.status == 3 and done.cell(PUT, "latency_us")["verdict"] == "failed"
+    assert done.cell(GET, "latency_us")["runs"] == 2
+
+
+@pytest.mark.xdist_group("rocshmem")
+def test_a_test_that_hangs_in_a_later_round_is_named_and_has_no_ratio(ready, tmp_path):
+    Repo(tmp_path).write({"mpi/bin/mpirun": '#!/bin/sh\n[ "$CRASH_NOW$HANG$2" != 1y1 ] || sleep 600\nexec "$@"\n'})
+    shutil.copytree(tmp_path / "new", tmp_path / "stuck")
+    flags = ["--iterations", 2, "--timeout", 4, "--variant-dir", "stuck:HANG=y:stuck"]
+    done = ready(*flags, OMPI_HOME=str(tmp_path / "mpi"), CRASH_AT="3")
+    assert done.status == 3 and "timed out" in done.stdout
+    assert [done.cell(PUT, "latency_us", variant=name)["change_pct"] for name in ("branch", "stuck")] == [0, None]
+    assert done.cell(PUT, "latency_us", variant="stuck")["verdict"] == "failed"
+
+
+def test_a_script_that_hands_over_to_another_starts_afresh_when_that_one_changes(tmp_path):
+    def step(option):
+        scripts = {"gda_mlx5": "source $here/gda -DGDA_MLX5=ON $*\n", "gda": f"cmake {option} $INSTALL_PREFIX $*\n"}
+        Repo(tmp_path / building.CONFIGS).write(scripts)
+        return building.step("gda_mlx5", Build("new", None, tmp_path, tmp_path / "build", ("-DX=1",), None, ""))
+
+    assert step("-DA=ON") == step("-DA=ON") != step("")
+    assert step("").env["INSTALL_PREFIX"] == str(tmp_path / "build/install") and step("").argv[-1] == "-DX=1"
+
+
+def test_a_build_of_the_tests_alone_is_said_not_to_measure_the_library(tmp_path):
+    repo, _ = clone(tmp_path, develop={f"{building.CONFIGS}/ipc_tests_only": ""})
+    for config, warned in (("ipc_tests_only", True), ("all_backends", False)):
+        target = find_project(main_options(cli.parse(["--repo", str(repo.path), "--build-config", config]))).target
+        assert ("library are not measured" in "".join(target.warnings)) == warned
 
 
 def test_builds_are_cached_and_incremental_and_a_failed_one_shows_its_log(tmp_path):

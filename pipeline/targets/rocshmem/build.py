@@ -20,7 +20,8 @@ _WITH_MPI = (
 
 
 def with_mpi(script: Path, *args: str, label: str = "sh") -> tuple[str, ...]:
-    interpreter = () if os.access(script, os.X_OK) else ("bash",)
+    # Many releases of driver.sh have their licence above the #! line, and sh would then run them itself.
+    interpreter = () if os.access(script, os.X_OK) and script.read_bytes().startswith(b"#!") else ("bash",)
     return ("sh", "-c", _WITH_MPI, label, *interpreter, str(script), *args)
 
 
@@ -28,6 +29,11 @@ def check_mpi() -> None:
     home = os.environ.get("OMPI_HOME")
     if home and not os.path.isdir(home):
         raise UsageError(f"OMPI_HOME is {home}, which is not a folder. Point it at Open MPI's prefix, or unset it.")
+
+
+def check_no_spaces(folder: Path) -> None:
+    if re.search(r"\s", str(folder)):
+        raise UsageError(f"rocSHMEM's scripts cannot work in '{folder}'. Choose a --workdir without spaces.")
 
 
 def build_variables() -> dict[str, str]:
@@ -46,11 +52,8 @@ def script_of(source: Path, config: str, whose: str) -> Path:
 
 def step(config: str, build: Build) -> BuildStep:
     script, prefix = script_of(build.source, config, build.name), str(build.folder / "install")
-    if re.search(r"\s", prefix):
-        raise UsageError(f"rocSHMEM's build scripts cannot work in '{prefix}'. Choose a --workdir without spaces.")
-    sourced = sorted(script.parent.glob("_*"))
-    text = "\n".join(path.read_text(errors="replace") for path in (script, *sourced) if path.is_file())
-    code = re.sub(r"(?m)^\s*#.*", "", text)
+    check_no_spaces(build.folder)
+    code = _code_of(script)
     takes_args = bool(re.search(r"\$\{?[*@]", code))
     if build.args and not takes_args:
         raise BuildError(
@@ -70,3 +73,14 @@ def step(config: str, build: Build) -> BuildStep:
     # CMake remembers an option that the script no longer sets, so another script must start from an empty folder.
     argv = with_mpi(script, *args, label=f"{config}-{digest(code)}")
     return BuildStep(argv, cwd=build.folder, env={**build_variables(), "INSTALL_PREFIX": prefix})
+
+
+def _code_of(script: Path) -> str:
+    """Without comments, and with the scripts beside it that it names: gda_mlx5 only passes an option on to gda."""
+    scripts, code = [script], ""
+    for path in scripts:
+        own = re.sub(r"(?m)^\s*#.*", "", path.read_text(errors="replace"))
+        named = (script.parent / name for name in dict.fromkeys(re.findall(r"/([\w.-]+)", own)))
+        scripts += [other for other in named if other.is_file() and other not in scripts]
+        code += own
+    return code

@@ -2,38 +2,51 @@
 
 import fnmatch
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pipeline.measure.output import plain
 from pipeline.measure.work import Finished
 from pipeline.model.runs import Run
-from pipeline.readers.rocshmem_round import as_runs, key_of, notes, read_logs
+from pipeline.readers.rocshmem_round import as_runs, key_of, notes, operation_of, read_logs
 from variants.errors import UsageError
 
 _FAILED = re.compile(r"^TESTS FAILED[^:\n]*:(.*)", re.MULTILINE)
+_STARTED = re.compile(r"^(?:Test|Retry): +(\S+_n\d+_w\d+_z\d+\S*)", re.MULTILINE)
 _SKIPPED = re.compile(r"^Skip: +(\S+_n\d+_w\d+_z\d+\S*)", re.MULTILINE)
+_UNKNOWN = "its own driver.sh has another number for the test, or none"
 
 
-def collect(patterns: Sequence[str], finished: Finished) -> list[Run]:
-    """A run for each test. Only a failure that no test accounts for is the driver's own, which ends its rounds."""
+def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finished) -> list[Run]:
+    """A run for each test. Only a failure that no test accounts for is the driver's own, which ends its rounds.
+
+    The logs of the operations in `unknown` hold something else than their names say.
+    """
     driver, outcome = finished.run, finished.outcome
     said = plain(finished.stdout.read_bytes().decode(errors="replace"), {})
+    if outcome.timed_out:
+        # The heatmap suites give single tests no time limit, so the last one is the one that hung.
+        hung = [key_of(name) for name in _STARTED.findall(said)[-1:]]
+        named = replace(driver, reason=f"{driver.reason} It was running {hung[0]}.") if hung else driver
+        return [named, *(replace(driver, test=key, job=driver.case) for key in hung)]
     files = sorted(finished.scratch.glob("*.log"))
+    keys = {key_of(file.name) for file in files}
     failures = [] if outcome.ok else [name for names in _FAILED.findall(said)[-1:] for name in names.split()]
-    if outcome.timed_out or not (outcome.ok or failures or (outcome.stdout_cut and outcome.status == 1)):
-        return [driver]
-    keys = sorted({key_of(file.name) for file in files})
-    chosen = _chosen(patterns, keys) if keys else set()
+    accounted_for = outcome.ok or (bool(failures) and keys.issuperset(map(key_of, failures)))
     # An output past the limit has lost its summary, and then the logs must tell.
-    logs = read_logs(
-        [file for file in files if key_of(file.name) in chosen], failures if outcome.ok or failures else None
-    )
-    if not outcome.ok and not logs.failed and not (patterns and failures):
+    if not (accounted_for or (outcome.stdout_cut and outcome.status == 1)):
+        return [driver]
+    chosen = _chosen(patterns, sorted(keys)) if keys else set()
+    absent = sorted(chosen.intersection(key_of(file.name) for file in files if operation_of(file.name) in unknown))
+    chosen.difference_update(absent)
+    logs = read_logs([file for file in files if key_of(file.name) in chosen], failures)
+    if not (accounted_for or logs.failed):
         return [driver]
     like = replace(driver, status="ok", values={}, blobs={}, reason="", stderr="", job=driver.case)
-    runs = list(as_runs(logs, like, logs.split))
+    runs = [replace(run, reason=finished.clean(run.reason)) for run in as_runs(logs, like, logs.split)]
+    runs += [replace(like, test=key, status="missing", reason=_UNKNOWN) for key in absent]
     remarks = [*logs.remarks, *(("Skipped by the driver, for want of GPUs", name) for name in _SKIPPED.findall(said))]
+    remarks += [(f"Left out, since {_UNKNOWN}", key) for key in absent]
     warnings = tuple(notes(driver.variant, remarks))
     if not runs:
         reason = " ".join(["wrote no log with rows.", *warnings])

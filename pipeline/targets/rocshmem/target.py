@@ -8,9 +8,10 @@ from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Command
 from pipeline.settings.options import Options
+from pipeline.targets.inputs import frozen
 from pipeline.targets.rocshmem import build, driver
 from pipeline.targets.target import Place, Setting, Target, Test
-from variants.builds import Recipe
+from variants.builds import Build, Recipe
 from variants.cache import content_digest
 from variants.errors import UsageError
 
@@ -25,6 +26,8 @@ _ENDINGS = ("rma", "put", "get", "amo", "sigops", "coll", "stream", "other", "ti
 _SMOKE = "put 2 1 1 1048576"
 # For a whole suite. The driver has limits of its own for single tests.
 _TIMEOUT_S = 6 * 3600.0
+_TEST_NUMBER = re.compile(r'^\s*\["(\w+)"\]="(\d+)"', re.MULTILINE)
+_SOURCES_A_FILE = re.compile(r"^\s*(?:source|\.)\s", re.MULTILINE)
 
 
 def load(place: Place, options: Options) -> Target:
@@ -52,7 +55,9 @@ def load(place: Place, options: Options) -> Target:
     test = partial(_test, script, options.tests)
     names = [*_SUITES, *_ENDINGS, *([options.suite] if options.suite and _is_known(options.suite, script) else [])]
     suites = {"smoke": [test(_SMOKE)], **{name: [test(name)] for name in names}}
-    return Target(NAME, recipe, suites, ad_hoc=lambda args: test(" ".join(args)))
+    warning = f"{config} links the tests with an installed rocSHMEM, so changes to the library are not measured."
+    warnings = [warning] if config.endswith("tests_only") else []
+    return Target(NAME, recipe, suites, ad_hoc=lambda args: test(" ".join(args)), warnings=warnings)
 
 
 def _own_driver(place: Place, ready: Sequence[Path]) -> Path | None:
@@ -90,8 +95,20 @@ def _command(script: Path | None, patterns: tuple[str, ...], suite: str, setting
     script = script or setting.reference.source / DRIVER
     if not script.is_file():
         raise UsageError(f"Found no {DRIVER} to run these builds with. Name a rocSHMEM checkout with --repo.")
+    build.check_no_spaces(setting.workdir.root)
+    code = script.read_text(errors="replace")
+    if not _SOURCES_A_FILE.search(code):
+        # The user may edit it, or switch branches, while the rounds run.
+        script = frozen(script, setting.workdir)
     return Command(
         build.with_mpi(script, PROGRAM, suite, SCRATCH),
         cwd=str(setting.build.folder),
-        collect=partial(driver.collect, patterns),
+        collect=partial(driver.collect, patterns, _unknown_to(setting.build, code)),
     )
+
+
+def _unknown_to(side: Build, driver_code: str) -> frozenset[str]:
+    """The driver asks for a test by number, and numbers have moved: a side would run another test under its name."""
+    own = next((path for path in (side.folder / _COPIED_DRIVER, side.source / DRIVER) if path.is_file()), None)
+    known = set(_TEST_NUMBER.findall(own.read_text(errors="replace"))) if own else set()
+    return frozenset(name for name, _ in set(_TEST_NUMBER.findall(driver_code)) - known) if known else frozenset()

@@ -1,15 +1,23 @@
-#!/bin/bash
 # driver.sh PROGRAM SUITE LOGS. Each start is noted in $TURNS; the starts listed in $CRASH_AT let $CRASH fail.
+# As in many releases of the real one, the next line is not the first.
+#!/bin/bash
+declare -A TEST_NUMBERS=(
+  ["get"]="0"
+  ["put"]="1"
+  ["init"]="2"
+  ["alltoall"]="3"
+)
 program=$1 suite=$2 logs=$3 failed=
 echo "$PWD" >>"${TURNS:-/dev/null}"
 if [[ " $CRASH_AT " == *" $(grep -cx "$PWD" "${TURNS:-/dev/null}") "* ]]; then export CRASH_NOW=1; fi
 
 one() {
     local name=$1_n$2_w$3_z$4${5:+_$5B}
+    echo "Test:   $name"
     if (($2 > 2)); then echo "Skip:   $name ($2 greater than 2)" && return; fi
-    mpirun "$program" "$1" $5 >"$logs/$name.log" 2>&1 && return
+    mpirun "$program" "${TEST_NUMBERS[$1]}" $5 >"$logs/$name.log" 2>&1 && return
     if [[ $RETRY_PASSES ]]; then unset CRASH_NOW; fi
-    mpirun "$program" "$1" $5 >"$logs/$name.retry.log" 2>&1 || failed+=" $name"
+    mpirun "$program" "${TEST_NUMBERS[$1]}" $5 >"$logs/$name.retry.log" 2>&1 || failed+=" $name"
 }
 
 case $suite in

@@ -6,7 +6,8 @@
 double latency_us(const char *test, long size);
 
 int main(int argc, char **argv) {
-    const char *test = argv[1], *slowdown = getenv("SLOWDOWN"), *crash = getenv("CRASH");
+    const char *tests[] = {"get", "put", "init", "alltoall"};
+    const char *test = tests[atoi(argv[1])], *slowdown = getenv("SLOWDOWN"), *crash = getenv("CRASH");
     printf("### Creating Test:\t%s\tB=ipc PE=2 W=1 Z=1 ###\n", test);
     if (argc < 3) return 0;
     printf("# Volume (B)   Msg Size (B)   # of timed Msgs   Latency (us)   Bandwidth (GB/s)   Msg Rate (Msg/s)\n");
