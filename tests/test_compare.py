@@ -56,10 +56,7 @@ def test_the_numbers_and_the_tables_are_rocshmems(tmp_path):
     out, expected = tmp_path / "plots", SHARED / "data/rocshmem"
     for name in ("heatmap_summary.txt", f"per_test/{GET}.txt"):
         assert (out / name).read_text().startswith((expected / f"expected_{name.split('/')[-1]}").read_text())
-    files = (out / "heatmap_data.csv", expected / "expected_heatmap_data.csv")
-    ours, theirs = (list(csv.reader(file.read_text().splitlines())) for file in files)
-    assert ours[:3] == theirs[:3] and [row[0] for row in ours] == [row[0] for row in theirs]
-    assert np.allclose(*(np.array(rows)[3:, 1:].astype(float) for rows in (ours, theirs)), rtol=0, atol=1e-6)
+    assert (out / "heatmap_data.csv").read_bytes() == (expected / "expected_heatmap_data.csv").read_bytes()
 
 
 def test_rocshmems_command_line_gives_its_files_and_can_be_redrawn(logs, tmp_path):
@@ -118,6 +115,23 @@ def test_empty_and_crashed_logs_are_named_and_the_rest_count(logs, tmp_path):
     assert "init_n2_w1_z1.log" in "".join(report.warnings)
     assert (verdicts(report, GET), verdicts(report, PUT)) == ({"worse"}, {"failed"})
     assert "signal 11" in report.failures[0].stderr
+
+
+def test_other_logs_among_the_drivers_are_named_and_are_no_tests(logs, tmp_path):
+    for name in ("new/logs-heatmap-1.log", "new/logs-heatmap-2/build.log"):
+        (tmp_path / name).write_text(table([(8, 1)]) + "Segmentation fault\n")
+    report = compared("--baseline", logs[0], "--variants", f"new:{logs[1]}")
+    assert list(report.results_of) == [GET, PUT] and "build.log, logs-heatmap-1.log" in "".join(report.warnings)
+    assert "(10 iterations)" in report.experiment.variants[1].origin
+    (tmp_path / "free").mkdir()
+    (tmp_path / "free/get_nbi_th.log").write_text(table([(8, 1)]))
+    assert list(compared("--baseline", "free").results_of) == ["get_nbi_th"]
+
+
+def test_logs_of_two_days_in_the_same_folders_are_no_pairs(logs, tmp_path):
+    for day in ("monday", "friday"):
+        store.save(tmp_path / day / "runs", gather(cli.parse(["compare", "--baseline", logs[0]]))[0])
+    assert {result.paired for result in compared("--baseline", "monday", "--variants", "new:friday").results} == {False}
 
 
 @pytest.mark.parametrize("cut", [4, 10])
@@ -198,6 +212,44 @@ def test_an_output_folder_keeps_its_pairs_and_another_host_is_warned_of(earlier,
         compared("--baseline", "earlier#x")
     with pytest.raises(UsageError, match="would replace"):
         compared("--baseline", "earlier", "--outdir", "earlier")
+
+
+def test_a_run_that_two_sources_hold_counts_once(earlier, tmp_path):
+    shutil.copytree(tmp_path / "earlier", tmp_path / "again")
+    report = compared("--baseline", "earlier", "again", "--variants", "pr:earlier", "again/samples.csv")
+    assert numbers(report) == numbers(analyse(earlier)) and {result.runs for result in report.results} == {6}
+
+
+def test_pairs_stay_pairs_after_a_source_in_which_one_side_has_fewer_rounds(tmp_path):
+    drifting = [1.2**number for number in range(10)]
+    for name, values in (("a", {"baseline": [1] * 3, "pr": [1]}), ("b", {"baseline": drifting, "pr": drifting})):
+        recording = synthetic.recording({name: values})
+        runs = tuple(replace(run, sitting=name) for run in recording.runs)
+        store.save(tmp_path / name / "runs", replace(recording, runs=runs))
+    report = compared("--baseline", tmp_path / "?", "--variants", f"pr:{tmp_path}/?", "--outdir", tmp_path / "out")
+    assert verdicts(report, "b") == {"same"}
+
+
+def test_a_variant_is_never_compared_with_itself_unasked(earlier, tmp_path):
+    with pytest.raises(UsageError, match="both old and new would be its pr"):
+        compared("--baseline", "earlier", "--baseline-label", "old", "--variants", "new:earlier")
+    header, *rows = (tmp_path / "earlier/samples.csv").read_text().splitlines(keepends=True)
+    (tmp_path / "sorted.csv").write_text("".join([header, *reversed(rows)]))
+    assert verdicts(compared("--baseline", "sorted.csv", "--variants", "new:sorted.csv"), "plain") == {"worse"}
+
+
+def test_joined_samples_keep_every_run_when_they_are_redrawn(earlier, tmp_path):
+    text = (tmp_path / "earlier/samples.csv").read_text()
+    (tmp_path / "joined.csv").write_text(text + text.replace(",s\n", ",t\n"))
+    recording, _ = gather(cli.parse(["compare", "--baseline", "joined.csv", "--variants", "pr:joined.csv"]))
+    store.save(tmp_path / "stored", recording)
+    assert {(result.runs, result.paired) for result in analyse(store.load(tmp_path / "stored")).results} == {(12, True)}
+
+
+def test_samples_that_end_inside_a_row_are_refused(tmp_path):
+    (tmp_path / "s.csv").write_text("test,size,variant,round,metric,value,outlier,sitting\na,,x,1,wall_s,12")
+    with pytest.raises(UsageError, match="cut off in line 2"):
+        compared("--baseline", tmp_path / "s.csv", "--outdir", tmp_path / "out")
 
 
 @pytest.mark.parametrize(

@@ -3,30 +3,19 @@
 import gc
 from argparse import Namespace
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
-from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from pipeline import VERSION, outdir, store
+from pipeline.jobs import compare_stored
 from pipeline.jobs.compare_paths import Sources, find_sides
-from pipeline.jobs.report import load_output_folder
-from pipeline.model.runs import Experiment, Plan, Recording, Run, TestInfo, Variant
+from pipeline.model.runs import Experiment, Plan, Recording, Run, Variant
 from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs
-from pipeline.readers.samples import read_samples
 from pipeline.secrets import Masker
 from pipeline.settings.options import output_folder
-from variants.cache import digest
 from variants.errors import UsageError
-
-
-class _Taken(NamedTuple):
-    """One variant of an earlier recording."""
-
-    origin: Recording
-    variant: Variant
 
 
 def gather(flags: Namespace) -> tuple[Recording, Path]:
@@ -46,105 +35,55 @@ def gather(flags: Namespace) -> tuple[Recording, Path]:
 
 
 def _recording(sides: Sequence[Sources], flags: Namespace) -> Recording:
-    mask, load = Masker(), cache(_load)
-    logs = [{folder: read_logs(files) for folder, files in side.logs.items()} for side in sides]
-    taken = [[_take(load(path), path, wanted, side.name) for path, wanted in side.stored] for side in sides]
-    split = {key for folders in logs for one in folders.values() for key in one.split}
-    runs: list[Run] = []
-    variants, warnings = [], []
-    for side, folders, stored in zip(sides, logs, taken, strict=True):
-        own = _runs_of(side, folders, stored, split)
-        remarks = notes(side.name, [remark for one in folders.values() for remark in one.remarks])
-        if not own:
-            raise UsageError(f"{side.name} ({side.typed}) has no results. {' '.join(remarks)} Name other folders.")
-        runs += [replace(run, reason=mask(run.reason), stderr=mask(run.stderr)) if run.stderr else run for run in own]
-        warnings += [*remarks, *(f"{folder} holds no logs." for folder, files in side.logs.items() if not files)]
-        variants.append(_variant(side, stored))
-    origins = [one.origin for stored in taken for one in stored]
+    mask = Masker()
+    logs = {side.name: [read_logs(files) for files in side.logs.values()] for side in sides}
+    split = {key for folders in logs.values() for one in folders for key in one.split}
+    taken = compare_stored.take(sides)
+    runs = [run for name, folders in logs.items() for run in _runs_of(name, folders, split)]
+    runs += compare_stored.runs_of(taken, {name: len(folders) for name, folders in logs.items()})
+    runs.sort(key=lambda run: list(logs).index(run.variant))
+    runs = [replace(run, reason=mask(run.reason), stderr=mask(run.stderr)) if run.stderr else run for run in runs]
+    warnings = []
+    for side in sides:
+        remarks = _warnings(side, logs[side.name])
+        if not any(run.variant == side.name for run in runs):
+            raise UsageError(" ".join([f"{side.name} ({side.typed}) has no results.", *remarks, "Name other folders."]))
+        warnings += remarks
+    variants = [_variant(side, taken) for side in sides]
+    origins = [one.origin for one in taken]
     plan = Plan(max(run.round for run in runs) or 1, any(origin.experiment.plan.adaptive for origin in origins))
     experiment = Experiment(
         id=store.new_id(),
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         plan=replace(plan, threshold_pct=flags.threshold or plan.threshold_pct),
         variants=tuple(replace(variant, origin=mask(variant.origin)) for variant in variants),
-        tests=_tests(origins),
+        tests=compare_stored.tests_of(origins),
         has_baseline=len(sides) > 1,
         target=next((origin.experiment.target for origin in origins), "rocshmem"),
         command=("perf-compare", *map(mask, flags.argv)),
         tool_version=VERSION,
-        warnings=tuple(dict.fromkeys(map(mask, [*warnings, *_about(origins)]))),
+        warnings=tuple(dict.fromkeys(map(mask, [*warnings, *compare_stored.warnings_about(origins)]))),
         finished=True,
     )
     blobs: ChainMap[str, bytes] = ChainMap(*(origin.blobs for origin in origins))  # type: ignore[arg-type]
     return Recording(experiment, tuple(runs), blobs)
 
 
-def _runs_of(side: Sources, folders: dict[Path, Logs], stored: Sequence[_Taken], split: set[str]) -> list[Run]:
-    """Each source's rounds follow those of the one before."""
-    # Nothing shows that logs of different sides took turns, so each side is a sitting of its own.
-    sitting = f"logs-{digest(list(folders))[:8]}"
-    runs = [
-        run
-        for number, logs in enumerate(folders.values(), 1)
-        for run in as_runs(logs, Run("", None, side.name, number, sitting), split)
-    ]
-    for origin, variant in stored:
-        before = max((run.round for run in runs), default=0)
-        runs += [
-            replace(run, variant=side.name, round=run.round and run.round + before)
-            for run in origin.runs
-            if run.variant == variant.name
-        ]
-    return runs
+def _runs_of(name: str, folders: Iterable[Logs], split: set[str]) -> Iterator[Run]:
+    # Nothing shows that logs took turns with any others, not even with those that were in the same folders before.
+    sitting = f"logs-{store.new_id()}-{name}"
+    for number, logs in enumerate(folders, 1):
+        yield from as_runs(logs, Run("", None, name, number, sitting), split)
 
 
-def _load(path: Path) -> Recording:
-    if path.is_dir():
-        return load_output_folder(path)
-    runs = read_samples(path)
-    variants = tuple(map(Variant, dict.fromkeys(run.variant for run in runs)))
-    warning = f"{path.name} holds only the values of runs that succeeded; failures and output checks are not in it."
-    return Recording(Experiment("", "", Plan(1), variants, (), finished=True), tuple(runs), warnings=(warning,))
+def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:
+    remarks = [remark for logs in folders for remark in logs.remarks]
+    remarks += [("Passed over, since the driver does not name a test's log so", name) for name in side.strays]
+    empty = [f"{folder} holds no logs." for folder, files in side.logs.items() if not files]
+    return [*notes(side.name, remarks), *empty]
 
 
-def _take(origin: Recording, path: Path, wanted: str, side: str) -> _Taken:
-    """The variant that was asked for; or else the one named like the side; or else the branch, if it is alone."""
-    variants = {variant.name: variant for variant in origin.experiment.variants}
-    others = list(variants)[origin.experiment.has_baseline :] or list(variants)
-    name = wanted or (side if side in variants or len(others) > 1 else others[0])
-    if name not in variants:
-        raise UsageError(f"{path} holds {', '.join(variants)}, and no '{name}'. Say which, as in '{path}#{others[0]}'.")
-    return _Taken(origin, variants[name])
-
-
-def _variant(side: Sources, stored: Sequence[_Taken]) -> Variant:
-    if not stored:
-        return Variant(side.name, origin=f"{side.typed} ({len(side.logs)} iteration{'s' * (len(side.logs) > 1)})")
-    origin = f"{', '.join(dict.fromkeys(one.variant.name for one in stored))} in {side.typed}"
-    # Its blobs describe it against a baseline that may not be ours.
-    first, *rest = (replace(one.variant, name=side.name, origin=origin, blobs={}) for one in stored)
-    return first if not side.logs and all(other == first for other in rest) else Variant(side.name, origin=origin)
-
-
-def _tests(origins: Sequence[Recording]) -> tuple[TestInfo, ...]:
-    tests: dict[str, TestInfo] = {}
-    for test in (test for origin in origins for test in origin.experiment.tests):
-        known = tests.setdefault(test.name, test)
-        sizes = sorted({*known.sizes, *test.sizes}, key=lambda size: size or 0)
-        tests[test.name] = replace(known, sizes=tuple(sizes), skipped=known.skipped and test.skipped)
-    return tuple(tests.values())
-
-
-def _about(origins: Sequence[Recording]) -> Iterator[str]:
-    for origin in origins:
-        yield from origin.warnings
-        if not origin.experiment.finished:
-            yield f"The run of {origin.experiment.started} was interrupted; only its whole rounds are here."
-    hosts = {origin.experiment.host: None for origin in origins if origin.experiment.host}
-    if len(hosts) > 1:
-        named = "; ".join(f"{host.name}, {host.cpu}" for host in hosts)
-        yield f"These runs are from different hosts ({named}), so a change may be the machine's."
-    inputs: dict[tuple[str, str], str] = {}
-    for test in (test for origin in origins for test in origin.experiment.tests):
-        if any(inputs.setdefault((test.name, size), key) != key for size, key in test.digests.items()):
-            yield f"{test.name}: the sides ran it with another command or workload, so a change may be due to that."
+def _variant(side: Sources, taken: Sequence[compare_stored.Taken]) -> Variant:
+    if stored := [one for one in taken if one.side == side.name]:
+        return compare_stored.variant_of(side, stored)
+    return Variant(side.name, origin=f"{side.typed} ({len(side.logs)} iteration{'s' * (len(side.logs) > 1)})")

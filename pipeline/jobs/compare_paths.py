@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.readers.rocshmem_round import operation_of
 from variants.errors import UsageError
 from variants.spec import check_unique
 
@@ -26,6 +27,8 @@ class Sources:
     """By folder, in the order of the iterations."""
     stored: list[tuple[Path, str]]
     """Our own output folders and tables, each with the variant that was asked for, if one was."""
+    strays: list[str]
+    """The names of other logs among the driver's, such as build.log."""
 
 
 def find_sides(label: str, baseline: Sequence[str], variants: Sequence[str]) -> list[Sources]:
@@ -88,7 +91,12 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
         fix = fix or "Name folders of *.log files, an output folder of perf-compare, or its samples.csv."
         raise UsageError(f"{option}: there are no logs in '{' '.join(words)}'. {fix}")
     typed = words[0] + (f" and {len(words) - 1} more" if len(words) > 1 else "")
-    return Sources(name, typed, {folder: list(logs[folder]) for folder in sorted(logs, key=_natural)}, list(stored))
+    free = {file.name for files in logs.values() for file in files if not operation_of(file.name)}
+    strays = free if any(file.name not in free for files in logs.values() for file in files) else set()
+    kept = {folder: [file for file in logs[folder] if file.name not in strays] for folder in sorted(logs, key=_natural)}
+    # A folder that held only strays is no iteration.
+    iterations = {folder: files for folder, files in kept.items() if files or not logs[folder]}
+    return Sources(name, typed, iterations, list(stored), sorted(strays))
 
 
 def _matches(pattern: str) -> list[Path]:

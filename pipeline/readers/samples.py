@@ -1,12 +1,13 @@
 """Our own samples.csv, also after a spreadsheet has saved it."""
 
 import csv
-import io
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 from pipeline.model.metrics import METRICS
@@ -58,17 +59,17 @@ def read_samples(path: Path) -> list[Run]:
             raise UsageError(f"{where}: an earlier row has another value for the same run. Delete one of them.")
     if not found:
         raise UsageError(f"{path} has no values under its header. Name a samples.csv that holds some.")
-    return [run for key, metrics in found.items() for run in _runs(*key, metrics, path)]
+    return _numbered_apart([run for key, metrics in found.items() for run in _runs(*key, metrics, path)])
 
 
 def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's line number, and its cells in the order of _NEEDED, followed by the sitting."""
     skipped, separator, titles = _header(path, text)
     places = [titles.index(name) for name in (*_NEEDED, "sitting") if name in titles]
-    stream = io.StringIO(text)
-    for _ in range(skipped):
-        stream.readline()
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=separator != "\t")
+    # io.StringIO would copy the text, at four bytes a letter.
+    lines = islice((line[0] for line in re.finditer(r".*\n|.+", text)), skipped, None)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
+    unended = 0 if text.endswith("\n") else text.count("\n") + 1
     try:
         for row in reader:
             if any(map(str.strip, row[len(titles) :])):
@@ -78,6 +79,8 @@ def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
                 )
             cells = [row[place].strip() if place < len(row) else "" for place in places]
             if any(cells) and cells[4].lower() != "metric" and not (row[0].startswith("#") and not cells[4]):
+                if len(row) <= max(places) and skipped + reader.line_num == unended:
+                    raise UsageError(f"{path} is cut off in line {unended}. Copy it again, or delete that line.")
                 yield skipped + reader.line_num, [*cells, ""][:7]
     except csv.Error as error:
         raise UsageError(f"{path}, line {skipped + reader.line_num} is not CSV ({error}). Save it again.") from None
@@ -112,6 +115,14 @@ def _decimal_mark(path: Path, text: str) -> str:
             "Save the file with more decimals, or without a thousands separator."
         )
     return "."
+
+
+def _numbered_apart(runs: list[Run]) -> list[Run]:
+    """Files that were joined each start at round 1, and a store keeps only one run for each round."""
+    if len({(run.case, run.kind, run.variant, run.round) for run in runs}) == len(runs):
+        return runs
+    numbers = {key: number for number, key in enumerate(sorted({(run.sitting, run.round) for run in runs}), 1)}
+    return [replace(run, round=numbers[run.sitting, run.round]) for run in runs]
 
 
 def _whole_if_it_is(number: float) -> int | float:
