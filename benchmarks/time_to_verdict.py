@@ -8,12 +8,16 @@ import json
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 from benchmarks.common import TIMEOUT_S, main_job, make_repository
+from pipeline import store
 
+Outcome = tuple[float, dict[str, str]]
+"""The seconds taken, and each test that was called better or worse."""
 TESTS = [f"t{number}" for number in range(10)]
 SLOWED = {"t2", "t7"}
 STEPS = 2_000_000
@@ -56,13 +60,13 @@ def _project(folder: Path) -> Path:
     return make_repository(folder, files, {"work.py": work(SLOWED)})
 
 
-def _ours(repository: Path, iterations: str) -> tuple[float, dict[str, str]]:
+def _ours(repository: Path, iterations: str) -> Outcome:
     seconds, report = main_job(repository, repository.parent, "--iterations", iterations)
     changed = [result for result in report["results"] if result["verdict"] in ("better", "worse")]
     return seconds, {result["test"]: result["verdict"] for result in changed}
 
 
-def _asv(asv: str, repository: Path, *flags: str) -> tuple[float, dict[str, str]]:
+def _asv(asv: str, repository: Path, *flags: str) -> Outcome:
     """With our threshold of 5%; at its default factor of 1.1 it could not report a 10% change."""
     argv = [asv, "continuous", "--factor", "1.05", *flags, "develop", "feature"]
     began = time.monotonic()
@@ -72,6 +76,16 @@ def _asv(asv: str, repository: Path, *flags: str) -> tuple[float, dict[str, str]
         raise SystemExit(f"asv failed:\n{done.stdout}{done.stderr}")
     rows = [line.split("|") for line in done.stdout.splitlines() if line.startswith(("| +", "| -"))]
     return seconds, {row[-2].strip().rpartition("_")[2]: "worse" if "+" in row[1] else "better" for row in rows}
+
+
+def _trial(tools: Mapping[str, Callable[[], Outcome]], last_runs: Path) -> dict[str, Outcome]:
+    """Each tool once. The rounds that auto needs follow the noise, so that is printed beside the times."""
+    outcomes = {tool: run() for tool, run in tools.items()}
+    times = [run.values["wall_s"] for run in store.load(last_runs).runs if run.test not in SLOWED]
+    apart = fmean(not 1 / 1.05 < a / b < 1.05 for a, b in zip(times[::2], times[1::2], strict=True))
+    seconds = ", ".join(f"{tool} {outcome[0]:.1f} s" for tool, outcome in outcomes.items())
+    print(f"{seconds}; {apart:.0%} of the fixed rounds' unchanged pairs were over 5% apart", flush=True)
+    return outcomes
 
 
 def main() -> None:
@@ -89,8 +103,9 @@ def main() -> None:
             "auto": partial(_ours, repository, "auto"),
             "30 fixed rounds": partial(_ours, repository, "30"),
             "asv continuous": partial(_asv, flags.asv, repository),
+            "asv, 6 rounds": partial(_asv, flags.asv, repository, "--interleave-rounds", "--attribute", "rounds=6"),
         }
-        trials = [{tool: run() for tool, run in tools.items()} for _ in range(flags.repeats)]
+        trials = [_trial(tools, repository.parent / "out" / "runs") for _ in range(flags.repeats)]
     auto_s = fmean(trial["auto"][0] for trial in trials)
     for tool in tools:
         seconds = fmean(trial[tool][0] for trial in trials)

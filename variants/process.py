@@ -76,6 +76,7 @@ class Supervisor:
         stderr: Path,
         timeout_s: float = math.inf,
         cpus: Sequence[int] = (),
+        first_cpu: int | None = None,
     ) -> Outcome:
         assert self._process.stdin and self._process.stdout
         request = {
@@ -87,6 +88,7 @@ class Supervisor:
             "stderr": str(stderr),
             "timeout_s": float(timeout_s),
             "cpus": list(cpus),
+            "first_cpu": first_cpu,
             "output_limit": OUTPUT_LIMIT_BYTES,
         }
         try:

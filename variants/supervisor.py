@@ -21,7 +21,7 @@ _CHECK_EVERY_S = 0.2
 
 def _become(request: dict[str, object], outputs: list[int], report: int) -> None:
     """In the forked child: set up, note the time, and turn into the program."""
-    argv, env, cpus = request["argv"], request["env"], request["cpus"]
+    argv, env, cpus, first_cpu = request["argv"], request["env"], request["cpus"], request["first_cpu"]
     assert isinstance(argv, list) and isinstance(env, dict) and isinstance(cpus, list)
     try:
         os.setsid()
@@ -31,8 +31,12 @@ def _become(request: dict[str, object], outputs: list[int], report: int) -> None
         for standard, descriptor in enumerate([os.open(os.devnull, os.O_RDONLY), *outputs]):
             os.dup2(descriptor, standard)
         os.chdir(str(request["cwd"]))
-        if cpus:
-            os.sched_setaffinity(0, cpus)
+        allowed = cpus or os.sched_getaffinity(0)
+        if isinstance(first_cpu, int):
+            # This only moves us there. The program may use all its CPUs, and the kernel moves it off a busy one.
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(0, [first_cpu])
+        os.sched_setaffinity(0, allowed)
         os.write(report, b"%r %r " % (time.monotonic(), time.process_time()))
         os.execve(str(request["program"]), argv, env)
     except (OSError, ValueError) as error:

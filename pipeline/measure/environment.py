@@ -2,8 +2,9 @@
 
 import random
 from collections.abc import Mapping
+from pathlib import Path
 
-from pipeline.measure.work import SCRATCH, Command, Round, Site
+from pipeline.measure.work import SCRATCH, Command, Round
 from variants.process import inherited_env
 
 # They would put other code on the path, or leave the sides with unequal bytecode.
@@ -11,10 +12,10 @@ _DROPPED = ("PYTHONPATH", "PYTHONHOME", "PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECO
 _PADDING = "PERF_COMPARE_PADDING"
 
 
-def base_environment(site: Site) -> dict[str, str]:
+def base_environment(pycache: Path) -> dict[str, str]:
     env = {name: value for name, value in inherited_env().items() if name not in _DROPPED}
     # All bytecode is written by the warm-up to a folder of ours; whatever lies in a tree is never read.
-    return {**env, "PYTHONPYCACHEPREFIX": str(site.pycache)}
+    return {**env, "PYTHONPYCACHEPREFIX": str(pycache)}
 
 
 def environment(base: Mapping[str, str], planned: Round, variant: str, seed: int) -> dict[str, str]:

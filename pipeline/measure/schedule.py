@@ -1,4 +1,4 @@
-"""Which rounds are still to run, and in which order the variants take their turns."""
+"""Which rounds are still to run, in which order the variants take their turns, and where they start."""
 
 import random
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +14,15 @@ def turn_order(variants: Sequence[str], seed: int, case: Case, kind: Kind, numbe
     names = generator.sample(list(variants), len(variants))
     shift = generator.sample(range(len(names)), len(names))[row]
     return (*names[shift:], *names[:shift])
+
+
+def first_cpu(allowed: Iterable[int], seed: int, number: int) -> int:
+    """The CPU on which all runs of a round start.
+
+    Left alone, the kernel starts each run on another CPU than the last, and CPUs differ in speed from second to second,
+    with their clocks and with the work on their sibling threads. Between rounds it varies, so that no CPU decides alone.
+    """
+    return random.Random(f"{seed}/cpu/{number}").choice(sorted(allowed))
 
 
 def remaining(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import Blobs
+from variants.cache import copy_writable
 from variants.process import Outcome
 
 SCRATCH = "\0scratch\0"
@@ -19,6 +20,15 @@ class Input:
     """Its place in the fresh folder."""
     link: bool = False
     """A program is linked, not copied, so that it still finds its libraries."""
+
+
+def lay_out(inputs: Sequence[Input], folder: Path) -> None:
+    for item in inputs:
+        if item.link:
+            (folder / item.name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / item.name).symlink_to(item.source)
+        else:
+            copy_writable(item.source, folder / item.name)
 
 
 @dataclass(frozen=True)

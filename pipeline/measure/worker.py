@@ -14,11 +14,11 @@ from functools import partial
 from pipeline import store
 from pipeline.measure import output, profiling
 from pipeline.measure.environment import base_environment, environment
-from pipeline.measure.schedule import stops_job
-from pipeline.measure.work import SCRATCH, Command, Finished, Input, Round, Site
+from pipeline.measure.schedule import first_cpu, stops_job
+from pipeline.measure.work import SCRATCH, Command, Finished, Input, Round, Site, lay_out
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.secrets import Masker
-from variants.cache import copy_writable, digest, remove
+from variants.cache import digest, remove
 from variants.process import Outcome, Supervisor, end_of
 
 # Two different outputs are enough to show that output varies.
@@ -45,7 +45,7 @@ class Worker:
         self._blobs = store.Blobs(site.store)
         self._folder = site.scratch / sitting
         self._scratch, self._stdout, self._stderr = (self._folder / name for name in ("run", "stdout", "stderr"))
-        self._base_env = base_environment(site)
+        self._base_env = base_environment(site.pycache)
         self._warm: set[tuple[object, ...]] = set()
         self._stopped: set[tuple[Case, Kind, str]] = set()
         self._outputs: dict[tuple[Case, str], set[str]] = defaultdict(set)
@@ -127,12 +127,7 @@ class Worker:
         for folder in (self._scratch, self._folder / "tmp"):
             remove(folder)
             folder.mkdir(parents=True)
-        for item in inputs:
-            if item.link:
-                (self._scratch / item.name).parent.mkdir(parents=True, exist_ok=True)
-                (self._scratch / item.name).symlink_to(item.source)
-            else:
-                copy_writable(item.source, self._scratch / item.name)
+        lay_out(inputs, self._scratch)
 
         def placed(text: str) -> str:
             return text.replace(f"{SCRATCH}/..", str(self._folder)).replace(SCRATCH, str(self._scratch))
@@ -146,6 +141,7 @@ class Worker:
             stderr=self._stderr,
             timeout_s=planned.job.timeout_s * (profiling.TIME_ALLOWANCE if planned.kind == "scalene" else 1),
             cpus=self._site.cpus,
+            first_cpu=first_cpu(self._site.cpus or os.sched_getaffinity(0), self._site.seed, planned.number),
         )
         if not outcome.ok and shutil.disk_usage(self._folder).free < _NEARLY_FULL_BYTES:
             # That is our failure, not the variant's, and a resumed run must repeat it.
