@@ -167,3 +167,12 @@ def test_unrelated_histories_are_refused_once_the_clone_is_whole(tmp_path):
     other.git("push", "-q", hosted.url, "HEAD:refs/heads/unrelated")
     with pytest.raises(UsageError, match="share no history"):
         baseline(hosted.clone("--depth=1", "--branch=unrelated"))
+
+
+def test_one_command_sees_one_head_of_a_pull_request(hosted):
+    clone = hosted.clone()
+    repository = Repository.find(clone.path)
+    first = revisions.pull_request(repository, 7, "origin/develop", offline=False)
+    hosted.server.git("update-ref", "refs/pull/7/head", hosted.fork_point)
+    assert revisions.pull_request(repository, 7, "origin/develop", offline=False) == first
+    assert revisions.pull_request(Repository.find(clone.path), 7, "origin/develop", offline=False) != first

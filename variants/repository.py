@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from variants.errors import UsageError
@@ -52,6 +52,8 @@ class Repository:
     root: Path
     git_dir: Path
     common_dir: Path
+    fetched: set[str] = field(default_factory=set, compare=False)
+    """Our refs that this command has brought up to date."""
 
     @classmethod
     def find(cls, start: Path) -> "Repository | None":
@@ -63,7 +65,8 @@ class Repository:
             if "dubious ownership" in error.stderr:
                 raise UsageError(f"git refuses to read {start}:\n{error.stderr}") from None
             return None
-        return cls(*((start / line).resolve() for line in found.splitlines()))
+        root, git_dir, common_dir = ((start / line).resolve() for line in found.splitlines())
+        return cls(root, git_dir, common_dir)
 
     def git(self, *args: str, env: Mapping[str, str] | None = None) -> str:
         return git(self.root, *args, env=env)

@@ -1,17 +1,15 @@
 """From what the user typed to commits: refs, pull requests and the merge-base."""
 
-import contextlib
 import logging
 import re
 from dataclasses import dataclass
 
+from variants import fetching
 from variants.errors import UsageError, did_you_mean
 from variants.repository import GitError, Repository
 
 log = logging.getLogger(__name__)
 OUR_REFS = "refs/perf-compare"
-_DEEPEN_BY = (50, 500, 5000)
-_NO_SUCH_REF = "couldn't find remote ref"
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,9 @@ class Revision:
 def resolve(repository: Repository, ref: str, option: str) -> Revision:
     commit = repository.commit(ref)
     if commit is None:
-        fetch = "'git fetch --unshallow': this clone is shallow" if _boundary(repository) else "'git fetch' first"
+        fetch = (
+            "'git fetch --unshallow': this clone is shallow" if fetching.boundary(repository) else "'git fetch' first"
+        )
         raise UsageError(
             f"{option}: this repository has no commit '{ref}'.{did_you_mean(ref, _branches(repository))} "
             f"Check the spelling, or run {fetch}."
@@ -40,14 +40,13 @@ def branch_name(repository: Repository) -> str:
 
 def pull_request(repository: Repository, number: int, base: str, *, offline: bool) -> Revision:
     ref = f"{OUR_REFS}/pr/{number}"
-    remote = _remote_branch(repository, base)
+    remote = fetching.remote_branch(repository, base)
     name = remote[0] if remote else "origin"
     if not offline:
-        log.info("Fetching PR %d from %s", number, name)
         try:
-            _fetch_ref(repository, name, f"refs/pull/{number}/head", ref)
+            fetching.fetch_ref(repository, name, f"refs/pull/{number}/head", ref)
         except GitError as error:
-            if _NO_SUCH_REF in error.stderr:
+            if fetching.NO_SUCH_REF in error.stderr:
                 raise UsageError(
                     f"The remote '{name}' has no PR {number} (no refs/pull/{number}/head). Check the number; "
                     "if that remote is a fork, name the main one with --base-branch, as in upstream/develop."
@@ -62,7 +61,7 @@ def pull_request(repository: Repository, number: int, base: str, *, offline: boo
 def merge_base(repository: Repository, head: str, base: str, *, is_pull_request: bool, offline: bool) -> Revision:
     """Where `head` left `base`."""
     # A PR or a CI checkout may sit on commits newer than the local copy of its base, which would count as its own.
-    refresh = bool(is_pull_request or _boundary(repository) or _checked_out_pr(repository))
+    refresh = bool(is_pull_request or fetching.boundary(repository) or _checked_out_pr(repository))
     tip = _base_tip(repository, base, refresh=refresh, offline=offline)
     found = _common_ancestor(repository, head, tip, base, offline)
     if is_pull_request and found == head != tip:
@@ -75,13 +74,13 @@ def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool
     if local and not refresh:
         return local
     ours = f"{OUR_REFS}/base/{base}"
-    remote = None if offline else _remote_branch(repository, base)
+    remote = None if offline else fetching.remote_branch(repository, base)
     if remote:
         try:
-            _fetch_ref(repository, remote[0], f"refs/heads/{remote[1]}", ours)
+            fetching.fetch_ref(repository, remote[0], f"refs/heads/{remote[1]}", ours)
             return resolve(repository, ours, "--base-branch").commit
         except GitError as error:
-            if local is None and _NO_SUCH_REF not in error.stderr:
+            if local is None and fetching.NO_SUCH_REF not in error.stderr:
                 raise UsageError(
                     f"This clone lacks the base branch {base}, and fetching it failed:\n{error.stderr}\n"
                     f"Run 'git fetch {remote[0]} {remote[1]}:refs/remotes/{base}' where you have access "
@@ -94,7 +93,9 @@ def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool
         return earlier
     if local:
         return local
-    others = list(dict.fromkeys([*(_default_branch(repository, remote[0]) if remote else ()), *_branches(repository)]))
+    others = list(
+        dict.fromkeys([*(fetching.default_branch(repository, remote[0]) if remote else ()), *_branches(repository)])
+    )
     raise UsageError(
         f"The base branch '{base}' does not exist here. These do: {', '.join(others[:12]) or 'none'}"
         f"{', ...' if len(others) > 12 else ''}. Name one with --base-branch, or a commit with --baseline-ref."
@@ -102,16 +103,18 @@ def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool
 
 
 def _common_ancestor(repository: Repository, head: str, tip: str, base: str, offline: bool) -> str:
-    steps: list[int | None] = [] if offline else [*_DEEPEN_BY, None]
+    steps: list[int | None] = [] if offline else [*fetching.DEEPEN_BY, None]
     while True:
         found = _nearest(repository, head, tip)
         # Behind the boundary, a nearer ancestor than the one found could hide.
-        unseen = _boundary_below(repository, head, tip, *([f"^{found}"] if found else []))
+        unseen = fetching.boundary_below(repository, head, tip, *([f"^{found}"] if found else []))
         if found and (found in (head, tip) or not unseen):
             return found
         if not unseen:
             raise UsageError(f"The branch and {base} share no history. Name the baseline with --baseline-ref.")
-        if not (steps and _deepen(repository, base, _boundary_below(repository, head, tip), steps.pop(0))):
+        if not (
+            steps and fetching.deepen(repository, base, fetching.boundary_below(repository, head, tip), steps.pop(0))
+        ):
             raise UsageError(
                 f"This clone is shallow, and its history stops before the merge-base with {base}. Run 'git fetch "
                 "--unshallow' (on GitHub Actions: fetch-depth: 0), or name the baseline with --baseline-ref."
@@ -140,71 +143,6 @@ def _checked_out_pr(repository: Repository) -> str | None:
     refs = repository.ask("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
     match = re.search(r"/pull/(\d+)/(?:merge|head)$", refs or "", re.MULTILINE)
     return f"pr{match[1]}" if match else None
-
-
-def _boundary(repository: Repository) -> set[str]:
-    """The commits whose parents a shallow clone lacks."""
-    file = repository.common_dir / "shallow"
-    return set(file.read_text().split()) if file.exists() else set()
-
-
-def _boundary_below(repository: Repository, *commits: str) -> list[str]:
-    boundary = _boundary(repository)
-    return sorted(boundary.intersection(repository.git("rev-list", *commits, "--").split())) if boundary else []
-
-
-def _deepen(repository: Repository, base: str, boundary: list[str], count: int | None) -> bool:
-    """Fetch `count` more generations, or all of them. False if the remote gives none."""
-    log.info("Deepening this shallow clone to find the merge-base")
-    remote, branch = _remote_branch(repository, base) or ("origin", "")
-    by_branch = [f"--deepen={count}" if count else "--unshallow", remote, f"refs/heads/{branch}" if branch else "HEAD"]
-    # --deepen passes over a commit that no ref of the remote reaches any more, such as an outdated trial merge.
-    # Not every server hands out commits by their id, though.
-    for attempt in [[f"--depth={count + 1}", remote, *boundary], by_branch] if count else [by_branch]:
-        with contextlib.suppress(GitError):
-            _fetch(repository, *attempt)
-            return True
-    return False
-
-
-def _fetch_ref(repository: Repository, remote: str, theirs: str, ours: str) -> None:
-    """Into a shallow clone, fetch only recent commits: the whole history is what its owner wanted to avoid."""
-    refspec = f"+{theirs}:{ours}"
-    if not _boundary(repository):
-        _fetch(repository, remote, refspec)
-        return
-    newest = repository.git("ls-remote", remote, theirs).split()
-    # Looked up in a list: asking a partial clone for a commit that it lacks would fetch it, with all its history.
-    if newest[1:] == [theirs] and newest[0] in repository.git("rev-list", "--single-worktree", "--all").split():
-        repository.git("update-ref", ours, newest[0])
-        return
-    had = _count(repository)
-    _fetch(repository, f"--depth={_DEEPEN_BY[0]}", remote, refspec)
-    # --depth also cuts off history that the clone already had.
-    for count in (*(step for step in _DEEPEN_BY if step < had), had):
-        if _count(repository) >= had:
-            break
-        _fetch(repository, f"--deepen={count}", remote, refspec)
-
-
-def _count(repository: Repository) -> int:
-    return int(repository.ask("rev-list", "--count", "HEAD", "--branches", "--remotes", "--") or 0)
-
-
-def _fetch(repository: Repository, *args: str) -> None:
-    # The empty --refmap keeps the user's remote-tracking branches where they are.
-    quiet = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=")
-    repository.git(*quiet, *args, env={"LC_ALL": "C"})
-
-
-def _default_branch(repository: Repository, remote: str) -> list[str]:
-    listing = repository.ask("ls-remote", "--symref", remote, "HEAD") or ""
-    return [f"{remote}/{name}" for name in re.findall(r"^ref: refs/heads/(\S+)\s+HEAD$", listing, re.MULTILINE)]
-
-
-def _remote_branch(repository: Repository, base: str) -> tuple[str, str] | None:
-    remote, _, branch = base.partition("/")
-    return (remote, branch) if branch and remote in repository.git("remote").split() else None
 
 
 def _branches(repository: Repository) -> list[str]:

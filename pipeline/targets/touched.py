@@ -23,9 +23,8 @@ def changed_files(repository: Repository, homes: Mapping[str, str], options: Opt
         start = revisions.merge_base(repository, head.commit, base, is_pull_request=bool(options.pr), offline=offline)
     counts = {}
     for name, home in homes.items():
-        files = repository.git("diff-tree", "-r", "--name-only", "-z", start.commit, head.commit, "--", home).split(
-            "\0"
-        )
+        committed = repository.git("diff-tree", "-r", "--name-only", "-z", start.commit, head.commit, "--", home)
+        files = committed.split("\0")
         if not (options.pr or options.branch_ref):
             status = repository.git("status", "--porcelain", "--no-renames", "--untracked-files=all", "-z", "--", home)
             files += [line[3:] for line in status.split("\0")]
