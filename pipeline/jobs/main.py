@@ -46,7 +46,7 @@ def run(request: Request) -> Measured:
             log.info("Going on with the run of %s.", experiment.started)
         else:
             if options.resume:
-                log.info("There is no interrupted run to resume; starting from the beginning.")
+                log.info("No rounds are stored to resume; measuring from the first.")
             folder = workdir.store / experiment.id
             experiment = skipping.with_reused_runs(folder, experiment, options, jobs, history)
             store.copy_blobs(folder, stored_blobs, stored_blobs)

@@ -16,7 +16,8 @@ from pipeline.measure.profiling import check_scalene_args
 from pipeline.model.runs import Experiment, Plan
 from pipeline.secrets import Masker
 from pipeline.settings.options import Options
-from pipeline.targets.project import Project, find_project, select_tests
+from pipeline.targets.project import Project, find_project
+from pipeline.targets.selection import select_tests
 from pipeline.targets.target import Test
 from variants.builds import Builder
 from variants.environments import ready_environment

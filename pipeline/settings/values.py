@@ -71,13 +71,19 @@ def path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
-def formats(text: str) -> tuple[str, ...]:
-    names = tuple(name.strip().lower() for name in text.split(",") if name.strip())
-    if names == ("all",):
-        return FORMATS
-    if not names or not set(names) <= set(FORMATS):
-        raise ArgumentTypeError(f"'{text}' is not a comma-separated list of {','.join(FORMATS)}")
-    return names
+def formats_of(known: tuple[str, ...]) -> Callable[[str], tuple[str, ...]]:
+    def parse(text: str) -> tuple[str, ...]:
+        names = tuple(name.strip().lower() for name in text.split(",") if name.strip())
+        if names == ("all",):
+            return known
+        if not names or not set(names) <= set(known):
+            raise ArgumentTypeError(f"'{text}' is not a comma-separated list of {','.join(known)}")
+        return names
+
+    return parse
+
+
+formats = formats_of(FORMATS)
 
 
 def cpus(text: str) -> tuple[int, ...]:

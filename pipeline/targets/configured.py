@@ -16,6 +16,7 @@ from pipeline.targets.target import Place, Setting, Target, Test, script_command
 from variants.builds import Build, BuildStep, Recipe
 from variants.errors import UsageError, did_you_mean
 
+IMPORT_PATHS = (".", "src")
 # {{name}} is a literal {name}, and ${name} is the shell's.
 _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 _BUILD_PLACEHOLDERS = ("source", "build", "python")
@@ -49,7 +50,7 @@ def configured_target(config: Config, file: Path, place: Place, options: Options
         step_name=shlex.join(table.build or []),
     )
     entries = (table.entry,) if table.entry else ()
-    target = Target(place.folder.name, recipe, {}, entries, import_paths=(".", "src"))
+    target = Target(place.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS)
     return with_tests(replace(target, ad_hoc=partial(_ad_hoc, entries) if entries else None), config, file, options)
 
 

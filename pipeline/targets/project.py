@@ -1,7 +1,6 @@
-"""Which project the user means, and which of its tests."""
+"""Which project the user means."""
 
-import fnmatch
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,9 +10,9 @@ from pipeline.settings.options import DEFAULT_BASE, Options
 from pipeline.targets import configured, touched
 from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocshmem import target as rocshmem
-from pipeline.targets.target import Place, Target, Test
+from pipeline.targets.target import Place, Target
 from variants.cache import Workdir, default_workdir
-from variants.errors import UsageError, did_you_mean
+from variants.errors import UsageError
 from variants.repository import Repository
 
 
@@ -69,7 +68,7 @@ def find_project(options: Options) -> Project:
         target = replace(target, warnings=(*target.warnings, *known.warnings))
         target = configured.with_tests(target, config, file, options) if file else target
     elif file:
-        place = _place(file.parent, start, repository)
+        place = place_of(file.parent, start, repository)
         target = configured.configured_target(config, file, place, options)
     else:
         raise UsageError(
@@ -84,7 +83,7 @@ def workdir_of(start: Path, repository: Repository | None) -> Workdir:
     return default_workdir(repository.root if repository else start)
 
 
-def _place(folder: Path, start: Path, repository: Repository | None) -> Place:
+def place_of(folder: Path, start: Path, repository: Repository | None) -> Place:
     if repository is None:
         return Place(folder, ".")
     if not folder.is_relative_to(repository.root):
@@ -124,74 +123,25 @@ def _is_ready(known: Known, folder: Path | None) -> bool:
     return bool(folder and known.built and (folder / known.built).is_file())
 
 
-def _locate(known: Known, start: Path, repository: Repository | None, options: Options) -> Place | None:
-    root = repository.root if repository else start
+def checked_out(known: Known, start: Path, root: Path) -> Place | None:
+    """The project's folder at or above `start`, or else at its usual place below `root`."""
     upwards = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
     for folder in (*upwards, *(root / home for home in known.homes)):
         if any((folder / mark).is_file() for mark in known.landmarks):
             return Place(folder, folder.relative_to(root).as_posix())
+    return None
+
+
+def _locate(known: Known, start: Path, repository: Repository | None, options: Options) -> Place | None:
+    root = repository.root if repository else start
+    if place := checked_out(known, start, root):
+        return place
     for home in known.homes:
         # A sparse checkout may not hold the project at all.
         if repository and any(repository.ask("rev-parse", f"HEAD:{Path(home, mark)}") for mark in known.landmarks):
             return Place(root / home, home)
         if options.branch_dir and any((options.branch_dir / home / mark).is_file() for mark in known.landmarks):
             return Place(options.branch_dir.resolve() / home, home)
-    return (
-        Place(options.branch_dir.resolve(), ".")
-        if options.branch_dir and _is_ready(known, options.branch_dir)
-        else None
-    )
-
-
-def select_tests(target: Target, options: Options) -> tuple[str, list[Test]]:
-    """The suite's name and its tests, those that must be skipped included."""
-    if options.args:
-        if target.ad_hoc is None:
-            raise UsageError("Arguments after -- go to the entry script, and there is none. Set entry under [target].")
-        suite, tests = "ad-hoc", [target.ad_hoc(options.args)]
-    else:
-        suite = options.suite or ("heatmap" if "heatmap" in target.suites else "all")
-        if suite not in target.suites:
-            raise UsageError(
-                f"--suite: there is no suite '{suite}'.{did_you_mean(suite, target.suites)} "
-                f"These exist: {', '.join(target.suites)}."
-            )
-        tests = _matching(target, suite, options)
-    if all(test.skipped for test in tests):
-        raise UsageError(f"Nothing can run here: {tests[0].name} {tests[0].skipped}. Choose other tests.")
-    return suite, tests
-
-
-def _matching(target: Target, suite: str, options: Options) -> list[Test]:
-    tests = list(target.suites[suite])
-    if not options.tests or any(test.yields_tests for test in tests):
-        return tests
-    if not options.suite:
-        # A test asked for by name need not be in the default suite.
-        names = {test.name for test in tests}
-        others = [test for test in target.suites["all"] if test.name not in names]
-        tests += [test for test in others if test.name in options.tests]
-    chosen: dict[str, Test] = {}
-    for pattern in options.tests:
-        matches = _matches(pattern, tests)
-        if not matches:
-            raise UsageError(
-                f"--tests '{pattern}' matches no test of the suite '{suite}'. "
-                f"These exist: {', '.join(test.name for test in tests)}."
-            )
-        for test in matches:
-            sizes = {*test.sizes, *(chosen[test.name].sizes if test.name in chosen else ())}
-            chosen[test.name] = replace(test, sizes=tuple(sorted(sizes, key=lambda size: size or 0)))
-    return [chosen[test.name] for test in tests if test.name in chosen]
-
-
-def _matches(pattern: str, tests: Sequence[Test]) -> list[Test]:
-    """A test's name, a heatmap row such as 'parse [100]', a glob, or else any part of a name."""
-    rows = [
-        replace(test, sizes=(size,))
-        for test in tests
-        for size in test.sizes
-        if pattern.replace(" ", "") == f"{test.name}[{size}]".replace(" ", "")
-    ]
-    whole = [test for test in tests if test.name == pattern or fnmatch.fnmatchcase(test.name, pattern)]
-    return rows or whole or [test for test in tests if pattern in test.name]
+    if options.branch_dir and _is_ready(known, options.branch_dir):
+        return Place(options.branch_dir.resolve(), ".")
+    return None

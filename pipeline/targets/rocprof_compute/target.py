@@ -115,16 +115,20 @@ def _analyze(options: Options, gpu_model: str, args: Sequence[str], copies: int,
     )
 
 
+def is_workload(args: Sequence[str], position: int) -> bool:
+    """Whether that argument names a recording to read, which some versions also write to."""
+    flag = args[position].partition("=")[0] if args[position].startswith("-") else args[position - 1]
+    return not _profiles(args) and flag in ("-p", "--path")
+
+
+def _profiles(args: Sequence[str]) -> bool:
+    return "profile" in args[:2]
+
+
 def _ad_hoc(machine: gpu.Machine, args: Sequence[str]) -> Test:
-    profiles = "profile" in args[:2]
-
-    def is_workload(position: int) -> bool:
-        flag = args[position].partition("=")[0] if args[position].startswith("-") else args[position - 1]
-        return not profiles and flag in ("-p", "--path")
-
     def command(setting: Setting) -> Command:
-        words, copies = inputs.named_in(args, setting.workdir, is_workload)
+        words, copies = inputs.named_in(args, setting.workdir, partial(is_workload, args))
         return replace(_plain(words, setting), inputs=copies)
 
     test = Test("ad-hoc", shlex.join([NAME, *args]), command, ignore_output=VARYING_LINES)
-    return gpu.needing_gpu(test, machine) if profiles and not {"-h", "--help"} & set(args) else test
+    return gpu.needing_gpu(test, machine) if _profiles(args) and not {"-h", "--help"} & set(args) else test

@@ -1,0 +1,63 @@
+"""Which of a target's tests the user means."""
+
+import fnmatch
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pipeline.settings.options import Options
+from pipeline.targets.target import Target, Test
+from variants.errors import UsageError, did_you_mean
+
+
+def select_tests(target: Target, options: Options) -> tuple[str, list[Test]]:
+    """The suite's name and its tests, those that must be skipped included."""
+    if options.args:
+        if target.ad_hoc is None:
+            raise UsageError("Arguments after -- go to the entry script, and there is none. Set entry under [target].")
+        suite, tests = "ad-hoc", [target.ad_hoc(options.args)]
+    else:
+        suite = options.suite or ("heatmap" if "heatmap" in target.suites else "all")
+        if suite not in target.suites:
+            raise UsageError(
+                f"--suite: there is no suite '{suite}'.{did_you_mean(suite, target.suites)} "
+                f"These exist: {', '.join(target.suites)}."
+            )
+        tests = _matching(target, suite, options)
+    if all(test.skipped for test in tests):
+        raise UsageError(f"Nothing can run here: {tests[0].name} {tests[0].skipped}. Choose other tests.")
+    return suite, tests
+
+
+def _matching(target: Target, suite: str, options: Options) -> list[Test]:
+    tests = list(target.suites[suite])
+    if not options.tests or any(test.yields_tests for test in tests):
+        return tests
+    if not options.suite:
+        # A test asked for by name need not be in the default suite.
+        names = {test.name for test in tests}
+        others = [test for test in target.suites["all"] if test.name not in names]
+        tests += [test for test in others if test.name in options.tests]
+    chosen: dict[str, Test] = {}
+    for pattern in options.tests:
+        matches = _matches(pattern, tests)
+        if not matches:
+            raise UsageError(
+                f"--tests '{pattern}' matches no test of the suite '{suite}'. "
+                f"These exist: {', '.join(test.name for test in tests)}."
+            )
+        for test in matches:
+            sizes = {*test.sizes, *(chosen[test.name].sizes if test.name in chosen else ())}
+            chosen[test.name] = replace(test, sizes=tuple(sorted(sizes, key=lambda size: size or 0)))
+    return [chosen[test.name] for test in tests if test.name in chosen]
+
+
+def _matches(pattern: str, tests: Sequence[Test]) -> list[Test]:
+    """A test's name, a heatmap row such as 'parse [100]', a glob, or else any part of a name."""
+    rows = [
+        replace(test, sizes=(size,))
+        for test in tests
+        for size in test.sizes
+        if pattern.replace(" ", "") == f"{test.name}[{size}]".replace(" ", "")
+    ]
+    whole = [test for test in tests if test.name == pattern or fnmatch.fnmatchcase(test.name, pattern)]
+    return rows or whole or [test for test in tests if pattern in test.name]
