@@ -53,7 +53,11 @@ def report(flags: Namespace) -> int:
     home = flags.folder.parent if flags.folder.name == "runs" else flags.folder
     folder = output_folder(flags) or home
     outdir.check(folder)
-    return _publish(recording, folder, flags, in_place=folder.resolve() == home.resolve())
+    in_place = folder.resolve() == home.resolve()
+    if in_place and flags.threshold:
+        # Or the folder would hold two verdicts for one cell.
+        flags.formats = sorted({*flags.formats, *outdir.formats_in(folder)})
+    return _publish(recording, folder, flags, in_place=in_place)
 
 
 def compare(flags: Namespace) -> int:
@@ -71,7 +75,7 @@ def hotspots(flags: Namespace) -> int:
     findings, folder = examine(flags)
     if findings is None:
         return TEST_FAILED
-    with outdir.replacing(folder, keep_old=True) as staging:
+    with outdir.replacing(folder, outdates=() if flags.outdir else ("*",)) as staging:
         hotspot_command.write(findings, staging, flags.formats)
     hotspot_command.show(findings, folder, flags.formats)
     return DONE
@@ -86,7 +90,7 @@ def view(flags: Namespace) -> int:
     gpu_views = workloads.load(workload_paths) if workload_paths else None
     trace_views = traces.load(trace_paths, flags) if trace_paths else None
     lines = []
-    with outdir.replacing(flags.outdir, keep_old=True) as staging:
+    with outdir.replacing(flags.outdir, outdates=("workloads.html", "traces.html", "chrome_trace*.json")) as staging:
         if gpu_views:
             from plots.html import workload_page
 
@@ -107,11 +111,13 @@ def bisect(flags: Namespace) -> int:
 
     found, folder = search(flags)
     if found:
-        with outdir.replacing(folder, keep_old=True) as staging:
+        with outdir.replacing(folder, outdates=("bisect*" if found.finished else "bisect-partial*",)) as staging:
             bisection.write(found, staging, flags.formats)
             written = outdir.names_in(staging)
         bisection.show(found, folder)
         ci.announce(folder, written, as_artifacts=bool(flags.artifact_dir))
+        if not found.finished:
+            return INTERRUPTED
     return GATE_TRIPPED if found and found.regressed and flags.fail_on_regression else DONE
 
 
@@ -172,7 +178,7 @@ def _publish(recording: Recording, folder: Path, flags: Namespace, *, in_place: 
     from plots import ci, formats, terminal
 
     made = make_report(recording)
-    with outdir.replacing(folder, keep_old=in_place) as staging:
+    with outdir.replacing(folder, outdates=() if in_place else ("*",)) as staging:
         formats.write(made, staging, flags.formats)
         written = outdir.names_in(staging)
         if not in_place:

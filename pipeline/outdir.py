@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from pipeline.settings.values import FORMATS
 from variants.cache import OUTPUT_MANIFEST, files_under, locked, remove, write_atomically
 from variants.errors import UsageError
 
@@ -40,9 +42,15 @@ def has_results(folder: Path) -> bool:
     return any((folder / name).exists() for name in _manifest(folder))
 
 
+def formats_in(folder: Path) -> set[str]:
+    """The formats that the report in `folder` was drawn in."""
+    found = {Path(name).suffix[1:] for name in _manifest(folder) if not name.startswith(("runs/", "profiles/"))}
+    return {"junit" if suffix == "xml" else suffix for suffix in found}.intersection(FORMATS)
+
+
 @contextlib.contextmanager
-def replacing(folder: Path, *, keep_old: bool = False) -> Iterator[Path]:
-    """A folder to write into. Afterwards its files replace our earlier ones; `keep_old` spares the rest."""
+def replacing(folder: Path, *, outdates: Sequence[str] = ("*",)) -> Iterator[Path]:
+    """A folder to write into. Afterwards its files move in, and our earlier ones that match `outdates` go."""
     if not folder.exists():
         folder.mkdir(parents=True, exist_ok=True)
         # Or the next snapshot of the working tree would take our output for the user's work.
@@ -53,7 +61,7 @@ def replacing(folder: Path, *, keep_old: bool = False) -> Iterator[Path]:
         staging.mkdir()
         try:
             yield staging
-            _move_in(staging, folder, keep_old)
+            _move_in(staging, folder, outdates)
         finally:
             remove(staging)
 
@@ -62,7 +70,7 @@ def names_in(staging: Path) -> list[str]:
     return [str(path.relative_to(staging)) for path in files_under(staging)]
 
 
-def _move_in(staging: Path, folder: Path, keep_old: bool) -> None:
+def _move_in(staging: Path, folder: Path, outdates: Sequence[str]) -> None:
     # experiment.json says which stored runs count, so it goes last.
     new = sorted(names_in(staging), key="runs/experiment.json".__eq__)
     # The report of an interrupted run is outdated by this one.
@@ -71,7 +79,7 @@ def _move_in(staging: Path, folder: Path, keep_old: bool) -> None:
     for name in new:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).replace(folder / name)
-    stale = set() if keep_old else old.difference(new)
+    stale = {name for name in old.difference(new) if any(fnmatchcase(name, pattern) for pattern in outdates)}
     for name in stale:
         (folder / name).unlink(missing_ok=True)
         for parent in Path(name).parents[:-1]:
