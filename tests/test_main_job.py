@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from pipeline.measure.schedule import first_cpu
 from tests.support import CONFIG, QUICK, is_running, perf_compare, sleeper
 
 
@@ -43,6 +44,14 @@ def test_report_redraws_from_the_output_folder_alone(repo, tmp_path):
     assert sum(row["metric"] == "wall_s" for row in rows) == 6
 
 
+def test_another_threshold_reaches_every_format_in_the_folder(repo):
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""}, {})
+    repo.quick("--formats", "json,junit")
+    again = perf_compare("report", repo.outdir, "--threshold", 20, "--formats", "md", cwd=repo.path, outdir=repo.outdir)
+    assert again.report["threshold_pct"] == 20
+    assert not (repo.outdir / "report.html").exists()
+
+
 def test_one_warm_up_then_rounds_in_which_all_variants_take_turns(repo, tmp_path):
     log = tmp_path / "log"
     tool = logging_tool(log)
@@ -73,6 +82,14 @@ def test_a_pair_shares_hash_seed_and_stack_size_and_rounds_differ(repo, tmp_path
     assert all(lines[start] == lines[start + 1] == lines[start + 2] for start in range(0, 12, 3))
     assert len({line[0] for line in lines}) == len({line[1] for line in lines}) == 4
     assert {tuple(line[2:]) for line in lines} == {(str(cpu),)}
+
+
+def test_a_run_starts_on_the_cpu_of_its_round_and_may_use_all(repo, tmp_path):
+    tool = f"import os\nprint(*sorted(os.sched_getaffinity(0)), file=open({str(tmp_path / 'log')!r}, 'a'))"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool}, {})
+    repo.quick(iterations=2)
+    assert set((tmp_path / "log").read_text().splitlines()) == {" ".join(map(str, sorted(os.sched_getaffinity(0))))}
+    assert {first_cpu([4, 6, 7], 1, number) for number in range(30)} == {4, 6, 7}
 
 
 def test_auto_stops_decided_tests_and_profiles_only_what_changed(repo):
@@ -237,6 +254,7 @@ def test_half_the_table_differs_but_paths_colours_and_ignored_lines_do_not(repo)
         {"perf-compare.toml": config, "tool.py": tool.replace("ROWS", "4")}, {"tool.py": tool.replace("ROWS", "2")}
     )
     done = repo.quick("--formats", "json,txt,md,junit", iterations=2)
+    assert "The output of varying varies between runs" in done.warnings
     checks = {check["test"]: check for check in done.report["outputs"]}
     assert [check["output"] for check in checks.values()] == ["differs", "same", "unchecked", "unchecked"]
     assert "varies between runs" in checks["varying"]["detail"]

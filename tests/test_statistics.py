@@ -61,6 +61,17 @@ def test_patterns_of_the_machine_are_not_changes(reading, rounds):
         assert cell(*interleaved(rounds, seed, reading)).verdict in ("same", "inconclusive")
 
 
+def test_medians_that_fall_on_different_speeds_of_the_machine_are_pointed_out():
+    """Half of the rounds run at half the speed, and the machine changed its speed within one of them."""
+    before = [*noisy(1.0, 11, 0.005), *noisy(2.0, 10, 0.005)]
+    after = [*noisy(1.0, 10, 0.005, seed=1), *noisy(2.0, 11, 0.005, seed=1)]
+    report = analyse(recording({"t": {"baseline": before, "branch": after}}))
+    (result,) = report.results
+    assert (result.verdict, result.change_pct > 90, abs(result.by_round_pct) < 1) == ("inconclusive", True, True)
+    assert any("mislead" in warning and "round by round" in warning for warning in report.warnings)
+    assert cell(noisy(1.0, 10), noisy(1.3, 10)).by_round_pct is None
+
+
 def test_an_iqr_of_zero_is_no_obstacle():
     result = cell([115, 114, 115, 115, 115], [78.8] * 5)
     assert (result.verdict, result.baseline, result.value) == ("better", 115, 78.8)

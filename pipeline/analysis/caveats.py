@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pipeline.analysis.estimate import FEWEST_RUNS
 from pipeline.model.names import listing
-from pipeline.model.report import Result
+from pipeline.model.report import OutputCheck, Result
 from pipeline.model.runs import Recording, Variant
 
 
-def caveats(recording: Recording, results: Sequence[Result]) -> list[str]:
+def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
     experiment = recording.experiment
     found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
     if not experiment.finished:
@@ -22,6 +22,13 @@ def caveats(recording: Recording, results: Sequence[Result]) -> list[str]:
             found += _about_the_runs(variant.name, mine)
             if any(result.paired is False for result in mine):
                 found += _about_the_hosts(recording, experiment.variants[0].name, variant.name)
+    excused = {test.name for test in experiment.tests if test.unchecked}
+    unchecked = {str(o.case): None for o in outputs if o.status == "unchecked" and o.case.test not in excused}
+    if unchecked:
+        found.append(
+            f"The output of {listing(list(unchecked))} varies between runs or is too large, so the sides may not have "
+            "done the same work. Leave varying lines out with ignore_output, or set check_output = false."
+        )
     for run in recording.runs:
         if run.kind == "scalene" and run.status != "ok":
             cause = f" {run.stderr.splitlines()[-1]}" if run.stderr else ""
@@ -64,6 +71,13 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
     spiky = [f"{r.case} {r.metric} ({r.note})" for r in results if r.interval_pct and r.note]
     if spiky:
         yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ')}."
+    off = [
+        f"{r.case} {r.metric} ({r.change_pct:+.1f}% by the medians, {r.by_round_pct:+.1f}% round by round)"
+        for r in results
+        if r.by_round_pct is not None
+    ]
+    if off:
+        yield f"The values varied so much between rounds that the medians of {name} mislead: {listing(off, '; ')}."
 
 
 def _about_the_hosts(recording: Recording, baseline: str, name: str) -> Iterator[str]:

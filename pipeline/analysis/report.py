@@ -32,7 +32,7 @@ def analyse(recording: Recording) -> Report:
         failures=tuple(failures.values()),
         overall=tuple(_overall(results)),
         explanations=(),
-        warnings=(*curve_findings(recording, series), *caveats(recording, results)),
+        warnings=(*curve_findings(recording, series), *caveats(recording, results, outputs)),
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from statistics import median
 from typing import Literal
@@ -52,6 +52,8 @@ class Judgement:
     detectable: float
     runs_needed: int | None = None
     note: str = ""
+    shown_is_off: bool = False
+    """The medians' ratio is outside the estimate's own interval, and more than the threshold from its centre."""
 
 
 def judge_all(cells: Sequence[Estimate], shown: Sequence[float], rules: Rules) -> list[Judgement]:
@@ -91,13 +93,13 @@ def _judge(cell: Estimate, usual: Noise, wary: Noise, shown: float, rules: Rules
     needed = max(_margin_to_differ(cell, wary, cell.scale, cell.freedom, rules), half)
     detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER)
     low, high = rules.band
+    unknown = Judgement("unknown", interval, detectable, shown_is_off=abs(shown - cell.centre) > max(half, high))
     if low < interval[0] and interval[1] < high:
-        if note := _trimmed_away(cell, high):
-            return Judgement("unknown", interval, detectable, None, note)
-        return Judgement("same", interval, detectable)
+        note = _trimmed_away(cell, high)
+        return replace(unknown, direction="unknown" if note else "same", note=note)
     if abs(cell.centre) > needed and cell.centre * shown > 0:
-        return Judgement("up" if cell.centre > 0 else "down", interval, detectable)
-    return Judgement("unknown", interval, detectable, _runs_needed(cell, usual, wary, rules), _trimmed_away(cell, high))
+        return replace(unknown, direction="up" if cell.centre > 0 else "down")
+    return replace(unknown, runs_needed=_runs_needed(cell, usual, wary, rules), note=_trimmed_away(cell, high))
 
 
 def _margin(noise: Noise, scale: float, freedom: float, tail: float) -> float:
