@@ -16,16 +16,15 @@ from pathlib import Path
 
 from pipeline.analysis.hotspots import explain
 from pipeline.analysis.outline import MODULE
-from pipeline.jobs.hotspot_program import Program, environment_for
+from pipeline.jobs.hotspot_program import made_ready, rocprof_compute_at
 from pipeline.measure import profiling
 from pipeline.measure.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling
 from pipeline.model.runs import Case
 from pipeline.readers import scalene
 from pipeline.targets.rocprof_compute.program import ENTRIES
-from pipeline.targets.target import entry_in
 from variants.cache import copy_writable, default_workdir, remove
-from variants.process import Outcome, Supervisor, end_of, inherited_env
+from variants.process import Outcome, Supervisor, end_of
 
 _PLAIN, _OURS, _VIEWABLE = "scalene run --cpu-only", "ours", "ours, with a viewable file"
 
@@ -39,16 +38,16 @@ def main() -> None:
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     flags, args = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :] or ["analyze"]
     root = flags.project.resolve()
-    entry = entry_in(root, ENTRIES) or parser.error(f"{root} has no {ENTRIES[0]}")
+    program = rocprof_compute_at(root, root) or parser.error(f"{root} has no {ENTRIES[0]}")
     workdir = default_workdir(root)
     workdir.create()
-    environment = environment_for(Program(root, entry, root / "requirements.txt"), None, workdir)
+    environment, variables = made_ready(program, None, workdir, [])
     overlay = overlay_for(environment, workdir)
     with tempfile.TemporaryDirectory() as name, Supervisor() as supervisor:
         scratch = Path(name)
         result, workload = scratch / "profile.json", scratch / "workload"
-        bare = (str(environment.python), str(entry), *args, "--path", str(workload))
-        command = Command(bare, profiling=Profiling(root, overlay))
+        bare = (str(environment.python), str(program.entry), *args, "--path", str(workload))
+        command = Command(bare, profiling=Profiling(program.root, overlay))
         ways = {
             "bare": bare,
             _OURS: profiling.scalene_argv(command, result, viewable=False),
@@ -58,9 +57,8 @@ def main() -> None:
 
         def run(way: str, argv: tuple[str, ...]) -> Outcome:
             remove(workload)
-            copy_writable(root / flags.workload, workload)
-            env = {**inherited_env(), "PYTHONPYCACHEPREFIX": str(workdir / "pycache"), "PYTHONDONTWRITEBYTECODE": ""}
-            env |= {"TMPDIR": name, "PYTHONPATH": str(overlay) if way == _PLAIN else ""}
+            copy_writable(program.root / flags.workload, workload)
+            env = {**variables, "TMPDIR": name, "PYTHONPATH": str(overlay) if way == _PLAIN else ""}
             outcome = supervisor.run(argv, cwd=scratch, env=env, stdout=scratch / "log", stderr=scratch / "log")
             if not outcome.ok:
                 sys.exit(f"{way} {outcome.reason}:\n{end_of(scratch / 'log')}")

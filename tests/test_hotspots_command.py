@@ -7,11 +7,13 @@ import pty
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from pipeline.readers import scalene
-from tests.support import PROGRAM, perf_compare
+from tests.support import PROGRAM, Repo, perf_compare, wait_until
+from variants.cache import Workdir
 from variants.errors import UsageError
 
 TOOL = """\
@@ -25,13 +27,28 @@ load(); work()
 sys.exit("broken" if "--break" in sys.argv else None)
 """
 
+CACHING = """\
+import pathlib, sys, time
+time.sleep(0.05)
+workload = pathlib.Path(sys.argv[3])
+caches = [workload / "merged.csv", pathlib.Path("cache")]
+print(workload, (workload / "raw.csv").read_text(), open("data/notes.txt").read(), [one.exists() for one in caches])
+for one in caches:
+    one.touch()
+"""
+
 
 def hotspots(folder, *args):
     return perf_compare("hotspots", *args, cwd=folder)
 
 
 def label(folder, name, *args):
-    return hotspots(folder, "--label", name, "--python", sys.executable, *args)
+    return hotspots(folder, "--label", name, "--python", sys.executable, "--workdir", workdir(), *args)
+
+
+def workdir():
+    """Shared, so that Scalene is compiled once."""
+    return Path(os.environ["XDG_CACHE_HOME"], "hotspots")
 
 
 def project(folder, entry="src/rocprof-compute", seconds=0.2):
@@ -91,6 +108,51 @@ def test_the_entry_is_found(tmp_path, entry, flags):
     assert entry.endswith(found["hotspots"][0]["file"]) and found["hotspots"][0]["function"] == "load"
 
 
+@pytest.mark.parametrize("absolute", [False, True])
+def test_each_label_gets_a_fresh_copy_of_the_workload(tmp_path, absolute):
+    Repo(tmp_path).write({"src/rocprof-compute": CACHING, "data/my run/raw.csv": "raw", "data/notes.txt": "unnamed"})
+    typed = str(tmp_path / "data/my run") if absolute else "data/my run"
+    for name in "ab":
+        found = json.loads(label(tmp_path, name, "--formats", "json", "--", "analyze", "-p", typed).stdout)
+    first, second = ((tmp_path / ".scalene-profiles" / f"{name}.log").read_text() for name in "ab")
+    assert first == second and first.endswith("my run raw unnamed [False, False]\n")
+    assert os.listdir(tmp_path / "data/my run") == ["raw.csv"] and (tmp_path / "data/notes.txt").exists()
+    assert sorted(os.listdir(tmp_path)) == [".scalene-profiles", "data", "src"]
+    assert shlex.split(found["next_steps"][0]["command"])[-3:] == found["args"] == ["analyze", "-p", typed]
+
+
+def test_another_copy_of_the_project_is_left_off_the_path(tmp_path, monkeypatch):
+    tool = "import time\ntime.sleep(0.05)\nimport deleted"
+    Repo(tmp_path).write({"mine/tool.py": tool, "decoy/tool.py": tool, "decoy/deleted.py": ""})
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "decoy"))
+    done = label(tmp_path / "mine", "x", "--entry", "tool.py")
+    assert done.status == 3 and "left off PYTHONPATH" in done.stderr and "No module named 'deleted'" in done.stderr
+
+
+def test_a_configuration_outside_the_repository_describes_the_current_folder(repo, tmp_path):
+    project(repo.path, "tool.py", seconds=0)
+    (tmp_path / "outside.toml").write_text('[target]\nentry = "tool.py"\nrequirements = "needs.txt"\n')
+    label(repo.path, "x", "--config", tmp_path / "outside.toml").assert_refused(f"no {repo.path / 'needs.txt'}")
+
+
+def test_it_waits_for_a_comparison_that_is_being_timed(tmp_path):
+    command = [*PROGRAM, "hotspots", "--label", "x", "--entry", "t.py", "--workdir", workdir(), "--formats", "json"]
+    messages = project(tmp_path, "t.py", seconds=0) / "messages"
+    with messages.open("w") as stream, Workdir(workdir()).exclusive():
+        process = subprocess.Popen([*command, "--python", sys.executable], cwd=tmp_path, stdout=stream, stderr=stream)
+        wait_until(lambda: "waiting until it ends" in messages.read_text() or process.poll() is not None)
+        assert process.poll() is None and "Profiling" not in messages.read_text()
+    assert process.wait(120) == 0
+
+
+def test_a_report_does_not_outlive_the_profiles_that_it_was_about(tmp_path):
+    for name in "ab":
+        scalene_file(tmp_path / f"{name}.json", "/x", LINES, 4.0)
+    for formats in ("md", "json"):
+        assert hotspots(tmp_path, "--compare", "a.json", "b.json", "--formats", formats).status == 0
+    assert [path.name for path in (tmp_path / ".scalene-profiles" / "a-vs-b").glob("hot*")] == ["hotspots.json"]
+
+
 def test_a_failed_run_does_not_replace_a_good_profile(tmp_path):
     good = project(tmp_path, seconds=0) / ".scalene-profiles" / "x.json"
     good.parent.mkdir()
@@ -111,6 +173,7 @@ def test_a_failed_run_does_not_replace_a_good_profile(tmp_path):
         (("--label", "x", "--entry", "nowhere.py"), "there is no file"),
         (("--label", "x", "--source-dir", "src"), "--entry"),
         (("--label", "x", "--scalene-arg", "--memory"), "CPU-only"),
+        (("--label", "x", "--formats", "html"), "list of md,json,png"),
         (("--compare", "a", "b"), "neither a file nor a label"),
         (("--compare", "a", "b", "--", "analyze"), "runs nothing"),
         ((), "--label --compare is required"),
@@ -124,7 +187,7 @@ def test_bad_usage_names_the_cause(tmp_path, args, phrase):
 def test_a_terminal_is_asked_for_what_is_missing(tmp_path):
     ours, theirs = pty.openpty()
     os.write(ours, b"analyze\nmy workload\n")
-    command = [*PROGRAM, "hotspots", "--label", "x", "--python", sys.executable]
+    command = [*PROGRAM, "hotspots", "--label", "x", "--python", sys.executable, "--workdir", workdir()]
     done = subprocess.run(command, cwd=project(tmp_path), stdin=theirs, capture_output=True, text=True, timeout=120)
     os.close(ours)
     os.close(theirs)
@@ -175,6 +238,7 @@ def test_a_profile_saved_on_windows_reads_the_same(tmp_path, saved):
         ('{"elapsed_time_sec": NaN, "files": {}}', "elapsed_time_sec"),
         ('{"elapsed_time_sec": 1, "files": {}}', "no line has any time"),
         ('{"perf_compare": {"elapsed_s": -1, "stacks": []}}', "negative"),
+        ('{"perf_compare": {"elapsed_s": 0, "interval_s": 0, "stacks": []}}', "between samples"),
     ],
 )
 def test_what_is_no_whole_profile_is_refused(tmp_path, content, phrase):

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from pipeline.analysis.hotspots import explain
 from pipeline.analysis.line_changes import changes_between
-from pipeline.model.hotspots import Changes, Profile
+from pipeline.model.hotspots import Changes, Profile, case_file_name
 from pipeline.model.names import file_name
 from pipeline.model.report import Report
 from pipeline.model.runs import Case, Recording, Variant
@@ -33,8 +33,7 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
             continue
         profiles[run.case][run.variant].append(profile)
         if viewable := recording.blobs.get(run.blobs.get("scalene", "")):
-            size = "" if run.size is None else f"@{run.size}"
-            files.setdefault(f"profiles/{file_name(run.test + size)}/{file_name(run.variant)}.json", viewable)
+            files.setdefault(f"profiles/{case_file_name(run.case)}/{file_name(run.variant)}.json", viewable)
     variants, threshold_pct = recording.experiment.variants, recording.experiment.plan.threshold_pct
     changes = {variant.name: _stored_changes(variant, recording) for variant in variants}
     order = {test.name: position for position, test in enumerate(report.tests)}

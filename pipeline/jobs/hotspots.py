@@ -1,11 +1,9 @@
 """The `hotspots` command: profile the working tree as it is, or compare two profiles."""
 
 import logging
-import math
 import os
 import re
 import shlex
-import tempfile
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -13,22 +11,15 @@ from pathlib import Path
 from pipeline import outdir
 from pipeline.analysis.hotspots import explain
 from pipeline.analysis.line_changes import changes_between
-from pipeline.jobs.hotspot_program import completed_args, environment_for, find_program, variables_for
-from pipeline.measure import profiling
-from pipeline.measure.output import plain
-from pipeline.measure.overlay import overlay_for
-from pipeline.measure.work import Command, Profiling
+from pipeline.jobs.hotspot_run import RunFailedError, profile_once
 from pipeline.model.hotspots import Findings
 from pipeline.model.names import file_name
 from pipeline.model.runs import Case
 from pipeline.readers import scalene
 from pipeline.readers.scalene import Saved
 from pipeline.secrets import Masker
-from pipeline.targets.project import workdir_of
-from variants.cache import Workdir, write_atomically
+from variants.cache import write_atomically
 from variants.errors import UsageError, did_you_mean
-from variants.process import Supervisor, end_of, inherited_env
-from variants.repository import Repository
 
 log = logging.getLogger(__name__)
 FOLDER = Path(".scalene-profiles")
@@ -48,57 +39,23 @@ def examine(flags: Namespace) -> tuple[Findings | None, Path]:
         )
     folder = flags.outdir or FOLDER / label
     outdir.check(folder)
-    saved = _profile(flags, FOLDER / f"{label}.json")
-    if saved is None:
+    path, mask = FOLDER / f"{label}.json", Masker()
+    warnings: list[str] = []
+    try:
+        saved, report, output = profile_once(flags, warnings)
+    except RunFailedError as error:
+        kept = f"{path} is as it was." if path.exists() else "No profile was saved."
+        log.error("\n".join([*map(mask, warnings), str(error), kept]))
         return None, folder
-    explanation = explain(Case(label), (label, [saved.profile]))
-    return Findings(explanation, _next_steps(saved, label, FOLDER / f"{label}.json"), _caveats(label, saved)), folder
-
-
-def _profile(flags: Namespace, path: Path) -> Saved | None:
-    profiling.check_scalene_args(flags.scalene_arg)
-    if flags.repo and not flags.repo.is_dir():
-        raise UsageError(f"--repo: {flags.repo} is not a folder. Check the path.")
-    start = (flags.repo or Path.cwd()).resolve()
-    repository = Repository.find(start)
-    program = find_program(flags, start, repository)
-    args = completed_args(program, flags.args)
-    workdir = Workdir(flags.workdir.resolve()) if flags.workdir else workdir_of(start, repository)
-    workdir.create()
-    environment = environment_for(program, flags.python, workdir)
-    settings = Profiling(program.root, overlay_for(environment, workdir), tuple(flags.scalene_arg))
-    command = Command((str(environment.python), str(program.entry), *args), profiling=settings)
+    saved = replace(saved, flags=tuple(mask(word).encode(errors="replace").decode() for word in _program_flags(flags)))
     _make_folder()
-    mask = Masker()
-    log.info("Profiling %s", mask(shlex.join([program.entry.name, *args])))
-    with tempfile.TemporaryDirectory(prefix="perf-compare-") as scratch, Supervisor() as supervisor:
-        result, output = Path(scratch, "profile.json"), Path(scratch, "output")
-        outcome = supervisor.run(
-            profiling.scalene_argv(command, result, viewable=True),
-            cwd=Path.cwd(),
-            env={**inherited_env(), **variables_for(program, environment, workdir)},
-            stdout=output,
-            stderr=output,
-            timeout_s=flags.timeout or math.inf,
-        )
-        if refusal := profiling.refusal(result):
-            raise UsageError(f"--scalene-arg: Scalene refused '{shlex.join(flags.scalene_arg)}': {refusal}.")
-        try:
-            if not outcome.ok:
-                raise ValueError(f"{program.entry.name} {outcome.reason}. The end of its output:\n{end_of(output)}")
-            saved, report = profiling.read_result(result, mask)
-            if not saved.profile.stacks:
-                raise ValueError(f"No sample fell in {program.root}. Profile a longer run, or check --source-dir.")
-        except ValueError as error:
-            kept = f"{path} is as it was." if path.exists() else "No profile was saved."
-            log.error("%s\n%s", mask(plain(str(error), {})), kept)
-            return None
-        saved = replace(saved, flags=tuple(map(mask, _program_flags(flags))))
-        write_atomically(path.with_suffix(".log"), mask(output.read_text(errors="replace")).encode(errors="replace"))
-    empty = {"elapsed_time_sec": saved.profile.elapsed_s, "files": {}}
-    write_atomically(path, scalene.saved_json(saved, report or empty))
+    write_atomically(path.with_suffix(".log"), output.encode(errors="replace"))
+    write_atomically(path, scalene.saved_json(saved, report))
     log.info("Saved %s; the program's output is in %s", path, path.with_suffix(".log"))
-    return saved
+    explanation = explain(Case(label), (label, [saved.profile]))
+    return Findings(
+        explanation, _next_steps(saved, label, path), (*map(mask, warnings), *_caveats(label, saved))
+    ), folder
 
 
 def _make_folder() -> None:

@@ -4,12 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from pipeline.model.names import file_name
 from pipeline.model.runs import Case
 
 TimeKind = Literal["python", "native", "system"]
 Status = Literal["regressed", "improved", "new", "gone", "same"]
 """`same` means that no change was shown beyond the noise, not that there is none."""
 Range = tuple[float, float]
+CONTEXT_LINES = 3
+"""Kept and shown on each side of a hotspot."""
+
+
+def case_file_name(case: Case) -> str:
+    return file_name(case.test if case.size is None else f"{case.test}@{case.size}")
 
 
 class Frame(NamedTuple):

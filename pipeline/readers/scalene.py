@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from pipeline.analysis.outline import MODULE, outline
-from pipeline.model.hotspots import Frame, Profile, Stack
+from pipeline.model.hotspots import CONTEXT_LINES, Frame, Profile, Stack
 from pipeline.readers.text import decode, read_text
 from variants.errors import UsageError
 
@@ -21,7 +21,6 @@ KEY = "perf_compare"
 LIMIT_MB = 512
 SOURCE_LIMIT_BYTES = 2 << 20
 _PROFILE = TypeAdapter(Profile)
-_CONTEXT_LINES = 3
 _WITH_CONTEXT = 40
 _LONGEST_LINE = 200
 # Scalene's own intervals are random, which doubles the variance of the 0.01 s that it aims at.
@@ -108,6 +107,7 @@ def source_of(path: Path) -> str:
 def saved_json(saved: Saved, report: Mapping[str, Any]) -> bytes:
     """Scalene's JSON, with all that `read` needs beside it."""
     record = {**json.loads(dump(saved.profile)), "sources": saved.sources, "flags": saved.flags}
+    report = report or {"elapsed_time_sec": saved.profile.elapsed_s, "files": {}}
     return json.dumps({**report, KEY: record}, separators=(",", ":")).encode()
 
 
@@ -170,6 +170,8 @@ def _checked(profile: Profile) -> Profile:
     times += [value for s in profile.stacks for value in (s.python_s, s.native_s, s.system_s, s.child_s, s.idle_s)]
     if not all(math.isfinite(time) and 0 <= time < 1e9 for time in times):
         raise ValueError("a time is negative or too large")
+    if not profile.interval_s:
+        raise ValueError("the time between samples is zero")
     if not all(stack.frames for stack in profile.stacks):
         raise ValueError("a stack is empty")
     return profile
@@ -192,7 +194,7 @@ def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
     cost: Counter[Frame] = Counter()
     for stack in profile.stacks:
         cost[stack.frames[-1]] += round(1000 * (stack.seen_s + stack.child_s))
-    around = range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)
+    around = range(-CONTEXT_LINES, CONTEXT_LINES + 1)
     wanted = {(frame.file, frame.line) for frame in frames}
     wanted |= {(frame.file, frame.line + step) for frame, _ in cost.most_common(_WITH_CONTEXT) for step in around}
     lines = {file: text.split("\n") for file, text in sources.items() if text}

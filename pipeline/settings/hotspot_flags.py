@@ -1,7 +1,5 @@
 """The flags of `hotspots`."""
 
-from argparse import ArgumentTypeError
-
 from pipeline.settings import flags, values
 from pipeline.settings.values import Parser, path
 
@@ -22,14 +20,6 @@ def add_flags(parser: Parser) -> None:
     add("--timeout", type=values.positive, metavar="SECONDS", help="for the profiled run (default: none)")
     add = parser.add_argument_group("what comes out").add_argument
     add("--outdir", type=path, metavar="DIR", help="for the report (default: .scalene-profiles/NAME or A-vs-B)")
-    add("--formats", type=_formats, default=_FORMATS, metavar="LIST", help="of md,json,png; json alone is also printed")
+    formats = values.formats_of(_FORMATS)
+    add("--formats", type=formats, default=_FORMATS, metavar="LIST", help="of md,json,png; json alone is also printed")
     flags.add_place_flags(parser)
-
-
-def _formats(text: str) -> tuple[str, ...]:
-    names = tuple(name.strip().lower() for name in text.split(",") if name.strip())
-    if names == ("all",):
-        return _FORMATS
-    if not names or not set(names) <= set(_FORMATS):
-        raise ArgumentTypeError(f"'{text}' is not a comma-separated list of {','.join(_FORMATS)}")
-    return names
