@@ -12,8 +12,11 @@ import pytest
 from pipeline.measure import profiling
 from pipeline.measure.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling
+from pipeline.model.runs import Run
+from pipeline.store import Blobs
 from variants.cache import Workdir
-from variants.environments import ready_environment
+from variants.environments import Environment, ready_environment
+from variants.errors import UsageError
 
 # Another interpreter can be tried by naming it here; Scalene is then installed for it.
 PYTHON = os.environ.get("LAUNCHER_TEST_PYTHON", sys.executable)
@@ -255,6 +258,39 @@ def test_the_work_of_threads_is_not_given_to_the_line_that_waits_for_them(progra
     assert program.run()[0] == 0
     seen = program.seconds()
     assert 0.25 < seen["pooled"] < 0.6 and seen["idle"] < 0.05
+
+
+def test_the_time_of_an_operator_is_not_given_to_the_next_function_that_starts(program):
+    program.write("""
+        def innocent(): pass
+        def search(haystack):
+            for _ in range(15):
+                found = -1 in haystack
+                innocent()
+        search([0] * 3_000_000)
+    """)
+    assert program.run()[0] == 0
+    seen = program.seconds()
+    assert seen["search"] > 0.05 and seen["innocent"] < 0.2 * seen["search"]
+
+
+@pytest.mark.parametrize("deafen", ["signal(SIGURG, SIG_IGN)", "pthread_sigmask(SIG_BLOCK, [SIGURG])"])
+def test_a_program_that_stops_the_samples_has_no_profile_rather_than_a_short_one(program, deafen):
+    program.write(f"{SPIN}from signal import *\nspin(0.05)\n{deafen}\nspin(0.1)")
+    assert program.run() == (0, "", "")
+    with pytest.raises(ValueError, match="SIGURG"):
+        program.profile()
+
+
+def test_a_run_that_ends_before_any_sample_has_no_python_time_rather_than_zero(program, tmp_path):
+    program.write("pass").run(scalene_args=("--cpu-sampling-rate", "5"))
+    run = profiling.with_profile(Run("t", None, "v", 1, "s", "scalene"), program.result, Blobs(tmp_path), str)
+    assert (run.status, list(run.values)) == ("ok", ["scalene_s"])
+
+
+def test_too_old_a_python_is_refused_before_anything_is_installed(tmp_path):
+    with pytest.raises(UsageError, match=r"3\.9 or later, not 3\.8\.18"):
+        overlay_for(Environment(tmp_path / "python", "3.8.18", "cpython-38"), Workdir(tmp_path))
 
 
 def test_a_source_file_in_latin_1_still_gives_scalenes_own_report(program):

@@ -77,6 +77,9 @@ def main() -> None:
 
     def finish() -> None:
         if os.getpid() == pid:
+            if not session.is_sampling():
+                write({"lost": True})
+                return
             record = {**session.stop(), "args": argv[1:]}
             with apart:
                 write({**(session.report(argv) if settings["viewable"] else {}), "perf_compare": record})

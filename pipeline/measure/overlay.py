@@ -7,6 +7,7 @@ from pathlib import Path
 
 from variants.cache import Workdir, cached, digest
 from variants.environments import Environment, uv
+from variants.errors import UsageError
 from variants.process import run_tool
 
 # Scalene asks for numpy and more, but CPU-only mode imports just these.
@@ -18,6 +19,8 @@ _MODULES = (
 
 
 def overlay_for(environment: Environment, workdir: Workdir) -> Path:
+    if [int(part) for part in environment.version.split(".")[:2]] < [3, 9]:
+        raise UsageError(f"Profiling needs Python 3.9 or later, not {environment.version}. Give another with --python.")
     version = metadata.version("scalene")
     if environment.abi == sysconfig.get_config_var("SOABI"):
         # Our own copy will do, and needs no network.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.measure.work import Command
+from pipeline.model.hotspots import Split
 from pipeline.model.runs import Run
 from pipeline.readers import scalene
 from pipeline.store import Blobs
@@ -47,11 +48,14 @@ def warm_up_argv(command: Command) -> tuple[str, ...]:
 def read_result(result: Path, clean: Callable[[str], str]) -> tuple[scalene.Saved, dict[str, Any]]:
     """The profile, and Scalene's own report if it wrote one. Raises ValueError with what is wrong."""
     try:
-        return scalene.from_launcher(json.loads(result.read_bytes()), clean)
+        document = json.loads(result.read_bytes())
+        if "lost" not in document:
+            return scalene.from_launcher(document, clean)
     except OSError:
         raise ValueError("Scalene wrote nothing, as when a program replaces itself with another.") from None
     except (ValueError, LookupError, TypeError):
         raise ValueError("Scalene wrote no usable profile.") from None
+    raise ValueError("The program took over or blocked SIGURG, which times the samples, so part of it was not seen.")
 
 
 def refusal(result: Path) -> str:
@@ -72,10 +76,8 @@ def with_profile(run: Run, result: Path, blobs: Blobs, clean: Callable[[str], st
     kept = {"profile": blobs.add(scalene.dump(profile))}
     if report.get("files"):
         kept["scalene"] = blobs.add(json.dumps(report, separators=(",", ":")).encode())
-    values = {
-        "scalene_s": profile.elapsed_s,
-        "python_s": sum(stack.python_s for stack in profile.stacks),
-        "native_s": sum(stack.native_s for stack in profile.stacks),
-        "system_s": sum(stack.system_s for stack in profile.stacks),
-    }
+    # A run that ended before the first sample does not say of what kind its time was.
+    kinds = Split._fields if profile.stacks else ()
+    values = {"scalene_s": profile.elapsed_s}
+    values |= {kind: sum(getattr(stack, kind) for stack in profile.stacks) for kind in kinds}
     return replace(run, values=values, blobs=kept)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import opcode
 import os
 import resource
 import threading
@@ -15,6 +16,7 @@ from typing import NamedTuple
 _LATE_S = 0.0003
 _IMPORTING = "<frozen importlib._bootstrap"
 _COMPILING = ("source_to_code", "_cache_bytecode")
+_RESUME = opcode.opmap.get("RESUME")
 _FIELDS = ("python_s", "native_s", "system_s", "child_s", "idle_s")
 
 
@@ -82,6 +84,8 @@ class Recorder:
             # A timer of CPU time fires only at the kernel's ticks, and so is always late.
             is_late = own > self._interval_s + _LATE_S
             native = (own - kernel) * (is_late if self._counts_waiting else bool(main and self._is_at_call(main)))
+            if wall - span.queued > self._interval_s + _LATE_S and main and _has_just_begun(main):
+                main = main.f_back
             self._book(main, own - kernel - native, native + helped, kernel + idle - child, child, idle - child)
         return list(working)
 
@@ -144,6 +148,12 @@ def _line_of(frame: FrameType) -> int:
         return frame.f_lineno
     lines = [line for start, _, line in frame.f_code.co_lines() if line and start <= frame.f_lasti]
     return lines[-1] if lines else frame.f_code.co_firstlineno
+
+
+def _has_just_begun(frame: FrameType) -> bool:
+    """Python takes no signal after an operator such as `a @ b`; the next function to start has no part in its time."""
+    at = frame.f_lasti
+    return at < 0 or frame.f_code.co_code[at] == _RESUME
 
 
 def _inside(modules: list[str]) -> str:

@@ -125,6 +125,9 @@ class Session:
             self._recorder.leave_out(time.thread_time() - began)
             self._timer.arm()
 
+    def is_sampling(self) -> bool:
+        return self._timer.is_heard()
+
     def stop(self) -> dict[str, object]:
         self._timer.stop()
         self._scalene._Scalene__stats.stop_clock()

@@ -36,6 +36,7 @@ class Timer:
             raise OSError(ctypes.get_errno(), "cannot make a timer")
 
     def start(self, handler: Callable[[int, Any], None]) -> None:
+        self._handler = handler
         signal.signal(SIGNAL, handler)
         # Native code that is not ready for an interrupted call must not see one.
         signal.siginterrupt(SIGNAL, False)
@@ -48,6 +49,12 @@ class Timer:
     def arm(self) -> None:
         if os.getpid() == self._pid:
             self._library.timer_settime(self._id, 0, self._setting, None)
+
+    def is_heard(self) -> bool:
+        """False once the program has set its own handler, or left the main thread deaf to the signal."""
+        is_main = threading.current_thread() is threading.main_thread()
+        is_blocked = is_main and SIGNAL in signal.pthread_sigmask(signal.SIG_BLOCK, [])
+        return signal.getsignal(SIGNAL) is self._handler and not is_blocked
 
     def stop(self) -> None:
         self._pid = 0
