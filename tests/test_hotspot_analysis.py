@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,10 +10,12 @@ import pytest
 from pipeline.analysis.hotspots import explain
 from pipeline.analysis.line_changes import changes_between
 from pipeline.analysis.outline import outline
+from pipeline.analysis.report import analyse
 from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.runs import Case
 from pipeline.readers import scalene
 from plots.exports import hotspot_words, hotspots
+from tests import synthetic
 
 F = "def f():\n    first = prepare_things()\n    return slow_f(first)\n"
 G = "def g():\n    second = other_things()\n    return slow_g(second)\n"
@@ -109,6 +112,33 @@ def test_time_that_passes_between_the_lines_of_one_loop_is_no_change():
     files = {"a.py": "def f():\n    for i in data:\n        x += i\n"}
     assert not compare(files, {"x +=": 2}, files, {"for i": 1, "x +=": 1}).changes
     assert compare(files, {"x +=": 2}, files, {"for i": 1, "x +=": 2}).changes
+
+
+def test_a_slower_line_in_a_loop_is_not_hidden_by_a_saving_outside_the_loop():
+    files = {"a.py": "def f():\n    prepare()\n    for i in data:\n        x += i\n"}
+    found = compare(files, {"prepare": 2, "x +=": 1}, files, {"prepare": 0.5, "x +=": 3})
+    assert [(one.line, one.status) for one in found.changes] == [(4, "regressed"), (2, "improved")]
+
+
+def test_a_small_changed_line_is_not_blamed_for_what_a_function_lost_over_many():
+    files = {"a.py": "def f():\n" + "".join(f"    step_{n:02}()\n" for n in range(30)) + "def g():\n    small()\n"}
+    old = {"small": 0.01, **{f"step_{n:02}": 0.02 for n in range(30)}}
+    new = {"small": 0.15, **{f"step_{n:02}": 0.06 for n in range(30)}}
+    found = compare(files, old, files, new)
+    assert [one.function for one in found.changes] == ["g"]
+    assert hotspot_words.largest_change(found, 1) == "f in a.py, regressed, +1.20 s over several lines"
+    assert hotspot_words.largest_change(found, -1) == ""
+
+
+def test_the_cause_of_the_worst_regression_comes_first():
+    factors = {"faster": 0.2, "slower": 1.5, "slowest": 3}
+    values = {test: {"old": synthetic.noisy(1, 10), "new": synthetic.noisy(by, 10)} for test, by in factors.items()}
+    files = {"a.py": F}
+    explanations = tuple(
+        replace(compare(files, {"slow_f": 1}, files, {"slow_f": by}), case=Case(test)) for test, by in factors.items()
+    )
+    causes = hotspots.top_causes(replace(analyse(synthetic.recording(values)), explanations=explanations))
+    assert [cause.split()[1] for cause in causes] == ["slowest", "slower", "faster"]
 
 
 def sampled(generator, means, noise):

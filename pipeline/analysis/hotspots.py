@@ -9,13 +9,23 @@ from pipeline.analysis.advice import Evidence, advise, advise_on_wait
 from pipeline.analysis.call_tree import call_tree
 from pipeline.analysis.line_changes import Follower
 from pipeline.analysis.line_noise import Noise, centre, run_variance, speed_ratio
-from pipeline.model.hotspots import Changes, Explanation, Frame, Hotspot, Profile, SourceLine, Split, Stack, TimeKind
+from pipeline.model.hotspots import (
+    CONTEXT_LINES,
+    Changes,
+    Explanation,
+    Frame,
+    Hotspot,
+    Profile,
+    SourceLine,
+    Split,
+    Stack,
+    TimeKind,
+)
 from pipeline.model.runs import Case
 
 _TOP = 10
 _MOST_CHANGED = 30
 _LEAST_SHARE = 0.005
-_CONTEXT_LINES = 3
 _KINDS: tuple[TimeKind, ...] = ("python", "native", "system")
 _Rounds = list[list[Stack]]
 """Some of the stacks of each round."""
@@ -188,12 +198,18 @@ class _Sides:
 
     def _only_shifted(self, key: Frame, rounds: _Rounds, change_s: float) -> bool:
         """Python takes signals at few points of a loop, so its time can pass from line to line at no real change."""
-        was = self._was.get(key)
-        in_loop = (key.file, key.line) in self._loops[1] or (was and (was.file, was.line) in self._loops[0])
-        if not in_loop or sum(_totals(rounds, lambda s: (-s.seen_s if s.inside else s.seen_s) - s.child_s)) <= 0:
+        own_s = sum(_totals(rounds, lambda s: (-s.seen_s if s.inside else s.seen_s) - s.child_s))
+        if not self._in_loop(key) or own_s <= 0:
             return False
-        before, after = (centre(_totals(side[key._replace(line=0)], _seen)) for side in self._functions)
+        before, after = (
+            centre(_totals(side[key._replace(line=0)], lambda s: s.seen_s * self._in_loop(s.frames[-1])))
+            for side in self._functions
+        )
         return (after - before) / change_s < 0.5
+
+    def _in_loop(self, key: Frame) -> bool:
+        was = self._was.get(key)
+        return (key.file, key.line) in self._loops[1] or (was is not None and (was.file, was.line) in self._loops[0])
 
     def _placed(self, key: Frame, hotspot: Hotspot) -> Hotspot:
         """A line that the variant never ran is shown as the baseline had it."""
@@ -205,7 +221,7 @@ class _Sides:
             SourceLine(
                 line, source[frame.file, line], not is_old and self._follower.is_touched(key._replace(line=line))
             )
-            for line in range(frame.line - _CONTEXT_LINES, frame.line + _CONTEXT_LINES + 1)
+            for line in range(frame.line - CONTEXT_LINES, frame.line + CONTEXT_LINES + 1)
             if (frame.file, line) in source
         ]
         return replace(

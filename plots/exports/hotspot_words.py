@@ -47,11 +47,28 @@ def change(value: float | None) -> str:
     return "-" if value is None else f"{round(value, 2) + 0.0:+.2f} s"
 
 
-def cause(hotspot: Hotspot, is_wait: bool = False) -> str:
-    """One changed hotspot in a phrase."""
+def _cause(hotspot: Hotspot, is_wait: bool) -> str:
     what = "waiting for a child process" if is_wait else _METRIC[hotspot.kind]
     text = f"{hotspot.place} in {hotspot.function}, {hotspot.status}, {change(hotspot.change_s)} of {what}"
     return ", ".join(filter(None, (text, _link_to_branch(hotspot))))
+
+
+def largest_change(one: Explanation, sign: int = 0) -> str:
+    """In a phrase, or nothing. A `sign` of 1 looks only at what got slower, and -1 at what got faster."""
+    line, function = (
+        next((hotspot for hotspot in ranked if hotspot.changed and sign * (hotspot.change_s or 0) >= 0), None)
+        for ranked in (one.changes, one.functions)
+    )
+    # A small line that passes the noise must not be blamed for what a function lost over many lines.
+    if function and (line is None or _outweighs(function, line)):
+        where = f"{function.function} in {function.file}"
+        return f"{where}, {function.status}, {change(function.change_s)} over several lines"
+    return _cause(line, line in one.waits) if line else ""
+
+
+def _outweighs(function: Hotspot, line: Hotspot) -> bool:
+    elsewhere = (function.file, function.function) != (line.file, line.function)
+    return elsewhere and abs(function.change_s or 0) > 2 * abs(line.change_s or 0)
 
 
 def _link_to_branch(hotspot: Hotspot) -> str:
@@ -79,10 +96,8 @@ def verdict(one: Explanation) -> str:
         text = f"{subject} took {seconds(one.elapsed_s)}, and no line of the project stands out"
     if not one.baseline:
         return f"{text}."
-    if one.changes:
-        return f"{text}; the largest change is at {cause(one.changes[0], one.changes[0] in one.waits)}."
-    if spread := [function for function in one.functions if function.changed]:
-        return f"{text}; {spread[0].function} {spread[0].status} by {change(spread[0].change_s)}, over several lines."
+    if largest := largest_change(one):
+        return f"{text}; the largest change is at {largest}."
     return f"{text}; no line changed by more than the noise."
 
 

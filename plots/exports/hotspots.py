@@ -8,6 +8,7 @@ from pathlib import Path
 from pipeline.model.hotspots import Explanation, Hotspot
 from pipeline.model.report import Report
 from pipeline.model.runs import Case
+from plots import words
 from plots.exports import hotspot_words, markdown
 from plots.exports.hotspot_words import Code, Command, Heading, Piece, Table
 
@@ -22,32 +23,28 @@ _TIMES = ("wall_s", "cpu_s")
 
 
 def changed_cases(report: Report) -> dict[tuple[Case, str], str]:
-    """The verdict of each case and variant whose time is `worse` or `better`; wall time has the last word."""
+    """The verdict of each case and variant whose time changed, the worst first; wall time has the last word."""
     results = [r for r in report.judged if r.verdict in ("better", "worse") and r.metric in _TIMES]
-    return {(r.case, r.variant): r.verdict for r in sorted(results, key=lambda r: r.metric == "wall_s")}
+    deciding = {(r.case, r.variant): r for r in sorted(results, key=lambda r: r.metric == "wall_s")}
+    return {(r.case, r.variant): r.verdict for r in words.worst_first(deciding.values())}
 
 
 def top_causes(report: Report) -> list[str]:
-    """For the terminal and the summary: a line for each case that changed."""
-    verdicts = changed_cases(report)
+    """For the terminal and the summary: a line for each case that changed, the worst first."""
+    compared = {(one.case, one.variant): one for one in report.explanations if one.baseline}
     return [
         f"Why {one.case} is {verdict} on {one.variant} (profiled seconds): {_top_cause(one, verdict == 'worse')}."
-        for one in report.explanations
-        if one.baseline and (verdict := verdicts.get((one.case, one.variant)))
+        for key, verdict in changed_cases(report).items()
+        if (one := compared.get(key))
     ]
 
 
 def _top_cause(one: Explanation, is_worse: bool) -> str:
-    def agrees(hotspot: Hotspot) -> bool:
-        return hotspot.changed and ((hotspot.change_s or 0) > 0) == is_worse
-
-    if lines := list(filter(agrees, one.changes)):
-        rest = f"; {len(lines) - 1} more in hotspots.md" if len(lines) > 1 else ""
-        return hotspot_words.cause(lines[0], lines[0] in one.waits) + rest
-    if function := next(filter(agrees, one.functions), None):
-        return f"{function.function} in {function.file}, {hotspot_words.change(function.change_s)} over several lines"
-    text = f"no single line stands out from the noise of {one.rounds} profiled round(s)"
     sign = 1 if is_worse else -1
+    if largest := hotspot_words.largest_change(one, sign):
+        lines = sum(sign * (hotspot.change_s or 0) > 0 for hotspot in one.changes)
+        return f"{largest}; {lines - 1} more in hotspots.md" if lines > 1 else largest
+    text = f"no single line stands out from the noise of {words.plural(one.rounds, 'profiled round')}"
     nearest = max((*one.hotspots, *one.waits), key=lambda hotspot: sign * (hotspot.change_s or 0), default=None)
     if nearest and sign * (nearest.change_s or 0) > _WORTH_A_LOOK * one.elapsed_s:
         return f"{text}; the nearest is {nearest.place}, {hotspot_words.change(nearest.change_s)}"
@@ -84,7 +81,7 @@ def write(report: Report, folder: Path) -> None:
     parts = ["# Hotspots", hotspot_words.PROFILED, *(f"- {markdown.text(line)}" for line in top_causes(report))]
     for one in sorted(report.explanations, key=lambda one: ((one.case, one.variant) not in verdicts, not one.changes)):
         parts.append(f"## {markdown.text(f'{one.case}: {title(one)}')}")
-        commands = [("Change the code, then measure and profile this test again", _again(report, one.case))]
+        commands = [("Measure and profile this test again", _again(report, one.case))]
         parts.append(as_markdown(hotspot_words.pieces(one, commands), "###"))
     (folder / "hotspots.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from pathlib import Path
 
-from pipeline.model.hotspots import Explanation, Hotspot
+from pipeline.model.hotspots import Explanation, Hotspot, case_file_name
 from pipeline.model.names import file_name
 from pipeline.model.report import Report
 from plots.exports import hotspot_words
 from plots.exports.hotspots import changed_cases, title
 from plots.figures import canvas
+from plots.words import plural
 
 _MOST_ROWS = 12
 _FEWEST_ROWS = 6
@@ -21,8 +22,7 @@ def write(report: Report, folder: Path) -> None:
     names: dict[str, int] = defaultdict(int)
     for one in report.explanations:
         if one.baseline and (one.case, one.variant) in verdicts:
-            size = "" if one.case.size is None else f"@{one.case.size}"
-            name = f"{file_name(one.case.test + size)}_{file_name(one.variant)}"
+            name = f"{case_file_name(one.case)}_{file_name(one.variant)}"
             names[name] += 1
             name += f"-{names[name]}" * (names[name] > 1)
             draw(one, f"{one.case}: {title(one)}", folder / "per_test" / f"{name}_hotspots.png")
@@ -58,7 +58,8 @@ def draw(one: Explanation, heading: str, path: Path) -> None:
         0.5, 1 - 0.15 / height_in, canvas.shortened(heading, 100), ha="center", va="top", size=12, weight="bold"
     )
     elapsed = f"{hotspot_words.seconds(one.baseline_elapsed_s)} to {hotspot_words.seconds(one.elapsed_s)}"
-    note = f"Whole run: {elapsed}. Lines show the noise of {one.rounds} round(s); grey bars are not shown to differ."
+    rounds = plural(one.rounds, "round")
+    note = f"Whole run: {elapsed}. Lines show the noise of {rounds}; grey bars are not shown to differ."
     figure.text(0.5, 0.12 / height_in, note, ha="center", size=8, color="#555555")
     canvas.save(figure, path)
 
