@@ -133,7 +133,12 @@ def _system(path: Path, notes: list[str]) -> dict[str, str]:
     try:
         with parts.open_csv(path, "command") as sheet:
             if sheet.titles and len(rows := list(islice(sheet.rows(), 2))) == 1:
-                return {key: cell.strip() for key, cell in zip(sheet.keys, rows[0], strict=False) if key}
+                system = {key: cell.strip() for key, cell in zip(sheet.keys, rows[0], strict=False) if key}
+                # Peaks are worked out from the clocks, so 1.600 must not pass for 1600 MHz.
+                for clock in (system.get(key, "") for key in ("max_sclk", "max_mclk")):
+                    if clock[:1].isdecimal():
+                        sheet.number(clock)
+                return system
         notes.append("No system information: sysinfo.csv should have a header and one row.")
     except UsageError as error:
         notes.append(f"No system information. {error}" if path.exists() else "The folder has no sysinfo.csv.")
