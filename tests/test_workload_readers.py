@@ -239,6 +239,12 @@ def test_timestamps_that_a_spreadsheet_rounded_give_no_duration(tmp_path, form):
     assert read(tmp_path).kernels[0].timing.total_ns == 20
 
 
+def test_a_clock_with_a_thousands_point_gives_no_peak(tmp_path):
+    (make_folder(tmp_path) / "sysinfo.csv").write_text("command;gpu_arch;max_sclk\n./app;gfx90a;1.700\n")
+    workload = read(tmp_path)
+    assert not workload.system and "sysinfo.csv: line 2 has '1.700'" in workload.notes[0]
+
+
 def test_damaged_side_files_cost_only_their_own_part(tmp_path):
     make_folder(tmp_path)
     (tmp_path / "sysinfo.csv").write_text("")
@@ -322,3 +328,8 @@ def test_short_names_tell_kernels_apart():
     assert len(set(short[:4])) == 4 and max(map(len, short)) <= 56
     assert short[4:] == ["gemm<float, 128>", "gemm<float, 128>", "g"]
     assert short_names(names[2:3]) == {names[2]: short[2]}
+
+
+def test_a_short_name_is_the_function_and_not_its_return_type():
+    name = "std::enable_if<((8)>(0))&&is<c10::Half>::value, void>::type vllm::rms_norm<c10::Half, 8>(c10::Half*, int)"
+    assert list(short_names([name, "my kernel(2)"]).values()) == ["rms_norm<Half, 8>", "my kernel"]

@@ -27,11 +27,16 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 def _bare(name: str) -> str:
     text = _NAMESPACE.sub("", name.removeprefix("void "))
-    depth = 0
+    angles = brackets = start = 0
     for place, character in enumerate(text):
-        depth += (character == "<") - (character == ">")
-        if character == "(" and not depth and place:
-            return text[:place].rstrip()
+        if character == "(" and not (angles or brackets) and place:
+            # Only a template's name has a return type before it, and that may be a long template itself.
+            return text[start if text[place - 1] == ">" else 0 : place].rstrip()
+        brackets += (character == "(") - (character == ")")
+        if not brackets:
+            angles += (character == "<") - (character == ">")
+            if character == " " and not angles:
+                start = place + 1
     return text or "(unnamed)"
 
 
