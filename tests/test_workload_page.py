@@ -96,6 +96,19 @@ def test_a_kernel_at_the_ridge_lies_where_the_ceilings_meet(tmp_path, view):
     assert [dot.get_attribute(name) for name in ("cx", "cy")] == [slope.get_attribute(name) for name in ("x2", "y2")]
 
 
+def test_a_kernel_without_a_dot_is_not_said_to_be_idle_unless_it_was(tmp_path, view):
+    path = make_database(tmp_path / "a.db", durations={"idle": [3], "unmeasured": [2], "absent": [1]})
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            """UPDATE compute_kernel_roofline_data SET total_flops = 0 WHERE kernel_uuid = 1;
+            UPDATE compute_kernel_roofline_data SET hbm_cache_data = NULL, l2_cache_data = NULL WHERE kernel_uuid = 2;
+            DELETE FROM compute_kernel_roofline_data WHERE kernel_uuid = 3"""
+        )
+    page = view([path])
+    expect(page.get_by_text("1 kernel did no floating-point work")).to_be_visible()
+    expect(page.get_by_text("2 kernels cannot be placed")).to_be_visible()
+
+
 def test_any_metric_becomes_a_column_that_sorts_filters_and_is_shared(tmp_path, view, visit):
     page = view([make_database(tmp_path / "a.db")], "#gpu-kernels")
     assert [row[-1] for row in rows(page, "Dispatches")] == ["4 µs", "1 µs", "2.5 µs"]

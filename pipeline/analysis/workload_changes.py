@@ -41,8 +41,8 @@ def warnings(found: Sequence[Pairing], workloads: Sequence[Workload]) -> Iterato
             yield f"{pairing.variant} collects other counters than the baseline in {test}: {'; '.join(changes)}."
         if pairing.verdicts and before.timed_by != after.timed_by:
             yield (
-                f"In {test}, a kernel's duration is {before.timed_by} on the baseline, and {after.timed_by} on "
-                f"{pairing.variant}. That alone can change {KERNEL_METRIC}."
+                f"In {test}, a kernel's duration comes from {before.timed_by} on the baseline, and from "
+                f"{after.timed_by} on {pairing.variant}. That alone can change {KERNEL_METRIC}."
             )
         old, new = _calls(before), _calls(after)
         common = (one.kernel for one in pairing.verdicts if one.kernel in old and one.kernel in new)

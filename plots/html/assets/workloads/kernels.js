@@ -84,6 +84,6 @@ function dispatches(workload, kernel) {
     { class: "stack" },
     table({ columns: columns.filter(Boolean), rows, label: "Dispatches", pageSize: 10 }),
     rows.length < kernel.calls && muted(`The first ${integer(rows.length)} of ${integer(kernel.calls)} dispatches.`),
-    workload.timedBy && muted(`A duration is ${workload.timedBy}.`),
+    workload.timedBy && muted(`A duration comes from ${workload.timedBy}.`),
   );
 }

@@ -16,7 +16,7 @@ const ALL = "All";
 
 /** Of all kernels, or of one. */
 export function roofline(workload, kernel) {
-  const kernels = (kernel ? [kernel] : workload.kernels).filter((one) => one.roofline);
+  const kernels = kernel ? [kernel] : workload.kernels;
   const dots = kernels.flatMap(dotsOf);
   const slopes = workload.ceilings
     .filter(([name, rate]) => name.endsWith("Bw") && rate > 0)
@@ -55,14 +55,17 @@ export function roofline(workload, kernel) {
 }
 
 function absentees(kernels, only) {
-  if (!kernels.length) return muted("The data has ceilings, but no operation counts to place a kernel by.");
-  const idle = kernels.filter((kernel) => !dotsOf(kernel).length).length;
-  const who = only ? "This kernel" : plural(idle, "kernel");
-  return idle > 0 && muted(`${who} did no floating-point work, which logarithmic axes cannot show.`);
+  const absent = kernels.filter((kernel) => !dotsOf(kernel).length);
+  const idle = absent.filter((kernel) => kernel.roofline?.gflops === 0).length;
+  const line = (count, why) => count > 0 && muted(`${only ? "This kernel" : plural(count, "kernel")} ${why}.`);
+  return [
+    line(idle, "did no floating-point work, which logarithmic axes cannot show"),
+    line(absent.length - idle, "cannot be placed: the data lacks the operations, the bytes moved or the time"),
+  ];
 }
 
 function dotsOf(kernel) {
-  const { gflops, intensity } = kernel.roofline;
+  const { gflops, intensity } = kernel.roofline ?? { intensity: {} };
   const dots = Object.entries(intensity).map(([level, perByte]) => ({ kernel, level, perByte, gflops }));
   return dots.filter((dot) => dot.gflops > 0 && dot.perByte > 0);
 }
