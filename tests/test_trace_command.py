@@ -37,6 +37,8 @@ def test_view_writes_the_page_and_a_chrome_trace_of_each(tmp_path):
     change = done.stdout.partition("no verdict):\n")[2].splitlines()[0]
     assert " ".join(change.split()) == "+15 ms +37.5% 2 -> 2 × kernel gemm<float, 4>(a, b)"
     assert "\x1b" not in done.stdout
+    assert perf_compare("view", "after.json", "--outdir", "out", cwd=tmp_path).status == 0
+    assert not (tmp_path / "out" / "chrome_trace-2.json").exists(), "it belongs to the earlier page"
 
 
 def test_a_damaged_trace_writes_nothing(tmp_path):
