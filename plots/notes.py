@@ -1,8 +1,8 @@
-"""Users' names and the report's warnings, as pictures and text files show them."""
+"""Users' names, and which of the report's warnings and troubles come first where there is no room for all."""
 
 from collections import defaultdict
 
-from pipeline.model.report import Report
+from pipeline.model.report import Failure, OutputCheck, Report
 from plots import words
 
 
@@ -11,10 +11,38 @@ def one_line(name: str) -> str:
 
 
 def notes_by_test(report: Report) -> dict[str, list[str]]:
-    """The warnings that are about one test. They start with its name and a colon."""
     notes = defaultdict(list)
     for warning in report.warnings:
-        test, colon, note = warning.partition(": ")
-        if colon and test in report.results_of:
-            notes[test].append(note)
+        if test := _test_of(warning, report):
+            notes[test].append(warning.removeprefix(f"{test}: "))
     return dict(notes)
+
+
+def general_first(report: Report) -> list[str]:
+    """The warnings. Those that put every cell in doubt must not sink among those about one test."""
+    return sorted(report.warnings, key=lambda warning: bool(_test_of(warning, report)))
+
+
+def failures(report: Report, most: int) -> tuple[list[Failure], int]:
+    """Those to show, and how many are left. One crash tends to show in every size of a test."""
+    first: dict[tuple[str, str], Failure] = {}
+    for failure in report.failures:
+        first.setdefault((failure.case.test, failure.variant), failure)
+    shown = list(first.values())[:most]
+    return shown, len(report.failures) - len(shown)
+
+
+def differing_outputs(report: Report, most: int) -> tuple[list[OutputCheck], int]:
+    """As `failures`. One changed line also tends to show in every variant of the branch."""
+    differing = [check for check in report.outputs if check.status == "differs"]
+    first: dict[str, OutputCheck] = {}
+    for check in differing:
+        first.setdefault(check.case.test, check)
+    shown = list(first.values())[:most]
+    return shown, len(differing) - len(shown)
+
+
+def _test_of(warning: str, report: Report) -> str | None:
+    """A warning about one test starts with its name and a colon."""
+    test, colon, _ = warning.partition(": ")
+    return test if colon and test in report.results_of else None

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pipeline.model.report import Report, Result
-from plots import words
+from plots import notes, words
 from plots.exports import hotspots
 
 _STYLES = {
@@ -36,15 +36,18 @@ def show(report: Report) -> None:
     rows = _rows(report.judged)
     if rows:
         console.print(_table(rows, report))
-    if len(rows) < len(report.judged):
-        say(f"{len(report.judged) - len(rows)} more cells are in heatmap_summary.txt.", "dim")
-    for failure in report.failures[:_MOST_DETAILS]:
+    say(_more(len(report.judged) - len(rows), "cell"), "dim")
+    failures, left = notes.failures(report, _MOST_DETAILS)
+    for failure in failures:
         say(f"FAILED {failure.case}: {failure.variant} {failure.reason}", "bold red")
         say(failure.stderr)
-    for check in [check for check in report.outputs if check.status == "differs"][:_MOST_DETAILS]:
+    say(_more(left, "failure"), "bold red")
+    checks, left = notes.differing_outputs(report, _MOST_DETAILS)
+    for check in checks:
         say(f"Output differs in {check.case} on {check.variant}:", "bold yellow")
         say(check.detail)
-    for line in (*hotspots.top_causes(report), *words.skipped_lines(report)):
+    say(_more(left, "differing output"), "bold yellow")
+    for line in (*hotspots.top_causes(report), *words.no_ratio_lines(report), *words.skipped_lines(report)):
         say(line)
     for warning in report.warnings:
         say(f"Note: {warning}", "yellow")
@@ -54,10 +57,14 @@ def show(report: Report) -> None:
         say(words.overall_line(report, name))
 
 
+def _more(count: int, noun: str) -> str:
+    return f"The output folder has {words.plural(count, f'more {noun}')}." if count else ""
+
+
 def _rows(results: Sequence[Result]) -> Sequence[Result]:
     if len(results) <= _MOST_ROWS:
         return results
-    return [result for result in words.worst_first(results) if result.verdict != "same"][:_MOST_ROWS]
+    return [r for r in words.worst_first(results) if r.verdict != "same" or r.output == "differs"][:_MOST_ROWS]
 
 
 def _table(results: Sequence[Result], report: Report) -> Table:
@@ -72,7 +79,8 @@ def _table(results: Sequence[Result], report: Report) -> Table:
         "Verdict": [words.verdict_text(result) for result in results],
     }
     if not report.baseline:
-        columns = {name: columns[name] for name in ("Test", "Variant", "Metric", "Value")}
+        columns = {name: columns[name] for name in ("Test", "Variant", "Metric")}
+        columns["Value"] = ["failed" if r.verdict == "failed" else words.number(r.value) for r in results]
     elif len(report.compared) == 1:
         del columns["Variant"]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -80,6 +88,6 @@ def _table(results: Sequence[Result], report: Report) -> Table:
         numeric = name in ("Baseline", "Value", "Change", "Interval")
         table.add_column(name, justify="right" if numeric else "left", overflow="fold", no_wrap=name == "Change")
     for result, *cells in zip(results, *columns.values(), strict=True):
-        style = _STYLES.get(result.verdict, "") if report.baseline else ""
+        style = _STYLES.get(result.verdict, "") if report.baseline or result.verdict == "failed" else ""
         table.add_row(*(Text(words.printable(cell)) for cell in cells), style=style)
     return table

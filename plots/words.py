@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 
 from pipeline.model.metrics import METRICS
+from pipeline.model.names import listing
 from pipeline.model.report import Overall, Report, Result, Verdict
 from pipeline.model.runs import Size, Variant
 
@@ -24,8 +25,17 @@ def number(value: float | None) -> str:
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}" if 0 < abs(value) < 0.1 else f"{value:.3f}"
 
 
+def rounded(value_pct: float) -> float:
+    """As every format shows it. JavaScript would round a tie such as 6.25 the other way."""
+    return round(value_pct, 1) + 0.0
+
+
 def percent(value: float | None) -> str:
-    return "-" if value is None else f"{round(value, 1) + 0.0:+.1f}%"
+    return "-" if value is None else f"{rounded(value):+.1f}%"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def interval(bounds: tuple[float, float] | None) -> str:
@@ -64,15 +74,22 @@ def title(report: Report) -> str:
 
 
 def answer(report: Report, variant: str) -> str:
-    """One line for one variant: 'pr1: 2 worse, 1 inconclusive, 9 same'."""
+    """One line for one variant: 'pr1: 2 worse, 1 inconclusive, 9 same (12 cells in 4 cases)'."""
     mine = [result for result in report.judged if result.variant == variant]
-    counts = Counter(result.verdict for result in mine)
-    text = ", ".join(f"{counts[verdict]} {verdict}" for verdict in WORST_FIRST if counts[verdict]) or "no results"
+    if not mine:
+        return f"{variant}: no results"
+    cases = plural(len({result.case for result in mine}), "case")
+    text = f"{variant}: {tally(result.verdict for result in mine)} ({plural(len(mine), 'cell')} in {cases})"
     differing = len({result.case for result in mine if result.output == "differs"})
-    return f"{variant}: {text}" + (f"; output differs in {differing} case(s)" if differing else "")
+    return text + (f"; output differs in {plural(differing, 'case')}" if differing else "")
 
 
-def overall_text(overall: Overall) -> str:
+def tally(verdicts: Iterable[Verdict]) -> str:
+    counts = Counter(verdicts)
+    return ", ".join(f"{counts[verdict]} {verdict}" for verdict in WORST_FIRST if counts[verdict])
+
+
+def _overall_text(overall: Overall) -> str:
     return f"{overall.metric} {percent(overall.change_pct)} {interval(overall.interval_pct)}".strip()
 
 
@@ -80,7 +97,11 @@ def overall_line(report: Report, variant: str) -> str:
     mine = [overall for overall in report.overall if overall.variant == variant]
     if not mine:
         return ""
-    return f"Overall (geometric mean of {mine[0].cases} common cases): {'; '.join(map(overall_text, mine))}"
+    if len({overall.cases for overall in mine}) == 1:
+        common = plural(mine[0].cases, "common case")
+        return f"Overall (geometric mean of {common}): {'; '.join(map(_overall_text, mine))}"
+    figures = (f"{_overall_text(overall)} over {plural(overall.cases, 'case')}" for overall in mine)
+    return f"Overall (geometric mean of the common cases): {'; '.join(figures)}"
 
 
 def detectable_line(report: Report) -> str:
@@ -95,6 +116,16 @@ def detectable_line(report: Report) -> str:
 
 def skipped_lines(report: Report) -> list[str]:
     return [f"Skipped {test.name}: {test.skipped}" for test in report.tests if test.skipped]
+
+
+def no_ratio_lines(report: Report) -> list[str]:
+    """Why cells have no change to show, where no failure says so."""
+    cases: dict[tuple[str, str], dict[str, None]] = {}
+    for result in report.judged if report.baseline else ():
+        if result.change_pct is None and result.verdict != "failed":
+            label = str(result.case) if result.verdict == "missing" else f"{result.case} {result.metric}"
+            cases.setdefault((result.variant, result.note), {})[label] = None
+    return [f"Not compared on {name}: {listing(list(found))} ({note})" for (name, note), found in cases.items()]
 
 
 def metrics_of(results: Sequence[Result]) -> list[str]:

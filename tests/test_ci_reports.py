@@ -66,11 +66,12 @@ def tags(content):
     ("verdicts", "headline"),
     [
         (["same"], "✅ no change beyond 5%"),
-        (["same", "missing"], "✅ no change beyond 5% in the tests that both sides have"),
+        (["same", "missing"], "✅ no change beyond 5% in the tests that ran on both sides"),
         (["same", "inconclusive"], "❔ inconclusive"),
         (["missing"], "❔ nothing to compare"),
         (["same", "worse"], "🔴 worse"),
         (["better"], "🟢 better"),
+        (["better", "inconclusive"], "🟢 better in places, ❔ inconclusive in others"),
         (["better", "worse"], "🔴 worse in places, better in others"),
         (["better", "failed"], "❌ a test failed; 🟢 better"),
     ],
@@ -147,10 +148,10 @@ def test_a_single_build_shows_its_values_and_passes_if_it_ran(tmp_path):
     assert "missing" not in content
 
 
-def test_an_interrupted_run_says_so_in_its_first_line(tmp_path):
+def test_no_change_is_not_claimed_for_a_skipped_test(tmp_path):
     report = report_of("same")
-    report = replace(report, experiment=replace(report.experiment, finished=False))
-    assert summary_of(report, tmp_path).splitlines()[0].endswith("(interrupted)")
+    report = replace(report, tests=(*report.tests, model.TestInfo("on-gpu", skipped="no GPU")))
+    assert summary_of(report, tmp_path).splitlines()[0].endswith("in the tests that ran on both sides")
 
 
 def with_text_everywhere(text, tests, variants):

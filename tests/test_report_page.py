@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pipeline.analysis.report import analyse
+from pipeline.model.runs import Run, Variant
 from plots import words
 from plots.html import report_page
 from plots.html.report_provenance import provenance
@@ -49,7 +50,7 @@ def first_column(page):
 def test_it_opens_with_the_answer_worst_first(opened, troubled):
     page = opened(troubled)
     assert page.locator("main h2").all_inner_texts() == [
-        "Of 7 cases: 1 failed, 2 worse, 1 better, 1 missing, 1 inconclusive, 1 same",
+        "Of 7 cases: 1 failed, 2 worse, 1 better, 1 missing, 1 inconclusive, 1 same (interrupted)",
         *("Failed (1)", "Worse (2)", "Better (1)", "Output differs (1)", "Missing on one side (1)"),
         *("Inconclusive (1)", "Same", "Skipped (1)"),
     ]
@@ -213,6 +214,19 @@ def test_rocshmem_has_both_curves_and_the_samples_of_any_message_size(opened):
     assert "+20%" in card(page, "Latency by message size").locator(".plot").text_content()
 
 
+def test_a_size_that_crashed_now_and_then_has_no_ratio_in_its_curve(opened):
+    values = {("parse", size): {"baseline": [2] * 4, "feature": [1] * 3} for size in (10, 20)}
+    crash = Run("parse", 20, "feature", 4, "s", status="failed", reason="exited 1")
+    page = opened(analyse(synthetic.recording(values, extra=[crash])), "#test?test=parse&curve=relative")
+    tips = []
+    for strip in page.locator(".strip").all():
+        strip.hover()
+        strip.hover(position={"x": 5, "y": 50})
+        tips.append(page.get_by_role("tooltip").text_content().splitlines()[-1])
+    assert tips == ["feature: 1 s (-50.0%)", "feature: 1 s"]
+    assert [len(line.get_attribute("points").split()) for line in page.locator(".curve").all()] == [2, 1]
+
+
 def test_without_a_baseline_there_are_values_and_curves_but_no_verdicts(opened):
     values = {("parse", size): {"feature": [size / 10] * 3} for size in (10, 20)}
     page = opened(analyse(with_experiment(synthetic.recording(values), has_baseline=False)))
@@ -225,7 +239,7 @@ def test_without_a_baseline_there_are_values_and_curves_but_no_verdicts(opened):
 def test_a_run_that_was_interrupted_at_once_has_every_view(opened, troubled):
     empty = replace(troubled, series=(), results=(), outputs=(), failures=(), overall=(), explanations=())
     page = opened(empty)
-    assert page.locator(".answer h2").inner_text() == "No results"
+    assert page.locator(".answer h2").inner_text() == "No results (interrupted)"
     assert rows(show(page, "#heatmap"), "Heatmap") == [["Nothing to show."]]
     assert "No run" in show(page, "#test?test=slower").locator("main").inner_text()
 
@@ -242,6 +256,15 @@ def test_it_ends_with_the_provenance(opened, troubled):
 def test_commits_are_pinned_only_where_the_command_takes_them(troubled, args):
     assert provenance(troubled)["pinned"]
     assert not provenance(with_experiment(troubled, command=("perf-compare", *args)))["pinned"]
+
+
+@pytest.mark.parametrize("args", [("--variant-ref", "old=HEAD~3"), ("--variant-ref=old=HEAD~3",)])
+def test_a_variants_revision_is_pinned_too(troubled, args):
+    variants = (*troubled.experiment.variants, Variant("old", "c" * 40))
+    report = with_experiment(troubled, command=("perf-compare", *args, "--", *args), variants=variants)
+    ours, theirs = provenance(report)["pinned"].split(" -- ")
+    assert f"old={'c' * 40}" in ours and "HEAD" not in ours
+    assert shlex.split(theirs) == list(args)
 
 
 def test_names_stay_text_and_no_view_is_wider_than_a_phone(opened):

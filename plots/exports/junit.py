@@ -59,6 +59,9 @@ def _cases(report: Report, variant: str) -> Iterator[_Case]:
             yield _compared(result, detail) if report.baseline else _alone(result, detail)
     yield from (_output(check) for check in report.outputs if check.variant == variant)
     yield from (_Case(test.name, "not run", "skipped", test.skipped) for test in report.tests if test.skipped)
+    if not report.experiment.finished:
+        # The tests that were never reached have no case, and the rest may all have passed.
+        yield _Case("perf-compare", "finished", "error", "the run was interrupted; go on with --resume")
 
 
 def _compared(result: Result, stderr: str) -> _Case:

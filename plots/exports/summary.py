@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
-from plots import words
+from plots import notes, words
 from plots.exports import hotspots, markdown
 
 LIMIT_BYTES = 60_000
@@ -47,11 +47,12 @@ def _headline(report: Report) -> str:
     elif counts["worse"]:
         found.append("🔴 worse in places, better in others" if counts["better"] else "🔴 worse")
     elif counts["better"]:
-        found.append("🟢 better")
+        found.append("🟢 better in places, ❔ inconclusive in others" if counts["inconclusive"] else "🟢 better")
     if any(check.status == "differs" for check in report.outputs):
         found.insert(len(found) if counts["worse"] or report.failures else 0, "⚠️ output differs")
     if not found and counts["same"] and not counts["inconclusive"]:
-        common = " in the tests that both sides have" if counts["missing"] else ""
+        is_partial = counts["missing"] or words.skipped_lines(report) or not report.experiment.finished
+        common = " in the tests that ran on both sides" if is_partial else ""
         found = [f"✅ no change beyond {report.experiment.plan.threshold_pct:g}%{common}"]
     headline = "; ".join(found) or ("❔ inconclusive" if counts["inconclusive"] else "❔ nothing to compare")
     return headline if report.experiment.finished else f"{headline} (interrupted)"
@@ -73,7 +74,8 @@ class _Summary:
         yield from self._overview()
         yield from self._list(hotspots.top_causes(report), room.items, "causes", "hotspots.md")
         yield from self._troubles()
-        yield from self._list([f"Note: {warning}" for warning in report.warnings], 2 * room.items, "notes")
+        yield from self._list(words.no_ratio_lines(report), room.items, "reasons")
+        yield from self._list([f"Note: {warning}" for warning in notes.general_first(report)], 2 * room.items, "notes")
         yield from self._folded()
 
     def _overview(self) -> Iterator[str]:
@@ -110,17 +112,16 @@ class _Summary:
 
     def _troubles(self) -> Iterator[str]:
         report, most = self._report, self._room.items
-        for failure in report.failures[:most]:
+        failures, left = notes.failures(report, most)
+        for failure in failures:
             yield f"❌ {self._text(f'{failure.case}: {failure.variant} {failure.reason}')}"
             yield self._block(failure.stderr.splitlines()[-8:], "text")
-        yield _more(len(report.failures) - most, "failures")
-        differing = [check for check in report.outputs if check.status == "differs"]
-        # One changed line tends to show in every size of a test.
-        examples = list({check.case.test: check for check in reversed(differing)}.values())[::-1][:most]
-        for check in examples:
+        yield _more(left, "failures")
+        checks, left = notes.differing_outputs(report, most)
+        for check in checks:
             yield f"⚠️ {self._text(f'Output differs in {check.case} on {check.variant}:')}"
             yield self._block(check.detail.splitlines()[:20], "diff")
-        yield _more(len(differing) - len(examples), "differing outputs")
+        yield _more(left, "differing outputs")
 
     def _folded(self) -> Iterator[str]:
         report, room = self._report, self._room
@@ -143,11 +144,12 @@ class _Summary:
 
     def _setting(self) -> list[str]:
         experiment = self._report.experiment
+        host = experiment.host
         facts = [
             experiment.target,
             experiment.suite and f"suite {experiment.suite}",
             self._report.baseline and f"threshold {experiment.plan.threshold_pct:g}%",
-            experiment.host and f"on {experiment.host.cpu} ({experiment.host.cores} cores)",
+            host and host.cpu and f"on {host.cpu} ({words.plural(host.cores, 'core')})",
         ]
         lines = (
             ", ".join(fact for fact in facts if isinstance(fact, str) and fact),

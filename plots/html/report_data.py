@@ -2,15 +2,15 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
 from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
 from pipeline.model.metrics import METRICS, Metric
-from pipeline.model.report import Report, Result, Series
-from plots import words
+from pipeline.model.report import Overall, Report, Result, Series
+from plots import notes, words
 
 Data = dict[str, object]
 _UNCHANGED_IN_OVERVIEW = 3
@@ -28,7 +28,7 @@ def overview(report: Report) -> Data:
         "metrics": [_metric(metric) for metric in METRICS.values()],
         "answers": [_answer(report, name) for name in report.compared],
         "detectable": words.detectable_line(report),
-        "warnings": report.warnings,
+        "warnings": notes.general_first(report),
         "skipped": [[test.name, test.skipped] for test in report.tests if test.skipped],
         "cases": [case._asdict() for case in cases],
         "results": [_result(result) for result in ordered],
@@ -92,21 +92,30 @@ def _answer(report: Report, variant: str) -> Data:
     """Each case counts once, with its worst verdict, since one slowdown mostly shows in several metrics."""
     mine = words.worst_first(result for result in report.judged if result.variant == variant)
     worst = {result.case: result.verdict for result in reversed(mine)}
-    counts = Counter(worst.values())
-    found = [verdict for verdict in words.WORST_FIRST if counts[verdict]]
-    of_all = "1 case" if len(worst) == 1 else f"{len(worst)} cases"
-    sentence = f"Of {of_all}: {', '.join(f'{counts[verdict]} {verdict}' for verdict in found)}"
-    if found == ["same"]:
+    of_all = words.plural(len(worst), "case")
+    sentence = f"Of {of_all}: {words.tally(worst.values())}" if mine else "No results"
+    tone: str = mine[0].verdict if mine else "missing"
+    if tone == "same":
         sentence = f"No change beyond {report.experiment.plan.threshold_pct:g}% in {of_all}"
+    is_finished = report.experiment.finished
+    if tone in ("better", "same") and (not is_finished or any(result.output == "differs" for result in mine)):
+        tone = "warning"
     return {
         "variant": variant,
-        "sentence": sentence if found else "No results",
-        "tone": found[0] if found else "missing",
+        "sentence": sentence if is_finished else f"{sentence} (interrupted)",
+        "tone": tone,
         "overall": [
-            {"metric": one.metric, "change_pct": one.change_pct, "interval_pct": one.interval_pct, "cases": one.cases}
+            {"metric": one.metric, **_change(one), "cases": one.cases}
             for one in report.overall
             if one.variant == variant
         ],
+    }
+
+
+def _change(one: Result | Overall) -> Data:
+    return {
+        "change_pct": None if one.change_pct is None else words.rounded(one.change_pct),
+        "interval_pct": one.interval_pct and [words.rounded(bound) for bound in one.interval_pct],
     }
 
 
@@ -117,8 +126,7 @@ def _result(result: Result) -> Data:
         "metric": result.metric,
         "baseline": _short(result.baseline),
         "value": _short(result.value),
-        "change_pct": _short(result.change_pct),
-        "interval_pct": _all_short(result.interval_pct),
+        **_change(result),
         "verdict": result.verdict,
         "runs": result.runs,
         "outliers": result.outliers,

@@ -71,8 +71,16 @@ def _pinned(experiment: Experiment) -> list[str]:
     if not (is_main_job and is_committed and experiment.has_baseline) or clashes:
         return []
     # Of a flag given twice the last counts, so these override names of branches.
-    command[end:end] = ["--baseline-ref", str(sides[0].commit), "--branch-ref", str(sides[1].commit)]
-    return command
+    refs = ["--baseline-ref", str(sides[0].commit), "--branch-ref", str(sides[1].commit)]
+    commits = {variant.name: variant.commit for variant in experiment.variants}
+    for place, (before, word) in enumerate(zip(("", *command), command[:end], strict=False)):
+        if before == "--variant-ref" or word.startswith("--variant-ref="):
+            flag = "" if before == "--variant-ref" else "--variant-ref="
+            name = word.removeprefix(flag).partition("=")[0]
+            if not commits.get(name):
+                return []
+            command[place] = f"{flag}{name}={commits[name]}"
+    return [*command[:end], *refs, *command[end:]]
 
 
 def _variant(variant: Variant) -> dict[str, object]:

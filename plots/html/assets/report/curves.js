@@ -41,10 +41,17 @@ function curveCard(view, metric) {
   );
 }
 
+/** The baseline's median. Where a side failed, the runs that did succeed give no ratio. */
+function referenceAt({ data, test }, series, baseline, size) {
+  const isHere = (failure) => failure.test === test.name && (failure.size ?? size) === size;
+  const failed = data.failures.some((one) => isHere(one) && [series.variant, baseline.variant].includes(one.variant));
+  return failed ? null : medianAt(baseline, size);
+}
+
 /** A series' points; against a baseline, in percent of its median and without the outliers, which would dwarf that. */
-function pointsOf(series, baseline) {
+function pointsOf(view, series, baseline) {
   return series.sizes.flatMap((size) => {
-    const reference = baseline && medianAt(baseline, size);
+    const reference = baseline && referenceAt(view, series, baseline, size);
     const samples = samplesAt(series, size);
     if (!samples.length || (baseline && !(reference > 0))) return [];
     const shown = (value) => (baseline ? (value / reference - 1) * 100 : value);
@@ -62,7 +69,7 @@ function pointsOf(series, baseline) {
 
 function chart(view, metric, series, baseline, width) {
   const { data, test } = view;
-  const lines = series.map((one) => ({ variant: one.variant, points: pointsOf(one, baseline) }));
+  const lines = series.map((one) => ({ variant: one.variant, points: pointsOf(view, one, baseline) }));
   const values = lines.flatMap(({ points }) => points.flatMap((point) => [...point.range, ...point.outliers]));
   if (!values.length) return h("p", { class: "muted" }, "The baseline has no value to compare with.");
   const sizes = sizesOf(series);
@@ -117,14 +124,16 @@ function valueAxis(values) {
 }
 
 /** The strip around one size: it tells the medians there, and a click shows their samples. */
-function column({ data, test, change }, metric, series, sizes, place, x) {
+function column(view, metric, series, sizes, place, x) {
+  const { data, test, change } = view;
   const size = sizes[place];
   const edge = (other) => (other === undefined ? null : (x(other) + x(size)) / 2);
   const [left, right] = [edge(sizes[place - 1]) ?? x(size) - 12, edge(sizes[place + 1]) ?? x(size) + 12];
   const onclick = () => change(metric.role === "curve" ? { metric: metric.name, at: size } : { size, zoom: null });
   const baseline = series.find((one) => one.variant === data.baseline);
   const line = (one) => {
-    const [value, reference] = [medianAt(one, size), baseline && one !== baseline && medianAt(baseline, size)];
+    const value = medianAt(one, size);
+    const reference = baseline && one !== baseline && referenceAt(view, one, baseline, size);
     const ratio = reference && value !== null ? ` (${percent((value / reference - 1) * 100, true)})` : "";
     return `${one.variant}: ${quantity(value, metric.unit)}${ratio}`;
   };

@@ -86,7 +86,7 @@ function answers(data) {
 }
 
 function warnings({ warnings }) {
-  return warnings.length > 0 && growingList(warnings, (text) => notice(text, "warning"), 3);
+  return warnings.length > 0 && growingList(warnings, (text) => notice(text, "warning"), FIRST_SHOWN);
 }
 
 function subject(data, item, mark) {
