@@ -1,6 +1,7 @@
 """The sentences of a bisection, which every format shares."""
 
-from pipeline.model.bisection import Bisection, Commit, Line, Step
+from pipeline.model.bisection import Bisection, Commit, Line, Step, Undoing
+from pipeline.model.names import listing
 from pipeline.model.report import Result
 from plots import words
 
@@ -41,6 +42,7 @@ def headline(found: Bisection) -> str:
         "unchanged": "the ends do not differ",
         "blocked": "the change came among commits that cannot be measured",
         "inconclusive": "the search was not confirmed" if found.decisive else "the ends were not shown to differ",
+        "interrupted": "the search was interrupted",
     }[found.outcome]
     return f"No commit is named for {subject}: {reason}"
 
@@ -54,18 +56,44 @@ def findings(found: Bisection) -> list[str]:
     said.append(f"Branch against baseline: {_measured(ends)}.")
     if line is None:
         return said if found.outcome == "unchanged" else [*said, _MORE_ROUNDS]
-    for entered in (one for one in found.lines if one.merge and (one.suspects or one is line)):
-        assert entered.merge
-        said.append(f"The change arrived with the merge {commit_text(entered.merge)}.")
+    if not found.finished:
+        return [*said, "The same command with --resume goes on."]
+    if line.undone:
+        return [*said, *_about_the_undoing(line, line.undone)]
+    for entered in found.lines:
+        if entered.merge and (entered.suspects or entered is line):
+            said.append(f"The change arrived with the merge {commit_text(entered.merge)}.")
     if not line.suspects:
-        tip = line.steps[-1]
-        why = f"has {_measured(tip.result)}. {_MORE_ROUNDS}" if tip.result else f"cannot be measured: {tip.reason}"
-        return [*said, f"The side that it brings, {line.start.short} to {tip.commit.short}, {why}"]
+        return [*said, _about_the_side(line)]
     if line.check is None:
         return [*said, "The commit where the search ended could not be measured against its parent."]
     whole = "that side's change" if line.merge else "the change"
     step = f"{_measured(line.check)}, which is {line.share_pct:.0f}% of {whole}"
     return [*said, *_about_the_check(found, line, step)]
+
+
+def _about_the_undoing(line: Line, undone: Undoing) -> list[str]:
+    effect = f"brings {_measured(undone.result)}" if undone.result else "cannot be measured"
+    return [
+        f"The search ended at {commit_text(undone.suspect)}.",
+        f"But {commit_text(undone.commit)} may have taken that back: it {effect}.",
+        f"To search between them, give --baseline-ref {line.suspects[-1].short} "
+        f"--branch-ref {undone.commit.parents[0][:9]}.",
+    ]
+
+
+def _about_the_side(line: Line) -> str:
+    tip = line.steps[-1]
+    if tip.result is None:
+        return f"The side that it brings, up to {tip.commit.short}, cannot be measured: {tip.reason}"
+    advice = (
+        "That is far more than the merge brought, so its largest step may be in the baseline too. "
+        "Search parts of that side, with --baseline-ref and --branch-ref."
+    )
+    return (
+        f"The side that it brings, {line.start.short} to {tip.commit.short}, has {_measured(tip.result)}. "
+        f"{advice if line.overshoots else _MORE_ROUNDS}"
+    )
 
 
 def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
@@ -74,14 +102,15 @@ def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
     if found.outcome == "inconclusive":
         return [f"New rounds of the step where the search ended gave {step}.", _MORE_ROUNDS]
     if found.outcome == "blocked":
-        named = ", ".join(commit.short for commit in line.suspects[:_MOST_NAMED])
-        more = f" and {len(line.suspects) - _MOST_NAMED} more" if len(line.suspects) > _MOST_NAMED else ""
-        return [f"It came with one or more of {named}{more}. Together they bring {step}."]
+        named = listing([commit.short for commit in line.suspects], most=_MOST_NAMED)
+        return [f"It came with one or more of {named}. Together they bring {step}."]
     said = [f"Against its parent {line.suspects[0].parents[0][:9]}, in new rounds: {step}."]
     if len(line.suspects[0].parents) > 1:
         said.append("It is a merge, and no side that it brings has the change by itself.")
-    if (line.share_pct or 0) > 150:
-        said.append("Later commits took part of that back. To see what remains, bisect again from a later baseline.")
+    if line.overshoots:
+        said.append("That is more than the ends differ by: other commits went the opposite way.")
+    if found.report and any(check.status == "differs" for check in found.report.outputs):
+        said.append("Its output differs from its parent's, so they may not do the same work.")
     return said
 
 

@@ -18,6 +18,8 @@ _MOST_HOTSPOTS = 5
 
 
 def write(found: Bisection, folder: Path, formats: Sequence[str]) -> None:
+    folder = _home(found, folder)
+    folder.mkdir(exist_ok=True)
     texts = {
         "txt": lambda: "\n".join(map(words.printable, _text(found))),
         "md": lambda: _markdown(found, formats),
@@ -35,7 +37,12 @@ def write(found: Bisection, folder: Path, formats: Sequence[str]) -> None:
 
 
 def show(found: Bisection, folder: Path) -> None:
-    print("\n".join(map(words.printable, [*_text(found), f"Results are in {folder}"])))
+    print("\n".join(map(words.printable, [*_text(found), f"Results are in {_home(found, folder)}"])))
+
+
+def _home(found: Bisection, folder: Path) -> Path:
+    """The last whole search is worth more than an interrupted one."""
+    return folder if found.finished else folder / "bisect-partial"
 
 
 def _subfolder(found: Bisection) -> str:
@@ -67,6 +74,11 @@ def _hotspot_rows(found: Bisection) -> list[tuple[str, str, str, str]]:
     ]
 
 
+def _nearest_causes(found: Bisection) -> list[str]:
+    """For where no line stands out."""
+    return hotspots.top_causes(found.report) if found.report else []
+
+
 def _text(found: Bisection) -> list[str]:
     said = []
     for line in found.lines:
@@ -82,6 +94,8 @@ def _text(found: Bisection) -> list[str]:
     if spots := _hotspot_rows(found):
         said.append("Its hotspots, in profiled seconds:")
         said += [f"  {place} in {function}: {change}\n      {source}" for place, function, change, source in spots]
+    else:
+        said += _nearest_causes(found)
     return said
 
 
@@ -91,7 +105,10 @@ def _markdown(found: Bisection, formats: Sequence[str]) -> str:
     if spots := _hotspot_rows(found):
         cells = [(code(place), code(function), text(change), code(source)) for place, function, change, source in spots]
         parts += ["## Its hotspots", markdown.table(("Line", "Function", "Profiled time", "Source"), cells)]
-        parts.append(f"All of them, with advice: [hotspots.md]({_subfolder(found)}/hotspots.md)")
+    else:
+        parts += map(text, _nearest_causes(found))
+    if found.report and found.report.explanations:
+        parts.append(f"All hotspots, with advice: [hotspots.md]({_subfolder(found)}/hotspots.md)")
     if "png" in formats:
         parts.append("![The commits measured](bisect.png)")
     for line in found.lines:

@@ -1,21 +1,25 @@
 """`perf-compare bisect` on real repositories. They follow memory, which a busy machine does not disturb."""
 
 import json
+import re
+import shlex
 import signal
 import subprocess
+import textwrap
 
 import pytest
 
 from pipeline import store
 from pipeline.jobs.bisect import search
 from pipeline.settings import cli
-from tests.support import CONFIG, PROGRAM, perf_compare, wait_until
+from tests.ci_support import Hosted
+from tests.support import CONFIG, PROGRAM, QUICK, is_running, perf_compare, wait_until
+from tests.test_executors import stalled_pid, stalling
 from variants import history
 from variants.errors import UsageError
 from variants.repository import Repository
 
 MEMORY = ("--test", "work", "--metric", "peak_rss_mb")
-QUICK = ("--scalene-iterations", "0", "--formats", "json")
 # The sum of all files named *.mb, in megabytes.
 TOOL = "import os\nheld = b'x' * (sum(int(open(n).read()) for n in os.listdir() if n.endswith('.mb')) << 20)\n"
 
@@ -38,7 +42,7 @@ def test_the_commit_is_found_confirmed_explained_and_drawn(repo):
     begin(repo)
     filler(repo, "early")
     subject = "Wait <b>longer</b> | $x$ \x1b[2J"
-    guilty = repo.commit({"tool.py": f"{TOOL}import time\ntime.sleep(0.2)\n", "more.mb": "8"}, subject)
+    guilty = repo.commit({"tool.py": f"{TOOL}import time\ntime.sleep(0.2)\nprint(1)\n", "more.mb": "8"}, subject)
     filler(repo, "late")
     flags = (*MEMORY, "--scalene-iterations", 3, "--formats", "png,md,txt,json")
     done, found = bisect(repo, *flags, "--fail-on-regression")
@@ -49,13 +53,19 @@ def test_the_commit_is_found_confirmed_explained_and_drawn(repo):
     assert (found["hotspots"][0]["file"], found["hotspots"][0]["line"]) == ("tool.py", 4)
     assert f"got worse with {guilty[:9]}" in done.stdout
     assert "tool.py:4" in done.stdout
+    assert "Its output differs from its parent's" in done.stdout
     assert "\x1b" not in done.stdout
     page = (repo.outdir / "bisect.md").read_text()
-    assert "time.sleep(0.2)" in page
+    assert "tool.py:4" in page
     assert "<b>" not in page
     assert (repo.outdir / "bisect.png").read_bytes().startswith(b"\x89PNG")
-    assert (repo.outdir / f"bisect-{guilty[:9]}" / "hotspots.md").exists()
+    assert f"(bisect-{guilty[:9]}/hotspots.md)" in page
+    (again,) = re.findall(r"^perf-compare .*", (repo.outdir / f"bisect-{guilty[:9]}/hotspots.md").read_text(), re.M)
+    assert cli.parse(shlex.split(again)[1:]).test == "work"
     assert not (repo.outdir / "report.json").exists()
+    # A search with another answer leaves nothing that gives this one.
+    bisect(repo, *MEMORY, *QUICK, "--branch-ref", "develop")
+    assert [path.name for path in repo.outdir.glob("bisect*")] == ["bisect.json"]
 
 
 def test_commits_that_do_not_build_or_run_are_skipped_and_each_is_built_once(repo, tmp_path):
@@ -139,6 +149,23 @@ def test_a_merge_is_named_when_only_both_sides_together_are_worse(repo):
     assert "no side that it brings has the change by itself" in done.stdout
 
 
+def test_a_shallow_ci_checkout_is_deepened_to_the_fork_and_its_trial_merge_is_not_blamed(tmp_path):
+    develop = {"perf-compare.toml": CONFIG, "tool.py": TOOL}
+    hosted = Hosted(tmp_path, since=120, develop=develop, feature={"more.mb": "8"})
+    _done, found = bisect(hosted.checkout_of_pr(), *MEMORY, *QUICK)
+    assert found["commit"] == hosted.server.git("rev-parse", "feature~1"), found
+
+
+def test_a_slowdown_that_was_taken_back_by_hand_is_not_blamed(repo):
+    begin(repo)
+    repo.commit({"first.mb": "8"})
+    filler(repo, "early")
+    repo.commit({"first.mb": None})
+    guilty = repo.commit({"second.mb": "8"})
+    _done, found = bisect(repo, *MEMORY, *QUICK)
+    assert found["commit"] == guilty, found
+
+
 def test_of_several_sizes_the_changed_one_is_followed_to_uncommitted_work(repo):
     config = CONFIG.replace("args = []", 'args = ["{size}"]\nsizes = [1, 2]')
     begin(repo, {"perf-compare.toml": config})
@@ -161,19 +188,26 @@ def test_every_commit_reads_the_baselines_recording(repo):
     assert found["commit"] == guilty, found
 
 
-def test_resume_keeps_the_measured_pairs_and_the_main_job_still_replots_its_own(repo, tmp_path):
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+def test_resume_keeps_the_measured_pairs_and_the_main_job_still_replots_its_own(repo, tmp_path, ending, status):
     begin(repo)
-    (tmp_path / "stall").touch()
-    stall = f"import os, time\nif os.path.exists('{tmp_path}/stall'): os.remove('{tmp_path}/stall'); time.sleep(300)\n"
-    repo.commit({"tool.py": stall + TOOL})
+    repo.commit({"tool.py": textwrap.dedent(stalling(tmp_path, after=4)) + TOOL})
     guilty = repo.commit({"tool.py": TOOL, "more.mb": "8"})
     assert repo.quick(iterations=2).status == 0
     with subprocess.Popen([*PROGRAM, "bisect", *repo.flags(), *MEMORY, *QUICK], cwd=repo.path) as process:
-        wait_until(lambda: not (tmp_path / "stall").exists())
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        pid = stalled_pid(tmp_path)
+        process.send_signal(ending)
+        assert process.wait(60) == status
+    wait_until(lambda: not is_running(pid))
+    if ending == signal.SIGINT:
+        partial = json.loads((repo.outdir / "bisect-partial/bisect.json").read_text())
+        assert (partial["outcome"], partial["commit"], partial["ends"]["verdict"]) == ("interrupted", None, "worse")
+    step = store.newest_first(repo.workdir / "store")[0]
+    kept = store.load(step).runs
     _done, found = bisect(repo, *MEMORY, *QUICK, "--resume")
     assert found["commit"] == guilty, found
+    assert (len(kept), store.load(step).runs[:4]) == (4, kept)
+    assert not (repo.outdir / "bisect-partial").exists()
     # The main job, the ends, one step and the confirmation; and beside the main job's two trees, only that step's.
     assert len(store.newest_first(repo.workdir / "store")) == 4
     assert len(list(repo.workdir.glob("trees/*"))) == 3
@@ -188,6 +222,22 @@ def test_only_commits_that_change_the_measured_code_are_on_the_line(repo):
     revert, end = repo.git("rev-parse", "HEAD"), repo.commit({"other/b.py": ""})
     line = history.line(Repository.find(repo.path), start, end, ["src"])
     assert [(entry.id, entry.reverts) for entry in line] == [(first, ()), (revert, (first,)), (end, ())]
+
+
+def test_commits_that_take_a_suspect_back_are_known_by_their_message_or_their_lines(repo):
+    start = repo.branch_from({"ä b.py": "a = 1\n\nb = 1\n", "other.py": "", "blob": "\0a"})
+    suspect = repo.commit({"ä b.py": "a = 2\n\nb = 2\n", "blob": "\0b"})
+    repo.commit({"ä b.py": "a = 2\n\nb = 2\nc = 1\n", "other.py": "a = 1\n"})
+    binary = repo.commit({"blob": "\0a"})
+    repo.git("checkout", "-q", "-b", "side")
+    repo.commit({"ä b.py": "a = 1\n\nb = 1\nc = 1\n"}, "Revert the change (#2)")
+    repo.git("checkout", "-q", "feature")
+    repo.git("merge", "-q", "--no-ff", "--no-edit", "side")
+    merge = repo.git("rev-parse", "HEAD")
+    declared = repo.commit({"moved.py": ""}, f"Revert\n\nThis reverts commit {suspect}.")
+    repository = Repository.find(repo.path)
+    first, *later = history.line(repository, start, declared, ["."])
+    assert history.undoers(repository, first, later, ["."]) == [declared, merge, binary]
 
 
 @pytest.mark.parametrize(

@@ -16,18 +16,21 @@ from pipeline.model.runs import Plan
 from tests.synthetic import noisy, recording
 
 
-def search(times, *, noise=0.02, seed=0, reverts=(), misread=None):
-    """`times` are the seconds of the baseline and then of each commit; None does not build."""
+def search(times, *, noise=0.02, seed=0, undoes=(), misread=None, sides=None):
+    """`times` are the seconds of the baseline and then of each commit; None does not build.
+
+    `undoes` pairs a commit with one whose lines it takes back. `sides` gives a merge the times of its other side,
+    from the fork on; those commits are numbered from 1000.
+    """
     generator = random.Random(seed)
-    commits = [
-        Commit(f"{n:03}", (f"{n - 1:03}",), reverts=tuple(f"{old:03}" for new, old in reverts if new == n))
-        for n in range(len(times))
-    ]
+    ((merge, side),) = (sides or {None: []}).items()
+    seconds = {**dict(enumerate(times)), **dict(enumerate(side, 1000))}
+    commits = {n: Commit(str(n), (str(n - 1), *([str(999 + len(side))] if n == merge else []))) for n in seconds}
     asked = []
 
     def measure(before, after, is_enough, is_check=False):
         asked.append(int(after))
-        centres = [times[int(before)], times[int(after)]]
+        centres = [seconds[int(before)], seconds[int(after)]]
         if not is_check and misread and int(after) in misread:
             centres[1] = misread[int(after)]
         if None in centres:
@@ -40,11 +43,18 @@ def search(times, *, noise=0.02, seed=0, reverts=(), misread=None):
                 break
         return cell
 
-    ends = measure(commits[0].id, commits[-1].id, lambda cell: not rules.open_at_the_ends([cell]))
+    def undoers(suspect, later):
+        return [commit for commit in later if (int(commit.id), int(suspect.id)) in undoes]
+
+    def side_of(*_):
+        return commits[1000], [commits[n] for n in range(1001, 1000 + len(side))]
+
+    start, *line = (commits[n] for n in range(len(times)))
+    ends = measure(start.id, line[-1].id, lambda cell: not rules.open_at_the_ends([cell]))
     if not rules.has_changed(ends):
         return ends.verdict, [], asked
-    outcome, _, line = Search(lambda pair: measure(*pair), lambda *_: None).run(commits[0], commits[1:], ends)
-    return outcome, [int(commit.id) for commit in line.suspects], asked
+    outcome, _, decisive = Search(lambda pair: measure(*pair), side_of, undoers).run(start, line, ends)
+    return outcome, [int(commit.id) for commit in decisive.suspects], asked
 
 
 def step(guilty, count=16, after=1.4):
@@ -107,9 +117,43 @@ def test_a_long_run_of_broken_commits_is_bounded_without_trying_each():
     assert len(asked) < 35
 
 
-def test_a_slowdown_that_was_reverted_is_not_blamed_for_a_later_one():
+@pytest.mark.parametrize("revert", [1, None])
+def test_a_slowdown_that_was_reverted_is_not_blamed_for_a_later_one(revert):
+    times = [1] * 3 + [1.4] * 7 + [revert] + [1] * 3 + [1.4] * 3
+    assert search(times, undoes=[(10, 3)])[:2] == ("found", [14])
+
+
+def test_a_slowdown_that_was_reverted_is_not_blamed_for_one_that_came_in_between():
+    times = [1] * 3 + [1.4] * 6 + [1.8] * 3 + [1.4] * 5
+    assert search(times, undoes=[(12, 3)])[0] == "inconclusive"
+
+
+def test_a_slowdown_inside_a_merge_is_not_blamed_once_the_main_line_has_reverted_it():
     times = [1] * 3 + [1.4] * 7 + [1] * 4 + [1.4] * 3
-    assert search(times, reverts=[(10, 3)])[:2] == ("found", [14])
+    assert search(times, sides={3: [1, 1, 1.4, 1.4]}, undoes=[(10, 1002)])[:2] == ("found", [14])
+
+
+def test_a_far_larger_slowdown_that_was_mended_elsewhere_is_not_blamed():
+    assert search([1] * 3 + [3] * 7 + [1] * 4 + [1.4] * 3)[:2] == ("found", [14])
+    assert search([1] * 3 + [3] * 4 + [3.4] * 3 + [1.4] * 7)[0] == "inconclusive"
+
+
+@pytest.mark.parametrize("edited", [1.4, None])
+def test_a_later_edit_of_its_lines_that_leaves_the_change_does_not_clear_a_commit(edited):
+    assert search([1] * 3 + [1.4, edited] + [1.4] * 12, undoes=[(4, 3)])[:2] == ("found", [3])
+
+
+def test_a_slowdown_that_was_only_partly_taken_back_is_named():
+    assert search([1] * 3 + [2] * 7 + [1.4] * 7, undoes=[(10, 3)])[:2] == ("found", [3])
+
+
+@pytest.mark.parametrize("side", [[4, 4, 4.4, 4.4], [10, 10, 14, 14], [0.1, 0.1, 0.5, 0.5]])
+def test_a_side_that_forked_from_code_of_another_speed_is_searched_and_its_merge_is_not_blamed(side):
+    assert search(step(3), sides={3: side}, noise=0.002)[:2] == ("found", [1002])
+
+
+def test_a_commit_that_the_baseline_has_too_as_a_cherry_pick_is_not_blamed():
+    assert search([2, 2, 2.4], sides={2: [1, 2, 2.4]}, noise=0.01)[0] == "inconclusive"
 
 
 def test_the_clearest_regression_of_the_first_metric_is_followed():

@@ -1,4 +1,4 @@
-"""The commits between two revisions, as one line from parent to child."""
+"""The commits between two revisions, as one line from parent to child, and which of them undo another."""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +10,8 @@ from variants.errors import UsageError
 from variants.repository import Repository
 
 MOST_COMMITS = 100_000
+# More might not fit on a command line.
+_MOST_PATHSPECS = 500
 _LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--encoding=UTF-8", "-z")
 _FIELDS = "--format=%H%x00%P%x00%s%x00%an%x00%cs%x00%b"
 _NAMES = ("--name-only", "--no-renames", "--no-relative", "--ignore-submodules=none")
@@ -55,11 +57,45 @@ def line(repository: Repository, start: str, end: str, paths: Sequence[str]) -> 
     found = [
         one
         for one in walked
-        if one.id in touching or (len(one.parents) > 1 and _differ(repository, one.parents[0], one.id, paths))
+        if one.id in touching or (len(one.parents) > 1 and _changed_code(repository, one.parents[0], one.id, paths))
     ]
     if found and found[0].id != end:
         found.insert(0, walked[0])
     return found[::-1]
+
+
+def undoers(repository: Repository, suspect: Entry, later: Sequence[Entry], paths: Sequence[str]) -> list[str]:
+    """Of `later`, the commits that say they revert `suspect`, and then those that take back the most of its lines.
+
+    Lines also tell a revert made by hand, one whose message a squash replaced, and one that a merge brings.
+    """
+    if not later:
+        return []
+    files = _changed_code(repository, suspect.parents[0], suspect.id, paths)
+    within = files if 0 < len(files) <= _MOST_PATHSPECS else paths
+    span = f"{suspect.id}..{later[-1].id}"
+    touching = set(repository.git("--literal-pathspecs", "rev-list", "--full-history", span, "--", *within).split())
+    inverse = _edits(repository, suspect.id, suspect.parents[0], within)
+    counts = {
+        one.id: len(inverse & _edits(repository, one.parents[0], one.id, within)) for one in later if one.id in touching
+    }
+    declared = [one.id for one in later if suspect.id.startswith(one.reverts)]
+    by_lines = sorted(filter(counts.get, counts), key=lambda commit: -counts[commit])
+    return list(dict.fromkeys([*declared, *by_lines]))
+
+
+def _edits(repository: Repository, old: str, new: str, paths: Sequence[str]) -> set[tuple[str, str]]:
+    """Each file with each line that it loses or gains, and with the id of its new content, for files without lines."""
+    options = ("-r", "-p", "--unified=0", "--full-index", "--no-renames", "--ignore-submodules=none")
+    edits, file = set(), ""
+    for row in repository.git("--literal-pathspecs", "diff-tree", *options, old, new, "--", *paths).split("\n"):
+        if row.startswith("diff --git "):
+            file = row
+        elif row.startswith("index "):
+            edits.add((file, row.split()[1].partition("..")[2]))
+        elif re.match(r"(?!--- |\+\+\+ )[-+]\W*\w", row):
+            edits.add((file, row))
+    return edits
 
 
 def _entries(repository: Repository, *selection: str) -> dict[str, Entry]:
@@ -87,6 +123,6 @@ def _touching(repository: Repository, span: str, paths: Sequence[str]) -> set[st
     return found
 
 
-def _differ(repository: Repository, old: str, new: str, paths: Sequence[str]) -> bool:
+def _changed_code(repository: Repository, old: str, new: str, paths: Sequence[str]) -> list[str]:
     names = repository.git("--literal-pathspecs", "diff-tree", "-r", "-z", *_NAMES, old, new, "--", *paths)
-    return any(is_code(PurePath(name)) for name in names.split("\0") if name)
+    return [name for name in names.split("\0") if name and is_code(PurePath(name))]

@@ -12,6 +12,8 @@ from pipeline.model.report import Result
 HALF = 1 / 2
 MOST = 2 / 3
 MOST_SKIPPED = 20
+MOST_UNDOERS = 3
+_FAR_MORE = 3 / 2
 _WIDEST_ENDS = 1 / 2
 _MIDDLE = (1 / 4, 3 / 4)
 
@@ -89,6 +91,31 @@ def weigh(check: Result, ends: Result, level_pct: float) -> Literal["most", "lit
     if check.verdict == ends.verdict and part.low > HALF and part.value >= MOST:
         return "most"
     return "little" if part.high < MOST else "unknown"
+
+
+def overshoots(part: Share, ends: Result) -> bool:
+    return part.low > max(_FAR_MORE, share(ends, ends).high)
+
+
+def shares_of_side(side: Result, merge: Result) -> tuple[Share, Share]:
+    """The lesser and the greater reading of how much of a merge's change one side has by itself.
+
+    The side forked from code of another speed, and a change may add equal seconds there or an equal part.
+    """
+    level_pct = (side.baseline / merge.baseline - 1) * 100 if side.baseline and merge.baseline else 0.0
+    lesser, greater = sorted([share(side, merge), share(side, merge, level_pct)])
+    return lesser, greater
+
+
+def left_after(undoing: Result, ends: Result, brought: float) -> Share:
+    """What remains of the share that a suspect `brought`, after a later commit's own step."""
+    # If the suspect is to blame, that step ends where the branch stands.
+    level_pct = ((100 + centre_pct(ends)) / (100 + centre_pct(undoing)) - 1) * 100
+    return Share(*(max(brought, 1) + bound for bound in share(undoing, ends, level_pct)))
+
+
+def has_stayed(left: Share) -> bool:
+    return left.low > HALF or left.value >= MOST
 
 
 def next_place(low: int, high: int, skipped: Collection[int]) -> int | None:

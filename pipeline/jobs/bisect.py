@@ -4,7 +4,7 @@ import logging
 import math
 from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,12 +16,12 @@ from pipeline.jobs.report import make_report
 from pipeline.jobs.request import Request, make_request
 from pipeline.model.bisection import Bisection, Commit, Line, Outcome, Step
 from pipeline.model.metrics import METRICS
-from pipeline.model.names import file_name
+from pipeline.model.names import file_name, listing
 from pipeline.model.report import Result
 from pipeline.secrets import Masker
 from pipeline.settings.options import Options, main_options
 from pipeline.targets.project import Project
-from variants import history
+from variants import history, revisions
 from variants.errors import UsageError, did_you_mean
 from variants.revisions import Revision
 
@@ -72,7 +72,8 @@ def _bisect(
         line = Line(start, (*map(Step, commits[:-1]), Step(commits[-1], "measured", ends)))
         outcome: Outcome = "unchanged" if ends.verdict == "same" else "inconclusive"
         return Bisection(outcome, name, ends, (line,), warnings=tuple(warnings))
-    searcher = Search(pairs.follow(ends, recording), partial(_side_of, request.project))
+    project = request.project
+    searcher = Search(pairs.follow(ends, recording), partial(_side_of, project), partial(_undoers, project))
     outcome, lines, decisive = searcher.run(start, commits, ends)
     found = Bisection(outcome, name, ends, tuple(lines), decisive)
     report = make_report(pairs.checks[found.commit.id]) if found.commit else None
@@ -90,7 +91,7 @@ def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
         and cell is not ends
         and (cell.metric, cell.verdict, ends.metric) != ("cpu_s", ends.verdict, "wall_s")
     ]
-    return [f"Not followed: {', '.join(others)}. Choose with --test 'NAME[SIZE]' and --metric."] if others else []
+    return [f"Not followed: {listing(others)}. Choose with --test 'NAME[SIZE]' and --metric."] if others else []
 
 
 def _options(flags: Namespace) -> Options:
@@ -120,20 +121,34 @@ def _request(options: Options) -> Request:
     return replace(request, tests=tests)
 
 
+def _code_paths(project: Project) -> list[str]:
+    recipe = project.target.recipe
+    return recipe.within([*recipe.measured, *filter(None, [recipe.requirements])])
+
+
 def _line(project: Project, start: str, end: str) -> tuple[Commit, list[Commit]]:
     assert project.repository
-    recipe, mask = project.target.recipe, Masker()
-    paths = recipe.within([*recipe.measured, *filter(None, [recipe.requirements])])
+    paths, mask = _code_paths(project), Masker()
     entries = [history.entry(project.repository, start), *history.line(project.repository, start, end, paths)]
     first, *commits = (Commit(**entry._replace(subject=mask(entry.subject))._asdict()) for entry in entries)
     return first, commits
 
 
-def _side_of(project: Project, parent: str, other: str) -> tuple[Commit, list[Commit]] | None:
+def _side_of(project: Project, parent: str, other: str) -> tuple[Commit, list[Commit]] | str:
     assert project.repository
-    base = project.repository.ask("merge-base", parent, other)
-    start, commits = _line(project, base or other, other)
-    return (start, commits) if commits else None
+    try:
+        # A shallow clone was deepened to the baseline only, and the side may have forked long before that.
+        fork = revisions.merge_base(project.repository, other, parent, is_pull_request=False, offline=False)
+    except UsageError:
+        return f"it shares no history with {parent[:9]} here. If this clone is shallow, run 'git fetch --unshallow'"
+    return _line(project, fork.commit, other)
+
+
+def _undoers(project: Project, suspect: Commit, later: Sequence[Commit]) -> list[Commit]:
+    assert project.repository
+    first, *entries = (history.Entry(**asdict(commit)) for commit in (suspect, *later))
+    by_id = {commit.id: commit for commit in later}
+    return [by_id[found] for found in history.undoers(project.repository, first, entries, _code_paths(project))]
 
 
 def _dry_run(request: Request, name: str, start: Commit, commits: Sequence[Commit]) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from pipeline import store
 from pipeline.analysis.bisect_search import Pair
 from pipeline.analysis.results import compare
 from pipeline.analysis.stopping import Undecided
 from pipeline.jobs import main
 from pipeline.jobs.request import Request
-from pipeline.jobs.reuse import History
 from pipeline.jobs.sides import Side
 from pipeline.measure.work import Command
 from pipeline.model.report import Result
@@ -30,6 +30,7 @@ class Pairs:
     def __init__(self, request: Request, ends: Sequence[Revision]) -> None:
         self._request = request
         self._ends = {end.commit: (end, side) for end, side in zip(ends, request.sides, strict=True)}
+        self._began, self._is_resuming = store.new_id(), request.options.resume
         self._reference = self._build(ends[0].commit)
         self.checks: dict[str, Recording] = {}
         """Each commit that was measured against its parent."""
@@ -43,12 +44,11 @@ class Pairs:
         # Stored under a name of its own, a pair is what --resume finds here, and never what the main job replots.
         key = digest(before, after, is_check, [(test.name, test.sizes) for test in tests])
         name = f"{project.target.name}, bisect {key}"
-        last = History(project.workdir.store, name).newest() if request.options.resume else None
-        seed = last.plan.seed if last else int(digest(plan.seed, key), 16) % 2**31
+        seed = int(digest(plan.seed, key), 16) % 2**31
         measured = main.run(
             replace(
                 request,
-                options=replace(request.options, resume=last is not None),
+                options=replace(request.options, resume=self._is_resuming),
                 project=replace(project, target=replace(project.target, name=name)),
                 tests=tests,
                 sides=[self._side(before), self._side(after)],
@@ -57,6 +57,8 @@ class Pairs:
             )
         )
         experiment = measured.recording.experiment
+        # After a pair that had to start anew the search is new, and is not refused halfway for an older one's settings.
+        self._is_resuming &= experiment.id < self._began
         if not experiment.finished:
             raise KeyboardInterrupt
         return replace(measured.recording, experiment=replace(experiment, target=project.target.name))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pipeline.model.report import Report, Result
 
-Outcome = Literal["found", "gradual", "unchanged", "blocked", "inconclusive"]
+Outcome = Literal["found", "gradual", "unchanged", "blocked", "inconclusive", "interrupted"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,21 @@ class Step:
 
     commit: Commit
     state: Literal["before", "after", "measured", "skipped", "unmeasured"] = "unmeasured"
-    """`before` has less than half of the ends' change and `after` more; `measured` is for ends that do not differ."""
+    """`before` has less than half of the ends' change and `after` more; `measured` is an end not searched from."""
     result: Result | None = None
     """Against the start of the line."""
     reason: str = ""
     """Why it was skipped."""
+
+
+@dataclass(frozen=True)
+class Undoing:
+    """A later commit that took a suspect's change back, or may have."""
+
+    suspect: Commit
+    commit: Commit
+    result: Result | None
+    """Against its parent, or across the broken commits around it; None if neither could be measured."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +61,9 @@ class Line:
     """New rounds of the last suspect against the parent of the first."""
     share_pct: float | None = None
     """The part of the ends' change that `check` found."""
+    overshoots: bool = False
+    """`check` is far larger than the ends' change; or, on a side that was not searched, its own than the merge's."""
+    undone: Undoing | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,10 @@ class Bisection:
     @property
     def commit(self) -> Commit | None:
         return self.decisive.suspects[0] if self.decisive and self.outcome == "found" else None
+
+    @property
+    def finished(self) -> bool:
+        return self.outcome != "interrupted"
 
     @property
     def regressed(self) -> bool:
