@@ -3,12 +3,14 @@
 import hashlib
 import os
 import platform
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
+from itertools import takewhile
 from pathlib import Path
 from typing import NoReturn
 
@@ -33,12 +35,8 @@ def locate() -> None:
 
 def measure() -> None:
     gate, comment = _switch("fail-on-regression"), _switch("comment")
-    try:
-        typed = shlex.split(os.environ["INPUT_ARGS"].replace("\\\n", ""))
-    except ValueError as error:
-        _refuse(f"Cannot split the input 'args' ({error}). Check its quotes.")
+    command, typed = _arguments()
     folder = Path(tempfile.mkdtemp(prefix="perf-compare-", dir=os.environ["RUNNER_TEMP"]))
-    command = [typed.pop(0)] if typed[:1] == ["compare"] else []
     ours = ["--artifact-dir", str(folder), *(["--fail-on-regression"] if gate else [])]
     if not command:
         base = os.environ.get("GITHUB_BASE_REF")
@@ -50,6 +48,21 @@ def measure() -> None:
         # Killed or crashed: that is no verdict.
         status = BAD_USAGE
     _set_outputs(status=str(status), folder=str(folder), reported=str(reported).lower(), comment=str(comment).lower())
+
+
+def _arguments() -> tuple[list[str], list[str]]:
+    """The command, if one is named, and its options."""
+    try:
+        typed = shlex.split(re.sub(r"\\\r?\n", "", os.environ["INPUT_ARGS"]))
+    except ValueError as error:
+        _refuse(f"Cannot split the input 'args' ({error}). Check its quotes.")
+    command = [typed.pop(0)] if typed[:1] == ["compare"] else []
+    if typed and not typed[0].startswith("-"):
+        _refuse("The input 'args' takes options of the main job, or 'compare' and its options. Start it with those.")
+    # Outputs that went elsewhere would not be uploaded, and a regression would read as a crash.
+    if {word.partition("=")[0] for word in takewhile("--".__ne__, typed)} & {"--outdir", "--artifact-dir"}:
+        _refuse("The action chooses the output folder, and gives it as the output 'folder'. Leave it out of 'args'.")
+    return command, typed
 
 
 def _workdir() -> Path:

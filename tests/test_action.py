@@ -187,17 +187,22 @@ def test_arguments_arrive_as_typed_and_the_measured_code_gets_no_token(tmp_path)
     tool = f"import json, os, sys\njson.dump([sys.argv[1:], dict(os.environ)], open({str(seen)!r}, 'w'))\n"
     files = {"sub dir/perf-compare.toml": CONFIG, "sub dir/tool.py": tool}
     runner, _ = runner_for(tmp_path, files, {"notes.md": "new"})
-    args = f"{QUICK} \\\n-- 'a b' '$(echo c)' $HOME *"
+    args = f"{QUICK} \\\n\\\r\n-- 'a b' '$(echo c)' $HOME * --outdir"
     assert runner.run(args, working_directory="sub dir", pull_request="") == 0, runner.log
     argv, env = json.loads(seen.read_text())
-    assert argv == ["a b", "$(echo c)", "$HOME", "*"]
+    assert argv == ["a b", "$(echo c)", "$HOME", "*", "--outdir"]
     assert TOKEN not in env.values()
     assert runner.comments == []
 
 
 @pytest.mark.parametrize(
     ("inputs", "message"),
-    [({"args": "--tests 'open"}, "Check its quotes"), ({"comment": "yes"}, "'comment' must be true or false")],
+    [
+        ({"args": "--tests 'open"}, "Check its quotes"),
+        ({"args": "bisect --test work"}, "takes options of the main job"),
+        ({"args": "--artifact-dir=mine"}, "The action chooses the output folder"),
+        ({"comment": "yes"}, "'comment' must be true or false"),
+    ],
 )
 def test_a_bad_input_is_named(tmp_path, inputs, message):
     runner = Runner(tmp_path, tmp_path)
