@@ -72,6 +72,16 @@ def test_medians_that_fall_on_different_speeds_of_the_machine_are_pointed_out():
     assert cell(noisy(1.0, 10), noisy(1.3, 10)).by_round_pct is None
 
 
+@pytest.mark.parametrize("rounds", [10, 100])
+def test_rounding_does_not_average_out(rounds):
+    def steady(before, after):
+        return cell([before] * rounds, [after] * rounds, metric="peak_bw_gbs")
+
+    for result in (steady(0.02, 0.01), steady(0.11, 0.10), steady(0.12, 0.12)):
+        assert (result.verdict, result.runs_needed, "rounds its values" in result.note) == ("inconclusive", None, True)
+    assert (steady(0.04, 0.01).verdict, steady(5.0, 5.01).verdict) == ("worse", "same")
+
+
 def test_an_iqr_of_zero_is_no_obstacle():
     result = cell([115, 114, 115, 115, 115], [78.8] * 5)
     assert (result.verdict, result.baseline, result.value) == ("better", 115, 78.8)

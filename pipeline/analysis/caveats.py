@@ -68,7 +68,7 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
     missing = Counter(str(result.case) for result in results if result.verdict == "missing")
     if missing:
         yield f"Missing on a side, and left out of the overall figure of {name}: {listing(list(missing))}."
-    spiky = [f"{r.case} {r.metric} ({r.note})" for r in results if r.interval_pct and r.note]
+    spiky = [f"{r.case} {r.metric} ({r.note})" for r in results if r.spiky]
     if spiky:
         yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ')}."
     off = [

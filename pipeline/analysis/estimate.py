@@ -32,6 +32,8 @@ class Estimate:
     paired: bool
     baseline_logs: Sequence[float]
     variant_logs: Sequence[float]
+    rounding: float
+    """How far the source's rounding can move `centre`. Steady readings all round the same way, however many."""
 
 
 def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Estimate | None:
@@ -47,15 +49,16 @@ def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Es
     paired = len(common) >= max(FEWEST_RUNS, min(len(baseline), len(variant)) / 2)
     before, after = ([math.log(side[key]) for key in (common if paired else side)] for side in (baseline, variant))
     runs = min(len(before), len(after))
+    given = before, after, resolution / 2 * (1 / median(baseline.values()) + 1 / median(variant.values()))
     if paired:
         one = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
-        return Estimate(one.mean, one.spread, one.calm, 1 / one.kept, one.kept - 1, runs, True, before, after)
+        return Estimate(one.mean, one.spread, one.calm, 1 / one.kept, one.kept - 1, runs, True, *given)
     a, b = _trimmed(before, floor / 2), _trimmed(after, floor / 2)
     error_a, error_b = a.spread / a.kept, b.spread / b.kept
     freedom = (error_a + error_b) ** 2 / (error_a**2 / (a.kept - 1) + error_b**2 / (b.kept - 1))
     scale = (1 / a.kept + 1 / b.kept) / 2
     spread = (error_a + error_b) / scale
-    return Estimate(b.mean - a.mean, spread, min(spread, a.calm + b.calm), scale, freedom, runs, False, before, after)
+    return Estimate(b.mean - a.mean, spread, min(spread, a.calm + b.calm), scale, freedom, runs, False, *given)
 
 
 def kept_of(runs: int) -> int:

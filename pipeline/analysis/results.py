@@ -140,6 +140,7 @@ def _judged(result: Result, cell: Estimate, judgement: Judgement) -> Result:
         detectable_pct=_percent(judgement.detectable),
         runs_needed=judgement.runs_needed,
         note=judgement.note,
+        spiky=judgement.spiky,
         by_round_pct=_percent(cell.centre) if cell.paired and judgement.shown_is_off else None,
     )
 

@@ -52,6 +52,8 @@ class Judgement:
     detectable: float
     runs_needed: int | None = None
     note: str = ""
+    spiky: bool = False
+    """Whether `note` is about outliers."""
     shown_is_off: bool = False
     """The medians' ratio is outside the estimate's own interval, and more than the threshold from its centre."""
 
@@ -88,7 +90,7 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
 
 
 def _judge(cell: Estimate, usual: Noise, wary: Noise, shown: float, rules: Rules) -> Judgement:
-    half = _margin(usual, cell.scale, cell.freedom, rules.tail_of_interval)
+    half = max(_margin(usual, cell.scale, cell.freedom, rules.tail_of_interval), cell.rounding)
     interval = min(cell.centre - half, shown), max(cell.centre + half, shown)
     needed = max(_margin_to_differ(cell, wary, cell.scale, cell.freedom, rules), half)
     detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER)
@@ -96,10 +98,19 @@ def _judge(cell: Estimate, usual: Noise, wary: Noise, shown: float, rules: Rules
     unknown = Judgement("unknown", interval, detectable, shown_is_off=abs(shown - cell.centre) > max(half, high))
     if low < interval[0] and interval[1] < high:
         note = _trimmed_away(cell, high)
-        return replace(unknown, direction="unknown" if note else "same", note=note)
+        return replace(unknown, direction="unknown" if note else "same", note=note, spiky=bool(note))
     if abs(cell.centre) > needed and cell.centre * shown > 0:
         return replace(unknown, direction="up" if cell.centre > 0 else "down")
-    return replace(unknown, runs_needed=_runs_needed(cell, usual, wary, rules), note=_trimmed_away(cell, high))
+    if cell.rounding >= max(abs(cell.centre), _room(cell, rules)):
+        return replace(unknown, note="the source rounds its values too coarsely to tell")
+    note = _trimmed_away(cell, high)
+    return replace(unknown, runs_needed=_runs_needed(cell, usual, wary, rules), note=note, spiky=bool(note))
+
+
+def _room(cell: Estimate, rules: Rules) -> float:
+    """The widest margin that would keep the interval within the threshold."""
+    low, high = rules.band
+    return min(high - cell.centre, cell.centre - low)
 
 
 def _margin(noise: Noise, scale: float, freedom: float, tail: float) -> float:
@@ -130,13 +141,11 @@ def _trimmed_away(cell: Estimate, threshold: float) -> str:
 
 def _runs_needed(cell: Estimate, usual: Noise, wary: Noise, rules: Rules) -> int:
     """The rounds that would settle the cell if its change and its noise are as they seem."""
-    low, high = rules.band
-    room = min(high - cell.centre, cell.centre - low)
     for runs in _ADVICE_STEPS:
         if runs > cell.runs:
             kept = kept_of(runs)
             freedom = (kept - 1) * (1 if cell.paired else 2)
-            if _margin(usual, 1 / kept, freedom, rules.tail_of_interval) < room:
+            if _margin(usual, 1 / kept, freedom, rules.tail_of_interval) < _room(cell, rules):
                 return runs
             if _margin_to_differ(cell, wary, 1 / kept, freedom, rules) < abs(cell.centre):
                 return runs

@@ -58,6 +58,8 @@ class Result:
     runs_needed: int | None = None
     """For an inconclusive cell, about how many iterations would settle it; None if no number would."""
     note: str = ""
+    spiky: bool = False
+    """Whether `note` is about outliers that the medians hide."""
     by_round_pct: float | None = None
     """The change from round to round, where the change of the medians is far from it."""
 
