@@ -10,15 +10,18 @@ from pathlib import Path
 
 import pytest
 
+from pipeline import store
 from pipeline.measure import slurm, slurm_job, slurm_queue
 from pipeline.measure.work import Command, Job, Round, Site
 from pipeline.model.runs import Case
 from pipeline.settings.options import SlurmSettings
 from tests.support import CONFIG, ROOT, is_running, sleeper, wait_until
+from tests.synthetic import recording
 from tests.test_executors import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
 from variants.errors import UsageError
 
 SLURM = ("--executor", "slurm")
+SETTINGS = SlurmSettings(None, 0, 60, False, 8)
 
 
 def on_slurm(test):
@@ -101,6 +104,17 @@ def test_a_test_that_always_ends_its_job_is_given_up_and_the_others_are_kept(rep
     done.assert_refused("3 Slurm jobs in a row finished no round of fatal", "CANCELLED", "--resume")
     assert done.stderr.count("Submitted") == 3
     assert [(run.test, run.status) for run in stored_runs(repo)] == [("work", "ok")] * 2
+
+
+@on_slurm
+def test_a_job_that_ends_well_but_whose_rounds_never_arrive_is_not_taken_for_done(tmp_path, monkeypatch):
+    monkeypatch.setattr(slurm, "_VISIBLE_WITHIN_S", 0)
+    monkeypatch.setattr(slurm, "MOST_FRUITLESS_TRIES", 1)
+    site = site_in(tmp_path)
+    store.save_experiment(site.store, recording({"test": {"a": [1]}}).experiment)
+    losing = Command(("find", str(site.store), "-name", "*.jsonl", "-delete"))
+    with slurm.slurm_executor(site, SETTINGS) as execute, pytest.raises(UsageError, match="not in the work folder"):
+        execute(rounds_of(1, losing))
 
 
 @on_slurm
@@ -194,7 +208,7 @@ def test_without_submitit_the_extra_is_named(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: name)
     monkeypatch.setitem(sys.modules, "submitit", None)
     with pytest.raises(UsageError, match="'slurm' extra"):
-        slurm_queue.check(SlurmSettings(None, 0, 60, False, 8))
+        slurm_queue.check(SETTINGS)
 
 
 @pytest.mark.parametrize(

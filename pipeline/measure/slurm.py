@@ -13,6 +13,7 @@ from pipeline.measure.progress import Progress, showing_progress
 from pipeline.measure.slurm_array import Task
 from pipeline.measure.slurm_queue import SlurmError
 from pipeline.measure.work import Executor, Round, Site
+from pipeline.model.names import listing
 from pipeline.model.runs import Case
 from pipeline.settings.options import SlurmSettings
 from variants.cache import Workdir, remove
@@ -74,8 +75,9 @@ class _Coordinator:
             for task in tasks:
                 cases = {planned.job.case for planned in task.rounds}
                 left = [planned for planned in lacking if planned.job.case in cases]
-                if not (task.end and left):
+                if not left:
                     continue
+                task.end = task.end or "ended well, but its rounds are not in the work folder"
                 for case in cases:
                     fruitless[case] = fruitless[case] + 1 if len(left) == len(task.rounds) else 0
                 if max(fruitless[case] for case in cases) < MOST_FRUITLESS_TRIES:
@@ -121,6 +123,6 @@ def _giving_up(tasks: Sequence[Task]) -> UsageError:
     last = tasks[-1]
     fix = "Raise --slurm-time, which must cover a warm-up and a round" if "TIMEOUT" in str(last.end) else "Mend that"
     return UsageError(
-        f"{MOST_FRUITLESS_TRIES} Slurm jobs in a row finished no round of {', '.join(cases)}. The last, {last.id}, "
+        f"{MOST_FRUITLESS_TRIES} Slurm jobs in a row finished no round of {listing(list(cases))}. The last, {last.id}, "
         f"{str(last.end).rstrip('.')}. {last.last_words}\n{fix}; --resume then keeps the rounds already stored."
     )
