@@ -3,12 +3,14 @@
 import csv
 import glob
 import math
+import os
 import random
 import re
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -114,7 +116,7 @@ def test_empty_and_crashed_logs_are_named_and_the_rest_count(logs, tmp_path):
     report = compared("--baseline", logs[0], "--variants", f"new:{logs[1]}")
     assert "init_n2_w1_z1.log" in "".join(report.warnings)
     assert (verdicts(report, GET), verdicts(report, PUT)) == ({"worse"}, {"failed"})
-    assert "signal 11" in report.failures[0].stderr
+    assert "signal 11" in report.failures[0].stderr and "logs-heatmap-4" in report.failures[0].reason
 
 
 def test_other_logs_among_the_drivers_are_named_and_are_no_tests(logs, tmp_path):
@@ -126,6 +128,17 @@ def test_other_logs_among_the_drivers_are_named_and_are_no_tests(logs, tmp_path)
     (tmp_path / "free").mkdir()
     (tmp_path / "free/get_nbi_th.log").write_text(table([(8, 1)]))
     assert list(compared("--baseline", "free").results_of) == ["get_nbi_th"]
+
+
+def test_names_that_are_not_utf8_and_absurd_numbers_can_be_stored(tmp_path):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    (folder / os.fsdecode(b"p\xe9_n2_w1_z1.log")).write_text(table([(8, 1)]) + "16 16 10 1e308 1.00 1.00\n")
+    (folder / "g_n2_w1_z1.log").write_text("error = 1\n")
+    recording, _ = gather(cli.parse(["compare", "--baseline", str(folder), "--outdir", str(tmp_path / "out")]))
+    store.save(tmp_path / "out", recording)
+    runs = store.load(tmp_path / "out").runs
+    assert {run.test: run.curve and run.curve.sizes for run in runs} == {"g_pe2w1z1": None, "p?_pe2w1z1": (8,)}
 
 
 def test_logs_of_two_days_in_the_same_folders_are_no_pairs(logs, tmp_path):
@@ -142,6 +155,14 @@ def test_logs_that_end_early_do_not_pass_for_slower_ones(logs, tmp_path, cut):
     assert all(abs(result.change_pct) < 5 and result.verdict != "worse" for result in report.results_of[PUT])
     assert "cut off" in "".join(report.warnings)
     assert ("different sizes of put" in "".join(report.warnings)) == (cut == 10)
+
+
+def test_one_step_of_a_rounded_bandwidth_is_no_change(tmp_path):
+    for (side, latency), number in product({"old": 0.49, "new": 0.5}.items(), range(20)):
+        (tmp_path / f"{side}{number}").mkdir()
+        (tmp_path / f"{side}{number}/amo_add_n2_w1_z1.log").write_text(table([(8, latency)]))
+    report = compared("--baseline", tmp_path / "old*", "--variants", f"new:{tmp_path}/new*", "--outdir", tmp_path / "o")
+    assert [(r.change_pct, r.verdict) for r in report.results[1:]] == [(-50, "inconclusive")] * 2
 
 
 def test_another_layout_is_warned_of(tmp_path):
@@ -272,6 +293,7 @@ def test_samples_survive_a_spreadsheet(earlier, tmp_path, separator, comma, enco
     [
         ("a;;x;1;wall_s;1,234", "line 2: '1,234' may have decimals or thousands"),
         ("a;;x;1;wall_s;01-Jan", "line 2: size '', round '1' and value '01-Jan'"),
+        ("a;1e999;x;1;wall_s;1", "line 2: size '1e999'"),
         ("a;;x;1;wal_s;1", "Did you mean 'wall_s'"),
         ("a;;x;1;wall_s;1\na;;x;1;wall_s;2", "line 3: an earlier row"),
         ("a;;x;1;wall_s;1;5", "more cells than the header"),

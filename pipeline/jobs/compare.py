@@ -13,6 +13,7 @@ from pipeline.jobs import compare_stored
 from pipeline.jobs.compare_paths import Sources, find_sides
 from pipeline.model.runs import Experiment, Plan, Recording, Run, Variant
 from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs
+from pipeline.readers.text import storable
 from pipeline.secrets import Masker
 from pipeline.settings.options import output_folder
 from variants.errors import UsageError
@@ -35,14 +36,18 @@ def gather(flags: Namespace) -> tuple[Recording, Path]:
 
 
 def _recording(sides: Sequence[Sources], flags: Namespace) -> Recording:
-    mask = Masker()
+    masker = Masker()
+
+    def mask(text: str) -> str:
+        return masker(storable(text))
+
     logs = {side.name: [read_logs(files) for files in side.logs.values()] for side in sides}
     split = {key for folders in logs.values() for one in folders for key in one.split}
     taken = compare_stored.take(sides)
-    runs = [run for name, folders in logs.items() for run in _runs_of(name, folders, split)]
+    runs = [run for side in sides for run in _runs_of(side, logs[side.name], split)]
     runs += compare_stored.runs_of(taken, {name: len(folders) for name, folders in logs.items()})
     runs.sort(key=lambda run: list(logs).index(run.variant))
-    runs = [replace(run, reason=mask(run.reason), stderr=mask(run.stderr)) if run.stderr else run for run in runs]
+    runs = [replace(run, reason=mask(run.reason), stderr=mask(run.stderr)) if run.reason else run for run in runs]
     warnings = []
     for side in sides:
         remarks = _warnings(side, logs[side.name])
@@ -69,11 +74,12 @@ def _recording(sides: Sequence[Sources], flags: Namespace) -> Recording:
     return Recording(experiment, tuple(runs), blobs)
 
 
-def _runs_of(name: str, folders: Iterable[Logs], split: set[str]) -> Iterator[Run]:
+def _runs_of(side: Sources, folders: Iterable[Logs], split: set[str]) -> Iterator[Run]:
     # Nothing shows that logs took turns with any others, not even with those that were in the same folders before.
-    sitting = f"logs-{store.new_id()}-{name}"
-    for number, logs in enumerate(folders, 1):
-        yield from as_runs(logs, Run("", None, name, number, sitting), split)
+    sitting = f"logs-{store.new_id()}-{side.name}"
+    for number, (folder, logs) in enumerate(zip(side.logs, folders, strict=True), 1):
+        for run in as_runs(logs, Run("", None, side.name, number, sitting), split):
+            yield replace(run, reason=f"{run.reason} The log is in {folder.name}.") if run.reason else run
 
 
 def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:

@@ -20,7 +20,8 @@ _HEADER = re.compile(r"Latency( AVG)? \(us\).*Bandwidth \(")
 # Titles hold single spaces, and a long one can touch its neighbour.
 _BETWEEN_TITLES = re.compile(r"[,\t]|\s{2,}|(?<=\))|(?<=Msgs)|(?<=WGs)|(?=# of timed)")
 _BLOCK = re.compile(r"#+ *Message Size (\d{1,19})\b")
-_NUMBER = r"(?:\d+\.\d+(?:[eE][-+]?\d+|)|\d+(?:[eE][-+]?\d+|)|-?inf|-?nan|N/A)"
+# Bounded, so that no sum or axis overflows.
+_NUMBER = r"(?:\d{1,30}\.\d{1,30}(?:[eE][-+]?\d\d?|)|\d{1,30}(?:[eE][-+]?\d\d?|)|-?inf|-?nan|N/A)"
 # The start of a row, or its end after a message that had no newline.
 _LIKE_A_ROW = re.compile(r"\s*\d[\d.]*(?:[\s,]+\d|[\s,]*$)|.{0,500}\d\.\d\d[ ,]+\d{1,19}\.\d\d[ ,]*$")
 _CRASH = re.compile(

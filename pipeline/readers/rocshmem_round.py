@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pipeline.model.runs import Run
 from pipeline.readers.rocshmem_log import Log, read_log
+from pipeline.readers.text import storable
 from variants.process import end_of
 
 _NAME = re.compile(r"(.+?)_n(\d+)_w(\d+)_z(\d+)")
@@ -35,6 +36,7 @@ class Logs:
 
 def key_of(log_name: str) -> str:
     """put_n2_w1_z64_1024B.log is put_pe2w1z64. The free names of old releases stand for themselves."""
+    log_name = storable(log_name)
     parts = _NAME.match(log_name)
     return sys.intern("{}_pe{}w{}z{}".format(*parts.groups()) if parts else _stem(log_name))
 

@@ -13,11 +13,13 @@ from pathlib import Path
 from pipeline.model.metrics import METRICS
 from pipeline.model.runs import Curve, Run, Size
 from pipeline.readers.text import read_text
+from variants.cache import digest
 from variants.errors import UsageError, did_you_mean
 
 LIMIT_MB = 512
 _NEEDED = ("test", "size", "variant", "round", "metric", "value")
 _MOST_TITLE_LINES = 20
+_LARGEST = 1e30
 _ABSENT = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _SPACES = re.compile(r"[\s'\u2019]")
 _FORMS = {
@@ -35,7 +37,10 @@ def read_samples(path: Path) -> list[Run]:
         digits = _SPACES.sub("", cell)
         if not _FORMS[mark].fullmatch(digits):
             raise ValueError(cell)
-        return float(digits.replace(".", "").replace(",", ".") if mark == "," else digits.replace(",", ""))
+        value = float(digits.replace(".", "").replace(",", ".") if mark == "," else digits.replace(",", ""))
+        if value and not 1 / _LARGEST < value < _LARGEST:
+            raise ValueError(cell)
+        return value
 
     found: dict[tuple[str, str, int, str], dict[str, dict[Size, float]]] = defaultdict(lambda: defaultdict(dict))
     for line, (test, size, variant, round_, metric, value, sitting) in _rows(path, text):
@@ -48,9 +53,9 @@ def read_samples(path: Path) -> list[Run]:
             at = None if size.lower() in _ABSENT else _whole_if_it_is(number(size))
             key = (_as_typed(test), _as_typed(variant), int(number(round_)), sitting)
             measured = math.nan if value.lower() in _ABSENT else number(value)
-        except (ValueError, OverflowError):
+        except ValueError:
             raise UsageError(
-                f"{where}: size '{size}', round '{round_}' and value '{value}' must be numbers that are not negative. "
+                f"{where}: size '{size}', round '{round_}' and value '{value}' must be numbers from 0 to {_LARGEST:g}. "
                 "Format these columns as plain numbers, and save the file again."
             ) from None
         if METRICS[metric].role == "curve" and not isinstance(at, int):
@@ -138,7 +143,7 @@ def _runs(
     test: str, variant: str, number: int, sitting: str, metrics: dict[str, dict[Size, float]], path: Path
 ) -> Iterator[Run]:
     # Without the column, nothing shows that two sides took turns.
-    sitting = sitting or f"{path.resolve()} {variant}"
+    sitting = sitting or f"samples-{digest(path.resolve(), variant)}"
     curves = {name: points for name, points in metrics.items() if METRICS[name].role == "curve"}
     if curves:
         sizes = tuple(sorted({int(size or 0) for points in curves.values() for size in points}))

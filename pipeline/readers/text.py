@@ -30,3 +30,8 @@ def decode(data: bytes) -> str:
         except UnicodeDecodeError:
             text = data.decode("cp1252", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def storable(name: str) -> str:
+    """A path's text without the bytes that are not UTF-8, which no JSON file can hold."""
+    return name.encode(errors="replace").decode()
