@@ -138,8 +138,8 @@ def load(folder: Path) -> Recording:
     for path in sorted(folder.glob("*.jsonl")):
         if path.name.startswith(f"{experiment.id}-"):
             for whole_round in _whole_rounds(path, warnings):
-                # A job that was given up for dead may have finished a round after all.
-                keys = {(run.job_case, run.kind, run.round, run.variant) for run in whole_round}
+                # A job that was given up for dead may have finished a round after all. Warm-ups (0) do repeat.
+                keys = {(run.job_case, run.kind, run.round, run.variant) for run in whole_round if run.round}
                 if seen.isdisjoint(keys):
                     seen |= keys
                     runs += whole_round

@@ -92,6 +92,13 @@ def test_a_test_that_fails_in_one_round_is_reported_and_the_rest_count(ready):
 
 
 @pytest.mark.xdist_group("rocshmem")
+def test_a_test_that_fails_only_in_the_warm_up_is_reported(ready):
+    done = ready("--iterations", 1, "--variant-dir", "shaky:CRASH=put:new", CRASH_AT="1 2")
+    cell = done.cell(PUT, "latency_us", variant="shaky")
+    assert (done.status, cell["verdict"], cell["runs"]) == (3, "failed", 1)
+
+
+@pytest.mark.xdist_group("rocshmem")
 def test_retried_skipped_and_empty_tests_are_named(ready):
     done = ready("--iterations", 1, "--suite", "all", "--skip-build", CRASH="put", CRASH_AT="2", RETRY_PASSES="1")
     assert done.status == 0, done.stderr

@@ -75,7 +75,8 @@ class Worker:
             key, settings = (planned.job.case, variant), planned.job.commands[variant].profiling
             if key not in self._warm and self._is_able(planned, variant):
                 self._warm.add(key)
-                failed = [run for run in self._once(replace(planned, kind="bare", number=0), variant) if stops_job(run)]
+                runs = self._once(replace(planned, kind="bare", number=0), variant)
+                failed = [run for run in runs if stops_job(run) or run.status in ("failed", "timeout")]
                 if failed:
                     self._store(failed)
                     self._log.close_round()
