@@ -7,11 +7,14 @@ import pty
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from pipeline.jobs.hotspots import examine
 from pipeline.readers import scalene
+from pipeline.settings import cli
 from tests.support import PROGRAM, Repo, perf_compare, wait_until
 from variants.cache import Workdir
 from variants.errors import UsageError
@@ -208,6 +211,33 @@ def test_scalenes_own_files_are_compared_in_seconds_of_each_kind(tmp_path):
     assert "a.json ran 'run'; b.json ran 'run -v'" in done.stdout
     assert "| `t.py:24` | +0.00 s | +4.00 s | +0.00 s | +4.00 s |" in (tmp_path / "out" / "hotspots.md").read_text()
     assert (tmp_path / "out" / "hotspots.png").exists()
+
+
+def test_a_line_that_a_reduced_profile_leaves_out_is_not_called_touched(tmp_path):
+    path = scalene_file(tmp_path / "a.json", "/x", [*LINES[:3], ("    b()", 0, 0, 0), ("c()", 50, 0, 0)], 4.0)
+    reduced = json.loads(path.read_text())
+    del reduced["files"]["/x/t.py"]["lines"][2:4]
+    path.write_text(json.dumps(reduced))
+    scalene_file(tmp_path / "b.json", "/x", [*LINES, ("c()", 0, 0, 0)], 4.0)
+    found = json.loads(hotspots(tmp_path, "--compare", "a.json", "b.json", "--formats", "json").stdout)
+    assert [(one["line"], one["touched"]) for one in found["hotspots"] if one["status"] == "new"] == [(4, False)]
+    assert "no file in common" not in str(found["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("other", "phrase"),
+    [("own.json", "Only own.json is from Scalene's own command"), ("all.json", "all.json with '--scalene-arg -a'")],
+)
+def test_profiles_that_were_made_in_different_ways_are_warned_of(tmp_path, monkeypatch, other, phrase):
+    monkeypatch.chdir(tmp_path)
+    saved = scalene.read(scalene_file(tmp_path / "own.json", "/x", LINES, 4.0))
+    for name, flags in (("a", ()), ("b", ("--source-dir", "b")), ("all", ("--scalene-arg", "-a"))):
+        (tmp_path / f"{name}.json").write_bytes(scalene.saved_json(replace(saved, flags=flags), {}))
+
+    def warnings(second):
+        return examine(cli.parse(["hotspots", "--compare", "a.json", second]))[0].warnings
+
+    assert phrase in warnings(other)[0] and len(warnings("b.json")) == 1
 
 
 def test_a_file_from_scalenes_own_command_is_read(tmp_path):

@@ -5,7 +5,9 @@ import os
 import re
 import shlex
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from pipeline import outdir
@@ -26,6 +28,7 @@ FOLDER = Path(".scalene-profiles")
 _LABEL = re.compile(r"\w[\w.+=@-]{0,79}")
 _COMMAND = ("perf-compare", "hotspots")
 _PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "--workdir", "--timeout")
+_SHAPING_FLAGS = ("--python", "--scalene-arg")
 
 
 def examine(flags: Namespace) -> tuple[Findings | None, Path]:
@@ -88,11 +91,8 @@ def _compare(flags: Namespace) -> tuple[Findings, Path]:
         touched={file: lines for file, lines in changes.touched.items() if file in known},
     )
     explanation = explain(Case(new_name), (new_name, [new.profile]), (old_name, [old.profile]), changes)
-    warnings = [*_caveats(old_name, old), *_caveats(new_name, new)]
-    if old.profile.args != new.profile.args:
-        ran = [f"{name} ran '{shlex.join(one.profile.args)}'" for name, one in ((old_name, old), (new_name, new))]
-        warnings.insert(0, f"The two ran different arguments, so this may not be the code's doing: {'; '.join(ran)}.")
-    if not set(old.sources) & set(new.sources) and not changes.files:
+    warnings = [*_differences((old_name, old), (new_name, new)), *_caveats(old_name, old), *_caveats(new_name, new)]
+    if set(old.profile.source).isdisjoint(new.profile.source) and not changes.files:
         warnings.append("The two have no file in common. Are they of the same program?")
     warnings.append("One profile a side shows only large changes. The main job measures small ones, over rounds.")
     if not flags.outdir:
@@ -110,6 +110,26 @@ def _locate(name: str) -> Path:
     raise UsageError(
         f"--compare: '{name}' is neither a file nor a label in {FOLDER}.{did_you_mean(name, labels)} {known}"
     )
+
+
+def _differences(*sides: tuple[str, Saved]) -> Iterator[str]:
+    """What else than the code may have moved the times."""
+    if len({saved.profile.args for _, saved in sides}) > 1:
+        ran = "; ".join(f"{name} ran '{shlex.join(saved.profile.args)}'" for name, saved in sides)
+        yield f"The two ran different arguments, so this may not be the code's doing: {ran}."
+    foreign = [name for name, saved in sides if not saved.is_ours]
+    settings = {
+        name: shlex.join(word for pair in pairwise(saved.flags) if pair[0] in _SHAPING_FLAGS for word in pair)
+        for name, saved in sides
+    }
+    if len(foreign) == 1:
+        yield (
+            f"Only {foreign[0]} is from Scalene's own command, which costs more and splits time differently, "
+            "so this may not be the code's doing. Make both profiles in the same way."
+        )
+    elif len(set(settings.values())) > 1:
+        made = "; ".join(f"{name} with '{words}'" if words else f"{name} without" for name, words in settings.items())
+        yield f"The two were profiled with different options, so this may not be the code's doing: {made}."
 
 
 def _caveats(name: str, saved: Saved) -> tuple[str, ...]:
@@ -132,8 +152,10 @@ def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], .
     while (FOLDER / f"{stem}-{following}.json").exists():
         following += 1
     label, args = f"{stem}-{following}", ["--", *saved.profile.args] if saved.profile.args else []
-    return (
-        ("Change the code, then profile again", shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])),
-        ("Compare the two", shlex.join([*_COMMAND, "--compare", name, label])),
-        ("See all sampled lines in Scalene's own viewer", shlex.join(["scalene", "view", str(path)])),
-    )
+    again = shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])
+    view = ("See all sampled lines in Scalene's own viewer", shlex.join(["scalene", "view", str(path)]))
+    if not saved.is_ours:
+        # A label could not fairly be compared with this file.
+        return (("Profile it under a label, before and after your next change", again), view)
+    compare = shlex.join([*_COMMAND, "--compare", name, label])
+    return (("Change the code, then profile again", again), ("Compare the two", compare), view)

@@ -33,7 +33,7 @@ class Saved:
 
     profile: Profile
     sources: Mapping[str, str]
-    """The whole text of its files."""
+    """The text of those of its files that it holds whole."""
     flags: tuple[str, ...] = ()
     """With which the `hotspots` command would make it again."""
     is_ours: bool = True
@@ -137,11 +137,13 @@ def _from_scalene(document: _Document) -> Saved:
     root = document.filename or ""
     if not root.startswith("/") or not any(f"{folder}/".startswith(f"{root}/") for folder in folders):
         root = posixpath.commonpath(folders) if folders else ""
-    stacks, sources = [], {}
+    stacks, sources, whole = [], {}, {}
     for path, file in document.files.items():
         name = path.removeprefix(f"{root.rstrip('/')}/") if root else path
         texts = {line.lineno: _unescaped(line.line).rstrip("\r\n") for line in file.lines}
         sources[name] = "\n".join(texts.get(number, "") for number in range(1, max(texts, default=0) + 1))
+        if max(texts, default=0) <= len(texts):
+            whole[name] = sources[name]
         shape, starts = outline(sources[name]), sorted((entry.lineno, entry.line) for entry in file.functions)
         for line in file.lines:
             shares = (line.n_cpu_percent_python, line.n_cpu_percent_c, line.n_sys_percent)
@@ -156,7 +158,7 @@ def _from_scalene(document: _Document) -> Saved:
     args = [word for word in (document.args or ())[1:] if word != "---"]
     profile = Profile(document.elapsed_time_sec, tuple(stacks), args=tuple(args), interval_s=_SCALENE_INTERVAL_S)
     flags = ("--entry", document.program) if document.program else ()
-    return Saved(annotated(_checked(profile), sources), sources, flags, is_ours=False)
+    return Saved(annotated(_checked(profile), sources), whole, flags, is_ours=False)
 
 
 def _unescaped(text: str) -> str:
