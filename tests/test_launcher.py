@@ -288,6 +288,12 @@ def test_a_run_that_ends_before_any_sample_has_no_python_time_rather_than_zero(p
     assert (run.status, list(run.values)) == ("ok", ["scalene_s"])
 
 
+@pytest.mark.parametrize(("word", "phrase"), [("--cpu-sampling-rate=inf", "between samples"), ("--outf=x", "writes")])
+def test_settings_that_cannot_work_are_refused_before_the_program_starts(program, word, phrase):
+    assert program.write("print('ran')").run(scalene_args=(word,))[:2] == (1, "")
+    assert phrase in profiling.refusal(program.result)
+
+
 def test_too_old_a_python_is_refused_before_anything_is_installed(tmp_path):
     with pytest.raises(UsageError, match=r"3\.9 or later, not 3\.8\.18"):
         overlay_for(Environment(tmp_path / "python", "3.8.18", "cpython-38"), Workdir(tmp_path))

@@ -53,8 +53,11 @@ class Session:
             vars(builtins).pop("profile", None)
         self._scalene = self._module.Scalene
         self._args = self._scalene._Scalene__args
-        if self._args.memory or self._args.gpu or not self._args.cpu_sampling_rate >= 0.0005:
-            raise RefusedError("it runs in CPU-only mode here, with at least 0.0005 s between samples")
+        if self._args.memory or self._args.gpu or not 0.0005 <= self._args.cpu_sampling_rate <= 60:
+            raise RefusedError("it runs in CPU-only mode here, with 0.0005 to 60 s between samples")
+        # Scalene takes abbreviations and a configuration file, so the names of the flags do not tell.
+        if self._args.outfile != result:
+            raise RefusedError("perf-compare chooses where it writes")
 
     def start(self) -> None:
         scalene, interval_s = self._scalene, self._args.cpu_sampling_rate
