@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from pipeline.model.report import Failure, OutputCheck, Report
+from pipeline.model.runs import Case
 from plots import words
 
 
@@ -24,16 +25,19 @@ def general_first(report: Report) -> list[str]:
 
 
 def failures(report: Report, most: int) -> tuple[list[Failure], int]:
-    """Those to show, and how many are left. One crash tends to show in every size of a test."""
-    first: dict[tuple[str, str], Failure] = {}
+    """Those to show, and how many are left. Sides that fail alike are named together, and a test's sizes count once."""
+    alike: dict[tuple[Case, str, str], list[str]] = defaultdict(list)
     for failure in report.failures:
-        first.setdefault((failure.case.test, failure.variant), failure)
-    shown = list(first.values())[:most]
-    return shown, len(report.failures) - len(shown)
+        alike[failure.case, failure.reason, failure.stderr].append(failure.variant)
+    first: dict[tuple[str, frozenset[str]], Failure] = {}
+    for (case, reason, stderr), names in alike.items():
+        first.setdefault((case.test, frozenset(names)), Failure(case, " and ".join(names), reason, stderr))
+    shown = list(first.items())[:most]
+    return [failure for _, failure in shown], len(report.failures) - sum(len(names) for (_, names), _ in shown)
 
 
 def differing_outputs(report: Report, most: int) -> tuple[list[OutputCheck], int]:
-    """As `failures`. One changed line also tends to show in every variant of the branch."""
+    """As `failures`. One changed line tends to show in every size of a test, and in every variant of the branch."""
     differing = [check for check in report.outputs if check.status == "differs"]
     first: dict[str, OutputCheck] = {}
     for check in differing:

@@ -47,7 +47,7 @@ def show(report: Report) -> None:
         say(f"Output differs in {check.case} on {check.variant}:", "bold yellow")
         say(check.detail)
     say(_more(left, "differing output"), "bold yellow")
-    for line in (*hotspots.top_causes(report), *words.no_ratio_lines(report), *words.skipped_lines(report)):
+    for line in (*hotspots.top_causes(report), *words.unsettled_lines(report), *words.skipped_lines(report)):
         say(line)
     for warning in report.warnings:
         say(f"Note: {warning}", "yellow")

@@ -22,7 +22,7 @@ def printable(text: str) -> str:
 def number(value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}" if 0 < abs(value) < 0.1 else f"{value:.3f}"
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:#.3g}" if 0 < abs(value) < 0.1 else f"{value:.3f}"
 
 
 def rounded(value_pct: float) -> float:
@@ -118,11 +118,11 @@ def skipped_lines(report: Report) -> list[str]:
     return [f"Skipped {test.name}: {test.skipped}" for test in report.tests if test.skipped]
 
 
-def no_ratio_lines(report: Report) -> list[str]:
-    """Why cells have no change to show, where no failure says so."""
+def unsettled_lines(report: Report) -> list[str]:
+    """Why cells have no verdict, where more iterations would not help and no failure or warning says why."""
     cases: dict[tuple[str, str], dict[str, None]] = {}
     for result in report.judged if report.baseline else ():
-        if result.change_pct is None and result.verdict != "failed":
+        if result.verdict in ("missing", "inconclusive") and not (result.runs_needed or result.spiky):
             label = str(result.case) if result.verdict == "missing" else f"{result.case} {result.metric}"
             cases.setdefault((result.variant, result.note), {})[label] = None
     return [f"Not compared on {name}: {listing(list(found))} ({note})" for (name, note), found in cases.items()]

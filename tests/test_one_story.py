@@ -81,11 +81,24 @@ def test_a_test_that_crashes_at_every_size_leaves_room_for_another(told):
     assert "5 more failures" in texts["terminal"]
 
 
+def test_a_crash_that_the_baseline_shares_is_told_once(told):
+    texts = told(analyse(synthetic.recording({"t": SAME}, extra=[replace(crash("t"), variant="baseline"), crash("t")])))
+    for name in ("terminal", "summary.md"):
+        assert "t: baseline and pr exited with 1" in texts[name]
+        assert texts[name].count("KeyError") == 1 and "ore failure" not in texts[name]
+
+
+def test_values_too_coarse_to_judge_say_so_and_ask_for_no_more_iterations(told):
+    sides = {"baseline": [0.02] * 8, "pr": [0.01] * 8}
+    texts = told(analyse(synthetic.recording({"tiny": sides}, metric="peak_bw_gbs")))
+    assert not any("iterations" in text for text in texts.values())
+    assert not lacking(texts, "too coarsely")
+
+
 def test_a_cell_without_a_ratio_says_why(told):
     absent = Run("huge", None, "pr", 1, "s", status="missing", reason="the recording is too large")
     values = {"idle": {"baseline": [0.0] * 5, "pr": [1.0] * 5}, "huge": {"baseline": noisy(1, 5)}}
     texts = told(analyse(synthetic.recording(values, extra=[absent])))
-    del texts["heatmap_summary.txt"]
     assert not lacking(texts, "1 missing, 1 inconclusive")
     assert not lacking(texts, "the baseline is zero")
     assert not lacking(texts, "the recording is too large")

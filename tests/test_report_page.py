@@ -249,6 +249,7 @@ def test_it_ends_with_the_provenance(opened, troubled):
     text = click(page, page.locator(".tabs a").last).locator("main").inner_text()
     for fact in (troubled.experiment.variants[1].commit, "EPYC 9654", "interrupted", "perf-compare --tests '*'"):
         assert fact in text
+    assert "perf-compare report . --threshold 5" in text
     assert rows(page, "Packages") == [["numpy differs", "2.0", "2.1"], ["yaml", "6.0", "6.0"]]
 
 

@@ -74,7 +74,7 @@ class _Summary:
         yield from self._overview()
         yield from self._list(hotspots.top_causes(report), room.items, "causes", "hotspots.md")
         yield from self._troubles()
-        yield from self._list(words.no_ratio_lines(report), room.items, "reasons")
+        yield from self._list(words.unsettled_lines(report), room.items, "reasons")
         yield from self._list([f"Note: {warning}" for warning in notes.general_first(report)], 2 * room.items, "notes")
         yield from self._folded()
 

@@ -45,7 +45,7 @@ def _summary(report: Report) -> Iterator[str]:
     yield from _verdicts(words.worst_first(report.judged))
     yield from _details(report, None)
     yield ""
-    yield from (*words.skipped_lines(report), *words.no_ratio_lines(report))
+    yield from (*words.skipped_lines(report), *words.unsettled_lines(report))
     yield from (f"Note: {warning}" for warning in report.warnings)
 
 

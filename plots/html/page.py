@@ -17,6 +17,7 @@ The shared modules, in `assets/frame/`, describe their exports:
     dom.js       h, svg, fill: elements whose content is only ever text
     route.js     link, go, update, remember, params: state that lives in the address
     table.js     table: sorted, filtered, paged, with CSV export
+    columns.js   timeColumn: a column of nanoseconds for `table`
     widgets.js   card, facts, badge, notice, select, search, choices, copyButton, download
     format.js    number, integer, percent, duration, bytes, plural
     lists.js     groupBy

@@ -45,6 +45,8 @@ def provenance(report: Report) -> dict[str, object]:
         "host": _known(machine or {}),
         "command": shlex.join(experiment.command),
         "pinned": shlex.join(_pinned(experiment)),
+        # This report may itself be a redrawing, with another threshold than the stored one.
+        "redraw": f"perf-compare report . --threshold {plan.threshold_pct:g}",
         "variants": [_variant(variant) for variant in experiment.variants],
         "tests": [{"name": test.name, "command": test.command, "skipped": test.skipped} for test in report.tests],
     }

@@ -12,7 +12,7 @@ export function render(root, data) {
       "Reproduce",
       command("The command that was run", data.command),
       command("The same, held to these commits", data.pinned),
-      command("Draw this report again from its output folder, on any machine", "perf-compare report ."),
+      command("Draw this report again from its output folder, on any machine", data.redraw),
     ),
     h("div", { class: "columns" }, data.variants.map(variantCard)),
     h("div", { class: "columns" }, card("Run", facts(data.run)), card("Host", host)),

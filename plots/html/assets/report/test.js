@@ -167,7 +167,7 @@ function resultsCard(view) {
 
 function about(result, metric) {
   const facts = [
-    remark(result),
+    remark(result).replace(/\.$/, ""),
     result.paired !== null &&
       (result.paired
         ? "runs were interleaved and compared in pairs"
