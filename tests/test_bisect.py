@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -109,7 +110,9 @@ def test_equal_ends_name_no_commit(repo):
     begin(repo)
     repo.commit({"more.mb": "8"})
     repo.commit({"more.mb": "0"})
-    done, found = bisect(repo, *MEMORY, *QUICK, "--fail-on-regression")
+    # What the main job prepared with another interpreter is no obstacle.
+    assert repo.run("--prepare-only").status == 0
+    done, found = bisect(repo, *MEMORY, *QUICK, "--fail-on-regression", "--python", sys.executable)
     assert (done.status, found["outcome"], found["commit"]) == (0, "unchanged", None)
     assert "the ends do not differ" in done.stdout
 

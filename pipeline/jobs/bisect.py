@@ -31,6 +31,14 @@ _FEWEST_ROUNDS = 5
 
 def search(flags: Namespace) -> tuple[Bisection | None, Path]:
     """What was found, unless this is a dry run, and the output folder."""
+    try:
+        return _search(flags)
+    except UsageError as error:
+        # The main job's messages name its own flag.
+        raise UsageError(str(error).replace("--tests ", "--test ")) from None
+
+
+def _search(flags: Namespace) -> tuple[Bisection | None, Path]:
     request = _request(_options(flags))
     project, folder = request.project, request.options.outdir
     ends = [side.source for side in request.sides if isinstance(side.source, Revision)]
@@ -111,10 +119,7 @@ def _options(flags: Namespace) -> Options:
 
 
 def _request(options: Options) -> Request:
-    try:
-        request = make_request(options)
-    except UsageError as error:
-        raise UsageError(str(error).replace("--tests ", "--test ")) from None
+    request = make_request(options)
     tests = [test for test in request.tests if not test.skipped]
     if len(tests) > 1 and not any(test.yields_tests for test in tests):
         raise UsageError(f"--test '{options.tests[0]}' matches {', '.join(test.name for test in tests)}. Name one.")

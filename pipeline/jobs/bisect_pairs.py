@@ -18,7 +18,7 @@ from pipeline.model.runs import Recording
 from pipeline.targets.target import Setting
 from variants.builds import Build
 from variants.cache import digest
-from variants.errors import BuildError
+from variants.errors import BuildError, UsageError
 from variants.revisions import Revision
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,11 @@ class Pairs:
         args = self._request.options.cmake_args
         revision, side = self._ends.get(commit, (Revision(commit, "bisect"), None))
         # The main job has often just built the ends; its slots are used, but never changed.
-        last = self._request.builder.last(side.slot) if side else None
+        try:
+            last = self._request.builder.last(side.slot) if side else None
+        except UsageError:
+            # It was prepared with another interpreter.
+            last = None
         if side and last and (last.revision, last.args, last.name) == (revision, args, side.name):
             return side
         return Side(side.name if side else commit[:9], f"commit {commit}", revision, args)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pipeline.model.bisection import Bisection, Line, Step
 from pipeline.model.metrics import METRICS
@@ -83,6 +83,7 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
         axes.axvline(line.half_pct, color="gray", linestyle="--", linewidth=1)
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, -5), max(high, 5))
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:+g}%" if value else "0"))
     axes.grid(axis="x", alpha=0.25)
     axes.set_title(says.line_title(line), fontsize=10)
@@ -95,7 +96,7 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
 def _mark(axes: Axes, place: int, step: Step) -> None:
     result = step.result
     if result is None or result.change_pct is None:
-        _beside(axes, place, "skipped: does not build or run", "firebrick")
+        _beside(axes, place, "skipped: cannot be measured", "firebrick")
         return
     marker, colour, _ = _STYLES[step.state]
     if result.interval_pct:
