@@ -1,11 +1,10 @@
 """The summary in the terminal."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from pipeline.model.report import Report, Result
@@ -19,12 +18,13 @@ _STYLES = {
     "inconclusive": "dim",
     "missing": "yellow",
 }
+_NUMERIC = ("Baseline", "Value", "Change", "Interval")
 _MOST_ROWS = 40
 _MOST_DETAILS = 5
 
 
 def show(report: Report) -> None:
-    console = Console(width=None if sys.stdout.isatty() else 160, highlight=False)
+    console = Console(highlight=False)
 
     def say(text: str, style: str = "") -> None:
         if text:
@@ -35,7 +35,10 @@ def show(report: Report) -> None:
         say(f"{variant.name:<{width}}  {words.variant_text(variant)}")
     rows = _rows(report.judged)
     if rows:
-        console.print(_table(rows, report))
+        console.line()
+        for line, style in _table(rows, report, console.width if sys.stdout.isatty() else None):
+            say(line, style)
+        console.line()
     say(_more(len(report.judged) - len(rows), "cell"), "dim")
     failures, left = notes.failures(report, _MOST_DETAILS)
     for failure in failures:
@@ -67,10 +70,11 @@ def _rows(results: Sequence[Result]) -> Sequence[Result]:
     return [r for r in words.worst_first(results) if r.verdict != "same" or r.output == "differs"][:_MOST_ROWS]
 
 
-def _table(results: Sequence[Result], report: Report) -> Table:
+def _table(results: Sequence[Result], report: Report, width: int | None) -> Iterator[tuple[str, str]]:
+    """Lines and their styles. What is too wide gets headings in place of its first columns, then loses the medians."""
     columns = {
-        "Test": [str(result.case) for result in results],
-        "Variant": [result.variant for result in results],
+        "Test": [notes.one_line(str(result.case)) for result in results],
+        "Variant": [notes.one_line(result.variant) for result in results],
         "Metric": [result.metric for result in results],
         "Baseline": [words.number(result.baseline) for result in results],
         "Value": [words.number(result.value) for result in results],
@@ -81,13 +85,27 @@ def _table(results: Sequence[Result], report: Report) -> Table:
     if not report.baseline:
         columns = {name: columns[name] for name in ("Test", "Variant", "Metric")}
         columns["Value"] = ["failed" if r.verdict == "failed" else words.number(r.value) for r in results]
-    elif len(report.compared) == 1:
+    if len({result.variant for result in report.results}) == 1:
         del columns["Variant"]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name in columns:
-        numeric = name in ("Baseline", "Value", "Change", "Interval")
-        table.add_column(name, justify="right" if numeric else "left", overflow="fold", no_wrap=name == "Change")
-    for result, *cells in zip(results, *columns.values(), strict=True):
-        style = _STYLES.get(result.verdict, "") if report.baseline or result.verdict == "failed" else ""
-        table.add_row(*(Text(words.printable(cell)) for cell in cells), style=style)
-    return table
+    labels = ("Test", "Variant")
+    for left_out in ((), labels, (*labels, "Baseline", "Value") if report.baseline else labels):
+        header, *rows = _aligned({name: cells for name, cells in columns.items() if name not in left_out})
+        widest = max(map(cell_len, (header, *rows)))
+        if width is None or widest <= width:
+            break
+    yield header, "bold"
+    yield " " + "-" * (min(widest, width or widest) - 1), ""
+    headings = [" on ".join(columns[name][row] for name in labels if name in columns) for row in range(len(rows))]
+    for result, row, heading, above in zip(results, rows, headings, [None, *headings], strict=False):
+        if left_out and heading != above:
+            yield heading, ""
+        yield row, _STYLES.get(result.verdict, "") if report.baseline or result.verdict == "failed" else ""
+
+
+def _aligned(columns: Mapping[str, Sequence[str]]) -> list[str]:
+    padded = []
+    for name, cells in columns.items():
+        width = max(map(cell_len, (name, *cells)))
+        gaps = [(cell, " " * (width - cell_len(cell))) for cell in (name, *cells)]
+        padded.append([gap + cell if name in _NUMERIC else cell + gap for cell, gap in gaps])
+    return [f" {'  '.join(row)}".rstrip() for row in zip(*padded, strict=True)]

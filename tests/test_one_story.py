@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -125,7 +126,7 @@ def test_a_single_build_has_values_and_failures_but_no_verdicts(told):
     assert not lacking(texts, "2.125")
     assert not lacking(texts, "KeyError: 'grid'")
     assert not any(re.search("missing|inconclusive", text) for text in texts.values())
-    assert re.search(r"broken +pr +wall_s +failed", texts["terminal"])
+    assert re.search(r"broken +wall_s +failed", texts["terminal"])
 
 
 def test_each_overall_figure_names_its_own_number_of_cases():
@@ -141,3 +142,18 @@ def test_a_long_table_in_the_terminal_keeps_a_row_whose_output_differs(capsys):
     shown = capsys.readouterr().out
     assert "same, output differs" in shown and "44 more cells" in shown
     assert "pr: 45 same (45 cells in 45 cases); output differs in 1 case\n" in shown
+
+
+@pytest.mark.parametrize("columns", [60, 100, 160])
+def test_the_table_fits_a_terminal_without_breaking_a_name_or_a_number(capsys, monkeypatch, columns):
+    sides = {"baseline": noisy(2, 8, 0.2), "pr4574": noisy(12, 8), "one-thread": noisy(2, 8, 0.2, seed=1)}
+    report = analyse(synthetic.recording({("analyze-speed-of-light", 1000): sides}, metric="peak_rss_mb"))
+    monkeypatch.setenv("COLUMNS", str(columns))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    terminal.show(report)
+    table = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).split("\n\n")[1]
+    assert max(map(len, table.splitlines())) <= columns
+    assert ("Baseline" in table) == (columns > 60)
+    for result in report.results:
+        parts = (str(result.case), result.variant, words.interval(result.interval_pct), words.verdict_text(result))
+        assert re.search(".*".join(map(re.escape, parts)), table, re.DOTALL)
