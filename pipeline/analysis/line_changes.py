@@ -165,7 +165,8 @@ class Follower:
             return Frame(file, function, -frame.line)
         moved = Frame(place[0], function, place[1])
         there = self._sampled.get(place, {})
-        if there and moved not in there and frame.file in self._changes.moves:
+        # The line may have gone into another function, or the two profiles may name its function differently.
+        if there and moved not in there and (frame.file in self._changes.moves or text in there.values()):
             moved = next(iter(there))
         if there.get(moved) == text or self.is_touched(moved):
             return moved

@@ -144,12 +144,12 @@ def _from_scalene(document: _Document) -> Saved:
         sources[name] = "\n".join(texts.get(number, "") for number in range(1, max(texts, default=0) + 1))
         if max(texts, default=0) <= len(texts):
             whole[name] = sources[name]
-        shape, starts = outline(sources[name]), sorted((entry.lineno, entry.line) for entry in file.functions)
+        # A reduced profile lacks most lines; if it parses at all, its functions reach too far.
+        shape, starts = outline(whole.get(name, "")), sorted((entry.lineno, entry.line) for entry in file.functions)
         for line in file.lines:
             shares = (line.n_cpu_percent_python, line.n_cpu_percent_c, line.n_sys_percent)
             python_s, native_s, system_s = (max(share, 0) * document.elapsed_time_sec / 100 for share in shares)
             if python_s or native_s or system_s:
-                # A reduced profile lacks most lines, and so does not parse.
                 nearest = next((function for start, function in reversed(starts) if start <= line.lineno), MODULE)
                 frame = Frame(name, shape.function_at(line.lineno) if shape.functions else nearest, line.lineno)
                 stacks.append(Stack((frame,), python_s, native_s, system_s, idle_s=system_s))
