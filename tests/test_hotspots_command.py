@@ -81,6 +81,9 @@ def test_profile_change_profile_again_as_told_and_compare(tmp_path):
     saved = json.loads((tmp_path / ".scalene-profiles" / "before.json").read_text())
     assert saved["elapsed_time_sec"] > 0.4 and saved["files"]["src/rocprof-compute"]["lines"]
     assert (tmp_path / ".scalene-profiles" / "before.log").read_text() == "['analyze', '-p', 'a b']\n"
+    view = next(shlex.split(line) for line in first.stdout.splitlines() if "scalene view" in line)
+    shown = subprocess.run([*view, "--cli"], cwd=tmp_path, env={"COLUMNS": "200"}, capture_output=True, text=True)
+    assert "src/rocprof-compute: % of time" in shown.stdout
 
     (tmp_path / "src/rocprof-compute").write_text("\n" * 9 + TOOL.format(seconds=1.2))
     again, compare = (shlex.split(line)[1:] for line in first.stdout.splitlines() if line.startswith("  perf-compare"))
@@ -130,6 +133,13 @@ def test_another_copy_of_the_project_is_left_off_the_path(tmp_path, monkeypatch)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "decoy"))
     done = label(tmp_path / "mine", "x", "--entry", "tool.py")
     assert done.status == 3 and "left off PYTHONPATH" in done.stderr and "No module named 'deleted'" in done.stderr
+
+
+def test_a_token_in_the_arguments_or_the_output_reaches_no_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "hunter2hunter2")
+    done = label(project(tmp_path, seconds=0), "x", "--", "--version", "hunter2hunter2")
+    written = "".join(path.read_text() for path in (tmp_path / ".scalene-profiles").rglob("*") if path.is_file())
+    assert "['--version', '***']" in written and "hunter2" not in written + done.stdout + done.stderr
 
 
 def test_a_configuration_outside_the_repository_describes_the_current_folder(repo, tmp_path):
@@ -222,6 +232,16 @@ def test_a_line_that_a_reduced_profile_leaves_out_is_not_called_touched(tmp_path
     found = json.loads(hotspots(tmp_path, "--compare", "a.json", "b.json", "--formats", "json").stdout)
     assert [(one["line"], one["touched"]) for one in found["hotspots"] if one["status"] == "new"] == [(4, False)]
     assert "no file in common" not in str(found["warnings"])
+
+
+def test_a_line_of_a_reduced_profile_is_not_given_to_the_function_before(tmp_path):
+    path = scalene_file(tmp_path / "a.json", "/x", LINES, 4.0)
+    reduced = json.loads(path.read_text())
+    file = reduced["files"]["/x/t.py"]
+    del file["lines"][2]
+    file["functions"] = [{"lineno": 1, "line": "f"}, {"lineno": 3, "line": "g"}]
+    path.write_text(json.dumps(reduced))
+    assert [stack.frames[0].function for stack in scalene.read(path).profile.stacks] == ["f", "g"]
 
 
 @pytest.mark.parametrize(

@@ -102,8 +102,8 @@ def _fill(folder: Path, program: Program, args: Sequence[str], workdir: Workdir)
     folder.mkdir(parents=True)
     lay_out(named, folder)
     _link_the_rest(Path.cwd(), folder, {folder / item.name for item in named})
-    if copied := [item.name for item in named if not item.link]:
-        log.info(Masker()(f"It gets fresh copies of {listing(copied)}; what it writes to them is not kept."))
+    copied = Masker()(listing([item.name for item in named if not item.link]))
+    log.info("It runs in a temporary folder%s; what it adds there is not kept.", copied and f", on copies of {copied}")
     return [word.replace(SCRATCH, str(folder)) for word in words]
 
 

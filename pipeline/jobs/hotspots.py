@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shlex
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
@@ -27,6 +28,8 @@ log = logging.getLogger(__name__)
 FOLDER = Path(".scalene-profiles")
 _LABEL = re.compile(r"\w[\w.+=@-]{0,79}")
 _COMMAND = ("perf-compare", "hotspots")
+# Scalene is installed in our own environment, which is not on the user's PATH.
+_VIEWER = (sys.executable, "-m", "scalene", "view")
 _PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "--workdir", "--timeout")
 _SHAPING_FLAGS = ("--python", "--scalene-arg")
 
@@ -153,7 +156,7 @@ def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], .
         following += 1
     label, args = f"{stem}-{following}", ["--", *saved.profile.args] if saved.profile.args else []
     again = shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])
-    view = ("See all sampled lines in Scalene's own viewer", shlex.join(["scalene", "view", str(path)]))
+    view = ("See all sampled lines in Scalene's own viewer", shlex.join([*_VIEWER, str(path)]))
     if not saved.is_ours:
         # A label could not fairly be compared with this file.
         return (("Profile it under a label, before and after your next change", again), view)

@@ -98,7 +98,9 @@ def _again(report: Report, case: Case) -> str:
         for before, word in zip(("", *command), command[:end], strict=False)
         if word not in _REUSING and "--tests" not in (before, word.partition("=")[0])
     ]
-    return shlex.join([*ours, *(command[end:] or ("--tests", str(case)))])
+    # Bisect names its one test itself.
+    chosen = () if command[1:2] == ("bisect",) else ("--tests", str(case))
+    return shlex.join([*ours, *(command[end:] or chosen)])
 
 
 def as_markdown(pieces: Iterable[Piece], level: str) -> str:
