@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -268,3 +269,12 @@ def test_tokens_reach_neither_the_store_nor_a_report(repo):
     everything = b"".join(texts) + (done.stdout + done.stderr + fetch.stderr).encode()
     assert b"***" in everything
     assert [secret for secret in secrets if secret.encode() in everything] == []
+
+
+def test_the_login_of_a_package_index_is_not_left_in_the_work_folder(repo):
+    config = CONFIG.replace("[tests", 'requirements = "requirements.txt"\n[tests')
+    repo.branch_from({"perf-compare.toml": config, "tool.py": "", "requirements.txt": "# none"}, {})
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as index:
+        url = f"http://me:index%21password@127.0.0.1:{index.server_port}/simple"
+        assert repo.quick(env={"UV_DEFAULT_INDEX": url, "UV_INDEX_URL": url}).status == 0
+    assert [path for path in repo.workdir.rglob("*.txt") if b"password" in path.read_bytes()] == []

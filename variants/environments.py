@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote
 
 from variants.cache import Workdir, cached, digest
 from variants.errors import BuildError, UsageError
@@ -83,6 +84,8 @@ class Environments:
             command += ["--emit-index-url", "--emit-find-links", *cutoff]
             command += ["--output-file", str(folder / "pins.txt"), requirements.name]
             _uv(command, requirements.parent, folder / "log.txt", f"Resolving {requirements.name}")
+            lines = (folder / "pins.txt").read_text().splitlines(keepends=True)
+            (folder / "pins.txt").write_text("".join(line for line in lines if not _repeats_a_login(line)))
 
         def resolve(folder: Path) -> None:
             log.info("Resolving %s%s", requirements.name, f" as of {date[:10]}" if date else "")
@@ -129,6 +132,12 @@ def _uv(command: list[str], cwd: Path, log_file: Path, what: str) -> None:
             f"{error}\nWithout a network, give a ready interpreter with --python. "
             "To build on another Python version, set UV_PYTHON."
         ) from None
+
+
+def _repeats_a_login(pin: str) -> bool:
+    """An index with a login from a variable. uv reads that again to install, and CI systems cache our folder."""
+    login = re.match(r"--\S+\s+\w+://([^/\s]+)@", pin)
+    return bool(login and any(unquote(login[1]) in unquote(value) for value in os.environ.values()))
 
 
 def _is_local(pin: str) -> bool:
