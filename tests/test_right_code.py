@@ -280,3 +280,11 @@ def test_a_changed_pin_gives_each_side_its_packages_and_leaves_the_rest_equal(re
     assert "alpha 1 -> 2, gamma (absent) -> 1." in done.warnings
     repo.commit({"requirements.txt": "alpha==3"})
     repo.quick(env=env).assert_refused("alpha==3", "--python")
+
+
+def test_an_installed_program_that_hides_the_sides_own_is_pointed_out(repo):
+    config = '[tests.work]\ncommand = ["true"]\n[tests.other]\ncommand = ["echo"]'
+    repo.branch_from({"perf-compare.toml": config, "bin/true": "#!/bin/sh"}, {})
+    warnings = repo.quick().warnings
+    assert "not its own true" in warnings and "{source}/bin/true" in warnings
+    assert "echo" not in warnings

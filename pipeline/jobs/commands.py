@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.jobs.search_paths import own_tree_first
+from pipeline.jobs.search_paths import own_tree_first, shadowed_program
 from pipeline.measure.overlay import overlay_for
 from pipeline.measure.work import Command, Job, Profiling
 from pipeline.model.runs import Case, TestInfo
@@ -48,11 +48,13 @@ def make_jobs(
             for build in (one.build for one in contenders):
                 command = test.command(Setting(build, reference, size, project.workdir))
                 commands[build.name] = _completed(command, build, envs[build.name], profilers.get(build.name))
+                warnings += shadowed_program(build, commands[build.name])
             timeout_s = options.timeout or test.timeout_s or DEFAULT_TIMEOUT_S
             jobs.append(Job(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output))
             first = test.command(Setting(reference, reference, size, project.workdir))
             if test.required and not options.skip_branch and all(one.missing for one in (first, *commands.values())):
-                raise UsageError(f"No side can run the test '{test.name}': {first.missing}. Correct its definition.")
+                fix = "Correct the path or the build." if project.target.recipe.step else "Correct the path."
+                raise UsageError(f"No side can run the test '{test.name}': {first.missing}. {fix}")
             # Frozen inputs lie in folders named by their content.
             given = [content_digest(item.source) if item.link else item.source for item in first.inputs]
             digests[str(size)] = digest(test.shown, test.ignore_output, test.unchecked, given)

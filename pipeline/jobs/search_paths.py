@@ -1,9 +1,11 @@
 """PATH and PYTHONPATH such that each side runs its own tree, and no other copy of the project."""
 
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from pipeline.measure.work import Command
 from pipeline.targets.project import Project
 from pipeline.targets.target import entry_in
 from variants.builds import Build
@@ -31,6 +33,21 @@ def own_tree_first(project: Project, build: Build, env: Mapping[str, str], warni
     if modules:
         found["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(modules))
     return found if programs == os.get_exec_path(given) else {**found, "PATH": os.pathsep.join(programs)}
+
+
+def shadowed_program(build: Build, command: Command) -> list[str]:
+    """A warning where a bare name finds an installed program, though the side has its own of that name."""
+    name = command.argv[0] if command.argv else os.sep
+    found = None if os.sep in name else shutil.which(name, path=command.env.get("PATH"))
+    folders = {"{build}": build.folder, "{source}": build.source}
+    if found is None or any(map(Path(found).is_relative_to, folders.values())):
+        return []
+    return [
+        f"Every side ran {found}, not its own {name}. If that is not meant, write {word}/{path} in the command."
+        for word, folder in folders.items()
+        for path in (name, f"bin/{name}")
+        if shutil.which(folder / path)
+    ][:1]
 
 
 def _counterpart(project: Project, build: Build, item: str) -> str | None:
