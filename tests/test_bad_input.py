@@ -86,6 +86,8 @@ def test_bad_flags(refused, args, phrase):
         (CONFIG + 'ignore_output = ["("]', "not a regular expression"),
         (CONFIG + '[suites]\nquick = ["wrok"]', "Did you mean 'work'?"),
         (CONFIG.replace("[]", '"a b"'), "Write a list"),
+        (CONFIG.replace("[]", "[5]"), "Put it in quotes"),
+        ('[tests.work]\ncommand = ["python3 ./tool.py -x"]', '["python3", "./tool.py"]'),
         (CONFIG.replace("[]", '["{size}"]'), "has no sizes"),
         (CONFIG.replace("[]", '["{sise}"]'), "unknown placeholder {sise}"),
         (CONFIG.replace("[]", '["{workload}"]\nworkload = "absent"'), "does not exist"),

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from pipeline.settings import cli
-from tests.support import ROOT, Repo, perf_compare
+from tests.support import QUICK, ROOT, Repo, perf_compare
 from tests.test_rocprof_compute import RECORDING, tree
 
 PAGES = [ROOT / "README.md", ROOT / "README-perf_compare.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -16,6 +16,9 @@ GUIDE = (ROOT / "README-perf_compare.md").read_text()
 
 def blocks(text, *languages):
     return [body for language, body in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S) if language in languages]
+
+
+CONFIGURATIONS = blocks((ROOT / "docs" / "configuration.md").read_text(), "toml")
 
 
 def commands(block):
@@ -71,8 +74,14 @@ def test_the_guides_commands_run(repo, tmp_path, block):
         assert done.status == 0, (argv, done.stdout, done.stderr)
 
 
-def test_the_example_configuration_runs(repo):
-    (config,) = blocks((ROOT / "docs" / "configuration.md").read_text(), "toml")
+def test_the_smallest_configuration_runs(repo):
+    repo.commit({"perf-compare.toml": CONFIGURATIONS[0], "tool.py": "print(1)"})
+    repo.git("branch", "main")
+    assert repo.quick().cell("mine")["output"] == "same"
+
+
+def test_the_example_configuration_runs_in_a_folder_with_a_space(tmp_path):
+    repo = Repo.create(tmp_path / "my project")
     tool = "import os, sys\nprint(os.listdir(sys.argv[3]), sys.argv[5])"
     files = {
         "src/tool": tool,
@@ -80,8 +89,9 @@ def test_the_example_configuration_runs(repo):
         "data/small/a": "",
         "Makefile": "all:\n\tcp /bin/echo $(OUT)/bench\n",
     }
-    repo.branch_from({**files, "perf-compare.toml": config}, {})
-    done = repo.quick("--suite", "all")
+    repo.branch_from({**files, "perf-compare.toml": CONFIGURATIONS[1]}, {})
+    flags = (*QUICK, "--iterations", 1, "--suite", "all", "--outdir", repo.outdir)
+    done = perf_compare(*flags, cwd=repo.path, outdir=repo.outdir, env={"XDG_CACHE_HOME": str(tmp_path / "cache")})
     assert done.status == 0, done.stderr
     assert [(check["test"], check["size"], check["output"]) for check in done.report["outputs"]] == [
         *(("parse", size, "same") for size in (10, 100, 1000)),

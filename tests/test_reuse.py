@@ -100,6 +100,7 @@ def test_a_short_replot_does_not_hide_the_longer_run_before_it(repo, started):
     repo.quick("--skip-build", "--skip-baseline", iterations=1)
     done = repo.quick("--suite", "one", "--skip-baseline", iterations=4)
     assert "only 3 of 4 rounds of baseline" in done.warnings
+    assert "runs of baseline come from the earlier run of 20" in done.warnings
 
 
 def test_an_ad_hoc_input_outside_the_folder_is_copied_and_must_match(repo, tmp_path):
@@ -137,3 +138,10 @@ def test_clean_removes_only_what_we_made_and_says_how_much(repo, started, tmp_pa
     (tmp_path / "foreign" / "builds").mkdir(parents=True)
     assert "Nothing to remove" in perf_compare("clean", "--workdir", tmp_path / "foreign", cwd=repo.path).stdout
     assert (tmp_path / "foreign" / "builds").exists()
+
+
+def test_a_replot_of_an_ad_hoc_test_asks_for_its_arguments(repo):
+    repo.branch_from({"perf-compare.toml": '[target]\nentry = "tool.py"\n[tests.work]', "tool.py": ""}, {})
+    repo.quick("--", "word")
+    repo.quick("--skip-build", "--skip-baseline").assert_refused("ad-hoc test", "-- word")
+    assert repo.quick("--skip-build", "--skip-baseline", "--", "word").cell("ad-hoc")["runs"] == 1

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator
@@ -68,7 +69,9 @@ def cache_home() -> Path:
 
 
 def default_workdir(repository: Path) -> Workdir:
-    return Workdir(cache_home() / f"{repository.name}-{digest(str(repository))}")
+    # Makefiles and #! lines break on a space in {build}.
+    name = re.sub(r"[^\w.-]", "_", repository.name, flags=re.ASCII)
+    return Workdir(cache_home() / f"{name}-{digest(str(repository))}")
 
 
 def digest(*parts: object) -> str:

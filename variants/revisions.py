@@ -98,7 +98,8 @@ def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool
     )
     raise UsageError(
         f"The base branch '{base}' does not exist here. These do: {', '.join(others[:12]) or 'none'}"
-        f"{', ...' if len(others) > 12 else ''}. Name one with --base-branch, or a commit with --baseline-ref."
+        f"{', ...' if len(others) > 12 else ''}. Name one with --base-branch (or base_branch in perf-compare.toml), "
+        "or a commit with --baseline-ref."
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,10 +18,11 @@ from pipeline.model.runs import Experiment, Plan
 from pipeline.secrets import Masker
 from pipeline.settings.options import Options
 from pipeline.targets.project import Project, find_project
-from pipeline.targets.selection import select_tests
+from pipeline.targets.selection import AD_HOC, select_tests
 from pipeline.targets.target import Test
 from variants.builds import Builder
 from variants.environments import ready_environment
+from variants.errors import UsageError
 from variants.revisions import Revision
 
 DEFAULT_ITERATIONS = 10
@@ -48,6 +50,11 @@ def make_request(options: Options) -> Request:
     check_executor(options)
     project = find_project(options)
     last = History(project.workdir.store, project.target.name).newest() if options.replot else None
+    if last and last.suite == AD_HOC and not (options.suite or options.args or options.tests):
+        raise UsageError(
+            f"The last run was an ad-hoc test ({shlex.join(last.command)}). To replot it, repeat its arguments "
+            "after --; or name a --suite."
+        )
     if last and not (options.suite or options.args) and last.suite in project.target.suites:
         options = replace(options, suite=last.suite, tests=options.tests or _chosen_before(last, project))
     suite, tests = select_tests(project.target, options)

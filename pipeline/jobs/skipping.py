@@ -38,6 +38,7 @@ def with_reused_runs(
     """Store the reused runs in `folder`; the experiment gains the warnings about them."""
     plan, warnings = experiment.plan, list(experiment.warnings)
     reused: list[Reused] = []
+    newest = history.newest() if options.skip_baseline or options.skip_branch else None
     for position, variant in enumerate(experiment.variants):
         flag = "--skip-branch" if position else "--skip-baseline"
         skipped = options.skip_branch if position else options.skip_baseline
@@ -45,13 +46,16 @@ def with_reused_runs(
             found = history.runs_of(variant, job.case, experiment)
             if isinstance(found, Reused):
                 reused.append(found)
+                origin = found.origin.experiment
+                if skipped and newest and origin.id != newest.id:
+                    warnings.append(f"{flag}: runs of {variant.name} come from the earlier run of {origin.started}.")
                 if skipped and not plan.adaptive and 0 < found.rounds < plan.iterations:
                     warnings.append(
                         f"{flag}: only {found.rounds} of {plan.iterations} rounds of {variant.name} are stored."
                     )
             elif skipped:
                 raise UsageError(f"{flag} cannot reuse {variant.name}: {found}. Run once without {flag}.")
-    last = history.newest() if options.replot else None
+    last = newest if options.replot else None
     names = [variant.name for variant in experiment.variants]
     if last and (dropped := [variant.name for variant in last.variants[2:] if variant.name not in names]):
         warnings.append(

@@ -74,6 +74,8 @@ def parser_for(name: str) -> Parser:
 
 def parse(argv: Sequence[str]) -> Namespace:
     """The flags, plus `command` ('' for the main job), `args` (those after --) and `argv`."""
+    if argv and argv[0] == "help":
+        argv = [*argv[1:2], "--help"]
     name = argv[0] if argv and argv[0] in COMMANDS else ""
     parser = parser_for(name)
     ours, theirs = _split(argv[1:] if name else argv)

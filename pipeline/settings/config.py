@@ -88,8 +88,8 @@ def _explain(kind: str, location: tuple[int | str, ...], message: str, value: ob
         return f"unknown key '{'.'.join(keys)}'.{did_you_mean(keys[-1], known)} Known there: {', '.join(known)}."
     if kind in ("model_type", "dict_type"):
         return f"'{'.'.join(keys)}' must be a table, as in [{'.'.join(keys)}]."
-    lists = ' Write a list, as ["a", "b"].' if kind == "list_type" else ""
-    return f"'{'.'.join(keys)}' holds {value!r}: {message[0].lower()}{message[1:]}.{lists}"
+    fix = {"list_type": ' Write a list, as ["a", "b"].', "string_type": " Put it in quotes."}.get(kind, "")
+    return f"'{'.'.join(keys)}' holds {value!r}: {message[0].lower()}{message[1:]}.{fix}"
 
 
 def _problem(test: TestTable) -> str:

@@ -73,7 +73,8 @@ def find_project(options: Options) -> Project:
     else:
         raise UsageError(
             f"Found neither {' nor '.join(KNOWN)} nor a {configuration.FILE_NAME} at or above {start}. "
-            "Write that file (see docs/configuration.md), or name one with --config."
+            "Name such a file with --config, or write one (docs/configuration.md has all keys):\n\n"
+            '[tests.mine]\ncommand = ["python3", "tool.py"]'
         )
     workdir = Workdir(options.workdir.resolve()) if options.workdir else workdir_of(start, repository)
     return Project(repository, place, target, workdir, options.base_branch or config.target.base_branch or DEFAULT_BASE)

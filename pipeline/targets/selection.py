@@ -8,13 +8,16 @@ from pipeline.settings.options import Options
 from pipeline.targets.target import Target, Test
 from variants.errors import UsageError, did_you_mean
 
+AD_HOC = "ad-hoc"
+"""The suite of a run with `-- ARGS`."""
+
 
 def select_tests(target: Target, options: Options) -> tuple[str, list[Test]]:
     """The suite's name and its tests, those that must be skipped included."""
     if options.args:
         if target.ad_hoc is None:
             raise UsageError("Arguments after -- go to the entry script, and there is none. Set entry under [target].")
-        suite, tests = "ad-hoc", [target.ad_hoc(options.args)]
+        suite, tests = AD_HOC, [target.ad_hoc(options.args)]
     else:
         suite = options.suite or ("heatmap" if "heatmap" in target.suites else "all")
         if suite not in target.suites:
