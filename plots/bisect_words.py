@@ -52,7 +52,9 @@ def findings(found: Bisection) -> list[str]:
     ends, line = found.ends, found.decisive
     if ends is None:
         return ["No commit between them changes the measured code, so nothing was measured."]
-    said = [f"By {found.commit.author}, {found.commit.date}."] if found.commit else []
+    # The author and date of a snapshot are made up.
+    is_snapshot = found.report and found.report.experiment.variants[1].uncommitted
+    said = [f"By {found.commit.author}, {found.commit.date}."] if found.commit and not is_snapshot else []
     said.append(f"Branch against baseline: {_measured(ends)}.")
     if line is None:
         return said if found.outcome == "unchanged" else [*said, _MORE_ROUNDS]
@@ -108,7 +110,7 @@ def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
     if len(line.suspects[0].parents) > 1:
         said.append("It is a merge, and no side that it brings has the change by itself.")
     if line.overshoots:
-        said.append("That is more than the ends differ by: other commits went the opposite way.")
+        said.append("That is more than the ends differ by: other commits went the other way, or the machine drifted.")
     if found.report and any(check.status == "differs" for check in found.report.outputs):
         said.append("Its output differs from its parent's, so they may not do the same work.")
     return said

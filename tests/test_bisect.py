@@ -174,8 +174,9 @@ def test_of_several_sizes_the_changed_one_is_followed_to_uncommitted_work(repo):
     begin(repo, {"perf-compare.toml": config})
     filler(repo, "early")
     repo.write({"tool.py": f"{TOOL}import sys\nmore = held * (4 if sys.argv[1] == '2' else 0)\n"})
-    _done, found = bisect(repo, *MEMORY, *QUICK)
+    done, found = bisect(repo, *MEMORY, *QUICK)
     assert found["size"] == 2, found
+    assert "By perf-compare" not in done.stdout
     assert "Uncommitted changes" in found["summary"]
     assert {run.size for run in store.load(store.newest_first(repo.workdir / "store")[0]).runs} == {2}
 
