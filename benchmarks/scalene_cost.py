@@ -23,7 +23,8 @@ from pipeline.measure.work import Command, Profiling
 from pipeline.model.runs import Case
 from pipeline.readers import scalene
 from pipeline.targets.rocprof_compute.program import ENTRIES
-from variants.cache import copy_writable, default_workdir, remove
+from variants.cache import default_workdir
+from variants.files import copy_writable, remove
 from variants.process import Outcome, Supervisor, end_of
 
 _PLAIN, _OURS, _VIEWABLE = "scalene run --cpu-only", "ours", "ours, with a viewable file"

@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeline.settings.values import FORMATS
-from variants.cache import OUTPUT_MANIFEST, files_under, locked, remove, write_atomically
+from variants.cache import locked
 from variants.errors import UsageError
+from variants.files import OUTPUT_MANIFEST, files_under, remove, write_atomically
 
 _STAGING = ".perf-compare-staging"
 _OWN_SOURCE = Path(__file__).resolve().parent.parent

@@ -20,8 +20,8 @@ from pathlib import Path
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from pipeline.model.runs import Experiment, Recording, Run
-from variants.cache import write_atomically
 from variants.errors import UsageError
+from variants.files import write_atomically
 
 FORMAT = 1
 _EXPERIMENT = TypeAdapter(Experiment)

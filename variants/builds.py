@@ -11,9 +11,10 @@ from pathlib import Path, PurePath
 from pydantic import TypeAdapter, ValidationError
 
 from variants import submodules, worktrees
-from variants.cache import Workdir, content_digest, digest, remove, write_atomically
+from variants.cache import Workdir, digest
 from variants.environments import Environment, Environments
 from variants.errors import BuildError, UsageError
+from variants.files import content_digest, remove, write_atomically
 from variants.process import run_tool
 from variants.repository import Repository
 from variants.revisions import Revision

@@ -5,8 +5,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from variants.cache import cached, digest, remove
+from variants.cache import cached, digest
 from variants.errors import BuildError
+from variants.files import remove
 from variants.repository import GitError, Repository, git
 
 log = logging.getLogger(__name__)

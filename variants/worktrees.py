@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from variants.cache import remove
+from variants.files import remove
 from variants.repository import GitError, Repository, git
 
 # `git sparse-checkout` would write to the user's configuration; settings on the command line do not.

@@ -6,7 +6,8 @@ from pathlib import Path
 from pipeline.measure.executors import end_leftover_jobs
 from pipeline.targets.project import workdir_of
 from variants import worktrees
-from variants.cache import MARKER, Workdir, remove
+from variants.cache import Workdir
+from variants.files import MARKER, remove
 from variants.repository import Repository
 from variants.revisions import OUR_REFS
 

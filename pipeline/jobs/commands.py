@@ -13,8 +13,9 @@ from pipeline.settings.options import Options
 from pipeline.targets.project import Project
 from pipeline.targets.target import Setting, Test
 from variants.builds import Build
-from variants.cache import content_digest, digest
+from variants.cache import digest
 from variants.errors import UsageError
+from variants.files import content_digest
 
 DEFAULT_TIMEOUT_S = 600.0
 

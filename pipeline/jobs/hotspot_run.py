@@ -21,8 +21,9 @@ from pipeline.secrets import Masker
 from pipeline.targets import inputs
 from pipeline.targets.project import workdir_of
 from pipeline.targets.rocprof_compute.target import is_workload
-from variants.cache import Workdir, remove
+from variants.cache import Workdir
 from variants.errors import UsageError
+from variants.files import remove
 from variants.process import Supervisor, end_of
 from variants.repository import Repository
 

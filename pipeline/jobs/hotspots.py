@@ -21,8 +21,8 @@ from pipeline.model.runs import Case
 from pipeline.readers import scalene
 from pipeline.readers.scalene import Saved
 from pipeline.secrets import Masker
-from variants.cache import write_atomically
 from variants.errors import UsageError, did_you_mean
+from variants.files import write_atomically
 
 log = logging.getLogger(__name__)
 FOLDER = Path(".scalene-profiles")

@@ -17,7 +17,8 @@ from pipeline.measure.executors import describe_executor, end_leftover_jobs, ope
 from pipeline.measure.work import Job, Site
 from pipeline.model.runs import Experiment, Recording
 from pipeline.secrets import Masker
-from variants.cache import digest, remove
+from variants.cache import digest
+from variants.files import remove
 
 log = logging.getLogger(__name__)
 

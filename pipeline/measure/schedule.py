@@ -19,8 +19,8 @@ def turn_order(variants: Sequence[str], seed: int, case: Case, kind: Kind, numbe
 def first_cpu(allowed: Iterable[int], seed: int, number: int) -> int:
     """The CPU on which all runs of a round start.
 
-    Left alone, the kernel starts each run on another CPU than the last, and CPUs differ in speed from second to second,
-    with their clocks and with the work on their sibling threads. Between rounds it varies, so that no CPU decides alone.
+    Left alone, the kernel starts each run on another CPU than the last, and CPUs differ in speed from second to
+    second, with their clocks and the work on their sibling threads. It varies between rounds, so no CPU decides alone.
     """
     return random.Random(f"{seed}/cpu/{number}").choice(sorted(allowed))
 

@@ -16,8 +16,9 @@ from pipeline.measure.work import Executor, Round, Site
 from pipeline.model.names import listing
 from pipeline.model.runs import Case
 from pipeline.settings.options import SlurmSettings
-from variants.cache import Workdir, remove
+from variants.cache import Workdir
 from variants.errors import UsageError
+from variants.files import remove
 
 log = logging.getLogger(__name__)
 MOST_FRUITLESS_TRIES = 3

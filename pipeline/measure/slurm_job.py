@@ -16,8 +16,8 @@ from pipeline.measure.work import Round, Site
 from pipeline.measure.worker import Worker
 from pipeline.secrets import MASK, Masker
 from pipeline.settings.options import check_cpus
-from variants.cache import remove
 from variants.errors import UsageError
+from variants.files import remove
 from variants.process import Outcome, Supervisor
 
 SECRETS_VARIABLE = "PERF_COMPARE_JOB_SECRETS"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import Blobs
-from variants.cache import copy_writable
+from variants.files import copy_writable
 from variants.process import Outcome
 
 SCRATCH = "\0scratch\0"

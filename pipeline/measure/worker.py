@@ -18,7 +18,8 @@ from pipeline.measure.schedule import first_cpu, stops_job
 from pipeline.measure.work import SCRATCH, Command, Finished, Input, Round, Site, lay_out
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.secrets import Masker
-from variants.cache import digest, remove
+from variants.cache import digest
+from variants.files import remove
 from variants.process import Outcome, Supervisor, end_of
 
 # Two different outputs are enough to show that output varies.

@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.settings.options import Options
-from variants.cache import cache_home, cached, content_digest, files_under
+from variants.cache import cache_home, cached
+from variants.files import content_digest, files_under
 from variants.repository import git
 
 _FILES = Path(__file__).with_name("demo_project")

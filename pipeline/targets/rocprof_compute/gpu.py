@@ -13,7 +13,8 @@ from pipeline.settings.options import Options
 from pipeline.targets.rocprof_compute import kernels
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
 from pipeline.targets.target import Setting, Test, script_command
-from variants.cache import cached, content_digest
+from variants.cache import cached
+from variants.files import content_digest
 from variants.process import run_tool
 
 log = logging.getLogger(__name__)

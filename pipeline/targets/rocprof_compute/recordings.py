@@ -12,7 +12,8 @@ from pipeline.readers.text import decode
 from pipeline.settings.options import Options
 from pipeline.targets.inputs import frozen
 from pipeline.targets.target import Setting
-from variants.cache import cached, copy_writable, digest, files_under
+from variants.cache import cached, digest
+from variants.files import copy_writable, files_under
 
 FOLDER = "tests/workloads/vcopy"
 # Long-form recordings take hundreds of rows per dispatch, and every run needs a fresh copy.

@@ -12,8 +12,8 @@ from pipeline.targets.inputs import frozen
 from pipeline.targets.rocshmem import build, driver
 from pipeline.targets.target import Place, Setting, Target, Test
 from variants.builds import Build, Recipe
-from variants.cache import content_digest
 from variants.errors import UsageError
+from variants.files import content_digest
 
 NAME = "rocshmem"
 HOMES = ("projects/rocshmem", ".")
