@@ -9,6 +9,7 @@ from pipeline.model.report import Result
 from plots import bisect_words as says
 from plots import formats as renderers
 from plots import words
+from plots.columns import padded
 from plots.exports import hotspots, markdown
 
 FORMAT = 1
@@ -83,12 +84,7 @@ def _text(found: Bisection) -> list[str]:
     said = []
     for line in found.lines:
         if rows := _rows(found, line):
-            widths = [max(map(len, column)) for column in zip(_COLUMNS, *rows, strict=True)]
-            said += [
-                says.line_title(line),
-                *(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() for row in (_COLUMNS, *rows)),
-                "",
-            ]
+            said += [says.line_title(line), *(f"  {row}".rstrip() for row in padded([_COLUMNS, *rows])), ""]
     said += [f"Note: {warning}" for warning in found.warnings]
     said += [says.headline(found), *(f"  {sentence}" for sentence in says.findings(found))]
     if spots := _hotspot_rows(found):

@@ -9,6 +9,7 @@ from rich.text import Text
 
 from pipeline.model.report import Report, Result
 from plots import notes, words
+from plots.columns import padded
 from plots.exports import hotspots
 
 _STYLES = {
@@ -70,8 +71,7 @@ def _rows(results: Sequence[Result]) -> Sequence[Result]:
     return [r for r in words.worst_first(results) if r.verdict != "same" or r.output == "differs"][:_MOST_ROWS]
 
 
-def _table(results: Sequence[Result], report: Report, width: int | None) -> Iterator[tuple[str, str]]:
-    """Lines and their styles. What is too wide gets headings in place of its first columns, then loses the medians."""
+def _columns(results: Sequence[Result], report: Report) -> dict[str, list[str]]:
     columns = {
         "Test": [notes.one_line(str(result.case)) for result in results],
         "Variant": [notes.one_line(result.variant) for result in results],
@@ -87,6 +87,12 @@ def _table(results: Sequence[Result], report: Report, width: int | None) -> Iter
         columns["Value"] = ["failed" if r.verdict == "failed" else words.number(r.value) for r in results]
     if len({result.variant for result in report.results}) == 1:
         del columns["Variant"]
+    return columns
+
+
+def _table(results: Sequence[Result], report: Report, width: int | None) -> Iterator[tuple[str, str]]:
+    """Lines and their styles. What is too wide gets headings in place of its first columns, then loses the medians."""
+    columns = _columns(results, report)
     labels = ("Test", "Variant")
     for left_out in ((), labels, (*labels, "Baseline", "Value") if report.baseline else labels):
         header, *rows = _aligned({name: cells for name, cells in columns.items() if name not in left_out})
@@ -103,9 +109,6 @@ def _table(results: Sequence[Result], report: Report, width: int | None) -> Iter
 
 
 def _aligned(columns: Mapping[str, Sequence[str]]) -> list[str]:
-    padded = []
-    for name, cells in columns.items():
-        width = max(map(cell_len, (name, *cells)))
-        gaps = [(cell, " " * (width - cell_len(cell))) for cell in (name, *cells)]
-        padded.append([gap + cell if name in _NUMERIC else cell + gap for cell, gap in gaps])
-    return [f" {'  '.join(row)}".rstrip() for row in zip(*padded, strict=True)]
+    right = [place for place, name in enumerate(columns) if name in _NUMERIC]
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    return [f" {line}".rstrip() for line in padded(rows, right, cell_len)]
