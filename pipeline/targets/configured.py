@@ -35,8 +35,7 @@ def configured_target(config: Config, file: Path, place: Place, options: Options
             raise UsageError(f"{file}: {key} is '{path}', but there is no {place.folder / path}. Correct the path.")
     words = [*(table.build or []), *(word for test in config.tests.values() for word in test.command or [])]
     _check_placeholders(table.build or [], _BUILD_PLACEHOLDERS, f"{file}: build")
-    _check_not_in_checkout(table.build or [], file, f"{file}: build")
-    _check_split(table.build or [], file, f"{file}: build")
+    _check_command(table.build or [], file, f"{file}: build")
     paths = (".", *table.include)
     if any(posixpath.normpath(f"{place.home}/{path}").startswith("..") for path in paths):
         raise UsageError(f"{file}: include names a folder outside the repository. Keep to folders inside it.")
@@ -84,8 +83,7 @@ def _test(name: str, table: TestTable, target: Target, file: Path, options: Opti
     words = table.command or table.args or []
     if not table.command and not target.entries:
         raise UsageError(f"{where} needs a program: set entry under [target], or give the test a command.")
-    _check_not_in_checkout(table.command or [], file, where)
-    _check_split(table.command or [], file, where)
+    _check_command(table.command or [], file, where)
     uses = _check_placeholders(words, (*_BUILD_PLACEHOLDERS, "workload", "size", "scratch"), where)
     workload = options.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
     for placeholder, key, value in (
@@ -152,14 +150,11 @@ def _filled(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
     return [_PLACEHOLDER.sub(lambda match: match[1] or values[match[2]], word) for word in words]
 
 
-def _check_not_in_checkout(words: Sequence[str], file: Path, where: str) -> None:
+def _check_command(words: Sequence[str], file: Path, where: str) -> None:
     for path in (Path(found) for word in words for found in re.findall(r"(?<![\w.}/])/[^\s\"';:]+", word)):
         in_environment = any((folder / "pyvenv.cfg").exists() for folder in path.parents)
         if path.is_relative_to(file.parent) and not in_environment:
             raise UsageError(f"{where} would run your own checkout on every side. Write {{source}} for {file.parent}.")
-
-
-def _check_split(words: Sequence[str], file: Path, where: str) -> None:
     if len(words) == 1 and re.match(r"[\w.-]+\s", words[0]) and not os.path.exists(file.parent / words[0]):
         raise UsageError(
             f"{where}: no shell splits the command '{words[0]}'. Make each word an item, as in "
