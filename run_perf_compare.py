@@ -21,33 +21,33 @@ if sys.version_info < (3, 10):  # noqa: UP036
     sys.exit("perf-compare needs Python 3.10 or later.")
 
 from pipeline import interruption
-from pipeline.settings import cli
-from variants.errors import UsageError
+from pipeline.commands import cli
+from variants.system.errors import UsageError
 
 if TYPE_CHECKING:
+    from pipeline.commands.shared.options import Options
     from pipeline.model.runs import Recording
-    from pipeline.settings.options import Options
 
 DONE, GATE_TRIPPED, BAD_USAGE, TEST_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def main_job(flags: Namespace) -> int:
-    from pipeline.settings.options import main_options
+    from pipeline.commands.shared.options import main_options
 
     return _measure(main_options(flags), flags)
 
 
 def demo(flags: Namespace) -> int:
-    from pipeline.settings.options import main_options
+    from pipeline.commands.shared.options import main_options
     from pipeline.targets.demo import demo_options
 
     return _measure(demo_options(main_options(flags)), flags)
 
 
 def report(flags: Namespace) -> int:
-    from pipeline import outdir
-    from pipeline.jobs.report import load_output_folder
-    from pipeline.settings.options import output_folder
+    from pipeline.commands.shared.options import output_folder
+    from pipeline.reports.assemble import load_output_folder
+    from pipeline.store import outdir
 
     recording = load_output_folder(flags.folder, flags.threshold)
     home = flags.folder.parent if flags.folder.name == "runs" else flags.folder
@@ -61,15 +61,15 @@ def report(flags: Namespace) -> int:
 
 
 def compare(flags: Namespace) -> int:
-    from pipeline.jobs.compare import gather
+    from pipeline.commands.compare.run import gather
 
     recording, folder = gather(flags)
     return _publish(recording, folder, flags)
 
 
 def hotspots(flags: Namespace) -> int:
-    from pipeline import outdir
-    from pipeline.jobs.hotspots import examine
+    from pipeline.commands.hotspots.run import examine
+    from pipeline.store import outdir
     from plots.exports import hotspot_command
 
     findings, folder = examine(flags)
@@ -82,8 +82,9 @@ def hotspots(flags: Namespace) -> int:
 
 
 def view(flags: Namespace) -> int:
-    from pipeline import outdir
-    from pipeline.jobs import traces, workloads
+    from pipeline.commands.view import traces
+    from pipeline.reports import workloads
+    from pipeline.store import outdir
 
     outdir.check(flags.outdir)
     trace_paths, workload_paths = traces.split(flags.paths)
@@ -105,9 +106,10 @@ def view(flags: Namespace) -> int:
 
 
 def bisect(flags: Namespace) -> int:
-    from pipeline import outdir
-    from pipeline.jobs.bisect import search
-    from plots import bisection, ci
+    from pipeline.commands.bisect.run import search
+    from pipeline.store import outdir
+    from plots.exports import bisection
+    from plots.terminal import ci
 
     found, folder = search(flags)
     if found:
@@ -122,7 +124,7 @@ def bisect(flags: Namespace) -> int:
 
 
 def doctor(flags: Namespace) -> int:
-    from pipeline.jobs.doctor import examine
+    from pipeline.commands.doctor.run import examine
 
     for line in examine(flags.args, flags.iterations, flags.cpus):
         print(line, flush=True)
@@ -130,7 +132,7 @@ def doctor(flags: Namespace) -> int:
 
 
 def clean(flags: Namespace) -> int:
-    from pipeline.jobs.clean import clean_up
+    from pipeline.commands.clean.run import clean_up
 
     print(clean_up(flags.repo, flags.workdir, runs=flags.runs, dry_run=flags.dry_run))
     return DONE
@@ -150,9 +152,9 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
 
 
 def _measure(options: Options, flags: Namespace) -> int:
-    from pipeline import outdir
-    from pipeline.jobs import main as job
-    from pipeline.jobs.request import dry_run, make_request
+    from pipeline.commands.main.request import dry_run, make_request
+    from pipeline.engine import experiment as job
+    from pipeline.store import outdir
 
     request = make_request(options)
     if options.dry_run:
@@ -173,17 +175,18 @@ def _measure(options: Options, flags: Namespace) -> int:
 
 def _publish(recording: Recording, folder: Path, flags: Namespace, *, in_place: bool = False) -> int:
     """Write the report. Redrawing `in_place` keeps the stored runs, and the formats that were not asked for."""
-    from pipeline import outdir, store
-    from pipeline.jobs.report import make_report
-    from plots import ci, formats, terminal
+    from pipeline.reports.assemble import make_report
+    from pipeline.store import outdir, recordings
+    from plots import formats
+    from plots.terminal import ci, overview
 
     made = make_report(recording)
     with outdir.replacing(folder, outdates=() if in_place else ("*",)) as staging:
         formats.write(made, staging, flags.formats)
         written = outdir.names_in(staging)
         if not in_place:
-            store.save(staging / "runs", recording)
-    terminal.show(made)
+            recordings.save(staging / "runs", recording)
+    overview.show(made)
     print(f"Results are in {folder}")
     ci.announce(folder, written, as_artifacts=bool(flags.artifact_dir))
     if made.failures:

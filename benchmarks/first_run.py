@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.common import PROGRAM, timed
-from pipeline import store
+from pipeline.store import recordings
 
 PROJECT = "projects/rocprofiler-compute"
 
@@ -23,7 +23,7 @@ def ours(clone: Path, scratch: Path, pr: str) -> float:
     env = {**os.environ, "UV_CACHE_DIR": str(scratch / "uv-cache")}
     began = time.time()
     timed(*PROGRAM, *where, "--pr", pr, "--suite", "smoke", "--iterations", 1, cwd=clone, env=env)
-    return min(run.started_at for run in store.load(scratch / "out" / "runs").runs) - began
+    return min(run.started_at for run in recordings.load(scratch / "out" / "runs").runs) - began
 
 
 def by_hand(clone: Path, scratch: Path, commits: list[str]) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.common import PROGRAM, main_job, make_repository, timed
-from pipeline import store
+from pipeline.store import recordings
 
 BATCHES, ROUNDS = 5, 50
 
@@ -23,7 +23,7 @@ def main() -> None:
         ours, theirs, costs = [], [], []
         for _ in range(BATCHES):
             main_job(repository, scratch, "--iterations", ROUNDS)
-            runs = sorted(store.load(scratch / "out" / "runs").runs, key=lambda run: run.started_at)
+            runs = sorted(recordings.load(scratch / "out" / "runs").runs, key=lambda run: run.started_at)
             ours += [run.values["wall_s"] for run in runs]
             # From one start to the next lies all that we do for a run, storing included.
             costs += [after.started_at - run.started_at - run.values["wall_s"] for run, after in pairwise(runs)]

@@ -14,18 +14,18 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from pipeline.analysis.hotspots import explain
-from pipeline.analysis.outline import MODULE
-from pipeline.jobs.hotspot_program import made_ready, rocprof_compute_at
-from pipeline.measure import profiling
-from pipeline.measure.overlay import overlay_for
+from pipeline.analysis.hotspots.explanation import explain
+from pipeline.commands.hotspots.program import made_ready, rocprof_compute_at
+from pipeline.measure.profilers import profiling
+from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling
+from pipeline.model.outline import MODULE
 from pipeline.model.runs import Case
 from pipeline.readers import scalene
 from pipeline.targets.rocprof_compute.program import ENTRIES
-from variants.cache import default_workdir
-from variants.files import copy_writable, remove
-from variants.process import Outcome, Supervisor, end_of
+from variants.system.cache import default_workdir
+from variants.system.files import copy_writable, remove
+from variants.system.process import Outcome, Supervisor, end_of
 
 _PLAIN, _OURS, _VIEWABLE = "scalene run --cpu-only", "ours", "ours, with a viewable file"
 

@@ -9,11 +9,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import PROGRAM, TIMEOUT_S
-from pipeline import store
 from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.runs import Experiment, Plan, Recording, Run, TestInfo, Variant
 from pipeline.readers import scalene
-from variants.process import Supervisor
+from pipeline.store import recordings
+from variants.system.process import Supervisor
 
 BASE = {"tests": 10, "rounds": 10, "stacks": 200}
 SIDES = ("baseline", "branch")
@@ -30,8 +30,8 @@ def _recording(tests: int, rounds: int, stacks: int) -> Recording:
                 runs.append(Run(f"test-{test}", None, side, number, "s", values=values))
                 if number <= rounds // 2:
                     content = scalene.dump(_profile(stacks, factor))
-                    blobs[store.blob_digest(content)] = content
-                    kept = {"profile": store.blob_digest(content)}
+                    blobs[recordings.blob_digest(content)] = content
+                    kept = {"profile": recordings.blob_digest(content)}
                     runs.append(
                         Run(
                             f"test-{test}",
@@ -61,7 +61,7 @@ def _profile(stacks: int, factor: float) -> Profile:
 def _cost(sizes: dict[str, int]) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as name, Supervisor() as supervisor:
         folder = Path(name)
-        store.save(folder / "runs", _recording(**sizes))
+        recordings.save(folder / "runs", _recording(**sizes))
         argv, log = [*PROGRAM, "report", name], folder / "log"
         outcome = supervisor.run(argv, cwd=folder, env=os.environ, stdout=log, stderr=log, timeout_s=TIMEOUT_S)
         if not outcome.ok:

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.common import TIMEOUT_S, main_job, make_repository
-from pipeline import store
+from pipeline.store import recordings
 
 Outcome = tuple[float, dict[str, str]]
 """The seconds taken, and each test that was called better or worse."""
@@ -81,7 +81,7 @@ def _asv(asv: str, repository: Path, *flags: str) -> Outcome:
 def _trial(tools: Mapping[str, Callable[[], Outcome]], last_runs: Path) -> dict[str, Outcome]:
     """Each tool once. The rounds that auto needs follow the noise, so that is printed beside the times."""
     outcomes = {tool: run() for tool, run in tools.items()}
-    times = [run.values["wall_s"] for run in store.load(last_runs).runs if run.test not in SLOWED]
+    times = [run.values["wall_s"] for run in recordings.load(last_runs).runs if run.test not in SLOWED]
     apart = fmean(not 1 / 1.05 < a / b < 1.05 for a, b in zip(times[::2], times[1::2], strict=True))
     seconds = ", ".join(f"{tool} {outcome[0]:.1f} s" for tool, outcome in outcomes.items())
     print(f"{seconds}; {apart:.0%} of the fixed rounds' unchanged pairs were over 5% apart", flush=True)

@@ -9,8 +9,8 @@ import random
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from pipeline.analysis import stopping
-from pipeline.analysis.results import compare
+from pipeline.analysis.verdicts import stopping
+from pipeline.analysis.verdicts.results import compare
 from pipeline.measure.schedule import turn_order
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Experiment, Plan, Recording, Run, Variant

@@ -11,7 +11,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from pipeline.jobs.workloads import load
+from pipeline.reports.workloads import load
 from plots.html import workload_page
 from tests import browser
 from tests.gpu_fixtures import make_database, make_folder

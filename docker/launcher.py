@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import run_perf_compare
-from pipeline.settings import cli
+from pipeline.commands import cli
 
 DEFAULTS = "defaults.json"
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from launcher import DEFAULTS, with_defaults
 
 import run_perf_compare
+from pipeline.commands.shared import values
 from pipeline.secrets import Masker
-from pipeline.settings import values
-from variants import revisions
-from variants.errors import UsageError
-from variants.repository import Repository, git
+from variants.git import revisions
+from variants.git.repository import Repository, git
 from variants.spec import split_args
+from variants.system.errors import UsageError
 
 
 def clone(url: str, branch: str, project_dir: str, folder: Path) -> Repository:

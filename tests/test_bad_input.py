@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import run_perf_compare
-from pipeline.settings import cli, config
+from pipeline.commands import cli
+from pipeline.targets import config
 from tests.support import CONFIG, ROOT, Outcome
-from variants.errors import UsageError
 from variants.spec import VariantSpec, parse_variant_args
+from variants.system.errors import UsageError
 
 
 @pytest.fixture

@@ -10,15 +10,15 @@ import textwrap
 
 import pytest
 
-from pipeline import store
-from pipeline.jobs.bisect import search
-from pipeline.settings import cli
+from pipeline.commands import cli
+from pipeline.commands.bisect.run import search
+from pipeline.store import recordings
 from tests.ci_support import Hosted
 from tests.support import CONFIG, PROGRAM, QUICK, is_running, perf_compare, wait_until
 from tests.test_executors import stalled_pid, stalling
-from variants import history
-from variants.errors import UsageError
-from variants.repository import Repository
+from variants.git import history
+from variants.git.repository import Repository
+from variants.system.errors import UsageError
 
 MEMORY = ("--test", "work", "--metric", "peak_rss_mb")
 # The sum of all files named *.mb, in megabytes.
@@ -178,7 +178,7 @@ def test_of_several_sizes_the_changed_one_is_followed_to_uncommitted_work(repo):
     assert found["size"] == 2, found
     assert "By perf-compare" not in done.stdout
     assert "Uncommitted changes" in found["summary"]
-    assert {run.size for run in store.load(store.newest_first(repo.workdir / "store")[0]).runs} == {2}
+    assert {run.size for run in recordings.load(recordings.newest_first(repo.workdir / "store")[0]).runs} == {2}
 
 
 def test_every_commit_reads_the_baselines_recording(repo):
@@ -206,14 +206,14 @@ def test_resume_keeps_the_measured_pairs_and_the_main_job_still_replots_its_own(
     if ending == signal.SIGINT:
         partial = json.loads((repo.outdir / "bisect-partial/bisect.json").read_text())
         assert (partial["outcome"], partial["commit"], partial["ends"]["verdict"]) == ("interrupted", None, "worse")
-    step = store.newest_first(repo.workdir / "store")[0]
-    kept = store.load(step).runs
+    step = recordings.newest_first(repo.workdir / "store")[0]
+    kept = recordings.load(step).runs
     _done, found = bisect(repo, *MEMORY, *QUICK, "--resume")
     assert found["commit"] == guilty, found
-    assert (len(kept), store.load(step).runs[:4]) == (4, kept)
+    assert (len(kept), recordings.load(step).runs[:4]) == (4, kept)
     assert not (repo.outdir / "bisect-partial").exists()
     # The main job, the ends, one step and the confirmation; and beside the main job's two trees, only that step's.
-    assert len(store.newest_first(repo.workdir / "store")) == 4
+    assert len(recordings.newest_first(repo.workdir / "store")) == 4
     assert len(list(repo.workdir.glob("trees/*"))) == 3
     assert repo.run(*QUICK, "--skip-build", "--skip-baseline").cell()["runs"] == 2
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.analysis import bisect_rules as rules
-from pipeline.analysis import stopping
-from pipeline.analysis.bisect_search import Search
-from pipeline.analysis.results import compare
+from pipeline.analysis.bisect import rules as rules
+from pipeline.analysis.bisect.search import Search
+from pipeline.analysis.verdicts import stopping
+from pipeline.analysis.verdicts.results import compare
 from pipeline.model.bisection import Commit
 from pipeline.model.runs import Plan
 from tests.synthetic import noisy, recording

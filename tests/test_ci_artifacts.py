@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from benchmarks.rocshmem_logs import write_build
-from plots import ci
+from plots.terminal import ci
 from tests.ci_support import Hosted
 from tests.support import CONFIG, ROOT, Repo, perf_compare
 

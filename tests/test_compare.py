@@ -16,17 +16,17 @@ import numpy as np
 import pytest
 
 from benchmarks.rocshmem_logs import SIZES, table, write_build
-from pipeline import store
-from pipeline.analysis.aggregate import aggregate
-from pipeline.analysis.curves import curve_findings
 from pipeline.analysis.report import analyse
-from pipeline.jobs.compare import gather
+from pipeline.analysis.verdicts.aggregate import aggregate
+from pipeline.analysis.verdicts.curves import curve_findings
+from pipeline.commands import cli
+from pipeline.commands.compare.run import gather
 from pipeline.model.runs import Curve, Host, Run
-from pipeline.settings import cli
+from pipeline.store import recordings
 from plots.exports import tables
 from tests import synthetic
 from tests.support import SHARED, needs_shared, perf_compare
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 GET, PUT = "get_pe2w1z64", "put_pe2w1z64"
 
@@ -136,14 +136,14 @@ def test_names_that_are_not_utf8_and_absurd_numbers_can_be_stored(tmp_path):
     (folder / os.fsdecode(b"p\xe9_n2_w1_z1.log")).write_text(table([(8, 1)]) + "16 16 10 1e308 1.00 1.00\n")
     (folder / "g_n2_w1_z1.log").write_text("error = 1\n")
     recording, _ = gather(cli.parse(["compare", "--baseline", str(folder), "--outdir", str(tmp_path / "out")]))
-    store.save(tmp_path / "out", recording)
-    runs = store.load(tmp_path / "out").runs
+    recordings.save(tmp_path / "out", recording)
+    runs = recordings.load(tmp_path / "out").runs
     assert {run.test: run.curve and run.curve.sizes for run in runs} == {"g_pe2w1z1": None, "p?_pe2w1z1": (8,)}
 
 
 def test_logs_of_two_days_in_the_same_folders_are_no_pairs(logs, tmp_path):
     for day in ("monday", "friday"):
-        store.save(tmp_path / day / "runs", gather(cli.parse(["compare", "--baseline", logs[0]]))[0])
+        recordings.save(tmp_path / day / "runs", gather(cli.parse(["compare", "--baseline", logs[0]]))[0])
     assert {result.paired for result in compared("--baseline", "monday", "--variants", "new:friday").results} == {False}
 
 
@@ -213,7 +213,7 @@ def earlier(tmp_path, monkeypatch):
     ]
     times = {"baseline": synthetic.noisy(2, 6), "pr": synthetic.noisy(3, 6)}
     recording = synthetic.recording({("=sum, é", 1000): times, ("small", 0.5): times, "plain": times}, extra=curves)
-    store.save(tmp_path / "earlier/runs", recording)
+    recordings.save(tmp_path / "earlier/runs", recording)
     tables.write(analyse(recording), tmp_path / "earlier")
     return recording
 
@@ -224,7 +224,7 @@ def test_an_output_folder_keeps_its_pairs_and_another_host_is_warned_of(earlier,
     for host in "ab":
         runs = tuple(replace(run, sitting=host) for run in earlier.runs)
         experiment = replace(earlier.experiment, host=Host(host))
-        store.save(tmp_path / host / "runs", replace(earlier, runs=runs, experiment=experiment))
+        recordings.save(tmp_path / host / "runs", replace(earlier, runs=runs, experiment=experiment))
     apart = compared("--baseline", "a#pr", "--variants", "new:b#baseline")
     assert verdicts(apart, "plain") == {"better"} and not any(result.paired for result in apart.results)
     assert "different hosts" in "".join(apart.warnings)
@@ -246,7 +246,7 @@ def test_pairs_stay_pairs_after_a_source_in_which_one_side_has_fewer_rounds(tmp_
     for name, values in (("a", {"baseline": [1] * 3, "pr": [1]}), ("b", {"baseline": drifting, "pr": drifting})):
         recording = synthetic.recording({name: values})
         runs = tuple(replace(run, sitting=name) for run in recording.runs)
-        store.save(tmp_path / name / "runs", replace(recording, runs=runs))
+        recordings.save(tmp_path / name / "runs", replace(recording, runs=runs))
     report = compared("--baseline", tmp_path / "?", "--variants", f"pr:{tmp_path}/?", "--outdir", tmp_path / "out")
     assert verdicts(report, "b") == {"same"}
 
@@ -263,8 +263,10 @@ def test_joined_samples_keep_every_run_when_they_are_redrawn(earlier, tmp_path):
     text = (tmp_path / "earlier/samples.csv").read_text()
     (tmp_path / "joined.csv").write_text(text + text.replace(",s\n", ",t\n"))
     recording, _ = gather(cli.parse(["compare", "--baseline", "joined.csv", "--variants", "pr:joined.csv"]))
-    store.save(tmp_path / "stored", recording)
-    assert {(result.runs, result.paired) for result in analyse(store.load(tmp_path / "stored")).results} == {(12, True)}
+    recordings.save(tmp_path / "stored", recording)
+    assert {(result.runs, result.paired) for result in analyse(recordings.load(tmp_path / "stored")).results} == {
+        (12, True)
+    }
 
 
 def test_samples_that_end_inside_a_row_are_refused(tmp_path):

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from pipeline.settings import cli
+from pipeline.commands import cli
 from tests.ci_support import Hosted
 from tests.support import CONFIG, QUICK, ROOT, Outcome
 

@@ -10,7 +10,7 @@ from collections import defaultdict
 
 import pytest
 
-from pipeline import store
+from pipeline.store import recordings
 from tests.support import CONFIG, PROGRAM, QUICK, ROOT, is_running, sleeper, wait_until
 
 SECRET = "s3cr3t-0f-th3-t3st"
@@ -36,8 +36,8 @@ def executor(request):
 
 
 def stored_runs(repo):
-    folders = store.newest_first(repo.workdir / "store")
-    return store.load(folders[0]).runs if folders else ()
+    folders = recordings.newest_first(repo.workdir / "store")
+    return recordings.load(folders[0]).runs if folders else ()
 
 
 def start(repo, *args):

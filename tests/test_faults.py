@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from pipeline import store
+from pipeline.store import recordings
 from tests.support import CONFIG, PROGRAM, QUICK, ROOT, is_running, perf_compare, sleeper, wait_until
 
 KILLS = int(os.environ.get("KILLS", "6"))
@@ -34,8 +34,8 @@ def start(repo, *args, env=None):
 
 
 def stored_runs(repo):
-    newest = store.newest_first(repo.workdir / "store")
-    return store.load(newest[0]).runs if newest else ()
+    newest = recordings.newest_first(repo.workdir / "store")
+    return recordings.load(newest[0]).runs if newest else ()
 
 
 def processes_marked(mark):
@@ -86,7 +86,7 @@ def test_resume_after_random_kills_keeps_every_whole_round_exactly_once(repo, tm
         kept = now
     done = repo.run(*flags)
     assert done.status == 0, done.stderr
-    runs = store.load(repo.outdir / "runs").runs
+    runs = recordings.load(repo.outdir / "runs").runs
     assert kept <= {(run.variant, run.round, run.sitting, run.values["wall_s"]) for run in runs}
     assert sorted((run.round, run.variant) for run in runs) == [
         (n, v) for n in range(1, 9) for v in ("baseline", "feature")
@@ -175,7 +175,7 @@ def test_two_runs_on_one_work_folder_take_turns_and_say_so(repo, tmp_path):
     assert "Another perf-compare is using" in second.stderr.readline()
     gate.touch()
     assert [(process.communicate(timeout=60), process.returncode)[1] for process in (first, second)] == [0, 0]
-    later, earlier = (store.load(folder).runs for folder in store.newest_first(repo.workdir / "store"))
+    later, earlier = (recordings.load(folder).runs for folder in recordings.newest_first(repo.workdir / "store"))
     assert max(run.started_at for run in earlier) < min(run.started_at for run in later)
 
 
@@ -200,7 +200,7 @@ def test_a_full_disk_is_a_clear_error_and_resume_goes_on(project, tmp_path):
     done = subprocess.run(argv, cwd=project.path, capture_output=True, text=True, timeout=200)
     assert ("first 2" in done.stdout, done.returncode) == (True, 0), done.stderr
     assert "No space left on device" in done.stderr and "Traceback" not in done.stderr
-    runs = store.load(project.outdir / "runs").runs
+    runs = recordings.load(project.outdir / "runs").runs
     assert sorted(Counter(run.sitting for run in runs).values()) == [4, 6]
 
 

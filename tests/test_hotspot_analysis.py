@@ -7,14 +7,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.analysis.hotspots import explain
-from pipeline.analysis.line_changes import changes_between
-from pipeline.analysis.outline import outline
+from pipeline.analysis.hotspots.explanation import explain
+from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.analysis.report import analyse
 from pipeline.model.hotspots import Frame, Profile, Stack
+from pipeline.model.outline import outline
 from pipeline.model.runs import Case
 from pipeline.readers import scalene
-from plots.exports import hotspot_words, hotspots
+from plots.exports import hotspots
+from plots.wording import hotspot_words
 from tests import synthetic
 
 F = "def f():\n    first = prepare_things()\n    return slow_f(first)\n"

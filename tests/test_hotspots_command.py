@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.jobs.hotspots import examine
+from pipeline.commands import cli
+from pipeline.commands.hotspots.run import examine
 from pipeline.readers import scalene
-from pipeline.settings import cli
 from tests.support import PROGRAM, Repo, perf_compare, wait_until
-from variants.cache import Workdir
-from variants.errors import UsageError
+from variants.system.cache import Workdir
+from variants.system.errors import UsageError
 
 TOOL = """\
 import sys, time

@@ -9,14 +9,14 @@ from collections import Counter
 
 import pytest
 
-from pipeline.measure import profiling
-from pipeline.measure.overlay import overlay_for
+from pipeline.measure.profilers import profiling
+from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling
 from pipeline.model.runs import Run
-from pipeline.store import Blobs
-from variants.cache import Workdir
-from variants.environments import Environment, ready_environment
-from variants.errors import UsageError
+from pipeline.store.recordings import Blobs
+from variants.build.environments import Environment, ready_environment
+from variants.system.cache import Workdir
+from variants.system.errors import UsageError
 
 # Another interpreter can be tried by naming it here; Scalene is then installed for it.
 PYTHON = os.environ.get("LAUNCHER_TEST_PYTHON", sys.executable)

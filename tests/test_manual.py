@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from pipeline.settings import cli
+from pipeline.commands import cli
 from tests.support import QUICK, ROOT, Repo, perf_compare
 from tests.test_rocprof_compute import RECORDING, tree
 

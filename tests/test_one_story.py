@@ -10,7 +10,9 @@ import pytest
 
 from pipeline.analysis.report import analyse
 from pipeline.model.runs import Run
-from plots import formats, terminal, words
+from plots import formats
+from plots.terminal import overview
+from plots.wording import words
 from tests import synthetic
 from tests.browser import chromium, visit  # noqa: F401
 from tests.sample_reports import with_experiment
@@ -27,7 +29,7 @@ def told(tmp_path, capsys, visit):
 
     def told(report):
         formats.write(report, tmp_path, ["txt", "json", "md", "junit", "html"])
-        terminal.show(report)
+        overview.show(report)
         texts = {
             "terminal": capsys.readouterr().out,
             "summary.md": (tmp_path / "summary.md").read_text().partition("<details>")[0].replace("\\", ""),
@@ -138,7 +140,7 @@ def test_each_overall_figure_names_its_own_number_of_cases():
 
 def test_a_long_table_in_the_terminal_keeps_a_row_whose_output_differs(capsys):
     report = analyse(synthetic.recording({f"t{number}": SAME for number in range(45)}))
-    terminal.show(replace(report, results=(*report.results[:-1], replace(report.results[-1], output="differs"))))
+    overview.show(replace(report, results=(*report.results[:-1], replace(report.results[-1], output="differs"))))
     shown = capsys.readouterr().out
     assert "same, output differs" in shown and "44 more cells" in shown
     assert "pr: 45 same (45 cells in 45 cases); output differs in 1 case\n" in shown
@@ -150,7 +152,7 @@ def test_the_table_fits_a_terminal_without_breaking_a_name_or_a_number(capsys, m
     report = analyse(synthetic.recording({("analyze-speed-of-light", 1000): sides}, metric="peak_rss_mb"))
     monkeypatch.setenv("COLUMNS", str(columns))
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    terminal.show(report)
+    overview.show(report)
     table = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).split("\n\n")[1]
     assert max(map(len, table.splitlines())) <= columns
     assert ("Baseline" in table) == (columns > 60)

@@ -7,9 +7,9 @@ import pytest
 
 from pipeline.analysis.report import analyse
 from pipeline.model.runs import Run, Variant
-from plots import words
 from plots.html import report_page
 from plots.html.report_provenance import provenance
+from plots.wording import words
 from tests import sample_reports, synthetic
 from tests.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
 from tests.sample_reports import with_experiment

@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from pipeline.targets.rocprof_compute.recordings import scale
+from pipeline.targets.rocprof_compute.workloads import scale
 from tests.support import SHARED, Repo, needs_shared
 
 PROGRAM = """

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.settings import cli
-from pipeline.settings.options import main_options
+from pipeline.commands import cli
+from pipeline.commands.shared.options import main_options
 from pipeline.targets.project import find_project
 from pipeline.targets.rocshmem import build as building
 from tests.support import QUICK, ROOT, Repo, perf_compare
-from variants.builds import Build
+from variants.build.builds import Build
 
 pytestmark = pytest.mark.skipif(not (shutil.which("cmake") and shutil.which("cc")), reason="needs cmake and cc")
 STANDIN = ROOT / "tests/shmem_standin"

@@ -14,7 +14,7 @@ from pipeline.model.runs import Run
 from pipeline.readers import rocshmem_log
 from pipeline.readers.rocshmem_log import parse_log, read_log
 from pipeline.readers.rocshmem_round import as_runs, read_logs
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 LATENCY, BANDWIDTH, RATE = (f"{title:>20}" for title in ("Latency (us)", "Bandwidth (GB/s)", "Msg Rate (Msg/s)"))
 CURRENT_ROW = "{volume:<15}{size:<15}10             {us:20.2f}{gbs:20.2f}  1234.50"

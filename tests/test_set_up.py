@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.support import ROOT
-from variants.environments import uv
+from variants.build.environments import uv
 
 DEMO = ("demo", "--tests", "metrics [1000]", "--iterations", "1")
 

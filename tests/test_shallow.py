@@ -6,9 +6,9 @@ import pytest
 
 from tests.ci_support import Hosted
 from tests.support import Repo
-from variants import revisions
-from variants.errors import UsageError
-from variants.repository import Repository
+from variants.git import revisions
+from variants.git.repository import Repository
+from variants.system.errors import UsageError
 
 
 @pytest.fixture

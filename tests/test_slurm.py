@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from pipeline import store
-from pipeline.measure import slurm, slurm_job, slurm_queue
+from pipeline.commands.shared.options import SlurmSettings
+from pipeline.measure.slurm import cluster, coordinator, node
 from pipeline.measure.work import Command, Job, Round, Site
 from pipeline.model.runs import Case
-from pipeline.settings.options import SlurmSettings
+from pipeline.store import recordings
 from tests.support import CONFIG, ROOT, is_running, sleeper, wait_until
 from tests.synthetic import recording
 from tests.test_executors import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 SLURM = ("--executor", "slurm")
 SETTINGS = SlurmSettings(None, 0, 60, False, 8)
@@ -108,12 +108,15 @@ def test_a_test_that_always_ends_its_job_is_given_up_and_the_others_are_kept(rep
 
 @on_slurm
 def test_a_job_that_ends_well_but_whose_rounds_never_arrive_is_not_taken_for_done(tmp_path, monkeypatch):
-    monkeypatch.setattr(slurm, "_VISIBLE_WITHIN_S", 0)
-    monkeypatch.setattr(slurm, "MOST_FRUITLESS_TRIES", 1)
+    monkeypatch.setattr(coordinator, "_VISIBLE_WITHIN_S", 0)
+    monkeypatch.setattr(coordinator, "MOST_FRUITLESS_TRIES", 1)
     site = site_in(tmp_path)
-    store.save_experiment(site.store, recording({"test": {"a": [1]}}).experiment)
+    recordings.save_experiment(site.store, recording({"test": {"a": [1]}}).experiment)
     losing = Command(("find", str(site.store), "-name", "*.jsonl", "-delete"))
-    with slurm.slurm_executor(site, SETTINGS) as execute, pytest.raises(UsageError, match="not in the work folder"):
+    with (
+        coordinator.slurm_executor(site, SETTINGS) as execute,
+        pytest.raises(UsageError, match="not in the work folder"),
+    ):
         execute(rounds_of(1, losing))
 
 
@@ -160,19 +163,20 @@ def test_the_next_run_cancels_the_jobs_of_one_that_died_with_its_machine(repo):
     wait_until(lambda: not slurm_says("squeue", "--noheader"))
 
 
-@pytest.mark.parametrize(("silence_s", "rounds"), [(0, 2), (slurm_job.ABANDONED_AFTER_S + 5, 0)])
+@pytest.mark.parametrize(("silence_s", "rounds"), [(0, 2), (node.ABANDONED_AFTER_S + 5, 0)])
 def test_a_job_stops_by_itself_when_nobody_waits_for_it(tmp_path, silence_s, rounds):
-    (tmp_path / "packed").write_bytes(slurm_job.pack(site_in(tmp_path), rounds_of(1), []))
-    heartbeat = tmp_path / slurm_job.HEARTBEAT
+    (tmp_path / "packed").write_bytes(node.pack(site_in(tmp_path), rounds_of(1), []))
+    heartbeat = tmp_path / node.HEARTBEAT
     heartbeat.touch()
     os.utime(heartbeat, (0, heartbeat.stat().st_mtime - silence_s))
     code = (
-        "import pathlib, sys; from pipeline.measure.slurm_job import Journal, work; folder = pathlib.Path(sys.argv[1]);"
+        "import pathlib, sys; from pipeline.measure.slurm.node import Journal, work;"
+        "folder = pathlib.Path(sys.argv[1]);"
         "work((folder / 'packed').read_bytes(), Journal(folder / 'journal'))"
     )
-    env = {**os.environ, slurm_job.SECRETS_VARIABLE: "[]"}
+    env = {**os.environ, node.SECRETS_VARIABLE: "[]"}
     subprocess.run([sys.executable, "-c", code, tmp_path], cwd=ROOT, env=env, check=True)
-    seconds, end = slurm_job.Journal(tmp_path / "journal").read()
+    seconds, end = node.Journal(tmp_path / "journal").read()
     assert len(seconds) == rounds
     assert ("had not looked at it" in end) == (rounds == 0)
 
@@ -181,16 +185,16 @@ def test_packed_work_holds_no_secret_and_unpacks_whole(tmp_path):
     env = {"MY_TOKEN": SECRET, "INDEX": "https://me:pw123@localhost/", "PASSWORD": "pw123"}
     command = Command(("tool", f"--key={SECRET}"), env=env)
     site, rounds, secrets = site_in(tmp_path), rounds_of(2, command), []
-    packed = slurm_job.pack(site, rounds, secrets)
+    packed = node.pack(site, rounds, secrets)
     assert SECRET.encode() not in packed
     assert b"pw123" not in packed
-    assert slurm_job.unpack(packed, secrets) == (site, rounds)
+    assert node.unpack(packed, secrets) == (site, rounds)
 
 
 def test_more_cases_than_an_array_may_hold_share_jobs_and_none_is_split():
     rounds = rounds_of(250)
-    shares = slurm.share_out(rounds)
-    assert len(shares) == slurm.MOST_JOBS
+    shares = coordinator.share_out(rounds)
+    assert len(shares) == coordinator.MOST_JOBS
     assert sum(map(len, shares)) == len(rounds)
     assert sum(len({planned.job.case for planned in share}) for share in shares) == 250
 
@@ -208,7 +212,7 @@ def test_without_submitit_the_extra_is_named(monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: name)
     monkeypatch.setitem(sys.modules, "submitit", None)
     with pytest.raises(UsageError, match="'slurm' extra"):
-        slurm_queue.check(SETTINGS)
+        cluster.check(SETTINGS)
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks import verdicts as simulation
-from pipeline.analysis import stopping
-from pipeline.analysis.aggregate import filtered
-from pipeline.analysis.estimate import estimate
 from pipeline.analysis.report import analyse
+from pipeline.analysis.verdicts import stopping
+from pipeline.analysis.verdicts.aggregate import filtered
+from pipeline.analysis.verdicts.estimate import estimate
 from pipeline.measure.schedule import turn_order
 from pipeline.model.runs import Case, Plan, Run
 from plots import formats

@@ -2,8 +2,8 @@
 
 import json
 
-from pipeline import store
-from pipeline.jobs.report import load_output_folder, make_report
+from pipeline.reports.assemble import load_output_folder, make_report
+from pipeline.store import recordings
 from plots import formats
 from tests.support import ROOT
 
@@ -11,7 +11,7 @@ STORED = ROOT / "tests" / "stored"
 
 
 def test_every_format_version_has_a_fixture():
-    assert sorted(int(folder.name) for folder in STORED.iterdir()) == list(range(1, store.FORMAT + 1))
+    assert sorted(int(folder.name) for folder in STORED.iterdir()) == list(range(1, recordings.FORMAT + 1))
 
 
 def test_format_1_opens_whole(tmp_path):

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from pipeline.settings.trace_flags import time_range
+from pipeline.commands.view.flags import time_range
 from plots.exports import chrome_trace
 from tests import trace_files as made
 from tests.support import perf_compare

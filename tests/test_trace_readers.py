@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.jobs import traces
+from pipeline.commands.view import traces
 from pipeline.readers.traces import files, json_stream
 from tests import trace_files as made
 from tests.support import SHARED, needs_shared
 from tests.trace_files import MS, ORIGIN, PID, WRITERS, Event, gzipped, listed, load, read, small_run, sql
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 each_format = pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
 EXPECTED = [event[:4] for event in small_run()]

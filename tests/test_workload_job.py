@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from pipeline import store
+from pipeline.store import recordings
 from tests import gpu_fixtures, support
 from tests.browser import chromium, rows, settled, show, visit  # noqa: F401
 from tests.gpu_fixtures import COPY, COUNTERS, GEMM
@@ -65,7 +65,7 @@ def kernel_cells(outcome):
 
 
 def stored_workloads(repo):
-    recording = store.load(repo.outdir / "runs")
+    recording = recordings.load(repo.outdir / "runs")
     return [(run, recording.blobs[run.blobs["workload"]]) for run in recording.runs if "workload" in run.blobs]
 
 

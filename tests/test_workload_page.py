@@ -8,7 +8,7 @@ from statistics import fmean, median
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.jobs.workloads import load
+from pipeline.reports.workloads import load
 from plots.html import workload_page
 from tests import gpu_fixtures as made
 from tests.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401

@@ -5,14 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from pipeline.jobs.workloads import load
 from pipeline.model.kernel_names import short_names
 from pipeline.model.workloads import Timing
 from pipeline.readers.workloads import database, parts, stored
+from pipeline.reports.workloads import load
 from tests import gpu_fixtures as made
 from tests.gpu_fixtures import COPY, GEMM, make_database, make_folder, readings, write_csv
 from tests.support import perf_compare
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 TIMINGS = [(GEMM, 3, Timing(7500, 2500, 2500, 1000, 4000)), (COPY, 2, Timing(400, 200, 200, 100, 300))]
 

@@ -9,7 +9,7 @@ from argparse import Namespace
 from contextlib import closing
 from typing import NamedTuple
 
-from pipeline.jobs import traces
+from pipeline.commands.view import traces
 from pipeline.model.traces import KINDS
 
 # Odd, and far past the whole numbers that a double holds.

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 BASELINE = "baseline"
 _NAME = re.compile(r"\w[\w.+@=/ -]{0,99}")

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from pipeline.analysis.aggregate import aggregate
-from pipeline.analysis.caveats import caveats
-from pipeline.analysis.curves import curve_findings
-from pipeline.analysis.outputs import check_outputs
-from pipeline.analysis.results import compare
+from pipeline.analysis.verdicts.aggregate import aggregate
+from pipeline.analysis.verdicts.caveats import caveats
+from pipeline.analysis.verdicts.curves import curve_findings
+from pipeline.analysis.verdicts.outputs import check_outputs
+from pipeline.analysis.verdicts.results import compare
 from pipeline.model.report import Failure, Overall, Report, Result
 from pipeline.model.runs import Case, Recording, TestInfo
 

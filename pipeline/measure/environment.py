@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Command, Round
-from variants.process import inherited_env
+from variants.system.process import inherited_env
 
 # They would put other code on the path, or leave the sides with unequal bytecode.
 _DROPPED = ("PYTHONPATH", "PYTHONHOME", "PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", "PYTHONINSPECT", "OLDPWD")

@@ -3,12 +3,12 @@
 import logging
 from contextlib import AbstractContextManager
 
-from pipeline.measure import slurm, slurm_queue
+from pipeline.commands.shared.options import Options
 from pipeline.measure.local import local_executor
+from pipeline.measure.slurm import cluster, coordinator
 from pipeline.measure.work import Executor, Site
-from pipeline.settings.options import Options
-from variants.cache import Workdir
-from variants.errors import UsageError
+from variants.system.cache import Workdir
+from variants.system.errors import UsageError
 
 log = logging.getLogger(__name__)
 
@@ -22,11 +22,11 @@ def check_executor(options: Options) -> None:
     elif options.cpus and not settings.exclusive:
         raise UsageError("--cpus needs --slurm-exclusive: on a shared node, Slurm chooses the CPUs. Add it.")
     elif not (options.prepare_only or options.replot):
-        slurm_queue.check(settings)
+        cluster.check(settings)
 
 
 def open_executor(site: Site, options: Options) -> AbstractContextManager[Executor]:
-    return slurm.slurm_executor(site, options.slurm) if options.executor == "slurm" else local_executor(site)
+    return coordinator.slurm_executor(site, options.slurm) if options.executor == "slurm" else local_executor(site)
 
 
 def describe_executor(options: Options) -> str:
@@ -43,4 +43,4 @@ def end_leftover_jobs(workdir: Workdir) -> None:
     """Cancel what a killed run left in Slurm's queue. The caller holds the work folder."""
     for folder in (workdir / "jobs").glob("perf-compare-*"):
         log.info("Cancelling any Slurm jobs that an earlier run left (%s)", folder.name)
-        slurm.end_jobs(folder)
+        coordinator.end_jobs(folder)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.model.runs import Case, Kind, Run
-from pipeline.store import Blobs
-from variants.files import copy_writable
-from variants.process import Outcome
+from pipeline.store.recordings import Blobs
+from variants.system.files import copy_writable
+from variants.system.process import Outcome
 
 SCRATCH = "\0scratch\0"
 """Stands, in a command, for the fresh folder of each run."""

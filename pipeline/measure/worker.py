@@ -11,16 +11,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from pipeline import store
-from pipeline.measure import output, profiling
+from pipeline.measure import output
 from pipeline.measure.environment import base_environment, environment
+from pipeline.measure.profilers import profiling
 from pipeline.measure.schedule import first_cpu, stops_job
 from pipeline.measure.work import SCRATCH, Command, Finished, Input, Round, Site, lay_out
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.secrets import Masker
-from variants.cache import digest
-from variants.files import remove
-from variants.process import Outcome, Supervisor, end_of
+from pipeline.store import recordings
+from variants.system.cache import digest
+from variants.system.files import remove
+from variants.system.process import Outcome, Supervisor, end_of
 
 # Two different outputs are enough to show that output varies.
 _OUTPUTS_KEPT = 2
@@ -29,7 +30,7 @@ _NEARLY_FULL_BYTES = 1 << 20
 
 @contextmanager
 def start_worker(site: Site) -> Iterator["Worker"]:
-    sitting = store.new_id()
+    sitting = recordings.new_id()
     try:
         with Supervisor() as supervisor:
             yield Worker(site, sitting, supervisor)
@@ -42,8 +43,8 @@ class Worker:
 
     def __init__(self, site: Site, sitting: str, supervisor: Supervisor) -> None:
         self._site, self._sitting, self._supervisor = site, sitting, supervisor
-        self._log = store.RunLog(site.store, site.experiment_id, sitting)
-        self._blobs = store.Blobs(site.store)
+        self._log = recordings.RunLog(site.store, site.experiment_id, sitting)
+        self._blobs = recordings.Blobs(site.store)
         self._folder = site.scratch / sitting
         self._scratch, self._stdout, self._stderr = (self._folder / name for name in ("run", "stdout", "stderr"))
         self._base_env = base_environment(site.pycache)
@@ -171,7 +172,7 @@ class Worker:
         text = output.normalised(self._stdout.read_bytes(), self._paths(command), job.ignore_output)
         content = self._masker(variant, command)(text).encode()
         seen = self._outputs[job.case, variant]
-        name = store.blob_digest(content)
+        name = recordings.blob_digest(content)
         if name not in seen and len(seen) < _OUTPUTS_KEPT:
             seen.add(self._blobs.add(content))
         return {"output": name}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.model.runs import Curve
-from pipeline.readers.text import read_text
+from variants.system.text import read_text
 
 LIMIT_MB = 64
 _COLOURS = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pipeline.model.runs import Run
 from pipeline.readers.rocshmem_log import Log, read_log
-from pipeline.readers.text import storable
-from variants.process import end_of
+from variants.system.process import end_of
+from variants.system.text import storable
 
 _NAME = re.compile(r"(.+?)_n(\d+)_w(\d+)_z(\d+)")
 # A copy of a folder has new times, in any order.

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from pipeline.model.metrics import METRICS
 from pipeline.model.runs import Curve, Run, Size
-from pipeline.readers.text import read_text
-from variants.cache import digest
-from variants.errors import UsageError, did_you_mean
+from variants.system.cache import digest
+from variants.system.errors import UsageError, did_you_mean
+from variants.system.text import read_text
 
 LIMIT_MB = 512
 _NEEDED = ("test", "size", "variant", "round", "metric", "value")

@@ -11,10 +11,10 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from pipeline.analysis.outline import MODULE, outline
 from pipeline.model.hotspots import CONTEXT_LINES, Frame, Profile, Stack
-from pipeline.readers.text import decode, read_text
-from variants.errors import UsageError
+from pipeline.model.outline import MODULE, outline
+from variants.system.errors import UsageError
+from variants.system.text import decode, read_text
 
 KEY = "perf_compare"
 """Under this key of Scalene's JSON stands our own record of the same samples."""

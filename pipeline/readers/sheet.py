@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from pipeline.readers import streams
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 # Kernel names from templates outgrow the csv module's default.
 _LONGEST_LINE = 1 << 24

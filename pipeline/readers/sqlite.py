@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from pipeline.readers import streams
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 _SQLITE = b"SQLite format 3\0"
 _LOGS = ("-wal", "-journal")

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 CHUNK = 1 << 20
 UNREADABLE = (OSError, EOFError, zlib.error)

@@ -10,13 +10,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pipeline.commands.shared.options import Options
 from pipeline.measure.work import SCRATCH, Command, Input
-from pipeline.settings.config import FILE_NAME, Config, TestTable
-from pipeline.settings.options import Options
 from pipeline.targets import inputs
+from pipeline.targets.config import FILE_NAME, Config, TestTable
 from pipeline.targets.target import Place, Setting, Target, Test, script_command
-from variants.builds import Build, BuildStep, Recipe
-from variants.errors import UsageError, did_you_mean
+from variants.build.builds import Build, BuildStep, Recipe
+from variants.system.errors import UsageError, did_you_mean
 
 IMPORT_PATHS = (".", "src")
 # {{name}} is a literal {name}, and ${name} is the shell's.

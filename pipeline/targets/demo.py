@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.settings.options import Options
-from variants.cache import cache_home, cached
-from variants.files import content_digest, files_under
-from variants.repository import git
+from pipeline.commands.shared.options import Options
+from variants.git.repository import git
+from variants.system.cache import cache_home, cached
+from variants.system.files import content_digest, files_under
 
 _FILES = Path(__file__).with_name("demo_project")
 _IDENTITY = {"NAME": "perf-compare demo", "EMAIL": "demo@localhost", "DATE": "2025-01-01T00:00:00Z"}

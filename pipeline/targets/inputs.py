@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Input
-from variants.cache import Workdir, cached
-from variants.errors import UsageError
-from variants.files import content_digest, copy_writable, files_under
+from variants.system.cache import Workdir, cached
+from variants.system.errors import UsageError
+from variants.system.files import content_digest, copy_writable, files_under
 
 LIMIT_GB = 20
 

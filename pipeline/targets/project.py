@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.settings import config as configuration
-from pipeline.settings.options import DEFAULT_BASE, Options
+from pipeline.commands.shared.options import DEFAULT_BASE, Options
+from pipeline.targets import config as configuration
 from pipeline.targets import configured, touched
 from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocshmem import target as rocshmem
 from pipeline.targets.target import Place, Target
-from variants.cache import Workdir, default_workdir
-from variants.errors import UsageError
-from variants.repository import Repository
+from variants.git.repository import Repository
+from variants.system.cache import Workdir, default_workdir
+from variants.system.errors import UsageError
 
 
 class Known(NamedTuple):

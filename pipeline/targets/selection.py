@@ -4,9 +4,9 @@ import fnmatch
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipeline.settings.options import Options
+from pipeline.commands.shared.options import Options
 from pipeline.targets.target import Target, Test
-from variants.errors import UsageError, did_you_mean
+from variants.system.errors import UsageError, did_you_mean
 
 AD_HOC = "ad-hoc"
 """The suite of a run with `-- ARGS`."""

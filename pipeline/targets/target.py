@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pipeline.measure.work import Command
 from pipeline.model.runs import Size
-from variants.builds import Build, Recipe
-from variants.cache import Workdir
+from variants.build.builds import Build, Recipe
+from variants.system.cache import Workdir
 
 
 @dataclass(frozen=True)

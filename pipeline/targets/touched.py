@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from pipeline.settings.options import DEFAULT_BASE, Options
-from variants import revisions
-from variants.repository import Repository
+from pipeline.commands.shared.options import DEFAULT_BASE, Options
+from variants.git import revisions
+from variants.git.repository import Repository
 
 
 def changed_files(repository: Repository, homes: Mapping[str, str], options: Options) -> dict[str, int]:

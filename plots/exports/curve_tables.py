@@ -9,8 +9,8 @@ import numpy as np
 
 from pipeline.model.report import Report, Result, Series
 from pipeline.model.runs import Size, TestInfo
-from plots import words
-from plots.notes import one_line
+from plots.wording import words
+from plots.wording.notes import one_line
 
 # The summary shows only the change of an area, whose value means little.
 _SUMMARY_DIGITS = {"latency_us": 3, "peak_bw_gbs": 2}

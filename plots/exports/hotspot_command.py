@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline.model.hotspots import Findings
-from plots.exports import hotspot_words, hotspots, markdown
-from plots.exports.hotspot_words import Code, Command, Heading, Table
-from plots.words import printable
+from plots.exports import hotspots, markdown
+from plots.wording import hotspot_words
+from plots.wording.hotspot_words import Code, Command, Heading, Table
+from plots.wording.words import printable
 
 FORMAT = 1
 

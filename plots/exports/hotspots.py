@@ -8,9 +8,9 @@ from pathlib import Path
 from pipeline.model.hotspots import Explanation, Hotspot
 from pipeline.model.report import Report
 from pipeline.model.runs import Case
-from plots import words
-from plots.exports import hotspot_words, markdown
-from plots.exports.hotspot_words import Code, Command, Heading, Piece, Table
+from plots.exports import markdown
+from plots.wording import hotspot_words, words
+from plots.wording.hotspot_words import Code, Command, Heading, Piece, Table
 
 _KEYS = (
     *("file", "function", "line", "baseline_s", "value_s", "status", "kind", "source", "change_s", "interval_s"),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from pipeline.model.report import OutputCheck, Report, Result
-from plots import words
+from plots.wording import words
 
 # An inconclusive cell has not passed, and CI pages show a skipped case's message.
 _OUTCOMES = {"worse": "failure", "failed": "error", "inconclusive": "skipped", "missing": "skipped"}

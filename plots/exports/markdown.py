@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from plots.words import printable
+from plots.wording.words import printable
 
 # An underscore inside a word marks nothing up, and is left alone so that the file also reads well as it is.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#>=]|^[-+](?= |-|$)")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
-from plots import notes, words
 from plots.exports import hotspots, markdown
+from plots.wording import notes, words
 
 LIMIT_BYTES = 60_000
 """GitHub refuses a comment of over 65,536 characters; the rest is room for whoever posts it."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pipeline.model.report import Report
-from plots import words
+from plots.wording import words
 
 
 def write(report: Report, folder: Path) -> None:

@@ -8,9 +8,9 @@ from pipeline.model.metrics import METRICS
 from pipeline.model.names import file_name
 from pipeline.model.report import Report, Result, Series
 from pipeline.model.runs import Case, TestInfo
-from plots import words
 from plots.exports import curve_tables
-from plots.notes import notes_by_test, one_line
+from plots.wording import words
+from plots.wording.notes import notes_by_test, one_line
 
 
 def write(report: Report, folder: Path) -> None:

@@ -9,9 +9,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pipeline.model.bisection import Bisection, Line, Step
 from pipeline.model.metrics import METRICS
-from plots import bisect_words as says
-from plots import words
 from plots.figures import canvas
+from plots.wording import bisect_words as says
+from plots.wording import words
 
 _WIDTH_IN, _LABELS_IN, _NUMBERS_IN = 11.5, 4.6, 2.3
 _ROW_IN, _HEAD_IN, _PANEL_IN, _FOOT_IN = 0.26, 0.75, 1.0, 0.35

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from plots.figures import png
-from plots.notes import one_line
+from plots.wording.notes import one_line
 
 DPI = 150
 _COLOURS = ("tab:blue", "tab:orange", "tab:green", "tab:red", "tab:purple", "tab:brown", "tab:pink", "tab:cyan")

@@ -15,11 +15,11 @@ from pipeline.model.metrics import METRICS
 from pipeline.model.names import file_name
 from pipeline.model.report import Report, Series
 from pipeline.model.runs import TestInfo
-from plots import words
 from plots.figures import canvas, frames
 from plots.figures.cores import Drawing
 from plots.figures.frames import Axis, Frame
-from plots.notes import notes_by_test
+from plots.wording import words
+from plots.wording.notes import notes_by_test
 
 _DRAWN = ("wall_s", "peak_rss_mb", "kernel_us", "msg_latency_us", "msg_bw_gbs")
 _MOST_TICKS = 10

@@ -17,10 +17,10 @@ from matplotlib.textpath import text_to_path
 from pipeline.model.metrics import METRICS
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
-from plots import words
 from plots.figures import canvas
 from plots.figures.cores import Drawing
-from plots.notes import notes_by_test
+from plots.wording import words
+from plots.wording.notes import notes_by_test
 
 ROWS_PER_PAGE = 50
 _BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)

@@ -6,10 +6,10 @@ from pathlib import Path
 from pipeline.model.hotspots import Explanation, Hotspot, case_file_name
 from pipeline.model.names import file_name
 from pipeline.model.report import Report
-from plots.exports import hotspot_words
 from plots.exports.hotspots import changed_cases, title
 from plots.figures import canvas
-from plots.words import plural
+from plots.wording import hotspot_words
+from plots.wording.words import plural
 
 _MOST_ROWS = 12
 _FEWEST_ROWS = 6

@@ -39,7 +39,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plots.html.bundle import ASSETS, bundle
-from plots.words import printable
+from plots.wording.words import printable
 
 _FRAME_STYLES = [f"frame/{name}.css" for name in ("theme", "base", "widgets", "table", "charts")]
 _COMPRESS_FROM_BYTES = 50_000

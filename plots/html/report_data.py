@@ -10,7 +10,7 @@ import numpy as np
 from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
 from pipeline.model.metrics import METRICS, Metric
 from pipeline.model.report import Overall, Report, Result, Series
-from plots import notes, words
+from plots.wording import notes, words
 
 Data = dict[str, object]
 _UNCHANGED_IN_OVERVIEW = 3

@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.model.report import Report
-from plots import words
 from plots.html import page, report_data, report_provenance
 from plots.html.page import Section
+from plots.wording import words
 
 _STYLES = tuple(f"report/{name}.css" for name in ("summary", "heatmap", "test", "hotspots"))
 _TESTS_PER_PART = 10

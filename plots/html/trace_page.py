@@ -8,7 +8,7 @@ from pipeline.model.traces import Comparison, Summary, Trace, TraceViews
 from plots.exports import chrome_trace
 from plots.html import page
 from plots.html.trace_data import trace_data
-from plots.words import percent, printable
+from plots.wording.words import percent, printable
 
 _STYLES = ("traces/traces.css",)
 _NOUNS = {"call": "API calls", "marker": "markers", "kernel": "kernels", "copy": "copies", "other": "others"}

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from pipeline.model.kernel_names import canonical, short_names
 from pipeline.model.workloads import GpuMetric, GpuViews, Kernel, Pairing, Values, Workload
-from plots.words import WORST_FIRST
+from plots.wording.words import WORST_FIRST
 
 _DIGITS = 10
 

@@ -6,7 +6,7 @@ from pipeline.model.kernel_names import short_names
 from pipeline.model.workloads import GpuViews, Workload
 from plots.html import page
 from plots.html.workload_data import page_data
-from plots.words import printable
+from plots.wording.words import printable
 
 FILE = "workloads.html"
 _VIEWS = {

@@ -12,7 +12,7 @@ from pipeline.model.traces import NONE, Owner, Track, TrackKind
 from pipeline.readers.clocks import began_at_zero
 from pipeline.readers.traces import files
 from pipeline.secrets import Masker
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 # The order of one event's numbers in `Builder.rows`.
 ROW = ("start", "end", "kind", "name", "category", "track", "stream", "arguments", "process", "correlation", "dispatch")

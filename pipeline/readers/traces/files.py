@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 
 from pipeline.readers import streams
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 WHAT = "a trace"
 MOST_EVENTS = 5_000_000

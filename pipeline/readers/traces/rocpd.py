@@ -12,7 +12,7 @@ from pipeline.readers import sqlite
 from pipeline.readers.traces.builder import Builder, arguments, copy_arguments, launch_arguments
 from pipeline.readers.traces.database import Timed, announce, connect, report_unread
 from pipeline.readers.traces.rocpd_recording import Recording, Row, joined, timed_by_kind
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 _LAUNCH = """grid_size_x grid_size_y grid_size_z workgroup_size_x workgroup_size_y workgroup_size_z
     group_segment_size private_segment_size"""

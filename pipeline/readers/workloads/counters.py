@@ -15,7 +15,7 @@ from pipeline.model.workloads import Dispatch
 from pipeline.readers.clocks import began_at_zero
 from pipeline.readers.sheet import Sheet
 from pipeline.readers.workloads import parts
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 LAUNCH = {
     "grid_size": "Grid Size",

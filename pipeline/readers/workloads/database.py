@@ -16,7 +16,7 @@ from typing import Any
 from pipeline.model.workloads import Dispatch, GpuMetric, RooflinePoint, Values, Workload
 from pipeline.readers import sqlite
 from pipeline.readers.workloads import parts
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 LIMIT_MB = 4096
 WHAT = "an analysis database"

@@ -9,10 +9,10 @@ from pathlib import Path
 import yaml
 
 from pipeline.model.workloads import GpuMetric, Values, Workload
-from pipeline.readers.text import read_text
 from pipeline.readers.workloads import parts
 from pipeline.readers.workloads.counters import BLOCKS, LAUNCH, Tally, Totals
-from variants.errors import UsageError
+from variants.system.errors import UsageError
+from variants.system.text import read_text
 
 _MERGED = re.compile(r"pmc_perf\.csv")
 _PASS = re.compile(r"(?:results_|pmc_perf_)(?!.*_(?:trace|info)\.csv).+\.csv")

@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.model.workloads import Workload
 from pipeline.readers import sqlite
 from pipeline.readers.workloads import database, folder
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 _DEEPEST = 3
 EXPECTED = (

@@ -8,14 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from pipeline import machine
+from pipeline.commands.shared.options import Options
 from pipeline.measure.work import SCRATCH, Command
-from pipeline.settings.options import Options
 from pipeline.targets.rocprof_compute import kernels
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
 from pipeline.targets.target import Setting, Test, script_command
-from variants.cache import cached
-from variants.files import content_digest
-from variants.process import run_tool
+from variants.system.cache import cached
+from variants.system.files import content_digest
+from variants.system.process import run_tool
 
 log = logging.getLogger(__name__)
 WORKLOAD = "workloads/vcopy"

@@ -9,8 +9,8 @@ from pipeline.measure.work import Finished, Input
 from pipeline.model.kernel_names import short_names
 from pipeline.model.runs import Run
 from pipeline.model.workloads import BLOB_ROLE, KERNEL_METRIC, Workload, kernel_test
-from variants.cache import digest
-from variants.errors import UsageError
+from variants.system.cache import digest
+from variants.system.errors import UsageError
 
 MOST_JUDGED = 20
 """Kernels that one side puts up for a verdict. Each is a row of the heatmap, and raises the bar for all other cells."""

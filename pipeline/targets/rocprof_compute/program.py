@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.targets.target import entry_in
-from variants.builds import Build
-from variants.cache import Workdir, cached, digest
-from variants.errors import BuildError
-from variants.process import run_tool
+from variants.build.builds import Build
+from variants.system.cache import Workdir, cached, digest
+from variants.system.errors import BuildError
+from variants.system.process import run_tool
 
 ENTRIES = ("src/rocprof-compute", "src/rocprof-compute.py", "src/omniperf")
 _LOCALE = "en_US.UTF-8"

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pipeline.commands.shared.options import Options
 from pipeline.measure.work import SCRATCH, Command, Input
 from pipeline.model.runs import Size
-from pipeline.settings.options import Options
 from pipeline.targets import inputs
-from pipeline.targets.rocprof_compute import gpu, recordings
+from pipeline.targets.rocprof_compute import gpu, workloads
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, locale_variables
 from pipeline.targets.target import Place, Setting, Target, Test, script_command
-from variants.builds import Recipe
-from variants.errors import UsageError
+from variants.build.builds import Recipe
+from variants.system.errors import UsageError
 
 NAME = "rocprof-compute"
 HOMES = ("projects/rocprofiler-compute", "profilers/rocprofiler-compute", ".")
@@ -31,7 +31,7 @@ def load(place: Place, options: Options) -> Target:
     recipe = Recipe(
         homes=tuple(dict.fromkeys((place.home, *HOMES))),
         landmarks=LANDMARKS,
-        paths=("src", "sample", "external", recordings.FOLDER),
+        paths=("src", "sample", "external", workloads.FOLDER),
         # The sources of the native collector are large, and only `profile` compiles them.
         submodules=("src/vendored",) if machine.absent else ("src", "external"),
         measured=("src",),
@@ -102,7 +102,7 @@ def _plain(args: Sequence[str], setting: Setting) -> Command:
 
 
 def _analyze(options: Options, gpu_model: str, args: Sequence[str], copies: int, setting: Setting) -> Command:
-    recording = recordings.choose(options, gpu_model, setting)
+    recording = workloads.choose(options, gpu_model, setting)
     if recording.folder is None:
         return Command((), missing=recording.problem)
     # Newer versions refuse two paths whose last two parts are equal.

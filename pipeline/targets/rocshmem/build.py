@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from variants.builds import Build, BuildStep
-from variants.cache import digest
-from variants.errors import BuildError, UsageError, did_you_mean
+from variants.build.builds import Build, BuildStep
+from variants.system.cache import digest
+from variants.system.errors import BuildError, UsageError, did_you_mean
 
 CONFIGS = "scripts/build_configs"
 DEFAULT_CONFIG = "all_backends"

@@ -9,7 +9,7 @@ from pipeline.measure.output import plain
 from pipeline.measure.work import Finished
 from pipeline.model.runs import Run
 from pipeline.readers.rocshmem_round import as_runs, key_of, notes, operation_of, read_logs
-from variants.errors import UsageError
+from variants.system.errors import UsageError
 
 _FAILED = re.compile(r"^TESTS FAILED[^:\n]*:(.*)", re.MULTILINE)
 _STARTED = re.compile(r"^(?:Test|Retry): +(\S+_n\d+_w\d+_z\d+\S*)", re.MULTILINE)

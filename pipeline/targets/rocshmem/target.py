@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from pipeline.commands.shared.options import Options
 from pipeline.measure.work import SCRATCH, Command
-from pipeline.settings.options import Options
 from pipeline.targets.inputs import frozen
 from pipeline.targets.rocshmem import build, driver
 from pipeline.targets.target import Place, Setting, Target, Test
-from variants.builds import Build, Recipe
-from variants.errors import UsageError
-from variants.files import content_digest
+from variants.build.builds import Build, Recipe
+from variants.system.errors import UsageError
+from variants.system.files import content_digest
 
 NAME = "rocshmem"
 HOMES = ("projects/rocshmem", ".")

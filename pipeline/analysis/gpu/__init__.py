@@ -1,0 +1,1 @@
+"""Summaries and comparisons of GPU workloads and traces."""

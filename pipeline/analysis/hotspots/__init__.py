@@ -1,0 +1,1 @@
+"""From profiles to the lines that explain a change."""

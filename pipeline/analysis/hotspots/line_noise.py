@@ -1,0 +1,102 @@
+"""Whether profiled seconds changed by more than noise. docs/hotspots.md gives the reasons for the margins."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from statistics import fmean, median
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.analysis.verdicts.aggregate import FEWEST_TO_FILTER, filtered
+from pipeline.model.hotspots import Range, Status
+
+# A report looks at hundreds of lines, and should name none of them by chance.
+_SIGMAS = 3.5
+# How far a machine's speed can differ between two single runs without the rounds showing it.
+_DRIFT = 0.33
+# A median varies more than a mean.
+_MEDIAN_PENALTY = 1.35
+_LEAST_RUN_VARIANCE = 0.03**2
+_PRIOR_ROUNDS = 4
+_LEAST_S = 0.03
+_LEAST_SHARE = 0.015
+_FEWEST_WITNESSES = 5
+_MOST_SPEED_RATIO = 1.5
+
+
+class Judged(NamedTuple):
+    status: Status
+    change_s: float
+    interval_s: Range
+
+
+def centre(rounds: Sequence[float]) -> float:
+    """The median after IQR outlier removal."""
+    return _filtered_median(tuple(rounds)) if len(rounds) >= FEWEST_TO_FILTER else median(rounds)
+
+
+@lru_cache(maxsize=4096)
+def _filtered_median(rounds: tuple[float, ...]) -> float:
+    return float(filtered(np.array(rounds, dtype=float).reshape(-1, 1))[1][0])
+
+
+@dataclass(frozen=True)
+class Noise:
+    """What is the same for all the lines of one comparison."""
+
+    interval_s: float
+    elapsed_s: float
+    threshold_pct: float
+    speed_ratio: float = 1.0
+    """How much longer the typical line took on the variant, which is the machine's doing rather than the code's."""
+    run_variance: float = _LEAST_RUN_VARIANCE
+
+    def judge(self, baseline: Sequence[float], variant: Sequence[float]) -> Judged:
+        """From each side's seconds by round, with zero where a round has no sample."""
+        before, after = centre(baseline), centre(variant)
+        change, middle = after - before, (before + after) / 2
+        sampling = self.interval_s * middle * max(1 - middle / max(self.elapsed_s, 1e-9), 0.1)
+        expected = sampling + self.run_variance * middle**2
+        error = sum(_variance_of_centre(side, expected) for side in (baseline, variant))
+        drift = _DRIFT * middle / min(len(baseline), len(variant))
+        margin = math.sqrt(_SIGMAS**2 * error + drift**2)
+        least = max(margin, _LEAST_S, _LEAST_SHARE * self.elapsed_s, before * self.threshold_pct / 100)
+        corrected = after - before * self.speed_ratio
+        status: Status = "same"
+        if min(change, corrected) > least:
+            status = "regressed" if before else "new"
+        elif max(change, corrected) < -least:
+            status = "improved" if after else "gone"
+        return Judged(status, change, (min(change, corrected) - margin, max(change, corrected) + margin))
+
+
+def speed_ratio(lines: Iterable[tuple[Sequence[float], Sequence[float]]], interval_s: float) -> float:
+    """From the CPU seconds of lines that the variant did not touch; 1 where they are too few to outvote a change."""
+    means = [(sum(before) / len(before), sum(after) / len(after)) for before, after in lines]
+    ratios = [after / before for before, after in means if before and after and before + after >= 8 * interval_s]
+    if len(ratios) < _FEWEST_WITNESSES:
+        return 1.0
+    return min(max(median(ratios), 1 / _MOST_SPEED_RATIO), _MOST_SPEED_RATIO)
+
+
+def run_variance(baseline: Sequence[float], variant: Sequence[float]) -> float:
+    """From each side's elapsed times: their variance between rounds, relative to their size."""
+    sides = [side for side in (baseline, variant) if len(side) > 1 and median(side)]
+    return max(fmean([_scatter(side)[0] / median(side) ** 2 for side in sides] or [0]), _LEAST_RUN_VARIANCE)
+
+
+def _variance_of_centre(rounds: Sequence[float], expected: float) -> float:
+    """A few rounds can agree or differ by chance, so their own variance is drawn towards the expected one."""
+    seen, freedom = _scatter(rounds)
+    blended = (_PRIOR_ROUNDS * expected + freedom * seen) / (_PRIOR_ROUNDS + freedom)
+    return max(blended, expected) / len(rounds) * (_MEDIAN_PENALTY if len(rounds) > 2 else 1)
+
+
+def _scatter(rounds: Sequence[float]) -> tuple[float, int]:
+    """The variance and its degrees of freedom; winsorised as Yuen does it, so that one bad round hides no change."""
+    cut, ordered = len(rounds) // 5, sorted(rounds)
+    values = [min(max(value, ordered[cut]), ordered[-1 - cut]) for value in rounds]
+    mean, kept = fmean(values), len(rounds) - 2 * cut
+    return sum((value - mean) ** 2 for value in values) * len(rounds) / (kept * max(kept - 1, 1)), kept - 1

@@ -1,0 +1,1 @@
+"""From runs to values, intervals and verdicts."""

@@ -1,0 +1,88 @@
+"""What a reader must know before trusting the cells."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
+from pipeline.model.names import listing
+from pipeline.model.report import OutputCheck, Result
+from pipeline.model.runs import Recording, Variant
+
+
+def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
+    experiment = recording.experiment
+    found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
+    if not experiment.finished:
+        found.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
+    if experiment.has_baseline:
+        judged = [result for result in results if result.gates]
+        for variant in experiment.variants[1:]:
+            mine = [result for result in judged if result.variant == variant.name]
+            found += _about_the_code(experiment.variants[0], variant, mine)
+            found += _about_the_runs(variant.name, mine)
+            if any(result.paired is False for result in mine):
+                found += _about_the_hosts(recording, experiment.variants[0].name, variant.name)
+    excused = {test.name for test in experiment.tests if test.unchecked}
+    unchecked = {str(o.case): None for o in outputs if o.status == "unchecked" and o.case.test not in excused}
+    if unchecked:
+        found.append(
+            f"The output of {listing(list(unchecked))} varies between runs or is too large, so the sides may not have "
+            "done the same work. Leave varying lines out with ignore_output, or set check_output = false."
+        )
+    for run in recording.runs:
+        if run.kind == "scalene" and run.status != "ok":
+            cause = f" {run.stderr.splitlines()[-1]}" if run.stderr else ""
+            reason = run.reason if run.status == "missing" else f"Under Scalene it {run.reason}"
+            found.append(f"The profile of {run.case} on {run.variant} is missing; bare timings stand. {reason}{cause}")
+    return list(dict.fromkeys(found))
+
+
+def _about_the_code(baseline: Variant, variant: Variant, results: Sequence[Result]) -> Iterator[str]:
+    differences = _package_differences(baseline.packages, variant.packages)
+    if baseline.python != variant.python:
+        differences.insert(0, f"Python {baseline.python} -> {variant.python}")
+    if differences:
+        yield f"{variant.name} runs on other packages than the baseline: {', '.join(differences)}."
+    if variant.code_digest and variant.code_digest == baseline.code_digest:
+        if differences or variant.settings_digest != baseline.settings_digest:
+            yield f"The measured code of {variant.name} is identical to the baseline's; only its settings differ."
+        else:
+            changed = any(result.verdict in ("better", "worse") for result in results)
+            moral = " The changes shown for it are therefore false alarms." if changed else ""
+            yield f"The measured code of {variant.name} is identical to the baseline's.{moral}"
+
+
+def _package_differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
+    names = [name for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
+    return [f"{name} {old.get(name, '(absent)')} -> {new.get(name, '(absent)')}" for name in names]
+
+
+def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
+    if any(result.paired is False for result in results):
+        yield (
+            f"The runs of {name} were not interleaved with the baseline's, so an unpaired method was used. "
+            "It cannot tell a change in the code from a change in the machine between the two measurements."
+        )
+    if any(result.change_pct is not None and result.interval_pct is None and result.runs_needed for result in results):
+        yield f"Too few runs for a verdict: that takes at least {FEWEST_RUNS} iterations, and usually 5."
+    missing = Counter(str(result.case) for result in results if result.verdict == "missing")
+    if missing:
+        yield f"Missing on a side, and left out of the overall figure of {name}: {listing(list(missing))}."
+    spiky = [f"{r.case} {r.metric} ({r.note})" for r in results if r.spiky]
+    if spiky:
+        yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ')}."
+    off = [
+        f"{r.case} {r.metric} ({r.change_pct:+.1f}% by the medians, {r.by_round_pct:+.1f}% round by round)"
+        for r in results
+        if r.by_round_pct is not None
+    ]
+    if off:
+        yield f"The values varied so much between rounds that the medians of {name} mislead: {listing(off, '; ')}."
+
+
+def _about_the_hosts(recording: Recording, baseline: str, name: str) -> Iterator[str]:
+    before, after = (
+        sorted({r.host for r in recording.runs if r.variant == side and r.host}) for side in (baseline, name)
+    )
+    if before and after and before != after:
+        yield f"{name} was measured on {listing(after)}, but {baseline} on {listing(before)}."

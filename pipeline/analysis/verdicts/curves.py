@@ -1,0 +1,116 @@
+"""What the three summaries of a curve do not show."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.analysis.verdicts.aggregate import usual_sizes
+from pipeline.model.metrics import METRICS
+from pipeline.model.names import listing
+from pipeline.model.report import Floats, Series
+from pipeline.model.runs import Recording
+
+_LATENCY = "msg_latency_us"
+_FALSE_ALARM_RATE = 0.005
+_FEWEST_RUNS, _ENOUGH_RUNS = 3, 5
+# The other sizes of a curve say something about the noise of a stretch, though less than its own runs do.
+_BORROWED_FREEDOM = 4
+
+
+def curve_findings(recording: Recording, series: Sequence[Series]) -> list[str]:
+    """Warnings for the report. One about a single test starts with its name and a colon."""
+    experiment = recording.experiment
+    curves = {(one.test, one.variant): one for one in series if one.metric == _LATENCY}
+    baseline = experiment.variants[0].name if experiment.has_baseline else None
+    pairs = [
+        (curves[test, baseline], after)
+        for (test, variant), after in sorted(curves.items())
+        if baseline and variant != baseline and (test, baseline) in curves
+    ]
+    found = [*_other_layouts(recording), *_other_sizes(pairs)]
+    for before, after in pairs:
+        found += _slower_middle(before, after, experiment.plan.threshold_pct, len(pairs))
+    return found
+
+
+def _other_layouts(recording: Recording) -> Iterator[str]:
+    layouts: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
+    for run in recording.runs:
+        if run.curve and run.curve.layout:
+            layouts[run.test][run.variant, run.curve.layout] = None
+    mixed = {side: None for sides in layouts.values() if len({layout for _, layout in sides}) > 1 for side in sides}
+    if mixed:
+        yield (
+            f"The logs have different layouts ({'; '.join(f'{name}: {layout}' for name, layout in mixed)}). Latency "
+            "changed its meaning between releases, from per message to per loop iteration, so a change in it may not "
+            "be a change in speed."
+        )
+
+
+def _other_sizes(pairs: Sequence[tuple[Series, Series]]) -> Iterator[str]:
+    tests = sorted({after.test for before, after in pairs if usual_sizes(before) != usual_sizes(after)})
+    if tests:
+        yield (
+            f"The sides ran different sizes of {listing(tests)}. "
+            "The metrics cover only the sizes that all of them have."
+        )
+
+
+def _slower_middle(before: Series, after: Series, threshold_pct: float, family: int) -> Iterator[str]:
+    """A stretch of sizes that got slower while the smallest and the largest did not."""
+    sizes = sorted(set(usual_sizes(before)).intersection(usual_sizes(after)))
+    if len(sizes) < 3:
+        return
+    columns = [[side.sizes.index(size) for size in sizes] for side in (before, after)]
+    old, new = before.median[columns[0]], after.median[columns[1]]
+    if min(old.min(), new.min()) <= 0:
+        return
+    change, threshold = np.log(new / old), math.log1p(threshold_pct / 100)
+    peak = int(change.argmax())
+    # Half the peak, so that a noisy end does not join a stretch that stands far above it.
+    over = change > max(threshold, change[peak] / 2)
+    first = last = peak
+    while first > 0 and over[first - 1]:
+        first -= 1
+    while last < len(sizes) - 1 and over[last + 1]:
+        last += 1
+    if not over[peak] or over[0] or over[-1]:
+        return
+    inside = (np.arange(len(sizes)) >= first) & (np.arange(len(sizes)) <= last)
+    runs = [side.values[:, places] for side, places in zip((before, after), columns, strict=True)]
+    # Any stretch of any curve could have been the one that stood out.
+    tail = _FALSE_ALARM_RATE / family / (len(sizes) * (len(sizes) - 1) / 2)
+    if _stands_out(runs, inside, threshold, tail):
+        span = f"{sizes[first]} B" if first == last else f"{sizes[first]} B to {sizes[last]} B"
+        few = min(len(before.rounds), len(after.rounds)) < _ENOUGH_RUNS
+        doubt = f" With fewer than {_ENOUGH_RUNS} iterations, this can be chance." if few else ""
+        yield (
+            f"{after.test}: {after.variant} is slower at middle sizes, which the three metrics can hide. Latency is up "
+            f"by {math.expm1(change[inside].mean()):.0%} at {span}, against {math.expm1(change[0]):+.0%} at the "
+            f"smallest size and {math.expm1(change[-1]):+.0%} at the largest.{doubt}"
+        )
+
+
+def _stands_out(sides: Sequence[Floats], inside: NDArray[np.bool_], threshold: float, tail: float) -> bool:
+    """Welch's test of the stretch against the rest of its own run, which cancels runs that were slow throughout."""
+    from scipy.special import stdtr
+
+    weights = np.where(inside, 1 / inside.sum(), -1 / (~inside).sum())
+    means, errors, counts = [], [], []
+    for values in sides:
+        whole = values[(values > 0).all(axis=1)]
+        if len(whole) < _FEWEST_RUNS:
+            return False
+        logs = np.log(whole)
+        rounding = (METRICS[_LATENCY].resolution / whole.min(axis=0)) ** 2 / 12
+        by_size = (logs - np.median(logs - np.median(logs, axis=0), axis=1, keepdims=True)).var(axis=0, ddof=1)
+        expected = float((weights**2 * np.maximum(np.maximum(by_size, np.median(by_size)), rounding)).sum())
+        means.append((logs @ weights).mean())
+        errors.append(max((logs @ weights).var(ddof=1), expected) / len(whole))
+        counts.append(len(whole))
+    excess = means[1] - means[0]
+    freedom = sum(errors) ** 2 / sum(error**2 / (count - 1) for error, count in zip(errors, counts, strict=True))
+    return bool(excess > threshold and stdtr(freedom + _BORROWED_FREEDOM, -excess / math.sqrt(sum(errors))) < tail)

@@ -1,0 +1,1 @@
+"""`bisect`: find the commit that brought a change."""

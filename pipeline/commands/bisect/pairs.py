@@ -1,0 +1,126 @@
+"""Two commits at a time, as a run of the main job."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from pipeline.analysis.bisect.search import Pair
+from pipeline.analysis.verdicts.results import compare
+from pipeline.analysis.verdicts.stopping import Undecided
+from pipeline.commands.main.request import Request
+from pipeline.commands.shared.sides import Side
+from pipeline.engine import experiment as main
+from pipeline.measure.work import Command
+from pipeline.model.report import Result
+from pipeline.model.runs import Recording
+from pipeline.store import recordings
+from pipeline.targets.target import Setting
+from variants.build.builds import Build
+from variants.git.revisions import Revision
+from variants.system.cache import digest
+from variants.system.errors import BuildError, UsageError
+
+log = logging.getLogger(__name__)
+
+
+class Pairs:
+    """All pairs share one builder, and so their packages, and get their input from the baseline."""
+
+    def __init__(self, request: Request, ends: Sequence[Revision]) -> None:
+        self._request = request
+        self._ends = {end.commit: (end, side) for end, side in zip(ends, request.sides, strict=True)}
+        self._began, self._is_resuming = recordings.new_id(), request.options.resume
+        self._reference = self._build(ends[0].commit)
+        self.checks: dict[str, Recording] = {}
+        """Each commit that was measured against its parent."""
+
+    def run(self, before: str, after: str, undecided: Undecided, *, is_check: bool = False) -> Recording:
+        request = self._request
+        project, plan = request.project, request.plan
+        tests = [
+            replace(test, command=partial(_with_input_of, self._reference, test.command)) for test in request.tests
+        ]
+        # Stored under a name of its own, a pair is what --resume finds here, and never what the main job replots.
+        key = digest(before, after, is_check, [(test.name, test.sizes) for test in tests])
+        name = f"{project.target.name}, bisect {key}"
+        seed = int(digest(plan.seed, key), 16) % 2**31
+        measured = main.run(
+            replace(
+                request,
+                options=replace(request.options, resume=self._is_resuming),
+                project=replace(project, target=replace(project.target, name=name)),
+                tests=tests,
+                sides=[self._side(before), self._side(after)],
+                plan=replace(plan, seed=seed, scalene_iterations=plan.scalene_iterations * is_check),
+                undecided=undecided,
+            )
+        )
+        experiment = measured.recording.experiment
+        # After a pair that had to start anew the search is new, and is not refused halfway for an older one's settings.
+        self._is_resuming &= experiment.id < self._began
+        if not experiment.finished:
+            raise KeyboardInterrupt
+        return replace(measured.recording, experiment=replace(experiment, target=project.target.name))
+
+    def follow(self, ends: Result, recording: Recording) -> Callable[[Pair], Result | str]:
+        """From now on, only the command that gave this cell is run."""
+        job = next(run.job_case for run in recording.runs if run.case == ends.case)
+        tests = [replace(test, sizes=(job.size,)) for test in self._request.tests if test.name == job.test]
+        self._request = replace(self._request, tests=tests)
+        return partial(self._measure, ends)
+
+    def _measure(self, ends: Result, pair: Pair) -> Result | str:
+        def cells(results: Sequence[Result]) -> list[Result]:
+            return [result for result in results if (result.case, result.metric) == (ends.case, ends.metric)]
+
+        def undecided(results: Sequence[Result]) -> list[Result]:
+            return [cell for cell in cells(results) if cell.change_pct is not None and not pair.is_enough(cell)]
+
+        log.info("%s %s against %s", "Confirming" if pair.is_check else "Measuring", pair.after[:9], pair.before[:9])
+        try:
+            recording = self.run(pair.before, pair.after, undecided, is_check=pair.is_check)
+        except BuildError as error:
+            trouble = str(error).splitlines()[0].partition(" The end of ")[0]
+        else:
+            cell = next(iter(cells(compare(recording))), None)
+            if cell and cell.change_pct is not None:
+                log.info("  %s %+.1f%% after %d rounds", cell.metric, cell.change_pct, cell.runs)
+                if pair.is_check:
+                    self.checks[pair.after] = recording
+                return cell
+            trouble = trouble_in(recording) or f"it gave no {ends.metric}"
+        log.info("  skipped: %s", trouble)
+        return trouble
+
+    def _side(self, commit: str) -> Side:
+        args = self._request.options.cmake_args
+        revision, side = self._ends.get(commit, (Revision(commit, "bisect"), None))
+        # The main job has often just built the ends; its slots are used, but never changed.
+        try:
+            last = self._request.builder.last(side.slot) if side else None
+        except UsageError:
+            # It was prepared with another interpreter.
+            last = None
+        if side and last and (last.revision, last.args, last.name) == (revision, args, side.name):
+            return side
+        return Side(side.name if side else commit[:9], f"commit {commit}", revision, args)
+
+    def _build(self, commit: str) -> Build:
+        side = self._side(commit)
+        assert isinstance(side.source, Revision)
+        with self._request.project.workdir.exclusive():
+            return self._request.builder.from_revision(side.slot, side.name, side.source, side.build_args)
+
+
+def trouble_in(recording: Recording) -> str:
+    """The first failure, in one line."""
+    run = next((run for run in recording.runs if run.status != "ok" and run.kind == "bare"), None)
+    if run is None:
+        return ""
+    last_words = "".join(run.stderr.strip().splitlines()[-1:])[:200]
+    return f"{run.variant}{':' if run.status == 'missing' else ''} {run.reason} {last_words}".strip()
+
+
+def _with_input_of(reference: Build, command: Callable[[Setting], Command], setting: Setting) -> Command:
+    return command(replace(setting, reference=reference))

@@ -1,0 +1,1 @@
+"""`clean`: remove what we made."""

@@ -1,0 +1,42 @@
+"""`clean`: remove what we made, and nothing else."""
+
+import os
+from pathlib import Path
+
+from pipeline.measure.executors import end_leftover_jobs
+from pipeline.targets.project import workdir_of
+from variants.git import worktrees
+from variants.git.repository import Repository
+from variants.git.revisions import OUR_REFS
+from variants.system.cache import Workdir
+from variants.system.files import MARKER, remove
+
+
+def clean_up(repo: Path | None, folder: Path | None, *, runs: bool, dry_run: bool) -> str:
+    start = (repo or Path.cwd()).resolve()
+    repository = Repository.find(start)
+    workdir = Workdir(folder.resolve()) if folder else workdir_of(start, repository)
+    if not (workdir.root / MARKER).exists():
+        return f"Nothing to remove: perf-compare has no work folder at {workdir.root}."
+    with workdir.exclusive():
+        parts = [*(workdir / part for part in Workdir.DISPOSABLE), *([workdir.store] if runs else [])]
+        sizes = {part: _bytes_in(part) for part in parts if part.exists()}
+        if not dry_run:
+            end_leftover_jobs(workdir)
+            for tree in (workdir / "trees").glob("*"):
+                if owner := worktrees.owner_of(tree) or repository:
+                    worktrees.discard(owner, tree)
+            for ref in repository.git("for-each-ref", "--format=%(refname)", OUR_REFS).split() if repository else ():
+                assert repository
+                repository.git("update-ref", "-d", ref)
+            for part in sizes:
+                remove(part)
+    lines = [f"{'Would remove' if dry_run else 'Removed'} {sum(sizes.values()) / 1e6:.1f} MB from {workdir.root}"]
+    lines += [f"  {part.name}: {size / 1e6:.1f} MB" for part, size in sizes.items() if size]
+    if workdir.store.exists() and not runs:
+        lines.append(f"Stored runs ({_bytes_in(workdir.store) / 1e6:.1f} MB) are kept; --runs removes them too.")
+    return "\n".join(lines)
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(os.lstat(os.path.join(parent, name)).st_size for parent, _, names in os.walk(folder) for name in names)

@@ -1,0 +1,107 @@
+"""The commands, and how a command line is split among them."""
+
+from argparse import Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from pipeline import VERSION
+from pipeline.commands.bisect import flags as bisect_flags
+from pipeline.commands.compare import flags as compare_flags
+from pipeline.commands.hotspots import flags as hotspot_flags
+from pipeline.commands.shared import flags, values
+from pipeline.commands.shared.values import Parser
+from pipeline.commands.view import flags as trace_flags
+from variants.system.errors import did_you_mean
+
+# Their values may start with a dash, which argparse would take for another flag.
+_DASHED_VALUES = ("--cmake-args", "--branch-args", "--scalene-arg")
+
+
+class Command(NamedTuple):
+    summary: str
+    add_flags: Callable[[Parser], None]
+    takes_args: bool = False
+    """Whether it accepts `-- ARGS`."""
+
+
+def _report_flags(parser: Parser) -> None:
+    parser.add_argument("folder", type=values.path, metavar="DIR", help="an output folder")
+    values.add_report_flags(parser, "DIR itself")
+
+
+def _view_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", type=values.path, metavar="PATH", help="a workload folder, analysis database or trace")
+    add("--outdir", type=values.path, default="plots-view", metavar="DIR", help="output folder (default: plots-view)")
+    trace_flags.add_flags(parser)
+
+
+def _doctor_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--iterations", type=values.whole_number(3, 1000), default=20, metavar="N", help="rounds (default: 20)")
+    add("--cpus", type=values.cpus, default=(), metavar="LIST", help="pin the runs to these CPUs")
+
+
+def _clean_flags(parser: Parser) -> None:
+    parser.add_argument("--runs", action="store_true", help="also remove the work folder's stored runs")
+    parser.add_argument("--dry-run", action="store_true", help="only say what would be removed")
+    flags.add_place_flags(parser)
+
+
+MAIN = Command("Did my branch make it faster or slower, and why?", flags.add_main_flags, takes_args=True)
+COMMANDS = {
+    "demo": Command("the main job on a bundled sample project; needs no GPU", flags.add_main_flags),
+    "report": Command("redraw from an output folder alone", _report_flags),
+    "compare": Command("compare existing log or output folders", compare_flags.add_flags),
+    "hotspots": Command("profile the working tree, or compare two profiles", hotspot_flags.add_flags, takes_args=True),
+    "view": Command("offline pages for GPU workloads, analysis databases and traces", _view_flags),
+    "bisect": Command("find the commit that brought a change", bisect_flags.add_flags, takes_args=True),
+    "doctor": Command("what this machine can run, and how noisy it is", _doctor_flags, takes_args=True),
+    "clean": Command("remove our worktrees, builds and environments", _clean_flags),
+}
+
+
+def parser_for(name: str) -> Parser:
+    command = COMMANDS.get(name, MAIN)
+    listing = "\n".join(f"  {other:<10}{entry.summary}" for other, entry in COMMANDS.items())
+    parser = Parser(
+        prog=f"perf-compare {name}".strip(),
+        usage=None if name and command.add_flags is not flags.add_main_flags else "%(prog)s [options] [-- ARGS]",
+        description=command.summary if name else f"{command.summary}\n\nother commands:\n{listing}",
+        epilog=None if name else "After --, the target's own arguments make one ad-hoc test.",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"perf-compare {VERSION}")
+    command.add_flags(parser)
+    return parser
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    """The flags, plus `command` ('' for the main job), `args` (those after --) and `argv`."""
+    if argv and argv[0] == "help":
+        argv = [*argv[1:2], "--help"]
+    name = argv[0] if argv and argv[0] in COMMANDS else ""
+    parser = parser_for(name)
+    ours, theirs = _split(argv[1:] if name else argv)
+    parsed, unknown = parser.parse_known_args(ours)
+    if unknown:
+        word = unknown[0].partition("=")[0]
+        if word.startswith("-"):
+            parser.error(f"unknown option {word}.{did_you_mean(word, parser.flags)}")
+        where = " A command comes first, and the target's own arguments come after --." if not name else ""
+        parser.error(f"unexpected word '{word}'.{'' if name else did_you_mean(word, COMMANDS)}{where}")
+    if theirs and not COMMANDS.get(name, MAIN).takes_args:
+        parser.error("this command takes no arguments after --")
+    parsed.command, parsed.args, parsed.argv = name, tuple(theirs), tuple(argv)
+    return parsed
+
+
+def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    ours: list[str] = []
+    remaining = iter(words)
+    for word in remaining:
+        if word == "--":
+            break
+        value = next(remaining, None) if word in _DASHED_VALUES else None
+        ours.append(word if value is None else f"{word}={value}")
+    return ours, list(remaining)

@@ -1,0 +1,1 @@
+"""`compare`: judge runs that exist already."""

@@ -1,0 +1,119 @@
+"""From the words after --baseline and --variants to the files and folders of each side."""
+
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.readers.rocshmem_round import operation_of
+from variants.spec import check_unique
+from variants.system.errors import UsageError
+
+MOST_LOGS = 500_000
+_LONGEST_NAME = 100
+_TABLES = (".csv", ".tsv")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What one side is read from."""
+
+    name: str
+    typed: str
+    logs: dict[Path, list[Path]]
+    """By folder, in the order of the iterations."""
+    stored: list[tuple[Path, str]]
+    """Our own output folders and tables, each with the variant that was asked for, if one was."""
+    strays: list[str]
+    """The names of other logs among the driver's, such as build.log."""
+
+
+def find_sides(label: str, baseline: Sequence[str], variants: Sequence[str]) -> list[Sources]:
+    named = [(label, list(baseline)), *_grouped(variants)]
+    for name, _ in named:
+        if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+            raise UsageError(f"{name!r} cannot name a side. Use 1 to {_LONGEST_NAME} printable characters.")
+    check_unique([name for name, _ in named])
+    sides = [
+        _sources(name, words, f"--variants {name}" if n else "--baseline") for n, (name, words) in enumerate(named)
+    ]
+    count = sum(len(files) for side in sides for files in side.logs.values())
+    if count > MOST_LOGS:
+        raise UsageError(f"These folders hold {count} logs, and the limit is {MOST_LOGS}. Name fewer of them.")
+    return sides
+
+
+def _grouped(words: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """A shell turns a:logs-{1,2} into a:logs-1 a:logs-2, and a: logs-* into a: logs-1 logs-2."""
+    groups: list[tuple[str, list[str]]] = []
+    for word in words:
+        name, colon, pattern = word.partition(":")
+        if groups and (os.path.exists(word) or not (colon or groups[-1][1])):
+            groups[-1][1].append(word)
+        elif not colon:
+            raise UsageError(f"--variants '{word}' has no name. Write NAME:GLOB, as in new:'build/logs-heatmap-*'.")
+        elif groups and groups[-1][0] == name and not any(map(glob.has_magic, [pattern, *groups[-1][1]])):
+            groups[-1][1].append(pattern)
+        else:
+            groups.append((name, [pattern] if pattern else []))
+    return groups
+
+
+def _sources(name: str, words: Sequence[str], option: str) -> Sources:
+    if not words or not all(words):
+        raise UsageError(f"{option} names no folder. Give a path or a glob, such as 'build/logs-heatmap-*'.")
+    logs: dict[Path, dict[Path, None]] = defaultdict(dict)
+    stored: dict[tuple[Path, str], None] = {}
+    for word in words:
+        paths, variant = _matches(word), ""
+        if not paths and "#" in word:
+            pattern, _, variant = word.rpartition("#")
+            paths = _matches(pattern)
+        if not paths:
+            raise UsageError(f"{option}: nothing matches '{word}'. Check the path, which starts from {Path.cwd()}.")
+        for path in paths:
+            if path.suffix.lower() in _TABLES or any(
+                (path / sub / "experiment.json").is_file() for sub in ("runs", "")
+            ):
+                stored[path, variant] = None
+            elif variant:
+                raise UsageError(f"{option}: {path} is no output folder or samples.csv. Leave out '#{variant}'.")
+            elif path.is_dir():
+                logs[path].update(dict.fromkeys(_logs_in(path)))
+            elif path.suffix == ".log":
+                logs[path.parent][path] = None
+    if not stored and not any(logs.values()):
+        below = next((log.parent for folder in logs for log in folder.glob("*/*.log")), None)
+        fix = f"Did you mean '{below.parent / re.sub(r'[0-9]+$', '*', below.name)}'?" if below else ""
+        fix = fix or "Name folders of *.log files, an output folder of perf-compare, or its samples.csv."
+        raise UsageError(f"{option}: there are no logs in '{' '.join(words)}'. {fix}")
+    typed = words[0] + (f" and {len(words) - 1} more" if len(words) > 1 else "")
+    free = {file.name for files in logs.values() for file in files if not operation_of(file.name)}
+    strays = free if any(file.name not in free for files in logs.values() for file in files) else set()
+    kept = {folder: [file for file in logs[folder] if file.name not in strays] for folder in sorted(logs, key=_natural)}
+    # A folder that held only strays is no iteration.
+    iterations = {folder: files for folder, files in kept.items() if files or not logs[folder]}
+    return Sources(name, typed, iterations, list(stored), sorted(strays))
+
+
+def _matches(pattern: str) -> list[Path]:
+    """Resolved, so that a link such as logs-latest does not count as one more iteration."""
+    pattern = os.path.expanduser(pattern)
+    found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+    return sorted((Path(path).resolve() for path in found), key=_natural)
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return [folder / entry.name for entry in entries if entry.name.endswith(".log") and entry.is_file()]
+    except OSError as error:
+        raise UsageError(f"Cannot read the folder {folder}: {error.strerror}. Check its permissions.") from None
+
+
+def _natural(path: Path) -> list[str]:
+    """logs-2 before logs-10."""
+    return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))]

@@ -1,0 +1,96 @@
+"""`perf-compare compare`: runs that exist already, gathered into one recording."""
+
+import gc
+from argparse import Namespace
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timezone
+from pathlib import Path
+
+from pipeline import VERSION
+from pipeline.commands.compare import earlier
+from pipeline.commands.compare.paths import Sources, find_sides
+from pipeline.commands.shared.options import output_folder
+from pipeline.model.runs import Experiment, Plan, Recording, Run, Variant
+from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs
+from pipeline.secrets import Masker
+from pipeline.store import outdir, recordings
+from variants.system.errors import UsageError
+from variants.system.text import storable
+
+
+def gather(flags: Namespace) -> tuple[Recording, Path]:
+    folder = output_folder(flags) or Path("plots")
+    sides = find_sides(flags.baseline_label, flags.baseline, flags.variants)
+    outdir.check(folder)
+    for path, _ in (source for side in sides for source in side.stored):
+        if folder.resolve() in (path, path.parent) and (folder / "runs").is_dir():
+            raise UsageError(f"The report would replace {path}, which it is made from. Choose another --outdir.")
+    # All that is read lives to the end, so looking for garbage among it would only cost time.
+    gc.disable()
+    try:
+        return _recording(sides, flags), folder
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _recording(sides: Sequence[Sources], flags: Namespace) -> Recording:
+    masker = Masker()
+
+    def mask(text: str) -> str:
+        return masker(storable(text))
+
+    logs = {side.name: [read_logs(files) for files in side.logs.values()] for side in sides}
+    split = {key for folders in logs.values() for one in folders for key in one.split}
+    taken = earlier.take(sides)
+    runs = [run for side in sides for run in _runs_of(side, logs[side.name], split)]
+    runs += earlier.runs_of(taken, {name: len(folders) for name, folders in logs.items()})
+    runs.sort(key=lambda run: list(logs).index(run.variant))
+    runs = [replace(run, reason=mask(run.reason), stderr=mask(run.stderr)) if run.reason else run for run in runs]
+    warnings = []
+    for side in sides:
+        remarks = _warnings(side, logs[side.name])
+        if not any(run.variant == side.name for run in runs):
+            raise UsageError(" ".join([f"{side.name} ({side.typed}) has no results.", *remarks, "Name other folders."]))
+        warnings += remarks
+    variants = [_variant(side, taken) for side in sides]
+    origins = [one.origin for one in taken]
+    plan = Plan(max(run.round for run in runs) or 1, any(origin.experiment.plan.adaptive for origin in origins))
+    experiment = Experiment(
+        id=recordings.new_id(),
+        started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        plan=replace(plan, threshold_pct=flags.threshold or plan.threshold_pct),
+        variants=tuple(replace(variant, origin=mask(variant.origin)) for variant in variants),
+        tests=earlier.tests_of(origins),
+        has_baseline=len(sides) > 1,
+        target=next((origin.experiment.target for origin in origins), "rocshmem"),
+        command=("perf-compare", *map(mask, flags.argv)),
+        tool_version=VERSION,
+        warnings=tuple(dict.fromkeys(map(mask, [*warnings, *earlier.warnings_about(origins)]))),
+        finished=True,
+    )
+    blobs: ChainMap[str, bytes] = ChainMap(*(origin.blobs for origin in origins))  # type: ignore[arg-type]
+    return Recording(experiment, tuple(runs), blobs)
+
+
+def _runs_of(side: Sources, folders: Iterable[Logs], split: set[str]) -> Iterator[Run]:
+    # Nothing shows that logs took turns with any others, not even with those that were in the same folders before.
+    sitting = f"logs-{recordings.new_id()}-{side.name}"
+    for number, (folder, logs) in enumerate(zip(side.logs, folders, strict=True), 1):
+        for run in as_runs(logs, Run("", None, side.name, number, sitting), split):
+            yield replace(run, reason=f"{run.reason} The log is in {folder.name}.") if run.reason else run
+
+
+def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:
+    remarks = [remark for logs in folders for remark in logs.remarks]
+    remarks += [("Passed over, since the driver does not name a test's log so", name) for name in side.strays]
+    empty = [f"{folder} holds no logs." for folder, files in side.logs.items() if not files]
+    return [*notes(side.name, remarks), *empty]
+
+
+def _variant(side: Sources, taken: Sequence[earlier.Taken]) -> Variant:
+    if stored := [one for one in taken if one.side == side.name]:
+        return earlier.variant_of(side, stored)
+    return Variant(side.name, origin=f"{side.typed} ({len(side.logs)} iteration{'s' * (len(side.logs) > 1)})")

@@ -1,0 +1,1 @@
+"""`doctor`: check this machine."""

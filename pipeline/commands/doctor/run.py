@@ -1,0 +1,77 @@
+"""`doctor`: what this machine can run, and how noisy it is."""
+
+import math
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+from statistics import median
+
+from pipeline import machine
+from pipeline.analysis.report import analyse
+from pipeline.commands.shared.options import check_cpus
+from pipeline.engine import rounds
+from pipeline.measure.local import local_executor
+from pipeline.measure.work import Command, Job, Site
+from pipeline.model.report import Report
+from pipeline.model.runs import Case, Experiment, Plan, Variant
+from pipeline.store import recordings
+from variants.system.errors import UsageError
+
+_WORK = "d = {}\nfor i in range(600_000): d[str(i % 50_000)] = i * i"
+_TOOLS = {"git": "worktrees", "cmake": "rocSHMEM builds", "mpirun": "rocSHMEM runs", "sbatch": "--executor slurm"}
+_ROCM_TOOLS = {"rocprofv3": "profile tests", "hipcc": "profile tests"}
+
+
+def examine(command: Sequence[str], iterations: int, cpus: tuple[int, ...]) -> Iterator[str]:
+    check_cpus(cpus)
+    host, load = machine.this_host(), os.getloadavg()[0]
+    yield f"Host      {host.name}: {host.cores} x {host.cpu}, {host.system}"
+    yield f"Load      {load:.2f}" + (" (busy: other work will widen the intervals)" if load > host.cores / 2 else "")
+    yield f"Governor  {_governor()}"
+    yield f"GPU       {', '.join(machine.amd_gpus()) or 'no AMD GPU found; profile tests will be skipped'}"
+    versions = (f"{name} {metadata.version(name)}" for name in ("scalene", "uv"))
+    yield f"Python    {platform.python_version()}, {', '.join(versions)}"
+    for name, use in {**_TOOLS, **_ROCM_TOOLS}.items():
+        found = machine.rocm_tool(name) if name in _ROCM_TOOLS else shutil.which(name)
+        yield f"{name:<9} {found or f'not found (needed for {use})'}"
+    yield from _noise(_compared_with_itself(command or (sys.executable, "-c", _WORK), iterations, cpus), iterations)
+
+
+def _governor() -> str:
+    files = Path("/sys/devices/system/cpu").glob("cpu*/cpufreq/scaling_governor")
+    names = sorted(set(map(machine.read_setting, files)))
+    if not names:
+        return "not visible (a virtual machine or container)"
+    return ", ".join(names) + ("" if names == ["performance"] else " ('performance' gives steadier times)")
+
+
+def _compared_with_itself(argv: Sequence[str], iterations: int, cpus: tuple[int, ...]) -> Report:
+    plan, names = Plan(iterations), ("first", "second")
+    experiment = Experiment(recordings.new_id(), "", plan, tuple(map(Variant, names)), (), finished=True)
+    job = Job(Case("noise"), dict.fromkeys(names, Command(tuple(argv), cwd=os.getcwd())), 600, check_output=False)
+    with tempfile.TemporaryDirectory(prefix="perf-compare-") as name:
+        site = Site(Path(name), experiment.id, Path(name, "scratch"), Path(name, "pycache"), 0, cpus)
+        recordings.save_experiment(site.store, experiment)
+        with local_executor(site) as execute:
+            rounds.measure([job], plan, site, execute)
+        report = analyse(recordings.load(site.store))
+    for failure in report.failures:
+        raise UsageError(f"The command {failure.reason} Give one that succeeds.\n{failure.stderr}")
+    return report
+
+
+def _noise(report: Report, iterations: int) -> Iterator[str]:
+    result = next(result for result in report.results if result.metric == "wall_s")
+    first, second = (series.values[:, 0] for series in report.series if series.metric == "wall_s")
+    # The median absolute ratio of a pair, scaled to one run's standard deviation.
+    noise = median(abs(math.log(a / b)) for a, b in zip(first, second, strict=True)) * 1.4826 / math.sqrt(2)
+    assert result.interval_pct and result.detectable_pct
+    low, high = result.interval_pct
+    yield f"Noise     {noise:.1%} from run to run, on a command of {result.baseline:.3f} s"
+    yield f"          compared with itself: {result.change_pct:+.1f}% [{low:+.1f}%, {high:+.1f}%], {result.verdict}"
+    yield f"          {iterations} iterations of one such test can show a change of {result.detectable_pct:.1f}%"

@@ -1,0 +1,1 @@
+"""`hotspots`: profile the working tree, or compare two profiles."""

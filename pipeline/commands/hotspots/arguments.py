@@ -1,0 +1,41 @@
+"""The arguments that rocprof-compute cannot do without: asked for on a terminal, and an error elsewhere."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from variants.spec import split_args
+from variants.system.errors import UsageError
+
+_NEEDING_NO_MORE = (
+    *("-h", "--help", "-v", "--version", "-s", "--specs"),
+    *("--list-metrics", "--list-blocks", "--list-sets", "--list-available-metrics"),
+)
+
+
+def completed_args(given: Sequence[str]) -> list[str]:
+    """With a subcommand and a workload; a profile of the usage message would help nobody."""
+    args = list(given)
+    own = {word.partition("=")[0] for word in (args[: args.index("--")] if "--" in args else args)}
+    if not own.isdisjoint(_NEEDING_NO_MORE):
+        return args
+    if all(word.startswith("-") for word in args[:1]) and not own & {"analyze", "profile", "database"}:
+        answer = _ask("a subcommand", "Subcommand (analyze or profile)", "-- analyze -p WORKLOAD")
+        return completed_args([*split_args(answer, "The subcommand"), *args])
+    if "analyze" in own and "profile" not in args[:1] and not any(word.startswith(("-p", "--pa")) for word in own):
+        answer = _ask("a workload", "Workload folder to analyze", "-- analyze -p WORKLOAD")
+        args += ["--path", os.path.expanduser(answer)]
+    elif "profile" in own and "--" not in args[:-1] and not own & {"analyze", "--attach-pid", "--bench-only"}:
+        answer = _ask("a workload", "Command to profile on the GPU", "-- profile -n NAME -- ./app")
+        args += ["--"] * ("--" not in args) + list(split_args(answer, "The command"))
+    return args
+
+
+def _ask(missing: str, question: str, example: str) -> str:
+    answer = ""
+    if sys.stdin and sys.stdin.isatty():
+        print(f"{question}: ", end="", file=sys.stderr, flush=True)
+        answer = sys.stdin.readline().strip()
+    if not answer:
+        raise UsageError(f"rocprof-compute needs {missing}. Give it after --, as in: --label NAME {example}")
+    return answer

@@ -1,0 +1,97 @@
+"""What `hotspots` is to profile: the script and its project, made ready as the main job readies a folder."""
+
+import shutil
+import sys
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline.engine.search_paths import own_tree_first
+from pipeline.measure.environment import base_environment
+from pipeline.targets import config as configuration
+from pipeline.targets import configured
+from pipeline.targets.project import KNOWN, Project, checked_out, place_of
+from pipeline.targets.rocprof_compute import target as rocprof_compute
+from pipeline.targets.rocprof_compute.program import ENTRIES, locale_variables
+from pipeline.targets.target import Place, Target, entry_in
+from variants.build.builds import Builder, Recipe
+from variants.build.environments import Environment, ready_environment
+from variants.git.repository import Repository
+from variants.system.cache import Workdir
+from variants.system.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Program:
+    root: Path
+    entry: Path
+    requirements: str | None = None
+    import_paths: tuple[str, ...] = ()
+
+    @property
+    def is_rocprof_compute(self) -> bool:
+        return self.entry.name in [Path(entry).name for entry in ENTRIES]
+
+
+def find_program(flags: Namespace, start: Path, repository: Repository | None) -> Program:
+    if flags.source_dir and not flags.source_dir.is_dir():
+        raise UsageError(f"--source-dir: {flags.source_dir} is not a folder. Name the project's folder.")
+    given = flags.source_dir.resolve() if flags.source_dir else None
+    top = given or (repository.root if repository else start)
+    start = given or start
+    file = flags.config.resolve() if flags.config else configuration.find(start, top)
+    found = _configured(file, given or place_of(file.parent, start, repository).folder) if file else None
+    found = found or rocprof_compute_at(start, top)
+    if flags.entry:
+        return _with_entry(flags.entry, found, given, top)
+    if found is None:
+        raise UsageError(
+            f"Found no {' or '.join(ENTRIES[:2])} under {start}, and no entry in a {configuration.FILE_NAME}. "
+            "Name the project's folder with --source-dir, or the script with --entry."
+        )
+    if not found.entry.is_file():
+        raise UsageError(f"{file}: there is no {found.entry}. Correct entry, or name the script with --entry.")
+    return found
+
+
+def _configured(file: Path, root: Path) -> Program | None:
+    table = configuration.load(file).target
+    if not table.entry:
+        return None
+    if table.requirements and not (root / table.requirements).is_file():
+        raise UsageError(f"{file}: there is no {root / table.requirements}. Correct requirements.")
+    return Program(root, root / table.entry, table.requirements, configured.IMPORT_PATHS)
+
+
+def rocprof_compute_at(start: Path, top: Path) -> Program | None:
+    place = checked_out(KNOWN[rocprof_compute.NAME], start, top)
+    entry = entry_in(place.folder, ENTRIES) if place else None
+    return Program(place.folder, entry, "requirements.txt") if place and entry else None
+
+
+def _with_entry(name: Path, found: Program | None, given: Path | None, top: Path) -> Program:
+    places = [*([given / name] if given else []), name, *([found.root / name] if found else [])]
+    entry = next((place.parent.resolve() / place.name for place in places if place.is_file()), None)
+    if entry is None:
+        raise UsageError(f"--entry: there is no file {name}. Name the Python script to profile.")
+    if found and entry.is_relative_to(found.root):
+        return replace(found, entry=entry)
+    return Program(given or (top if entry.resolve().is_relative_to(top) else entry.resolve().parent), entry)
+
+
+def made_ready(
+    program: Program, python: str | None, workdir: Workdir, warnings: list[str]
+) -> tuple[Environment, dict[str, str]]:
+    """The interpreter, and all the variables to run it with."""
+    if not (program.requirements and (program.root / program.requirements).is_file()):
+        # A script that states no requirements is used to the packages that the user has.
+        python = python or shutil.which("python3") or sys.executable
+    entries = (str(program.entry),)
+    recipe = Recipe(homes=(".",), measured=entries, python=True, requirements=program.requirements)
+    build = Builder(None, workdir, recipe, ready_environment(python) if python else None).from_folder("", program.root)
+    assert build.environment
+    warnings += filter(None, [build.environment.warning])
+    target = Target(program.root.name, recipe, {}, entries, import_paths=program.import_paths)
+    project = Project(None, Place(program.root, "."), target, workdir, base_branch="")
+    own = own_tree_first(project, build, locale_variables(workdir) if program.is_rocprof_compute else {}, warnings)
+    return build.environment, {**base_environment(workdir / "pycache"), **own}

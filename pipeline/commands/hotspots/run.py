@@ -1,0 +1,164 @@
+"""The `hotspots` command: profile the working tree as it is, or compare two profiles."""
+
+import logging
+import os
+import re
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+from pipeline.analysis.hotspots.explanation import explain
+from pipeline.analysis.hotspots.line_changes import changes_between
+from pipeline.commands.hotspots.profile import RunFailedError, profile_once
+from pipeline.model.hotspots import Findings
+from pipeline.model.names import file_name
+from pipeline.model.runs import Case
+from pipeline.readers import scalene
+from pipeline.readers.scalene import Saved
+from pipeline.secrets import Masker
+from pipeline.store import outdir
+from variants.system.errors import UsageError, did_you_mean
+from variants.system.files import write_atomically
+
+log = logging.getLogger(__name__)
+FOLDER = Path(".scalene-profiles")
+_LABEL = re.compile(r"\w[\w.+=@-]{0,79}")
+_COMMAND = ("perf-compare", "hotspots")
+# Scalene is installed in our own environment, which is not on the user's PATH.
+_VIEWER = (sys.executable, "-m", "scalene", "view")
+_PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "--workdir", "--timeout")
+_SHAPING_FLAGS = ("--python", "--scalene-arg")
+
+
+def examine(flags: Namespace) -> tuple[Findings | None, Path]:
+    """What was found, or None if the profiled run failed; and the folder for the report."""
+    if flags.compare:
+        return _compare(flags)
+    label = flags.label
+    if not _LABEL.fullmatch(label) or label.endswith((".json", ".log")):
+        raise UsageError(
+            f"--label: '{label}' is not a usable name. Use up to 80 letters, digits and . _ + = @ -, without .json."
+        )
+    folder = flags.outdir or FOLDER / label
+    outdir.check(folder)
+    path, mask = FOLDER / f"{label}.json", Masker()
+    warnings: list[str] = []
+    try:
+        saved, report, output = profile_once(flags, warnings)
+    except RunFailedError as error:
+        kept = f"{path} is as it was." if path.exists() else "No profile was saved."
+        log.error("\n".join([*map(mask, warnings), str(error), kept]))
+        return None, folder
+    saved = replace(saved, flags=tuple(mask(word).encode(errors="replace").decode() for word in _program_flags(flags)))
+    _make_folder()
+    write_atomically(path.with_suffix(".log"), output.encode(errors="replace"))
+    write_atomically(path, scalene.saved_json(saved, report))
+    log.info("Saved %s; the program's output is in %s", path, path.with_suffix(".log"))
+    explanation = explain(Case(label), (label, [saved.profile]))
+    return Findings(
+        explanation, _next_steps(saved, label, path), (*map(mask, warnings), *_caveats(label, saved))
+    ), folder
+
+
+def _make_folder() -> None:
+    if not FOLDER.is_dir():
+        FOLDER.mkdir()
+        # Or the main job would take the profiles for uncommitted work.
+        (FOLDER / ".gitignore").write_text("*\n")
+
+
+def _program_flags(flags: Namespace) -> list[str]:
+    given = [(flag, getattr(flags, flag[2:].replace("-", "_"))) for flag in _PROGRAM_FLAGS]
+    given += [("--scalene-arg", word) for word in flags.scalene_arg]
+    return [word for flag, value in given if value is not None for word in (flag, str(value))]
+
+
+def _compare(flags: Namespace) -> tuple[Findings, Path]:
+    if unused := [*_program_flags(flags)[:1], *["-- ARGS"] * bool(flags.args)]:
+        raise UsageError(f"--compare runs nothing, so {unused[0]} has no effect. Leave it out, or use --label.")
+    old_name, new_name = flags.compare
+    paths = [_locate(name) for name in flags.compare]
+    folder = flags.outdir or FOLDER / file_name("-vs-".join(path.stem for path in paths))
+    outdir.check(folder)
+    old, new = map(scalene.read, paths)
+    changes = changes_between(old.sources, new.sources)
+    # A file that only one side sampled is not known to be new, or to be gone.
+    known = {*(set(old.sources) & set(new.sources)), *changes.files, *changes.files.values()}
+    changes = replace(
+        changes,
+        moves={file: moves for file, moves in changes.moves.items() if moves or file in known},
+        touched={file: lines for file, lines in changes.touched.items() if file in known},
+    )
+    explanation = explain(Case(new_name), (new_name, [new.profile]), (old_name, [old.profile]), changes)
+    warnings = [*_differences((old_name, old), (new_name, new)), *_caveats(old_name, old), *_caveats(new_name, new)]
+    if set(old.profile.source).isdisjoint(new.profile.source) and not changes.files:
+        warnings.append("The two have no file in common. Are they of the same program?")
+    warnings.append("One profile a side shows only large changes. The main job measures small ones, over rounds.")
+    if not flags.outdir:
+        _make_folder()
+    return Findings(explanation, _next_steps(new, new_name, paths[1]), tuple(dict.fromkeys(warnings))), folder
+
+
+def _locate(name: str) -> Path:
+    labelled = [FOLDER / f"{name}.json", FOLDER / name] if _LABEL.fullmatch(name) else []
+    for path in (*labelled[:1], Path(os.path.expanduser(name)), *labelled[1:]):
+        if path.is_file():
+            return path
+    labels = sorted(path.stem for path in FOLDER.glob("*.json"))
+    known = f"These labels exist: {', '.join(labels)}." if labels else "Make one with 'hotspots --label NAME -- ARGS'."
+    raise UsageError(
+        f"--compare: '{name}' is neither a file nor a label in {FOLDER}.{did_you_mean(name, labels)} {known}"
+    )
+
+
+def _differences(*sides: tuple[str, Saved]) -> Iterator[str]:
+    """What else than the code may have moved the times."""
+    if len({saved.profile.args for _, saved in sides}) > 1:
+        ran = "; ".join(f"{name} ran '{shlex.join(saved.profile.args)}'" for name, saved in sides)
+        yield f"The two ran different arguments, so this may not be the code's doing: {ran}."
+    foreign = [name for name, saved in sides if not saved.is_ours]
+    settings = {
+        name: shlex.join(word for pair in pairwise(saved.flags) if pair[0] in _SHAPING_FLAGS for word in pair)
+        for name, saved in sides
+    }
+    if len(foreign) == 1:
+        yield (
+            f"Only {foreign[0]} is from Scalene's own command, which costs more and splits time differently, "
+            "so this may not be the code's doing. Make both profiles in the same way."
+        )
+    elif len(set(settings.values())) > 1:
+        made = "; ".join(f"{name} with '{words}'" if words else f"{name} without" for name, words in settings.items())
+        yield f"The two were profiled with different options, so this may not be the code's doing: {made}."
+
+
+def _caveats(name: str, saved: Saved) -> tuple[str, ...]:
+    if not saved.is_ours:
+        return (
+            "Scalene's own profiles spread the waiting for child processes over the other lines, and count a busy "
+            "machine as system time. Those of 'hotspots --label' keep both apart.",
+        )
+    if saved.profile.compiling_s > max(0.2, saved.profile.elapsed_s / 10):
+        return (
+            f"{name} also spent {saved.profile.compiling_s:.1f} s compiling bytecode, which is left out. "
+            "Profile it again for steadier import times.",
+        )
+    return ()
+
+
+def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], ...]:
+    stem, number = re.fullmatch(r"(.*?)(?:-(\d{1,6}))?", file_name(path.stem)[:70]).groups("1")  # type: ignore[union-attr]
+    following = int(number) + 1
+    while (FOLDER / f"{stem}-{following}.json").exists():
+        following += 1
+    label, args = f"{stem}-{following}", ["--", *saved.profile.args] if saved.profile.args else []
+    again = shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])
+    view = ("See all sampled lines in Scalene's own viewer", shlex.join([*_VIEWER, str(path)]))
+    if not saved.is_ours:
+        # A label could not fairly be compared with this file.
+        return (("Profile it under a label, before and after your next change", again), view)
+    compare = shlex.join([*_COMMAND, "--compare", name, label])
+    return (("Change the code, then profile again", again), ("Compare the two", compare), view)

@@ -1,0 +1,1 @@
+"""The main command: compare the branch with its baseline."""

@@ -1,0 +1,1 @@
+"""The flags and set-up steps that several commands have in common."""

@@ -1,0 +1,1 @@
+"""`view`: pages for GPU workloads and traces."""

@@ -1,1 +1,0 @@
-"""The work of each command, up to the report."""

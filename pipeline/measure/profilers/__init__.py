@@ -1,0 +1,1 @@
+"""Runs under Scalene. The launcher, session, recorder and timer run inside the measured interpreter."""

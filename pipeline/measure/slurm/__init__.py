@@ -1,0 +1,1 @@
+"""Running rounds on a Slurm cluster."""

@@ -1,0 +1,151 @@
+"""One job array: submitted through submitit, and watched until each of its jobs has ended."""
+
+import json
+import os
+import shlex
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.commands.shared.options import SlurmSettings
+from pipeline.measure.progress import Progress
+from pipeline.measure.slurm import cluster, node
+from pipeline.measure.slurm.cluster import SlurmError, State
+from pipeline.measure.slurm.node import Journal
+from pipeline.measure.work import Round, Site
+from variants.system.errors import UsageError
+from variants.system.process import end_of
+
+_OUR_ROOT = Path(__file__).resolve().parents[3]
+_FILES_EVERY_S = 0.25
+_QUEUE_EVERY_S = (1.0, 20.0)
+_SILENCE_BORNE_S = 600
+# A node that has died never confirms the end of its jobs.
+_COMPLETING_BORNE_S = 90
+_TOO_LONG = ("PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit")
+
+
+@dataclass
+class Task:
+    """One job of the array."""
+
+    id: str
+    rounds: Sequence[Round]
+    journal: Journal
+    log: Path
+    rounds_done: int = 0
+    end: str | None = None
+    """None while it lives, empty once it has done its rounds, and otherwise what happened to it."""
+    completing_since: float | None = None
+
+    @property
+    def last_words(self) -> str:
+        if not self.log.exists():
+            return "It wrote no log: is the work folder on a file system that the nodes share? See --workdir."
+        return f"The end of its log:\n{end_of(self.log, 8)}"
+
+
+def submit(
+    shares: Sequence[Sequence[Round]], site: Site, settings: SlurmSettings, folder: Path, first: int
+) -> list[Task]:
+    """A job for each share, named as `folder` is. `first` numbers their journals."""
+    import submitit
+
+    secrets: list[str] = []
+    packed = [node.pack(site, share, secrets) for share in shares]
+    journals = [Journal(folder / f"{first + place}.journal") for place in range(len(shares))]
+    # As the batch shell itself, the worker hears the signals that are meant for the job.
+    executor = submitit.SlurmExecutor(folder, python=f"exec {shlex.quote(sys.executable)}")
+    executor.update_parameters(
+        job_name=folder.name,
+        array_parallelism=settings.jobs,
+        # Inside a job step, mpirun and srun could start nothing of their own.
+        use_srun=False,
+        stderr_to_stdout=True,
+        wckey=None,
+        additional_parameters={
+            **cluster.resources(settings),
+            # There `python -m` finds our packages, with no PYTHONPATH for a measured program to inherit.
+            "chdir": _OUR_ROOT,
+            "export": "ALL",
+            # We retry, with only the rounds that are lacking. submitit's warning signal becomes one that is ignored.
+            "no-requeue": True,
+            "signal": "B:URG@0",
+        },
+    )
+    (folder / node.HEARTBEAT).write_text("\n")
+    try:
+        with _environment({**cluster.environment(settings), node.SECRETS_VARIABLE: json.dumps(secrets)}):
+            jobs = executor.map_array(node.work, packed, journals)
+    except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
+        raise cluster.refusal(str(error)) from None
+    return [
+        Task(job.job_id, share, journal, job.paths.stdout)
+        for job, share, journal in zip(jobs, shares, journals, strict=True)
+    ]
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """submitit has no other way to choose what sbatch, and so the job, inherits."""
+    before = dict(os.environ)
+    try:
+        os.environ.clear()
+        os.environ.update(variables)
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
+
+
+def watch(tasks: Sequence[Task], folder: Path, progress: Progress) -> None:
+    """The journals are read often. The controller serves everyone, and is asked less and less."""
+    began = asked = answered = time.monotonic()
+    while living := [task for task in tasks if task.end is None]:
+        time.sleep(_FILES_EVERY_S)
+        (folder / node.HEARTBEAT).write_text("\n")
+        now, states = time.monotonic(), None
+        if now - asked > min(max(_QUEUE_EVERY_S[0], (now - began) / 10), _QUEUE_EVERY_S[1]):
+            asked = now
+            try:
+                states, answered = cluster.states(folder.name), now
+            except SlurmError as error:
+                if now - answered > _SILENCE_BORNE_S:
+                    raise UsageError(f"Slurm has stopped answering:\n{error}\nOnce it is back, add --resume.") from None
+        # After the queue, so that a job that ended well is never taken for one that vanished.
+        for task in living:
+            _read_journal(task, progress)
+        if states is not None:
+            _read_states([task for task in living if task.end is None], states, progress)
+
+
+def _read_journal(task: Task, progress: Progress) -> None:
+    seconds, end = task.journal.read()
+    for planned, taken_s in list(zip(task.rounds, seconds, strict=False))[task.rounds_done :]:
+        progress.finished(planned, taken_s)
+        task.rounds_done += 1
+    task.end = end and f"stopped: {end}"
+
+
+def _read_states(tasks: Sequence[Task], states: Mapping[str, State], progress: Progress) -> None:
+    waiting: Counter[str] = Counter()
+    for task in tasks:
+        # Jobs that were cancelled before they started are listed as one, under the array's id.
+        state = states.get(task.id) or State("CANCELLED" if task.id.partition("_")[0] in states else "GONE")
+        if state.name == "COMPLETING":
+            task.completing_since = task.completing_since or time.monotonic()
+        stuck = task.completing_since and time.monotonic() - task.completing_since > _COMPLETING_BORNE_S
+        if state.ended or state.name == "GONE" or stuck:
+            task.end = "" if state.name == "COMPLETED" else f"ended as {state.name}"
+        elif state.name == "PENDING":
+            if state.reason in _TOO_LONG:
+                raise cluster.refusal(f"It would never start ({state.reason}): lower --slurm-time.")
+            waiting[state.reason] += 1
+    running = sum(task.end is None for task in tasks) - waiting.total()
+    progress.at_once = max(running, 1)
+    if waiting and not running:
+        progress.say(f"{waiting.total()} Slurm job(s) waiting: {', '.join(waiting)}")

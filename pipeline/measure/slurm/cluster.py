@@ -1,0 +1,152 @@
+"""Slurm's own commands. Only the controller is asked: many clusters keep no accounting."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from pipeline.commands.shared.options import SlurmSettings
+from variants.system.errors import UsageError
+from variants.system.process import inherited_env
+
+_ANSWER_WITHIN_S = 120
+_GONE_WITHIN_S = 60
+_ENDED = frozenset(
+    {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
+)
+# Variables outrank a batch script's options. These would undo what a job of ours depends on.
+_OVERRULING = (
+    *("SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_EXPORT", "SBATCH_GET_USER_ENV", "SBATCH_JOB_NAME", "SBATCH_OUTPUT"),
+    *("SBATCH_REQUEUE", "SBATCH_SIGNAL", "SBATCH_TIMELIMIT", "SBATCH_WAIT", "PYTHONSAFEPATH"),
+)
+_REACHING_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+
+
+class SlurmError(UsageError):
+    """A command of Slurm's failed; the message is its own."""
+
+
+class State(NamedTuple):
+    name: str
+    reason: str = ""
+
+    @property
+    def ended(self) -> bool:
+        return self.name in _ENDED
+
+
+def resources(settings: SlurmSettings) -> dict[str, str | int | bool]:
+    """What each job asks for, as sbatch's long options."""
+    wanted: dict[str, str | int | bool | None] = {
+        "partition": settings.partition,
+        "time": settings.time_min,
+        "nodes": 1,
+        # mpirun takes the number of tasks for the number of ranks that it may start.
+        "ntasks-per-node": settings.gpus,
+        "gpus-per-node": settings.gpus,
+        "exclusive": settings.exclusive,
+    }
+    return {name: value for name, value in wanted.items() if value}
+
+
+def environment(settings: SlurmSettings | None = None) -> dict[str, str]:
+    """Ours, without what would filter a listing, overrule a flag, or describe a job that we ourselves run in."""
+    typed = [f"SBATCH_{name.upper().replace('-', '_')}" for name in resources(settings)] if settings else []
+    prefixes = ("SQUEUE_", "SCANCEL_", "SUBMITIT_", *(["SLURM_"] if "SLURM_JOB_ID" in os.environ else []))
+    return {
+        name: value
+        for name, value in inherited_env().items()
+        if name in _REACHING_THE_CLUSTER or not (name.startswith(prefixes) or name in (*_OVERRULING, *typed))
+    }
+
+
+def check(settings: SlurmSettings) -> None:
+    """Have Slurm say whether it would take such a job."""
+    for program in ("sbatch", "squeue", "scancel", "srun"):
+        if shutil.which(program) is None:
+            raise UsageError(
+                f"--executor slurm: {program} is not on PATH. Use a cluster's login node, or leave the flag out."
+            )
+    if find_spec("submitit") is None:
+        raise UsageError(
+            "--executor slurm needs submitit. Install perf-compare with its 'slurm' extra, "
+            f"or add it with: {sys.executable} -m uv pip install --python {sys.executable} submitit"
+        )
+    flags = [f"--{name}" if value is True else f"--{name}={value}" for name, value in resources(settings).items()]
+    try:
+        _run("sbatch", "--test-only", *flags, "--wrap=true", env=environment(settings))
+    except SlurmError as error:
+        raise refusal(str(error)) from None
+
+
+def refusal(said: str) -> UsageError:
+    try:
+        listing = _run("sinfo", "--noheader", "--format=%P (%a, time limit %l, resources %G)").replace("(null)", "none")
+        fix = f"Check the --slurm-* flags. The partitions are: {'; '.join(dict.fromkeys(listing.splitlines()))}."
+    except SlurmError:
+        fix = "No cluster answers here; 'sinfo' must work in this shell."
+    return UsageError(f"Slurm refuses the job:\n{said.strip()}\n{fix}")
+
+
+def states(name: str) -> dict[str, State]:
+    """By job id. Slurm forgets a job some minutes after its end."""
+    listing = _run("squeue", *_ours(name), "--noheader", "--array", "--all", "--states=all", "--format=%i|%T|%r")
+    rows = (line.strip().split("|", 2) for line in listing.splitlines() if line.count("|") >= 2)
+    return {job: State(state, reason) for job, state, reason in rows}
+
+
+def cancel(name: str) -> None:
+    """Returns once the jobs are gone, and so write no more."""
+    _run("scancel", *_ours(name))
+    deadline = time.monotonic() + _GONE_WITHIN_S
+    while not all(state.ended for state in states(name).values()):
+        if time.monotonic() > deadline:
+            raise SlurmError(f"they are still there after {_GONE_WITHIN_S} s")
+        time.sleep(0.5)
+
+
+@contextmanager
+def cancelled_if_we_die(name: str) -> Iterator[None]:
+    """A shell outlives even a SIGKILL of ours: its input then ends without a line, and it cancels the jobs."""
+    watchdog = subprocess.Popen(
+        ["sh", "-c", 'read -r _ || exec scancel "$@"', "sh", *_ours(name)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=environment(),
+        start_new_session=True,
+    )
+    try:
+        yield
+    except BaseException:
+        # A second Ctrl-C may have cut our own cancelling short.
+        assert watchdog.stdin
+        watchdog.stdin.close()
+        raise
+    watchdog.communicate(b"\n")
+
+
+def _ours(name: str) -> tuple[str, str]:
+    return f"--name={name}", f"--user={os.getuid()}"
+
+
+def _run(*argv: str, env: Mapping[str, str] | None = None) -> str:
+    try:
+        done = subprocess.run(
+            argv,
+            env=env or environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_ANSWER_WITHIN_S,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SlurmError(f"{argv[0]}: {error}") from None
+    if done.returncode:
+        raise SlurmError(done.stderr.strip() or f"{argv[0]} exited with status {done.returncode}")
+    return done.stdout

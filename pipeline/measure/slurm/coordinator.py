@@ -1,0 +1,130 @@
+"""The executor that spreads tests over a Slurm job array, and runs again what its jobs leave undone."""
+
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from pipeline.commands.shared.options import SlurmSettings
+from pipeline.measure import schedule
+from pipeline.measure.progress import Progress, showing_progress
+from pipeline.measure.slurm import arrays, cluster
+from pipeline.measure.slurm.arrays import Task
+from pipeline.measure.slurm.cluster import SlurmError
+from pipeline.measure.work import Executor, Round, Site
+from pipeline.model.names import listing
+from pipeline.model.runs import Case
+from pipeline.store import recordings
+from variants.system.cache import Workdir
+from variants.system.errors import UsageError
+from variants.system.files import remove
+
+log = logging.getLogger(__name__)
+MOST_FRUITLESS_TRIES = 3
+# Clusters limit the size of an array, and the jobs that one user may have in the queue.
+MOST_JOBS = 100
+# NFS may show a node's writes this late.
+_VISIBLE_WITHIN_S = 60
+
+
+@contextmanager
+def slurm_executor(site: Site, settings: SlurmSettings) -> Iterator[Executor]:
+    workdir = Workdir(site.scratch.parent)
+    if {"%", "\\"} & set(str(workdir.root)):
+        raise UsageError(f"Slurm cannot write logs under {workdir.root}, because of its % or \\. Choose a --workdir.")
+    # The folder gives the jobs their name, and stays for as long as any of them may live.
+    folder = workdir / "jobs" / f"perf-compare-{recordings.new_id()}"
+    folder.mkdir(mode=0o700, parents=True)
+    with cluster.cancelled_if_we_die(folder.name), showing_progress() as progress:
+        coordinator = _Coordinator(site, settings, folder, progress)
+        try:
+            yield coordinator.execute
+        finally:
+            if coordinator.is_waiting:
+                progress.tell("Cancelling the Slurm jobs")
+                end_jobs(folder)
+            else:
+                remove(folder)
+
+
+def end_jobs(folder: Path) -> None:
+    try:
+        cluster.cancel(folder.name)
+    except SlurmError as error:
+        log.warning("Could not cancel the Slurm jobs (%s). Try: scancel --name %s", error, folder.name)
+    # A job that finds no heartbeat stops by itself.
+    remove(folder)
+
+
+class _Coordinator:
+    def __init__(self, site: Site, settings: SlurmSettings, folder: Path, progress: Progress) -> None:
+        self._site, self._settings, self._folder, self._progress = site, settings, folder, progress
+        self._submitted = 0
+        self.is_waiting = False
+
+    def execute(self, rounds: Sequence[Round]) -> None:
+        """A try that stores a round is free: a test may well need several time limits."""
+        if not self._submitted:
+            cluster.check(self._settings)
+        self._progress.expect(rounds)
+        fruitless: Counter[Case] = Counter()
+        given_up: list[Task] = []
+        while rounds:
+            tasks = self._run_array(rounds)
+            lacking, rounds = self._lacking(rounds, tasks), []
+            for task in tasks:
+                cases = {planned.job.case for planned in task.rounds}
+                left = [planned for planned in lacking if planned.job.case in cases]
+                if not left:
+                    continue
+                task.end = task.end or "ended well, but its rounds are not in the work folder"
+                for case in cases:
+                    fruitless[case] = fruitless[case] + 1 if len(left) == len(task.rounds) else 0
+                if max(fruitless[case] for case in cases) < MOST_FRUITLESS_TRIES:
+                    self._progress.tell(f"Slurm job {task.id} {task.end}; retrying {len(left)} round(s).")
+                    rounds += left
+                else:
+                    given_up.append(task)
+        if given_up:
+            raise _giving_up(given_up)
+
+    def _run_array(self, rounds: Sequence[Round]) -> list[Task]:
+        self.is_waiting = True
+        tasks = arrays.submit(share_out(rounds), self._site, self._settings, self._folder, self._submitted)
+        self._submitted += len(tasks)
+        self._progress.tell(f"Submitted {len(tasks)} Slurm job(s) as {tasks[0].id.partition('_')[0]}")
+        arrays.watch(tasks, self._folder, self._progress)
+        self.is_waiting = False
+        return tasks
+
+    def _lacking(self, rounds: Sequence[Round], tasks: Sequence[Task]) -> list[Round]:
+        jobs = {planned.job.case: planned.job for planned in rounds}
+        wanted = {(one.job.case, one.kind): one.number for one in sorted(rounds, key=lambda one: one.number)}
+        finished = {planned.job.case for task in tasks if not task.end for planned in task.rounds}
+        deadline = time.monotonic() + _VISIBLE_WITHIN_S
+        while True:
+            lacking = schedule.remaining(jobs.values(), wanted, recordings.load(self._site.store).runs, self._site.seed)
+            if finished.isdisjoint(planned.job.case for planned in lacking) or time.monotonic() > deadline:
+                return lacking
+            time.sleep(1)
+
+
+def share_out(rounds: Sequence[Round]) -> list[list[Round]]:
+    """All rounds of a case go to one job, where they need one warm-up and meet one kind of hardware."""
+    places: dict[Case, int] = {}
+    shares = defaultdict(list)
+    for planned in rounds:
+        shares[places.setdefault(planned.job.case, len(places) % MOST_JOBS)].append(planned)
+    return list(shares.values())
+
+
+def _giving_up(tasks: Sequence[Task]) -> UsageError:
+    cases = dict.fromkeys(str(planned.job.case) for task in tasks for planned in task.rounds)
+    last = tasks[-1]
+    fix = "Raise --slurm-time, which must cover a warm-up and a round" if "TIMEOUT" in str(last.end) else "Mend that"
+    return UsageError(
+        f"{MOST_FRUITLESS_TRIES} Slurm jobs in a row finished no round of {listing(list(cases))}. The last, {last.id}, "
+        f"{str(last.end).rstrip('.')}. {last.last_words}\n{fix}; --resume then keeps the rounds already stored."
+    )

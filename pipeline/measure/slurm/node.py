@@ -1,0 +1,133 @@
+"""One Slurm job: how its rounds travel to the node, and what happens there."""
+
+import io
+import json
+import os
+import pickle
+import signal
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+from pipeline.commands.shared.options import check_cpus
+from pipeline.measure.work import Round, Site
+from pipeline.measure.worker import Worker
+from pipeline.secrets import MASK, Masker
+from pipeline.store import recordings
+from variants.system.errors import UsageError
+from variants.system.files import remove
+from variants.system.process import Outcome, Supervisor
+
+SECRETS_VARIABLE = "PERF_COMPARE_JOB_SECRETS"
+HEARTBEAT = "heartbeat"
+"""A file beside the journals, which the coordinator rewrites for as long as it waits."""
+ABANDONED_AFTER_S = 600
+# Slurm sends SIGCONT just before the SIGTERM that ends a job, and after a suspension, which spoils a timing too.
+_DISTURBANCES = (signal.SIGCONT, signal.SIGTERM, signal.SIGUSR2)
+_SIGNAL_ARRIVES_WITHIN_S = 1.0
+
+
+@dataclass(frozen=True)
+class Journal:
+    """A job's word to the coordinator: the seconds that each round took, a line each, and then how it ended."""
+
+    path: Path
+
+    def note(self, **entry: float | str) -> None:
+        with self.path.open("a") as stream:
+            stream.write(json.dumps(entry) + "\n")
+
+    def read(self) -> tuple[list[float], str | None]:
+        """The end is None while there is none, empty for a good one, and otherwise the trouble."""
+        try:
+            entries = [json.loads(line) for line in self.path.read_text().split("\n")[:-1]]
+        except (OSError, ValueError):
+            return [], None
+        ends = (entry["end"] for entry in entries if "end" in entry)
+        return [entry["seconds"] for entry in entries if "seconds" in entry], next(ends, None)
+
+
+def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
+    """The work, fit to lie on a shared disk: every text with a secret in it is moved to `secrets`."""
+    jobs = {planned.job.case: planned.job for planned in rounds}
+    envs = [command.env for job in jobs.values() for command in job.commands.values()]
+    mask = Masker(*envs)
+    # Too short to be masked wherever they occur, but given away by their names.
+    named = {value for env in envs for name, value in env.items() if MASK in mask.setting(f"{name}=x")}
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, value: object) -> int | None:
+            if not isinstance(value, str) or (value not in named and mask.setting(value) == value):
+                return None
+            if value not in secrets:
+                secrets.append(value)
+            return secrets.index(value)
+
+    stream = io.BytesIO()
+    Pickler(stream).dump((site, list(rounds)))
+    return stream.getvalue()
+
+
+def unpack(packed: bytes, secrets: Sequence[str]) -> tuple[Site, list[Round]]:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, position: int) -> str:
+            return secrets[position]
+
+    site, rounds = Unpickler(io.BytesIO(packed)).load()
+    return site, rounds
+
+
+def work(packed: bytes, journal: Journal) -> None:
+    """What submitit calls on the node."""
+    site, rounds = unpack(packed, json.loads(os.environ.pop(SECRETS_VARIABLE)))
+    for name in [name for name in os.environ if name.startswith("SUBMITIT_")]:
+        del os.environ[name]
+    for number in _DISTURBANCES:
+        signal.signal(number, _give_up)
+    sitting = recordings.new_id()
+    try:
+        check_cpus(site.cpus)
+        with _WarySupervisor() as supervisor:
+            worker = Worker(site, sitting, supervisor)
+            for planned in rounds:
+                _check_heartbeat(journal)
+                started = time.monotonic()
+                worker.run([planned])
+                journal.note(seconds=time.monotonic() - started)
+        end = ""
+    except KeyboardInterrupt:
+        # Slurm knows better than we do why.
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except (UsageError, OSError) as error:
+        end = str(error)
+    finally:
+        remove(site.scratch / sitting)
+    journal.note(end=end)
+
+
+class _WarySupervisor(Supervisor):
+    """When Slurm ends a job, the measured program may die before we hear of it. That is not the test's failure."""
+
+    def run(self, *args: Any, **settings: Any) -> Outcome:
+        outcome = super().run(*args, **settings)
+        if not outcome.ok:
+            time.sleep(_SIGNAL_ARRIVES_WITHIN_S)
+        return outcome
+
+
+def _give_up(*_: object) -> NoReturn:
+    for number in _DISTURBANCES:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _check_heartbeat(journal: Journal) -> None:
+    """Both times come from the file server, so the nodes' clocks need not agree."""
+    journal.path.touch()
+    # Opening a file is what makes NFS ask for its current time.
+    with journal.path.with_name(HEARTBEAT).open() as stream:
+        silence_s = journal.path.stat().st_mtime - os.fstat(stream.fileno()).st_mtime
+    if silence_s > ABANDONED_AFTER_S:
+        raise UsageError(f"perf-compare had not looked at it for {silence_s:.0f} s")

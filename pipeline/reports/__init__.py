@@ -1,0 +1,1 @@
+"""Reports, put together from stored runs alone."""

@@ -1,0 +1,29 @@
+"""A report from stored runs, wherever they came from."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.analysis.report import analyse
+from pipeline.model.report import Report
+from pipeline.model.runs import Recording
+from pipeline.reports.hotspots import with_hotspots
+from pipeline.reports.workloads import with_workloads
+from pipeline.store import recordings
+from variants.system.errors import UsageError
+
+
+def make_report(recording: Recording) -> Report:
+    return with_workloads(with_hotspots(analyse(recording), recording), recording)
+
+
+def load_output_folder(folder: Path, threshold_pct: float | None = None) -> Recording:
+    found = next((path for path in (folder / "runs", folder) if (path / "experiment.json").is_file()), None)
+    if found is None:
+        raise UsageError(
+            f"{folder} holds no stored runs (no runs/experiment.json). Name a folder that perf-compare wrote, whole."
+        )
+    recording = recordings.load(found)
+    if threshold_pct is None:
+        return recording
+    plan = replace(recording.experiment.plan, threshold_pct=threshold_pct)
+    return replace(recording, experiment=replace(recording.experiment, plan=plan))

@@ -1,0 +1,50 @@
+"""The GPU views: of the paths given to `view`, and of what the main job's `profile` tests wrote."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.analysis.gpu import workload_changes
+from pipeline.analysis.gpu.workload_metrics import with_derived_metrics
+from pipeline.model.report import Report
+from pipeline.model.runs import Case, Recording
+from pipeline.model.workloads import BLOB_ROLE, GpuViews, Workload
+from pipeline.secrets import Masker
+from variants.system.errors import UsageError
+
+MOST_INPUTS = 200
+
+
+def load(paths: Sequence[Path]) -> GpuViews:
+    from pipeline.readers.workloads import parts, recognise
+
+    inputs = {found.resolve(): found for path in paths for found in recognise.inputs_at(path)}
+    if len(inputs) > MOST_INPUTS:
+        raise UsageError(f"That is {len(inputs)} workloads, and one page takes {MOST_INPUTS}. Name fewer of them.")
+    mask = Masker()
+    workloads = [parts.cleaned(one, mask) for path in inputs.values() for one in recognise.read(path)]
+    uses = Counter(one.name for one in workloads)
+    named = (replace(one, name=f"{one.name} ({one.source})") if uses[one.name] > 1 else one for one in workloads)
+    return GpuViews(tuple(map(with_derived_metrics, named)))
+
+
+def with_workloads(report: Report, recording: Recording) -> Report:
+    digests = {(run.case, run.variant): run.blobs[BLOB_ROLE] for run in recording.runs if BLOB_ROLE in run.blobs}
+    if not digests:
+        return report
+    from pipeline.readers.workloads import stored
+
+    tests = [test.name for test in report.tests]
+    variants = [variant.name for variant in report.experiment.variants]
+    cases = sorted({case for case, _ in digests}, key=lambda case: (tests.index(case.test), case.size or 0))
+    found: dict[tuple[Case, str], Workload] = {}
+    warnings = []
+    for case, variant in ((case, variant) for case in cases for variant in variants if (case, variant) in digests):
+        if workload := stored.parse(recording.blobs.get(digests[case, variant], b"")):
+            found[case, variant] = with_derived_metrics(replace(workload, name=f"{variant}: {case}"))
+        else:
+            warnings.append(f"The stored workload of {case} on {variant} is lost or damaged, so it has no GPU views.")
+    views = GpuViews(tuple(found.values()), tuple(workload_changes.pairings(report, found)))
+    warnings += workload_changes.warnings(views.pairings, views.workloads)
+    return replace(report, gpu=views if found else None, warnings=tuple(dict.fromkeys((*report.warnings, *warnings))))

@@ -1,1 +1,0 @@
-"""Flags and perf-compare.toml."""

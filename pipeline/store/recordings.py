@@ -1,0 +1,177 @@
+"""Stored runs. docs/outputs.md describes the format.
+
+    experiment.json          what was asked, with the format version; replaced atomically
+    <id>-<sitting>.jsonl     one checksummed line per run, and a line that closes each round
+    blobs/<digest>.gz        outputs and profiles, by content
+
+Only one worker ever writes to a log, and a round counts only once it is closed.
+"""
+
+import gzip
+import hashlib
+import json
+import secrets
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from pathlib import Path
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from pipeline.model.runs import Experiment, Recording, Run
+from variants.system.errors import UsageError
+from variants.system.files import write_atomically
+
+FORMAT = 1
+_EXPERIMENT = TypeAdapter(Experiment)
+_RUNS = TypeAdapter(list[Run], config=ConfigDict(ser_json_inf_nan="constants"))
+
+
+def new_id() -> str:
+    """Sorts by time."""
+    now = time.time()
+    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}{int(now % 1 * 1000):03d}{secrets.token_hex(2)}"
+
+
+def blob_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+class Blobs(Mapping[str, bytes]):
+    """A blob that is lost or damaged is absent."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder / "blobs"
+
+    def add(self, content: bytes) -> str:
+        name = blob_digest(content)
+        if not (self._folder / f"{name}.gz").exists():
+            write_atomically(self._folder / f"{name}.gz", gzip.compress(content, 6, mtime=0))
+        return name
+
+    def __getitem__(self, name: str) -> bytes:
+        try:
+            content = gzip.decompress((self._folder / f"{name}.gz").read_bytes()) if name.isalnum() else b""
+        except (OSError, EOFError, zlib.error):
+            raise KeyError(name) from None
+        if blob_digest(content) != name:
+            raise KeyError(name)
+        return content
+
+    def __iter__(self) -> Iterator[str]:
+        return (path.stem for path in self._folder.glob("*.gz"))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+class RunLog:
+    """Where one sitting stores its runs."""
+
+    def __init__(self, folder: Path, experiment_id: str, sitting: str) -> None:
+        self._path = folder / f"{experiment_id}-{sitting}.jsonl"
+        self._open_lines = 0
+
+    def add(self, runs: list[Run]) -> None:
+        """Store what one process gave."""
+        self._append(_line(_RUNS.dump_json(runs, exclude_defaults=True)))
+        self._open_lines += 1
+
+    def close_round(self) -> None:
+        self._append(_line(b"%d" % self._open_lines))
+        self._open_lines = 0
+
+    def _append(self, line: bytes) -> None:
+        with self._path.open("ab") as stream:
+            stream.write(line)
+
+
+def save_experiment(folder: Path, experiment: Experiment) -> None:
+    content = {"format": FORMAT, **_EXPERIMENT.dump_python(experiment, mode="json")}
+    write_atomically(folder / "experiment.json", json.dumps(content, indent=1).encode())
+
+
+def save_runs(folder: Path, experiment_id: str, runs: Iterable[Run], blobs: Mapping[str, bytes]) -> None:
+    """Store runs that were measured elsewhere. They keep their sittings, and so their pairs."""
+    lines = []
+    for _, group in groupby(runs, lambda run: (run.sitting, run.job_case, run.kind, run.round)):
+        whole_round = list(group)
+        lines += [_line(_RUNS.dump_json(whole_round, exclude_defaults=True)), _line(b"1")]
+        copy_blobs(folder, (name for run in whole_round for name in run.blobs.values()), blobs)
+    write_atomically(folder / f"{experiment_id}-{new_id()}.jsonl", b"".join(lines))
+
+
+def copy_blobs(folder: Path, names: Iterable[str], blobs: Mapping[str, bytes]) -> None:
+    for name in names:
+        if not (folder / "blobs" / f"{name}.gz").exists() and (content := blobs.get(name)) is not None:
+            Blobs(folder).add(content)
+
+
+def save(folder: Path, recording: Recording) -> None:
+    experiment = recording.experiment
+    save_runs(folder, experiment.id, recording.runs, recording.blobs)
+    copy_blobs(folder, (name for variant in experiment.variants for name in variant.blobs.values()), recording.blobs)
+    save_experiment(folder, experiment)
+
+
+def load_experiment(folder: Path) -> Experiment:
+    path = folder / "experiment.json"
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] > FORMAT:
+            raise UsageError(
+                f"{folder} was written by a newer perf-compare (format {content['format']}; this one reads up to "
+                f"{FORMAT}). Upgrade perf-compare to open it."
+            )
+        return _EXPERIMENT.validate_python(content)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        detail = str(error).splitlines()[0]
+        raise UsageError(f"{path} is damaged ({detail}). Restore it from a copy, or measure again.") from None
+
+
+def load(folder: Path) -> Recording:
+    experiment = load_experiment(folder)
+    runs: list[Run] = []
+    warnings: list[str] = []
+    seen: set[tuple[object, ...]] = set()
+    for path in sorted(folder.glob("*.jsonl")):
+        if path.name.startswith(f"{experiment.id}-"):
+            for whole_round in _whole_rounds(path, warnings):
+                # A job that was given up for dead may have finished a round after all. Warm-ups (0) do repeat.
+                keys = {(run.job_case, run.kind, run.round, run.variant) for run in whole_round if run.round}
+                if seen.isdisjoint(keys):
+                    seen |= keys
+                    runs += whole_round
+    return Recording(experiment, tuple(runs), Blobs(folder), tuple(warnings))
+
+
+def newest_first(store: Path) -> list[Path]:
+    return sorted((path.parent for path in store.glob("*/experiment.json")), reverse=True)
+
+
+def _line(payload: bytes) -> bytes:
+    return b"%08x %s\n" % (zlib.crc32(payload), payload)
+
+
+def _whole_rounds(path: Path, warnings: list[str]) -> Iterator[list[Run]]:
+    pending: list[list[Run]] = []
+    damaged = 0
+    with path.open("rb") as stream:
+        for line in stream:
+            payload = line[9:].rstrip(b"\r\n")
+            if line[:8] != b"%08x" % zlib.crc32(payload) or not payload:
+                # A last line without its end is a write that was cut short, in a round that never closed.
+                damaged += line.endswith(b"\n") and bool(line.strip())
+                pending = []
+            elif payload.isdigit():
+                if len(pending) == int(payload):
+                    yield [run for runs in pending for run in runs]
+                pending = []
+            else:
+                try:
+                    pending.append(_RUNS.validate_json(payload))
+                except ValidationError:
+                    damaged += 1
+    if damaged:
+        warnings.append(f"{damaged} stored line(s) of {path.name} are damaged; their rounds are left out.")

@@ -1,0 +1,105 @@
+"""perf-compare.toml."""
+
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from variants.system.errors import UsageError, did_you_mean
+from variants.system.text import read_text
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+FILE_NAME = "perf-compare.toml"
+LIMIT_MB = 4
+Words = Annotated[list[str], Field(min_length=1)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class TargetTable(_Table):
+    entry: str | None = None
+    requirements: str | None = None
+    build: Words | None = None
+    incremental: bool = False
+    include: list[str] = []
+    base_branch: str | None = None
+
+
+class TestTable(_Table):
+    args: list[str] | None = None
+    command: Words | None = None
+    workload: str | None = None
+    sizes: Annotated[list[int | float], Field(min_length=1)] | None = None
+    size_label: str = "Size"
+    timeout_s: Annotated[float, Field(gt=0)] | None = None
+    ignore_output: list[str] = []
+    check_output: bool = True
+
+
+class Config(_Table):
+    target: TargetTable = TargetTable()
+    tests: dict[str, TestTable] = {}
+    suites: dict[str, Words] = {}
+
+
+def find(start: Path, top: Path | None) -> Path | None:
+    """The nearest configuration from `start` up to `top`; without a `top`, only in `start`."""
+    for folder in (start, *start.parents):
+        if (folder / FILE_NAME).is_file():
+            return folder / FILE_NAME
+        if top is None or folder == top:
+            break
+    return None
+
+
+def load(path: Path) -> Config:
+    text = read_text(path, "a configuration", LIMIT_MB)
+    try:
+        config = Config.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        # Escaped, since the usual culprits are curly quotes and no-break spaces, which look right.
+        lines = [ascii(text.split("\n")[int(number) - 1][:200]) for number in re.findall(r"at line (\d+)", str(error))]
+        where = f" The line reads {lines[0]}." if lines else ""
+        raise UsageError(f"{path} is not valid TOML: {error}.{where} Use plain spaces and straight quotes.") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{path}: {_explain(first['type'], first['loc'], first['msg'], first['input'])}") from None
+    for name, test in config.tests.items():
+        problem = _problem(test)
+        if problem:
+            raise UsageError(f"{path}: [tests.{name}] {problem}")
+    return config
+
+
+def _explain(kind: str, location: tuple[int | str, ...], message: str, value: object) -> str:
+    keys = [part for part in location if isinstance(part, str) and part not in ("int", "float")]
+    if kind == "extra_forbidden":
+        tables: Mapping[str, type[_Table]] = {"target": TargetTable, "tests": TestTable}
+        known = list((tables[keys[0]] if len(keys) > 1 else Config).model_fields)
+        return f"unknown key '{'.'.join(keys)}'.{did_you_mean(keys[-1], known)} Known there: {', '.join(known)}."
+    if kind in ("model_type", "dict_type"):
+        return f"'{'.'.join(keys)}' must be a table, as in [{'.'.join(keys)}]."
+    fix = {"list_type": ' Write a list, as ["a", "b"].', "string_type": " Put it in quotes."}.get(kind, "")
+    return f"'{'.'.join(keys)}' holds {value!r}: {message[0].lower()}{message[1:]}.{fix}"
+
+
+def _problem(test: TestTable) -> str:
+    if test.args is not None and test.command is not None:
+        return "has both args and command. Keep args for the entry script, or command for any other program."
+    if test.sizes and len(set(test.sizes)) < len(test.sizes):
+        return "names a size twice. Keep one."
+    for pattern in test.ignore_output:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            return f"ignore_output: '{pattern}' is not a regular expression ({error})."
+    return ""

@@ -1,0 +1,154 @@
+"""A bisection, as files and in the terminal."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.model.bisection import Bisection, Commit, Line
+from pipeline.model.report import Result
+from plots import formats as renderers
+from plots.exports import hotspots, markdown
+from plots.terminal.columns import padded
+from plots.wording import bisect_words as says
+from plots.wording import words
+
+FORMAT = 1
+_COLUMNS = ("Commit", "Subject", "Change", "Rounds", "Reading")
+_RESULT_KEYS = ("baseline", "value", "change_pct", "interval_pct", "verdict", "runs")
+_MOST_HOTSPOTS = 5
+
+
+def write(found: Bisection, folder: Path, formats: Sequence[str]) -> None:
+    folder = _home(found, folder)
+    folder.mkdir(exist_ok=True)
+    texts = {
+        "txt": lambda: "\n".join(map(words.printable, _text(found))),
+        "md": lambda: _markdown(found, formats),
+        "json": lambda: json.dumps(_document(found), allow_nan=False, indent=1),
+    }
+    for suffix in texts.keys() & formats:
+        (folder / f"bisect.{suffix}").write_text(texts[suffix]() + "\n", encoding="utf-8")
+    if "png" in formats:
+        from plots.figures import bisect_history
+
+        bisect_history.draw(found, folder / "bisect.png")
+    if found.report:
+        (folder / _subfolder(found)).mkdir()
+        renderers.write(found.report, folder / _subfolder(found), formats)
+
+
+def show(found: Bisection, folder: Path) -> None:
+    print("\n".join(map(words.printable, [*_text(found), f"Results are in {_home(found, folder)}"])))
+
+
+def _home(found: Bisection, folder: Path) -> Path:
+    """The last whole search is worth more than an interrupted one."""
+    return folder if found.finished else folder / "bisect-partial"
+
+
+def _subfolder(found: Bisection) -> str:
+    """Named after the commit, so that it is never taken for another search's answer."""
+    assert found.commit
+    return f"bisect-{found.commit.short}"
+
+
+def _rows(found: Bisection, line: Line) -> list[tuple[str, ...]]:
+    return [
+        (
+            step.commit.short,
+            step.commit.subject if len(step.commit.subject) <= 50 else f"{step.commit.subject[:47]}...",
+            says.change(step.result) if step.result else "-",
+            str(step.result.runs) if step.result else "-",
+            says.step_text(step, found),
+        )
+        for step in line.steps
+        if step.state != "unmeasured"
+    ]
+
+
+def _hotspot_rows(found: Bisection) -> list[tuple[str, str, str, str]]:
+    """Place, function, profiled seconds and source of the lines that changed most."""
+    changes = [spot for one in found.report.explanations for spot in one.changes] if found.report else []
+    return [
+        (spot.place, spot.function, f"{spot.change_s or 0:+.2f} s, {spot.status}, {spot.kind}", spot.source)
+        for spot in changes[:_MOST_HOTSPOTS]
+    ]
+
+
+def _nearest_causes(found: Bisection) -> list[str]:
+    """For where no line stands out."""
+    return hotspots.top_causes(found.report) if found.report else []
+
+
+def _text(found: Bisection) -> list[str]:
+    said = []
+    for line in found.lines:
+        if rows := _rows(found, line):
+            said += [says.line_title(line), *(f"  {row}".rstrip() for row in padded([_COLUMNS, *rows])), ""]
+    said += [f"Note: {warning}" for warning in found.warnings]
+    said += [says.headline(found), *(f"  {sentence}" for sentence in says.findings(found))]
+    if spots := _hotspot_rows(found):
+        said.append("Its hotspots, in profiled seconds:")
+        said += [f"  {place} in {function}: {change}\n      {source}" for place, function, change, source in spots]
+    else:
+        said += _nearest_causes(found)
+    return said
+
+
+def _markdown(found: Bisection, formats: Sequence[str]) -> str:
+    text, code = markdown.text, markdown.code
+    parts = [f"# {text(says.headline(found))}", "\n".join(f"- {text(sentence)}" for sentence in says.findings(found))]
+    if spots := _hotspot_rows(found):
+        cells = [(code(place), code(function), text(change), code(source)) for place, function, change, source in spots]
+        parts += ["## Its hotspots", markdown.table(("Line", "Function", "Profiled time", "Source"), cells)]
+    else:
+        parts += map(text, _nearest_causes(found))
+    if found.report and found.report.explanations:
+        parts.append(f"All hotspots, with advice: [hotspots.md]({_subfolder(found)}/hotspots.md)")
+    if "png" in formats:
+        parts.append("![The commits measured](bisect.png)")
+    for line in found.lines:
+        if rows := _rows(found, line):
+            table = markdown.table(_COLUMNS, [[text(cell) for cell in row] for row in rows], right=(2, 3))
+            parts += [f"## {text(says.line_title(line))}", table]
+    parts += [f"Note: {text(warning)}" for warning in found.warnings]
+    return "\n\n".join(parts)
+
+
+def _document(found: Bisection) -> dict[str, object]:
+    """Programs rely on these keys: add to them, and never rename or remove one."""
+    ends, decisive = found.ends, found.decisive
+    return {
+        "format": FORMAT,
+        "outcome": found.outcome,
+        "commit": found.commit and found.commit.id,
+        "summary": says.headline(found),
+        "test": ends.test if ends else found.test,
+        "size": ends and ends.size,
+        "metric": ends and ends.metric,
+        "ends": _result(ends),
+        "confirmation": _result(decisive.check) if decisive else None,
+        "share_pct": decisive and decisive.share_pct,
+        "candidates": [commit.id for commit in decisive.suspects] if decisive and found.outcome == "blocked" else [],
+        "lines": [
+            {
+                "start": _commit(line.start),
+                "merge": line.merge and line.merge.id,
+                "commits": [
+                    {**_commit(step.commit), "state": step.state, "result": _result(step.result), "reason": step.reason}
+                    for step in line.steps
+                ],
+            }
+            for line in found.lines
+        ],
+        "hotspots": hotspots.records(found.report) if found.report else [],
+        "warnings": found.warnings,
+    }
+
+
+def _commit(commit: Commit) -> dict[str, object]:
+    return {"commit": commit.id, "subject": commit.subject, "author": commit.author, "date": commit.date}
+
+
+def _result(result: Result | None) -> dict[str, object] | None:
+    return {key: getattr(result, key) for key in _RESULT_KEYS} if result else None

@@ -1,0 +1,1 @@
+"""The sentences and number formats that all outputs share."""

@@ -1,0 +1,121 @@
+"""The sentences of a bisection, which every format shares."""
+
+from pipeline.model.bisection import Bisection, Commit, Line, Step, Undoing
+from pipeline.model.names import listing
+from pipeline.model.report import Result
+from plots.wording import words
+
+_MORE_ROUNDS = "Allow more rounds (--max-iterations), or use a quieter machine."
+_MOST_NAMED = 20
+
+
+def commit_text(commit: Commit) -> str:
+    return f"{commit.short} {commit.subject}".strip()
+
+
+def change(result: Result) -> str:
+    return f"{words.percent(result.change_pct)} {words.interval(result.interval_pct)}".strip()
+
+
+def line_title(line: Line) -> str:
+    where = f"Inside the merge {line.merge.short}: " if line.merge else ""
+    measured = sum(step.result is not None for step in line.steps)
+    return f"{where}{measured} of {len(line.steps)} commit(s) measured against {line.start.short}"
+
+
+def step_text(step: Step, found: Bisection) -> str:
+    if step.commit == found.commit:
+        return "brought the change"
+    if step.state == "skipped":
+        return f"skipped: {step.reason}"
+    if step.result and step.state == "measured":
+        return step.result.verdict
+    return {"before": "under half of the change", "after": "over half of the change"}.get(step.state, "")
+
+
+def headline(found: Bisection) -> str:
+    subject = f"{found.ends.case} {found.ends.metric}" if found.ends else found.test
+    if found.commit:
+        return f"{subject} got {found.ends and found.ends.verdict} with {commit_text(found.commit)}"
+    reason = {
+        "gradual": "the change is gradual",
+        "unchanged": "the ends do not differ",
+        "blocked": "the change came among commits that cannot be measured",
+        "inconclusive": "the search was not confirmed" if found.decisive else "the ends were not shown to differ",
+        "interrupted": "the search was interrupted",
+    }[found.outcome]
+    return f"No commit is named for {subject}: {reason}"
+
+
+def findings(found: Bisection) -> list[str]:
+    """What the headline rests on, and what to do next."""
+    ends, line = found.ends, found.decisive
+    if ends is None:
+        return ["No commit between them changes the measured code, so nothing was measured."]
+    # The author and date of a snapshot are made up.
+    is_snapshot = found.report and found.report.experiment.variants[1].uncommitted
+    said = [f"By {found.commit.author}, {found.commit.date}."] if found.commit and not is_snapshot else []
+    said.append(f"Branch against baseline: {_measured(ends)}.")
+    if line is None:
+        return said if found.outcome == "unchanged" else [*said, _MORE_ROUNDS]
+    if not found.finished:
+        return [*said, "The same command with --resume goes on."]
+    if line.undone:
+        return [*said, *_about_the_undoing(line, line.undone)]
+    for entered in found.lines:
+        if entered.merge and (entered.suspects or entered is line):
+            said.append(f"The change arrived with the merge {commit_text(entered.merge)}.")
+    if not line.suspects:
+        return [*said, _about_the_side(line)]
+    if line.check is None:
+        return [*said, "The commit where the search ended could not be measured against its parent."]
+    whole = "that side's change" if line.merge else "the change"
+    step = f"{_measured(line.check)}, which is {line.share_pct:.0f}% of {whole}"
+    return [*said, *_about_the_check(found, line, step)]
+
+
+def _about_the_undoing(line: Line, undone: Undoing) -> list[str]:
+    effect = f"brings {_measured(undone.result)}" if undone.result else "cannot be measured"
+    return [
+        f"The search ended at {commit_text(undone.suspect)}.",
+        f"But {commit_text(undone.commit)} may have taken that back: it {effect}.",
+        f"To search between them, give --baseline-ref {line.suspects[-1].short} "
+        f"--branch-ref {undone.commit.parents[0][:9]}.",
+    ]
+
+
+def _about_the_side(line: Line) -> str:
+    tip = line.steps[-1]
+    if tip.result is None:
+        return f"The side that it brings, up to {tip.commit.short}, cannot be measured: {tip.reason}"
+    advice = (
+        "That is far more than the merge brought, so its largest step may be in the baseline too. "
+        "Search parts of that side, with --baseline-ref and --branch-ref."
+    )
+    return (
+        f"The side that it brings, {line.start.short} to {tip.commit.short}, has {_measured(tip.result)}. "
+        f"{advice if line.overshoots else _MORE_ROUNDS}"
+    )
+
+
+def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
+    if found.outcome == "gradual":
+        return [f"The step across the halfway mark is only {step}. Several commits add up to the rest."]
+    if found.outcome == "inconclusive":
+        return [f"New rounds of the step where the search ended gave {step}.", _MORE_ROUNDS]
+    if found.outcome == "blocked":
+        named = listing([commit.short for commit in line.suspects], most=_MOST_NAMED)
+        return [f"It came with one or more of {named}. Together they bring {step}."]
+    said = [f"Against its parent {line.suspects[0].parents[0][:9]}, in new rounds: {step}."]
+    if len(line.suspects[0].parents) > 1:
+        said.append("It is a merge, and no side that it brings has the change by itself.")
+    if line.overshoots:
+        said.append("That is more than the ends differ by: other commits went the other way, or the machine drifted.")
+    if found.report and any(check.status == "differs" for check in found.report.outputs):
+        said.append("Its output differs from its parent's, so they may not do the same work.")
+    return said
+
+
+def _measured(result: Result) -> str:
+    values = f"{words.number(result.baseline)} to {words.number(result.value)}"
+    return f"{change(result)} ({values}, {result.runs} rounds)"

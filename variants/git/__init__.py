@@ -1,0 +1,1 @@
+"""Revisions, snapshots, worktrees and submodules, without changing the user's checkout."""

@@ -1,0 +1,84 @@
+"""Fetch from a remote into refs of our own, and no more history than a shallow clone needs."""
+
+import contextlib
+import logging
+import re
+
+from variants.git.repository import GitError, Repository
+
+log = logging.getLogger(__name__)
+DEEPEN_BY = (50, 500, 5000)
+NO_SUCH_REF = "couldn't find remote ref"
+
+
+def fetch_ref(repository: Repository, remote: str, theirs: str, ours: str) -> None:
+    """Only once: choosing a monorepo's project and choosing the sides must see the same commits."""
+    if ours not in repository.fetched:
+        log.info("Fetching %s from %s", theirs.removeprefix("refs/").removeprefix("heads/"), remote)
+        _fetch_recent(repository, remote, theirs, ours)
+        repository.fetched.add(ours)
+
+
+def _fetch_recent(repository: Repository, remote: str, theirs: str, ours: str) -> None:
+    """Into a shallow clone, fetch only recent commits: the whole history is what its owner wanted to avoid."""
+    refspec = f"+{theirs}:{ours}"
+    if not boundary(repository):
+        _fetch(repository, remote, refspec)
+        return
+    newest = repository.git("ls-remote", remote, theirs).split()
+    # Looked up in a list: asking a partial clone for a commit that it lacks would fetch it, with all its history.
+    if newest[1:] == [theirs] and newest[0] in repository.git("rev-list", "--single-worktree", "--all").split():
+        repository.git("update-ref", ours, newest[0])
+        return
+    had = _count(repository)
+    _fetch(repository, f"--depth={DEEPEN_BY[0]}", remote, refspec)
+    # --depth also cuts off history that the clone already had.
+    for count in (*(step for step in DEEPEN_BY if step < had), had):
+        if _count(repository) >= had:
+            break
+        _fetch(repository, f"--deepen={count}", remote, refspec)
+
+
+def deepen(repository: Repository, base: str, commits: list[str], count: int | None) -> bool:
+    """Fetch `count` more generations behind `commits`, or all of them. False if the remote gives none."""
+    log.info("Deepening this shallow clone to find the merge-base")
+    remote, branch = remote_branch(repository, base) or ("origin", "")
+    by_branch = [f"--deepen={count}" if count else "--unshallow", remote, f"refs/heads/{branch}" if branch else "HEAD"]
+    # --deepen passes over a commit that no ref of the remote reaches any more, such as an outdated trial merge.
+    # Not every server hands out commits by their id, though.
+    for attempt in [[f"--depth={count + 1}", remote, *commits], by_branch] if count else [by_branch]:
+        with contextlib.suppress(GitError):
+            _fetch(repository, *attempt)
+            return True
+    return False
+
+
+def boundary(repository: Repository) -> set[str]:
+    """The commits whose parents a shallow clone lacks."""
+    file = repository.common_dir / "shallow"
+    return set(file.read_text().split()) if file.exists() else set()
+
+
+def boundary_below(repository: Repository, *commits: str) -> list[str]:
+    cut = boundary(repository)
+    return sorted(cut.intersection(repository.git("rev-list", *commits, "--").split())) if cut else []
+
+
+def remote_branch(repository: Repository, base: str) -> tuple[str, str] | None:
+    remote, _, branch = base.partition("/")
+    return (remote, branch) if branch and remote in repository.git("remote").split() else None
+
+
+def default_branch(repository: Repository, remote: str) -> list[str]:
+    listing = repository.ask("ls-remote", "--symref", remote, "HEAD") or ""
+    return [f"{remote}/{name}" for name in re.findall(r"^ref: refs/heads/(\S+)\s+HEAD$", listing, re.MULTILINE)]
+
+
+def _count(repository: Repository) -> int:
+    return int(repository.ask("rev-list", "--count", "HEAD", "--branches", "--remotes", "--") or 0)
+
+
+def _fetch(repository: Repository, *args: str) -> None:
+    # The empty --refmap keeps the user's remote-tracking branches where they are.
+    quiet = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=")
+    repository.git(*quiet, *args, env={"LC_ALL": "C"})

@@ -1,0 +1,88 @@
+"""Git commands that fire no hooks, ignore an inherited GIT_DIR and never prompt."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from variants.system.errors import UsageError
+from variants.system.process import GIT_LOCATION_VARIABLES
+
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+)
+# GitPython can add to the environment but not take from it.
+_CLEAN_ENV = ("env", *(word for name in GIT_LOCATION_VARIABLES for word in ("-u", name)))
+
+
+class GitError(UsageError):
+    def __init__(self, args: tuple[str, ...], stderr: str) -> None:
+        super().__init__(f"git {' '.join(args)} failed:\n{stderr}")
+        self.stderr = stderr
+
+
+def git(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
+    if shutil.which("git") is None:
+        raise UsageError("git is not on PATH. Install it, or compare two folders with --baseline-dir and --branch-dir.")
+    from git import Git
+
+    variables = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
+    command = [
+        *_CLEAN_ENV,
+        *(f"{name}={value}" for name, value in variables.items()),
+        *("git", "-C", str(folder)),
+        *(word for setting in _SETTINGS for word in ("-c", setting)),
+        *args,
+    ]
+    status, stdout, stderr = Git().execute(command, with_extended_output=True, with_exceptions=False)
+    if status != 0:
+        raise GitError(args, stderr)
+    return str(stdout)
+
+
+@dataclass(frozen=True)
+class Repository:
+    """The user's checkout."""
+
+    root: Path
+    git_dir: Path
+    common_dir: Path
+    fetched: set[str] = field(default_factory=set, compare=False)
+    """Our refs that this command has brought up to date."""
+
+    @classmethod
+    def find(cls, start: Path) -> "Repository | None":
+        if shutil.which("git") is None:
+            return None
+        try:
+            found = git(start, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")
+        except GitError as error:
+            if "dubious ownership" in error.stderr:
+                raise UsageError(f"git refuses to read {start}:\n{error.stderr}") from None
+            return None
+        root, git_dir, common_dir = ((start / line).resolve() for line in found.splitlines())
+        return cls(root, git_dir, common_dir)
+
+    def git(self, *args: str, env: Mapping[str, str] | None = None) -> str:
+        return git(self.root, *args, env=env)
+
+    def ask(self, *args: str) -> str | None:
+        """The output of a command for which failing is an answer."""
+        try:
+            return self.git(*args)
+        except GitError:
+            return None
+
+    def commit(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+
+    def entries(self, commit: str, *paths: str) -> list[tuple[str, str, str]]:
+        """Mode, object id and path of every file and submodule at or below `paths`."""
+        listing = self.git("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *paths)
+        rows = (row.partition("\t") for row in listing.split("\0") if row)
+        return [(head.split()[0], head.split()[2], path) for head, _, path in rows]

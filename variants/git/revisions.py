@@ -1,0 +1,154 @@
+"""From what the user typed to commits: refs, pull requests and the merge-base."""
+
+import logging
+import re
+from dataclasses import dataclass
+
+from variants.git import fetching
+from variants.git.repository import GitError, Repository
+from variants.system.errors import UsageError, did_you_mean
+
+log = logging.getLogger(__name__)
+OUR_REFS = "refs/perf-compare"
+
+
+@dataclass(frozen=True)
+class Revision:
+    commit: str
+    origin: str
+    """In words, for the report: 'merge-base with origin/develop'."""
+    uncommitted: bool = False
+
+
+def resolve(repository: Repository, ref: str, option: str) -> Revision:
+    commit = repository.commit(ref)
+    if commit is None:
+        fetch = (
+            "'git fetch --unshallow': this clone is shallow" if fetching.boundary(repository) else "'git fetch' first"
+        )
+        raise UsageError(
+            f"{option}: this repository has no commit '{ref}'.{did_you_mean(ref, _branches(repository))} "
+            f"Check the spelling, or run {fetch}."
+        )
+    return Revision(commit, ref)
+
+
+def branch_name(repository: Repository) -> str:
+    name = repository.ask("symbolic-ref", "--quiet", "--short", "HEAD") or _checked_out_pr(repository)
+    return name or resolve(repository, "HEAD", "HEAD").commit[:9]
+
+
+def pull_request(repository: Repository, number: int, base: str, *, offline: bool) -> Revision:
+    ref = f"{OUR_REFS}/pr/{number}"
+    remote = fetching.remote_branch(repository, base)
+    name = remote[0] if remote else "origin"
+    if not offline:
+        try:
+            fetching.fetch_ref(repository, name, f"refs/pull/{number}/head", ref)
+        except GitError as error:
+            if fetching.NO_SUCH_REF in error.stderr:
+                raise UsageError(
+                    f"The remote '{name}' has no PR {number} (no refs/pull/{number}/head). Check the number; "
+                    "if that remote is a fork, name the main one with --base-branch, as in upstream/develop."
+                ) from None
+            raise UsageError(
+                f"Could not fetch PR {number} from '{name}':\n{error.stderr}\nCheck the network and your access, "
+                "or fetch it yourself and name it with --branch-ref."
+            ) from None
+    return Revision(resolve(repository, ref, "--pr").commit, f"pull/{number}/head")
+
+
+def merge_base(repository: Repository, head: str, base: str, *, is_pull_request: bool, offline: bool) -> Revision:
+    """Where `head` left `base`."""
+    # A PR or a CI checkout may sit on commits newer than the local copy of its base, which would count as its own.
+    refresh = bool(is_pull_request or fetching.boundary(repository) or _checked_out_pr(repository))
+    tip = _base_tip(repository, base, refresh=refresh, offline=offline)
+    found = _common_ancestor(repository, head, tip, base, offline)
+    if is_pull_request and found == head != tip:
+        found = _common_ancestor(repository, head, _before_merge(repository, head, tip), base, offline)
+    return Revision(found, f"merge-base with {base}")
+
+
+def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool) -> str:
+    local = repository.commit(base)
+    if local and not refresh:
+        return local
+    ours = f"{OUR_REFS}/base/{base}"
+    remote = None if offline else fetching.remote_branch(repository, base)
+    if remote:
+        try:
+            fetching.fetch_ref(repository, remote[0], f"refs/heads/{remote[1]}", ours)
+            return resolve(repository, ours, "--base-branch").commit
+        except GitError as error:
+            if local is None and fetching.NO_SUCH_REF not in error.stderr:
+                raise UsageError(
+                    f"This clone lacks the base branch {base}, and fetching it failed:\n{error.stderr}\n"
+                    f"Run 'git fetch {remote[0]} {remote[1]}:refs/remotes/{base}' where you have access "
+                    "(on GitHub Actions: fetch-depth: 0), or name the baseline with --baseline-ref."
+                ) from None
+            if local:
+                log.warning("Could not refresh %s; using the local copy of it.", base)
+    earlier = repository.commit(ours) if offline else None
+    if earlier and not (local and repository.ask("merge-base", earlier, local) == earlier):
+        return earlier
+    if local:
+        return local
+    others = list(
+        dict.fromkeys([*(fetching.default_branch(repository, remote[0]) if remote else ()), *_branches(repository)])
+    )
+    raise UsageError(
+        f"The base branch '{base}' does not exist here. These do: {', '.join(others[:12]) or 'none'}"
+        f"{', ...' if len(others) > 12 else ''}. Name one with --base-branch (or base_branch in perf-compare.toml), "
+        "or a commit with --baseline-ref."
+    )
+
+
+def _common_ancestor(repository: Repository, head: str, tip: str, base: str, offline: bool) -> str:
+    steps: list[int | None] = [] if offline else [*fetching.DEEPEN_BY, None]
+    while True:
+        found = _nearest(repository, head, tip)
+        # Behind the boundary, a nearer ancestor than the one found could hide.
+        unseen = fetching.boundary_below(repository, head, tip, *([f"^{found}"] if found else []))
+        if found and (found in (head, tip) or not unseen):
+            return found
+        if not unseen:
+            raise UsageError(f"The branch and {base} share no history. Name the baseline with --baseline-ref.")
+        if not (
+            steps and fetching.deepen(repository, base, fetching.boundary_below(repository, head, tip), steps.pop(0))
+        ):
+            raise UsageError(
+                f"This clone is shallow, and its history stops before the merge-base with {base}. Run 'git fetch "
+                "--unshallow' (on GitHub Actions: fetch-depth: 0), or name the baseline with --baseline-ref."
+            )
+
+
+def _nearest(repository: Repository, head: str, tip: str) -> str | None:
+    found = (repository.ask("merge-base", "--all", head, tip) or "").split()
+    if len(found) > 1 and _checked_out_pr(repository):
+        # The PR has been merged since this trial merge was made, so both of its parents are in the base.
+        found.sort(key=lambda commit: commit != repository.commit("HEAD^1"))
+    return found[0] if found else None
+
+
+def _before_merge(repository: Repository, head: str, tip: str) -> str:
+    """The base branch just before the PR was merged into it."""
+    after = set(repository.git("rev-list", "--ancestry-path", f"{head}..{tip}").split())
+    merges = [commit for commit in repository.git("rev-list", "--first-parent", tip).split() if commit in after]
+    return (merges and repository.commit(f"{merges[-1]}^1")) or head
+
+
+def _checked_out_pr(repository: Repository) -> str | None:
+    """'pr7' where HEAD is detached on a ref of PR 7, as actions/checkout leaves it."""
+    if repository.ask("symbolic-ref", "--quiet", "HEAD"):
+        return None
+    refs = repository.ask("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
+    match = re.search(r"/pull/(\d+)/(?:merge|head)$", refs or "", re.MULTILINE)
+    return f"pr{match[1]}" if match else None
+
+
+def _branches(repository: Repository) -> list[str]:
+    """Branch names, the likeliest bases first."""
+    refs = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes", "refs/heads").split()
+    usual = ("develop", "main", "master", "trunk")
+    names = [ref for ref in refs if not ref.endswith("/HEAD")]
+    return sorted(names, key=lambda ref: (ref.rpartition("/")[2] not in usual, "/" not in ref))

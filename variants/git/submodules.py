@@ -1,0 +1,105 @@
+"""Fill a worktree's submodules. `git submodule update --init` would write to the user's configuration."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from variants.git.repository import GitError, Repository, git
+from variants.system.cache import cached, digest
+from variants.system.errors import BuildError
+from variants.system.files import remove
+
+log = logging.getLogger(__name__)
+_GITLINK = "160000"
+
+
+def fill(repository: Repository, commit: str, tree: Path, paths: Sequence[str], cache: Path) -> None:
+    """Put the files of every submodule at or below `paths` into `tree`, nested ones included."""
+    if not paths or not (tree / ".gitmodules").exists():
+        return
+    for mode, wanted, path in repository.entries(commit, *paths):
+        if mode != _GITLINK:
+            continue
+        name, url = _definition(repository, tree, path)
+        source = _local_copy(repository, name, path, wanted) or _download(url, path, wanted, cache)
+        stamp = cache / f"{digest(str(tree / path))}.filled"
+        if not (stamp.exists() and stamp.read_text() == wanted and any((tree / path).glob("*"))):
+            _export(source, wanted, tree / path, stamp)
+        fill(source, wanted, tree / path, ["."], cache)
+
+
+def _export(source: Repository, commit: str, folder: Path, stamp: Path) -> None:
+    stamp.parent.mkdir(parents=True, exist_ok=True)
+    stamp.unlink(missing_ok=True)
+    remove(folder)
+    folder.mkdir(parents=True)
+    with tempfile.TemporaryDirectory(prefix="perf-compare-") as scratch:
+        where = (f"--git-dir={source.git_dir}", f"--work-tree={folder}", "-c", "core.sparseCheckout=false")
+        git(folder, *where, "read-tree", "--reset", "-u", commit, env={"GIT_INDEX_FILE": f"{scratch}/index"})
+    stamp.write_text(commit)
+
+
+def _definition(repository: Repository, tree: Path, path: str) -> tuple[str, str]:
+    """A submodule's name and URL; the user's own URL for it wins."""
+    modules = ("config", "--file", str(tree / ".gitmodules"))
+    for row in (repository.ask(*modules, "-z", "--get-regexp", r"^submodule\..*\.path$") or "").split("\0"):
+        key, _, value = row.partition("\n")
+        if value == path:
+            name = key.removeprefix("submodule.").removesuffix(".path")
+            setting = f"submodule.{name}.url"
+            url = repository.ask("config", setting) or repository.ask(*modules, setting) or ""
+            if url.startswith(("./", "../")):
+                url = _relative_to(repository.ask("remote", "get-url", "origin") or str(repository.root), url)
+            return name, url
+    return path, ""
+
+
+def _relative_to(base: str, url: str) -> str:
+    base = base.rstrip("/")
+    while url.startswith(("./", "../")):
+        step, _, url = url.partition("/")
+        if step == "..":
+            base = base.rpartition("/")[0]
+    return f"{base}/{url}"
+
+
+def _local_copy(repository: Repository, name: str, path: str, commit: str) -> Repository | None:
+    """The user's own clone of the submodule, which needs no network."""
+    candidates = [repository.root / path, *(folder / "modules" / name for folder in _git_dirs(repository))]
+    for folder in candidates:
+        if (folder / ".git").exists() or (folder / "objects").is_dir():
+            try:
+                git_dir = Path(git(folder, "rev-parse", "--absolute-git-dir"))
+            except GitError:
+                continue
+            found = Repository(folder, git_dir, git_dir)
+            if found.commit(commit):
+                return found
+    return None
+
+
+def _git_dirs(repository: Repository) -> list[Path]:
+    return list(dict.fromkeys([repository.git_dir, repository.common_dir]))
+
+
+def _download(url: str, path: str, commit: str, cache: Path) -> Repository:
+    def fetch(folder: Path) -> None:
+        log.info("Fetching the submodule %s", path)
+        git(folder, "init", "--quiet", "--bare")
+        git(folder, "remote", "add", "--", "origin", url)
+        try:
+            git(folder, "fetch", "--quiet", "--depth=1", "origin", commit)
+        except GitError:
+            # Not every server hands out a commit by its id.
+            git(folder, "fetch", "--quiet", "origin")
+        git(folder, "update-ref", "refs/heads/wanted", commit)
+
+    try:
+        folder = cached(cache / commit, fetch)
+    except GitError as error:
+        raise BuildError(
+            f"Cannot fetch commit {commit[:9]} of the submodule {path}:\n{error.stderr}\n"
+            f"Run 'git submodule update --init {path}' in your checkout where the network allows; that copy is used."
+        ) from None
+    return Repository(folder, folder, folder)

@@ -1,0 +1,1 @@
+"""Errors, files, text, processes and the work folder."""

@@ -1,0 +1,108 @@
+"""The work folder, and how things are put into it: check, lock, check again, make, mark last."""
+
+import hashlib
+import json
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from variants.system.errors import UsageError
+from variants.system.files import MARKER, remove
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Workdir:
+    """Everything that is kept between runs. Only these subfolders are ours."""
+
+    root: Path
+
+    DISPOSABLE = ("trees", "builds", "slots", "envs", "tools", "inputs", "pycache", "scratch", "submodules", "jobs")
+
+    @property
+    def store(self) -> Path:
+        return self.root / "store"
+
+    def __truediv__(self, part: str) -> Path:
+        assert part in self.DISPOSABLE, part
+        return self.root / part
+
+    def create(self) -> None:
+        if (self.root / MARKER).exists():
+            return
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            taken = [name for name in (*self.DISPOSABLE, "store") if (self.root / name).exists()]
+            if taken:
+                raise UsageError(
+                    f"{self.root} already holds a '{taken[0]}' that perf-compare did not make. "
+                    "Give --workdir a new or empty folder."
+                )
+            if not any(self.root.iterdir()):
+                (self.root / ".gitignore").write_text("*\n")
+            (self.root / MARKER).touch()
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use {self.root} as the work folder: {error.strerror}. Choose another with --workdir."
+            ) from None
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Hold the folder for a whole run: two at once would share worktrees and disturb each other's timings."""
+        self.create()
+        with locked(self.root / ".lock", f"Another perf-compare is using {self.root}; waiting until it ends."):
+            yield
+
+
+def cache_home() -> Path:
+    from platformdirs import user_cache_path
+
+    return user_cache_path("perf-compare")
+
+
+def default_workdir(repository: Path) -> Workdir:
+    # Makefiles and #! lines break on a space in {build}.
+    name = re.sub(r"[^\w.-]", "_", repository.name, flags=re.ASCII)
+    return Workdir(cache_home() / f"{name}-{digest(str(repository))}")
+
+
+def digest(*parts: object) -> str:
+    """A short key of fixed length, so that paths made from it are equally long."""
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+@contextmanager
+def locked(path: Path, waiting: str = "") -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        if waiting:
+            log.warning(waiting)
+        lock.acquire(poll_interval=0.5)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def cached(folder: Path, make: Callable[[Path], None]) -> Path:
+    """`folder`, filled by `make` unless an earlier call finished doing so."""
+    done = folder.with_name(folder.name + ".done")
+    if not (done.exists() and folder.is_dir()):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with locked(folder.with_name(folder.name + ".lock")):
+            if not (done.exists() and folder.is_dir()):
+                done.unlink(missing_ok=True)
+                remove(folder)
+                folder.mkdir()
+                make(folder)
+                done.touch()
+    return folder

@@ -1,0 +1,146 @@
+"""Run a program under the supervisor: timed, bounded, and with nothing left behind."""
+
+import contextlib
+import marshal
+import math
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from variants.system.errors import UsageError
+
+OUTPUT_LIMIT_BYTES = 32 << 20
+# What git sets for its hooks. Inherited, these would point any git command at the user's checkout.
+GIT_LOCATION_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_QUARANTINE_PATH",
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    timed_out: bool
+    stdout_cut: bool
+    wall_s: float
+    cpu_s: float
+    peak_rss_mb: float
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    @property
+    def reason(self) -> str:
+        if self.timed_out:
+            return f"timed out after {self.wall_s:.1f} s"
+        if self.status < 0:
+            return f"was killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+        return f"exited with status {self.status}"
+
+
+class Supervisor:
+    """One supervisor process, good for any number of runs. Leaving the block ends a run in progress."""
+
+    def __enter__(self) -> "Supervisor":
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.communicate()
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdout: Path,
+        stderr: Path,
+        timeout_s: float = math.inf,
+        cpus: Sequence[int] = (),
+        first_cpu: int | None = None,
+    ) -> Outcome:
+        assert self._process.stdin and self._process.stdout
+        request = {
+            "program": find_program(argv[0], cwd, env) or argv[0],
+            "argv": list(argv),
+            "cwd": str(cwd),
+            "env": dict(env),
+            "stdout": str(stdout),
+            "stderr": str(stderr),
+            "timeout_s": float(timeout_s),
+            "cpus": list(cpus),
+            "first_cpu": first_cpu,
+            "output_limit": OUTPUT_LIMIT_BYTES,
+        }
+        try:
+            self._process.stdin.write(marshal.dumps(request))
+            self._process.stdin.flush()
+            reply = marshal.load(self._process.stdout)
+        except (EOFError, BrokenPipeError):
+            # Someone ended the supervisor, as a batch system does when it ends a job: that is no result.
+            raise KeyboardInterrupt from None
+        if "errno" in reply:
+            raise OSError(reply["errno"], os.strerror(reply["errno"]), reply["filename"])
+        return Outcome(**reply)
+
+
+def find_program(name: str, cwd: Path, env: Mapping[str, str]) -> str | None:
+    if os.sep in name:
+        return str(cwd / name) if (cwd / name).exists() else None
+    return shutil.which(name, path=env.get("PATH", os.defpath))
+
+
+def inherited_env() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in GIT_LOCATION_VARIABLES}
+
+
+def end_of(path: Path, lines: int = 20) -> str:
+    """The last lines of a log, whatever its size and encoding."""
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - 8192, 0))
+        return "\n".join(stream.read().decode(errors="replace").rstrip().splitlines()[-lines:])
+    return ""
+
+
+def run_tool(
+    argv: Sequence[str | Path],
+    *,
+    cwd: Path,
+    log: Path,
+    what: str,
+    env: Mapping[str, str] | None = None,
+    timeout_s: float = math.inf,
+    error: type[UsageError] = UsageError,
+) -> None:
+    """Run a set-up step, with its output in `log`. A failure raises `error` with the end of that log."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with Supervisor() as supervisor:
+        outcome = supervisor.run(
+            [str(word) for word in argv],
+            cwd=cwd,
+            env={**inherited_env(), **(env or {})},
+            stdout=log,
+            stderr=log,
+            timeout_s=timeout_s,
+        )
+    if not outcome.ok:
+        raise error(f"{what} {outcome.reason}. The end of {log}:\n{end_of(log)}")
