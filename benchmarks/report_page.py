@@ -16,7 +16,7 @@ from statistics import median
 
 from pipeline.analysis.report import analyse
 from plots.html import report_page
-from tests import browser, sample_reports, synthetic
+from tests.support import browser, sample_reports, synthetic
 
 MOST_MB, MOST_S = 5.0, 2.0
 _STEPS = ("empty page", "summary", "heatmap", "test", "link to a test")

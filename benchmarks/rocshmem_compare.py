@@ -19,7 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
-from benchmarks.rocshmem_logs import write_build
+from tests.support.rocshmem_logs import write_build
 
 _OURS = [sys.executable, str(Path(__file__).resolve().parent.parent / "run_perf_compare.py"), "compare"]
 _MOST_FOR_THE_PEER = 200

@@ -19,8 +19,8 @@ from pathlib import Path
 from statistics import median
 
 from pipeline.readers.traces.files import MOST_EVENTS, WHOLE_LIMIT_MB
-from tests import browser, trace_files
-from tests.support import PROGRAM, SHARED
+from tests.support import browser, trace_files
+from tests.support.program import PROGRAM, SHARED
 
 _PEER = """
 import csv, gzip, json, pathlib, sqlite3, sys

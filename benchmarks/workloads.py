@@ -13,8 +13,8 @@ from pathlib import Path
 
 from pipeline.reports.workloads import load
 from plots.html import workload_page
-from tests import browser
-from tests.gpu_fixtures import make_database, make_folder
+from tests.support import browser
+from tests.support.gpu_fixtures import make_database, make_folder
 
 KERNELS = 250
 

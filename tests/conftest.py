@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from platformdirs import user_cache_path
 
-from tests.support import Repo
+from tests.support.program import Repo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,0 +1,279 @@
+"""`perf-compare bisect` on real repositories. They follow memory, which a busy machine does not disturb."""
+
+import json
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from pipeline.commands import cli
+from pipeline.commands.bisect.run import search
+from pipeline.store import recordings
+from tests.pipeline.measure.test_executors import stalled_pid, stalling
+from tests.support.hosted import Hosted
+from tests.support.program import CONFIG, PROGRAM, QUICK, is_running, perf_compare, wait_until
+from variants.git import history
+from variants.git.repository import Repository
+from variants.system.errors import UsageError
+
+MEMORY = ("--test", "work", "--metric", "peak_rss_mb")
+# The sum of all files named *.mb, in megabytes.
+TOOL = "import os\nheld = b'x' * (sum(int(open(n).read()) for n in os.listdir() if n.endswith('.mb')) << 20)\n"
+
+
+def begin(repo, files=None):
+    return repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": TOOL, "base.mb": "2", **(files or {})})
+
+
+def filler(repo, name, count=1):
+    return [repo.commit({f"{name}-{n}.txt": ""}, f"{name} {n}") for n in range(count)]
+
+
+def bisect(repo, *args):
+    done = perf_compare("bisect", *repo.flags(), *args, cwd=repo.path, outdir=repo.outdir)
+    path = repo.outdir / "bisect.json"
+    return done, json.loads(path.read_text()) if done.status in (0, 1) and path.exists() else done.stderr
+
+
+def test_the_commit_is_found_confirmed_explained_and_drawn(repo):
+    begin(repo)
+    filler(repo, "early")
+    subject = "Wait <b>longer</b> | $x$ \x1b[2J"
+    guilty = repo.commit({"tool.py": f"{TOOL}import time\ntime.sleep(0.2)\nprint(1)\n", "more.mb": "8"}, subject)
+    filler(repo, "late")
+    flags = (*MEMORY, "--scalene-iterations", 3, "--formats", "png,md,txt,json")
+    done, found = bisect(repo, *flags, "--fail-on-regression")
+    assert done.status == 1, done.stderr
+    assert "Traceback" not in done.stderr
+    assert (found["outcome"], found["commit"]) == ("found", guilty)
+    assert found["confirmation"]["verdict"] == "worse"
+    assert (found["hotspots"][0]["file"], found["hotspots"][0]["line"]) == ("tool.py", 4)
+    assert f"got worse with {guilty[:9]}" in done.stdout
+    assert "tool.py:4" in done.stdout
+    assert "Its output differs from its parent's" in done.stdout
+    assert "\x1b" not in done.stdout
+    page = (repo.outdir / "bisect.md").read_text()
+    assert "tool.py:4" in page
+    assert "<b>" not in page
+    assert (repo.outdir / "bisect.png").read_bytes().startswith(b"\x89PNG")
+    assert f"(bisect-{guilty[:9]}/hotspots.md)" in page
+    (again,) = re.findall(r"^perf-compare .*", (repo.outdir / f"bisect-{guilty[:9]}/hotspots.md").read_text(), re.M)
+    assert cli.parse(shlex.split(again)[1:]).test == "work"
+    assert not (repo.outdir / "report.json").exists()
+    # A search with another answer leaves nothing that gives this one.
+    bisect(repo, *MEMORY, *QUICK, "--branch-ref", "develop")
+    assert [path.name for path in repo.outdir.glob("bisect*")] == ["bisect.json"]
+
+
+def test_commits_that_do_not_build_or_run_are_skipped_and_each_is_built_once(repo, tmp_path):
+    build = f"git rev-parse HEAD >> '{tmp_path}/built'; test ! -e broken"
+    begin(repo, {"perf-compare.toml": CONFIG.replace("[tests", f'build = ["sh", "-c", "{build}"]\n[tests')})
+    filler(repo, "early")
+    failing = repo.commit({"bad.mb": "many"})
+    unbuildable = repo.commit({"broken": "", "bad.mb": None})
+    repo.commit({"broken": None})
+    guilty = repo.commit({"more.mb": "8"})
+    filler(repo, "late")
+    for _ in range(2):
+        _done, found = bisect(repo, *MEMORY, *QUICK)
+        assert found["commit"] == guilty, found
+    steps = {step["commit"]: step for step in found["lines"][0]["commits"]}
+    assert "The build of" in steps[unbuildable]["reason"]
+    assert steps[unbuildable]["state"] == "skipped"
+    assert steps[failing]["state"] != "before"
+    built = (tmp_path / "built").read_text().split()
+    assert {commit for commit in built if built.count(commit) > 1} == {unbuildable}
+
+
+def test_a_change_beside_a_commit_that_does_not_run_blames_neither(repo):
+    begin(repo)
+    suspects = [repo.commit({"more.mb": "thirty"}), repo.commit({"more.mb": "8"})]
+    done, found = bisect(repo, *MEMORY, *QUICK)
+    assert (found["outcome"], found["commit"], found["candidates"]) == ("blocked", None, suspects)
+    assert "ValueError" in done.stdout
+
+
+def test_a_gradual_change_names_no_commit(repo):
+    begin(repo)
+    for n in range(4):
+        repo.commit({f"{n}.mb": "3"})
+    done, found = bisect(repo, *MEMORY, *QUICK)
+    assert (done.status, found["outcome"], found["commit"]) == (0, "gradual", None)
+    assert "the change is gradual" in done.stdout
+
+
+def test_equal_ends_name_no_commit(repo):
+    begin(repo)
+    repo.commit({"more.mb": "8"})
+    repo.commit({"more.mb": "0"})
+    # What the main job prepared with another interpreter is no obstacle.
+    assert repo.run("--prepare-only").status == 0
+    done, found = bisect(repo, *MEMORY, *QUICK, "--fail-on-regression", "--python", sys.executable)
+    assert (done.status, found["outcome"], found["commit"]) == (0, "unchanged", None)
+    assert "the ends do not differ" in done.stdout
+
+
+def test_a_branch_of_documentation_is_not_measured(repo):
+    begin(repo)
+    repo.commit({"README.md": "Words"})
+    done, found = bisect(repo, *MEMORY)
+    assert (found["outcome"], found["ends"]) == ("unchanged", None)
+    assert "nothing was measured" in done.stdout
+    assert not (repo.workdir / "trees").exists()
+
+
+def test_the_branchs_own_commit_is_found_after_it_merged_its_base(repo):
+    begin(repo)
+    guilty = repo.commit({"more.mb": "8"})
+    filler(repo, "feature")
+    repo.git("checkout", "-q", "develop")
+    repo.git("update-ref", "refs/remotes/origin/develop", filler(repo, "develop")[0])
+    repo.git("checkout", "-q", "feature")
+    repo.git("merge", "-q", "--no-edit", "develop")
+    done, found = bisect(repo, *MEMORY, *QUICK)
+    assert found["commit"] == guilty, found
+    assert found["lines"][1]["merge"] == repo.git("rev-parse", "HEAD")
+    assert "arrived with the merge" in done.stdout
+
+
+def test_a_merge_is_named_when_only_both_sides_together_are_worse(repo):
+    begin(repo)
+    repo.commit({"large.data": "8"})
+    repo.git("checkout", "-q", "-b", "side", "develop")
+    repo.commit({"tool.py": TOOL.replace("'.mb'", "('.mb', '.data')")})
+    repo.git("checkout", "-q", "feature")
+    repo.git("merge", "-q", "--no-edit", "side")
+    done, found = bisect(repo, *MEMORY, *QUICK)
+    assert found["commit"] == repo.git("rev-parse", "HEAD"), found
+    assert "no side that it brings has the change by itself" in done.stdout
+
+
+def test_a_shallow_ci_checkout_is_deepened_to_the_fork_and_its_trial_merge_is_not_blamed(tmp_path):
+    develop = {"perf-compare.toml": CONFIG, "tool.py": TOOL}
+    hosted = Hosted(tmp_path, since=120, develop=develop, feature={"more.mb": "8"})
+    _done, found = bisect(hosted.checkout_of_pr(), *MEMORY, *QUICK)
+    assert found["commit"] == hosted.server.git("rev-parse", "feature~1"), found
+
+
+def test_a_slowdown_that_was_taken_back_by_hand_is_not_blamed(repo):
+    begin(repo)
+    repo.commit({"first.mb": "8"})
+    filler(repo, "early")
+    repo.commit({"first.mb": None})
+    guilty = repo.commit({"second.mb": "8"})
+    _done, found = bisect(repo, *MEMORY, *QUICK)
+    assert found["commit"] == guilty, found
+
+
+def test_of_several_sizes_the_changed_one_is_followed_to_uncommitted_work(repo):
+    config = CONFIG.replace("args = []", 'args = ["{size}"]\nsizes = [1, 2]')
+    begin(repo, {"perf-compare.toml": config})
+    filler(repo, "early")
+    repo.write({"tool.py": f"{TOOL}import sys\nmore = held * (4 if sys.argv[1] == '2' else 0)\n"})
+    done, found = bisect(repo, *MEMORY, *QUICK)
+    assert found["size"] == 2, found
+    assert "By perf-compare" not in done.stdout
+    assert "Uncommitted changes" in found["summary"]
+    assert {run.size for run in recordings.load(recordings.newest_first(repo.workdir / "store")[0]).runs} == {2}
+
+
+def test_every_commit_reads_the_baselines_recording(repo):
+    """rocprof-compute keeps its recordings in the tree, so each commit has its own."""
+    recording = "tests/workloads/vcopy/MI200/size"
+    tool = f"import os, sys\nos.chdir(sys.path[0])\nassert open(sys.argv[3] + '/size').read() == '1'\n{TOOL}"
+    repo.branch_from({"src/rocprof-compute": tool, recording: "1"})
+    repo.commit({recording: "2", "src/other.py": ""})
+    guilty = repo.commit({"src/more.mb": "8"})
+    _done, found = bisect(repo, "--test", "analyze-full", "--metric", "peak_rss_mb", *QUICK)
+    assert found["commit"] == guilty, found
+
+
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+def test_resume_keeps_the_measured_pairs_and_the_main_job_still_replots_its_own(repo, tmp_path, ending, status):
+    begin(repo)
+    repo.commit({"tool.py": textwrap.dedent(stalling(tmp_path, after=4)) + TOOL})
+    guilty = repo.commit({"tool.py": TOOL, "more.mb": "8"})
+    assert repo.quick(iterations=2).status == 0
+    with subprocess.Popen([*PROGRAM, "bisect", *repo.flags(), *MEMORY, *QUICK], cwd=repo.path) as process:
+        pid = stalled_pid(tmp_path)
+        process.send_signal(ending)
+        assert process.wait(60) == status
+    wait_until(lambda: not is_running(pid))
+    if ending == signal.SIGINT:
+        partial = json.loads((repo.outdir / "bisect-partial/bisect.json").read_text())
+        assert (partial["outcome"], partial["commit"], partial["ends"]["verdict"]) == ("interrupted", None, "worse")
+    step = recordings.newest_first(repo.workdir / "store")[0]
+    kept = recordings.load(step).runs
+    _done, found = bisect(repo, *MEMORY, *QUICK, "--resume")
+    assert found["commit"] == guilty, found
+    assert (len(kept), recordings.load(step).runs[:4]) == (4, kept)
+    assert not (repo.outdir / "bisect-partial").exists()
+    # The main job, the ends, one step and the confirmation; and beside the main job's two trees, only that step's.
+    assert len(recordings.newest_first(repo.workdir / "store")) == 4
+    assert len(list(repo.workdir.glob("trees/*"))) == 3
+    assert repo.run(*QUICK, "--skip-build", "--skip-baseline").cell()["runs"] == 2
+
+
+def test_only_commits_that_change_the_measured_code_are_on_the_line(repo):
+    start = repo.branch_from({"src/a.py": ""})
+    first = repo.commit({"src/ä b.py": "1"})
+    repo.commit({"src/notes.md": "", "other/a.py": ""})
+    repo.git("revert", "--no-edit", first)
+    revert, end = repo.git("rev-parse", "HEAD"), repo.commit({"other/b.py": ""})
+    line = history.line(Repository.find(repo.path), start, end, ["src"])
+    assert [(entry.id, entry.reverts) for entry in line] == [(first, ()), (revert, (first,)), (end, ())]
+
+
+def test_commits_that_take_a_suspect_back_are_known_by_their_message_or_their_lines(repo):
+    start = repo.branch_from({"ä b.py": "a = 1\n\nb = 1\n", "other.py": "", "blob": "\0a"})
+    suspect = repo.commit({"ä b.py": "a = 2\n\nb = 2\n", "blob": "\0b"})
+    repo.commit({"ä b.py": "a = 2\n\nb = 2\nc = 1\n", "other.py": "a = 1\n"})
+    binary = repo.commit({"blob": "\0a"})
+    repo.git("checkout", "-q", "-b", "side")
+    repo.commit({"ä b.py": "a = 1\n\nb = 1\nc = 1\n"}, "Revert the change (#2)")
+    repo.git("checkout", "-q", "feature")
+    repo.git("merge", "-q", "--no-ff", "--no-edit", "side")
+    merge = repo.git("rev-parse", "HEAD")
+    declared = repo.commit({"moved.py": ""}, f"Revert\n\nThis reverts commit {suspect}.")
+    repository = Repository.find(repo.path)
+    first, *later = history.line(repository, start, declared, ["."])
+    assert history.undoers(repository, first, later, ["."]) == [declared, merge, binary]
+
+
+@pytest.mark.parametrize(
+    ("flags", "phrase"),
+    [
+        ((), "Give either --test NAME"),
+        (("--test", "wrok"), "--test 'wrok' matches no test"),
+        (("--test", "wor*"), "matches work, worse. Name one"),
+        (("--test", "work", "--metric", "wall"), "Did you mean 'wall_s'"),
+        (("--test", "work", "--iterations", "2"), "at least 5 iterations"),
+        (("--test", "work", "--baseline-ref", "HEAD", "--branch-ref", "develop"), "is not an ancestor"),
+        (("--test", "worse"), "must run at both ends"),
+    ],
+)
+def test_what_cannot_be_searched_is_refused(repo, flags, phrase):
+    begin(repo, {"perf-compare.toml": f'{CONFIG}[tests.worse]\ncommand = ["false"]\n'})
+    filler(repo, "any")
+    with pytest.raises(UsageError, match=phrase):
+        search(cli.parse(["bisect", "--repo", str(repo.path), *repo.flags(), *flags]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "phrase"), [(("--branch-args", "-DX"), "Use --cmake-args"), (("--skip-develop",), "take --skip-develop")]
+)
+def test_flags_of_the_main_job_that_make_no_sense_are_refused(repo, flags, phrase):
+    bisect(repo, "--test", "work", *flags)[0].assert_refused(phrase)
+
+
+def test_a_dry_run_lists_the_commits_and_builds_nothing(repo):
+    begin(repo)
+    commits = filler(repo, "some", 3)
+    done, _ = bisect(repo, "--test", "work", "--dry-run")
+    assert all(commit[:9] in done.stdout for commit in commits)
+    assert not repo.workdir.exists()
+    assert not repo.outdir.exists()

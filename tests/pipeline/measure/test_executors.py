@@ -1,0 +1,135 @@
+"""What holds wherever rounds run. `.ci/with-slurm pytest ...` gives the Slurm half a cluster."""
+
+import functools
+import json
+import os
+import shutil
+import signal
+import subprocess
+from collections import defaultdict
+
+import pytest
+
+from pipeline.store import recordings
+from tests.support.program import CONFIG, PROGRAM, QUICK, ROOT, is_running, sleeper, wait_until
+
+SECRET = "s3cr3t-0f-th3-t3st"
+
+
+@functools.cache
+def cluster_answers():
+    # Only the cluster of .ci/with-slurm: these tests pre-empt jobs, which nobody wants on a real one.
+    if not (os.environ.get("WITH_SLURM") and shutil.which("sinfo")):
+        return False
+    subprocess.run(["sinfo"], check=True, capture_output=True, timeout=60)
+    return True
+
+
+needs_slurm = pytest.mark.skipif(not cluster_answers(), reason="no test cluster; run the tests under .ci/with-slurm")
+# One group, since pre-empting takes the whole node.
+ON_SLURM = [needs_slurm, pytest.mark.xdist_group("slurm")]
+
+
+@pytest.fixture(params=["local", pytest.param("slurm", marks=ON_SLURM)])
+def executor(request):
+    return ("--executor", request.param)
+
+
+def stored_runs(repo):
+    folders = recordings.newest_first(repo.workdir / "store")
+    return recordings.load(folders[0]).runs if folders else ()
+
+
+def start(repo, *args):
+    command = [*PROGRAM, *repo.flags(), *QUICK, *map(str, args)]
+    return subprocess.Popen(command, cwd=repo.path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def stalling(tmp_path, after):
+    """A program that hangs from its run number `after` on, for as long as `stall` exists, and notes its pid."""
+    (tmp_path / "stall").touch()
+    return f"""
+        import os, pathlib, time
+        folder = pathlib.Path({str(tmp_path)!r})
+        with open(folder / "count", "a") as stream:
+            stream.write("x")
+        if len((folder / "count").read_text()) >= {after} and (folder / "stall").exists():
+            (folder / "pid.new").write_text(str(os.getpid()))
+            (folder / "pid.new").rename(folder / "pid")
+            time.sleep(300)
+    """
+
+
+def stalled_pid(tmp_path):
+    wait_until((tmp_path / "pid").exists, 120)
+    (tmp_path / "stall").unlink()
+    return int((tmp_path / "pid").read_text())
+
+
+def test_every_round_is_a_pair_from_one_worker_and_a_failure_stays_in_its_cell(repo, executor):
+    config = '[target]\nentry = "tool.py"\n[tests.work]\nargs = ["{size}"]\nsizes = [1, 2, 3]\n'
+    broken = "import sys\nif sys.argv[1] == '3': sys.exit('no threes')\n"
+    repo.branch_from({"perf-compare.toml": config, "tool.py": sleeper(0.01)}, {"tool.py": sleeper(0.3, broken)})
+    done = repo.quick(*executor, iterations=5)
+    assert done.status == 3, done.stderr
+    assert "no threes" in done.stdout
+    assert [done.cell(size=size)["change_pct"] > 30 for size in (1, 2)] == [True, True]
+    assert done.cell(size=3)["verdict"] == "failed"
+    rounds = defaultdict(list)
+    for run in stored_runs(repo):
+        if run.size != 3:
+            rounds[run.size, run.round, run.sitting, run.host].append(run.variant)
+    assert [sorted(variants) for variants in rounds.values()] == [["baseline", "feature"]] * 10
+
+
+def test_auto_iterations_stop_early_and_the_change_is_profiled(repo, executor):
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": sleeper(0.01)}, {"tool.py": sleeper(0.4)})
+    flags = ("--iterations", "auto", "--max-iterations", 15, "--threshold", 60, "--scalene-iterations", 1)
+    done = repo.run(*executor, *flags, "--formats", "json")
+    assert done.status == 0, done.stderr
+    assert done.cell()["verdict"] == "worse"
+    assert done.cell()["runs"] < 15
+    assert [run.status for run in stored_runs(repo) if run.kind == "scalene"] == ["ok", "ok"]
+
+
+def test_the_program_gets_its_variables_but_not_our_packages_and_no_secret_lies_on_disk(repo, executor, tmp_path):
+    program = f"""
+        import importlib.util, json, os, pathlib, sys
+        files = [path for path in pathlib.Path({str(repo.workdir)!r}).glob("*/*/*") if path.is_file()]
+        token = os.environ.get("MY_TOKEN")
+        seen = {{
+            "token": token,
+            "inherited": os.environ.get("INHERITED"),
+            "importable": [name for name in ("variants", "plots", "submitit") if importlib.util.find_spec(name)],
+            "variables": [name for name, value in os.environ.items() if "SUBMITIT" in name or "SECRETS" in name],
+            "path": [entry for entry in sys.path if entry.startswith({str(ROOT)!r})],
+            "leaks": [str(path) for path in files if token and token.encode() in path.read_bytes()],
+        }}
+        pathlib.Path({str(tmp_path)!r}, "with" if token else "without").write_text(json.dumps(seen))
+    """
+    # The user's own `pipeline` must not be taken for ours, either.
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": program, "pipeline.py": "raise SystemExit('theirs')"})
+    env = {"INHERITED": "yes", "SBATCH_EXPORT": "NONE", "SQUEUE_PARTITION": "urgent"}
+    done = repo.quick(*executor, "--variant-args", f"keyed:MY_TOKEN={SECRET}:", env=env)
+    assert done.status == 0, done.stderr
+    clean = {"inherited": "yes", "importable": [], "variables": [], "path": [], "leaks": []}
+    assert json.loads((tmp_path / "with").read_text()) == {"token": SECRET, **clean}
+    assert json.loads((tmp_path / "without").read_text()) == {"token": None, **clean}
+    assert not list(repo.workdir.glob("jobs/*"))
+
+
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+def test_ending_the_run_ends_the_program_and_resume_keeps_whole_rounds(repo, executor, tmp_path, ending, status):
+    # Two warm-ups, two rounds, and half of the third.
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": stalling(tmp_path, after=8)})
+    with start(repo, *executor, "--iterations", 4) as process:
+        pid = stalled_pid(tmp_path)
+        process.send_signal(ending)
+        assert process.wait(120) == status
+    wait_until(lambda: not is_running(pid))
+    kept = stored_runs(repo)
+    assert sorted(run.round for run in kept) == [1, 1, 2, 2]
+    done = repo.quick(*executor, "--resume", iterations=4)
+    assert done.status == 0, done.stderr
+    assert done.cell()["runs"] == 4
+    assert stored_runs(repo)[:4] == kept

@@ -1,0 +1,61 @@
+"""Getting started: from a fresh clone, and from an installed wheel. These need a package index."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.program import ROOT
+from variants.build.environments import uv
+
+DEMO = ("demo", "--tests", "metrics [1000]", "--iterations", "1")
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """The files of a clone, with today's edits."""
+    listed = subprocess.run(
+        ["git", "-C", ROOT, "ls-files", "-z", "-co", "--exclude-standard"], capture_output=True, check=True
+    )
+    for name in listed.stdout.decode().split("\0"):
+        if (ROOT / name).is_file():
+            (tmp_path / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, tmp_path / "clone" / name)
+    return tmp_path / "clone"
+
+
+def run(*argv, cwd):
+    done = subprocess.run(argv, cwd=cwd, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def test_a_fresh_clone_sets_itself_up_once(clone, tmp_path):
+    run(os.path.realpath(sys.executable), "-m", "venv", "--without-pip", "bare", cwd=tmp_path)
+    argv = (tmp_path / "bare/bin/python", clone / "run_perf_compare.py", *DEMO, "--formats", "json")
+    assert "Setting up" in run(*argv, cwd=tmp_path).stderr
+    assert "Setting up" not in run(*argv, "--dry-run", cwd=tmp_path).stderr
+    assert json.loads((tmp_path / "plots-demo/report.json").read_text())["results"][0]["value"] > 0
+
+
+def test_the_installed_command_runs_the_demo_in_any_folder(clone, tmp_path):
+    run(uv(), "build", "--quiet", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, cwd=clone)
+    run(uv(), "venv", "--quiet", "--python", os.path.realpath(sys.executable), "env", cwd=tmp_path)
+    run(
+        uv(),
+        "pip",
+        "install",
+        "--python",
+        "env",
+        "-c",
+        clone / "constraints.txt",
+        *tmp_path.glob("*.whl"),
+        cwd=tmp_path,
+    )
+    shutil.rmtree(clone)
+    run(tmp_path / "env/bin/perf-compare", *DEMO, cwd=tmp_path)
+    for name in ("heatmap_summary.png", "report.html", "hotspots.md"):
+        assert (tmp_path / "plots-demo" / name).stat().st_size > 100

@@ -1,0 +1,300 @@
+"""report.html, used as a reviewer uses it, for reports of every kind."""
+
+import shlex
+from dataclasses import replace
+
+import pytest
+
+from pipeline.analysis.report import analyse
+from pipeline.model.runs import Run, Variant
+from plots.html import report_page
+from plots.html.report_provenance import provenance
+from plots.wording import words
+from tests.support import sample_reports, synthetic
+from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
+from tests.support.program import CONFIG
+from tests.support.sample_reports import with_experiment
+
+# ruff: noqa: F811
+
+HOSTILE = "{}</script><img src=x onerror=alert(1)>&#?=\"'" + "W" * 60
+
+
+@pytest.fixture
+def opened(tmp_path, visit):
+    def opened(report, address="", **settings):
+        report_page.write(report, tmp_path)
+        return visit(tmp_path / "report.html", address, **settings)
+
+    return opened
+
+
+@pytest.fixture(scope="module")
+def troubled():
+    return sample_reports.troubled()
+
+
+def card(page, title):
+    return page.locator(".card").filter(has=page.get_by_role("heading", name=title))
+
+
+def click(page, locator):
+    locator.click()
+    return settled(page)
+
+
+def first_column(page):
+    return [row[0] for row in rows(page, "Heatmap")]
+
+
+def test_it_opens_with_the_answer_worst_first(opened, troubled):
+    page = opened(troubled)
+    assert page.locator("main h2").all_inner_texts() == [
+        "Of 7 cases: 1 failed, 2 worse, 1 better, 1 missing, 1 inconclusive, 1 same (interrupted)",
+        *("Failed (1)", "Worse (2)", "Better (1)", "Output differs (1)", "Missing on one side (1)"),
+        *("Inconclusive (1)", "Same", "Skipped (1)"),
+    ]
+    assert card(page, "Worse").locator(".subject").all_inner_texts() == ["slowest", "slower"]
+    assert "src/parser.py:10" in card(page, "Worse").inner_text()
+    assert "KeyError: 'grid'" in card(page, "Failed").inner_text()
+    assert "iterations would settle it" in card(page, "Inconclusive").inner_text()
+    assert "no GPU" in card(page, "Skipped").inner_text()
+    assert page.locator(".notice.warning").all_inner_texts() == list(troubled.warnings)
+
+
+def test_a_case_counts_once_and_shows_what_it_trades(opened):
+    def runs(wall_s, peak_rss_mb):
+        return [
+            {"wall_s": wall_s * noise, "peak_rss_mb": peak_rss_mb * noise}
+            for noise in synthetic.noisy(1, 8, seed=wall_s)
+        ]
+
+    page = opened(analyse(synthetic.recording({"cache": {"baseline": runs(2, 100), "feature": runs(1, 300)}})))
+    assert page.locator("main h2").all_inner_texts() == ["Of 1 case: 1 worse", "Worse (1)", "Same"]
+    assert page.locator(".metric-line.worse > span").first.inner_text() == "Peak memory"
+    assert page.locator(".metric-line.better .badge").inner_text() == "better"
+
+
+def test_too_few_runs_are_not_called_no_change(opened):
+    def headline(runs):
+        sides = {"baseline": synthetic.noisy(1, runs, 0.002), "feature": synthetic.noisy(1, runs, 0.002, seed=1)}
+        return opened(analyse(synthetic.recording({"work": sides}))).locator(".answer h2").inner_text()
+
+    assert (headline(1), headline(10)) == ("Of 1 case: 1 inconclusive", "No change beyond 5% in 1 case")
+
+
+def test_the_page_shows_the_verdict_it_is_given_and_makes_none(opened, troubled):
+    results = tuple(replace(result, verdict="same") for result in troubled.results if result.test == "slowest")
+    page = opened(replace(troubled, results=results), "#heatmap")
+    assert rows(page, "Heatmap") == [["slowest", "same", "+99.9%\nsame"]]
+    assert page.locator(".worse").count() == 0
+
+
+def test_every_cell_of_eight_variants_agrees_with_the_report(opened):
+    report = analyse(synthetic.large(12, variants=8, sizes=(10, 2.5)))
+    page = opened(report, "#heatmap")
+    columns = [(variant, metric) for variant in report.compared for metric in words.metrics_of(report.judged)]
+    shown = {(row[0], *key): text for row in rows(page, "Heatmap") for key, text in zip(columns, row[2:], strict=True)}
+    assert shown == {
+        (str(r.case), r.variant, r.metric): f"{words.percent(r.change_pct)}\n{r.verdict}" for r in report.judged
+    }
+    page.get_by_label("Variant").select_option("variant-3")
+    settled(page).get_by_label("Metric").select_option("cpu_s")
+    assert {row[0]: row[2:] for row in rows(settled(page), "Heatmap")} == {
+        case: [text] for (case, *column), text in shown.items() if column == ["variant-3", "cpu_s"]
+    }
+    click(page, page.get_by_role("row", name="test-11 [2.5]").locator(".cell a"))
+    assert [text.split()[0] for text in page.locator("[aria-pressed=true]").all_inner_texts()[:2]] == [
+        "2.5",
+        "variant-3",
+    ]
+    assert page.locator("tr[aria-current=true] td").first.inner_text() == "CPU time"
+
+
+def test_the_heatmap_sorts_and_filters_and_back_returns_to_it_as_it_was(opened, troubled):
+    page = opened(troubled, "#heatmap")
+    assert first_column(page) == ["broken", "slowest", "slower", "faster", "added", "noisy", "steady"]
+    page.get_by_label("Verdict").select_option("output differs")
+    assert first_column(settled(page)) == ["faster"]
+    page.get_by_label("Verdict").select_option("")
+    settled(page).get_by_role("button", name="Test").click()
+    page.get_by_label("Filter").fill("slow")
+    assert first_column(page) == ["slower", "slowest"]
+    click(page, page.locator(".cell a").first).go_back()
+    assert first_column(settled(page)) == ["slower", "slowest"]
+
+
+def test_a_column_sorts_worst_first_where_higher_is_better(opened):
+    page = opened(sample_reports.curves(4), "#heatmap")
+    page.get_by_role("button", name="bw").click()
+    assert first_column(page)[::3] == ["put-0", "put-1"]
+
+
+def test_a_test_is_reached_by_keyboard_alone(opened, troubled):
+    page = opened(troubled)
+    for keys in (["Tab"] * 4 + ["Enter"], ["Tab"] * 8 + ["ArrowDown", "ArrowRight", "Enter"]):
+        for key in keys:
+            page.keyboard.press(key)
+        settled(page)
+    assert page.url.endswith("#test?test=slowest&variant=feature&metric=wall_s")
+    assert page.evaluate("document.activeElement.id") == "view"
+
+
+def test_a_test_shows_its_interval_and_every_sample_with_outliers_marked(opened, troubled):
+    page = opened(troubled, "#test?test=slowest")
+    (result,) = troubled.results_of["slowest"]
+    assert rows(page, "Results")[0][:4] == [
+        *("Wall time", "worse", words.percent(result.change_pct)),
+        " to ".join(map(words.percent, result.interval_pct)),
+    ]
+    assert (page.locator(".sample").count(), page.locator(".outlier").count()) == (15, 1)
+    page.get_by_text("Samples as a table").click()
+    assert rows(page, "Samples")[6:] == [["7", "0.999", "1.998"], ["8", "1.003", "outlier 9"]]
+
+
+def test_a_test_shows_its_diff_its_failure_or_why_it_was_skipped(opened, troubled):
+    page = opened(troubled, "#test?test=faster")
+    assert page.locator(".diff .added").last.inner_text().strip() == "+total 11"
+    assert "KeyError: 'grid'" in card(show(page, "#test?test=broken"), "Failures").inner_text()
+    assert "Skipped: no GPU" in show(page, "#test?test=on-gpu").locator("main").inner_text()
+    assert "no test of the name" in show(page, "#test?test=constructor").locator("main").inner_text()
+
+
+def test_a_cause_leads_to_its_source_lines(opened, troubled):
+    page = opened(troubled)
+    click(page, card(page, "Worse").get_by_role("link", name="src/parser.py:10").first)
+    (hotspot,) = next(one for one in troubled.explanations if one.case.test == "slowest").changes
+    line = page.locator(".hotspot[open] .hot")
+    assert line.inner_text().strip() == f"10 +{hotspot.source}"
+    assert 0 < line.bounding_box()["y"] < page.viewport_size["height"]
+    assert [row[5] for row in rows(show(page, "#hotspots"), "Hotspots")] == ["slowest", "faster", "slower"]
+
+
+def test_the_flame_graph_is_to_scale_and_its_zoom_is_in_the_link(opened, troubled):
+    page = opened(troubled, "#test?test=slowest")
+    tree = next(one for one in troubled.explanations if one.case.test == "slowest").tree
+    changed, same, *_ = tree.children
+
+    def box(page, node):
+        return page.locator(".flame").get_by_role("button", name=f"{node.name} {node.file}")
+
+    def share(page, node):
+        return box(page, node).bounding_box()["width"] / page.locator(".flame").bounding_box()["width"]
+
+    assert share(page, same) == pytest.approx(same.value_s / tree.value_s, abs=0.002)
+    assert [box(page, node).get_attribute("class") for node in (changed, same)] == ["worse", "same"]
+    box(page, tree).focus()
+    for key in ("ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    page.reload()
+    assert share(settled(page), same) == pytest.approx(1, abs=0.002)
+    assert box(page, changed).count() == 0
+
+
+def test_a_function_that_is_gone_shows_with_the_baselines_widths(opened, troubled):
+    first = troubled.explanations[0]
+    gone = replace(first.tree.children[0], name="removed", value_s=None, status="gone", children=())
+    explanation = replace(first, tree=replace(first.tree, children=(gone,)))
+    page = opened(replace(troubled, explanations=(explanation,)), f"#test?test={first.case.test}")
+    assert page.locator(".flame .better").count() == 0
+    page.get_by_role("group", name="Widths").get_by_role("button", name="baseline").click()
+    assert page.locator(".flame .better").inner_text() == f"removed {gone.file}"
+
+
+def test_rocshmem_has_both_curves_and_the_samples_of_any_message_size(opened):
+    report = sample_reports.curves(2)
+    page = opened(report, "#test?test=put-0")
+    assert card(page, "Bandwidth by message size").locator(".curve").count() == 2
+    click(page, card(page, "Latency by message size").locator(".strip").nth(17))
+    assert page.get_by_label("Message Size", exact=True).locator(":checked").inner_text() == "1 MiB"
+    page.get_by_text("Samples as a table").click()
+    series = next(s for s in report.series_of["put-0"] if (s.variant, s.metric) == ("variant-1", "msg_latency_us"))
+    assert [float(row[2].split()[-1]) for row in rows(page, "Samples")] == series.values[:, 17].tolist()
+    click(page, page.get_by_role("button", name="Against baseline").first)
+    assert "+20%" in card(page, "Latency by message size").locator(".plot").text_content()
+
+
+def test_a_size_that_crashed_now_and_then_has_no_ratio_in_its_curve(opened):
+    values = {("parse", size): {"baseline": [2] * 4, "feature": [1] * 3} for size in (10, 20)}
+    crash = Run("parse", 20, "feature", 4, "s", status="failed", reason="exited 1")
+    page = opened(analyse(synthetic.recording(values, extra=[crash])), "#test?test=parse&curve=relative")
+    tips = []
+    for strip in page.locator(".strip").all():
+        strip.hover()
+        strip.hover(position={"x": 5, "y": 50})
+        tips.append(page.get_by_role("tooltip").text_content().splitlines()[-1])
+    assert tips == ["feature: 1 s (-50.0%)", "feature: 1 s"]
+    assert [len(line.get_attribute("points").split()) for line in page.locator(".curve").all()] == [2, 1]
+
+
+def test_without_a_baseline_there_are_values_and_curves_but_no_verdicts(opened):
+    values = {("parse", size): {"feature": [size / 10] * 3} for size in (10, 20)}
+    page = opened(analyse(with_experiment(synthetic.recording(values), has_baseline=False)))
+    assert rows(page, "Measurements") == [["parse [10]", "1"], ["parse [20]", "2"]]
+    click(page, page.get_by_role("link", name="parse [20]"))
+    assert rows(page, "Results") == [["Wall time", "2 s", "3", "0"]]
+    assert (page.locator(".curve").count(), page.locator(".badge").count()) == (1, 0)
+
+
+def test_a_run_that_was_interrupted_at_once_has_every_view(opened, troubled):
+    empty = replace(troubled, series=(), results=(), outputs=(), failures=(), overall=(), explanations=())
+    page = opened(empty)
+    assert page.locator(".answer h2").inner_text() == "No results (interrupted)"
+    assert rows(show(page, "#heatmap"), "Heatmap") == [["Nothing to show."]]
+    assert "No run" in show(page, "#test?test=slower").locator("main").inner_text()
+
+
+def test_it_ends_with_the_provenance(opened, troubled):
+    page = opened(troubled)
+    text = click(page, page.locator(".tabs a").last).locator("main").inner_text()
+    for fact in (troubled.experiment.variants[1].commit, "EPYC 9654", "interrupted", "perf-compare --tests '*'"):
+        assert fact in text
+    assert "perf-compare report . --threshold 5" in text
+    assert rows(page, "Packages") == [["numpy differs", "2.0", "2.1"], ["yaml", "6.0", "6.0"]]
+
+
+@pytest.mark.parametrize("args", [("demo",), ("--pr=7",), ("--branch-dir", "x"), ("--skip-build",)])
+def test_commits_are_pinned_only_where_the_command_takes_them(troubled, args):
+    assert provenance(troubled)["pinned"]
+    assert not provenance(with_experiment(troubled, command=("perf-compare", *args)))["pinned"]
+
+
+@pytest.mark.parametrize("args", [("--variant-ref", "old=HEAD~3"), ("--variant-ref=old=HEAD~3",)])
+def test_a_variants_revision_is_pinned_too(troubled, args):
+    variants = (*troubled.experiment.variants, Variant("old", "c" * 40))
+    report = with_experiment(troubled, command=("perf-compare", *args, "--", *args), variants=variants)
+    ours, theirs = provenance(report)["pinned"].split(" -- ")
+    assert f"old={'c' * 40}" in ours and "HEAD" not in ours
+    assert shlex.split(theirs) == list(args)
+
+
+def test_names_stay_text_and_no_view_is_wider_than_a_phone(opened):
+    report = sample_reports.troubled(HOSTILE)
+    page = opened(report, viewport=PHONE, theme="dark")
+    links = page.locator(".tabs a, .subject a").evaluate_all("links => links.map(link => link.hash)")
+    for address in dict.fromkeys(links):
+        show(page, address).evaluate("document.querySelectorAll('details').forEach(one => { one.open = true; })")
+        assert HOSTILE.format("") in page.locator("main").text_content(), address
+        assert "no test of the name" not in page.locator("main").text_content(), address
+        assert page.locator("img").count() == 0, address
+        assert not overflows(page), address
+
+
+def test_two_hundred_tests_take_under_five_megabytes(tmp_path):
+    for report in (sample_reports.explained(analyse(synthetic.large(200))), sample_reports.curves(200)):
+        report_page.write(report, tmp_path)
+        assert (tmp_path / "report.html").stat().st_size < 5e6
+
+
+def test_a_real_run_names_the_slow_line_and_its_command_measures_the_same_commits(repo, visit):
+    program = "import time\n\n\ndef work():\n    time.sleep({})\n\n\nwork()\n"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": program.format(0.05)}, {"tool.py": program.format(0.4)})
+    flags = ("--iterations", 1, "--scalene-iterations", 1, "--formats", "json,html", "--branch-ref", "feature")
+    first = repo.run(*flags).report
+    page = visit(repo.outdir / "report.html", "#test?test=work")
+    assert "time.sleep(0.4)" in page.locator(".hotspot").first.text_content()
+    assert page.locator(".flame").get_by_role("button", name="work tool.py").count() == 1
+    _, *pinned = shlex.split(show(page, "#provenance").locator(".command pre").nth(1).inner_text())
+    repo.commit({"tool.py": "print('moved on')\n"})
+    again = repo.run(*pinned).report
+    assert [one["commit"] for one in again["variants"]] == [one["commit"] for one in first["variants"]]
