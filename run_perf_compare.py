@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 DONE, GATE_TRIPPED, BAD_USAGE, TEST_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
-def main_job(flags: Namespace) -> int:
+def main_command(flags: Namespace) -> int:
     from pipeline.commands.shared.options import main_options
 
     return _measure(main_options(flags), flags)
@@ -139,7 +139,7 @@ def clean(flags: Namespace) -> int:
 
 
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
-    "": main_job,
+    "": main_command,
     "demo": demo,
     "report": report,
     "compare": compare,

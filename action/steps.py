@@ -58,7 +58,9 @@ def _arguments() -> tuple[list[str], list[str]]:
         _refuse(f"Cannot split the input 'args' ({error}). Check its quotes.")
     command = [typed.pop(0)] if typed[:1] == ["compare"] else []
     if typed and not typed[0].startswith("-"):
-        _refuse("The input 'args' takes options of the main job, or 'compare' and its options. Start it with those.")
+        _refuse(
+            "The input 'args' takes options of the main command, or 'compare' and its options. Start it with those."
+        )
     # Outputs that went elsewhere would not be uploaded, and a regression would read as a crash.
     if {word.partition("=")[0] for word in takewhile("--".__ne__, typed)} & {"--outdir", "--artifact-dir"}:
         _refuse("The action chooses the output folder, and gives it as the output 'folder'. Leave it out of 'args'.")

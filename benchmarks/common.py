@@ -1,4 +1,4 @@
-"""What the benchmarks of the main job share."""
+"""What the benchmarks of the main command share."""
 
 import json
 import subprocess
@@ -21,8 +21,8 @@ def timed(*argv: object, cwd: Path, env: Mapping[str, str] | None = None, allowe
     return time.monotonic() - began
 
 
-def main_job(repository: Path, scratch: Path, *flags: object) -> tuple[float, Any]:
-    """The seconds and the report.json of a main job without Scalene and without pictures."""
+def main_command(repository: Path, scratch: Path, *flags: object) -> tuple[float, Any]:
+    """The seconds and the report.json of a main command without Scalene and without pictures."""
     where = ("--workdir", scratch / "work", "--outdir", scratch / "out")
     seconds = timed(*PROGRAM, *where, "--scalene-iterations", 0, "--formats", "json", *flags, cwd=repository)
     return seconds, json.loads((scratch / "out" / "report.json").read_text())

@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import PROGRAM, main_job, make_repository, timed
+from benchmarks.common import PROGRAM, main_command, make_repository, timed
 from pipeline.store import recordings
 
 BATCHES, ROUNDS = 5, 50
@@ -22,7 +22,7 @@ def main() -> None:
         repository = make_repository(scratch / "project", config, {})
         ours, theirs, costs = [], [], []
         for _ in range(BATCHES):
-            main_job(repository, scratch, "--iterations", ROUNDS)
+            main_command(repository, scratch, "--iterations", ROUNDS)
             runs = sorted(recordings.load(scratch / "out" / "runs").runs, key=lambda run: run.started_at)
             ours += [run.values["wall_s"] for run in runs]
             # From one start to the next lies all that we do for a run, storing included.

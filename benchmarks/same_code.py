@@ -1,6 +1,6 @@
 """False alarms on real, identical code: a checkout's HEAD against itself, each side in a worktree of its own.
 
-python -m benchmarks.same_code CLONE [--reports 20] [further flags of the main job]
+python -m benchmarks.same_code CLONE [--reports 20] [further flags of the main command]
 """
 
 import argparse
@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.common import PROGRAM, main_job, timed
+from benchmarks.common import PROGRAM, main_command, timed
 
 
 def main() -> None:
@@ -20,7 +20,9 @@ def main() -> None:
     alarms = beyond_five = 0
     with tempfile.TemporaryDirectory() as name:
         for number in range(1, flags.reports + 1):
-            _, report = main_job(flags.clone, Path(name), "--baseline-ref", "HEAD", "--branch-ref", "HEAD", *further)
+            _, report = main_command(
+                flags.clone, Path(name), "--baseline-ref", "HEAD", "--branch-ref", "HEAD", *further
+            )
             verdicts = Counter(result["verdict"] for result in report["results"])
             cells += verdicts
             alarms += bool(verdicts["better"] + verdicts["worse"])

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.common import PROGRAM, TIMEOUT_S
 from pipeline.model.hotspots import Frame, Profile, Stack
-from pipeline.model.runs import Experiment, Plan, Recording, Run, TestInfo, Variant
+from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo, TestInfo
 from pipeline.readers import scalene
 from pipeline.store import recordings
 from variants.system.process import Supervisor
@@ -46,7 +46,7 @@ def _recording(tests: int, rounds: int, stacks: int) -> Recording:
                         )
                     )
     infos = tuple(TestInfo(f"test-{test}") for test in range(tests))
-    experiment = Experiment("id", "", Plan(rounds), tuple(map(Variant, SIDES)), infos, finished=True)
+    experiment = Experiment("id", "", Plan(rounds), tuple(map(SideInfo, SIDES)), infos, finished=True)
     return Recording(experiment, tuple(runs), blobs)
 
 

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean
 
-from benchmarks.common import TIMEOUT_S, main_job, make_repository
+from benchmarks.common import TIMEOUT_S, main_command, make_repository
 from pipeline.store import recordings
 
 Outcome = tuple[float, dict[str, str]]
@@ -61,7 +61,7 @@ def _project(folder: Path) -> Path:
 
 
 def _ours(repository: Path, iterations: str) -> Outcome:
-    seconds, report = main_job(repository, repository.parent, "--iterations", iterations)
+    seconds, report = main_command(repository, repository.parent, "--iterations", iterations)
     changed = [result for result in report["results"] if result["verdict"] in ("better", "worse")]
     return seconds, {result["test"]: result["verdict"] for result in changed}
 

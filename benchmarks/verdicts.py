@@ -13,7 +13,7 @@ from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.results import compare
 from pipeline.measure.schedule import turn_order
 from pipeline.model.report import Result
-from pipeline.model.runs import Case, Experiment, Plan, Recording, Run, Variant
+from pipeline.model.runs import Case, Experiment, Plan, Recording, Run, SideInfo
 
 SIDES = ("baseline", "branch")
 AUTO = Plan(30, adaptive=True)
@@ -41,7 +41,7 @@ def simulate(world: World, seed: int) -> list[Result]:
     """The results of one report."""
     generator = random.Random(seed)
     cases = [Case(f"{cell:04d}") for cell in range(len(world.noises))]
-    experiment = Experiment("", "", world.plan, tuple(map(Variant, SIDES)), ())
+    experiment = Experiment("", "", world.plan, tuple(map(SideInfo, SIDES)), ())
     # An adaptive run has no known end, so it gets the whole drift within as many runs as ten rounds have.
     length = 2 * len(cases) * (10 if world.plan.adaptive else world.plan.iterations)
     runs: list[Run] = []

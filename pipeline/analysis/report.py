@@ -40,7 +40,7 @@ def _tests(recording: Recording) -> tuple[TestInfo, ...]:
     tests = {test.name: test for test in recording.experiment.tests}
     for run in sorted(recording.runs, key=lambda run: (run.test, run.curve is None)):
         if run.test not in tests:
-            parent = tests.get(run.job_case.test, TestInfo(run.test))
+            parent = tests.get(run.task_case.test, TestInfo(run.test))
             label = "Message Size" if run.curve else parent.size_label
             tests[run.test] = TestInfo(run.test, parent.sizes, label, sizes_are_bytes=bool(run.curve))
     return tuple(tests.values())

@@ -50,7 +50,7 @@ def _clean_flags(parser: Parser) -> None:
 
 MAIN = Command("Did my branch make it faster or slower, and why?", flags.add_main_flags, takes_args=True)
 COMMANDS = {
-    "demo": Command("the main job on a bundled sample project; needs no GPU", flags.add_main_flags),
+    "demo": Command("the main command on a bundled sample project; needs no GPU", flags.add_main_flags),
     "report": Command("redraw from an output folder alone", _report_flags),
     "compare": Command("compare existing log or output folders", compare_flags.add_flags),
     "hotspots": Command("profile the working tree, or compare two profiles", hotspot_flags.add_flags, takes_args=True),
@@ -77,7 +77,7 @@ def parser_for(name: str) -> Parser:
 
 
 def parse(argv: Sequence[str]) -> Namespace:
-    """The flags, plus `command` ('' for the main job), `args` (those after --) and `argv`."""
+    """The flags, plus `command` ('' for the main command), `args` (those after --) and `argv`."""
     if argv and argv[0] == "help":
         argv = [*argv[1:2], "--help"]
     name = argv[0] if argv and argv[0] in COMMANDS else ""

@@ -1,4 +1,4 @@
-"""The main job: prepare, measure, and hand over what is stored."""
+"""The main command: prepare, measure, and hand over what is stored."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from pipeline.engine import rounds
 from pipeline.engine.reuse import History
 from pipeline.engine.tasks import Contender, make_jobs
 from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
-from pipeline.measure.work import Job, Site
+from pipeline.measure.work import Site, Task
 from pipeline.model.runs import Experiment, Recording
 from pipeline.reports.hotspots import source_changes
 from pipeline.secrets import Masker
@@ -74,7 +74,7 @@ def prepare_only(request: Request) -> None:
         _prepare(request, History(workdir.store, request.project.target.name))
 
 
-def _prepare(request: Request, history: History) -> tuple[Experiment, list[Job], dict[str, bytes]]:
+def _prepare(request: Request, history: History) -> tuple[Experiment, list[Task], dict[str, bytes]]:
     options, project = request.options, request.project
     warnings = list(request.warnings)
     sides = request.sides[:1] if options.skip_branch else request.sides

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.measure.schedule import stops_job
+from pipeline.measure.schedule import stops_task
 from pipeline.model.names import listing
-from pipeline.model.runs import Case, Experiment, Recording, Run, Variant
+from pipeline.model.runs import Case, Experiment, Recording, Run, SideInfo
 from pipeline.store import recordings
 from variants.git.repository import Repository
 from variants.system.errors import UsageError
@@ -49,14 +49,14 @@ class History:
     def newest(self) -> Experiment | None:
         return next((experiment for _, experiment in self), None)
 
-    def stored_variant(self, name: str, flag: str) -> tuple[Variant, Recording]:
+    def stored_variant(self, name: str, flag: str) -> tuple[SideInfo, Recording]:
         for folder, experiment in self:
             for variant in experiment.variants:
                 if variant.name == name:
                     return variant, self._load(folder)
         raise UsageError(f"{flag}: the work folder holds no runs of {name}. Run once without {flag}.")
 
-    def runs_of(self, variant: Variant, case: Case, wanted: Experiment) -> Reused | str:
+    def runs_of(self, variant: SideInfo, case: Case, wanted: Experiment) -> Reused | str:
         """The newest stored runs of this very thing that are enough, or else the most; or else what differs."""
         reason, short = "", []
         for folder, experiment in self:
@@ -74,12 +74,12 @@ class History:
             )
             if not difference:
                 origin = self._load(folder)
-                runs = [run for run in origin.runs if run.variant == variant.name and run.job_case == case]
+                runs = [run for run in origin.runs if run.variant == variant.name and run.task_case == case]
                 if any(run.status == "timeout" for run in runs) and _limits_differ(experiment, wanted):
                     difference = "other time limits"
                 elif runs:
                     found = Reused(runs, origin)
-                    if wanted.plan.adaptive or found.rounds >= wanted.plan.iterations or any(map(stops_job, runs)):
+                    if wanted.plan.adaptive or found.rounds >= wanted.plan.iterations or any(map(stops_task, runs)):
                         return found
                     short.append(found)
             reason = reason or difference
@@ -143,7 +143,7 @@ def _site_difference(old: Experiment, new: Experiment) -> str:
     return f"another host ({old.host.name}, {old.host.cpu})" if old.host and old.host != new.host else ""
 
 
-def _variant_difference(old: Variant, new: Variant) -> str:
+def _variant_difference(old: SideInfo, new: SideInfo) -> str:
     if (old.commit, old.code_digest) != (new.commit, new.code_digest):
         return f"other code ({old.name} was {old.commit[:9] if old.commit else 'a folder with other files'})"
     if (old.python, old.packages) != (new.python, new.packages):
@@ -152,7 +152,7 @@ def _variant_difference(old: Variant, new: Variant) -> str:
 
 
 def _experiment_difference(old: Experiment, new: Experiment) -> str:
-    def names(variants: Sequence[Variant]) -> list[str]:
+    def names(variants: Sequence[SideInfo]) -> list[str]:
         return [variant.name for variant in variants]
 
     if names(old.variants) != names(new.variants):

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.results import compare
 from pipeline.measure import schedule
-from pipeline.measure.work import Executor, Job, Site
+from pipeline.measure.work import Executor, Site, Task
 from pipeline.model.runs import Case, Kind, Plan
 from pipeline.store import recordings
 
 
 def measure(
-    jobs: Sequence[Job], plan: Plan, site: Site, execute: Executor, rule: stopping.Undecided = stopping.undecided
+    tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor, rule: stopping.Undecided = stopping.undecided
 ) -> None:
     """Run whatever the store lacks, so that a first run, a resumed one and a replot are all the same."""
 
     def run_up_to(wanted: dict[tuple[Case, Kind], int]) -> bool:
-        rounds = schedule.remaining(jobs, wanted, recording.runs, site.seed)
+        rounds = schedule.remaining(tasks, wanted, recording.runs, site.seed)
         if rounds:
             execute(rounds)
         return bool(rounds)
 
-    cases = [job.case for job in jobs]
+    cases = [task.case for task in tasks]
     recording = recordings.load(site.store)
     if not plan.adaptive:
         counts: dict[Kind, int] = {"bare": plan.iterations, "scalene": plan.scalene_iterations}
@@ -29,7 +29,7 @@ def measure(
         return
     while True:
         results = compare(recording)
-        measured = [run for run in recording.runs if run.variant in jobs[0].commands]
+        measured = [run for run in recording.runs if run.variant in tasks[0].commands]
         wanted = stopping.next_rounds(cases, measured, results, plan, rule)
         if not run_up_to({(case, "bare"): count for case, count in wanted.items()}):
             break

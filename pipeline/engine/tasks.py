@@ -7,7 +7,7 @@ from pathlib import Path
 from pipeline.commands.shared.options import Options
 from pipeline.engine.search_paths import own_tree_first, shadowed_program
 from pipeline.measure.profilers.overlay import overlay_for
-from pipeline.measure.work import Command, Job, Profiling
+from pipeline.measure.work import Command, Profiling, Task
 from pipeline.model.runs import Case, TestInfo
 from pipeline.secrets import Masker
 from pipeline.targets.project import Project
@@ -37,7 +37,7 @@ def make_jobs(
     warnings: list[str],
     *,
     profiled: bool,
-) -> tuple[list[Job], list[TestInfo]]:
+) -> tuple[list[Task], list[TestInfo]]:
     needed = project.target.variables(project.workdir) if project.target.variables else {}
     envs = {one.build.name: own_tree_first(project, one.build, {**needed, **one.env}, warnings) for one in contenders}
     profilers = {one.build.name: _profiling(project, options, one.build, warnings) for one in contenders if profiled}
@@ -51,7 +51,7 @@ def make_jobs(
                 commands[build.name] = _completed(command, build, envs[build.name], profilers.get(build.name))
                 warnings += shadowed_program(build, commands[build.name])
             timeout_s = options.timeout or test.timeout_s or DEFAULT_TIMEOUT_S
-            jobs.append(Job(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output))
+            jobs.append(Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output))
             first = test.command(Setting(reference, reference, size, project.workdir))
             if test.required and not options.skip_branch and all(one.missing for one in (first, *commands.values())):
                 fix = "Correct the path or the build." if project.target.recipe.step else "Correct the path."

@@ -23,9 +23,9 @@ def environment(base: Mapping[str, str], planned: Round, variant: str, seed: int
 
     Fixed, they would favour one side in every round; varied, they are noise that the interval accounts for.
     """
-    generator = random.Random(f"{seed}/{planned.job.case}/{planned.number}")
-    command = planned.job.commands[variant]
-    longest = max(_length(base, other) for other in planned.job.commands.values())
+    generator = random.Random(f"{seed}/{planned.task.case}/{planned.number}")
+    command = planned.task.commands[variant]
+    longest = max(_length(base, other) for other in planned.task.commands.values())
     return {
         "PYTHONHASHSEED": str(generator.randrange(1, 2**32)),
         **base,

@@ -39,7 +39,7 @@ class Progress:
 
     def expect(self, rounds: Sequence[Round]) -> None:
         for planned in rounds:
-            self._left[planned.job.case, planned.kind] += len(planned.order)
+            self._left[planned.task.case, planned.kind] += len(planned.order)
             self._total += len(planned.order)
         self._last = time.monotonic()
         if self._bar:
@@ -47,7 +47,7 @@ class Progress:
 
     def finished(self, planned: Round, taken_s: float | None = None) -> None:
         """Without `taken_s`, the round took the time since the one before."""
-        now, key = time.monotonic(), (planned.job.case, planned.kind)
+        now, key = time.monotonic(), (planned.task.case, planned.kind)
         # The first bare round of a case also holds its warm-up.
         runs = len(planned.order) * (2 if planned.kind == "bare" and key not in self._seconds else 1)
         self._seconds[key] = (now - self._last if taken_s is None else taken_s) / runs

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Mapping, Sequence
 
-from pipeline.measure.work import Job, Round
+from pipeline.measure.work import Round, Task
 from pipeline.model.runs import Case, Kind, Run
 
 
@@ -26,36 +26,36 @@ def first_cpu(allowed: Iterable[int], seed: int, number: int) -> int:
 
 
 def remaining(
-    jobs: Iterable[Job], wanted: Mapping[tuple[Case, Kind], int], stored: Iterable[Run], seed: int
+    tasks: Iterable[Task], wanted: Mapping[tuple[Case, Kind], int], stored: Iterable[Run], seed: int
 ) -> list[Round]:
-    """The rounds that bring each job up to its wanted count.
+    """The rounds that bring each task up to its wanted count.
 
-    Every job has its first round before any has its second, so that a bad minute on the machine
+    Every task has its first round before any has its second, so that a bad minute on the machine
     costs each test one round, and an interrupted run has something of everything.
     """
     done: set[tuple[Case, Kind, str, int]] = set()
     stopped: set[tuple[Case, Kind, str]] = set()
     for run in stored:
-        done.add((run.job_case, run.kind, run.variant, run.round))
-        if stops_job(run):
-            stopped.add((run.job_case, run.kind, run.variant))
+        done.add((run.task_case, run.kind, run.variant, run.round))
+        if stops_task(run):
+            stopped.add((run.task_case, run.kind, run.variant))
     rounds = []
     kinds: tuple[Kind, ...] = ("bare", "scalene")
-    for job in jobs:
+    for task in tasks:
         for kind in kinds:
             able = [
                 name
-                for name, command in job.commands.items()
+                for name, command in task.commands.items()
                 if (kind == "bare" or command.profiling)
-                and stopped.isdisjoint({(job.case, "bare", name), (job.case, kind, name)})
+                and stopped.isdisjoint({(task.case, "bare", name), (task.case, kind, name)})
             ]
-            for number in range(1, wanted.get((job.case, kind), 0) + 1):
-                lacking = [name for name in able if (job.case, kind, name, number) not in done]
+            for number in range(1, wanted.get((task.case, kind), 0) + 1):
+                lacking = [name for name in able if (task.case, kind, name, number) not in done]
                 if lacking:
-                    rounds.append(Round(job, kind, number, turn_order(lacking, seed, job.case, kind, number)))
+                    rounds.append(Round(task, kind, number, turn_order(lacking, seed, task.case, kind, number)))
     return sorted(rounds, key=lambda planned: planned.number)
 
 
-def stops_job(run: Run) -> bool:
+def stops_task(run: Run) -> bool:
     """A command that failed is not run again: its cell is `failed` whatever follows, and a hang costs a time-out."""
-    return run.status != "ok" and run.job_case == run.case
+    return run.status != "ok" and run.task_case == run.case

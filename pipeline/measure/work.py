@@ -81,7 +81,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Job:
+class Task:
     case: Case
     commands: Mapping[str, Command]
     """By variant."""
@@ -94,7 +94,7 @@ class Job:
 class Round:
     """Runs that belong together: they happen back to back on one host, and are stored whole or not at all."""
 
-    job: Job
+    task: Task
     kind: Kind
     number: int
     order: tuple[str, ...]

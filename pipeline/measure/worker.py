@@ -14,7 +14,7 @@ from functools import partial
 from pipeline.measure import output
 from pipeline.measure.environment import base_environment, environment
 from pipeline.measure.profilers import profiling
-from pipeline.measure.schedule import first_cpu, stops_job
+from pipeline.measure.schedule import first_cpu, stops_task
 from pipeline.measure.work import SCRATCH, Command, Finished, Input, Round, Site, lay_out
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.secrets import Masker
@@ -64,38 +64,38 @@ class Worker:
             after_each(planned)
 
     def _is_able(self, planned: Round, variant: str) -> bool:
-        case = planned.job.case
+        case = planned.task.case
         return self._stopped.isdisjoint({(case, "bare", variant), (case, planned.kind, variant)})
 
     def _store(self, runs: list[Run]) -> None:
         self._log.add(runs)
-        self._stopped.update((run.case, run.kind, run.variant) for run in runs if stops_job(run))
+        self._stopped.update((run.case, run.kind, run.variant) for run in runs if stops_task(run))
 
     def _warm_up(self, planned: Round) -> None:
         """One untimed run writes the bytecode and fills the caches. Only a failure is kept."""
         for variant in planned.order:
-            key, settings = (planned.job.case, variant), planned.job.commands[variant].profiling
+            key, settings = (planned.task.case, variant), planned.task.commands[variant].profiling
             if key not in self._warm and self._is_able(planned, variant):
                 self._warm.add(key)
                 runs = self._once(replace(planned, kind="bare", number=0), variant)
-                failed = [run for run in runs if stops_job(run) or run.status in ("failed", "timeout")]
+                failed = [run for run in runs if stops_task(run) or run.status in ("failed", "timeout")]
                 if failed:
                     self._store(failed)
                     self._log.close_round()
             if planned.kind == "scalene" and settings and (settings.overlay,) not in self._warm:
                 # Scalene's own bytecode, which would otherwise be compiled during the first side's turn.
                 self._warm.add((settings.overlay,))
-                self._start(profiling.warm_up_argv(planned.job.commands[variant]), planned, variant, ())
+                self._start(profiling.warm_up_argv(planned.task.commands[variant]), planned, variant, ())
 
     def _once(self, planned: Round, variant: str) -> list[Run]:
-        job, command = planned.job, planned.job.commands[variant]
-        run = Run(*job.case, variant, planned.number, self._sitting, planned.kind)
+        task, command = planned.task, planned.task.commands[variant]
+        run = Run(*task.case, variant, planned.number, self._sitting, planned.kind)
         run = replace(run, host=socket.gethostname(), started_at=round(time.time(), 3))
         if command.missing:
             return [replace(run, status="missing", reason=command.missing)]
         inputs = command.inputs
         if command.setup:
-            prepared = self._folder / digest(job.case, variant)
+            prepared = self._folder / digest(task.case, variant)
             if not prepared.exists():
                 outcome = self._start(command.setup, planned, variant, inputs)
                 if not outcome.ok:
@@ -117,7 +117,7 @@ class Worker:
         return [run]
 
     def _profiled(self, run: Run, planned: Round, inputs: Sequence[Input]) -> Run:
-        command = planned.job.commands[run.variant]
+        command = planned.task.commands[run.variant]
         result = self._folder / "profile.json"
         argv = profiling.scalene_argv(command, result, viewable=planned.number == 1)
         result.unlink(missing_ok=True)
@@ -138,11 +138,11 @@ class Worker:
         env = environment(self._base_env, planned, variant, self._site.seed)
         outcome = self._supervisor.run(
             [placed(word) for word in argv],
-            cwd=self._scratch / placed(planned.job.commands[variant].cwd),
+            cwd=self._scratch / placed(planned.task.commands[variant].cwd),
             env={name: placed(value) for name, value in env.items()},
             stdout=self._stdout,
             stderr=self._stderr,
-            timeout_s=planned.job.timeout_s * (profiling.TIME_ALLOWANCE if planned.kind == "scalene" else 1),
+            timeout_s=planned.task.timeout_s * (profiling.TIME_ALLOWANCE if planned.kind == "scalene" else 1),
             cpus=self._site.cpus,
             first_cpu=first_cpu(self._site.cpus or os.sched_getaffinity(0), self._site.seed, planned.number),
         )
@@ -165,13 +165,13 @@ class Worker:
         )
 
     def _kept_output(self, planned: Round, variant: str, outcome: Outcome) -> dict[str, str]:
-        job = planned.job
-        if not job.check_output or outcome.stdout_cut or planned.number == 0:
+        task = planned.task
+        if not task.check_output or outcome.stdout_cut or planned.number == 0:
             return {}
-        command = job.commands[variant]
-        text = output.normalised(self._stdout.read_bytes(), self._paths(command), job.ignore_output)
+        command = task.commands[variant]
+        text = output.normalised(self._stdout.read_bytes(), self._paths(command), task.ignore_output)
         content = self._masker(variant, command)(text).encode()
-        seen = self._outputs[job.case, variant]
+        seen = self._outputs[task.case, variant]
         name = recordings.blob_digest(content)
         if name not in seen and len(seen) < _OUTPUTS_KEPT:
             seen.add(self._blobs.add(content))

@@ -27,7 +27,7 @@ class Host:
 
 
 @dataclass(frozen=True)
-class Variant:
+class SideInfo:
     name: str
     commit: str | None = None
     origin: str = ""
@@ -76,7 +76,7 @@ class Experiment:
     id: str
     started: str
     plan: Plan
-    variants: tuple[Variant, ...]
+    variants: tuple[SideInfo, ...]
     """The baseline first, where there is one."""
     tests: tuple[TestInfo, ...]
     has_baseline: bool = True
@@ -132,7 +132,7 @@ class Run:
         return Case(self.test, self.size)
 
     @property
-    def job_case(self) -> Case:
+    def task_case(self) -> Case:
         return self.job or self.case
 
 

@@ -13,7 +13,7 @@ from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.model.hotspots import Changes, Profile, case_file_name
 from pipeline.model.names import file_name
 from pipeline.model.report import Report
-from pipeline.model.runs import Case, Recording, Variant
+from pipeline.model.runs import Case, Recording, SideInfo
 from pipeline.readers import scalene
 from pipeline.secrets import Masker
 from variants.build.builds import Build
@@ -45,7 +45,7 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
     return replace(report, explanations=tuple(explanations), files=files, warnings=tuple(dict.fromkeys(warnings)))
 
 
-def _stored_changes(variant: Variant, recording: Recording) -> Changes | None:
+def _stored_changes(variant: SideInfo, recording: Recording) -> Changes | None:
     try:
         return _CHANGES.validate_json(recording.blobs[variant.blobs["changes"]])
     except (KeyError, ValueError):

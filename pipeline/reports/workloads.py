@@ -1,4 +1,4 @@
-"""The GPU views: of the paths given to `view`, and of what the main job's `profile` tests wrote."""
+"""The GPU views: of the paths given to `view`, and of what the main command's `profile` tests wrote."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -95,7 +95,7 @@ def save_experiment(folder: Path, experiment: Experiment) -> None:
 def save_runs(folder: Path, experiment_id: str, runs: Iterable[Run], blobs: Mapping[str, bytes]) -> None:
     """Store runs that were measured elsewhere. They keep their sittings, and so their pairs."""
     lines = []
-    for _, group in groupby(runs, lambda run: (run.sitting, run.job_case, run.kind, run.round)):
+    for _, group in groupby(runs, lambda run: (run.sitting, run.task_case, run.kind, run.round)):
         whole_round = list(group)
         lines += [_line(_RUNS.dump_json(whole_round, exclude_defaults=True)), _line(b"1")]
         copy_blobs(folder, (name for run in whole_round for name in run.blobs.values()), blobs)
@@ -139,7 +139,7 @@ def load(folder: Path) -> Recording:
         if path.name.startswith(f"{experiment.id}-"):
             for whole_round in _whole_rounds(path, warnings):
                 # A job that was given up for dead may have finished a round after all. Warm-ups (0) do repeat.
-                keys = {(run.job_case, run.kind, run.round, run.variant) for run in whole_round if run.round}
+                keys = {(run.task_case, run.kind, run.round, run.variant) for run in whole_round if run.round}
                 if seen.isdisjoint(keys):
                     seen |= keys
                     runs += whole_round

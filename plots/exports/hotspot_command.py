@@ -8,7 +8,7 @@ from pathlib import Path
 from pipeline.model.hotspots import Findings
 from plots.exports import hotspots, markdown
 from plots.wording import hotspot_words
-from plots.wording.hotspot_words import Code, Command, Heading, Table
+from plots.wording.hotspot_words import Code, Heading, ShellCommand, Table
 from plots.wording.words import printable
 
 FORMAT = 1
@@ -46,7 +46,7 @@ def show(findings: Findings, folder: Path, formats: Sequence[str]) -> None:
     for piece in hotspot_words.pieces(findings.explanation, findings.commands):
         if isinstance(piece, Heading):
             console.print(Text(f"\n{piece.text}", "bold"))
-        elif isinstance(piece, Command):
+        elif isinstance(piece, ShellCommand):
             console.print(styled("  ", Code(piece.text)), soft_wrap=True)
         elif isinstance(piece, Table):
             grid = table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)

@@ -10,7 +10,7 @@ from pipeline.model.report import Report
 from pipeline.model.runs import Case
 from plots.exports import markdown
 from plots.wording import hotspot_words, words
-from plots.wording.hotspot_words import Code, Command, Heading, Piece, Table
+from plots.wording.hotspot_words import Code, Heading, Piece, ShellCommand, Table
 
 _KEYS = (
     *("file", "function", "line", "baseline_s", "value_s", "status", "kind", "source", "change_s", "interval_s"),
@@ -116,7 +116,7 @@ def as_markdown(pieces: Iterable[Piece], level: str) -> str:
         in_list = bullet
         if isinstance(piece, Heading):
             text += f"{level} {piece.text}"
-        elif isinstance(piece, Command):
+        elif isinstance(piece, ShellCommand):
             text += markdown.block(piece.text, "sh")
         elif isinstance(piece, Table):
             text += markdown.table(piece.header, [list(map(inline, row)) for row in piece.rows], piece.numbers)

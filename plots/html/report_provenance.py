@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, timezone
 
 from pipeline.model.report import Report
-from pipeline.model.runs import Experiment, Variant
+from pipeline.model.runs import Experiment, SideInfo
 
 _CLASHING_WITH_REFS = (
     "--pr",
@@ -64,13 +64,13 @@ def _known(facts: Mapping[str, object]) -> list[tuple[str, str]]:
 
 
 def _pinned(experiment: Experiment) -> list[str]:
-    """The main job's command with the commits that it found for itself, which it may not find tomorrow."""
+    """The main command's command with the commits that it found for itself, which it may not find tomorrow."""
     command, sides = list(experiment.command), experiment.variants[:2]
     end = command.index("--") if "--" in command else len(command)
-    is_main_job = command and all(word.startswith("-") for word in command[1:2])
+    is_main_command = command and all(word.startswith("-") for word in command[1:2])
     is_committed = len(sides) == 2 and all(side.commit and not side.uncommitted for side in sides)
     clashes = any(word.partition("=")[0] in _CLASHING_WITH_REFS for word in command[:end])
-    if not (is_main_job and is_committed and experiment.has_baseline) or clashes:
+    if not (is_main_command and is_committed and experiment.has_baseline) or clashes:
         return []
     # Of a flag given twice the last counts, so these override names of branches.
     refs = ["--baseline-ref", str(sides[0].commit), "--branch-ref", str(sides[1].commit)]
@@ -85,7 +85,7 @@ def _pinned(experiment: Experiment) -> list[str]:
     return [*command[:end], *refs, *command[end:]]
 
 
-def _variant(variant: Variant) -> dict[str, object]:
+def _variant(variant: SideInfo) -> dict[str, object]:
     facts = {
         "Commit": variant.commit or "",
         "From": variant.origin,

@@ -32,11 +32,11 @@ class Table(NamedTuple):
     """The columns to be set flush right."""
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     text: str
 
 
-Piece = Heading | Paragraph | Table | Command
+Piece = Heading | Paragraph | Table | ShellCommand
 
 
 def seconds(value: float | None) -> str:
@@ -113,7 +113,7 @@ def pieces(one: Explanation, commands: Sequence[tuple[str, str]]) -> Iterator[Pi
     yield Heading("Next steps")
     for purpose, command in commands:
         yield Paragraph([f"{purpose}:"])
-        yield Command(command)
+        yield ShellCommand(command)
 
 
 def _shown(one: Explanation) -> list[Hotspot]:

@@ -8,7 +8,7 @@ from statistics import median
 from pipeline.model.metrics import METRICS
 from pipeline.model.names import listing
 from pipeline.model.report import Overall, Report, Result, Verdict
-from pipeline.model.runs import Size, Variant
+from pipeline.model.runs import SideInfo, Size
 
 WORST_FIRST: tuple[Verdict, ...] = ("failed", "worse", "better", "missing", "inconclusive", "same")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -61,7 +61,7 @@ def worst_first(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=lambda r: (WORST_FIRST.index(r.verdict), -abs(r.change_pct or 0)))
 
 
-def variant_text(variant: Variant) -> str:
+def variant_text(variant: SideInfo) -> str:
     source = f"{variant.commit[:9]} ({variant.origin})" if variant.commit else variant.origin
     settings = [*(f"{name}={value}" for name, value in variant.env.items()), *variant.build_args]
     return " ".join([source, *settings]).strip()

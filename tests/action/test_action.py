@@ -199,7 +199,7 @@ def test_arguments_arrive_as_typed_and_the_measured_code_gets_no_token(tmp_path)
     ("inputs", "message"),
     [
         ({"args": "--tests 'open"}, "Check its quotes"),
-        ({"args": "bisect --test work"}, "takes options of the main job"),
+        ({"args": "bisect --test work"}, "takes options of the main command"),
         ({"args": "--artifact-dir=mine"}, "The action chooses the output folder"),
         ({"comment": "yes"}, "'comment' must be true or false"),
     ],

@@ -116,11 +116,11 @@ class Repo:
         return ["--outdir", str(self.outdir), "--workdir", str(self.workdir)]
 
     def run(self, *args, cwd=None, env=None):
-        """The main job."""
+        """The main command."""
         return perf_compare(*self.flags(), *args, cwd=cwd or self.path, outdir=self.outdir, env=env)
 
     def quick(self, *args, iterations=1, **settings):
-        """The main job without Scalene and without pictures."""
+        """The main command without Scalene and without pictures."""
         return self.run(*QUICK, "--iterations", iterations, *args, **settings)
 
 

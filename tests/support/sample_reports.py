@@ -34,7 +34,7 @@ def curves(tests, variants=1, rounds=10):
                 values = {"latency_us": latency[0], "peak_bw_gbs": max(bandwidth), "bw_auc": sum(bandwidth)}
                 runs.append(model.Run(f"put-{test}", None, name, number, name, values=values, curve=curve))
     recording = synthetic.recording({}, extra=runs)
-    return analyse(with_experiment(recording, variants=tuple(map(model.Variant, names))))
+    return analyse(with_experiment(recording, variants=tuple(map(model.SideInfo, names))))
 
 
 def troubled(name="{}"):

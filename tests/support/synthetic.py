@@ -17,7 +17,7 @@ def recording(values, *, paired=True, metric="wall_s", extra=(), **plan):
                 measured = value if isinstance(value, dict) else {metric: value}
                 runs.append(model.Run(test, size, variant, number, "s" if paired else variant, values=measured))
     settings = model.Plan(**{"iterations": max(run.round for run in runs), **plan})
-    variants = tuple(model.Variant(name, commit=f"{place:040x}", origin=name) for place, name in enumerate(names))
+    variants = tuple(model.SideInfo(name, commit=f"{place:040x}", origin=name) for place, name in enumerate(names))
     experiment = model.Experiment("id", "2026-01-01T00:00:00+00:00", settings, variants, (), finished=True)
     return model.Recording(experiment, tuple(runs))
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from pipeline.analysis.hotspots.line_noise import Noise
+from pipeline.analysis.hotspots.line_noise import SamplingNoise
 from pipeline.model.hotspots import CallNode, Profile
 
 _Path = tuple[tuple[str, str], ...]
@@ -15,7 +15,7 @@ _DEEPEST = 40
 _LEAST_SHARE = 0.004
 
 
-def call_tree(baseline: Sequence[Profile], variant: Sequence[Profile], noise: Noise) -> CallNode:
+def call_tree(baseline: Sequence[Profile], variant: Sequence[Profile], noise: SamplingNoise) -> CallNode:
     """The baseline's frames are at the variant's places already. Widths are means, since medians do not add up."""
     lines: dict[_Path, Counter[int]] = defaultdict(Counter)
     before, after = _inclusive(baseline, lines), _inclusive(variant, lines)

@@ -8,7 +8,7 @@ from statistics import fmean
 from pipeline.analysis.hotspots.advice import Evidence, advise, advise_on_wait
 from pipeline.analysis.hotspots.call_tree import call_tree
 from pipeline.analysis.hotspots.line_changes import Follower
-from pipeline.analysis.hotspots.line_noise import Noise, centre, run_variance, speed_ratio
+from pipeline.analysis.hotspots.line_noise import SamplingNoise, centre, run_variance, speed_ratio
 from pipeline.model.hotspots import (
     CONTEXT_LINES,
     Changes,
@@ -137,7 +137,7 @@ class _Sides:
         witnesses = [(_totals(self._lines[0][key], _on_cpu), _totals(self._lines[1][key], _on_cpu)) for key in common]
         longest_s = max(self.elapsed_s, centre([profile.elapsed_s for profile in old or new]))
         variance = run_variance(*([profile.elapsed_s for profile in side] for side in (old, new)))
-        self.noise = Noise(interval_s, longest_s, threshold_pct, speed_ratio(witnesses, interval_s), variance)
+        self.noise = SamplingNoise(interval_s, longest_s, threshold_pct, speed_ratio(witnesses, interval_s), variance)
 
     def lines(self, seconds: _Seconds) -> tuple[Hotspot, ...]:
         return tuple(self._explained(key, hotspot, seconds) for key, hotspot in self._ranked(*self._lines, seconds))

@@ -43,7 +43,7 @@ def _filtered_median(rounds: tuple[float, ...]) -> float:
 
 
 @dataclass(frozen=True)
-class Noise:
+class SamplingNoise:
     """What is the same for all the lines of one comparison."""
 
     interval_s: float

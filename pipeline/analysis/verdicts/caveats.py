@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.model.names import listing
 from pipeline.model.report import OutputCheck, Result
-from pipeline.model.runs import Recording, Variant
+from pipeline.model.runs import Recording, SideInfo
 
 
 def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
@@ -37,7 +37,7 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
     return list(dict.fromkeys(found))
 
 
-def _about_the_code(baseline: Variant, variant: Variant, results: Sequence[Result]) -> Iterator[str]:
+def _about_the_code(baseline: SideInfo, variant: SideInfo, results: Sequence[Result]) -> Iterator[str]:
     differences = _package_differences(baseline.packages, variant.packages)
     if baseline.python != variant.python:
         differences.insert(0, f"Python {baseline.python} -> {variant.python}")

@@ -52,13 +52,22 @@ def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Es
     given = before, after, resolution / 2 * (1 / median(baseline.values()) + 1 / median(variant.values()))
     if paired:
         one = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
-        return Estimate(one.mean, one.spread, one.calm, 1 / one.kept, one.kept - 1, runs, True, *given)
+        return Estimate(one.mean, one.spread, one.spread_without_spikes, 1 / one.kept, one.kept - 1, runs, True, *given)
     a, b = _trimmed(before, floor / 2), _trimmed(after, floor / 2)
     error_a, error_b = a.spread / a.kept, b.spread / b.kept
     freedom = (error_a + error_b) ** 2 / (error_a**2 / (a.kept - 1) + error_b**2 / (b.kept - 1))
     scale = (1 / a.kept + 1 / b.kept) / 2
     spread = (error_a + error_b) / scale
-    return Estimate(b.mean - a.mean, spread, min(spread, a.calm + b.calm), scale, freedom, runs, False, *given)
+    return Estimate(
+        b.mean - a.mean,
+        spread,
+        min(spread, a.spread_without_spikes + b.spread_without_spikes),
+        scale,
+        freedom,
+        runs,
+        False,
+        *given,
+    )
 
 
 def kept_of(runs: int) -> int:
@@ -70,7 +79,7 @@ class _Trimmed(NamedTuple):
     mean: float
     spread: float
     """The winsorised variance, as Yuen scales it."""
-    calm: float
+    spread_without_spikes: float
     kept: int
 
 
@@ -82,5 +91,5 @@ def _trimmed(values: list[float], floor: float) -> _Trimmed:
     mean = sum(winsorised) / len(winsorised)
     spread = max(sum((value - mean) ** 2 for value in winsorised) / (kept - 1), floor)
     centre = median(middle)
-    calm = _SPIKY * median([abs(value - centre) for value in values]) ** 2
-    return _Trimmed(sum(middle) / kept, spread, max(min(spread, calm), floor), kept)
+    spread_without_spikes = _SPIKY * median([abs(value - centre) for value in values]) ** 2
+    return _Trimmed(sum(middle) / kept, spread, max(min(spread, spread_without_spikes), floor), kept)

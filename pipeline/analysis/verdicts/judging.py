@@ -64,8 +64,8 @@ def judge_all(cells: Sequence[Estimate], shown: Sequence[float], rules: Rules) -
     # For intervals, one wild cell must not blind the rest. To call a change, it must: where some tests
     # are noisy, a cell that looks quiet may be one of them.
     usual = _borrow(cells, [min(cell.spread, cap) for cell in cells])
-    wary = _borrow(cells, [cell.spread_without_spikes for cell in cells])
-    return [_judge(*parts, rules) for parts in zip(cells, usual, wary, shown, strict=True)]
+    cautious = _borrow(cells, [cell.spread_without_spikes for cell in cells])
+    return [_judge(*parts, rules) for parts in zip(cells, usual, cautious, shown, strict=True)]
 
 
 def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
@@ -89,10 +89,10 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
     return noises
 
 
-def _judge(cell: Estimate, usual: Noise, wary: Noise, shown: float, rules: Rules) -> Judgement:
+def _judge(cell: Estimate, usual: Noise, cautious: Noise, shown: float, rules: Rules) -> Judgement:
     half = max(_margin(usual, cell.scale, cell.freedom, rules.tail_of_interval), cell.rounding)
     interval = min(cell.centre - half, shown), max(cell.centre + half, shown)
-    needed = max(_margin_to_differ(cell, wary, cell.scale, cell.freedom, rules), half)
+    needed = max(_margin_to_differ(cell, cautious, cell.scale, cell.freedom, rules), half)
     detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER)
     low, high = rules.band
     unknown = Judgement("unknown", interval, detectable, shown_is_off=abs(shown - cell.centre) > max(half, high))
@@ -104,7 +104,7 @@ def _judge(cell: Estimate, usual: Noise, wary: Noise, shown: float, rules: Rules
     if cell.rounding >= max(abs(cell.centre), _room(cell, rules)):
         return replace(unknown, note="the source rounds its values too coarsely to tell")
     note = _trimmed_away(cell, high)
-    return replace(unknown, runs_needed=_runs_needed(cell, usual, wary, rules), note=note, spiky=bool(note))
+    return replace(unknown, runs_needed=_runs_needed(cell, usual, cautious, rules), note=note, spiky=bool(note))
 
 
 def _room(cell: Estimate, rules: Rules) -> float:
@@ -117,10 +117,10 @@ def _margin(noise: Noise, scale: float, freedom: float, tail: float) -> float:
     return math.sqrt(noise.spread * scale) * _quantile(tail, freedom + noise.borrowed)
 
 
-def _margin_to_differ(cell: Estimate, wary: Noise, scale: float, freedom: float, rules: Rules) -> float:
+def _margin_to_differ(cell: Estimate, cautious: Noise, scale: float, freedom: float, rules: Rules) -> float:
     """A tenth of the allowed error goes to a test that borrows nothing, for a quiet cell among noisy ones."""
     alone = _margin(Noise(cell.spread, 0), scale, freedom, 0.1 * rules.tail_to_differ)
-    return min(alone, _margin(wary, scale, freedom, 0.9 * rules.tail_to_differ))
+    return min(alone, _margin(cautious, scale, freedom, 0.9 * rules.tail_to_differ))
 
 
 def _trimmed_away(cell: Estimate, threshold: float) -> str:
@@ -139,7 +139,7 @@ def _trimmed_away(cell: Estimate, threshold: float) -> str:
     )
 
 
-def _runs_needed(cell: Estimate, usual: Noise, wary: Noise, rules: Rules) -> int:
+def _runs_needed(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> int:
     """The rounds that would settle the cell if its change and its noise are as they seem."""
     for runs in _ADVICE_STEPS:
         if runs > cell.runs:
@@ -147,7 +147,7 @@ def _runs_needed(cell: Estimate, usual: Noise, wary: Noise, rules: Rules) -> int
             freedom = (kept - 1) * (1 if cell.paired else 2)
             if _margin(usual, 1 / kept, freedom, rules.tail_of_interval) < _room(cell, rules):
                 return runs
-            if _margin_to_differ(cell, wary, 1 / kept, freedom, rules) < abs(cell.centre):
+            if _margin_to_differ(cell, cautious, 1 / kept, freedom, rules) < abs(cell.centre):
                 return runs
     return max(_ADVICE_STEPS[-1], 2 * cell.runs)
 

@@ -31,28 +31,30 @@ def undecided(results: Sequence[Result]) -> list[Result]:
 
 
 def next_rounds(
-    jobs: Sequence[Case], runs: Sequence[Run], results: Sequence[Result], plan: Plan, rule: Undecided = undecided
+    tasks: Sequence[Case], runs: Sequence[Run], results: Sequence[Result], plan: Plan, rule: Undecided = undecided
 ) -> dict[Case, int]:
-    """The number of bare rounds that each job should have by the next look.
+    """The number of bare rounds that each task should have by the next look.
 
-    A cell can become undecided again as its neighbours' noise becomes known; its job then goes on.
+    A cell can become undecided again as its neighbours' noise becomes known; its task then goes on.
     """
-    going_on = _jobs_of(runs, {result.case for result in rule(results)})
+    going_on = _tasks_of(runs, {result.case for result in rule(results)})
     numbers: dict[Case, set[int]] = defaultdict(set)
     for run in runs:
         if run.kind == "bare" and run.round:
-            numbers[run.job_case].add(run.round)
+            numbers[run.task_case].add(run.round)
     steps = looks(plan)
     wanted = {}
-    for job in jobs:
-        done = len(numbers[job])
-        wanted[job] = next((step for step in steps if step >= done + (job in going_on)), steps[-1])
+    for task in tasks:
+        done = len(numbers[task])
+        wanted[task] = next((step for step in steps if step >= done + (task in going_on)), steps[-1])
     return wanted
 
 
 def worth_explaining(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
-    return _jobs_of(runs, {result.case for result in results if result.gates and result.verdict in ("better", "worse")})
+    return _tasks_of(
+        runs, {result.case for result in results if result.gates and result.verdict in ("better", "worse")}
+    )
 
 
-def _jobs_of(runs: Iterable[Run], cases: set[Case]) -> set[Case]:
-    return {run.job_case for run in runs if run.case in cases}
+def _tasks_of(runs: Iterable[Run], cases: set[Case]) -> set[Case]:
+    return {run.task_case for run in runs if run.case in cases}

@@ -1,4 +1,4 @@
-"""The flags of `bisect`: the main job's, less those that make no sense for a search."""
+"""The flags of `bisect`: the main command's, less those that make no sense for a search."""
 
 from argparse import SUPPRESS, Action, ArgumentParser, Namespace
 from typing import Any, NoReturn

@@ -1,4 +1,4 @@
-"""Two commits at a time, as a run of the main job."""
+"""Two commits at a time, as a run of the main command."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -41,7 +41,7 @@ class Pairs:
         tests = [
             replace(test, command=partial(_with_input_of, self._reference, test.command)) for test in request.tests
         ]
-        # Stored under a name of its own, a pair is what --resume finds here, and never what the main job replots.
+        # Stored under a name of its own, a pair is what --resume finds here, and never what the main command replots.
         key = digest(before, after, is_check, [(test.name, test.sizes) for test in tests])
         name = f"{project.target.name}, bisect {key}"
         seed = int(digest(plan.seed, key), 16) % 2**31
@@ -65,7 +65,7 @@ class Pairs:
 
     def follow(self, ends: Result, recording: Recording) -> Callable[[Pair], Result | str]:
         """From now on, only the command that gave this cell is run."""
-        job = next(run.job_case for run in recording.runs if run.case == ends.case)
+        job = next(run.task_case for run in recording.runs if run.case == ends.case)
         tests = [replace(test, sizes=(job.size,)) for test in self._request.tests if test.name == job.test]
         self._request = replace(self._request, tests=tests)
         return partial(self._measure, ends)
@@ -96,7 +96,7 @@ class Pairs:
     def _side(self, commit: str) -> Side:
         args = self._request.options.cmake_args
         revision, side = self._ends.get(commit, (Revision(commit, "bisect"), None))
-        # The main job has often just built the ends; its slots are used, but never changed.
+        # The main command has often just built the ends; its slots are used, but never changed.
         try:
             last = self._request.builder.last(side.slot) if side else None
         except UsageError:

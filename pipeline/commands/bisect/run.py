@@ -34,7 +34,7 @@ def search(flags: Namespace) -> tuple[Bisection | None, Path]:
     try:
         return _search(flags)
     except UsageError as error:
-        # The main job's messages name its own flag.
+        # The main command's messages name its own flag.
         raise UsageError(str(error).replace("--tests ", "--test ")) from None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.commands.compare.paths import Sources
-from pipeline.model.runs import Experiment, Plan, Recording, Run, TestInfo, Variant
+from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo, TestInfo
 from pipeline.readers.samples import read_samples
 from pipeline.reports.assemble import load_output_folder
 from variants.spec import BASELINE
@@ -20,7 +20,7 @@ class Taken(NamedTuple):
     side: str
     path: Path
     origin: Recording
-    variant: Variant
+    variant: SideInfo
 
 
 def take(sides: Sequence[Sources]) -> list[Taken]:
@@ -45,7 +45,7 @@ def _load(path: Path) -> Recording:
     runs = read_samples(path)
     # The rows may have been sorted, so only its name tells the baseline.
     names = sorted({run.variant for run in runs}, key=lambda name: (name != BASELINE, name))
-    experiment = Experiment("", "", Plan(1), tuple(map(Variant, names)), (), names[0] == BASELINE, finished=True)
+    experiment = Experiment("", "", Plan(1), tuple(map(SideInfo, names)), (), names[0] == BASELINE, finished=True)
     warning = f"{path.name} holds only the values of runs that succeeded; failures and output checks are not in it."
     return Recording(experiment, tuple(runs), warnings=(warning,))
 
@@ -81,11 +81,11 @@ def runs_of(taken: Sequence[Taken], rounds_before: dict[str, int]) -> Iterator[R
             seen.update(keys)
 
 
-def variant_of(side: Sources, stored: Sequence[Taken]) -> Variant:
+def variant_of(side: Sources, stored: Sequence[Taken]) -> SideInfo:
     origin = f"{', '.join(dict.fromkeys(one.variant.name for one in stored))} in {side.typed}"
     # Its blobs describe it against a baseline that may not be ours.
     first, *rest = (replace(one.variant, name=side.name, origin=origin, blobs={}) for one in stored)
-    return first if not side.logs and all(other == first for other in rest) else Variant(side.name, origin=origin)
+    return first if not side.logs and all(other == first for other in rest) else SideInfo(side.name, origin=origin)
 
 
 def tests_of(origins: Sequence[Recording]) -> tuple[TestInfo, ...]:

@@ -12,7 +12,7 @@ from pipeline import VERSION
 from pipeline.commands.compare import earlier
 from pipeline.commands.compare.paths import Sources, find_sides
 from pipeline.commands.shared.options import output_folder
-from pipeline.model.runs import Experiment, Plan, Recording, Run, Variant
+from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo
 from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs
 from pipeline.secrets import Masker
 from pipeline.store import outdir, recordings
@@ -90,7 +90,7 @@ def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:
     return [*notes(side.name, remarks), *empty]
 
 
-def _variant(side: Sources, taken: Sequence[earlier.Taken]) -> Variant:
+def _variant(side: Sources, taken: Sequence[earlier.Taken]) -> SideInfo:
     if stored := [one for one in taken if one.side == side.name]:
         return earlier.variant_of(side, stored)
-    return Variant(side.name, origin=f"{side.typed} ({len(side.logs)} iteration{'s' * (len(side.logs) > 1)})")
+    return SideInfo(side.name, origin=f"{side.typed} ({len(side.logs)} iteration{'s' * (len(side.logs) > 1)})")

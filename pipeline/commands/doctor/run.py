@@ -16,9 +16,9 @@ from pipeline.analysis.report import analyse
 from pipeline.commands.shared.options import check_cpus
 from pipeline.engine import rounds
 from pipeline.measure.local import local_executor
-from pipeline.measure.work import Command, Job, Site
+from pipeline.measure.work import Command, Site, Task
 from pipeline.model.report import Report
-from pipeline.model.runs import Case, Experiment, Plan, Variant
+from pipeline.model.runs import Case, Experiment, Plan, SideInfo
 from pipeline.store import recordings
 from variants.system.errors import UsageError
 
@@ -52,8 +52,8 @@ def _governor() -> str:
 
 def _compared_with_itself(argv: Sequence[str], iterations: int, cpus: tuple[int, ...]) -> Report:
     plan, names = Plan(iterations), ("first", "second")
-    experiment = Experiment(recordings.new_id(), "", plan, tuple(map(Variant, names)), (), finished=True)
-    job = Job(Case("noise"), dict.fromkeys(names, Command(tuple(argv), cwd=os.getcwd())), 600, check_output=False)
+    experiment = Experiment(recordings.new_id(), "", plan, tuple(map(SideInfo, names)), (), finished=True)
+    job = Task(Case("noise"), dict.fromkeys(names, Command(tuple(argv), cwd=os.getcwd())), 600, check_output=False)
     with tempfile.TemporaryDirectory(prefix="perf-compare-") as name:
         site = Site(Path(name), experiment.id, Path(name, "scratch"), Path(name, "pycache"), 0, cpus)
         recordings.save_experiment(site.store, experiment)

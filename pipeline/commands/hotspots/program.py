@@ -1,4 +1,4 @@
-"""What `hotspots` is to profile: the script and its project, made ready as the main job readies a folder."""
+"""What `hotspots` is to profile: the script and its project, made ready as the main command readies a folder."""
 
 import shutil
 import sys

@@ -67,7 +67,7 @@ def examine(flags: Namespace) -> tuple[Findings | None, Path]:
 def _make_folder() -> None:
     if not FOLDER.is_dir():
         FOLDER.mkdir()
-        # Or the main job would take the profiles for uncommitted work.
+        # Or the main command would take the profiles for uncommitted work.
         (FOLDER / ".gitignore").write_text("*\n")
 
 
@@ -97,7 +97,7 @@ def _compare(flags: Namespace) -> tuple[Findings, Path]:
     warnings = [*_differences((old_name, old), (new_name, new)), *_caveats(old_name, old), *_caveats(new_name, new)]
     if set(old.profile.source).isdisjoint(new.profile.source) and not changes.files:
         warnings.append("The two have no file in common. Are they of the same program?")
-    warnings.append("One profile a side shows only large changes. The main job measures small ones, over rounds.")
+    warnings.append("One profile a side shows only large changes. The main command measures small ones, over rounds.")
     if not flags.outdir:
         _make_folder()
     return Findings(explanation, _next_steps(new, new_name, paths[1]), tuple(dict.fromkeys(warnings))), folder

@@ -8,14 +8,14 @@ from pipeline.commands.main.request import Request
 from pipeline.commands.shared.options import Options
 from pipeline.commands.shared.sides import Side, masked, moved_on
 from pipeline.engine.reuse import History, Reused
-from pipeline.measure.work import Job
-from pipeline.model.runs import Experiment, Variant
+from pipeline.measure.work import Task
+from pipeline.model.runs import Experiment, SideInfo
 from pipeline.secrets import Masker
 from pipeline.store import recordings
 from variants.system.errors import UsageError
 
 
-def as_stored(side: Side, request: Request, history: History, blobs: dict[str, bytes], warnings: list[str]) -> Variant:
+def as_stored(side: Side, request: Request, history: History, blobs: dict[str, bytes], warnings: list[str]) -> SideInfo:
     """A side that --skip-branch does not even build. Its code may have moved on, but not what was typed for it."""
     variant, recording = history.stored_variant(side.name, "--skip-branch")
     if isinstance(side.source, Path):
@@ -33,7 +33,7 @@ def as_stored(side: Side, request: Request, history: History, blobs: dict[str, b
 
 
 def with_reused_runs(
-    folder: Path, experiment: Experiment, options: Options, jobs: Sequence[Job], history: History
+    folder: Path, experiment: Experiment, options: Options, jobs: Sequence[Task], history: History
 ) -> Experiment:
     """Store the reused runs in `folder`; the experiment gains the warnings about them."""
     plan, warnings = experiment.plan, list(experiment.warnings)

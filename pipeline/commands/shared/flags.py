@@ -1,4 +1,4 @@
-"""The flags of the main job, and of the commands that share them."""
+"""The flags of the main command, and of the commands that share them."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""The main job's flags, typed and checked against one another."""
+"""The main command's flags, typed and checked against one another."""
 
 import os
 from argparse import Namespace

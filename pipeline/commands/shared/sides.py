@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.commands.shared.options import Options
-from pipeline.model.runs import Variant
+from pipeline.model.runs import SideInfo
 from pipeline.secrets import Masker
 from pipeline.targets.project import Project
 from variants.build.builds import Build, Builder
@@ -158,9 +158,9 @@ def masked(env: Mapping[str, str]) -> dict[str, str]:
     return {name: Masker(env).setting(f"{name}={value}").partition("=")[2] for name, value in env.items()}
 
 
-def describe(build: Build, env: Mapping[str, str]) -> Variant:
+def describe(build: Build, env: Mapping[str, str]) -> SideInfo:
     """The provenance of a side, as it is stored."""
-    return Variant(
+    return SideInfo(
         name=build.name,
         commit=build.revision.commit if build.revision else None,
         origin=build.revision.origin if build.revision else str(build.folder),

@@ -23,14 +23,14 @@ from variants.system.process import end_of
 _OUR_ROOT = Path(__file__).resolve().parents[3]
 _FILES_EVERY_S = 0.25
 _QUEUE_EVERY_S = (1.0, 20.0)
-_SILENCE_BORNE_S = 600
+_GIVE_UP_WITHOUT_ANSWER_S = 600
 # A node that has died never confirms the end of its jobs.
-_COMPLETING_BORNE_S = 90
+_GIVE_UP_COMPLETING_S = 90
 _TOO_LONG = ("PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit")
 
 
 @dataclass
-class Task:
+class ArrayJob:
     """One job of the array."""
 
     id: str
@@ -51,7 +51,7 @@ class Task:
 
 def submit(
     shares: Sequence[Sequence[Round]], site: Site, settings: SlurmSettings, folder: Path, first: int
-) -> list[Task]:
+) -> list[ArrayJob]:
     """A job for each share, named as `folder` is. `first` numbers their journals."""
     import submitit
 
@@ -80,12 +80,12 @@ def submit(
     (folder / node.HEARTBEAT).write_text("\n")
     try:
         with _environment({**cluster.environment(settings), node.SECRETS_VARIABLE: json.dumps(secrets)}):
-            jobs = executor.map_array(node.work, packed, journals)
+            submitted = executor.map_array(node.work, packed, journals)
     except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
         raise cluster.refusal(str(error)) from None
     return [
-        Task(job.job_id, share, journal, job.paths.stdout)
-        for job, share, journal in zip(jobs, shares, journals, strict=True)
+        ArrayJob(job.job_id, share, journal, job.paths.stdout)
+        for job, share, journal in zip(submitted, shares, journals, strict=True)
     ]
 
 
@@ -102,10 +102,10 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def watch(tasks: Sequence[Task], folder: Path, progress: Progress) -> None:
+def watch(jobs: Sequence[ArrayJob], folder: Path, progress: Progress) -> None:
     """The journals are read often. The controller serves everyone, and is asked less and less."""
     began = asked = answered = time.monotonic()
-    while living := [task for task in tasks if task.end is None]:
+    while living := [job for job in jobs if job.end is None]:
         time.sleep(_FILES_EVERY_S)
         (folder / node.HEARTBEAT).write_text("\n")
         now, states = time.monotonic(), None
@@ -114,38 +114,38 @@ def watch(tasks: Sequence[Task], folder: Path, progress: Progress) -> None:
             try:
                 states, answered = cluster.states(folder.name), now
             except SlurmError as error:
-                if now - answered > _SILENCE_BORNE_S:
+                if now - answered > _GIVE_UP_WITHOUT_ANSWER_S:
                     raise UsageError(f"Slurm has stopped answering:\n{error}\nOnce it is back, add --resume.") from None
         # After the queue, so that a job that ended well is never taken for one that vanished.
-        for task in living:
-            _read_journal(task, progress)
+        for job in living:
+            _read_journal(job, progress)
         if states is not None:
-            _read_states([task for task in living if task.end is None], states, progress)
+            _read_states([job for job in living if job.end is None], states, progress)
 
 
-def _read_journal(task: Task, progress: Progress) -> None:
-    seconds, end = task.journal.read()
-    for planned, taken_s in list(zip(task.rounds, seconds, strict=False))[task.rounds_done :]:
+def _read_journal(job: ArrayJob, progress: Progress) -> None:
+    seconds, end = job.journal.read()
+    for planned, taken_s in list(zip(job.rounds, seconds, strict=False))[job.rounds_done :]:
         progress.finished(planned, taken_s)
-        task.rounds_done += 1
-    task.end = end and f"stopped: {end}"
+        job.rounds_done += 1
+    job.end = end and f"stopped: {end}"
 
 
-def _read_states(tasks: Sequence[Task], states: Mapping[str, State], progress: Progress) -> None:
+def _read_states(jobs: Sequence[ArrayJob], states: Mapping[str, State], progress: Progress) -> None:
     waiting: Counter[str] = Counter()
-    for task in tasks:
+    for job in jobs:
         # Jobs that were cancelled before they started are listed as one, under the array's id.
-        state = states.get(task.id) or State("CANCELLED" if task.id.partition("_")[0] in states else "GONE")
+        state = states.get(job.id) or State("CANCELLED" if job.id.partition("_")[0] in states else "GONE")
         if state.name == "COMPLETING":
-            task.completing_since = task.completing_since or time.monotonic()
-        stuck = task.completing_since and time.monotonic() - task.completing_since > _COMPLETING_BORNE_S
+            job.completing_since = job.completing_since or time.monotonic()
+        stuck = job.completing_since and time.monotonic() - job.completing_since > _GIVE_UP_COMPLETING_S
         if state.ended or state.name == "GONE" or stuck:
-            task.end = "" if state.name == "COMPLETED" else f"ended as {state.name}"
+            job.end = "" if state.name == "COMPLETED" else f"ended as {state.name}"
         elif state.name == "PENDING":
             if state.reason in _TOO_LONG:
                 raise cluster.refusal(f"It would never start ({state.reason}): lower --slurm-time.")
             waiting[state.reason] += 1
-    running = sum(task.end is None for task in tasks) - waiting.total()
+    running = sum(job.end is None for job in jobs) - waiting.total()
     progress.at_once = max(running, 1)
     if waiting and not running:
         progress.say(f"{waiting.total()} Slurm job(s) waiting: {', '.join(waiting)}")

@@ -11,7 +11,7 @@ from pipeline.commands.shared.options import SlurmSettings
 from pipeline.measure import schedule
 from pipeline.measure.progress import Progress, showing_progress
 from pipeline.measure.slurm import arrays, cluster
-from pipeline.measure.slurm.arrays import Task
+from pipeline.measure.slurm.arrays import ArrayJob
 from pipeline.measure.slurm.cluster import SlurmError
 from pipeline.measure.work import Executor, Round, Site
 from pipeline.model.names import listing
@@ -70,43 +70,45 @@ class _Coordinator:
             cluster.check(self._settings)
         self._progress.expect(rounds)
         fruitless: Counter[Case] = Counter()
-        given_up: list[Task] = []
+        given_up: list[ArrayJob] = []
         while rounds:
-            tasks = self._run_array(rounds)
-            lacking, rounds = self._lacking(rounds, tasks), []
-            for task in tasks:
-                cases = {planned.job.case for planned in task.rounds}
-                left = [planned for planned in lacking if planned.job.case in cases]
+            jobs = self._run_array(rounds)
+            lacking, rounds = self._lacking(rounds, jobs), []
+            for job in jobs:
+                cases = {planned.task.case for planned in job.rounds}
+                left = [planned for planned in lacking if planned.task.case in cases]
                 if not left:
                     continue
-                task.end = task.end or "ended well, but its rounds are not in the work folder"
+                job.end = job.end or "ended well, but its rounds are not in the work folder"
                 for case in cases:
-                    fruitless[case] = fruitless[case] + 1 if len(left) == len(task.rounds) else 0
+                    fruitless[case] = fruitless[case] + 1 if len(left) == len(job.rounds) else 0
                 if max(fruitless[case] for case in cases) < MOST_FRUITLESS_TRIES:
-                    self._progress.tell(f"Slurm job {task.id} {task.end}; retrying {len(left)} round(s).")
+                    self._progress.tell(f"Slurm job {job.id} {job.end}; retrying {len(left)} round(s).")
                     rounds += left
                 else:
-                    given_up.append(task)
+                    given_up.append(job)
         if given_up:
             raise _giving_up(given_up)
 
-    def _run_array(self, rounds: Sequence[Round]) -> list[Task]:
+    def _run_array(self, rounds: Sequence[Round]) -> list[ArrayJob]:
         self.is_waiting = True
-        tasks = arrays.submit(share_out(rounds), self._site, self._settings, self._folder, self._submitted)
-        self._submitted += len(tasks)
-        self._progress.tell(f"Submitted {len(tasks)} Slurm job(s) as {tasks[0].id.partition('_')[0]}")
-        arrays.watch(tasks, self._folder, self._progress)
+        jobs = arrays.submit(share_out(rounds), self._site, self._settings, self._folder, self._submitted)
+        self._submitted += len(jobs)
+        self._progress.tell(f"Submitted {len(jobs)} Slurm job(s) as {jobs[0].id.partition('_')[0]}")
+        arrays.watch(jobs, self._folder, self._progress)
         self.is_waiting = False
-        return tasks
+        return jobs
 
-    def _lacking(self, rounds: Sequence[Round], tasks: Sequence[Task]) -> list[Round]:
-        jobs = {planned.job.case: planned.job for planned in rounds}
-        wanted = {(one.job.case, one.kind): one.number for one in sorted(rounds, key=lambda one: one.number)}
-        finished = {planned.job.case for task in tasks if not task.end for planned in task.rounds}
+    def _lacking(self, rounds: Sequence[Round], jobs: Sequence[ArrayJob]) -> list[Round]:
+        tasks = {planned.task.case: planned.task for planned in rounds}
+        wanted = {(one.task.case, one.kind): one.number for one in sorted(rounds, key=lambda one: one.number)}
+        finished = {planned.task.case for job in jobs if not job.end for planned in job.rounds}
         deadline = time.monotonic() + _VISIBLE_WITHIN_S
         while True:
-            lacking = schedule.remaining(jobs.values(), wanted, recordings.load(self._site.store).runs, self._site.seed)
-            if finished.isdisjoint(planned.job.case for planned in lacking) or time.monotonic() > deadline:
+            lacking = schedule.remaining(
+                tasks.values(), wanted, recordings.load(self._site.store).runs, self._site.seed
+            )
+            if finished.isdisjoint(planned.task.case for planned in lacking) or time.monotonic() > deadline:
                 return lacking
             time.sleep(1)
 
@@ -116,13 +118,13 @@ def share_out(rounds: Sequence[Round]) -> list[list[Round]]:
     places: dict[Case, int] = {}
     shares = defaultdict(list)
     for planned in rounds:
-        shares[places.setdefault(planned.job.case, len(places) % MOST_JOBS)].append(planned)
+        shares[places.setdefault(planned.task.case, len(places) % MOST_JOBS)].append(planned)
     return list(shares.values())
 
 
-def _giving_up(tasks: Sequence[Task]) -> UsageError:
-    cases = dict.fromkeys(str(planned.job.case) for task in tasks for planned in task.rounds)
-    last = tasks[-1]
+def _giving_up(jobs: Sequence[ArrayJob]) -> UsageError:
+    cases = dict.fromkeys(str(planned.task.case) for job in jobs for planned in job.rounds)
+    last = jobs[-1]
     fix = "Raise --slurm-time, which must cover a warm-up and a round" if "TIMEOUT" in str(last.end) else "Mend that"
     return UsageError(
         f"{MOST_FRUITLESS_TRIES} Slurm jobs in a row finished no round of {listing(list(cases))}. The last, {last.id}, "

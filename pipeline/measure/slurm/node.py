@@ -51,8 +51,8 @@ class Journal:
 
 def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
     """The work, fit to lie on a shared disk: every text with a secret in it is moved to `secrets`."""
-    jobs = {planned.job.case: planned.job for planned in rounds}
-    envs = [command.env for job in jobs.values() for command in job.commands.values()]
+    tasks = {planned.task.case: planned.task for planned in rounds}
+    envs = [command.env for task in tasks.values() for command in task.commands.values()]
     mask = Masker(*envs)
     # Too short to be masked wherever they occur, but given away by their names.
     named = {value for env in envs for name, value in env.items() if MASK in mask.setting(f"{name}=x")}
@@ -89,7 +89,7 @@ def work(packed: bytes, journal: Journal) -> None:
     sitting = recordings.new_id()
     try:
         check_cpus(site.cpus)
-        with _WarySupervisor() as supervisor:
+        with _SlurmSupervisor() as supervisor:
             worker = Worker(site, sitting, supervisor)
             for planned in rounds:
                 _check_heartbeat(journal)
@@ -107,7 +107,7 @@ def work(packed: bytes, journal: Journal) -> None:
     journal.note(end=end)
 
 
-class _WarySupervisor(Supervisor):
+class _SlurmSupervisor(Supervisor):
     """When Slurm ends a job, the measured program may die before we hear of it. That is not the test's failure."""
 
     def run(self, *args: Any, **settings: Any) -> Outcome:

@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.model.kernel_names import canonical
 from pipeline.model.traces import CALL, KERNEL, MARKER, NONE, Column, Counter, Events, Indexes, Trace, Track
-from pipeline.readers.traces.builder import OUTSIDE, ROW, Builder, arguments
+from pipeline.readers.traces.builder import OUTSIDE, ROW, TraceBuilder, arguments
 from pipeline.secrets import Masker
 from variants.system.errors import UsageError
 
@@ -21,7 +21,7 @@ _APART_NS = 3600 * 10**9
 _TRACK_ORDER = ("thread", "memory", "stream", "queue", "copies", "counter")
 
 
-def assemble(builder: Builder, format_name: str, file_names: Sequence[str], origin_ns: int | None) -> Trace:
+def assemble(builder: TraceBuilder, format_name: str, file_names: Sequence[str], origin_ns: int | None) -> Trace:
     """Without `origin_ns`, the builder holds the whole recording."""
     table = np.frombuffer(builder.rows, np.int64).reshape(-1, len(ROW))
     raw = dict(zip(ROW, table.T, strict=True))
@@ -84,7 +84,7 @@ def _take_turns(raw: dict[str, Column]) -> bool:
     return len(spans) > 1 and all(end < start for (_, end), (start, _) in pairwise(spans))
 
 
-def _used_tracks(builder: Builder, raw: dict[str, Column]) -> tuple[list[Track], Indexes]:
+def _used_tracks(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[Track], Indexes]:
     """In the order in which they are shown, and each old number's new one. NONE indexes the last, which is NONE."""
     tracks = builder.track_list()
     used = {*np.unique(raw["track"]).tolist(), *np.unique(raw["stream"]).tolist(), *builder.samples} - {NONE}
@@ -138,7 +138,7 @@ def _calls(events: Events, process: Column) -> Indexes:
     return links
 
 
-def _counter(builder: Builder, old_track: int, track: int, origin_ns: int, span_ns: int) -> Counter:
+def _counter(builder: TraceBuilder, old_track: int, track: int, origin_ns: int, span_ns: int) -> Counter:
     pairs, values = builder.samples[old_track]
     times = np.frombuffer(pairs, np.int64).reshape(-1, 2) - origin_ns
     order = np.lexsort((times[:, 1], times[:, 0]))
@@ -149,7 +149,7 @@ def _counter(builder: Builder, old_track: int, track: int, origin_ns: int, span_
     return Counter(track, builder.units[old_track], start, np.where(duration > 0, duration, until_next), sums)
 
 
-def _shown_names(builder: Builder, raw: dict[str, Column]) -> tuple[list[str], Indexes]:
+def _shown_names(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[str], Indexes]:
     """Names that differ only in a token, or in a kernel's `.kd`, become one."""
     kernels = set(np.unique(raw["name"][raw["kind"] == KERNEL]).tolist())
     names: dict[str, int] = {}

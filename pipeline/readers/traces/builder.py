@@ -14,7 +14,7 @@ from pipeline.readers.traces import files
 from pipeline.secrets import Masker
 from variants.system.errors import UsageError
 
-# The order of one event's numbers in `Builder.rows`.
+# The order of one event's numbers in `TraceBuilder.rows`.
 ROW = ("start", "end", "kind", "name", "category", "track", "stream", "arguments", "process", "correlation", "dispatch")
 LATEST_NS = 2**63 - 1
 OUTSIDE = "events and samples outside --time-range"
@@ -39,7 +39,7 @@ def copy_arguments(size: object, source: object, destination: object) -> str:
     return arguments([("bytes", size), ("source", source), ("destination", destination)])
 
 
-class Builder:
+class TraceBuilder:
     def __init__(self, name: str, range_ns: tuple[int, int] | None) -> None:
         """`range_ns` is on the trace's own clock."""
         self.name = name

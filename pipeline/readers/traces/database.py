@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline.readers import sqlite
 from pipeline.readers.clocks import YOUNGEST_CLOCK_NS
 from pipeline.readers.traces import files
-from pipeline.readers.traces.builder import OUTSIDE, Builder
+from pipeline.readers.traces.builder import OUTSIDE, TraceBuilder
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Timed:
     def source(self) -> str:
         return f"{sqlite.quoted(self.name)} t"
 
-    def within(self, builder: Builder) -> str:
+    def within(self, builder: TraceBuilder) -> str:
         """A condition. Rows without times pass, so that the builder reports them."""
         if not builder.range_ns:
             return "1"
@@ -58,7 +58,7 @@ def earliest(timed_tables: TimedTables, path: Path) -> int | None:
     return min((first for first in firsts if first is not None), default=None)
 
 
-def announce(database: sqlite3.Connection, builder: Builder, tables: Iterable[Timed]) -> None:
+def announce(database: sqlite3.Connection, builder: TraceBuilder, tables: Iterable[Timed]) -> None:
     """Tell the builder what its range keeps and leaves out, before any row is read."""
     expected = 0
     for table in tables if builder.range_ns else ():
@@ -74,7 +74,7 @@ def optional(database: sqlite3.Connection, table: str, alias: str, wanted: str) 
     return ", ".join(f"{alias}.{name}" if name in present else "NULL" for name in wanted.split())
 
 
-def report_unread(database: sqlite3.Connection, builder: Builder, tables: Iterable[str], suffix: str = "") -> None:
+def report_unread(database: sqlite3.Connection, builder: TraceBuilder, tables: Iterable[str], suffix: str = "") -> None:
     for table in tables:
         if sqlite.columns(database, table + suffix):
             (rows,) = database.execute(f"SELECT count(*) FROM {sqlite.quoted(table + suffix)}").fetchone()

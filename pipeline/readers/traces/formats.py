@@ -10,7 +10,7 @@ from pipeline.model.traces import Trace
 from pipeline.readers import sqlite, streams
 from pipeline.readers.traces import database, files, rocpd, rpd, sdk_csv, sdk_json
 from pipeline.readers.traces.assemble import assemble
-from pipeline.readers.traces.builder import LATEST_NS, Builder
+from pipeline.readers.traces.builder import LATEST_NS, TraceBuilder
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Format:
     # About how many events a file has, without reading them.
     count: Callable[[Path], int]
     earliest: Callable[[Path], int | None]
-    read: Callable[[Sequence[Path], Builder], None]
+    read: Callable[[Sequence[Path], TraceBuilder], None]
 
 
 @contextmanager
@@ -35,8 +35,8 @@ def _blaming(path: Path) -> Iterator[None]:
         raise streams.damaged(path, files.WHAT, f"a value has the wrong type or size ({error})") from None
 
 
-def _each(read: Callable[[Path, Builder], None]) -> Callable[[Sequence[Path], Builder], None]:
-    def read_all(paths: Sequence[Path], builder: Builder) -> None:
+def _each(read: Callable[[Path, TraceBuilder], None]) -> Callable[[Sequence[Path], TraceBuilder], None]:
+    def read_all(paths: Sequence[Path], builder: TraceBuilder) -> None:
         for path in paths:
             with _blaming(path):
                 read(path, builder)
@@ -44,7 +44,7 @@ def _each(read: Callable[[Path, Builder], None]) -> Callable[[Sequence[Path], Bu
     return read_all
 
 
-def _database(name: str, tables: database.TimedTables, read: Callable[[Path, Builder], None]) -> Format:
+def _database(name: str, tables: database.TimedTables, read: Callable[[Path, TraceBuilder], None]) -> Format:
     return Format(name, partial(database.count, tables), partial(database.earliest, tables), _each(read))
 
 
@@ -76,9 +76,9 @@ def read_trace(name: str, kind: Format, paths: Sequence[Path], range_ns: tuple[i
     origin_ns = None
     if range_ns:
         origin_ns = min((first for first in map(kind.earliest, paths) if first is not None), default=0)
-        builder = Builder(name, (min(origin_ns + range_ns[0], LATEST_NS), min(origin_ns + range_ns[1], LATEST_NS)))
+        builder = TraceBuilder(name, (min(origin_ns + range_ns[0], LATEST_NS), min(origin_ns + range_ns[1], LATEST_NS)))
     else:
-        builder, expected = Builder(name, None), 0
+        builder, expected = TraceBuilder(name, None), 0
         for path in paths:
             expected += kind.count(path)
             builder.expect(expected)

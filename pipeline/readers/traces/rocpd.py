@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, OTHER
 from pipeline.readers import sqlite
-from pipeline.readers.traces.builder import Builder, arguments, copy_arguments, launch_arguments
+from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, launch_arguments
 from pipeline.readers.traces.database import Timed, announce, connect, report_unread
-from pipeline.readers.traces.rocpd_recording import Recording, Row, joined, timed_by_kind
+from pipeline.readers.traces.rocpd_tables import Row, Tables, joined, timed_by_kind
 from variants.system.errors import UsageError
 
 _LAUNCH = """grid_size_x grid_size_y grid_size_z workgroup_size_x workgroup_size_y workgroup_size_z
@@ -22,10 +22,10 @@ def timed_tables(database: sqlite3.Connection, path: Path) -> list[Timed]:
     return [table for suffix in _suffixes(database, path) for table in timed_by_kind(database, suffix).values()]
 
 
-def read(path: Path, builder: Builder) -> None:
+def read(path: Path, builder: TraceBuilder) -> None:
     with connect(path) as database:
         for suffix in _suffixes(database, path):
-            recording = Recording(database, suffix, builder)
+            recording = Tables(database, suffix, builder)
             if recording.guids and recording.guids <= builder.seen:
                 builder.notes.append(f"{path.name} repeats a recording from another file; it is shown once.")
                 continue
@@ -50,7 +50,7 @@ def _suffixes(database: sqlite3.Connection, path: Path) -> list[str]:
     return sorted(suffix for suffix in suffixes if f"rocpd_string{suffix}" in names)
 
 
-def _regions(recording: Recording) -> None:
+def _regions(recording: Tables) -> None:
     for guid, start, end, category, link, details, message, row in recording.rows("region", "pid tid name_id"):
         pid, tid, name = row
         kind = MARKER if message or _is_marker(category) else CALL
@@ -58,7 +58,7 @@ def _regions(recording: Recording) -> None:
         recording.builder.add(start, end, kind, name, category, track, details, recording.process(guid, pid), link)
 
 
-def _dispatches(recording: Recording) -> None:
+def _dispatches(recording: Tables) -> None:
     wanted = f"pid agent_id queue_id stream_id kernel_id dispatch_id {_LAUNCH}"
     for guid, start, end, category, link, details, _, row in recording.rows("kernel_dispatch", wanted):
         pid, agent, queue, stream, kernel, dispatch = row[:6]
@@ -70,7 +70,7 @@ def _dispatches(recording: Recording) -> None:
         recording.builder.add(start, end, KERNEL, name, category, track, details, process, link, stream, dispatch)
 
 
-def _copies(recording: Recording) -> None:
+def _copies(recording: Tables) -> None:
     builder = recording.builder
     wanted = "pid name_id src_agent_id dst_agent_id stream_id size"
     for guid, start, end, category, link, details, _, row in recording.rows("memory_copy", wanted):
@@ -85,7 +85,7 @@ def _copies(recording: Recording) -> None:
         )
 
 
-def _allocations(recording: Recording) -> None:
+def _allocations(recording: Tables) -> None:
     for guid, start, end, category, link, details, _, row in recording.rows("memory_allocate", "pid level type size"):
         process = recording.process(guid, row[0])
         name = " ".join(word for word in row[1:3] if word)
@@ -94,7 +94,7 @@ def _allocations(recording: Recording) -> None:
         recording.builder.add(start, end, OTHER, name, category, track, details, process, link)
 
 
-def _instants(recording: Recording) -> None:
+def _instants(recording: Tables) -> None:
     """The samples that have no counter's value."""
     plain = "1"
     if recording.has("pmc_event"):
@@ -106,7 +106,7 @@ def _instants(recording: Recording) -> None:
         recording.builder.add(time, time, MARKER, name, category, track, details, recording.process(guid, pid), link)
 
 
-def _counters(recording: Recording) -> None:
+def _counters(recording: Tables) -> None:
     if not recording.has("pmc_event"):
         return
     builder, database, values = recording.builder, recording.database, recording.table("pmc_event")

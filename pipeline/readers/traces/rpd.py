@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, NONE, OTHER
 from pipeline.readers import sqlite
-from pipeline.readers.traces.builder import Builder, arguments, copy_arguments, launch_arguments
+from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, launch_arguments
 from pipeline.readers.traces.database import Timed, announce, connect, optional, report_unread
 
 _API, _OP, _MONITOR = Timed("rocpd_api"), Timed("rocpd_op"), Timed("rocpd_monitor")
@@ -21,7 +21,7 @@ def timed_tables(database: sqlite3.Connection, _path: Path) -> list[Timed]:
     return [table for table in (_API, _OP, _MONITOR) if sqlite.columns(database, table.name)]
 
 
-def read(path: Path, builder: Builder) -> None:
+def read(path: Path, builder: TraceBuilder) -> None:
     with connect(path) as database:
         tables = timed_tables(database, path)
         announce(database, builder, tables)
@@ -34,7 +34,7 @@ def read(path: Path, builder: Builder) -> None:
 
 
 class _Reader:
-    def __init__(self, database: sqlite3.Connection, builder: Builder) -> None:
+    def __init__(self, database: sqlite3.Connection, builder: TraceBuilder) -> None:
         self.database, self.builder = database, builder
         self.tables = sqlite.tables(database)
         tags = (

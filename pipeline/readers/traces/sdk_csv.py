@@ -9,7 +9,7 @@ from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, OTHER
 from pipeline.readers import streams
 from pipeline.readers.sheet import Sheet, find_header, open_sheet
 from pipeline.readers.traces import files
-from pipeline.readers.traces.builder import Builder, arguments, copy_arguments, launch_arguments
+from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, launch_arguments
 
 # Each kind of file, by columns that only it has. They are read in this order, since the later ones lack the process.
 _KINDS = {
@@ -50,7 +50,7 @@ def earliest(path: Path) -> int | None:
     return min(filter(None, (_whole(sheet, row, "start_timestamp") for sheet, row in _rows(path))), default=None)
 
 
-def read(paths: Sequence[Path], builder: Builder) -> None:
+def read(paths: Sequence[Path], builder: TraceBuilder) -> None:
     sets: dict[Path, dict[Path, str | None]] = defaultdict(dict)
     for path in paths:
         sets[prefix_of(path) or path.absolute().parent / "_"][path] = kind_of(streams.first_text(path))
@@ -84,7 +84,7 @@ def _whole(sheet: Sheet, row: Row, column: str) -> int | None:
 class _Reader:
     """Has a method for a row of each of `_KINDS`."""
 
-    def __init__(self, builder: Builder, prefix: Path, node: str) -> None:
+    def __init__(self, builder: TraceBuilder, prefix: Path, node: str) -> None:
         self.builder, self.prefix, self.node = builder, prefix, node
         self.agent_by_text: dict[str, int] = {}
         self.agents_of_type: dict[str, int] = defaultdict(int)

@@ -10,7 +10,7 @@ from typing import Any
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, OTHER
 from pipeline.readers import streams
 from pipeline.readers.traces import files
-from pipeline.readers.traces.builder import Builder, arguments, copy_arguments, launch_arguments
+from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, launch_arguments
 from pipeline.readers.traces.json_stream import JsonStream
 
 ROOT_KEY = "rocprofiler-sdk-tool"
@@ -35,7 +35,7 @@ def earliest(path: Path) -> int | None:
     return min(firsts, default=None)
 
 
-def read(path: Path, builder: Builder) -> None:
+def read(path: Path, builder: TraceBuilder) -> None:
     tables: dict[int, Json] = defaultdict(dict)
     processes: dict[int, _Process] = {}
     complete = False
@@ -79,7 +79,7 @@ def _walk(path: Path) -> Iterator[tuple[int, str, Any]]:
 
 
 class _Process:
-    def __init__(self, builder: Builder, tables: Json, recording: object) -> None:
+    def __init__(self, builder: TraceBuilder, tables: Json, recording: object) -> None:
         self.builder = builder
         metadata, strings = tables.get("metadata", {}), tables.get("strings", {})
         self.node = str(metadata.get("node", {}).get("hostname", ""))

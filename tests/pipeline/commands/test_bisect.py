@@ -110,7 +110,7 @@ def test_equal_ends_name_no_commit(repo):
     begin(repo)
     repo.commit({"more.mb": "8"})
     repo.commit({"more.mb": "0"})
-    # What the main job prepared with another interpreter is no obstacle.
+    # What the main command prepared with another interpreter is no obstacle.
     assert repo.run("--prepare-only").status == 0
     done, found = bisect(repo, *MEMORY, *QUICK, "--fail-on-regression", "--python", sys.executable)
     assert (done.status, found["outcome"], found["commit"]) == (0, "unchanged", None)
@@ -193,7 +193,7 @@ def test_every_commit_reads_the_baselines_recording(repo):
 
 
 @pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
-def test_resume_keeps_the_measured_pairs_and_the_main_job_still_replots_its_own(repo, tmp_path, ending, status):
+def test_resume_keeps_the_measured_pairs_and_the_main_command_still_replots_its_own(repo, tmp_path, ending, status):
     begin(repo)
     repo.commit({"tool.py": textwrap.dedent(stalling(tmp_path, after=4)) + TOOL})
     guilty = repo.commit({"tool.py": TOOL, "more.mb": "8"})
@@ -212,7 +212,7 @@ def test_resume_keeps_the_measured_pairs_and_the_main_job_still_replots_its_own(
     assert found["commit"] == guilty, found
     assert (len(kept), recordings.load(step).runs[:4]) == (4, kept)
     assert not (repo.outdir / "bisect-partial").exists()
-    # The main job, the ends, one step and the confirmation; and beside the main job's two trees, only that step's.
+    # The main command, the ends, one step and the confirmation; and beside the main command's two trees, only that step's.
     assert len(recordings.newest_first(repo.workdir / "store")) == 4
     assert len(list(repo.workdir.glob("trees/*"))) == 3
     assert repo.run(*QUICK, "--skip-build", "--skip-baseline").cell()["runs"] == 2
@@ -266,7 +266,7 @@ def test_what_cannot_be_searched_is_refused(repo, flags, phrase):
 @pytest.mark.parametrize(
     ("flags", "phrase"), [(("--branch-args", "-DX"), "Use --cmake-args"), (("--skip-develop",), "take --skip-develop")]
 )
-def test_flags_of_the_main_job_that_make_no_sense_are_refused(repo, flags, phrase):
+def test_flags_of_the_main_command_that_make_no_sense_are_refused(repo, flags, phrase):
     bisect(repo, "--test", "work", *flags)[0].assert_refused(phrase)
 
 

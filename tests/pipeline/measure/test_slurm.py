@@ -12,7 +12,7 @@ import pytest
 
 from pipeline.commands.shared.options import SlurmSettings
 from pipeline.measure.slurm import cluster, coordinator, node
-from pipeline.measure.work import Command, Job, Round, Site
+from pipeline.measure.work import Command, Round, Site, Task
 from pipeline.model.runs import Case
 from pipeline.store import recordings
 from tests.pipeline.measure.test_executors import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
@@ -39,7 +39,7 @@ def variables_of(pid):
 
 
 def rounds_of(cases, command=Command(("true",))):  # noqa: B008
-    jobs = [Job(Case("test", size), {"a": command, "b": command}, 10) for size in range(cases)]
+    jobs = [Task(Case("test", size), {"a": command, "b": command}, 10) for size in range(cases)]
     return [Round(job, "bare", number, ("a", "b")) for number in (1, 2) for job in jobs]
 
 
@@ -121,7 +121,7 @@ def test_a_job_that_ends_well_but_whose_rounds_never_arrive_is_not_taken_for_don
 
 
 @on_slurm
-def test_the_settings_reach_the_jobs_of_one_array(repo, tmp_path):
+def test_the_settings_reach_the_tasks_of_one_array(repo, tmp_path):
     script = f"scontrol --oneliner show job $SLURM_JOB_ID | grep ^JobId=$SLURM_JOB_ID > '{tmp_path}/job-{{size}}'"
     repo.branch_from({"perf-compare.toml": f'[tests.work]\ncommand = ["sh", "-c", "{script}"]\nsizes = [1, 2]\n'})
     flags = ("--slurm-partition", "urgent", "--slurm-time", 7, "--slurm-exclusive", "--slurm-jobs", 1)
@@ -149,7 +149,7 @@ def test_a_job_that_could_never_start_is_refused(repo, flags, phrases):
 
 
 @on_slurm
-def test_the_next_run_cancels_the_jobs_of_one_that_died_with_its_machine(repo):
+def test_the_next_run_cancels_the_tasks_of_one_that_died_with_its_machine(repo):
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""})
     assert repo.quick().status == 0
     (repo.workdir / "jobs" / "perf-compare-left").mkdir(parents=True)
@@ -196,7 +196,7 @@ def test_more_cases_than_an_array_may_hold_share_jobs_and_none_is_split():
     shares = coordinator.share_out(rounds)
     assert len(shares) == coordinator.MOST_JOBS
     assert sum(map(len, shares)) == len(rounds)
-    assert sum(len({planned.job.case for planned in share}) for share in shares) == 250
+    assert sum(len({planned.task.case for planned in share}) for share in shares) == 250
 
 
 def test_without_slurms_programs_nothing_is_built(repo, tmp_path):

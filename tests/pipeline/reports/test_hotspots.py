@@ -1,4 +1,4 @@
-"""Hotspots of the main job, with real git and real Scalene."""
+"""Hotspots of the main command, with real git and real Scalene."""
 
 import gzip
 import json

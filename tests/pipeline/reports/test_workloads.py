@@ -1,4 +1,4 @@
-"""The main job on a small imitation of rocprof-compute, whose `profile` writes what settings.json says."""
+"""The main command on a small imitation of rocprof-compute, whose `profile` writes what settings.json says."""
 
 import json
 import os

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pipeline.analysis.report import analyse
-from pipeline.model.runs import Run, Variant
+from pipeline.model.runs import Run, SideInfo
 from plots.html import report_page
 from plots.html.report_provenance import provenance
 from plots.wording import words
@@ -261,7 +261,7 @@ def test_commits_are_pinned_only_where_the_command_takes_them(troubled, args):
 
 @pytest.mark.parametrize("args", [("--variant-ref", "old=HEAD~3"), ("--variant-ref=old=HEAD~3",)])
 def test_a_variants_revision_is_pinned_too(troubled, args):
-    variants = (*troubled.experiment.variants, Variant("old", "c" * 40))
+    variants = (*troubled.experiment.variants, SideInfo("old", "c" * 40))
     report = with_experiment(troubled, command=("perf-compare", *args, "--", *args), variants=variants)
     ours, theirs = provenance(report)["pinned"].split(" -- ")
     assert f"old={'c' * 40}" in ours and "HEAD" not in ours

@@ -1,4 +1,4 @@
-// The tables of the comparison. They show differences; whether one is real, only a verdict of the main job can say.
+// The tables of the comparison. They show differences; whether one is real, only a verdict of the main command can say.
 
 import { timeColumn } from "../frame/columns.js";
 import { h } from "../frame/dom.js";

@@ -1,4 +1,4 @@
-// What the main job found for one test and variant: the kernels' verdicts, and the counters that changed.
+// What the main command found for one test and variant: the kernels' verdicts, and the counters that changed.
 
 import { h } from "../frame/dom.js";
 import { duration, integer, percent } from "../frame/format.js";

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.model.traces import NONE
 from pipeline.readers import sqlite
-from pipeline.readers.traces.builder import Builder, arguments
+from pipeline.readers.traces.builder import TraceBuilder, arguments
 from pipeline.readers.traces.database import Timed, optional
 
 _SPANS = ("region", "kernel_dispatch", "memory_copy", "memory_allocate")
@@ -21,10 +21,10 @@ def timed_by_kind(database: sqlite3.Connection, suffix: str) -> dict[str, Timed]
     return {kind: table for kind, table in tables.items() if sqlite.columns(database, table.name)}
 
 
-class Recording:
+class Tables:
     """One set of tables. Row ids are unique only within a guid."""
 
-    def __init__(self, database: sqlite3.Connection, suffix: str, builder: Builder) -> None:
+    def __init__(self, database: sqlite3.Connection, suffix: str, builder: TraceBuilder) -> None:
         self.database, self.suffix, self.builder = database, suffix, builder
         self.timed = timed_by_kind(database, suffix)
         self.strings = self._lookup("string", "string")
