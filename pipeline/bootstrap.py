@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 CLONE = Path(__file__).resolve().parent.parent
-_NEEDED = ("filelock", "git", "jinja2", "platformdirs", "pydantic", "rich", "scalene", "scipy", "seaborn", "uv")
+_NEEDED = ("bs4", "filelock", "git", "jinja2", "platformdirs", "pydantic", "rich", "scalene", "scipy", "seaborn", "uv")
 
 
 def enter_environment(script: str) -> None:

@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 from pipeline.model.runs import Host
+from variants.system.text import decode_output
 
 
 def this_host() -> Host:
@@ -42,5 +43,5 @@ def amd_gpus() -> list[str]:
     if tool := rocm_tool("rocminfo"):
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             listing = subprocess.run([tool], stdin=subprocess.DEVNULL, capture_output=True, timeout=60).stdout
-            return re.findall(r"^\s*Name:\s*(gfx\w+)\s*$", listing.decode(errors="replace"), re.MULTILINE)
+            return re.findall(r"^\s*Name:\s*(gfx\w+)\s*$", decode_output(listing), re.MULTILINE)
     return []

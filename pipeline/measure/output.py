@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from variants.system.text import decode_output
+
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 
 
@@ -15,6 +17,6 @@ def plain(text: str, paths: Mapping[str, str]) -> str:
 
 
 def normalised(output: bytes, paths: Mapping[str, str], ignored: Sequence[str]) -> str:
-    lines = plain(output.decode(errors="backslashreplace"), paths).splitlines()
+    lines = plain(decode_output(output), paths).splitlines()
     patterns = [re.compile(pattern) for pattern in ignored]
     return "".join(f"{line.rstrip()}\n" for line in lines if not any(pattern.search(line) for pattern in patterns))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pipeline.readers import streams
 from variants.system.errors import UsageError
+from variants.system.text import decode_output
 
 _SQLITE = b"SQLite format 3\0"
 _LOGS = ("-wal", "-journal")
@@ -40,7 +41,7 @@ def open_database(path: Path, what: str, limit_mb: int) -> Iterator[sqlite3.Conn
             address = copy.as_uri()
         try:
             database = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
-            database.text_factory = lambda data: data.decode(errors="replace")
+            database.text_factory = decode_output
             yield database
         except sqlite3.Error as error:
             raise streams.damaged(path, what, error) from None

@@ -3,7 +3,6 @@
 `what` names the kind of file in errors, as 'a trace'.
 """
 
-import codecs
 import gzip
 import io
 import zlib
@@ -13,19 +12,11 @@ from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
 from variants.system.errors import UsageError
+from variants.system.text import decode, encoding_of
 
 CHUNK = 1 << 20
 UNREADABLE = (OSError, EOFError, zlib.error)
 _GZIP = b"\x1f\x8b"
-
-
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
-
-
-# A stream cannot be decoded a second time, so the fallback applies to each byte that is no UTF-8.
-codecs.register_error("windows", _as_cp1252)
 
 
 def is_gzipped(path: Path) -> bool:
@@ -46,8 +37,7 @@ def head(path: Path, size: int) -> bytes:
 
 def first_text(path: Path) -> str:
     """Enough to tell a format by."""
-    start = head(path, 1 << 16)
-    return start.decode(*_encoding(start))
+    return decode(_whole_characters(head(path, 1 << 16)))
 
 
 def chunks(path: Path, what: str) -> Iterator[bytes]:
@@ -58,7 +48,10 @@ def chunks(path: Path, what: str) -> Iterator[bytes]:
 
 @contextmanager
 def open_text(path: Path, what: str) -> Iterator[TextIO]:
-    with _open_bytes(path, what) as stream, io.TextIOWrapper(stream, *_encoding(head(path, 2))) as text:
+    encoding = encoding_of(_whole_characters(head(path, CHUNK)))
+    # Python's decoders for these names drop the byte-order mark.
+    encoding = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}.get(encoding, encoding)
+    with _open_bytes(path, what) as stream, io.TextIOWrapper(stream, encoding, "replace") as text:
         yield text
 
 
@@ -88,10 +81,9 @@ def _open(path: Path) -> BinaryIO:
     return cast(BinaryIO, gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
-def _encoding(start: bytes) -> tuple[str, str]:
-    """With the way of handling errors."""
-    wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return ("utf-16", "replace") if wide else ("utf-8-sig", "windows")
+def _whole_characters(start: bytes) -> bytes:
+    """Cut after an ASCII byte at an even length, which is the end of a character in UTF-8 and in UTF-16."""
+    return start[: next((end for end in range(len(start) // 2 * 2, 0, -2) if start[end - 1] < 128), 0)]
 
 
 def _unreadable(path: Path, what: str, error: OSError) -> UsageError:

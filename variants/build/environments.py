@@ -15,6 +15,7 @@ from urllib.parse import unquote
 from variants.system.cache import Workdir, cached, digest
 from variants.system.errors import BuildError, UsageError
 from variants.system.process import run_tool
+from variants.system.text import decode
 
 log = logging.getLogger(__name__)
 _INCLUDE = re.compile(r"^\s*(?:-r|-c|--requirement|--constraint)[\s=]*(\S+)", re.MULTILINE)
@@ -149,7 +150,7 @@ def _requirements_digest(requirements: Path | None, seen: set[Path]) -> str:
     if requirements is None or not requirements.is_file() or requirements.resolve() in seen:
         return ""
     seen.add(requirements.resolve())
-    text = requirements.read_bytes().decode("utf-8-sig", errors="replace")
+    text = decode(requirements.read_bytes())
     others = [requirements.parent / name for name in _INCLUDE.findall(text)]
     for local in _LOCAL.findall(text):
         others += [requirements.parent / local / name for name in ("pyproject.toml", "setup.py", "setup.cfg")]

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from variants.system.errors import UsageError
+from variants.system.text import decode_output
 
 OUTPUT_LIMIT_BYTES = 32 << 20
 # What git sets for its hooks. Inherited, these would point any git command at the user's checkout.
@@ -117,7 +118,7 @@ def end_of(path: Path, lines: int = 20) -> str:
     """The last lines of a log, whatever its size and encoding."""
     with contextlib.suppress(FileNotFoundError), path.open("rb") as stream:
         stream.seek(max(path.stat().st_size - 8192, 0))
-        return "\n".join(stream.read().decode(errors="replace").rstrip().splitlines()[-lines:])
+        return "\n".join(decode_output(stream.read()).rstrip().splitlines()[-lines:])
     return ""
 
 

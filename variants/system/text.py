@@ -1,9 +1,12 @@
-"""Text files as people and their editors save them."""
+"""The one place where bytes become text."""
 
-import codecs
+import logging
 from pathlib import Path
 
 from variants.system.errors import UsageError
+
+# It takes an empty file for one that it failed to decode, and would say so.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_text(path: Path, what: str, limit_mb: int) -> str:
@@ -21,15 +24,27 @@ def read_text(path: Path, what: str, limit_mb: int) -> str:
 
 
 def decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        data = data.removeprefix(codecs.BOM_UTF8)
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
+    """A file as editors and spreadsheets save it, with plain newlines."""
+    text = _decoded(data)[0]
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def encoding_of(start: bytes) -> str:
+    """For a file that is read as a stream. `start` must end with a whole character."""
+    return _decoded(start)[1]
+
+
+def decode_output(data: bytes) -> str:
+    """What a program printed. Bytes that are not UTF-8 are shown as escapes, so different outputs stay different."""
+    return data.decode(errors="backslashreplace")
+
+
+def _decoded(data: bytes) -> tuple[str, str]:
+    """The text and its encoding: the one that a byte-order mark names, or else the first of these that fits."""
+    from bs4 import UnicodeDammit
+
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
 
 
 def storable(name: str) -> str:

@@ -10,6 +10,7 @@ from variants.build.builds import Build
 from variants.system.cache import Workdir, cached, digest
 from variants.system.errors import BuildError
 from variants.system.process import run_tool
+from variants.system.text import decode_output
 
 ENTRIES = ("src/rocprof-compute", "src/rocprof-compute.py", "src/omniperf")
 _LOCALE = "en_US.UTF-8"
@@ -47,4 +48,4 @@ def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str]:
         run_tool(argv, cwd=folder, env=env, log=folder / "help.txt", what=what, timeout_s=300, error=BuildError)
 
     folder = cached(workdir / "tools" / f"help-{digest(build.code_digest, environment.python, mode)}", ask)
-    return set(re.findall(r"--[a-z][\w-]+", (folder / "help.txt").read_text(errors="replace")))
+    return set(re.findall(r"--[a-z][\w-]+", decode_output((folder / "help.txt").read_bytes())))

@@ -7,6 +7,7 @@ from pathlib import Path
 from variants.build.builds import Build, BuildStep
 from variants.system.cache import digest
 from variants.system.errors import BuildError, UsageError, did_you_mean
+from variants.system.text import decode
 
 CONFIGS = "scripts/build_configs"
 DEFAULT_CONFIG = "all_backends"
@@ -79,7 +80,7 @@ def _code_of(script: Path) -> str:
     """Without comments, and with the scripts beside it that it names: gda_mlx5 only passes an option on to gda."""
     scripts, code = [script], ""
     for path in scripts:
-        own = re.sub(r"(?m)^\s*#.*", "", path.read_text(errors="replace"))
+        own = re.sub(r"(?m)^\s*#.*", "", decode(path.read_bytes()))
         named = (script.parent / name for name in dict.fromkeys(re.findall(r"/([\w.-]+)", own)))
         scripts += [other for other in named if other.is_file() and other not in scripts]
         code += own

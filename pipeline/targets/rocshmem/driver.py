@@ -10,6 +10,7 @@ from pipeline.measure.work import Finished
 from pipeline.model.runs import Run
 from pipeline.readers.rocshmem_round import as_runs, key_of, notes, operation_of, read_logs
 from variants.system.errors import UsageError
+from variants.system.text import decode_output
 
 _FAILED = re.compile(r"^TESTS FAILED[^:\n]*:(.*)", re.MULTILINE)
 _STARTED = re.compile(r"^(?:Test|Retry): +(\S+_n\d+_w\d+_z\d+\S*)", re.MULTILINE)
@@ -23,7 +24,7 @@ def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finishe
     The logs of the operations in `unknown` hold something else than their names say.
     """
     driver, outcome = finished.run, finished.outcome
-    said = plain(finished.stdout.read_bytes().decode(errors="replace"), {})
+    said = plain(decode_output(finished.stdout.read_bytes()), {})
     if outcome.timed_out:
         # The heatmap suites give single tests no time limit, so the last one is the one that hung.
         hung = [key_of(name) for name in _STARTED.findall(said)[-1:]]

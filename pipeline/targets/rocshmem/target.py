@@ -14,6 +14,7 @@ from pipeline.targets.target import Place, Setting, Target, Test
 from variants.build.builds import Build, Recipe
 from variants.system.errors import UsageError
 from variants.system.files import content_digest
+from variants.system.text import decode
 
 NAME = "rocshmem"
 HOMES = ("projects/rocshmem", ".")
@@ -73,7 +74,7 @@ def _is_known(suite: str, script: Path | None) -> bool:
         return False
     if script is None or suite.endswith(_ENDINGS):
         return True
-    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", script.read_text(errors="replace")))
+    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", decode(script.read_bytes())))
 
 
 def _test(script: Path | None, patterns: Sequence[str], suite: str) -> Test:
@@ -96,7 +97,7 @@ def _command(script: Path | None, patterns: tuple[str, ...], suite: str, setting
     if not script.is_file():
         raise UsageError(f"Found no {DRIVER} to run these builds with. Name a rocSHMEM checkout with --repo.")
     build.check_no_spaces(setting.workdir.root)
-    code = script.read_text(errors="replace")
+    code = decode(script.read_bytes())
     if not _SOURCES_A_FILE.search(code):
         # The user may edit it, or switch branches, while the rounds run.
         script = frozen(script, setting.workdir)
@@ -110,5 +111,5 @@ def _command(script: Path | None, patterns: tuple[str, ...], suite: str, setting
 def _unknown_to(side: Build, driver_code: str) -> frozenset[str]:
     """The driver asks for a test by number, and numbers have moved: a side would run another test under its name."""
     own = next((path for path in (side.folder / _COPIED_DRIVER, side.source / DRIVER) if path.is_file()), None)
-    known = set(_TEST_NUMBER.findall(own.read_text(errors="replace"))) if own else set()
+    known = set(_TEST_NUMBER.findall(decode(own.read_bytes()))) if own else set()
     return frozenset(name for name, _ in set(_TEST_NUMBER.findall(driver_code)) - known) if known else frozenset()
