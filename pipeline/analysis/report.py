@@ -15,7 +15,7 @@ from pipeline.model.runs import Case, Recording, TestInfo
 
 
 def analyse(recording: Recording) -> Report:
-    series = aggregate(recording.runs)
+    series = aggregate(recording)
     outputs = check_outputs(recording)
     results = compare(recording, series, {(check.case, check.variant): check.status for check in outputs})
     failures = {
@@ -33,6 +33,7 @@ def analyse(recording: Recording) -> Report:
         overall=tuple(_overall(results)),
         explanations=(),
         warnings=(*curve_findings(recording, series), *caveats(recording, results, outputs)),
+        metrics=recording.metrics,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.model.hotspots import Explanation
-from pipeline.model.metrics import METRICS
+from pipeline.model.metrics import Metric
 from pipeline.model.runs import Case, Experiment, Size, TestInfo
 from pipeline.model.workloads import GpuViews
 
@@ -34,6 +34,7 @@ class Series:
     median: Floats
     low_fence: Floats
     high_fence: Floats
+    definition: Metric
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,7 @@ class Result:
     runs: int
     outliers: int
     output: OutputStatus
+    definition: Metric
     paired: bool | None = None
     detectable_pct: float | None = None
     """The smallest change that these runs would have shown four times in five."""
@@ -69,14 +71,14 @@ class Result:
 
     @property
     def gates(self) -> bool:
-        return METRICS[self.metric].role == "judged"
+        return self.definition.role == "judged"
 
     @property
     def gain_pct(self) -> float | None:
         """The change, signed so that more is better."""
         if self.change_pct is None:
             return None
-        return -self.change_pct if METRICS[self.metric].lower_is_better else self.change_pct
+        return -self.change_pct if self.definition.lower_is_better else self.change_pct
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class Report:
     overall: tuple[Overall, ...]
     explanations: tuple[Explanation, ...]
     warnings: tuple[str, ...]
+    metrics: Mapping[str, Metric]
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Stored files that go into the output folder as they are, by relative path."""
     gpu: GpuViews | None = None

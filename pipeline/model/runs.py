@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
+
+from pipeline.model.metrics import BUILT_IN, Metric
 
 Size = int | float | None
 Kind = Literal["bare", "scalene"]
@@ -28,6 +31,8 @@ class Host:
 
 @dataclass(frozen=True)
 class SideInfo:
+    """What is known of one side: the baseline, the branch or another variant."""
+
     name: str
     commit: str | None = None
     origin: str = ""
@@ -64,7 +69,7 @@ class Plan:
     """How many rounds were asked for, and how they are judged."""
 
     iterations: int
-    """With `adaptive`, the most."""
+    """The number of bare rounds; with `adaptive`, the most."""
     adaptive: bool = False
     scalene_iterations: int = 0
     threshold_pct: float = 5.0
@@ -92,6 +97,9 @@ class Experiment:
     """Of the time limits and Scalene's arguments."""
     warnings: tuple[str, ...] = ()
     finished: bool = False
+    metrics: tuple[Metric, ...] = BUILT_IN
+    purpose: str = ""
+    """Empty for an ordinary comparison. Runs are reused and resumed only within one target and purpose."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +126,7 @@ class Run:
     values: Mapping[str, float] = field(default_factory=dict)
     curve: Curve | None = None
     job: Case | None = None
-    """What was started, where one command yields several tests."""
+    """The case of the task that gave this run, where one command yields several tests."""
     reason: str = ""
     stderr: str = ""
     notes: tuple[str, ...] = ()
@@ -146,3 +154,10 @@ class Recording:
     """Outputs, profiles and the like, by digest; read when asked for."""
     warnings: tuple[str, ...] = ()
     """From reading it."""
+
+    @cached_property
+    def metrics(self) -> Mapping[str, Metric]:
+        """By name, in the order of a report. A value that has no definition gets a stand-in, so it is never lost."""
+        defined = {metric.name: metric for metric in self.experiment.metrics}
+        used = {name for run in self.runs for name in (*run.values, *(run.curve.values if run.curve else ()))}
+        return defined | {name: Metric(name, name, name, "undefined") for name in sorted(used.difference(defined))}

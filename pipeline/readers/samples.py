@@ -10,13 +10,15 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from pipeline.model.metrics import METRICS
+from pipeline.model.metrics import BUILT_IN
 from pipeline.model.runs import Curve, Run, Size
 from variants.system.cache import digest
 from variants.system.errors import UsageError, did_you_mean
 from variants.system.text import read_text
 
 LIMIT_MB = 512
+# The file holds no definitions.
+_METRICS = {metric.name: metric for metric in BUILT_IN}
 _NEEDED = ("test", "size", "variant", "round", "metric", "value")
 _MOST_TITLE_LINES = 20
 _LARGEST = 1e30
@@ -45,8 +47,8 @@ def read_samples(path: Path) -> list[Run]:
     found: dict[tuple[str, str, int, str], dict[str, dict[Size, float]]] = defaultdict(lambda: defaultdict(dict))
     for line, (test, size, variant, round_, metric, value, sitting) in _rows(path, text):
         where = f"{path}, line {line}"
-        if metric not in METRICS:
-            raise UsageError(f"{where}: '{metric}' is not a metric.{did_you_mean(metric, METRICS)} Mend or delete it.")
+        if metric not in _METRICS:
+            raise UsageError(f"{where}: '{metric}' is not a metric.{did_you_mean(metric, _METRICS)} Mend or delete it.")
         if not (test and variant):
             raise UsageError(f"{where}: the test or the variant is empty. Fill in every row.")
         try:
@@ -58,7 +60,7 @@ def read_samples(path: Path) -> list[Run]:
                 f"{where}: size '{size}', round '{round_}' and value '{value}' must be numbers from 0 to {_LARGEST:g}. "
                 "Format these columns as plain numbers, and save the file again."
             ) from None
-        if METRICS[metric].role == "curve" and not isinstance(at, int):
+        if _METRICS[metric].role == "curve" and not isinstance(at, int):
             raise UsageError(f"{where}: {metric} needs a size in whole bytes, not '{size}'. Fill in every row.")
         if math.isfinite(measured) and found[key][metric].setdefault(at, measured) != measured:
             raise UsageError(f"{where}: an earlier row has another value for the same run. Delete one of them.")
@@ -144,14 +146,14 @@ def _runs(
 ) -> Iterator[Run]:
     # Without the column, nothing shows that two sides took turns.
     sitting = sitting or f"samples-{digest(path.resolve(), variant)}"
-    curves = {name: points for name, points in metrics.items() if METRICS[name].role == "curve"}
+    curves = {name: points for name, points in metrics.items() if _METRICS[name].role == "curve"}
     if curves:
         sizes = tuple(sorted({int(size or 0) for points in curves.values() for size in points}))
         values = {name: tuple(points.get(size, math.nan) for size in sizes) for name, points in curves.items()}
         yield Run(test, None, variant, number, sitting, curve=Curve(sizes, values))
     single: dict[tuple[Size, bool], dict[str, float]] = defaultdict(dict)
     for name, points in metrics.items():
-        for size, value in () if name in curves or (curves and METRICS[name].of_curve) else points.items():
-            single[size, METRICS[name].role == "profiled"][name] = value
+        for size, value in () if name in curves or (curves and _METRICS[name].of_curve) else points.items():
+            single[size, _METRICS[name].role == "profiled"][name] = value
     for (size, profiled), measured in single.items():
         yield Run(test, size, variant, number, sitting, "scalene" if profiled else "bare", values=measured)

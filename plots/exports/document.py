@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+from pipeline.model.metrics import Metric
 from pipeline.model.report import Report, Result
 from plots.exports import hotspots
 
@@ -21,6 +22,7 @@ def write(report: Report, folder: Path) -> None:
 
 def document(report: Report) -> dict[str, object]:
     experiment = report.experiment
+    measured = {one.metric for one in report.series} | {one.metric for one in report.results}
     return {
         "format": FORMAT,
         "target": experiment.target,
@@ -33,6 +35,7 @@ def document(report: Report) -> dict[str, object]:
         "seed": experiment.plan.seed,
         "baseline": report.baseline,
         "variants": [{key: getattr(variant, key) for key in _VARIANT_KEYS} for variant in experiment.variants],
+        "metrics": [_metric(report.metrics[name]) for name in report.metrics if name in measured],
         "results": [_result(result) for result in report.results],
         "overall": [asdict(overall) for overall in report.overall],
         "hotspots": hotspots.records(report),
@@ -47,6 +50,11 @@ def document(report: Report) -> dict[str, object]:
         "skipped": [{"test": test.name, "reason": test.skipped} for test in report.tests if test.skipped],
         "warnings": report.warnings,
     }
+
+
+def _metric(metric: Metric) -> dict[str, object]:
+    better = None if metric.role == "undefined" else "lower" if metric.lower_is_better else "higher"
+    return {"name": metric.name, "unit": metric.unit, "better": better, "gates": metric.role == "judged"}
 
 
 def _result(result: Result) -> dict[str, object]:

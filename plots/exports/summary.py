@@ -88,7 +88,7 @@ class _Summary:
             row for row in cells.values() if any(r.verdict != "same" or r.output == "differs" for r in row.values())
         ]
         shown = rows[: self._room.rows]
-        metrics = words.metrics_of([result for row in shown for result in row.values()])
+        metrics = words.metrics_of(report, [result for row in shown for result in row.values()])
         if shown:
             yield markdown.table([*self._label_header(), *metrics], (self._row(row, metrics) for row in shown))
         yield _more(len(rows) - len(shown), "such rows" if report.baseline else "rows")

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pipeline.model.metrics import METRICS
 from pipeline.model.names import file_name
 from pipeline.model.report import Report, Result, Series
 from pipeline.model.runs import Case, TestInfo
@@ -29,8 +28,8 @@ def _save(path: Path, lines: Iterable[str]) -> None:
 
 
 def _summary(report: Report) -> Iterator[str]:
-    of_curves = [result for result in report.results if METRICS[result.metric].of_curve]
-    timed = [result for result in report.results if not METRICS[result.metric].of_curve]
+    of_curves = [result for result in report.results if result.definition.of_curve]
+    timed = [result for result in report.results if not result.definition.of_curve]
     if of_curves:
         yield from (*curve_tables.summary(report, of_curves), "")
     yield from ("=" * 80, f"{'VERDICTS' if of_curves else 'SUMMARY'}: {words.title(report)}", "=" * 80)
@@ -52,7 +51,7 @@ def _summary(report: Report) -> Iterator[str]:
 def _per_test(report: Report, test: TestInfo) -> Iterator[str]:
     results = report.results_of[test.name]
     yield from (f"Test: {one_line(test.name)}", "=" * 72, test.command, "Salient Metrics", "-" * 40)
-    if all(METRICS[result.metric].of_curve for result in results):
+    if all(result.definition.of_curve for result in results):
         yield from curve_tables.of_test(report, test)
     else:
         yield from _values(report, results)
@@ -107,7 +106,7 @@ def _details(report: Report, test: str | None) -> Iterator[str]:
 
 def _filtering(test: TestInfo, series: Sequence[Series]) -> Iterator[str]:
     for one in series:
-        if not METRICS[one.metric].of_curve and METRICS[one.metric].role != "curve":
+        if not one.definition.of_curve and one.definition.role != "curve":
             yield from ("", f"IQR Filtering — {one.variant}, {one.metric} ({len(one.rounds)} samples per size)")
             table = [["size", "n_total", "n_kept", "low_fence", "high_fence", "median"]]
             for column, size in enumerate(one.sizes):

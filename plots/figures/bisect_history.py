@@ -8,7 +8,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pipeline.model.bisection import Bisection, Line, Step
-from pipeline.model.metrics import METRICS
 from plots.figures import canvas
 from plots.wording import bisect_words as says
 from plots.wording import words
@@ -88,7 +87,7 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
     axes.grid(axis="x", alpha=0.25)
     axes.set_title(says.line_title(line), fontsize=10)
     if found.ends:
-        metric = METRICS[found.ends.metric]
+        metric = found.ends.definition
         better = "lower" if metric.lower_is_better else "higher"
         axes.set_xlabel(f"Change in {metric.name}, with its interval; {better} is better", fontsize=9)
 

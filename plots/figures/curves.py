@@ -11,7 +11,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 from PIL import Image
 
-from pipeline.model.metrics import METRICS
 from pipeline.model.names import file_name
 from pipeline.model.report import Report, Series
 from pipeline.model.runs import TestInfo
@@ -21,7 +20,6 @@ from plots.figures.frames import Axis, Frame
 from plots.wording import words
 from plots.wording.notes import notes_by_test
 
-_DRAWN = ("wall_s", "peak_rss_mb", "kernel_us", "msg_latency_us", "msg_bw_gbs")
 _MOST_TICKS = 10
 _MOST_MARKERS = 40
 
@@ -47,9 +45,9 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
     failed = {(failure.case.test, failure.variant) for failure in report.failures}
     notes, found = notes_by_test(report), []
     for test in report.tests:
-        series = [one for one in report.series_of[test.name] if one.metric in _DRAWN and one.kept.any()]
+        series = [one for one in report.series_of[test.name] if one.definition.plotted and one.kept.any()]
         series.sort(key=lambda one: sides[one.variant].place)
-        groups = [group for metric in _DRAWN if (group := [one for one in series if one.metric == metric])]
+        groups = [group for metric in report.metrics if (group := [one for one in series if one.metric == metric])]
         if groups:
             panels = [_panel(test, group, sides, 6.5 if len(groups) > 1 else 10) for group in groups]
             # A curve that lies lower because its program crashed or did less must say so.
@@ -64,7 +62,7 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
 
 
 def _panel(test: TestInfo, series: Sequence[Series], sides: Mapping[str, _Side], width_in: float) -> _Panel:
-    metric = METRICS[series[0].metric]
+    metric = series[0].definition
     values = np.concatenate([one.values[np.isfinite(one.values)] for one in series])
     sizes = sorted({size or 0 for one in series for size in one.sizes})
     may_be_log = len(sizes) > 1 and metric.lower_is_better

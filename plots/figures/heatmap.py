@@ -14,7 +14,6 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
-from pipeline.model.metrics import METRICS
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots.figures import canvas
@@ -54,7 +53,7 @@ def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) 
         order = list(dict.fromkeys(result.case for result in words.worst_first(results)))
         # A row with a note, or with other output, must not sink among the quiet ones.
         order.sort(key=lambda case: case.test not in noted and all(map(_is_quiet, rows[case])))
-    columns = list(product(report.compared, words.metrics_of(results)))
+    columns = list(product(report.compared, words.metrics_of(report, results)))
     for page in range(pages):
         cases = order[page * ROWS_PER_PAGE : (page + 1) * ROWS_PER_PAGE]
         title = f"{subject} vs {canvas.shortened(str(report.baseline), 30)} (% change, + is better)"
@@ -118,7 +117,7 @@ def _draw(
     for row, column, result in cells:
         _mark(axes, row, column, result, narrow)
     axes.set_yticks(np.arange(len(rows)) + 0.5, labels, fontsize=_LABEL_POINTS)
-    axes.set_xticks(np.arange(len(columns)) + 0.5, [METRICS[metric].short for _, metric in columns])
+    axes.set_xticks(np.arange(len(columns)) + 0.5, [report.metrics[metric].short for _, metric in columns])
     for place, name in enumerate(names):
         where = ((place + 0.5) / len(names), 0)
         axes.annotate(name, where, (0, -22), "axes fraction", "offset points", ha="center", va="top", weight="bold")

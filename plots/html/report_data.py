@@ -1,14 +1,13 @@
 """A report as the data of its page. Verdicts, their order and the sentences about them are all settled here."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
 from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
-from pipeline.model.metrics import METRICS, Metric
+from pipeline.model.metrics import Metric
 from pipeline.model.report import Overall, Report, Result, Series
 from plots.wording import notes, words
 
@@ -25,7 +24,7 @@ def overview(report: Report) -> Data:
         "variants": [variant.name for variant in report.experiment.variants],
         "threshold_pct": report.experiment.plan.threshold_pct,
         "verdicts": words.WORST_FIRST,
-        "metrics": [_metric(metric) for metric in METRICS.values()],
+        "metrics": [_metric(metric) for metric in report.metrics.values()],
         "answers": [_answer(report, name) for name in report.compared],
         "detectable": words.detectable_line(report),
         "warnings": notes.general_first(report),
@@ -76,12 +75,11 @@ def _all_short(values: Iterable[float] | None, digits: int = 6) -> list[float | 
 
 
 def _metric(metric: Metric) -> Data:
-    title, unit = re.findall(r"^(.*?)(?: \((.*)\))?$", metric.label)[0]
     return {
         "name": metric.name,
         "short": metric.short,
-        "title": title,
-        "unit": "µs" if unit == "us" else unit,
+        "title": metric.label.partition(" (")[0],
+        "unit": "µs" if metric.unit == "us" else metric.unit,
         "role": metric.role,
         "lower_is_better": metric.lower_is_better,
         "of_curve": metric.of_curve and metric.of_curve[0],

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import median
 
-from pipeline.model.metrics import METRICS
 from pipeline.model.names import listing
 from pipeline.model.report import Overall, Report, Result, Verdict
 from pipeline.model.runs import SideInfo, Size
@@ -107,7 +106,7 @@ def overall_line(report: Report, variant: str) -> str:
 def detectable_line(report: Report) -> str:
     """The smallest change that these runs could have shown."""
     parts = []
-    for metric in metrics_of(report.judged):
+    for metric in metrics_of(report, report.judged):
         limits = [r.detectable_pct for r in report.judged if r.metric == metric and r.detectable_pct is not None]
         if limits:
             parts.append(f"{metric} {median(limits):.1f}% (noisiest cell {max(limits):.1f}%)")
@@ -128,6 +127,6 @@ def unsettled_lines(report: Report) -> list[str]:
     return [f"Not compared on {name}: {listing(list(found))} ({note})" for (name, note), found in cases.items()]
 
 
-def metrics_of(results: Sequence[Result]) -> list[str]:
+def metrics_of(report: Report, results: Sequence[Result]) -> list[str]:
     present = {result.metric for result in results}
-    return [metric for metric in METRICS if metric in present]
+    return [metric for metric in report.metrics if metric in present]

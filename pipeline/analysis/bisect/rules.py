@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from pipeline.analysis.verdicts import stopping
-from pipeline.model.metrics import METRICS
 from pipeline.model.report import Result
 
 HALF = 1 / 2
@@ -45,12 +44,16 @@ def has_changed(result: Result) -> bool:
 
 
 def followed(cells: Sequence[Result]) -> Result:
-    """A regression before an improvement; then the first metric; then the size that is furthest from no change."""
+    """A regression before an improvement; then the first metric; then the size that is furthest from no change.
+
+    `cells` are in the order of a report.
+    """
     verdicts = ("worse", "better", "inconclusive", "same", "failed", "missing")
+    metrics = [cell.metric for cell in cells]
 
     def rank(cell: Result) -> tuple[float, ...]:
         least = min(map(abs, cell.interval_pct or [0])) if has_changed(cell) else abs(cell.change_pct or 0)
-        return verdicts.index(cell.verdict), list(METRICS).index(cell.metric), -least
+        return verdicts.index(cell.verdict), metrics.index(cell.metric), -least
 
     return min(cells, key=rank)
 
@@ -61,14 +64,14 @@ def open_at_the_ends(cells: Sequence[Result]) -> list[Result]:
         return stopping.undecided(cells)
     best = followed(cells)
     # Memory is decided sooner than time, and must not be followed merely for that.
-    rivals = [cell for cell in stopping.undecided(cells) if _outranks(cell, best)]
+    rivals = [cell for cell in stopping.undecided(cells) if _outranks(cell, best, cells)]
     return rivals if is_precise(best) else [best, *rivals]
 
 
-def _outranks(cell: Result, best: Result) -> bool:
+def _outranks(cell: Result, best: Result, cells: Sequence[Result]) -> bool:
     """Whether it would be followed instead, if it is as it seems."""
     seeming = replace(cell, verdict="worse" if (cell.gain_pct or 0) < 0 else "better", interval_pct=None)
-    return followed([best, seeming]) is seeming
+    return followed([seeming if one is cell else one for one in cells if one is cell or one is best]) is seeming
 
 
 def is_precise(result: Result) -> bool:

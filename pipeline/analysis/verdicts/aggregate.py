@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.model.metrics import METRICS
+from pipeline.model.metrics import Metric
 from pipeline.model.report import Floats, Series
-from pipeline.model.runs import Run, Size
+from pipeline.model.runs import Recording, Run, Size
 
 FENCE_IQRS = 1.5
 FEWEST_TO_FILTER = 4
@@ -41,22 +41,24 @@ def _quantile(ordered: Floats, counts: NDArray[np.int_], share: float) -> Floats
     return np.asarray(np.where(step >= 0.5, above - span * (1 - step), below + span * step))
 
 
-def aggregate(runs: Iterable[Run]) -> list[Series]:
+def aggregate(recording: Recording) -> list[Series]:
     """A series for each test, variant and metric, from the runs that succeeded."""
     grouped: dict[tuple[str, str], list[Run]] = defaultdict(list)
-    for run in runs:
+    metrics = recording.metrics
+    for run in recording.runs:
         if run.status == "ok":
             grouped[run.test, run.variant].append(run)
     measured = _filtered_all(
         [
-            _Table(test, variant, metric, *table)
+            _Table(test, variant, metrics[metric], *table)
             for (test, variant), group in grouped.items()
-            for metric, table in _tables(sorted(group, key=lambda run: (run.round, run.sitting))).items()
+            for metric, table in _tables(sorted(group, key=lambda run: (run.round, run.sitting)), metrics).items()
         ]
     )
     places = {key: place for place, key in enumerate(grouped)}
-    metrics = {name: place for place, name in enumerate(METRICS)}
-    return sorted([*measured, *_summaries(measured)], key=lambda s: (places[s.test, s.variant], metrics[s.metric]))
+    order = {name: place for place, name in enumerate(metrics)}
+    found = [*measured, *_summaries(measured, metrics)]
+    return sorted(found, key=lambda one: (places[one.test, one.variant], order[one.metric]))
 
 
 def usual_sizes(curve: Series) -> list[int]:
@@ -68,7 +70,7 @@ def usual_sizes(curve: Series) -> list[int]:
 class _Table(NamedTuple):
     test: str
     variant: str
-    metric: str
+    metric: Metric
     sizes: tuple[Size, ...]
     rounds: tuple[tuple[str, int], ...]
     values: Floats
@@ -85,11 +87,15 @@ def _filtered_all(tables: Sequence[_Table]) -> list[Series]:
         start = 0
         for position in positions:
             span = slice(start, start := start + len(tables[position].sizes))
-            series[position] = Series(*tables[position], kept[:, span], median[span], low[span], high[span])
+            test, variant, metric, sizes, rounds, values = tables[position]
+            figures = kept[:, span], median[span], low[span], high[span]
+            series[position] = Series(test, variant, metric.name, sizes, rounds, values, *figures, metric)
     return [series[position] for position in range(len(tables))]
 
 
-def _tables(runs: list[Run]) -> dict[str, tuple[tuple[Size, ...], tuple[tuple[str, int], ...], Floats]]:
+def _tables(
+    runs: list[Run], metrics: Mapping[str, Metric]
+) -> dict[str, tuple[tuple[Size, ...], tuple[tuple[str, int], ...], Floats]]:
     rows: dict[str, dict[tuple[str, int], tuple[tuple[Size, ...], tuple[float, ...]]]] = defaultdict(dict)
     for run in runs:
         key = (run.sitting, run.round)
@@ -100,8 +106,8 @@ def _tables(runs: list[Run]) -> dict[str, tuple[tuple[Size, ...], tuple[tuple[st
             for metric, values in run.curve.values.items():
                 rows[metric][key] = (run.curve.sizes, values)
     tables = {}
-    for metric in filter(rows.__contains__, METRICS):
-        source = METRICS[metric].of_curve
+    for metric in rows:
+        source = metrics[metric].of_curve
         if source and source[0] in rows:
             continue
         sizes = tuple(sorted(set().union(*{own for own, _ in rows[metric].values()}), key=lambda size: size or 0))
@@ -115,7 +121,7 @@ def _spread(own: Sequence[Size], values: Sequence[float], sizes: Sequence[Size])
     return tuple(known.get(size, math.nan) for size in sizes)
 
 
-def _summaries(series: Sequence[Series]) -> list[Series]:
+def _summaries(series: Sequence[Series], metrics: Mapping[str, Metric]) -> list[Series]:
     """The metrics that sum a curve up, for each run. As rocSHMEM has it, their `median` sums up the median curve.
 
     Every side is summed up over the same sizes, and a run that lacks one of them has no area and no maximum:
@@ -123,11 +129,11 @@ def _summaries(series: Sequence[Series]) -> list[Series]:
     """
     curves: dict[tuple[str, str], list[Series]] = defaultdict(list)
     for one in series:
-        if METRICS[one.metric].role == "curve":
+        if one.definition.role == "curve":
             curves[one.test, one.metric].append(one)
     tables, medians = [], []
     for (test, source), sides in curves.items():
-        wanted = [(m.name, m.of_curve[1]) for m in METRICS.values() if m.of_curve and m.of_curve[0] == source]
+        wanted = [(m, m.of_curve[1]) for m in metrics.values() if m.of_curve and m.of_curve[0] == source]
         sizes, comparable = _shared_sizes(sides)
         for one in comparable:
             rows = np.vstack([one.values, one.median])

@@ -12,6 +12,11 @@ from pipeline.model.runs import Recording, SideInfo
 def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
     experiment = recording.experiment
     found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
+    if undefined := [name for name, metric in recording.metrics.items() if metric.role == "undefined"]:
+        found.append(
+            f"The stored runs do not say whether more or less of {listing(undefined)} is better, so there is no "
+            "verdict on that. The values are in samples.csv."
+        )
     if not experiment.finished:
         found.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
     if experiment.has_baseline:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.analysis.verdicts.aggregate import usual_sizes
-from pipeline.model.metrics import METRICS
 from pipeline.model.names import listing
 from pipeline.model.report import Floats, Series
 from pipeline.model.runs import Recording
@@ -83,7 +82,7 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, family: 
     runs = [side.values[:, places] for side, places in zip((before, after), columns, strict=True)]
     # Any stretch of any curve could have been the one that stood out.
     tail = _FALSE_ALARM_RATE / family / (len(sizes) * (len(sizes) - 1) / 2)
-    if _stands_out(runs, inside, threshold, tail):
+    if _stands_out(runs, inside, threshold, tail, before.definition.resolution):
         span = f"{sizes[first]} B" if first == last else f"{sizes[first]} B to {sizes[last]} B"
         few = min(len(before.rounds), len(after.rounds)) < _ENOUGH_RUNS
         doubt = f" With fewer than {_ENOUGH_RUNS} iterations, this can be chance." if few else ""
@@ -94,7 +93,9 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, family: 
         )
 
 
-def _stands_out(sides: Sequence[Floats], inside: NDArray[np.bool_], threshold: float, tail: float) -> bool:
+def _stands_out(
+    sides: Sequence[Floats], inside: NDArray[np.bool_], threshold: float, tail: float, resolution: float
+) -> bool:
     """Welch's test of the stretch against the rest of its own run, which cancels runs that were slow throughout."""
     from scipy.special import stdtr
 
@@ -105,7 +106,7 @@ def _stands_out(sides: Sequence[Floats], inside: NDArray[np.bool_], threshold: f
         if len(whole) < _FEWEST_RUNS:
             return False
         logs = np.log(whole)
-        rounding = (METRICS[_LATENCY].resolution / whole.min(axis=0)) ** 2 / 12
+        rounding = (resolution / whole.min(axis=0)) ** 2 / 12
         by_size = (logs - np.median(logs - np.median(logs, axis=0), axis=1, keepdims=True)).var(axis=0, ddof=1)
         expected = float((weights**2 * np.maximum(np.maximum(by_size, np.median(by_size)), rounding)).sum())
         means.append((logs @ weights).mean())

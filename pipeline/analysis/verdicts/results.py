@@ -11,7 +11,6 @@ from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.aggregate import aggregate
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS, ByRound, Estimate, estimate
 from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all
-from pipeline.model.metrics import METRICS
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
 from pipeline.model.runs import Case, Recording, Run
 
@@ -33,16 +32,16 @@ def compare(
     outputs: Mapping[tuple[Case, str], OutputStatus] | None = None,
 ) -> list[Result]:
     experiment = recording.experiment
-    sides = _sides(aggregate(recording.runs) if series is None else series)
+    sides = _sides(aggregate(recording) if series is None else series)
     results: list[Result] = []
     estimates: dict[str, dict[int, Estimate]] = defaultdict(dict)
     for result, cell in _cells(recording, sides, outputs or {}):
         if cell:
             estimates[result.metric][len(results)] = cell
         results.append(result)
-    family = Counter(METRICS[metric].role for metric, cells in estimates.items() for _ in cells)
+    family = Counter(recording.metrics[metric].role for metric, cells in estimates.items() for _ in cells)
     for metric, cells in estimates.items():
-        role = METRICS[metric].role
+        role = recording.metrics[metric].role
         looks = len(stopping.looks(experiment.plan)) if role == "judged" else 1
         rules = Rules(experiment.plan.threshold_pct, FALSE_ALARM_RATES[role], family[role], looks)
         shown = [math.log1p((results[position].change_pct or 0) / 100) for position in cells]
@@ -54,7 +53,7 @@ def compare(
 def _sides(series: Sequence[Series]) -> dict[_Key, _Side]:
     sides = {}
     for one in series:
-        if METRICS[one.metric].role == "curve":
+        if not one.definition.is_compared:
             continue
         outliers = (np.isfinite(one.values) & ~one.kept).sum(axis=0).tolist()
         for size, column, shown, left_out in zip(
@@ -79,7 +78,9 @@ def _cells(
             output = outputs.get((case, variant), "unchecked")
             for metric in metrics:
                 before, after = sides.get((case, baseline, metric)), sides.get((case, variant, metric))
-                blank = Result(*case, variant, metric, None, None, None, None, "missing", 0, 0, output)
+                blank = Result(
+                    *case, variant, metric, None, None, None, None, "missing", 0, 0, output, recording.metrics[metric]
+                )
                 yield _cell(blank, before, after, trouble, baseline)
 
 
@@ -90,12 +91,14 @@ def _metrics_by_case(
     found: dict[Case, set[str]] = defaultdict(set)
     for case, _, metric in sides:
         found[case].add(metric)
-    usual = Counter(frozenset(m for m in metrics if METRICS[m].role == "judged") for metrics in found.values())
+    usual = Counter(
+        frozenset(m for m in metrics if recording.metrics[m].role == "judged") for metrics in found.values()
+    )
     for case, _ in troubles:
         found.setdefault(case, set(usual.most_common(1)[0][0] if usual else ["wall_s"]))
     places = {test.name: place for place, test in enumerate(recording.experiment.tests)}
     ordered = sorted(found, key=lambda case: (places.get(case.test, len(places)), case.test, case.size or 0))
-    return {case: [metric for metric in METRICS if metric in found[case]] for case in ordered}
+    return {case: [metric for metric in recording.metrics if metric in found[case]] for case in ordered}
 
 
 def _cell(
@@ -124,12 +127,12 @@ def _cell(
     if min(len(before.by_round), len(after.by_round)) < FEWEST_RUNS:
         note = f"a verdict takes at least {FEWEST_RUNS} iterations, and usually 5"
         return replace(result, runs_needed=5, note=note), None
-    cell = estimate(before.by_round, after.by_round, METRICS[blank.metric].resolution)
+    cell = estimate(before.by_round, after.by_round, blank.definition.resolution)
     return (result, cell) if cell else (replace(result, note="some values are zero, so there is no ratio"), None)
 
 
 def _judged(result: Result, cell: Estimate, judgement: Judgement) -> Result:
-    more: Verdict = "worse" if METRICS[result.metric].lower_is_better else "better"
+    more: Verdict = "worse" if result.definition.lower_is_better else "better"
     less: Verdict = "better" if more == "worse" else "worse"
     verdicts: dict[str, Verdict] = {"up": more, "down": less, "same": "same", "unknown": "inconclusive"}
     return replace(

@@ -15,7 +15,7 @@ from pipeline.commands.bisect.pairs import Pairs, trouble_in
 from pipeline.commands.main.request import Request, make_request
 from pipeline.commands.shared.options import Options, main_options
 from pipeline.model.bisection import Bisection, Commit, Line, Outcome, Step
-from pipeline.model.metrics import METRICS
+from pipeline.model.metrics import BUILT_IN
 from pipeline.model.names import file_name, listing
 from pipeline.model.report import Result
 from pipeline.reports.assemble import make_report
@@ -105,7 +105,7 @@ def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
 def _options(flags: Namespace) -> Options:
     if bool(flags.test) == bool(flags.args):
         raise UsageError("bisect follows one test. Give either --test NAME, or the target's own arguments after --.")
-    judged = [name for name, metric in METRICS.items() if metric.role == "judged"]
+    judged = [metric.name for metric in BUILT_IN if metric.role == "judged"]
     if flags.metric not in (None, *judged):
         raise UsageError(
             f"--metric: there is no '{flags.metric}'.{did_you_mean(flags.metric, judged)} "

@@ -12,6 +12,7 @@ from pipeline import VERSION
 from pipeline.commands.compare import earlier
 from pipeline.commands.compare.paths import Sources, find_sides
 from pipeline.commands.shared.options import output_folder
+from pipeline.model.metrics import BUILT_IN
 from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo
 from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs
 from pipeline.secrets import Masker
@@ -70,6 +71,9 @@ def _recording(sides: Sequence[Sources], flags: Namespace) -> Recording:
         tool_version=VERSION,
         warnings=tuple(dict.fromkeys(map(mask, [*warnings, *earlier.warnings_about(origins)]))),
         finished=True,
+        metrics=tuple(
+            {m.name: m for m in (*BUILT_IN, *(m for one in origins for m in one.experiment.metrics))}.values()
+        ),
     )
     blobs: ChainMap[str, bytes] = ChainMap(*(origin.blobs for origin in origins))  # type: ignore[arg-type]
     return Recording(experiment, tuple(runs), blobs)

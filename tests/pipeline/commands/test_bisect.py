@@ -212,7 +212,7 @@ def test_resume_keeps_the_measured_pairs_and_the_main_command_still_replots_its_
     assert found["commit"] == guilty, found
     assert (len(kept), recordings.load(step).runs[:4]) == (4, kept)
     assert not (repo.outdir / "bisect-partial").exists()
-    # The main command, the ends, one step and the confirmation; and beside the main command's two trees, only that step's.
+    # The main command, the ends, one step and the confirmation. Only that step needs a third tree.
     assert len(recordings.newest_first(repo.workdir / "store")) == 4
     assert len(list(repo.workdir.glob("trees/*"))) == 3
     assert repo.run(*QUICK, "--skip-build", "--skip-baseline").cell()["runs"] == 2

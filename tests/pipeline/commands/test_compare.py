@@ -187,7 +187,7 @@ def middle_findings(factor, tests, rounds, noise=0.02, seed=0):
         curve = Curve(SIZES, {"msg_latency_us": tuple(latency)})
         runs.append(Run(f"t{test}", None, "ab"[variant], number + 1, "s", curve=curve))
     recording = replace(synthetic.recording({"t0": {"a": [1], "b": [1]}}), runs=tuple(runs))
-    return curve_findings(recording, aggregate(runs))
+    return curve_findings(recording, aggregate(recording))
 
 
 @pytest.mark.parametrize("rounds", [3, 10])
