@@ -22,76 +22,79 @@ if sys.version_info < (3, 10):  # noqa: UP036
 
 from pipeline import interruption
 from pipeline.commands import cli
+from pipeline.commands.shared.report_flags import ReportOptions, report_options
+from pipeline.commands.shared.values import typed
+from pipeline.secrets import masked
 from variants.system.errors import UsageError
 
 if TYPE_CHECKING:
-    from pipeline.commands.shared.options import Options
     from pipeline.model.runs import Recording
 
 DONE, GATE_TRIPPED, BAD_USAGE, TEST_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def main_command(flags: Namespace) -> int:
-    from pipeline.commands.shared.options import main_options
+    from pipeline.commands.main.run import for_demo, run
+    from pipeline.commands.shared.options import comparison_options
+    from pipeline.store import outdir
 
-    return _measure(main_options(flags), flags)
-
-
-def demo(flags: Namespace) -> int:
-    from pipeline.commands.shared.options import main_options
-    from pipeline.targets.demo import demo_options
-
-    return _measure(demo_options(main_options(flags)), flags)
+    options = comparison_options(flags)
+    recording, folder = run(for_demo(options) if flags.command == "demo" else options)
+    if isinstance(recording, str):
+        return _say(recording)
+    if recording.experiment.finished:
+        return _publish(recording, folder, options.report)
+    # The last whole results are worth more than these.
+    _publish(recording, folder / "partial" if outdir.has_results(folder) else folder, options.report)
+    return INTERRUPTED
 
 
 def report(flags: Namespace) -> int:
-    from pipeline.commands.shared.options import output_folder
-    from pipeline.reports.assemble import load_output_folder
-    from pipeline.store import outdir
+    from pipeline.commands.report.flags import RedrawOptions
+    from pipeline.commands.report.run import reopen
 
-    recording = load_output_folder(flags.folder, flags.threshold)
-    home = flags.folder.parent if flags.folder.name == "runs" else flags.folder
-    folder = output_folder(flags) or home
-    outdir.check(folder)
-    in_place = folder.resolve() == home.resolve()
-    if in_place and flags.threshold:
-        # Or the folder would hold two verdicts for one cell.
-        flags.formats = sorted({*flags.formats, *outdir.formats_in(folder)})
-    return _publish(recording, folder, flags, in_place=in_place)
+    recording, wanted, in_place = reopen(typed(RedrawOptions, flags, report=report_options(flags)))
+    assert wanted.outdir
+    return _publish(recording, wanted.outdir, wanted, in_place=in_place)
 
 
 def compare(flags: Namespace) -> int:
+    from pipeline.commands.compare.flags import compare_options
     from pipeline.commands.compare.run import gather
 
-    recording, folder = gather(flags)
-    return _publish(recording, folder, flags)
+    options = compare_options(flags)
+    return _publish(*gather(options), options.report)
 
 
 def hotspots(flags: Namespace) -> int:
+    from pipeline.commands.hotspots.flags import HotspotsOptions
     from pipeline.commands.hotspots.run import examine
     from pipeline.store import outdir
     from plots.exports import hotspot_command
 
-    findings, folder = examine(flags)
+    options = typed(HotspotsOptions, flags)
+    findings, folder = examine(options)
     if findings is None:
         return TEST_FAILED
-    with outdir.replacing(folder, outdates=() if flags.outdir else ("*",)) as staging:
-        hotspot_command.write(findings, staging, flags.formats)
-    hotspot_command.show(findings, folder, flags.formats)
+    with outdir.replacing(folder, outdates=() if options.outdir else ("*",)) as staging:
+        hotspot_command.write(findings, staging, options.formats)
+    hotspot_command.show(findings, folder, options.formats)
     return DONE
 
 
 def view(flags: Namespace) -> int:
     from pipeline.commands.view import traces
+    from pipeline.commands.view.flags import ViewOptions
     from pipeline.reports import workloads
     from pipeline.store import outdir
 
-    outdir.check(flags.outdir)
-    trace_paths, workload_paths = traces.split(flags.paths)
+    options = typed(ViewOptions, flags)
+    outdir.check(options.outdir)
+    trace_paths, workload_paths = traces.split(options.paths)
     gpu_views = workloads.load(workload_paths) if workload_paths else None
-    trace_views = traces.load(trace_paths, flags) if trace_paths else None
+    trace_views = traces.load(trace_paths, options.time_range) if trace_paths else None
     lines = []
-    with outdir.replacing(flags.outdir, outdates=("workloads.html", "traces.html", "chrome_trace*.json")) as staging:
+    with outdir.replacing(options.outdir, outdates=("workloads.html", "traces.html", "chrome_trace*.json")) as staging:
         if gpu_views:
             from plots.html import workload_page
 
@@ -100,47 +103,52 @@ def view(flags: Namespace) -> int:
             from plots.html import trace_page
 
             lines += trace_page.write(trace_views, staging)
-        lines += [f"Wrote {flags.outdir / name}" for name in outdir.names_in(staging)]
-    print("\n".join(lines))
-    return DONE
+        lines += [f"Wrote {options.outdir / name}" for name in outdir.names_in(staging)]
+    return _say("\n".join(lines))
 
 
 def bisect(flags: Namespace) -> int:
+    from pipeline.commands.bisect.options import bisect_options
     from pipeline.commands.bisect.run import search
     from pipeline.store import outdir
     from plots.exports import bisection
     from plots.terminal import ci
 
-    found, folder = search(flags)
-    if found:
-        with outdir.replacing(folder, outdates=("bisect*" if found.finished else "bisect-partial*",)) as staging:
-            bisection.write(found, staging, flags.formats)
-            written = outdir.names_in(staging)
-        bisection.show(found, folder)
-        ci.announce(folder, written, as_artifacts=bool(flags.artifact_dir))
-        if not found.finished:
-            return INTERRUPTED
-    return GATE_TRIPPED if found and found.regressed and flags.fail_on_regression else DONE
+    options = bisect_options(flags)
+    wanted = options.comparison.report
+    found, folder = search(options)
+    if isinstance(found, str):
+        return _say(found)
+    found = masked(found)
+    with outdir.replacing(folder, outdates=("bisect*" if found.finished else "bisect-partial*",)) as staging:
+        bisection.write(found, staging, wanted.formats)
+        written = outdir.names_in(staging)
+    bisection.show(found, folder)
+    ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
+    if not found.finished:
+        return INTERRUPTED
+    return GATE_TRIPPED if found.regressed and wanted.fail_on_regression else DONE
 
 
 def doctor(flags: Namespace) -> int:
+    from pipeline.commands.doctor.flags import DoctorOptions
     from pipeline.commands.doctor.run import examine
 
-    for line in examine(flags.args, flags.iterations, flags.cpus):
-        print(line, flush=True)
+    for line in examine(typed(DoctorOptions, flags)):
+        _say(line)
     return DONE
 
 
 def clean(flags: Namespace) -> int:
+    from pipeline.commands.clean.flags import CleanOptions
     from pipeline.commands.clean.run import clean_up
 
-    print(clean_up(flags.repo, flags.workdir, runs=flags.runs, dry_run=flags.dry_run))
-    return DONE
+    return _say(clean_up(typed(CleanOptions, flags)))
 
 
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "": main_command,
-    "demo": demo,
+    "demo": main_command,
     "report": report,
     "compare": compare,
     "hotspots": hotspots,
@@ -151,29 +159,7 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
 }
 
 
-def _measure(options: Options, flags: Namespace) -> int:
-    from pipeline.commands.main.request import dry_run, make_request
-    from pipeline.engine import experiment as job
-    from pipeline.store import outdir
-
-    request = make_request(options)
-    if options.dry_run:
-        print(dry_run(request))
-        return DONE
-    if options.prepare_only:
-        job.prepare_only(request)
-        print("Prepared. The same command with --skip-build in place of --prepare-only measures.")
-        return DONE
-    measured = job.run(request)
-    if measured.recording.experiment.finished:
-        return _publish(measured.recording, measured.outdir, flags)
-    # The last whole results are worth more than these.
-    folder = measured.outdir / "partial" if outdir.has_results(measured.outdir) else measured.outdir
-    _publish(measured.recording, folder, flags)
-    return INTERRUPTED
-
-
-def _publish(recording: Recording, folder: Path, flags: Namespace, *, in_place: bool = False) -> int:
+def _publish(recording: Recording, folder: Path, wanted: ReportOptions, *, in_place: bool = False) -> int:
     """Write the report. Redrawing `in_place` keeps the stored runs, and the formats that were not asked for."""
     from pipeline.reports.assemble import make_report
     from pipeline.store import outdir, recordings
@@ -182,16 +168,16 @@ def _publish(recording: Recording, folder: Path, flags: Namespace, *, in_place: 
 
     made = make_report(recording)
     with outdir.replacing(folder, outdates=() if in_place else ("*",)) as staging:
-        formats.write(made, staging, flags.formats)
+        formats.write(made, staging, wanted.formats)
         written = outdir.names_in(staging)
         if not in_place:
             recordings.save(staging / "runs", recording)
     overview.show(made)
     print(f"Results are in {folder}")
-    ci.announce(folder, written, as_artifacts=bool(flags.artifact_dir))
+    ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
     if made.failures:
         return TEST_FAILED
-    tripped = flags.fail_on_regression and any(result.verdict == "worse" for result in made.judged)
+    tripped = wanted.fail_on_regression and any(result.verdict == "worse" for result in made.judged)
     return GATE_TRIPPED if tripped else DONE
 
 
@@ -214,7 +200,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _refuse(str(error))
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        fix = "Free some space ('perf-compare clean' helps)" if full else "Mend that"
+        fix = "Free some space ('perf-compare clean' helps)" if full else "Fix that"
         where = f" ({error.filename})" if error.filename else ""
         return _refuse(f"{error.strerror or error}{where}. {fix}; --resume then keeps the rounds already stored.")
     except Exception:
@@ -224,15 +210,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _refuse(f"this is a fault in perf-compare; stored runs are kept.\n{traceback.format_exc()}")
 
 
-def _refuse(message: str) -> int:
-    from pipeline.secrets import Masker
+def _say(text: str) -> int:
+    print(masked(text, settings=True), flush=True)
+    return DONE
 
-    print(f"perf-compare: error: {Masker()(message)}", file=sys.stderr)
+
+def _refuse(message: str) -> int:
+    print(f"perf-compare: error: {masked(message)}", file=sys.stderr)
     return BAD_USAGE
+
+
+class _MaskingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return masked(super().format(record))
 
 
 def _set_up_process() -> None:
     handler = logging.StreamHandler()
+    handler.setFormatter(_MaskingFormatter())
     for package in ("pipeline", "variants"):
         logging.getLogger(package).handlers = [handler]
         logging.getLogger(package).setLevel(logging.INFO)

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from pipeline.analysis.hotspots.explanation import explain
 from pipeline.commands.hotspots.program import made_ready, rocprof_compute_at
+from pipeline.measure.environment import base_environment
 from pipeline.measure.profilers import profiling
 from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling
@@ -25,7 +26,7 @@ from pipeline.readers import scalene
 from pipeline.targets.rocprof_compute.program import ENTRIES
 from variants.system.cache import default_workdir
 from variants.system.files import copy_writable, remove
-from variants.system.process import Outcome, Supervisor, end_of
+from variants.system.process import Launch, Outcome, Supervisor, end_of
 
 _PLAIN, _OURS, _VIEWABLE = "scalene run --cpu-only", "ours", "ours, with a viewable file"
 
@@ -42,7 +43,8 @@ def main() -> None:
     program = rocprof_compute_at(root, root) or parser.error(f"{root} has no {ENTRIES[0]}")
     workdir = default_workdir(root)
     workdir.create()
-    environment, variables = made_ready(program, None, workdir, [])
+    side = made_ready(program, None, workdir)
+    environment, variables = side.build.environment, {**base_environment(workdir / "pycache"), **side.env}
     overlay = overlay_for(environment, workdir)
     with tempfile.TemporaryDirectory() as name, Supervisor() as supervisor:
         scratch = Path(name)
@@ -60,7 +62,7 @@ def main() -> None:
             remove(workload)
             copy_writable(program.root / flags.workload, workload)
             env = {**variables, "TMPDIR": name, "PYTHONPATH": str(overlay) if way == _PLAIN else ""}
-            outcome = supervisor.run(argv, cwd=scratch, env=env, stdout=scratch / "log", stderr=scratch / "log")
+            outcome = supervisor.run(Launch(argv, scratch, env, scratch / "log", scratch / "log"))
             if not outcome.ok:
                 sys.exit(f"{way} {outcome.reason}:\n{end_of(scratch / 'log')}")
             return outcome

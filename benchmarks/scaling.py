@@ -13,7 +13,7 @@ from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo, TestInfo
 from pipeline.readers import scalene
 from pipeline.store import recordings
-from variants.system.process import Supervisor
+from variants.system.process import Launch, Supervisor
 
 BASE = {"tests": 10, "rounds": 10, "stacks": 200}
 SIDES = ("baseline", "branch")
@@ -63,7 +63,7 @@ def _cost(sizes: dict[str, int]) -> tuple[float, float]:
         folder = Path(name)
         recordings.save(folder / "runs", _recording(**sizes))
         argv, log = [*PROGRAM, "report", name], folder / "log"
-        outcome = supervisor.run(argv, cwd=folder, env=os.environ, stdout=log, stderr=log, timeout_s=TIMEOUT_S)
+        outcome = supervisor.run(Launch(argv, folder, os.environ, log, log, TIMEOUT_S))
         if not outcome.ok:
             raise SystemExit(log.read_text())
     return outcome.wall_s, outcome.peak_rss_mb

@@ -10,6 +10,7 @@ import subprocess
 from pathlib import Path
 
 from pipeline.model.runs import Host
+from variants.system.errors import UsageError
 from variants.system.text import decode_output
 
 
@@ -17,6 +18,12 @@ def this_host() -> Host:
     model = re.search(r"^model name\s*:\s*(.+)", read_setting("/proc/cpuinfo"), re.MULTILINE)
     system = f"{platform.system()} {platform.release()}"
     return Host(socket.gethostname(), model[1] if model else platform.machine(), os.cpu_count() or 0, system)
+
+
+def check_cpus(cpus: tuple[int, ...]) -> None:
+    allowed = os.sched_getaffinity(0)
+    if not allowed.issuperset(cpus):
+        raise UsageError(f"--cpus: this process may only use CPUs {','.join(map(str, sorted(allowed)))}.")
 
 
 def performance_variables() -> dict[str, str]:

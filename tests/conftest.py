@@ -10,6 +10,19 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+# Tests here start few processes and no browser. Those that make a repository or run a simulation are left out.
+QUICK_FOLDERS = ("analysis", "model", "readers", "store", "exports", "figures")
+QUICK_FILES = ("test_bad_input.py", "test_compare.py", "test_view.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_light = item.path.parent.name in QUICK_FOLDERS or item.path.name in QUICK_FILES
+        if is_light and "repo" not in item.fixturenames and "simulation" not in item.name:
+            item.add_marker(pytest.mark.quick)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated_from_the_user(tmp_path_factory):
     """No test reads the user's git settings or uses the user's cache."""

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from pipeline.commands import cli
-from tests.pipeline.targets.test_rocprof_compute import RECORDING, tree
 from tests.support.program import QUICK, ROOT, Repo, perf_compare
+from tests.support.rocprof_standin import RECORDING, tree
 
 PAGES = [ROOT / "README.md", ROOT / "README-perf_compare.md", *sorted((ROOT / "docs").glob("*.md"))]
 GUIDE = (ROOT / "README-perf_compare.md").read_text()

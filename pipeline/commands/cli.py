@@ -6,58 +6,39 @@ from typing import NamedTuple
 
 from pipeline import VERSION
 from pipeline.commands.bisect import flags as bisect_flags
+from pipeline.commands.clean import flags as clean_flags
 from pipeline.commands.compare import flags as compare_flags
+from pipeline.commands.doctor import flags as doctor_flags
 from pipeline.commands.hotspots import flags as hotspot_flags
-from pipeline.commands.shared import flags, values
+from pipeline.commands.report import flags as report_flags
+from pipeline.commands.shared import flags
 from pipeline.commands.shared.values import Parser
-from pipeline.commands.view import flags as trace_flags
+from pipeline.commands.view import flags as view_flags
 from variants.system.errors import did_you_mean
 
 # Their values may start with a dash, which argparse would take for another flag.
 _DASHED_VALUES = ("--cmake-args", "--branch-args", "--scalene-arg")
 
 
-class Command(NamedTuple):
+class Subcommand(NamedTuple):
     summary: str
     add_flags: Callable[[Parser], None]
     takes_args: bool = False
     """Whether it accepts `-- ARGS`."""
 
 
-def _report_flags(parser: Parser) -> None:
-    parser.add_argument("folder", type=values.path, metavar="DIR", help="an output folder")
-    values.add_report_flags(parser, "DIR itself")
-
-
-def _view_flags(parser: Parser) -> None:
-    add = parser.add_argument
-    add("paths", nargs="+", type=values.path, metavar="PATH", help="a workload folder, analysis database or trace")
-    add("--outdir", type=values.path, default="plots-view", metavar="DIR", help="output folder (default: plots-view)")
-    trace_flags.add_flags(parser)
-
-
-def _doctor_flags(parser: Parser) -> None:
-    add = parser.add_argument
-    add("--iterations", type=values.whole_number(3, 1000), default=20, metavar="N", help="rounds (default: 20)")
-    add("--cpus", type=values.cpus, default=(), metavar="LIST", help="pin the runs to these CPUs")
-
-
-def _clean_flags(parser: Parser) -> None:
-    parser.add_argument("--runs", action="store_true", help="also remove the work folder's stored runs")
-    parser.add_argument("--dry-run", action="store_true", help="only say what would be removed")
-    flags.add_place_flags(parser)
-
-
-MAIN = Command("Did my branch make it faster or slower, and why?", flags.add_main_flags, takes_args=True)
+MAIN = Subcommand("Did my branch make it faster or slower, and why?", flags.add_comparison_flags, takes_args=True)
 COMMANDS = {
-    "demo": Command("the main command on a bundled sample project; needs no GPU", flags.add_main_flags),
-    "report": Command("redraw from an output folder alone", _report_flags),
-    "compare": Command("compare existing log or output folders", compare_flags.add_flags),
-    "hotspots": Command("profile the working tree, or compare two profiles", hotspot_flags.add_flags, takes_args=True),
-    "view": Command("offline pages for GPU workloads, analysis databases and traces", _view_flags),
-    "bisect": Command("find the commit that brought a change", bisect_flags.add_flags, takes_args=True),
-    "doctor": Command("what this machine can run, and how noisy it is", _doctor_flags, takes_args=True),
-    "clean": Command("remove our worktrees, builds and environments", _clean_flags),
+    "demo": Subcommand("the main command on a bundled sample project; needs no GPU", flags.add_comparison_flags),
+    "report": Subcommand("redraw from an output folder alone", report_flags.add_flags),
+    "compare": Subcommand("compare existing log or output folders", compare_flags.add_flags),
+    "hotspots": Subcommand(
+        "profile the working tree, or compare two profiles", hotspot_flags.add_flags, takes_args=True
+    ),
+    "view": Subcommand("offline pages for GPU workloads, analysis databases and traces", view_flags.add_flags),
+    "bisect": Subcommand("find the commit that brought a change", bisect_flags.add_flags, takes_args=True),
+    "doctor": Subcommand("what this machine can run, and how noisy it is", doctor_flags.add_flags, takes_args=True),
+    "clean": Subcommand("remove our worktrees, builds and environments", clean_flags.add_flags),
 }
 
 
@@ -66,7 +47,7 @@ def parser_for(name: str) -> Parser:
     listing = "\n".join(f"  {other:<10}{entry.summary}" for other, entry in COMMANDS.items())
     parser = Parser(
         prog=f"perf-compare {name}".strip(),
-        usage=None if name and command.add_flags is not flags.add_main_flags else "%(prog)s [options] [-- ARGS]",
+        usage=None if name and command.add_flags is not flags.add_comparison_flags else "%(prog)s [options] [-- ARGS]",
         description=command.summary if name else f"{command.summary}\n\nother commands:\n{listing}",
         epilog=None if name else "After --, the target's own arguments make one ad-hoc test.",
         formatter_class=RawDescriptionHelpFormatter,

@@ -10,9 +10,7 @@ from pipeline.model.runs import Case, Kind, Plan
 from pipeline.store import recordings
 
 
-def measure(
-    tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor, rule: stopping.Undecided = stopping.undecided
-) -> None:
+def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor, rule: stopping.Undecided) -> None:
     """Run whatever the store lacks, so that a first run, a resumed one and a replot are all the same."""
 
     def run_up_to(wanted: dict[tuple[Case, Kind], int]) -> bool:

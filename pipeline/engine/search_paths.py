@@ -11,8 +11,9 @@ from pipeline.targets.target import entry_in
 from variants.build.builds import Build
 
 
-def own_tree_first(project: Project, build: Build, env: Mapping[str, str], warnings: list[str]) -> dict[str, str]:
-    """A side's variables, with its search paths added."""
+def own_tree_first(project: Project, build: Build, env: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
+    """A side's variables, with its search paths added; and warnings about paths that were left off."""
+    warnings = []
     given = {**os.environ, **env}
     entry = entry_in(build.source, project.target.entries)
     roots = [folder for path in project.target.import_paths if (folder := build.source / path).is_dir()]
@@ -32,7 +33,9 @@ def own_tree_first(project: Project, build: Build, env: Mapping[str, str], warni
     found = {name: value for name, value in env.items() if name != "PYTHONPATH"}
     if modules:
         found["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(modules))
-    return found if programs == os.get_exec_path(given) else {**found, "PATH": os.pathsep.join(programs)}
+    if programs != os.get_exec_path(given):
+        found["PATH"] = os.pathsep.join(programs)
+    return found, warnings
 
 
 def shadowed_program(build: Build, command: Command) -> list[str]:

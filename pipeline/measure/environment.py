@@ -18,13 +18,13 @@ def base_environment(pycache: Path) -> dict[str, str]:
     return {**env, "PYTHONPYCACHEPREFIX": str(pycache)}
 
 
-def environment(base: Mapping[str, str], planned: Round, variant: str, seed: int) -> dict[str, str]:
+def environment(base: Mapping[str, str], planned: Round, side: str, seed: int) -> dict[str, str]:
     """The hash seed and the size of the environment each shift timings by a few percent.
 
     Fixed, they would favour one side in every round; varied, they are noise that the interval accounts for.
     """
     generator = random.Random(f"{seed}/{planned.task.case}/{planned.number}")
-    command = planned.task.commands[variant]
+    command = planned.task.commands[side]
     longest = max(_length(base, other) for other in planned.task.commands.values())
     return {
         "PYTHONHASHSEED": str(generator.randrange(1, 2**32)),

@@ -1,4 +1,4 @@
-"""Which rounds are still to run, in which order the variants take their turns, and where they start."""
+"""Which rounds are still to run, in which order the sides take their turns, and where they start."""
 
 import random
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,11 +7,11 @@ from pipeline.measure.work import Round, Task
 from pipeline.model.runs import Case, Kind, Run
 
 
-def turn_order(variants: Sequence[str], seed: int, case: Case, kind: Kind, number: int) -> tuple[str, ...]:
-    """Random, but within each block of as many rounds as variants, every variant has every place once."""
-    block, row = divmod(number - 1, len(variants))
+def turn_order(sides: Sequence[str], seed: int, case: Case, kind: Kind, number: int) -> tuple[str, ...]:
+    """Random, but within each block of as many rounds as sides, every side has every place once."""
+    block, row = divmod(number - 1, len(sides))
     generator = random.Random(f"{seed}/{case}/{kind}/{block}")
-    names = generator.sample(list(variants), len(variants))
+    names = generator.sample(list(sides), len(sides))
     shift = generator.sample(range(len(names)), len(names))[row]
     return (*names[shift:], *names[:shift])
 

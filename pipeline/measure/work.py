@@ -20,6 +20,8 @@ class Input:
     """Its place in the fresh folder."""
     link: bool = False
     """A program is linked, not copied, so that it still finds its libraries."""
+    is_named: bool = True
+    """Whether the command names it. Stored runs are reused only if the named inputs are equal."""
 
 
 def lay_out(inputs: Sequence[Input], folder: Path) -> None:
@@ -38,6 +40,8 @@ class Profiling:
     root: Path
     overlay: Path
     scalene_args: tuple[str, ...] = ()
+    standalone: bool = False
+    """The profile is all that is wanted: there is no warm-up, and the program's output and sources are kept too."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,10 @@ class Finished:
     scratch: Path
     stdout: Path
     blobs: Blobs
+    shared: Path
+    """A folder that outlasts the run, and that all sides of this worker see."""
     clean: Callable[[str], str] = str
-    """Masks this variant's secrets in a text, and puts placeholders for its folders."""
+    """Puts placeholders for this side's folders in a text."""
 
 
 Collector = Callable[[Finished], list[Run]]
@@ -60,7 +66,7 @@ Collector = Callable[[Finished], list[Run]]
 
 @dataclass(frozen=True)
 class Command:
-    """One variant's way to run one case."""
+    """One side's way to run one case."""
 
     argv: tuple[str, ...]
     cwd: str = SCRATCH
@@ -73,18 +79,22 @@ class Command:
     """Whether argv is an interpreter, a script and its arguments."""
     profiling: Profiling | None = None
     paths: Mapping[str, str] = field(default_factory=dict)
-    """This variant's folders, and what stands for each in its output."""
+    """This side's folders, and what stands for each in its output."""
     collect: Collector | None = None
     failure_hint: str = ""
     missing: str = ""
-    """Why this variant does not have the test."""
+    """Why this side does not have the test."""
+
+    @property
+    def is_standalone(self) -> bool:
+        return bool(self.profiling and self.profiling.standalone)
 
 
 @dataclass(frozen=True)
 class Task:
     case: Case
     commands: Mapping[str, Command]
-    """By variant."""
+    """By side."""
     timeout_s: float
     check_output: bool = True
     ignore_output: tuple[str, ...] = ()
@@ -98,6 +108,7 @@ class Round:
     kind: Kind
     number: int
     order: tuple[str, ...]
+    """The sides, in the order in which they start."""
 
 
 @dataclass(frozen=True)

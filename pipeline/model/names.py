@@ -1,8 +1,10 @@
-"""Users' names in file names and in sentences."""
+"""The names of the output formats, and users' names in file names and in sentences."""
 
 import hashlib
 import re
 from collections.abc import Sequence
+
+FORMATS = ("png", "txt", "csv", "json", "md", "html", "junit")
 
 
 def file_name(name: str) -> str:

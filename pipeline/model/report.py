@@ -58,7 +58,7 @@ class Result:
     detectable_pct: float | None = None
     """The smallest change that these runs would have shown four times in five."""
     runs_needed: int | None = None
-    """For an inconclusive cell, about how many iterations would settle it; None if no number would."""
+    """For an inconclusive cell, about how many rounds would settle it; None if no number would."""
     note: str = ""
     spiky: bool = False
     """Whether `note` is about outliers that the medians hide."""

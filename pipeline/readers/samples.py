@@ -48,7 +48,9 @@ def read_samples(path: Path) -> list[Run]:
     for line, (test, size, variant, round_, metric, value, sitting) in _rows(path, text):
         where = f"{path}, line {line}"
         if metric not in _METRICS:
-            raise UsageError(f"{where}: '{metric}' is not a metric.{did_you_mean(metric, _METRICS)} Mend or delete it.")
+            raise UsageError(
+                f"{where}: '{metric}' is not a metric.{did_you_mean(metric, _METRICS)} Correct or delete the row."
+            )
         if not (test and variant):
             raise UsageError(f"{where}: the test or the variant is empty. Fill in every row.")
         try:

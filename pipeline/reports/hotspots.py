@@ -1,25 +1,18 @@
-"""Add to a report what the stored profiles say, and store what that needs to know about the source."""
+"""Add to a report what the stored profiles say."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from pydantic import TypeAdapter
 
 from pipeline.analysis.hotspots.explanation import explain
-from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.model.hotspots import Changes, Profile, case_file_name
 from pipeline.model.names import file_name
 from pipeline.model.report import Report
 from pipeline.model.runs import Case, Recording, SideInfo
 from pipeline.readers import scalene
-from pipeline.secrets import Masker
-from variants.build.builds import Build
 
 _CHANGES = TypeAdapter(Changes)
-_NOT_SOURCE = ("__pycache__", "site-packages", "node_modules")
 
 
 def with_hotspots(report: Report, recording: Recording) -> Report:
@@ -50,33 +43,3 @@ def _stored_changes(variant: SideInfo, recording: Recording) -> Changes | None:
         return _CHANGES.validate_json(recording.blobs[variant.blobs["changes"]])
     except (KeyError, ValueError):
         return None
-
-
-def source_changes(baseline: Build, variant: Build) -> bytes | None:
-    """What a report needs, without git, to follow lines from the baseline to the variant.
-
-    The two trees are compared as they lie on disk, so ready folders, submodules and a moved project need nothing more.
-    """
-    if baseline.environment is None or baseline.source == variant.source:
-        return None
-    mask = Masker()
-    old, new = (
-        {mask(str(path.relative_to(root))): scalene.source_of(path) for path in _python_files(root)}
-        for root in (baseline.source, variant.source)
-    )
-    return _CHANGES.dump_json(changes_between(old, new), exclude_defaults=True)
-
-
-def _python_files(root: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(root):
-        is_environment = "pyvenv.cfg" in names and Path(parent) != root
-        folders[:] = [name for name in folders if not (is_environment or name[0] == "." or name in _NOT_SOURCE)]
-        for path in (Path(parent, name) for name in names):
-            # An entry script often has no suffix.
-            if path.suffix in (".py", "") and str(path).isprintable() and (path.suffix or _is_script(path)):
-                yield path
-
-
-def _is_script(path: Path) -> bool:
-    start = scalene.source_of(path)[:2000]
-    return "\0" not in start and ("python" in start.partition("\n")[0] or "import " in start or "def " in start)

@@ -10,20 +10,19 @@ from pipeline.analysis.gpu.workload_metrics import with_derived_metrics
 from pipeline.model.report import Report
 from pipeline.model.runs import Case, Recording
 from pipeline.model.workloads import BLOB_ROLE, GpuViews, Workload
-from pipeline.secrets import Masker
+from pipeline.secrets import masked
 from variants.system.errors import UsageError
 
 MOST_INPUTS = 200
 
 
 def load(paths: Sequence[Path]) -> GpuViews:
-    from pipeline.readers.workloads import parts, recognise
+    from pipeline.readers.workloads import recognise
 
     inputs = {found.resolve(): found for path in paths for found in recognise.inputs_at(path)}
     if len(inputs) > MOST_INPUTS:
         raise UsageError(f"That is {len(inputs)} workloads, and one page takes {MOST_INPUTS}. Name fewer of them.")
-    mask = Masker()
-    workloads = [parts.cleaned(one, mask) for path in inputs.values() for one in recognise.read(path)]
+    workloads = [masked(one) for path in inputs.values() for one in recognise.read(path)]
     uses = Counter(one.name for one in workloads)
     named = (replace(one, name=f"{one.name} ({one.source})") if uses[one.name] > 1 else one for one in workloads)
     return GpuViews(tuple(map(with_derived_metrics, named)))

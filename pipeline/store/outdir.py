@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from pipeline.commands.shared.values import FORMATS
+from pipeline.model.names import FORMATS
 from variants.system.cache import locked
 from variants.system.errors import UsageError
 from variants.system.files import OUTPUT_MANIFEST, files_under, remove, write_atomically

@@ -4,7 +4,7 @@
     <id>-<sitting>.jsonl     one checksummed line per run, and a line that closes each round
     blobs/<digest>.gz        outputs and profiles, by content
 
-Only one worker ever writes to a log, and a round counts only once it is closed.
+Only one worker ever writes to a log, and a round counts only once it is closed. Secrets are masked on the way in.
 """
 
 import gzip
@@ -14,12 +14,14 @@ import secrets
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from pipeline.model.runs import Experiment, Recording, Run
+from pipeline.secrets import masked
 from variants.system.errors import UsageError
 from variants.system.files import write_atomically
 
@@ -44,7 +46,16 @@ class Blobs(Mapping[str, bytes]):
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "blobs"
 
-    def add(self, content: bytes) -> str:
+    def add_text(self, text: str, *, keep: bool = True) -> str:
+        """Gives its digest. Without `keep`, that is all."""
+        content = masked(text).encode()
+        return self.restore(content) if keep else blob_digest(content)
+
+    def add_json(self, document: bytes) -> str:
+        return self.restore(json.dumps(masked(json.loads(document)), separators=(",", ":")).encode())
+
+    def restore(self, content: bytes) -> str:
+        """Add what was read from another store, and so is masked already."""
         name = blob_digest(content)
         if not (self._folder / f"{name}.gz").exists():
             write_atomically(self._folder / f"{name}.gz", gzip.compress(content, 6, mtime=0))
@@ -71,24 +82,27 @@ class RunLog:
 
     def __init__(self, folder: Path, experiment_id: str, sitting: str) -> None:
         self._path = folder / f"{experiment_id}-{sitting}.jsonl"
-        self._open_lines = 0
 
-    def add(self, runs: list[Run]) -> None:
-        """Store what one process gave."""
-        self._append(_line(_RUNS.dump_json(runs, exclude_defaults=True)))
-        self._open_lines += 1
-
-    def close_round(self) -> None:
-        self._append(_line(b"%d" % self._open_lines))
-        self._open_lines = 0
-
-    def _append(self, line: bytes) -> None:
+    def add_round(self, runs: list[Run]) -> None:
+        by_side = [list(map(_masked_run, own)) for _, own in groupby(runs, lambda run: run.variant)]
         with self._path.open("ab") as stream:
-            stream.write(line)
+            stream.writelines(_line(_RUNS.dump_json(own, exclude_defaults=True)) for own in by_side)
+            stream.write(_line(b"%d" % len(by_side)))
+
+
+def without_secrets(recording: Recording) -> Recording:
+    """For runs that were read from other programs' files, and so never passed through a `RunLog`."""
+    return replace(recording, experiment=masked(recording.experiment), runs=tuple(map(_masked_run, recording.runs)))
+
+
+def _masked_run(run: Run) -> Run:
+    if not (run.reason or run.stderr or run.notes):
+        return run
+    return replace(run, reason=masked(run.reason), stderr=masked(run.stderr), notes=masked(run.notes))
 
 
 def save_experiment(folder: Path, experiment: Experiment) -> None:
-    content = {"format": FORMAT, **_EXPERIMENT.dump_python(experiment, mode="json")}
+    content = {"format": FORMAT, **_EXPERIMENT.dump_python(masked(experiment), mode="json")}
     write_atomically(folder / "experiment.json", json.dumps(content, indent=1).encode())
 
 
@@ -105,7 +119,7 @@ def save_runs(folder: Path, experiment_id: str, runs: Iterable[Run], blobs: Mapp
 def copy_blobs(folder: Path, names: Iterable[str], blobs: Mapping[str, bytes]) -> None:
     for name in names:
         if not (folder / "blobs" / f"{name}.gz").exists() and (content := blobs.get(name)) is not None:
-            Blobs(folder).add(content)
+            Blobs(folder).restore(content)
 
 
 def save(folder: Path, recording: Recording) -> None:
@@ -137,7 +151,10 @@ def load(folder: Path) -> Recording:
     seen: set[tuple[object, ...]] = set()
     for path in sorted(folder.glob("*.jsonl")):
         if path.name.startswith(f"{experiment.id}-"):
-            for whole_round in _whole_rounds(path, warnings):
+            rounds, damaged = _whole_rounds(path)
+            if damaged:
+                warnings.append(f"{damaged} stored line(s) of {path.name} are damaged; their rounds are left out.")
+            for whole_round in rounds:
                 # A job that was given up for dead may have finished a round after all. Warm-ups (0) do repeat.
                 keys = {(run.task_case, run.kind, run.round, run.variant) for run in whole_round if run.round}
                 if seen.isdisjoint(keys):
@@ -154,7 +171,9 @@ def _line(payload: bytes) -> bytes:
     return b"%08x %s\n" % (zlib.crc32(payload), payload)
 
 
-def _whole_rounds(path: Path, warnings: list[str]) -> Iterator[list[Run]]:
+def _whole_rounds(path: Path) -> tuple[list[list[Run]], int]:
+    """The rounds that were closed, and the number of damaged lines."""
+    rounds = []
     pending: list[list[Run]] = []
     damaged = 0
     with path.open("rb") as stream:
@@ -166,12 +185,11 @@ def _whole_rounds(path: Path, warnings: list[str]) -> Iterator[list[Run]]:
                 pending = []
             elif payload.isdigit():
                 if len(pending) == int(payload):
-                    yield [run for runs in pending for run in runs]
+                    rounds.append([run for runs in pending for run in runs])
                 pending = []
             else:
                 try:
                     pending.append(_RUNS.validate_json(payload))
                 except ValidationError:
                     damaged += 1
-    if damaged:
-        warnings.append(f"{damaged} stored line(s) of {path.name} are damaged; their rounds are left out.")
+    return rounds, damaged

@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pipeline.commands.shared.options import Options
 from pipeline.measure.work import SCRATCH, Command, Input
 from pipeline.targets import inputs
+from pipeline.targets.choices import Choices
 from pipeline.targets.config import FILE_NAME, Config, TestTable
 from pipeline.targets.target import Place, Setting, Target, Test, script_command
 from variants.build.builds import Build, BuildStep, Recipe
@@ -24,14 +24,14 @@ _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 _BUILD_PLACEHOLDERS = ("source", "build", "python")
 
 
-def configured_target(config: Config, file: Path, place: Place, options: Options) -> Target:
+def configured_target(config: Config, file: Path, place: Place, choices: Choices) -> Target:
     table = config.target
-    if not config.tests and not options.args:
+    if not config.tests and not choices.args:
         raise UsageError(f"{file} has no tests. Add a [tests.NAME] table, or give the entry's arguments after --.")
     for key, path in (("entry", table.entry), ("requirements", table.requirements)):
         if path and posixpath.isabs(path):
             raise UsageError(f"{file}: {key} is '{path}', but each variant has its own. Make it relative to this file.")
-        if path and not (table.build and key == "entry") and not _anywhere(path, place, options):
+        if path and not (table.build and key == "entry") and not _anywhere(path, place, choices):
             raise UsageError(f"{file}: {key} is '{path}', but there is no {place.folder / path}. Correct the path.")
     words = [*(table.build or []), *(word for test in config.tests.values() for word in test.command or [])]
     _check_placeholders(table.build or [], _BUILD_PLACEHOLDERS, f"{file}: build")
@@ -53,11 +53,11 @@ def configured_target(config: Config, file: Path, place: Place, options: Options
     )
     entries = (table.entry,) if table.entry else ()
     target = Target(place.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS)
-    return with_tests(replace(target, ad_hoc=partial(_ad_hoc, entries) if entries else None), config, file, options)
+    return with_tests(replace(target, ad_hoc=partial(_ad_hoc, entries) if entries else None), config, file, choices)
 
 
-def with_tests(target: Target, config: Config, file: Path, options: Options) -> Target:
-    own = {name: _test(name, table, target, file, options) for name, table in config.tests.items()}
+def with_tests(target: Target, config: Config, file: Path, choices: Choices) -> Target:
+    own = {name: _test(name, table, target, file, choices) for name, table in config.tests.items()}
     tests = {**{test.name: test for test in target.suites.get("all", ())}, **own}
     suites = {name: [own.get(test.name, test) for test in suite] for name, suite in target.suites.items()}
     for suite, names in config.suites.items():
@@ -68,24 +68,24 @@ def with_tests(target: Target, config: Config, file: Path, options: Options) -> 
                     f"{did_you_mean(name, tests)} These do: {', '.join(tests)}."
                 )
         suites[suite] = [tests[name] for name in dict.fromkeys(names)]
-    if options.workload and not target.suites and not any("{workload}" in test.shown for test in own.values()):
+    if choices.workload and not target.suites and not any("{workload}" in test.shown for test in own.values()):
         raise UsageError(f"--workload has no effect: no test in {file} uses {{workload}}. Leave it out.")
     return replace(target, suites={**suites, "all": list(tests.values())})
 
 
-def _anywhere(path: str, place: Place, options: Options) -> bool:
+def _anywhere(path: str, place: Place, choices: Choices) -> bool:
     """Whether the file exists here, or other revisions or folders are measured, which may have it."""
-    return (place.folder / path).exists() or bool(options.pr or options.branch_ref or options.branch_dir)
+    return (place.folder / path).exists() or bool(choices.pr or choices.branch_ref or choices.branch_dir)
 
 
-def _test(name: str, table: TestTable, target: Target, file: Path, options: Options) -> Test:
+def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choices) -> Test:
     where = f"{file}: [tests.{name}]"
     words = table.command or table.args or []
     if not table.command and not target.entries:
         raise UsageError(f"{where} needs a program: set entry under [target], or give the test a command.")
     _check_command(table.command or [], file, where)
     uses = _check_placeholders(words, (*_BUILD_PLACEHOLDERS, "workload", "size", "scratch"), where)
-    workload = options.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
+    workload = choices.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
     for placeholder, key, value in (
         ("size", "sizes", table.sizes),
         ("workload", "workload", workload or table.workload),
@@ -99,7 +99,7 @@ def _test(name: str, table: TestTable, target: Target, file: Path, options: Opti
     return Test(
         name,
         shown=shlex.join(words if table.command else [target.entries[0], *words]),
-        command=partial(_command, table, target.entries, workload or None, options.own_workloads),
+        command=partial(_command, table, target.entries, workload or None, choices.own_workloads),
         sizes=tuple(table.sizes or [None]),
         size_label=table.size_label,
         timeout_s=table.timeout_s,

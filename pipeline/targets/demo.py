@@ -1,9 +1,7 @@
 """The bundled sample project, as a real git repository with a branch."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from pipeline.commands.shared.options import Options
 from variants.git.repository import git
 from variants.system.cache import cache_home, cached
 from variants.system.files import content_digest, files_under
@@ -16,18 +14,8 @@ _ENV = {
 }
 
 
-def demo_options(options: Options) -> Options:
-    folder = cached(cache_home() / f"demo-{content_digest(_FILES)}", _create)
-    return replace(
-        options,
-        repo=folder / "counter-analyser",
-        workdir=options.workdir or folder / "work",
-        baseline_dir=None,
-        branch_dir=None,
-        iterations=options.iterations or 8,
-        scalene_iterations=3 if options.scalene_iterations is None else options.scalene_iterations,
-        outdir=options.outdir or Path("plots-demo"),
-    )
+def demo_repository() -> Path:
+    return cached(cache_home() / f"demo-{content_digest(_FILES)}", _create) / "counter-analyser"
 
 
 def _create(folder: Path) -> None:

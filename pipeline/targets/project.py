@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.commands.shared.options import DEFAULT_BASE, Options
 from pipeline.targets import config as configuration
 from pipeline.targets import configured, touched
+from pipeline.targets.choices import DEFAULT_BASE, Choices
 from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocshmem import target as rocshmem
 from pipeline.targets.target import Place, Target
@@ -21,7 +21,7 @@ class Known(NamedTuple):
 
     homes: tuple[str, ...]
     landmarks: tuple[str, ...]
-    load: Callable[[Place, Options], Target]
+    load: Callable[[Place, Choices], Target]
     built: str = ""
     """The file that marks a ready build folder, where it has such folders."""
 
@@ -47,37 +47,37 @@ class Project:
     base_branch: str
 
 
-def find_project(options: Options) -> Project:
-    start = (options.repo or Path.cwd()).resolve()
-    file = options.config.resolve() if options.config else None
+def find_project(choices: Choices) -> Project:
+    start = (choices.repo or Path.cwd()).resolve()
+    file = choices.config.resolve() if choices.config else None
     repository = Repository.find(start)
-    if repository is None and not options.branch_dir:
+    if repository is None and not choices.branch_dir:
         raise UsageError(
             f"{start} is not in a git repository. Run this in a clone, name one with --repo, "
             "or compare two folders with --baseline-dir and --branch-dir."
         )
     file = file or configuration.find(start, repository.root if repository else None)
-    if file is None and options.branch_dir:
-        file = configuration.find(options.branch_dir.resolve(), None)
+    if file is None and choices.branch_dir:
+        file = configuration.find(choices.branch_dir.resolve(), None)
     config = configuration.load(file) if file else configuration.Config()
     # A configuration that names no program only adds tests to a project that we know.
     names_program = config.target.entry or config.target.build
-    known = None if names_program else _recognise(start, repository, options)
+    known = None if names_program else _recognise(start, repository, choices)
     if known:
-        place, target = known.place, known.kind.load(known.place, options)
+        place, target = known.place, known.kind.load(known.place, choices)
         target = replace(target, warnings=(*target.warnings, *known.warnings))
-        target = configured.with_tests(target, config, file, options) if file else target
+        target = configured.with_tests(target, config, file, choices) if file else target
     elif file:
         place = place_of(file.parent, start, repository)
-        target = configured.configured_target(config, file, place, options)
+        target = configured.configured_target(config, file, place, choices)
     else:
         raise UsageError(
             f"Found neither {' nor '.join(KNOWN)} nor a {configuration.FILE_NAME} at or above {start}. "
             "Name such a file with --config, or write one (docs/configuration.md has all keys):\n\n"
             '[tests.mine]\ncommand = ["python3", "tool.py"]'
         )
-    workdir = Workdir(options.workdir.resolve()) if options.workdir else workdir_of(start, repository)
-    return Project(repository, place, target, workdir, options.base_branch or config.target.base_branch or DEFAULT_BASE)
+    workdir = Workdir(choices.workdir.resolve()) if choices.workdir else workdir_of(start, repository)
+    return Project(repository, place, target, workdir, choices.base_branch or config.target.base_branch or DEFAULT_BASE)
 
 
 def workdir_of(start: Path, repository: Repository | None) -> Workdir:
@@ -93,25 +93,25 @@ def place_of(folder: Path, start: Path, repository: Repository | None) -> Place:
     return Place(folder, folder.relative_to(repository.root).as_posix())
 
 
-def _recognise(start: Path, repository: Repository | None, options: Options) -> _Recognised | None:
-    if options.project and options.project not in KNOWN:
-        raise UsageError(f"--project: '{options.project}' is not one of {', '.join(KNOWN)}.")
+def _recognise(start: Path, repository: Repository | None, choices: Choices) -> _Recognised | None:
+    if choices.project and choices.project not in KNOWN:
+        raise UsageError(f"--project: '{choices.project}' is not one of {', '.join(KNOWN)}.")
     found = {
         name: place
         for name, known in KNOWN.items()
-        if options.project in (None, name) and (place := _locate(known, start, repository, options))
+        if choices.project in (None, name) and (place := _locate(known, start, repository, choices))
     }
-    if not found and options.project:
-        raise UsageError(f"--project: there is no {options.project} at or above {start}. Name its clone with --repo.")
+    if not found and choices.project:
+        raise UsageError(f"--project: there is no {choices.project} at or above {start}. Name its clone with --repo.")
     if not found:
         return None
-    ready = [name for name in found if _is_ready(KNOWN[name], options.branch_dir)]
+    ready = [name for name in found if _is_ready(KNOWN[name], choices.branch_dir)]
     around = [name for name, place in found.items() if start.is_relative_to(place.folder)]
-    implied = [rocshmem.NAME] if options.build_config and rocshmem.NAME in found else []
-    if ready or around or implied or len(found) == 1 or repository is None or options.branch_dir:
+    implied = [rocshmem.NAME] if choices.build_config and rocshmem.NAME in found else []
+    if ready or around or implied or len(found) == 1 or repository is None or choices.branch_dir:
         name = (ready or around or implied or list(found))[0]
         return _Recognised(KNOWN[name], found[name])
-    counts = touched.changed_files(repository, {name: place.home for name, place in found.items()}, options)
+    counts = touched.changed_files(repository, {name: place.home for name, place in found.items()}, choices)
     name = max(counts, key=counts.__getitem__)
     if sum(map(bool, counts.values())) == 1:
         return _Recognised(KNOWN[name], found[name])
@@ -133,7 +133,7 @@ def checked_out(known: Known, start: Path, root: Path) -> Place | None:
     return None
 
 
-def _locate(known: Known, start: Path, repository: Repository | None, options: Options) -> Place | None:
+def _locate(known: Known, start: Path, repository: Repository | None, choices: Choices) -> Place | None:
     root = repository.root if repository else start
     if place := checked_out(known, start, root):
         return place
@@ -141,8 +141,8 @@ def _locate(known: Known, start: Path, repository: Repository | None, options: O
         # A sparse checkout may not hold the project at all.
         if repository and any(repository.ask("rev-parse", f"HEAD:{Path(home, mark)}") for mark in known.landmarks):
             return Place(root / home, home)
-        if options.branch_dir and any((options.branch_dir / home / mark).is_file() for mark in known.landmarks):
-            return Place(options.branch_dir.resolve() / home, home)
-    if options.branch_dir and _is_ready(known, options.branch_dir):
-        return Place(options.branch_dir.resolve(), ".")
+        if choices.branch_dir and any((choices.branch_dir / home / mark).is_file() for mark in known.landmarks):
+            return Place(choices.branch_dir.resolve() / home, home)
+    if choices.branch_dir and _is_ready(known, choices.branch_dir):
+        return Place(choices.branch_dir.resolve(), ".")
     return None

@@ -4,7 +4,7 @@ import fnmatch
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipeline.commands.shared.options import Options
+from pipeline.targets.choices import Choices
 from pipeline.targets.target import Target, Test
 from variants.system.errors import UsageError, did_you_mean
 
@@ -12,40 +12,40 @@ AD_HOC = "ad-hoc"
 """The suite of a run with `-- ARGS`."""
 
 
-def select_tests(target: Target, options: Options) -> tuple[str, list[Test]]:
+def select_tests(target: Target, choices: Choices) -> tuple[str, list[Test]]:
     """The suite's name and its tests, those that must be skipped included."""
-    if options.args:
+    if choices.args:
         if target.ad_hoc is None:
             raise UsageError("Arguments after -- go to the entry script, and there is none. Set entry under [target].")
-        suite, tests = AD_HOC, [target.ad_hoc(options.args)]
+        suite, tests = AD_HOC, [target.ad_hoc(choices.args)]
     else:
-        suite = options.suite or ("heatmap" if "heatmap" in target.suites else "all")
+        suite = choices.suite or ("heatmap" if "heatmap" in target.suites else "all")
         if suite not in target.suites:
             raise UsageError(
                 f"--suite: there is no suite '{suite}'.{did_you_mean(suite, target.suites)} "
                 f"These exist: {', '.join(target.suites)}."
             )
-        tests = _matching(target, suite, options)
+        tests = _matching(target, suite, choices)
     if all(test.skipped for test in tests):
         raise UsageError(f"Nothing can run here: {tests[0].name} {tests[0].skipped}. Choose other tests.")
     return suite, tests
 
 
-def _matching(target: Target, suite: str, options: Options) -> list[Test]:
+def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
     tests = list(target.suites[suite])
-    if not options.tests or any(test.yields_tests for test in tests):
+    if not choices.tests or any(test.yields_tests for test in tests):
         return tests
-    if not options.suite:
+    if not choices.suite:
         # A test asked for by name need not be in the default suite.
         names = {test.name for test in tests}
         others = [test for test in target.suites["all"] if test.name not in names]
-        tests += [test for test in others if test.name in options.tests]
+        tests += [test for test in others if test.name in choices.tests]
     chosen: dict[str, Test] = {}
-    for pattern in options.tests:
+    for pattern in choices.tests:
         matches = _matches(pattern, tests)
         if not matches:
             raise UsageError(
-                f"--tests '{pattern}' matches no test of the suite '{suite}'. "
+                f"{choices.tests_flag} '{pattern}' matches no test of the suite '{suite}'. "
                 f"These exist: {', '.join(test.name for test in tests)}."
             )
         for test in matches:

@@ -5,65 +5,59 @@ import multiprocessing
 import os
 import resource
 import signal
+import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
-from multiprocessing.process import BaseProcess
 
 Drawing = Callable[[], None]
 # Each process has matplotlib's caches to fill, which a handful of pictures does not repay.
 _FEWEST_EACH = 2
 _MEMORY_MB, _MB_PER_FORK = 1000, 150
+# Forks find the drawings here, so the report is never copied.
+_drawings: list[Drawing] = []
 
 
 def draw_all(drawings: Sequence[Drawing]) -> None:
-    """Start them in order, in this process and in forks of it, which have the report without a copy being made."""
     affordable = max((_MEMORY_MB - resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024) // _MB_PER_FORK, 2)
     count = min(len(os.sched_getaffinity(0)), len(drawings) // _FEWEST_EACH, affordable)
-    done: Sequence[int] = [0] * len(drawings)
+    done: set[int] = set()
     if count > 1:
         # No shared memory, or no more processes: what is left is drawn below.
-        with suppress(OSError):
+        with suppress(OSError, BrokenExecutor):
             done = _in_forks(drawings, count)
     # Whatever went wrong in a fork happens again here, where it can be reported.
-    for drawing, finished in zip(drawings, done, strict=True):
-        if not finished:
+    for place, drawing in enumerate(drawings):
+        if place not in done:
             drawing()
 
 
-def _in_forks(drawings: Sequence[Drawing], count: int) -> list[int]:
-    context, parent = multiprocessing.get_context("fork"), os.getpid()
-    turn, done = context.Value("i", 1), context.RawArray("b", len(drawings))
-
-    def take_turns() -> None:
-        while parent in (os.getpid(), os.getppid()) and turn.get_lock().acquire(timeout=5):
-            place, turn.value = turn.value, turn.value + 1
-            turn.get_lock().release()
-            if place >= len(drawings):
-                return
-            drawings[place]()
-            done[place] = 1
-
-    def assist() -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        with suppress(Exception, KeyboardInterrupt):
-            take_turns()
-
+def _in_forks(drawings: Sequence[Drawing], count: int) -> set[int]:
+    _drawings[:] = drawings
     # A collection would touch, and so copy, every page that the processes share.
     gc.freeze()
-    forks: list[BaseProcess] = []
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _end_with_the_parent)
     try:
-        for _ in range(count - 1):
-            fork = context.Process(target=assist, daemon=True)
-            fork.start()
-            forks.append(fork)
-        drawings[0]()
-        done[0] = 1
-        take_turns()
-        for started in forks:
-            started.join()
+        futures = [pool.submit(_draw, place) for place in range(len(drawings))]
+        return {place for place, future in enumerate(futures) if future.exception() is None}
     finally:
-        for started in forks:
-            started.kill()
-            started.join()
+        pool.shutdown(cancel_futures=True)
+        _drawings.clear()
         gc.unfreeze()
-    return list(done)
+
+
+def _end_with_the_parent() -> None:
+    """A pool's processes would wait for work for ever if their parent were killed."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _draw(place: int) -> None:
+    _drawings[place]()

@@ -5,7 +5,6 @@ import gzip
 import json
 import random
 import sqlite3
-from argparse import Namespace
 from contextlib import closing
 from typing import NamedTuple
 
@@ -74,7 +73,7 @@ _COPYING = ("hipMemcpyAsync", "copy", TO_DEVICE)
 
 
 def load(*paths, time_range=None):
-    return traces.load(paths, Namespace(time_range=time_range))
+    return traces.load(paths, time_range)
 
 
 def read(*paths, time_range=None):

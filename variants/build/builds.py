@@ -17,7 +17,7 @@ from variants.git.revisions import Revision
 from variants.git.snapshot import commit_date
 from variants.system.cache import Workdir, digest
 from variants.system.errors import BuildError, UsageError
-from variants.system.files import content_digest, remove, write_atomically
+from variants.system.files import content_digest, is_code, remove, write_atomically
 from variants.system.process import run_tool
 
 log = logging.getLogger(__name__)
@@ -211,11 +211,3 @@ class Builder:
 # Untracked files in the worktree, so that each new checkout sweeps them away.
 _CHECKED_OUT = ".perf-compare-checked-out"
 _BUILT = ".perf-compare-built"
-
-
-def is_code(path: PurePath) -> bool:
-    """Documentation cannot make a program slower."""
-    if path.suffix in (".md", ".rst", ".adoc") or path.name in ("perf-compare.toml", ".gitignore"):
-        return False
-    pictured = path.suffix in (".txt", ".png", ".jpg", ".svg", ".html") and {"doc", "docs"} & set(path.parts[:-1])
-    return not (pictured or path.name.startswith(("README", "LICENSE", "CHANGELOG", "AUTHORS")))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from variants.build.builds import is_code
 from variants.git.repository import Repository
 from variants.system.errors import UsageError
+from variants.system.files import is_code
 
 MOST_COMMITS = 100_000
 # More might not fit on a command line.

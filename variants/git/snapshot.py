@@ -44,7 +44,7 @@ def working_tree(repository: Repository, paths: Sequence[str], leave_out: Sequen
         except GitError as error:
             raise UsageError(
                 f"Cannot take a snapshot of the working tree:\n{error.stderr}\n"
-                "Mend that, or measure the last commit with --branch-ref HEAD."
+                "Fix that, or measure the last commit with --branch-ref HEAD."
             ) from None
     identity = {"NAME": "perf-compare", "EMAIL": "perf-compare@localhost", "DATE": commit_date(repository, head)}
     env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}

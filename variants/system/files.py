@@ -5,7 +5,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 MARKER = ".perf-compare-workdir"
 OUTPUT_MANIFEST = ".perf-compare-files"
@@ -74,3 +74,11 @@ def remove(path: Path) -> None:
         for child in path.iterdir():
             remove(child)
         path.rmdir()
+
+
+def is_code(path: PurePath) -> bool:
+    """Documentation cannot make a program slower."""
+    if path.suffix in (".md", ".rst", ".adoc") or path.name in ("perf-compare.toml", ".gitignore"):
+        return False
+    pictured = path.suffix in (".txt", ".png", ".jpg", ".svg", ".html") and {"doc", "docs"} & set(path.parts[:-1])
+    return not (pictured or path.name.startswith(("README", "LICENSE", "CHANGELOG", "AUTHORS")))

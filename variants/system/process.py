@@ -31,6 +31,21 @@ GIT_LOCATION_VARIABLES = (
 
 
 @dataclass(frozen=True)
+class Launch:
+    """A program to start, and how."""
+
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    stdout: Path
+    stderr: Path
+    timeout_s: float = math.inf
+    cpus: Sequence[int] = ()
+    """The CPUs that it may use; empty for all of ours."""
+    first_cpu: int | None = None
+
+
+@dataclass(frozen=True)
 class Outcome:
     status: int
     timed_out: bool
@@ -38,6 +53,8 @@ class Outcome:
     wall_s: float
     cpu_s: float
     peak_rss_mb: float
+    started_at: float
+    """In seconds since 1970."""
 
     @property
     def ok(self) -> bool:
@@ -67,36 +84,31 @@ class Supervisor:
     def __exit__(self, *_: object) -> None:
         self._process.communicate()
 
-    def run(
-        self,
-        argv: Sequence[str],
-        *,
-        cwd: Path,
-        env: Mapping[str, str],
-        stdout: Path,
-        stderr: Path,
-        timeout_s: float = math.inf,
-        cpus: Sequence[int] = (),
-        first_cpu: int | None = None,
-    ) -> Outcome:
-        assert self._process.stdin and self._process.stdout
+    def run(self, launch: Launch) -> Outcome:
+        self.start(launch)
+        return self.wait()
+
+    def start(self, launch: Launch) -> None:
+        assert self._process.stdin
         request = {
-            "program": find_program(argv[0], cwd, env) or argv[0],
-            "argv": list(argv),
-            "cwd": str(cwd),
-            "env": dict(env),
-            "stdout": str(stdout),
-            "stderr": str(stderr),
-            "timeout_s": float(timeout_s),
-            "cpus": list(cpus),
-            "first_cpu": first_cpu,
+            **{name: str(value) if isinstance(value, Path) else value for name, value in vars(launch).items()},
+            "program": find_program(launch.argv[0], launch.cwd, launch.env) or launch.argv[0],
+            "argv": list(launch.argv),
+            "env": dict(launch.env),
+            "timeout_s": float(launch.timeout_s),
+            "cpus": list(launch.cpus),
             "output_limit": OUTPUT_LIMIT_BYTES,
         }
-        try:
+        # If the supervisor is gone, `wait` finds that out.
+        with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(marshal.dumps(request))
             self._process.stdin.flush()
+
+    def wait(self) -> Outcome:
+        assert self._process.stdout
+        try:
             reply = marshal.load(self._process.stdout)
-        except (EOFError, BrokenPipeError):
+        except EOFError:
             # Someone ended the supervisor, as a batch system does when it ends a job: that is no result.
             raise KeyboardInterrupt from None
         if "errno" in reply:
@@ -135,13 +147,7 @@ def run_tool(
     """Run a set-up step, with its output in `log`. A failure raises `error` with the end of that log."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with Supervisor() as supervisor:
-        outcome = supervisor.run(
-            [str(word) for word in argv],
-            cwd=cwd,
-            env={**inherited_env(), **(env or {})},
-            stdout=log,
-            stderr=log,
-            timeout_s=timeout_s,
-        )
+        variables = {**inherited_env(), **(env or {})}
+        outcome = supervisor.run(Launch([str(word) for word in argv], cwd, variables, log, log, timeout_s))
     if not outcome.ok:
         raise error(f"{what} {outcome.reason}. The end of {log}:\n{end_of(log)}")

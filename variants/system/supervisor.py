@@ -117,6 +117,7 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         "status": os.waitstatus_to_exitcode(status),
         "timed_out": timed_out,
         "stdout_cut": cut,
+        "started_at": time.time() - (time.monotonic() - start),
         "wall_s": now - start,
         "cpu_s": max(usage.ru_utime + usage.ru_stime - setup_cpu_s, 0.0),
         "peak_rss_mb": usage.ru_maxrss / 1024,

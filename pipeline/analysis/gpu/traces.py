@@ -33,10 +33,11 @@ def compare(first: Trace, later: Trace, index: int) -> Comparison:
             notes.append(f"{(later if before else first).name} holds no {plural}, so {plural} are not compared.")
             continue
         if kind == CALL:
-            before, after = (
-                _of_shared_apis(first, before, later, after, notes),
-                _of_shared_apis(later, after, first, before, notes),
+            (before, only_before), (after, only_after) = (
+                _of_shared_apis(first, before, later, after),
+                _of_shared_apis(later, after, first, before),
             )
+            notes += only_before + only_after
         changes += [
             Change(KINDS[kind], name, before.get(name, _ABSENT), after.get(name, _ABSENT)) for name in before | after
         ]
@@ -45,16 +46,16 @@ def compare(first: Trace, later: Trace, index: int) -> Comparison:
 
 
 def _of_shared_apis(
-    trace: Trace, calls: dict[str, Total], other: Trace, other_calls: dict[str, Total], notes: list[str]
-) -> dict[str, Total]:
+    trace: Trace, calls: dict[str, Total], other: Trace, other_calls: dict[str, Total]
+) -> tuple[dict[str, Total], list[str]]:
     """Each API is traced by a flag of its own. Formats name APIs differently, so a common call is evidence too."""
-    theirs, kept = _calls_by_api(other), set()
+    theirs, kept, notes = _calls_by_api(other), set(), []
     for api, names in _calls_by_api(trace).items():
         if api in theirs or not names.isdisjoint(other_calls):
             kept |= names
         else:
             notes.append(f"{other.name} holds no calls of {api}, so those are not compared.")
-    return {name: total for name, total in calls.items() if name in kept}
+    return {name: total for name, total in calls.items() if name in kept}, notes
 
 
 def _calls_by_api(trace: Trace) -> dict[str, set[str]]:

@@ -36,7 +36,7 @@ def add_flags(parser: Parser) -> None:
     add = parser.add_argument_group("what is followed").add_argument
     add("--test", metavar="NAME", help="a test, or one size of it as 'NAME[SIZE]'")
     add("--metric", metavar="NAME", help="such as peak_rss_mb (default: the first that differs between the ends)")
-    flags.add_main_flags(parser)
+    flags.add_comparison_flags(parser)
     # Also against $PERF_BASELINE_DIR and $PERF_BRANCH_DIR, which a container sets.
     parser.set_defaults(iterations="auto", baseline_dir=None, branch_dir=None)
     for action in parser._actions:

@@ -1,4 +1,4 @@
-"""Two commits at a time, as a run of the main command."""
+"""Two commits at a time, measured by the engine."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -8,14 +8,14 @@ from functools import partial
 from pipeline.analysis.bisect.search import Pair
 from pipeline.analysis.verdicts.results import compare
 from pipeline.analysis.verdicts.stopping import Undecided
-from pipeline.commands.main.request import Request
-from pipeline.commands.shared.sides import Side
-from pipeline.engine import experiment as main
-from pipeline.measure.work import Command
+from pipeline.commands.shared.request import Request, measure
+from pipeline.commands.shared.sides import SideSpec
+from pipeline.engine.experiment import holding
+from pipeline.engine.sides import ready_side
 from pipeline.model.report import Result
 from pipeline.model.runs import Recording
 from pipeline.store import recordings
-from pipeline.targets.target import Setting
+from pipeline.store.experiments import Store
 from variants.build.builds import Build
 from variants.git.revisions import Revision
 from variants.system.cache import digest
@@ -31,42 +31,35 @@ class Pairs:
         self._request = request
         self._ends = {end.commit: (end, side) for end, side in zip(ends, request.sides, strict=True)}
         self._began, self._is_resuming = recordings.new_id(), request.options.resume
-        self._reference = self._build(ends[0].commit)
+        with holding(request.project.workdir):
+            self._reference = self._build(ends[0].commit)
         self.checks: dict[str, Recording] = {}
         """Each commit that was measured against its parent."""
 
     def run(self, before: str, after: str, undecided: Undecided, *, is_check: bool = False) -> Recording:
         request = self._request
         project, plan = request.project, request.plan
-        tests = [
-            replace(test, command=partial(_with_input_of, self._reference, test.command)) for test in request.tests
-        ]
-        # Stored under a name of its own, a pair is what --resume finds here, and never what the main command replots.
-        key = digest(before, after, is_check, [(test.name, test.sizes) for test in tests])
-        name = f"{project.target.name}, bisect {key}"
+        # Each pair has a purpose of its own, so that it is resumed only as itself and never replotted.
+        key = digest(before, after, is_check, [(test.name, test.sizes) for test in request.tests])
+        store = Store(project.workdir.store, project.target.name, f"bisect {key}")
         seed = int(digest(plan.seed, key), 16) % 2**31
-        measured = main.run(
-            replace(
-                request,
-                options=replace(request.options, resume=self._is_resuming),
-                project=replace(project, target=replace(project.target, name=name)),
-                tests=tests,
-                sides=[self._side(before), self._side(after)],
-                plan=replace(plan, seed=seed, scalene_iterations=plan.scalene_iterations * is_check),
-                undecided=undecided,
-            )
+        plan = replace(plan, seed=seed, scalene_iterations=plan.scalene_iterations if is_check else 0)
+        conditions = replace(
+            request.conditions, reference=self._reference, undecided=undecided, resume=self._is_resuming
         )
-        experiment = measured.recording.experiment
-        # After a pair that had to start anew the search is new, and is not refused halfway for an older one's settings.
-        self._is_resuming &= experiment.id < self._began
-        if not experiment.finished:
+        with holding(project.workdir):
+            sides = [ready_side(project, self._build(commit), {}) for commit in (before, after)]
+            recording = measure(replace(request, plan=plan), sides, store, conditions)
+        # Once a pair is measured afresh, the later ones are too: stored pairs beyond it are from an older search.
+        self._is_resuming &= recording.experiment.id < self._began
+        if not recording.experiment.finished:
             raise KeyboardInterrupt
-        return replace(measured.recording, experiment=replace(experiment, target=project.target.name))
+        return recording
 
     def follow(self, ends: Result, recording: Recording) -> Callable[[Pair], Result | str]:
         """From now on, only the command that gave this cell is run."""
-        job = next(run.task_case for run in recording.runs if run.case == ends.case)
-        tests = [replace(test, sizes=(job.size,)) for test in self._request.tests if test.name == job.test]
+        task = next(run.task_case for run in recording.runs if run.case == ends.case)
+        tests = [replace(test, sizes=(task.size,)) for test in self._request.tests if test.name == task.test]
         self._request = replace(self._request, tests=tests)
         return partial(self._measure, ends)
 
@@ -93,7 +86,7 @@ class Pairs:
         log.info("  skipped: %s", trouble)
         return trouble
 
-    def _side(self, commit: str) -> Side:
+    def _side(self, commit: str) -> SideSpec:
         args = self._request.options.cmake_args
         revision, side = self._ends.get(commit, (Revision(commit, "bisect"), None))
         # The main command has often just built the ends; its slots are used, but never changed.
@@ -104,13 +97,12 @@ class Pairs:
             last = None
         if side and last and (last.revision, last.args, last.name) == (revision, args, side.name):
             return side
-        return Side(side.name if side else commit[:9], f"commit {commit}", revision, args)
+        return SideSpec(side.name if side else commit[:9], f"commit {commit}", revision, args)
 
     def _build(self, commit: str) -> Build:
         side = self._side(commit)
         assert isinstance(side.source, Revision)
-        with self._request.project.workdir.exclusive():
-            return self._request.builder.from_revision(side.slot, side.name, side.source, side.build_args)
+        return self._request.builder.from_revision(side.slot, side.name, side.source, side.build_args)
 
 
 def trouble_in(recording: Recording) -> str:
@@ -120,7 +112,3 @@ def trouble_in(recording: Recording) -> str:
         return ""
     last_words = "".join(run.stderr.strip().splitlines()[-1:])[:200]
     return f"{run.variant}{':' if run.status == 'missing' else ''} {run.reason} {last_words}".strip()
-
-
-def _with_input_of(reference: Build, command: Callable[[Setting], Command], setting: Setting) -> Command:
-    return command(replace(setting, reference=reference))

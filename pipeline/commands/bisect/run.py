@@ -2,56 +2,44 @@
 
 import logging
 import math
-from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
-from pipeline.analysis.bisect import rules as rules
+from pipeline.analysis.bisect import rules
 from pipeline.analysis.bisect.search import Search
 from pipeline.analysis.verdicts.results import compare
+from pipeline.commands.bisect.options import BisectOptions
 from pipeline.commands.bisect.pairs import Pairs, trouble_in
-from pipeline.commands.main.request import Request, make_request
-from pipeline.commands.shared.options import Options, main_options
+from pipeline.commands.shared.options import Options
+from pipeline.commands.shared.request import Request, make_request
 from pipeline.model.bisection import Bisection, Commit, Line, Outcome, Step
-from pipeline.model.metrics import BUILT_IN
-from pipeline.model.names import file_name, listing
+from pipeline.model.names import listing
 from pipeline.model.report import Result
 from pipeline.reports.assemble import make_report
-from pipeline.secrets import Masker
 from pipeline.targets.project import Project
 from variants.git import history, revisions
 from variants.git.revisions import Revision
-from variants.system.errors import UsageError, did_you_mean
+from variants.system.errors import UsageError
 
 log = logging.getLogger(__name__)
-_FEWEST_ROUNDS = 5
 
 
-def search(flags: Namespace) -> tuple[Bisection | None, Path]:
-    """What was found, unless this is a dry run, and the output folder."""
-    try:
-        return _search(flags)
-    except UsageError as error:
-        # The main command's messages name its own flag.
-        raise UsageError(str(error).replace("--tests ", "--test ")) from None
-
-
-def _search(flags: Namespace) -> tuple[Bisection | None, Path]:
-    request = _request(_options(flags))
-    project, folder = request.project, request.options.outdir
+def search(options: BisectOptions) -> tuple[Bisection | str, Path]:
+    """What was found, or the text of a dry run; and the output folder."""
+    request = _request(options.comparison)
+    project, folder = request.project, request.options.report.outdir
     ends = [side.source for side in request.sides if isinstance(side.source, Revision)]
     assert folder
     start, commits = _line(project, ends[0].commit, ends[1].commit)
-    name = flags.test or request.tests[0].name
-    if flags.dry_run:
-        print(_dry_run(request, name, start, commits))
-        return None, folder
+    name = options.test or request.tests[0].name
+    if request.options.dry_run:
+        return _dry_run(request, name, start, commits), folder
     if not commits:
         return Bisection("unchanged", name, None, (Line(start, ()),), warnings=tuple(request.warnings)), folder
     log.info("Measuring the ends of %d commit(s): %s against %s", len(commits), commits[-1].short, start.short)
-    return _bisect(request, Pairs(request, ends), start, commits, name, flags.metric), folder
+    return _bisect(request, Pairs(request, ends), start, commits, name, options.metric), folder
 
 
 def _bisect(
@@ -102,22 +90,6 @@ def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
     return [f"Not followed: {listing(others)}. Choose with --test 'NAME[SIZE]' and --metric."] if others else []
 
 
-def _options(flags: Namespace) -> Options:
-    if bool(flags.test) == bool(flags.args):
-        raise UsageError("bisect follows one test. Give either --test NAME, or the target's own arguments after --.")
-    judged = [metric.name for metric in BUILT_IN if metric.role == "judged"]
-    if flags.metric not in (None, *judged):
-        raise UsageError(
-            f"--metric: there is no '{flags.metric}'.{did_you_mean(flags.metric, judged)} "
-            f"These exist: {', '.join(judged)}."
-        )
-    options = main_options(flags)
-    if any(isinstance(n, int) and n < _FEWEST_ROUNDS for n in (options.iterations, options.max_iterations)):
-        raise UsageError(f"bisect needs at least {_FEWEST_ROUNDS} iterations to tell commits apart. Allow more.")
-    folder = options.outdir or Path(f"plots-bisect-{file_name(flags.test or 'ad-hoc')}")
-    return replace(options, tests=(flags.test,) if flags.test else (), outdir=folder)
-
-
 def _request(options: Options) -> Request:
     request = make_request(options)
     tests = [test for test in request.tests if not test.skipped]
@@ -133,9 +105,9 @@ def _code_paths(project: Project) -> list[str]:
 
 def _line(project: Project, start: str, end: str) -> tuple[Commit, list[Commit]]:
     assert project.repository
-    paths, mask = _code_paths(project), Masker()
+    paths = _code_paths(project)
     entries = [history.entry(project.repository, start), *history.line(project.repository, start, end, paths)]
-    first, *commits = (Commit(**entry._replace(subject=mask(entry.subject))._asdict()) for entry in entries)
+    first, *commits = (Commit(**entry._asdict()) for entry in entries)
     return first, commits
 
 

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from pipeline.commands.clean.flags import CleanOptions
 from pipeline.measure.executors import end_leftover_jobs
 from pipeline.targets.project import workdir_of
 from variants.git import worktrees
@@ -12,10 +13,11 @@ from variants.system.cache import Workdir
 from variants.system.files import MARKER, remove
 
 
-def clean_up(repo: Path | None, folder: Path | None, *, runs: bool, dry_run: bool) -> str:
-    start = (repo or Path.cwd()).resolve()
+def clean_up(options: CleanOptions) -> str:
+    runs, dry_run = options.runs, options.dry_run
+    start = (options.repo or Path.cwd()).resolve()
     repository = Repository.find(start)
-    workdir = Workdir(folder.resolve()) if folder else workdir_of(start, repository)
+    workdir = Workdir(options.workdir.resolve()) if options.workdir else workdir_of(start, repository)
     if not (workdir.root / MARKER).exists():
         return f"Nothing to remove: perf-compare has no work folder at {workdir.root}."
     with workdir.exclusive():

@@ -1,7 +1,23 @@
 """The flags of `compare`: those of rocSHMEM's perf_compare.py, and those of every report."""
 
-from pipeline.commands.shared import values
-from pipeline.commands.shared.values import Parser
+from argparse import Namespace
+from dataclasses import dataclass
+
+from pipeline.commands.shared.report_flags import ReportOptions, add_report_flags, report_options
+from pipeline.commands.shared.values import Parser, typed
+
+
+@dataclass(frozen=True)
+class CompareOptions:
+    baseline: list[str]
+    baseline_label: str
+    variants: list[str]
+    argv: tuple[str, ...]
+    report: ReportOptions
+
+
+def compare_options(flags: Namespace) -> CompareOptions:
+    return typed(CompareOptions, flags, report=report_options(flags))
 
 
 def add_flags(parser: Parser) -> None:
@@ -12,7 +28,7 @@ def add_flags(parser: Parser) -> None:
         nargs="+",
         action="extend",
         metavar="GLOB",
-        help="log folders, one per iteration; or an output folder or samples.csv, as PATH or PATH#VARIANT",
+        help="log folders, one per round; or an output folder or samples.csv, as PATH or PATH#VARIANT",
     )
     add("--baseline-label", default="baseline", metavar="NAME", help="the baseline's name (default: baseline)")
     add(
@@ -23,4 +39,4 @@ def add_flags(parser: Parser) -> None:
         metavar="NAME:GLOB",
         help="what is compared with it; without this, curves for the baseline alone",
     )
-    values.add_report_flags(parser, "plots")
+    add_report_flags(parser, "plots")

@@ -24,7 +24,7 @@ class Sources:
     name: str
     typed: str
     logs: dict[Path, list[Path]]
-    """By folder, in the order of the iterations."""
+    """By folder, in the order of the rounds."""
     stored: list[tuple[Path, str]]
     """Our own output folders and tables, each with the variant that was asked for, if one was."""
     strays: list[str]
@@ -94,13 +94,13 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
     free = {file.name for files in logs.values() for file in files if not operation_of(file.name)}
     strays = free if any(file.name not in free for files in logs.values() for file in files) else set()
     kept = {folder: [file for file in logs[folder] if file.name not in strays] for folder in sorted(logs, key=_natural)}
-    # A folder that held only strays is no iteration.
-    iterations = {folder: files for folder, files in kept.items() if files or not logs[folder]}
-    return Sources(name, typed, iterations, list(stored), sorted(strays))
+    # A folder that held only strays is no round.
+    rounds = {folder: files for folder, files in kept.items() if files or not logs[folder]}
+    return Sources(name, typed, rounds, list(stored), sorted(strays))
 
 
 def _matches(pattern: str) -> list[Path]:
-    """Resolved, so that a link such as logs-latest does not count as one more iteration."""
+    """Resolved, so that a link such as logs-latest does not count as one more round."""
     pattern = os.path.expanduser(pattern)
     found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
     return sorted((Path(path).resolve() for path in found), key=_natural)

@@ -1,7 +1,6 @@
 """`perf-compare compare`: runs that exist already, gathered into one recording."""
 
 import gc
-from argparse import Namespace
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,20 +9,18 @@ from pathlib import Path
 
 from pipeline import VERSION
 from pipeline.commands.compare import earlier
+from pipeline.commands.compare.flags import CompareOptions
 from pipeline.commands.compare.paths import Sources, find_sides
-from pipeline.commands.shared.options import output_folder
 from pipeline.model.metrics import BUILT_IN
 from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo
 from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs
-from pipeline.secrets import Masker
 from pipeline.store import outdir, recordings
 from variants.system.errors import UsageError
-from variants.system.text import storable
 
 
-def gather(flags: Namespace) -> tuple[Recording, Path]:
-    folder = output_folder(flags) or Path("plots")
-    sides = find_sides(flags.baseline_label, flags.baseline, flags.variants)
+def gather(options: CompareOptions) -> tuple[Recording, Path]:
+    folder = options.report.outdir or Path("plots")
+    sides = find_sides(options.baseline_label, options.baseline, options.variants)
     outdir.check(folder)
     for path, _ in (source for side in sides for source in side.stored):
         if folder.resolve() in (path, path.parent) and (folder / "runs").is_dir():
@@ -31,25 +28,19 @@ def gather(flags: Namespace) -> tuple[Recording, Path]:
     # All that is read lives to the end, so looking for garbage among it would only cost time.
     gc.disable()
     try:
-        return _recording(sides, flags), folder
+        return recordings.without_secrets(_recording(sides, options)), folder
     finally:
         gc.freeze()
         gc.enable()
 
 
-def _recording(sides: Sequence[Sources], flags: Namespace) -> Recording:
-    masker = Masker()
-
-    def mask(text: str) -> str:
-        return masker(storable(text))
-
+def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
     logs = {side.name: [read_logs(files) for files in side.logs.values()] for side in sides}
     split = {key for folders in logs.values() for one in folders for key in one.split}
     taken = earlier.take(sides)
     runs = [run for side in sides for run in _runs_of(side, logs[side.name], split)]
     runs += earlier.runs_of(taken, {name: len(folders) for name, folders in logs.items()})
     runs.sort(key=lambda run: list(logs).index(run.variant))
-    runs = [replace(run, reason=mask(run.reason), stderr=mask(run.stderr)) if run.reason else run for run in runs]
     warnings = []
     for side in sides:
         remarks = _warnings(side, logs[side.name])
@@ -62,14 +53,14 @@ def _recording(sides: Sequence[Sources], flags: Namespace) -> Recording:
     experiment = Experiment(
         id=recordings.new_id(),
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
-        plan=replace(plan, threshold_pct=flags.threshold or plan.threshold_pct),
-        variants=tuple(replace(variant, origin=mask(variant.origin)) for variant in variants),
+        plan=replace(plan, threshold_pct=options.report.threshold or plan.threshold_pct),
+        variants=tuple(variants),
         tests=earlier.tests_of(origins),
         has_baseline=len(sides) > 1,
         target=next((origin.experiment.target for origin in origins), "rocshmem"),
-        command=("perf-compare", *map(mask, flags.argv)),
+        command=("perf-compare", *options.argv),
         tool_version=VERSION,
-        warnings=tuple(dict.fromkeys(map(mask, [*warnings, *earlier.warnings_about(origins)]))),
+        warnings=tuple(dict.fromkeys([*warnings, *earlier.warnings_about(origins)])),
         finished=True,
         metrics=tuple(
             {m.name: m for m in (*BUILT_IN, *(m for one in origins for m in one.experiment.metrics))}.values()

@@ -6,20 +6,24 @@ import platform
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from statistics import median
 
 from pipeline import machine
 from pipeline.analysis.report import analyse
-from pipeline.commands.shared.options import check_cpus
-from pipeline.engine import rounds
-from pipeline.measure.local import local_executor
-from pipeline.measure.work import Command, Site, Task
+from pipeline.commands.doctor.flags import DoctorOptions
+from pipeline.engine.conditions import Conditions
+from pipeline.engine.experiment import measure
+from pipeline.engine.sides import Side
+from pipeline.measure.work import Command
 from pipeline.model.report import Report
-from pipeline.model.runs import Case, Experiment, Plan, SideInfo
-from pipeline.store import recordings
+from pipeline.model.runs import Plan, SideInfo
+from pipeline.store.experiments import Store
+from pipeline.targets.target import Test
+from variants.build.builds import Build
+from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
 _WORK = "d = {}\nfor i in range(600_000): d[str(i % 50_000)] = i * i"
@@ -27,8 +31,8 @@ _TOOLS = {"git": "worktrees", "cmake": "rocSHMEM builds", "mpirun": "rocSHMEM ru
 _ROCM_TOOLS = {"rocprofv3": "profile tests", "hipcc": "profile tests"}
 
 
-def examine(command: Sequence[str], iterations: int, cpus: tuple[int, ...]) -> Iterator[str]:
-    check_cpus(cpus)
+def examine(options: DoctorOptions) -> Iterator[str]:
+    machine.check_cpus(options.cpus)
     host, load = machine.this_host(), os.getloadavg()[0]
     yield f"Host      {host.name}: {host.cores} x {host.cpu}, {host.system}"
     yield f"Load      {load:.2f}" + (" (busy: other work will widen the intervals)" if load > host.cores / 2 else "")
@@ -39,7 +43,7 @@ def examine(command: Sequence[str], iterations: int, cpus: tuple[int, ...]) -> I
     for name, use in {**_TOOLS, **_ROCM_TOOLS}.items():
         found = machine.rocm_tool(name) if name in _ROCM_TOOLS else shutil.which(name)
         yield f"{name:<9} {found or f'not found (needed for {use})'}"
-    yield from _noise(_compared_with_itself(command or (sys.executable, "-c", _WORK), iterations, cpus), iterations)
+    yield from _noise(_compared_with_itself(options), options.iterations)
 
 
 def _governor() -> str:
@@ -50,16 +54,18 @@ def _governor() -> str:
     return ", ".join(names) + ("" if names == ["performance"] else " ('performance' gives steadier times)")
 
 
-def _compared_with_itself(argv: Sequence[str], iterations: int, cpus: tuple[int, ...]) -> Report:
-    plan, names = Plan(iterations), ("first", "second")
-    experiment = Experiment(recordings.new_id(), "", plan, tuple(map(SideInfo, names)), (), finished=True)
-    job = Task(Case("noise"), dict.fromkeys(names, Command(tuple(argv), cwd=os.getcwd())), 600, check_output=False)
+def _compared_with_itself(options: DoctorOptions) -> Report:
+    here = Path.cwd()
+    command = Command(options.args or (sys.executable, "-c", _WORK), cwd=str(here))
+    test = Test("noise", "", lambda _: command, unchecked="both sides are one command")
+    sides = [Side(SideInfo(name), Build(name, None, here, here, (), None, "")) for name in ("first", "second")]
     with tempfile.TemporaryDirectory(prefix="perf-compare-") as name:
-        site = Site(Path(name), experiment.id, Path(name, "scratch"), Path(name, "pycache"), 0, cpus)
-        recordings.save_experiment(site.store, experiment)
-        with local_executor(site) as execute:
-            rounds.measure([job], plan, site, execute)
-        report = analyse(recordings.load(site.store))
+        workdir = Workdir(Path(name))
+        conditions = Conditions(workdir, cpus=options.cpus)
+        recording = measure(sides, [test], Plan(options.iterations), Store(workdir.store, "doctor"), conditions)
+        report = analyse(recording)
+    if not recording.experiment.finished:
+        raise KeyboardInterrupt
     for failure in report.failures:
         raise UsageError(f"The command {failure.reason} Give one that succeeds.\n{failure.stderr}")
     return report

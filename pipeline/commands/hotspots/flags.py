@@ -1,9 +1,29 @@
 """The flags of `hotspots`."""
 
+from dataclasses import dataclass
+from pathlib import Path
+
 from pipeline.commands.shared import flags, values
 from pipeline.commands.shared.values import Parser, path
 
 _FORMATS = ("md", "json", "png")
+
+
+@dataclass(frozen=True)
+class HotspotsOptions:
+    label: str | None
+    compare: list[str] | None
+    args: tuple[str, ...]
+    source_dir: Path | None
+    entry: Path | None
+    config: Path | None
+    python: str | None
+    scalene_arg: list[str]
+    timeout: float | None
+    outdir: Path | None
+    formats: tuple[str, ...]
+    repo: Path | None
+    workdir: Path | None
 
 
 def add_flags(parser: Parser) -> None:

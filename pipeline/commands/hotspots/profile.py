@@ -1,31 +1,34 @@
 """The one profiled run of `hotspots --label`, on fresh copies of its input."""
 
+import json
 import logging
 import math
 import shlex
-from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipeline.commands.hotspots.arguments import completed_args
+from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.program import Program, find_program, made_ready
-from pipeline.measure.output import plain
-from pipeline.measure.profilers import profiling
+from pipeline.engine.conditions import Conditions
+from pipeline.engine.experiment import holding, measure
 from pipeline.measure.profilers.overlay import overlay_for
-from pipeline.measure.work import SCRATCH, Command, Profiling, lay_out
+from pipeline.measure.profilers.profiling import check_scalene_args
+from pipeline.measure.work import Command, Input, Profiling
 from pipeline.model.names import listing
-from pipeline.readers.scalene import Saved
-from pipeline.secrets import Masker
+from pipeline.model.runs import Plan, Recording
+from pipeline.readers import scalene
+from pipeline.store.experiments import Store
 from pipeline.targets import inputs
 from pipeline.targets.project import workdir_of
 from pipeline.targets.rocprof_compute.target import is_workload
+from pipeline.targets.target import Test
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 from variants.system.files import remove
-from variants.system.process import Supervisor, end_of
 
 log = logging.getLogger(__name__)
 
@@ -35,84 +38,71 @@ class RunFailedError(Exception):
 
 
 class Profiled(NamedTuple):
-    saved: Saved
+    saved: scalene.Saved
     report: dict[str, Any]
     """Scalene's own."""
-    output: str
+    output: bytes
+    warnings: tuple[str, ...]
 
 
-def profile_once(flags: Namespace, warnings: list[str]) -> Profiled:
-    profiling.check_scalene_args(flags.scalene_arg)
-    if flags.repo and not flags.repo.is_dir():
-        raise UsageError(f"--repo: {flags.repo} is not a folder. Check the path.")
-    start = (flags.repo or Path.cwd()).resolve()
+def profile_once(options: HotspotsOptions) -> Profiled:
+    check_scalene_args(options.scalene_arg)
+    if options.repo and not options.repo.is_dir():
+        raise UsageError(f"--repo: {options.repo} is not a folder. Check the path.")
+    start = (options.repo or Path.cwd()).resolve()
     repository = Repository.find(start)
-    program = find_program(flags, start, repository)
-    args = completed_args(flags.args) if program.is_rocprof_compute else flags.args
-    workdir = Workdir(flags.workdir.resolve()) if flags.workdir else workdir_of(start, repository)
-    # The same for every label, so that two programs that print their paths still print the same.
-    scratch = workdir / "scratch" / "hotspots"
-    with workdir.exclusive():
-        remove(scratch)
+    program = find_program(options, start, repository)
+    args = completed_args(options.args) if program.is_rocprof_compute else options.args
+    workdir = Workdir(options.workdir.resolve()) if options.workdir else workdir_of(start, repository)
+    # The label's own file is what is kept, so the store is a temporary one.
+    store = Store(workdir / "scratch" / "hotspots", program.root.name)
+    with holding(workdir):
+        side = made_ready(program, options.python, workdir)
+        assert side.build and side.build.environment
+        environment = side.build.environment
+        profiling = Profiling(program.root, overlay_for(environment, workdir), tuple(options.scalene_arg), True)
+        log.info("Profiling %s", shlex.join([program.entry.name, *args]))
+        words, folder = _stand_in_folder(program, args, workdir)
+        command = Command((str(environment.python), str(program.entry), *words), inputs=folder, profiling=profiling)
+        test = Test(program.entry.name, "", lambda _: command, timeout_s=options.timeout or math.inf)
         try:
-            return _run(program, args, flags, workdir, scratch, warnings)
+            recording = measure([side], [test], Plan(0, scalene_iterations=1), store, Conditions(workdir))
+            return _read(recording, program, args)
         finally:
-            remove(scratch)
+            remove(store.folder)
 
 
-def _run(
-    program: Program, args: Sequence[str], flags: Namespace, workdir: Workdir, scratch: Path, warnings: list[str]
-) -> Profiled:
-    environment, variables = made_ready(program, flags.python, workdir, warnings)
-    settings = Profiling(program.root, overlay_for(environment, workdir), tuple(flags.scalene_arg))
-    folder, result, output = (scratch / name for name in ("run", "profile.json", "output"))
-    mask = Masker()
-    log.info("Profiling %s", mask(shlex.join([program.entry.name, *args])))
-    words = _fill(folder, program, args, workdir)
-    command = Command((str(environment.python), str(program.entry), *words), profiling=settings)
-    with Supervisor() as supervisor:
-        outcome = supervisor.run(
-            profiling.scalene_argv(command, result, viewable=True),
-            cwd=folder,
-            env={**variables, "PWD": str(folder)},
-            stdout=output,
-            stderr=output,
-            timeout_s=flags.timeout or math.inf,
-        )
-    if refusal := profiling.refusal(result):
-        raise UsageError(f"--scalene-arg: Scalene refused '{shlex.join(flags.scalene_arg)}': {refusal}.")
-    if not outcome.ok:
-        ending = mask(plain(end_of(output), {f"{folder}/": ""}))
+def _read(recording: Recording, program: Program, args: Sequence[str]) -> Profiled:
+    (run,), warnings = recording.runs, recording.experiment.warnings
+    if run.status == "missing":
+        raise RunFailedError(*warnings, run.reason)
+    if run.status != "ok":
+        ending = run.stderr.replace("{scratch}/", "")
         told = f"The end of its output:\n{ending}" if ending else "It printed nothing."
-        raise RunFailedError(f"{program.entry.name} {outcome.reason}. {told}")
-    try:
-        saved, report = profiling.read_result(result, mask)
-    except ValueError as error:
-        raise RunFailedError(error) from None
-    if not saved.profile.stacks:
-        raise RunFailedError(mask(f"No sample fell in {program.root}. Profile a longer run, or check --source-dir."))
+        raise RunFailedError(*warnings, f"{program.entry.name} {run.reason} {told}")
+    blobs = {role: recording.blobs[name] for role, name in run.blobs.items()}
     # As typed, for the command to profile again; the program saw the paths of the copies.
-    typed = tuple(mask(word).encode(errors="replace").decode() for word in args)
-    saved = replace(saved, profile=replace(saved.profile, args=typed))
-    return Profiled(saved, report, mask(output.read_text(errors="replace")))
+    profile = replace(scalene.load(blobs["profile"]), args=tuple(args))
+    if not profile.stacks:
+        raise RunFailedError(
+            *warnings, f"No sample fell in {program.root}. Profile a longer run, or check --source-dir."
+        )
+    saved = scalene.Saved(profile, json.loads(blobs["sources"]))
+    return Profiled(saved, json.loads(blobs.get("scalene", b"{}")), blobs["output"], warnings)
 
 
-def _fill(folder: Path, program: Program, args: Sequence[str], workdir: Workdir) -> list[str]:
-    """Make `folder` stand in for the current one, and give the arguments to use there."""
+def _stand_in_folder(program: Program, args: Sequence[str], workdir: Workdir) -> tuple[list[str], tuple[Input, ...]]:
+    """The arguments to use in a fresh folder, and the inputs that make it look like the current one."""
     words, named = inputs.named_in(args, workdir, lambda at: program.is_rocprof_compute and is_workload(args, at))
-    folder.mkdir(parents=True)
-    lay_out(named, folder)
-    _link_the_rest(Path.cwd(), folder, {folder / item.name for item in named})
-    copied = Masker()(listing([item.name for item in named if not item.link]))
+    copied = listing([item.name for item in named if not item.link])
     log.info("It runs in a temporary folder%s; what it adds there is not kept.", copied and f", on copies of {copied}")
-    return [word.replace(SCRATCH, str(folder)) for word in words]
+    return words, (*named, *_links_to_the_rest(Path(), {Path(item.name) for item in named}))
 
 
-def _link_the_rest(real: Path, stand_in: Path, named: set[Path]) -> None:
+def _links_to_the_rest(folder: Path, named: set[Path]) -> Iterator[Input]:
     """The program may read files that its arguments do not name, such as the modules beside a script."""
-    for path in real.iterdir():
-        twin = stand_in / path.name
-        if not (twin.exists() or twin in named):
-            twin.symlink_to(path)
-        elif twin not in named and path.is_dir():
-            _link_the_rest(path, twin, named)
+    for path in set(folder.iterdir()) - named:
+        if any(path in one.parents for one in named):
+            yield from _links_to_the_rest(path, named)
+        else:
+            yield Input(path.absolute(), str(path), link=True, is_named=False)

@@ -2,12 +2,11 @@
 
 import shutil
 import sys
-from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.engine.search_paths import own_tree_first
-from pipeline.measure.environment import base_environment
+from pipeline.commands.hotspots.flags import HotspotsOptions
+from pipeline.engine.sides import Side, ready_side
 from pipeline.targets import config as configuration
 from pipeline.targets import configured
 from pipeline.targets.project import KNOWN, Project, checked_out, place_of
@@ -15,7 +14,7 @@ from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocprof_compute.program import ENTRIES, locale_variables
 from pipeline.targets.target import Place, Target, entry_in
 from variants.build.builds import Builder, Recipe
-from variants.build.environments import Environment, ready_environment
+from variants.build.environments import ready_environment
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
@@ -33,17 +32,17 @@ class Program:
         return self.entry.name in [Path(entry).name for entry in ENTRIES]
 
 
-def find_program(flags: Namespace, start: Path, repository: Repository | None) -> Program:
-    if flags.source_dir and not flags.source_dir.is_dir():
-        raise UsageError(f"--source-dir: {flags.source_dir} is not a folder. Name the project's folder.")
-    given = flags.source_dir.resolve() if flags.source_dir else None
+def find_program(options: HotspotsOptions, start: Path, repository: Repository | None) -> Program:
+    if options.source_dir and not options.source_dir.is_dir():
+        raise UsageError(f"--source-dir: {options.source_dir} is not a folder. Name the project's folder.")
+    given = options.source_dir.resolve() if options.source_dir else None
     top = given or (repository.root if repository else start)
     start = given or start
-    file = flags.config.resolve() if flags.config else configuration.find(start, top)
+    file = options.config.resolve() if options.config else configuration.find(start, top)
     found = _configured(file, given or place_of(file.parent, start, repository).folder) if file else None
     found = found or rocprof_compute_at(start, top)
-    if flags.entry:
-        return _with_entry(flags.entry, found, given, top)
+    if options.entry:
+        return _with_entry(options.entry, found, given, top)
     if found is None:
         raise UsageError(
             f"Found no {' or '.join(ENTRIES[:2])} under {start}, and no entry in a {configuration.FILE_NAME}. "
@@ -79,19 +78,14 @@ def _with_entry(name: Path, found: Program | None, given: Path | None, top: Path
     return Program(given or (top if entry.resolve().is_relative_to(top) else entry.resolve().parent), entry)
 
 
-def made_ready(
-    program: Program, python: str | None, workdir: Workdir, warnings: list[str]
-) -> tuple[Environment, dict[str, str]]:
-    """The interpreter, and all the variables to run it with."""
+def made_ready(program: Program, python: str | None, workdir: Workdir) -> Side:
     if not (program.requirements and (program.root / program.requirements).is_file()):
         # A script that states no requirements is used to the packages that the user has.
         python = python or shutil.which("python3") or sys.executable
     entries = (str(program.entry),)
     recipe = Recipe(homes=(".",), measured=entries, python=True, requirements=program.requirements)
-    build = Builder(None, workdir, recipe, ready_environment(python) if python else None).from_folder("", program.root)
-    assert build.environment
-    warnings += filter(None, [build.environment.warning])
-    target = Target(program.root.name, recipe, {}, entries, import_paths=program.import_paths)
+    builder = Builder(None, workdir, recipe, ready_environment(python) if python else None)
+    variables = locale_variables if program.is_rocprof_compute else None
+    target = Target(program.root.name, recipe, {}, entries, import_paths=program.import_paths, variables=variables)
     project = Project(None, Place(program.root, "."), target, workdir, base_branch="")
-    own = own_tree_first(project, build, locale_variables(workdir) if program.is_rocprof_compute else {}, warnings)
-    return build.environment, {**base_environment(workdir / "pycache"), **own}
+    return ready_side(project, builder.from_folder("program", program.root), {})

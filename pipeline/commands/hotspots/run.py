@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import sys
-from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -13,13 +12,14 @@ from pathlib import Path
 
 from pipeline.analysis.hotspots.explanation import explain
 from pipeline.analysis.hotspots.line_changes import changes_between
+from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.profile import RunFailedError, profile_once
 from pipeline.model.hotspots import Findings
 from pipeline.model.names import file_name
 from pipeline.model.runs import Case
 from pipeline.readers import scalene
 from pipeline.readers.scalene import Saved
-from pipeline.secrets import Masker
+from pipeline.secrets import masked
 from pipeline.store import outdir
 from variants.system.errors import UsageError, did_you_mean
 from variants.system.files import write_atomically
@@ -34,34 +34,30 @@ _PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "
 _SHAPING_FLAGS = ("--python", "--scalene-arg")
 
 
-def examine(flags: Namespace) -> tuple[Findings | None, Path]:
+def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
     """What was found, or None if the profiled run failed; and the folder for the report."""
-    if flags.compare:
-        return _compare(flags)
-    label = flags.label
+    if options.compare:
+        return _compare(options, *options.compare)
+    label = options.label or ""
     if not _LABEL.fullmatch(label) or label.endswith((".json", ".log")):
         raise UsageError(
             f"--label: '{label}' is not a usable name. Use up to 80 letters, digits and . _ + = @ -, without .json."
         )
-    folder = flags.outdir or FOLDER / label
+    folder = options.outdir or FOLDER / label
     outdir.check(folder)
-    path, mask = FOLDER / f"{label}.json", Masker()
-    warnings: list[str] = []
+    path = FOLDER / f"{label}.json"
     try:
-        saved, report, output = profile_once(flags, warnings)
+        saved, report, output, warnings = profile_once(options)
     except RunFailedError as error:
-        kept = f"{path} is as it was." if path.exists() else "No profile was saved."
-        log.error("\n".join([*map(mask, warnings), str(error), kept]))
+        log.error("\n".join([*error.args, f"{path} is as it was." if path.exists() else "No profile was saved."]))
         return None, folder
-    saved = replace(saved, flags=tuple(mask(word).encode(errors="replace").decode() for word in _program_flags(flags)))
+    saved = masked(replace(saved, flags=tuple(_program_flags(options))))
     _make_folder()
-    write_atomically(path.with_suffix(".log"), output.encode(errors="replace"))
+    write_atomically(path.with_suffix(".log"), output)
     write_atomically(path, scalene.saved_json(saved, report))
     log.info("Saved %s; the program's output is in %s", path, path.with_suffix(".log"))
     explanation = explain(Case(label), (label, [saved.profile]))
-    return Findings(
-        explanation, _next_steps(saved, label, path), (*map(mask, warnings), *_caveats(label, saved))
-    ), folder
+    return Findings(explanation, _next_steps(saved, label, path), (*warnings, *_caveats(label, saved))), folder
 
 
 def _make_folder() -> None:
@@ -71,18 +67,17 @@ def _make_folder() -> None:
         (FOLDER / ".gitignore").write_text("*\n")
 
 
-def _program_flags(flags: Namespace) -> list[str]:
-    given = [(flag, getattr(flags, flag[2:].replace("-", "_"))) for flag in _PROGRAM_FLAGS]
-    given += [("--scalene-arg", word) for word in flags.scalene_arg]
+def _program_flags(options: HotspotsOptions) -> list[str]:
+    given = [(flag, getattr(options, flag[2:].replace("-", "_"))) for flag in _PROGRAM_FLAGS]
+    given += [("--scalene-arg", word) for word in options.scalene_arg]
     return [word for flag, value in given if value is not None for word in (flag, str(value))]
 
 
-def _compare(flags: Namespace) -> tuple[Findings, Path]:
-    if unused := [*_program_flags(flags)[:1], *["-- ARGS"] * bool(flags.args)]:
+def _compare(options: HotspotsOptions, old_name: str, new_name: str) -> tuple[Findings, Path]:
+    if unused := [*_program_flags(options)[:1], *["-- ARGS"] * bool(options.args)]:
         raise UsageError(f"--compare runs nothing, so {unused[0]} has no effect. Leave it out, or use --label.")
-    old_name, new_name = flags.compare
-    paths = [_locate(name) for name in flags.compare]
-    folder = flags.outdir or FOLDER / file_name("-vs-".join(path.stem for path in paths))
+    paths = [_locate(old_name), _locate(new_name)]
+    folder = options.outdir or FOLDER / file_name("-vs-".join(path.stem for path in paths))
     outdir.check(folder)
     old, new = map(scalene.read, paths)
     changes = changes_between(old.sources, new.sources)
@@ -98,7 +93,7 @@ def _compare(flags: Namespace) -> tuple[Findings, Path]:
     if set(old.profile.source).isdisjoint(new.profile.source) and not changes.files:
         warnings.append("The two have no file in common. Are they of the same program?")
     warnings.append("One profile a side shows only large changes. The main command measures small ones, over rounds.")
-    if not flags.outdir:
+    if not options.outdir:
         _make_folder()
     return Findings(explanation, _next_steps(new, new_name, paths[1]), tuple(dict.fromkeys(warnings))), folder
 

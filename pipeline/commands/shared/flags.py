@@ -3,6 +3,7 @@
 import os
 
 from pipeline.commands.shared import values
+from pipeline.commands.shared.report_flags import add_report_flags
 from pipeline.commands.shared.values import Parser, path, whole_number
 
 
@@ -12,11 +13,12 @@ def add_place_flags(parser: Parser) -> None:
     add("--workdir", type=path, metavar="DIR", help="worktrees, builds and stored runs (default: in the user's cache)")
 
 
-def add_main_flags(parser: Parser) -> None:
+def add_comparison_flags(parser: Parser) -> None:
+    """Those of the main command, from which `demo` and `bisect` start too."""
     _add_compared(parser)
     _add_measured(parser)
     _add_reuse(parser)
-    values.add_report_flags(parser.add_argument_group("what comes out"), "plots-<suite>-<branch>")
+    add_report_flags(parser.add_argument_group("what comes out"), "plots-<suite>-<branch>")
     add_place_flags(parser)
     _add_executor(parser)
 
@@ -43,7 +45,7 @@ def _add_compared(parser: Parser) -> None:
     add("--branch-args", default="", metavar="ARGS", help="build arguments for the branch only")
     add("--project", metavar="NAME", help="rocprof-compute or rocshmem, where the repository holds both")
     add("--config", type=path, metavar="FILE", help="default: the nearest perf-compare.toml")
-    add("--python", metavar="PATH", help="a ready interpreter for every variant; no environment is made")
+    add("--python", metavar="PATH", help="a ready interpreter for every side; no environment is made")
 
 
 def _add_measured(parser: Parser) -> None:
@@ -53,7 +55,7 @@ def _add_measured(parser: Parser) -> None:
     add("--tests", action="append", default=[], metavar="PATTERN", help="only matching tests; repeatable")
     add("--workload", type=path, metavar="PATH", help="your own recorded workload, in place of the suite's")
     add("--own-workloads", action="store_true", help="each revision reads its own copy of the suite's workloads")
-    add("--iterations", type=values.iterations, metavar="N|auto", help="rounds per variant (default: 10)")
+    add("--iterations", type=values.iterations, metavar="N|auto", help="the number of rounds (default: 10)")
     add("--max-iterations", type=rounds, metavar="N", help="the most rounds of --iterations auto (default: 30)")
     add("--scalene-iterations", type=whole_number(0, 1000), metavar="K", help="rounds under Scalene (default: up to 5)")
     add("--scalene-arg", action="append", default=[], metavar="X", help="passed to Scalene; repeatable")

@@ -1,52 +1,24 @@
-"""The main command's flags, typed and checked against one another."""
+"""The flags of a comparison, typed and checked against one another."""
 
-import os
 from argparse import Namespace
-from dataclasses import dataclass, fields
-from pathlib import Path
+from dataclasses import dataclass
 
+from pipeline import secrets
+from pipeline.commands.shared.report_flags import ReportOptions, report_options
+from pipeline.commands.shared.values import typed
+from pipeline.machine import check_cpus
+from pipeline.measure.slurm.cluster import SlurmSettings
+from pipeline.targets.choices import Choices
 from variants import spec
-from variants.spec import VariantSpec
 from variants.system.errors import UsageError
 
-DEFAULT_BASE = "origin/develop"
-
 
 @dataclass(frozen=True)
-class SlurmSettings:
-    partition: str | None
-    gpus: int
-    time_min: int
-    exclusive: bool
-    jobs: int
-
-
-@dataclass(frozen=True)
-class Options:
-    """None stands for a flag that was not typed, where a replot or the configuration may then supply it."""
-
+class Options(Choices):
     argv: tuple[str, ...]
-    args: tuple[str, ...]
-    repo: Path | None
-    workdir: Path | None
-    config: Path | None
-    project: str | None
-    pr: int | None
-    base_branch: str | None
-    baseline_ref: str | None
-    branch_ref: str | None
-    baseline_dir: Path | None
-    branch_dir: Path | None
-    no_baseline: bool
-    variants: tuple[VariantSpec, ...]
-    build_config: str | None
     cmake_args: tuple[str, ...]
     branch_args: tuple[str, ...]
     python: str | None
-    suite: str | None
-    tests: tuple[str, ...]
-    workload: Path | None
-    own_workloads: bool
     iterations: int | str | None
     max_iterations: int | None
     scalene_iterations: int | None
@@ -54,59 +26,52 @@ class Options:
     timeout: float | None
     cpus: tuple[int, ...]
     seed: int | None
-    threshold: float | None
     dry_run: bool
     prepare_only: bool
     skip_build: bool
     skip_baseline: bool
     skip_branch: bool
     resume: bool
-    outdir: Path | None
-    executor: str
-    slurm: SlurmSettings
+    report: ReportOptions
 
     @property
     def replot(self) -> bool:
         return self.skip_baseline and (self.skip_build or self.skip_branch)
 
 
-def main_options(flags: Namespace) -> Options:
-    converted = {
-        "variants": (
+def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options:
+    slurm = SlurmSettings(
+        flags.slurm_partition, flags.slurm_gpus, flags.slurm_time, flags.slurm_exclusive, flags.slurm_jobs
+    )
+    options = typed(
+        Options,
+        flags,
+        variants=(
             *map(spec.parse_variant_args, flags.variant_args),
             *map(spec.parse_variant_ref, flags.variant_ref),
             *map(spec.parse_variant_dir, flags.variant_dir),
         ),
-        "cmake_args": spec.split_args(flags.cmake_args, "--cmake-args"),
-        "branch_args": spec.split_args(flags.branch_args, "--branch-args"),
-        "tests": tuple(flags.tests),
-        "scalene_args": tuple(flags.scalene_arg),
-        "outdir": output_folder(flags),
-        "slurm": SlurmSettings(
-            flags.slurm_partition, flags.slurm_gpus, flags.slurm_time, flags.slurm_exclusive, flags.slurm_jobs
-        ),
-    }
-    merged = {**vars(flags), **converted}
-    options = Options(**{field.name: merged[field.name] for field in fields(Options)})
+        cmake_args=spec.split_args(flags.cmake_args, "--cmake-args"),
+        branch_args=spec.split_args(flags.branch_args, "--branch-args"),
+        tests=tuple(flags.tests),
+        tests_flag=tests_flag,
+        scalene_args=tuple(flags.scalene_arg),
+        offline=flags.skip_build or flags.skip_branch,
+        report=report_options(flags),
+        slurm=slurm if flags.executor == "slurm" else None,
+    )
+    for variant in options.variants:
+        secrets.remember(variant.env)
     _check_combinations(options)
     _check_paths(options)
     spec.check_unique([spec.BASELINE, *(variant.name for variant in options.variants)])
-    if options.executor == "local":
+    if not options.slurm:
         check_cpus(options.cpus)
+        if slurm.partition or slurm.gpus or slurm.exclusive:
+            raise UsageError("The --slurm-* flags need --executor slurm. Add that, or leave them out.")
+    elif options.cpus and not slurm.exclusive:
+        raise UsageError("--cpus needs --slurm-exclusive: on a shared node, Slurm chooses the CPUs. Add it.")
     return options
-
-
-def output_folder(flags: Namespace) -> Path | None:
-    if flags.outdir and flags.artifact_dir and flags.outdir != flags.artifact_dir:
-        raise UsageError("--outdir and --artifact-dir both name the output folder. Keep one of them.")
-    folder: Path | None = flags.artifact_dir or flags.outdir
-    return folder
-
-
-def check_cpus(cpus: tuple[int, ...]) -> None:
-    allowed = os.sched_getaffinity(0)
-    if not allowed.issuperset(cpus):
-        raise UsageError(f"--cpus: this process may only use CPUs {','.join(map(str, sorted(allowed)))}.")
 
 
 def _check_combinations(options: Options) -> None:

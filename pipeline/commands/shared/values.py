@@ -2,12 +2,13 @@
 
 import math
 import os
-from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
-FORMATS = ("png", "txt", "csv", "json", "md", "html", "junit")
+_Options = TypeVar("_Options")
 MOST_ITERATIONS = 10_000
 
 
@@ -23,6 +24,12 @@ class Parser(ArgumentParser):
     @property
     def flags(self) -> list[str]:
         return list(self._option_string_actions)
+
+
+def typed(kind: type[_Options], flags: Namespace, **converted: object) -> _Options:
+    """A dataclass of options. Each field has the value in `converted`, or else that of the flag of its name."""
+    given = {**vars(flags), **converted}
+    return kind(**{field.name: given[field.name] for field in fields(kind)})  # type: ignore[arg-type]
 
 
 def whole_number(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:
@@ -83,9 +90,6 @@ def formats_of(known: tuple[str, ...]) -> Callable[[str], tuple[str, ...]]:
     return parse
 
 
-formats = formats_of(FORMATS)
-
-
 def cpus(text: str) -> tuple[int, ...]:
     chosen: list[int] = []
     for piece in text.split(","):
@@ -94,13 +98,3 @@ def cpus(text: str) -> tuple[int, ...]:
             raise ArgumentTypeError(f"'{text}' is not a list of CPUs, such as 2 or 0,4-7")
         chosen += range(int(first), int(last or first) + 1)
     return tuple(chosen)
-
-
-def add_report_flags(group: _ActionsContainer, default_outdir: str) -> None:
-    """The flags of every command that writes a report."""
-    add = group.add_argument
-    add("--outdir", type=path, metavar="DIR", help=f"output folder (default: {default_outdir})")
-    add("--artifact-dir", type=path, metavar="DIR", help="as --outdir, and print a 'CI ARTIFACT:' line per output")
-    add("--formats", type=formats, default=FORMATS, metavar="LIST", help=f"of {','.join(FORMATS)} (default: all)")
-    add("--threshold", type=percent, metavar="PCT", help="the smallest change that matters (default: 5)")
-    add("--fail-on-regression", action="store_true", help="exit 1 on any 'worse' verdict")

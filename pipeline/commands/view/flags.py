@@ -1,18 +1,30 @@
-"""The flags of `view` that apply to traces."""
+"""The flags of `view`."""
 
 import re
 from argparse import ArgumentTypeError
+from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 
-from pipeline.commands.shared.values import Parser
+from pipeline.commands.shared.values import Parser, path
 
 _FOREVER_NS = 2**62
 _UNIT_NS = {"ns": 1, "us": 10**3, "µs": 10**3, "ms": 10**6, "s": 10**9, None: 10**9}
 _TIME = re.compile(r"(\d+\.?\d*|\.\d+)\s*(ns|us|µs|ms|s)?")
 
 
+@dataclass(frozen=True)
+class ViewOptions:
+    paths: list[Path]
+    outdir: Path
+    time_range: tuple[int, int] | None
+
+
 def add_flags(parser: Parser) -> None:
-    parser.add_argument(
+    add = parser.add_argument
+    add("paths", nargs="+", type=path, metavar="PATH", help="a workload folder, analysis database or trace")
+    add("--outdir", type=path, default="plots-view", metavar="DIR", help="output folder (default: plots-view)")
+    add(
         "--time-range",
         type=time_range,
         metavar="START:END",

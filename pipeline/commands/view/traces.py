@@ -1,6 +1,5 @@
 """The traces among the paths of `view`: which files belong together, and what the page shows of them."""
 
-from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +36,7 @@ def split(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     return traces, [path for path in paths if path not in traces]
 
 
-def load(paths: Sequence[Path], flags: Namespace) -> TraceViews:
+def load(paths: Sequence[Path], time_range: tuple[int, int] | None = None) -> TraceViews:
     sources = _join_csv([source for path in paths for source in _sources(path)])
     if len(sources) > MOST_TRACES:
         raise UsageError(
@@ -46,7 +45,7 @@ def load(paths: Sequence[Path], flags: Namespace) -> TraceViews:
         )
     traces = []
     for name, source in zip(_names([source.path for source in sources]), sources, strict=True):
-        trace = read_trace(name, source.format, source.files, flags.time_range)
+        trace = read_trace(name, source.format, source.files, time_range)
         traces.append(replace(trace, notes=source.notes + trace.notes))
     comparisons = [compare(traces[0], trace, index) for index, trace in enumerate(traces) if index]
     return TraceViews(tuple(traces), tuple(map(summarise, traces)), tuple(comparisons))

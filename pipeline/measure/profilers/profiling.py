@@ -66,16 +66,18 @@ def refusal(result: Path) -> str:
         return ""
 
 
-def with_profile(run: Run, result: Path, blobs: Blobs, clean: Callable[[str], str]) -> Run:
+def with_profile(run: Run, result: Path, blobs: Blobs, clean: Callable[[str], str], with_sources: bool = False) -> Run:
     """The run with its profile stored, or marked as having none."""
     try:
         saved, report = read_result(result, clean)
     except ValueError as error:
         return replace(run, status="missing", reason=str(error))
     profile = saved.profile
-    kept = {"profile": blobs.add(scalene.dump(profile))}
+    kept = {"profile": blobs.add_json(scalene.dump(profile))}
     if report.get("files"):
-        kept["scalene"] = blobs.add(json.dumps(report, separators=(",", ":")).encode())
+        kept["scalene"] = blobs.add_json(json.dumps(report).encode())
+    if with_sources:
+        kept["sources"] = blobs.add_json(json.dumps(saved.sources).encode())
     # A run that ended before the first sample does not say of what kind its time was.
     kinds = Split._fields if profile.stacks else ()
     values = {"scalene_s": profile.elapsed_s}

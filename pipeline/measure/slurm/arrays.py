@@ -11,10 +11,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.commands.shared.options import SlurmSettings
 from pipeline.measure.progress import Progress
 from pipeline.measure.slurm import cluster, node
-from pipeline.measure.slurm.cluster import SlurmError, State
+from pipeline.measure.slurm.cluster import SlurmError, SlurmSettings, State
 from pipeline.measure.slurm.node import Journal
 from pipeline.measure.work import Round, Site
 from variants.system.errors import UsageError

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from pipeline.commands.shared.options import SlurmSettings
 from variants.system.errors import UsageError
 from variants.system.process import inherited_env
 
@@ -25,6 +24,14 @@ _OVERRULING = (
     *("SBATCH_REQUEUE", "SBATCH_SIGNAL", "SBATCH_TIMELIMIT", "SBATCH_WAIT", "PYTHONSAFEPATH"),
 )
 _REACHING_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+
+
+class SlurmSettings(NamedTuple):
+    partition: str | None
+    gpus: int
+    time_min: int
+    exclusive: bool
+    jobs: int
 
 
 class SlurmError(UsageError):

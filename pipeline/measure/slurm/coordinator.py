@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from pipeline.commands.shared.options import SlurmSettings
 from pipeline.measure import schedule
 from pipeline.measure.progress import Progress, showing_progress
 from pipeline.measure.slurm import arrays, cluster
 from pipeline.measure.slurm.arrays import ArrayJob
-from pipeline.measure.slurm.cluster import SlurmError
+from pipeline.measure.slurm.cluster import SlurmError, SlurmSettings
 from pipeline.measure.work import Executor, Round, Site
 from pipeline.model.names import listing
 from pipeline.model.runs import Case
@@ -125,7 +124,7 @@ def share_out(rounds: Sequence[Round]) -> list[list[Round]]:
 def _giving_up(jobs: Sequence[ArrayJob]) -> UsageError:
     cases = dict.fromkeys(str(planned.task.case) for job in jobs for planned in job.rounds)
     last = jobs[-1]
-    fix = "Raise --slurm-time, which must cover a warm-up and a round" if "TIMEOUT" in str(last.end) else "Mend that"
+    fix = "Raise --slurm-time, which must cover a warm-up and a round" if "TIMEOUT" in str(last.end) else "Fix that"
     return UsageError(
         f"{MOST_FRUITLESS_TRIES} Slurm jobs in a row finished no round of {listing(list(cases))}. The last, {last.id}, "
         f"{str(last.end).rstrip('.')}. {last.last_words}\n{fix}; --resume then keeps the rounds already stored."

@@ -9,15 +9,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from pipeline.commands.shared.options import check_cpus
+from pipeline.machine import check_cpus
 from pipeline.measure.work import Round, Site
-from pipeline.measure.worker import Worker
-from pipeline.secrets import MASK, Masker
-from pipeline.store import recordings
+from pipeline.measure.worker import start_worker
+from pipeline.secrets import Masker, is_secret, remember
 from variants.system.errors import UsageError
-from variants.system.files import remove
 from variants.system.process import Outcome, Supervisor
 
 SECRETS_VARIABLE = "PERF_COMPARE_JOB_SECRETS"
@@ -53,9 +51,11 @@ def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
     """The work, fit to lie on a shared disk: every text with a secret in it is moved to `secrets`."""
     tasks = {planned.task.case: planned.task for planned in rounds}
     envs = [command.env for task in tasks.values() for command in task.commands.values()]
-    mask = Masker(*envs)
+    for env in envs:
+        remember(env)
+    mask = Masker()
     # Too short to be masked wherever they occur, but given away by their names.
-    named = {value for env in envs for name, value in env.items() if MASK in mask.setting(f"{name}=x")}
+    named = {value for env in envs for name, value in env.items() if is_secret(name)}
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, value: object) -> int | None:
@@ -86,11 +86,9 @@ def work(packed: bytes, journal: Journal) -> None:
         del os.environ[name]
     for number in _DISTURBANCES:
         signal.signal(number, _give_up)
-    sitting = recordings.new_id()
     try:
         check_cpus(site.cpus)
-        with _SlurmSupervisor() as supervisor:
-            worker = Worker(site, sitting, supervisor)
+        with start_worker(site, _SlurmSupervisor) as worker:
             for planned in rounds:
                 _check_heartbeat(journal)
                 started = time.monotonic()
@@ -102,16 +100,14 @@ def work(packed: bytes, journal: Journal) -> None:
         raise SystemExit(128 + signal.SIGTERM) from None
     except (UsageError, OSError) as error:
         end = str(error)
-    finally:
-        remove(site.scratch / sitting)
     journal.note(end=end)
 
 
 class _SlurmSupervisor(Supervisor):
     """When Slurm ends a job, the measured program may die before we hear of it. That is not the test's failure."""
 
-    def run(self, *args: Any, **settings: Any) -> Outcome:
-        outcome = super().run(*args, **settings)
+    def wait(self) -> Outcome:
+        outcome = super().wait()
         if not outcome.ok:
             time.sleep(_SIGNAL_ARRIVES_WITHIN_S)
         return outcome

@@ -79,8 +79,9 @@ def read_database(path: Path) -> list[Workload]:
 def _workload(tables: _Tables, key: int, blank: Workload) -> Workload:
     extras = ("sys_info_extdata", "profiling_config_extdata", "roofline_bench_extdata")
     name, sub_name, *texts = next(tables.rows("workload", "name", "sub_name", *extras, workload_id=[key]))
-    notes: list[str] = []
-    system, config, benchmark = (_object(text, column, notes) for text, column in zip(texts, extras, strict=True))
+    objects = {column: _object(text) for text, column in zip(texts, extras, strict=True)}
+    notes = [f"The column {column} is damaged, and was left out." for column in extras if objects[column] is None]
+    system, config, benchmark = (found or {} for found in objects.values())
     names = {
         uuid: str(text or "") for uuid, text in tables.rows("kernel", "kernel_uuid", "kernel_name", workload_id=[key])
     }
@@ -104,14 +105,13 @@ def _workload(tables: _Tables, key: int, blank: Workload) -> Workload:
     )
 
 
-def _object(text: object, column: str, notes: list[str]) -> dict[Any, Any]:
+def _object(text: object) -> dict[Any, Any] | None:
+    """None if the text is damaged."""
     try:
         found = json.loads(str(text or "null"))
     except (ValueError, RecursionError):
-        found = text
-    if found is not None and not isinstance(found, dict):
-        notes.append(f"The column {column} is damaged, and was left out.")
-    return found if isinstance(found, dict) else {}
+        return None
+    return {} if found is None else found if isinstance(found, dict) else None
 
 
 def _dispatches(tables: _Tables, key: int, names: Mapping[int, str]) -> dict[str, list[Dispatch]]:

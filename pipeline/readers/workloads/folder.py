@@ -57,9 +57,9 @@ def read_folder(folder: Path, detailed: int = parts.MOST_DETAILED) -> Workload:
     else:
         timed_by = "a pass without counters" if _named(folder, _CLOCKS) else "the mean over the counter passes"
     workload = _workload(tally, detailed)
-    notes = [*rounded, *workload.notes]
-    system = _system(folder / "sysinfo.csv", notes)
-    config = _config(folder / "profiling_config.yaml", notes)
+    system, about_system = _system(folder / "sysinfo.csv")
+    config, about_config = _config(folder / "profiling_config.yaml")
+    ceilings, about_ceilings = _ceilings(folder / "roofline.csv", config.get("device", ""))
     return replace(
         workload,
         name="/".join(folder.resolve().parts[1:][-2:]),
@@ -67,9 +67,9 @@ def read_folder(folder: Path, detailed: int = parts.MOST_DETAILED) -> Workload:
         layout=f"workload folder, {form}",
         system=system,
         config=config,
-        ceilings=_ceilings(folder / "roofline.csv", config.get("device", ""), notes),
+        ceilings=ceilings,
         timed_by=timed_by,
-        notes=tuple(notes),
+        notes=(*rounded, *workload.notes, *about_system, *about_config, *about_ceilings),
     )
 
 
@@ -129,7 +129,7 @@ def _values(keys: Iterable[str], kernels: Sequence[Mapping[str, Totals]]) -> Val
     return tuple(values)
 
 
-def _system(path: Path, notes: list[str]) -> dict[str, str]:
+def _system(path: Path) -> tuple[dict[str, str], list[str]]:
     try:
         with parts.open_csv(path, "command") as sheet:
             if sheet.titles and len(rows := list(islice(sheet.rows(), 2))) == 1:
@@ -138,42 +138,39 @@ def _system(path: Path, notes: list[str]) -> dict[str, str]:
                 for clock in (system.get(key, "") for key in ("max_sclk", "max_mclk")):
                     if clock[:1].isdecimal():
                         sheet.number(clock)
-                return system
-        notes.append("No system information: sysinfo.csv should have a header and one row.")
+                return system, []
+        return {}, ["No system information: sysinfo.csv should have a header and one row."]
     except UsageError as error:
-        notes.append(f"No system information. {error}" if path.exists() else "The folder has no sysinfo.csv.")
-    return {}
+        return {}, [f"No system information. {error}" if path.exists() else "The folder has no sysinfo.csv."]
 
 
-def _config(path: Path, notes: list[str]) -> dict[str, str]:
+def _config(path: Path) -> tuple[dict[str, str], list[str]]:
     if not path.is_file():
-        return {}
+        return {}, []
     try:
         text = read_text(path, "a profiling configuration", 1)
         # Every value as text, so that no tag is ever acted on.
         found = yaml.load(text, yaml.BaseLoader)
         # rocprof-compute's own aliases are one or two; many can multiply a small file into a huge one.
         if isinstance(found, dict) and sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) < 10:
-            return parts.as_text({name: None if value == "null" else value for name, value in found.items()})
+            return parts.as_text({name: None if value == "null" else value for name, value in found.items()}), []
         problem = "it is not a flat list of settings"
     except (UsageError, yaml.YAMLError, RecursionError) as error:
         problem = " ".join(str(error).split())[:200]
-    notes.append(f"{path.name} was left out: {problem}")
-    return {}
+    return {}, [f"{path.name} was left out: {problem}"]
 
 
-def _ceilings(path: Path, device: str, notes: list[str]) -> dict[str, float]:
+def _ceilings(path: Path, device: str) -> tuple[dict[str, float], list[str]]:
     """Of the device that the benchmark was asked to run on, or else of the first."""
     if not path.is_file():
-        return {}
+        return {}, []
     try:
         with parts.open_csv(path, "device") as sheet:
             rows = {row[sheet.places["device"]].strip(): row for row in sheet.rows()} if sheet.titles else {}
             if row := rows.get(device) or next(iter(rows.values()), None):
                 cells = [pair for pair in zip(sheet.titles, row, strict=False) if parts.is_ceiling(pair[0])]
                 if ceilings := {name: rate for name, cell in cells if (rate := sheet.number(cell))}:
-                    return ceilings
-        notes.append("No roofline: roofline.csv should have a row for each device, with peaks such as HBMBw.")
+                    return ceilings, []
+        return {}, ["No roofline: roofline.csv should have a row for each device, with peaks such as HBMBw."]
     except UsageError as error:
-        notes.append(f"No roofline. {error}")
-    return {}
+        return {}, [f"No roofline. {error}"]

@@ -11,7 +11,6 @@ from statistics import median
 
 from pipeline.model.workloads import Dispatch, Kernel, Timing, Workload
 from pipeline.readers.sheet import Sheet, open_sheet
-from pipeline.secrets import Masker
 
 CSV_LIMIT_MB = 8192
 """Of one file, unpacked."""
@@ -86,14 +85,12 @@ def is_ceiling(name: str) -> bool:
 
 
 def cleaned(workload: Workload, clean: Callable[[str], str]) -> Workload:
-    """With `clean` applied wherever a command line or an environment can have left a secret."""
-    # The command was typed elsewhere, so only a variable's name can tell that its value is a secret.
-    setting = Masker().setting
+    """With `clean` applied wherever a command line or an environment can have left a path."""
     return replace(
         workload,
         name=clean(workload.name),
         source=clean(workload.source),
-        system={name: setting(clean(value)) for name, value in workload.system.items()},
-        config={name: setting(clean(value)) for name, value in workload.config.items()},
+        system={name: clean(value) for name, value in workload.system.items()},
+        config={name: clean(value) for name, value in workload.config.items()},
         notes=tuple(map(clean, workload.notes)),
     )

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from pipeline import machine
-from pipeline.commands.shared.options import Options
 from pipeline.measure.work import SCRATCH, Command
+from pipeline.targets.choices import Choices
 from pipeline.targets.rocprof_compute import kernels
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
 from pipeline.targets.target import Setting, Test, script_command
@@ -30,9 +30,9 @@ class Machine:
     """Why its counters are not to be believed."""
 
 
-def detect(options: Options) -> Machine:
-    if options.executor == "slurm":
-        return Machine() if options.slurm.gpus else Machine("needs an AMD GPU; ask for one with --slurm-gpus")
+def detect(choices: Choices) -> Machine:
+    if choices.slurm:
+        return Machine() if choices.slurm.gpus else Machine("needs an AMD GPU; ask for one with --slurm-gpus")
     if not machine.amd_gpus():
         why = "rocminfo lists none" if machine.rocm_tool("rocminfo") else "rocminfo is not installed"
         return Machine(f"needs an AMD GPU, and {why}")

@@ -31,7 +31,7 @@ def collect(doubt: str, inputs: Sequence[Input], finished: Finished) -> list[Run
         return [_noted(run, f"No GPU views of {run.case} on {run.variant}: {finished.clean(str(error))}")]
     if run.round == 1:
         content = stored.dump(parts.cleaned(workload, finished.clean))
-        run = replace(run, blobs={**run.blobs, BLOB_ROLE: finished.blobs.add(content)})
+        run = replace(run, blobs={**run.blobs, BLOB_ROLE: finished.blobs.add_json(content)})
     if doubt:
         return [run]
     durations = _durations_us(workload)
@@ -72,7 +72,7 @@ def _judged(finished: Finished, ranked: list[str]) -> set[str]:
 
     Every side has its say, or a small kernel that the branch made the slowest would get no verdict.
     """
-    choice = finished.scratch.with_name(f"kernels-{digest(finished.run.case)}.json")
+    choice = finished.shared / f"kernels-{digest(finished.run.case)}.json"
     chosen = set(json.loads(choice.read_text())) if choice.exists() else set()
     if finished.run.round == 0 or not chosen:
         chosen.update(ranked[:MOST_JUDGED])

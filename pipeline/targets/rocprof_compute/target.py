@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pipeline.commands.shared.options import Options
 from pipeline.measure.work import SCRATCH, Command, Input
 from pipeline.model.runs import Size
 from pipeline.targets import inputs
+from pipeline.targets.choices import Choices
 from pipeline.targets.rocprof_compute import gpu, workloads
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, locale_variables
 from pipeline.targets.target import Place, Setting, Target, Test, script_command
@@ -22,12 +22,12 @@ LANDMARKS = ENTRIES
 _SPEED_OF_LIGHT = ("--block", "2")
 
 
-def load(place: Place, options: Options) -> Target:
-    if options.workload and not (options.workload / "sysinfo.csv").is_file():
-        inside = next(options.workload.glob("*/sysinfo.csv"), None)
+def load(place: Place, choices: Choices) -> Target:
+    if choices.workload and not (choices.workload / "sysinfo.csv").is_file():
+        inside = next(choices.workload.glob("*/sysinfo.csv"), None)
         fix = f"Did you mean {inside.parent}?" if inside else "Name the folder that 'rocprof-compute profile' wrote."
-        raise UsageError(f"--workload: {options.workload} has no sysinfo.csv. {fix}")
-    machine = gpu.detect(options)
+        raise UsageError(f"--workload: {choices.workload} has no sysinfo.csv. {fix}")
+    machine = gpu.detect(choices)
     recipe = Recipe(
         homes=tuple(dict.fromkeys((place.home, *HOMES))),
         landmarks=LANDMARKS,
@@ -39,7 +39,7 @@ def load(place: Place, options: Options) -> Target:
         requirements="requirements.txt",
         after_checkout=_write_version,
     )
-    suites, ad_hoc = _suites(options, machine), partial(_ad_hoc, machine)
+    suites, ad_hoc = _suites(choices, machine), partial(_ad_hoc, machine)
     return Target(NAME, recipe, suites, ENTRIES, ad_hoc, VARYING_LINES, variables=locale_variables)
 
 
@@ -48,20 +48,20 @@ def _write_version(source: Path, commit: str) -> None:
     (source / "VERSION.sha").write_text(f"{commit[:9]}\n")
 
 
-def _suites(options: Options, machine: gpu.Machine) -> dict[str, list[Test]]:
+def _suites(choices: Choices, machine: gpu.Machine) -> dict[str, list[Test]]:
     def analyze(name: str, *args: str, sizes: Sequence[Size] = (None,), on: str = "MI200", copies: int = 1) -> Test:
-        if options.workload and on != "MI200":
+        if choices.workload and on != "MI200":
             return replace(analyze(name, *args), skipped="--workload replaces its recording")
-        shown = shlex.join([NAME, "analyze", *["--path", str(options.workload or f"vcopy/{on}")] * copies, *args])
+        shown = shlex.join([NAME, "analyze", *["--path", str(choices.workload or f"vcopy/{on}")] * copies, *args])
         return Test(
             name,
             shown,
-            partial(_analyze, options, on, args, copies),
-            sizes=(None,) if options.workload else tuple(sizes),
+            partial(_analyze, choices, on, args, copies),
+            sizes=(None,) if choices.workload else tuple(sizes),
             size_label="Dispatches",
             ignore_output=VARYING_LINES,
-            unchecked="each revision read its own recording" if options.own_workloads else "",
-            warning="With --own-workloads the sides may not have had the same input." if options.own_workloads else "",
+            unchecked="each revision read its own recording" if choices.own_workloads else "",
+            warning="With --own-workloads the sides may not have had the same input." if choices.own_workloads else "",
         )
 
     def curves(dispatches: Sequence[int], elements: Sequence[int]) -> list[Test]:
@@ -101,8 +101,8 @@ def _plain(args: Sequence[str], setting: Setting) -> Command:
     return script_command(setting.build, ENTRIES, args)
 
 
-def _analyze(options: Options, gpu_model: str, args: Sequence[str], copies: int, setting: Setting) -> Command:
-    recording = workloads.choose(options, gpu_model, setting)
+def _analyze(choices: Choices, gpu_model: str, args: Sequence[str], copies: int, setting: Setting) -> Command:
+    recording = workloads.choose(choices, gpu_model, setting)
     if recording.folder is None:
         return Command((), missing=recording.problem)
     # Newer versions refuse two paths whose last two parts are equal.

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from pipeline.commands.shared.options import Options
+from pipeline.targets.choices import Choices
 from pipeline.targets.inputs import frozen
 from pipeline.targets.target import Setting
 from variants.system.cache import cached, digest
@@ -27,11 +27,11 @@ class Choice(NamedTuple):
     """Without a folder, why; with one, what to think of if the revision fails on it."""
 
 
-def choose(options: Options, gpu_model: str, setting: Setting) -> Choice:
-    if options.workload:
+def choose(choices: Choices, gpu_model: str, setting: Setting) -> Choice:
+    if choices.workload:
         hint = "The workload format changed in 3.2, 3.8 and 3.9; if it cannot read yours, record it again."
-        return Choice(frozen(options.workload.resolve(), setting.workdir), hint)
-    owner = setting.build if options.own_workloads else setting.reference
+        return Choice(frozen(choices.workload.resolve(), setting.workdir), hint)
+    owner = setting.build if choices.own_workloads else setting.reference
     recorded, own = (build.source / FOLDER / gpu_model for build in (owner, setting.build))
     if not recorded.is_dir():
         return Choice(None, f"{owner.name} has no {FOLDER}/{gpu_model}; name a recording with --workload")

@@ -18,7 +18,7 @@ _SKIPPED = re.compile(r"^Skip: +(\S+_n\d+_w\d+_z\d+\S*)", re.MULTILINE)
 _UNKNOWN = "its own driver.sh has another number for the test, or none"
 
 
-def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finished) -> list[Run]:
+def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finished, *, flag: str) -> list[Run]:
     """A run for each test. Only a failure that no test accounts for is the driver's own, which ends its rounds.
 
     The logs of the operations in `unknown` hold something else than their names say.
@@ -37,7 +37,7 @@ def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finishe
     # An output past the limit has lost its summary, and then the logs must tell.
     if not (accounted_for or (outcome.stdout_cut and outcome.status == 1)):
         return [driver]
-    chosen = _chosen(patterns, sorted(keys)) if keys else set()
+    chosen = _chosen(patterns, sorted(keys), flag) if keys else set()
     absent = sorted(chosen.intersection(key_of(file.name) for file in files if operation_of(file.name) in unknown))
     chosen.difference_update(absent)
     logs = read_logs([file for file in files if key_of(file.name) in chosen], failures)
@@ -55,13 +55,11 @@ def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finishe
     return [replace(runs[0], notes=warnings), *runs[1:]]
 
 
-def _chosen(patterns: Sequence[str], keys: Sequence[str]) -> set[str]:
+def _chosen(patterns: Sequence[str], keys: Sequence[str], flag: str) -> set[str]:
     chosen = set() if patterns else set(keys)
     for pattern in patterns:
         matches = fnmatch.filter(keys, pattern) or [key for key in keys if pattern in key]
         if not matches:
-            raise UsageError(
-                f"--tests '{pattern}' matches no test that the driver ran. These exist: {', '.join(keys)}."
-            )
+            raise UsageError(f"{flag} '{pattern}' matches no test that the driver ran. These exist: {', '.join(keys)}.")
         chosen.update(matches)
     return chosen

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from pipeline.commands.shared.options import Options
 from pipeline.measure.work import SCRATCH, Command
+from pipeline.targets.choices import Choices
 from pipeline.targets.inputs import frozen
 from pipeline.targets.rocshmem import build, driver
 from pipeline.targets.target import Place, Setting, Target, Test
@@ -31,17 +31,17 @@ _TEST_NUMBER = re.compile(r'^\s*\["(\w+)"\]="(\d+)"', re.MULTILINE)
 _SOURCES_A_FILE = re.compile(r"^\s*(?:source|\.)\s", re.MULTILINE)
 
 
-def load(place: Place, options: Options) -> Target:
+def load(place: Place, choices: Choices) -> Target:
     build.check_mpi()
-    if options.workload:
+    if choices.workload:
         raise UsageError("--workload has no effect on rocSHMEM, whose tests read no input. Leave it out.")
-    baseline_dir = None if options.no_baseline else options.baseline_dir
-    ready = [options.branch_dir, baseline_dir, *(variant.folder for variant in options.variants)]
+    baseline_dir = None if choices.no_baseline else choices.baseline_dir
+    ready = [choices.branch_dir, baseline_dir, *(variant.folder for variant in choices.variants)]
     for folder in filter(None, ready):
         if not (folder / PROGRAM).is_file():
             raise UsageError(f"{folder} has no {PROGRAM}. Name the folder in which rocSHMEM and its tests were built.")
-    config = options.build_config or build.DEFAULT_CONFIG
-    if (place.folder / DRIVER).is_file() and not (options.pr or options.branch_ref or options.branch_dir):
+    config = choices.build_config or build.DEFAULT_CONFIG
+    if (place.folder / DRIVER).is_file() and not (choices.pr or choices.branch_ref or choices.branch_dir):
         build.script_of(place.folder, config, "the working tree")
     recipe = Recipe(
         homes=(place.home,),
@@ -53,8 +53,8 @@ def load(place: Place, options: Options) -> Target:
         step_name=shlex.join([config, *(f"{name}={value}" for name, value in build.build_variables().items())]),
     )
     script = _own_driver(place, list(filter(None, ready)))
-    test = partial(_test, script, options.tests)
-    names = [*_SUITES, *_ENDINGS, *([options.suite] if options.suite and _is_known(options.suite, script) else [])]
+    test = partial(_test, script, choices)
+    names = [*_SUITES, *_ENDINGS, *([choices.suite] if choices.suite and _is_known(choices.suite, script) else [])]
     suites = {"smoke": [test(_SMOKE)], **{name: [test(name)] for name in names}}
     warning = f"{config} links the tests with an installed rocSHMEM, so changes to the library are not measured."
     warnings = [warning] if config.endswith("tests_only") else []
@@ -77,7 +77,8 @@ def _is_known(suite: str, script: Path | None) -> bool:
     return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", decode(script.read_bytes())))
 
 
-def _test(script: Path | None, patterns: Sequence[str], suite: str) -> Test:
+def _test(script: Path | None, choices: Choices, suite: str) -> Test:
+    patterns = choices.tests
     # Stored runs are reused only for an equal command, and another driver may give a test other settings.
     shown = shlex.join(["driver.sh", PROGRAM, suite, "LOGS"]) + (
         f" (driver {content_digest(script)})" if script else ""
@@ -85,14 +86,14 @@ def _test(script: Path | None, patterns: Sequence[str], suite: str) -> Test:
     return Test(
         f"driver.sh {suite}",
         shown + (f", only {', '.join(patterns)}" if patterns else ""),
-        partial(_command, script, tuple(patterns), suite),
+        partial(_command, script, choices, suite),
         timeout_s=_TIMEOUT_S,
         unchecked="the driver's output is its measurement",
         yields_tests=True,
     )
 
 
-def _command(script: Path | None, patterns: tuple[str, ...], suite: str, setting: Setting) -> Command:
+def _command(script: Path | None, choices: Choices, suite: str, setting: Setting) -> Command:
     script = script or setting.reference.source / DRIVER
     if not script.is_file():
         raise UsageError(f"Found no {DRIVER} to run these builds with. Name a rocSHMEM checkout with --repo.")
@@ -104,7 +105,7 @@ def _command(script: Path | None, patterns: tuple[str, ...], suite: str, setting
     return Command(
         build.with_mpi(script, PROGRAM, suite, SCRATCH),
         cwd=str(setting.build.folder),
-        collect=partial(driver.collect, patterns, _unknown_to(setting.build, code)),
+        collect=partial(driver.collect, choices.tests, _unknown_to(setting.build, code), flag=choices.tests_flag),
     )
 
 

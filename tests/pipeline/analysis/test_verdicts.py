@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks import verdicts as simulation
 from pipeline.analysis.report import analyse
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.aggregate import filtered
@@ -19,6 +19,7 @@ from pipeline.measure.schedule import turn_order
 from pipeline.model.runs import Case, Plan, Run
 from plots import formats
 from plots.exports.document import document
+from tests.support import simulation
 from tests.support.synthetic import noisy, recording
 
 readings = st.lists(st.floats(1e-6, 1e6), min_size=1, max_size=25)
@@ -162,10 +163,10 @@ def test_pairs_never_span_a_break():
         for number, value in zip(numbers, noisy(1.0, 5, 0.002, side + sitting), strict=True)
     ]
     runs.append(Run("t", None, "baseline", 6, "first", values={"wall_s": 1.0}))
-    sides = [{(r.sitting, r.round): r.values["wall_s"] for r in runs if r.variant == n} for n in ("baseline", "branch")]
-    found = estimate(*sides)
-    assert (found.paired, found.runs) == (True, 10)
-    assert math.sqrt(found.spread) < 0.01
+    stored = recording({"t": {"baseline": [1.0], "branch": [1.0]}})
+    (result,) = analyse(replace(stored, runs=tuple(runs))).results
+    assert (result.paired, result.runs) == (True, 10)
+    assert result.detectable_pct < 1
 
 
 def test_runs_that_were_not_interleaved_get_yuens_test_and_a_note():

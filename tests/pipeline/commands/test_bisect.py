@@ -11,9 +11,10 @@ import textwrap
 import pytest
 
 from pipeline.commands import cli
+from pipeline.commands.bisect.options import bisect_options
 from pipeline.commands.bisect.run import search
 from pipeline.store import recordings
-from tests.pipeline.measure.test_executors import stalled_pid, stalling
+from tests.support.background import stalled_pid, stalling
 from tests.support.hosted import Hosted
 from tests.support.program import CONFIG, PROGRAM, QUICK, is_running, perf_compare, wait_until
 from variants.git import history
@@ -260,7 +261,7 @@ def test_what_cannot_be_searched_is_refused(repo, flags, phrase):
     begin(repo, {"perf-compare.toml": f'{CONFIG}[tests.worse]\ncommand = ["false"]\n'})
     filler(repo, "any")
     with pytest.raises(UsageError, match=phrase):
-        search(cli.parse(["bisect", "--repo", str(repo.path), *repo.flags(), *flags]))
+        search(bisect_options(cli.parse(["bisect", "--repo", str(repo.path), *repo.flags(), *flags])))
 
 
 @pytest.mark.parametrize(

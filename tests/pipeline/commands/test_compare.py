@@ -19,6 +19,7 @@ from pipeline.analysis.report import analyse
 from pipeline.analysis.verdicts.aggregate import aggregate
 from pipeline.analysis.verdicts.curves import curve_findings
 from pipeline.commands import cli
+from pipeline.commands.compare.flags import compare_options
 from pipeline.commands.compare.run import gather
 from pipeline.model.runs import Curve, Host, Run
 from pipeline.store import recordings
@@ -39,7 +40,7 @@ def logs(tmp_path, monkeypatch):
 
 
 def compared(*words):
-    return analyse(gather(cli.parse(["compare", *map(str, words)]))[0])
+    return analyse(gather(compare_options(cli.parse(["compare", *map(str, words)])))[0])
 
 
 def verdicts(report, test):
@@ -135,7 +136,9 @@ def test_names_that_are_not_utf8_and_absurd_numbers_can_be_stored(tmp_path):
     folder.mkdir()
     (folder / os.fsdecode(b"p\xe9_n2_w1_z1.log")).write_text(table([(8, 1)]) + "16 16 10 1e308 1.00 1.00\n")
     (folder / "g_n2_w1_z1.log").write_text("error = 1\n")
-    recording, _ = gather(cli.parse(["compare", "--baseline", str(folder), "--outdir", str(tmp_path / "out")]))
+    recording, _ = gather(
+        compare_options(cli.parse(["compare", "--baseline", str(folder), "--outdir", str(tmp_path / "out")]))
+    )
     recordings.save(tmp_path / "out", recording)
     runs = recordings.load(tmp_path / "out").runs
     assert {run.test: run.curve and run.curve.sizes for run in runs} == {"g_pe2w1z1": None, "p?_pe2w1z1": (8,)}
@@ -143,7 +146,9 @@ def test_names_that_are_not_utf8_and_absurd_numbers_can_be_stored(tmp_path):
 
 def test_logs_of_two_days_in_the_same_folders_are_no_pairs(logs, tmp_path):
     for day in ("monday", "friday"):
-        recordings.save(tmp_path / day / "runs", gather(cli.parse(["compare", "--baseline", logs[0]]))[0])
+        recordings.save(
+            tmp_path / day / "runs", gather(compare_options(cli.parse(["compare", "--baseline", logs[0]])))[0]
+        )
     assert {result.paired for result in compared("--baseline", "monday", "--variants", "new:friday").results} == {False}
 
 
@@ -262,7 +267,9 @@ def test_a_variant_is_never_compared_with_itself_unasked(earlier, tmp_path):
 def test_joined_samples_keep_every_run_when_they_are_redrawn(earlier, tmp_path):
     text = (tmp_path / "earlier/samples.csv").read_text()
     (tmp_path / "joined.csv").write_text(text + text.replace(",s\n", ",t\n"))
-    recording, _ = gather(cli.parse(["compare", "--baseline", "joined.csv", "--variants", "pr:joined.csv"]))
+    recording, _ = gather(
+        compare_options(cli.parse(["compare", "--baseline", "joined.csv", "--variants", "pr:joined.csv"]))
+    )
     recordings.save(tmp_path / "stored", recording)
     assert {(result.runs, result.paired) for result in analyse(recordings.load(tmp_path / "stored")).results} == {
         (12, True)

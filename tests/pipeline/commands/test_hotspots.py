@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from pipeline.commands import cli
+from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.run import examine
+from pipeline.commands.shared.values import typed
 from pipeline.readers import scalene
 from tests.support.program import PROGRAM, Repo, perf_compare, wait_until
 from variants.system.cache import Workdir
@@ -255,7 +257,7 @@ def test_profiles_that_were_made_in_different_ways_are_warned_of(tmp_path, monke
         (tmp_path / f"{name}.json").write_bytes(scalene.saved_json(replace(saved, flags=flags), {}))
 
     def warnings(second):
-        return examine(cli.parse(["hotspots", "--compare", "a.json", second]))[0].warnings
+        return examine(typed(HotspotsOptions, cli.parse(["hotspots", "--compare", "a.json", second])))[0].warnings
 
     assert phrase in warnings(other)[0] and len(warnings("b.json")) == 1
 

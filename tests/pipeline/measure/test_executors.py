@@ -1,69 +1,18 @@
 """What holds wherever rounds run. `.ci/with-slurm pytest ...` gives the Slurm half a cluster."""
 
-import functools
 import json
-import os
-import shutil
 import signal
-import subprocess
 from collections import defaultdict
 
 import pytest
 
-from pipeline.store import recordings
-from tests.support.program import CONFIG, PROGRAM, QUICK, ROOT, is_running, sleeper, wait_until
-
-SECRET = "s3cr3t-0f-th3-t3st"
-
-
-@functools.cache
-def cluster_answers():
-    # Only the cluster of .ci/with-slurm: these tests pre-empt jobs, which nobody wants on a real one.
-    if not (os.environ.get("WITH_SLURM") and shutil.which("sinfo")):
-        return False
-    subprocess.run(["sinfo"], check=True, capture_output=True, timeout=60)
-    return True
-
-
-needs_slurm = pytest.mark.skipif(not cluster_answers(), reason="no test cluster; run the tests under .ci/with-slurm")
-# One group, since pre-empting takes the whole node.
-ON_SLURM = [needs_slurm, pytest.mark.xdist_group("slurm")]
+from tests.support.background import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
+from tests.support.program import CONFIG, ROOT, is_running, sleeper, wait_until
 
 
 @pytest.fixture(params=["local", pytest.param("slurm", marks=ON_SLURM)])
 def executor(request):
     return ("--executor", request.param)
-
-
-def stored_runs(repo):
-    folders = recordings.newest_first(repo.workdir / "store")
-    return recordings.load(folders[0]).runs if folders else ()
-
-
-def start(repo, *args):
-    command = [*PROGRAM, *repo.flags(), *QUICK, *map(str, args)]
-    return subprocess.Popen(command, cwd=repo.path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-
-
-def stalling(tmp_path, after):
-    """A program that hangs from its run number `after` on, for as long as `stall` exists, and notes its pid."""
-    (tmp_path / "stall").touch()
-    return f"""
-        import os, pathlib, time
-        folder = pathlib.Path({str(tmp_path)!r})
-        with open(folder / "count", "a") as stream:
-            stream.write("x")
-        if len((folder / "count").read_text()) >= {after} and (folder / "stall").exists():
-            (folder / "pid.new").write_text(str(os.getpid()))
-            (folder / "pid.new").rename(folder / "pid")
-            time.sleep(300)
-    """
-
-
-def stalled_pid(tmp_path):
-    wait_until((tmp_path / "pid").exists, 120)
-    (tmp_path / "stall").unlink()
-    return int((tmp_path / "pid").read_text())
 
 
 def test_every_round_is_a_pair_from_one_worker_and_a_failure_stays_in_its_cell(repo, executor):

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.commands.shared.options import SlurmSettings
 from pipeline.measure.slurm import cluster, coordinator, node
+from pipeline.measure.slurm.cluster import SlurmSettings
 from pipeline.measure.work import Command, Round, Site, Task
 from pipeline.model.runs import Case
 from pipeline.store import recordings
-from tests.pipeline.measure.test_executors import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
+from tests.support.background import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
 from tests.support.program import CONFIG, ROOT, is_running, sleeper, wait_until
 from tests.support.synthetic import recording
 from variants.system.errors import UsageError
@@ -112,7 +112,7 @@ def test_a_job_that_ends_well_but_whose_rounds_never_arrive_is_not_taken_for_don
     monkeypatch.setattr(coordinator, "MOST_FRUITLESS_TRIES", 1)
     site = site_in(tmp_path)
     recordings.save_experiment(site.store, recording({"test": {"a": [1]}}).experiment)
-    losing = Command(("find", str(site.store), "-name", "*.jsonl", "-delete"))
+    losing = Command(("find", str(site.store), "-name", "*.jsonl", "-exec", "ln", "-sf", "/dev/null", "{}", ";"))
     with (
         coordinator.slurm_executor(site, SETTINGS) as execute,
         pytest.raises(UsageError, match="not in the work folder"),

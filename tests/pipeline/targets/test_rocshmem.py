@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.commands import cli
-from pipeline.commands.shared.options import main_options
+from pipeline.commands.shared.options import comparison_options
 from pipeline.targets.project import find_project
 from pipeline.targets.rocshmem import build as building
 from tests.support.program import QUICK, ROOT, Repo, perf_compare
@@ -165,7 +165,9 @@ def test_a_script_that_hands_over_to_another_starts_afresh_when_that_one_changes
 def test_a_build_of_the_tests_alone_is_said_not_to_measure_the_library(tmp_path):
     repo, _ = clone(tmp_path, develop={f"{building.CONFIGS}/ipc_tests_only": ""})
     for config, warned in (("ipc_tests_only", True), ("all_backends", False)):
-        target = find_project(main_options(cli.parse(["--repo", str(repo.path), "--build-config", config]))).target
+        target = find_project(
+            comparison_options(cli.parse(["--repo", str(repo.path), "--build-config", config]))
+        ).target
         assert ("library are not measured" in "".join(target.warnings)) == warned
 
 
@@ -197,7 +199,7 @@ def test_at_the_monorepos_root_the_branch_chooses_the_project(tmp_path):
     repo, _ = clone(tmp_path, "projects/rocshmem", RECORDED)
 
     def chosen(*words, start="."):
-        target = find_project(main_options(cli.parse(["--repo", str(repo.path / start), *words]))).target
+        target = find_project(comparison_options(cli.parse(["--repo", str(repo.path / start), *words]))).target
         return target.name, any("--project" in warning for warning in target.warnings)
 
     assert chosen() == ("rocprof-compute", True)

@@ -111,7 +111,8 @@ def test_every_drawing_is_made_once_and_a_forks_error_is_reported(tmp_path):
     def dies_in_a_fork(parent=os.getpid()):  # noqa: B008
         note(-1) if os.getpid() == parent else os._exit(1)
 
-    cores.draw_all([*(partial(note, number) for number in range(20)), *[dies_in_a_fork] * 4])
+    cores.draw_all([partial(note, number) for number in range(20)])
+    cores.draw_all([dies_in_a_fork] * 4)
     assert sorted(map(int, (tmp_path / "drawn").read_text().split())) == [-1] * 4 + list(range(20))
     with pytest.raises(FileNotFoundError):
         cores.draw_all([partial(note, 0), *[(tmp_path / "absent").read_text] * 5])

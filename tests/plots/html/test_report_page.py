@@ -93,7 +93,7 @@ def test_the_page_shows_the_verdict_it_is_given_and_makes_none(opened, troubled)
 def test_every_cell_of_eight_variants_agrees_with_the_report(opened):
     report = analyse(synthetic.large(12, variants=8, sizes=(10, 2.5)))
     page = opened(report, "#heatmap")
-    columns = [(variant, metric) for variant in report.compared for metric in words.metrics_of(report.judged)]
+    columns = [(variant, metric) for variant in report.compared for metric in words.metrics_of(report, report.judged)]
     shown = {(row[0], *key): text for row in rows(page, "Heatmap") for key, text in zip(columns, row[2:], strict=True)}
     assert shown == {
         (str(r.case), r.variant, r.metric): f"{words.percent(r.change_pct)}\n{r.verdict}" for r in report.judged

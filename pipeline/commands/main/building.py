@@ -1,0 +1,85 @@
+"""Build the sides of the main command, as far as the --skip-* flags leave that to do."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.commands.shared.request import Request
+from pipeline.commands.shared.sides import BRANCH, SideSpec
+from pipeline.engine.sides import Side, ready_side
+from pipeline.secrets import masked
+from pipeline.store.experiments import Store
+from variants.build.builds import Build
+from variants.git.revisions import Revision
+from variants.spec import BASELINE, check_unique
+from variants.system.errors import UsageError
+
+
+def build_sides(request: Request, store: Store) -> list[Side]:
+    """With --skip-build, the branch has the name that it was built under."""
+    options = request.options
+    by_slot: dict[str, Build] = {}
+    sides: list[Side] = []
+    for spec in request.sides:
+        if sides and options.skip_branch:
+            sides.append(_as_stored(spec, request, store))
+            continue
+        is_first = spec.slot not in by_slot
+        build, warnings = _build(spec, request) if is_first else (by_slot[spec.slot], [])
+        by_slot[spec.slot] = build
+        name = build.name if is_first and spec.slot == BRANCH else spec.name
+        side = ready_side(request.project, replace(build, name=name), spec.env)
+        if options.skip_baseline and not sides:
+            side = replace(side, reuse="all")
+        elif options.replot:
+            side = replace(side, reuse="what is stored")
+        sides.append(replace(side, warnings=(*warnings, *side.warnings)))
+    check_unique([side.info.name for side in sides])
+    return sides
+
+
+def _build(side: SideSpec, request: Request) -> tuple[Build, list[str]]:
+    builder, options = request.builder, request.options
+    if isinstance(side.source, Path):
+        return builder.from_folder(side.name, side.source), []
+    will_run = not (side.slot == BASELINE and options.skip_baseline)
+    if not options.skip_build:
+        return builder.from_revision(side.slot, side.name, side.source, side.build_args, run_step=will_run), []
+    build, warnings = builder.last(side.slot, built=will_run), []
+    if build is None or build.revision is None:
+        raise UsageError(
+            f"--skip-build: there is no earlier build of {side.name} in the work folder. Run once without "
+            "--skip-build; to redraw an output folder, use 'perf-compare report DIR'."
+        )
+    if build.revision.commit != side.source.commit:
+        warnings.append(_moved_on(side.name, side.source, build.name, build.revision.commit, "--skip-build"))
+    if side.build_args and side.build_args != build.args:
+        warnings.append(f"--skip-build: {side.name} was built with '{' '.join(build.args)}', not with what you typed.")
+    return build, warnings
+
+
+def _as_stored(side: SideSpec, request: Request, store: Store) -> Side:
+    """A side that --skip-branch does not even build. Its code may have moved on, but not what was typed for it."""
+    found = ((folder, info) for folder, stored in store for info in stored.variants if info.name == side.name)
+    folder, info = next(found, (None, None))
+    if folder is None or info is None:
+        raise UsageError(f"--skip-branch: the work folder holds no runs of {side.name}. Run once without it.")
+    warnings = []
+    if isinstance(side.source, Path):
+        same_source = info.code_digest == request.builder.from_folder(side.name, side.source).code_digest
+    else:
+        same_source = info.commit is not None
+        if info.commit and info.commit != side.source.commit:
+            warnings.append(_moved_on(side.name, side.source, info.name, info.commit, "--skip-branch"))
+    if not same_source or masked(replace(info, env=dict(side.env), build_args=side.build_args)) != info:
+        difference = "other variables or build arguments" if same_source else f"other files ({info.origin})"
+        raise UsageError(f"--skip-branch: the stored runs of {side.name} are from {difference}. Run once without it.")
+    stored_blobs = store.load(folder).blobs
+    blobs = {name: stored_blobs[name] for name in info.blobs.values() if name in stored_blobs}
+    return Side(info, None, reuse="all", blobs=blobs, warnings=tuple(warnings))
+
+
+def _moved_on(side: str, now: Revision, name: str, measured: str, flag: str) -> str:
+    return (
+        f"The source has moved on: {side} is at {now.commit[:9]}, "
+        f"but with {flag} this report is about {name} at {measured[:9]}."
+    )

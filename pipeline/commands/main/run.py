@@ -1,0 +1,83 @@
+"""The main command and `demo`: build the sides, and measure them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.commands.main.building import build_sides
+from pipeline.commands.shared.options import Options
+from pipeline.commands.shared.request import Request, make_request, measure
+from pipeline.engine.experiment import holding
+from pipeline.engine.tasks import make_tasks
+from pipeline.model.runs import Recording
+from pipeline.store import outdir
+from pipeline.store.experiments import Store
+from pipeline.targets.demo import demo_repository
+from variants.git.revisions import Revision
+
+
+def run(options: Options) -> tuple[Recording | str, Path]:
+    """The runs, or what to say if none were asked for; and the output folder."""
+    request = make_request(options)
+    folder = _output_folder(request, [side.name for side in request.sides])
+    outdir.check(folder)
+    if options.dry_run:
+        return _dry_run(request), folder
+    workdir = request.project.workdir
+    with holding(workdir):
+        store = Store(workdir.store, request.project.target.name)
+        sides = build_sides(request, store)
+        if options.prepare_only:
+            # This scales the workloads and installs the profiler.
+            make_tasks(sides, request.tests, request.conditions, profiled=request.plan.scalene_iterations > 0)
+            return "Prepared. The same command with --skip-build in place of --prepare-only measures.", folder
+        names = [side.info.name for side in sides]
+        last = store.newest() if options.replot else None
+        if last and (dropped := [side.name for side in last.variants[2:] if side.name not in names]):
+            warning = (
+                f"The last run also had {', '.join(dropped)}. Those runs are kept; repeat their flags to see them."
+            )
+            request = replace(request, warnings=[*request.warnings, warning])
+        return measure(request, sides, store, request.conditions), _output_folder(request, names)
+
+
+def for_demo(options: Options) -> Options:
+    repository = demo_repository()
+    return replace(
+        options,
+        repo=repository,
+        workdir=options.workdir or repository.parent / "work",
+        baseline_dir=None,
+        branch_dir=None,
+        iterations=options.iterations or 8,
+        scalene_iterations=3 if options.scalene_iterations is None else options.scalene_iterations,
+        report=replace(options.report, outdir=options.report.outdir or Path("plots-demo")),
+    )
+
+
+def _output_folder(request: Request, names: Sequence[str]) -> Path:
+    branch = names[0 if request.options.no_baseline else 1]
+    return request.options.report.outdir or Path(re.sub(r"[^\w.-]", "-", f"plots-{request.suite}-{branch}"))
+
+
+def _dry_run(request: Request) -> str:
+    options, plan = request.options, request.plan
+    lines = [f"{request.project.target.name}, suite {request.suite}"]
+    for side in request.sides:
+        source = side.source
+        where = f"{source.commit[:9]} ({source.origin})" if isinstance(source, Revision) else str(source)
+        settings = [*(f"{name}={value}" for name, value in side.env.items()), *side.build_args]
+        lines.append(f"  {side.name}: {' '.join([where, *settings])}")
+    lines.append("Tests:")
+    for test in request.tests:
+        sizes = "" if test.sizes == (None,) else f" {list(test.sizes)}"
+        lines.append(f"  {test.name}{sizes}: {f'skipped, {test.skipped}' if test.skipped else test.shown}")
+    cases = sum(len(test.sizes) for test in request.tests if not test.skipped)
+    measured = (0 if options.skip_branch else len(request.sides) - 1) + (not options.skip_baseline)
+    profiled = plan.scalene_iterations if request.project.target.entries else 0
+    lines.append(
+        f"{'At most ' if plan.adaptive or options.replot else ''}{cases * measured * (1 + plan.iterations + profiled)} "
+        f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under Scalene)"
+    )
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""`report`: redraw from an output folder."""

@@ -1,0 +1,35 @@
+"""How an experiment is run, apart from its sides, its tests and its plan."""
+
+from dataclasses import dataclass
+
+from pipeline.analysis.verdicts import stopping
+from pipeline.measure.slurm.cluster import SlurmSettings
+from variants.build.builds import Build
+from variants.system.cache import Workdir
+
+
+@dataclass(frozen=True)
+class Conditions:
+    workdir: Workdir
+    slurm: SlurmSettings | None = None
+    cpus: tuple[int, ...] = ()
+    timeout_s: float | None = None
+    """For one run, in place of each test's own limit."""
+    scalene_args: tuple[str, ...] = ()
+    reference: Build | None = None
+    """The build whose files are every side's input, if that is not the first side's."""
+    undecided: stopping.Undecided = stopping.undecided
+    """Which cells an adaptive plan goes on for."""
+    resume: bool = False
+    any_seed: bool = True
+    """Whether an experiment with another seed may be resumed."""
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What is only stored with the experiment, for its reader."""
+
+    suite: str = ""
+    command: tuple[str, ...] = ()
+    has_baseline: bool = True
+    warnings: tuple[str, ...] = ()

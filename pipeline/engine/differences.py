@@ -1,0 +1,47 @@
+"""What keeps stored runs from standing in for new ones. Each function gives it in words, or nothing."""
+
+from collections.abc import Sequence
+
+from pipeline.model.runs import Experiment, SideInfo
+from pipeline.secrets import masked
+
+
+def limits_differ(old: Experiment, new: Experiment) -> bool:
+    return old.run_settings_digest != new.run_settings_digest
+
+
+def site_difference(old: Experiment, new: Experiment) -> str:
+    if old.variables_digest != new.variables_digest:
+        return "other inherited variables, such as OMP_NUM_THREADS or HIP_VISIBLE_DEVICES"
+    if old.executor != new.executor:
+        return f"another executor or pinning ({old.executor})"
+    if new.executor.startswith("slurm"):
+        # That host is only a login node, and a cluster has several.
+        return ""
+    return f"another host ({old.host.name}, {old.host.cpu})" if old.host and old.host != new.host else ""
+
+
+def side_difference(old: SideInfo, new: SideInfo) -> str:
+    if (old.commit, old.code_digest) != (new.commit, new.code_digest):
+        return f"other code ({old.name} was {old.commit[:9] if old.commit else 'a folder with other files'})"
+    if (old.python, old.packages) != (new.python, new.packages):
+        return f"another interpreter or other packages (Python {old.python})"
+    return "other variables or build arguments" if old.settings_digest != new.settings_digest else ""
+
+
+def experiment_difference(old: Experiment, new: Experiment) -> str:
+    def names(variants: Sequence[SideInfo]) -> list[str]:
+        return [variant.name for variant in variants]
+
+    if names(old.variants) != names(new.variants):
+        return f"other variants ({', '.join(names(old.variants))})"
+    for before, after in zip(old.variants, new.variants, strict=True):
+        if difference := side_difference(before, after):
+            return difference
+    if old.tests != masked(new.tests):
+        return "other tests or workloads"
+    if old.plan != new.plan:
+        return "other iterations, threshold or seed"
+    if limits_differ(old, new):
+        return "other time limits or Scalene arguments"
+    return site_difference(old, new)

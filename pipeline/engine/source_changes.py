@@ -1,0 +1,43 @@
+"""How a side's Python files differ from the baseline's."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from pipeline.analysis.hotspots.line_changes import changes_between
+from pipeline.model.hotspots import Changes
+from pipeline.readers import scalene
+from variants.build.builds import Build
+
+_NOT_SOURCE = ("__pycache__", "site-packages", "node_modules")
+
+
+def source_changes(baseline: Build, variant: Build) -> bytes | None:
+    """What a report needs, without git, to follow lines from the baseline to the variant.
+
+    The two trees are compared as they lie on disk, so ready folders, submodules and a moved project need nothing more.
+    """
+    if baseline.environment is None or baseline.source == variant.source:
+        return None
+    old, new = (
+        {str(path.relative_to(root)): scalene.source_of(path) for path in _python_files(root)}
+        for root in (baseline.source, variant.source)
+    )
+    return TypeAdapter(Changes).dump_json(changes_between(old, new), exclude_defaults=True)
+
+
+def _python_files(root: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(root):
+        is_environment = "pyvenv.cfg" in names and Path(parent) != root
+        folders[:] = [name for name in folders if not (is_environment or name[0] == "." or name in _NOT_SOURCE)]
+        for path in (Path(parent, name) for name in names):
+            # An entry script often has no suffix.
+            if path.suffix in (".py", "") and str(path).isprintable() and (path.suffix or _is_script(path)):
+                yield path
+
+
+def _is_script(path: Path) -> bool:
+    start = scalene.source_of(path)[:2000]
+    return "\0" not in start and ("python" in start.partition("\n")[0] or "import " in start or "def " in start)

@@ -1,0 +1,89 @@
+"""From a process that has ended to the runs that are stored for it."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from pipeline.measure import output
+from pipeline.measure.profilers import profiling
+from pipeline.measure.work import Command, Finished, Task
+from pipeline.measure.workspace import Workspace
+from pipeline.model.runs import Case, Run
+from pipeline.store.recordings import Blobs
+from variants.system.errors import UsageError
+from variants.system.process import Outcome, end_of
+from variants.system.text import decode_output
+
+# Two different outputs are enough to show that output varies.
+_OUTPUTS_KEPT = 2
+
+
+class Reader:
+    def __init__(self, blobs: Blobs) -> None:
+        self._blobs = blobs
+        self._outputs: dict[tuple[Case, str], set[str]] = defaultdict(set)
+
+    def runs_of(self, run: Run, task: Task, space: Workspace, outcome: Outcome) -> list[Run]:
+        """`run` says which run it was, and gains the results."""
+        command = task.commands[space.side]
+        clean = _cleaner(command, space)
+        if run.kind == "scalene":
+            return [self._profiled(run, command, space, outcome)]
+        if outcome.ok:
+            values = {"wall_s": outcome.wall_s, "cpu_s": outcome.cpu_s, "peak_rss_mb": outcome.peak_rss_mb}
+            is_compared = task.check_output and not outcome.stdout_cut and run.round > 0
+            run = replace(run, values=values, blobs={"output": self._output(task, space)} if is_compared else {})
+        else:
+            run = failed(run, command, space, outcome)
+        if not command.collect:
+            return [run]
+        finished = Finished(run, outcome, space.scratch, space.stdout, self._blobs, space.folder.parent, clean)
+        return [replace(one, stderr=clean(one.stderr)) if one.stderr else one for one in command.collect(finished)]
+
+    def _profiled(self, run: Run, command: Command, space: Workspace, outcome: Outcome) -> Run:
+        if not outcome.ok:
+            if command.profiling and command.is_standalone and (why := profiling.refusal(space.profile)):
+                raise UsageError(
+                    f"--scalene-arg: Scalene refused '{shlex.join(command.profiling.scalene_args)}': {why}."
+                )
+            return failed(run, command, space, outcome)
+        clean = _cleaner(command, space)
+        run = profiling.with_profile(run, space.profile, self._blobs, clean, with_sources=command.is_standalone)
+        if command.is_standalone:
+            printed = self._blobs.add_text(clean(decode_output(space.stdout.read_bytes())))
+            run = replace(run, blobs={**run.blobs, "output": printed})
+        return run
+
+    def _output(self, task: Task, space: Workspace) -> str:
+        text = output.normalised(
+            space.stdout.read_bytes(), _paths(task.commands[space.side], space), task.ignore_output
+        )
+        seen = self._outputs[task.case, space.side]
+        name = self._blobs.add_text(text, keep=len(seen) < _OUTPUTS_KEPT)
+        seen.add(name)
+        return name
+
+
+def failed(run: Run, command: Command, space: Workspace, outcome: Outcome, subject: str = "") -> Run:
+    space.check_disk()
+    # Some programs, rocprof-compute among them, log their errors to stdout.
+    stderr = end_of(space.stderr) or end_of(space.stdout)
+    hint = "If it only needs longer, raise --timeout." if outcome.timed_out else command.failure_hint
+    if "ModuleNotFoundError" in stderr:
+        hint = "If that is a package, add it to the requirements, or give a ready interpreter with --python."
+    return replace(
+        run,
+        status="timeout" if outcome.timed_out else "failed",
+        reason=f"{subject}{outcome.reason}. {hint}".strip(),
+        stderr=_cleaner(command, space)(stderr),
+    )
+
+
+def _cleaner(command: Command, space: Workspace) -> Callable[[str], str]:
+    return partial(output.plain, paths=_paths(command, space))
+
+
+def _paths(command: Command, space: Workspace) -> dict[str, str]:
+    return {**command.paths, str(space.scratch): "{scratch}", str(space.tmp): "{tmp}"}

@@ -1,0 +1,39 @@
+"""What the user chose that decides which project is meant, and which tests it has."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pipeline.measure.slurm.cluster import SlurmSettings
+from variants.spec import VariantSpec
+
+DEFAULT_BASE = "origin/develop"
+
+
+@dataclass(frozen=True)
+class Choices:
+    """None stands for no choice, where the configuration or the last run may then supply one."""
+
+    args: tuple[str, ...]
+    repo: Path | None
+    workdir: Path | None
+    config: Path | None
+    project: str | None
+    pr: int | None
+    base_branch: str | None
+    baseline_ref: str | None
+    branch_ref: str | None
+    baseline_dir: Path | None
+    branch_dir: Path | None
+    no_baseline: bool
+    variants: tuple[VariantSpec, ...]
+    build_config: str | None
+    suite: str | None
+    tests: tuple[str, ...]
+    tests_flag: str
+    """The flag that gave `tests`, for messages."""
+    workload: Path | None
+    own_workloads: bool
+    offline: bool
+    """Whether a pull request that was fetched before will do."""
+    slurm: SlurmSettings | None
+    """None if the rounds run here."""
