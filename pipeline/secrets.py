@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar, cast
 
-from pipeline.model.runs import SideInfo, TestInfo
 from variants.system.text import storable
 
 MASK = "***"
@@ -59,6 +58,9 @@ class Masker:
 
 def masked(value: _Value, *, settings: bool = False) -> _Value:
     """A copy of a text, or of any record of texts, without secrets. `settings` says that it is NAME=VALUE text."""
+    # Here, so that --help does not wait for it.
+    from pipeline.model.runs import SideInfo, TestInfo
+
     mask = Masker()
 
     def copy(item: Any, typed: bool, field: str = "") -> Any:
