@@ -1,6 +1,7 @@
 """Facts about this host."""
 
 import contextlib
+import math
 import os
 import platform
 import re
@@ -39,6 +40,22 @@ def read_setting(path: str | Path) -> str:
         return Path(path).read_text().strip()
     except OSError:
         return ""
+
+
+def free_memory_mb() -> float:
+    """What new processes may use: the least that the system, and each control group that we are in, has left."""
+    available = re.search(r"^MemAvailable:\s*(\d+)", read_setting("/proc/meminfo"), re.MULTILINE)
+    left = [int(available[1]) << 10] if available else []
+    for line in read_setting("/proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        names = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")
+        for place in (Path(group), *Path(group).parents) if controllers in ("", "memory") else ():
+            folder = Path(f"/sys/fs/cgroup/{controllers}/{place}")
+            # Cached files also count as used, but they make room.
+            used = re.search(rf"^{names[1]} (\d+)", read_setting(folder / "memory.stat"), re.MULTILINE)
+            if used and (limit := read_setting(folder / names[0])).isdecimal():
+                left.append(int(limit) - int(used[1]))
+    return min(left, default=math.inf) / (1 << 20)
 
 
 def rocm_tool(name: str) -> str | None:

@@ -10,6 +10,7 @@ from pipeline.engine.search_paths import shadowed_program
 from pipeline.engine.sides import Side
 from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling, Task
+from pipeline.model.pairing import ASKED_FOR, UNSET, Choice
 from pipeline.model.runs import Case, TestInfo
 from pipeline.targets.target import Setting, Test
 from variants.build.builds import Build
@@ -45,7 +46,8 @@ def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditi
                 commands[build.name] = _completed(command, build, env)
                 warnings += shadowed_program(build, commands[build.name])
             timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
-            tasks.append(Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output))
+            task = Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output)
+            tasks.append(replace(task, choice=_choice(test, sides), insists_on_lockstep=test.pairing == "lockstep"))
             first = test.command(Setting(reference, reference, size, workdir))
             all_built = all(side.build for side in sides)
             if test.required and all_built and all(one.missing for one in (first, *commands.values())):
@@ -60,6 +62,17 @@ def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditi
             TestInfo(test.name, test.sizes, test.size_label, False, test.shown, test.skipped, test.unchecked, digests)
         )
     return Prepared(tasks, infos, [*(text for _, texts in profilers.values() for text in texts), *warnings])
+
+
+def _choice(test: Test, sides: Sequence[Side]) -> Choice | None:
+    """None where a trial is to decide."""
+    if test.runs_alone:
+        return Choice("sequential", test.runs_alone)
+    if any(side.reuse == "all" for side in sides):
+        return Choice("sequential", "the runs of another side are reused")
+    if test.pairing in ("auto", "lockstep"):
+        return None
+    return Choice("sequential", UNSET if test.pairing == "unset" else ASKED_FOR)
 
 
 def _completed(command: Command, build: Build, env: Mapping[str, str]) -> Command:

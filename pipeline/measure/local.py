@@ -1,4 +1,4 @@
-"""The executor that runs every round here, one process at a time."""
+"""The executor that runs every round here."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

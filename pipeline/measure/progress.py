@@ -48,8 +48,9 @@ class Progress:
     def finished(self, planned: Round, taken_s: float | None = None) -> None:
         """Without `taken_s`, the round took the time since the one before."""
         now, key = time.monotonic(), (planned.task.case, planned.kind)
-        # The first bare round of a case also holds its warm-up.
-        runs = len(planned.order) * (2 if planned.kind == "bare" and key not in self._seconds else 1)
+        # The first bare round of a case also holds its warm-up, and may hold a trial of lockstep.
+        is_first = planned.kind == "bare" and key not in self._seconds
+        runs = len(planned.order) * (1 if not is_first else 2 if planned.choice else 3)
         self._seconds[key] = (now - self._last if taken_s is None else taken_s) / runs
         self._last = now
         self._left[key] -= len(planned.order)

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 
 from pipeline.measure.work import Round, Task
+from pipeline.model.pairing import ASKED_FOR, UNSET, Choice
 from pipeline.model.runs import Case, Kind, Run
 
 
@@ -35,7 +36,10 @@ def remaining(
     """
     done: set[tuple[Case, Kind, str, int]] = set()
     stopped: set[tuple[Case, Kind, str]] = set()
-    for run in stored:
+    chosen: dict[Case, Choice] = {}
+    for run in sorted(stored, key=lambda run: run.round):
+        if run.pairing_reason not in ("", ASKED_FOR, UNSET):
+            chosen[run.task_case] = Choice(run.pairing, run.pairing_reason)
         done.add((run.task_case, run.kind, run.variant, run.round))
         if stops_task(run):
             stopped.add((run.task_case, run.kind, run.variant))
@@ -52,7 +56,8 @@ def remaining(
             for number in range(1, wanted.get((task.case, kind), 0) + 1):
                 lacking = [name for name in able if (task.case, kind, name, number) not in done]
                 if lacking:
-                    rounds.append(Round(task, kind, number, turn_order(lacking, seed, task.case, kind, number)))
+                    order = turn_order(lacking, seed, task.case, kind, number)
+                    rounds.append(Round(task, kind, number, order, task.choice or chosen.get(task.case)))
     return sorted(rounds, key=lambda planned: planned.number)
 
 

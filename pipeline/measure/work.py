@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store.recordings import Blobs
 from variants.system.files import copy_writable
@@ -98,17 +99,23 @@ class Task:
     timeout_s: float
     check_output: bool = True
     ignore_output: tuple[str, ...] = ()
+    choice: Choice | None = Choice("sequential")  # noqa: RUF009 (it is a tuple)
+    """How it is paired; None if a trial is to decide."""
+    insists_on_lockstep: bool = False
+    """Whether only a failure overrules lockstep."""
 
 
 @dataclass(frozen=True)
 class Round:
-    """Runs that belong together: they happen back to back on one host, and are stored whole or not at all."""
+    """Runs that belong together. They happen on one host, and are stored whole or not at all."""
 
     task: Task
     kind: Kind
     number: int
     order: tuple[str, ...]
     """The sides, in the order in which they start."""
+    choice: Choice | None = None
+    """How its task is paired, if that is known already."""
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
 """Run rounds on this host and store each at once. Every executor uses this."""
 
+import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from pipeline import secrets
-from pipeline.measure import reading
-from pipeline.measure.pairing import RunRound, Supervisors, sequential
+from pipeline import machine, secrets
+from pipeline.measure import reading, trial
+from pipeline.measure.pairing import RunRound, Supervisors, lockstep, sequential
 from pipeline.measure.profilers import profiling
 from pipeline.measure.schedule import stops_task
 from pipeline.measure.work import Round, Site
 from pipeline.measure.workspace import Workspace
+from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import recordings
 from variants.system.cache import digest
@@ -38,13 +40,14 @@ class Worker:
         self._reader = reading.Reader(recordings.Blobs(site.store))
         self._spaces: dict[str, Workspace] = {}
         self._warm: set[tuple[Case, str] | Path] = set()
+        self._chosen: dict[Case, Choice] = {}
         self._stopped: set[tuple[Case, Kind, str]] = set()
 
     def run(self, rounds: Sequence[Round], after_each: Callable[[Round], None] = lambda _: None) -> None:
         for planned in rounds:
             for side in self._able(planned):
                 self._warm_up(planned, side)
-            self._store(self._round(replace(planned, order=self._able(planned)), sequential))
+            self._store(self._paired(replace(planned, order=self._able(planned))))
             after_each(planned)
 
     def _able(self, planned: Round) -> tuple[str, ...]:
@@ -60,14 +63,36 @@ class Worker:
         if (planned.task.case, side) not in self._warm:
             self._warm.add((planned.task.case, side))
             secrets.remember(command.env)
-            runs = self._round(replace(planned, kind="bare", number=0, order=(side,)), sequential)
+            runs = self._round(replace(planned, kind="bare", number=0, order=(side,)), sequential).runs
             self._store([run for run in runs if stops_task(run) or run.status in ("failed", "timeout")])
         if planned.kind == "scalene" and command.profiling and command.profiling.overlay not in self._warm:
             # Scalene's own bytecode, which would otherwise be compiled during the first side's turn.
             self._warm.add(command.profiling.overlay)
             self._space(side).run_untimed(profiling.warm_up_argv(command), planned)
 
-    def _round(self, planned: Round, run_round: RunRound) -> list[Run]:
+    def _paired(self, planned: Round) -> list[Run]:
+        """The runs of a round, paired as was chosen for its case. The first round may be the trial that chooses."""
+        case, attempt = planned.task.case, partial(self._round, planned)
+        if planned.kind == "scalene" or len(planned.order) < 2:
+            return attempt(sequential).runs
+        choice, notes = self._chosen.get(case) or planned.choice, []
+        if choice is None:
+            room = trial.Room(len(self._site.cpus or os.sched_getaffinity(0)), machine.free_memory_mb())
+            choice, done, overruled = trial.decide(attempt, room, insist=planned.task.insists_on_lockstep)
+            if overruled:
+                notes.append(f"{case} ran in lockstep as asked, but may be measured wrongly: {overruled}.")
+        else:
+            done = attempt(lockstep if choice.pairing == "lockstep" else sequential)
+            if choice.pairing == "lockstep" and done.has_failed:
+                # Only a failure that happens alone too is the side's own.
+                choice, done = trial.after_failure(done), attempt(sequential)
+        self._chosen[case] = choice
+        return [
+            replace(run, pairing=choice.pairing, pairing_reason=choice.reason, notes=(*run.notes, *notes))
+            for run in done.runs
+        ]
+
+    def _round(self, planned: Round, run_round: RunRound) -> trial.Attempt:
         task, runs, ready = planned.task, [], []
         for space in map(self._space, planned.order):
             command = task.commands[space.side]
@@ -81,7 +106,7 @@ class Worker:
         outcomes = run_round([space.launch(planned) for _, space in ready], self._supervisors)
         for (run, space), outcome in zip(ready, outcomes, strict=True):
             runs += self._reader.runs_of(replace(run, started_at=round(outcome.started_at, 3)), task, space, outcome)
-        return runs
+        return trial.Attempt(runs, {space.side: outcome for (_, space), outcome in zip(ready, outcomes, strict=True)})
 
     def _store(self, runs: list[Run]) -> None:
         if runs:

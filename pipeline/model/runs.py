@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from pipeline.model.metrics import BUILT_IN, Metric
+from pipeline.model.pairing import Pairing
 
 Size = int | float | None
 Kind = Literal["bare", "scalene"]
@@ -74,6 +75,10 @@ class Plan:
     scalene_iterations: int = 0
     threshold_pct: float = 5.0
     seed: int = 0
+    additions: int = 0
+    """How often rounds were added after a report."""
+    earlier_looks: int = 0
+    """How often the results were looked at before the last addition."""
 
 
 @dataclass(frozen=True)
@@ -134,6 +139,8 @@ class Run:
     host: str = ""
     started_at: float = 0.0
     blobs: Mapping[str, str] = field(default_factory=dict)
+    pairing: Pairing = "sequential"
+    pairing_reason: str = ""
 
     @property
     def case(self) -> Case:

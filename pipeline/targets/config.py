@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -19,6 +19,7 @@ else:
 FILE_NAME = "perf-compare.toml"
 LIMIT_MB = 4
 Words = Annotated[list[str], Field(min_length=1)]
+_Pairing = Literal["auto", "lockstep", "sequential"]
 
 
 class _Table(BaseModel):
@@ -32,6 +33,7 @@ class TargetTable(_Table):
     incremental: bool = False
     include: list[str] = []
     base_branch: str | None = None
+    pairing: _Pairing | None = None
 
 
 class TestTable(_Table):
@@ -43,6 +45,7 @@ class TestTable(_Table):
     timeout_s: Annotated[float, Field(gt=0)] | None = None
     ignore_output: list[str] = []
     check_output: bool = True
+    pairing: _Pairing | None = None
 
 
 class Config(_Table):

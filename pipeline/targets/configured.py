@@ -52,12 +52,18 @@ def configured_target(config: Config, file: Path, place: Place, choices: Choices
         step_name=shlex.join(table.build or []),
     )
     entries = (table.entry,) if table.entry else ()
-    target = Target(place.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS)
+    target = Target(place.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS, pairing="unset")
     return with_tests(replace(target, ad_hoc=partial(_ad_hoc, entries) if entries else None), config, file, choices)
 
 
 def with_tests(target: Target, config: Config, file: Path, choices: Choices) -> Target:
-    own = {name: _test(name, table, target, file, choices) for name, table in config.tests.items()}
+    # Nothing says that a user's own command bears running twice at once.
+    own = {
+        name: replace(
+            _test(name, table, target, file, choices), pairing=table.pairing or config.target.pairing or "unset"
+        )
+        for name, table in config.tests.items()
+    }
     tests = {**{test.name: test for test in target.suites.get("all", ())}, **own}
     suites = {name: [own.get(test.name, test) for test in suite] for name, suite in target.suites.items()}
     for suite, names in config.suites.items():
@@ -70,7 +76,9 @@ def with_tests(target: Target, config: Config, file: Path, choices: Choices) -> 
         suites[suite] = [tests[name] for name in dict.fromkeys(names)]
     if choices.workload and not target.suites and not any("{workload}" in test.shown for test in own.values()):
         raise UsageError(f"--workload has no effect: no test in {file} uses {{workload}}. Leave it out.")
-    return replace(target, suites={**suites, "all": list(tests.values())})
+    return replace(
+        target, suites={**suites, "all": list(tests.values())}, pairing=config.target.pairing or target.pairing
+    )
 
 
 def _anywhere(path: str, place: Place, choices: Choices) -> bool:

@@ -28,7 +28,7 @@ def select_tests(target: Target, choices: Choices) -> tuple[str, list[Test]]:
         tests = _matching(target, suite, choices)
     if all(test.skipped for test in tests):
         raise UsageError(f"Nothing can run here: {tests[0].name} {tests[0].skipped}. Choose other tests.")
-    return suite, tests
+    return suite, [replace(test, pairing=choices.pairing or test.pairing or target.pairing) for test in tests]
 
 
 def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pipeline.measure.work import Command
+from pipeline.model.pairing import Wish
 from pipeline.model.runs import Size
 from variants.build.builds import Build, Recipe
 from variants.system.cache import Workdir
@@ -41,6 +42,10 @@ class Test:
     """Whether it is a mistake if no side has it."""
     yields_tests: bool = False
     """One command runs many tests; its collector names them and applies --tests."""
+    pairing: Wish | None = None
+    """None leaves it to the target."""
+    runs_alone: str = ""
+    """Why it never runs in lockstep, whatever is asked for."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Target:
     """Folders of the project that go first on PYTHONPATH."""
     variables: Callable[[Workdir], Mapping[str, str]] | None = None
     """What every run of the program needs in its environment."""
+    pairing: Wish = "auto"
     warnings: Sequence[str] = field(default_factory=tuple)
 
 

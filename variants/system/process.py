@@ -11,6 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from variants.system.errors import UsageError
 from variants.system.text import decode_output
@@ -43,6 +44,10 @@ class Launch:
     cpus: Sequence[int] = ()
     """The CPUs that it may use; empty for all of ours."""
     first_cpu: int | None = None
+    watch: Literal["", "waiting", "all"] = ""
+    """Which of the outcome's last three fields to find out, by sampling: none, the first, or all."""
+    devices: Sequence[str] = ()
+    """The beginnings of the paths that count for `opened_device`."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,13 @@ class Outcome:
     peak_rss_mb: float
     started_at: float
     """In seconds since 1970."""
+    orphans_cpu_s: float
+    """Of the descendants that nobody waited for, which `cpu_s` lacks."""
+    waiting_s: float = 0.0
+    """The time in which none of its threads could run: sleeps, I/O and locks, but not the wait for a CPU."""
+    parallel_s: float = 0.0
+    """The time in which two threads or more could run."""
+    opened_device: bool = False
 
     @property
     def ok(self) -> bool:
@@ -97,6 +109,7 @@ class Supervisor:
             "env": dict(launch.env),
             "timeout_s": float(launch.timeout_s),
             "cpus": list(launch.cpus),
+            "devices": list(launch.devices),
             "output_limit": OUTPUT_LIMIT_BYTES,
         }
         # If the supervisor is gone, `wait` finds that out.

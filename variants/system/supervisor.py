@@ -15,7 +15,15 @@ import signal
 import sys
 import time
 
+if __name__ == "__main__":
+    # Under -I a script's own folder is not on the path, and importing the package would make this process larger.
+    sys.path.append(os.path.dirname(__file__))
+    import activity  # type: ignore[import-not-found]
+else:
+    from variants.system import activity
+
 _PR_SET_CHILD_SUBREAPER = 36
+_SAMPLE_EVERY_S = 0.002
 _CHECK_EVERY_S = 0.2
 
 
@@ -45,27 +53,23 @@ def _become(request: dict[str, object], outputs: list[int], report: int) -> None
         os._exit(127)
 
 
-def _children() -> list[int]:
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stream:
-            if int(stream.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(name))
-    return found
-
-
-def _end_descendants(group: int) -> None:
-    """End the process group, then the orphans that left it and so became our children."""
+def _end_descendants(group: int) -> float:
+    """End the process group, then the orphans that left it and so became our children. Gives their CPU time."""
+    cpu_s = 0.0
     with contextlib.suppress(OSError):
         os.killpg(group, signal.SIGKILL)
     deadline = time.monotonic() + 10
     with contextlib.suppress(ChildProcessError, FileNotFoundError):
         while time.monotonic() < deadline:
-            if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                for pid in _children():
+            ended, _, usage = os.wait4(-1, os.WNOHANG)
+            if ended:
+                cpu_s += usage.ru_utime + usage.ru_stime
+            else:
+                for pid in activity.children():
                     with contextlib.suppress(OSError):
                         os.kill(pid, signal.SIGKILL)
                 time.sleep(0.001)
+    return cpu_s
 
 
 def _cut(descriptor: int, limit: int) -> bool:
@@ -86,13 +90,16 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
     outputs = [os.open(str(request[name]), flags, 0o600) for name in ("stdout", "stderr")]
     started, report = os.pipe()
     deadline = time.monotonic() + timeout_s
+    devices, watch = request["devices"], request["watch"]
+    assert isinstance(devices, list)
+    seen = activity.Activity(time.monotonic(), devices, thorough=watch == "all") if watch else None
     pid = os.fork()
     if pid == 0:
         _become(request, outputs, report)
     os.close(report)
     timed_out = cut = abandoned = False
     while True:
-        ready = select.select([0, signals], [], [], _CHECK_EVERY_S)[0]
+        ready = select.select([0, signals], [], [], _SAMPLE_EVERY_S if seen else _CHECK_EVERY_S)[0]
         now = time.monotonic()
         ended, status, usage = os.wait4(pid, os.WNOHANG)
         received = os.read(signals, 256) if signals in ready else b""
@@ -101,13 +108,17 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         _cut(outputs[1], limit)
         if ended:
             break
+        if seen:
+            seen.sample(now)
         if abandoned or now > deadline:
             timed_out = True
             os.kill(pid, signal.SIGKILL)
     if signal.SIGCHLD not in received:
         # It ended just after the clock was read.
         now = time.monotonic()
-    _end_descendants(pid)
+    if seen:
+        seen.finish(now)
+    orphans_cpu_s = _end_descendants(pid)
     start, setup_cpu_s = map(float, os.read(started, 256).split() or (now, 0))
     for descriptor in (started, *outputs):
         os.close(descriptor)
@@ -121,6 +132,8 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         "wall_s": now - start,
         "cpu_s": max(usage.ru_utime + usage.ru_stime - setup_cpu_s, 0.0),
         "peak_rss_mb": usage.ru_maxrss / 1024,
+        "orphans_cpu_s": orphans_cpu_s,
+        **({name: getattr(seen, name) for name in ("waiting_s", "parallel_s", "opened_device")} if seen else {}),
     }
 
 

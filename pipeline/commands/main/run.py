@@ -80,4 +80,8 @@ def _dry_run(request: Request) -> str:
         f"{'At most ' if plan.adaptive or options.replot else ''}{cases * measured * (1 + plan.iterations + profiled)} "
         f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under Scalene)"
     )
+    if measured == len(request.sides) > 1 and any(
+        test.pairing in ("auto", "lockstep") and not (test.runs_alone or test.skipped) for test in request.tests
+    ):
+        lines.append("A case that may run in lockstep also has a trial of that, which is usually one more round.")
     return "\n".join(lines)

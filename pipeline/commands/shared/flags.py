@@ -57,6 +57,12 @@ def _add_measured(parser: Parser) -> None:
     add("--own-workloads", action="store_true", help="each revision reads its own copy of the suite's workloads")
     add("--iterations", type=values.iterations, metavar="N|auto", help="the number of rounds (default: 10)")
     add("--max-iterations", type=rounds, metavar="N", help="the most rounds of --iterations auto (default: 30)")
+    add(
+        "--pairing",
+        choices=("auto", "lockstep", "sequential"),
+        help="run the sides at once on one CPU, which cancels most noise, or one after the other "
+        "(default: auto; sequential for a configuration that does not say)",
+    )
     add("--scalene-iterations", type=whole_number(0, 1000), metavar="K", help="rounds under Scalene (default: up to 5)")
     add("--scalene-arg", action="append", default=[], metavar="X", help="passed to Scalene; repeatable")
     add("--timeout", type=values.positive, metavar="SECONDS", help="for one run (default: the test's own, or 600)")
@@ -71,7 +77,11 @@ def _add_reuse(parser: Parser) -> None:
     add("--skip-baseline", "--skip-develop", action="store_true", help="reuse the baseline's stored runs")
     add("--skip-branch", action="store_true", help="reuse the stored runs of the branch and its variants")
     add("--prepare-only", action="store_true", help="check out and build, for a later --skip-build; measure nothing")
-    add("--resume", action="store_true", help="go on with an interrupted run of the same command")
+    add(
+        "--resume",
+        action="store_true",
+        help="go on with the last run: finish it, retry what failed, or add --iterations",
+    )
 
 
 def _add_executor(parser: Parser) -> None:

@@ -56,6 +56,7 @@ def needing_gpu(test: Test, found: Machine, *, profiles: bool = True) -> Test:
         command=collecting if profiles else test.command,
         skipped=found.absent,
         warning=found.doubt,
+        runs_alone="it uses a GPU" if profiles else "",
         unchecked="what a GPU run prints varies",
     )
 

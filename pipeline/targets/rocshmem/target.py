@@ -90,6 +90,7 @@ def _test(script: Path | None, choices: Choices, suite: str) -> Test:
         timeout_s=_TIMEOUT_S,
         unchecked="the driver's output is its measurement",
         yields_tests=True,
+        runs_alone="it uses GPUs, and times itself",
     )
 
 
