@@ -9,7 +9,9 @@ from pipeline.analysis.verdicts.aggregate import aggregate
 from pipeline.analysis.verdicts.caveats import caveats
 from pipeline.analysis.verdicts.curves import curve_findings
 from pipeline.analysis.verdicts.outputs import check_outputs
+from pipeline.analysis.verdicts.pairings import pairings, suggestion
 from pipeline.analysis.verdicts.results import compare
+from pipeline.analysis.verdicts.stopping import rounds_needed
 from pipeline.model.report import Failure, Overall, Report, Result
 from pipeline.model.runs import Case, Recording, TestInfo
 
@@ -23,6 +25,7 @@ def analyse(recording: Recording) -> Report:
         for run in recording.runs
         if run.kind == "bare" and run.status in ("failed", "timeout")
     }
+    paired = pairings(recording)
     return Report(
         experiment=recording.experiment,
         tests=_tests(recording),
@@ -32,8 +35,14 @@ def analyse(recording: Recording) -> Report:
         failures=tuple(failures.values()),
         overall=tuple(_overall(results)),
         explanations=(),
-        warnings=(*curve_findings(recording, series), *caveats(recording, results, outputs)),
+        warnings=(
+            *curve_findings(recording, series),
+            *caveats(recording, results, outputs),
+            *suggestion(paired, results),
+        ),
         metrics=recording.metrics,
+        pairings=tuple(paired),
+        rounds_needed=rounds_needed(results),
     )
 
 
@@ -62,7 +71,9 @@ def _overall(results: Sequence[Result]) -> Iterable[Overall]:
             # The mean of the cells' bounds holds however strongly the cells are correlated.
             bounds = [_geometric_mean(side) for side in zip(*intervals, strict=True)]
             interval = (bounds[0], bounds[1]) if len(intervals) == len(common) else None
-            yield Overall(variant, metric, _geometric_mean(r.change_pct or 0 for r in common), interval, len(common))
+            change_pct = _geometric_mean(result.change_pct or 0 for result in common)
+            estimate_pct = _geometric_mean(result.shown_pct or 0 for result in common)
+            yield Overall(variant, metric, change_pct, interval, len(common), estimate_pct)
 
 
 def _geometric_mean(changes_pct: Iterable[float]) -> float:

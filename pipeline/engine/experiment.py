@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pipeline import VERSION, machine
 from pipeline.engine.conditions import Conditions, Provenance
-from pipeline.engine.resume import to_resume
+from pipeline.engine.resume import forget_failures, to_resume
 from pipeline.engine.reuse import copy_reused_runs
 from pipeline.engine.rounds import run_lacking
 from pipeline.engine.sides import Side
@@ -67,6 +67,8 @@ def measure(
     if resumed := conditions.resume and to_resume(store, experiment, any_seed=conditions.any_seed):
         folder, experiment = resumed
         log.info("Going on with the run of %s.", experiment.started)
+        retried = forget_failures(folder, tasks)
+        experiment = replace(experiment, warnings=tuple(dict.fromkeys([*experiment.warnings, *retried])))
     else:
         if conditions.resume:
             log.info("No rounds are stored to resume; measuring from the first.")

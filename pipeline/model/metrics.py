@@ -21,6 +21,8 @@ class Metric:
     """The curve that this metric sums up, and how."""
     plotted: bool = False
     """Whether a test's picture has a panel for it."""
+    part_of: str = ""
+    """The metric, in the same unit, against which a change in this one may be too small to matter."""
 
     @property
     def unit(self) -> str:
@@ -33,7 +35,7 @@ class Metric:
 
 BUILT_IN = (
     Metric("wall_s", "wall", "Wall time (s)", plotted=True),
-    Metric("cpu_s", "cpu", "CPU time (s)"),
+    Metric("cpu_s", "cpu", "CPU time (s)", part_of="wall_s"),
     Metric("peak_rss_mb", "mem", "Peak memory (MB)", resolution=0.125, plotted=True),
     Metric("kernel_us", "kernel", "Kernel duration (us)", plotted=True),
     Metric("scalene_s", "total", "Profiled time (s)", "profiled"),

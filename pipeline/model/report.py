@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pipeline.model.hotspots import Explanation
 from pipeline.model.metrics import Metric
+from pipeline.model.pairing import Pairing
 from pipeline.model.runs import Case, Experiment, Size, TestInfo
 from pipeline.model.workloads import GpuViews
 
@@ -48,6 +49,7 @@ class Result:
     baseline: float | None
     value: float | None
     change_pct: float | None
+    """Of the two values above, which are medians after outlier removal."""
     interval_pct: tuple[float, float] | None
     verdict: Verdict
     runs: int
@@ -64,6 +66,14 @@ class Result:
     """Whether `note` is about outliers that the medians hide."""
     by_round_pct: float | None = None
     """The change from round to round, where the change of the medians is far from it."""
+    estimate_pct: float | None = None
+    """The change that the interval and the verdict are about."""
+    pairing: Pairing | None = None
+    """None if the sides did not take turns."""
+    lengthened: bool = False
+    """Whether its values are seconds on a shared CPU, and so longer than those of a run alone."""
+    is_minor: bool = False
+    """Whether it is undecided, but cannot change the answer for its case."""
 
     @property
     def case(self) -> Case:
@@ -74,11 +84,16 @@ class Result:
         return self.definition.role == "judged"
 
     @property
+    def shown_pct(self) -> float | None:
+        """The change to show beside the verdict. With too few runs for an estimate, it is that of the medians."""
+        return self.change_pct if self.estimate_pct is None else self.estimate_pct
+
+    @property
     def gain_pct(self) -> float | None:
         """The change, signed so that more is better."""
-        if self.change_pct is None:
+        if self.shown_pct is None:
             return None
-        return -self.change_pct if self.definition.lower_is_better else self.change_pct
+        return -self.shown_pct if self.definition.lower_is_better else self.shown_pct
 
 
 @dataclass(frozen=True)
@@ -107,6 +122,18 @@ class Overall:
     change_pct: float
     interval_pct: tuple[float, float] | None
     cases: int
+    estimate_pct: float
+    """The mean of the cells' estimates, which the interval is about."""
+
+
+@dataclass(frozen=True)
+class CasePairing:
+    case: Case
+    pairing: Pairing
+    reason: str
+    """A clause that follows 'because'."""
+    is_lengthened: bool
+    """Whether any of its rounds shared a CPU."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +153,9 @@ class Report:
     """Stored files that go into the output folder as they are, by relative path."""
     gpu: GpuViews | None = None
     """The workloads that `profile` tests wrote."""
+    pairings: tuple[CasePairing, ...] = ()
+    rounds_needed: int | None = None
+    """About how many rounds in all would settle the undecided cells, where any number would."""
 
     @property
     def baseline(self) -> str | None:

@@ -116,6 +116,14 @@ def save_runs(folder: Path, experiment_id: str, runs: Iterable[Run], blobs: Mapp
     write_atomically(folder / f"{experiment_id}-{new_id()}.jsonl", b"".join(lines))
 
 
+def keep_only(folder: Path, experiment_id: str, runs: Iterable[Run]) -> None:
+    """A kill in between leaves runs stored twice, and they are read once."""
+    logs = list(folder.glob(f"{experiment_id}-*.jsonl"))
+    save_runs(folder, experiment_id, runs, {})
+    for path in logs:
+        path.unlink()
+
+
 def copy_blobs(folder: Path, names: Iterable[str], blobs: Mapping[str, bytes]) -> None:
     for name in names:
         if not (folder / "blobs" / f"{name}.gz").exists() and (content := blobs.get(name)) is not None:

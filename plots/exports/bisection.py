@@ -14,7 +14,7 @@ from plots.wording import words
 
 FORMAT = 1
 _COLUMNS = ("Commit", "Subject", "Change", "Rounds", "Reading")
-_RESULT_KEYS = ("baseline", "value", "change_pct", "interval_pct", "verdict", "runs")
+_RESULT_KEYS = ("baseline", "value", "change_pct", "estimate_pct", "interval_pct", "verdict", "runs", "pairing")
 _MOST_HOTSPOTS = 5
 
 

@@ -13,6 +13,7 @@ _VARIANT_KEYS = ("name", "commit", "origin", "uncommitted", "env", "build_args",
 _RESULT_KEYS = (
     *("test", "size", "variant", "metric", "baseline", "value", "change_pct", "interval_pct", "verdict"),
     *("runs", "outliers", "output", "paired", "detectable_pct", "runs_needed", "note"),
+    *("estimate_pct", "pairing", "lengthened"),
 )
 
 
@@ -37,6 +38,7 @@ def document(report: Report) -> dict[str, object]:
         "variants": [{key: getattr(variant, key) for key in _VARIANT_KEYS} for variant in experiment.variants],
         "metrics": [_metric(report.metrics[name]) for name in report.metrics if name in measured],
         "results": [_result(result) for result in report.results],
+        "pairing": [{**one.case._asdict(), "pairing": one.pairing, "reason": one.reason} for one in report.pairings],
         "overall": [asdict(overall) for overall in report.overall],
         "hotspots": hotspots.records(report),
         "outputs": [

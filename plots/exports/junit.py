@@ -66,9 +66,10 @@ def _cases(report: Report, variant: str) -> Iterator[_Case]:
 
 def _compared(result: Result, stderr: str) -> _Case:
     parts = [words.verdict_text(result)]
-    if result.change_pct is not None:
-        change = f"{words.percent(result.change_pct)} {words.interval(result.interval_pct)}".strip()
-        parts.append(f"{change}, from {words.number(result.baseline)} to {words.number(result.value)}")
+    if result.shown_pct is not None:
+        shared = " on a shared CPU" if result.lengthened else ""
+        change = f"{words.percent(result.shown_pct)} {words.interval(result.interval_pct)}".strip()
+        parts.append(f"{change}, from {words.number(result.baseline)} to {words.number(result.value)}{shared}")
     message = ": ".join(filter(None, [*parts, result.note]))
     return _Case(str(result.case), result.metric, _OUTCOMES.get(result.verdict), message, stderr)
 

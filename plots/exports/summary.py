@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots.exports import hotspots, markdown
-from plots.wording import notes, words
+from plots.wording import measuring, notes, words
 
 LIMIT_BYTES = 60_000
 """GitHub refuses a comment of over 65,536 characters; the rest is room for whoever posts it."""
@@ -40,7 +40,7 @@ def write(report: Report, folder: Path) -> None:
 
 
 def _headline(report: Report) -> str:
-    counts = Counter(result.verdict for result in report.judged)
+    counts = Counter(result.verdict for result in report.judged if not result.is_minor)
     found = ["❌ a test failed"] if report.failures else []
     if not report.baseline:
         found = found or ["one build, no comparison"]
@@ -92,8 +92,9 @@ class _Summary:
         if shown:
             yield markdown.table([*self._label_header(), *metrics], (self._row(row, metrics) for row in shown))
         yield _more(len(rows) - len(shown), "such rows" if report.baseline else "rows")
-        if any(result.runs_needed for result in report.judged if result.verdict == "inconclusive"):
+        if report.rounds_needed:
             yield "❔ Too few or too noisy runs to tell. The figures below say how many iterations would settle it."
+            yield self._text(measuring.next_step(report))
 
     def _row(self, cells: dict[str, Result], metrics: Sequence[str]) -> list[str]:
         first = next(iter(cells.values()))
@@ -105,7 +106,7 @@ class _Summary:
     def _cell(self, result: Result) -> str:
         if not self._report.baseline and result.value is not None:
             return words.number(result.value)
-        change = "" if result.change_pct is None else f"{words.percent(result.change_pct)} "
+        change = "" if result.shown_pct is None else f"{words.percent(result.shown_pct)} "
         text = f"{change}{result.verdict}"
         text = f"**{text}**" if result.verdict in ("worse", "better", "failed") else text
         return f"{_MARKS.get(result.verdict, '')} {text}".strip()
@@ -128,6 +129,7 @@ class _Summary:
         yield f"<details>\n<summary>What was measured{', and the figures' if report.baseline else ''}</summary>"
         sides = [f"{variant.name}: {words.variant_text(variant)}" for variant in report.experiment.variants]
         yield from self._list([*self._setting(), *sides], room.rows + 3, "variants")
+        yield from self._list(measuring.pairing_lines(report), room.rows, "pairings")
         if report.baseline and report.judged:
             header = ("Metric", "Baseline", "Value", "Change", "Interval", "Runs", "Verdict")
             labels = self._label_header()
@@ -138,9 +140,9 @@ class _Summary:
         yield "</details>"
 
     def _figures(self, result: Result) -> list[str]:
-        numbers = (words.number(result.baseline), words.number(result.value), words.percent(result.change_pct))
+        numbers = [words.marked(value, result) for value in (result.baseline, result.value)]
         rest = (markdown.text(words.interval(result.interval_pct)), str(result.runs), words.verdict_text(result))
-        return [*self._labels(result), result.metric, *numbers, *rest]
+        return [*self._labels(result), result.metric, *numbers, words.percent(result.shown_pct), *rest]
 
     def _setting(self) -> list[str]:
         experiment = self._report.experiment

@@ -8,7 +8,7 @@ from pipeline.model.names import file_name
 from pipeline.model.report import Report, Result, Series
 from pipeline.model.runs import Case, TestInfo
 from plots.exports import curve_tables
-from plots.wording import words
+from plots.wording import measuring, words
 from plots.wording.notes import notes_by_test, one_line
 
 
@@ -37,7 +37,9 @@ def _summary(report: Report) -> Iterator[str]:
     yield ""
     for name in report.compared:
         yield from filter(None, (words.answer(report, name), words.overall_line(report, name)))
-    yield from filter(None, [words.detectable_line(report)])
+    yield from filter(
+        None, [*measuring.pairing_lines(report), words.detectable_line(report), measuring.next_step(report)]
+    )
     if timed:
         yield from ("", *_values(report, timed))
     yield from ("", "Verdicts, worst first", "-" * 80)
@@ -58,6 +60,7 @@ def _per_test(report: Report, test: TestInfo) -> Iterator[str]:
     if report.compared:
         yield from ("", "Verdicts", "-" * 40)
         yield from _verdicts(results)
+        yield from measuring.pairing_lines(report, test.name)
     yield from _details(report, test.name)
     for variant in report.experiment.variants:
         yield from _filtering(
@@ -72,11 +75,11 @@ def _values(report: Report, results: Sequence[Result]) -> Iterator[str]:
         rows.setdefault((result.case, result.metric), []).append(result)
     table = [["Test", "Metric", report.baseline or "", *(cell for name in names for cell in (name, ""))]]
     for (case, metric), cells in rows.items():
-        row = [str(case), metric, words.number(cells[0].baseline) if report.baseline else ""]
+        row = [str(case), metric, words.marked(cells[0].baseline, cells[0]) if report.baseline else ""]
         for result in cells:
             absent = result.verdict if report.baseline else ""
             row += [
-                words.number(result.value),
+                words.marked(result.value, result),
                 absent if result.change_pct is None else words.percent(result.change_pct),
             ]
         table.append(row)
@@ -88,7 +91,7 @@ def _verdicts(results: Sequence[Result]) -> Iterator[str]:
     table += [
         [
             *(str(r.case), r.variant, r.metric, words.verdict_text(r)),
-            *(words.percent(r.change_pct), words.interval(r.interval_pct), str(r.runs), str(r.outliers), r.output),
+            *(words.percent(r.shown_pct), words.interval(r.interval_pct), str(r.runs), str(r.outliers), r.output),
         ]
         for r in results
     ]

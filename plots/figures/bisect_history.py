@@ -94,14 +94,14 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
 
 def _mark(axes: Axes, place: int, step: Step) -> None:
     result = step.result
-    if result is None or result.change_pct is None:
+    if result is None or result.shown_pct is None:
         _beside(axes, place, "skipped: cannot be measured", "firebrick")
         return
     marker, colour, _ = _STYLES[step.state]
     if result.interval_pct:
         axes.plot(result.interval_pct, (place, place), color=colour, marker="|")
-    axes.plot(result.change_pct, place, marker=marker, color=colour)
-    _beside(axes, place, f"{words.percent(result.change_pct)}, {result.runs} rounds")
+    axes.plot(result.shown_pct, place, marker=marker, color=colour)
+    _beside(axes, place, f"{words.percent(result.shown_pct)}, {result.runs} rounds")
 
 
 def _beside(axes: Axes, place: int, text: str, colour: str = "black") -> None:

@@ -49,7 +49,9 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
         series.sort(key=lambda one: sides[one.variant].place)
         groups = [group for metric in report.metrics if (group := [one for one in series if one.metric == metric])]
         if groups:
-            panels = [_panel(test, group, sides, 6.5 if len(groups) > 1 else 10) for group in groups]
+            shared = {result.metric for result in report.results_of[test.name] if result.lengthened}
+            width_in = 6.5 if len(groups) > 1 else 10
+            panels = [_panel(test, group, sides, width_in, group[0].metric in shared) for group in groups]
             # A curve that lies lower because its program crashed or did less must say so.
             remarks = dict.fromkeys({*names} - {one.variant for one in series}, " (missing)")
             remarks |= {r.variant: " (output differs)" for r in report.results_of[test.name] if r.output == "differs"}
@@ -61,12 +63,15 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
     return [draw for _, draw in sorted(found, key=lambda pair: pair[0])]
 
 
-def _panel(test: TestInfo, series: Sequence[Series], sides: Mapping[str, _Side], width_in: float) -> _Panel:
+def _panel(
+    test: TestInfo, series: Sequence[Series], sides: Mapping[str, _Side], width_in: float, shared: bool
+) -> _Panel:
     metric = series[0].definition
     values = np.concatenate([one.values[np.isfinite(one.values)] for one in series])
     sizes = sorted({size or 0 for one in series for size in one.sizes})
     may_be_log = len(sizes) > 1 and metric.lower_is_better
-    y = frames.value_axis(metric.label, float(values.min()), float(values.max()), may_be_log=may_be_log)
+    label = f"{metric.label}, on a shared CPU" if shared else metric.label
+    y = frames.value_axis(label, float(values.min()), float(values.max()), may_be_log=may_be_log)
     if len(sizes) == 1:
         ticks = tuple((float(position), sides[one.variant].tick) for position, one in enumerate(series))
         at = "" if series[0].sizes[0] is None else f", at {words.size_text(sizes[0], test.sizes_are_bytes)}"

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Overall, Report, Result, Series
-from plots.wording import notes, words
+from plots.wording import measuring, notes, words
 
 Data = dict[str, object]
 _UNCHANGED_IN_OVERVIEW = 3
@@ -27,6 +27,8 @@ def overview(report: Report) -> Data:
         "metrics": [_metric(metric) for metric in report.metrics.values()],
         "answers": [_answer(report, name) for name in report.compared],
         "detectable": words.detectable_line(report),
+        "pairing": measuring.pairing_lines(report),
+        "next_step": measuring.next_step(report),
         "warnings": notes.general_first(report),
         "skipped": [[test.name, test.skipped] for test in report.tests if test.skipped],
         "cases": [case._asdict() for case in cases],
@@ -88,7 +90,7 @@ def _metric(metric: Metric) -> Data:
 
 def _answer(report: Report, variant: str) -> Data:
     """Each case counts once, with its worst verdict, since one slowdown mostly shows in several metrics."""
-    mine = words.worst_first(result for result in report.judged if result.variant == variant)
+    mine = words.worst_first(result for result in report.judged if result.variant == variant and not result.is_minor)
     worst = {result.case: result.verdict for result in reversed(mine)}
     of_all = words.plural(len(worst), "case")
     sentence = f"Of {of_all}: {words.tally(worst.values())}" if mine else "No results"
@@ -111,8 +113,9 @@ def _answer(report: Report, variant: str) -> Data:
 
 
 def _change(one: Result | Overall) -> Data:
+    shown = one.shown_pct if isinstance(one, Result) else one.estimate_pct
     return {
-        "change_pct": None if one.change_pct is None else words.rounded(one.change_pct),
+        "shown_pct": None if shown is None else words.rounded(shown),
         "interval_pct": one.interval_pct and [words.rounded(bound) for bound in one.interval_pct],
     }
 
@@ -130,6 +133,8 @@ def _result(result: Result) -> Data:
         "outliers": result.outliers,
         "output": result.output,
         "paired": result.paired,
+        "pairing": result.pairing,
+        "lengthened": result.lengthened,
         "detectable_pct": _short(result.detectable_pct, 3),
         "runs_needed": result.runs_needed,
         "note": result.note,

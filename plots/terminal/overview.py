@@ -10,7 +10,7 @@ from rich.text import Text
 from pipeline.model.report import Report, Result
 from plots.exports import hotspots
 from plots.terminal.columns import padded
-from plots.wording import notes, words
+from plots.wording import measuring, notes, words
 
 _STYLES = {
     "worse": "bold red",
@@ -55,7 +55,9 @@ def show(report: Report) -> None:
         say(line)
     for warning in report.warnings:
         say(f"Note: {warning}", "yellow")
-    say(words.detectable_line(report), "dim")
+    for line in (*measuring.pairing_lines(report), words.detectable_line(report)):
+        say(line, "dim")
+    say(measuring.next_step(report))
     for name in report.compared:
         say(words.answer(report, name), "bold")
         say(words.overall_line(report, name))
@@ -76,9 +78,9 @@ def _columns(results: Sequence[Result], report: Report) -> dict[str, list[str]]:
         "Test": [notes.one_line(str(result.case)) for result in results],
         "Variant": [notes.one_line(result.variant) for result in results],
         "Metric": [result.metric for result in results],
-        "Baseline": [words.number(result.baseline) for result in results],
-        "Value": [words.number(result.value) for result in results],
-        "Change": [words.percent(result.change_pct) for result in results],
+        "Baseline": [words.marked(result.baseline, result) for result in results],
+        "Value": [words.marked(result.value, result) for result in results],
+        "Change": [words.percent(result.shown_pct) for result in results],
         "Interval": [words.interval(result.interval_pct) for result in results],
         "Verdict": [words.verdict_text(result) for result in results],
     }

@@ -14,7 +14,7 @@ def commit_text(commit: Commit) -> str:
 
 
 def change(result: Result) -> str:
-    return f"{words.percent(result.change_pct)} {words.interval(result.interval_pct)}".strip()
+    return f"{words.percent(result.shown_pct)} {words.interval(result.interval_pct)}".strip()
 
 
 def line_title(line: Line) -> str:

@@ -10,6 +10,7 @@ from pipeline.model.report import Overall, Report, Result, Verdict
 from pipeline.model.runs import SideInfo, Size
 
 WORST_FIRST: tuple[Verdict, ...] = ("failed", "worse", "better", "missing", "inconclusive", "same")
+LENGTHENED = "†"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -22,6 +23,11 @@ def number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:.0f}" if abs(value) >= 1000 else f"{value:#.3g}" if 0 < abs(value) < 0.1 else f"{value:.3f}"
+
+
+def marked(value: float | None, result: Result) -> str:
+    """One of a result's two values, with a mark if sharing a CPU has lengthened it."""
+    return number(value) + (LENGTHENED if result.lengthened and value is not None else "")
 
 
 def rounded(value_pct: float) -> float:
@@ -57,7 +63,7 @@ def verdict_text(result: Result) -> str:
 
 
 def worst_first(results: Iterable[Result]) -> list[Result]:
-    return sorted(results, key=lambda r: (WORST_FIRST.index(r.verdict), -abs(r.change_pct or 0)))
+    return sorted(results, key=lambda r: (WORST_FIRST.index(r.verdict), -abs(r.shown_pct or 0)))
 
 
 def variant_text(variant: SideInfo) -> str:
@@ -89,7 +95,7 @@ def tally(verdicts: Iterable[Verdict]) -> str:
 
 
 def _overall_text(overall: Overall) -> str:
-    return f"{overall.metric} {percent(overall.change_pct)} {interval(overall.interval_pct)}".strip()
+    return f"{overall.metric} {percent(overall.estimate_pct)} {interval(overall.interval_pct)}".strip()
 
 
 def overall_line(report: Report, variant: str) -> str:

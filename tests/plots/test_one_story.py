@@ -55,7 +55,8 @@ def test_a_large_slowdown_in_larger_noise_is_inconclusive_everywhere(told, tmp_p
     sides = {"baseline": [0.6, 1.4, 0.8, 1.2], "pr": [1.9, 0.8, 1.5, 1.1]}
     texts = told(analyse(synthetic.recording({"work": sides})))
     assert not lacking(texts, "1 inconclusive")
-    assert not lacking(texts, "+30.0%")
+    # The geometric mean of the four ratios; the medians are 30% apart.
+    assert not lacking(texts, "+32.8%")
     assert not any(re.search(r"(?i)no change|1 same|1 worse", text) for text in texts.values())
     assert json.loads((tmp_path / "report.json").read_text())["results"][0]["verdict"] == "inconclusive"
 

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.results import compare
+from pipeline.engine.resume import continued
 from pipeline.measure.schedule import turn_order
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Experiment, Plan, Recording, Run, SideInfo
@@ -25,12 +26,16 @@ class World:
     drift: float = 0.10
     slowdown: float = 0.0
     """Of the first cell."""
+    every: int = 1
+    """The slowdown is in every so many rounds."""
     interleaved: bool = True
+    added: tuple[int, ...] = ()
+    """The numbers of rounds that it is resumed to, in turn, for as long as nothing is called a change."""
 
-    def reading(self, generator: random.Random, cell: int, side: str, progress: float) -> float:
+    def reading(self, generator: random.Random, cell: int, side: str, number: int, progress: float) -> float:
         value = math.exp(generator.gauss(0, self.noises[cell])) * (1 + self.drift * progress)
         value *= generator.uniform(1.1, 1.7) if generator.random() < 0.05 else 1
-        return value * (1 + self.slowdown if cell == 0 and side == "branch" else 1)
+        return value * (1 + self.slowdown if cell == 0 and side == "branch" and number % self.every == 0 else 1)
 
 
 def simulate(world: World, seed: int) -> list[Result]:
@@ -43,7 +48,15 @@ def simulate(world: World, seed: int) -> list[Result]:
     runs: list[Run] = []
     done = dict.fromkeys(cases, 0)
     results: list[Result] = []
-    while (wanted := stopping.next_rounds(cases, runs, results, world.plan)) != done:
+    added = iter(world.added)
+    while True:
+        plan = experiment.plan
+        wanted = stopping.next_rounds(cases, runs, results, plan)
+        if wanted == done:
+            if any(result.verdict in ("better", "worse") for result in results) or not (more := next(added, 0)):
+                return results
+            experiment = replace(experiment, plan=continued(plan, replace(plan, iterations=more)))
+            continue
         turns = [
             (number, cell, side)
             for number in range(1, max(wanted.values()) + 1)
@@ -52,11 +65,10 @@ def simulate(world: World, seed: int) -> list[Result]:
             for side in turn_order(SIDES, seed, case, "bare", number)
         ]
         for number, cell, side in turns if world.interleaved else sorted(turns, key=lambda turn: turn[2]):
-            values = {"wall_s": world.reading(generator, cell, side, len(runs) / length)}
+            values = {"wall_s": world.reading(generator, cell, side, number, len(runs) / length)}
             runs.append(Run(*cases[cell], side, number, "" if world.interleaved else side, values=values))
         done = wanted
         results = compare(Recording(experiment, tuple(runs)))
-    return results
 
 
 @dataclass(frozen=True)
@@ -64,7 +76,8 @@ class Rates:
     false_alarms: float
     """The share of reports with a `better` or `worse` on an unchanged cell."""
     found: float
-    wrongly_same: float
+    same: float
+    """The share in which the first cell is `same`; `found` is that in which it is `worse`."""
     mean_rounds: float
 
 
@@ -96,6 +109,12 @@ def unchanged_worlds() -> dict[str, World]:
         worlds[f"{name}, unpaired, no drift"] = World(plan, drift=0, interleaved=False)
         worlds[f"{name}, 6 cells at 10%, 54 at 1%"] = World(plan, (0.1,) * 6 + (0.01,) * 54)
         worlds[f"{name}, 3 cells only"] = World(plan, (0.02,) * 3)
+        worlds[f"{name}, lockstep's noise, threshold 1%"] = World(
+            replace(plan, threshold_pct=1), (0.005,) * 60, drift=0
+        )
+    worlds["5 resumed to 8, 12 and 20, 6 cells at 10%, 54 at 1%"] = replace(
+        worlds["5, 6 cells at 10%, 54 at 1%"], added=(8, 12, 20)
+    )
     return worlds
 
 
@@ -104,4 +123,5 @@ SLOWED_WORLDS = {
     "10% at 10 iterations": World(Plan(10), slowdown=0.10),
     "7% with auto": World(AUTO, slowdown=0.07),
     "5%, the threshold, with auto": World(AUTO, slowdown=0.05),
+    "6 times in every third round, auto": World(AUTO, (0.02,) * 3, slowdown=5, every=3),
 }

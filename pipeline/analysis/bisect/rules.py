@@ -26,10 +26,7 @@ class Share(NamedTuple):
 
 
 def centre_pct(result: Result) -> float:
-    """The middle of the interval. It comes from the pairs, so a drifting machine moves it less than the medians."""
-    if result.interval_pct is None:
-        return result.change_pct or 0.0
-    return (math.sqrt(math.prod(1 + bound / 100 for bound in result.interval_pct)) - 1) * 100
+    return result.shown_pct or 0.0
 
 
 def share(result: Result, ends: Result, level_pct: float = 0.0) -> Share:
@@ -52,7 +49,7 @@ def followed(cells: Sequence[Result]) -> Result:
     metrics = [cell.metric for cell in cells]
 
     def rank(cell: Result) -> tuple[float, ...]:
-        least = min(map(abs, cell.interval_pct or [0])) if has_changed(cell) else abs(cell.change_pct or 0)
+        least = min(map(abs, cell.interval_pct or [0])) if has_changed(cell) else abs(centre_pct(cell))
         return verdicts.index(cell.verdict), metrics.index(cell.metric), -least
 
     return min(cells, key=rank)

@@ -25,7 +25,7 @@ def _verdicts(report: Report, case: Case, variant: str) -> Iterator[KernelVerdic
     for r in report.results:
         if (r.metric, r.size, r.variant) == (KERNEL_METRIC, case.size, variant) and r.test.startswith(prefix):
             kernel = r.test.removeprefix(prefix)
-            yield KernelVerdict(r.test, kernel, r.baseline, r.value, r.change_pct, r.interval_pct, r.verdict)
+            yield KernelVerdict(r.test, kernel, r.baseline, r.value, r.shown_pct, r.interval_pct, r.verdict)
 
 
 def warnings(found: Sequence[Pairing], workloads: Sequence[Workload]) -> Iterator[str]:

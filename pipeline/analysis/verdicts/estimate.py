@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 ByRound = Mapping[tuple[str, int], float]
 """Values by sitting and round."""
+# Two runs would leave one degree of freedom, at which no interval is of use.
 FEWEST_RUNS = 3
-_TRIMMED_SHARE = 0.2
-# No measurement is steadier than this, however equal a few readings happen to be.
-_LEAST_SPREAD = 0.002**2
-# Normal noise has a spread of about 3 squared median deviations; one of five times that comes from spikes.
-_SPIKY = 15
+# These three are tuned; benchmarks/constants.py shows what each does to the simulated rates.
+TRIMMED_SHARE = 0.2
+LEAST_SPREAD = 0.002**2
+"""No measurement is taken for steadier than this, however equal a few readings happen to be."""
+SPIKY = 15
+"""Normal noise has a spread of about 3 squared median deviations. More than this many come from spikes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +32,11 @@ class Estimate:
     freedom: float
     runs: int
     paired: bool
-    baseline_logs: Sequence[float]
-    variant_logs: Sequence[float]
-    rounding: float
-    """How far the source's rounding can move `centre`. Steady readings all round the same way, however many."""
+    baseline: Sequence[float]
+    variant: Sequence[float]
+    """The values that it is made from, in the order of their rounds."""
+    bias: float
+    """How far `centre` may be off at any number of rounds, as steady readings all round the same way."""
 
 
 def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Estimate | None:
@@ -43,13 +46,14 @@ def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Es
     least = min(*baseline.values(), *variant.values())
     if least <= 0:
         return None
-    # Rounded readings can tie by chance; the rounding itself is still an error of this variance.
-    floor = max(_LEAST_SPREAD, (resolution / least) ** 2 / 6)
+    # Rounded readings can tie by chance, but rounding still adds variance: a twelfth of a squared step on each side.
+    floor = max(LEAST_SPREAD, (resolution / least) ** 2 / 6)
     common = [key for key in baseline if key in variant]
     paired = len(common) >= max(FEWEST_RUNS, min(len(baseline), len(variant)) / 2)
-    before, after = ([math.log(side[key]) for key in (common if paired else side)] for side in (baseline, variant))
+    old, new = ([side[key] for key in (common if paired else side)] for side in (baseline, variant))
+    before, after = list(map(math.log, old)), list(map(math.log, new))
     runs = min(len(before), len(after))
-    given = before, after, resolution / 2 * (1 / median(baseline.values()) + 1 / median(variant.values()))
+    given = old, new, resolution / 2 * (1 / median(baseline.values()) + 1 / median(variant.values()))
     if paired:
         one = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
         return Estimate(one.mean, one.spread, one.spread_without_spikes, 1 / one.kept, one.kept - 1, runs, True, *given)
@@ -72,7 +76,7 @@ def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Es
 
 def kept_of(runs: int) -> int:
     """How many values the trimming leaves."""
-    return runs - 2 * int(runs * _TRIMMED_SHARE)
+    return runs - 2 * int(runs * TRIMMED_SHARE)
 
 
 class _Trimmed(NamedTuple):
@@ -91,5 +95,5 @@ def _trimmed(values: list[float], floor: float) -> _Trimmed:
     mean = sum(winsorised) / len(winsorised)
     spread = max(sum((value - mean) ** 2 for value in winsorised) / (kept - 1), floor)
     centre = median(middle)
-    spread_without_spikes = _SPIKY * median([abs(value - centre) for value in values]) ** 2
+    spread_without_spikes = SPIKY * median([abs(value - centre) for value in values]) ** 2
     return _Trimmed(sum(middle) / kept, spread, max(min(spread, spread_without_spikes), floor), kept)

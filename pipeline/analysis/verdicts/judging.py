@@ -7,9 +7,20 @@ from functools import lru_cache
 from statistics import median
 from typing import Literal
 
+from pipeline.analysis.verdicts import spikes
 from pipeline.analysis.verdicts.estimate import Estimate, kept_of
+from pipeline.analysis.verdicts.spikes import Spikes
 
+# These five are tuned; benchmarks/constants.py shows what each does to the simulated rates.
 MOST_BORROWED_FREEDOM = 4
+BORROWED_SHARE = 0.25
+"""Of the other cells' degrees of freedom."""
+WILD = 10
+"""A cell lends an interval at most this many times the median spread."""
+UNBORROWED_SHARE = 0.1
+"""Of the false-alarm rate, for a test that borrows nothing and so serves a quiet cell among noisy ones."""
+LOOKS_EXPONENT = 0.75
+"""Successive looks share most of their rounds, so each may have more than an equal part of an interval's 5%."""
 _ADVICE_STEPS = (4, 5, 6, 7, 8, 9, 10, 12, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 300, 500, 1000)
 _POWER = 0.8
 
@@ -18,22 +29,31 @@ _POWER = 0.8
 class Rules:
     threshold_pct: float
     false_alarm_rate: float
-    """For all the cells together."""
+    """For all the cells together, in a run to which no rounds were added."""
     cells: int
     looks: int = 1
+    additions: int = 0
+    earlier_looks: int = 0
+    spike_rate: float = 0.0
+    """What the test for spikes may add to the false-alarm rate, in one cell."""
 
     @property
     def tail_to_differ(self) -> float:
-        return self.false_alarm_rate / 2 / self.cells / self.looks
+        """Added rounds get a quarter of the rate, then an eighth, and so on: together they add at most a half."""
+        share = 0.5 ** (self.additions + 1) if self.additions else 1
+        return self.false_alarm_rate * share / 2 / self.cells / self.looks
 
     @property
     def tail_of_interval(self) -> float:
-        """Successive looks share most of their rounds, so each may have more than an equal part of the 5%."""
-        return min(0.025, 0.05 * math.pow(self.looks, -0.75))
+        return min(0.025, 0.05 * math.pow(self.looks + self.earlier_looks, -LOOKS_EXPONENT))
 
     @property
     def band(self) -> tuple[float, float]:
         return math.log1p(-self.threshold_pct / 100), math.log1p(self.threshold_pct / 100)
+
+    def is_beyond(self, change: float) -> bool:
+        """At or beyond the threshold, but for the last digits."""
+        return not self.band[0] + 1e-12 < change < self.band[1] - 1e-12
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,24 +68,27 @@ class Noise:
 @dataclass(frozen=True, slots=True)
 class Judgement:
     direction: Literal["up", "down", "same", "unknown"]
+    centre: float
     interval: tuple[float, float]
     detectable: float
     runs_needed: int | None = None
-    note: str = ""
-    spiky: bool = False
-    """Whether `note` is about outliers."""
-    shown_is_off: bool = False
-    """The medians' ratio is outside the estimate's own interval, and more than the threshold from its centre."""
+    spikes: Spikes | None = None
+    """Where far rounds move the mean enough to be mentioned."""
+    is_of_means: bool = False
+    """Whether the spikes were shown to be the side's own, so that `centre` is the change of the plain mean."""
+    is_too_biased: bool = False
+    """Whether the estimate's bias rules out a verdict at any number of rounds."""
 
 
-def judge_all(cells: Sequence[Estimate], shown: Sequence[float], rules: Rules) -> list[Judgement]:
-    """The cells of one metric. `shown` holds the logarithm of each displayed ratio of medians."""
-    cap = 10 * median(cell.spread for cell in cells)
+def judge_all(cells: Sequence[Estimate], rules: Rules) -> list[Judgement]:
+    """Cells of one metric that were measured in one way."""
+    cap = WILD * median(cell.spread for cell in cells)
     # For intervals, one wild cell must not blind the rest. To call a change, it must: where some tests
     # are noisy, a cell that looks quiet may be one of them.
     usual = _borrow(cells, [min(cell.spread, cap) for cell in cells])
     cautious = _borrow(cells, [cell.spread_without_spikes for cell in cells])
-    return [_judge(*parts, rules) for parts in zip(cells, usual, cautious, shown, strict=True)]
+    trimmed = [_judge(*parts, rules) for parts in zip(cells, usual, cautious, strict=True)]
+    return [_with_spikes(judgement, cell, rules) for judgement, cell in zip(trimmed, cells, strict=True)]
 
 
 def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
@@ -80,7 +103,7 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
     noises = []
     for cell, own in zip(cells, lent, strict=True):
         others = max(total - own, 0) / (len(cells) - 1)
-        borrowed = min(MOST_BORROWED_FREEDOM, (freedom - cell.freedom) / 4)
+        borrowed = min(MOST_BORROWED_FREEDOM, (freedom - cell.freedom) * BORROWED_SHARE)
         if cell.spread > others:
             # The noisier than the others a cell is, the less they say about it.
             noises.append(Noise(cell.spread, borrowed * math.sqrt(others / cell.spread)))
@@ -89,22 +112,47 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
     return noises
 
 
-def _judge(cell: Estimate, usual: Noise, cautious: Noise, shown: float, rules: Rules) -> Judgement:
-    half = max(_margin(usual, cell.scale, cell.freedom, rules.tail_of_interval), cell.rounding)
-    interval = min(cell.centre - half, shown), max(cell.centre + half, shown)
+def _judge(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> Judgement:
+    half = max(_margin(usual, cell.scale, cell.freedom, rules.tail_of_interval), cell.bias)
     needed = max(_margin_to_differ(cell, cautious, cell.scale, cell.freedom, rules), half)
     detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER)
-    low, high = rules.band
-    unknown = Judgement("unknown", interval, detectable, shown_is_off=abs(shown - cell.centre) > max(half, high))
-    if low < interval[0] and interval[1] < high:
-        note = _trimmed_away(cell, high)
-        return replace(unknown, direction="unknown" if note else "same", note=note, spiky=bool(note))
-    if abs(cell.centre) > needed and cell.centre * shown > 0:
-        return replace(unknown, direction="up" if cell.centre > 0 else "down")
-    if cell.rounding >= max(abs(cell.centre), _room(cell, rules)):
-        return replace(unknown, note="the source rounds its values too coarsely to tell")
-    note = _trimmed_away(cell, high)
-    return replace(unknown, runs_needed=_runs_needed(cell, usual, cautious, rules), note=note, spiky=bool(note))
+    unknown = Judgement("unknown", cell.centre, (cell.centre - half, cell.centre + half), detectable)
+    if rules.is_beyond(cell.centre):
+        if abs(cell.centre) > needed:
+            return replace(unknown, direction="up" if cell.centre > 0 else "down")
+    elif half < _room(cell, rules):
+        return replace(unknown, direction="same")
+    if cell.bias >= (abs(cell.centre) if rules.is_beyond(cell.centre) else _room(cell, rules)):
+        return replace(unknown, is_too_biased=True)
+    return replace(unknown, runs_needed=_runs_needed(cell, usual, cautious, rules))
+
+
+def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgement:
+    """Trimming must not hide a side that is far slower now and then."""
+    threshold = rules.band[1]
+    found = spikes.spikes_of(cell, threshold)
+    if found is None or not rules.is_beyond(found.mean) or judgement.is_too_biased:
+        return judgement
+    direction: Literal["up", "down"] = "up" if found.mean > 0 else "down"
+    if judgement.direction == direction:
+        return replace(judgement, spikes=found) if found.count >= 2 else judgement
+    if spikes.may_be_shown(cell, threshold) and spikes.evidence(cell, found.mean) * rules.spike_rate / 2 >= 1:
+        means = spikes.of_the_means(cell)
+        half = max(_margin(Noise(means.spread, 0), means.scale, means.freedom, rules.tail_of_interval), cell.bias)
+        if half < abs(means.centre):
+            interval = means.centre - half, means.centre + half
+            return Judgement(direction, means.centre, interval, judgement.detectable, None, found, is_of_means=True)
+    # One spike is usually the machine's. It stands in the way of `same` only if it is large, and never of a change.
+    if found.count < 2 and (abs(found.mean) <= 2 * threshold or judgement.direction in ("up", "down")):
+        return judgement
+    # By then the spikes have either gone on and are shown, or have stopped and no longer move the mean.
+    shown_by = (spikes.FEWEST_SPIKES + 1) / max(found.count, 1)
+    faded_by = math.expm1(abs(found.mean)) / math.expm1(2 * threshold) if found.count < 2 else math.inf
+    wanted = max(cell.runs * min(shown_by, faded_by), cell.runs + 1)
+    runs_needed = next((runs for runs in _ADVICE_STEPS if runs >= wanted), math.ceil(wanted))
+    return replace(
+        judgement, direction="unknown", spikes=found, runs_needed=max(runs_needed, judgement.runs_needed or 0)
+    )
 
 
 def _room(cell: Estimate, rules: Rules) -> float:
@@ -118,36 +166,21 @@ def _margin(noise: Noise, scale: float, freedom: float, tail: float) -> float:
 
 
 def _margin_to_differ(cell: Estimate, cautious: Noise, scale: float, freedom: float, rules: Rules) -> float:
-    """A tenth of the allowed error goes to a test that borrows nothing, for a quiet cell among noisy ones."""
-    alone = _margin(Noise(cell.spread, 0), scale, freedom, 0.1 * rules.tail_to_differ)
-    return min(alone, _margin(cautious, scale, freedom, 0.9 * rules.tail_to_differ))
-
-
-def _trimmed_away(cell: Estimate, threshold: float) -> str:
-    """Trimming must not hide a side that is far slower now and then."""
-    before, after = cell.baseline_logs, cell.variant_logs
-    shift = sum(after) / len(after) - sum(before) / len(before) - cell.centre
-    if abs(shift) <= threshold:
-        return ""
-    far = max(2 * threshold, 3 * math.sqrt(cell.spread))
-    counts = [sum(abs(value - median(side)) > far for value in side) for side in (before, after)]
-    if abs(shift) <= 2 * threshold and abs(counts[1] - counts[0]) < 2:
-        return ""
-    return (
-        f"{counts[1]} of its {len(after)} runs and {counts[0]} of the baseline's {len(before)} are outliers, "
-        f"enough to move the mean by {math.expm1(shift):+.0%}"
-    )
+    alone = _margin(Noise(cell.spread, 0), scale, freedom, UNBORROWED_SHARE * rules.tail_to_differ)
+    return min(alone, _margin(cautious, scale, freedom, (1 - UNBORROWED_SHARE) * rules.tail_to_differ))
 
 
 def _runs_needed(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> int:
-    """The rounds that would settle the cell if its change and its noise are as they seem."""
+    """The rounds that would settle the cell if they were added, and its change and its noise are as they seem."""
+    later = replace(rules, additions=rules.additions + 1, earlier_looks=rules.earlier_looks + rules.looks)
     for runs in _ADVICE_STEPS:
         if runs > cell.runs:
             kept = kept_of(runs)
             freedom = (kept - 1) * (1 if cell.paired else 2)
-            if _margin(usual, 1 / kept, freedom, rules.tail_of_interval) < _room(cell, rules):
-                return runs
-            if _margin_to_differ(cell, cautious, 1 / kept, freedom, rules) < abs(cell.centre):
+            if rules.is_beyond(cell.centre):
+                if _margin_to_differ(cell, cautious, 1 / kept, freedom, later) < abs(cell.centre):
+                    return runs
+            elif _margin(usual, 1 / kept, freedom, later.tail_of_interval) < _room(cell, rules):
                 return runs
     return max(_ADVICE_STEPS[-1], 2 * cell.runs)
 

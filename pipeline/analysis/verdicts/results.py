@@ -11,11 +11,15 @@ from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.aggregate import aggregate
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS, ByRound, Estimate, estimate
 from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all
+from pipeline.analysis.verdicts.spikes import may_be_shown
+from pipeline.model.pairing import MOST_GROWTH, Pairing
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
 from pipeline.model.runs import Case, Recording, Run
 
-# Together under 5%. Profiled metrics get little, since they only explain.
+# With the test for spikes, these share the usual 5%. Profiled metrics get little, since they only explain.
 FALSE_ALARM_RATES = {"judged": 0.04, "profiled": 0.005}
+SPIKE_RATE = 0.005
+_MOSTLY_SHARED = 1.25
 _Key = tuple[Case, str, str]
 
 
@@ -24,6 +28,8 @@ class _Side:
     by_round: ByRound
     shown: float
     outliers: int
+    in_lockstep: frozenset[tuple[str, int]]
+    """The rounds in which it shared a CPU."""
 
 
 def compare(
@@ -31,26 +37,42 @@ def compare(
     series: Sequence[Series] | None = None,
     outputs: Mapping[tuple[Case, str], OutputStatus] | None = None,
 ) -> list[Result]:
-    experiment = recording.experiment
-    sides = _sides(aggregate(recording) if series is None else series)
+    plan = recording.experiment.plan
+    sides = _sides(recording, aggregate(recording) if series is None else series)
     results: list[Result] = []
-    estimates: dict[str, dict[int, Estimate]] = defaultdict(dict)
+    groups: dict[tuple[str, bool], dict[int, Estimate]] = defaultdict(dict)
     for result, cell in _cells(recording, sides, outputs or {}):
         if cell:
-            estimates[result.metric][len(results)] = cell
+            groups[result.metric, _is_steadied(result, cell)][len(results)] = cell
         results.append(result)
-    family = Counter(recording.metrics[metric].role for metric, cells in estimates.items() for _ in cells)
-    for metric, cells in estimates.items():
+    judged = [(results[place], cell) for cells in groups.values() for place, cell in cells.items()]
+    family = Counter(result.definition.role for result, _ in judged)
+    threshold = math.log1p(plan.threshold_pct / 100)
+    spiky = sum(result.gates and may_be_shown(cell, threshold) for result, cell in judged)
+    for (metric, _), cells in groups.items():
         role = recording.metrics[metric].role
-        looks = len(stopping.looks(experiment.plan)) if role == "judged" else 1
-        rules = Rules(experiment.plan.threshold_pct, FALSE_ALARM_RATES[role], family[role], looks)
-        shown = [math.log1p((results[position].change_pct or 0) / 100) for position in cells]
-        for (position, cell), judgement in zip(cells.items(), judge_all([*cells.values()], shown, rules), strict=True):
-            results[position] = _judged(results[position], cell, judgement)
-    return results
+        rules = Rules(plan.threshold_pct, FALSE_ALARM_RATES[role], family[role])
+        if role == "judged":
+            rules = replace(rules, looks=len(stopping.looks(plan)), spike_rate=SPIKE_RATE / max(spiky, 1))
+            rules = replace(rules, additions=plan.additions, earlier_looks=plan.earlier_looks)
+        for (place, cell), judgement in zip(cells.items(), judge_all([*cells.values()], rules), strict=True):
+            results[place] = _judged(results[place], cell, judgement, threshold)
+    return _minor_parts_marked(results, plan.threshold_pct)
 
 
-def _sides(series: Sequence[Series]) -> dict[_Key, _Side]:
+def _is_steadied(result: Result, cell: Estimate) -> bool:
+    """Whether lockstep cancelled the machine's noise. Such cells and the others say nothing about each other's noise.
+
+    After a large change, the longer side runs much of its time alone.
+    """
+    return result.pairing == "lockstep" and result.lengthened and abs(cell.centre) < math.log(_MOSTLY_SHARED)
+
+
+def _sides(recording: Recording, series: Sequence[Series]) -> dict[_Key, _Side]:
+    shared: dict[tuple[Case, str], set[tuple[str, int]]] = defaultdict(set)
+    for run in recording.runs:
+        if run.pairing == "lockstep":
+            shared[run.case, run.variant].add((run.sitting, run.round))
     sides = {}
     for one in series:
         if not one.definition.is_compared:
@@ -61,7 +83,9 @@ def _sides(series: Sequence[Series]) -> dict[_Key, _Side]:
         ):
             by_round = {key: value for key, value in zip(one.rounds, column, strict=True) if math.isfinite(value)}
             if by_round and math.isfinite(shown):
-                sides[Case(one.test, size), one.variant, one.metric] = _Side(by_round, shown, left_out)
+                case = Case(one.test, size)
+                in_lockstep = frozenset(shared.get((case, one.variant), ()) if one.definition.role == "judged" else ())
+                sides[case, one.variant, one.metric] = _Side(by_round, shown, left_out, in_lockstep)
     return sides
 
 
@@ -120,7 +144,10 @@ def _cell(
         absent = baseline if after else blank.variant
         reason = next((f": {run.reason}" for run in trouble if run.variant == absent), "")
         return replace(result, note=f"{absent} does not have it{reason}" if absent else "there is no baseline"), None
-    result = replace(result, verdict="inconclusive")
+    common = before.by_round.keys() & after.by_round.keys()
+    lengthened = blank.definition.unit == "s" and bool(before.in_lockstep or after.in_lockstep)
+    pairing: Pairing | None = None if not common else "lockstep" if common <= after.in_lockstep else "sequential"
+    result = replace(result, verdict="inconclusive", pairing=pairing, lengthened=lengthened)
     if before.shown <= 0:
         return replace(result, note="the baseline is zero, so there is no ratio"), None
     result = replace(result, change_pct=(after.shown - before.shown) / before.shown * 100)
@@ -128,24 +155,62 @@ def _cell(
         note = f"a verdict takes at least {FEWEST_RUNS} iterations, and usually 5"
         return replace(result, runs_needed=5, note=note), None
     cell = estimate(before.by_round, after.by_round, blank.definition.resolution)
-    return (result, cell) if cell else (replace(result, note="some values are zero, so there is no ratio"), None)
+    if cell is None:
+        return replace(result, note="some values are zero, so there is no ratio"), None
+    if lengthened and not cell.paired:
+        # Sharing a CPU lengthens times by an amount that only the other side of the same round has too.
+        cell = replace(cell, bias=max(cell.bias, math.log(MOST_GROWTH)))
+    return result, cell
 
 
-def _judged(result: Result, cell: Estimate, judgement: Judgement) -> Result:
+def _judged(result: Result, cell: Estimate, judgement: Judgement, threshold: float) -> Result:
     more: Verdict = "worse" if result.definition.lower_is_better else "better"
     less: Verdict = "better" if more == "worse" else "worse"
     verdicts: dict[str, Verdict] = {"up": more, "down": less, "same": "same", "unknown": "inconclusive"}
+    low, high = judgement.interval
+    medians = math.log(max(1 + (result.change_pct or 0) / 100, 1e-300))
+    medians_mislead = abs(medians - judgement.centre) > max((high - low) / 2, threshold) and not judgement.is_of_means
     return replace(
         result,
         verdict=verdicts[judgement.direction],
-        interval_pct=(_percent(judgement.interval[0]), _percent(judgement.interval[1])),
+        estimate_pct=_percent(judgement.centre),
+        interval_pct=(_percent(low), _percent(high)),
         paired=cell.paired,
         detectable_pct=_percent(judgement.detectable),
         runs_needed=judgement.runs_needed,
-        note=judgement.note,
-        spiky=judgement.spiky,
-        by_round_pct=_percent(cell.centre) if cell.paired and judgement.shown_is_off else None,
+        note=_note(result, cell, judgement),
+        spiky=bool(judgement.spikes),
+        by_round_pct=_percent(cell.centre) if cell.paired and medians_mislead else None,
     )
+
+
+def _note(result: Result, cell: Estimate, judgement: Judgement) -> str:
+    if judgement.is_too_biased:
+        if result.lengthened and not cell.paired:
+            return "runs in lockstep are compared with runs from another time; measure those with --pairing sequential"
+        return "the source rounds its values too coarsely to tell"
+    if not judgement.spikes:
+        return ""
+    is_counted = judgement.spikes.mean > cell.centre and result.outliers >= max(judgement.spikes.count, 1)
+    subject = f"{result.outliers} of its {result.runs} runs are outliers, and" if is_counted else "some rounds"
+    basis = "; the change shown is that of the mean" if judgement.is_of_means else ""
+    return f"{subject} move the mean by {math.expm1(min(judgement.spikes.mean, 20)):+.0%}{basis}"
+
+
+def _minor_parts_marked(results: list[Result], threshold_pct: float) -> list[Result]:
+    """An undecided part, such as the CPU time of a program that mostly waits, may be unable to change the answer."""
+    wholes = {(result.case, result.variant, result.metric): result for result in results}
+
+    def marked(part: Result) -> Result:
+        whole = wholes.get((part.case, part.variant, part.definition.part_of))
+        if not (whole and whole.baseline and part.baseline and part.interval_pct and part.verdict == "inconclusive"):
+            return part
+        if not part.spiky and part.baseline * max(map(abs, part.interval_pct)) < whole.baseline * threshold_pct:
+            note = f"too small to matter: any change is under {threshold_pct:g}% of {whole.metric}"
+            return replace(part, is_minor=True, runs_needed=None, note=note)
+        return replace(part, is_minor=whole.verdict == "worse")
+
+    return [marked(result) if result.definition.part_of else result for result in results]
 
 
 def _percent(logarithm: float) -> float:

@@ -11,23 +11,32 @@ from pipeline.model.report import Result
 from pipeline.model.runs import Case, Plan, Run
 
 Undecided = Callable[[Sequence[Result]], Iterable[Result]]
-_FIRST_LOOK = 6
-_GROWTH = 1.4
+# Five is the fewest rounds of which the trimming removes any. The growth is tuned; see benchmarks/constants.py.
+_FIRST_LOOK = 5
+GROWTH = 1.4
+_MOST_ADVISED_GROWTH = 10
 
 
 def looks(plan: Plan) -> list[int]:
-    """The numbers of rounds after which a test may stop: 6, 8, 11, 15, 21, 30 for the default limit."""
+    """The numbers of rounds after which a test may stop: 5, 7, 10, 14, 20, 30 for the default limit."""
     counts = []
     count = _FIRST_LOOK
     while plan.adaptive and count * 1.1 < plan.iterations:
         counts.append(count)
-        count = round(count * _GROWTH)
+        count = round(count * GROWTH)
     return [*counts, plan.iterations]
 
 
 def undecided(results: Sequence[Result]) -> list[Result]:
-    """The cells that more rounds could settle."""
-    return [r for r in results if r.gates and r.verdict == "inconclusive" and r.runs_needed is not None]
+    """The cells that more rounds could settle, and that could change the answer."""
+    return [r for r in results if r.gates and r.verdict == "inconclusive" and r.runs_needed and not r.is_minor]
+
+
+def rounds_needed(results: Sequence[Result]) -> int | None:
+    """Enough for all undecided cells, except those so near the threshold that they would take far more."""
+    needs = [(result.runs_needed or 0, result.runs) for result in undecided(results)]
+    within_reach = [needed for needed, runs in needs if needed <= _MOST_ADVISED_GROWTH * runs]
+    return max(within_reach, default=min((needed for needed, _ in needs), default=None))
 
 
 def next_rounds(

@@ -78,7 +78,7 @@ class Pairs:
         else:
             cell = next(iter(cells(compare(recording))), None)
             if cell and cell.change_pct is not None:
-                log.info("  %s %+.1f%% after %d rounds", cell.metric, cell.change_pct, cell.runs)
+                log.info("  %s %+.1f%% after %d rounds", cell.metric, cell.shown_pct, cell.runs)
                 if pair.is_check:
                     self.checks[pair.after] = recording
                 return cell

@@ -62,7 +62,7 @@ def _bisect(
             "Name other ends with --baseline-ref and --branch-ref."
         )
     ends = rules.followed(cells)
-    log.info("  %s %s %+.1f%% after %d rounds: %s", ends.case, ends.metric, ends.change_pct, ends.runs, ends.verdict)
+    log.info("  %s %s %+.1f%% after %d rounds: %s", ends.case, ends.metric, ends.shown_pct, ends.runs, ends.verdict)
     warnings = [*recording.experiment.warnings, *_not_followed(candidates(results), ends)]
     if not rules.has_changed(ends):
         line = Line(start, (*map(Step, commits[:-1]), Step(commits[-1], "measured", ends)))

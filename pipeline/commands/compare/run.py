@@ -50,6 +50,9 @@ def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
     variants = [_variant(side, taken) for side in sides]
     origins = [one.origin for one in taken]
     plan = Plan(max(run.round for run in runs) or 1, any(origin.experiment.plan.adaptive for origin in origins))
+    # Verdicts on runs that were added to after a report allow for that here too.
+    most_added = max([plan, *(origin.experiment.plan for origin in origins)], key=lambda one: one.additions)
+    plan = replace(plan, additions=most_added.additions, earlier_looks=most_added.earlier_looks)
     experiment = Experiment(
         id=recordings.new_id(),
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),

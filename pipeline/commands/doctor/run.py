@@ -18,6 +18,7 @@ from pipeline.engine.conditions import Conditions
 from pipeline.engine.experiment import measure
 from pipeline.engine.sides import Side
 from pipeline.measure.work import Command
+from pipeline.model.pairing import Wish
 from pipeline.model.report import Report
 from pipeline.model.runs import Plan, SideInfo
 from pipeline.store.experiments import Store
@@ -43,7 +44,13 @@ def examine(options: DoctorOptions) -> Iterator[str]:
     for name, use in {**_TOOLS, **_ROCM_TOOLS}.items():
         found = machine.rocm_tool(name) if name in _ROCM_TOOLS else shutil.which(name)
         yield f"{name:<9} {found or f'not found (needed for {use})'}"
-    yield from _noise(_compared_with_itself(options), options.iterations)
+    report = _compared_with_itself(options)
+    yield from _noise(report, "sequential", "Noise", options.iterations)
+    shared = next(one for one in report.pairings if one.case.test == "auto")
+    if shared.pairing == "lockstep":
+        yield from _noise(report, "auto", "Lockstep", options.iterations)
+    else:
+        yield f"Lockstep  does not apply to this command, because {shared.reason}"
 
 
 def _governor() -> str:
@@ -57,12 +64,13 @@ def _governor() -> str:
 def _compared_with_itself(options: DoctorOptions) -> Report:
     here = Path.cwd()
     command = Command(options.args or (sys.executable, "-c", _WORK), cwd=str(here))
-    test = Test("noise", "", lambda _: command, unchecked="both sides are one command")
+    wishes: tuple[Wish, ...] = ("sequential", "auto")
+    tests = [Test(wish, "", lambda _: command, unchecked="both sides are one command", pairing=wish) for wish in wishes]
     sides = [Side(SideInfo(name), Build(name, None, here, here, (), None, "")) for name in ("first", "second")]
     with tempfile.TemporaryDirectory(prefix="perf-compare-") as name:
         workdir = Workdir(Path(name))
         conditions = Conditions(workdir, cpus=options.cpus)
-        recording = measure(sides, [test], Plan(options.iterations), Store(workdir.store, "doctor"), conditions)
+        recording = measure(sides, tests, Plan(options.iterations), Store(workdir.store, "doctor"), conditions)
         report = analyse(recording)
     if not recording.experiment.finished:
         raise KeyboardInterrupt
@@ -71,13 +79,13 @@ def _compared_with_itself(options: DoctorOptions) -> Report:
     return report
 
 
-def _noise(report: Report, iterations: int) -> Iterator[str]:
-    result = next(result for result in report.results if result.metric == "wall_s")
-    first, second = (series.values[:, 0] for series in report.series if series.metric == "wall_s")
+def _noise(report: Report, test: str, title: str, iterations: int) -> Iterator[str]:
+    result = next(result for result in report.results_of[test] if result.metric == "wall_s")
+    first, second = (series.values[:, 0] for series in report.series_of[test] if series.metric == "wall_s")
     # The median absolute ratio of a pair, scaled to one run's standard deviation.
     noise = median(abs(math.log(a / b)) for a, b in zip(first, second, strict=True)) * 1.4826 / math.sqrt(2)
     assert result.interval_pct and result.detectable_pct
     low, high = result.interval_pct
-    yield f"Noise     {noise:.1%} from run to run, on a command of {result.baseline:.3f} s"
-    yield f"          compared with itself: {result.change_pct:+.1f}% [{low:+.1f}%, {high:+.1f}%], {result.verdict}"
+    yield f"{title:<9} {noise:.1%} from run to run, on a command of {result.baseline:.3f} s"
+    yield f"          compared with itself: {result.shown_pct:+.1f}% [{low:+.1f}%, {high:+.1f}%], {result.verdict}"
     yield f"          {iterations} iterations of one such test can show a change of {result.detectable_pct:.1f}%"

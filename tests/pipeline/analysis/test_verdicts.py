@@ -68,7 +68,7 @@ def test_medians_that_fall_on_different_speeds_of_the_machine_are_pointed_out():
     after = [*noisy(1.0, 10, 0.005, seed=1), *noisy(2.0, 11, 0.005, seed=1)]
     report = analyse(recording({"t": {"baseline": before, "branch": after}}))
     (result,) = report.results
-    assert (result.verdict, result.change_pct > 90, abs(result.by_round_pct) < 1) == ("inconclusive", True, True)
+    assert (result.verdict, result.change_pct > 90, abs(result.estimate_pct) < 1) == ("same", True, True)
     assert any("mislead" in warning and "round by round" in warning for warning in report.warnings)
     assert cell(noisy(1.0, 10), noisy(1.3, 10)).by_round_pct is None
 
@@ -96,7 +96,8 @@ def test_a_branch_that_is_slow_on_every_fifth_run_is_never_same(rounds):
     assert report.results[0].verdict != "same"
     assert report.results[0].outliers >= rounds // 5
     assert any(
-        "Outliers" in warning and f"{rounds // 5} of its {rounds} runs" in warning for warning in report.warnings
+        "Outliers" in warning and f"{report.results[0].outliers} of its {rounds} runs" in warning
+        for warning in report.warnings
     )
 
 
@@ -166,7 +167,7 @@ def test_pairs_never_span_a_break():
     stored = recording({"t": {"baseline": [1.0], "branch": [1.0]}})
     (result,) = analyse(replace(stored, runs=tuple(runs))).results
     assert (result.paired, result.runs) == (True, 10)
-    assert result.detectable_pct < 1
+    assert max(map(abs, result.interval_pct)) < 1
 
 
 def test_runs_that_were_not_interleaved_get_yuens_test_and_a_note():
@@ -188,7 +189,7 @@ def test_one_wild_test_does_not_blind_the_others():
 
 
 def test_the_looks_of_auto():
-    assert stopping.looks(Plan(30, adaptive=True)) == [6, 8, 11, 15, 21, 30]
+    assert stopping.looks(Plan(30, adaptive=True)) == [5, 7, 10, 14, 20, 30]
     assert stopping.looks(Plan(4, adaptive=True)) == [4]
     assert stopping.looks(Plan(30)) == [30]
 
@@ -218,9 +219,10 @@ def test_any_readings_give_strict_json_and_a_verdict_that_fits_its_interval(befo
     (result,) = report.results
     if result.interval_pct:
         low, high = result.interval_pct
-        assert low - 1e-6 * (1 + abs(low)) <= min(result.change_pct, 4e10) <= high + 1e-6 * (1 + abs(high))
+        assert low - 1e-6 * (1 + abs(low)) <= result.estimate_pct <= high + 1e-6 * (1 + abs(high))
         fits = {"same": low > -5 and high < 5, "worse": low > 0, "better": high < 0, "inconclusive": True}
         assert fits[result.verdict]
+        assert result.verdict not in ("worse", "better") or abs(result.estimate_pct) > 4.999
     else:
         assert result.verdict == "inconclusive"
 

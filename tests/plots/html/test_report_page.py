@@ -86,7 +86,7 @@ def test_too_few_runs_are_not_called_no_change(opened):
 def test_the_page_shows_the_verdict_it_is_given_and_makes_none(opened, troubled):
     results = tuple(replace(result, verdict="same") for result in troubled.results if result.test == "slowest")
     page = opened(replace(troubled, results=results), "#heatmap")
-    assert rows(page, "Heatmap") == [["slowest", "same", "+99.9%\nsame"]]
+    assert rows(page, "Heatmap") == [["slowest", "same", "+100.0%\nsame"]]
     assert page.locator(".worse").count() == 0
 
 
@@ -96,7 +96,7 @@ def test_every_cell_of_eight_variants_agrees_with_the_report(opened):
     columns = [(variant, metric) for variant in report.compared for metric in words.metrics_of(report, report.judged)]
     shown = {(row[0], *key): text for row in rows(page, "Heatmap") for key, text in zip(columns, row[2:], strict=True)}
     assert shown == {
-        (str(r.case), r.variant, r.metric): f"{words.percent(r.change_pct)}\n{r.verdict}" for r in report.judged
+        (str(r.case), r.variant, r.metric): f"{words.percent(r.estimate_pct)}\n{r.verdict}" for r in report.judged
     }
     page.get_by_label("Variant").select_option("variant-3")
     settled(page).get_by_label("Metric").select_option("cpu_s")
@@ -144,7 +144,7 @@ def test_a_test_shows_its_interval_and_every_sample_with_outliers_marked(opened,
     page = opened(troubled, "#test?test=slowest")
     (result,) = troubled.results_of["slowest"]
     assert rows(page, "Results")[0][:4] == [
-        *("Wall time", "worse", words.percent(result.change_pct)),
+        *("Wall time", "worse", words.percent(result.estimate_pct)),
         " to ".join(map(words.percent, result.interval_pct)),
     ]
     assert (page.locator(".sample").count(), page.locator(".outlier").count()) == (15, 1)

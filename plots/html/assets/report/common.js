@@ -43,6 +43,11 @@ export function quantity(value, unit, digits = 4) {
   return unit === "s" && value > 0 ? duration(value * 1e9, digits) : `${number(value, digits)} ${unit}`.trim();
 }
 
+/** A result's `baseline` or `value`, marked if sharing a CPU has lengthened it. */
+export function measuredText(result, key, unit) {
+  return quantity(result[key], unit) + (result.lengthened && result[key] !== null ? "†" : "");
+}
+
 /** Profiled time, with no more digits than sampling can give. */
 export function seconds(value, signed = false) {
   if (value === null) return MISSING;
@@ -81,24 +86,24 @@ export function remark(result) {
 /** Gives a function that draws a result's interval, on one scale for all these results. Half and double are equal. */
 export function intervalDrawer(results, thresholdPct) {
   const logarithm = (pct) => Math.log(Math.max(1 + pct / 100, 1e-9));
-  const ends = results.flatMap((result) => result.interval_pct ?? result.change_pct ?? []);
+  const ends = results.flatMap((result) => result.interval_pct ?? result.shown_pct ?? []);
   const furthest = ends.reduce((most, pct) => Math.max(most, Math.abs(logarithm(pct))), 2 * logarithm(thresholdPct));
   const limit = Math.min(furthest, Math.log(WIDEST_RATIO)) || 1;
   const x = (pct) => 80 + 75 * Math.max(-1, Math.min(1, logarithm(pct) / limit));
   const arrow = (pct) =>
     Math.abs(logarithm(pct)) > limit && svg("path", { d: `M${x(pct)},3v10l${5 * Math.sign(pct)},-5z` });
-  return ({ change_pct, interval_pct, verdict }) =>
+  return ({ shown_pct, interval_pct, verdict }) =>
     svg(
       "svg",
       { class: `interval ${verdict}`, viewBox: "0 0 160 16", "aria-hidden": true },
-      change_pct !== null && [
+      shown_pct !== null && [
         svg("title", {}, `The interval of the change. The grey band is within ${thresholdPct}% of the baseline.`),
         svg("line", { class: "track", x1: 0, x2: 160, y1: 8, y2: 8 }),
         svg("rect", { x: x(-thresholdPct), width: x(thresholdPct) - x(-thresholdPct), height: 16 }),
         svg("line", { class: "zero", x1: 80, x2: 80, y2: 16 }),
         interval_pct && svg("line", { class: "span", x1: x(interval_pct[0]), x2: x(interval_pct[1]), y1: 8, y2: 8 }),
         interval_pct?.map(arrow),
-        svg("circle", { cx: x(change_pct), cy: 8, r: 3.5 }),
+        svg("circle", { cx: x(shown_pct), cy: 8, r: 3.5 }),
       ],
     );
 }

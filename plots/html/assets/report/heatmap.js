@@ -6,7 +6,7 @@ import { update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
 import { badge, select } from "../frame/widgets.js";
-import { caseLabel, explainedCard, intervalText, metricOf, quantity, remark, testLink } from "./common.js";
+import { caseLabel, explainedCard, intervalText, measuredText, metricOf, remark, testLink } from "./common.js";
 import { caseColumn, gridColumns, gridRows } from "./grid.js";
 
 const SHADES_FROM_PCT = [0, 10, 20, 50];
@@ -54,7 +54,7 @@ export function render(root, data, params) {
   grid.classList.add("heatmap");
   const explanation =
     role === "judged"
-      ? `The change of the median against ${data.baseline}: + is more, red is worse. "same" is shown to be within ${data.threshold_pct}%. A cell opens its test.`
+      ? `The change against ${data.baseline}: + is more, red is worse. "same" is shown to be within ${data.threshold_pct}%. A cell opens its test.`
       : "Times under Scalene explain a change. They include its overhead, and never trip the gate.";
   root.append(explainedCard("Heatmap", explanation, grid));
 }
@@ -64,7 +64,7 @@ function has(row, kind) {
 }
 
 function changeColumn(metric, cellOf) {
-  const value = (row) => cellOf(row)?.change_pct ?? null;
+  const value = (row) => cellOf(row)?.shown_pct ?? null;
   return {
     title: metric.short,
     csvTitle: `${metric.name} change (%)`,
@@ -78,7 +78,7 @@ function changeColumn(metric, cellOf) {
 }
 
 function cell(result, metric) {
-  const { verdict, change_pct: change } = result;
+  const { verdict, shown_pct: change } = result;
   const decided = verdict === "worse" || verdict === "better";
   const shade = decided ? ` shade-${SHADES_FROM_PCT.findLastIndex((from) => Math.abs(change) >= from)}` : "";
   const differs = result.output === "differs";
@@ -90,8 +90,9 @@ function cell(result, metric) {
   );
   const lines = () => [
     `${caseLabel(result)} on ${result.variant}`,
-    `${metric.title}: ${quantity(result.baseline, metric.unit)} → ${quantity(result.value, metric.unit)}`,
+    `${metric.title}: ${measuredText(result, "baseline", metric.unit)} → ${measuredText(result, "value", metric.unit)}`,
     result.interval_pct && `Interval: ${intervalText(result.interval_pct)}`,
+    result.lengthened && "† On a CPU that the sides shared",
     remark(result),
     differs && "≠ The output differs from the baseline's",
   ];

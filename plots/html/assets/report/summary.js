@@ -16,8 +16,8 @@ import {
   intervalDrawer,
   intervalText,
   isJudged,
+  measuredText,
   metricOf,
-  quantity,
   remark,
   seconds,
   statusKind,
@@ -49,6 +49,8 @@ export function render(root, data) {
     findings("missing"),
     findings("inconclusive"),
     data.compared.length ? unchanged(data, judged) : card("Measurements", valuesTable(data)),
+    data.next_step && notice(data.next_step),
+    data.pairing.length > 0 && card("How the sides took turns", ...data.pairing.map((line) => h("p", {}, line))),
     data.skipped.length > 0 && card(`Skipped (${data.skipped.length})`, facts(data.skipped)),
   ];
   root.append(...parts.filter(Boolean));
@@ -66,7 +68,7 @@ function answers(data) {
         "div",
         { class: "figure", title: `The geometric mean over the ${plural(one.cases, "case")} that all variants have` },
         h("span", { class: "muted" }, `${metricOf(data, one.metric).title}, overall`),
-        h("strong", {}, percent(one.change_pct, true)),
+        h("strong", {}, percent(one.shown_pct, true)),
         h("span", { class: "muted" }, one.interval_pct ? intervalText(one.interval_pct) : "no interval"),
       );
     return h(
@@ -138,10 +140,10 @@ function metricLine(data, result, heading, drawInterval) {
     "div",
     { class: `metric-line ${result.verdict}` },
     h("span", {}, title),
-    h("strong", { class: "numeric" }, percent(result.change_pct, true)),
+    h("strong", { class: "numeric" }, percent(result.shown_pct, true)),
     drawInterval(result),
     h("span", { class: "muted" }, intervalText(result.interval_pct)),
-    h("span", {}, `${quantity(result.baseline, unit)} → ${quantity(result.value, unit)}`),
+    h("span", {}, `${measuredText(result, "baseline", unit)} → ${measuredText(result, "value", unit)}`),
     h("span", { class: "muted remark" }, result.verdict !== heading && [badge(result.verdict), " "], remark(result)),
   );
 }

@@ -13,8 +13,8 @@ import {
   intervalDrawer,
   intervalText,
   isJudged,
+  measuredText,
   metricOf,
-  quantity,
   remark,
   variantName,
 } from "./common.js";
@@ -122,13 +122,13 @@ function resultsCard(view) {
     key,
     title,
     numeric: true,
-    format: (value, row) => quantity(value, metricOf(data, row.metric).unit),
+    format: (_, row) => measuredText(row, key, metricOf(data, row.metric).unit),
   });
   const comparing = data.compared.length > 0;
   const columns = [
     { key: "metric", title: "Metric", format: (name) => metricOf(data, name).title },
     comparing && { key: "verdict", title: "Verdict", format: (verdict) => badge(verdict) },
-    comparing && { key: "change_pct", title: "Change", numeric: true, format: (value) => percent(value, true) },
+    comparing && { key: "shown_pct", title: "Change", numeric: true, format: (value) => percent(value, true) },
     comparing && {
       key: "interval",
       title: "Interval",
@@ -155,7 +155,7 @@ function resultsCard(view) {
   const profiled = rows.some((row) => !isJudged(data, row))
     ? " Rows in grey were measured under Scalene and never trip the gate."
     : "";
-  const explanation = `Medians without outliers. Choose a row to see its samples.${profiled}`;
+  const explanation = `Values are medians without outliers, and the change is estimated from all rounds. Choose a row to see its samples.${profiled}`;
   return explainedCard(
     "Results",
     explanation,
@@ -170,8 +170,9 @@ function about(result, metric) {
     remark(result).replace(/\.$/, ""),
     result.paired !== null &&
       (result.paired
-        ? "runs were interleaved and compared in pairs"
+        ? `runs were ${result.pairing === "lockstep" ? "made in lockstep" : "interleaved"} and compared in pairs`
         : "runs were not interleaved, so they were compared unpaired"),
+    result.lengthened && "† marks seconds on a shared CPU, which are somewhat longer than those of a run alone",
     result.detectable_pct !== null &&
       `a change of ${percent(result.detectable_pct)} would have been found four times in five`,
   ].filter(Boolean);

@@ -1,0 +1,48 @@
+"""How the cases were paired, and the command that would settle what is undecided."""
+
+import shlex
+from collections import defaultdict
+
+from pipeline.model.names import listing
+from pipeline.model.report import Report
+from plots.wording.words import LENGTHENED
+
+_COUNT_FLAGS = ("--iterations", "--max-iterations")
+_REUSING_FLAGS = ("--skip-baseline", "--skip-develop", "--skip-branch")
+_HOW = {"lockstep": "in lockstep", "sequential": "sequentially"}
+
+
+def pairing_lines(report: Report, test: str | None = None) -> list[str]:
+    """A line for each way and reason, for one test or for all."""
+    groups = defaultdict(list)
+    own = [one for one in report.pairings if test in (None, one.case.test)]
+    for one in own:
+        groups[one.pairing, one.reason].append(str(one.case))
+    lines = [
+        f"{'Every case' if len(groups) == 1 else listing(cases)} ran {_HOW[pairing]}, because {reason}."
+        for (pairing, reason), cases in groups.items()
+    ]
+    if any(one.is_lengthened for one in own):
+        lines.append(
+            f"{LENGTHENED} Seconds on a CPU that the sides shared are somewhat longer than those of a run alone."
+        )
+    return lines
+
+
+def next_step(report: Report) -> str:
+    """Nothing where no rounds can be added, as to logs that were read or to runs that were reused."""
+    experiment = report.experiment
+    command = list(experiment.command)
+    end = command.index("--") if "--" in command else len(command)
+    ours = [word.partition("=")[0] for word in command[:end]]
+    can_add = command and experiment.host and experiment.finished and not experiment.purpose
+    if not (can_add and report.rounds_needed) or any(flag in ours for flag in _REUSING_FLAGS):
+        return ""
+    kept = [
+        word
+        for before, flag, word in zip(("", *command), ours, command, strict=False)
+        if flag not in (*_COUNT_FLAGS, "--resume") and before not in _COUNT_FLAGS
+    ]
+    count = str(max(report.rounds_needed, experiment.plan.iterations + 1))
+    more = ["--iterations", "auto", "--max-iterations", count] if experiment.plan.adaptive else ["--iterations", count]
+    return f"To add the rounds that should settle it: {shlex.join([*kept, '--resume', *more, *command[end:]])}"
