@@ -1,6 +1,7 @@
 """What the benchmarks of the main command share."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -28,11 +29,13 @@ def main_command(repository: Path, scratch: Path, *flags: object) -> tuple[float
     return seconds, json.loads((scratch / "out" / "report.json").read_text())
 
 
-def make_repository(folder: Path, develop: Mapping[str, str], branch: Mapping[str, str]) -> Path:
+def make_repository(folder: Path, develop: Mapping[str, str], branch: Mapping[str, str], date: str = "") -> Path:
     """A repository on a branch named feature, one commit after origin/develop."""
 
+    env = {**os.environ, "GIT_COMMITTER_DATE": date, "GIT_AUTHOR_DATE": date} if date else None
+
     def git(*args: str) -> None:
-        timed("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost", *args, cwd=folder)
+        timed("git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost", *args, cwd=folder, env=env)
 
     def commit(files: Mapping[str, str]) -> None:
         for name, text in files.items():
@@ -41,7 +44,7 @@ def make_repository(folder: Path, develop: Mapping[str, str], branch: Mapping[st
         git("add", "--all")
         git("commit", "--allow-empty", "--message", "change")
 
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     git("init", "--initial-branch=develop")
     commit(develop)
     git("update-ref", "refs/remotes/origin/develop", "HEAD")

@@ -1,4 +1,4 @@
-"""Time to the verdicts on ten tests, two of them 10% slower: auto, 30 fixed rounds, and `asv continuous`.
+"""Time to the verdicts on ten tests, two of them 10% slower: auto, in lockstep and not, and `asv continuous`.
 
 python -m benchmarks.time_to_verdict ASV [--repeats 3]      ASV is the path of an installed asv
 """
@@ -51,7 +51,8 @@ def _project(folder: Path) -> Path:
 
     files = {
         "work.py": work(set()),
-        "perf-compare.toml": '[target]\nentry = "work.py"\n' + "".join(f'[tests.{t}]\nargs = ["{t}"]\n' for t in TESTS),
+        "perf-compare.toml": '[target]\nentry = "work.py"\npairing = "auto"\n'
+        + "".join(f'[tests.{t}]\nargs = ["{t}"]\n' for t in TESTS),
         "asv.conf.json": json.dumps(ASV_CONFIG),
         "benchmarks/__init__.py": "",
         "benchmarks/suite.py": "import work\n" + "".join(f"def time_{t}():\n    work.work('{t}')\n" for t in TESTS),
@@ -60,8 +61,8 @@ def _project(folder: Path) -> Path:
     return make_repository(folder, files, {"work.py": work(SLOWED)})
 
 
-def _ours(repository: Path, iterations: str) -> Outcome:
-    seconds, report = main_command(repository, repository.parent, "--iterations", iterations)
+def _ours(repository: Path, iterations: str, *flags: str) -> Outcome:
+    seconds, report = main_command(repository, repository.parent, "--iterations", iterations, *flags)
     changed = [result for result in report["results"] if result["verdict"] in ("better", "worse")]
     return seconds, {result["test"]: result["verdict"] for result in changed}
 
@@ -84,7 +85,7 @@ def _trial(tools: Mapping[str, Callable[[], Outcome]], last_runs: Path) -> dict[
     times = [run.values["wall_s"] for run in recordings.load(last_runs).runs if run.test not in SLOWED]
     apart = fmean(not 1 / 1.05 < a / b < 1.05 for a, b in zip(times[::2], times[1::2], strict=True))
     seconds = ", ".join(f"{tool} {outcome[0]:.1f} s" for tool, outcome in outcomes.items())
-    print(f"{seconds}; {apart:.0%} of the fixed rounds' unchanged pairs were over 5% apart", flush=True)
+    print(f"{seconds}; {apart:.0%} of the sequential rounds' unchanged pairs were over 5% apart", flush=True)
     return outcomes
 
 
@@ -101,9 +102,8 @@ def main() -> None:
         _ours(repository, "1")
         tools = {
             "auto": partial(_ours, repository, "auto"),
-            "30 fixed rounds": partial(_ours, repository, "30"),
+            "auto, sequential": partial(_ours, repository, "auto", "--pairing", "sequential"),
             "asv continuous": partial(_asv, flags.asv, repository),
-            "asv, 6 rounds": partial(_asv, flags.asv, repository, "--interleave-rounds", "--attribute", "rounds=6"),
         }
         trials = [_trial(tools, repository.parent / "out" / "runs") for _ in range(flags.repeats)]
     auto_s = fmean(trial["auto"][0] for trial in trials)
@@ -112,7 +112,7 @@ def main() -> None:
         calls = [call for trial in trials for call in trial[tool][1].items()]
         found = sum(test in SLOWED and verdict == "worse" for test, verdict in calls)
         print(
-            f"{tool:<16}{seconds:6.1f} s ({seconds / auto_s:.2f} x auto); found {found} of "
+            f"{tool:<18}{seconds:6.1f} s (auto takes {auto_s / seconds:.2f} of that); found {found} of "
             f"{len(SLOWED) * flags.repeats}; {len(calls) - found} false alarms"
         )
 

@@ -17,14 +17,14 @@ def main() -> None:
         if flags.only not in name:
             continue
         ours = rates(world, flags.reports)
-        theirs = None if world.plan.adaptive else rates(world, flags.reports // 4, rocshmem=True)
+        theirs = None if world.plan.adaptive or world.added else rates(world, flags.reports // 4, rocshmem=True)
         if world.slowdown:
-            line = f"found {ours.found:.1%}, called same {ours.wrongly_same:.1%}"
+            line = f"found {ours.found:.1%}, called same {ours.same:.1%}"
             line += f"; rocSHMEM's method found {theirs.found:.1%}" if theirs else ""
         else:
             line = f"false alarms {ours.false_alarms:.1%}, mean rounds {ours.mean_rounds:.1f}"
             line += f"; rocSHMEM's method {theirs.false_alarms:.1%}" if theirs else ""
-        print(f"{name:<34}{line}", flush=True)
+        print(f"{name:<54}{line}", flush=True)
 
 
 if __name__ == "__main__":
