@@ -90,6 +90,8 @@ def _unfit(alone: Attempt, room: Room) -> str:
     outcomes = alone.outcomes.values()
     if any(outcome.opened_device for outcome in outcomes):
         return "it uses a GPU"
+    if any(outcome.hides_children for outcome in outcomes):
+        return "it ignores SIGCHLD, which hides the CPU time of its children"
     if sum(outcome.peak_rss_mb for outcome in outcomes) > _MOST_OF_FREE_MEMORY * room.free_mb:
         return "the free memory is too little for all sides at once"
     if max(map(own_time_s, outcomes)) < SHORTEST_S:

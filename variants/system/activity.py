@@ -7,8 +7,9 @@ run-queue time would be exact, but it is lost with each child that ends, and cou
 
 import contextlib
 import os
+import signal
 
-_DEVICES_EVERY_S = 0.02
+_CLOSE_LOOK_EVERY_S = 0.02
 
 
 def _read(path: str) -> bytes:
@@ -40,20 +41,26 @@ def children() -> list[int]:
     return [int(pid) for pid in filter(str.isdigit, _entries("/proc")) if _fields(f"/proc/{pid}/stat")[1:2] == me]
 
 
+def _ignores_children(pid: str) -> bool:
+    """The kernel then discards their CPU time when they end."""
+    ignored = b"".join(_fields(f"/proc/{pid}/stat")[2:]).split()[28:29]
+    return bool(ignored and int(ignored[0]) >> (signal.SIGCHLD - 1) & 1)
+
+
 class Activity:
     """Follows all descendants of this process. As a subreaper, it keeps those that leave their parents."""
 
     def __init__(self, now: float, devices: list[str], *, thorough: bool) -> None:
-        """Only a `thorough` one, which costs more, finds `parallel_s` and `opened_device`."""
+        """Only a `thorough` one, which costs more, finds out more than `waiting_s`."""
         self.waiting_s = 0.0
         self.parallel_s = 0.0
         """The time in which two threads or more could run."""
-        self.opened_device = False
+        self.opened_device = self.hides_children = False
         self._devices, self._thorough = tuple(devices), thorough
         self._is_ours = dict.fromkeys(_entries("/proc"), False)
         self._threads: list[str] = []
         self._newest = b""
-        self._sampled = self._looked_at_devices = now
+        self._sampled = self._looked_closely = now
         self._runnable = 1
 
     def sample(self, now: float) -> None:
@@ -66,9 +73,10 @@ class Activity:
             self.waiting_s += (count == 0) * (now - self._sampled) / 2
             self.parallel_s += (count > 1) * (now - self._sampled) / 2
         self._sampled, self._runnable = now, runnable
-        if self._thorough and now - self._looked_at_devices > _DEVICES_EVERY_S:
-            self._looked_at_devices = now
+        if self._thorough and now - self._looked_closely > _CLOSE_LOOK_EVERY_S:
+            self._looked_closely = now
             self.opened_device = self.opened_device or self._has_device_open()
+            self.hides_children = self.hides_children or any(map(_ignores_children, self._ours()))
 
     def finish(self, now: float) -> None:
         """The program has ended, for which it had to run."""

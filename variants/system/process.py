@@ -45,7 +45,7 @@ class Launch:
     """The CPUs that it may use; empty for all of ours."""
     first_cpu: int | None = None
     watch: Literal["", "waiting", "all"] = ""
-    """Which of the outcome's last three fields to find out, by sampling: none, the first, or all."""
+    """Which of the outcome's last four fields to find out, by sampling: none, the first, or all."""
     devices: Sequence[str] = ()
     """The beginnings of the paths that count for `opened_device`."""
 
@@ -67,6 +67,8 @@ class Outcome:
     parallel_s: float = 0.0
     """The time in which two threads or more could run."""
     opened_device: bool = False
+    hides_children: bool = False
+    """Whether a process ignored SIGCHLD, so that the CPU time of its children is lost."""
 
     @property
     def ok(self) -> bool:

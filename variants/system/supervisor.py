@@ -24,6 +24,7 @@ else:
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SAMPLE_EVERY_S = 0.002
+_WATCHED = ("waiting_s", "parallel_s", "opened_device", "hides_children")
 _CHECK_EVERY_S = 0.2
 
 
@@ -133,7 +134,7 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         "cpu_s": max(usage.ru_utime + usage.ru_stime - setup_cpu_s, 0.0),
         "peak_rss_mb": usage.ru_maxrss / 1024,
         "orphans_cpu_s": orphans_cpu_s,
-        **({name: getattr(seen, name) for name in ("waiting_s", "parallel_s", "opened_device")} if seen else {}),
+        **({name: getattr(seen, name) for name in _WATCHED} if seen else {}),
     }
 
 

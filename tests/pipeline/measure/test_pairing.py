@@ -115,8 +115,9 @@ LOCKED = "import fcntl; lock = open({path!r}, 'w'); fcntl.flock(lock, fcntl.LOCK
         (LOCKED.replace("{flags}", ""), None, "waits longer"),
         (LOCKED.replace("{flags}", " | fcntl.LOCK_NB"), None, "exited with status 1 beside another side"),
         ("t = time.time(); burn(0.1); print(time.time() - t)", None, "may time itself"),
+        ("burn(0.2)", "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); burn(0.2)", "SIGCHLD"),
     ],
-    ids=["onto two cores", "onto one core", "waiting lock", "refusing lock", "prints its time"],
+    ids=["onto two cores", "onto one core", "waiting lock", "refusing lock", "prints its time", "no SIGCHLD"],
 )
 def test_auto_runs_sequentially_where_lockstep_would_measure_something_else(repo, tmp_path, before, after, phrase):
     project(repo, *(script.format(path=str(tmp_path / "lock")) for script in (before, after or before)))
