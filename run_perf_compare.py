@@ -216,13 +216,13 @@ def _say(text: str) -> int:
 
 
 def _refuse(message: str) -> int:
-    print(f"perf-compare: error: {masked(message)}", file=sys.stderr)
+    print(f"perf-compare: error: {masked(message, settings=True)}", file=sys.stderr)
     return BAD_USAGE
 
 
 class _MaskingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return masked(super().format(record))
+        return masked(super().format(record), settings=True)
 
 
 def _set_up_process() -> None:

@@ -1,4 +1,4 @@
-"""Time to the verdicts on ten tests, two of them 10% slower: auto, in lockstep and not, and `asv continuous`.
+"""Time to the verdicts on ten tests, two of them 10% slower: auto and `asv continuous`.
 
 python -m benchmarks.time_to_verdict ASV [--repeats 3]      ASV is the path of an installed asv
 """
@@ -14,7 +14,6 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.common import TIMEOUT_S, main_command, make_repository
-from pipeline.store import recordings
 
 Outcome = tuple[float, dict[str, str]]
 """The seconds taken, and each test that was called better or worse."""
@@ -61,8 +60,8 @@ def _project(folder: Path) -> Path:
     return make_repository(folder, files, {"work.py": work(SLOWED)})
 
 
-def _ours(repository: Path, iterations: str, *flags: str) -> Outcome:
-    seconds, report = main_command(repository, repository.parent, "--iterations", iterations, *flags)
+def _ours(repository: Path, iterations: str) -> Outcome:
+    seconds, report = main_command(repository, repository.parent, "--iterations", iterations)
     changed = [result for result in report["results"] if result["verdict"] in ("better", "worse")]
     return seconds, {result["test"]: result["verdict"] for result in changed}
 
@@ -79,13 +78,9 @@ def _asv(asv: str, repository: Path, *flags: str) -> Outcome:
     return seconds, {row[-2].strip().rpartition("_")[2]: "worse" if "+" in row[1] else "better" for row in rows}
 
 
-def _trial(tools: Mapping[str, Callable[[], Outcome]], last_runs: Path) -> dict[str, Outcome]:
-    """Each tool once. The rounds that auto needs follow the noise, so that is printed beside the times."""
+def _trial(tools: Mapping[str, Callable[[], Outcome]]) -> dict[str, Outcome]:
     outcomes = {tool: run() for tool, run in tools.items()}
-    times = [run.values["wall_s"] for run in recordings.load(last_runs).runs if run.test not in SLOWED]
-    apart = fmean(not 1 / 1.05 < a / b < 1.05 for a, b in zip(times[::2], times[1::2], strict=True))
-    seconds = ", ".join(f"{tool} {outcome[0]:.1f} s" for tool, outcome in outcomes.items())
-    print(f"{seconds}; {apart:.0%} of the sequential rounds' unchanged pairs were over 5% apart", flush=True)
+    print(", ".join(f"{tool} {outcome[0]:.1f} s" for tool, outcome in outcomes.items()), flush=True)
     return outcomes
 
 
@@ -102,10 +97,9 @@ def main() -> None:
         _ours(repository, "1")
         tools = {
             "auto": partial(_ours, repository, "auto"),
-            "auto, sequential": partial(_ours, repository, "auto", "--pairing", "sequential"),
             "asv continuous": partial(_asv, flags.asv, repository),
         }
-        trials = [_trial(tools, repository.parent / "out" / "runs") for _ in range(flags.repeats)]
+        trials = [_trial(tools) for _ in range(flags.repeats)]
     auto_s = fmean(trial["auto"][0] for trial in trials)
     for tool in tools:
         seconds = fmean(trial[tool][0] for trial in trials)

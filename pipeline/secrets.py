@@ -13,14 +13,16 @@ _SECRET_NAME = re.compile(
     r"TOKEN(?!IZER|S)|SECRET|PASSWORD|PASSWD|CREDENTIAL|(?:^|_)(?:API_?KEY|KEY|PAT|AUTH)$", re.IGNORECASE
 )
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+(?=@)")
-_ASSIGNMENT = re.compile(r"\b(\w+)=[^,:\s]+")
+_ASSIGNED = re.compile(r"\b(\w+)=")
+# As in --variant-args, an escaped colon is part of a value, and so is a comma that no other NAME= follows.
+_VALUE = re.compile(r"(?:\\:|,(?=\w)(?!\w+=)|[^,:\s])+")
 _KNOWN_FORMS = re.compile(r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_)[A-Za-z0-9_-]{16,}")
 # Shorter values, such as USE_AUTH=false, would mask ordinary words.
 _SHORTEST = 8
 
 
 # Fields that hold settings as they were typed, where a variable's name tells a secret however short it is.
-_SETTINGS = ("command", "build_args", "system", "config")
+_SETTINGS = ("command", "args", "flags", "build_args", "system", "config")
 # Fields that other records refer to, or that are masked already, or are large and hold no typed text.
 _LEFT_ALONE = ("id", "variant", "report", "blobs", "digests", "kernels")
 _remembered: dict[str, None] = {}
@@ -53,7 +55,12 @@ class Masker:
 
     def setting(self, text: str) -> str:
         """For what was typed as NAME=VALUE."""
-        return _ASSIGNMENT.sub(lambda m: f"{m[1]}={MASK}" if is_secret(m[1]) else m[0], self(text))
+        text = self(text)
+        # From the end, so that the places before it stay. One may lie inside another, as in --cmake-args=-DTOKEN=x.
+        for name in reversed(list(_ASSIGNED.finditer(text))):
+            if is_secret(name[1]) and (value := _VALUE.match(text, name.end())):
+                text = text[: value.start()] + MASK + text[value.end() :]
+        return text
 
 
 def masked(value: _Value, *, settings: bool = False) -> _Value:

@@ -29,6 +29,8 @@ def to_resume(store: Store, wanted: Experiment, *, any_seed: bool) -> tuple[Path
     for place, (folder, stored) in enumerate(store):
         plan = continued(stored.plan, replace(wanted.plan, seed=stored.plan.seed) if any_seed else wanted.plan)
         adds = plan.additions > stored.plan.additions
+        if (stored.finished or stored.plan.additions) and _is_within(plan, stored.plan):
+            plan = stored.plan
         difference = experiment_difference(replace(stored, plan=plan) if adds else stored, replace(wanted, plan=plan))
         if not difference and (place == 0 or not stored.finished):
             return folder, replace(
@@ -41,6 +43,12 @@ def to_resume(store: Store, wanted: Experiment, *, any_seed: bool) -> tuple[Path
     if refusal:
         raise refusal
     return None
+
+
+def _is_within(new: Plan, old: Plan) -> bool:
+    """Whether it only asks for fewer rounds, as the first command does after rounds were added."""
+    rest_is_equal = (new.adaptive, new.threshold_pct, new.seed) == (old.adaptive, old.threshold_pct, old.seed)
+    return rest_is_equal and new.iterations < old.iterations and new.scalene_iterations <= old.scalene_iterations
 
 
 def continued(old: Plan, new: Plan) -> Plan:

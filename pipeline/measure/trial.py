@@ -47,8 +47,8 @@ class Decision(NamedTuple):
     choice: Choice
     attempt: Attempt
     """The round to store."""
-    overruled: str = ""
-    """The objection to a lockstep that the user insisted on."""
+    warning: str = ""
+    """A sentence that follows the name of the case."""
 
 
 def decide(attempt: Callable[[RunRound], Attempt], room: Room, *, insist: bool) -> Decision:
@@ -67,23 +67,32 @@ def decide(attempt: Callable[[RunRound], Attempt], room: Room, *, insist: bool) 
             continue
         shared = attempt(lockstep)
         if shared.has_failed:
-            return Decision(after_failure(shared), alone[-1])
+            return after_failure(shared, alone[-1])
         together.append(shared)
         firm = firm or _other_output(alone[-1], shared)
         objection = firm or objection or _other_waiting(alone, together) or _other_time(alone, together)
         if firm or not objection:
             break
     if insist:
-        return Decision(Choice("lockstep", ASKED_FOR), together[-1], objection)
+        warning = objection and f"ran in lockstep as asked, but may be measured wrongly: {objection}."
+        return Decision(Choice("lockstep", ASKED_FOR), together[-1], warning)
     if objection:
         return Decision(Choice("sequential", objection), alone[-1])
     return Decision(Choice("lockstep", "the sides behave the same alone and together"), together[-1])
 
 
-def after_failure(shared: Attempt) -> Choice:
+def after_failure(shared: Attempt, alone: Attempt) -> Decision:
+    """Only a failure that happens alone too is the side's own for certain. Any other may be, so it is told."""
     side, outcome = next((side, outcome) for side, outcome in shared.outcomes.items() if not outcome.ok)
     how = "timed out" if outcome.timed_out else outcome.reason
-    return Choice("sequential", f"{side} {how} beside another side, as when both need one port or file")
+    last_words = "".join(run.stderr for run in shared.runs if run.variant == side).strip().splitlines()[-1:]
+    warning = (
+        f"failed on {side} in lockstep ({': '.join([how, *last_words])[:300]}), but not alone. Unless the sides share "
+        "something such as a port or a file, it fails now and then; --pairing sequential counts every failure."
+    )
+    return Decision(
+        Choice("sequential", f"{side} {how} beside another side"), alone, "" if alone.has_failed else warning
+    )
 
 
 def _unfit(alone: Attempt, room: Room) -> str:

@@ -75,17 +75,15 @@ class Worker:
         case, attempt = planned.task.case, partial(self._round, planned)
         if planned.kind == "scalene" or len(planned.order) < 2:
             return attempt(sequential).runs
-        choice, notes = self._chosen.get(case) or planned.choice, []
+        choice, warning = self._chosen.get(case) or planned.choice, ""
         if choice is None:
             room = trial.Room(len(self._site.cpus or os.sched_getaffinity(0)), machine.free_memory_mb())
-            choice, done, overruled = trial.decide(attempt, room, insist=planned.task.insists_on_lockstep)
-            if overruled:
-                notes.append(f"{case} ran in lockstep as asked, but may be measured wrongly: {overruled}.")
+            choice, done, warning = trial.decide(attempt, room, insist=planned.task.insists_on_lockstep)
         else:
             done = attempt(lockstep if choice.pairing == "lockstep" else sequential)
             if choice.pairing == "lockstep" and done.has_failed:
-                # Only a failure that happens alone too is the side's own.
-                choice, done = trial.after_failure(done), attempt(sequential)
+                choice, done, warning = trial.after_failure(done, attempt(sequential))
+        notes = [f"{case} {warning}"] if warning else []
         self._chosen[case] = choice
         return [
             replace(run, pairing=choice.pairing, pairing_reason=choice.reason, notes=(*run.notes, *notes))

@@ -45,4 +45,5 @@ def next_step(report: Report) -> str:
     ]
     count = str(max(report.rounds_needed, experiment.plan.iterations + 1))
     more = ["--iterations", "auto", "--max-iterations", count] if experiment.plan.adaptive else ["--iterations", count]
-    return f"To add the rounds that should settle it: {shlex.join([*kept, '--resume', *more, *command[end:]])}"
+    secrets = " (fill in each ***)" if any("***" in word for word in command) else ""
+    return f"To add the rounds that should settle it{secrets}: {shlex.join([*kept, '--resume', *more, *command[end:]])}"

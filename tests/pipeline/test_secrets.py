@@ -2,7 +2,10 @@
 
 import json
 
+import pytest
+
 from pipeline.model.runs import Experiment, Plan, Run, SideInfo
+from pipeline.secrets import masked
 from pipeline.store import recordings
 
 SECRET = "a-long-secret-value"
@@ -22,3 +25,15 @@ def test_nothing_enters_the_store_with_a_secret_and_names_still_match(tmp_path, 
     assert len(stored.blobs) == 2
     (info,) = stored.experiment.variants
     assert (info.name, info.env, info.build_args) == (run.variant, {"PASSWORD": "***", "N": "4"}, ("-D", "MY_KEY=***"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ("--cmake-args=-DMY_TOKEN=abc -DN=4", "--cmake-args=-DMY_TOKEN=*** -DN=4"),
+        (r"w:A_TOKEN=ab\:cd,B_KEY=a,b,N=0,1:-O2", "w:A_TOKEN=***,B_KEY=***,N=0,1:-O2"),
+        ("PASSWORD=a=b", "PASSWORD=***"),
+    ],
+)
+def test_a_typed_secret_is_masked_whole_wherever_it_stands(typed, shown):
+    assert masked(typed, settings=True) == shown

@@ -90,6 +90,10 @@ def _check_combinations(options: Options) -> None:
         given = [flag for flag, value in group.items() if value]
         if len(given) > 1:
             raise UsageError(f"{given[0]} and {given[1]} cannot be combined. Keep one of them.")
+    if options.resume and (hidden := next((word for word in options.argv if secrets.MASK in word), None)):
+        raise UsageError(
+            f"--resume: {secrets.MASK} in '{hidden}' stands for a secret. Put the real value in its place."
+        )
     if options.max_iterations and options.iterations != "auto":
         raise UsageError("--max-iterations limits --iterations auto. Add that, or use --iterations N alone.")
 

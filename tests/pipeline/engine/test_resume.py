@@ -17,10 +17,18 @@ def test_the_printed_command_adds_rounds_and_keeps_those_there_are(repo):
     done = perf_compare(*shlex.split(command), cwd=repo.path, outdir=repo.outdir)
     assert (done.cell("ad-hoc")["runs"], done.cell("ad-hoc")["paired"]) == (5, True)
     assert stored_runs(repo)[: len(before)] == before
-    # Repeating it adds nothing, and is not counted as another look.
+    # Repeating it, or the first command, adds nothing, and is not counted as another look.
     perf_compare(*shlex.split(command), cwd=repo.path)
+    assert repo.quick("--resume", "--", "--iterations", "x", iterations=2).cell("ad-hoc")["runs"] == 5
     plan = recordings.load_experiment(repo.outdir / "runs").plan
     assert (plan.iterations, plan.additions, plan.earlier_looks, len(stored_runs(repo))) == (5, 1, 1, 10)
+
+
+def test_a_printed_command_with_a_masked_value_is_not_run_as_it_stands(repo):
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""}, {})
+    first = repo.quick("--variant-args", "v:USE_AUTH=1:")
+    (command,) = re.findall(r"settle it \(fill in each \*\*\*\): perf-compare (.*)", first.stdout)
+    perf_compare(*shlex.split(command), cwd=repo.path).assert_refused("Put the real value in its place")
 
 
 def test_a_test_that_failed_is_run_again_in_pairs_and_the_report_remembers(repo, tmp_path):

@@ -136,6 +136,7 @@ def test_a_failure_that_only_lockstep_causes_in_a_later_round_is_no_failed_cell(
     done = repo.quick("--pairing", "lockstep", "--resume", iterations=4)
     assert (done.status, done.cell()["runs"], done.cell()["pairing"]) == (0, 4, "sequential")
     assert reason(done).startswith("after round 2, ") and done.cell()["lengthened"]
+    assert "BlockingIOError" in done.warnings and "but not alone" in done.warnings
 
 
 def test_a_failure_of_its_own_is_still_a_failed_cell(repo):
