@@ -31,6 +31,7 @@ def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditi
     reference, workdir = conditions.reference or sides[0].build, conditions.workdir
     assert reference
     measured = [(side.build, side.env) for side in sides if side.build and side.reuse != "all"]
+    all_built = all(side.build for side in sides)
     profilers: dict[str, tuple[Profiling | None, list[str]]] = {}
     tasks, infos, warnings = [], [], []
     for test in tests:
@@ -49,7 +50,6 @@ def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditi
             task = Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output)
             tasks.append(replace(task, choice=_choice(test, sides), insists_on_lockstep=test.pairing == "lockstep"))
             first = test.command(Setting(reference, reference, size, workdir))
-            all_built = all(side.build for side in sides)
             if test.required and all_built and all(one.missing for one in (first, *commands.values())):
                 fix = "Correct the path or the build." if reference.step_digest else "Correct the path."
                 raise UsageError(f"No side can run the test '{test.name}': {first.missing}. {fix}")

@@ -28,7 +28,6 @@ class Reader:
     def runs_of(self, run: Run, task: Task, space: Workspace, outcome: Outcome) -> list[Run]:
         """`run` says which run it was, and gains the results."""
         command = task.commands[space.side]
-        clean = _cleaner(command, space)
         if run.kind == "scalene":
             return [self._profiled(run, command, space, outcome)]
         if outcome.ok:
@@ -39,6 +38,7 @@ class Reader:
             run = failed(run, command, space, outcome)
         if not command.collect:
             return [run]
+        clean = _cleaner(command, space)
         finished = Finished(run, outcome, space.scratch, space.stdout, self._blobs, space.folder.parent, clean)
         return [replace(one, stderr=clean(one.stderr)) if one.stderr else one for one in command.collect(finished)]
 

@@ -1,6 +1,6 @@
 """Whether lockstep measures the same thing as running alone, from a case's first round run both ways.
 
-The limits are tuned with benchmarks/fidelity.py. docs/pairing.md says what each objection means.
+The limits are chosen, and benchmarks/fidelity.py checks them. docs/pairing.md says what each objection means.
 """
 
 from collections.abc import Callable, Mapping, Sequence

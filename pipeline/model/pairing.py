@@ -11,7 +11,7 @@ ASKED_FOR = "that was asked for"
 UNSET = "the configuration does not set pairing"
 
 MOST_GROWTH = 1.4
-"""Sharing a CPU may lengthen a run by this factor, or shorten it by as much. Tuned with benchmarks/fidelity.py."""
+"""Sharing a CPU may lengthen a run by this factor, or shorten it by as much. benchmarks/fidelity.py checks it."""
 SHORTEST_S = 0.04
 """A shorter run has under twenty turns, and the sampling of its waits is too coarse."""
 

@@ -98,7 +98,8 @@ def without_secrets(recording: Recording) -> Recording:
 def _masked_run(run: Run) -> Run:
     if not (run.reason or run.stderr or run.notes):
         return run
-    return replace(run, reason=masked(run.reason), stderr=masked(run.stderr), notes=masked(run.notes))
+    reason, stderr, notes = masked((run.reason, run.stderr, run.notes))
+    return replace(run, reason=reason, stderr=stderr, notes=notes)
 
 
 def save_experiment(folder: Path, experiment: Experiment) -> None:

@@ -76,12 +76,12 @@ def find_project(choices: Choices) -> Project:
             "Name such a file with --config, or write one (docs/configuration.md has all keys):\n\n"
             '[tests.mine]\ncommand = ["python3", "tool.py"]'
         )
-    workdir = Workdir(choices.workdir.resolve()) if choices.workdir else workdir_of(start, repository)
+    workdir = workdir_of(choices.workdir, start, repository)
     return Project(repository, place, target, workdir, choices.base_branch or config.target.base_branch or DEFAULT_BASE)
 
 
-def workdir_of(start: Path, repository: Repository | None) -> Workdir:
-    return default_workdir(repository.root if repository else start)
+def workdir_of(given: Path | None, start: Path, repository: Repository | None) -> Workdir:
+    return Workdir(given.resolve()) if given else default_workdir(repository.root if repository else start)
 
 
 def place_of(folder: Path, start: Path, repository: Repository | None) -> Place:

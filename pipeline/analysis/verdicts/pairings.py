@@ -21,8 +21,8 @@ def pairings(recording: Recording) -> list[CasePairing]:
             shared[run.task_case] = run.round
     found = []
     for case, run in last.items():
-        changed = f", after round {shared[case]}," if case in shared and run.pairing == "sequential" else ""
-        found.append(CasePairing(case, run.pairing, f"{changed} {run.pairing_reason}".lstrip(", "), case in shared))
+        changed = f"after round {shared[case]}, " if case in shared and run.pairing == "sequential" else ""
+        found.append(CasePairing(case, run.pairing, changed + run.pairing_reason, case in shared))
     return found
 
 

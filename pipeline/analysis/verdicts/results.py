@@ -194,7 +194,7 @@ def _note(result: Result, cell: Estimate, judgement: Judgement) -> str:
     is_counted = judgement.spikes.mean > cell.centre and result.outliers >= max(judgement.spikes.count, 1)
     subject = f"{result.outliers} of its {result.runs} runs are outliers, and" if is_counted else "some rounds"
     basis = "; the change shown is that of the mean" if judgement.is_of_means else ""
-    return f"{subject} move the mean by {math.expm1(min(judgement.spikes.mean, 20)):+.0%}{basis}"
+    return f"{subject} move the mean by {_percent(judgement.spikes.mean):+.0f}%{basis}"
 
 
 def _minor_parts_marked(results: list[Result], threshold_pct: float) -> list[Result]:

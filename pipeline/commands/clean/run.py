@@ -17,7 +17,7 @@ def clean_up(options: CleanOptions) -> str:
     runs, dry_run = options.runs, options.dry_run
     start = (options.repo or Path.cwd()).resolve()
     repository = Repository.find(start)
-    workdir = Workdir(options.workdir.resolve()) if options.workdir else workdir_of(start, repository)
+    workdir = workdir_of(options.workdir, start, repository)
     if not (workdir.root / MARKER).exists():
         return f"Nothing to remove: perf-compare has no work folder at {workdir.root}."
     with workdir.exclusive():

@@ -53,7 +53,7 @@ def profile_once(options: HotspotsOptions) -> Profiled:
     repository = Repository.find(start)
     program = find_program(options, start, repository)
     args = completed_args(options.args) if program.is_rocprof_compute else options.args
-    workdir = Workdir(options.workdir.resolve()) if options.workdir else workdir_of(start, repository)
+    workdir = workdir_of(options.workdir, start, repository)
     # The label's own file is what is kept, so the store is a temporary one.
     store = Store(workdir / "scratch" / "hotspots", program.root.name)
     with holding(workdir):
