@@ -76,7 +76,7 @@ def hotspots(flags: Namespace) -> int:
     findings, folder = examine(options)
     if findings is None:
         return TEST_FAILED
-    with outdir.replacing(folder, outdates=() if options.outdir else ("*",)) as staging:
+    with outdir.replacing(folder, "hotspots", outdates=() if options.outdir else ("*",)) as staging:
         hotspot_command.write(findings, staging, options.formats)
     hotspot_command.show(findings, folder, options.formats)
     return DONE
@@ -89,12 +89,12 @@ def view(flags: Namespace) -> int:
     from pipeline.store import outdir
 
     options = typed(ViewOptions, flags)
-    outdir.check(options.outdir)
+    outdir.check(options.outdir, ("workloads.html", "traces.html"))
     trace_paths, workload_paths = traces.split(options.paths)
     gpu_views = workloads.load(workload_paths) if workload_paths else None
     trace_views = traces.load(trace_paths, options.time_range) if trace_paths else None
     lines = []
-    with outdir.replacing(options.outdir, outdates=("workloads.html", "traces.html", "chrome_trace*.json")) as staging:
+    with outdir.replacing(options.outdir, "view") as staging:
         if gpu_views:
             from plots.html import workload_page
 
@@ -120,7 +120,7 @@ def bisect(flags: Namespace) -> int:
     if isinstance(found, str):
         return _say(found)
     found = masked(found)
-    with outdir.replacing(folder, outdates=("bisect*" if found.finished else "bisect-partial*",)) as staging:
+    with outdir.replacing(folder, "bisect", outdates=("*" if found.finished else "bisect-partial*",)) as staging:
         bisection.write(found, staging, wanted.formats)
         written = outdir.names_in(staging)
     bisection.show(found, folder)

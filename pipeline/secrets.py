@@ -39,7 +39,9 @@ def remember(env: Mapping[str, str]) -> None:
 
 
 def _secrets_in(env: Mapping[str, str]) -> list[str]:
-    return [v for name, v in env.items() if is_secret(name) and len(v) >= _SHORTEST and not os.path.exists(v)]
+    values = [value for name, value in env.items() if is_secret(name) and not os.path.exists(value)]
+    # Also each line of a key, since long texts are masked in pieces.
+    return [text for value in values for text in {value, *value.splitlines()} if len(text) >= _SHORTEST]
 
 
 class Masker:

@@ -10,6 +10,7 @@ from pathlib import Path
 from variants.system.errors import UsageError
 
 BASELINE = "baseline"
+BRANCH = "branch"
 _NAME = re.compile(r"\w[\w.+@=/ -]{0,99}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _UNESCAPED_COLON = re.compile(r"(?<!\\):")

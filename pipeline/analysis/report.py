@@ -43,7 +43,13 @@ def analyse(recording: Recording) -> Report:
         metrics=recording.metrics,
         pairings=tuple(paired),
         rounds_needed=rounds_needed(results),
+        code_checked=_code_checked(recording),
     )
+
+
+def _code_checked(recording: Recording) -> frozenset[str]:
+    measured = [run for run in recording.runs if run.kind == "bare" and run.status == "ok"]
+    return frozenset({run.variant for run in measured} - {run.variant for run in measured if not run.code_checked})
 
 
 def _tests(recording: Recording) -> tuple[TestInfo, ...]:

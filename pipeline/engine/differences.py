@@ -26,6 +26,8 @@ def side_difference(old: SideInfo, new: SideInfo) -> str:
         return f"other code ({old.name} was {old.commit[:9] if old.commit else 'a folder with other files'})"
     if (old.python, old.packages) != (new.python, new.packages):
         return f"another interpreter or other packages (Python {old.python})"
+    if old.installed != new.installed:
+        return f"a side {'with' if old.installed else 'without'} its own package installed"
     return "other variables or build arguments" if old.settings_digest != new.settings_digest else ""
 
 

@@ -19,7 +19,7 @@ from pipeline.measure.executors import describe_executor, end_leftover_jobs, ope
 from pipeline.measure.work import Site
 from pipeline.model.runs import Experiment, Plan, Recording, SideInfo
 from pipeline.store import recordings
-from pipeline.store.experiments import Store
+from pipeline.store.experiments import Store, ingredients_file
 from pipeline.targets.target import Test
 from variants.system.cache import Workdir, digest
 from variants.system.files import remove
@@ -33,6 +33,7 @@ def holding(workdir: Workdir) -> Iterator[None]:
     with workdir.exclusive():
         end_leftover_jobs(workdir)
         remove(workdir / "scratch")
+        workdir.forget_bytecode(workdir / "scratch")
         yield
 
 
@@ -74,6 +75,9 @@ def measure(
             log.info("No rounds are stored to resume; measuring from the first.")
         folder = store.folder / experiment.id
         warnings += copy_reused_runs(store, folder, experiment, sides, [task.case for task in tasks])
+        for side in (side for side in sides if side.reuse != "all" and side.ingredients):
+            assert side.ingredients
+            side.ingredients.save(ingredients_file(folder, side.info.name))
         described = _with_blobs(folder, sides, explains=provenance.has_baseline and plan.scalene_iterations > 0)
         experiment = replace(experiment, variants=tuple(described), warnings=tuple(dict.fromkeys(warnings)))
     recordings.save_experiment(folder, experiment)

@@ -1,16 +1,19 @@
 """Stored runs that stand in for new ones."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.engine.differences import limits_differ, side_difference, site_difference
+from pipeline.engine.outdated import outdated
 from pipeline.engine.sides import Side
 from pipeline.measure.schedule import stops_task
 from pipeline.model.runs import Case, Experiment, Recording, Run, SideInfo
 from pipeline.store import recordings
-from pipeline.store.experiments import Store
+from pipeline.store.experiments import Store, ingredients_file
 from variants.system.errors import UsageError
+from variants.system.files import write_atomically
 
 
 class CannotReuseError(UsageError):
@@ -25,6 +28,9 @@ class CannotReuseError(UsageError):
 class _Found:
     runs: list[Run]
     origin: Recording
+    folder: Path
+    side: str
+    case: Case
 
     @property
     def rounds(self) -> int:
@@ -50,11 +56,33 @@ def copy_reused_runs(
                 warnings.append(f"The reused runs of {name} come from the earlier run of {origin.started}.")
             if side.reuse == "all" and not plan.adaptive and 0 < found.rounds < plan.iterations:
                 warnings.append(f"There are only {found.rounds} of {plan.iterations} rounds of {name} to reuse.")
+    if _measures_more(experiment, sides, reused, len(cases)):
+        for one in reused:
+            is_remote = experiment.executor.startswith("slurm")
+            fault, doubts = outdated(one.folder, one.side, one.case, ran_elsewhere=is_remote)
+            if fault:
+                raise CannotReuseError(one.side, f"its stored runs of {one.case} are from {fault}")
+            warnings += doubts
     limits = {"bare": plan.iterations, "scalene": plan.scalene_iterations}
     for one in reused:
         wanted = (run for run in one.runs if run.round <= limits[run.kind])
         recordings.save_runs(folder, experiment.id, wanted, one.origin.blobs)
+        for part in (one.case, None):
+            with contextlib.suppress(FileNotFoundError):
+                content = ingredients_file(one.folder, one.side, part).read_bytes()
+                write_atomically(ingredients_file(folder, one.side, part), content)
     return warnings
+
+
+def _measures_more(experiment: Experiment, sides: Sequence[Side], reused: Sequence[_Found], cases: int) -> bool:
+    """A mere replot is right whatever has happened to the machine since."""
+    may_run = {side.info.name for side in sides if side.reuse != "all"}
+    is_short = any(
+        one.side in may_run
+        and not (one.origin.experiment.finished and one.origin.experiment.plan.iterations >= experiment.plan.iterations)
+        for one in reused
+    )
+    return is_short or len(reused) < len(sides) * cases
 
 
 def _stored_runs(store: Store, side: SideInfo, case: Case, wanted: Experiment) -> _Found | str:
@@ -73,7 +101,7 @@ def _stored_runs(store: Store, side: SideInfo, case: Case, wanted: Experiment) -
             if any(run.status == "timeout" for run in runs) and limits_differ(experiment, wanted):
                 difference = "other time limits"
             elif runs:
-                found = _Found(runs, origin)
+                found = _Found(runs, origin, folder, side.name, case)
                 if wanted.plan.adaptive or found.rounds >= wanted.plan.iterations or any(map(stops_task, runs)):
                     return found
                 short.append(found)

@@ -1,13 +1,18 @@
 """A side as the engine takes it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pipeline.engine.search_paths import own_tree_first
+from platformdirs import user_cache_path
+
+from pipeline.engine.search_paths import SearchPaths
+from pipeline.measure.work import Watch
 from pipeline.model.runs import SideInfo
 from pipeline.targets.project import Project
 from variants.build.builds import Build
+from variants.build.ingredients import Ingredients
+from variants.build.slots import Slot
 from variants.system.cache import digest
 
 
@@ -16,7 +21,11 @@ class Side:
     info: SideInfo
     build: Build | None
     """None for a side of which only stored runs are wanted."""
-    env: Mapping[str, str] = field(default_factory=dict)
+    paths: SearchPaths | None = None
+    watch: Watch | None = None
+    """Without these two, its commands run as they are and unobserved."""
+    ingredients: Ingredients | None = None
+    """Of its build."""
     reuse: Literal["none", "what is stored", "all"] = "none"
     """How many of its runs come from earlier experiments. With `all`, it is an error if they are not there."""
     blobs: Mapping[str, bytes] = field(default_factory=dict)
@@ -24,8 +33,8 @@ class Side:
     warnings: tuple[str, ...] = ()
 
 
-def ready_side(project: Project, build: Build, env: Mapping[str, str]) -> Side:
-    """`env` holds the variables that the user gave this side."""
+def ready_side(project: Project, build: Build, env: Mapping[str, str], others: Sequence[Build] = ()) -> Side:
+    """`env` holds the variables that the user gave this side, and `others` the builds that it is compared with."""
     info = SideInfo(
         name=build.name,
         commit=build.revision.commit if build.revision else None,
@@ -37,8 +46,14 @@ def ready_side(project: Project, build: Build, env: Mapping[str, str]) -> Side:
         packages=build.environment.packages if build.environment else {},
         code_digest=build.code_digest,
         settings_digest=digest(env, build.args, build.recipe_digest),
+        installed=build.installed,
     )
     needed = project.target.variables(project.workdir) if project.target.variables else {}
-    variables, warnings = own_tree_first(project, build, {**needed, **env})
     about_packages = [build.environment.warning] if build.environment and build.environment.warning else []
-    return Side(info, build, variables, warnings=(*about_packages, *warnings))
+    territory = project.territory
+    watch = Watch(territory.bounds(build, others), (*territory.known(build), user_cache_path()))
+    paths, ingredients = (
+        SearchPaths(project, build, {**needed, **env}),
+        Slot(project.workdir, build.slot).ingredients(build),
+    )
+    return Side(info, build, paths, watch, ingredients, warnings=(*about_packages, *build.warnings))

@@ -1,6 +1,6 @@
 """From sides and tests to the tasks that workers run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling, Task
 from pipeline.model.pairing import ASKED_FOR, UNSET, Choice
 from pipeline.model.runs import Case, TestInfo
+from pipeline.targets.inputs import pointers_in
 from pipeline.targets.target import Setting, Test
 from variants.build.builds import Build
 from variants.system.cache import digest
@@ -30,7 +31,7 @@ class Prepared(NamedTuple):
 def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions, *, profiled: bool) -> Prepared:
     reference, workdir = conditions.reference or sides[0].build, conditions.workdir
     assert reference
-    measured = [(side.build, side.env) for side in sides if side.build and side.reuse != "all"]
+    measured = [(side.build, side) for side in sides if side.build and side.reuse != "all"]
     all_built = all(side.build for side in sides)
     profilers: dict[str, tuple[Profiling | None, list[str]]] = {}
     tasks, infos, warnings = [], [], []
@@ -38,14 +39,15 @@ def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditi
         digests = {}
         for size in () if test.skipped else test.sizes:
             commands = {}
-            for build, env in measured:
+            for build, side in measured:
                 command = test.command(Setting(build, reference, size, workdir))
                 if profiled and command.is_script:
                     if build.name not in profilers:
                         profilers[build.name] = _profiling(build, conditions)
                     command = replace(command, profiling=profilers[build.name][0])
-                commands[build.name] = _completed(command, build, env)
-                warnings += shadowed_program(build, commands[build.name])
+                env, left_off = side.paths.variables(command.env) if side.paths else (command.env, [])
+                commands[build.name] = _completed(replace(command, env=env, watch=side.watch), build)
+                warnings += [*left_off, *shadowed_program(build, commands[build.name])]
             timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
             task = Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output)
             tasks.append(replace(task, choice=_choice(test, sides), insists_on_lockstep=test.pairing == "lockstep"))
@@ -53,6 +55,7 @@ def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditi
             if test.required and all_built and all(one.missing for one in (first, *commands.values())):
                 fix = "Correct the path or the build." if reference.step_digest else "Correct the path."
                 raise UsageError(f"No side can run the test '{test.name}': {first.missing}. {fix}")
+            warnings += [text for one in first.inputs if not one.link for text in pointers_in(one.source)]
             # Frozen inputs lie in folders named by their content.
             given = [content_digest(one.source) if one.link else one.source for one in first.inputs if one.is_named]
             digests[str(size)] = digest(test.shown, test.ignore_output, test.unchecked, given)
@@ -75,13 +78,13 @@ def _choice(test: Test, sides: Sequence[Side]) -> Choice | None:
     return Choice("sequential", UNSET if test.pairing == "unset" else ASKED_FOR)
 
 
-def _completed(command: Command, build: Build, env: Mapping[str, str]) -> Command:
+def _completed(command: Command, build: Build) -> Command:
     paths = {str(build.folder): "{build}", str(build.source): "{source}"}
     if build.environment:
         paths[str(build.environment.python.parent.parent)] = "{env}"
     # A standalone profile is compared with no other side, and its reader wants the real paths.
     paths = {path: word for path, word in paths.items() if len(Path(path).parts) > 2 and not command.is_standalone}
-    return replace(command, env={**command.env, **env}, paths=paths)
+    return replace(command, paths=paths)
 
 
 def _profiling(build: Build, conditions: Conditions) -> tuple[Profiling | None, list[str]]:

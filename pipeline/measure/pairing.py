@@ -38,4 +38,4 @@ def lockstep(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outco
 
 def own_time_s(outcome: Outcome) -> float:
     """What a watched run would have taken with one CPU to itself."""
-    return outcome.cpu_s + outcome.orphans_cpu_s + outcome.waiting_s
+    return outcome.cpu_s + outcome.waiting_s

@@ -34,6 +34,7 @@ class Reader:
             values = {"wall_s": outcome.wall_s, "cpu_s": outcome.cpu_s, "peak_rss_mb": outcome.peak_rss_mb}
             is_compared = task.check_output and not outcome.stdout_cut and run.round > 0
             run = replace(run, values=values, blobs={"output": self._output(task, space)} if is_compared else {})
+            run = replace(run, outlived_s=round(outcome.outlived_s, 4), unfinished=outcome.unfinished)
         else:
             run = failed(run, command, space, outcome)
         if not command.collect:
@@ -52,16 +53,14 @@ class Reader:
         clean = _cleaner(command, space)
         run = profiling.with_profile(run, space.profile, self._blobs, clean, with_sources=command.is_standalone)
         if command.is_standalone:
-            printed = self._blobs.add_text(clean(decode_output(space.stdout.read_bytes())))
+            printed = self._blobs.add_text([clean(decode_output(space.stdout.read_bytes()))])
             run = replace(run, blobs={**run.blobs, "output": printed})
         return run
 
     def _output(self, task: Task, space: Workspace) -> str:
-        text = output.normalised(
-            space.stdout.read_bytes(), _paths(task.commands[space.side], space), task.ignore_output
-        )
+        pieces = output.normalised(space.stdout, _paths(task.commands[space.side], space), task.ignore_output)
         seen = self._outputs[task.case, space.side]
-        name = self._blobs.add_text(text, keep=len(seen) < _OUTPUTS_KEPT)
+        name = self._blobs.add_text(pieces, keep=len(seen) < _OUTPUTS_KEPT)
         seen.add(name)
         return name
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store.recordings import Blobs
+from variants.build.own_code import Bounds
 from variants.system.files import copy_writable
 from variants.system.process import Outcome
 
@@ -46,6 +47,15 @@ class Profiling:
 
 
 @dataclass(frozen=True)
+class Watch:
+    """What the warm-up needs in order to judge the files that a side uses."""
+
+    bounds: Bounds
+    known: tuple[Path, ...]
+    """The folders whose content need not be noted for a later reuse of the runs."""
+
+
+@dataclass(frozen=True)
 class Finished:
     """A process that has ended, for a collector to read."""
 
@@ -77,7 +87,7 @@ class Command:
     setup: tuple[str, ...] = ()
     """Run once, untimed; every run then starts with a copy of what it wrote to its folder."""
     is_script: bool = False
-    """Whether argv is an interpreter, a script and its arguments."""
+    """Whether argv is an interpreter, a script or `-m` and a module, and their arguments."""
     profiling: Profiling | None = None
     paths: Mapping[str, str] = field(default_factory=dict)
     """This side's folders, and what stands for each in its output."""
@@ -85,6 +95,9 @@ class Command:
     failure_hint: str = ""
     missing: str = ""
     """Why this side does not have the test."""
+    watch: Watch | None = None
+    shared: tuple[Path, ...] = ()
+    """What every side is meant to use from the same place."""
 
     @property
     def is_standalone(self) -> bool:

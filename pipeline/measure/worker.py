@@ -13,11 +13,13 @@ from pipeline.measure import reading, trial
 from pipeline.measure.pairing import RunRound, Supervisors, lockstep, sequential
 from pipeline.measure.profilers import profiling
 from pipeline.measure.schedule import stops_task
+from pipeline.measure.warm_up import WarmUp, warm_up
 from pipeline.measure.work import Round, Site
 from pipeline.measure.workspace import Workspace
 from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import recordings
+from pipeline.store.experiments import ingredients_file
 from variants.system.cache import digest
 from variants.system.files import remove
 from variants.system.process import Supervisor
@@ -39,7 +41,8 @@ class Worker:
         self._log = recordings.RunLog(site.store, site.experiment_id, sitting)
         self._reader = reading.Reader(recordings.Blobs(site.store))
         self._spaces: dict[str, Workspace] = {}
-        self._warm: set[tuple[Case, str] | Path] = set()
+        self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
+        self._warm_overlays: set[Path] = set()
         self._chosen: dict[Case, Choice] = {}
         self._stopped: set[tuple[Case, Kind, str]] = set()
 
@@ -47,7 +50,8 @@ class Worker:
         for planned in rounds:
             for side in self._able(planned):
                 self._warm_up(planned, side)
-            self._store(self._paired(replace(planned, order=self._able(planned))))
+            runs = self._paired(replace(planned, order=self._able(planned)))
+            self._store([self._with_findings(run, planned.task.case) for run in runs])
             after_each(planned)
 
     def _able(self, planned: Round) -> tuple[str, ...]:
@@ -60,15 +64,20 @@ class Worker:
         command = planned.task.commands[side]
         if command.is_standalone:
             return
-        if (planned.task.case, side) not in self._warm:
-            self._warm.add((planned.task.case, side))
+        if (case := planned.task.case, side) not in self._warm_ups:
             secrets.remember(command.env)
-            runs = self._round(replace(planned, kind="bare", number=0, order=(side,)), sequential).runs
-            self._store([run for run in runs if stops_task(run) or run.status in ("failed", "timeout")])
-        if planned.kind == "scalene" and command.profiling and command.profiling.overlay not in self._warm:
+            attempt = partial(self._round, replace(planned, kind="bare", number=0, order=(side,)))
+            done = warm_up(attempt, command, case, ingredients_file(self._site.store, side, case))
+            self._warm_ups[case, side] = done
+            self._store([run for run in done.runs if stops_task(run) or run.status in ("failed", "timeout")])
+        if planned.kind == "scalene" and command.profiling and command.profiling.overlay not in self._warm_overlays:
             # Scalene's own bytecode, which would otherwise be compiled during the first side's turn.
-            self._warm.add(command.profiling.overlay)
+            self._warm_overlays.add(command.profiling.overlay)
             self._space(side).run_untimed(profiling.warm_up_argv(command), planned)
+
+    def _with_findings(self, run: Run, case: Case) -> Run:
+        found = self._warm_ups.get((case, run.variant))
+        return replace(run, code_checked=found.code_checked, notes=(*run.notes, *found.notes)) if found else run
 
     def _paired(self, planned: Round) -> list[Run]:
         """The runs of a round, paired as was chosen for its case. The first round may be the trial that chooses."""

@@ -15,6 +15,8 @@ from variants.system.files import remove
 from variants.system.process import Launch, Outcome, Supervisor
 
 _NEARLY_FULL_BYTES = 1 << 20
+# Helpers such as a forkserver end by themselves soon after the program. What takes longer is unfinished work.
+_GRACE_S = 0.5
 
 
 class Workspace:
@@ -77,5 +79,6 @@ class Workspace:
             stderr=self.stdout if command.is_standalone else self.stderr,
             timeout_s=planned.task.timeout_s * (profiling.TIME_ALLOWANCE if slowed else 1),
             cpus=site.cpus,
+            grace_s=_GRACE_S,
             first_cpu=first_cpu(site.cpus or os.sched_getaffinity(0), site.seed, planned.number),
         )

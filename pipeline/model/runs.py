@@ -48,6 +48,8 @@ class SideInfo:
     """Of its variables and build arguments as they were typed, before secrets were masked."""
     blobs: Mapping[str, str] = field(default_factory=dict)
     """Stored content by its role; see `Recording.blobs`."""
+    installed: tuple[str, ...] = ()
+    """The Python packages that were built from its own source."""
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,12 @@ class Run:
     blobs: Mapping[str, str] = field(default_factory=dict)
     pairing: Pairing = "sequential"
     pairing_reason: str = ""
+    code_checked: bool = False
+    """Whether its warm-up was observed, and used nothing of the user's checkout or of another side."""
+    outlived_s: float = 0.0
+    """For how long processes that it started went on after it."""
+    unfinished: tuple[str, ...] = ()
+    """The names of those that had to be killed."""
 
     @property
     def case(self) -> Case:

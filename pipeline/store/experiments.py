@@ -4,8 +4,9 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from pipeline.model.runs import Experiment, Recording
+from pipeline.model.runs import Case, Experiment, Recording
 from pipeline.store import recordings
+from variants.system.cache import digest
 from variants.system.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -38,3 +39,11 @@ class Store:
         if folder not in self._loaded:
             self._loaded[folder] = recordings.load(folder)
         return self._loaded[folder]
+
+
+def ingredients_file(experiment: Path, side: str, case: Case | None = None) -> Path:
+    """Where what a side's runs of a case used is noted; without a case, what its build used.
+
+    These files describe this machine, so they stay out of the output folder.
+    """
+    return experiment / "ingredients" / f"{digest(side, case)}.json"

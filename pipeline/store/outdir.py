@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -9,34 +10,58 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeline.model.names import FORMATS
+from pipeline.store import recordings
 from variants.system.cache import locked
 from variants.system.errors import UsageError
-from variants.system.files import OUTPUT_MANIFEST, files_under, remove, write_atomically
+from variants.system.files import OUTPUT_MANIFEST, files_under, remove, start_of, write_atomically
 
+log = logging.getLogger(__name__)
 _STAGING = ".perf-compare-staging"
 _OWN_SOURCE = Path(__file__).resolve().parents[2]
-# Names that anyone's file might have. The rest are rocSHMEM's, whose old output we are meant to replace.
-_COMMON_NAMES = ("report.json", "report.html", "summary.md", "hotspots.md", "samples.csv", "junit.xml")
+# What a report writes. A clash with one of these is found before measuring, and any other one before writing.
+REPORT_NAMES = (
+    *("report.json", "report.html", "summary.md", "hotspots.md", "samples.csv", "junit.xml", "runs/experiment.json"),
+    *("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv"),
+)
+_REPORT_PARTS = ("heatmap_", "per_test/", "profiles/", "runs/", "bisect")
+_WRITERS = (("bisect", "bisect"), (("workloads.html", "traces.html", "chrome_trace"), "view"))
+_ROCSHMEM_HEADING = b"SUMMARY: metrics for tests common to all variants"
 
 
-def check(folder: Path, option: str = "--outdir") -> None:
+def check(folder: Path, names: Sequence[str] = REPORT_NAMES) -> None:
     """Refuse a folder that we could not, or must not, write to. Nothing is created."""
     resolved = folder.resolve()
     if any(resolved.is_relative_to(_OWN_SOURCE / package) for package in ("pipeline", "plots", "variants")):
-        raise UsageError(f"{folder} is inside perf-compare's own source. Choose another folder with {option}.")
+        raise UsageError(f"{folder} is inside perf-compare's own source. Choose another folder with --outdir.")
     existing = next(path for path in (resolved, *resolved.parents) if os.path.exists(path))
     try:
         tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
-        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another folder with {option}.") from None
-    ours = _manifest(resolved)
-    # A downloaded artifact has lost its hidden files.
-    unlisted = not ours and (resolved / "runs" / "experiment.json").exists()
-    for name in () if unlisted else _COMMON_NAMES:
-        if (resolved / name).exists() and name not in ours:
+        raise UsageError(f"Cannot write to {folder}: {error.strerror}. Choose another folder with --outdir.") from None
+    _in_the_way(folder, names)
+
+
+def _in_the_way(folder: Path, names: Sequence[str]) -> list[str]:
+    """Refuses if any of these files is someone else's, unless rocSHMEM's script wrote there. Gives those."""
+    ours = _manifest(folder)
+    taken = [name for name in names if name not in ours and os.path.lexists(folder / name)]
+    is_rocshmems = "heatmap_summary.txt" not in ours and _ROCSHMEM_HEADING in start_of(
+        folder / "heatmap_summary.txt", 1 << 20
+    )
+    for name in taken:
+        if not (is_rocshmems and name.startswith(("heatmap_", "per_test/"))):
             raise UsageError(
-                f"{folder / name} exists, and perf-compare did not write it. Move it, or choose another {option}."
+                f"{folder / name} exists, and perf-compare did not write it. Move it, or choose another --outdir."
             )
+    return taken
+
+
+def _holds_stored_runs(folder: Path) -> bool:
+    try:
+        recordings.load_experiment(folder / "runs")
+    except UsageError:
+        return False
+    return True
 
 
 def has_results(folder: Path) -> bool:
@@ -45,13 +70,17 @@ def has_results(folder: Path) -> bool:
 
 def formats_in(folder: Path) -> set[str]:
     """The formats that the report in `folder` was drawn in."""
-    found = {Path(name).suffix[1:] for name in _manifest(folder) if not name.startswith(("runs/", "profiles/"))}
+    found = {
+        Path(name).suffix[1:]
+        for name, command in _manifest(folder).items()
+        if command in ("report", "") and not name.startswith(("runs/", "profiles/"))
+    }
     return {"junit" if suffix == "xml" else suffix for suffix in found}.intersection(FORMATS)
 
 
 @contextlib.contextmanager
-def replacing(folder: Path, *, outdates: Sequence[str] = ("*",)) -> Iterator[Path]:
-    """A folder to write into. Afterwards its files move in, and our earlier ones that match `outdates` go."""
+def replacing(folder: Path, command: str = "report", *, outdates: Sequence[str] = ("*",)) -> Iterator[Path]:
+    """A folder to write into. Afterwards its files move in, and the command's earlier ones that match `outdates` go."""
     if not folder.exists():
         folder.mkdir(parents=True, exist_ok=True)
         # Or the next snapshot of the working tree would take our output for the user's work.
@@ -62,7 +91,7 @@ def replacing(folder: Path, *, outdates: Sequence[str] = ("*",)) -> Iterator[Pat
         staging.mkdir()
         try:
             yield staging
-            _move_in(staging, folder, outdates)
+            _move_in(staging, folder, command, outdates)
         finally:
             remove(staging)
 
@@ -71,33 +100,54 @@ def names_in(staging: Path) -> list[str]:
     return [str(path.relative_to(staging)) for path in files_under(staging)]
 
 
-def _move_in(staging: Path, folder: Path, outdates: Sequence[str]) -> None:
+def _move_in(staging: Path, folder: Path, command: str, outdates: Sequence[str]) -> None:
     # experiment.json says which stored runs count, so it goes last.
     new = sorted(names_in(staging), key="runs/experiment.json".__eq__)
-    # The report of an interrupted run is outdated by this one.
-    old = _manifest(folder) | {f"partial/{name}" for name in _manifest(folder / "partial", with_own=True)}
-    _save_manifest(folder, {*old, *new})
-    for name in new:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staging / name).replace(folder / name)
-    stale = {name for name in old.difference(new) if any(fnmatchcase(name, pattern) for pattern in outdates)}
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
-        for parent in Path(name).parents[:-1]:
-            with contextlib.suppress(OSError):
-                (folder / parent).rmdir()
-    _save_manifest(folder, {*old, *new} - stale)
-
-
-def _manifest(folder: Path, *, with_own: bool = False) -> set[str]:
     try:
-        names = [str(name) for name in json.loads((folder / OUTPUT_MANIFEST).read_bytes())]
-    except (OSError, ValueError, TypeError):
-        return set()
-    names += [OUTPUT_MANIFEST, ".gitignore"] if with_own else []
-    inside = folder.resolve()
-    return {name for name in names if (folder / name).parent.resolve().is_relative_to(inside)}
+        others = _in_the_way(folder, new)
+    except UsageError as error:
+        raise UsageError(f"{error} Whatever was measured is kept, and --resume writes it out.") from None
+    if others:
+        aside = Path(tempfile.mkdtemp(prefix="earlier-", dir=folder))
+        log.warning("The earlier output of rocSHMEM's script is now in %s", aside)
+        _move(others, folder, aside)
+    old = _manifest(folder)
+    if command == "report" and (partial := _manifest(folder / "partial")):
+        # The report of an interrupted run is outdated by this one.
+        old |= {f"partial/{name}": command for name in (*filter(partial.get, partial), OUTPUT_MANIFEST, ".gitignore")}
+    listed = old | dict.fromkeys(new, command)
+    _save_manifest(folder, listed)
+    _move(new, staging, folder)
+    for name in old.keys() - set(new):
+        is_inside = (folder / name).parent.resolve().is_relative_to(folder.resolve())
+        if old[name] == command and is_inside and any(fnmatchcase(name, pattern) for pattern in outdates):
+            del listed[name]
+            (folder / name).unlink(missing_ok=True)
+            for parent in Path(name).parents[:-1]:
+                with contextlib.suppress(OSError):
+                    (folder / parent).rmdir()
+    _save_manifest(folder, listed)
 
 
-def _save_manifest(folder: Path, names: set[str]) -> None:
-    write_atomically(folder / OUTPUT_MANIFEST, json.dumps(sorted(names), indent=0).encode())
+def _move(names: Sequence[str], source: Path, destination: Path) -> None:
+    for name in names:
+        (destination / name).parent.mkdir(parents=True, exist_ok=True)
+        (source / name).replace(destination / name)
+
+
+def _manifest(folder: Path) -> dict[str, str]:
+    """The command that wrote each of our files."""
+    try:
+        content = json.loads((folder / OUTPUT_MANIFEST).read_bytes())
+        if isinstance(content, dict):
+            return content
+        # It used to be a list of names.
+        return {name: next((who for start, who in _WRITERS if name.startswith(start)), "report") for name in content}
+    except (OSError, ValueError, TypeError, AttributeError):
+        # A downloaded artifact has lost its hidden files. What looks like ours there may be replaced, but not deleted.
+        names = names_in(folder) if _holds_stored_runs(folder) else []
+        return {name: "" for name in names if name.startswith((*REPORT_NAMES, *_REPORT_PARTS))}
+
+
+def _save_manifest(folder: Path, listed: dict[str, str]) -> None:
+    write_atomically(folder / OUTPUT_MANIFEST, json.dumps(listed, indent=0, sort_keys=True).encode())

@@ -21,11 +21,13 @@ from pathlib import Path
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from pipeline.model.runs import Experiment, Recording, Run
-from pipeline.secrets import masked
+from pipeline.secrets import Masker, masked
 from variants.system.errors import UsageError
 from variants.system.files import write_atomically
 
 FORMAT = 1
+_DIGEST_LENGTH = 20
+_GZIP = 16 + zlib.MAX_WBITS
 _EXPERIMENT = TypeAdapter(Experiment)
 _RUNS = TypeAdapter(list[Run], config=ConfigDict(ser_json_inf_nan="constants"))
 
@@ -37,7 +39,7 @@ def new_id() -> str:
 
 
 def blob_digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:20]
+    return hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH]
 
 
 class Blobs(Mapping[str, bytes]):
@@ -46,10 +48,18 @@ class Blobs(Mapping[str, bytes]):
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "blobs"
 
-    def add_text(self, text: str, *, keep: bool = True) -> str:
-        """Gives its digest. Without `keep`, that is all."""
-        content = masked(text).encode()
-        return self.restore(content) if keep else blob_digest(content)
+    def add_text(self, pieces: Iterable[str], *, keep: bool = True) -> str:
+        """Gives its digest. Without `keep`, that is all. No piece but the last may end inside a line."""
+        mask, hasher, packer = Masker(), hashlib.sha256(), zlib.compressobj(6, wbits=_GZIP)
+        packed = bytearray()
+        for piece in pieces:
+            content = mask(piece).encode()
+            hasher.update(content)
+            packed += packer.compress(content) if keep else b""
+        name = hasher.hexdigest()[:_DIGEST_LENGTH]
+        if keep and not (self._folder / f"{name}.gz").exists():
+            write_atomically(self._folder / f"{name}.gz", bytes(packed + packer.flush()))
+        return name
 
     def add_json(self, document: bytes) -> str:
         return self.restore(json.dumps(masked(json.loads(document)), separators=(",", ":")).encode())

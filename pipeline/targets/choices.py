@@ -7,8 +7,6 @@ from pipeline.measure.slurm.cluster import SlurmSettings
 from pipeline.model.pairing import Wish
 from variants.spec import VariantSpec
 
-DEFAULT_BASE = "origin/develop"
-
 
 @dataclass(frozen=True)
 class Choices:

@@ -1,7 +1,6 @@
 """perf-compare.toml."""
 
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,12 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from variants.system.errors import UsageError, did_you_mean
-from variants.system.text import read_text
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from variants.system.text import read_toml
 
 FILE_NAME = "perf-compare.toml"
 LIMIT_MB = 4
@@ -28,10 +22,14 @@ class _Table(BaseModel):
 
 class TargetTable(_Table):
     entry: str | None = None
+    module: str | None = None
     requirements: str | None = None
+    install: bool | None = None
+    packages: list[str] = []
     build: Words | None = None
     incremental: bool = False
     include: list[str] = []
+    shared: list[str] = []
     base_branch: str | None = None
     pairing: _Pairing | None = None
 
@@ -39,6 +37,7 @@ class TargetTable(_Table):
 class TestTable(_Table):
     args: list[str] | None = None
     command: Words | None = None
+    env: dict[str, str] = {}
     workload: str | None = None
     sizes: Annotated[list[int | float], Field(min_length=1)] | None = None
     size_label: str = "Size"
@@ -65,17 +64,13 @@ def find(start: Path, top: Path | None) -> Path | None:
 
 
 def load(path: Path) -> Config:
-    text = read_text(path, "a configuration", LIMIT_MB)
     try:
-        config = Config.model_validate(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        # Escaped, since the usual culprits are curly quotes and no-break spaces, which look right.
-        lines = [ascii(text.split("\n")[int(number) - 1][:200]) for number in re.findall(r"at line (\d+)", str(error))]
-        where = f" The line reads {lines[0]}." if lines else ""
-        raise UsageError(f"{path} is not valid TOML: {error}.{where} Use plain spaces and straight quotes.") from None
+        config = Config.model_validate(read_toml(path, "a configuration", LIMIT_MB))
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"{path}: {_explain(first['type'], first['loc'], first['msg'], first['input'])}") from None
+    if problem := _target_problem(config.target):
+        raise UsageError(f"{path}: [target] {problem}")
     for name, test in config.tests.items():
         problem = _problem(test)
         if problem:
@@ -95,7 +90,21 @@ def _explain(kind: str, location: tuple[int | str, ...], message: str, value: ob
     return f"'{'.'.join(keys)}' holds {value!r}: {message[0].lower()}{message[1:]}.{fix}"
 
 
+def _target_problem(target: TargetTable) -> str:
+    if target.entry and target.module is not None:
+        return "has both entry and module. Keep entry for a script, or module for python -m."
+    if target.module is not None and not all(part.isidentifier() for part in target.module.split(".")):
+        return f"module is {target.module!r}, which is not a module's name. Write it as for python -m, as in tool.cli."
+    for package in target.packages:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]*(\s*[\[<>=!~;@(].*)?", package):
+            return f'packages holds {package!r}. Give one package in each item, as in ["numpy", "rich>=13"].'
+    return ""
+
+
 def _problem(test: TestTable) -> str:
+    for name, value in test.env.items():
+        if not re.fullmatch(r"[^=\0]+", name) or "\0" in value:
+            return f'env has {name!r}, which cannot be a variable. Write env = {{ NAME = "value" }}.'
     if test.args is not None and test.command is not None:
         return "has both args and command. Keep args for the entry script, or command for any other program."
     if test.sizes and len(set(test.sizes)) < len(test.sizes):

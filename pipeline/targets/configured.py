@@ -13,9 +13,10 @@ from pathlib import Path
 from pipeline.measure.work import SCRATCH, Command, Input
 from pipeline.targets import inputs
 from pipeline.targets.choices import Choices
-from pipeline.targets.config import FILE_NAME, Config, TestTable
-from pipeline.targets.target import Place, Setting, Target, Test, script_command
+from pipeline.targets.config import FILE_NAME, Config, TargetTable, TestTable
+from pipeline.targets.target import Place, Setting, Target, Test
 from variants.build.builds import Build, BuildStep, Recipe
+from variants.build.locks import workspace_of
 from variants.system.errors import UsageError, did_you_mean
 
 IMPORT_PATHS = (".", "src")
@@ -33,30 +34,62 @@ def configured_target(config: Config, file: Path, place: Place, choices: Choices
             raise UsageError(f"{file}: {key} is '{path}', but each variant has its own. Make it relative to this file.")
         if path and not (table.build and key == "entry") and not _anywhere(path, place, choices):
             raise UsageError(f"{file}: {key} is '{path}', but there is no {place.folder / path}. Correct the path.")
-    words = [*(table.build or []), *(word for test in config.tests.values() for word in test.command or [])]
+    words = [*(table.build or []), *(word for test in config.tests.values() for word in _words(test))]
     _check_placeholders(table.build or [], _BUILD_PLACEHOLDERS, f"{file}: build")
-    _check_command(table.build or [], file, f"{file}: build")
-    paths = (".", *table.include)
+    _check_command(table.build or [], file, f"{file}: build", _shared(config, file))
+    paths = (".", *table.include, *_workspace(table, place))
     if any(posixpath.normpath(f"{place.home}/{path}").startswith("..") for path in paths):
         raise UsageError(f"{file}: include names a folder outside the repository. Keep to folders inside it.")
+    is_python = table.entry or table.module or table.requirements or table.install or table.packages
     recipe = Recipe(
         homes=(place.home,),
         hints=(FILE_NAME, *([table.entry] if table.entry else [])),
         paths=paths,
         submodules=paths,
         measured=paths,
-        python=bool(table.entry or table.requirements or any("{python}" in word for word in words)),
+        python=bool(is_python or any("{python}" in word for word in words)),
         requirements=table.requirements,
+        install=table.install,
+        named=(*filter(None, [table.requirements]), *table.include),
         step=partial(_build_step, table.build) if table.build else None,
         incremental=table.incremental,
         step_name=shlex.join(table.build or []),
     )
     entries = (table.entry,) if table.entry else ()
-    target = Target(place.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS, pairing="unset")
-    return with_tests(replace(target, ad_hoc=partial(_ad_hoc, entries) if entries else None), config, file, choices)
+    target = Target(
+        place.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS, pairing="unset", module=table.module or ""
+    )
+    ad_hoc = partial(_ad_hoc, target) if target.python_program else None
+    return with_tests(replace(target, ad_hoc=ad_hoc), config, file, choices)
+
+
+def _workspace(table: TargetTable, place: Place) -> list[str]:
+    """A member of a uv workspace needs its lock file and the other members."""
+    project = (place.folder / (table.requirements or "pyproject.toml")).resolve()
+    if project.name != "pyproject.toml" or not (table.requirements or table.install):
+        return []
+    top = (place.folder / os.path.relpath(".", place.home)).resolve()
+    root = workspace_of(project.parent, top)
+    return [os.path.relpath(root, place.folder)] if root and not root.is_relative_to(place.folder) else []
+
+
+def _shared(config: Config, file: Path) -> tuple[Path, ...]:
+    paths = tuple(file.parent / os.path.expanduser(path) for path in config.target.shared)
+    for path in (path for path in paths if not path.exists()):
+        raise UsageError(f"{file}: shared names {path}, which does not exist. Correct the path.")
+    return tuple(path.resolve() for path in paths)
+
+
+def _words(table: TestTable) -> list[str]:
+    """All that may hold placeholders."""
+    return [*(table.command or table.args or []), *table.env.values()]
 
 
 def with_tests(target: Target, config: Config, file: Path, choices: Choices) -> Target:
+    if config.target.install and not target.recipe.install:
+        raise UsageError(f"{file}: {target.name} runs from its source, so install has no effect. Leave it out.")
+    recipe = replace(target.recipe, packages=tuple(config.target.packages), shared=_shared(config, file))
+    target = replace(target, recipe=recipe)
     # Nothing says that a user's own command bears running twice at once.
     own = {
         name: replace(
@@ -89,10 +122,10 @@ def _anywhere(path: str, place: Place, choices: Choices) -> bool:
 def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choices) -> Test:
     where = f"{file}: [tests.{name}]"
     words = table.command or table.args or []
-    if not table.command and not target.entries:
-        raise UsageError(f"{where} needs a program: set entry under [target], or give the test a command.")
-    _check_command(table.command or [], file, where)
-    uses = _check_placeholders(words, (*_BUILD_PLACEHOLDERS, "workload", "size", "scratch"), where)
+    if not table.command and not target.python_program:
+        raise UsageError(f"{where} needs a program: set entry or module under [target], or give the test a command.")
+    _check_command(table.command or [], file, where, target.recipe.shared)
+    uses = _check_placeholders(_words(table), (*_BUILD_PLACEHOLDERS, "workload", "size", "scratch"), where)
     workload = choices.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
     for placeholder, key, value in (
         ("size", "sizes", table.sizes),
@@ -104,10 +137,11 @@ def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choi
             raise UsageError(f"{where} has {key} but never uses {{{placeholder}}}. Put it into the arguments.")
     if workload and not workload.exists():
         raise UsageError(f"{where}: the workload {workload} does not exist. Correct the path.")
+    variables = [f"{key}={value}" for key, value in table.env.items()]
     return Test(
         name,
-        shown=shlex.join(words if table.command else [target.entries[0], *words]),
-        command=partial(_command, table, target.entries, workload or None, choices.own_workloads),
+        shown=shlex.join([*variables, *(() if table.command else target.python_program), *words]),
+        command=partial(_command, table, target, workload or None, choices.own_workloads),
         sizes=tuple(table.sizes or [None]),
         size_label=table.size_label,
         timeout_s=table.timeout_s,
@@ -117,7 +151,7 @@ def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choi
     )
 
 
-def _command(table: TestTable, entries: Sequence[str], workload: Path | None, own: bool, setting: Setting) -> Command:
+def _command(table: TestTable, target: Target, workload: Path | None, own: bool, setting: Setting) -> Command:
     build = setting.build
     values = {**_build_values(build), "size": str(setting.size), "scratch": SCRATCH}
     copies: tuple[Input, ...] = ()
@@ -129,20 +163,21 @@ def _command(table: TestTable, entries: Sequence[str], workload: Path | None, ow
         values["workload"] = f"{SCRATCH}/{source.name}"
     words = _filled(table.command or table.args or [], values)
     if not table.command:
-        command = script_command(build, entries, words)
+        command = target.python_command(build, words)
     elif "/" in words[0] and SCRATCH not in words[0] and not (build.source / words[0]).exists():
         command = Command((), missing=f"it has no {table.command[0]}")
     else:
         command = Command(tuple(words))
-    return replace(command, cwd=str(build.source), inputs=copies)
+    env = dict(zip(table.env, _filled(list(table.env.values()), values), strict=True))
+    return replace(command, cwd=str(build.source), inputs=copies, env=env)
 
 
-def _ad_hoc(entries: Sequence[str], args: Sequence[str]) -> Test:
+def _ad_hoc(target: Target, args: Sequence[str]) -> Test:
     def command(setting: Setting) -> Command:
         words, copies = inputs.named_in(args, setting.workdir)
-        return replace(script_command(setting.build, entries, words), inputs=copies)
+        return replace(target.python_command(setting.build, words), inputs=copies)
 
-    return Test("ad-hoc", shlex.join([entries[0], *args]), command, required=True)
+    return Test("ad-hoc", shlex.join([*target.python_program, *args]), command, required=True)
 
 
 def _build_step(template: Sequence[str], build: Build) -> BuildStep:
@@ -158,10 +193,10 @@ def _filled(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
     return [_PLACEHOLDER.sub(lambda match: match[1] or values[match[2]], word) for word in words]
 
 
-def _check_command(words: Sequence[str], file: Path, where: str) -> None:
+def _check_command(words: Sequence[str], file: Path, where: str, shared: Sequence[Path]) -> None:
     for path in (Path(found) for word in words for found in re.findall(r"(?<![\w.}/])/[^\s\"';:]+", word)):
         in_environment = any((folder / "pyvenv.cfg").exists() for folder in path.parents)
-        if path.is_relative_to(file.parent) and not in_environment:
+        if path.is_relative_to(file.parent) and not (in_environment or any(map(path.is_relative_to, shared))):
             raise UsageError(f"{where} would run your own checkout on every side. Write {{source}} for {file.parent}.")
     if len(words) == 1 and re.match(r"[\w.-]+\s", words[0]) and not os.path.exists(file.parent / words[0]):
         raise UsageError(

@@ -6,9 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Input
-from variants.system.cache import Workdir, cached
+from pipeline.model.names import listing
+from variants.system.cache import Workdir, cached, digest
 from variants.system.errors import UsageError
-from variants.system.files import content_digest, copy_writable, files_under
+from variants.system.files import content_digest, copy_writable, files_under, is_lfs_pointer
 
 LIMIT_GB = 20
 
@@ -19,11 +20,31 @@ def frozen(path: Path, workdir: Workdir) -> Path:
     size = sum(file.stat().st_size for file in (files_under(path, follow_links=True) if path.is_dir() else [path]))
     if size > LIMIT_GB << 30:
         raise UsageError(f"{path} has over {LIMIT_GB} GB, and every run needs a fresh copy. Use a smaller input.")
-    folder = cached(
-        workdir / "inputs" / content_digest(path, follow_links=True),
-        lambda folder: copy_writable(path, folder / "content"),
-    )
-    return folder / "content"
+    if is_lfs_pointer(path):
+        raise UsageError(f"{path} is only a Git LFS pointer. Run 'git lfs pull' to get the file itself.")
+    key = content_digest(path, follow_links=True) + _other_traits(path)
+    return cached(workdir / "inputs" / key, lambda folder: copy_writable(path, folder / "content")) / "content"
+
+
+def _other_traits(path: Path) -> str:
+    """A key for what a copy holds beside the content of its ordinary files. Most inputs have none of that."""
+    found: list[object] = []
+    for place in (path, *sorted(path.rglob("*"))):
+        name = str(place.relative_to(path))
+        if place.is_dir():
+            if place.name in (".git", "__pycache__") or not any(place.iterdir()):
+                found.append((name, content_digest(place)))
+        elif os.access(place, os.X_OK):
+            found.append(name)
+    return f"-{digest(found)}" if found else ""
+
+
+@cache
+def pointers_in(copy: Path) -> list[str]:
+    """Warnings about the files of an input that Git LFS has not fetched."""
+    names = [str(file.relative_to(copy)) for file in files_under(copy) if is_lfs_pointer(file)]
+    warning = f"Only Git LFS pointers stand for {listing(names)} in a workload. Run 'git lfs pull' to get the files."
+    return [warning] if names else []
 
 
 def named_in(

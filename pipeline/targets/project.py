@@ -1,16 +1,19 @@
 """Which project the user means."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.targets import config as configuration
 from pipeline.targets import configured, touched
-from pipeline.targets.choices import DEFAULT_BASE, Choices
+from pipeline.targets.choices import Choices
 from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocshmem import target as rocshmem
 from pipeline.targets.target import Place, Target
+from variants.build.territory import Territory
+from variants.git.base import Base
 from variants.git.repository import Repository
 from variants.system.cache import Workdir, default_workdir
 from variants.system.errors import UsageError
@@ -44,7 +47,11 @@ class Project:
     place: Place
     target: Target
     workdir: Workdir
-    base_branch: str
+    base: Base = field(default_factory=Base)
+
+    @cached_property
+    def territory(self) -> Territory:
+        return Territory(self.repository, self.workdir, self.target.recipe)
 
 
 def find_project(choices: Choices) -> Project:
@@ -61,7 +68,7 @@ def find_project(choices: Choices) -> Project:
         file = configuration.find(choices.branch_dir.resolve(), None)
     config = configuration.load(file) if file else configuration.Config()
     # A configuration that names no program only adds tests to a project that we know.
-    names_program = config.target.entry or config.target.build
+    names_program = config.target.entry or config.target.module or config.target.build
     known = None if names_program else _recognise(start, repository, choices)
     if known:
         place, target = known.place, known.kind.load(known.place, choices)
@@ -77,7 +84,8 @@ def find_project(choices: Choices) -> Project:
             '[tests.mine]\ncommand = ["python3", "tool.py"]'
         )
     workdir = workdir_of(choices.workdir, start, repository)
-    return Project(repository, place, target, workdir, choices.base_branch or config.target.base_branch or DEFAULT_BASE)
+    base = Base(choices.base_branch or config.target.base_branch, is_typed=bool(choices.base_branch))
+    return Project(repository, place, target, workdir, base)
 
 
 def workdir_of(given: Path | None, start: Path, repository: Repository | None) -> Workdir:

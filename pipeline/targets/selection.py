@@ -16,7 +16,9 @@ def select_tests(target: Target, choices: Choices) -> tuple[str, list[Test]]:
     """The suite's name and its tests, those that must be skipped included."""
     if choices.args:
         if target.ad_hoc is None:
-            raise UsageError("Arguments after -- go to the entry script, and there is none. Set entry under [target].")
+            raise UsageError(
+                "Arguments after -- go to the entry script, and there is none. Set entry or module under [target]."
+            )
         suite, tests = AD_HOC, [target.ad_hoc(choices.args)]
     else:
         suite = choices.suite or ("heatmap" if "heatmap" in target.suites else "all")

@@ -64,6 +64,19 @@ class Target:
     """What every run of the program needs in its environment."""
     pairing: Wish = "auto"
     warnings: Sequence[str] = field(default_factory=tuple)
+    module: str = ""
+    """The program is `python -m` this, in place of an entry."""
+
+    @property
+    def python_program(self) -> tuple[str, ...]:
+        """The words between the interpreter and the arguments, for a reader. Empty if it has no such program."""
+        return ("-m", self.module) if self.module else self.entries[:1]
+
+    def python_command(self, build: Build, args: Sequence[str]) -> Command:
+        if not self.module:
+            return script_command(build, self.entries, args)
+        assert build.environment
+        return Command((str(build.environment.python), *self.python_program, *args), is_script=True)
 
 
 @dataclass(frozen=True)

@@ -2,25 +2,27 @@
 
 from collections.abc import Mapping
 
-from pipeline.targets.choices import DEFAULT_BASE, Choices
+from pipeline.targets.choices import Choices
 from variants.git import revisions
+from variants.git.base import Base, baseline_of
 from variants.git.repository import Repository
 
 
 def changed_files(repository: Repository, homes: Mapping[str, str], choices: Choices) -> dict[str, int]:
     """For each project, by the name of its folder in `homes`, how many files differ from the baseline."""
-    base, offline = choices.base_branch or DEFAULT_BASE, choices.offline
+    base, offline = Base(choices.base_branch, is_typed=bool(choices.base_branch)), choices.offline
     if choices.pr:
-        head = revisions.pull_request(repository, choices.pr, base, offline=offline)
+        head = revisions.pull_request(repository, choices.pr, base.remote(repository), offline=offline)
     else:
         head = revisions.resolve(repository, choices.branch_ref or "HEAD", "--branch-ref")
     if choices.baseline_ref:
         start = revisions.resolve(repository, choices.baseline_ref, "--baseline-ref")
     elif choices.no_baseline or choices.baseline_dir:
         # The comparison itself needs no base branch then, so its absence is no error.
-        start = revisions.Revision(repository.ask("merge-base", head.commit, base) or head.commit, base)
+        name = base.branch(repository, offline=True)
+        start = revisions.Revision(repository.ask("merge-base", head.commit, name) or head.commit, name)
     else:
-        start = revisions.merge_base(repository, head.commit, base, is_pull_request=bool(choices.pr), offline=offline)
+        start, _ = baseline_of(repository, head.commit, base, choices.pr, offline=offline)
     counts = {}
     for name, home in homes.items():
         committed = repository.git("diff-tree", "-r", "--name-only", "-z", start.commit, head.commit, "--", home)

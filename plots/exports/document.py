@@ -9,7 +9,7 @@ from pipeline.model.report import Report, Result
 from plots.exports import hotspots
 
 FORMAT = 1
-_VARIANT_KEYS = ("name", "commit", "origin", "uncommitted", "env", "build_args", "python", "packages")
+_VARIANT_KEYS = ("name", "commit", "origin", "uncommitted", "env", "build_args", "python", "packages", "installed")
 _RESULT_KEYS = (
     *("test", "size", "variant", "metric", "baseline", "value", "change_pct", "interval_pct", "verdict"),
     *("runs", "outliers", "output", "paired", "detectable_pct", "runs_needed", "note"),
@@ -35,7 +35,13 @@ def document(report: Report) -> dict[str, object]:
         "threshold_pct": experiment.plan.threshold_pct,
         "seed": experiment.plan.seed,
         "baseline": report.baseline,
-        "variants": [{key: getattr(variant, key) for key in _VARIANT_KEYS} for variant in experiment.variants],
+        "variants": [
+            {
+                **{key: getattr(variant, key) for key in _VARIANT_KEYS},
+                "code_checked": variant.name in report.code_checked,
+            }
+            for variant in experiment.variants
+        ],
         "metrics": [_metric(report.metrics[name]) for name in report.metrics if name in measured],
         "results": [_result(result) for result in report.results],
         "pairing": [{**one.case._asdict(), "pairing": one.pairing, "reason": one.reason} for one in report.pairings],

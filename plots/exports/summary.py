@@ -128,7 +128,7 @@ class _Summary:
         report, room = self._report, self._room
         yield f"<details>\n<summary>What was measured{', and the figures' if report.baseline else ''}</summary>"
         sides = [f"{variant.name}: {words.variant_text(variant)}" for variant in report.experiment.variants]
-        yield from self._list([*self._setting(), *sides], room.rows + 3, "variants")
+        yield from self._list([*self._setting(), *sides], room.rows + 4, "variants")
         yield from self._list(measuring.pairing_lines(report), room.rows, "pairings")
         if report.baseline and report.judged:
             header = ("Metric", "Baseline", "Value", "Change", "Interval", "Runs", "Verdict")
@@ -155,6 +155,7 @@ class _Summary:
         ]
         lines = (
             ", ".join(fact for fact in facts if isinstance(fact, str) and fact),
+            measuring.code_check_line(self._report),
             words.detectable_line(self._report),
         )
         return [line for line in lines if line]

@@ -38,7 +38,13 @@ def _summary(report: Report) -> Iterator[str]:
     for name in report.compared:
         yield from filter(None, (words.answer(report, name), words.overall_line(report, name)))
     yield from filter(
-        None, [*measuring.pairing_lines(report), words.detectable_line(report), measuring.next_step(report)]
+        None,
+        [
+            measuring.code_check_line(report),
+            *measuring.pairing_lines(report),
+            words.detectable_line(report),
+            measuring.next_step(report),
+        ],
     )
     if timed:
         yield from ("", *_values(report, timed))

@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 
 from pipeline.model.report import Report
 from pipeline.model.runs import Experiment, SideInfo
+from plots.wording import measuring
 
 _CLASHING_WITH_REFS = (
     "--pr",
@@ -31,6 +32,7 @@ def provenance(report: Report) -> dict[str, object]:
         "Iterations under Scalene": plan.scalene_iterations or "",
         "Threshold": f"{plan.threshold_pct:g}%",
         "Seed": plan.seed,
+        "Code": measuring.code_check_line(report),
         "perf-compare": experiment.tool_version,
     }
     machine = host and {
@@ -92,6 +94,7 @@ def _variant(variant: SideInfo) -> dict[str, object]:
         "Environment": shlex.join(f"{name}={value}" for name, value in variant.env.items()),
         "Build arguments": shlex.join(variant.build_args),
         "Python": variant.python,
+        "Installed from its source": ", ".join(variant.installed),
     }
     return {
         "name": variant.name,

@@ -55,7 +55,7 @@ def show(report: Report) -> None:
         say(line)
     for warning in report.warnings:
         say(f"Note: {warning}", "yellow")
-    for line in (*measuring.pairing_lines(report), words.detectable_line(report)):
+    for line in (measuring.code_check_line(report), *measuring.pairing_lines(report), words.detectable_line(report)):
         say(line, "dim")
     say(measuring.next_step(report))
     for name in report.compared:

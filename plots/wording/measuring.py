@@ -1,4 +1,4 @@
-"""How the cases were paired, and the command that would settle what is undecided."""
+"""How the sides were checked and paired, and the command that would settle what is undecided."""
 
 import shlex
 from collections import defaultdict
@@ -10,6 +10,13 @@ from plots.wording.words import LENGTHENED
 _COUNT_FLAGS = ("--iterations", "--max-iterations")
 _REUSING_FLAGS = ("--skip-baseline", "--skip-develop", "--skip-branch")
 _HOW = {"lockstep": "in lockstep", "sequential": "sequentially"}
+
+
+def code_check_line(report: Report) -> str:
+    names = [variant.name for variant in report.experiment.variants]
+    checked = [name for name in names if name in report.code_checked]
+    who = "each side" if checked == names else f"{'each of ' * (len(checked) > 1)}{listing(checked)}"
+    return f"Checked in the warm-up: {who} ran its own code." if checked else ""
 
 
 def pairing_lines(report: Report, test: str | None = None) -> list[str]:

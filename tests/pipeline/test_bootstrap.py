@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 import pytest
+from uv import find_uv_bin
 
 from tests.support.program import ROOT
-from variants.build.environments import uv
 
 DEMO = ("demo", "--tests", "metrics [1000]", "--iterations", "1")
 
@@ -42,10 +42,10 @@ def test_a_fresh_clone_sets_itself_up_once(clone, tmp_path):
 
 
 def test_the_installed_command_runs_the_demo_in_any_folder(clone, tmp_path):
-    run(uv(), "build", "--quiet", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, cwd=clone)
-    run(uv(), "venv", "--quiet", "--python", os.path.realpath(sys.executable), "env", cwd=tmp_path)
+    run(find_uv_bin(), "build", "--quiet", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, cwd=clone)
+    run(find_uv_bin(), "venv", "--quiet", "--python", os.path.realpath(sys.executable), "env", cwd=tmp_path)
     run(
-        uv(),
+        find_uv_bin(),
         "pip",
         "install",
         "--python",

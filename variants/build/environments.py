@@ -1,4 +1,4 @@
-"""Python environments for the measured code: made by uv, as of the commit's date, and cached by content."""
+"""Python environments for the measured code: made by uv, and cached by content."""
 
 import json
 import logging
@@ -7,19 +7,20 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from variants.build.ingredients import fingerprint
+from variants.build.resolving import Declared, Resolver
+from variants.build.uv import Uv
 from variants.system.cache import Workdir, cached, digest
-from variants.system.errors import BuildError, UsageError
-from variants.system.process import run_tool
-from variants.system.text import decode
+from variants.system.errors import UsageError
+from variants.system.files import remove
 
 log = logging.getLogger(__name__)
-_INCLUDE = re.compile(r"^\s*(?:-r|-c|--requirement|--constraint)[\s=]*(\S+)", re.MULTILINE)
-_LOCAL = re.compile(r"^\s*(?:-e\s+|--editable[\s=]+)?(\.[^\s\[]*)", re.MULTILINE)
 _DESCRIBE = """
 import json, os, platform, sys, sysconfig
 from importlib import metadata
@@ -39,6 +40,11 @@ class Environment:
     warning: str = ""
     import_paths: tuple[str, ...] = ()
     """Where it looks for modules, editable installs included."""
+    origin: Path | None = None
+    """The shared environment that it is, or is a copy of. None for the user's own."""
+    declared_in: Path | None = None
+    local: tuple[Path, ...] = ()
+    """The packages that the side names by their path. `installing.py` adds them."""
 
 
 def ready_environment(python: str) -> Environment:
@@ -51,111 +57,72 @@ def ready_environment(python: str) -> Environment:
     return _describe(Path(found).absolute())
 
 
-def uv() -> str:
-    from uv import find_uv_bin
-
-    return find_uv_bin()
-
-
 class Environments:
-    """The environments of one comparison.
-
-    Equal requirements share the first one's packages, and different ones keep the first one's versions
-    wherever they allow it: otherwise we would compare the packages instead of the code.
-    """
+    """The environments of one comparison. Sides with the same versions share one."""
 
     def __init__(self, workdir: Workdir) -> None:
+        self.uv = Uv(workdir)
         self._folder = workdir / "envs"
-        self._base = os.environ.get("UV_PYTHON") or os.path.realpath(sys.executable)
-        self._by_requirements: dict[str, Environment] = {}
-        self._first_pins = ""
+        self._resolver = Resolver(workdir, self.uv)
 
-    def get(self, requirements: Path | None, date: str | None) -> Environment:
-        key = _requirements_digest(requirements, set())
-        if key not in self._by_requirements:
-            pins, warning = self._resolve(requirements, key, date) if requirements else ("", "")
-            self._first_pins = self._first_pins or pins
-            self._by_requirements[key] = self._install(pins, warning)
-        return self._by_requirements[key]
+    def get(self, declared: Declared) -> Environment:
+        """With all that the side asks for, but for its local packages."""
+        resolved = self._resolver.resolve(declared)
 
-    def _resolve(self, requirements: Path, key: str, date: str | None) -> tuple[str, str]:
-        def compile_into(folder: Path, *cutoff: str) -> None:
-            (folder / "pins.txt").write_text(self._first_pins)
-            command = [uv(), "pip", "compile", "--quiet", "--no-header", "--no-annotate", "--python", self._base]
-            command += ["--emit-index-url", "--emit-find-links", *cutoff]
-            command += ["--output-file", str(folder / "pins.txt"), requirements.name]
-            _uv(command, requirements.parent, folder / "log.txt", f"Resolving {requirements.name}")
-            lines = (folder / "pins.txt").read_text().splitlines(keepends=True)
-            (folder / "pins.txt").write_text("".join(line for line in lines if not _repeats_a_login(line)))
-
-        def resolve(folder: Path) -> None:
-            log.info("Resolving %s%s", requirements.name, f" as of {date[:10]}" if date else "")
-            try:
-                compile_into(folder, *(["--exclude-newer", date] if date else []))
-            except BuildError:
-                if not date:
-                    raise
-                compile_into(folder)
-                (folder / "undated").touch()
-
-        folder = cached(self._folder / f"pins-{digest(key, self._base, date, self._first_pins)}", resolve)
-        # The project itself is never installed: every variant runs its own tree.
-        pins = [line for line in (folder / "pins.txt").read_text().splitlines() if not _is_local(line)]
-        warning = f"{requirements.name} cannot be met with the packages of {str(date)[:10]}; newer ones were allowed."
-        return "\n".join(pins), warning if (folder / "undated").exists() else ""
-
-    def _install(self, pins: str, warning: str) -> Environment:
         def install(folder: Path) -> None:
-            log_file = folder.with_suffix(".log")
-            command = [uv(), "venv", "--quiet", "--allow-existing", "--no-project", "--python", self._base, str(folder)]
-            _uv(command, folder, log_file, "Making an environment")
-            if "==" in pins or " @ " in pins:
-                log.info("Installing %d packages", pins.count("=="))
-                (folder / "pins.txt").write_text(pins)
-                command = [uv(), "pip", "install", "--quiet", "--no-deps", "--python", str(folder), "-r", "pins.txt"]
-                _uv(command, folder, log_file, "Installing the requirements")
-            made = _describe(folder / "bin" / "python")
+            (folder / "pins.txt").write_text(resolved.pins)
+            made = _describe(self._make(folder, resolved.pins, declared.folder))
             (folder / "described.json").write_text(json.dumps([made.version, made.abi, made.packages]))
 
-        folder = self._folder / digest(pins, self._base, sys.version)
+        interpreter = (self.uv.python, sys.version, fingerprint(self.uv.python))
+        wheels = _local_wheels(resolved.pins, declared.folder)
+        folder = self._folder / digest(resolved.pins, interpreter, self.uv.settings, wheels)
         if not (folder / "bin" / "python").exists() or not (folder / "described.json").exists():
             folder.with_suffix(".done").unlink(missing_ok=True)
         cached(folder, install)
         version, abi, packages = json.loads((folder / "described.json").read_text())
-        return Environment(folder / "bin" / "python", version, abi, packages, warning)
+        python = folder / "bin" / "python"
+        return Environment(
+            python, version, abi, packages, resolved.warning, (), folder, declared.folder, resolved.local
+        )
+
+    def copy(self, environment: Environment, folder: Path) -> Environment:
+        """One with the same packages, which a single side may change."""
+        assert environment.origin and environment.declared_in
+        remove(folder)
+        folder.mkdir(parents=True)
+        pins = (environment.origin / "pins.txt").read_text()
+        return replace(environment, python=self._make(folder, pins, environment.declared_in))
+
+    def _make(self, folder: Path, pins: str, cwd: Path) -> Path:
+        log_file = folder.with_name(f"{folder.name}.log")
+        arguments = ("venv", "--quiet", "--allow-existing", "--no-project", "--python", self.uv.python, folder)
+        self.uv.run(*arguments, cwd=folder, log=log_file, what="Making an environment")
+        for options, lines in _by_index(pins):
+            log.info("Installing %d packages", sum(not line.startswith("--") for line in lines))
+            (folder / "wanted.txt").write_text("\n".join(lines))
+            install = ("pip", "install", "--quiet", "--no-deps", "--python", folder, "-r", folder / "wanted.txt")
+            self.uv.run(*install, *options, cwd=cwd, log=log_file, what="Installing the requirements")
+        return folder / "bin" / "python"
 
 
-def _uv(command: list[str], cwd: Path, log_file: Path, what: str) -> None:
-    try:
-        run_tool(command, cwd=cwd, log=log_file, what=what, error=BuildError)
-    except BuildError as error:
-        raise BuildError(
-            f"{error}\nWithout a network, give a ready interpreter with --python. "
-            "To build on another Python version, set UV_PYTHON."
-        ) from None
+def _by_index(pins: str) -> list[tuple[list[str], list[str]]]:
+    """uv's options and the lines for each install. A project may tie a package to an index that serves no others."""
+    options = [line for line in pins.splitlines() if line.startswith("--")]
+    general = re.sub(r"//[^/\s]+@", "//", " ".join([*options, *os.environ.values()]))
+    groups = defaultdict(list)
+    for pin, index in re.findall(r"(?m)^(\w.*)(?:\n\s+# from (\S+))?", pins):
+        is_special = index.startswith("http") and index.rstrip("/") not in general
+        groups[index if is_special else ""].append(pin)
+    return [(["--index", index], lines) if index else ([], options + lines) for index, lines in groups.items()]
 
 
-def _repeats_a_login(pin: str) -> bool:
-    """An index with a login from a variable. uv reads that again to install, and CI systems cache our folder."""
-    login = re.match(r"--\S+\s+\w+://([^/\s]+)@", pin)
-    return bool(login and any(unquote(login[1]) in unquote(value) for value in os.environ.values()))
-
-
-def _is_local(pin: str) -> bool:
-    return pin.startswith(("-e ", ".")) or ("file://" in pin and not pin.endswith((".whl", ".tar.gz")))
-
-
-def _requirements_digest(requirements: Path | None, seen: set[Path]) -> str:
-    """A key for what a requirements file asks for, through its includes and local projects."""
-    if requirements is None or not requirements.is_file() or requirements.resolve() in seen:
-        return ""
-    seen.add(requirements.resolve())
-    text = decode(requirements.read_bytes())
-    others = [requirements.parent / name for name in _INCLUDE.findall(text)]
-    for local in _LOCAL.findall(text):
-        others += [requirements.parent / local / name for name in ("pyproject.toml", "setup.py", "setup.cfg")]
-    lines = sorted(filter(None, (re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines())))
-    return digest(lines, [_requirements_digest(other, seen) for other in others])
+def _local_wheels(pins: str, start: Path) -> list[tuple[str, str]]:
+    """A package in a local folder may be built again under the same version."""
+    places = re.findall(r"(?m)^--find-links (?:file://)?(?!\w+://)(.+)", pins)
+    pinned = {name.replace("-", "_") for name in re.findall(r"(?m)^([\w.-]+)==", pins)}
+    files = (file for place in places for file in sorted((start / unquote(place)).glob("*-*")))
+    return [(file.name, fingerprint(file)) for file in files if file.name.partition("-")[0].lower() in pinned]
 
 
 def _describe(python: Path) -> Environment:

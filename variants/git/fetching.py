@@ -4,7 +4,7 @@ import contextlib
 import logging
 import re
 
-from variants.git.repository import GitError, Repository
+from variants.git.repository import GitError, Repository, git
 
 log = logging.getLogger(__name__)
 DEEPEN_BY = (50, 500, 5000)
@@ -69,9 +69,13 @@ def remote_branch(repository: Repository, base: str) -> tuple[str, str] | None:
     return (remote, branch) if branch and remote in repository.git("remote").split() else None
 
 
-def default_branch(repository: Repository, remote: str) -> list[str]:
-    listing = repository.ask("ls-remote", "--symref", remote, "HEAD") or ""
-    return [f"{remote}/{name}" for name in re.findall(r"^ref: refs/heads/(\S+)\s+HEAD$", listing, re.MULTILINE)]
+def ask_remote(repository: Repository, remote: str, *branches: str) -> tuple[str | None, list[str]] | None:
+    """Its default branch, and which of `branches` it has. None if it cannot be reached."""
+    listing = repository.ask("ls-remote", "--symref", remote, "HEAD", *(f"refs/heads/{name}" for name in branches))
+    if listing is None:
+        return None
+    default = re.search(r"^ref: refs/heads/(\S+)\s+HEAD$", listing, re.MULTILINE)
+    return default[1] if default else None, re.findall(r"^\w+\s+refs/heads/(\S+)$", listing, re.MULTILINE)
 
 
 def _count(repository: Repository) -> int:
@@ -81,4 +85,5 @@ def _count(repository: Repository) -> int:
 def _fetch(repository: Repository, *args: str) -> None:
     # The empty --refmap keeps the user's remote-tracking branches where they are.
     quiet = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=")
-    repository.git(*quiet, *args, env={"LC_ALL": "C"})
+    # Without our snapshots, or git would not store an object that one of them happens to hold.
+    git(repository.root, *quiet, *args, env={"LC_ALL": "C"})

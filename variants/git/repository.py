@@ -1,9 +1,11 @@
 """Git commands that fire no hooks, ignore an inherited GIT_DIR and never prompt."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from variants.system.errors import UsageError
 from variants.system.process import GIT_LOCATION_VARIABLES
@@ -26,7 +28,7 @@ class GitError(UsageError):
         self.stderr = stderr
 
 
-def git(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
+def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, stdin: BinaryIO | None = None) -> str:
     if shutil.which("git") is None:
         raise UsageError("git is not on PATH. Install it, or compare two folders with --baseline-dir and --branch-dir.")
     from git import Git
@@ -39,10 +41,15 @@ def git(folder: Path, *args: str, env: Mapping[str, str] | None = None) -> str:
         *(word for setting in _SETTINGS for word in ("-c", setting)),
         *args,
     ]
-    status, stdout, stderr = Git().execute(command, with_extended_output=True, with_exceptions=False)
+    status, stdout, stderr = Git().execute(command, istream=stdin, with_extended_output=True, with_exceptions=False)
     if status != 0:
         raise GitError(args, stderr)
     return str(stdout)
+
+
+def alternates(*folders: Path) -> dict[str, str]:
+    """The variable that has git read objects from these folders too. The quotes protect a colon in a path."""
+    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ":".join(json.dumps(str(one), ensure_ascii=False) for one in folders)}
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,8 @@ class Repository:
     common_dir: Path
     fetched: set[str] = field(default_factory=set, compare=False)
     """Our refs that this command has brought up to date."""
+    borrowed: list[Path] = field(default_factory=list, compare=False)
+    """Folders of ours with more objects: snapshots of uncommitted work. No ref of the user's may lead to those."""
 
     @classmethod
     def find(cls, start: Path) -> "Repository | None":
@@ -69,7 +78,11 @@ class Repository:
         return cls(root, git_dir, common_dir)
 
     def git(self, *args: str, env: Mapping[str, str] | None = None) -> str:
-        return git(self.root, *args, env=env)
+        return git(self.root, *args, env={**self.borrowing, **(env or {})})
+
+    @property
+    def borrowing(self) -> dict[str, str]:
+        return alternates(*(folder for folder in self.borrowed if folder.is_dir()))
 
     def ask(self, *args: str) -> str | None:
         """The output of a command for which failing is an answer."""

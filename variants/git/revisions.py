@@ -34,14 +34,13 @@ def resolve(repository: Repository, ref: str, option: str) -> Revision:
 
 
 def branch_name(repository: Repository) -> str:
-    name = repository.ask("symbolic-ref", "--quiet", "--short", "HEAD") or _checked_out_pr(repository)
+    name = repository.ask("symbolic-ref", "--quiet", "--short", "HEAD") or checked_out_pr(repository)
     return name or resolve(repository, "HEAD", "HEAD").commit[:9]
 
 
-def pull_request(repository: Repository, number: int, base: str, *, offline: bool) -> Revision:
+def pull_request(repository: Repository, number: int, name: str, *, offline: bool) -> Revision:
+    """`name` is that of the remote."""
     ref = f"{OUR_REFS}/pr/{number}"
-    remote = fetching.remote_branch(repository, base)
-    name = remote[0] if remote else "origin"
     if not offline:
         try:
             fetching.fetch_ref(repository, name, f"refs/pull/{number}/head", ref)
@@ -61,11 +60,11 @@ def pull_request(repository: Repository, number: int, base: str, *, offline: boo
 def merge_base(repository: Repository, head: str, base: str, *, is_pull_request: bool, offline: bool) -> Revision:
     """Where `head` left `base`."""
     # A PR or a CI checkout may sit on commits newer than the local copy of its base, which would count as its own.
-    refresh = bool(is_pull_request or fetching.boundary(repository) or _checked_out_pr(repository))
+    refresh = bool(is_pull_request or fetching.boundary(repository) or checked_out_pr(repository))
     tip = _base_tip(repository, base, refresh=refresh, offline=offline)
-    found = _common_ancestor(repository, head, tip, base, offline)
+    found = common_ancestor(repository, head, tip, base, offline)
     if is_pull_request and found == head != tip:
-        found = _common_ancestor(repository, head, _before_merge(repository, head, tip), base, offline)
+        found = common_ancestor(repository, head, _before_merge(repository, head, tip), base, offline)
     return Revision(found, f"merge-base with {base}")
 
 
@@ -93,9 +92,8 @@ def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool
         return earlier
     if local:
         return local
-    others = list(
-        dict.fromkeys([*(fetching.default_branch(repository, remote[0]) if remote else ()), *_branches(repository)])
-    )
+    default, _ = (remote and fetching.ask_remote(repository, remote[0])) or (None, ())
+    others = list(dict.fromkeys([*([f"{remote[0]}/{default}"] if remote and default else ()), *_branches(repository)]))
     raise UsageError(
         f"The base branch '{base}' does not exist here. These do: {', '.join(others[:12]) or 'none'}"
         f"{', ...' if len(others) > 12 else ''}. Name one with --base-branch (or base_branch in perf-compare.toml), "
@@ -103,7 +101,7 @@ def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool
     )
 
 
-def _common_ancestor(repository: Repository, head: str, tip: str, base: str, offline: bool) -> str:
+def common_ancestor(repository: Repository, head: str, tip: str, base: str, offline: bool) -> str:
     steps: list[int | None] = [] if offline else [*fetching.DEEPEN_BY, None]
     while True:
         found = _nearest(repository, head, tip)
@@ -124,7 +122,7 @@ def _common_ancestor(repository: Repository, head: str, tip: str, base: str, off
 
 def _nearest(repository: Repository, head: str, tip: str) -> str | None:
     found = (repository.ask("merge-base", "--all", head, tip) or "").split()
-    if len(found) > 1 and _checked_out_pr(repository):
+    if len(found) > 1 and checked_out_pr(repository):
         # The PR has been merged since this trial merge was made, so both of its parents are in the base.
         found.sort(key=lambda commit: commit != repository.commit("HEAD^1"))
     return found[0] if found else None
@@ -137,7 +135,7 @@ def _before_merge(repository: Repository, head: str, tip: str) -> str:
     return (merges and repository.commit(f"{merges[-1]}^1")) or head
 
 
-def _checked_out_pr(repository: Repository) -> str | None:
+def checked_out_pr(repository: Repository) -> str | None:
     """'pr7' where HEAD is detached on a ref of PR 7, as actions/checkout leaves it."""
     if repository.ask("symbolic-ref", "--quiet", "HEAD"):
         return None

@@ -1,20 +1,26 @@
-"""The working tree as a commit, made without touching the user's index or stash."""
+"""The working tree as a commit. Its objects go to a folder of ours; the user's .git gains nothing."""
 
-import logging
+import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from variants.git.repository import GitError, Repository
+from variants.git.repository import GitError, Repository, alternates, git
 from variants.git.revisions import Revision
 from variants.system.errors import UsageError
 
-log = logging.getLogger(__name__)
+# Git LFS would copy large files into .git, and compressing them takes longer than the disk space is worth.
+_SETTINGS = ("filter.lfs.process=", "filter.lfs.clean=", "filter.lfs.required=false", "core.looseCompression=0")
 
 
-def working_tree(repository: Repository, paths: Sequence[str], leave_out: Sequence[Path] = ()) -> Revision:
-    """HEAD, plus the uncommitted and untracked files below `paths`. The same files give the same commit."""
+def working_tree(
+    repository: Repository, paths: Sequence[str], leave_out: Sequence[Path], objects: Path, *, with_content: bool
+) -> tuple[Revision, list[str]]:
+    """HEAD, plus the uncommitted and untracked files below `paths`; and warnings about edits that it cannot hold.
+
+    The same files give the same commit. It can be checked out only if it is made `with_content`.
+    """
     head = repository.commit("HEAD")
     if head is None:
         raise UsageError("This repository has no commit yet. Commit the baseline first.")
@@ -22,43 +28,81 @@ def working_tree(repository: Repository, paths: Sequence[str], leave_out: Sequen
     pathspecs += [
         f":(exclude,literal){path.relative_to(repository.root)}"
         for path in leave_out
-        if repository.root in path.parents and repository.ask("check-ignore", "--quiet", str(path)) is None
+        if repository.root in path.parents
     ]
+    objects.mkdir(parents=True, exist_ok=True)
+    repository.borrowed.append(objects)
+    identity = {"NAME": "perf-compare", "EMAIL": "perf-compare@localhost", "DATE": commit_date(repository, head)}
     with tempfile.TemporaryDirectory(prefix="perf-compare-") as folder:
         index = Path(folder, "index")
-        env = {"GIT_INDEX_FILE": str(index)}
+        env = {"GIT_INDEX_FILE": str(index), "GIT_OBJECT_DIRECTORY": str(objects)}
+        env |= alternates(repository.common_dir / "objects")
+        env |= {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
+
+        def run(*args: str, names: Sequence[str] = ()) -> str:
+            settings = (word for setting in _SETTINGS for word in ("-c", setting))
+            with tempfile.TemporaryFile(dir=folder) as stdin:
+                stdin.writelines(os.fsencode(name) + b"\0" for name in names)
+                stdin.seek(0)
+                return git(repository.root, *settings, *args, env=env, stdin=stdin)
+
         if (repository.git_dir / "index").exists():
             # With its timestamp, by which git spots a file that was edited in the second of the last `git add`.
             shutil.copy2(repository.git_dir / "index", index)
         else:
-            repository.git("read-tree", head, env=env)
+            run("read-tree", head)
         try:
-            listed = repository.git("ls-files", "-v", "-z", "--", *pathspecs, env=env).split("\0")
-            if hidden := [row[2:] for row in listed if row.startswith("h ")]:
-                repository.git("update-index", "--no-assume-unchanged", "--", *hidden, env=env)
-            repository.git("add", "--all", "--sparse", "--", *pathspecs, env=env)
-            if not repository.git("diff-index", "--cached", "--name-only", head, "--", *pathspecs, env=env):
-                return Revision(head, "HEAD")
+            nested = _stage(run, repository.root, pathspecs, with_content)
+            warnings = [f"{path} is a git repository of its own, and its files are not measured." for path in nested]
+            warnings += _edited_submodules(repository, paths)
+            if not run("diff-index", "--cached", "--name-only", head, "--", *pathspecs):
+                return Revision(head, "HEAD"), warnings
             # Partial clones lack the files of other projects.
-            tree = repository.git("write-tree", "--missing-ok", env=env)
+            tree = run("write-tree", "--missing-ok")
+            commit = run("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted changes", tree)
         except GitError as error:
             raise UsageError(
                 f"Cannot take a snapshot of the working tree:\n{error.stderr}\n"
                 "Fix that, or measure the last commit with --branch-ref HEAD."
             ) from None
-    identity = {"NAME": "perf-compare", "EMAIL": "perf-compare@localhost", "DATE": commit_date(repository, head)}
-    env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
-    commit = repository.git("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted changes", tree, env=env)
-    return Revision(commit, f"{head[:9]} with uncommitted changes", uncommitted=True)
+    return Revision(commit, f"{head[:9]} with uncommitted changes", uncommitted=True), warnings
 
 
-def edited_submodules(repository: Repository, paths: Sequence[str]) -> list[str]:
-    """Submodules with edits of their own, which no snapshot can hold."""
+def _stage(run: Callable[..., str], root: Path, pathspecs: Sequence[str], with_content: bool) -> list[str]:
+    """As `git add`, but also with the files that git was told to overlook. Gives the repositories that it left out."""
+    rows = [(row[0], row[2:]) for row in run("ls-files", "-v", "-z", "--", *pathspecs).split("\0") if row]
+    # A sparse checkout marks the files that it leaves out in the same way as those that the user hides.
+    overlooked = {
+        "--no-assume-unchanged": [name for tag, name in rows if tag.islower()],
+        "--no-skip-worktree": [name for tag, name in rows if tag in "Ss" and os.path.lexists(f"{root}/{name}")],
+    }
+    for flag, names in overlooked.items():
+        if names:
+            run("update-index", flag, "-z", "--stdin", names=names)
+    listing = run("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", *pathspecs).split("\0")
+    # Those that are gone come first, since a file may have taken the place of a folder.
+    changed = sorted((name for name in listing if name and name[-1] != "/"), key=lambda name: (root / name).is_file())
+    if changed:
+        content = () if with_content else ("--info-only",)
+        run("update-index", "--add", "--remove", "--replace", *content, "-z", "--stdin", names=changed)
+    return [name[:-1] for name in listing if name.endswith("/")]
+
+
+def _edited_submodules(repository: Repository, paths: Sequence[str]) -> list[str]:
     if not (repository.root / ".gitmodules").exists():
         return []
     status = repository.ask("status", "--porcelain=v2", "-z", "--no-renames", "--", *paths) or ""
     rows = (row.split(" ", 8) for row in status.split("\0") if row.startswith("1 "))
-    return [row[8] for row in rows if row[2].startswith("S") and row[2][2:] != ".."]
+    edited = [row[8] for row in rows if row[2].startswith("S") and row[2][2:] != ".."]
+    return [f"Edits inside the submodule {path} are not measured. Commit them there first." for path in edited]
+
+
+def forget_before(objects: Path, moment: float) -> None:
+    """Remove the objects that no snapshot since then needs. git renews the date of each one that it would write."""
+    for file in [*objects.glob("??/*"), *objects.glob("pack/*.pack")]:
+        if file.stat().st_mtime < moment:
+            for part in file.parent.glob(f"{file.stem}*"):
+                part.unlink()
 
 
 def commit_date(repository: Repository, commit: str) -> str:

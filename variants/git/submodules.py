@@ -1,21 +1,19 @@
 """Fill a worktree's submodules. `git submodule update --init` would write to the user's configuration."""
 
 import logging
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from variants.git.repository import GitError, Repository, git
 from variants.system.cache import cached, digest
 from variants.system.errors import BuildError
-from variants.system.files import remove
 
 log = logging.getLogger(__name__)
 _GITLINK = "160000"
 
 
 def fill(repository: Repository, commit: str, tree: Path, paths: Sequence[str], cache: Path) -> None:
-    """Put the files of every submodule at or below `paths` into `tree`, nested ones included."""
+    """Put the files of every submodule at or below `paths` into `tree`, nested ones included, and no others."""
     if not paths or not (tree / ".gitmodules").exists():
         return
     for mode, wanted, path in repository.entries(commit, *paths):
@@ -23,21 +21,19 @@ def fill(repository: Repository, commit: str, tree: Path, paths: Sequence[str], 
             continue
         name, url = _definition(repository, tree, path)
         source = _local_copy(repository, name, path, wanted) or _download(url, path, wanted, cache)
-        stamp = cache / f"{digest(str(tree / path))}.filled"
-        if not (stamp.exists() and stamp.read_text() == wanted and any((tree / path).glob("*"))):
-            _export(source, wanted, tree / path, stamp)
+        _export(source, wanted, tree / path, cache / f"{digest(str(tree / path))}.index")
         fill(source, wanted, tree / path, ["."], cache)
 
 
-def _export(source: Repository, commit: str, folder: Path, stamp: Path) -> None:
-    stamp.parent.mkdir(parents=True, exist_ok=True)
-    stamp.unlink(missing_ok=True)
-    remove(folder)
-    folder.mkdir(parents=True)
-    with tempfile.TemporaryDirectory(prefix="perf-compare-") as scratch:
-        where = (f"--git-dir={source.git_dir}", f"--work-tree={folder}", "-c", "core.sparseCheckout=false")
-        git(folder, *where, "read-tree", "--reset", "-u", commit, env={"GIT_INDEX_FILE": f"{scratch}/index"})
-    stamp.write_text(commit)
+def _export(source: Repository, commit: str, folder: Path, index: Path) -> None:
+    """The index is kept, so that unchanged files keep their times."""
+    folder.mkdir(parents=True, exist_ok=True)
+    index.parent.mkdir(parents=True, exist_ok=True)
+    # Only a killed run leaves it, since runs on one work folder take turns.
+    index.with_suffix(".index.lock").unlink(missing_ok=True)
+    where = (f"--git-dir={source.git_dir}", f"--work-tree={folder}", "-c", "core.sparseCheckout=false")
+    for command in (("read-tree", "--reset", "-u", commit), ("clean", "-ffdxq")):
+        git(folder, *where, *command, env={"GIT_INDEX_FILE": str(index)})
 
 
 def _definition(repository: Repository, tree: Path, path: str) -> tuple[str, str]:

@@ -2,43 +2,55 @@
 
 import contextlib
 import re
+import shlex
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from variants.git.repository import GitError, Repository, git
+from variants.git.revisions import Revision
+from variants.system.errors import BuildError
 from variants.system.files import remove
 
 # `git sparse-checkout` would write to the user's configuration; settings on the command line do not.
 _SPARSE = ("-c", "core.sparseCheckout=true", "-c", "core.sparseCheckoutCone=false", "-c", "index.sparse=false")
 
 
-def is_untouched(repository: Repository, tree: Path, commit: str) -> bool:
-    """Whether `tree` is still a worktree with the tracked files of `commit`."""
-    admin = _admin_folder(repository, tree)
-    try:
-        return (
-            admin is not None
-            and _git(admin, tree, "rev-parse", "HEAD") == commit
-            and not _git(admin, tree, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=all")
-        )
-    except GitError:
-        return False
+def is_linked(repository: Repository, tree: Path) -> bool:
+    return _admin_folder(repository, tree) is not None
 
 
-def check_out(repository: Repository, tree: Path, commit: str, paths: Sequence[str], homes: Sequence[str]) -> None:
-    """Make `tree` hold `paths` of `commit`, and the plain files of `homes`. Unchanged files keep their times."""
-    patterns = _patterns(paths, homes)
-    admin = _admin_folder(repository, tree)
-    if admin is not None:
+def filters(repository: Repository) -> list[str]:
+    """The user's settings for filters such as git-crypt, changed so that they find their keys from our worktrees."""
+    listing = repository.ask("config", "-z", "--get-regexp", r"^filter\..*\.(smudge|clean|process)$") or ""
+    rows = (row.partition("\n") for row in listing.split("\0") if row)
+    git_dir = shlex.quote(str(repository.git_dir))
+    return [f"{key}=export GIT_DIR={git_dir}; {command}" for key, _, command in rows if command]
+
+
+def check_out(
+    repository: Repository, tree: Path, revision: Revision, paths: Sequence[str], homes: Sequence[str]
+) -> None:
+    """Make `tree` hold `paths` of the revision, the plain files of `homes`, and nothing else.
+
+    Unchanged files keep their times. Uncommitted work is uncommitted there too, so that git needs no object of ours.
+    """
+    head = f"{revision.commit}^" if revision.uncommitted else revision.commit
+    head, patterns = repository.commit(head) or head, _patterns(paths, homes)
+    if is_linked(repository, tree):
         with contextlib.suppress(GitError):
-            _fill(admin, tree, commit, patterns)
+            _fill(repository, tree, revision.commit, head, patterns)
             return
     discard(repository, tree)
     tree.parent.mkdir(parents=True, exist_ok=True)
-    repository.git("-c", "core.sparseCheckout=false", "worktree", "add", "--detach", "--no-checkout", str(tree), commit)
-    admin = _admin_folder(repository, tree)
-    assert admin is not None
-    _fill(admin, tree, commit, patterns)
+    repository.git("-c", "core.sparseCheckout=false", "worktree", "add", "--detach", "--no-checkout", str(tree), head)
+    try:
+        _fill(repository, tree, revision.commit, head, patterns)
+    except GitError as error:
+        raise BuildError(
+            f"Cannot check out {revision.commit[:9]}:\n{error.stderr}\n"
+            "Fix that, or check the sides out yourself and name them with --baseline-dir and --branch-dir."
+        ) from None
 
 
 def discard(repository: Repository, tree: Path) -> None:
@@ -49,6 +61,13 @@ def discard(repository: Repository, tree: Path) -> None:
             remove(admin)
 
 
+def all_of(repository: Repository) -> list[Path]:
+    """The folders of all its worktrees, ours included."""
+    linked = filter(None, map(_linked_tree, (repository.common_dir / "worktrees").glob("*")))
+    main = [repository.common_dir.parent] if repository.common_dir.name == ".git" else []
+    return list(dict.fromkeys([repository.root, *main, *linked]))
+
+
 def owner_of(tree: Path) -> Repository | None:
     """The repository that `tree` is a worktree of, which need not be the current one."""
     admin = _named_admin(tree)
@@ -57,12 +76,29 @@ def owner_of(tree: Path) -> Repository | None:
     return Repository(tree, admin, admin.parent.parent)
 
 
-def _fill(admin: Path, tree: Path, commit: str, patterns: str) -> None:
+def _fill(repository: Repository, tree: Path, commit: str, head: str, patterns: str) -> None:
+    admin = _admin_folder(repository, tree)
+    assert admin is not None
     (admin / "info").mkdir(exist_ok=True)
     (admin / "info" / "sparse-checkout").write_text(patterns)
-    _git(admin, tree, "read-tree", "--reset", "-u", commit)
-    _git(admin, tree, "update-ref", "--no-deref", "HEAD", commit)
-    _git(admin, tree, "clean", "-ffdxq")
+    # The user's `git gc` and `git fsck` read this worktree's index, so it must never name a snapshot's objects.
+    index = admin / "index-in-progress"
+    index.unlink(missing_ok=True)
+    with contextlib.suppress(FileNotFoundError):
+        shutil.copy2(admin / "index", index)
+    settings = [word for setting in filters(repository) for word in ("-c", setting)]
+
+    def run(*args: str) -> None:
+        # Both folders are named, so that git can never walk up from a damaged tree into the user's checkout.
+        where = (f"--git-dir={admin}", f"--work-tree={tree}")
+        git(tree, *where, *_SPARSE, *settings, *args, env={**repository.borrowing, "GIT_INDEX_FILE": str(index)})
+
+    run("read-tree", "--reset", "-u", commit)
+    run("clean", "-ffdxq")
+    if head != commit:
+        run("read-tree", "--reset", head)
+    index.replace(admin / "index")
+    run("update-ref", "--no-deref", "HEAD", head)
 
 
 def _patterns(paths: Sequence[str], homes: Sequence[str]) -> str:
@@ -74,11 +110,6 @@ def _patterns(paths: Sequence[str], homes: Sequence[str]) -> str:
     plain_files = [line for home in sorted(map(pattern, homes)) for line in (f"{home}/*", f"!{home}/*/")]
     whole = [line for path in map(pattern, paths) for line in (path, f"{path}/**")]
     return "\n".join(["/.gitmodules", "/.gitattributes", *plain_files, *whole]) + "\n"
-
-
-def _git(admin: Path, tree: Path, *args: str) -> str:
-    # Both folders are named, so that git can never walk up from a damaged tree into the user's checkout.
-    return git(tree, f"--git-dir={admin}", f"--work-tree={tree}", *_SPARSE, *args)
 
 
 def _admin_folder(repository: Repository, tree: Path) -> Path | None:

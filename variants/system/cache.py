@@ -21,7 +21,10 @@ class Workdir:
 
     root: Path
 
-    DISPOSABLE = ("trees", "builds", "slots", "envs", "tools", "inputs", "pycache", "scratch", "submodules", "jobs")
+    DISPOSABLE = (
+        *("trees", "builds", "slots", "envs", "tools", "inputs", "pycache", "scratch", "submodules", "jobs"),
+        *("snapshots", "uv-cache"),
+    )
 
     @property
     def store(self) -> Path:
@@ -30,6 +33,10 @@ class Workdir:
     def __truediv__(self, part: str) -> Path:
         assert part in self.DISPOSABLE, part
         return self.root / part
+
+    def forget_bytecode(self, folder: Path) -> None:
+        """Remove what Python compiled of the modules in `folder`."""
+        remove(self / "pycache" / folder.relative_to(folder.anchor))
 
     def create(self) -> None:
         if (self.root / MARKER).exists():
@@ -94,7 +101,7 @@ def locked(path: Path, waiting: str = "") -> Iterator[None]:
 
 
 def cached(folder: Path, make: Callable[[Path], None]) -> Path:
-    """`folder`, filled by `make` unless an earlier call finished doing so."""
+    """`folder`, filled by `make` unless an earlier call finished doing so. The mark's date is that of its last use."""
     done = folder.with_name(folder.name + ".done")
     if not (done.exists() and folder.is_dir()):
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -105,4 +112,11 @@ def cached(folder: Path, make: Callable[[Path], None]) -> Path:
                 folder.mkdir()
                 make(folder)
                 done.touch()
+    done.touch()
     return folder
+
+
+def forget(folder: Path) -> None:
+    """Remove what `cached` made."""
+    for path in (*(folder.with_name(folder.name + suffix) for suffix in (".done", ".lock", ".log")), folder):
+        remove(path)

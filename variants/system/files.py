@@ -1,5 +1,7 @@
 """Listing, hashing, copying, writing and removing files, whatever their links and permissions."""
 
+import contextlib
+import filecmp
 import hashlib
 import os
 import shutil
@@ -9,6 +11,18 @@ from pathlib import Path, PurePath
 
 MARKER = ".perf-compare-workdir"
 OUTPUT_MANIFEST = ".perf-compare-files"
+# CI systems keep the last ones inside the checkout, since they cache nothing outside it.
+_THIRD_PARTY = (
+    "site-packages",
+    "dist-packages",
+    "node_modules",
+    ".cache",
+    ".cargo",
+    ".rustup",
+    ".pyenv",
+    ".local",
+    ".m2",
+)
 
 
 def files_under(folder: Path, *, follow_links: bool = False) -> Iterator[Path]:
@@ -17,6 +31,43 @@ def files_under(folder: Path, *, follow_links: bool = False) -> Iterator[Path]:
         inside = (Path(parent, name) for name in folders if name not in (".git", "__pycache__"))
         folders[:] = sorted(path.name for path in inside if not (_is_ours(path) or _loops(path)))
         yield from (path for name in sorted(names) if name != ".git" and (path := Path(parent, name)).is_file())
+
+
+def source_files(folder: Path) -> Iterator[str]:
+    """The files of a project, as paths from `folder`, without the environments and other people's packages in it."""
+    for parent, folders, names in os.walk(folder):
+        inside = (Path(parent, name) for name in folders if name not in (".git", "__pycache__"))
+        folders[:] = sorted(path.name for path in inside if not (_is_ours(path) or is_third_party(path)))
+        prefix = parent[len(str(folder)) + 1 :]
+        yield from (os.path.join(prefix, name) for name in sorted(names) if name != ".git")
+
+
+def is_third_party(folder: Path) -> bool:
+    return folder.name in _THIRD_PARTY or any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def size_of(path: Path) -> int:
+    return sum(os.lstat(os.path.join(parent, name)).st_size for parent, _, names in os.walk(path) for name in names)
+
+
+def has_same_bytes(one: str | Path, other: str | Path) -> bool:
+    try:
+        return filecmp.cmp(one, other, shallow=False)
+    except OSError:
+        return False
+
+
+def start_of(path: str | Path, count: int) -> bytes:
+    """Nothing for what is not a regular file, or cannot be read."""
+    with contextlib.suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as stream:
+                return stream.read(count)
+    return b""
+
+
+def is_lfs_pointer(path: str | Path) -> bool:
+    return start_of(path, 40).startswith(b"version https://git-lfs.github.com/spec/")
 
 
 def _is_ours(folder: Path) -> bool:

@@ -48,6 +48,11 @@ class Launch:
     """Which of the outcome's last four fields to find out, by sampling: none, the first, or all."""
     devices: Sequence[str] = ()
     """The beginnings of the paths that count for `opened_device`."""
+    grace_s: float = 0.0
+    """How long the processes that it leaves behind may take to end by themselves."""
+    trace_into: Path | None = None
+    trace_probes: bool = False
+    """These two are set by `observation.observe`."""
 
 
 @dataclass(frozen=True)
@@ -58,10 +63,13 @@ class Outcome:
     wall_s: float
     cpu_s: float
     peak_rss_mb: float
+    """Both are of all its descendants, whether it waited for them or not."""
     started_at: float
     """In seconds since 1970."""
-    orphans_cpu_s: float
-    """Of the descendants that nobody waited for, which `cpu_s` lacks."""
+    outlived_s: float = 0.0
+    """For how long descendants went on after it."""
+    unfinished: tuple[str, ...] = ()
+    """The names of those that had to be killed."""
     waiting_s: float = 0.0
     """The time in which none of its threads could run: sleeps, I/O and locks, but not the wait for a CPU."""
     parallel_s: float = 0.0
@@ -160,9 +168,17 @@ def run_tool(
     error: type[UsageError] = UsageError,
 ) -> None:
     """Run a set-up step, with its output in `log`. A failure raises `error` with the end of that log."""
-    log.parent.mkdir(parents=True, exist_ok=True)
     with Supervisor() as supervisor:
-        variables = {**inherited_env(), **(env or {})}
-        outcome = supervisor.run(Launch([str(word) for word in argv], cwd, variables, log, log, timeout_s))
+        check_tool(supervisor.run(tool_launch(argv, cwd, log, env, timeout_s)), log, what, error)
+
+
+def tool_launch(
+    argv: Sequence[str | Path], cwd: Path, log: Path, env: Mapping[str, str] | None, timeout_s: float
+) -> Launch:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    return Launch([str(word) for word in argv], cwd, {**inherited_env(), **(env or {})}, log, log, timeout_s)
+
+
+def check_tool(outcome: Outcome, log: Path, what: str, error: type[UsageError]) -> None:
     if not outcome.ok:
         raise error(f"{what} {outcome.reason}. The end of {log}:\n{end_of(log)}")

@@ -16,16 +16,16 @@ import sys
 import time
 
 if __name__ == "__main__":
-    # Under -I a script's own folder is not on the path, and importing the package would make this process larger.
-    sys.path.append(os.path.dirname(__file__))
-    import activity  # type: ignore[import-not-found]
-else:
-    from variants.system import activity
+    # Under -I our packages are not on the path. Their __init__ files import nothing.
+    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+
+from variants.system import activity, descendants
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SAMPLE_EVERY_S = 0.002
 _WATCHED = ("waiting_s", "parallel_s", "opened_device", "hides_children")
 _CHECK_EVERY_S = 0.2
+_MOST_NAMES = 8
 
 
 def _become(request: dict[str, object], outputs: list[int], report: int) -> None:
@@ -46,6 +46,11 @@ def _become(request: dict[str, object], outputs: list[int], report: int) -> None
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(0, [first_cpu])
         os.sched_setaffinity(0, allowed)
+        if request["trace_into"]:
+            # Imported in the fork, so that the supervisor itself stays small.
+            from variants.system.tracer import fork_traced
+
+            fork_traced(str(request["trace_into"]), probes=bool(request["trace_probes"]))
         os.write(report, b"%r %r " % (time.monotonic(), time.process_time()))
         os.execve(str(request["program"]), argv, env)
     except (OSError, ValueError) as error:
@@ -54,23 +59,48 @@ def _become(request: dict[str, object], outputs: list[int], report: int) -> None
         os._exit(127)
 
 
-def _end_descendants(group: int) -> float:
-    """End the process group, then the orphans that left it and so became our children. Gives their CPU time."""
-    cpu_s = 0.0
-    with contextlib.suppress(OSError):
-        os.killpg(group, signal.SIGKILL)
-    deadline = time.monotonic() + 10
-    with contextlib.suppress(ChildProcessError, FileNotFoundError):
-        while time.monotonic() < deadline:
-            ended, _, usage = os.wait4(-1, os.WNOHANG)
-            if ended:
-                cpu_s += usage.ru_utime + usage.ru_stime
-            else:
-                for pid in activity.children():
+class _Reaper:
+    """Waits for processes, and adds up what the kernel says that they and their own children used."""
+
+    def __init__(self) -> None:
+        self.cpu_s, self.peak_kb = 0.0, 0
+
+    def reap(self, pid: int) -> tuple[int, int]:
+        """The id and wait status of a process that has ended, or zeros. Raises ChildProcessError if none is left."""
+        ended, status, usage = os.wait4(pid, os.WNOHANG)
+        if ended:
+            self.cpu_s += usage.ru_utime + usage.ru_stime
+            self.peak_kb = max(self.peak_kb, usage.ru_maxrss)
+        return ended, status
+
+    def wait_for_the_rest(self, seconds: float, *, kill: bool = False) -> bool:
+        """Whether all have ended. Orphans, even those that left the process group, have become our children."""
+        deadline = time.monotonic() + seconds
+        try:
+            while True:
+                if self.reap(-1)[0]:
+                    continue
+                if time.monotonic() > deadline:
+                    return False
+                for pid in descendants.children() if kill else ():
                     with contextlib.suppress(OSError):
                         os.kill(pid, signal.SIGKILL)
                 time.sleep(0.001)
-    return cpu_s
+        except ChildProcessError:
+            return True
+
+    def end_the_rest(self, group: int, grace_s: float) -> tuple[float, tuple[str, ...]]:
+        """For how long they went on, and the names of those that had to be killed."""
+        began = time.monotonic()
+        if self.wait_for_the_rest(-1):
+            return 0.0, ()
+        if self.wait_for_the_rest(grace_s):
+            return time.monotonic() - began, ()
+        names = sorted(set(map(descendants.name_of, descendants.children())))[:_MOST_NAMES]
+        with contextlib.suppress(OSError):
+            os.killpg(group, signal.SIGKILL)
+        self.wait_for_the_rest(10, kill=True)
+        return grace_s, tuple(names)
 
 
 def _cut(descriptor: int, limit: int) -> bool:
@@ -85,24 +115,27 @@ def _cut(descriptor: int, limit: int) -> bool:
 
 
 def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
-    timeout_s, limit = request["timeout_s"], request["output_limit"]
-    assert isinstance(timeout_s, float) and isinstance(limit, int)
+    timeout_s, grace_s, limit = request["timeout_s"], request["grace_s"], request["output_limit"]
+    assert isinstance(timeout_s, float) and isinstance(grace_s, float) and isinstance(limit, int)
     flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
     outputs = [os.open(str(request[name]), flags, 0o600) for name in ("stdout", "stderr")]
     started, report = os.pipe()
     deadline = time.monotonic() + timeout_s
     devices, watch = request["devices"], request["watch"]
     assert isinstance(devices, list)
-    seen = activity.Activity(time.monotonic(), devices, thorough=watch == "all") if watch else None
+    family, reaper = descendants.Descendants(), _Reaper()
+    totals = descendants.Totals(family, time.monotonic())
+    seen = activity.Activity(family, time.monotonic(), devices, thorough=watch == "all") if watch else None
     pid = os.fork()
     if pid == 0:
         _become(request, outputs, report)
     os.close(report)
     timed_out = cut = abandoned = False
     while True:
-        ready = select.select([0, signals], [], [], _SAMPLE_EVERY_S if seen else _CHECK_EVERY_S)[0]
+        pause_s = _SAMPLE_EVERY_S if seen else min(max(totals.due - time.monotonic(), 0), _CHECK_EVERY_S)
+        ready = select.select([0, signals], [], [], pause_s)[0]
         now = time.monotonic()
-        ended, status, usage = os.wait4(pid, os.WNOHANG)
+        ended, status = reaper.reap(pid)
         received = os.read(signals, 256) if signals in ready else b""
         abandoned = abandoned or 0 in ready or signal.SIGTERM in received
         cut = _cut(outputs[0], limit) or cut
@@ -111,6 +144,8 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
             break
         if seen:
             seen.sample(now)
+        if now >= totals.due:
+            totals.sample(now)
         if abandoned or now > deadline:
             timed_out = True
             os.kill(pid, signal.SIGKILL)
@@ -119,7 +154,7 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         now = time.monotonic()
     if seen:
         seen.finish(now)
-    orphans_cpu_s = _end_descendants(pid)
+    outlived_s, unfinished = reaper.end_the_rest(pid, 0.0 if status else grace_s)
     start, setup_cpu_s = map(float, os.read(started, 256).split() or (now, 0))
     for descriptor in (started, *outputs):
         os.close(descriptor)
@@ -131,9 +166,10 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         "stdout_cut": cut,
         "started_at": time.time() - (time.monotonic() - start),
         "wall_s": now - start,
-        "cpu_s": max(usage.ru_utime + usage.ru_stime - setup_cpu_s, 0.0),
-        "peak_rss_mb": usage.ru_maxrss / 1024,
-        "orphans_cpu_s": orphans_cpu_s,
+        "cpu_s": max(reaper.cpu_s - setup_cpu_s, totals.cpu_s - setup_cpu_s, 0.0),
+        "peak_rss_mb": max(reaper.peak_kb, totals.peak_kb) / 1024,
+        "outlived_s": outlived_s,
+        "unfinished": unfinished,
         **({name: getattr(seen, name) for name in _WATCHED} if seen else {}),
     }
 

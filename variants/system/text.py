@@ -1,7 +1,10 @@
 """The one place where bytes become text."""
 
 import logging
+import re
+import sys
 from pathlib import Path
+from typing import Any
 
 from variants.system.errors import UsageError
 
@@ -21,6 +24,23 @@ def read_text(path: Path, what: str, limit_mb: int) -> str:
             return decode(data)
     except OSError as error:
         raise UsageError(f"Cannot read {path} as {what}: {error.strerror}. Check the path.") from None
+
+
+def read_toml(path: Path, what: str, limit_mb: int) -> dict[str, Any]:
+    # Here, because --help must work before the dependencies are installed.
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    text = read_text(path, what, limit_mb)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # Escaped, since the usual culprits are curly quotes and no-break spaces, which look right.
+        lines = [ascii(text.split("\n")[int(number) - 1][:200]) for number in re.findall(r"at line (\d+)", str(error))]
+        where = f" The line reads {lines[0]}." if lines else ""
+        raise UsageError(f"{path} is not valid TOML: {error}.{where} Use plain spaces and straight quotes.") from None
 
 
 def decode(data: bytes) -> str:

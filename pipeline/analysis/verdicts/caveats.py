@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from pipeline.analysis.verdicts import unfinished
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.model.names import listing
 from pipeline.model.report import OutputCheck, Result
@@ -12,6 +13,7 @@ from pipeline.model.runs import Recording, SideInfo
 def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
     experiment = recording.experiment
     found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
+    found += unfinished.warnings(recording)
     if undefined := [name for name, metric in recording.metrics.items() if metric.role == "undefined"]:
         found.append(
             f"The stored runs do not say whether more or less of {listing(undefined)} is better, so there is no "

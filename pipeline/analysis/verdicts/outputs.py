@@ -1,7 +1,10 @@
 """Did both sides do the same work? Their outputs say."""
 
+import bisect
 import difflib
+import io
 from collections import defaultdict
+from itertools import islice
 
 from pipeline.model.report import OutputCheck
 from pipeline.model.runs import Case, Recording
@@ -47,14 +50,28 @@ def _diff(recording: Recording, old: str, new: str, old_name: str, new_name: str
     texts = [recording.blobs.get(name) for name in (old, new)]
     if texts[0] is None or texts[1] is None:
         return "(the stored output is lost)"
-    return short_diff(texts[0].decode().splitlines(), texts[1].decode().splitlines(), old_name, new_name)
+    return _short_diff(texts[0], texts[1], old_name, new_name)
 
 
-def short_diff(old: list[str], new: list[str], old_name: str, new_name: str) -> str:
+def _short_diff(old: bytes, new: bytes, old_name: str, new_name: str) -> str:
     """The first differences. Only a window is compared, since difflib is quadratic on long texts."""
-    first = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
-    window = slice(max(first - 1, 0), first + _COMPARED_LINES)
-    body = list(difflib.unified_diff(old[window], new[window], n=1, lineterm=""))[3:]
-    lines = [f"--- {old_name} ({len(old)} lines)", f"+++ {new_name} ({len(new)} lines)", f"@@ from line {first + 1} @@"]
+    places = range(min(len(old), len(new)))
+    same = bisect.bisect_left(places, True, key=lambda place: not old.startswith(memoryview(new)[: place + 1]))
+    first = old.count(b"\n", 0, same)
+    # From the line before the one that differs.
+    start = old.rfind(b"\n", 0, max(old.rfind(b"\n", 0, same), 0)) + 1
+    body = list(difflib.unified_diff(_window(old, start), _window(new, start), n=1, lineterm=""))[3:]
+    old_count, new_count = (text.count(b"\n") for text in (old, new))
+    lines = [
+        f"--- {old_name} ({old_count} lines)",
+        f"+++ {new_name} ({new_count} lines)",
+        f"@@ from line {first + 1} @@",
+    ]
     lines += ["..." if line.startswith("@@") else line[:_LINE_WIDTH] for line in body[:_DIFF_LINES]]
     return "\n".join([*lines, "..."] if len(body) > _DIFF_LINES else lines)
+
+
+def _window(text: bytes, start: int) -> list[str]:
+    stream = io.BytesIO(text)
+    stream.seek(start)
+    return [line.decode().removesuffix("\n") for line in islice(stream, _COMPARED_LINES + 1)]

@@ -12,6 +12,7 @@ from pipeline.analysis.verdicts.aggregate import aggregate
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS, ByRound, Estimate, estimate
 from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all
 from pipeline.analysis.verdicts.spikes import may_be_shown
+from pipeline.analysis.verdicts.unfinished import without_false_gains
 from pipeline.model.pairing import MOST_GROWTH, Pairing
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
 from pipeline.model.runs import Case, Recording, Run
@@ -57,7 +58,7 @@ def compare(
             rules = replace(rules, additions=plan.additions, earlier_looks=plan.earlier_looks)
         for (place, cell), judgement in zip(cells.items(), judge_all([*cells.values()], rules), strict=True):
             results[place] = _judged(results[place], cell, judgement, threshold)
-    return _minor_parts_marked(results, plan.threshold_pct)
+    return _minor_parts_marked(without_false_gains(recording, results), plan.threshold_pct)
 
 
 def _is_steadied(result: Result, cell: Estimate) -> bool:

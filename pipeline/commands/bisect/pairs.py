@@ -48,8 +48,11 @@ class Pairs:
             request.conditions, reference=self._reference, undecided=undecided, resume=self._is_resuming
         )
         with holding(project.workdir):
-            sides = [ready_side(project, self._build(commit), {}) for commit in (before, after)]
-            recording = measure(replace(request, plan=plan), sides, store, conditions)
+            builds, warnings = request.builder.finish([self._build(commit) for commit in (before, after)])
+            sides = [ready_side(project, build, {}, builds) for build in builds]
+            recording = measure(
+                replace(request, plan=plan, warnings=[*request.warnings, *warnings]), sides, store, conditions
+            )
         # Once a pair is measured afresh, the later ones are too: stored pairs beyond it are from an older search.
         self._is_resuming &= recording.experiment.id < self._began
         if not recording.experiment.finished:

@@ -14,6 +14,8 @@ from pipeline.commands.bisect.options import BisectOptions
 from pipeline.commands.bisect.pairs import Pairs, trouble_in
 from pipeline.commands.shared.options import Options
 from pipeline.commands.shared.request import Request, make_request
+from pipeline.engine.experiment import holding
+from pipeline.engine.tidying import tidy
 from pipeline.model.bisection import Bisection, Commit, Line, Outcome, Step
 from pipeline.model.names import listing
 from pipeline.model.report import Result
@@ -39,7 +41,10 @@ def search(options: BisectOptions) -> tuple[Bisection | str, Path]:
     if not commits:
         return Bisection("unchanged", name, None, (Line(start, ()),), warnings=tuple(request.warnings)), folder
     log.info("Measuring the ends of %d commit(s): %s against %s", len(commits), commits[-1].short, start.short)
-    return _bisect(request, Pairs(request, ends), start, commits, name, options.metric), folder
+    found = _bisect(request, Pairs(request, ends), start, commits, name, options.metric)
+    with holding(project.workdir):
+        tidy(project.workdir, project.repository)
+    return found, folder
 
 
 def _bisect(

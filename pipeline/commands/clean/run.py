@@ -1,6 +1,5 @@
 """`clean`: remove what we made, and nothing else."""
 
-import os
 from pathlib import Path
 
 from pipeline.commands.clean.flags import CleanOptions
@@ -10,7 +9,7 @@ from variants.git import worktrees
 from variants.git.repository import Repository
 from variants.git.revisions import OUR_REFS
 from variants.system.cache import Workdir
-from variants.system.files import MARKER, remove
+from variants.system.files import MARKER, remove, size_of
 
 
 def clean_up(options: CleanOptions) -> str:
@@ -22,7 +21,7 @@ def clean_up(options: CleanOptions) -> str:
         return f"Nothing to remove: perf-compare has no work folder at {workdir.root}."
     with workdir.exclusive():
         parts = [*(workdir / part for part in Workdir.DISPOSABLE), *([workdir.store] if runs else [])]
-        sizes = {part: _bytes_in(part) for part in parts if part.exists()}
+        sizes = {part: size_of(part) for part in parts if part.exists()}
         if not dry_run:
             end_leftover_jobs(workdir)
             for tree in (workdir / "trees").glob("*"):
@@ -36,9 +35,5 @@ def clean_up(options: CleanOptions) -> str:
     lines = [f"{'Would remove' if dry_run else 'Removed'} {sum(sizes.values()) / 1e6:.1f} MB from {workdir.root}"]
     lines += [f"  {part.name}: {size / 1e6:.1f} MB" for part, size in sizes.items() if size]
     if workdir.store.exists() and not runs:
-        lines.append(f"Stored runs ({_bytes_in(workdir.store) / 1e6:.1f} MB) are kept; --runs removes them too.")
+        lines.append(f"Stored runs ({size_of(workdir.store) / 1e6:.1f} MB) are kept; --runs removes them too.")
     return "\n".join(lines)
-
-
-def _bytes_in(folder: Path) -> int:
-    return sum(os.lstat(os.path.join(parent, name)).st_size for parent, _, names in os.walk(folder) for name in names)

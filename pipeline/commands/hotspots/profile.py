@@ -14,6 +14,7 @@ from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.program import Program, find_program, made_ready
 from pipeline.engine.conditions import Conditions
 from pipeline.engine.experiment import holding, measure
+from pipeline.engine.tidying import tidying
 from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.profilers.profiling import check_scalene_args
 from pipeline.measure.work import Command, Input, Profiling
@@ -56,15 +57,15 @@ def profile_once(options: HotspotsOptions) -> Profiled:
     workdir = workdir_of(options.workdir, start, repository)
     # The label's own file is what is kept, so the store is a temporary one.
     store = Store(workdir / "scratch" / "hotspots", program.root.name)
-    with holding(workdir):
+    with holding(workdir), tidying(workdir, repository):
         side = made_ready(program, options.python, workdir)
         assert side.build and side.build.environment
         environment = side.build.environment
         profiling = Profiling(program.root, overlay_for(environment, workdir), tuple(options.scalene_arg), True)
-        log.info("Profiling %s", shlex.join([program.entry.name, *args]))
+        log.info("Profiling %s", shlex.join([program.name, *args]))
         words, folder = _stand_in_folder(program, args, workdir)
-        command = Command((str(environment.python), str(program.entry), *words), inputs=folder, profiling=profiling)
-        test = Test(program.entry.name, "", lambda _: command, timeout_s=options.timeout or math.inf)
+        command = Command((str(environment.python), *program.words, *words), inputs=folder, profiling=profiling)
+        test = Test(program.name, "", lambda _: command, timeout_s=options.timeout or math.inf)
         try:
             recording = measure([side], [test], Plan(0, scalene_iterations=1), store, Conditions(workdir))
             return _read(recording, program, args)
@@ -79,7 +80,7 @@ def _read(recording: Recording, program: Program, args: Sequence[str]) -> Profil
     if run.status != "ok":
         ending = run.stderr.replace("{scratch}/", "")
         told = f"The end of its output:\n{ending}" if ending else "It printed nothing."
-        raise RunFailedError(*warnings, f"{program.entry.name} {run.reason} {told}")
+        raise RunFailedError(*warnings, f"{program.name} {run.reason} {told}")
     blobs = {role: recording.blobs[name] for role, name in run.blobs.items()}
     # As typed, for the command to profile again; the program saw the paths of the copies.
     profile = replace(scalene.load(blobs["profile"]), args=tuple(args))

@@ -13,7 +13,8 @@ from pipeline.targets.project import KNOWN, Project, checked_out, place_of
 from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocprof_compute.program import ENTRIES, locale_variables
 from pipeline.targets.target import Place, Target, entry_in
-from variants.build.builds import Builder, Recipe
+from variants.build.builder import Builder
+from variants.build.builds import Recipe
 from variants.build.environments import ready_environment
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
@@ -23,13 +24,26 @@ from variants.system.errors import UsageError
 @dataclass(frozen=True)
 class Program:
     root: Path
-    entry: Path
+    entry: Path | None
+    """None for a module."""
     requirements: str | None = None
     import_paths: tuple[str, ...] = ()
+    module: str = ""
+    packages: tuple[str, ...] = ()
+    install: bool | None = None
+
+    @property
+    def name(self) -> str:
+        return self.entry.name if self.entry else self.module
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """Those between the interpreter and the arguments."""
+        return (str(self.entry),) if self.entry else ("-m", self.module)
 
     @property
     def is_rocprof_compute(self) -> bool:
-        return self.entry.name in [Path(entry).name for entry in ENTRIES]
+        return self.name in [Path(entry).name for entry in ENTRIES]
 
 
 def find_program(options: HotspotsOptions, start: Path, repository: Repository | None) -> Program:
@@ -48,18 +62,21 @@ def find_program(options: HotspotsOptions, start: Path, repository: Repository |
             f"Found no {' or '.join(ENTRIES[:2])} under {start}, and no entry in a {configuration.FILE_NAME}. "
             "Name the project's folder with --source-dir, or the script with --entry."
         )
-    if not found.entry.is_file():
+    if found.entry and not found.entry.is_file():
         raise UsageError(f"{file}: there is no {found.entry}. Correct entry, or name the script with --entry.")
     return found
 
 
 def _configured(file: Path, root: Path) -> Program | None:
     table = configuration.load(file).target
-    if not table.entry:
+    if not (table.entry or table.module):
         return None
     if table.requirements and not (root / table.requirements).is_file():
         raise UsageError(f"{file}: there is no {root / table.requirements}. Correct requirements.")
-    return Program(root, root / table.entry, table.requirements, configured.IMPORT_PATHS)
+    entry, module = root / table.entry if table.entry else None, table.module or ""
+    return Program(
+        root, entry, table.requirements, configured.IMPORT_PATHS, module, tuple(table.packages), table.install
+    )
 
 
 def rocprof_compute_at(start: Path, top: Path) -> Program | None:
@@ -79,13 +96,23 @@ def _with_entry(name: Path, found: Program | None, given: Path | None, top: Path
 
 
 def made_ready(program: Program, python: str | None, workdir: Workdir) -> Side:
-    if not (program.requirements and (program.root / program.requirements).is_file()):
+    has_requirements = program.requirements and (program.root / program.requirements).is_file()
+    if not (has_requirements or program.packages or program.install):
         # A script that states no requirements is used to the packages that the user has.
         python = python or shutil.which("python3") or sys.executable
-    entries = (str(program.entry),)
-    recipe = Recipe(homes=(".",), measured=entries, python=True, requirements=program.requirements)
+    entries = (str(program.entry),) if program.entry else ()
+    recipe = Recipe(
+        homes=(".",),
+        measured=entries or (configuration.FILE_NAME,),
+        python=True,
+        requirements=program.requirements,
+        packages=program.packages,
+        install=program.install,
+    )
     builder = Builder(None, workdir, recipe, ready_environment(python) if python else None)
     variables = locale_variables if program.is_rocprof_compute else None
     target = Target(program.root.name, recipe, {}, entries, import_paths=program.import_paths, variables=variables)
-    project = Project(None, Place(program.root, "."), target, workdir, base_branch="")
-    return ready_side(project, builder.from_folder("program", program.root), {})
+    project = Project(None, Place(program.root, "."), target, workdir)
+    (build,), warnings = builder.finish([builder.from_folder("program", program.root)])
+    side = ready_side(project, build, {})
+    return replace(side, warnings=(*warnings, *side.warnings))

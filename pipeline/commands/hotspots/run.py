@@ -44,8 +44,11 @@ def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
             f"--label: '{label}' is not a usable name. Use up to 80 letters, digits and . _ + = @ -, without .json."
         )
     folder = options.outdir or FOLDER / label
-    outdir.check(folder)
+    outdir.check(folder, ("hotspots.md", "hotspots.json"))
     path = FOLDER / f"{label}.json"
+    is_ours = path.is_file() and f'"{scalene.KEY}"'.encode() in path.read_bytes()
+    for taken in (file for file in (path, path.with_suffix(".log")) if file.exists() and not is_ours):
+        raise UsageError(f"{taken} exists, and perf-compare did not write it. Move it, or choose another --label.")
     try:
         saved, report, output, warnings = profile_once(options)
     except RunFailedError as error:
@@ -53,8 +56,8 @@ def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
         return None, folder
     saved = masked(replace(saved, flags=tuple(_program_flags(options))))
     _make_folder()
-    write_atomically(path.with_suffix(".log"), output)
     write_atomically(path, scalene.saved_json(saved, report))
+    write_atomically(path.with_suffix(".log"), output)
     log.info("Saved %s; the program's output is in %s", path, path.with_suffix(".log"))
     explanation = explain(Case(label), (label, [saved.profile]))
     return Findings(explanation, _next_steps(saved, label, path), (*warnings, *_caveats(label, saved))), folder
@@ -78,7 +81,7 @@ def _compare(options: HotspotsOptions, old_name: str, new_name: str) -> tuple[Fi
         raise UsageError(f"--compare runs nothing, so {unused[0]} has no effect. Leave it out, or use --label.")
     paths = [_locate(old_name), _locate(new_name)]
     folder = options.outdir or FOLDER / file_name("-vs-".join(path.stem for path in paths))
-    outdir.check(folder)
+    outdir.check(folder, ("hotspots.md", "hotspots.json"))
     old, new = map(scalene.read, paths)
     changes = changes_between(old.sources, new.sources)
     # A file that only one side sampled is not known to be new, or to be gone.

@@ -4,46 +4,48 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.commands.shared.request import Request
-from pipeline.commands.shared.sides import BRANCH, SideSpec
+from pipeline.commands.shared.sides import SideSpec
 from pipeline.engine.sides import Side, ready_side
 from pipeline.secrets import masked
 from pipeline.store.experiments import Store
 from variants.build.builds import Build
 from variants.git.revisions import Revision
-from variants.spec import BASELINE, check_unique
+from variants.spec import BASELINE, BRANCH, check_unique
 from variants.system.errors import UsageError
 
 
 def build_sides(request: Request, store: Store) -> list[Side]:
     """With --skip-build, the branch has the name that it was built under."""
     options = request.options
-    by_slot: dict[str, Build] = {}
+    wanted = request.sides[:1] if options.skip_branch else request.sides
+    firsts = {spec.slot: spec for spec in reversed(wanted)}
+    owners = [spec for spec in wanted if firsts[spec.slot] is spec]
+    builds, warnings = request.builder.finish(
+        [_build(spec, request) for spec in owners], as_they_are=options.skip_build
+    )
+    by_slot = {spec.slot: build for spec, build in zip(owners, builds, strict=True)}
     sides: list[Side] = []
-    for spec in request.sides:
-        if sides and options.skip_branch:
-            sides.append(_as_stored(spec, request, store))
-            continue
-        is_first = spec.slot not in by_slot
-        build, warnings = _build(spec, request) if is_first else (by_slot[spec.slot], [])
-        by_slot[spec.slot] = build
-        name = build.name if is_first and spec.slot == BRANCH else spec.name
-        side = ready_side(request.project, replace(build, name=name), spec.env)
+    for spec in wanted:
+        build = by_slot[spec.slot]
+        name = build.name if firsts[spec.slot] is spec and spec.slot == BRANCH else spec.name
+        side = ready_side(request.project, replace(build, name=name), spec.env, builds)
         if options.skip_baseline and not sides:
             side = replace(side, reuse="all")
         elif options.replot:
             side = replace(side, reuse="what is stored")
         sides.append(replace(side, warnings=(*warnings, *side.warnings)))
+    sides += [_as_stored(spec, request, store) for spec in request.sides[len(wanted) :]]
     check_unique([side.info.name for side in sides])
     return sides
 
 
-def _build(side: SideSpec, request: Request) -> tuple[Build, list[str]]:
+def _build(side: SideSpec, request: Request) -> Build:
     builder, options = request.builder, request.options
     if isinstance(side.source, Path):
-        return builder.from_folder(side.name, side.source), []
+        return builder.from_folder(side.name, side.source)
     will_run = not (side.slot == BASELINE and options.skip_baseline)
     if not options.skip_build:
-        return builder.from_revision(side.slot, side.name, side.source, side.build_args, run_step=will_run), []
+        return builder.from_revision(side.slot, side.name, side.source, side.build_args, run_step=will_run)
     build, warnings = builder.last(side.slot, built=will_run), []
     if build is None or build.revision is None:
         raise UsageError(
@@ -54,7 +56,9 @@ def _build(side: SideSpec, request: Request) -> tuple[Build, list[str]]:
         warnings.append(_moved_on(side.name, side.source, build.name, build.revision.commit, "--skip-build"))
     if side.build_args and side.build_args != build.args:
         warnings.append(f"--skip-build: {side.name} was built with '{' '.join(build.args)}', not with what you typed.")
-    return build, warnings
+    if will_run and (change := builder.outdated(build)) and not options.replot:
+        warnings.append(f"--skip-build: {side.name} is measured as it was built, but since then {change}.")
+    return replace(build, warnings=(*build.warnings, *warnings))
 
 
 def _as_stored(side: SideSpec, request: Request, store: Store) -> Side:

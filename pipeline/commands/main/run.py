@@ -10,6 +10,7 @@ from pipeline.commands.shared.options import Options
 from pipeline.commands.shared.request import Request, make_request, measure
 from pipeline.engine.experiment import holding
 from pipeline.engine.tasks import make_tasks
+from pipeline.engine.tidying import tidying
 from pipeline.model.runs import Recording
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
@@ -25,7 +26,7 @@ def run(options: Options) -> tuple[Recording | str, Path]:
     if options.dry_run:
         return _dry_run(request), folder
     workdir = request.project.workdir
-    with holding(workdir):
+    with holding(workdir), tidying(workdir, request.project.repository):
         store = Store(workdir.store, request.project.target.name)
         sides = build_sides(request, store)
         if options.prepare_only:
@@ -75,7 +76,7 @@ def _dry_run(request: Request) -> str:
         lines.append(f"  {test.name}{sizes}: {f'skipped, {test.skipped}' if test.skipped else test.shown}")
     cases = sum(len(test.sizes) for test in request.tests if not test.skipped)
     measured = (0 if options.skip_branch else len(request.sides) - 1) + (not options.skip_baseline)
-    profiled = plan.scalene_iterations if request.project.target.entries else 0
+    profiled = plan.scalene_iterations if request.project.target.python_program else 0
     lines.append(
         f"{'At most ' if plan.adaptive or options.replot else ''}{cases * measured * (1 + plan.iterations + profiled)} "
         f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under Scalene)"

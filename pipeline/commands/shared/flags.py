@@ -26,7 +26,11 @@ def add_comparison_flags(parser: Parser) -> None:
 def _add_compared(parser: Parser) -> None:
     add = parser.add_argument_group("what is compared").add_argument
     add("--pr", type=values.pull_request, metavar="NUM", help="fetch pull/NUM/head and measure it; this runs its code")
-    add("--base-branch", metavar="NAME", help="the baseline is the merge-base with it (default: origin/develop)")
+    add(
+        "--base-branch",
+        metavar="NAME",
+        help="the baseline is the merge-base with it (default: origin/develop, or the remote's default branch)",
+    )
     add("--baseline-ref", metavar="REF", help="an exact baseline revision")
     add("--branch-ref", metavar="REF", help="an exact branch revision (default: the working tree)")
     for side in ("baseline", "branch"):

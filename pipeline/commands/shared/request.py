@@ -22,7 +22,7 @@ from pipeline.store.experiments import Store
 from pipeline.targets.project import Project, find_project
 from pipeline.targets.selection import AD_HOC, select_tests
 from pipeline.targets.target import Test
-from variants.build.builds import Builder
+from variants.build.builder import Builder
 from variants.build.environments import ready_environment
 from variants.git.repository import Repository
 from variants.system.errors import UsageError

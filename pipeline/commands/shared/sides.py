@@ -1,6 +1,8 @@
 """From the flags to the sides of a comparison: which revision or folder each one is."""
 
+import atexit
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,12 +10,12 @@ from pathlib import Path
 from pipeline.commands.shared.options import Options
 from pipeline.targets.project import Project
 from variants.git import revisions, snapshot
+from variants.git.base import baseline_of
 from variants.git.repository import Repository
 from variants.git.revisions import Revision
-from variants.spec import BASELINE, VariantSpec, check_unique
+from variants.spec import BASELINE, BRANCH, VariantSpec, check_unique
 from variants.system.errors import UsageError
-
-BRANCH = "branch"
+from variants.system.files import remove
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ class SideSpec:
 def resolve_sides(project: Project, options: Options) -> tuple[list[SideSpec], list[str]]:
     """The baseline, if there is one; then the branch; then the variants. And warnings about them."""
     branch, warnings = _branch(project, options)
-    sides = [] if options.no_baseline else [_baseline(project, options, branch)]
-    sides.append(branch)
+    sides = [branch]
+    if not options.no_baseline:
+        baseline, about_the_base = _baseline(project, options, branch)
+        sides, warnings = [baseline, branch], [*about_the_base, *warnings]
     for spec in options.variants:
         sides.append(_variant(project, options, spec, branch, sides))
     check_unique([side.name for side in sides])
@@ -59,40 +63,49 @@ def _branch(project: Project, options: Options) -> tuple[SideSpec, list[str]]:
     repository = _repository(project, "The branch")
     if options.pr:
         name = f"pr{options.pr}"
-        revision = revisions.pull_request(repository, options.pr, project.base_branch, offline=options.offline)
+        remote = project.base.remote(repository)
+        revision = revisions.pull_request(repository, options.pr, remote, offline=options.offline)
     elif options.branch_ref:
         revision = revisions.resolve(repository, options.branch_ref, "--branch-ref")
         name = revision.commit[:9] if revision.commit.startswith(options.branch_ref) else options.branch_ref
     else:
         name = revisions.branch_name(repository)
-        recipe = project.target.recipe
-        paths = replace(recipe, homes=(project.place.home,)).within([".", *recipe.paths])
-        # Also where our own messages go, as under nohup: that file grows, and --resume would find other code.
-        logs = [Path(os.path.realpath(name)) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")]
-        ours = [project.workdir.root, *([outdir.resolve()] if (outdir := options.report.outdir) else []), *logs]
-        revision = snapshot.working_tree(repository, paths, [path for path in ours if _holds_no_work(repository, path)])
-        for path in snapshot.edited_submodules(repository, paths):
-            warnings.append(f"Edits inside the submodule {path} are not measured. Commit them there first.")
+        revision, warnings = _working_tree(project, repository, options)
     args = options.cmake_args + options.branch_args
     return SideSpec(BRANCH if name == BASELINE else name, BRANCH, revision, args), warnings
+
+
+def _working_tree(project: Project, repository: Repository, options: Options) -> tuple[Revision, list[str]]:
+    recipe = project.target.recipe
+    paths = replace(recipe, homes=(project.place.home,)).within([".", *recipe.paths])
+    # Also where our own messages go, as under nohup: that file grows, and --resume would find other code.
+    logs = [Path(os.path.realpath(name)) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")]
+    ours = [project.workdir.root, *([outdir.resolve()] if (outdir := options.report.outdir) else []), *logs]
+    if options.dry_run:
+        objects = Path(tempfile.mkdtemp(prefix="perf-compare-"))
+        atexit.register(remove, objects)
+    else:
+        project.workdir.create()
+        objects = project.workdir / "snapshots"
+    leave_out = [path for path in ours if _holds_no_work(repository, path)]
+    return snapshot.working_tree(repository, paths, leave_out, objects, with_content=not options.dry_run)
 
 
 def _holds_no_work(repository: Repository, folder: Path) -> bool:
     return repository.root in folder.parents and not repository.ask("ls-files", "--", str(folder))
 
 
-def _baseline(project: Project, options: Options, branch: SideSpec) -> SideSpec:
+def _baseline(project: Project, options: Options, branch: SideSpec) -> tuple[SideSpec, list[str]]:
     if options.baseline_dir:
-        return SideSpec(BASELINE, BASELINE, options.baseline_dir.resolve())
+        return SideSpec(BASELINE, BASELINE, options.baseline_dir.resolve()), []
     repository = _repository(project, "The baseline")
+    warnings: list[str] = []
     if options.baseline_ref:
         revision = revisions.resolve(repository, options.baseline_ref, "--baseline-ref")
     else:
         head = branch.source if isinstance(branch.source, Revision) else revisions.resolve(repository, "HEAD", "HEAD")
-        revision = revisions.merge_base(
-            repository, head.commit, project.base_branch, is_pull_request=bool(options.pr), offline=options.skip_build
-        )
-    return SideSpec(BASELINE, BASELINE, revision, options.cmake_args)
+        revision, warnings = baseline_of(repository, head.commit, project.base, options.pr, offline=options.skip_build)
+    return SideSpec(BASELINE, BASELINE, revision, options.cmake_args), warnings
 
 
 def _variant(

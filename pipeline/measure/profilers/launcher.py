@@ -1,5 +1,7 @@
 """Run a script under Scalene so that the script cannot tell: `python launcher.py SETTINGS SCRIPT ARGS...`.
 
+As for Python itself, `-m MODULE` may stand in place of the script.
+
 Scalene's own command reorders arguments, changes exit statuses and signal handlers, replaces `python` for child
 processes, and hides the time spent waiting for them. So Scalene is only set up by its own `main`, and samples a
 script that we start as Python would. This runs in the target's interpreter (3.9 or later). Until the path is ours
@@ -48,12 +50,14 @@ def _shadowed(folders: "list[str]") -> "set[str]":
 def main() -> None:
     argv, apart = sys.argv[2:], _Apart()
     script, pid, real_exit = os.path.join(os.getcwd(), argv[0]), os.getpid(), os._exit
-    their_path = [os.path.dirname(os.path.realpath(script)), *sys.path[1:]]
+    module = argv[1] if argv[0] == "-m" else ""
+    their_path = [os.getcwd() if module else os.path.dirname(os.path.realpath(script)), *sys.path[1:]]
     with apart:
         import atexit
         import builtins
         import gc
         import json
+        import runpy
         from importlib.machinery import SourceFileLoader
 
         sys.path.append(_HOME)
@@ -80,9 +84,18 @@ def main() -> None:
             if not session.is_sampling():
                 write({"lost": True})
                 return
-            record = {**session.stop(), "args": argv[1:]}
+            record = {**session.stop(), "args": argv[1 + bool(module) :]}
             with apart:
-                write({**(session.report(argv) if settings["viewable"] else {}), "perf_compare": record})
+                write(
+                    {
+                        **(
+                            session.report([program.__file__ or script, *argv[2:]] if module else argv)
+                            if settings["viewable"]
+                            else {}
+                        ),
+                        "perf_compare": record,
+                    }
+                )
 
     def exit_at_once(status: int) -> None:
         try:
@@ -93,7 +106,7 @@ def main() -> None:
     program = type(sys)("__main__")
     vars(program).update(__file__=script, __cached__=None, __annotations__={}, __builtins__=builtins)
     program.__loader__ = SourceFileLoader("__main__", script)
-    sys.modules["__main__"], sys.argv, sys.path = program, argv[:], their_path
+    sys.modules["__main__"], sys.argv, sys.path = program, [argv[0], *argv[1 + bool(module) :]], their_path
     os._exit = exit_at_once  # type: ignore[assignment]
     if hasattr(sys, "orig_argv"):
         sys.orig_argv[1:] = argv
@@ -103,9 +116,13 @@ def main() -> None:
     gc.freeze()
     session.start()
     try:
-        with open(script, "rb") as stream:
-            source = stream.read()
-        exec(compile(source, script, "exec", dont_inherit=True), vars(program))
+        if module:
+            # What `python -m` calls. `run_module` would run it in a namespace that pickle cannot find.
+            runpy._run_module_as_main(module)  # type: ignore[attr-defined]
+        else:
+            with open(script, "rb") as stream:
+                source = stream.read()
+            exec(compile(source, script, "exec", dont_inherit=True), vars(program))
     except Exception as error:
         # As Python reports it, without this frame.
         trace = error.__traceback__.tb_next if error.__traceback__ else None

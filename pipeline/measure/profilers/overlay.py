@@ -5,10 +5,10 @@ import sysconfig
 from importlib import metadata
 from pathlib import Path
 
-from variants.build.environments import Environment, uv
+from variants.build.environments import Environment
+from variants.build.uv import Uv
 from variants.system.cache import Workdir, cached, digest
 from variants.system.errors import UsageError
-from variants.system.process import run_tool
 
 # Scalene asks for numpy and more, but CPU-only mode imports just these.
 _DISTRIBUTIONS = ("rich", "cloudpickle", "pydantic", "pyyaml")
@@ -33,10 +33,10 @@ def overlay_for(environment: Environment, workdir: Workdir) -> Path:
         return cached(workdir / "tools" / f"scalene-{digest(version, places)}", link)
 
     def install(folder: Path) -> None:
-        command = [uv(), "pip", "install", "--quiet", "--python", str(environment.python), "--target", str(folder)]
+        command = ["pip", "install", "--quiet", "--python", str(environment.python), "--target", str(folder)]
         for packages in (("--no-deps", f"scalene=={version}"), _DISTRIBUTIONS):
             what = f"Installing Scalene for Python {environment.version}"
-            run_tool([*command, *packages], cwd=folder, log=folder.with_suffix(".log"), what=what)
+            Uv(workdir).run(*command, *packages, cwd=folder, log=folder.with_suffix(".log"), what=what, advice="")
 
     return cached(workdir / "tools" / f"scalene-{digest(version, environment.abi)}", install)
 

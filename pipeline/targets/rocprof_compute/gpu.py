@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from pipeline import machine
@@ -13,9 +13,10 @@ from pipeline.targets.choices import Choices
 from pipeline.targets.rocprof_compute import kernels
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
 from pipeline.targets.target import Setting, Test, script_command
-from variants.system.cache import cached
+from variants.build.ingredients import cached_while_unchanged
+from variants.system.cache import Workdir
 from variants.system.files import content_digest
-from variants.system.process import run_tool
+from variants.system.observation import Seen, observe_tool
 
 log = logging.getLogger(__name__)
 WORKLOAD = "workloads/vcopy"
@@ -89,17 +90,18 @@ def _profile_args(setting: Setting) -> list[str]:
     where = "--output-directory" if "--output-directory" in flags else "--path"
     # The roofline benchmark would take most of the time, and is the GPU's work, not the tool's.
     no_roofline = ["--no-roof"] if "--no-roof" in flags else []
-    sample = [str(_sample(setting)), "-n", str(setting.size), "-b", "256", "-i", "3"]
+    program = _sample(setting.reference.source / "sample", setting.workdir)
+    sample = [str(program), "-n", str(setting.size), "-b", "256", "-i", "3"]
     return ["profile", "--name", "vcopy", where, f"{SCRATCH}/{WORKLOAD}", *no_roofline, "--", *sample]
 
 
-def _sample(setting: Setting) -> Path:
+@cache
+def _sample(source: Path, workdir: Workdir) -> Path:
     """One build of the sample for all sides."""
-    source = setting.reference.source / "sample"
 
-    def compile_into(folder: Path) -> None:
+    def compile_into(folder: Path) -> Seen:
         log.info("Compiling the HIP sample")
         argv = [str(machine.rocm_tool("hipcc")), str(source / "vcopy.cpp"), "-o", "vcopy"]
-        run_tool(argv, cwd=folder, log=folder / "log.txt", what="Compiling sample/vcopy.cpp")
+        return observe_tool(argv, cwd=folder, log=folder / "log.txt", what="Compiling sample/vcopy.cpp")
 
-    return cached(setting.workdir / "tools" / f"vcopy-{content_digest(source)}", compile_into) / "vcopy"
+    return cached_while_unchanged(workdir / "tools" / f"vcopy-{content_digest(source)}", compile_into) / "vcopy"

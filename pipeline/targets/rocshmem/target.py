@@ -106,6 +106,7 @@ def _command(script: Path | None, choices: Choices, suite: str, setting: Setting
     return Command(
         build.with_mpi(script, PROGRAM, suite, SCRATCH),
         cwd=str(setting.build.folder),
+        shared=(script.parent,),
         collect=partial(driver.collect, choices.tests, _unknown_to(setting.build, code), flag=choices.tests_flag),
     )
 

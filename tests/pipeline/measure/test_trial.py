@@ -9,7 +9,7 @@ from pipeline.measure.trial import Attempt, Room, decide
 from variants.system.process import Outcome
 
 pytestmark = pytest.mark.quick
-PLAIN = Outcome(0, False, False, wall_s=1, cpu_s=1, peak_rss_mb=100, started_at=0, orphans_cpu_s=0)
+PLAIN = Outcome(0, False, False, wall_s=1, cpu_s=1, peak_rss_mb=100, started_at=0)
 
 
 def decided(alone=(), together=(), *, cpus=8, free_mb=1000, baseline=None):

@@ -1,0 +1,57 @@
+"""A side that ends before its work is done has not become faster."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+
+from pipeline.model.names import listing
+from pipeline.model.report import Result
+from pipeline.model.runs import Case, Recording, Run
+
+
+def without_false_gains(recording: Recording, results: list[Result]) -> list[Result]:
+    if not any(run.outlived_s for run in recording.runs):
+        return results
+    runs: dict[tuple[Case, str], list[Run]] = defaultdict(list)
+    for run in recording.runs:
+        if run.kind == "bare" and "wall_s" in run.values:
+            runs[run.case, run.variant].append(run)
+    baseline, threshold = recording.experiment.variants[0].name, recording.experiment.plan.threshold_pct / 100
+
+    def checked(result: Result) -> Result:
+        before, after = runs[result.case, baseline], runs[result.case, result.variant]
+        if result.verdict not in ("better", "same") or not (before and after):
+            return result
+        if _killed(after) and (result.verdict == "better" or not _killed(before)):
+            note = f"{result.variant} left work unfinished, which is not counted"
+        elif result.metric == "wall_s" and _hides(result, before, after, threshold):
+            note = f"{result.variant} ends before the processes that it started, and their time is not counted"
+        else:
+            return result
+        return replace(result, verdict="inconclusive", runs_needed=None, note=note)
+
+    return list(map(checked, results))
+
+
+def warnings(recording: Recording) -> list[str]:
+    names: dict[tuple[str, Case], set[str]] = defaultdict(set)
+    for run in (run for run in recording.runs if run.unfinished):
+        names[run.variant, run.case].update(run.unfinished)
+    return [
+        f"{side} left processes running after {case} ({listing(sorted(left))}). They were killed, and the rest of "
+        "their work is not counted; have the program wait for them, or end them."
+        for (side, case), left in names.items()
+    ]
+
+
+def _killed(runs: Sequence[Run]) -> bool:
+    return any(run.unfinished for run in runs)
+
+
+def _hides(result: Result, before: Sequence[Run], after: Sequence[Run], threshold: float) -> bool:
+    """Whether the verdict would not hold if each run lasted until its last process ended."""
+    old_s, new_s = (median(run.outlived_s for run in runs) for runs in (before, after))
+    extra = (new_s - old_s) / median(run.values["wall_s"] for run in before)
+    change = (result.shown_pct or 0) / 100 + extra
+    return extra > threshold / 2 and change > (-threshold if result.verdict == "better" else threshold)

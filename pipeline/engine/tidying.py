@@ -1,0 +1,75 @@
+"""Keep the work folder from growing: what this command used stays, and of the rest only the most recent."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pipeline.store import recordings
+from variants.build.slots import Slot
+from variants.git import snapshot
+from variants.git.repository import Repository
+from variants.system.cache import Workdir, forget
+from variants.system.files import remove, size_of
+
+# File dates come from a coarser clock than ours.
+_STARTED = time.time() - 0.1
+# How many are kept beside those in use.
+_SLOTS, _ENVIRONMENTS, _TOOLS, _SUBMODULES, _EXPERIMENTS = 6, 4, 64, 16, 200
+_SPARE_INPUT_BYTES = 16 << 20
+
+
+@contextmanager
+def tidying(workdir: Workdir, repository: Repository | None) -> Iterator[None]:
+    """After an error nothing is removed, since the next try will need the same."""
+    yield
+    tidy(workdir, repository)
+
+
+def tidy(workdir: Workdir, repository: Repository | None) -> None:
+    """The caller holds the work folder."""
+    snapshot.forget_before(workdir / "snapshots", _STARTED)
+    names = {path.name.partition(".")[0] for part in ("trees", "builds") for path in (workdir / part).glob("*")}
+    slots = sorted((Slot(workdir, name) for name in names), key=lambda slot: -slot.last_used)
+    unused = [slot for slot in slots if slot.last_used < _STARTED]
+    for slot in unused[_SLOTS:]:
+        slot.discard(repository)
+    environments = _unused(workdir / "envs")
+    if environments[_ENVIRONMENTS:]:
+        # --skip-build needs those of the builds that stay.
+        builds = (record.build for slot in slots if (record := slot.built.load()))
+        needed = {build.environment.origin for build in builds if build.environment}
+        _forget(workdir, (folder for folder in environments[_ENVIRONMENTS:] if folder not in needed))
+    _forget(workdir, [*_unused(workdir / "tools")[_TOOLS:], *_unused(workdir / "submodules")[_SUBMODULES:]])
+    _forget(workdir, _spare_inputs(workdir / "inputs"))
+    for folder in recordings.newest_first(workdir.store)[_EXPERIMENTS:]:
+        remove(folder)
+
+
+def _last_used(folder: Path) -> float:
+    done = folder.with_name(f"{folder.name}.done")
+    return done.stat().st_mtime if done.exists() else 0.0
+
+
+def _unused(part: Path) -> list[Path]:
+    """The cached folders that this command did not ask for, the most recently used first."""
+    folders = (path for path in part.glob("*") if path.is_dir() and _last_used(path) < _STARTED)
+    return sorted(folders, key=_last_used, reverse=True)
+
+
+def _spare_inputs(part: Path) -> Iterator[Path]:
+    """The copies that are not in use may take as much room as those that are."""
+    unused = _unused(part)
+    if unused:
+        sizes = {folder: size_of(folder) for folder in unused}
+        room = max(size_of(part) - sum(sizes.values()), _SPARE_INPUT_BYTES)
+        for folder in unused:
+            room -= sizes[folder]
+            if room < 0:
+                yield folder
+
+
+def _forget(workdir: Workdir, folders: Iterable[Path]) -> None:
+    for folder in folders:
+        forget(folder)
+        workdir.forget_bytecode(folder)

@@ -1,0 +1,257 @@
+"""Make a revision or a ready folder runnable, reusing its slot where all that went into it is the same."""
+
+import logging
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+
+from variants.build import own_code
+from variants.build.builds import Build, BuildStep, Recipe
+from variants.build.environments import Environment, Environments
+from variants.build.ingredients import Ingredients
+from variants.build.installing import Installer, project_file
+from variants.build.resolving import Declared, is_project
+from variants.build.slots import Record, Slot
+from variants.build.territory import Territory
+from variants.git import submodules, worktrees
+from variants.git.repository import Repository
+from variants.git.revisions import Revision
+from variants.git.snapshot import commit_date
+from variants.spec import BASELINE, BRANCH
+from variants.system.cache import Workdir, digest
+from variants.system.errors import BuildError, UsageError
+from variants.system.files import content_digest, is_code, remove
+from variants.system.observation import observe_tool
+
+log = logging.getLogger(__name__)
+# Stored runs are never reused across a change in these, which are known to change what is built.
+_BUILD_VARIABLE = re.compile(
+    r"CC|CXX|FC|HIPCXX|(C|CXX|CPP|LD|F|HIP|RUST)FLAGS|ROCM_PATH|CMAKE_(BUILD_TYPE|PREFIX_PATH)"
+)
+_COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".cu", ".hip", ".f90")
+
+
+class Builder:
+    """Builds for one comparison. Ask for the baseline first, since the others follow its packages; `finish` last."""
+
+    def __init__(
+        self, repository: Repository | None, workdir: Workdir, recipe: Recipe, environment: Environment | None = None
+    ) -> None:
+        self._repository = repository
+        self._workdir = workdir
+        self._recipe = recipe
+        self._ready_environment = environment
+        self._environments = Environments(workdir)
+        self._territory = Territory(repository, workdir, recipe)
+        self._installer = Installer(workdir, recipe, self._environments, self._territory)
+        if environment and recipe.install:
+            raise UsageError("--python installs nothing, but install = true under [target]. Leave out one of them.")
+
+    def last(self, slot: str, *, built: bool = True) -> Build | None:
+        """What the slot held when it was last built, if all of that is still there."""
+        place = self._slot(slot)
+        record = place.built.load()
+        if record is None or (built and self._recipe.step and not record.build.step_digest):
+            return None
+        build = replace(record.build, slot=place.name, tree=place.tree)
+        needed = [build.source, build.folder, *([build.environment.python] if build.environment else [])]
+        if not all(path.exists() for path in needed):
+            return None
+        ready = self._ready_environment
+        if ready and build.environment and ready.python != build.environment.python:
+            raise UsageError(
+                f"--skip-build: {build.name} was prepared with {build.environment.python}, not with {ready.python}. "
+                "Leave out --skip-build or --python."
+            )
+        return replace(build, environment=ready or build.environment)
+
+    def outdated(self, build: Build) -> str:
+        """Clean a build from `last`. Gives why it is not what a new one would be, apart from its code."""
+        stage = Slot(self._workdir, build.slot).built
+        record = stage.load()
+        assert record
+        if changed := stage.sweep(record):
+            return f"a run has changed {changed[0]}"
+        if build.recipe_digest != self._recipe_digest():
+            return "the build command or its variables have changed"
+        ingredients = record.ingredients
+        return next(
+            iter([*ingredients.changed_programs(), *(f"{p} has changed" for p in ingredients.changed_files())]), ""
+        )
+
+    def from_folder(self, name: str, folder: Path) -> Build:
+        is_hinted = any((folder / hint).exists() for hint in self._recipe.hints)
+        source = folder if is_hinted else self._recipe.project_in(folder) or folder
+        parts = [source / path for path in self._recipe.measured if (source / path).exists()] or [folder]
+        code = digest([content_digest(part, is_code) for part in parts])
+        home = Repository.find(source)
+        date = commit_date(home, "HEAD") if home and home.commit("HEAD") else None
+        environment = self._environment(home.root if home else folder, source, date)
+        return Build(
+            name, None, source, folder, (), environment, code, slot=self._slot(f"folder {folder}").name, date=date
+        )
+
+    def from_revision(
+        self, slot: str, name: str, revision: Revision, args: Sequence[str] = (), *, run_step: bool = True
+    ) -> Build:
+        assert self._repository is not None
+        recipe, place = self._recipe, self._slot(slot)
+        place.mark_used(is_kept=slot in (BASELINE, BRANCH))
+        before = place.built.load()
+        place.built.begin()
+        checkout_key = digest(recipe.within(recipe.paths), recipe.submodules, worktrees.filters(self._repository))
+        if before and before.key != checkout_key:
+            worktrees.discard(self._repository, place.tree)
+        if before and (before.key != checkout_key or place.built.sweep(before)):
+            before = None
+        old_commit = before.build.revision.commit if before and before.build.revision else None
+        is_current = old_commit == revision.commit and worktrees.is_linked(self._repository, place.tree)
+        if not is_current:
+            self._check_out(place, name, revision)
+        source, date = self._source(place.tree, name, revision), commit_date(self._repository, revision.commit)
+        shared = environment = self._environment(place.tree, source, date)
+        if recipe.step and shared and shared.origin:
+            environment = replace(shared, python=place.build_env / "bin" / "python")
+        build = Build(
+            name, revision, source, place.folder, tuple(args), environment, self._code_digest(revision.commit)
+        )
+        build = replace(build, recipe_digest=self._recipe_digest(), tree=place.tree, slot=place.name, date=date)
+        step = recipe.step(build) if recipe.step else None
+        build = replace(build, step_digest=digest(step.argv, step.env, shared and shared.python) if step else "")
+        change = _change(before, build)
+        if before and not change and is_current:
+            place.built.finish(replace(before, build=replace(build, warnings=before.build.warnings)))
+            return replace(build, warnings=before.build.warnings)
+        if is_current and before and before.build.step_digest:
+            # The last build may have written into the tree.
+            self._check_out(place, name, revision)
+        record = Record(build, checkout_key)
+        if before and not change and run_step and self._can_update(old_commit, revision.commit):
+            record = replace(record, ingredients=before.ingredients, written=before.written)
+        else:
+            remove(place.folder)
+            place.folder.mkdir(parents=True)
+            if shared and environment is not shared:
+                self._environments.copy(shared, place.build_env)
+        if step and run_step:
+            log.info("Building %s%s", name, f" again, because {change}" if change and is_current else "")
+            record = self._run(step, record)
+        else:
+            record = replace(record, build=replace(build, step_digest=""))
+        place.built.finish(record)
+        return record.build
+
+    def finish(self, builds: Sequence[Build], *, as_they_are: bool = False) -> tuple[list[Build], list[str]]:
+        """What must be done for all sides alike, and warnings about it. `as_they_are` makes nothing anew."""
+        warnings = self._check_named(builds)
+        if self._ready_environment and self._recipe.packages:
+            warnings.append("--python installs nothing, so it must have the packages of perf-compare.toml already.")
+        finished, more = self._installer.install(builds, as_they_are=as_they_are)
+        return finished, [*warnings, *more, *self._not_compiled(finished)]
+
+    def _run(self, step: BuildStep, record: Record) -> Record:
+        build = record.build
+        assert build.revision
+        what, log_file = f"The build of {build.name} ({build.revision.commit[:9]})", build.folder.with_suffix(".log")
+        seen = observe_tool(step.argv, cwd=step.cwd, env=step.env, log=log_file, what=what, error=BuildError)
+        notes = own_code.check(self._territory.bounds(build), seen, {**os.environ, **step.env}, "in its build")
+        return replace(
+            record,
+            build=replace(build, warnings=tuple(notes)),
+            ingredients=record.ingredients | Ingredients.of(seen, self._territory.known(build)),
+            written=self._territory.left_outside(build, {*record.written, *seen.written}),
+        )
+
+    def _check_out(self, place: Slot, name: str, revision: Revision) -> None:
+        assert self._repository is not None
+        recipe, commit = self._recipe, revision.commit
+        log.info("Checking out %s (%s)", name, commit[:9])
+        worktrees.check_out(self._repository, place.tree, revision, recipe.within(recipe.paths), recipe.homes)
+        self._workdir.forget_bytecode(place.tree)
+        wanted = recipe.within(recipe.submodules)
+        submodules.fill(self._repository, commit, place.tree, wanted, self._workdir / "submodules")
+        if recipe.after_checkout:
+            recipe.after_checkout(self._source(place.tree, name, revision), commit)
+
+    def _source(self, tree: Path, name: str, revision: Revision) -> Path:
+        recipe = self._recipe
+        source = recipe.project_in(tree)
+        if source is None:
+            wanted = posixpath.normpath(f"{recipe.homes[0]}/{(*recipe.landmarks, '.')[0]}")
+            raise BuildError(f"{name} ({revision.commit[:9]}) has no {wanted}. Choose a revision that has it.")
+        return Path(os.path.normpath(source))
+
+    def _environment(self, tree: Path, source: Path, date: str | None) -> Environment | None:
+        recipe = self._recipe
+        if self._ready_environment or not recipe.python:
+            return self._ready_environment
+        files = [source / recipe.requirements] if recipe.requirements else []
+        files += filter(None, [project_file(recipe, source)])
+        present = tuple(Path(os.path.normpath(file)) for file in dict.fromkeys(files) if file.is_file())
+        return self._environments.get(Declared(tree, present, recipe.packages, date))
+
+    def _check_named(self, builds: Sequence[Build]) -> list[str]:
+        """A branch may add such a file, so only one that no side has is certainly a mistake."""
+        warnings = []
+        for path in self._recipe.named:
+            lacking = [build.name for build in builds if not (build.source / path).exists()]
+            if len(lacking) == len(builds) and (path == self._recipe.requirements or builds[0].tree):
+                raise UsageError(
+                    f"perf-compare.toml names {path}, but no side has it. Correct the path; if git ignores it, add it."
+                )
+            if lacking and path == self._recipe.requirements:
+                warnings.append(f"{' and '.join(lacking)} has no {path}, and so got none of its packages.")
+        return warnings
+
+    def _not_compiled(self, builds: Sequence[Build]) -> list[str]:
+        """An edit to an extension module has no effect where nothing compiles it."""
+        first = builds[0]
+        if (
+            self._recipe.step
+            or self._recipe.landmarks
+            or not (self._repository and first.environment and first.revision)
+        ):
+            return []
+        warnings = []
+        for build in builds[1:]:
+            if build.revision and not build.installed and is_project(build.source):
+                commits, paths = (first.revision.commit, build.revision.commit), self._recipe.within(["."])
+                changed = self._repository.git("diff-tree", "-r", "--name-only", "-z", *commits, "--", *paths)
+                if names := [name for name in changed.split("\0") if name.endswith(_COMPILED)]:
+                    warnings.append(
+                        f"{build.name} changes {names[0]}, but nothing compiles it, so that change is not measured. "
+                        "Set install = true under [target], and leave out --python."
+                    )
+        return warnings
+
+    def _recipe_digest(self) -> str:
+        inherited = {name: value for name, value in os.environ.items() if _BUILD_VARIABLE.fullmatch(name)}
+        return digest(self._recipe.step_name, *sorted(inherited.items() if self._recipe.step else ()))
+
+    def _code_digest(self, commit: str) -> str:
+        assert self._repository is not None
+        entries = self._repository.entries(commit, *self._recipe.within(self._recipe.measured))
+        return digest([entry for entry in entries if is_code(PurePath(entry[2]))])
+
+    def _can_update(self, old: str | None, new: str) -> bool:
+        """An incremental build is trusted with edited files, but what it made of a deleted one would stay."""
+        assert self._repository is not None
+        deleted = ("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", str(old), new)
+        paths = self._recipe.within(self._recipe.paths)
+        return self._recipe.incremental and self._repository.ask(*deleted, "--", *paths) == ""
+
+    def _slot(self, slot: str) -> Slot:
+        name = digest(str(self._repository and self._repository.common_dir), self._recipe.homes, slot)
+        return Slot(self._workdir, name)
+
+
+def _change(before: Record | None, build: Build) -> str:
+    """Why the last build will not do, whatever its code."""
+    if before is None:
+        return "there is no clean earlier build"
+    if before.build.step_digest != build.step_digest:
+        return "its command, arguments or packages have changed"
+    return before.ingredients.change() if build.step_digest else ""

@@ -1,0 +1,140 @@
+"""What went into a build or a run from outside its own folders, so that it is reused only while all of that holds."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from variants.system.cache import cached, digest, forget
+from variants.system.files import write_atomically
+from variants.system.observation import Seen
+from variants.system.process import inherited_env
+
+# A larger file is known by its size and date, since compilers and GPU libraries take seconds to read.
+_HASHED_UP_TO_BYTES = 256 << 10
+_EVER_CHANGING = (
+    *("/proc/", "/sys/", "/dev/", "/run/", "/var/run/"),
+    *("/etc/ld.so.cache", "/etc/hosts", "/etc/resolv.conf", "/etc/passwd", "/etc/group", "/etc/mtab"),
+)
+# Variables about the terminal, the login or the CI job. Nobody can see which variables a program reads,
+# so all others count.
+_ABOUT_THE_SESSION = re.compile(
+    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|COLORTERM|LS_COLORS|PS[1-4]|HOSTNAME|INVOCATION_ID"
+    r"|(TERM|TMUX|SSH_|XDG_SESSION_|DBUS_|GNOME_|VSCODE_|SLURM|GITHUB_|RUNNER_|ACTIONS_|CI_|PERF_).*"
+)
+
+
+@dataclass(frozen=True)
+class Ingredients:
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The fingerprint of each file or folder that was opened, or looked for in vain."""
+    present: Mapping[str, bool] = field(default_factory=dict)
+    """For what was only looked for."""
+    programs: Mapping[str, str] = field(default_factory=dict)
+    """Where PATH led, for each program that was run by its name."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Digests, since a value may be a secret."""
+    gap: str = ""
+    """Why they are not all known."""
+
+    @classmethod
+    def of(cls, seen: Seen, known: Iterable[str | Path]) -> "Ingredients":
+        """`known` are the folders whose content is accounted for in another way."""
+        folders = [f"{folder}/" for folder in known]
+        left_out = (*_EVER_CHANGING, *folders)
+        written = {os.path.normpath(path) for path in seen.written}
+        # A folder that it wrote into, or that leads to one of ours, changes with every run.
+        ways = (*folders, *map(os.path.dirname, written), tempfile.gettempdir())
+        passing = written | {str(up) for way in set(ways) for up in (Path(way), *Path(way).parents)}
+
+        def outside(paths: Iterable[str]) -> list[str]:
+            named = ((path, os.path.normpath(path)) for path in sorted(paths))
+            return [path for path, plain in named if plain not in passing and not plain.startswith(left_out)]
+
+        files = {path: fingerprint(path) for path in outside(seen.executed | seen.read)}
+        names = {os.path.basename(path) for path in seen.executed}
+        return cls(
+            files,
+            {path: os.path.exists(path) for path in outside(seen.probed) if path not in files},
+            {name: found for name in sorted(names) if (found := shutil.which(name)) and found in seen.executed},
+            _variables(),
+            seen.gap,
+        )
+
+    def __or__(self, later: "Ingredients") -> "Ingredients":
+        return Ingredients(
+            {**self.files, **later.files},
+            {**self.present, **later.present},
+            {**self.programs, **later.programs},
+            later.variables,
+            self.gap or later.gap,
+        )
+
+    def changed_programs(self) -> list[str]:
+        now = {name: shutil.which(name) or "not on PATH" for name in self.programs}
+        return [f"{name} was {was}, and is now {now[name]}" for name, was in self.programs.items() if now[name] != was]
+
+    def changed_files(self) -> list[str]:
+        return [
+            *(path for path, was in self.files.items() if fingerprint(path) != was),
+            *(path for path, was in self.present.items() if os.path.exists(path) != was),
+        ]
+
+    def changed_variables(self) -> list[str]:
+        now = _variables()
+        return sorted(name for name in {*now, *self.variables} if now.get(name) != self.variables.get(name))
+
+    def change(self) -> str:
+        """The first thing that is not as it was, as a clause; or nothing."""
+        if self.gap:
+            return f"what went into it could not be observed ({self.gap})"
+        if programs := self.changed_programs():
+            return programs[0]
+        if variables := self.changed_variables():
+            return f"the variable {variables[0]} has changed"
+        return next((f"{path} has changed" for path in self.changed_files()), "")
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, json.dumps(vars(self)).encode())
+
+    @staticmethod
+    def load(path: Path) -> "Ingredients | None":
+        try:
+            return Ingredients(**json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+
+
+def fingerprint(path: str | Path) -> str:
+    """Empty where there is nothing."""
+    try:
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            return digest(sorted(set(os.listdir(path)) - {"__pycache__"}))
+        if not stat.S_ISREG(status.st_mode):
+            return "special"
+        if status.st_size > _HASHED_UP_TO_BYTES:
+            return digest(os.path.realpath(path), status.st_size, status.st_mtime_ns)
+        with open(path, "rb") as stream:
+            return hashlib.sha256(stream.read()).hexdigest()[:12]
+    except OSError:
+        return ""
+
+
+def cached_while_unchanged(folder: Path, make: Callable[[Path], Seen]) -> Path:
+    """As `cached`, for what a tool makes. It is made again when one of its ingredients has changed."""
+    record = folder / "ingredients.json"
+    ingredients = Ingredients.load(record)
+    if ingredients is None or ingredients.change():
+        forget(folder)
+    return cached(folder, lambda into: Ingredients.of(make(into), [into]).save(record))
+
+
+def _variables() -> dict[str, str]:
+    return {name: digest(value) for name, value in inherited_env().items() if not _ABOUT_THE_SESSION.fullmatch(name)}

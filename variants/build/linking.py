@@ -1,0 +1,97 @@
+"""Tie an installed package to its source, so that profiles name source files and the source cannot hide the package."""
+
+import csv
+import operator
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from pathlib import Path, PurePath
+
+from variants.system.files import has_same_bytes, source_files
+
+_HOOK = "_perf_compare_installed"
+# Python puts a script's own folder first on its path, and there the package lacks its compiled parts.
+_HOOK_CODE = """\
+import os, sys
+from importlib.machinery import PathFinder
+
+class InstalledFirst:
+    names = {names!r}
+
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        if name in cls.names:
+            folder = os.path.join(os.path.dirname(__file__), *name.split(".")[:-1])
+            return PathFinder.find_spec(name, [folder])
+
+sys.meta_path.insert(0, InstalledFirst)
+"""
+
+
+def distributions(environment: Path) -> set[Path]:
+    return set(environment.glob("lib/*/site-packages/*.dist-info"))
+
+
+def extensions(environment: Path) -> set[str]:
+    """The compiled modules of the packages that `link_to_source` was given."""
+    listed = environment.glob(f"lib/*/site-packages/{_HOOK}.txt")
+    return {name for file in listed for name in file.read_text().splitlines()}
+
+
+def link_to_source(installed: Sequence[Path], projects: Sequence[Path], *, prefer_built: bool) -> None:
+    """Each installed module that equals a source file becomes a link to it.
+
+    With `prefer_built`, so does an extension that a build step made in place, since that had the side's arguments.
+    """
+    if not installed:
+        return
+    site = installed[0].parent
+    files = [file for info in installed for file in _recorded(info)]
+    sources = defaultdict(list)
+    for project in projects:
+        for name in source_files(project):
+            sources[os.path.basename(name)].append(project / name)
+    homes: dict[PurePath, Path] = {}
+    for file in (file for file in files if file.suffix == ".py"):
+        equal = [source for source in sources[file.name] if has_same_bytes(source, site / file)]
+        if source := max(equal, key=lambda one: (_common_end(one, file), -len(one.parts)), default=None):
+            _link(site / file, source)
+            if source.parent.name == file.parent.name:
+                homes.setdefault(file.parent, source.parent)
+    for package, home in homes.items():
+        # What the wheel leaves out, such as a package's own benchmarks, stays within reach.
+        for source in home.iterdir():
+            is_preferred = prefer_built and source.suffix == ".so"
+            if source.name != "__pycache__" and (is_preferred or not os.path.lexists(site / package / source.name)):
+                _link(site / package / source.name, source)
+    (site / f"{_HOOK}.py").write_text(_HOOK_CODE.format(names=sorted(_importable(files))))
+    (site / f"{_HOOK}.pth").write_text(f"import {_HOOK}\n")
+    (site / f"{_HOOK}.txt").write_text(
+        "".join(f"{file}\n".replace("".join(file.suffixes), "") for file in files if file.suffix == ".so")
+    )
+
+
+def _recorded(info: Path) -> list[PurePath]:
+    with (info / "RECORD").open(encoding="utf-8", newline="") as stream:
+        return [PurePath(row[0]) for row in csv.reader(stream) if row and not row[0].startswith("..")]
+
+
+def _importable(files: Iterable[PurePath]) -> set[str]:
+    """The outermost packages and modules. A folder without __init__.py may be shared with other distributions."""
+    modules = [file for file in files if file.suffix in (".py", ".so")]
+    packages = {file.parent for file in modules if file.name.startswith("__init__.")}
+    outermost = (
+        next((up for up in reversed(file.parents) if up in packages), file.parent / file.name.partition(".")[0])
+        for file in modules
+    )
+    return {".".join(path.parts) for path in outermost}
+
+
+def _common_end(one: PurePath, other: PurePath) -> int:
+    return sum(takewhile(bool, map(operator.eq, one.parts[::-1], other.parts[::-1])))
+
+
+def _link(link: Path, target: Path) -> None:
+    link.unlink(missing_ok=True)
+    link.symlink_to(target)

@@ -1,0 +1,103 @@
+"""The folders and records that the work folder keeps for one side, from one run to the next."""
+
+import json
+import math
+import operator
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from variants.build import cleanliness
+from variants.build.builds import Build
+from variants.build.ingredients import Ingredients
+from variants.git import worktrees
+from variants.git.repository import Repository
+from variants.system.cache import Workdir
+from variants.system.files import remove, write_atomically
+
+_BUILD = TypeAdapter(Build)
+
+
+@dataclass(frozen=True)
+class Record:
+    """What was made, from what, and how its folders looked when it was done."""
+
+    build: Build
+    key: str = ""
+    """Of whatever else must be equal for it to be reused."""
+    ingredients: Ingredients = field(default_factory=Ingredients)
+    listing: cleanliness.Listing = field(default_factory=dict)
+    written: tuple[str, ...] = ()
+    """The files that making it left outside its own folders."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One thing that is made for a side: its build, or the environment with its own package."""
+
+    file: Path
+    folders: tuple[Path, ...]
+
+    def load(self) -> Record | None:
+        try:
+            content = json.loads(self.file.read_bytes())
+            more = content.pop("record", None)
+            build = _BUILD.validate_python(content)
+        except (OSError, ValueError, ValidationError):
+            return None
+        if more is None:
+            return Record(build, ingredients=Ingredients(gap="an earlier release made it"))
+        return Record(build, more["key"], Ingredients(**more["ingredients"]), more["listing"], tuple(more["written"]))
+
+    def sweep(self, record: Record) -> list[str]:
+        """Remove what runs have left. Gives the files that they changed."""
+        return cleanliness.sweep(self.folders, record.listing) if record.listing else []
+
+    def begin(self) -> None:
+        self.file.unlink(missing_ok=True)
+
+    def finish(self, record: Record) -> None:
+        more = {"key": record.key, "ingredients": vars(record.ingredients), "written": record.written}
+        more["listing"] = cleanliness.listing(self.folders)
+        content = {**_BUILD.dump_python(record.build, mode="json"), "record": more}
+        write_atomically(self.file, json.dumps(content).encode())
+
+
+class Slot:
+    def __init__(self, workdir: Workdir, name: str) -> None:
+        self.name, self._workdir = name, workdir
+        self.tree, self.folder = workdir / "trees" / name, workdir / "builds" / name
+        self.build_env = self.folder.with_suffix(".env")
+        """A build step may install things into its interpreter, so it gets its own."""
+        self.package_env = self.folder.with_suffix(".package")
+        self.folders = (self.tree, self.folder, self.build_env, self.package_env)
+        self.built = Stage(workdir / "slots" / f"{name}.json", (self.tree, self.folder, self.build_env))
+        self.packaged = Stage(workdir / "slots" / f"{name}.package.json", (self.package_env,))
+        self._mark = workdir / "slots" / f"{name}.used"
+
+    def ingredients(self, build: Build) -> Ingredients | None:
+        """Of all that was made for the build, if anything was."""
+        stages = [*([self.built] if build.step_digest else []), *([self.packaged] if build.installed else [])]
+        found = [record.ingredients for stage in stages if (record := stage.load())]
+        return reduce(operator.or_, found) if found else None
+
+    def mark_used(self, *, is_kept: bool) -> None:
+        write_atomically(self._mark, b"kept" if is_kept else b"")
+
+    @property
+    def last_used(self) -> float:
+        """Infinite for one that is never removed for its age."""
+        if not self._mark.exists():
+            return 0.0
+        return math.inf if self._mark.read_bytes() else self._mark.stat().st_mtime
+
+    def discard(self, repository: Repository | None) -> None:
+        for file in (self._workdir / "slots").glob(f"{self.name}.*"):
+            file.unlink()
+        if owner := worktrees.owner_of(self.tree) or repository:
+            worktrees.discard(owner, self.tree)
+        for folder in (*self.folders, *self.folder.parent.glob(f"{self.name}.*")):
+            remove(folder)
+            self._workdir.forget_bytecode(folder)

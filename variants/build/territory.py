@@ -1,0 +1,72 @@
+"""Which folders belong to which side, to the user, and to nobody."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from variants.build.builds import Build, Recipe
+from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds
+from variants.build.slots import Slot
+from variants.git import worktrees
+from variants.git.repository import Repository
+from variants.spec import BASELINE
+from variants.system.cache import Workdir
+
+
+class Territory:
+    def __init__(self, repository: Repository | None, workdir: Workdir, recipe: Recipe) -> None:
+        self._repository, self._workdir, self._recipe = repository, workdir, recipe
+
+    @cached_property
+    def checkouts(self) -> list[Path]:
+        """The user's own worktrees. An editable install often points into another one than the current."""
+        found = worktrees.all_of(self._repository) if self._repository else []
+        return [folder for folder in found if not folder.is_relative_to(self._workdir.root.resolve())]
+
+    def known(self, build: Build) -> list[Path]:
+        """The folders that are no ingredients of it: its own, git's, and ours, whose content follows from keys."""
+        git_dirs = [self._repository.git_dir, self._repository.common_dir] if self._repository else []
+        ours = [self._workdir / part for part in Workdir.DISPOSABLE]
+        return [build.source, build.folder, *ours, *git_dirs]
+
+    def bounds(self, build: Build, others: Sequence[Build] = ()) -> Bounds:
+        owners: dict[Path, str] = dict.fromkeys(self.checkouts, CHECKOUT)
+        owners |= {self._workdir / part: SHARED for part in Workdir.DISPOSABLE}
+        owners |= {self._workdir / part: "another side" for part in ("trees", "builds")}
+        others = [other for other in others if other.slot != build.slot]
+        for other in others:
+            owners |= dict.fromkeys(self._folders_of(other), other.name)
+            slot = Slot(self._workdir, other.slot)
+            for record in filter(None, (slot.built.load(), slot.packaged.load())):
+                owners |= dict.fromkeys(map(Path, record.written), f"the build of {other.name}")
+        owners |= dict.fromkeys(self._recipe.shared, SHARED)
+        owners |= dict.fromkeys(self._folders_of(build), OWN)
+        versions = {other.source: build.source for other in others if not other.tree}
+        if build.tree:
+            versions |= dict.fromkeys(self.checkouts, build.tree)
+        else:
+            homes = [checkout / self._recipe.homes[0] for checkout in self.checkouts]
+            owners = dict.fromkeys(homes, CHECKOUT) | owners
+            versions |= dict.fromkeys(homes, build.source)
+        peers = {
+            build.source: tuple(str(other.source) for other in others),
+            build.folder: tuple(str(other.folder) for other in others),
+        }
+        return Bounds(
+            build.name,
+            {os.path.realpath(place): owner for place, owner in owners.items()},
+            {os.path.realpath(place): os.path.realpath(own) for place, own in versions.items()},
+            {os.path.realpath(own): theirs for own, theirs in peers.items() if theirs},
+            comes_from_checkout=build.revision is None and build.name != BASELINE,
+        )
+
+    def left_outside(self, build: Build, written: Iterable[str]) -> tuple[str, ...]:
+        """What a build wrote where another side's build may write too, as under a common prefix."""
+        known = tuple(f"{folder}/" for folder in (*self.known(build), user_cache_path()))
+        return tuple(sorted(path for path in written if not path.startswith(known) and os.path.isfile(path)))
+
+    def _folders_of(self, build: Build) -> list[Path]:
+        return [build.source, build.folder, *Slot(self._workdir, build.slot).folders]

@@ -1,0 +1,131 @@
+"""Which branch the work is really based on, and so where its baseline is."""
+
+import contextlib
+from dataclasses import dataclass
+
+from variants.git import fetching, revisions
+from variants.git.repository import GitError, Repository
+from variants.git.revisions import OUR_REFS, Revision
+from variants.system.errors import UsageError
+
+_USUAL_BRANCH = "develop"
+
+
+@dataclass(frozen=True)
+class Base:
+    """What the user said about the base branch."""
+
+    name: str | None = None
+    is_typed: bool = False
+    """Whether it was given for this very command. Only then does it go before what the repository shows."""
+
+    def remote(self, repository: Repository) -> str:
+        if self.name and (found := fetching.remote_branch(repository, self.name)):
+            return found[0]
+        remotes = repository.git("remote").split()
+        return remotes[0] if len(remotes) == 1 else "origin"
+
+    def branch(self, repository: Repository, *, offline: bool) -> str:
+        """The one named; or else the remote's develop, or its default branch."""
+        if self.name:
+            return self.name
+        remote = self.remote(repository)
+        usual = f"{remote}/{_USUAL_BRANCH}"
+        if repository.commit(usual) or (offline and repository.commit(f"{OUR_REFS}/base/{usual}")):
+            return usual
+        if answer := None if offline else fetching.ask_remote(repository, remote, _USUAL_BRANCH):
+            default, present = answer
+            return usual if present or not default else f"{remote}/{default}"
+        known = repository.ask("symbolic-ref", "--quiet", "--short", f"refs/remotes/{remote}/HEAD")
+        fetched = repository.git("for-each-ref", "--format=%(refname:lstrip=3)", f"{OUR_REFS}/base/{remote}").split()
+        return known or (fetched[0] if len(fetched) == 1 else usual)
+
+
+def baseline_of(
+    repository: Repository, head: str, base: Base, pull_request: int | None, *, offline: bool
+) -> tuple[Revision, list[str]]:
+    """Where `head` left its base, and warnings about that choice."""
+    name = base.branch(repository, offline=offline)
+    found = revisions.merge_base(repository, head, name, is_pull_request=bool(pull_request), offline=offline)
+    if pull_request:
+        merge = _trial_merge(repository, pull_request, base.remote(repository), offline)
+    else:
+        merge = _checked_out_trial_merge(repository, head)
+    if merge:
+        return _by_trial_merge(repository, head, merge, found, base, name, offline)
+    return _by_other_remotes(repository, head, found, base, name)
+
+
+def _trial_merge(repository: Repository, number: int, remote: str, offline: bool) -> str | None:
+    """The host's merge of an open pull request into its target. A closed one, or one with conflicts, has none."""
+    ref = f"{OUR_REFS}/merge/{number}"
+    try:
+        if not offline:
+            fetching.fetch_ref(repository, remote, f"refs/pull/{number}/merge", ref)
+    except GitError as error:
+        if fetching.NO_SUCH_REF in error.stderr:
+            repository.git("update-ref", "-d", ref)
+    return repository.commit(ref)
+
+
+def _checked_out_trial_merge(repository: Repository, head: str) -> str | None:
+    if not revisions.checked_out_pr(repository) or repository.ask("merge-base", "--is-ancestor", "HEAD", head) is None:
+        return None
+    refs = repository.git("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
+    return repository.commit("HEAD") if any(ref.endswith("/merge") for ref in refs.split()) else None
+
+
+def _by_trial_merge(
+    repository: Repository, head: str, merge: str, found: Revision, base: Base, name: str, offline: bool
+) -> tuple[Revision, list[str]]:
+    target, merged = (repository.commit(f"{merge}^{parent}") for parent in (1, 2))
+    true_base = None
+    if target and merged:
+        with contextlib.suppress(UsageError):
+            true_base = revisions.common_ancestor(repository, head, target, name, offline)
+    if true_base in (None, found.commit, head):
+        return found, []
+    assert target and true_base
+    is_current = merged == head or _is_ancestor(repository, merge, head)
+    if not is_current and _is_ancestor(repository, true_base, found.commit):
+        # The pull request has been rebased since that merge was made.
+        return found, []
+    remotes = f"refs/remotes/{base.remote(repository)}"
+    holders = repository.git("for-each-ref", f"--points-at={target}", "--format=%(refname:lstrip=2)", remotes).split()
+    aim = next((one for one in holders if not one.endswith("/HEAD")), "the pull request's target branch")
+    if base.is_typed:
+        return found, [
+            f"The baseline is where the branch left {name}, as asked, but it left {aim} at {true_base[:9]}. "
+            "The report may hold changes that are not the branch's; leave out --base-branch to avoid that."
+        ]
+    return Revision(true_base, f"merge-base with {aim}"), []
+
+
+def _by_other_remotes(
+    repository: Repository, head: str, found: Revision, base: Base, name: str
+) -> tuple[Revision, list[str]]:
+    """A fork's copy of the base, or a local one, is often behind the one that the branch was cut from."""
+    remote, branch = fetching.remote_branch(repository, name) or ("", name)
+    # Any other remote may be a colleague's or a server's, and hold the branch's own commits.
+    trusted = () if base.is_typed else ("upstream",) if remote else ("upstream", "origin")
+    warnings = []
+    for other in sorted(set(repository.git("remote").split()) - {remote}, key=lambda one: one not in trusted):
+        candidates = [f"{other}/{branch}", *([] if base.name else [f"{other}/HEAD"])]
+        tip = next(filter(repository.commit, candidates), None)
+        nearer = repository.ask("merge-base", head, tip) if tip else None
+        if not nearer or nearer == found.commit or not _is_ancestor(repository, found.commit, nearer):
+            continue
+        if other in trusted:
+            warnings.append(f"{name} is behind {tip}, which the branch is based on, so the baseline comes from that.")
+            found, name = Revision(nearer, f"merge-base with {tip}"), str(tip)
+        elif nearer != head:
+            count = repository.git("rev-list", "--count", f"{found.commit}..{nearer}")
+            warnings.append(
+                f"{count} of the commits that count as the branch's are on {tip} already. "
+                f"If they are not its own, pass --base-branch {tip}."
+            )
+    return found, warnings
+
+
+def _is_ancestor(repository: Repository, older: str, newer: str) -> bool:
+    return repository.ask("merge-base", "--is-ancestor", older, newer) is not None

@@ -1,0 +1,111 @@
+"""The descendants of the supervisor, and the memory and CPU time that the kernel's own account of them lacks."""
+
+import os
+import time
+
+_SAMPLE_EVERY_S = 0.025
+# Reading the memory map of a large process takes milliseconds, in which it cannot change that map.
+_PAUSE_PER_COST = 100
+_PAGE_KB = os.sysconf("SC_PAGE_SIZE") // 1024
+_TICK_S = 1 / os.sysconf("SC_CLK_TCK")
+
+
+def read(path: str) -> bytes:
+    """Nothing for a process that has ended."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 4096)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return b""
+
+
+def entries(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def fields(path: str, most: int = 2) -> list[bytes]:
+    """Those of a stat file that follow the name: the state, the parent, and the rest."""
+    return read(path).rpartition(b") ")[2].split(maxsplit=most)
+
+
+def children() -> list[int]:
+    me = [b"%d" % os.getpid()]
+    return [int(pid) for pid in filter(str.isdigit, entries("/proc")) if fields(f"/proc/{pid}/stat")[1:2] == me]
+
+
+def name_of(pid: int) -> str:
+    return read(f"/proc/{pid}/comm").decode(errors="replace").strip()
+
+
+class Descendants:
+    """Make it before the first of them. As a subreaper, this process keeps those that leave their parents."""
+
+    def __init__(self) -> None:
+        self.pids: list[str] = []
+        self._is_ours = dict.fromkeys(entries("/proc"), False)
+        self._newest = b""
+
+    def refresh(self) -> bytes:
+        """Gives a mark that changes whenever there may be new processes or threads."""
+        # The last field is the id that the system gave out last, so while that stays there is nothing new.
+        newest = read("/proc/loadavg").rpartition(b" ")[2].strip().lstrip(b"0") or b"%r" % time.monotonic()
+        if newest != self._newest:
+            self._newest = newest
+            self._is_ours = {pid: self._descends(pid) for pid in entries("/proc") if pid.isdigit()}
+            self.pids = [pid for pid, is_ours in self._is_ours.items() if is_ours]
+        return newest
+
+    def _descends(self, pid: str) -> bool:
+        if pid not in self._is_ours:
+            parent = b"".join(fields(f"/proc/{pid}/stat")[1:2]).decode()
+            self._is_ours[pid] = parent == str(os.getpid()) or (parent not in ("", "0") and self._descends(parent))
+        return self._is_ours[pid]
+
+
+class Totals:
+    """Lower bounds for all descendants together, from samples.
+
+    The kernel reports the memory of the largest process only, and no CPU time where a parent ignores SIGCHLD.
+    """
+
+    def __init__(self, descendants: Descendants, now: float) -> None:
+        self.due = now + _SAMPLE_EVERY_S
+        self.peak_kb = 0
+        self._descendants = descendants
+        self._ticks: dict[tuple[str, bytes], int] = {}
+        self._last_kb = 0
+
+    @property
+    def cpu_s(self) -> float:
+        return sum(self._ticks.values()) * _TICK_S
+
+    def sample(self, now: float) -> None:
+        began = time.process_time()
+        self._descendants.refresh()
+        resident_kb = {}
+        for pid in self._descendants.pids:
+            if len(found := fields(f"/proc/{pid}/stat", 22)) > 21 and found[0] != b"Z":
+                self._ticks[pid, found[19]] = int(found[11]) + int(found[12])
+                resident_kb[pid] = int(found[21]) * _PAGE_KB
+        may_be_peak = len(resident_kb) > 1 and sum(resident_kb.values()) > self.peak_kb
+        total_kb = _together_kb(list(resident_kb)) if may_be_peak else 0
+        # Only what two samples in a row show counts: a child shares all its parent's pages between vfork and exec.
+        self.peak_kb, self._last_kb = max(self.peak_kb, min(total_kb, self._last_kb)), total_kb
+        self.due = now + max(_SAMPLE_EVERY_S, (time.process_time() - began) * _PAUSE_PER_COST)
+
+
+def _together_kb(pids: list[str]) -> int:
+    """Pages that the processes share count once. Mapped files count as for the process that has the most of them."""
+
+    def value(text: bytes, name: bytes) -> int:
+        return int(b"".join(text.partition(b"\n%s:" % name)[2].split()[:1]) or 0)
+
+    maps = [read(f"/proc/{pid}/smaps_rollup") for pid in pids]
+    files_kb = max(value(read(f"/proc/{pid}/status"), b"RssFile") for pid in pids)
+    return files_kb + sum(value(one, b"Pss_Anon") + value(one, b"Pss_Shmem") for one in maps)
