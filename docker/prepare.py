@@ -12,6 +12,7 @@ import run_perf_compare
 from pipeline.commands.shared import values
 from pipeline.secrets import masked
 from variants.git import revisions
+from variants.git.base import Base, baseline_of
 from variants.git.repository import Repository, git
 from variants.spec import split_args
 from variants.system.errors import UsageError
@@ -33,8 +34,8 @@ def clone(url: str, branch: str, project_dir: str, folder: Path) -> Repository:
 
 def pin(repository: Repository, number: int, base: str) -> dict[str, str]:
     """Refs that never move, so that a container measures what its image holds and needs no network."""
-    head = revisions.pull_request(repository, number, base, offline=False)
-    start = revisions.merge_base(repository, head.commit, base, is_pull_request=True, offline=False)
+    head = revisions.pull_request(repository, number, "origin", offline=False)
+    start, _ = baseline_of(repository, head.commit, Base(base), number, offline=False)
     pinned = {"branch": (f"pr{number}", head.commit), "baseline": ("merge-base", start.commit)}
     for name, commit in pinned.values():
         repository.git("update-ref", f"refs/tags/{name}", commit)

@@ -19,7 +19,7 @@ def hosted(tmp_path):
 
 def baseline(clone, head="HEAD", base="origin/develop", pr=False, offline=False):
     repository = Repository.find(clone.path)
-    commit = revisions.pull_request(repository, 7, base, offline=offline).commit if pr else repository.commit(head)
+    commit = revisions.pull_request(repository, 7, "origin", offline=offline).commit if pr else repository.commit(head)
     return revisions.merge_base(repository, commit, base, is_pull_request=pr, offline=offline).commit
 
 
@@ -172,7 +172,7 @@ def test_unrelated_histories_are_refused_once_the_clone_is_whole(tmp_path):
 def test_one_command_sees_one_head_of_a_pull_request(hosted):
     clone = hosted.clone()
     repository = Repository.find(clone.path)
-    first = revisions.pull_request(repository, 7, "origin/develop", offline=False)
+    first = revisions.pull_request(repository, 7, "origin", offline=False)
     hosted.server.git("update-ref", "refs/pull/7/head", hosted.fork_point)
-    assert revisions.pull_request(repository, 7, "origin/develop", offline=False) == first
-    assert revisions.pull_request(Repository.find(clone.path), 7, "origin/develop", offline=False) != first
+    assert revisions.pull_request(repository, 7, "origin", offline=False) == first
+    assert revisions.pull_request(Repository.find(clone.path), 7, "origin", offline=False) != first

@@ -46,11 +46,12 @@ def baseline_of(
 ) -> tuple[Revision, list[str]]:
     """Where `head` left its base, and warnings about that choice."""
     name = base.branch(repository, offline=offline)
-    found = revisions.merge_base(repository, head, name, is_pull_request=bool(pull_request), offline=offline)
+    # First, since fetching it would cut a shallow clone that has just been deepened.
     if pull_request:
         merge = _trial_merge(repository, pull_request, base.remote(repository), offline)
     else:
         merge = _checked_out_trial_merge(repository, head)
+    found = revisions.merge_base(repository, head, name, is_pull_request=bool(pull_request), offline=offline)
     if merge:
         return _by_trial_merge(repository, head, merge, found, base, name, offline)
     return _by_other_remotes(repository, head, found, base, name)

@@ -38,20 +38,19 @@ def branch_name(repository: Repository) -> str:
     return name or resolve(repository, "HEAD", "HEAD").commit[:9]
 
 
-def pull_request(repository: Repository, number: int, name: str, *, offline: bool) -> Revision:
-    """`name` is that of the remote."""
+def pull_request(repository: Repository, number: int, remote: str, *, offline: bool) -> Revision:
     ref = f"{OUR_REFS}/pr/{number}"
     if not offline:
         try:
-            fetching.fetch_ref(repository, name, f"refs/pull/{number}/head", ref)
+            fetching.fetch_ref(repository, remote, f"refs/pull/{number}/head", ref)
         except GitError as error:
             if fetching.NO_SUCH_REF in error.stderr:
                 raise UsageError(
-                    f"The remote '{name}' has no PR {number} (no refs/pull/{number}/head). Check the number; "
+                    f"The remote '{remote}' has no PR {number} (no refs/pull/{number}/head). Check the number; "
                     "if that remote is a fork, name the main one with --base-branch, as in upstream/develop."
                 ) from None
             raise UsageError(
-                f"Could not fetch PR {number} from '{name}':\n{error.stderr}\nCheck the network and your access, "
+                f"Could not fetch PR {number} from '{remote}':\n{error.stderr}\nCheck the network and your access, "
                 "or fetch it yourself and name it with --branch-ref."
             ) from None
     return Revision(resolve(repository, ref, "--pr").commit, f"pull/{number}/head")

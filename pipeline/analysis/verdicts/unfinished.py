@@ -53,5 +53,7 @@ def _hides(result: Result, before: Sequence[Run], after: Sequence[Run], threshol
     """Whether the verdict would not hold if each run lasted until its last process ended."""
     old_s, new_s = (median(run.outlived_s for run in runs) for runs in (before, after))
     extra = (new_s - old_s) / median(run.values["wall_s"] for run in before)
-    change = (result.shown_pct or 0) / 100 + extra
-    return extra > threshold / 2 and change > (-threshold if result.verdict == "better" else threshold)
+    shown = (result.shown_pct or 0) / 100
+    # This sum has no interval, so a gain must keep at least half of its size.
+    limit = min(-threshold, shown / 2) if result.verdict == "better" else threshold
+    return extra > threshold / 2 and shown + extra > limit

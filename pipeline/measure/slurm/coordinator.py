@@ -12,6 +12,7 @@ from pipeline.measure.progress import Progress, showing_progress
 from pipeline.measure.slurm import arrays, cluster
 from pipeline.measure.slurm.arrays import ArrayJob
 from pipeline.measure.slurm.cluster import SlurmError, SlurmSettings
+from pipeline.measure.slurm.node import REFUSED
 from pipeline.measure.work import Executor, Round, Site
 from pipeline.model.names import listing
 from pipeline.model.runs import Case
@@ -72,6 +73,8 @@ class _Coordinator:
         given_up: list[ArrayJob] = []
         while rounds:
             jobs = self._run_array(rounds)
+            for refusal in filter(None, ((job.end or "").partition(REFUSED)[2] for job in jobs)):
+                raise UsageError(refusal)
             lacking, rounds = self._lacking(rounds, jobs), []
             for job in jobs:
                 cases = {planned.task.case for planned in job.rounds}

@@ -15,6 +15,7 @@ from pipeline.machine import check_cpus
 from pipeline.measure.work import Round, Site
 from pipeline.measure.worker import start_worker
 from pipeline.secrets import Masker, is_secret, remember
+from variants.build.own_code import WrongCodeError
 from variants.system.errors import UsageError
 from variants.system.process import Outcome, Supervisor
 
@@ -22,6 +23,8 @@ SECRETS_VARIABLE = "PERF_COMPARE_JOB_SECRETS"
 HEARTBEAT = "heartbeat"
 """A file beside the journals, which the coordinator rewrites for as long as it waits."""
 ABANDONED_AFTER_S = 600
+REFUSED = "it refuses the code: "
+"""Begins an end that no other job would avoid."""
 # Slurm sends SIGCONT just before the SIGTERM that ends a job, and after a suspension, which spoils a timing too.
 _DISTURBANCES = (signal.SIGCONT, signal.SIGTERM, signal.SIGUSR2)
 _SIGNAL_ARRIVES_WITHIN_S = 1.0
@@ -98,6 +101,8 @@ def work(packed: bytes, journal: Journal) -> None:
     except KeyboardInterrupt:
         # Slurm knows better than we do why.
         raise SystemExit(128 + signal.SIGTERM) from None
+    except WrongCodeError as error:
+        end = f"{REFUSED}{error}"
     except (UsageError, OSError) as error:
         end = str(error)
     journal.note(end=end)

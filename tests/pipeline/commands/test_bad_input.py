@@ -95,7 +95,7 @@ def test_bad_flags(refused, args, phrase):
         (CONFIG.replace('"tool.py"', "“tool.py”"), "line 2"),
         (CONFIG.replace("entry = ", "entry =\xa0"), r"entry =\xa0"),
         (CONFIG.replace("tool.py", "absent.py"), "there is no"),
-        ("[tests.work]\nargs = []", "set entry under [target]"),
+        ("[tests.work]\nargs = []", "set entry or module under [target]"),
         ("", "has no tests"),
         ("#" * (5 << 20), "the limit for a configuration is 4 MB"),
     ],

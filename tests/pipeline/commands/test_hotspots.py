@@ -170,12 +170,14 @@ def test_a_report_does_not_outlive_the_profiles_that_it_was_about(tmp_path):
 
 def test_a_failed_run_does_not_replace_a_good_profile(tmp_path):
     good = project(tmp_path, seconds=0) / ".scalene-profiles" / "x.json"
-    good.parent.mkdir()
-    good.write_text("good")
+    assert label(tmp_path, "x", "--", "--version").status == 0
+    before = good.read_text()
     failed = label(tmp_path, "x", "--", "--version", "--break")
     assert failed.status == 3 and "broken" in failed.stderr and "is as it was" in failed.stderr
     label(tmp_path, "x", "--scalene-arg", "--no-such", "--", "--version").assert_refused("Scalene refused '--no-such'")
-    assert good.read_text() == "good"
+    assert good.read_text() == before
+    good.write_text("mine")
+    label(tmp_path, "x", "--", "--version").assert_refused("did not write it")
 
 
 @pytest.mark.parametrize(

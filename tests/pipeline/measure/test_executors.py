@@ -44,7 +44,7 @@ def test_auto_iterations_stop_early_and_the_change_is_profiled(repo, executor):
 def test_the_program_gets_its_variables_but_not_our_packages_and_no_secret_lies_on_disk(repo, executor, tmp_path):
     program = f"""
         import importlib.util, json, os, pathlib, sys
-        files = [path for path in pathlib.Path({str(repo.workdir)!r}).glob("*/*/*") if path.is_file()]
+        files = [path for path in pathlib.Path({str(repo.workdir)!r}).glob("[!t]*/*/*") if path.is_file()]
         token = os.environ.get("MY_TOKEN")
         seen = {{
             "token": token,
@@ -82,3 +82,11 @@ def test_ending_the_run_ends_the_program_and_resume_keeps_whole_rounds(repo, exe
     assert done.status == 0, done.stderr
     assert done.cell()["runs"] == 4
     assert stored_runs(repo)[:4] == kept
+
+
+def test_wrong_code_is_refused_at_the_first_try(repo, executor):
+    tool = f"import runpy\nrunpy.run_path('{repo.path}/lib.py')"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool, "lib.py": ""}, {"lib.py": "pass"})
+    done = repo.quick(*executor)
+    done.assert_refused("error: baseline used")
+    assert "retrying" not in done.stderr
