@@ -1,0 +1,59 @@
+"""The work of every process that a run starts is counted."""
+
+import sys
+
+import pytest
+
+from tests.support.program import CONFIG
+from variants.system.process import Launch, Supervisor
+
+WORK = """\
+import multiprocessing, os, signal, time
+
+def work():
+    held = b"x" * (100 << 20)
+    while time.process_time() < 0.4:
+        pass
+    time.sleep(0.5)
+
+def in_children(start):
+    read, write = os.pipe()
+    for _ in range(2):
+        if not os.fork():
+            start()
+            work()
+            os._exit(0)
+    os.close(write)
+    os.read(read, 1)
+
+if __name__ == "__main__":
+"""
+WAYS = {
+    "forkserver": "workers = [multiprocessing.get_context('forkserver').Process(target=work) for _ in range(2)]; "
+    "[worker.start() for worker in workers]; [worker.join() for worker in workers]",
+    "daemons": "in_children(lambda: (os.setsid(), os.fork() and os._exit(0)))",
+    "never waited for": "in_children(lambda: None)",
+    "SIGCHLD ignored": "signal.signal(signal.SIGCHLD, signal.SIG_IGN); in_children(lambda: None)",
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_cpu_time_and_memory_of_two_workers_add_up(tmp_path, way):
+    (tmp_path / "tool.py").write_text(f"{WORK}    {WAYS[way]}\n")
+    launch = Launch([sys.executable, "tool.py"], tmp_path, {}, tmp_path / "out", tmp_path / "err", 60, grace_s=5.0)
+    with Supervisor() as supervisor:
+        outcome = supervisor.run(launch)
+    assert outcome.ok and not outcome.unfinished
+    assert 0.7 < outcome.cpu_s < 1.5
+    assert 190 < outcome.peak_rss_mb < 290
+
+
+def test_a_branch_that_leaves_its_work_behind_is_not_better(repo):
+    tool = "import subprocess\nsubprocess.Popen(['sleep', '%s'])%s"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool % (0.3, ".wait()")}, {"tool.py": tool % (0.3, "")})
+    cell = repo.quick(iterations=5).cell()
+    assert cell["verdict"] == "inconclusive" and "ends before the processes" in cell["note"]
+    repo.commit({"tool.py": tool % (600, "")})
+    done = repo.quick(iterations=5)
+    assert "better" not in {result["verdict"] for result in done.report["results"]}
+    assert "left work unfinished" in done.cell()["note"] and "left processes running" in done.warnings

@@ -1,0 +1,195 @@
+"""Whatever route leads a side to code that is not its own, it is redirected or refused."""
+
+import json
+import os
+import shutil
+import subprocess
+import venv
+
+import pytest
+
+from tests.support.program import CONFIG, PROGRAM, QUICK, Repo
+from tests.support.sides import printed
+
+LIBRARY = "int word(void) { return %d; }\n"
+MAIN = '#include <stdio.h>\nint word(void);\nint main(void) { printf("%d\\n", word()); }\n'
+BUILD_LIBRARY = "cc -shared -fPIC -o {build}/libword.so word.c && cc -o {build}/main main.c -L{build} -lword"
+
+
+def shell(script, target=""):
+    return f"[target]\n{target}\n[tests.work]\ncommand = {json.dumps(['sh', '-c', script])}\n"
+
+
+def checked(report):
+    return [variant["code_checked"] for variant in report["variants"]]
+
+
+def built_by(script):
+    return f"build = {json.dumps(['sh', '-c', script])}"
+
+
+# In each, TOP is the user's checkout, and lib.py or lib.sh is what the branch changes.
+ROUTES = {
+    "sys.path": {"tool.py": "import sys\nsys.path.insert(0, 'TOP/lib')\nimport lib"},
+    "a variable of the project's own": {
+        "tool.py": "import os, runpy\nrunpy.run_path(os.environ['TOOL_HOME'] + '/lib.py')"
+    },
+    "a descriptor of a folder": {
+        "tool.py": "import os\nexec(os.read(os.open('lib/lib.py', 0, dir_fd=os.open('TOP', 0)), 99))"
+    },
+    "a thread": {
+        "tool.py": "import runpy, threading\nthreading.Thread(target=runpy.run_path, args=['TOP/lib/lib.py']).start()"
+    },
+    "cd in a script": {"perf-compare.toml": shell("sh run.sh"), "run.sh": "cd TOP/lib && . ./lib.sh"},
+    "a detached grandchild": {
+        "perf-compare.toml": shell("sh run.sh"),
+        "run.sh": "(env -i setsid sh TOP/lib/lib.sh &) | cat",
+    },
+    "a copy made at run time": {
+        "perf-compare.toml": shell("sh run.sh"),
+        "run.sh": "cp TOP/lib/lib.sh $TMPDIR/x && sh $TMPDIR/x",
+    },
+    "git's idea of the main worktree": {
+        "perf-compare.toml": shell("sh run.sh"),
+        "run.sh": "sh $(git rev-parse --git-common-dir)/../lib/lib.sh",
+    },
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_route_into_the_checkout_is_refused_with_the_file_named(repo, route):
+    files = {name: text.replace("TOP", str(repo.path)) for name, text in ROUTES[route].items()}
+    old, new = ({"lib/lib.py": f"print({n})", "lib/lib.sh": f"echo {n}"} for n in (1, 2))
+    repo.branch_from({"perf-compare.toml": CONFIG, **old, **files}, new)
+    done = repo.quick(env={"TOOL_HOME": str(repo.path / "lib")})
+    done.assert_refused(f"baseline used {repo.path}/lib/lib.", "from your checkout and differs from its own")
+
+
+def test_a_tracked_link_into_the_checkout_is_refused_unless_it_is_shared(repo):
+    (repo.path / "link.sh").symlink_to(repo.path / "lib.sh")
+    repo.branch_from({"perf-compare.toml": shell("sh link.sh"), "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
+    repo.quick().assert_refused("link.sh leads there", "shared = [...]")
+    repo.write({"perf-compare.toml": shell("sh link.sh", 'shared = ["lib.sh"]')})
+    assert [check["output"] for check in repo.quick().report["outputs"]] == ["same"]
+
+
+def test_the_report_says_that_it_was_checked(repo):
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": "print(1)"}, {"tool.py": "print(2)"})
+    done = repo.run("--iterations", 1, "--scalene-iterations", 0, "--formats", "json,txt,md")
+    assert checked(done.report) == [True, True]
+    for text in (done.stdout, *((repo.outdir / name).read_text() for name in ("summary.md", "heatmap_summary.txt"))):
+        assert "Checked in the warm-up" in text
+
+
+def test_data_from_the_checkout_is_allowed_but_named_where_the_sides_differ_in_it(repo):
+    config = shell("sh run.sh")
+    files = {"perf-compare.toml": config, "run.sh": f"cat {repo.path}/same.csv {repo.path}/table.csv", "same.csv": "0"}
+    repo.branch_from({**files, "table.csv": "1"}, {"table.csv": "2"})
+    done = repo.quick()
+    assert "table.csv" in done.warnings and "same.csv" not in done.warnings
+    assert checked(done.report) == [False, True]
+
+
+def with_library(repo, link_flags=""):
+    """The user has built the branch by hand, into out/."""
+    config = shell("{build}/main", built_by(f"{BUILD_LIBRARY} {link_flags}"))
+    files = {"perf-compare.toml": config, "main.c": MAIN, ".gitignore": "out"}
+    repo.branch_from({**files, "word.c": LIBRARY % 1}, {"word.c": LIBRARY % 2})
+    (repo.path / "out").mkdir()
+    subprocess.run(BUILD_LIBRARY.format(build="out"), shell=True, cwd=repo.path, check=True)
+
+
+def test_a_library_of_the_users_own_build_is_replaced_by_each_sides(repo):
+    with_library(repo)
+    assert printed(repo.quick(env={"LD_LIBRARY_PATH": str(repo.path / "out")})) == ("1", "2")
+
+
+@pytest.mark.parametrize("variable", ["LD_RUN_PATH", "LD_PRELOAD"])
+def test_a_library_of_the_checkout_that_is_linked_in_or_preloaded_is_refused(repo, variable):
+    with_library(repo)
+    path = repo.path / "out" / ("libword.so" if variable == "LD_PRELOAD" else "")
+    repo.quick(env={variable: str(path)}).assert_refused(f"{repo.path}/out/libword.so", f"The variable {variable}")
+
+
+def test_an_installed_copy_of_the_library_is_refused(repo, tmp_path):
+    with_library(repo, f"-Wl,-rpath,{tmp_path}/prefix")
+    shutil.copytree(repo.path / "out", tmp_path / "prefix")
+    repo.quick().assert_refused("prefix/libword.so", "an installed copy")
+
+
+def test_builds_that_install_into_one_place_are_refused(repo, tmp_path):
+    config = shell(f"sh {tmp_path}/installed.sh", built_by(f"cp lib.sh {tmp_path}/installed.sh"))
+    repo.branch_from({"perf-compare.toml": config, "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
+    repo.quick().assert_refused("installed.sh", "the build of feature")
+
+
+def test_a_build_that_reads_the_checkouts_header_is_refused(repo):
+    config = shell("{build}/main", built_by("cc -o {build}/main main.c"))
+    files = {"perf-compare.toml": config, "main.c": "#include <word.h>\nint main(void) { return WORD; }"}
+    repo.branch_from({**files, "word.h": "#define WORD 0"}, {"word.h": "#define WORD (1 - 1)"})
+    repo.quick(env={"CPATH": str(repo.path)}).assert_refused("word.h in its build", "The variable CPATH")
+
+
+@pytest.mark.parametrize("kind", ["editable", "copied"])
+def test_the_project_installed_in_the_active_environment_is_not_what_runs(repo, tmp_path, kind):
+    files = {"perf-compare.toml": shell("python3 -c 'import word'"), "python/word/__init__.py": "print(1)"}
+    repo.branch_from(files, {"python/word/__init__.py": "print(2)"})
+    venv.create(tmp_path / "env", symlinks=True)
+    site = next(tmp_path.glob("env/lib/*/site-packages"))
+    env = {"PATH": f"{tmp_path}/env/bin:{os.environ['PATH']}"}
+    if kind == "editable":
+        (site / "word.pth").write_text(str(repo.path / "python"))
+        assert printed(repo.quick(env=env)) == ("1", "2")
+    else:
+        shutil.copytree(repo.path / "python/word", site / "word")
+        repo.quick(env=env).assert_refused("site-packages/word/__init__.py", "install = true")
+
+
+def test_one_ready_folder_that_runs_the_other_is_refused(repo, tmp_path):
+    repo.branch_from({"perf-compare.toml": shell("sh run.sh")})
+    for side in ("old", "new"):
+        Repo(tmp_path / side).write({"run.sh": f"sh {tmp_path}/old/lib.sh", "lib.sh": f"echo {side}"})
+    done = repo.quick("--baseline-dir", tmp_path / "old", "--branch-dir", tmp_path / "new")
+    done.assert_refused("old/lib.sh", "from baseline")
+
+
+FORBID_PTRACE = r"""
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(int count, char **words) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {4, rules};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)) return 99;
+    return execv(words[1], words + 1);
+}
+"""
+
+
+def test_where_ptrace_is_forbidden_it_measures_says_so_and_reuses_no_build(repo, tmp_path):
+    subprocess.run(["cc", "-xc", "-o", tmp_path / "forbid", "-"], input=FORBID_PTRACE, text=True, check=True)
+    config = shell("sh lib.sh", built_by("true"))
+    repo.branch_from({"perf-compare.toml": config, "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
+    command = [tmp_path / "forbid", *PROGRAM, *repo.flags(), *QUICK, "--iterations", "1"]
+    for _ in range(2):
+        done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True, check=True)
+    report = json.loads((repo.outdir / "report.json").read_text())
+    assert checked(report) == [False, False] and "ptrace is not allowed" in report["warnings"][0]
+    assert "Checked in the warm-up" not in done.stdout
+    assert "again, because what went into it could not be observed" in done.stderr
+
+
+def test_a_program_that_needs_ptrace_itself_is_measured_unobserved(repo):
+    tool = "import ctypes, os\nif not os.fork():\n    os._exit(ctypes.CDLL(None).ptrace(0, 0, 0, 0))\n"
+    tool += "assert not os.wait()[1]"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool}, {})
+    done = repo.quick()
+    assert done.status == 0 and "it uses ptrace itself" in done.warnings
