@@ -40,7 +40,7 @@ runs:
 
     - name: Restore the environments
       id: restore
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         key: ${{ steps.locate.outputs.key }}
         path: ${{ steps.locate.outputs.paths }}
@@ -58,7 +58,7 @@ runs:
 
     - name: Save the environments
       if: steps.restore.outputs.cache-hit != 'true' && steps.measure.outputs.reported == 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         key: ${{ steps.locate.outputs.key }}
         path: ${{ steps.locate.outputs.paths }}
@@ -66,7 +66,7 @@ runs:
     - name: Upload the report
       id: upload
       if: steps.measure.outputs.reported == 'true'
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.name }}
         path: ${{ steps.measure.outputs.folder }}
