@@ -60,7 +60,7 @@ def test_the_baseline_is_built_again_after_a_change_outside_the_tree(repo, tmp_p
 
 
 def test_a_build_is_reused_from_another_terminal(repo):
-    project(repo, "echo 'int a;' | cc -xc -c -o {build}/a.o - && echo 1 > {build}/made")
+    project(repo, "ls /proc /dev; echo 'int a;' | cc -xc -c -o {build}/a.o - && echo 1 > {build}/made")
     assert "Building" in repo.quick(env={"TERM": "xterm", "SSH_TTY": "1"}).stderr
     assert "Building" not in repo.quick(env={"TERM": "screen", "SSH_TTY": "2"}).stderr
 

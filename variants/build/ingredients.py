@@ -55,7 +55,7 @@ class Ingredients:
 
         def outside(paths: Iterable[str]) -> list[str]:
             named = ((path, os.path.normpath(path)) for path in sorted(paths))
-            return [path for path, plain in named if plain not in passing and not plain.startswith(left_out)]
+            return [path for path, plain in named if plain not in passing and not f"{plain}/".startswith(left_out)]
 
         files = {path: fingerprint(path) for path in outside(seen.executed | seen.read)}
         names = {os.path.basename(path) for path in seen.executed}
