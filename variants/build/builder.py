@@ -44,7 +44,7 @@ class Builder:
         self._workdir = workdir
         self._recipe = recipe
         self._ready_environment = environment
-        self._environments = Environments(workdir)
+        self._environments = Environments(workdir, any_python=recipe.any_python)
         self._territory = Territory(repository, workdir, recipe)
         self._installer = Installer(workdir, recipe, self._environments, self._territory)
         if environment and recipe.install:

@@ -61,6 +61,8 @@ class Recipe:
     """The code that can affect a measurement."""
     python: bool = False
     requirements: str | None = None
+    any_python: bool = False
+    """Whether another installed Python may be used, where the requirements have no wheels for ours."""
     packages: tuple[str, ...] = ()
     """More Python packages, for every side."""
     install: bool | None = None

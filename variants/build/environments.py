@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from variants.build import wheels
 from variants.build.ingredients import fingerprint
 from variants.build.resolving import Declared, Resolver
 from variants.build.uv import Uv
@@ -60,23 +61,32 @@ def ready_environment(python: str) -> Environment:
 class Environments:
     """The environments of one comparison. Sides with the same versions share one."""
 
-    def __init__(self, workdir: Workdir) -> None:
+    def __init__(self, workdir: Workdir, *, any_python: bool = False) -> None:
         self.uv = Uv(workdir)
+        self._tools = workdir / "tools"
+        self._may_choose = any_python and not os.environ.get("UV_PYTHON")
         self._folder = workdir / "envs"
         self._resolver = Resolver(workdir, self.uv)
 
     def get(self, declared: Declared) -> Environment:
         """With all that the side asks for, but for its local packages."""
         resolved = self._resolver.resolve(declared)
+        if self._may_choose and self._choose_python(resolved.pins):
+            resolved = self._resolver.resolve(declared)
 
         def install(folder: Path) -> None:
+            if compiled := resolved.pins and wheels.without_wheels(resolved.pins, self.uv.python, self.uv, folder):
+                log.info(
+                    "Building %s from source, for want of a wheel. If that is slow, choose another UV_PYTHON.",
+                    ", ".join(compiled),
+                )
             (folder / "pins.txt").write_text(resolved.pins)
             made = _describe(self._make(folder, resolved.pins, declared.folder))
             (folder / "described.json").write_text(json.dumps([made.version, made.abi, made.packages]))
 
         interpreter = (self.uv.python, sys.version, fingerprint(self.uv.python))
-        wheels = _local_wheels(resolved.pins, declared.folder)
-        folder = self._folder / digest(resolved.pins, interpreter, self.uv.settings, wheels)
+        local = _local_wheels(resolved.pins, declared.folder)
+        folder = self._folder / digest(resolved.pins, interpreter, self.uv.settings, local)
         if not (folder / "bin" / "python").exists() or not (folder / "described.json").exists():
             folder.with_suffix(".done").unlink(missing_ok=True)
         cached(folder, install)
@@ -85,6 +95,21 @@ class Environments:
         return Environment(
             python, version, abi, packages, resolved.warning, (), folder, declared.folder, resolved.local
         )
+
+    def _choose_python(self, pins: str) -> bool:
+        """The first side chooses for all. Gives whether that is another Python than ours."""
+        self._may_choose, ours = False, self.uv.python
+
+        def choose(folder: Path) -> None:
+            (folder / "python").write_text(os.path.realpath(wheels.python_with_wheels(pins, self.uv, folder)))
+
+        folder = self._tools / f"python-{digest(pins, ours, self.uv.settings)}"
+        chosen = (cached(folder, choose) / "python").read_text() if pins else ours
+        if chosen == ours or not os.path.exists(chosen):
+            return False
+        log.info("Using %s, since the requirements lack wheels for our own Python", chosen)
+        self.uv.python = chosen
+        return True
 
     def copy(self, environment: Environment, folder: Path) -> Environment:
         """One with the same packages, which a single side may change."""
