@@ -58,8 +58,23 @@ def free_memory_mb() -> float:
     return min(left, default=math.inf) / (1 << 20)
 
 
+def rocm_home() -> Path:
+    return Path(os.environ.get("ROCM_PATH") or "/opt/rocm")
+
+
+def rocm_version() -> str:
+    """Where rocprof-compute looks for it; empty if it is not there."""
+    files = sorted((rocm_home() / ".info").glob("version*"))
+    return read_setting(files[0]) if files else os.environ.get("ROCM_VER", "")
+
+
 def rocm_tool(name: str) -> str | None:
-    return shutil.which(name) or shutil.which(name, path=f"{os.environ.get('ROCM_PATH', '/opt/rocm')}/bin")
+    return shutil.which(name) or shutil.which(name, path=rocm_home() / "bin")
+
+
+def has_gpu_driver() -> bool:
+    """The second device is that of Windows' Linux subsystem."""
+    return any(map(os.path.exists, ("/dev/kfd", "/dev/dxg")))
 
 
 def amd_gpus() -> list[str]:

@@ -11,6 +11,7 @@ from pipeline.analysis.verdicts.curves import curve_findings
 from pipeline.analysis.verdicts.outputs import check_outputs
 from pipeline.analysis.verdicts.pairings import pairings, suggestion
 from pipeline.analysis.verdicts.results import compare
+from pipeline.analysis.verdicts.set_up import set_up_fault
 from pipeline.analysis.verdicts.stopping import rounds_needed
 from pipeline.model.report import Failure, Overall, Report, Result
 from pipeline.model.runs import Case, Recording, TestInfo
@@ -25,7 +26,7 @@ def analyse(recording: Recording) -> Report:
         for run in recording.runs
         if run.kind == "bare" and run.status in ("failed", "timeout")
     }
-    paired = pairings(recording)
+    paired, fault = pairings(recording), set_up_fault(recording)
     return Report(
         experiment=recording.experiment,
         tests=_tests(recording),
@@ -36,6 +37,7 @@ def analyse(recording: Recording) -> Report:
         overall=tuple(_overall(results)),
         explanations=(),
         warnings=(
+            *filter(None, [fault]),
             *curve_findings(recording, series),
             *caveats(recording, results, outputs),
             *suggestion(paired, results),
@@ -43,6 +45,7 @@ def analyse(recording: Recording) -> Report:
         metrics=recording.metrics,
         pairings=tuple(paired),
         rounds_needed=rounds_needed(results),
+        set_up_failed=bool(fault),
         code_checked=_code_checked(recording),
     )
 

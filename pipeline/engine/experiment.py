@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pipeline import VERSION, machine
 from pipeline.engine.conditions import Conditions, Provenance
+from pipeline.engine.probes import probed
 from pipeline.engine.resume import forget_failures, to_resume
 from pipeline.engine.reuse import copy_reused_runs
 from pipeline.engine.rounds import run_lacking
@@ -20,6 +21,7 @@ from pipeline.measure.work import Site
 from pipeline.model.runs import Experiment, Plan, Recording, SideInfo
 from pipeline.store import recordings
 from pipeline.store.experiments import Store, ingredients_file
+from pipeline.targets.selection import nothing_can_run
 from pipeline.targets.target import Test
 from variants.system.cache import Workdir, digest
 from variants.system.files import remove
@@ -46,7 +48,10 @@ def measure(
     provenance: Provenance = Provenance(),  # noqa: B008 (it is frozen)
 ) -> Recording:
     """An interruption while measuring gives the whole rounds so far, in an experiment that is not `finished`."""
+    tests = probed(sides, tests, store, conditions)
     tasks, infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.scalene_iterations > 0)
+    if not tasks:
+        raise nothing_can_run(infos[0].name, infos[0].skipped)
     warnings = [*provenance.warnings, *(text for side in sides for text in side.warnings), *warnings]
     experiment = Experiment(
         id=recordings.new_id(),

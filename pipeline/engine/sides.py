@@ -7,7 +7,7 @@ from typing import Literal
 from platformdirs import user_cache_path
 
 from pipeline.engine.search_paths import SearchPaths
-from pipeline.measure.work import Watch
+from pipeline.measure.work import Causes, Watch
 from pipeline.model.runs import SideInfo
 from pipeline.targets.project import Project
 from variants.build.builds import Build
@@ -31,6 +31,7 @@ class Side:
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     """The content that `info.blobs` names."""
     warnings: tuple[str, ...] = ()
+    causes: Causes = ()
 
 
 def ready_side(project: Project, build: Build, env: Mapping[str, str], others: Sequence[Build] = ()) -> Side:
@@ -56,4 +57,12 @@ def ready_side(project: Project, build: Build, env: Mapping[str, str], others: S
         SearchPaths(project, build, {**needed, **env}),
         Slot(project.workdir, build.slot).ingredients(build),
     )
-    return Side(info, build, paths, watch, ingredients, warnings=(*about_packages, *build.warnings))
+    return Side(
+        info,
+        build,
+        paths,
+        watch,
+        ingredients,
+        warnings=(*about_packages, *build.warnings),
+        causes=project.target.causes,
+    )

@@ -11,9 +11,9 @@ from pipeline.engine.sides import Side
 from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling, Task
 from pipeline.model.pairing import ASKED_FOR, UNSET, Choice
-from pipeline.model.runs import Case, TestInfo
+from pipeline.model.runs import Case, Size, TestInfo
 from pipeline.targets.inputs import pointers_in
-from pipeline.targets.target import Setting, Test
+from pipeline.targets.target import CannotRunError, Setting, Test
 from variants.build.builds import Build
 from variants.system.cache import digest
 from variants.system.errors import UsageError
@@ -29,42 +29,66 @@ class Prepared(NamedTuple):
 
 
 def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions, *, profiled: bool) -> Prepared:
-    reference, workdir = conditions.reference or sides[0].build, conditions.workdir
-    assert reference
-    measured = [(side.build, side) for side in sides if side.build and side.reuse != "all"]
-    all_built = all(side.build for side in sides)
-    profilers: dict[str, tuple[Profiling | None, list[str]]] = {}
+    maker = _Maker(sides, conditions, profiled)
     tasks, infos, warnings = [], [], []
     for test in tests:
-        digests = {}
-        for size in () if test.skipped else test.sizes:
-            commands = {}
-            for build, side in measured:
-                command = test.command(Setting(build, reference, size, workdir))
-                if profiled and command.is_script:
-                    if build.name not in profilers:
-                        profilers[build.name] = _profiling(build, conditions)
-                    command = replace(command, profiling=profilers[build.name][0])
-                env, left_off = side.paths.variables(command.env) if side.paths else (command.env, [])
-                commands[build.name] = _completed(replace(command, env=env, watch=side.watch), build)
-                warnings += [*left_off, *shadowed_program(build, commands[build.name])]
-            timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
-            task = Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output)
-            tasks.append(replace(task, choice=_choice(test, sides), insists_on_lockstep=test.pairing == "lockstep"))
-            first = test.command(Setting(reference, reference, size, workdir))
-            if test.required and all_built and all(one.missing for one in (first, *commands.values())):
-                fix = "Correct the path or the build." if reference.step_digest else "Correct the path."
-                raise UsageError(f"No side can run the test '{test.name}': {first.missing}. {fix}")
-            warnings += [text for one in first.inputs if not one.link for text in pointers_in(one.source)]
-            # Frozen inputs lie in folders named by their content.
-            given = [content_digest(one.source) if one.link else one.source for one in first.inputs if one.is_named]
-            digests[str(size)] = digest(test.shown, test.ignore_output, test.unchecked, given)
-        if test.warning and not test.skipped:
-            warnings.append(test.warning)
+        skipped, made = test.skipped, []
+        try:
+            made = [maker.task(test, size) for size in (() if skipped else test.sizes)]
+        except CannotRunError as error:
+            skipped = str(error)
+        tasks += [one.task for one in made]
+        warnings += [text for one in made for text in (*one.warnings, test.warning) if text]
+        digests = {str(one.task.case.size): one.digest for one in made}
         infos.append(
-            TestInfo(test.name, test.sizes, test.size_label, False, test.shown, test.skipped, test.unchecked, digests)
+            TestInfo(test.name, test.sizes, test.size_label, False, test.shown, skipped, test.unchecked, digests)
         )
-    return Prepared(tasks, infos, [*(text for _, texts in profilers.values() for text in texts), *warnings])
+    return Prepared(tasks, infos, [*(text for _, texts in maker.profilers.values() for text in texts), *warnings])
+
+
+class _Made(NamedTuple):
+    task: Task
+    digest: str
+    """Of the case's definition and input."""
+    warnings: list[str]
+
+
+class _Maker:
+    def __init__(self, sides: Sequence[Side], conditions: Conditions, profiled: bool) -> None:
+        self._sides, self._conditions, self._profiled = sides, conditions, profiled
+        self.profilers: dict[str, tuple[Profiling | None, list[str]]] = {}
+
+    def task(self, test: Test, size: Size) -> _Made:
+        sides, conditions = self._sides, self._conditions
+        reference = conditions.reference or sides[0].build
+        assert reference
+        setting = Setting(reference, reference, size, conditions.workdir, tuple(s.build for s in sides if s.build))
+        commands, warnings = {}, []
+        for side in sides:
+            if side.build and side.reuse != "all":
+                command = test.command(replace(setting, build=side.build))
+                commands[side.build.name], found = self._completed(command, side, side.build)
+                warnings += found
+        timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
+        task = Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output)
+        task = replace(task, choice=_choice(test, sides), insists_on_lockstep=test.pairing == "lockstep")
+        first = test.command(setting)
+        if test.required and all(s.build for s in sides) and all(one.missing for one in (first, *commands.values())):
+            fix = "Correct the path or the build." if reference.step_digest else "Correct the path."
+            raise UsageError(f"No side can run the test '{test.name}': {first.missing}. {fix}")
+        warnings += [text for one in first.inputs if not one.link for text in pointers_in(one.source)]
+        # Frozen inputs lie in folders named by their content.
+        given = [content_digest(one.source) if one.link else one.source for one in first.inputs if one.is_named]
+        return _Made(task, digest(test.shown + first.warning, test.ignore_output, test.unchecked, given), warnings)
+
+    def _completed(self, command: Command, side: Side, build: Build) -> tuple[Command, list[str]]:
+        if self._profiled and command.is_script:
+            if build.name not in self.profilers:
+                self.profilers[build.name] = _profiling(build, self._conditions)
+            command = replace(command, profiling=self.profilers[build.name][0])
+        env, left_off = side.paths.variables(command.env) if side.paths else (command.env, [])
+        command = replace(command, env=env, watch=side.watch, causes=side.causes, paths=_paths(command, build))
+        return command, [command.warning, *left_off, *shadowed_program(build, command)]
 
 
 def _choice(test: Test, sides: Sequence[Side]) -> Choice | None:
@@ -78,13 +102,12 @@ def _choice(test: Test, sides: Sequence[Side]) -> Choice | None:
     return Choice("sequential", UNSET if test.pairing == "unset" else ASKED_FOR)
 
 
-def _completed(command: Command, build: Build) -> Command:
+def _paths(command: Command, build: Build) -> dict[str, str]:
     paths = {str(build.folder): "{build}", str(build.source): "{source}"}
     if build.environment:
         paths[str(build.environment.python.parent.parent)] = "{env}"
     # A standalone profile is compared with no other side, and its reader wants the real paths.
-    paths = {path: word for path, word in paths.items() if len(Path(path).parts) > 2 and not command.is_standalone}
-    return replace(command, paths=paths)
+    return {path: word for path, word in paths.items() if len(Path(path).parts) > 2 and not command.is_standalone}
 
 
 def _profiling(build: Build, conditions: Conditions) -> tuple[Profiling | None, list[str]]:

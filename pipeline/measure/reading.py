@@ -1,5 +1,6 @@
 """From a process that has ended to the runs that are stored for it."""
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pipeline.measure import output
 from pipeline.measure.profilers import profiling
 from pipeline.measure.work import Command, Finished, Task
 from pipeline.measure.workspace import Workspace
+from pipeline.model.failures import names_an_error
 from pipeline.model.runs import Case, Run
 from pipeline.store.recordings import Blobs
 from variants.system.errors import UsageError
@@ -18,6 +20,14 @@ from variants.system.text import decode_output
 
 # Two different outputs are enough to show that output varies.
 _OUTPUTS_KEPT = 2
+_CAUSES = (
+    (
+        "ModuleNotFoundError",
+        "If that is a package, add it to the requirements, or give a ready interpreter with --python.",
+    ),
+    ("error while loading shared libraries", "Install that library, or add its folder to LD_LIBRARY_PATH."),
+    ("(?m)^cannot start .*No such file|: (command )?not found$", "Install that program, or add its folder to PATH."),
+)
 
 
 class Reader:
@@ -67,11 +77,12 @@ class Reader:
 
 def failed(run: Run, command: Command, space: Workspace, outcome: Outcome, subject: str = "") -> Run:
     space.check_disk()
+    stderr, stdout = end_of(space.stderr), end_of(space.stdout)
     # Some programs, rocprof-compute among them, log their errors to stdout.
-    stderr = end_of(space.stderr) or end_of(space.stdout)
-    hint = "If it only needs longer, raise --timeout." if outcome.timed_out else command.failure_hint
-    if "ModuleNotFoundError" in stderr:
-        hint = "If that is a package, add it to the requirements, or give a ready interpreter with --python."
+    if not stderr or (names_an_error(stdout) and not names_an_error(stderr)):
+        stderr = f"{stderr}\n{stdout}".lstrip("\n")
+    known = (cause for pattern, cause in (*command.causes, *_CAUSES) if re.search(pattern, stderr))
+    hint = "If it only needs longer, raise --timeout." if outcome.timed_out else next(known, command.failure_hint)
     return replace(
         run,
         status="timeout" if outcome.timed_out else "failed",

@@ -74,6 +74,9 @@ class Finished:
 Collector = Callable[[Finished], list[Run]]
 """Turns a bare run into what is stored. It must be a module-level function, or a `partial` of one."""
 
+Causes = tuple[tuple[str, str], ...]
+"""Regular expressions for what a failed program prints, each with the likely cause and the fix."""
+
 
 @dataclass(frozen=True)
 class Command:
@@ -86,6 +89,8 @@ class Command:
     inputs: tuple[Input, ...] = ()
     setup: tuple[str, ...] = ()
     """Run once, untimed; every run then starts with a copy of what it wrote to its folder."""
+    after_setup: Callable[[Path], None] | None = None
+    """Puts what the set-up wrote to that folder where the command expects it."""
     is_script: bool = False
     """Whether argv is an interpreter, a script or `-m` and a module, and their arguments."""
     profiling: Profiling | None = None
@@ -93,6 +98,9 @@ class Command:
     """This side's folders, and what stands for each in its output."""
     collect: Collector | None = None
     failure_hint: str = ""
+    causes: Causes = ()
+    warning: str = ""
+    """For the report, where the work is not quite what the test says. Stored runs must match it to be reused."""
     missing: str = ""
     """Why this side does not have the test."""
     watch: Watch | None = None
@@ -116,6 +124,7 @@ class Task:
     """How it is paired; None if a trial is to decide."""
     insists_on_lockstep: bool = False
     """Whether only a failure overrules lockstep."""
+    warms_up: bool = True
 
 
 @dataclass(frozen=True)

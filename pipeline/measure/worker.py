@@ -62,10 +62,10 @@ class Worker:
     def _warm_up(self, planned: Round, side: str) -> None:
         """One untimed run writes the bytecode and fills the caches. Only a failure is kept."""
         command = planned.task.commands[side]
-        if command.is_standalone:
+        secrets.remember(command.env)
+        if command.is_standalone or not planned.task.warms_up:
             return
         if (case := planned.task.case, side) not in self._warm_ups:
-            secrets.remember(command.env)
             attempt = partial(self._round, replace(planned, kind="bare", number=0, order=(side,)))
             done = warm_up(attempt, command, case, ingredients_file(self._site.store, side, case))
             self._warm_ups[case, side] = done

@@ -35,6 +35,8 @@ class Workspace:
             outcome = self.run_untimed(command.setup, planned, command.inputs)
             if not outcome.ok:
                 return outcome
+            if command.after_setup:
+                command.after_setup(self.scratch)
             self.scratch.rename(self._set_up_folder(planned))
         return None
 

@@ -156,6 +156,8 @@ class Report:
     pairings: tuple[CasePairing, ...] = ()
     rounds_needed: int | None = None
     """About how many rounds in all would settle the undecided cells, where any number would."""
+    set_up_failed: bool = False
+    """Whether every test failed on all sides alike."""
     code_checked: frozenset[str] = frozenset()
     """The sides that were seen to run only their own code, in every case."""
 

@@ -13,6 +13,8 @@ from variants.system.process import end_of
 from variants.system.text import storable
 
 _NAME = re.compile(r"(.+?)_n(\d+)_w(\d+)_z(\d+)")
+# Tests of wave tiles have _wf4 in place of _z64. rocSHMEM has no key for them, so they go by their log's name.
+_OPERATION = re.compile(r"(.+?)_n\d+_w\d+_[a-z]+\d+")
 # A copy of a folder has new times, in any order.
 _COPYING_TIME_S = 30
 
@@ -43,7 +45,7 @@ def key_of(log_name: str) -> str:
 
 def operation_of(log_name: str) -> str:
     """The driver's name for the test, such as put; empty for a free name."""
-    parts = _NAME.match(log_name)
+    parts = _OPERATION.match(log_name)
     return parts[1] if parts else ""
 
 

@@ -29,8 +29,12 @@ def select_tests(target: Target, choices: Choices) -> tuple[str, list[Test]]:
             )
         tests = _matching(target, suite, choices)
     if all(test.skipped for test in tests):
-        raise UsageError(f"Nothing can run here: {tests[0].name} {tests[0].skipped}. Choose other tests.")
+        raise nothing_can_run(tests[0].name, tests[0].skipped)
     return suite, [replace(test, pairing=choices.pairing or test.pairing or target.pairing) for test in tests]
+
+
+def nothing_can_run(test: str, reason: str) -> UsageError:
+    return UsageError(f"Nothing can run here. {test}: {reason.rstrip('.')}. Choose other tests.")
 
 
 def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:

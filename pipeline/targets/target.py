@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.measure.work import Command
+from pipeline.measure.work import Causes, Command
 from pipeline.model.pairing import Wish
 from pipeline.model.runs import Size
 from variants.build.builds import Build, Recipe
 from variants.system.cache import Workdir
+from variants.system.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,12 @@ class Setting:
     """The side whose files are every side's input: the baseline, if there is one."""
     size: Size
     workdir: Workdir
+    builds: tuple[Build, ...] = ()
+    """Those of all sides, for what must be chosen alike."""
+
+
+class CannotRunError(UsageError):
+    """From a test's command: no side can run it here, so it is skipped. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,8 @@ class Test:
     """None leaves it to the target."""
     runs_alone: str = ""
     """Why it never runs in lockstep, whatever is asked for."""
+    probe: "Test | None" = None
+    """Run once on each side before any round, where the rounds will run. Its failure shows that this test cannot."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +75,7 @@ class Target:
     warnings: Sequence[str] = field(default_factory=tuple)
     module: str = ""
     """The program is `python -m` this, in place of an entry."""
+    causes: Causes = ()
 
     @property
     def python_program(self) -> tuple[str, ...]:

@@ -85,6 +85,8 @@ def answer(report: Report, variant: str) -> str:
         return f"{variant}: no results"
     cases = plural(len({result.case for result in mine}), "case")
     text = f"{variant}: {tally(result.verdict for result in mine)} ({plural(len(mine), 'cell')} in {cases})"
+    if report.set_up_failed:
+        return f"{text}; the baseline fails alike, so the set-up is at fault"
     differing = len({result.case for result in mine if result.output == "differs"})
     return text + (f"; output differs in {plural(differing, 'case')}" if differing else "")
 

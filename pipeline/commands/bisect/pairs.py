@@ -12,6 +12,7 @@ from pipeline.commands.shared.request import Request, measure
 from pipeline.commands.shared.sides import SideSpec
 from pipeline.engine.experiment import holding
 from pipeline.engine.sides import ready_side
+from pipeline.model.failures import last_words
 from pipeline.model.report import Result
 from pipeline.model.runs import Recording
 from pipeline.store import recordings
@@ -113,5 +114,4 @@ def trouble_in(recording: Recording) -> str:
     run = next((run for run in recording.runs if run.status != "ok" and run.kind == "bare"), None)
     if run is None:
         return ""
-    last_words = "".join(run.stderr.strip().splitlines()[-1:])[:200]
-    return f"{run.variant}{':' if run.status == 'missing' else ''} {run.reason} {last_words}".strip()
+    return f"{run.variant}{':' if run.status == 'missing' else ''} {run.reason} {last_words(run.stderr)}".strip()

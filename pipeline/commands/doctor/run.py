@@ -22,6 +22,7 @@ from pipeline.model.pairing import Wish
 from pipeline.model.report import Report
 from pipeline.model.runs import Plan, SideInfo
 from pipeline.store.experiments import Store
+from pipeline.targets.rocprof_compute import needs
 from pipeline.targets.target import Test
 from variants.build.builds import Build
 from variants.system.cache import Workdir
@@ -29,7 +30,6 @@ from variants.system.errors import UsageError
 
 _WORK = "d = {}\nfor i in range(600_000): d[str(i % 50_000)] = i * i"
 _TOOLS = {"git": "worktrees", "cmake": "rocSHMEM builds", "mpirun": "rocSHMEM runs", "sbatch": "--executor slurm"}
-_ROCM_TOOLS = {"rocprofv3": "profile tests", "hipcc": "profile tests"}
 
 
 def examine(options: DoctorOptions) -> Iterator[str]:
@@ -41,9 +41,11 @@ def examine(options: DoctorOptions) -> Iterator[str]:
     yield f"GPU       {', '.join(machine.amd_gpus()) or 'no AMD GPU found; profile tests will be skipped'}"
     versions = (f"{name} {metadata.version(name)}" for name in ("scalene", "uv"))
     yield f"Python    {platform.python_version()}, {', '.join(versions)}"
-    for name, use in {**_TOOLS, **_ROCM_TOOLS}.items():
-        found = machine.rocm_tool(name) if name in _ROCM_TOOLS else shutil.which(name)
-        yield f"{name:<9} {found or f'not found (needed for {use})'}"
+    for name, use in _TOOLS.items():
+        yield f"{name:<9} {shutil.which(name) or f'not found (needed for {use})'}"
+    lacking = list(needs.lacking())
+    yield "profile   rocprof-compute " + ("lacks:" if lacking else f"has what it needs (ROCm {machine.rocm_version()})")
+    yield from (f"          - {need}" for need in lacking)
     report = _compared_with_itself(options)
     yield from _noise(report, "sequential", "Noise", options.iterations)
     shared = next(one for one in report.pairings if one.case.test == "auto")

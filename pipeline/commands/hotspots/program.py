@@ -11,7 +11,8 @@ from pipeline.targets import config as configuration
 from pipeline.targets import configured
 from pipeline.targets.project import KNOWN, Project, checked_out, place_of
 from pipeline.targets.rocprof_compute import target as rocprof_compute
-from pipeline.targets.rocprof_compute.program import ENTRIES, locale_variables
+from pipeline.targets.rocprof_compute.program import ENTRIES
+from pipeline.targets.rocprof_compute.program import variables as rocprof_variables
 from pipeline.targets.target import Place, Target, entry_in
 from variants.build.builder import Builder
 from variants.build.builds import Recipe
@@ -108,9 +109,10 @@ def made_ready(program: Program, python: str | None, workdir: Workdir) -> Side:
         requirements=program.requirements,
         packages=program.packages,
         install=program.install,
+        any_python=program.is_rocprof_compute,
     )
     builder = Builder(None, workdir, recipe, ready_environment(python) if python else None)
-    variables = locale_variables if program.is_rocprof_compute else None
+    variables = rocprof_variables if program.is_rocprof_compute else None
     target = Target(program.root.name, recipe, {}, entries, import_paths=program.import_paths, variables=variables)
     project = Project(None, Place(program.root, "."), target, workdir)
     (build,), warnings = builder.finish([builder.from_folder("program", program.root)])

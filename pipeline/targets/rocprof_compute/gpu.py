@@ -1,107 +1,115 @@
 """The tests that need an AMD GPU: `profile` of a HIP sample, and `analyze` of what it wrote."""
 
-import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from pipeline import machine
-from pipeline.measure.work import SCRATCH, Command
+from pipeline.measure.work import SCRATCH, Command, Finished, Input
+from pipeline.model.runs import Run
 from pipeline.targets.choices import Choices
-from pipeline.targets.rocprof_compute import kernels
+from pipeline.targets.rocprof_compute import compiling, kernels
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
 from pipeline.targets.target import Setting, Test, script_command
-from variants.build.ingredients import cached_while_unchanged
-from variants.system.cache import Workdir
-from variants.system.files import content_digest
-from variants.system.observation import Seen, observe_tool
 
-log = logging.getLogger(__name__)
-WORKLOAD = "workloads/vcopy"
-"""Where `profile` writes, in the run's fresh folder."""
+_OUTPUT, _WORKLOAD = "recorded/vcopy", "workloads/vcopy"
+"""In the run's fresh folder: where `profile` is told to write, and where `analyze` reads."""
+_PROBED_ELEMENTS = 1024
+_STAND_INS = (
+    "There is no /dev/kfd, so the ROCm tools that ran must be stand-ins. "
+    "The profile tests time rocprof-compute's own code only, and their counters are not measurements."
+)
+_WITHOUT_NO_ROOF = (
+    "Not every side has --no-roof. To keep the roofline benchmark out, all sides profile with --block 2, "
+    "and so collect fewer counters."
+)
 
 
 @dataclass(frozen=True)
 class Machine:
     absent: str = ""
     """Why `profile` cannot run."""
-    doubt: str = ""
-    """Why its counters are not to be believed."""
+    gpus: tuple[str, ...] = ()
+    """Their architectures. Those of a cluster's nodes are not known here."""
 
 
 def detect(choices: Choices) -> Machine:
     if choices.slurm:
         return Machine() if choices.slurm.gpus else Machine("needs an AMD GPU; ask for one with --slurm-gpus")
-    if not machine.amd_gpus():
-        why = "rocminfo lists none" if machine.rocm_tool("rocminfo") else "rocminfo is not installed"
-        return Machine(f"needs an AMD GPU, and {why}")
-    if not any(map(os.path.exists, ("/dev/kfd", "/dev/dxg"))):
-        return Machine(
-            doubt="rocminfo reports a GPU, but there is no /dev/kfd, so the ROCm tools here must be stand-ins. "
-            "The profile tests time rocprof-compute's own code only, and their counters are not measurements."
-        )
-    return Machine()
+    if gpus := machine.amd_gpus():
+        return Machine(gpus=tuple(sorted(set(gpus))))
+    why = "rocminfo lists none" if machine.rocm_tool("rocminfo") else "rocminfo is not installed"
+    return Machine(f"needs an AMD GPU, and {why}")
 
 
-def needing_gpu(test: Test, found: Machine, *, profiles: bool = True) -> Test:
-    """A test that `profiles` also yields its workload and its kernels' durations."""
+def profiling(test: Test, found: Machine) -> Test:
+    """For a test that runs `profile`, and so also yields its workload and its kernels' durations."""
 
-    def collecting(setting: Setting) -> Command:
-        command = test.command(setting)
-        return replace(command, collect=partial(kernels.collect, found.doubt, command.inputs))
+    def command(setting: Setting) -> Command:
+        plain = test.command(setting)
+        return replace(plain, collect=partial(_collect, _prepare_collector(setting), plain.inputs))
 
-    return replace(
-        test,
-        command=collecting if profiles else test.command,
-        skipped=found.absent,
-        warning=found.doubt,
-        runs_alone="it uses a GPU" if profiles else "",
-        unchecked="what a GPU run prints varies",
-    )
+    return replace(_needing_gpu(test, found), command=command, runs_alone="it uses a GPU")
+
+
+def _needing_gpu(test: Test, found: Machine) -> Test:
+    return replace(test, skipped=found.absent, unchecked="what a GPU run prints varies")
+
+
+def _prepare_collector(setting: Setting) -> str:
+    """Gives a warning if that failed."""
+    build = setting.build
+    trouble = compiling.native_collector(build.source, build.tree, build.slot, setting.workdir)
+    return trouble and f"{build.name} may build its native collector inside every timed profile, since {trouble}."
+
+
+def _collect(warning: str, inputs: Sequence[Input], finished: Finished) -> list[Run]:
+    """This runs on the machine that profiled, which under Slurm is not the one that asked."""
+    doubt = "" if machine.has_gpu_driver() else _STAND_INS
+    run, *of_kernels = kernels.collect(doubt, inputs, finished)
+    return [replace(run, notes=(*run.notes, *filter(None, (doubt, warning)))), *of_kernels]
 
 
 def tests(found: Machine, elements: Sequence[int]) -> list[Test]:
-    sample = "vcopy -n {size} -b 256 -i 3"
-    profile = Test("profile-vcopy", f"rocprof-compute profile --no-roof -- {sample}", _profile)
-    analyze = Test("analyze-profiled", f"rocprof-compute analyze --block 2, on its own profile of {sample}", _analyze)
-    pair = [
-        needing_gpu(replace(test, sizes=tuple(elements), size_label="Elements"), found, profiles=test is profile)
-        for test in (profile, analyze)
-    ]
     if not found.absent and not machine.rocm_tool("hipcc"):
-        return [replace(test, skipped="needs hipcc, to compile the sample") for test in pair]
-    return [replace(test, ignore_output=VARYING_LINES) for test in pair]
+        found = Machine("needs hipcc, to compile the sample")
+    sample = "vcopy -n {size} -b 256 -i 3"
+    profile = Test("profile-vcopy", f"rocprof-compute profile --no-roof -- {sample}", partial(_profile, found))
+    shown = f"rocprof-compute analyze --block 2, on its own profile of {sample}"
+    analyze = Test("analyze-profiled", shown, partial(_analyze, found))
+    probe = replace(profile, name="profile", sizes=(_PROBED_ELEMENTS,), runs_alone="it uses a GPU")
+    return [
+        replace(test, sizes=tuple(elements), size_label="Elements", ignore_output=VARYING_LINES, probe=probe)
+        for test in (profiling(profile, found), _needing_gpu(analyze, found))
+    ]
 
 
-def _profile(setting: Setting) -> Command:
-    return script_command(setting.build, ENTRIES, _profile_args(setting))
-
-
-def _analyze(setting: Setting) -> Command:
-    command = script_command(setting.build, ENTRIES, ["analyze", "--path", f"{SCRATCH}/{WORKLOAD}", "--block", "2"])
-    return replace(command, setup=(*command.argv[:2], *_profile_args(setting)))
-
-
-def _profile_args(setting: Setting) -> list[str]:
+def _profile(found: Machine, setting: Setting) -> Command:
+    reference, workdir = setting.reference.source, setting.workdir
+    # One that does not even start fails in its test, with its own message.
+    own = flags_of(setting.build, "profile", workdir) or set()
+    known = list(filter(None, (flags_of(build, "profile", workdir) for build in setting.builds)))
     # Long flags only: -d and -p have changed their meaning.
-    flags = flags_of(setting.build, "profile", setting.workdir)
-    where = "--output-directory" if "--output-directory" in flags else "--path"
+    where = "--output-directory" if "--output-directory" in own else "--path"
     # The roofline benchmark would take most of the time, and is the GPU's work, not the tool's.
-    no_roofline = ["--no-roof"] if "--no-roof" in flags else []
-    program = _sample(setting.reference.source / "sample", setting.workdir)
+    blocks = [] if all("--no-roof" in flags for flags in known) else ["--block", "2"]
+    options = ["--name", "vcopy", *blocks, *({"--no-roof"} & own), where, f"{SCRATCH}/{_OUTPUT}"]
+    program = compiling.sample(reference / "sample", found.gpus or compiling.supported_gpus(reference), workdir)
+    _prepare_collector(setting)
     sample = [str(program), "-n", str(setting.size), "-b", "256", "-i", "3"]
-    return ["profile", "--name", "vcopy", where, f"{SCRATCH}/{WORKLOAD}", *no_roofline, "--", *sample]
+    command = script_command(setting.build, ENTRIES, ["profile", *options, "--", *sample])
+    return replace(command, warning=_WITHOUT_NO_ROOF if blocks else "")
 
 
-@cache
-def _sample(source: Path, workdir: Workdir) -> Path:
-    """One build of the sample for all sides."""
+def _analyze(found: Machine, setting: Setting) -> Command:
+    profile = _profile(found, setting)
+    command = script_command(setting.build, ENTRIES, ["analyze", "--path", f"{SCRATCH}/{_WORKLOAD}", "--block", "2"])
+    return replace(command, setup=profile.argv, after_setup=_move_workload, warning=profile.warning)
 
-    def compile_into(folder: Path) -> Seen:
-        log.info("Compiling the HIP sample")
-        argv = [str(machine.rocm_tool("hipcc")), str(source / "vcopy.cpp"), "-o", "vcopy"]
-        return observe_tool(argv, cwd=folder, log=folder / "log.txt", what="Compiling sample/vcopy.cpp")
 
-    return cached_while_unchanged(workdir / "tools" / f"vcopy-{content_digest(source)}", compile_into) / "vcopy"
+def _move_workload(scratch: Path) -> None:
+    """Depending on the version and on the job's variables, `profile` adds a rank or a GPU's name to the path."""
+    if written := min(scratch.rglob("sysinfo.csv"), default=None):
+        (scratch / _WORKLOAD).parent.mkdir(exist_ok=True)
+        written.parent.rename(scratch / _WORKLOAD)

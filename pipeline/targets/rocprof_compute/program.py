@@ -1,10 +1,12 @@
 """The rocprof-compute program across its versions."""
 
 import locale
+import os
 import re
 from functools import cache
 from pathlib import Path
 
+from pipeline import machine
 from pipeline.targets.target import entry_in
 from variants.build.builds import Build
 from variants.system.cache import Workdir, cached, digest
@@ -18,8 +20,32 @@ _LOCALE = "en_US.UTF-8"
 VARYING_LINES = (r"^\s*(INFO|WARNING|DEBUG)\b", r"^Git revision:", r"^(rocprofiler-compute|Omniperf) version:")
 
 
+CAUSES = (
+    (
+        r"(?i)import.*\bamdsmi\b|No module named 'amdsmi",
+        "This revision imports amdsmi as it starts, as those of November 2025 do. That module comes with ROCm: "
+        "install amd-smi-lib, or set ROCM_PATH.",
+    ),
+    (
+        r"NameError: name '(RocProfCompute|Omniperf|console_error)'",
+        "Its script hides a failed import. To see that, run 'import rocprof_compute_base' in its src folder.",
+    ),
+    (
+        r"Can't find ROCm asset|Required command not found|ROCm installation|native (counter collection )?tool",
+        "'perf-compare doctor' lists what profile needs.",
+    ),
+)
+
+
+def variables(workdir: Workdir) -> dict[str, str]:
+    """`profile` calls rocminfo and other tools by their bare names, but ROCm does not put itself on PATH."""
+    tools, path = machine.rocm_home() / "bin", os.get_exec_path()
+    is_off_path = tools.is_dir() and str(tools) not in path
+    return {**_locale_variables(workdir), **({"PATH": os.pathsep.join([*path, str(tools)])} if is_off_path else {})}
+
+
 @cache
-def locale_variables(workdir: Workdir) -> dict[str, str]:
+def _locale_variables(workdir: Workdir) -> dict[str, str]:
     """Versions before 3.2 exit without en_US.UTF-8, which most containers lack. C.UTF-8 can go by that name."""
     current = locale.setlocale(locale.LC_MONETARY)
     try:
@@ -34,8 +60,8 @@ def locale_variables(workdir: Workdir) -> dict[str, str]:
     return {"LOCPATH": str(cached(workdir / "tools" / "locale", lambda folder: (folder / _LOCALE).symlink_to(neutral)))}
 
 
-def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str]:
-    """The long flags in a mode's --help. The version number changes before a release's features land."""
+def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str] | None:
+    """The long flags in a mode's --help, or None if it does not start. Its version number would not tell."""
     entry = entry_in(build.source, ENTRIES)
     environment = build.environment
     assert entry and environment
@@ -43,9 +69,12 @@ def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str]:
     def ask(folder: Path) -> None:
         argv = [str(environment.python), str(entry), mode, "--help"]
         env = {"PYTHONPYCACHEPREFIX": str(workdir / "pycache"), "PYTHONDONTWRITEBYTECODE": ""}
-        env |= locale_variables(workdir)
+        env |= variables(workdir)
         what = f"'rocprof-compute {mode} --help' of {build.name}"
         run_tool(argv, cwd=folder, env=env, log=folder / "help.txt", what=what, timeout_s=300, error=BuildError)
 
-    folder = cached(workdir / "tools" / f"help-{digest(build.code_digest, environment.python, mode)}", ask)
+    try:
+        folder = cached(workdir / "tools" / f"help-{digest(build.code_digest, environment.python, mode)}", ask)
+    except BuildError:
+        return None
     return set(re.findall(r"--[a-z][\w-]+", decode_output((folder / "help.txt").read_bytes())))

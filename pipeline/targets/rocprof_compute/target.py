@@ -10,8 +10,8 @@ from pipeline.measure.work import SCRATCH, Command, Input
 from pipeline.model.runs import Size
 from pipeline.targets import inputs
 from pipeline.targets.choices import Choices
-from pipeline.targets.rocprof_compute import gpu, workloads
-from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, locale_variables
+from pipeline.targets.rocprof_compute import gpu, scaling, workloads
+from pipeline.targets.rocprof_compute.program import CAUSES, ENTRIES, VARYING_LINES, variables
 from pipeline.targets.target import Place, Setting, Target, Test, script_command
 from variants.build.builds import Recipe
 from variants.system.errors import UsageError
@@ -37,10 +37,11 @@ def load(place: Place, choices: Choices) -> Target:
         measured=("src",),
         python=True,
         requirements="requirements.txt",
+        any_python=True,
         after_checkout=_write_version,
     )
     suites, ad_hoc = _suites(choices, machine), partial(_ad_hoc, machine)
-    return Target(NAME, recipe, suites, ENTRIES, ad_hoc, VARYING_LINES, variables=locale_variables)
+    return Target(NAME, recipe, suites, ENTRIES, ad_hoc, VARYING_LINES, variables=variables, causes=CAUSES)
 
 
 def _write_version(source: Path, commit: str) -> None:
@@ -92,7 +93,7 @@ def _suites(choices: Choices, machine: gpu.Machine) -> dict[str, list[Test]]:
             analyze("analyze-full-mi300x", on="MI300X_A1"),
             analyze("analyze-mi100", *_SPEED_OF_LIGHT, on="MI100"),
             analyze("analyze-mi350", *_SPEED_OF_LIGHT, on="MI350"),
-            analyze("analyze-rocpd", *_SPEED_OF_LIGHT, on="MI300X_A1_rocpd"),
+            analyze("analyze-rocpd", *_SPEED_OF_LIGHT, on=workloads.ROCPD),
         ],
     }
 
@@ -112,6 +113,7 @@ def _analyze(choices: Choices, gpu_model: str, args: Sequence[str], copies: int,
         _plain(["analyze", *paths, *args], setting),
         inputs=tuple(Input(recording.folder, name) for name in names),
         failure_hint=recording.problem,
+        collect=None if setting.size is None else scaling.check_count,
     )
 
 
@@ -131,4 +133,4 @@ def _ad_hoc(machine: gpu.Machine, args: Sequence[str]) -> Test:
         return replace(_plain(words, setting), inputs=copies)
 
     test = Test("ad-hoc", shlex.join([NAME, *args]), command, ignore_output=VARYING_LINES)
-    return gpu.needing_gpu(test, machine) if _profiles(args) and not {"-h", "--help"} & set(args) else test
+    return gpu.profiling(test, machine) if _profiles(args) and not {"-h", "--help"} & set(args) else test

@@ -13,8 +13,8 @@ from variants.system.errors import UsageError
 from variants.system.text import decode_output
 
 _FAILED = re.compile(r"^TESTS FAILED[^:\n]*:(.*)", re.MULTILINE)
-_STARTED = re.compile(r"^(?:Test|Retry): +(\S+_n\d+_w\d+_z\d+\S*)", re.MULTILINE)
-_SKIPPED = re.compile(r"^Skip: +(\S+_n\d+_w\d+_z\d+\S*)", re.MULTILINE)
+_STARTED = re.compile(r"^(?:Test|Retry): +(\S+_n\d+_w\d+\S*)", re.MULTILINE)
+_SKIPPED = re.compile(r"^Skip: +(.*\S)", re.MULTILINE)
 _UNKNOWN = "its own driver.sh has another number for the test, or none"
 
 
@@ -46,12 +46,15 @@ def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finishe
     like = replace(driver, status="ok", values={}, blobs={}, reason="", stderr="", job=driver.case)
     runs = [replace(run, reason=finished.clean(run.reason)) for run in as_runs(logs, like, logs.split)]
     runs += [replace(like, test=key, status="missing", reason=_UNKNOWN) for key in absent]
-    remarks = [*logs.remarks, *(("Skipped by the driver, for want of GPUs", name) for name in _SKIPPED.findall(said))]
+    remarks = [*logs.remarks, *(("Skipped by the driver", name) for name in _SKIPPED.findall(said))]
     remarks += [(f"Left out, since {_UNKNOWN}", key) for key in absent]
     warnings = tuple(notes(driver.variant, remarks))
     if not runs:
         reason = " ".join(["wrote no log with rows.", *warnings])
         return [replace(driver, status="failed", values={}, reason=reason, stderr="\n".join(said.splitlines()[-20:]))]
+    if driver.round == 0 and logs.failed and not logs.good:
+        # Nothing worked in the warm-up, and every round would be the same.
+        runs.append(replace(driver, status="failed", values={}, reason="passed no test.", stderr=runs[0].stderr))
     return [replace(runs[0], notes=warnings), *runs[1:]]
 
 

@@ -9,25 +9,22 @@ from pathlib import Path
 from pipeline.measure.work import SCRATCH, Command
 from pipeline.targets.choices import Choices
 from pipeline.targets.inputs import frozen
-from pipeline.targets.rocshmem import build, driver
+from pipeline.targets.rocshmem import build, driver, drivers
+from pipeline.targets.rocshmem.drivers import COPIED_DRIVER, DRIVER, ENDINGS
 from pipeline.targets.target import Place, Setting, Target, Test
-from variants.build.builds import Build, Recipe
+from variants.build.builds import Recipe
 from variants.system.errors import UsageError
 from variants.system.files import content_digest
 from variants.system.text import decode
 
 NAME = "rocshmem"
 HOMES = ("projects/rocshmem", ".")
-DRIVER = "scripts/functional_tests/driver.sh"
 LANDMARKS = (DRIVER,)
 PROGRAM = "tests/functional_tests/rocshmem_functional_tests"
-_COPIED_DRIVER = "tests/functional_tests/rocshmem_functional_driver.sh"
 _SUITES = ("heatmap", "heatmaprma", "heatmapcoll", "all", "all-ro", "ro", "gda", "gda-mlx5", "gda-bnxt", "gda-ionic")
-_ENDINGS = ("rma", "put", "get", "amo", "sigops", "coll", "stream", "other", "tiles")
 _SMOKE = "put 2 1 1 1048576"
 # For a whole suite. The driver has limits of its own for single tests.
 _TIMEOUT_S = 6 * 3600.0
-_TEST_NUMBER = re.compile(r'^\s*\["(\w+)"\]="(\d+)"', re.MULTILINE)
 _SOURCES_A_FILE = re.compile(r"^\s*(?:source|\.)\s", re.MULTILINE)
 
 
@@ -54,7 +51,7 @@ def load(place: Place, choices: Choices) -> Target:
     )
     script = _own_driver(place, list(filter(None, ready)))
     test = partial(_test, script, choices)
-    names = [*_SUITES, *_ENDINGS, *([choices.suite] if choices.suite and _is_known(choices.suite, script) else [])]
+    names = [*_SUITES, *ENDINGS, *([choices.suite] if choices.suite and _is_known(choices.suite, script) else [])]
     suites = {"smoke": [test(_SMOKE)], **{name: [test(name)] for name in names}}
     warning = f"{config} links the tests with an installed rocSHMEM, so changes to the library are not measured."
     warnings = [warning] if config.endswith("tests_only") else []
@@ -63,18 +60,15 @@ def load(place: Place, choices: Choices) -> Target:
 
 def _own_driver(place: Place, ready: Sequence[Path]) -> Path | None:
     """The one in the user's checkout, as with rocSHMEM's script; or else the copy that a ready build holds."""
-    candidates = [place.folder / DRIVER, *(folder / _COPIED_DRIVER for folder in ready)]
+    candidates = [place.folder / DRIVER, *(folder / COPIED_DRIVER for folder in ready)]
     return next((path.resolve() for path in candidates if path.is_file()), None)
 
 
 def _is_known(suite: str, script: Path | None) -> bool:
-    """Whether the driver takes it for a suite, or for one of its tests."""
     word = (suite.split() or [""])[0]
     if not word or word == "smoke":
         return False
-    if script is None or suite.endswith(_ENDINGS):
-        return True
-    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", decode(script.read_bytes())))
+    return script is None or suite.endswith(ENDINGS) or drivers.has_suite(suite, script)
 
 
 def _test(script: Path | None, choices: Choices, suite: str) -> Test:
@@ -95,9 +89,7 @@ def _test(script: Path | None, choices: Choices, suite: str) -> Test:
 
 
 def _command(script: Path | None, choices: Choices, suite: str, setting: Setting) -> Command:
-    script = script or setting.reference.source / DRIVER
-    if not script.is_file():
-        raise UsageError(f"Found no {DRIVER} to run these builds with. Name a rocSHMEM checkout with --repo.")
+    script, warning = drivers.choose(script, setting.builds, suite)
     build.check_no_spaces(setting.workdir.root)
     code = decode(script.read_bytes())
     if not _SOURCES_A_FILE.search(code):
@@ -107,12 +99,8 @@ def _command(script: Path | None, choices: Choices, suite: str, setting: Setting
         build.with_mpi(script, PROGRAM, suite, SCRATCH),
         cwd=str(setting.build.folder),
         shared=(script.parent,),
-        collect=partial(driver.collect, choices.tests, _unknown_to(setting.build, code), flag=choices.tests_flag),
+        warning=warning,
+        collect=partial(
+            driver.collect, choices.tests, drivers.unknown_to(setting.build, code), flag=choices.tests_flag
+        ),
     )
-
-
-def _unknown_to(side: Build, driver_code: str) -> frozenset[str]:
-    """The driver asks for a test by number, and numbers have moved: a side would run another test under its name."""
-    own = next((path for path in (side.folder / _COPIED_DRIVER, side.source / DRIVER) if path.is_file()), None)
-    known = set(_TEST_NUMBER.findall(decode(own.read_bytes()))) if own else set()
-    return frozenset(name for name, _ in set(_TEST_NUMBER.findall(driver_code)) - known) if known else frozenset()

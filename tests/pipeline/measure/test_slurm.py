@@ -138,7 +138,7 @@ def test_the_settings_reach_the_tasks_of_one_array(repo, tmp_path):
     ("flags", "phrases"),
     [
         (("--slurm-partition", "nope"), ("invalid partition", "urgent (up, time limit 2:00:00")),
-        (("--slurm-gpus", 2), ("generic resource", "resources none")),
+        (("--slurm-gpus", 2), ("resources gpu:1",)),
         (("--slurm-time", 500), ("PartitionTimeLimit", "lower --slurm-time")),
     ],
 )

@@ -37,6 +37,7 @@ WITH_A_GPU = """
 import sys, run_perf_compare
 from pipeline.targets.rocprof_compute import gpu
 gpu.detect = lambda options: gpu.Machine()
+gpu.machine.has_gpu_driver = lambda: True
 sys.exit(run_perf_compare.main())
 """
 

@@ -7,9 +7,9 @@ import os
 
 import pytest
 
-from pipeline.targets.rocprof_compute.workloads import scale
-from tests.support.program import SHARED, Repo, needs_shared
-from tests.support.rocprof_standin import tree
+from pipeline.targets.rocprof_compute.scaling import scale
+from tests.support.program import SHARED, Repo, needs_shared, perf_compare
+from tests.support.rocprof_standin import RECORDING, tree
 
 
 @pytest.fixture
@@ -66,15 +66,39 @@ def test_the_users_recording_is_copied_for_every_run(repo, calls, tmp_path):
     assert sorted(os.listdir(mine)) == ["pmc_perf.csv", "sysinfo.csv"]
 
 
-def test_each_side_gets_the_profile_flags_of_its_own_help(repo, calls, tmp_path):
-    tools = {"rocm/bin/rocminfo": "#!/bin/sh\necho '  Name:   gfx90a'\n", "rocm/bin/hipcc": '#!/bin/sh\ntouch "$3"\n'}
-    Repo(tmp_path).write(tools)
-    repo.branch_from(tree("."), tree(".", where="--output-directory"))
-    done = repo.quick("--suite", "smoke", "--tests", "profile-vcopy", "--tests", "analyze-profiled")
-    assert done.status == 0, done.stdout
-    assert {call[3] for call in calls() if call[0] == "profile"} == {"--path", "--output-directory"}
-    assert done.cell("analyze-profiled")["runs"] == 1
-    assert ("not measurements" in done.warnings) != os.path.exists("/dev/kfd")
+def test_a_revision_that_needs_rocm_to_start_is_explained(repo, calls):
+    repo.branch_from(tree(".", imports_amdsmi=True), tree("."))
+    (failure,) = repo.quick("--tests", "startup").report["failures"]
+    assert "That module comes with ROCm" in failure["reason"]
+    assert (
+        "That module comes with ROCm"
+        in perf_compare("bisect", *repo.flags(), "--test", "startup", cwd=repo.path).stderr
+    )
+
+
+def test_dispatches_that_are_told_apart_by_their_times_are_all_read(repo, calls):
+    rules = {"table": "dispatch_pmc_0_77.csv", "column": "dispatch_id"}
+    table = "dispatch_id,start_timestamp,end_timestamp\n1,100,110\n2,200,230\n"
+    repo.branch_from({**tree(".", **rules), f"{RECORDING}/{rules['table']}": table}, {})
+    done = repo.quick("--tests", "analyze-speed-of-light [1000]")
+    assert (done.status, done.cell("analyze-speed-of-light")["runs"]) == (0, 1)
+    assert "not confirmed" not in done.warnings
+
+
+def test_a_scaled_recording_that_is_not_read_whole_gives_no_time(repo, calls):
+    files = {**tree(".", table="launches.csv", column="Launch"), f"{RECORDING}/launches.csv": "Launch\n1\n2\n3\n"}
+    repo.branch_from(files, {})
+    done = repo.quick("--tests", "analyze-speed-of-light [1000]")
+    assert done.cell("analyze-speed-of-light")["verdict"] == "failed"
+    assert "read 3 dispatches of a recording that was scaled to 1000" in done.report["failures"][0]["reason"]
+
+
+def test_the_rocpd_test_takes_whichever_recording_has_that_format(repo, calls):
+    repo.branch_from(tree("."), {})
+    done = repo.quick("--tests", "analyze-rocpd", "--tests", "startup")
+    assert [test["test"] for test in done.report["skipped"]] == ["analyze-rocpd"]
+    repo.commit({"tests/workloads/vcopy/MI350/pmc_perf.csv": "Dispatch_ID,Counter_Name\n0,A\n"})
+    assert repo.quick("--tests", "analyze-rocpd", "--baseline-ref", "HEAD").cell("analyze-rocpd")["runs"] == 1
 
 
 def test_a_configuration_adds_tests_to_the_known_ones(repo, calls):
@@ -93,6 +117,12 @@ def test_scaling_repeats_whole_dispatches_in_every_table(tmp_path):
     assert (tmp_path / "out" / "SQ_LEVEL.csv").read_text() == "Dispatch_ID,v\n0,a\n1,b\n2,a\n"
     assert gzip.decompress((tmp_path / "out" / "results_0.csv.gz").read_bytes()).decode() == long_form + "A,3\nB,3\n"
     assert (tmp_path / "out" / "sysinfo.csv").read_text() == "x\n1\n"
+
+
+def test_scaling_moves_the_times_on_and_keeps_the_durations(tmp_path):
+    Repo(tmp_path).write({"in/d.csv": "dispatch_id,start_timestamp,end_timestamp\n1,10,12.5\n2,20,29\n"})
+    scale(tmp_path / "in", tmp_path / "out", 4)
+    assert (tmp_path / "out/d.csv").read_text().split()[1:] == ["1,10,12.5", "2,20,29", "3,30,32.5", "4,40,49"]
 
 
 @needs_shared

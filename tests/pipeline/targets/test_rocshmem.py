@@ -132,7 +132,7 @@ def test_a_test_that_a_side_knows_by_another_number_is_missing_and_not_compared(
 def test_an_error_that_the_driver_overlooks_fails_and_editing_the_driver_changes_no_round(ready, tmp_path):
     launcher = f"""#!/bin/sh
         "$@"
-        case "$PWD $2" in *"/new 1") echo "error = 719" ;; esac
+        case "$PWD $3" in *"/new 1") echo "error = 719" ;; esac
         echo "exit 9" >{tmp_path}/edited && mv {tmp_path}/edited {tmp_path}/new/{COPIED_DRIVER}
     """
     Repo(tmp_path).write({"mpi/bin/mpirun": launcher})
@@ -143,7 +143,7 @@ def test_an_error_that_the_driver_overlooks_fails_and_editing_the_driver_changes
 
 @pytest.mark.xdist_group("rocshmem")
 def test_a_test_that_hangs_in_a_later_round_is_named_and_has_no_ratio(ready, tmp_path):
-    Repo(tmp_path).write({"mpi/bin/mpirun": '#!/bin/sh\n[ "$CRASH_NOW$HANG$2" != 1y1 ] || sleep 600\nexec "$@"\n'})
+    Repo(tmp_path).write({"mpi/bin/mpirun": '#!/bin/sh\n[ "$CRASH_NOW$HANG$3" != 1y1 ] || sleep 600\nexec "$@"\n'})
     shutil.copytree(tmp_path / "new", tmp_path / "stuck")
     flags = ["--iterations", 2, "--timeout", 4, "--variant-dir", "stuck:HANG=y:stuck"]
     done = ready(*flags, OMPI_HOME=str(tmp_path / "mpi"), CRASH_AT="3")
@@ -215,3 +215,29 @@ def test_at_the_monorepos_root_the_branch_chooses_the_project(tmp_path):
     repo.git("remote", "add", "origin", str(tmp_path / "remote"))
     repo.git("push", "-q", "origin", f"{pull}:refs/pull/7/head")
     assert chosen("--pr", "7") == ("rocshmem", False)
+
+
+def test_todays_driver_gives_way_to_one_that_older_revisions_understand(tmp_path):
+    repo, env = clone(tmp_path)
+    repo.commit({"src/model.c": SLOWER})
+    driver = repo.path / "scripts/functional_tests/driver.sh"
+    driver.write_text(driver.read_text().replace('"$APP" -a', '"$APP" -localbuftype heap -a'))
+    done = repo.quick("--branch-ref", "feature", env=env)
+    assert done.status == 0 and round(done.cell(PUT, "latency_us")["change_pct"]) == 50
+    assert "the driver.sh of feature" in done.warnings and "passes -localbuftype, which baseline" in done.warnings
+
+
+@pytest.mark.xdist_group("rocshmem")
+def test_when_no_test_passes_the_driver_is_not_run_again(ready, tmp_path):
+    done = ready("--suite", "smoke", "--iterations", 5, CRASH="put", CRASH_NOW="1")
+    assert done.status == 3 and "the set-up is at fault" in done.warnings and "on fire" in done.warnings
+    assert len((tmp_path / "turns").read_text().split()) == 2
+
+
+@pytest.mark.xdist_group("rocshmem")
+def test_wave_tiles_are_guarded_like_other_tests_and_a_skipped_suite_says_why(ready, tmp_path):
+    copy = tmp_path / "old" / COPIED_DRIVER
+    copy.write_text(copy.read_text().replace('["put"]="1"', '["put"]="9"'))
+    done = ready("--suite", "tiles", "--iterations", 1)
+    assert {cell["verdict"] for cell in done.report["results"] if cell["test"] == "put_n2_w1_wf4_1024B"} == {"missing"}
+    assert "host tests require IPC backend" in ready("--suite", "host", "--iterations", 1).stdout

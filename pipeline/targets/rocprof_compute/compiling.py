@@ -1,0 +1,88 @@
+"""What `profile` needs compiled. It is done here, once, so that it is in no timed run."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from pipeline import machine
+from pipeline.model.failures import last_words
+from pipeline.targets.target import CannotRunError
+from variants.build.ingredients import cached_while_unchanged
+from variants.system.cache import Workdir, digest
+from variants.system.errors import BuildError
+from variants.system.files import content_digest
+from variants.system.observation import Seen, observe_tool
+
+log = logging.getLogger(__name__)
+_COLLECTOR = "librocprofiler-compute-tool.so"
+_FIRST_ROCM_WITH_COLLECTOR = 7
+
+
+def supported_gpus(source: Path) -> tuple[str, ...]:
+    return tuple(sorted(path.stem.removeprefix("soc_") for path in source.glob("src/*_soc/soc_gfx*.py")))
+
+
+@cache
+def sample(source: Path, gpus: tuple[str, ...], workdir: Workdir) -> Path:
+    """One build of vcopy for all sides, for those of `gpus` that the compiler knows."""
+
+    def compile_into(folder: Path) -> Seen:
+        log.info("Compiling the HIP sample")
+        return _compile(source / "vcopy.cpp", gpus, folder)
+
+    try:
+        folder = workdir / "tools" / f"vcopy-{digest(content_digest(source), gpus)}"
+        return cached_while_unchanged(folder, compile_into) / "vcopy"
+    except BuildError as error:
+        raise CannotRunError(f"hipcc cannot compile sample/vcopy.cpp: {last_words(str(error))}") from None
+
+
+def _compile(file: Path, gpus: Sequence[str], folder: Path) -> Seen:
+    argv = [str(machine.rocm_tool("hipcc")), str(file), "-o", "vcopy", *(f"--offload-arch={gpu}" for gpu in gpus)]
+    # Left alone, hipcc takes an installed CUDA for the platform that is wanted.
+    env = {"HIP_PLATFORM": "amd"}
+    try:
+        return observe_tool(argv, cwd=folder, log=folder / "log.txt", what="hipcc", env=env, error=BuildError)
+    except BuildError as error:
+        known = [gpu for gpu in gpus if not re.search(rf"(invalid|unsupported|unknown).*\b{gpu}\b", str(error))]
+        if not known or len(known) == len(gpus):
+            raise
+        return _compile(file, known, folder)
+
+
+@cache
+def native_collector(source: Path, tree: Path | None, slot: str, workdir: Workdir) -> str:
+    """Put the side's own collector where `profile` looks before it would build one. Gives why that failed."""
+    major = re.match(r"\d+", machine.rocm_version())
+    if not (source / "src/lib/CMakeLists.txt").is_file() or (major and int(major[0]) < _FIRST_ROCM_WITH_COLLECTOR):
+        return ""
+    if not (tree and tree in source.parents):
+        is_installed = any(source.parent.glob(f"lib*/rocprofiler-compute/{_COLLECTOR}"))
+        return "" if is_installed else "it looks for one in a folder that is not ours to write to"
+
+    def build_into(folder: Path) -> Seen:
+        log.info("Building the native collector")
+        configure = ["cmake", "-S", str(source / "src/lib"), "-B", str(folder)]
+        build = ["cmake", "--build", str(folder), "--parallel", str(len(os.sched_getaffinity(0)))]
+        first, second = (
+            observe_tool(argv, cwd=folder, log=folder / "log.txt", what="CMake", error=BuildError)
+            for argv in (configure, build)
+        )
+        return first | second
+
+    try:
+        built = next(
+            cached_while_unchanged(workdir / "tools" / f"collector-{slot}", build_into).rglob(_COLLECTOR), None
+        )
+    except BuildError as error:
+        return f"CMake failed to build it beforehand ({last_words(str(error))})"
+    if built is None:
+        return f"CMake made no {_COLLECTOR}"
+    link = source.parent / "lib" / "rocprofiler-compute" / _COLLECTOR
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(built)
+    return ""

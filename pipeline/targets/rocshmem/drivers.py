@@ -1,0 +1,72 @@
+"""Which driver.sh suits the sides. One serves them all, so that their tests have the same settings."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from variants.build.builds import Build
+from variants.system.errors import UsageError
+from variants.system.files import content_digest
+from variants.system.text import decode
+
+DRIVER = "scripts/functional_tests/driver.sh"
+COPIED_DRIVER = "tests/functional_tests/rocshmem_functional_driver.sh"
+ENDINGS = ("rma", "put", "get", "amo", "sigops", "coll", "stream", "other", "tiles", "host")
+"""A driver takes any word that ends in one of these for a suite."""
+_PARSER = "tests/functional_tests/tester_arguments.cpp"
+_TEST_NUMBER = re.compile(r'^\s*\["(\w+)"\]="(\d+)"', re.MULTILINE)
+_AFTER_THE_PROGRAM = re.compile(r'^[^#\n]*\$\{?APP\b\}?"? +(-.*)', re.MULTILINE)
+# What stands in ${NAME:+...} is passed only on request.
+_OPTION = re.compile(r"(?<!\S)--?[A-Za-z][\w-]*")
+
+
+def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Path, str]:
+    """The usual one if every side's test program takes its options, or else a side's own; and a warning about that."""
+    owners = {own: build.name for build in (*builds[1:], builds[0]) if (own := _driver_of(build))}
+    usual = usual or next(filter(None, map(_driver_of, builds)), None)
+    if usual is None:
+        raise UsageError(f"Found no {DRIVER} to run these builds with. Name a rocSHMEM checkout with --repo.")
+    trouble = _rejection(usual, builds)
+    if not trouble:
+        return usual, ""
+    for script, name in owners.items():
+        if has_suite(suite, script) and not _rejection(script, builds):
+            return (
+                script,
+                f"All sides ran the driver.sh of {name} ({content_digest(script)}), since the usual one {trouble}.",
+            )
+    raise UsageError(
+        f"No driver.sh suits all sides: the usual one {trouble}, and none of theirs that fits has '{suite}'. "
+        "Choose another --suite, or revisions that are closer."
+    )
+
+
+def has_suite(suite: str, script: Path) -> bool:
+    """Whether the driver takes it for a suite, or for one of its tests."""
+    code, word = decode(script.read_bytes()), suite.split()[0]
+    names = [word, *(ending for ending in ENDINGS if suite.endswith(ending))]
+    return any(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", code) for name in names)
+
+
+def unknown_to(side: Build, driver_code: str) -> frozenset[str]:
+    """The driver asks for a test by number, and numbers have moved: a side would run another test under its name."""
+    own = _driver_of(side)
+    known = set(_TEST_NUMBER.findall(decode(own.read_bytes()))) if own else set()
+    return frozenset(name for name, _ in set(_TEST_NUMBER.findall(driver_code)) - known) if known else frozenset()
+
+
+def _driver_of(side: Build) -> Path | None:
+    return next((path for path in (side.source / DRIVER, side.folder / COPIED_DRIVER) if path.is_file()), None)
+
+
+def _rejection(script: Path, builds: Sequence[Build]) -> str:
+    """A test program answers an option that it does not know with its usage."""
+    calls = [_OPTION.findall(line) for line in _AFTER_THE_PROGRAM.findall(decode(script.read_bytes()))]
+    # One that only some calls have is for particular tests, which an older side lacks anyway.
+    always = sorted(set.intersection(*map(set, calls))) if calls else []
+    for build in builds:
+        files = [path for path in (_driver_of(build), build.source / _PARSER) if path and path.is_file()]
+        known = set(re.findall(r"(?<![\w-])--?[A-Za-z][\w-]*", "\n".join(decode(path.read_bytes()) for path in files)))
+        if unknown := [option for option in always if files and option not in known]:
+            return f"passes {unknown[0]}, which {build.name} does not know"
+    return ""
