@@ -85,6 +85,8 @@ class Workload:
     notes: tuple[str, ...] = ()
     doubt: str = ""
     """Why its numbers are not measurements."""
+    roofline_remark: str = ""
+    """What the profiler's log says about leaving the roofline benchmark out."""
 
     @property
     def counters(self) -> set[str]:

@@ -102,7 +102,7 @@ def _add_ceilings(add, workload):
             )
 
 
-LAYOUTS = ("wide", "wide passes", "long", "long passes", "long passes gzipped", "long gzipped")
+LAYOUTS = ("wide", "wide passes", "long", "long passes", "long passes gzipped", "long gzipped", "native gzipped")
 # A kernel's nth dispatch counts n times as much.
 COUNTERS = {"SQ_WAVES": 10, "TCC_HIT_sum": 30, "TCC_MISS_sum": 10, "TCC_MISS[3]": 2}
 
@@ -123,12 +123,37 @@ def make_folder(path, layout="wide", *, durations=DURATIONS, counters=COUNTERS, 
     passes = [names] if layout == "wide" else [names[::2], names[1::2]]
     files = [_pass(layout, number, {n: counters[n] for n in mine}, durations) for number, mine in enumerate(passes)]
     suffix = ".csv.gz" if "gzipped" in layout else ".csv"
-    if "passes" in layout:
+    if "native" in layout:
+        for number, rows in enumerate(files):
+            write_native(path, f"pmc_perf_{number}_{700 + number}{suffix}", rows, passes[number])
+    elif "passes" in layout:
         for number, rows in enumerate(files):
             write_csv(path / f"{'results_' * ('long' in layout)}pmc_perf_{number}{suffix}", rows)
     else:
         write_csv(path / f"pmc_perf{suffix}", [row for rows in files for row in rows])
     return path
+
+
+def write_native(path, ending, rows, counters):
+    """One process's files in one pass, from wide rows. Each count is spread over two copies of its block."""
+    ids = {name: 7 + place for place, name in enumerate(dict.fromkeys(row["Kernel_Name"] for row in rows))}
+    copied = ("Dispatch_ID", "Grid_Size", "Start_Timestamp", "End_Timestamp")
+    files = {
+        "agents": [{"node_id": 3}, {"node_id": 2}],
+        "kernel_symbols": [{"kernel_id": key, "kernel_name": name, "arch_vgpr": 8} for name, key in ids.items()],
+        "dispatch": [
+            {**{name.lower(): row[name] for name in copied}, "gpu_id": 2, "kernel_id": ids[row["Kernel_Name"]]}
+            for row in reversed(rows)
+        ],
+        "counters": [
+            {"dispatch_id": row["Dispatch_ID"], "counter_name": name, "counter_value": row[name] * part}
+            for part in (0.25, 0.75)
+            for row in rows
+            for name in counters
+        ],
+    }
+    for kind, lines in files.items():
+        write_csv(path / f"{kind}_{ending}", lines)
 
 
 def _pass(layout, number, counters, durations):

@@ -5,11 +5,13 @@ They can be far larger than memory, so only running totals are kept.
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from pipeline.model.workloads import Dispatch
 from pipeline.readers.clocks import began_at_zero
@@ -34,7 +36,7 @@ _NOT_COUNTERS = {
 }
 # One counter that sums up whichever level counter was collected in the same pass.
 _ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
-_LEVEL_FILE = re.compile(r"SQC?_\w*LEVEL\w*?(?=(?:_ACCUM)?\.csv)")
+_LEVEL_FILE = re.compile(r"SQC?_\w*LEVEL\w*?(?=(?:_ACCUM)?(?:_\d+)?\.csv)")
 BLOCKS = {
     "CPC": "Command processor, packet processor",
     "CPF": "Command processor, fetcher",
@@ -51,6 +53,8 @@ _BLOCK_COUNTER = re.compile(f"(?:{'|'.join(BLOCKS)})[_ ]", re.IGNORECASE)
 _REDUCTION = re.compile(r"_(?:SUM|AVR|MIN|MAX)$")
 _WORDS = re.compile(r"\s*(?!nan|n/a)[a-z]", re.IGNORECASE)
 _JOIN_SUFFIX = re.compile(r"_\d+$")
+_Turns = Counter[tuple[str, object]]
+_Key = tuple[str, object, int]
 
 
 @dataclass(slots=True)
@@ -79,6 +83,13 @@ class _Sighting:
     durations: list[float] = field(default_factory=list)
     weights: list[int] = field(default_factory=list)
 
+    def add(self, duration_ns: float | None) -> bool:
+        """Whether there was a duration to add."""
+        if duration_ns is not None:
+            self.durations.append(duration_ns)
+            self.weights.append(1)
+        return duration_ns is not None
+
     def dispatch(self) -> Dispatch:
         # As rocprof-compute has it: the median over the rows, so a pass with more counters weighs more.
         rows = Counter[float]()
@@ -89,6 +100,16 @@ class _Sighting:
         return Dispatch(self.id, self.gpu, length_ns, self.start if len(self.durations) == 1 else None)
 
 
+class Counted(NamedTuple):
+    """One dispatch in one pass."""
+
+    kernel: str
+    dispatch: Dispatch
+    launch: Mapping[str, float | None]
+    """By the keys of `LAUNCH`."""
+    counters: Mapping[str, float]
+
+
 class Tally:
     """What the files of one workload hold together."""
 
@@ -97,9 +118,9 @@ class Tally:
         """By kernel, then by counter or key of `LAUNCH`."""
         self.counters: dict[str, None] = {}
         self.is_long = False
-        self.rounded: list[str] = []
-        """A note for each file whose timestamps are of no use."""
-        self._sightings: dict[tuple[str, str, int], _Sighting] = {}
+        self.notes: list[str] = []
+        """On what the files have that is of no use."""
+        self._sightings: dict[_Key, _Sighting] = {}
 
     def dispatches(self) -> dict[str, list[Dispatch]]:
         found = defaultdict(list)
@@ -120,11 +141,18 @@ class Tally:
                 self._read_long(sheet, timed)
             else:
                 self._read_wide(sheet, timed)
-            if sheet.rounded:
-                self.rounded.append(
-                    f"A spreadsheet has rounded the timestamps in {path.name}, as in {sheet.rounded}, so they "
-                    "were not used. Its large counters may be rounded too."
-                )
+            self.notes += rounding_note(sheet)
+
+    def add_pass(self, dispatches: Iterable[Counted]) -> None:
+        """As `read`, for dispatches that were pieced together from several files."""
+        turns, earlier = _Turns(), set(self.counters)
+        for kernel, dispatch, launch, counters in dispatches:
+            key = _next_turn(turns, kernel, launch.get("grid_size"))
+            sighting = self._sightings.get(key) or self._first_sighting(key, dispatch, launch)
+            sighting.add(dispatch.duration_ns)
+            for name in counters.keys() - earlier:
+                self.counters[name] = None
+                _add(self.totals[kernel], name, counters[name])
 
     def _read_wide(self, sheet: Sheet, timed: bool) -> None:
         titles, rows = set(sheet.titles), sheet.rows()
@@ -133,19 +161,19 @@ class Tally:
         for place, title in enumerate(sheet.titles):
             stem = _JOIN_SUFFIX.sub("", title)
             repeated = stem != title and stem in titles
-            name = _counter_name(title, sheet.path)
+            name = counter_name(title, sheet.path)
             is_text = first and _WORDS.match(first[0][place]) and not _BLOCK_COUNTER.match(name)
             identifies = _JOIN_SUFFIX.sub("", sheet.keys[place]) in _NOT_COUNTERS
             if name and not (repeated or is_text or identifies or name in self.counters):
                 columns[name] = place
         self.counters.update(dict.fromkeys(columns))
-        turns = Counter[tuple[str, str]]()
+        turns = _Turns()
         for row in chain(first, rows):
             totals = self.totals[row[sheet.places["kernel_name"]].strip()]
             for name, place in columns.items():
                 _add(totals, name, sheet.number(row[place]))
             if timed:
-                _time(self._sighting(sheet, row, turns), sheet, row)
+                self._sighting(sheet, row, turns).add(_duration(sheet, row))
 
     def _read_long(self, sheet: Sheet, timed: bool) -> None:
         if missing := [key for key in ("counter_value", "dispatch_id") if key not in sheet.places]:
@@ -154,7 +182,7 @@ class Tally:
         identity = itemgetter(*(sheet.places.get(key, sheet.places["dispatch_id"]) for key in keys))
         name_at, value_at = sheet.places["counter_name"], sheet.places["counter_value"]
         names: dict[str, str] = {}
-        turns = Counter[tuple[str, str]]()
+        turns = _Turns()
         seen: dict[tuple[str, ...], _Sighting] = {}
         last, totals, weights = None, {}, [0]
         for row in sheet.rows():
@@ -163,44 +191,58 @@ class Tally:
                 if timed:
                     if (key := tuple(map(str.strip, now[:3]))) not in seen:
                         seen[key] = self._sighting(sheet, row, turns)
-                    if _time(seen[key], sheet, row):
+                    if seen[key].add(_duration(sheet, row)):
                         weights = seen[key].weights
             else:
                 weights[-1] += 1
             if (title := row[name_at]) not in names:
-                name = _counter_name(title.strip(), sheet.path)
+                name = counter_name(title.strip(), sheet.path)
                 names[title] = "" if name in self.counters else name
             if name := names[title]:
                 _add(totals, name, sheet.number(row[value_at]))
         self.counters.update(dict.fromkeys(filter(None, names.values())))
 
-    def _sighting(self, sheet: Sheet, row: list[str], turns: Counter[tuple[str, str]]) -> _Sighting:
-        """Ids can differ from pass to pass, so a dispatch is known by its turn among its like."""
-        kind = (_cell(sheet, row, "kernel_name"), _cell(sheet, row, "grid_size"))
-        turns[kind] += 1
-        key = (*kind, turns[kind])
-        if key not in self._sightings:
-            number, gpu = (
-                sheet.number(_cell(sheet, row, name).removeprefix("Agent ")) for name in ("dispatch_id", "gpu_id")
-            )
-            start = sheet.whole(_cell(sheet, row, "start_timestamp"))
-            self._sightings[key] = _Sighting(parts.whole(number), parts.whole(gpu), start or None)
-            for name in LAUNCH:
-                _add(self.totals[kind[0]], name, sheet.number(_cell(sheet, row, name)))
+    def _sighting(self, sheet: Sheet, row: list[str], turns: _Turns) -> _Sighting:
+        key = _next_turn(turns, _cell(sheet, row, "kernel_name"), _cell(sheet, row, "grid_size"))
+        if key in self._sightings:
+            return self._sightings[key]
+        launch = {name: sheet.number(_cell(sheet, row, name)) for name in LAUNCH}
+        return self._first_sighting(key, dispatch_in(sheet, row), launch)
+
+    def _first_sighting(self, key: _Key, dispatch: Dispatch, launch: Mapping[str, float | None]) -> _Sighting:
+        self._sightings[key] = _Sighting(dispatch.id, dispatch.gpu, dispatch.start_ns)
+        for name, value in launch.items():
+            _add(self.totals[key[0]], name, value)
         return self._sightings[key]
+
+
+def _next_turn(turns: _Turns, kernel: str, grid_size: object) -> _Key:
+    """Ids can differ from pass to pass, so a dispatch is known by its turn among its like."""
+    turns[kernel, grid_size] += 1
+    return kernel, grid_size, turns[kernel, grid_size]
+
+
+def dispatch_in(sheet: Sheet, row: list[str]) -> Dispatch:
+    number, gpu = (sheet.number(_cell(sheet, row, name).removeprefix("Agent ")) for name in ("dispatch_id", "gpu_id"))
+    start = sheet.whole(_cell(sheet, row, "start_timestamp"))
+    return Dispatch(parts.whole(number), parts.whole(gpu), _duration(sheet, row), start or None)
+
+
+def rounding_note(sheet: Sheet) -> list[str]:
+    note = (
+        f"A spreadsheet has rounded the timestamps in {sheet.path.name}, as in {sheet.rounded}, so they were not "
+        "used. Its large counters may be rounded too."
+    )
+    return [note] if sheet.rounded else []
 
 
 def _cell(sheet: Sheet, row: list[str], key: str) -> str:
     return row[sheet.places[key]].strip() if key in sheet.places else ""
 
 
-def _time(sighting: _Sighting, sheet: Sheet, row: list[str]) -> bool:
+def _duration(sheet: Sheet, row: list[str]) -> float | None:
     start, end = (sheet.whole(_cell(sheet, row, key)) for key in ("start_timestamp", "end_timestamp"))
-    length = parts.duration(start, end) if start or began_at_zero(end or 0) else None
-    if length is not None:
-        sighting.durations.append(length)
-        sighting.weights.append(1)
-    return length is not None
+    return parts.duration(start, end) if start or began_at_zero(end or 0) else None
 
 
 def _add(totals: dict[str, Totals], name: str, value: float | None) -> None:
@@ -211,7 +253,7 @@ def _add(totals: dict[str, Totals], name: str, value: float | None) -> None:
             totals[name] = Totals(1, value, value, value)
 
 
-def _counter_name(title: str, path: Path) -> str:
+def counter_name(title: str, path: Path) -> str:
     """Empty for an accumulator in a merged file, where nothing says what it summed."""
     if _BLOCK_COUNTER.match(title):
         title = _REDUCTION.sub(lambda suffix: suffix[0].lower(), title.upper().replace(" ", "_"))

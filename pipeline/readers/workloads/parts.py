@@ -12,6 +12,7 @@ from statistics import median
 from pipeline.model.workloads import Dispatch, Kernel, Timing, Workload
 from pipeline.readers.sheet import Sheet, open_sheet
 
+CSV_WHAT = "a workload's file"
 CSV_LIMIT_MB = 8192
 """Of one file, unpacked."""
 MOST_DETAILED = 250
@@ -22,7 +23,7 @@ _CEILING = re.compile(r"(?:Bw|Flops|Ops)$")
 
 def open_csv(path: Path, landmark: str) -> AbstractContextManager[Sheet]:
     """The header is the line that has the column `landmark`, and has no titles if none has."""
-    return open_sheet(path, lambda keys: landmark in keys, "a workload's file", CSV_LIMIT_MB)
+    return open_sheet(path, lambda keys: landmark in keys, CSV_WHAT, CSV_LIMIT_MB)
 
 
 def finite(value: object) -> float | None:
@@ -92,5 +93,6 @@ def cleaned(workload: Workload, clean: Callable[[str], str]) -> Workload:
         source=clean(workload.source),
         system={name: clean(value) for name, value in workload.system.items()},
         config={name: clean(value) for name, value in workload.config.items()},
+        roofline_remark=clean(workload.roofline_remark),
         notes=tuple(map(clean, workload.notes)),
     )

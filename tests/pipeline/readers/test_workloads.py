@@ -167,6 +167,67 @@ def test_a_merged_file_is_not_counted_again_with_its_passes(tmp_path):
     assert timings(read(make_folder(tmp_path, "long"))) == TIMINGS
 
 
+def native_rows(kernel, lengths, **counters):
+    about = {"Kernel_Name": kernel, "Grid_Size": 64, "Start_Timestamp": 1000, **counters}
+    return [{"Dispatch_ID": number, **about, "End_Timestamp": 1000 + ns} for number, ns in enumerate(lengths, 1)]
+
+
+def test_native_ids_hold_within_one_process_and_pass(tmp_path):
+    for ending, rows, counter in (
+        ("pmc_perf_0_99", native_rows("k", [10, 20], SQ_WAVES=4), "SQ_WAVES"),
+        ("pmc_perf_0_100", native_rows("k", [30], SQ_WAVES=16), "SQ_WAVES"),
+        ("pmc_perf_0_101", native_rows("other", [5], SQ_WAVES=1), "SQ_WAVES"),
+        ("pmc_perf_1_205", native_rows("k", [12, 22], SQ_WAVES=999), "SQ_WAVES"),
+        ("SQ_LEVEL_WAVES_310", native_rows("k", [90, 90], SQ_ACCUM_PREV_HIRES=8), "SQ_ACCUM_PREV_HIRES"),
+    ):
+        made.write_native(tmp_path, f"{ending}.csv.gz", rows, [counter])
+    workload = read(tmp_path)
+    k, other = workload.kernels
+    assert [(one.gpu, one.duration_ns) for one in k.dispatches] == [(0, 12), (0, 22), (0, 30)]
+    values = readings(workload, k)
+    assert [values[name, "Avg"] for name in ("SQ_WAVES", "SQ_LEVEL_WAVES_ACCUM", "VGPRs")] == [8, 8, 8]
+    assert (other.name, readings(workload, other)["SQ_LEVEL_WAVES_ACCUM", "Avg"]) == ("other", None)
+
+
+def test_native_files_come_before_results_unless_some_are_lost(tmp_path):
+    make_folder(tmp_path, "long passes gzipped", durations={"from results": [5]})
+    assert timings(read(make_folder(tmp_path, "native gzipped"))) == TIMINGS
+    for kind in ("counters", "dispatch"):
+        outcome = perf_compare("view", f"{kind}_pmc_perf_0_700.csv.gz", "--outdir", "out", cwd=tmp_path)
+        assert "native form, 2 pass(es)): 2 kernel(s), 5 dispatch(es)" in outcome.stdout, outcome.stderr
+    (tmp_path / "dispatch_pmc_perf_1_701.csv.gz").unlink()
+    assert [kernel.name for kernel in read(tmp_path).kernels] == ["from results"]
+    for path in tmp_path.glob("results_*"):
+        path.unlink()
+    with pytest.raises(UsageError, match=r"without dispatch_pmc_perf_1_701\.csv\.gz"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "number", "lost"), [("dispatch", 4, 1), ("kernel_symbols", 7, 2)])
+def test_counts_of_an_unknown_dispatch_or_kernel_are_left_out_with_a_note(tmp_path, kind, number, lost):
+    path = make_folder(tmp_path, "native") / f"{kind}_pmc_perf_0_700.csv"
+    rewrite(path, lambda text: text.replace(f"\n{number},", "\n99,"))
+    assert read(tmp_path).notes[0].startswith(f"{lost} dispatch(es) of counters_pmc_perf_0_700.csv were left out")
+
+
+@pytest.mark.parametrize(
+    ("kind", "column"), [("counters", "counter_value"), ("dispatch", "kernel_id"), ("kernel_symbols", "kernel_name")]
+)
+def test_a_native_file_without_a_needed_column_is_refused(tmp_path, kind, column):
+    rewrite(make_folder(tmp_path, "native") / f"{kind}_pmc_perf_0_700.csv", lambda text: text.replace(column, "x"))
+    with pytest.raises(UsageError, match=f"{kind}_pmc_perf_0_700.csv has no header with the column {column}"):
+        read(tmp_path)
+
+
+def test_side_files_need_no_one_column_and_old_columns_get_todays_names(tmp_path):
+    system = {"workload_name": "old", "gpu_soc": "gfx90a", "numCU": 104, "sclk": 1700}
+    write_csv(make_folder(tmp_path, system=system) / "roofline.csv", [made.CEILINGS])
+    workload = read(tmp_path)
+    assert workload.system == {"workload_name": "old", "gpu_arch": "gfx90a", "cu_per_gpu": "104", "max_sclk": "1700"}
+    assert (workload.ceilings, workload.notes) == (made.CEILINGS, ())
+    assert readings(workload, workload)["L2 Cache Hit Rate", "Avg"] == 75
+
+
 def test_roofline_points_and_rates_come_from_the_counters(tmp_path):
     counters = {f"SQ_INSTS_VALU_{kind}_F{bits}": 0 for kind in ("ADD", "MUL", "TRANS", "FMA") for bits in (16, 32, 64)}
     counters |= {f"SQ_INSTS_VALU_MFMA_MOPS_{kind}": 0 for kind in ("F16", "BF16", "F32", "F64")}
