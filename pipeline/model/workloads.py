@@ -52,6 +52,37 @@ class RooflinePoint:
     gflops: float
     intensity: Mapping[str, float]
     """FLOP per byte, by memory level."""
+    rates: Mapping[str, float] = field(default_factory=dict)
+    """GOP/s by data type, as `FP32` or `INT8`. A type that is absent was not counted."""
+    bandwidths: Mapping[str, float] = field(default_factory=dict)
+    """GB/s by memory level."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How near a kernel comes to one thing that the GPU can do only so fast."""
+
+    name: str
+    side: Literal["memory", "compute"]
+    share_pct: float | None
+    detail: str
+    """What follows the share, as 'of the measured peak (5 of 10 GB/s)'; or why there is none."""
+
+
+BoundKind = Literal["memory", "compute", "memory and compute", "partly memory", "partly compute", "latency", "unknown"]
+
+
+@dataclass(frozen=True)
+class Bound:
+    """What holds a kernel back."""
+
+    kind: BoundKind
+    reason: str
+    limits: tuple[Limit, ...] = ()
+    missing: tuple[str, ...] = ()
+    """Sentences on what is not known, and why."""
+    signs: tuple[str, ...] = ()
+    """Sentences on where latency comes from."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +94,9 @@ class Kernel:
     """The first ones; `calls` and `timing` cover all."""
     values: Values = ()
     roofline: RooflinePoint | None = None
+    why_no_point: str = ""
+    bound: Bound | None = None
+    """These two are worked out for each report, and not stored."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +121,11 @@ class Workload:
     """Why its numbers are not measurements."""
     roofline_remark: str = ""
     """What the profiler's log says about leaving the roofline benchmark out."""
+    averages_ratios: bool = False
+    """Whether a metric is the mean of the dispatches' ratios, in which a short one weighs as much as a long one."""
+    why_no_peaks: str = ""
+    why_no_roofline: str = ""
+    """These two are worked out for each report, and not stored."""
 
     @property
     def counters(self) -> set[str]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.analysis.gpu import workload_changes
-from pipeline.analysis.gpu.workload_metrics import with_derived_metrics
+from pipeline.analysis.gpu.workload_findings import analysed
 from pipeline.model.report import Report
 from pipeline.model.runs import Case, Recording
 from pipeline.model.workloads import BLOB_ROLE, GpuViews, Workload
@@ -25,7 +25,7 @@ def load(paths: Sequence[Path]) -> GpuViews:
     workloads = [masked(one) for path in inputs.values() for one in recognise.read(path)]
     uses = Counter(one.name for one in workloads)
     named = (replace(one, name=f"{one.name} ({one.source})") if uses[one.name] > 1 else one for one in workloads)
-    return GpuViews(tuple(map(with_derived_metrics, named)))
+    return GpuViews(tuple(map(analysed, named)))
 
 
 def with_workloads(report: Report, recording: Recording) -> Report:
@@ -41,7 +41,7 @@ def with_workloads(report: Report, recording: Recording) -> Report:
     warnings = []
     for case, variant in ((case, variant) for case in cases for variant in variants if (case, variant) in digests):
         if workload := stored.parse(recording.blobs.get(digests[case, variant], b"")):
-            found[case, variant] = with_derived_metrics(replace(workload, name=f"{variant}: {case}"))
+            found[case, variant] = analysed(replace(workload, name=f"{variant}: {case}"))
         else:
             warnings.append(f"The stored workload of {case} on {variant} is lost or damaged, so it has no GPU views.")
     views = GpuViews(tuple(found.values()), tuple(workload_changes.pairings(report, found)))

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pipeline.model.kernel_names import canonical, short_names
 from pipeline.model.workloads import GpuMetric, GpuViews, Kernel, Pairing, Values, Workload
 from plots.wording.words import WORST_FIRST
+from plots.wording.workload_words import BOUND_LABELS
 
 _DIGITS = 10
 
@@ -42,6 +43,8 @@ def _workload(workload: Workload, catalogue: int, short: dict[str, str]) -> dict
         "system": list(workload.system.items()),
         "config": list(workload.config.items()),
         "ceilings": list(workload.ceilings.items()),
+        "whyNoPeaks": workload.why_no_peaks,
+        "whyNoRoofline": workload.why_no_roofline,
         "catalogue": catalogue,
         "values": _rounded(workload.values),
         "kernels": [_kernel(kernel, short[kernel.name]) for kernel in workload.kernels],
@@ -57,6 +60,8 @@ def _kernel(kernel: Kernel, short: str) -> dict[str, object]:
         "dispatches": [[one.id, one.gpu, one.start_ns, one.duration_ns] for one in kernel.dispatches],
         "values": _rounded(kernel.values),
         "roofline": asdict(kernel.roofline) if kernel.roofline else None,
+        "whyNoPoint": kernel.why_no_point,
+        "bound": {**asdict(kernel.bound), "label": BOUND_LABELS[kernel.bound.kind]} if kernel.bound else None,
     }
 
 

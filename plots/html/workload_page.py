@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from pipeline.model.kernel_names import short_names
-from pipeline.model.workloads import GpuViews, Workload
+from pipeline.model.workloads import GpuViews
 from plots.html import page
 from plots.html.workload_data import page_data
 from plots.wording.words import printable
+from plots.wording.workload_words import summary
 
 FILE = "workloads.html"
 _VIEWS = {
@@ -31,15 +31,4 @@ def write(views: GpuViews, folder: Path) -> list[str]:
     count = len(views.workloads)
     title = ", ".join(one.name for one in views.workloads) if count <= 2 else f"{count} GPU workloads"
     page.write(folder / FILE, title, sections(views, group=""), "GPU views")
-    return [printable(line).replace("\n", " ") for workload in views.workloads for line in _lines(workload)]
-
-
-def _lines(workload: Workload) -> list[str]:
-    calls = sum(kernel.calls for kernel in workload.kernels)
-    what = f"{len(workload.counters)} counters" if workload.counters else f"{len(workload.metrics)} metrics"
-    lines = [f"{workload.name} ({workload.layout}): {len(workload.kernels)} kernel(s), {calls} dispatch(es), {what}"]
-    total = sum(kernel.timing.total_ns for kernel in workload.kernels if kernel.timing)
-    if total and (timing := workload.kernels[0].timing):
-        name = short_names(kernel.name for kernel in workload.kernels)[workload.kernels[0].name]
-        lines.append(f"  Most time: {name}, {timing.total_ns:,.0f} ns ({timing.total_ns / total:.1%})")
-    return [*lines, *(f"  Note: {note}" for note in workload.notes)]
+    return [printable(line).replace("\n", " ") for workload in views.workloads for line in summary(workload)]

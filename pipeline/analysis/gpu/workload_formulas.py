@@ -1,18 +1,21 @@
-"""Metrics from raw counters, under rocprof-compute's names, so that a folder compares with a database.
+"""Metrics from raw counters, under rocprof-compute's names, so that a folder compares with a database."""
 
-Only those are here whose definition is the same on all the GPUs that they are given for. A formula gets the means
-per dispatch: of each counter, of the duration as `ns`, and the numbers of sysinfo.csv.
-"""
-
-from collections.abc import Callable, Mapping
+from functools import cache
 from typing import NamedTuple
 
-Means = Mapping[str, float]
-Formula = Callable[[Means], float]
-ARCHITECTURES = ("gfx908", "gfx90a", "gfx940", "gfx941", "gfx942", "gfx950")
-_BEFORE_GFX950 = ARCHITECTURES[:-1]
-_LANES = 64
+from pipeline.analysis.gpu import workload_peaks as peaks
+from pipeline.analysis.gpu.workload_peaks import ARCHITECTURES, LANES, Formula, Numbers
+
+_SINCE_MI200 = ARCHITECTURES[1:]
 _OPERATIONS_PER_MOP = 512
+# The sequencer counts some times in steps of four cycles, and a compute unit has four matrix units.
+_CYCLES_PER_STEP = _MATRIX_UNITS = 4
+
+
+class Table(NamedTuple):
+    name: str
+    part: str
+    statistics: tuple[str, ...]
 
 
 class Derived(NamedTuple):
@@ -32,88 +35,122 @@ def _hit_rate(hits: str, misses: str) -> Formula:
     return lambda c: 100 * c[hits] / (c[hits] + c[misses])
 
 
-def _cycles(c: Means) -> float:
+def _cycles(c: Numbers) -> float:
     return c["GRBM_GUI_ACTIVE"] / c["num_xcd"]
-
-
-def _busy(unit: str, *counters: str) -> Derived:
-    description = f"The share of the kernel's cycles in which the {unit} unit was issued an instruction."
-    return _share(
-        f"{unit} Utilization", description, lambda c: 100 * _total(*counters)(c) / _cycles(c) / c["cu_per_gpu"]
-    )
 
 
 def _share(name: str, description: str, value: Formula) -> Derived:
     return Derived(name, "Percent", description, value, lambda _: 100)
 
 
-def _vector_flops(c: Means) -> float:
+def _busy(name: str, unit: str, busy_cycles: Formula, architectures: tuple[str, ...] = ARCHITECTURES) -> Derived:
+    description = f"The share of the kernel's cycles in which {unit} was busy."
+    share = _share(name, description, lambda c: 100 * busy_cycles(c) / _cycles(c) / c["cu_per_gpu"])
+    return share._replace(architectures=architectures)
+
+
+def _bandwidth(name: str, description: str, size: Formula, peak: Formula | None = None) -> Derived:
+    return Derived(name, "GB/s", description, lambda c: size(c) / c["ns"], peak)
+
+
+def _vector_flops(name: str, *widths: int) -> Derived:
     weights = {"ADD": 1, "MUL": 1, "TRANS": 1, "FMA": 2}
-    return _LANES * sum(n * c[f"SQ_INSTS_VALU_{kind}_F{bits}"] for kind, n in weights.items() for bits in (16, 32, 64))
+
+    def rate(c: Numbers) -> float:
+        each = (weight * c[f"SQ_INSTS_VALU_{kind}_F{bits}"] for kind, weight in weights.items() for bits in widths)
+        return LANES * sum(each) / c["ns"]
+
+    description = "Floating-point operations of the vector units, without matrix instructions."
+    return Derived(name, "GFLOP/s", description, rate, peaks.vector, _SINCE_MI200)
 
 
-def _vector_peak(c: Means) -> float:
-    return c["max_sclk"] / 1000 * c["cu_per_gpu"] * _LANES * 2
+def _matrix_operations(kind: str) -> Derived:
+    word, unit, suffix = ("IOPs", "GIOP/s", "I8") if kind == "Int8" else ("FLOPs", "GFLOP/s", kind)
+    return Derived(
+        f"MFMA {word} ({kind})",
+        unit,
+        f"{kind} operations of the matrix units.",
+        lambda c: _OPERATIONS_PER_MOP * c[f"SQ_INSTS_VALU_MFMA_MOPS_{suffix}"] / c["ns"],
+        peaks.matrix(kind),
+        tuple(name for name, kinds in peaks.MATRIX_OPERATIONS.items() if kind in kinds),
+    )
 
 
-def flops(c: Means) -> float:
-    usual = sum(c[f"SQ_INSTS_VALU_MFMA_MOPS_{kind}"] for kind in ("F16", "BF16", "F32", "F64"))
-    # Older GPUs have no such instructions, and so no counters for them.
-    newer = sum(c.get(f"SQ_INSTS_VALU_MFMA_MOPS_{kind}", 0) for kind in ("F8", "F6F4"))
-    return _vector_flops(c) + _OPERATIONS_PER_MOP * (usual + newer)
+def _fabric(c: Numbers, counter: str) -> float:
+    """The name has a digit from MI300 on, and in some versions on MI100."""
+    old, new = f"TCC_EA_{counter}_sum", f"TCC_EA0_{counter}_sum"
+    return c[old] if old in c or (new not in c and c["is_one_die"]) else c[new]
 
 
-def _fabric(c: Means, counter: str) -> float:
-    return c[f"TCC_EA_{counter}_sum"] if f"TCC_EA_{counter}_sum" in c else c[f"TCC_EA0_{counter}_sum"]
+def _bytes_read(large_requests: Formula) -> Formula:
+    def size(c: Numbers) -> float:
+        large, small = large_requests(c), _fabric(c, "RDREQ_32B")
+        return 128 * large + 32 * small + 64 * (_fabric(c, "RDREQ") - large - small)
+
+    return size
 
 
-def _bytes_read(c: Means) -> float:
-    # From MI300 on, whose chips have several dies, a request can be for 128 bytes.
-    large = c["TCC_BUBBLE_sum"] if c["has_large_reads"] else 0
-    small = _fabric(c, "RDREQ_32B")
-    return 128 * large + 32 * small + 64 * (_fabric(c, "RDREQ") - large - small)
+# What counts reads of 128 bytes. On gfx950 TCC_BUBBLE stays at 0, so it would halve the bytes read.
+_LARGE_READS: dict[tuple[str, ...], Formula] = {
+    peaks.ONE_DIE: lambda _: 0,
+    ("gfx940", "gfx941", "gfx942"): _total("TCC_BUBBLE_sum"),
+    ("gfx950",): _total("TCC_EA0_RDREQ_128B_sum"),
+}
 
 
-def _bytes_written(c: Means) -> float:
+def _with_reads(name: str, description: str, other_bytes: Formula) -> list[Derived]:
+    """The bandwidth of the reads from memory and `other_bytes`, in each family's way."""
+
+    def size(large: Formula) -> Formula:
+        return lambda c: _bytes_read(large)(c) + other_bytes(c)
+
+    return [
+        _bandwidth(name, description, size(large), peaks.hbm)._replace(architectures=family)
+        for family, large in _LARGE_READS.items()
+    ]
+
+
+def _bytes_written(c: Numbers) -> float:
     return 32 * (_fabric(c, "WRREQ") + _fabric(c, "WRREQ_64B"))
 
 
-def _memory_peak(c: Means) -> float:
-    return c["max_mclk"] / 1000 * 32 * (c.get("num_memory_channels") or c["num_hbm_channels"])
+def _lds_bytes(c: Numbers) -> float:
+    return 4 * c["lds_banks_per_cu"] * (c["SQ_LDS_IDX_ACTIVE"] - c["SQ_LDS_BANK_CONFLICT"])
 
 
 _l2_atomics = _total("TCP_TCC_ATOMIC_WITH_RET_REQ_sum", "TCP_TCC_ATOMIC_WITHOUT_RET_REQ_sum")
 
 
-def _l2_requests(c: Means) -> float:
+def _l2_requests(c: Numbers) -> float:
     return c["TCP_TCC_READ_REQ_sum"] + c["TCP_TCC_WRITE_REQ_sum"] + _l2_atomics(c)
 
 
-def _l1_hit_rate(c: Means) -> float:
+def _l1_hit_rate(c: Numbers) -> float:
     return 100 - 100 * _l2_requests(c) / c["TCP_TOTAL_CACHE_ACCESSES_sum"]
 
 
 _l2_hit_rate = _hit_rate("TCC_HIT_sum", "TCC_MISS_sum")
 
-SPEED_OF_LIGHT = (
-    Derived(
-        "VALU FLOPs",
-        "GFLOP/s",
-        "Floating-point operations of the vector units, without matrix instructions.",
-        lambda c: _vector_flops(c) / c["ns"],
-        _vector_peak,
-    ),
+_SPEED_OF_LIGHT = (
+    _vector_flops("VALU FLOPs", 16, 32, 64),
     Derived(
         "VALU IOPs",
         "GIOP/s",
         "Integer operations of the vector units.",
-        lambda c: _LANES * (c["SQ_INSTS_VALU_INT32"] + c["SQ_INSTS_VALU_INT64"]) / c["ns"],
-        _vector_peak,
+        lambda c: LANES * (c["SQ_INSTS_VALU_INT32"] + c["SQ_INSTS_VALU_INT64"]) / c["ns"],
+        peaks.vector,
     ),
-    _busy("SALU", "SQ_ACTIVE_INST_SCA"),
-    _busy("VALU", "SQ_ACTIVE_INST_VALU"),
-    _busy("VMEM", "SQ_ACTIVE_INST_FLAT", "SQ_ACTIVE_INST_VMEM")._replace(architectures=ARCHITECTURES[1:]),
-    _busy("Branch", "SQ_ACTIVE_INST_MISC")._replace(architectures=ARCHITECTURES[1:]),
+    *map(_matrix_operations, ("F8", "BF16", "F16", "F32", "F64", "F6F4", "Int8")),
+    _busy("SALU Utilization", "the scalar ALU", _total("SQ_ACTIVE_INST_SCA")),
+    _busy("VALU Utilization", "the vector ALU", _total("SQ_ACTIVE_INST_VALU")),
+    _busy("MFMA Utilization", "a matrix unit", lambda c: c["SQ_VALU_MFMA_BUSY_CYCLES"] / _MATRIX_UNITS, _SINCE_MI200),
+    _busy(
+        "VMEM Utilization",
+        "the issue of loads and stores",
+        _total("SQ_ACTIVE_INST_FLAT", "SQ_ACTIVE_INST_VMEM"),
+        _SINCE_MI200,
+    ),
+    _busy("Branch Utilization", "the branch unit", _total("SQ_ACTIVE_INST_MISC"), _SINCE_MI200),
     Derived(
         "IPC",
         "Instructions per cycle",
@@ -125,26 +162,27 @@ SPEED_OF_LIGHT = (
         "Wavefront Occupancy",
         "Wavefronts",
         "Wavefronts on the GPU at a time. Rough for kernels under a millisecond.",
-        lambda c: c["SQ_LEVEL_WAVES_ACCUM"] / _cycles(c),
-        lambda c: c["max_waves_per_cu"] * c["cu_per_gpu"],
+        # Recent recordings do not name the accumulator; the wavefronts' lifetimes add up to the same.
+        lambda c: (c.get("SQ_LEVEL_WAVES_ACCUM") or _CYCLES_PER_STEP * c["SQ_WAVE_CYCLES"]) / _cycles(c),
+        peaks.wavefronts,
     ),
+    _bandwidth("Theoretical LDS Bandwidth", "Bytes that the LDS could have moved when used.", _lds_bytes, peaks.lds),
     _share("vL1D Cache Hit Rate", "Accesses of the vector L1 cache that did not go on to L2.", _l1_hit_rate),
+    _bandwidth(
+        "vL1D Cache BW",
+        "Bytes looked up in the vector L1 cache, as a whole line for each access.",
+        lambda c: c["l1_line_bytes"] * c["TCP_TOTAL_CACHE_ACCESSES_sum"],
+        peaks.l1,
+    ),
     _share("L2 Cache Hit Rate", "Requests that the L2 cache could serve.", _l2_hit_rate),
-    Derived(
-        "L2-Fabric Read BW",
-        "GB/s",
-        "Bytes that the L2 cache read from memory.",
-        lambda c: _bytes_read(c) / c["ns"],
-        _memory_peak,
-        _BEFORE_GFX950,
+    _bandwidth(
+        "L2 Cache BW",
+        "Bytes looked up in the L2 cache, as a whole line for each request.",
+        lambda c: c["l2_line_bytes"] * c["TCC_REQ_sum"],
+        peaks.l2,
     ),
-    Derived(
-        "L2-Fabric Write BW",
-        "GB/s",
-        "Bytes that the L2 cache wrote to memory.",
-        lambda c: _bytes_written(c) / c["ns"],
-        _memory_peak,
-    ),
+    *_with_reads("L2-Fabric Read BW", "Bytes that the L2 cache read from memory.", lambda _: 0),
+    _bandwidth("L2-Fabric Write BW", "Bytes that the L2 cache wrote to memory.", _bytes_written, peaks.hbm),
     _share(
         "sL1D Cache Hit Rate",
         "Requests that the scalar L1 cache could serve.",
@@ -177,7 +215,7 @@ _COUNTED = {
     "L2 Wr": "TCC_WRITE_sum",
     "L2 Atomic": "TCC_ATOMIC_sum",
 }
-MEMORY_CHART = (
+_MEMORY_CHART = (
     *(Derived(name, "", f"{counter} for each dispatch.", _total(counter)) for name, counter in _COUNTED.items()),
     Derived("VL1 Hit", "", "The hit rate in percent.", _l1_hit_rate),
     Derived("L2 Hit", "", "The hit rate in percent.", _l2_hit_rate),
@@ -187,9 +225,47 @@ MEMORY_CHART = (
     Derived("HBM Wr", "", "Write requests for each dispatch.", lambda c: _fabric(c, "WRREQ_DRAM")),
 )
 
-BYTES_MOVED = (
-    Derived("L1", "", "", lambda c: 64 * c["TCP_TOTAL_CACHE_ACCESSES_sum"], architectures=("gfx90a",)),
-    Derived("L2", "", "", lambda c: 64 * _l2_requests(c), architectures=("gfx90a",)),
-    Derived("HBM", "", "", lambda c: _bytes_read(c) + _bytes_written(c), architectures=_BEFORE_GFX950),
+_ROOFLINE = (
+    *(_vector_flops(f"VALU FLOPs (F{bits})", bits) for bits in (16, 32, 64)),
+    *_with_reads(
+        "HBM Bandwidth", "Bytes that the L2 cache read and wrote, with those of Infinity Cache.", _bytes_written
+    ),
+    _bandwidth("L2 Cache Bandwidth", "64 bytes for each request of an L1 cache.", lambda c: 64 * _l2_requests(c)),
+    _bandwidth("L1 Cache Bandwidth", "64 bytes for each access.", lambda c: 64 * c["TCP_TOTAL_CACHE_ACCESSES_sum"]),
+    _bandwidth("LDS Bandwidth", "Bytes that the LDS could have moved when used.", _lds_bytes),
 )
-"""For the roofline, by memory level."""
+
+
+def _wave_cycles(name: str, description: str, counter: str) -> Derived:
+    return Derived(name, "Cycles per kernel", description, lambda c: _CYCLES_PER_STEP * c[counter])
+
+
+_AGAINST_PEAK, _MEAN, _VALUE = ("Avg", "Peak", "Percent of Peak"), ("Avg",), ("Value",)
+_TABLES = {
+    Table("System Speed-of-Light", "System Speed-of-Light", _AGAINST_PEAK): _SPEED_OF_LIGHT,
+    Table("Memory Chart", "Memory Chart", _VALUE): _MEMORY_CHART,
+    Table("Roofline", "Roofline Performance Rates", _VALUE): _ROOFLINE,
+    Table("Wavefront", "Wavefront Launch Stats", _MEAN): (
+        Derived("Total Wavefronts", "Wavefronts", "Wavefronts launched by a dispatch.", _total("SQ_WAVES")),
+    ),
+    Table("Wavefront", "Wavefront Runtime Stats", _MEAN): (
+        Derived("Kernel Time (Cycles)", "Cycles", "With those of starting and stopping the counters.", _cycles),
+        _wave_cycles("Wave Cycles", "The lifetimes of all wavefronts.", "SQ_WAVE_CYCLES"),
+        _wave_cycles("Dependency Wait Cycles", "Cycles in which wavefronts waited for data or others.", "SQ_WAIT_ANY"),
+    ),
+    Table("Compute Units - Instruction Mix", "VALU Arithmetic Instruction Mix", _MEAN): tuple(
+        Derived(kind, "Instructions per kernel", f"Vector instructions on {kind}.", _total(f"SQ_INSTS_VALU_{kind}"))
+        for kind in ("INT32", "INT64")
+    ),
+    Table("Local Data Share (LDS)", "LDS Speed-of-Light", _MEAN): (
+        _busy("Utilization", "the LDS, with its bank conflicts,", _total("SQ_LDS_IDX_ACTIVE")),
+    ),
+    Table("Address Processing Unit and Data Return Path (TA/TD)", "Address Processing Unit", _MEAN): (
+        _busy("Address Processing Unit Busy", "the unit that takes loads and stores", _total("TA_TA_BUSY_sum")),
+    ),
+}
+
+
+@cache
+def formulas_for(architecture: str) -> tuple[tuple[Table, Derived], ...]:
+    return tuple((table, one) for table, group in _TABLES.items() for one in group if architecture in one.architectures)

@@ -23,6 +23,7 @@ WHAT = "an analysis database"
 _LEVELS = ("L0", "L1", "L2", "HBM", "LDS")
 _DEFINITION = ("table_name", "sub_table_name", "name", "unit", "description", "metric_id")
 _RENAMED_STATISTICS = {"Pct of Peak": "Percent of Peak"}
+_RATIOS_OF_SUMS_SINCE = [3, 7]
 _Definition = tuple[str, ...]
 _Reading = tuple[str | None, _Definition, str, object]
 """A kernel, or None for the whole workload; a metric; a statistic; its value."""
@@ -66,9 +67,11 @@ def read_database(path: Path) -> list[Workload]:
             )
         version, schema = next(tables.rows("metadata", "compute_version", "schema_version"), (None, None))
         layout = f"analysis database, schema {schema or 'unknown'}, rocprof-compute {version or 'of unknown version'}"
+        release = [int(part) for part in re.findall(r"[0-9]{1,9}", str(version))]
+        blank = Workload("", str(path), layout, (), averages_ratios=release < _RATIOS_OF_SUMS_SINCE)
         try:
             keys = [key for (key,) in tables.rows("workload", "workload_id")]
-            found = [_workload(tables, key, Workload("", str(path), layout, ())) for key in keys]
+            found = [_workload(tables, key, blank) for key in keys]
         except (TypeError, ValueError) as error:
             raise sqlite3.DataError(f"a key is not a number ({error})") from None
     if not found:

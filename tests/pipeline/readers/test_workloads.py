@@ -243,7 +243,9 @@ def test_roofline_points_and_rates_come_from_the_counters(tmp_path):
     assert [values["VALU FLOPs", name] for name in ("Avg", "Peak", "Percent of Peak")] == [128, 12800, 1]
     assert (values["L2-Fabric Read BW", "Avg"], values["L2-Fabric Read BW", "Peak"]) == (32, None)
     assert ("IPC", "Avg") not in values
-    assert (workload.kernels[0].roofline.gflops, workload.kernels[0].roofline.intensity) == (256, {"HBM": 4})
+    point = workload.kernels[0].roofline
+    assert (point.gflops, point.intensity) == (256, {"HBM": 4})
+    assert point.rates == {"FP16": 128, "FP32": 128, "FP64": 0, "BF16": 0}
     unknown = read(make_folder(tmp_path / "b", counters=counters, system={**made.SYSTEM, "gpu_arch": "gfx1151"}))
     assert "derived" not in {metric.kind for metric in unknown.metrics}
 

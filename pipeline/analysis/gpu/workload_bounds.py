@@ -1,0 +1,119 @@
+"""Whether a kernel is bound by memory, compute or latency.
+
+One limit that is nearly reached proves a bound. Latency is what remains when none is, so it takes every limit to tell.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from pipeline.analysis.gpu import workload_peaks as peaks
+from pipeline.analysis.gpu.workload_limits import amount, excess_cycles, limits_of
+from pipeline.analysis.gpu.workload_readings import Readings
+from pipeline.model.workloads import Bound, BoundKind, Limit
+
+FAR_PCT = 40
+"""A kernel that stays below this share of every limit is bound by latency."""
+NEAR_PCT = 60
+"""From this share of a limit, a kernel is bound by it."""
+SURE_PCT = 80
+"""The same, where some limit is unknown and might be nearer."""
+_SHORT_NS = 20_000
+_UNEVEN = 1.5
+
+
+def bound_of(kernel: Readings) -> Bound:
+    if why := _why_no_limits(kernel):
+        return Bound("unknown", why)
+    limits = tuple(limits_of(kernel))
+    known = sorted((one for one in limits if one.share_pct is not None), key=_share, reverse=True)
+    top = _share(known[0]) if known else 0
+    missing = tuple(_missing(limits))
+    if top < NEAR_PCT:
+        missing = missing or (*_uneven(kernel, top), *_too_short(kernel))
+    if missing and top < SURE_PCT:
+        if top < FAR_PCT:
+            return Bound("unknown", "No known limit is near, but not all are known.", limits, missing)
+        return Bound("unknown", f"{_evidence(known[0])} A limit that is not known may be nearer.", limits, missing)
+    nearest, signs = known[0], tuple(_signs_of_latency(kernel))
+    if top < FAR_PCT:
+        return Bound("latency", f"No limit is near. The nearest: {_evidence(nearest)}", limits, signs=signs)
+    other = next((one for one in known if one.side != nearest.side), None)
+    if top < NEAR_PCT:
+        evidence = [_evidence(one) for one in (nearest, other) if one and _share(one) >= FAR_PCT]
+        kind: BoundKind = "partly memory" if nearest.side == "memory" else "partly compute"
+        return Bound(kind, f"{' '.join(evidence)} No limit is reached, so latency counts too.", limits, signs=signs)
+    if other and _share(other) >= NEAR_PCT:
+        return Bound("memory and compute", f"{_evidence(nearest)} {_evidence(other)}", limits, missing)
+    return Bound(nearest.side, _evidence(nearest), limits, missing)
+
+
+def _share(limit: Limit) -> int:
+    """As it is shown, so that a statement never contradicts its evidence."""
+    return round(limit.share_pct or 0)
+
+
+def _evidence(limit: Limit) -> str:
+    return f"{limit.name} at {_share(limit)}% {limit.detail}."
+
+
+def _why_no_limits(kernel: Readings) -> str:
+    workload = kernel.workload
+    if workload.doubt:
+        return "These numbers are not measurements."
+    if not (architecture := workload.system.get("gpu_arch")):
+        return "The system information does not name the GPU's architecture (gpu_arch), so its limits are not known."
+    if architecture not in peaks.ARCHITECTURES:
+        return f"perf-compare knows the limits of {', '.join(peaks.ARCHITECTURES)}, but not of {architecture}."
+    if kernel.values:
+        return ""
+    if any(other.values for other in workload.kernels):
+        return "No metrics were kept for this kernel. To get them, give rocprof-compute --kernel."
+    if workload.values:
+        return "This database has metrics for the whole workload only. View the workload's folder instead."
+    return "The recording has no counters or metrics."
+
+
+def _missing(limits: Sequence[Limit]) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for limit in limits:
+        if limit.share_pct is None:
+            by_reason[limit.detail].append(limit.name)
+    return (f"{', '.join(names)}: {reason}." for reason, names in by_reason.items())
+
+
+def _uneven(kernel: Readings, top_pct: float) -> Iterator[str]:
+    """In a mean of ratios, many short dispatches hide what limits the long ones, which take the time."""
+    timing = kernel.kernel.timing
+    lengths = [one.duration_ns for one in kernel.kernel.dispatches if one.duration_ns]
+    if not (kernel.workload.averages_ratios and timing and lengths):
+        return
+    weighted_mean_ns = sum(length * length for length in lengths) / sum(lengths)
+    # The second test is for the most that weighting by time could make of the nearest limit.
+    if weighted_mean_ns > _UNEVEN * timing.mean_ns and top_pct * timing.max_ns / timing.mean_ns >= FAR_PCT:
+        yield (
+            f"What limits its long dispatches: they range from {timing.min_ns:,.0f} to {timing.max_ns:,.0f} ns, and "
+            "this database gives each the same weight. View the workload's folder, or analyze one with --dispatch."
+        )
+
+
+def _too_short(kernel: Readings) -> Iterator[str]:
+    timing = kernel.kernel.timing
+    if kernel.get("Kernel Time (Cycles)") is None and timing and timing.mean_ns < 5 * _SHORT_NS:
+        why = kernel.why_absent("Kernel Time (Cycles)")
+        yield f"How much of this short kernel's cycles is the profiler's own: {why}."
+
+
+def _signs_of_latency(kernel: Readings) -> Iterator[str]:
+    lifetime, waiting = kernel.get("Wave Cycles"), kernel.get("Dependency Wait Cycles")
+    if lifetime and waiting is not None and waiting <= lifetime:
+        yield f"Wavefronts wait for data or for each other in {waiting / lifetime:.0%} of their cycles."
+    launched, units = kernel.get("Total Wavefronts"), kernel.machine.get("cu_per_gpu")
+    resident, room = kernel.get("Wavefront Occupancy"), peaks.evaluate(peaks.wavefronts, kernel.machine)
+    if launched and units and launched < units:
+        yield f"It launches {amount(launched)} wavefront(s) on {units:.0f} compute units, so some get no work."
+    elif resident and room and (share := resident * excess_cycles(kernel) / room) <= 1:
+        yield f"On average it fills {share:.0%} of the GPU's room for wavefronts."
+    if scratch := kernel.get("Scratch Allocation", "Wavefront") or kernel.get("Scratch per Work-item"):
+        yield f"Each work-item has {amount(scratch)} bytes of scratch memory, as when registers spill."
+    if (timing := kernel.kernel.timing) and timing.mean_ns < _SHORT_NS:
+        yield f"A dispatch takes only {timing.mean_ns / 1000:.1f} µs, so starting and ending it count for much."

@@ -1,0 +1,140 @@
+"""How near a kernel comes to each of the GPU's limits."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from pipeline.analysis.gpu import workload_peaks as peaks
+from pipeline.analysis.gpu.workload_readings import Readings, UnknownError
+from pipeline.model.workloads import Limit
+
+_Share = tuple[float, str]
+"""In percent, and of what."""
+_Measure = Callable[[Readings], _Share | None]
+"""It gives None for a limit that does not apply, or that another one covers."""
+# The roofline benchmark reached 63% on MI350, 80% on MI300X and 85% on MI200.
+_ATTAINABLE_HBM = 0.8
+# No clock is that far off, so a greater share means that a count or a peak is wrong.
+_MOST_PLAUSIBLE_PCT = 200
+# Counters of different passes disagree by a few percent, and PCIe 4 carries three times this rate.
+_LEAST_REMOTE_SHARE, _LEAST_REMOTE_GBS = 0.1, 10
+_MOST_BUSY_PCT = 110
+_NOTICEABLE_PCT = 2
+
+
+def limits_of(kernel: Readings) -> Iterator[Limit]:
+    for name, side, measure in _LIMITS:
+        try:
+            share = measure(kernel)
+        except UnknownError as why:
+            yield Limit(name, side, None, str(why))
+            continue
+        if share and 0 <= share[0] <= _MOST_PLAUSIBLE_PCT:
+            yield Limit(name, side, *share)
+        elif share:
+            yield Limit(name, side, None, f"the recording puts it at {share[0]:,.0f}%, which cannot be right")
+
+
+def amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _against(rate: float, peak: float, origin: str = "the theoretical peak") -> _Share:
+    return 100 * rate / peak, f"of {origin} ({amount(rate)} of {amount(peak)} GB/s)"
+
+
+def _hbm(kernel: Readings) -> _Share:
+    rate = kernel.rate("L2-Fabric Read BW") + kernel.rate("L2-Fabric Write BW")
+    if (measured := kernel.workload.ceilings.get("HBMBw", 0)) > 0:
+        share, detail = _against(rate, measured, "the measured peak")
+    else:
+        try:
+            share, detail = _against(rate, _ATTAINABLE_HBM * kernel.peak(peaks.hbm), "what is attainable")
+        except UnknownError as why:
+            raise UnknownError(f"the kernel moves {amount(rate)} GB/s, but no peak was measured, and {why}") from None
+        detail += f", taken as {_ATTAINABLE_HBM:.0%} of the theoretical peak"
+    return share, detail if kernel.machine["is_one_die"] else f"{detail}, with any hits in Infinity Cache"
+
+
+def _link(kernel: Readings) -> None:
+    """A kernel that works on the host's or another GPU's memory can fill the link while HBM idles."""
+    for way, bandwidth in (("Rd", "L2-Fabric Read BW"), ("Wr", "L2-Fabric Write BW")):
+        requests, local, rate = kernel.get(f"Fabric_L2 {way}"), kernel.get(f"HBM {way}"), kernel.get_rate(bandwidth)
+        if requests and local is not None and rate:
+            remote = 1 - local / requests
+            if remote > _LEAST_REMOTE_SHARE and remote * rate > _LEAST_REMOTE_GBS:
+                raise UnknownError(f"{amount(remote * rate)} GB/s go over a link whose peak is not recorded")
+
+
+def _cache(metric: str, peak: peaks.Formula) -> _Measure:
+    return lambda kernel: _against(kernel.rate(metric), kernel.peak(peak))
+
+
+def _busy(metric: str, table: str = "") -> _Measure:
+    def measure(kernel: Readings) -> _Share:
+        counted = kernel.value(metric, table)
+        share = counted * excess_cycles(kernel)
+        if share > _MOST_BUSY_PCT:
+            # So the pass that counted this took longer than the one that was timed, and only its own cycles will do.
+            if counted < _MOST_BUSY_PCT / 2:
+                raise UnknownError("its busy cycles do not fit into the kernel's duration")
+            share = counted
+        share = min(share, max(counted, 100))
+        as_counted = f" ({counted:.0f}% with the profiler's own cycles)" if share - counted >= _NOTICEABLE_PCT else ""
+        return share, f"of the kernel's cycles{as_counted}"
+
+    return measure
+
+
+def excess_cycles(kernel: Readings) -> float:
+    """The counted cycles, as a multiple of the most that fit into the kernel's duration.
+
+    They include starting and stopping the counters, which makes a short kernel's units look idle.
+    """
+    cycles, clock_mhz = kernel.get("Kernel Time (Cycles)"), kernel.machine.get("max_sclk")
+    ns = kernel.kernel.timing.mean_ns if kernel.kernel.timing else None
+    return max(1, cycles / (ns * clock_mhz / 1000)) if cycles and clock_mhz and ns else 1
+
+
+def _vector_operations(kernel: Readings) -> _Share | None:
+    """For a recording made with --roof-only, which has operations and no busy cycles."""
+    rates = {bits: kernel.get_rate(f"VALU FLOPs (F{bits})") for bits in (16, 32, 64)}
+    if kernel.get("VALU Utilization") is not None or not any(rates.values()):
+        return None
+    # Packed instructions can pass the theoretical peak, and the benchmark falls short of it for some types.
+    theoretical, measured = kernel.peak(peaks.vector), kernel.workload.ceilings
+    tops = {bits: max(theoretical, measured.get(f"FP{bits}Flops", 0)) for bits in rates}
+    return _summed([(f"F{bits}", rate, tops[bits]) for bits, rate in rates.items() if rate])
+
+
+def _matrix_operations(kernel: Readings) -> _Share | None:
+    """Against theoretical peaks where possible, since the benchmark reaches under half of them for some types."""
+    work = []
+    for name in (*kernel.names("MFMA FLOPs ("), *kernel.names("MFMA IOPs (")):
+        if kernel.get(name):
+            kind = name.partition("(")[2].rstrip(")")
+            try:
+                work.append((kind, kernel.rate(name), kernel.peak(peaks.matrix(kind))))
+            except UnknownError as why:
+                raise UnknownError(f"the kernel does {kind} matrix work, but {why}") from None
+    return _summed(work) if work else None
+
+
+def _summed(work: list[tuple[str, float, float]]) -> _Share:
+    """From each data type's rate and peak. The types take turns on one unit, so their shares add up."""
+    texts = (f"{kind}: {amount(rate)} of {amount(peak)} GOP/s" for kind, rate, peak in work)
+    return sum(100 * rate / peak for _, rate, peak in work), f"of the peak ({'; '.join(texts)})"
+
+
+_LIMITS: tuple[tuple[str, Literal["memory", "compute"], _Measure], ...] = (
+    ("HBM bandwidth", "memory", _hbm),
+    ("Link to other memory", "memory", _link),
+    ("L2 bandwidth", "memory", _cache("L2 Cache BW", peaks.l2)),
+    ("L1 bandwidth", "memory", _cache("vL1D Cache BW", peaks.l1)),
+    ("Load and store unit", "memory", _busy("Address Processing Unit Busy")),
+    ("Local data share", "memory", _busy("Utilization", "Local Data Share")),
+    ("Vector ALU", "compute", _busy("VALU Utilization")),
+    ("Vector operations", "compute", _vector_operations),
+    ("Matrix unit", "compute", _busy("MFMA Utilization")),
+    ("Matrix operations", "compute", _matrix_operations),
+    ("Scalar ALU", "compute", _busy("SALU Utilization")),
+)

@@ -1,0 +1,93 @@
+"""A kernel's metrics by name, alike for a folder and a database; and why one is absent."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from pipeline.analysis.gpu import workload_peaks as peaks
+from pipeline.analysis.gpu.workload_formulas import formulas_for
+from pipeline.analysis.gpu.workload_metrics import means
+from pipeline.model.names import listing
+from pipeline.model.workloads import GpuMetric, Kernel, Workload
+
+Index = Mapping[str, Sequence[tuple[GpuMetric, int]]]
+"""By name, the metrics and where their main value is."""
+# rocprof-compute writes Gb/s and Gbps for gigabytes, too.
+_TO_BILLIONS_A_SECOND = {"gb/s": 1, "gbps": 1, "gflop/s": 1, "giop/s": 1, "gop/s": 1, "bytes/s": 1e-9, "b/s": 1e-9}
+_NO_TIME = "the kernel has no usable timestamps"
+
+
+class UnknownError(Exception):
+    """A number cannot be had. The message is a clause that says why."""
+
+
+def index_of(metrics: Sequence[GpuMetric]) -> Index:
+    found, slot = defaultdict(list), 0
+    for metric in metrics:
+        if main := next((name for name in ("Avg", "Value") if name in metric.statistics), None):
+            found[metric.name].append((metric, slot + metric.statistics.index(main)))
+        slot += len(metric.statistics)
+    return dict(found)
+
+
+class Readings:
+    def __init__(self, workload: Workload, index: Index, kernel: Kernel) -> None:
+        self.workload, self.kernel, self._index = workload, kernel, index
+        self.machine = peaks.machine(workload.system)
+        # The oldest databases have values for the whole workload only.
+        self.values = kernel.values or (workload.values if len(workload.kernels) == 1 else ())
+
+    def get(self, name: str, table: str = "") -> float | None:
+        """`table` is a part of the table's title, for a name that several blocks use."""
+        return max((value for _, value in self._found(name, table)), default=None)
+
+    def get_rate(self, name: str) -> float | None:
+        """In billions a second.
+
+        Where several tables have it, the greatest counts: before 3.5, Speed-of-Light halves gfx950's reads.
+        """
+        found = ((_TO_BILLIONS_A_SECOND.get(metric.unit.lower()), value) for metric, value in self._found(name))
+        return max((factor * value for factor, value in found if factor), default=None)
+
+    def value(self, name: str, table: str = "") -> float:
+        if (value := self.get(name, table)) is None:
+            raise UnknownError(self.why_absent(name, table))
+        return value
+
+    def rate(self, name: str) -> float:
+        if (rate := self.get_rate(name)) is None:
+            raise UnknownError(self.why_absent(name))
+        return rate
+
+    def peak(self, formula: peaks.Formula) -> float:
+        if (peak := peaks.evaluate(formula, self.machine)) is None:
+            facts = [name for name in peaks.lacking(formula, self.machine) if name in peaks.FACTS]
+            raise UnknownError(peaks.about_facts(facts, self.workload.system) if facts else "no peak is known")
+        return peak
+
+    def names(self, prefix: str) -> list[str]:
+        return [name for name in self._index if name.startswith(prefix)]
+
+    def why_absent(self, name: str, table: str = "") -> str:
+        if found := self._found(name, table):
+            return f"{name} is in a unit that perf-compare does not know, '{found[0][0].unit}'"
+        if not self.workload.counters:
+            return f"the database has no value of {f'{table} {name}'.strip()} for this kernel"
+        architecture = self.workload.system.get("gpu_arch", "")
+        formula = next((one.value for _, one in formulas_for(architecture) if one.name == name), None)
+        if formula is None:
+            return f"{architecture} has no counters for this"
+        names = peaks.lacking(formula, self._means)
+        if counters := [one for one in names if one != "ns" and one not in peaks.FACTS]:
+            return f"the recording lacks {listing(counters, most=4)}"
+        if "ns" in names:
+            return _NO_TIME
+        return peaks.about_facts(names, self.workload.system) if names else "the kernel's cycles were counted as 0"
+
+    @cached_property
+    def _means(self) -> Mapping[str, float]:
+        return means(self.workload, self.values, [self.kernel])
+
+    def _found(self, name: str, table: str = "") -> list[tuple[GpuMetric, float]]:
+        places = self._index.get(name, ()) if self.values else ()
+        return [(one, value) for one, slot in places if table in one.table and (value := self.values[slot]) is not None]
