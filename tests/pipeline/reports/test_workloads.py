@@ -92,7 +92,7 @@ def test_kernels_get_verdicts_and_changed_counters_are_named(repo, visit, tmp_pa
     assert rows(page, "Counters changed") == [["SQ_INSTS", "added"], ["TCC_MISS[3]", "removed"]]
     page.get_by_role("table", name="Kernel verdicts").get_by_role("link", name="gemm").click()
     expect(settled(page).locator("#view")).to_contain_text("ad-hoc: gemm<float, 128>")
-    assert rows(show(page, "#gpu-summary?w=1"), "Top kernels")[0][:2] == ["1. gemm<float, 128>", "2"]
+    assert rows(show(page, "#gpu-summary?w=1"), "Top kernels")[0][:3] == ["1. gemm<float, 128>", "Cannot be told", "2"]
 
     for blob in (repo.outdir / "runs" / "blobs").iterdir():
         blob.write_bytes(b"damaged")

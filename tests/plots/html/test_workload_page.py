@@ -12,6 +12,7 @@ from pipeline.reports.workloads import load
 from plots.html import workload_page
 from tests.support import gpu_fixtures as made
 from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
+from tests.support.gpu_counters import BUSY, make_kernel, reading
 from tests.support.gpu_fixtures import COPY, GEMM, SOL, make_database, make_folder
 from tests.support.program import SHARED, needs_shared, perf_compare
 
@@ -76,7 +77,10 @@ def test_every_view_draws_every_kind_of_input(tmp_path, visit):
 
 def test_the_summary_has_ten_kernels_and_the_rest_in_the_pie(tmp_path, view):
     page = view([make_database(tmp_path / "a.db", durations={f"k{n}()": [n * 1000] for n in range(1, 13)})])
-    assert [row[:3] for row in rows(page, "Top kernels")][::9] == [["1. k12", "1", "12 µs"], ["10. k3", "1", "3 µs"]]
+    assert [[row[0], *row[2:4]] for row in rows(page, "Top kernels")][::9] == [
+        ["1. k12", "1", "12 µs"],
+        ["10. k3", "1", "3 µs"],
+    ]
     expect(page.locator(".bars rect")).to_have_count(10)
     expect(page.locator(".pie li").last).to_have_text("2 other kernels3.8%")
     assert rows(page, "Speed-of-Light") == [["VALU Utilization", "18.75", "150", "Pct", "18.8%"]]
@@ -105,7 +109,7 @@ def test_a_kernel_without_a_dot_is_not_said_to_be_idle_unless_it_was(tmp_path, v
             DELETE FROM compute_kernel_roofline_data WHERE kernel_uuid = 3"""
         )
     page = view([path])
-    expect(page.get_by_text("1 kernel did no floating-point work")).to_be_visible()
+    expect(page.get_by_text("1 kernel did no FP32 work")).to_be_visible()
     expect(page.get_by_text("2 kernels cannot be placed")).to_be_visible()
 
 
@@ -182,6 +186,136 @@ def test_a_folder_compares_with_a_database_and_a_kernel_with_its_neighbour(tmp_p
     assert {row[6] for row in rows(page, "Metrics compared")} == {"+100.0%"}
 
 
+def text_of(page):
+    return " ".join(page.locator("#view").inner_text().split())
+
+
+def test_every_kernel_has_its_bound_with_the_evidence_or_the_gap(tmp_path, view):
+    partial = make_kernel(tmp_path / "b", {"TCC_REQ_sum": None})
+    page = view([make_kernel(tmp_path / "a", reading(1800)), partial, make_folder(tmp_path / "c")])
+    statement = "Memory-bound HBM bandwidth at 90% of the measured peak (1,800 of 2,000 GB/s)"
+    assert statement in text_of(page) and "Vector ALU 2.0% of the kernel's cycles" in text_of(page)
+    assert exported(page, "Top kernels")[0]["Bound"] == "Memory-bound"
+    assert statement in text_of(click(page, "link", "Kernel details"))
+    both = text_of(show(page, "#gpu-comparison?a=0&b=1&ak=0"))
+    assert f"A {statement}" in both and "B Cannot be told" in both and "lacks TCC_REQ_sum" in both
+    show(page, "#gpu-kernels?w=2").get_by_role("row", name="copy").click()
+    expect(page.get_by_role("heading", name="What bounds copy")).to_be_visible()
+    assert "Not known: L2 bandwidth: the recording lacks TCC_REQ_sum." in text_of(page)
+
+
+def test_the_roofline_of_a_data_type_has_that_types_work(tmp_path, view):
+    work = {"SQ_INSTS_VALU_MFMA_MOPS_BF16": 50 * BUSY, "SQ_INSTS_VALU_INT32": BUSY, "SQ_INSTS_VALU_INT64": 3 * BUSY}
+    copy = make_kernel(tmp_path / "copy", {**reading(128), "SQ_INSTS_VALU_INT32": BUSY})
+    no_bytes = make_kernel(tmp_path / "old", {**work, "TCC_EA0_RDREQ_128B_sum": None})
+    paths = [make_kernel(tmp_path / "gemm", {**work, **reading(128)}), copy, no_bytes, make_database(tmp_path / "a.db")]
+    page = view(paths, "#gpu-kernels")
+    expect(page.get_by_label("Data type")).to_have_value("BF16")
+    assert ["HBM", "200", "25,600"] in rows(page, "Roofline points")
+    assert ["HBM", "0.5", "64"] in rows(choose(page, "Data type", "INT32"), "Roofline points")
+    assert "Performance (GOP/s)" in page.locator(".plot").text_content()
+    expect(choose(page, "Data type", "FP32").locator(".gpu-dot")).to_have_count(0)
+    assert "This kernel did no FP32 work" in text_of(page)
+    expect(show(page, "#gpu-kernels?w=1").get_by_label("Data type")).to_have_value("INT32")
+    assert "for HBM: the recording lacks TCC_EA0_RDREQ_128B_sum" in text_of(show(page, "#gpu-kernels?w=2"))
+    assert "does not split by type" in text_of(show(page, "#gpu-kernels?w=3"))
+
+
+def test_a_missing_peak_or_roofline_has_its_reason(tmp_path, view):
+    disabled = "INFO [roofline] Roofline temporarily disabled in MI300\n"
+    cases = [
+        ({"max_sclk": 0, "max_mclk": ""}, {}, "the system information gives max_sclk as 0 and has no max_mclk"),
+        ({}, {"log.txt": disabled}, 'log says: "Roofline temporarily disabled in MI300"'),
+        ({}, {"log.txt": "[roofline] Skipping roofline\n"}, "was profiled with --no-roof"),
+        ({}, {"profiling_config.yaml": "no_roof: true"}, "was profiled with --no-roof"),
+        ({}, {"roofline.csv": "device,HBMBw\n0,1\n"}, "gave no peak of operations"),
+        ({}, {"roofline.csv": "device,HBMBw\n0,fast\n"}, "Roofline No roofline."),
+        ({"gpu_arch": "gfx908"}, {}, "no roofline benchmark for gfx908"),
+        ({}, {}, "does not say why"),
+    ]
+    for place, (system, files, _) in enumerate(cases):
+        folder = make_kernel(tmp_path / "in" / str(place), system=system, ceilings=None)
+        for name, text in files.items():
+            (folder / name).write_text(text)
+    page = view([tmp_path / "in"])
+    for place, (_, _, reason) in enumerate(cases):
+        text = text_of(show(page, f"#gpu-summary?w={place}"))
+        assert reason in text
+        assert ("Profile without it" in text) == ("--no-roof" in reason)
+    assert cases[0][2] in text_of(show(page, "#gpu-table?w=0"))
+
+
+def test_side_b_follows_side_a_or_the_page_warns(tmp_path, view):
+    old = make_folder(tmp_path / "old", durations={"big": [900], "both": [50], "gone": [5]})
+    page = view([old, make_folder(tmp_path / "new", durations={"both": [70], "big": [9], "fresh": [800]})])
+    show(page, "#gpu-comparison")
+
+    def after(menu, option):
+        choose(page, menu, option)
+        chosen = [page.get_by_label(f"Kernel {side}").locator("option:checked").inner_text() for side in "AB"]
+        return *chosen, " ".join(page.locator(".notice.warning").all_inner_texts())
+
+    whole = "Whole workload"
+    assert after("Kernel A", "1. big") == ("1. big", "3. big", "")
+    assert after("Kernel A", "3. gone")[2] == "Workload B has no kernel of A's name. A is gone, and B is fresh."
+    assert after("Kernel A", whole) == (whole, whole, "")
+    assert after("Kernel B", "3. big") == ("1. big", "3. big", "")
+    assert after("Kernel B", "2. both")[2] == "These are different kernels. A is big, and B is both."
+    assert after("Kernel B", whole)[2].startswith("A is one kernel and B is a whole workload")
+    assert after("Workload A", f"{tmp_path.name}/new")[0] == "3. big"
+
+
+def test_metrics_of_one_name_get_headings_that_differ(tmp_path, view):
+    places = [("L1", "Speed"), ("L2", "Speed"), ("L2", "Accesses"), ("L2", "Accesses")]
+    metrics = [(f"{n}.1.0", *place, "Hit Rate", "Pct", {"Avg": 1.0}) for n, place in enumerate(places)]
+    metrics += [(f"9.{n}.0", table, "Speed", "Busy", "", {"Avg": 1.0}) for n, table in enumerate(("L1", "L2"))]
+    page = view([make_database(tmp_path / "a.db", metrics=metrics)], "#gpu-kernels?m=0,1,2,3,4,5")
+    titles = list(exported(page, "Kernels")[0])[-6:]
+    assert [title.startswith("Hit Rate, ") for title in titles[:4]] == [True] * 4
+    assert titles[4:] == ["Busy, L1 (Avg)", "Busy, L2 (Avg)"]
+    assert len({tuple(row[:2]) for row in rows(show(page, "#gpu-comparison"), "Metrics compared")}) == 6
+
+
+def test_two_kinds_of_gpu_compare_by_their_renamed_counters_and_without_channels(tmp_path, view):
+    def folder(name, layout, prefix, channels):
+        counters = {f"{prefix}_ATOMIC_sum": channels, **{f"{prefix}_ATOMIC[{n}]": 1 for n in range(channels)}}
+        return make_folder(tmp_path / name, layout, counters=counters, durations={"k": [5]})
+
+    paths = [folder("a", "wide", "TCC_EA", 2), folder("b", "long", "TCC_EA0", 4), folder("c", "wide", "TCC_EA", 2)]
+    page = view(paths, "#gpu-comparison?show=all")
+    counters = [(row[0], row[6]) for row in rows(page, "Metrics compared") if "TCC" in row[0]]
+    assert counters == [("TCC_EA_ATOMIC_sum / TCC_EA0_ATOMIC_sum", "+100.0%")]
+    assert "A's from the mean over the counter passes, and B's from the median" in text_of(page)
+    assert "TCC_EA0_ATOMIC[3]" in text_of(choose(page, "Statistics", "All"))
+    assert "different ways" not in text_of(show(page, "#gpu-comparison?b=2"))
+
+
+# What reaches past the screen, or past a box that clips or scrolls it. A menu shows its whole text once it is open.
+CUT_OFF = """async () => {
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+    const isCut = (one) =>
+        one.getBoundingClientRect().right > innerWidth + 1 ||
+        (!one.matches("select, input") && one.clientWidth > 0 && one.scrollWidth > one.clientWidth + 1);
+    const all = [...document.querySelectorAll("nav, #view *:not(svg *)")];
+    return all.filter(isCut).map((one) => one.outerHTML.slice(0, 150));
+}"""
+
+
+def test_nothing_is_cut_off_at_any_width(tmp_path, view):
+    name = "void ns::" + "a_long_name_" * 8 + "<float, 128>(int)"
+    work = {**reading(900), "SQ_INSTS_VALU_MFMA_MOPS_BF16": 50 * BUSY, "TCC_EA0_RDREQ_DRAM_CREDIT_STALL_sum": 10**14}
+    paths = [make_kernel(tmp_path / ("folder" * 8), work, name=name), make_database(tmp_path / "a.db")]
+    page = view([*paths, DATABASE] if DATABASE.exists() else paths)
+    addresses = ["summary?w=0", "kernels?w=0", "table?w=0&q=tcc", "workload?w=0", "comparison", "comparison?ak=0"]
+    addresses += [f"{one}?w={1 + DATABASE.exists()}" for one in ("summary", "kernels", "table")]
+    for address in addresses:
+        show(page, f"#gpu-{address}")
+        for width in (320, 390, 520, 680, 899, 900, 960, 1100, 1366, 1920):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(CUT_OFF) == [], (address, width)
+            assert not overflows(page), (address, width)
+
+
 def test_names_stay_text_and_tokens_stay_out(tmp_path, view):
     name, token = "=1+1</script><img src=x onerror=alert>", "ghp_" + "a" * 30
     metrics = [("2.1.0", SOL, name, name, name, {"Avg": 1.0, name: 2.0})]
@@ -219,7 +353,7 @@ def test_the_page_agrees_with_sql_on_the_real_database(view):
         (row["Kernel"], *(float(row[name]) for name in columns)) for row in exported(page, "Top kernels")
     ] == kernels
     for row, kernel in zip(rows(page, "Top kernels"), kernels, strict=True):
-        assert [shown(cell) for cell in (*row[1:3], *row[4:])] == pytest.approx(kernel[1:], rel=1e-3)
+        assert [shown(cell) for cell in (*row[2:4], *row[5:])] == pytest.approx(kernel[1:], rel=1e-3)
     expected = [whole[f"2.1.{place}", name] for place in range(34) for name in ("Avg", "Peak")]
     assert [shown(cell) for row in rows(page, "Speed-of-Light") for cell in row[1:3]] == pytest.approx(
         expected, rel=1e-3, nan_ok=True
@@ -251,7 +385,8 @@ def test_the_page_agrees_with_the_real_counter_files(view):
         list(map(median, lengths.values())),
     ]
     page = view(folders, "#gpu-comparison?show=all&statistics=all")
-    compared = {(row["Metric"], row["Statistic"]): row for row in exported(page, "Metrics compared")}
+    lines = exported(page, "Metrics compared")
+    compared = {(name, row["Statistic"]): row for row in lines for name in row["Metric"].split(" / ")}
     for side, samples in counters.items():
         assert len(samples) > 900
         for statistic, of in {"Avg": fmean, "Min": min, "Max": max}.items():

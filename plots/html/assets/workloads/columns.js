@@ -20,7 +20,7 @@ export function metricColumns(workload, slots) {
     const value = (kernel) => kernel.values[slot] ?? null;
     const most = workload.kernels.reduce((high, kernel) => Math.max(high, value(kernel) ?? 0), 0);
     const unit = metric.unit && !statistic.startsWith("Percent") ? `, ${metric.unit}` : "";
-    const title = `${metric.title} (${statistic}${unit})`;
+    const title = `${metric.label} (${statistic}${unit})`;
     const help = [metric.sub || metric.table, metric.description].filter(Boolean).join(": ");
     const format = (amount) => barred(number(amount), (100 * amount) / most);
     return [{ key: `m${slot}`, slot, title, help, numeric: true, value, format }];
@@ -33,9 +33,9 @@ export function metricFinder(workload, add) {
   const offer = (metric) => {
     const button = (statistic, place) => {
       const onclick = () => add(metric.slot + place);
-      return h("button", { type: "button", "aria-label": `Add ${metric.title}, ${statistic}`, onclick }, statistic);
+      return h("button", { type: "button", "aria-label": `Add ${metric.label}, ${statistic}`, onclick }, statistic);
     };
-    const where = h("span", { class: "muted" }, ` ${metric.sub || metric.table}`);
+    const where = h("span", { class: "muted" }, ` ${metric.where}`);
     const name = h("span", { title: metric.description || null }, metric.title, where);
     return h("div", { class: "controls" }, name, metric.statistics.map(button));
   };

@@ -2,10 +2,16 @@
 
 import { fill, h } from "../frame/dom.js";
 import { remember, update } from "../frame/route.js";
-import { card, select } from "../frame/widgets.js";
+import { card, notice, select } from "../frame/widgets.js";
 import { caveats, kernelOptions, WHOLE, workloadOptions } from "./choice.js";
 import { at, workloadsOf } from "./data.js";
-import { kernelDifferences, metricDifferences, settingDifferences, timingDifferences } from "./differences.js";
+import {
+  boundDifferences,
+  kernelDifferences,
+  metricDifferences,
+  settingDifferences,
+  timingDifferences,
+} from "./differences.js";
 import { findings } from "./pairing.js";
 
 export function render(root, data, params) {
@@ -19,12 +25,14 @@ export function render(root, data, params) {
     root,
     card(
       "",
-      h("div", { class: "gpu-sides" }, menus(data, "A", a), menus(data, "B", b)),
+      h("div", { class: "gpu-sides" }, menus(data, "A", a, b), menus(data, "B", b, a)),
       h("div", { class: "controls" }, actions),
     ),
     caveats([a.workload, b.workload]),
+    mismatch(a, b),
+    timingCaveat(a.workload, b.workload),
     pairing && findings(pairing, b.workload),
-    whole ? kernelDifferences(a.workload, b.workload) : timingDifferences(a, b),
+    whole ? kernelDifferences(a.workload, b.workload) : [timingDifferences(a, b), boundDifferences(a, b)],
     metricDifferences(a, b, params),
     a.workload !== b.workload && settingDifferences(a.workload, b.workload),
   );
@@ -39,12 +47,38 @@ function chooseSides(data, params) {
   const right = at(workloads, params.b) ?? workloads[partner];
   const byKernel = left === right || ![left, right].every((workload) => workload.values.length);
   const a = side(left, params.ak, byKernel ? left.kernels[0] : undefined);
-  if (a.k === WHOLE) return [a, side(right, params.bk)];
-  const others = right.kernels.filter((kernel) => kernel !== a.owner);
-  return [
-    a,
-    side(right, params.bk, others.find((kernel) => kernel.name === a.owner.name) ?? others[0] ?? right.kernels[0]),
-  ];
+  return [a, side(right, params.bk, a.k === WHOLE ? undefined : counterpart(a.owner, right))];
+}
+
+/** The kernel of the same name. In its own workload, or in one without that name, the other kernel with most time. */
+function counterpart(kernel, workload) {
+  const others = workload.kernels.filter((one) => one !== kernel);
+  return others.find((one) => one.name === kernel.name) ?? others[0] ?? workload.kernels[0];
+}
+
+function mismatch(a, b) {
+  const warn = (text) => notice(text, "warning");
+  if ((a.k === WHOLE) !== (b.k === WHOLE)) {
+    const [kernel, whole] = a.k === WHOLE ? ["B", "A"] : ["A", "B"];
+    return warn(
+      `${kernel} is one kernel and ${whole} is a whole workload, so the changes do not compare like with like.`,
+    );
+  }
+  if (a.k === WHOLE || a.workload === b.workload || a.owner.name === b.owner.name) return null;
+  const lacks = !b.workload.kernels.some((kernel) => kernel.name === a.owner.name);
+  const which = `A is ${a.owner.short}, and B is ${b.owner.short}.`;
+  return warn(`${lacks ? "Workload B has no kernel of A's name" : "These are different kernels"}. ${which}`);
+}
+
+function timingCaveat(a, b) {
+  if (a.timedBy === b.timedBy || !a.total_ns || !b.total_ns) return null;
+  const way = ({ timedBy }) => timedBy || "a way that the file does not record";
+  const how = a.timedBy && b.timedBy ? "were" : "may have been";
+  return notice(
+    `The durations ${how} taken in different ways: A's from ${way(a)}, and B's from ${way(b)}. ` +
+      "That alone can change times and rates.",
+    "warning",
+  );
 }
 
 function side(workload, asked, usual) {
@@ -52,14 +86,30 @@ function side(workload, asked, usual) {
   return { workload, owner: kernel ?? workload, k: kernel?.place ?? WHOLE };
 }
 
-function menus(data, letter, { workload, k }) {
-  const key = letter.toLowerCase();
-  const setWorkload = (place) => update({ [key]: place, [`${key}k`]: k === WHOLE ? WHOLE : letter === "A" ? 0 : "" });
+/** B follows A's kernel, and keeps to it in another workload. An empty parameter is filled by `chooseSides`. */
+function menus(data, letter, mine, other) {
+  const placeIn = (workload, { name }) => workload.kernels.find((kernel) => kernel.name === name)?.place;
+  const setWorkload = (place) => {
+    if (letter === "B") return update({ b: place, bk: other.k === WHOLE ? WHOLE : "" });
+    const ak = mine.k === WHOLE ? WHOLE : (placeIn(data.workloads[place], mine.owner) ?? 0);
+    return update({ a: place, ak, bk: "" });
+  };
+  const setKernel = (k) => {
+    if (letter === "A") {
+      const neighbours = mine.workload === other.workload && ![k, other.k].includes(WHOLE) && k !== other.k;
+      return update({ ak: k, bk: neighbours ? other.k : "" });
+    }
+    const follows = other.k === WHOLE && k !== WHOLE;
+    return update({
+      bk: k,
+      ak: follows ? (counterpart(mine.workload.kernels[k], other.workload)?.place ?? WHOLE) : other.k,
+    });
+  };
   return h(
     "div",
     { class: "controls" },
-    select(`Workload ${letter}`, workloadOptions(data), workload.place, setWorkload),
-    select(`Kernel ${letter}`, kernelOptions(workload), k, (place) => update({ [`${key}k`]: place })),
+    select(`Workload ${letter}`, workloadOptions(data), mine.workload.place, setWorkload),
+    select(`Kernel ${letter}`, kernelOptions(mine.workload), mine.k, setKernel),
   );
 }
 

@@ -1,5 +1,7 @@
 // The workloads as plots/html/workload_data.py sends them, made convenient.
 
+import { groupBy } from "../frame/lists.js";
+
 const prepared = new WeakSet();
 const MAIN_STATISTICS = ["Avg", "Value", "Median"];
 
@@ -27,13 +29,31 @@ export function workloadsOf(data) {
 
 function metricsOf(catalogue) {
   let next = 0;
-  return catalogue.map(([table, sub, name, statistics, unit, description, id, kind]) => {
+  const metrics = catalogue.map(([table, sub, name, statistics, unit, description, id, kind]) => {
     const slot = next;
     next += statistics.length;
-    // The rows of a per-channel table are named by a bare number.
+    // The rows of a per-channel table are named by a bare number, and a channel's counter ends in one.
     const title = /^\d+$/.test(name) ? `${sub}, channel ${name}` : name;
-    return { table, sub, name, title, statistics, unit, description, id, kind, slot };
+    const perChannel = title !== name || /\[\d+\]$/.test(name);
+    return { table, sub, name, title, statistics, unit, description, id, kind, slot, perChannel };
   });
+  for (const namesakes of groupBy(metrics, (metric) => metric.title.toLowerCase()).values()) locate(namesakes);
+  return metrics;
+}
+
+/** Gives each metric `where`, the first description that tells it from its namesakes, and `label`, a title with that. */
+function locate(namesakes) {
+  const ways = [
+    (one) => (one.kind === "counter" || !one.sub ? one.table : one.sub),
+    (one) => one.table,
+    (one) => [...new Set([one.table, one.sub])].filter(Boolean).join(", "),
+    (one) => `${one.sub || one.table} ${one.id || `no. ${namesakes.indexOf(one) + 1}`}`,
+  ];
+  const way = ways.find((where) => new Set(namesakes.map(where)).size === namesakes.length) ?? ways.at(-1);
+  for (const one of namesakes) {
+    one.where = way(one);
+    one.label = namesakes.length > 1 ? `${one.title}, ${one.where}` : one.title;
+  }
 }
 
 /** Of a kernel or a whole workload; null where there is none. */

@@ -4,10 +4,10 @@ import { timeColumn } from "../frame/columns.js";
 import { h } from "../frame/dom.js";
 import { integer, number, percent } from "../frame/format.js";
 import { link, update } from "../frame/route.js";
-import { table } from "../frame/table.js";
 import { badge, card, choices, select } from "../frame/widgets.js";
+import { table } from "./fitting.js";
 import { change, differentSettings, matchKernels, matchMetrics } from "./matching.js";
-import { derivedNote, metricName, muted, nameColumn, whyEmpty } from "./parts.js";
+import { boundBadge, derivedNote, muted, nameColumn, whyEmpty } from "./parts.js";
 
 const THRESHOLDS = [0, 1, 5, 10, 25];
 const EVERY = "All";
@@ -62,6 +62,13 @@ export function timingDifferences(a, b) {
   return card("Time", calls, table({ label: "Time compared", columns, rows, exportable: false }));
 }
 
+export function boundDifferences(a, b) {
+  const line = (letter, { owner: { bound } }) =>
+    bound &&
+    h("p", {}, h("strong", {}, `${letter} `), boundBadge(bound), ` ${[bound.reason, ...bound.missing].join(" ")}`);
+  return card("What bounds each", line("A", a), line("B", b));
+}
+
 export function metricDifferences(a, b, params) {
   const empty = [a, b].find(({ owner }) => !owner.values.length);
   if (empty) return card("Metrics", muted(`${empty === a ? "A" : "B"}: ${whyEmpty(empty.workload, empty.owner)}`));
@@ -70,7 +77,12 @@ export function metricDifferences(a, b, params) {
   const category = categories.includes(params.category) ? params.category : EVERY;
   const statistics = params.statistics === "all" ? "all" : "main";
   const threshold = THRESHOLDS.find((value) => String(value) === params.over) ?? 5;
-  const rows = all.filter((row) => [EVERY, row.metric.table].includes(category) && (row.main || statistics === "all"));
+  const inCategory = all.filter((row) => [EVERY, row.metric.table].includes(category));
+  // Hundreds of channels would bury the rest, and two kinds of GPU do not even have the same ones.
+  const hasTotals = inCategory.some((row) => !row.metric.perChannel);
+  const buries = (row) => hasTotals && row.metric.perChannel;
+  const rows = statistics === "all" ? inCategory : inCategory.filter((row) => row.main && !buries(row));
+  const channels = statistics === "main" && inCategory.some(buries);
   const differs = (row) => row.both && (row.change === null || Math.abs(row.change) > threshold);
   const kinds = [
     ["both", "On both sides", rows.filter((row) => row.both)],
@@ -113,6 +125,7 @@ export function metricDifferences(a, b, params) {
       controls,
       rowClass,
     }),
+    channels && muted("The values of single channels are left out. Statistics: All shows them."),
     derivedNote([...a.workload.metrics, ...b.workload.metrics]),
   );
 }
@@ -122,16 +135,15 @@ function metricColumns() {
     if (!row.both) return row.b === null ? "only in A" : "only in B";
     return row.clash ? "units differ" : row.change === null && "from zero";
   };
-  const where = ({ metric }) => (metric.kind === "counter" || !metric.sub ? metric.table : metric.sub);
   return [
     {
       key: "metric",
       title: "Metric",
       class: "name",
-      value: (row) => row.metric.title,
-      format: (_, row) => metricName(row.metric),
+      value: (row) => row.title,
+      format: (title, row) => h("span", { title: row.metric.description || null }, title),
     },
-    { key: "table", title: "Table", class: "muted name", value: where },
+    { key: "table", title: "Table", class: "muted name", value: (row) => row.metric.where },
     { key: "statistic", title: "Statistic", class: "muted" },
     { key: "a", title: "A", numeric: true },
     { key: "b", title: "B", numeric: true },

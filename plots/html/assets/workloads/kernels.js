@@ -4,11 +4,12 @@ import { timeColumn } from "../frame/columns.js";
 import { fill, h } from "../frame/dom.js";
 import { integer, MISSING } from "../frame/format.js";
 import { link, update } from "../frame/route.js";
-import { table } from "../frame/table.js";
 import { card, copyButton } from "../frame/widgets.js";
+import { boundCard } from "./bound.js";
 import { chooseWorkload, heading, keep, recall } from "./choice.js";
 import { metricColumns, metricFinder, slotsIn } from "./columns.js";
 import { at } from "./data.js";
+import { table } from "./fitting.js";
 import { memoryChart } from "./memory.js";
 import { kernelColumns, muted, speedOfLight } from "./parts.js";
 import { roofline } from "./roofline.js";
@@ -41,6 +42,7 @@ function kernelTable(workload, slots, first, onSelect) {
     rows: workload.kernels,
     sort: "-total_ns",
     filter: true,
+    mayScroll: added.length > 0,
     pageSize: 15,
     selected: (kernel) => kernel === first,
     onSelect,
@@ -64,6 +66,7 @@ function inDepth(workload, kernel) {
   const name = h("pre", { class: "gpu-signature", tabindex: 0 }, kernel.name);
   const about = h("div", { class: "stack" }, name, actions);
   return [
+    boundCard(`What bounds ${kernel.short}`, kernel.bound),
     card(kernel.short, h("div", { class: "columns" }, about, dispatches(workload, kernel))),
     memoryChart(workload, kernel),
     h("div", { class: "columns gpu-top" }, speedOfLight(workload, kernel), roofline(workload, kernel)),

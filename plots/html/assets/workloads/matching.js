@@ -18,6 +18,15 @@ function plain(text) {
   return text.toLowerCase().replace(/[\s_-]+/g, "");
 }
 
+/** One name for what GPUs or versions call differently. From MI300 on, the L2's link to memory has a number. */
+function unrenamed(name) {
+  return name.replace(/^TCC_EA0_/, "TCC_EA_").replace(/^num_hbm_channels$/, "num_memory_channels");
+}
+
+function bothNames(left, right) {
+  return left && right && plain(left) !== plain(right) ? `${left} / ${right}` : (left ?? right);
+}
+
 function plainUnit(unit) {
   const words =
     unit
@@ -61,8 +70,13 @@ export function matchKernels(a, b) {
 
 export function differentSettings(a, b) {
   return ["system", "config"].flatMap((part) =>
-    pairUp(a[part], b[part], ([name]) => name)
-      .map(([left, right]) => ({ part, name: (left ?? right)[0], a: left?.[1] || null, b: right?.[1] || null }))
+    pairUp(a[part], b[part], ([name]) => unrenamed(name))
+      .map(([left, right]) => ({
+        part,
+        name: bothNames(left?.[0], right?.[0]),
+        a: left?.[1] || null,
+        b: right?.[1] || null,
+      }))
       .filter((row) => row.a !== row.b),
   );
 }
@@ -71,7 +85,7 @@ export function differentSettings(a, b) {
 export function matchMetrics(a, b) {
   const readings = ({ workload, owner }) =>
     workload.metrics.flatMap((metric) => {
-      const loose = `${plain(metric.table)}\n${plain(metric.name)}`;
+      const loose = `${plain(metric.table)}\n${plain(unrenamed(metric.name))}`;
       const main = mainStatistics(metric);
       return metric.statistics.map((statistic, place) => ({
         metric,
@@ -101,6 +115,7 @@ function metricRow([left, right]) {
   const comparable = both && !clash;
   return {
     metric,
+    title: bothNames(left?.metric.title, right?.metric.title),
     statistic,
     main,
     a,

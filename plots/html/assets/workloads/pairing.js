@@ -3,8 +3,8 @@
 import { h } from "../frame/dom.js";
 import { duration, integer, percent } from "../frame/format.js";
 import { link } from "../frame/route.js";
-import { table } from "../frame/table.js";
 import { badge, card } from "../frame/widgets.js";
+import { table } from "./fitting.js";
 import { muted } from "./parts.js";
 
 export function findings(pairing, workload) {

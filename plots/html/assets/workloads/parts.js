@@ -3,9 +3,9 @@
 import { timeColumn } from "../frame/columns.js";
 import { h } from "../frame/dom.js";
 import { integer, percent } from "../frame/format.js";
-import { table } from "../frame/table.js";
-import { card } from "../frame/widgets.js";
+import { badge, card } from "../frame/widgets.js";
 import { mainStatistics, valueIn } from "./data.js";
+import { table } from "./fitting.js";
 
 export function muted(...text) {
   return h("p", { class: "muted" }, text);
@@ -28,9 +28,16 @@ export function nameColumn(href) {
   return { key: "name", title: "Kernel", class: "mono gpu-kernel", format, sortValue: (row) => row.short };
 }
 
+export function boundBadge({ kind, label, reason }) {
+  const pill = badge(label, `gpu-${kind.split(" ").at(-1)}-bound`);
+  pill.title = reason;
+  return pill;
+}
+
 export function kernelColumns(href) {
   return [
     nameColumn(href),
+    { key: "bound", title: "Bound", value: (row) => row.bound.label, format: (_, row) => boundBadge(row.bound) },
     { key: "calls", title: "Calls", numeric: true, format: integer },
     timeColumn("total_ns", "Total"),
     { key: "share", title: "Share", csvTitle: "Share (%)", numeric: true, format: (v) => barred(percent(v), v) },
@@ -56,6 +63,10 @@ export function derivedNote(metrics) {
   return metrics.some((metric) => metric.kind === "derived") && muted(text);
 }
 
+export function peaksNote({ whyNoPeaks }) {
+  return whyNoPeaks !== "" && muted(whyNoPeaks);
+}
+
 export function speedOfLight(workload, owner) {
   const metrics = owner.values.length
     ? workload.metrics.filter((one) => /^system speed.of.light/i.test(one.table))
@@ -76,5 +87,5 @@ export function speedOfLight(workload, owner) {
     statistic("Percent of Peak", { format: (value) => barred(percent(value), value) }),
   ];
   const rows = table({ columns, rows: metrics, label: "Speed-of-Light", filter: false });
-  return card("Speed-of-Light", rows, derivedNote(metrics));
+  return card("Speed-of-Light", rows, peaksNote(workload), derivedNote(metrics));
 }

@@ -1,14 +1,15 @@
-// The roofline: measured ceilings, and a dot for each kernel and memory level.
+// The roofline: measured ceilings, and a dot for each kernel and memory level, for the work of one data type.
 
 import { color, legend, plot, responsive } from "../frame/charts.js";
 import { fill, h, svg } from "../frame/dom.js";
-import { duration, number, plural } from "../frame/format.js";
+import { duration, number } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
 import { params, remember } from "../frame/route.js";
-import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
 import { card, select } from "../frame/widgets.js";
 import { kernelLink } from "./choice.js";
+import { dotsOf, mainType, operations, remarks } from "./dots.js";
+import { table } from "./fitting.js";
 import { muted } from "./parts.js";
 
 const LEVELS = ["HBM", "L2", "L1", "LDS", "L0", "MALL"];
@@ -17,29 +18,35 @@ const ALL = "All";
 /** Of all kernels, or of one. */
 export function roofline(workload, kernel) {
   const kernels = kernel ? [kernel] : workload.kernels;
-  const dots = kernels.flatMap(dotsOf);
   const slopes = workload.ceilings
     .filter(([name, rate]) => name.endsWith("Bw") && rate > 0)
     .map(([name, rate]) => ({ level: name.slice(0, -2), rate }));
   const peaks = groupBy(workload.ceilings.flatMap(peakOf), (peak) => peak.type);
-  if (!slopes.length || !peaks.size) {
-    const why = muted("This workload has no roofline benchmark. Profile without --no-roof to get one.");
-    return card("Roofline", why, kernel && dots.length > 0 && pointTable(dots));
+  if (workload.whyNoRoofline || !peaks.size) {
+    const type = kernel && mainType([kernel], Object.keys(kernel.roofline?.rates ?? {}));
+    const why = muted(workload.whyNoRoofline || "The roofline benchmark has no peak of a known data type.");
+    return card("Roofline", why, kernel && pointTable(dotsOf(kernel, type), type));
   }
   const levels = [ALL, ...slopes.map((slope) => slope.level)];
   const state = {
-    type: [params().type, "FP32", ...peaks.keys()].find((type) => peaks.has(type)),
+    type: [params().type, mainType(kernels, [...peaks.keys()]), ...peaks.keys()].find((type) => peaks.has(type)),
     level: levels.includes(params().level) ? params().level : ALL,
   };
   const picture = h("div", { class: "stack" });
   const redraw = () => {
     const wanted = (item) => state.level === ALL || item.level === state.level;
-    const shown = { workload, dots: dots.filter(wanted), slopes: slopes.filter(wanted), peaks: peaks.get(state.type) };
+    const { type } = state;
+    const dots = kernels.flatMap((one) => dotsOf(one, type));
+    const shown = { workload, type, dots: dots.filter(wanted), slopes: slopes.filter(wanted), peaks: peaks.get(type) };
     const key = ({ level, rate }) => ({ label: level, color: colorOf(level), note: `${number(rate)} GB/s` });
     fill(
       picture,
       responsive((width) => draw(width, shown)),
       legend([...shown.slopes.map(key), ...shown.peaks]),
+      kernel
+        ? pointTable(dots, type)
+        : dots.length > 0 && muted(`Dots show ${type} work. A larger one took more time.`),
+      remarks(kernels, kernel, type, wanted),
     );
   };
   const menu = (label, name, options) =>
@@ -50,24 +57,7 @@ export function roofline(workload, kernel) {
     });
   redraw();
   const controls = [menu("Data type", "type", [...peaks.keys()]), menu("Memory level", "level", levels)];
-  const below = kernel ? dots.length > 0 && pointTable(dots) : dots.length > 0 && muted("A larger dot took more time.");
-  return card("Roofline", h("div", { class: "controls" }, controls), picture, below, absentees(kernels, kernel));
-}
-
-function absentees(kernels, only) {
-  const absent = kernels.filter((kernel) => !dotsOf(kernel).length);
-  const idle = absent.filter((kernel) => kernel.roofline?.gflops === 0).length;
-  const line = (count, why) => count > 0 && muted(`${only ? "This kernel" : plural(count, "kernel")} ${why}.`);
-  return [
-    line(idle, "did no floating-point work, which logarithmic axes cannot show"),
-    line(absent.length - idle, "cannot be placed: the data lacks the operations, the bytes moved or the time"),
-  ];
-}
-
-function dotsOf(kernel) {
-  const { gflops, intensity } = kernel.roofline ?? { intensity: {} };
-  const dots = Object.entries(intensity).map(([level, perByte]) => ({ kernel, level, perByte, gflops }));
-  return dots.filter((dot) => dot.gflops > 0 && dot.perByte > 0);
+  return card("Roofline", h("div", { class: "controls" }, controls), picture);
 }
 
 function peakOf([name, rate]) {
@@ -97,17 +87,18 @@ function tickText(value) {
   return value >= 1e4 || value < 1e-3 ? value.toExponential(0).replace("+", "") : String(value);
 }
 
-function draw(width, { workload, dots, slopes, peaks }) {
+function draw(width, { workload, type, dots, slopes, peaks }) {
+  const unit = operations(type);
   const top = Math.max(...peaks.map((peak) => peak.rate));
   const widest = Math.max(...slopes.map((slope) => slope.rate));
   const [left, right] = decades([0.1, ...dots.map((dot) => dot.perByte), ...slopes.map((s) => top / s.rate)], 0.8);
-  const heights = [...dots.map((dot) => dot.gflops), ...slopes.map((s) => s.rate * left), ...peaks.map((p) => p.rate)];
+  const heights = [...dots.map((dot) => dot.rate), ...slopes.map((s) => s.rate * left), ...peaks.map((p) => p.rate)];
   const { root, x, y } = plot({
     width,
     height: 380,
     label: "Roofline",
-    x: { domain: [left, right], log: true, title: "Arithmetic intensity (FLOP/byte)", format: tickText },
-    y: { domain: decades(heights, 0.4), log: true, title: "Performance (GFLOP/s)", format: tickText },
+    x: { domain: [left, right], log: true, title: `Arithmetic intensity (${unit}/byte)`, format: tickText },
+    y: { domain: decades(heights, 0.4), log: true, title: `Performance (G${unit}/s)`, format: tickText },
   });
   root.setAttribute("role", "group");
   const line = (x1, y1, x2, y2, stroke) =>
@@ -115,21 +106,22 @@ function draw(width, { workload, dots, slopes, peaks }) {
   for (const { level, rate } of slopes) root.append(line(left, rate * left, top / rate, top, colorOf(level)));
   for (const peak of peaks)
     root.append(line(Math.max(left, peak.rate / widest), peak.rate, right, peak.rate, peak.color));
-  for (const { kernel, level, perByte, gflops } of dots) {
+  for (const { kernel, level, perByte, rate } of dots) {
     const r = 4 + 7 * Math.sqrt(kernel.total_ns / workload.kernels[0].total_ns || 0);
-    const text = `${kernel.short}\n${level}: ${number(perByte)} FLOP/byte, ${number(gflops)} GFLOP/s`;
-    const dot = svg("circle", { class: "gpu-dot", cx: x(perByte), cy: y(gflops), r, fill: colorOf(level) });
+    const text = `${kernel.short}\n${level}: ${number(perByte)} ${unit}/byte, ${number(rate)} G${unit}/s`;
+    const dot = svg("circle", { class: "gpu-dot", cx: x(perByte), cy: y(rate), r, fill: colorOf(level) });
     const anchor = svg("a", { href: kernelLink(workload, kernel), "aria-label": text }, dot);
     root.append(tip(anchor, `${text}\n${duration(kernel.total_ns)} in all`));
   }
   return root;
 }
 
-function pointTable(dots) {
+function pointTable(dots, type) {
+  if (!dots.length) return null;
   const columns = [
     { key: "level", title: "Memory level" },
-    { key: "perByte", title: "FLOP/byte", numeric: true },
-    { key: "gflops", title: "GFLOP/s", numeric: true },
+    { key: "perByte", title: `${type} ${operations(type)}/byte`, numeric: true },
+    { key: "rate", title: `G${operations(type)}/s`, numeric: true },
   ];
   return table({ columns, rows: dots, label: "Roofline points", exportable: false });
 }

@@ -1,11 +1,12 @@
-// Summary: where the time went, and how near the workload came to the GPU's limits.
+// Summary: where the time went, and what holds the kernels back.
 
 import { bars, color, pie } from "../frame/charts.js";
 import { fill, h } from "../frame/dom.js";
 import { duration, plural } from "../frame/format.js";
-import { table } from "../frame/table.js";
 import { card } from "../frame/widgets.js";
+import { boundCard } from "./bound.js";
 import { chooseWorkload, heading, kernelLink } from "./choice.js";
+import { table } from "./fitting.js";
 import { kernelColumns, muted, speedOfLight } from "./parts.js";
 import { roofline } from "./roofline.js";
 
@@ -14,7 +15,9 @@ const TOP = 10;
 export function render(root, data, params) {
   const workload = chooseWorkload(data, params);
   const limits = h("div", { class: "columns gpu-top" }, speedOfLight(workload, workload), roofline(workload));
-  fill(root, heading(data, workload), workload.kernels.length > 0 && [topKernels(workload), limits]);
+  const [top] = workload.kernels;
+  const bound = top && boundCard(["What bounds ", h("a", { href: kernelLink(workload, top) }, top.short)], top.bound);
+  fill(root, heading(data, workload), top && [bound, topKernels(workload), limits]);
 }
 
 function topKernels(workload) {

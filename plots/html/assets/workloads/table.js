@@ -4,11 +4,11 @@ import { fill, h } from "../frame/dom.js";
 import { plural } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
 import { link, remember, update } from "../frame/route.js";
-import { table } from "../frame/table.js";
 import { card, search, select } from "../frame/widgets.js";
 import { chooseWorkload, heading, kernelOptions, recall, WHOLE } from "./choice.js";
 import { at, valueIn } from "./data.js";
-import { derivedNote, muted, whyEmpty } from "./parts.js";
+import { table } from "./fitting.js";
+import { derivedNote, muted, peaksNote, whyEmpty } from "./parts.js";
 
 export function render(root, data, params) {
   const workload = chooseWorkload(data, params);
@@ -40,7 +40,7 @@ export function render(root, data, params) {
     fill(
       cards,
       count,
-      [...parts.values()].map((part) => metricCard(owner, part)),
+      [...parts.values()].map((part) => metricCard(workload, owner, part)),
     );
   };
   const box = search("Search all metrics", params.q ?? "", (q) => {
@@ -51,7 +51,7 @@ export function render(root, data, params) {
   fill(root, top, h("div", { class: "gpu-browser" }, h("div", { class: "stack" }, box, menu), cards));
 }
 
-function metricCard(owner, metrics) {
+function metricCard(workload, owner, metrics) {
   const [{ table: category, sub, statistics, kind }] = metrics;
   const title = kind === "counter" ? [category, sub].filter(Boolean).join(", ") : sub || category;
   const given = (key, heading, more) => metrics.some((metric) => metric[key]) && { key, title: heading, ...more };
@@ -71,6 +71,7 @@ function metricCard(owner, metrics) {
     title,
     kind === "counter" && muted("Raw counts for each dispatch."),
     table({ columns: columns.filter(Boolean), rows: metrics, label: title, filter: false }),
+    statistics.includes("Peak") && peaksNote(workload),
     derivedNote(metrics),
   );
 }
