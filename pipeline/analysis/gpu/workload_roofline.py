@@ -25,7 +25,7 @@ def point_of(kernel: Readings) -> RooflinePoint | None:
         if gflops:
             # Its total and the metrics are averaged in different ways, and differ a little.
             rates = {kind: rate * gflops / total for kind, rate in rates.items()} if total else {}
-            bandwidths = {level: gflops / per_byte for level, per_byte in intensity.items()}
+            bandwidths |= {level: gflops / per_byte for level, per_byte in intensity.items()}
         else:
             rates = dict.fromkeys(_FLOATING, 0)
     else:

@@ -358,7 +358,7 @@ def test_the_page_agrees_with_sql_on_the_real_database(view):
     assert [shown(cell) for row in rows(page, "Speed-of-Light") for cell in row[1:3]] == pytest.approx(
         expected, rel=1e-3, nan_ok=True
     )
-    hbm = rows(show(page, "#gpu-kernels?k=0"), "Roofline points")[-1]
+    hbm = next(row for row in rows(show(page, "#gpu-kernels?k=0"), "Roofline points") if row[0] == "HBM")
     assert [shown(cell) for cell in hbm[1:]] == pytest.approx(point, rel=1e-3)
     table = rows(show(page, "#gpu-table?k=all&category=L2+Cache"), "L2 Cache Accesses")
     expected = [whole[row[0], name] for row in table for name in ("Avg", "Min", "Max")]
