@@ -13,6 +13,7 @@ from pipeline.analysis.verdicts.pairings import pairings, suggestion
 from pipeline.analysis.verdicts.results import compare
 from pipeline.analysis.verdicts.set_up import set_up_fault
 from pipeline.analysis.verdicts.stopping import rounds_needed
+from pipeline.analysis.verdicts.unfinished import is_incomplete
 from pipeline.model.report import Failure, Overall, Report, Result
 from pipeline.model.runs import Case, Recording, TestInfo
 
@@ -71,7 +72,7 @@ def _overall(results: Sequence[Result]) -> Iterable[Overall]:
     for result in results:
         if result.gates:
             cells[result.variant, result.metric].append(result)
-            if result.change_pct is None or result.change_pct <= -100:
+            if result.change_pct is None or result.change_pct <= -100 or is_incomplete(result):
                 uncommon.add((result.case, result.metric))
     for (variant, metric), group in cells.items():
         common = [result for result in group if (result.case, metric) not in uncommon]

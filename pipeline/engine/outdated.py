@@ -28,7 +28,7 @@ def outdated(experiment: Path, side: str, case: Case, *, ran_elsewhere: bool) ->
     doubts = []
     if of_runs is None or of_runs.gap:
         doubts.append(f"It is not known which programs the reused runs of {side} used, so those may have changed.")
-    for used in filter(None, (of_runs, of_build)):
+    for used in (used for used in (of_runs, of_build) if used and used.variables):
         is_remote = ran_elsewhere and used is of_runs
         files = [path for path in used.changed_files() if not (is_remote and path.startswith(_OF_THE_NODE))]
         variables = [name for name in used.changed_variables() if not name.startswith("XDG_")]
@@ -43,6 +43,6 @@ def outdated(experiment: Path, side: str, case: Case, *, ran_elsewhere: bool) ->
         ]
         if faults:
             return Outdated(f"other {'programs' if used is of_runs else 'build tools'} ({faults[0]})")
-        if changed := [*files, *(name for name in variables if used is of_build and name != "PATH")]:
+        if changed := [*files, *(name for name in variables if not is_remote and name != "PATH")]:
             doubts.append(f"Since the reused runs of {side}, these have changed, and may matter: {listing(changed)}.")
     return Outdated("", doubts)

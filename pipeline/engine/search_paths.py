@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
@@ -83,7 +84,7 @@ class SearchPaths:
     def _modules(self, given: Mapping[str, str]) -> tuple[list[str], list[str]]:
         build, target, warnings = self._build, self._project.target, []
         entry = entry_in(build.source, target.entries)
-        roots = [folder for path in target.import_paths if (folder := build.source / path).is_dir()]
+        roots = [folder for path in target.import_paths if _is_import_root(folder := build.source / path)]
         names = {name for folder in (*roots, *([entry.parent] if entry else [])) for name in _importable(folder)}
         modules = [str(folder) for folder in roots]
         for item in filter(None, given.get("PYTHONPATH", "").split(os.pathsep)):
@@ -151,6 +152,12 @@ def _active_import_paths(path: str | None) -> tuple[str, ...]:
         return ready_environment(python).import_paths if python and is_third_party(Path(python).parent.parent) else ()
     except UsageError:
         return ()
+
+
+def _is_import_root(folder: Path) -> bool:
+    """A src/ that is itself a package may well have a types.py, which would hide the standard one."""
+    is_package = (folder / "__init__.py").is_file()
+    return folder.is_dir() and not (is_package and _importable(folder) & sys.stdlib_module_names)
 
 
 def _importable(folder: Path) -> set[str]:

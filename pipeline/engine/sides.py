@@ -52,7 +52,9 @@ def ready_side(project: Project, build: Build, env: Mapping[str, str], others: S
     needed = project.target.variables(project.workdir) if project.target.variables else {}
     about_packages = [build.environment.warning] if build.environment and build.environment.warning else []
     territory = project.territory
-    watch = Watch(territory.bounds(build, others), (*territory.known(build), user_cache_path()))
+    watch = Watch(
+        territory.bounds(build, others), (*territory.known(build), user_cache_path()), territory.changes(build, others)
+    )
     paths, ingredients = (
         SearchPaths(project, build, {**needed, **env}),
         Slot(project.workdir, build.slot).ingredients(build),

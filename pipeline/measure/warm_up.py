@@ -6,11 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from platformdirs import user_cache_path
+
 from pipeline.measure.pairing import RunRound, Supervisors, sequential
 from pipeline.measure.trial import Attempt
 from pipeline.measure.work import Command
 from pipeline.model.runs import Case, Run
 from variants.build import own_code
+from variants.build.changes import opened, unopened
 from variants.build.ingredients import Ingredients
 from variants.system.observation import Seen, observe
 from variants.system.process import Launch, Outcome
@@ -20,6 +23,18 @@ class WarmUp(NamedTuple):
     runs: list[Run]
     code_checked: bool = False
     notes: Sequence[str] = ()
+    doubts: tuple[str, ...] = ()
+    made_and_ran: frozenset[str] = frozenset()
+    """The programs outside its own folders that it wrote and then executed."""
+
+
+def clash(one: WarmUp, other: WarmUp) -> list[str]:
+    """A warning if the warm-ups of two sides built a program in the same place."""
+    return [
+        f"Several sides wrote and ran {path}. Unless every run writes it anew, they were all measured on the last "
+        "one's. Give each side its own place, with {build} or {scratch}."
+        for path in sorted(one.made_and_ran & other.made_and_ran)[:1]
+    ]
 
 
 def warm_up(attempt: Callable[[RunRound], Attempt], command: Command, case: Case, ingredients_file: Path) -> WarmUp:
@@ -48,4 +63,7 @@ def warm_up(attempt: Callable[[RunRound], Attempt], command: Command, case: Case
         return WarmUp(
             done.runs, False, [*notes, f"It was not checked that each side runs its own code, because {seen.gap}."]
         )
-    return WarmUp(done.runs, not notes, notes)
+    doubts = tuple(change.warning for change in unopened(command.watch.changes, opened(seen)))
+    ours = tuple(f"{folder}/" for folder in command.watch.known if folder != user_cache_path())
+    made = frozenset(path for path in seen.written & seen.executed if not path.startswith(ours))
+    return WarmUp(done.runs, not notes, notes, doubts, made)

@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store.recordings import Blobs
+from variants.build.changes import Change
 from variants.build.own_code import Bounds
 from variants.system.files import copy_writable
 from variants.system.process import Outcome
@@ -53,6 +54,8 @@ class Watch:
     bounds: Bounds
     known: tuple[Path, ...]
     """The folders whose content need not be noted for a later reuse of the runs."""
+    changes: tuple[Change, ...] = ()
+    """What some test must open, since the build did not."""
 
 
 @dataclass(frozen=True)

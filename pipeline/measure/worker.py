@@ -13,7 +13,7 @@ from pipeline.measure import reading, trial
 from pipeline.measure.pairing import RunRound, Supervisors, lockstep, sequential
 from pipeline.measure.profilers import profiling
 from pipeline.measure.schedule import stops_task
-from pipeline.measure.warm_up import WarmUp, warm_up
+from pipeline.measure.warm_up import WarmUp, clash, warm_up
 from pipeline.measure.work import Round, Site
 from pipeline.measure.workspace import Workspace
 from pipeline.model.pairing import Choice
@@ -77,7 +77,12 @@ class Worker:
 
     def _with_findings(self, run: Run, case: Case) -> Run:
         found = self._warm_ups.get((case, run.variant))
-        return replace(run, code_checked=found.code_checked, notes=(*run.notes, *found.notes)) if found else run
+        if found is None:
+            return run
+        others = (other for (of, side), other in self._warm_ups.items() if of == case and side != run.variant)
+        clashes = [warning for other in others for warning in clash(found, other)]
+        notes = (*run.notes, *found.notes, *clashes)
+        return replace(run, code_checked=found.code_checked and not clashes, notes=notes, doubts=found.doubts)
 
     def _paired(self, planned: Round) -> list[Run]:
         """The runs of a round, paired as was chosen for its case. The first round may be the trial that chooses."""

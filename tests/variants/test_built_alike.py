@@ -40,7 +40,7 @@ CHANGES = {
     "a file that is only looked for": ("test -e OUT/a/flag && echo 2 || echo 1", writing({"a/flag": ""})),
     "the tool behind a wrapper": ("wrapper", writing({"late/tool": "#!/bin/sh\necho 2"})),
     "a tool earlier on PATH": ("tool", writing({"early/tool": "#!/bin/sh\necho 2"})),
-    "a variable of the project's own": ("echo $LEVEL", lambda outside, env: env.update(LEVEL="2")),
+    "a variable of the project's own": ("echo $PERF_LEVEL", lambda outside, env: env.update(PERF_LEVEL="2")),
 }
 
 
@@ -50,7 +50,7 @@ def test_the_baseline_is_built_again_after_a_change_outside_the_tree(repo, tmp_p
     tools = {"late/tool": "#!/bin/sh\necho 1", "late/wrapper": "#!/bin/sh\nexec tool", "early/other": ""}
     Repo(outside).write({"a/other.h": "", "b/word.h": "1", "c/word.h": "2", **tools})
     (outside / "current").symlink_to("b")
-    env = {"PATH": f"{outside}/early:{outside}/late:{os.environ['PATH']}", "LEVEL": "1"}
+    env = {"PATH": f"{outside}/early:{outside}/late:{os.environ['PATH']}", "PERF_LEVEL": "1"}
     project(repo, f"({build.replace('OUT', str(outside))}) > {{build}}/made")
     assert printed(repo.quick(env=env)) == ("old-1", "new-1")
     change(outside, env)
@@ -93,7 +93,8 @@ def test_skip_baseline_knows_the_programs_of_a_command(repo, tmp_path):
     repo.branch_from({"perf-compare.toml": '[tests.work]\ncommand = ["sh", "run.sh"]\n', "run.sh": "helper"}, {})
     one, two = ({"PATH": f"{tmp_path}/{name}:{os.environ['PATH']}"} for name in ("one", "two"))
     repo.quick(env=one)
-    assert repo.quick("--skip-baseline", env=one).status == 0
+    assert "may matter" not in repo.quick("--skip-baseline", env=one).warnings
+    assert "may matter: NODE_ENV" in repo.quick("--skip-baseline", env={**one, "NODE_ENV": "production"}).warnings
     repo.quick("--skip-baseline", env=two).assert_refused("other programs", "two/helper")
     (tmp_path / "one/helper").write_text("#!/bin/sh\necho 3")
     repo.quick("--skip-baseline", env=one).assert_refused("one/helper has changed")

@@ -57,3 +57,4 @@ def test_a_branch_that_leaves_its_work_behind_is_not_better(repo):
     done = repo.quick(iterations=5)
     assert "better" not in {result["verdict"] for result in done.report["results"]}
     assert "left work unfinished" in done.cell()["note"] and "left processes running" in done.warnings
+    assert done.report["overall"] == []

@@ -1,5 +1,6 @@
 """A Python project is installed as its users would install it. Build backends come from the package index."""
 
+import re
 import subprocess
 import sys
 
@@ -43,7 +44,7 @@ def test_a_change_in_an_extension_is_measured(repo, folder):
     done = repo.quick()
     assert printed(done) == ("1", "2")
     assert [variant["installed"] for variant in done.report["variants"]] == [["pkg"], ["pkg"]]
-    assert state(repo) == before
+    assert state(repo) == before and "never opened" not in done.warnings
     if folder:
         assert "Installing" not in repo.quick().stderr
         assert printed(repo.quick("--skip-build")) == ("1", "2")
@@ -67,7 +68,7 @@ def test_an_optional_extension_that_only_one_side_compiles_is_pointed_out(repo):
 
 def test_an_edit_that_nothing_compiles_is_pointed_out(repo):
     with_extension(repo, 2, config=CONFIG)
-    assert "changes src/pkg/fast.c, but nothing compiles it" in repo.quick().warnings
+    assert re.search("changes src/pkg/fast.c, but a side never opened.*install = true", repo.quick().warnings)
 
 
 def test_a_module_has_its_metadata_and_script_and_hotspots_name_its_source(repo):

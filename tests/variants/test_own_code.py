@@ -193,3 +193,43 @@ def test_a_program_that_needs_ptrace_itself_is_measured_unobserved(repo):
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool}, {})
     done = repo.quick()
     assert done.status == 0 and "it uses ptrace itself" in done.warnings
+
+
+def test_a_change_that_no_test_opens_is_pointed_out(repo):
+    config = shell("sh used.sh")
+    repo.branch_from({"perf-compare.toml": config, "used.sh": "", "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
+    assert "feature changes lib.sh, but a side never opened" in repo.quick().warnings
+    repo.write({"perf-compare.toml": config + '[tests.more]\ncommand = ["sh", "lib.sh"]\n'})
+    assert "never opened" not in repo.quick().warnings
+
+
+@pytest.mark.parametrize("condition", ["", "test -e PROGRAM ||"])
+def test_a_program_that_the_tests_compile_into_one_place_is_pointed_out(repo, tmp_path, condition):
+    script = f"{condition} cc -o PROGRAM main.c word.c; PROGRAM".replace("PROGRAM", str(tmp_path / "main"))
+    repo.branch_from(
+        {"perf-compare.toml": shell(script), "main.c": MAIN, "word.c": LIBRARY % 1}, {"word.c": LIBRARY % 2}
+    )
+    assert ("never opened" if condition else "Several sides wrote and ran") in repo.quick().warnings
+
+
+def test_an_installed_archive_in_place_of_the_sides_own_is_pointed_out(repo, tmp_path):
+    build = "cc -c word.c && ar rcs libword.a word.o && cc -o main main.c $LDFLAGS -L. -lword"
+    files = {"perf-compare.toml": shell("./main", built_by(build)), "main.c": MAIN, "word.c": LIBRARY % 1}
+    repo.branch_from(files, {"word.c": LIBRARY % 2})
+    Repo(tmp_path / "prefix").write(files)
+    subprocess.run(build, shell=True, cwd=tmp_path / "prefix", check=True)
+    assert repo.quick().warnings.count("installed copy") == 0
+    assert "in place of its own libword.a" in repo.quick(env={"LDFLAGS": f"-L{tmp_path}/prefix"}).warnings
+
+
+def test_what_the_first_build_downloaded_is_for_all_sides(repo, tmp_path):
+    build = f"test -e {tmp_path}/fetched.sh || echo 'sh lib.sh' > {tmp_path}/fetched.sh"
+    config = shell(f"sh {tmp_path}/fetched.sh", built_by(build))
+    repo.branch_from({"perf-compare.toml": config, "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
+    assert printed(repo.quick()) == ("1", "2")
+
+
+def test_a_src_that_is_a_package_does_not_hide_the_standard_library(repo):
+    files = {"perf-compare.toml": CONFIG, "tool.py": "import json, src.json", "src/__init__.py": ""}
+    repo.branch_from({**files, "src/json.py": "print(__name__, 1)"}, {"src/json.py": "print(__name__, 2)"})
+    assert printed(repo.quick()) == ("src.json 1", "src.json 2")

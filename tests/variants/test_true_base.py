@@ -68,3 +68,17 @@ def test_an_lfs_pointer_is_not_taken_for_the_data(repo):
     repo.quick().assert_refused("data.bin", "LFS pointer")
     repo.write({"perf-compare.toml": '[tests.work]\ncommand = ["cat", "data.bin"]\n'})
     assert "data.bin, which is only a Git LFS pointer" in repo.quick().warnings
+
+
+def test_upstreams_base_may_have_another_name_and_a_skipped_build_needs_no_remote_head(repo, tmp_path):
+    repo.commit(FILES)
+    fork = clone_of(repo, tmp_path / "fork")
+    fork.git("branch", "-m", "main")
+    clone = Repo.create(tmp_path / "clone")
+    repo.commit({"tool.py": "print(2)"})
+    for name, other in (("origin", fork), ("upstream", repo)):
+        clone.git("remote", "add", "-f", name, other.path)
+    clone.git("checkout", "-q", "-b", "feature", "upstream/develop")
+    clone.commit({"tool.py": "print(3)"})
+    assert printed(clone.quick()) == ("2", "3")
+    assert printed(clone.quick("--skip-build")) == ("2", "3")

@@ -10,10 +10,11 @@ from pathlib import Path, PurePath
 
 from variants.build import own_code
 from variants.build.builds import Build, BuildStep, Recipe
+from variants.build.changes import opened_in
 from variants.build.environments import Environment, Environments
 from variants.build.ingredients import Ingredients
 from variants.build.installing import Installer, project_file
-from variants.build.resolving import Declared, is_project
+from variants.build.resolving import Declared
 from variants.build.slots import Record, Slot
 from variants.build.territory import Territory
 from variants.git import submodules, worktrees
@@ -31,7 +32,6 @@ log = logging.getLogger(__name__)
 _BUILD_VARIABLE = re.compile(
     r"CC|CXX|FC|HIPCXX|(C|CXX|CPP|LD|F|HIP|RUST)FLAGS|ROCM_PATH|CMAKE_(BUILD_TYPE|PREFIX_PATH)"
 )
-_COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".cu", ".hip", ".f90")
 
 
 class Builder:
@@ -130,7 +130,7 @@ class Builder:
             self._check_out(place, name, revision)
         record = Record(build, checkout_key)
         if before and not change and run_step and self._can_update(old_commit, revision.commit):
-            record = replace(record, ingredients=before.ingredients, written=before.written)
+            record = replace(record, ingredients=before.ingredients, written=before.written, opened=before.opened)
         else:
             remove(place.folder)
             place.folder.mkdir(parents=True)
@@ -150,7 +150,7 @@ class Builder:
         if self._ready_environment and self._recipe.packages:
             warnings.append("--python installs nothing, so it must have the packages of perf-compare.toml already.")
         finished, more = self._installer.install(builds, as_they_are=as_they_are)
-        return finished, [*warnings, *more, *self._not_compiled(finished)]
+        return finished, [*warnings, *more]
 
     def _run(self, step: BuildStep, record: Record) -> Record:
         build = record.build
@@ -163,6 +163,7 @@ class Builder:
             build=replace(build, warnings=tuple(notes)),
             ingredients=record.ingredients | Ingredients.of(seen, self._territory.known(build)),
             written=self._territory.left_outside(build, {*record.written, *seen.written}),
+            opened=tuple(sorted({*record.opened, *opened_in(build, seen)})),
         )
 
     def _check_out(self, place: Slot, name: str, revision: Revision) -> None:
@@ -204,27 +205,6 @@ class Builder:
                 )
             if lacking and path == self._recipe.requirements:
                 warnings.append(f"{' and '.join(lacking)} has no {path}, and so got none of its packages.")
-        return warnings
-
-    def _not_compiled(self, builds: Sequence[Build]) -> list[str]:
-        """An edit to an extension module has no effect where nothing compiles it."""
-        first = builds[0]
-        if (
-            self._recipe.step
-            or self._recipe.landmarks
-            or not (self._repository and first.environment and first.revision)
-        ):
-            return []
-        warnings = []
-        for build in builds[1:]:
-            if build.revision and not build.installed and is_project(build.source):
-                commits, paths = (first.revision.commit, build.revision.commit), self._recipe.within(["."])
-                changed = self._repository.git("diff-tree", "-r", "--name-only", "-z", *commits, "--", *paths)
-                if names := [name for name in changed.split("\0") if name.endswith(_COMPILED)]:
-                    warnings.append(
-                        f"{build.name} changes {names[0]}, but nothing compiles it, so that change is not measured. "
-                        "Set install = true under [target], and leave out --python."
-                    )
         return warnings
 
     def _recipe_digest(self) -> str:

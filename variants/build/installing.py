@@ -11,6 +11,7 @@ from pathlib import Path
 
 from variants.build import cleanliness, linking, locks, own_code
 from variants.build.builds import Build, Recipe
+from variants.build.changes import opened_in
 from variants.build.environments import Environments
 from variants.build.ingredients import Ingredients, fingerprint
 from variants.build.resolving import PROJECT_FILES
@@ -147,7 +148,7 @@ class Installer:
         names = tuple(path.name.partition("-")[0] for path in added)
         made = replace(build, environment=environment, installed=names, warnings=tuple(notes))
         ingredients = Ingredients.of(seen, [*self._territory.known(build), self._environments.uv.cache])
-        return Record(made, ingredients=ingredients)
+        return Record(made, ingredients=ingredients, opened=opened_in(build, seen))
 
     def _build_wheel(self, build: Build, project: Path, scratch: Path, log_file: Path) -> Seen:
         assert build.environment

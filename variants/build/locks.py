@@ -1,6 +1,7 @@
 """The versions that a Python project's lock file holds."""
 
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +44,16 @@ def uv_settings(project: Path) -> dict[str, Any]:
 def locked_versions(lock: Path, project: Path, uv: Uv, scratch: Path) -> list[str]:
     """As lines of a constraints file."""
     if lock.name == "uv.lock":
-        options = ("--frozen", "--no-default-groups", "--no-hashes", "--no-header", "--no-annotate", "--quiet")
+        options = ("--frozen", "--no-hashes", "--no-header", "--no-annotate", "--quiet")
         exported = scratch / "exported.txt"
         arguments = ("export", *options, "--python", uv.python, "--output-file", exported)
-        uv.run(*arguments, cwd=project, log=scratch / "log.txt", what="Reading uv.lock")
+        export = partial(uv.run, *arguments, cwd=project, log=scratch / "log.txt", what="Reading uv.lock")
+        try:
+            # These only limit versions, and `packages` may name one from a group.
+            export("--all-groups", "--all-extras")
+        except BuildError:
+            # Groups and extras may be declared to conflict.
+            export("--no-default-groups")
         return [line for line in exported.read_text().splitlines() if not is_local(line) and line[:2] != "--"]
     try:
         document = read_toml(lock, "a lock file", _LIMIT_MB)

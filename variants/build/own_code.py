@@ -17,6 +17,7 @@ _CODE_SUFFIX = re.compile(
     r"|c|cc|[ch]pp|[ch]xx|h|hh|inc|cuh?|hip|cl|hsaco|co|[fF](90)?|rs|go|java|mk|cmake)$"
 )
 _LIBRARY = re.compile(r"\.so[.\d]*$")
+_PART = re.compile(r"\.(a|h|hh|hpp|hxx)$")
 _INSTALLED_MODULE = re.compile(r".*/(?:site|dist)-packages/(.+)")
 _SYSTEM = ("/bin/", "/sbin/", "/lib", "/usr/bin/", "/usr/sbin/", "/usr/lib")
 _MOST_NOTES = 3
@@ -38,8 +39,18 @@ class Bounds:
     """For a folder of the user's checkout, this side's version of it."""
     peers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For the side's source and build folders, those of the other sides."""
+    roots: tuple[str, ...] = ()
+    """Its own source and build folders."""
     comes_from_checkout: bool = False
     """A ready build may have been made from the user's checkout, and then rightly uses what it lacks from there."""
+
+
+def is_source(path: str) -> bool:
+    return bool(_CODE_SUFFIX.search(path))
+
+
+def is_runnable(path: str) -> bool:
+    return start_of(path, 4).startswith((b"\x7fELF", b"#!"))
 
 
 def is_program(path: str) -> bool:
@@ -55,7 +66,7 @@ def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str) -> lis
     """Gives warnings, and raises WrongCodeError. `doing` follows the side's name, as in 'in its build'."""
     used = _Used(bounds, seen)
     notes = []
-    for path, whose, is_refused in (*used.foreign(), *used.installed_copies()):
+    for path, whose, is_refused in (*used.foreign(), *used.installed_copies(), *used.installed_parts()):
         fact = f"{bounds.side} used {path} {doing}, which is {whose}."
         if is_refused:
             raise WrongCodeError(
@@ -137,6 +148,20 @@ class _Used:
                     ):
                         yield path, f"an installed copy, in place of its own {name}", not path.startswith(_SYSTEM)
 
+    def installed_parts(self) -> Iterator[tuple[str, str, bool]]:
+        """Headers and archives from elsewhere that a build took, though it has others of that name."""
+        parts = [
+            path for path in self._of("") if _PART.search(path) and not path.startswith((*_SYSTEM, "/usr/include/"))
+        ]
+        for root in self._bounds.roots if parts else ():
+            files = _files_by_name(root)
+            for path in parts:
+                own = [f"{root}/{name}" for name in files.get(os.path.basename(path), ()) if _is_alike(name, path)]
+                # Making an archive opens it, so that does not show that it was linked.
+                is_used = not path.endswith(".a") and any(one in self._named for one in own)
+                if own and not is_used and not any(has_same_bytes(one, path) for one in own):
+                    yield path, f"an installed copy, in place of its own {os.path.relpath(own[0], root)}", False
+
     def _takes_the_place_of(self, path: str, own: str, tail: str) -> bool:
         if not own.endswith(f"/{tail}") or os.path.realpath(own) in self._named:
             return False
@@ -160,6 +185,12 @@ class _Used:
         if _INSTALLED_MODULE.fullmatch(path):
             return " To give each side its own, set install = true under [target], and run it with {python}."
         return ""
+
+
+def _is_alike(own: str, installed: str) -> bool:
+    """Many libraries have a config.h, each in a folder of its own name."""
+    below = installed.rpartition("/include/")[2] if "/include/" in installed else os.path.basename(installed)
+    return f"/{own}".endswith(f"/{below}")
 
 
 def _files_by_name(root: str) -> dict[str, list[str]]:

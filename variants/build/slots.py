@@ -31,6 +31,8 @@ class Record:
     listing: cleanliness.Listing = field(default_factory=dict)
     written: tuple[str, ...] = ()
     """The files that making it left outside its own folders."""
+    opened: tuple[str, ...] = ()
+    """The side's own source files that were read for it."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,14 @@ class Stage:
             return None
         if more is None:
             return Record(build, ingredients=Ingredients(gap="an earlier release made it"))
-        return Record(build, more["key"], Ingredients(**more["ingredients"]), more["listing"], tuple(more["written"]))
+        return Record(
+            build,
+            more["key"],
+            Ingredients(**more["ingredients"]),
+            more["listing"],
+            tuple(more["written"]),
+            tuple(more.get("opened", ())),
+        )
 
     def sweep(self, record: Record) -> list[str]:
         """Remove what runs have left. Gives the files that they changed."""
@@ -60,7 +69,7 @@ class Stage:
 
     def finish(self, record: Record) -> None:
         more = {"key": record.key, "ingredients": vars(record.ingredients), "written": record.written}
-        more["listing"] = cleanliness.listing(self.folders)
+        more |= {"opened": record.opened, "listing": cleanliness.listing(self.folders)}
         content = {**_BUILD.dump_python(record.build, mode="json"), "record": more}
         write_atomically(self.file, json.dumps(content).encode())
 
@@ -79,9 +88,21 @@ class Slot:
 
     def ingredients(self, build: Build) -> Ingredients | None:
         """Of all that was made for the build, if anything was."""
-        stages = [*([self.built] if build.step_digest else []), *([self.packaged] if build.installed else [])]
-        found = [record.ingredients for stage in stages if (record := stage.load())]
+        found = [record.ingredients for record in self._records(build)]
         return reduce(operator.or_, found) if found else None
+
+    def opened(self, build: Build) -> frozenset[str] | None:
+        """None if that was not observed."""
+        records = self._records(build)
+        is_known = not any(record.ingredients.gap for record in records)
+        return frozenset(path for record in records for path in record.opened) if is_known else None
+
+    def written(self) -> set[str]:
+        return {path for stage in (self.built, self.packaged) if (record := stage.load()) for path in record.written}
+
+    def _records(self, build: Build) -> list[Record]:
+        stages = [*([self.built] if build.step_digest else []), *([self.packaged] if build.installed else [])]
+        return [record for stage in stages if (record := stage.load())]
 
     def mark_used(self, *, is_kept: bool) -> None:
         write_atomically(self._mark, b"kept" if is_kept else b"")

@@ -8,7 +8,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from variants.build.builds import Build, Recipe
-from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds
+from variants.build.changes import Change, changes_of, unopened
+from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds, is_runnable
 from variants.build.slots import Slot
 from variants.git import worktrees
 from variants.git.repository import Repository
@@ -39,9 +40,7 @@ class Territory:
         others = [other for other in others if other.slot != build.slot]
         for other in others:
             owners |= dict.fromkeys(self._folders_of(other), other.name)
-            slot = Slot(self._workdir, other.slot)
-            for record in filter(None, (slot.built.load(), slot.packaged.load())):
-                owners |= dict.fromkeys(map(Path, record.written), f"the build of {other.name}")
+            owners |= dict.fromkeys(self._products_outside(other, build), f"the build of {other.name}")
         owners |= dict.fromkeys(self._recipe.shared, SHARED)
         owners |= dict.fromkeys(self._folders_of(build), OWN)
         versions = {other.source: build.source for other in others if not other.tree}
@@ -60,13 +59,28 @@ class Territory:
             {os.path.realpath(place): owner for place, owner in owners.items()},
             {os.path.realpath(place): os.path.realpath(own) for place, own in versions.items()},
             {os.path.realpath(own): theirs for own, theirs in peers.items() if theirs},
+            tuple(dict.fromkeys(map(os.path.realpath, (build.source, build.folder)))),
             comes_from_checkout=build.revision is None and build.name != BASELINE,
         )
 
     def left_outside(self, build: Build, written: Iterable[str]) -> tuple[str, ...]:
         """What a build wrote where another side's build may write too, as under a common prefix."""
-        known = tuple(f"{folder}/" for folder in (*self.known(build), user_cache_path()))
-        return tuple(sorted(path for path in written if not path.startswith(known) and os.path.isfile(path)))
+        known, cache = tuple(f"{folder}/" for folder in self.known(build)), f"{user_cache_path()}/"
+        outside = (path for path in written if not path.startswith(known) and os.path.isfile(path))
+        return tuple(sorted(path for path in outside if not path.startswith(cache) or is_runnable(path)))
+
+    def changes(self, build: Build, builds: Sequence[Build]) -> tuple[Change, ...]:
+        """Those that its build did not open. The projects that we know see to their own code."""
+        opened = Slot(self._workdir, build.slot).opened(build)
+        if opened is None or self._recipe.landmarks or not (self._repository and builds):
+            return ()
+        return unopened(changes_of(build, builds, self._repository, self._recipe), opened)
+
+    def _products_outside(self, other: Build, build: Build) -> list[Path]:
+        """What both builds wrote, or a program that the other one installed. The rest is downloads, for any side."""
+        theirs, ours = (Slot(self._workdir, one.slot).written() for one in (other, build))
+        programs = {path for path in theirs if not path.startswith(f"{user_cache_path()}/") and is_runnable(path)}
+        return list(map(Path, programs | (theirs & ours)))
 
     def _folders_of(self, build: Build) -> list[Path]:
         return [build.source, build.folder, *Slot(self._workdir, build.slot).folders]

@@ -1,6 +1,7 @@
 """Which branch the work is really based on, and so where its baseline is."""
 
 import contextlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from variants.git import fetching, revisions
@@ -9,6 +10,7 @@ from variants.git.revisions import OUR_REFS, Revision
 from variants.system.errors import UsageError
 
 _USUAL_BRANCH = "develop"
+_DEFAULT_BRANCHES = ("main", "master", "trunk")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Base:
             return usual if present or not default else f"{remote}/{default}"
         known = repository.ask("symbolic-ref", "--quiet", "--short", f"refs/remotes/{remote}/HEAD")
         fetched = repository.git("for-each-ref", "--format=%(refname:lstrip=3)", f"{OUR_REFS}/base/{remote}").split()
-        return known or (fetched[0] if len(fetched) == 1 else usual)
+        likely = (f"{remote}/{name}" for name in _DEFAULT_BRANCHES if repository.commit(f"{remote}/{name}"))
+        return known or (fetched[0] if len(fetched) == 1 else next(likely, usual))
 
 
 def baseline_of(
@@ -110,15 +113,13 @@ def _by_other_remotes(
     # Any other remote may be a colleague's or a server's, and hold the branch's own commits.
     trusted = () if base.is_typed else ("upstream",) if remote else ("upstream", "origin")
     warnings = []
-    for other in sorted(set(repository.git("remote").split()) - {remote}, key=lambda one: one not in trusted):
-        candidates = [f"{other}/{branch}", *([] if base.name else [f"{other}/HEAD"])]
-        tip = next(filter(repository.commit, candidates), None)
-        nearer = repository.ask("merge-base", head, tip) if tip else None
+    for other, tip in _rivals(repository, remote, branch, trusted, is_named=bool(base.name)):
+        nearer = repository.ask("merge-base", head, tip)
         if not nearer or nearer == found.commit or not _is_ancestor(repository, found.commit, nearer):
             continue
-        if other in trusted:
+        if other in trusted and (nearer != head or tip == f"{other}/{branch}"):
             warnings.append(f"{name} is behind {tip}, which the branch is based on, so the baseline comes from that.")
-            found, name = Revision(nearer, f"merge-base with {tip}"), str(tip)
+            found, name = Revision(nearer, f"merge-base with {tip}"), tip
         elif nearer != head:
             count = repository.git("rev-list", "--count", f"{found.commit}..{nearer}")
             warnings.append(
@@ -126,6 +127,18 @@ def _by_other_remotes(
                 f"If they are not its own, pass --base-branch {tip}."
             )
     return found, warnings
+
+
+def _rivals(
+    repository: Repository, remote: str, branch: str, trusted: Sequence[str], *, is_named: bool
+) -> list[tuple[str, str]]:
+    """The other branches that may be the base, each after its remote. Where none was named, any usual name may be."""
+    present = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
+    names = dict.fromkeys([branch, *([] if is_named else [_USUAL_BRANCH, *_DEFAULT_BRANCHES, "HEAD"])])
+    remotes = sorted(repository.git("remote").split(), key=lambda one: one not in trusted)
+    found = [(one, f"{one}/{name}") for one in remotes for name in names if (one, name) != (remote, branch)]
+    # A HEAD is the same as one of the others, unless the default branch has an unusual name.
+    return list({repository.commit(tip): (one, tip) for one, tip in reversed(found) if tip in present}.values())[::-1]
 
 
 def _is_ancestor(repository: Repository, older: str, newer: str) -> bool:

@@ -13,7 +13,7 @@ from pipeline.model.runs import Recording, SideInfo
 def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
     experiment = recording.experiment
     found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
-    found += unfinished.warnings(recording)
+    found += [*_shared_doubts(recording), *unfinished.warnings(recording)]
     if undefined := [name for name, metric in recording.metrics.items() if metric.role == "undefined"]:
         found.append(
             f"The stored runs do not say whether more or less of {listing(undefined)} is better, so there is no "
@@ -42,6 +42,13 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
             reason = run.reason if run.status == "missing" else f"Under Scalene it {run.reason}"
             found.append(f"The profile of {run.case} on {run.variant} is missing; bare timings stand. {reason}{cause}")
     return list(dict.fromkeys(found))
+
+
+def _shared_doubts(recording: Recording) -> Iterator[str]:
+    for variant in recording.experiment.variants:
+        runs = [run for run in recording.runs if run.variant == variant.name and run.kind == "bare"]
+        if runs and all(run.status == "ok" for run in runs):
+            yield from (doubt for doubt in runs[0].doubts if all(doubt in run.doubts for run in runs))
 
 
 def _about_the_code(baseline: SideInfo, variant: SideInfo, results: Sequence[Result]) -> Iterator[str]:

@@ -9,6 +9,12 @@ from pipeline.model.names import listing
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Recording, Run
 
+_NOT_COUNTED = "not counted"
+
+
+def is_incomplete(result: Result) -> bool:
+    return result.note.endswith(_NOT_COUNTED)
+
 
 def without_false_gains(recording: Recording, results: list[Result]) -> list[Result]:
     if not any(run.outlived_s for run in recording.runs):
@@ -24,9 +30,9 @@ def without_false_gains(recording: Recording, results: list[Result]) -> list[Res
         if result.verdict not in ("better", "same") or not (before and after):
             return result
         if _killed(after) and (result.verdict == "better" or not _killed(before)):
-            note = f"{result.variant} left work unfinished, which is not counted"
+            note = f"{result.variant} left work unfinished, which is {_NOT_COUNTED}"
         elif result.metric == "wall_s" and _hides(result, before, after, threshold):
-            note = f"{result.variant} ends before the processes that it started, and their time is not counted"
+            note = f"{result.variant} ends before the processes that it started, and their time is {_NOT_COUNTED}"
         else:
             return result
         return replace(result, verdict="inconclusive", runs_needed=None, note=note)
