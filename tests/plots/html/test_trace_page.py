@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 
@@ -100,7 +101,8 @@ def test_events_are_painted_where_they_happened(page):
     expect(page.get_by_role("tooltip")).to_contain_text("500 W")
 
 
-def test_the_busy_share_beside_a_track_follows_the_view(page):
+def record_writing(page):
+    """From now on, `written` in the page lists the texts on its canvases."""
     page.evaluate("""() => {
         const { fillText } = CanvasRenderingContext2D.prototype;
         window.written = [];
@@ -109,6 +111,22 @@ def test_the_busy_share_beside_a_track_follows_the_view(page):
             fillText.apply(this, given);
         };
     }""")
+
+
+@pytest.mark.parametrize("width", [320, 390, 810])
+def test_a_narrow_ruler_has_a_few_labels_at_every_zoom(open_at, width):
+    page = open_at("#timeline", viewport={"width": width, "height": 800})
+    record_writing(page)
+    # Just under 2 and 5 times a power of ten, one round step is longer than the view.
+    for length in (19, 49, 4_999, 19_999, 49_999, 100_000):
+        page.evaluate("written.length = 0")
+        show(page, f"#timeline?view={60 * MS + 1}_{60 * MS + 1 + length}")
+        labels = {text for text in page.evaluate("written") if re.fullmatch(r"60\.\d+ ms", text)}
+        assert 1 <= len(labels) <= 3, length
+
+
+def test_the_busy_share_beside_a_track_follows_the_view(page):
+    record_writing(page)
     button(page, "Zoom in").click()
     assert view_ms(page) == [25, 75]
     # The stream, whose kernels overlap, then the two queues and the copies.

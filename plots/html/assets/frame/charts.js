@@ -37,9 +37,13 @@ export function scale([low, high], [from, to], log = false) {
   return place;
 }
 
+/** The first of 1, 2, 5, 10, 20 and so on, or of their tenths, that is at least `rough`. */
+export function roundStep(rough) {
+  return [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(rough))).find((step) => step >= rough);
+}
+
 function linearTicks(low, high, count) {
-  const rough = (high - low) / count;
-  const step = [1, 2, 5, 10].map((factor) => factor * 10 ** Math.floor(Math.log10(rough))).find((s) => s >= rough);
+  const step = roundStep((high - low) / count);
   const first = Math.ceil(low / step - 1e-9);
   const length = Math.floor(high / step + 1e-9) - first + 1;
   return Array.from({ length }, (_, place) => Number(((first + place) * step).toPrecision(12)));

@@ -1,6 +1,6 @@
 // Draws the rows of the timeline. `scene` is { context, colors, trace, state, left, width }: the chart starts at `left`.
 
-import { scale } from "../frame/charts.js";
+import { roundStep, scale } from "../frame/charts.js";
 import { duration, number, percent } from "../frame/format.js";
 import { clock, levels, pixelRows } from "./canvas.js";
 import { firstFrom, MOST_LANES } from "./trace.js";
@@ -10,6 +10,7 @@ const PAD = 3;
 const DIMMED = 0.14;
 // Narrower events are blended into pixels.
 const BAR_FROM_PX = 3;
+const TICK_GAP_PX = 130;
 
 /** The rows of the shown tracks, each owner's under a heading. `top` counts from below the ruler. */
 export function layOut(trace, state) {
@@ -35,9 +36,9 @@ export function laneTop(row, lane) {
   return PAD + lane * row.laneHeight;
 }
 
+/** Rounding makes a step up to 2.5 times as long, so there is always a tick, and never more than fit. */
 export function ticks({ state, width }) {
-  const found = scale([0, state.view[1] - state.view[0]], [0, width]).ticks(width / 130);
-  const step = Math.max(1, found[1] ?? 1);
+  const step = Math.max(1, roundStep((state.view[1] - state.view[0]) / Math.max(2.5, width / TICK_GAP_PX)));
   const first = Math.ceil(state.view[0] / step);
   const length = Math.floor(state.view[1] / step) - first + 1;
   return { step, times: Array.from({ length }, (_, place) => (first + place) * step) };
@@ -49,10 +50,16 @@ export function paintRuler(scene) {
   box(context, colors.border, 0, RULER - 1, left + width, 1);
   write(context, colors.muted, `${duration(state.view[1] - state.view[0])} in view`, 6, RULER / 2, left - 8);
   const { step, times } = ticks(scene);
+  let free = left;
   for (const time of times) {
     const [x, text] = [Math.round(xOf(scene, time)), clock(time, step, state.view[1])];
-    box(context, colors.border, x, 4, 1, RULER - 4);
-    if (x + 4 + context.measureText(text).width < left + width) write(context, colors.text, text, x + 4, RULER / 2);
+    const room = context.measureText(text).width + 8;
+    if (x >= free) box(context, colors.border, x, 4, 1, RULER - 4);
+    // A label stands after its tick. Only where the ruler would have none does it stand before.
+    const from = x + room > left + width && free === left ? x - room : x;
+    if (from < free || from + room > left + width) continue;
+    write(context, colors.text, text, from + 4, RULER / 2);
+    free = from + room;
   }
   state.marks.forEach(([from], place) => {
     const x = xOf(scene, from);
