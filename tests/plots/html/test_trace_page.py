@@ -224,6 +224,37 @@ def test_the_topology_hides_shows_and_jumps(page):
     expect(names(page)).to_have_count(4)
 
 
+def hide_the_first_queue(page):
+    for track in ("GPU 0, Queue 1", f"Process {PID}, Stream 1"):
+        page.get_by_label(f"Show {track}", exact=True).uncheck()
+
+
+def show_only_launches(page):
+    page.get_by_label("Search events").fill("launch")
+    page.get_by_label("Only matches").check()
+
+
+@pytest.mark.parametrize("hide", [hide_the_first_queue, show_only_launches])
+def test_a_dispatch_chosen_in_the_summary_is_shown_whatever_hid_it(page, hide):
+    hide(page)
+    show(page, "#summary?as=Table")
+    names(page, "Top kernels").first.click()
+    names(page, "Dispatches").last.click()
+    expect(fact(page, "Start")).to_have_text("70.000000 ms")
+    expect(page.get_by_label("Show GPU 0, Queue 1")).to_be_checked()
+    expect(page.get_by_label("Only matches")).not_to_be_checked()
+
+
+def test_search_counts_the_matches_on_hidden_tracks_and_can_show_them(page):
+    hide_the_first_queue(page)
+    page.get_by_label("Search events").fill("gemm")
+    count = page.get_by_label("Matches", exact=True)
+    expect(count).to_have_text("0 matches, and 2 on hidden tracks")
+    button(page, "Show their tracks").click()
+    expect(count).to_have_text("2 matches")
+    expect(button(page, "Show their tracks")).to_be_hidden()
+
+
 def test_a_jump_scrolls_to_a_track_far_down(open_at, tmp_path):
     threads = [Event("call", "work", 0, MS, tid, tid) for tid in range(1, 61)]
     page = open_at("", page_of(tmp_path, made.write_rpd(tmp_path / "run", threads)))

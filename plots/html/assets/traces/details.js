@@ -57,11 +57,11 @@ async function eventPanel(trace, state) {
   ];
   const part = (title, content) => h("div", { class: "stack tight" }, title, content);
   const pairs = [...given, ...countersOf(trace, event)];
-  const both = h(
-    "button",
-    { type: "button", onclick: () => state.look(state.around([event, ...others])) },
-    "Zoom to both",
-  );
+  const showBoth = () => {
+    state.uncover([event, ...others]);
+    state.look(state.around([event, ...others]));
+  };
+  const both = h("button", { type: "button", onclick: showBoth }, "Zoom to both");
   return [
     h("h3", { class: "mono event-name" }, eventName(trace, event)),
     h(

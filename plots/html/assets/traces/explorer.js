@@ -43,7 +43,8 @@ function button(text, onclick, label) {
 
 function searchTools(trace, state) {
   const count = h("span", { class: "muted", role: "status", "aria-label": "Matches" });
-  let found = [];
+  let [found, hidden] = [[], []];
+  const uncover = button("Show their tracks", () => state.uncover(hidden));
   const step = (by) => {
     if (!found.length) return;
     const from = state.event < 0 ? firstFrom(trace.start, state.view[0]) - 0.5 : state.event;
@@ -66,20 +67,27 @@ function searchTools(trace, state) {
       button("›", () => step(1), "Next match"),
     ),
     count,
+    uncover,
     h("label", { class: "field" }, only, "Only matches"),
   );
   const tell = () => {
     const at = firstFrom(found, state.event);
     const place = found[at] === state.event ? `${integer(at + 1)} of ` : "";
-    count.textContent = place + plural(found.length, "match", "matches");
+    const unseen = hidden.length ? `, and ${integer(hidden.length)} on hidden tracks` : "";
+    count.textContent = place + plural(found.length, "match", "matches") + unseen;
   };
   const collect = () => {
-    found = state.matches ? eventsIn(trace, null, (event) => state.matches[event] && state.isShown(event)) : [];
+    const all = state.matches ? eventsIn(trace, null, (event) => state.matches[event]) : [];
+    [found, hidden] = [true, false].map((shown) => all.filter((event) => state.isShown(event) === shown));
+    uncover.hidden = !hidden.length;
     more.hidden = !state.matches;
     tell();
   };
   state.on(["matches", "shown"], collect);
   state.on(["event"], tell);
+  state.on(["only"], () => {
+    only.checked = state.only;
+  });
   collect();
   return [box, more];
 }

@@ -14,6 +14,8 @@ export async function stateOf(trace, params = {}) {
   if (!states.has(trace) || Object.keys(params).length) {
     const state = new State(trace, params, states.get(trace));
     await state.find(params.q ?? "");
+    // A link with an event and no view leads to that event.
+    if (state.event >= 0 && !params.view) state.uncover([state.event]);
     states.set(trace, state);
   }
   return states.get(trace);
@@ -102,6 +104,14 @@ class State {
     this.set({ shown: this.shown });
   }
 
+  /** Undoes whatever hides these events: their tracks being hidden, or "Only matches". */
+  uncover(events) {
+    const { track, tracks } = this.trace;
+    const hidden = new Set(events.filter((event) => !this.isShown(event)).map((event) => tracks[track[event]]));
+    if (hidden.size) this.show(hidden, true);
+    if (this.only && events.some((event) => this.matches?.[event] === 0)) this.set({ only: false });
+  }
+
   clamped([from, to]) {
     const [first, last] = this.trace.extent;
     const width = Math.min(Math.max(to - from, NARROWEST_NS), last - first);
@@ -133,8 +143,7 @@ class State {
   /** Selects an event and brings it on screen; zooms only where it could not be made out. */
   reveal(event, changes = {}) {
     const [from, to, width] = [this.trace.start[event], endOf(this.trace, event), this.view[1] - this.view[0]];
-    const track = this.trace.tracks[this.trace.track[event]];
-    if (!this.isShown(event)) this.show([track], true);
+    this.uncover([event]);
     if (to - from < width / 300) this.look([from - 10 * (to - from || 100), to + 10 * (to - from || 100)]);
     else if (to - from > width) this.look(this.around([event]));
     else if (from < this.view[0] || to > this.view[1]) this.look([(from + to - width) / 2, (from + to + width) / 2]);
