@@ -131,6 +131,9 @@ class Summary:
     kernels: dict[str, Total]
     # By owner, for the processors that did any work.
     busy_ns: dict[int, int]
+    # From the start of the first kernel or copy to the end of the last, on any processor. Busy shares refer to it, as
+    # in the profilers' own `busy` view, so that start-up and shutdown do not count as idle.
+    work_ns: tuple[int, int]
 
 
 @dataclass(frozen=True)

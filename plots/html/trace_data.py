@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.model.traces import KINDS, Counter, Trace
+from pipeline.model.traces import KINDS, Counter, Summary, Trace
 
 # Arguments outweigh all else and are seldom looked at, so the page unpacks them a chunk at a time.
 _ARGUMENTS_PER_CHUNK = 4096
@@ -17,7 +17,7 @@ _NARROWEST_NS = 10
 _GROWING = {"start_ns", "correlation_id", "dispatch_id"}
 
 
-def trace_data(trace: Trace) -> dict[str, object]:
+def trace_data(trace: Trace, summary: Summary) -> dict[str, object]:
     starts = range(0, len(trace.arguments), _ARGUMENTS_PER_CHUNK)
     return {
         "name": trace.name,
@@ -25,7 +25,7 @@ def trace_data(trace: Trace) -> dict[str, object]:
         "files": trace.files,
         # As text, since a browser's numbers are exact only up to 2**53.
         "origin": str(trace.origin_ns),
-        "window": trace.window_ns,
+        "work": summary.work_ns,
         "extent": (trace.extent_ns[0], max(trace.extent_ns[1], trace.extent_ns[0] + _NARROWEST_NS)),
         "notes": trace.notes,
         "kinds": KINDS,

@@ -30,7 +30,7 @@ def write(views: TraceViews, folder: Path) -> list[str]:
         sections.append(page.Section("comparison", "Comparison", "traces/comparison.js", data, _STYLES))
     for trace, summary, suffix in zip(traces, views.summaries, suffixes, strict=True):
         chrome_trace.write(trace, folder / f"chrome_trace{suffix}.json")
-        shared = {**trace_data(trace), "timeline": f"timeline{suffix}"}
+        shared = {**trace_data(trace, summary), "timeline": f"timeline{suffix}"}
         group = _short(trace.name, 32) if views.comparisons else ""
         for view, script in (("timeline", "traces/explorer.js"), ("summary", "traces/summary.js")):
             sections.append(page.Section(view + suffix, view.title(), script, shared, _STYLES, group))
@@ -50,9 +50,10 @@ def _trace_lines(trace: Trace, summary: Summary) -> list[str]:
     length_ns = trace.window_ns[1] - trace.window_ns[0]
     held = ", ".join(f"{noun} {count:,}" for noun, count in counts.items() if count)
     lines = [f"{trace.name} ({trace.format}, {_time(length_ns)}): {held}"]
-    if length_ns:
+    if work_ns := summary.work_ns[1] - summary.work_ns[0]:
         lines += [
-            f"  {trace.owner_name(owner)}: busy for {_time(busy_ns)} ({100 * busy_ns / length_ns:.1f}%)"
+            f"  {trace.owner_name(owner)}: busy for {_time(busy_ns)} ({100 * busy_ns / work_ns:.1f}%) "
+            f"of the {_time(work_ns)} from the first GPU work to the last"
             for owner, busy_ns in summary.busy_ns.items()
         ]
     for name, total in islice(summary.kernels.items(), _LINES):

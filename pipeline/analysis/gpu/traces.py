@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.model.traces import CALL, COPY, KERNEL, KINDS, MARKER, Change, Comparison, Summary, Total, Trace
+from pipeline.model.traces import CALL, COPY, KERNEL, KINDS, MARKER, Change, Column, Comparison, Summary, Total, Trace
 
 _COMPARED = {KERNEL: "kernels", CALL: "API calls", COPY: "copies", MARKER: "markers"}
 _ABSENT = Total(0, 0)
@@ -10,7 +10,17 @@ _ABSENT = Total(0, 0)
 
 def summarise(trace: Trace) -> Summary:
     counts = np.bincount(trace.events.kind, minlength=len(KINDS)).tolist()
-    return Summary(dict(zip(KINDS, counts, strict=True)), totals(trace, KERNEL), _busy_ns(trace))
+    events = trace.events
+    work = np.isin(events.kind, (KERNEL, COPY))
+    owners = np.array([track.owner for track in trace.tracks], np.int32)[events.track[work]]
+    starts = np.clip(events.start_ns[work], *trace.window_ns)
+    ends = np.clip((events.start_ns + events.duration_ns)[work], *trace.window_ns)
+    return Summary(
+        counts=dict(zip(KINDS, counts, strict=True)),
+        kernels=totals(trace, KERNEL),
+        busy_ns={one: _busy_ns(starts[owners == one], ends[owners == one]) for one in np.unique(owners).tolist()},
+        work_ns=(int(starts[0]), int(ends.max())) if len(starts) else (0, 0),
+    )
 
 
 def totals(trace: Trace, kind: int) -> dict[str, Total]:
@@ -67,16 +77,8 @@ def _calls_by_api(trace: Trace) -> dict[str, set[str]]:
     }
 
 
-def _busy_ns(trace: Trace) -> dict[int, int]:
-    """The time in which at least one kernel or copy ran; work that overlaps counts once."""
-    events = trace.events
-    work = np.isin(events.kind, (KERNEL, COPY))
-    owners = np.array([track.owner for track in trace.tracks], np.int32)[events.track[work]]
-    starts = np.clip(events.start_ns[work], *trace.window_ns)
-    ends = np.clip((events.start_ns + events.duration_ns)[work], *trace.window_ns)
-    busy = {}
-    for owner in np.unique(owners).tolist():
-        start, reach = starts[owners == owner], np.maximum.accumulate(ends[owners == owner])
-        idle = np.maximum(start[1:] - reach[:-1], 0).sum()
-        busy[owner] = int(reach[-1] - start[0] - idle)
-    return busy
+def _busy_ns(starts: Column, ends: Column) -> int:
+    """The time in which at least one of these ran; work that overlaps counts once. They are sorted by start."""
+    reach = np.maximum.accumulate(ends)
+    idle = np.maximum(starts[1:] - reach[:-1], 0).sum()
+    return int(reach[-1] - starts[0] - idle)

@@ -364,6 +364,9 @@ def test_real_rpd_files_agree_with_sql(tmp_path, name):
             "SELECT description, count(*), sum(end - start) FROM op WHERE description != '' GROUP BY 1 ORDER BY 3 DESC"
         )
         top = database.execute(query).fetchall()
+        ((wall_ns, share),) = database.execute("SELECT WallTime, Busy FROM busy")
+    ((first, last), (busy_ns,)) = views.summaries[0].work_ns, views.summaries[0].busy_ns.values()
+    assert (last - first, busy_ns / wall_ns) == (wall_ns, pytest.approx(share, abs=0.0005))
     samples = sum(len(counter.values) for counter in trace.counters)
     assert [counts["call"] + counts["marker"], counts["kernel"] + counts["copy"], len(links(trace)), samples] == rows
     assert totals(views.summaries[0])[:10] == top[:10]

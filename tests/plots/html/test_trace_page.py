@@ -94,7 +94,8 @@ def fact(page, name):
 
 
 def test_events_are_painted_where_they_happened(page):
-    assert [painted(page, ms, LANE_Y["queue 1"]) for ms in (29, 31, 49, 51, 71, 91)] == [0, 255, 255, 0, 255, 0]
+    assert [painted(page, ms, LANE_Y["queue 1"]) for ms in (29, 31, 49, 51, 71, 69)] == [0, 255, 255, 0, 255, 0]
+    assert all(0 < painted(page, ms, LANE_Y["queue 1"]) < 60 for ms in (11, 91)), "shaded outside the GPU's work"
     # The counter's area reaches this high only at 500 W.
     assert [painted(page, ms, 245) > 0 for ms in (11, 63)] == [False, True]
     page.mouse.move(*point(page, 63, 260))
@@ -132,6 +133,23 @@ def test_the_busy_share_beside_a_track_follows_the_view(page):
     # The stream, whose kernels overlap, then the two queues and the copies.
     shares = [text for text in page.evaluate("written") if text.endswith("busy")][-4:]
     assert shares == ["60.0% busy", "50.0% busy", "20.0% busy", "0.0% busy"]
+
+
+def test_every_view_gives_one_busy_share_whatever_surrounds_the_work(open_at, tmp_path):
+    events = [
+        Event("sample", "power", 0, 900 * MS, link=100),
+        Event("kernel", "gemm", 100 * MS, 130 * MS, 1, 1),
+        Event("kernel", "gemm", 190 * MS, 200 * MS, 1, 2),
+        Event("copy", "Barrier", 140 * MS, 180 * MS, 1, 3),
+        Event("call", "rpdflush", 200 * MS, 400 * MS, PID, 4),
+    ]
+    lines = trace_page.write(made.load(made.write_rpd(tmp_path / "run", events)), tmp_path)
+    assert "busy for 40 ms (40.0%)" in lines[1]
+    page = open_at("#summary", tmp_path / "traces.html")
+    assert rows(page, "GPU busy and idle time")[0][1:] == ["40 ms", "60 ms", "40.0%"]
+    record_writing(page)
+    show(page, "#timeline")
+    assert {text for text in page.evaluate("written") if text.endswith("busy")} == {"40.0% busy"}
 
 
 def test_zoom_and_pan_by_mouse_and_keyboard(page):
@@ -192,7 +210,7 @@ def test_a_range_limits_the_tables_and_the_summary(page):
     expect(names(page)).to_have_text(["step", GEMM])
     show(page, "#summary?as=Table")
     assert [row[:3] for row in rows(page, "Top kernels")] == [[GEMM, "1", "20 ms"]]
-    assert float(rows(page, "GPU busy and idle time")[0][3].rstrip("%")) == pytest.approx(66.7, abs=1)
+    assert float(rows(page, "GPU busy and idle time")[0][3].rstrip("%")) == pytest.approx(80, abs=1)
     show(page, "#timeline")
     button(page, "Clear the range").click()
     expect(names(page)).to_have_count(9)
@@ -308,7 +326,7 @@ def test_tables_filter_group_and_export(page):
 def test_the_summary_as_bars_pie_and_table(open_at):
     page = open_at("#summary")
     expect(page.locator(".bars .numeric")).to_have_text(["40 ms (80.0%)", "10 ms (20.0%)"])
-    assert rows(page, "GPU busy and idle time")[0][1:] == ["53 ms", "47 ms", "53.0%"]
+    assert rows(page, "GPU busy and idle time")[0][1:] == ["53 ms", "25 ms", "67.9%"]
     button(page, "Pie").click()
     expect(page.locator(".pie circle")).to_have_count(2)
     button(page, "Table").click()

@@ -3,7 +3,7 @@
 import { roundStep, scale } from "../frame/charts.js";
 import { duration, number, percent } from "../frame/format.js";
 import { clock, levels, pixelRows } from "./canvas.js";
-import { firstFrom, MOST_LANES } from "./trace.js";
+import { firstFrom, isWork, MOST_LANES, workingPart } from "./trace.js";
 
 export const RULER = 24;
 const PAD = 3;
@@ -79,6 +79,7 @@ export function paintRow(scene, row, y) {
     return;
   }
   const { track } = row;
+  if (holdsWork(track)) paintUncounted(scene, row, y);
   const note = track.counter ? paintCounter(scene, row, y) : paintEvents(scene, row, y);
   const beside = note && row.height < 36 ? context.measureText(note).width + 8 : 0;
   // The name of a tall track stays in sight.
@@ -100,12 +101,15 @@ function paintEvents(scene, row, y) {
   const [cover, weights] = [0, 0].map(() => new Float32Array(lanes * width));
   const winners = new Int32Array(lanes * width);
   const drawnTo = new Float64Array(lanes).fill(-1);
-  let [busy, busyTo] = [0, from];
+  const working = workingPart(trace, state.view);
+  let [busy, busyTo] = [0, working[0]];
   for (let at = firstFrom(reach, from); at < events.length && start[events[at]] <= to; at++) {
     const event = events[at];
-    const reached = Math.min(to, reach[at]);
-    busy += reached - Math.max(busyTo, start[event]);
-    busyTo = reached;
+    const reached = Math.min(working[1], start[event] + lengths[event]);
+    if (reached > busyTo && isWork(trace, event)) {
+      busy += Math.max(0, reached - Math.max(busyTo, start[event]));
+      busyTo = reached;
+    }
     const x = (start[event] - from) * perNs;
     const length = lengths[event] * perNs;
     const dimmed = matches !== null && !matches[event];
@@ -138,8 +142,22 @@ function paintEvents(scene, row, y) {
     context.drawImage(pixels, 0, one, width, 1, left, y + laneTop(row, one), width, row.laneHeight - 1);
   }
   if (lanes === MOST_LANES) return "the last lane holds all deeper";
-  if (["thread", "memory"].includes(row.track.kind)) return "";
-  return `${percent((100 * busy) / (to - from))} busy`;
+  if (!holdsWork(row.track) || working[0] === working[1]) return "";
+  return `${percent((100 * busy) / (working[1] - working[0]))} busy`;
+}
+
+export function holdsWork(track) {
+  return ["queue", "stream", "copies"].includes(track.kind);
+}
+
+/** Shades the time before the first GPU work and after the last, which busy shares leave out. */
+function paintUncounted(scene, row, y) {
+  const { context, colors, trace, left, width } = scene;
+  const [from, to] = trace.work.map((time) => Math.min(Math.max(xOf(scene, time), left), left + width));
+  context.globalAlpha = DIMMED;
+  box(context, colors.muted, left, y, from - left, row.height);
+  box(context, colors.muted, to, y, left + width - to, row.height);
+  context.globalAlpha = 1;
 }
 
 function paintBar({ context, colors, trace }, event, x, y, width, height, dimmed) {

@@ -11,7 +11,7 @@ import { card, choices, facts, notice, select } from "../frame/widgets.js";
 import { spanText } from "./canvas.js";
 import { stateOf } from "./state.js";
 import { eventTable, groupTable } from "./tables.js";
-import { busyTime, eventsIn, groups, loadTrace, timestamp } from "./trace.js";
+import { busyTime, eventsIn, groups, isWork, loadTrace, timestamp, workingPart } from "./trace.js";
 
 const TOP = 10;
 const FORMS = ["Bars", "Pie", "Table"];
@@ -20,8 +20,8 @@ export async function render(root, data, params) {
   const trace = await loadTrace(data);
   const state = await stateOf(trace);
   const range = params.over === "all" ? null : state.range;
-  const [kernel, copy] = ["kernel", "copy"].map((kind) => trace.kinds.indexOf(kind));
-  const work = eventsIn(trace, range, (event) => trace.kind[event] === kernel || trace.kind[event] === copy);
+  const kernel = trace.kinds.indexOf("kernel");
+  const work = eventsIn(trace, range, (event) => isWork(trace, event));
   const workOf = groupBy(work, (event) => trace.tracks[trace.track[event]].owner);
   const gpus = [...workOf.keys()].sort((a, b) => a - b);
   const gpu = gpus.find((owner) => String(owner) === params.gpu);
@@ -40,7 +40,12 @@ export async function render(root, data, params) {
     trace.notes.map((note) => notice(note, "warning")),
     controls.some(Boolean) && h("div", { class: "controls" }, controls),
     topKernels(trace, state, kernels, params),
-    h("div", { class: "columns" }, busyCard(trace, gpus, workOf, range ?? trace.window), aboutCard(trace)),
+    h(
+      "div",
+      { class: "columns" },
+      busyCard(trace, gpus, workOf, workingPart(trace, range ?? trace.work)),
+      aboutCard(trace),
+    ),
   );
 }
 
@@ -97,10 +102,11 @@ function busyCard(trace, gpus, workOf, range) {
     { key: "share", title: "Busy share", numeric: true, value: (row) => (100 * row.busy) / length, format: meter },
   ];
   const meaning = `Busy is when at least one kernel or copy ran, out of ${duration(length)} (${spanText(range)}).`;
+  const limits = "The time before the trace's first GPU work and after its last, such as start-up, does not count.";
   return card(
     "GPU busy and idle time",
     table({ columns, rows, label: "GPU busy and idle time", empty: "No GPU work was recorded here." }),
-    h("p", { class: "muted" }, meaning),
+    gpus.length > 0 && h("p", { class: "muted" }, `${meaning} ${limits}`),
   );
 }
 

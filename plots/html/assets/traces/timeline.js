@@ -4,11 +4,12 @@ import { h } from "../frame/dom.js";
 import { duration, number, plural } from "../frame/format.js";
 import { hideTip, showTip } from "../frame/tooltip.js";
 import { clock, oncePerFrame, onDrag, palette, prepare } from "./canvas.js";
-import { box, laneTop, layOut, paintRow, paintRuler, RULER, ticks, xOf } from "./paint.js";
+import { box, holdsWork, laneTop, layOut, paintRow, paintRuler, RULER, ticks, xOf } from "./paint.js";
 import { endOf, eventName, firstFrom, linked } from "./trace.js";
 
 const ARROW_GAP_PX = 70;
 const NEAR_PX = 3;
+const UNCOUNTED = "Busy shares leave out the time before the first GPU work and after the last.";
 
 export function timeline(trace, state) {
   const canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": "Timeline" });
@@ -120,6 +121,7 @@ export function timeline(trace, state) {
       return `${eventName(trace, event).slice(0, 300)}\n${duration(trace.duration[event])} at ${clock(trace.start[event])}`;
     }
     if (track && x < scene.left) return `${track.fullName}\n${plural(track.count, track.counter ? "sample" : "event")}`;
+    if (track && holdsWork(track) && (timeAt(x) < trace.work[0] || timeAt(x) > trace.work[1])) return UNCOUNTED;
     if (!track?.counter) return "";
     const { start, duration: lengths, values, unit } = track.counter;
     const at = firstFrom(start, timeAt(x + 1)) - 1;

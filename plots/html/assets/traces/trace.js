@@ -156,6 +156,18 @@ export function groups(trace, events, keyOf) {
   return [...found.values()].sort((a, b) => b.total - a.total);
 }
 
+/** Whether an event keeps a GPU busy. */
+export function isWork(trace, event) {
+  const kind = trace.kinds[trace.kind[event]];
+  return kind === "kernel" || kind === "copy";
+}
+
+/** What busy shares refer to: the part of a range between the first GPU work and the last. It may be empty. */
+export function workingPart({ work }, range) {
+  const from = Math.max(range[0], work[0]);
+  return [from, Math.max(from, Math.min(range[1], work[1]))];
+}
+
 /** The time within a range in which at least one of the events ran. They are sorted by start. */
 export function busyTime({ start, duration }, events, [from, to]) {
   let [busy, reach] = [0, from];
