@@ -28,6 +28,11 @@ def arguments(pairs: Iterable[tuple[str, object]]) -> str:
     return ",".join([f"{_quote(name)}:{_quote(str(value))}" for name, value in pairs if value not in (None, "")])
 
 
+def joined(first: str, second: str) -> str:
+    """Two results of `arguments` as one."""
+    return f"{first},{second}" if first and second else first or second
+
+
 @lru_cache(1 << 14)
 def launch_arguments(sizes: tuple[object, ...]) -> str:
     """From the grid's x, y and z, the workgroup's, and as many of `_RESOURCES` as are known."""

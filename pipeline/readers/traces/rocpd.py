@@ -9,9 +9,9 @@ from pathlib import Path
 
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, OTHER
 from pipeline.readers import sqlite
-from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, launch_arguments
+from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, joined, launch_arguments
 from pipeline.readers.traces.database import Timed, announce, connect, report_unread
-from pipeline.readers.traces.rocpd_tables import Row, Tables, joined, timed_by_kind
+from pipeline.readers.traces.rocpd_tables import Row, Tables, timed_by_kind
 from variants.system.errors import UsageError
 
 _LAUNCH = """grid_size_x grid_size_y grid_size_z workgroup_size_x workgroup_size_y workgroup_size_z

@@ -8,7 +8,7 @@ from typing import Any
 
 from pipeline.model.traces import NONE
 from pipeline.readers import sqlite
-from pipeline.readers.traces.builder import TraceBuilder, arguments
+from pipeline.readers.traces.builder import TraceBuilder, arguments, joined
 from pipeline.readers.traces.database import Timed, optional
 
 _SPANS = ("region", "kernel_dispatch", "memory_copy", "memory_allocate")
@@ -114,10 +114,6 @@ class Tables:
     def _stream(self, guid: str, pid: int, number: int | None) -> int:
         name = self.streams.get((guid, number or 0), (None,))[0] or f"Stream {number}"
         return NONE if number is None else self.builder.track(self.process(guid, pid), "stream", name)
-
-
-def joined(first: str, second: str) -> str:
-    return f"{first},{second}" if first and second else first or second
 
 
 def _message(extra: str) -> str | None:

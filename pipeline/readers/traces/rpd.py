@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, NONE, OTHER
 from pipeline.readers import sqlite
-from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, launch_arguments
+from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, joined, launch_arguments
 from pipeline.readers.traces.database import Timed, announce, connect, optional, report_unread
 
 _API, _OP, _MONITOR = Timed("rocpd_api"), Timed("rocpd_op"), Timed("rocpd_monitor")
@@ -47,23 +47,24 @@ class _Reader:
     def calls(self) -> None:
         builder = self.builder
         domain = optional(self.database, _API.name, "t", "domain_id")
-        query = f"""SELECT t.id, t.pid, t.tid, t.start, t.end, n.string, a.string, d.string FROM {_API.source}
+        columns, joins = self._requests("t")
+        query = f"""SELECT t.id, t.pid, t.tid, t.start, t.end, n.string, a.string, d.string {columns}
+            FROM {_API.source}
             LEFT JOIN rocpd_string n ON n.id = t.apiName_id LEFT JOIN {self.texts} a ON a.id = t.args_id
-            LEFT JOIN rocpd_string d ON d.id = {domain} WHERE {_API.within(builder)}"""
-        for number, pid, tid, start, end, name, text, category in self.database.execute(query):
+            LEFT JOIN rocpd_string d ON d.id = {domain} {joins} WHERE {_API.within(builder)}"""
+        for row in self.database.execute(query):
+            number, pid, tid, start, end, name, text, category = row[:8]
             process = self.process(pid)
             track = builder.track(process, "thread", f"Thread {tid}")
             if name == "UserMarker":
                 builder.add(start, end, MARKER, text or name, category or name, track, "", process, number)
             else:
-                builder.add(start, end, CALL, name, category or "API", track, _call_arguments(text), process, number)
+                details = joined(_request(row[8:])[1], _call_arguments(text))
+                builder.add(start, end, CALL, name, category or "API", track, details, process, number)
 
     def operations(self) -> None:
         builder = self.builder
-        columns, joins = "", ""
-        for table, alias, wanted in (("rocpd_kernelapi", "k", _LAUNCH), ("rocpd_copyapi", "c", _COPY)):
-            columns += f", {optional(self.database, table, alias, wanted)}"
-            joins += f" LEFT JOIN {table} {alias} ON {alias}.api_ptr_id = a.id" if table in self.tables else ""
+        columns, joins = self._requests("a")
         # An operation that is linked to several calls is still one operation.
         query = f"""SELECT t.gpuId, t.queueId, t.start, t.end, d.string, o.string, a.id, a.pid, x.string {columns}
             FROM {_OP.source}
@@ -73,12 +74,10 @@ class _Reader:
             {joins} WHERE {_OP.within(builder)}"""
         for row in self.database.execute(query):
             gpu, queue, start, end, description, op_type, call, pid, text = row[:9]
-            launch, copy = row[9:18], row[18:]
-            stream_name = copy[0] if launch[0] is None else launch[0]
+            stream_name, details = _request(row[9:])
             # A graph's launch names its stream only among its arguments.
             if stream_name is None and (named := _STREAM.search(text or "")):
                 stream_name = named[1]
-            details = launch_arguments(launch[1:]) or copy_arguments(*copy[1:])
             process = NONE if call is None else self.process(pid)
             track = builder.track(self.gpu(gpu), "queue", f"Queue {queue}")
             kind, stream = _kind(op_type or "", bool(description)), builder.stream(process, stream_name)
@@ -93,6 +92,14 @@ class _Reader:
             owner = self.builder.processor(node, f"Monitored {str(device_type).upper()} {number}")
             self.builder.sample(self.builder.counter(owner, str(name)), start, end, value)
 
+    def _requests(self, call: str) -> tuple[str, str]:
+        """The columns and joins that say what the call with this alias asked of the GPU, for `_request`."""
+        columns, joins = "", ""
+        for table, alias, wanted in (("rocpd_kernelapi", "k", _LAUNCH), ("rocpd_copyapi", "c", _COPY)):
+            columns += f", {optional(self.database, table, alias, wanted)}"
+            joins += f" LEFT JOIN {table} {alias} ON {alias}.api_ptr_id = {call}.id" if table in self.tables else ""
+        return columns, joins
+
     def _process(self, pid: int) -> int:
         return self.builder.process(*self._unfold("pid", pid))
 
@@ -104,6 +111,13 @@ class _Reader:
         """Files of several nodes fold the node into each id."""
         stride = self.strides[kind]
         return (f"Node {number // stride}", number % stride) if stride else ("", number)
+
+
+@lru_cache(4096)
+def _request(cells: tuple[object, ...]) -> tuple[object, str]:
+    """The stream and the arguments of a launch or a copy."""
+    launch, copy = cells[:9], cells[9:]
+    return copy[0] if launch[0] is None else launch[0], launch_arguments(launch[1:]) or copy_arguments(*copy[1:])
 
 
 @cache

@@ -49,7 +49,13 @@ def test_every_format_gives_the_same_trace_whatever_its_name(tmp_path, write, pa
     assert {"grid": "1024 × 1 × 1", "workgroup": "64 × 1 × 1"}.items() <= arguments_of(trace, 4).items()
     assert {trace.owners[owner].name: ns for owner, ns in summary.busy_ns.items()} == {"GPU 0": 53 * MS}
     if write is not made.write_csv:
-        assert arguments_of(trace, 3) == {"address": "0xbeef", "sharedMemBytes": "0"}
+        assert {"address": "0xbeef", "sharedMemBytes": "0"}.items() <= arguments_of(trace, 3).items()
+
+
+def test_an_rpd_call_has_its_grid_or_size_even_without_its_gpu_work(tmp_path):
+    trace = read(sql(made.write_rpd(tmp_path / "run", small_run()), "DELETE FROM rocpd_op"))
+    assert arguments_of(trace, 1) == {"bytes": "4096", "address": "0xfeed", "sharedMemBytes": "0"}
+    assert arguments_of(trace, 3) == {"grid": "1024 × 1 × 1", "workgroup": "64 × 1 × 1"}
 
 
 @each_format

@@ -179,6 +179,13 @@ def test_a_call_shows_its_arguments_and_leads_to_its_kernel(page):
     assert view_ms(page) == [18.75, 56.25]
 
 
+@pytest.mark.parametrize("write", made.WRITERS.values(), ids=made.WRITERS)
+def test_a_launch_shows_its_grid_wherever_the_format_records_it(open_at, tmp_path, write):
+    page = open_at("#timeline?event=5", page_of(tmp_path, write(tmp_path / "run", small_run())))
+    expect(page.locator(".event-name")).to_have_text("hipLaunchKernel")
+    expect(fact(page, "grid")).to_have_text("1024 × 1 × 1")
+
+
 def test_timestamps_are_exact(open_at):
     page = open_at("#timeline?event=5")
     expect(fact(page, "Timestamps")).to_have_text(f"{ORIGIN + 35 * MS + 1} to {ORIGIN + 38 * MS} ns")

@@ -42,21 +42,25 @@ export function details(trace, state) {
 async function eventPanel(trace, state) {
   const { event } = state;
   if (event < 0) return h("p", { class: "muted" }, "Click an event on the timeline or in a table.");
-  const given = Object.entries(JSON.parse((await loadArguments(trace, event))(event)));
   const [start, call, others] = [trace.start[event], trace.call[event], linked(trace, event)];
+  const length = trace.duration[event];
   const known = [
     ["Kind", `${trace.kinds[trace.kind[event]]} (${trace.names[trace.category[event]]})`],
     ["Track", trace.tracks[trace.track[event]].fullName],
     trace.stream[event] >= 0 && ["Stream", trace.tracks[trace.stream[event]].fullName],
     ["Start", clock(start)],
-    ["Duration", `${duration(trace.duration[event])} (${integer(trace.duration[event])} ns)`],
+    ["Duration", duration(length) + (length < 1000 ? "" : ` (${integer(length)} ns)`)],
     ["Timestamps", `${timestamp(trace, start)} to ${timestamp(trace, endOf(trace, event))} ns`],
     call >= 0 && start >= trace.start[call] && ["Since its call began", duration(start - trace.start[call])],
     trace.correlation[event] >= 0 && ["Correlation id", String(trace.correlation[event])],
     trace.dispatch[event] >= 0 && ["Dispatch id", String(trace.dispatch[event])],
   ];
   const part = (title, content) => h("div", { class: "stack tight" }, title, content);
-  const pairs = [...given, ...countersOf(trace, event)];
+  const own = await argumentsOf(trace, event);
+  // Some formats record the grid or the size only with the GPU work.
+  const borrowed = !own.length && call < 0 && others.length === 1 ? await argumentsOf(trace, others[0]) : [];
+  const pairs = [...own, ...borrowed, ...countersOf(trace, event)];
+  const title = h("h3", {}, borrowed.length ? "Arguments of its GPU work" : "Arguments");
   const showBoth = () => {
     state.uncover([event, ...others]);
     state.look(state.around([event, ...others]));
@@ -68,7 +72,7 @@ async function eventPanel(trace, state) {
       "div",
       { class: "columns" },
       facts(known.filter(Boolean)),
-      part(h("h3", {}, "Arguments"), pairs.length ? facts(pairs) : h("p", { class: "muted" }, "None were recorded.")),
+      part(title, pairs.length ? facts(pairs) : h("p", { class: "muted" }, "None were recorded.")),
     ),
     others.length > 0 &&
       part(
@@ -76,6 +80,11 @@ async function eventPanel(trace, state) {
         eventTable(trace, others, "Linked events", (other) => state.reveal(other)),
       ),
   ];
+}
+
+async function argumentsOf(trace, event) {
+  const textOf = await loadArguments(trace, event);
+  return Object.entries(JSON.parse(textOf(event)));
 }
 
 /** The counters that were collected for this very dispatch. */
