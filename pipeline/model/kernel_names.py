@@ -15,14 +15,19 @@ def canonical(name: str) -> str:
     return _DESCRIPTOR.sub("", name.strip())
 
 
-def short_names(names: Iterable[str]) -> dict[str, str]:
+def short_names(names: Iterable[str], longest: int = _LONGEST) -> dict[str, str]:
     """A short name for each. Kernels that differ never share one, even from different workloads' templates."""
     bare = {name: _bare(canonical(name)) for name in names}
     uses = Counter(short for _, short in {(canonical(name), short) for name, short in bare.items()})
     return {
-        name: _tagged(short, canonical(name)) if uses[short] > 1 or len(short) > _LONGEST else short
+        name: _tagged(short, canonical(name), longest) if uses[short] > 1 or len(short) > longest else short
         for name, short in bare.items()
     }
+
+
+def shortened(text: str, longest: int) -> str:
+    """Any text, cut to that length with a tag that tells it from others that start alike."""
+    return text if len(text) <= longest else _tagged(text, text, longest)
 
 
 def _bare(name: str) -> str:
@@ -40,6 +45,6 @@ def _bare(name: str) -> str:
     return text or "(unnamed)"
 
 
-def _tagged(short: str, name: str) -> str:
+def _tagged(short: str, name: str, longest: int) -> str:
     tag = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6]
-    return f"{short if len(short) <= _LONGEST - 8 else short[: _LONGEST - 9] + '…'} #{tag}"
+    return f"{short if len(short) <= longest - 8 else short[: longest - 9] + '…'} #{tag}"

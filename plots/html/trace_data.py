@@ -17,7 +17,7 @@ _NARROWEST_NS = 10
 _GROWING = {"start_ns", "correlation_id", "dispatch_id"}
 
 
-def trace_data(trace: Trace, summary: Summary) -> dict[str, object]:
+def trace_data(trace: Trace, summary: Summary, labels: dict[str, str]) -> dict[str, object]:
     starts = range(0, len(trace.arguments), _ARGUMENTS_PER_CHUNK)
     return {
         "name": trace.name,
@@ -32,6 +32,7 @@ def trace_data(trace: Trace, summary: Summary) -> dict[str, object]:
         "owners": [{**asdict(owner), "fullName": trace.owner_name(i)} for i, owner in enumerate(trace.owners)],
         "tracks": [asdict(track) for track in trace.tracks],
         "names": trace.names,
+        "labels": {place: labels[name] for place, name in enumerate(trace.names) if name in labels},
         "columns": {
             field.name: _column(getattr(trace.events, field.name), field.name in _GROWING)
             for field in fields(trace.events)

@@ -8,6 +8,7 @@ from pipeline.model.traces import Comparison, Summary, Trace, TraceViews
 from plots.exports import chrome_trace
 from plots.html import page
 from plots.html.trace_data import trace_data
+from plots.html.trace_labels import labels_of
 from plots.wording.words import percent, printable
 
 _STYLES = ("traces/traces.css",)
@@ -18,6 +19,7 @@ _LINES = 5
 def write(views: TraceViews, folder: Path) -> list[str]:
     traces = views.traces
     suffixes = [""] + [f"-{number}" for number in range(2, len(traces) + 1)]
+    labels = labels_of(views)
     sections, lines = [], []
     if views.comparisons:
         data = {
@@ -26,17 +28,18 @@ def write(views: TraceViews, folder: Path) -> list[str]:
                 for t, suffix in zip(traces, suffixes, strict=True)
             ],
             "comparisons": [asdict(comparison) for comparison in views.comparisons],
+            "labels": list(labels.items()),
         }
         sections.append(page.Section("comparison", "Comparison", "traces/comparison.js", data, _STYLES))
     for trace, summary, suffix in zip(traces, views.summaries, suffixes, strict=True):
         chrome_trace.write(trace, folder / f"chrome_trace{suffix}.json")
-        shared = {**trace_data(trace, summary), "timeline": f"timeline{suffix}"}
-        group = _short(trace.name, 32) if views.comparisons else ""
+        shared = {**trace_data(trace, summary, labels), "timeline": f"timeline{suffix}"}
+        group = trace.name if views.comparisons else ""
         for view, script in (("timeline", "traces/explorer.js"), ("summary", "traces/summary.js")):
             sections.append(page.Section(view + suffix, view.title(), script, shared, _STYLES, group))
-        lines += _trace_lines(trace, summary)
+        lines += _trace_lines(trace, summary, labels)
     for comparison in views.comparisons:
-        lines += _comparison_lines(views, comparison)
+        lines += _comparison_lines(views, comparison, labels)
     names = [trace.name for trace in traces]
     title = f"{', '.join(names[1:])} against {names[0]}" if views.comparisons else names[0]
     subtitle = "; ".join(f"{trace.format}, {len(trace.events):,} events" for trace in traces)
@@ -44,7 +47,7 @@ def write(views: TraceViews, folder: Path) -> list[str]:
     return [printable(line).replace("\n", " ") for line in lines]
 
 
-def _trace_lines(trace: Trace, summary: Summary) -> list[str]:
+def _trace_lines(trace: Trace, summary: Summary, labels: dict[str, str]) -> list[str]:
     counts = {_NOUNS[kind]: count for kind, count in summary.counts.items()}
     counts["counter samples"] = sum(len(counter.values) for counter in trace.counters)
     length_ns = trace.window_ns[1] - trace.window_ns[0]
@@ -57,18 +60,18 @@ def _trace_lines(trace: Trace, summary: Summary) -> list[str]:
             for owner, busy_ns in summary.busy_ns.items()
         ]
     for name, total in islice(summary.kernels.items(), _LINES):
-        lines.append(f"  {_time(total.time_ns):>10} {total.count:>9,} × {_short(name, 80)}")
+        lines.append(f"  {_time(total.time_ns):>10} {total.count:>9,} × {labels.get(name, name)}")
     return lines + [f"  Note: {note}" for note in trace.notes]
 
 
-def _comparison_lines(views: TraceViews, comparison: Comparison) -> list[str]:
+def _comparison_lines(views: TraceViews, comparison: Comparison, labels: dict[str, str]) -> list[str]:
     lines = [f"{views.traces[comparison.trace].name} against {views.traces[0].name} (one run each, so no verdict):"]
     changed = [change for change in comparison.changes if change.before != change.after]
     for change in changed[:_LINES]:
         time = "-+"[change.change_ns >= 0] + _time(abs(change.change_ns))
         share = "new" if not change.before.count else percent(change.change_pct) if change.after.count else "gone"
         counts = f"{change.before.count:,} -> {change.after.count:,}"
-        lines.append(f"  {time:>10} {share:>9} {counts:>16} × {change.kind} {_short(change.name, 60)}")
+        lines.append(f"  {time:>10} {share:>9} {counts:>16} × {change.kind} {labels.get(change.name, change.name)}")
     if comparison.changes and not changed:
         lines.append("  Counts and times are equal.")
     return lines + [f"  Note: {note}" for note in comparison.notes]
@@ -77,7 +80,3 @@ def _comparison_lines(views: TraceViews, comparison: Comparison) -> list[str]:
 def _time(ns: int) -> str:
     unit, factor = next((u, f) for u, f in (("s", 10**9), ("ms", 10**6), ("us", 10**3), ("ns", 1)) if ns >= f or f == 1)
     return f"{ns / factor:,.0f} {unit}" if ns >= 1000 * factor else f"{ns / factor:.4g} {unit}"
-
-
-def _short(name: str, length: int) -> str:
-    return name if len(name) <= length else f"{name[: length - 3]}..."

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from urllib.parse import urlencode
 
 import pytest
 
@@ -17,6 +18,7 @@ expect.set_options(timeout=20_000)
 pytestmark = pytest.mark.xdist_group("trace_page")
 
 GEMM = "gemm<float, 4>(a, b)"
+GEMM_LABEL = "gemm<float, 4>"
 HOSTILE = '=1+1 "</script><img src=x onerror=alert(1)>'
 # The middle of some lanes of small_run's timeline, from the canvas's top.
 LANE_Y = {"calls": 71, "queue 1": 176}
@@ -32,7 +34,10 @@ def page_of(folder, *paths):
 def pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     before = made.write_rocpd(folder / "before.db", small_run(extra=made.samples()))
-    extra = [Event("kernel", HOSTILE, 91 * MS, 93 * MS, 1, 9, HOSTILE), Event("kernel", f"{GEMM} 2", 94 * MS, 95 * MS)]
+    extra = [
+        Event("kernel", HOSTILE, 91 * MS, 93 * MS, 1, 9, HOSTILE),
+        Event("kernel", f"other_{GEMM}", 94 * MS, 95 * MS),
+    ]
     return page_of(folder, before, made.write_rocpd(folder / "after.db", small_run(35, extra)))
 
 
@@ -214,9 +219,9 @@ def test_search_dims_or_hides_the_rest_and_steps_through_matches(page):
 
 def test_a_range_limits_the_tables_and_the_summary(page):
     drag(page, point(page, 65, 10), point(page, 95, 10))
-    expect(names(page)).to_have_text(["step", GEMM])
+    expect(names(page)).to_have_text(["step", GEMM_LABEL])
     show(page, "#summary?as=Table")
-    assert [row[:3] for row in rows(page, "Top kernels")] == [[GEMM, "1", "20 ms"]]
+    assert [row[:3] for row in rows(page, "Top kernels")] == [[GEMM_LABEL, "1", "20 ms"]]
     assert float(rows(page, "GPU busy and idle time")[0][3].rstrip("%")) == pytest.approx(80, abs=1)
     show(page, "#timeline")
     button(page, "Clear the range").click()
@@ -322,8 +327,8 @@ def test_tables_filter_group_and_export(page):
     page.get_by_label("Filter").fill("")
     page.get_by_label("Kind").select_option(label="kernel")
     page.get_by_label("Group by").select_option("name")
-    expect(names(page, "Groups")).to_have_text([GEMM, "réduire"])
-    assert rows(page, "Groups")[0] == [GEMM, "2", "40 ms", "80.0%", "20 ms", "20 ms", "20 ms"]
+    expect(names(page, "Groups")).to_have_text([GEMM_LABEL, "réduire"])
+    assert rows(page, "Groups")[0] == [GEMM_LABEL, "2", "40 ms", "80.0%", "20 ms", "20 ms", "20 ms"]
     assert exported(page)[1]["Total (ns)"] == str(10 * MS)
     button(page, "Counter samples").click()
     expect(names(page, "Samples")).to_have_count(4)
@@ -346,13 +351,38 @@ def test_the_summary_as_bars_pie_and_table(open_at):
 def test_the_comparison_leads_to_the_timeline(open_at):
     page = open_at("")
     changes = rows(page, "Changes")
-    assert changes[0] == [GEMM, "kernel", "2", "2", "0", "40 ms", "55 ms", "+15 ms", "+37.5%"]
-    assert (changes[1][0], changes[1][-1]) == (HOSTILE, "new")
+    assert changes[0] == [GEMM_LABEL, "kernel", "2", "2", "0", "40 ms", "55 ms", "+15 ms", "+37.5%"]
+    assert changes[1][-1] == "new"
+    expect(names(page, "Changes").nth(1).locator("span")).to_have_attribute("title", HOSTILE)
     page.get_by_role("link", name="55 ms").click()
     expect(page.get_by_label("Matches", exact=True)).to_have_text("2 matches")
     page.go_back()
     button(page, "API calls").click()
     expect(names(page, "Changes")).to_have_text(["hipMemcpy", "hipLaunchKernel"])
+
+
+def test_names_that_differ_only_at_their_end_have_labels_that_differ(open_at, tmp_path):
+    start = "void library::kernel<" + "library::Tile<128, 64>, " * 9
+    events = [
+        Event(kind, f"{start}{end}>(int)", 0, end * MS, link=link)
+        for link, (kind, end) in enumerate([("kernel", 1), ("kernel", 2), ("marker", 3), ("marker", 4)], 1)
+    ]
+    paths = made.write_rpd(tmp_path / "a", events), made.write_rpd(tmp_path / "b", events[1:])
+    lines = trace_page.write(made.load(*paths), tmp_path)
+    page = open_at("#summary", tmp_path / "traces.html")
+    kernels = page.locator(".bars a").all_inner_texts()
+    assert len(set(kernels)) == 2
+    assert [line.partition("× ")[2] for line in lines[2:4]] == kernels
+    assert show(page, "#summary?as=Pie").locator(".legend .clipped").all_inner_texts() == kernels
+    assert names(show(page, "#summary-2?as=Table"), "Top kernels").all_inner_texts() == kernels[:1]
+    everything = set(names(show(page, "#timeline")).all_inner_texts())
+    assert len(everything) == 4 and max(map(len, everything)) <= 80
+    tag = kernels[1].split()[-1]
+    page.get_by_label("Search events").fill(tag)
+    expect(page.get_by_label("Matches", exact=True)).to_have_text("1 match")
+    assert set(names(show(page, "#comparison"), "Changes").all_inner_texts()) == everything
+    show(page, "#comparison?" + urlencode({"changes.q": tag}))
+    assert [row["Name"] for row in exported(page)] == [events[0].name]
 
 
 def test_names_and_arguments_stay_text(open_at):

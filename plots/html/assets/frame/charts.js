@@ -92,12 +92,12 @@ export function plot({ width, height = 280, label, x: across, y: up }) {
   return { root, x, y };
 }
 
-/** From [{ label, color?, note? }]. */
+/** From [{ label, title?, color?, note? }]. The title is the tooltip, by default the label. */
 export function legend(items) {
   const entry = (item, place) =>
     h(
       "li",
-      { title: item.label },
+      { title: item.title ?? item.label },
       h("span", { class: "swatch", style: { background: item.color ?? color(place) } }),
       h("span", { class: "clipped" }, item.label),
       item.note ? h("span", { class: "muted" }, item.note) : null,
@@ -105,13 +105,13 @@ export function legend(items) {
   return h("ul", { class: "legend" }, items.map(entry));
 }
 
-/** Horizontal bars from [{ label, value, color?, href? }]. `max` is the value of a full bar. */
+/** Horizontal bars from [{ label, value, title?, color?, href? }]. `max` is the value of a full bar. */
 export function bars(items, { format = number, max } = {}) {
   const full = max ?? items.reduce((most, item) => Math.max(most, item.value ?? 0), 0);
   const row = (item) => {
     const width = `${Math.min(100, Math.max(0, (100 * item.value) / full || 0))}%`;
     return [
-      h(item.href ? "a" : "span", { class: "clipped", href: item.href, title: item.label }, item.label),
+      h(item.href ? "a" : "span", { class: "clipped", href: item.href, title: item.title ?? item.label }, item.label),
       svg("svg", { "aria-hidden": true }, svg("rect", { width, height: "100%", rx: 2, fill: item.color ?? color(0) })),
       h("span", { class: "numeric" }, format(item.value)),
     ];
@@ -119,7 +119,7 @@ export function bars(items, { format = number, max } = {}) {
   return h("div", { class: "bars" }, items.map(row));
 }
 
-/** A ring with its legend, from [{ label, value, color? }]. */
+/** A ring with its legend, from [{ label, value, title?, color? }]. */
 export function pie(items, { format = number, label = "Shares" } = {}) {
   const total = items.reduce((sum, item) => sum + (item.value ?? 0), 0);
   const noted = items.map((item) => ({ ...item, note: percent((100 * (item.value ?? Number.NaN)) / total) }));

@@ -19,8 +19,9 @@ const COMPARISONS = {
 /**
  * Gives an element, with `setRows(rows)`. Options:
  *   columns    { key, title, value?(row), format?(value, row), sortValue?(row), numeric?, class?, help?, group?,
- *                csvTitle?, sortable? }. The value, by default row[key], is what is sorted, filtered and exported;
- *              `format` gives the text or elements shown. Neighbours of one `group` share a heading above theirs.
+ *                filterText?(row), csvTitle?, sortable? }. The value, by default row[key], is what is sorted, filtered
+ *              and exported; `format` gives the text or elements shown.
+ *              Neighbours of one `group` share a heading above theirs.
  *              Classes: "name" wraps long text, "mono" is for code.
  *   rows       of any type
  *   label      for screen readers, and the name of the CSV file
@@ -176,7 +177,9 @@ function groupRow(columns) {
 function filtered(rows, columns, query, texts) {
   const textOf = (row) => {
     if (!texts.has(row)) {
-      const words = columns.filter((column) => !column.numeric).map((column) => valueIn(column, row));
+      const words = columns
+        .filter((column) => !column.numeric)
+        .map((column) => column.filterText?.(row) ?? valueIn(column, row));
       texts.set(row, words.join("\n").toLowerCase());
     }
     return texts.get(row);

@@ -15,7 +15,7 @@ const CAUTION =
   "Each trace is one run, so a change may be noise: this says where to look, and gives no verdict. " +
   "The largest change in time comes first. A time links to those events on the timeline.";
 
-export function render(root, { traces, comparisons }, params) {
+export function render(root, { traces, comparisons, labels }, params) {
   const comparison = comparisons.find(({ trace }) => String(trace) === params.trace) ?? comparisons[0];
   const sides = { before: traces[0], after: traces[comparison.trace] };
   const later = comparisons.map(({ trace }) => [trace, traces[trace].name]);
@@ -29,7 +29,15 @@ export function render(root, { traces, comparisons }, params) {
   }));
   const rows = byKind.get(kind) ?? comparison.changes;
   const controls = choices("Kind", [["", "All"], ...kinds], kind, (chosen) => update({ kind: chosen }));
-  const named = [nameColumn("Name", (row) => row.name), { key: "kind", title: "Kind" }];
+  const labelOf = new Map(labels);
+  const named = [
+    nameColumn(
+      "Name",
+      ({ name }) => name,
+      ({ name }) => labelOf.get(name) ?? name,
+    ),
+    { key: "kind", title: "Kind" },
+  ];
   const empty = "The traces have no kind of event in common.";
   fill(
     root,

@@ -99,10 +99,10 @@ function countersOf(trace, event) {
 
 function eventsPanel(trace, state) {
   const keys = {
-    name: [trace.nameOf, (key) => trace.names[key]],
-    category: [trace.category, (key) => trace.names[key]],
-    kind: [trace.kind, (key) => trace.kinds[key]],
-    track: [trace.track, (key) => trace.tracks[key].fullName],
+    name: [trace.nameOf, trace],
+    category: [trace.category, trace],
+    kind: [trace.kind, { names: trace.kinds }],
+    track: [trace.track, { names: trace.tracks.map((track) => track.fullName) }],
   };
   state.table ??= { query: "", kind: -1, group: "" };
   const chosen = state.table;
@@ -117,13 +117,13 @@ function eventsPanel(trace, state) {
     const events = eventsIn(trace, state.range, (event) => wanted(event) && passes(event));
     const reveal = (event) => state.reveal(event);
     if (!chosen.group) return fill(holder, eventTable(trace, events, "Events", reveal));
-    const [column, nameOf] = keys[chosen.group];
+    const [column, naming] = keys[chosen.group];
     const rows = groups(trace, events, (event) => column[event]);
     const whole = rows.reduce((sum, row) => sum + row.total, 0);
     const title = chosen.group[0].toUpperCase() + chosen.group.slice(1);
     return fill(
       holder,
-      groupTable(rows, "Groups", title, nameOf, whole, (row) => reveal(row.longest)),
+      groupTable(rows, "Groups", title, naming, whole, (row) => reveal(row.longest)),
     );
   }
 

@@ -166,7 +166,7 @@ function paintBar({ context, colors, trace }, event, x, y, width, height, dimmed
   box(context, colors.series[trace.colors[name]], x, y, Math.max(1, width - 0.5), height);
   context.globalAlpha = 1;
   if (width < 28) return;
-  write(context, dimmed ? colors.muted : colors.surface, trace.names[name], x + 3, y + height / 2, width - 6);
+  write(context, dimmed ? colors.muted : colors.surface, trace.labels[name], x + 3, y + height / 2, width - 6);
 }
 
 function paintCounter({ context, colors, state, left, width }, { track, height }, y) {

@@ -42,6 +42,8 @@ function nameTest(trace, name) {
 
 function wordTest(trace, text) {
   const word = text.toLowerCase();
-  const holds = Uint8Array.from(trace.names, (name) => name.toLowerCase().includes(word));
+  const holds = Uint8Array.from(trace.names, (name, place) =>
+    `${name}\n${trace.labels[place]}`.toLowerCase().includes(word),
+  );
   return (event) => holds[trace.nameOf[event]] === 1 || holds[trace.category[event]] === 1;
 }

@@ -56,7 +56,8 @@ function topKernels(trace, state, kernels, params) {
   const [top, rest] = [all.slice(0, TOP), all.slice(TOP)];
   const section = trace.timeline.replace("timeline", "summary");
   const items = top.map(({ key, total }) => ({
-    label: trace.names[key],
+    label: trace.labels[key],
+    title: trace.names[key],
     value: total,
     color: color(trace.colors[key]),
     href: link(section, { ...params, kernel: key }),
@@ -68,7 +69,7 @@ function topKernels(trace, state, kernels, params) {
   const picture = {
     Bars: () => bars(items, { format: (ns) => `${duration(ns)} (${percent((100 * ns) / sum(all))})` }),
     Pie: () => pie(items, { format: duration, label: "Top kernels" }),
-    Table: () => groupTable(top, "Top kernels", "Kernel", (key) => trace.names[key], sum(all), choose),
+    Table: () => groupTable(top, "Top kernels", "Kernel", trace, sum(all), choose),
   }[form]();
   const totals = `${plural(kernels.length, "dispatch", "dispatches")} of ${plural(all.length, "kernel")}`;
   const controls = h(

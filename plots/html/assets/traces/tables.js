@@ -7,13 +7,21 @@ import { integer, number, percent } from "../frame/format.js";
 import { table } from "../frame/table.js";
 import { download } from "../frame/widgets.js";
 import { clock } from "./canvas.js";
-import { endOf, eventName, loadArguments, timestamp } from "./trace.js";
+import { endOf, eventLabel, eventName, loadArguments, timestamp } from "./trace.js";
 
 const PAGE_SIZE = 50;
 
-export function nameColumn(title, value, wrap = (text) => text) {
-  const format = (name, row) => h("div", { class: "clipped", title: name }, wrap(name, row));
-  return { key: "name", title, value, format, class: "long-name" };
+/** The label is shown and sorted by. The whole name is in the tooltip and the export, and a filter finds both. */
+export function nameColumn(title, nameOf, labelOf) {
+  return {
+    key: "name",
+    title,
+    value: nameOf,
+    format: (name, row) => h("span", { title: name }, labelOf(row)),
+    sortValue: labelOf,
+    filterText: (row) => `${nameOf(row)}\n${labelOf(row)}`,
+    class: "name",
+  };
 }
 
 function startColumn(value) {
@@ -23,14 +31,15 @@ function startColumn(value) {
 /** Rows are events. The export has more than the table: exact timestamps, ids and arguments. */
 export function eventTable(trace, events, label, onSelect) {
   const trackOf = (event) => trace.tracks[trace.track[event]].fullName;
+  const labelOf = (event) => eventLabel(trace, event);
   // Comparing a million long names takes a minute; comparing their ranks does not.
   let ranks = null;
   const rankOf = (event) => {
-    ranks ??= new Map(trace.names.toSorted().map((name, rank) => [name, rank]));
-    return ranks.get(eventName(trace, event));
+    ranks ??= new Map(trace.labels.toSorted().map((text, rank) => [text, rank]));
+    return ranks.get(labelOf(event));
   };
   const columns = [
-    { ...nameColumn("Name", (event) => eventName(trace, event)), sortValue: rankOf },
+    { ...nameColumn("Name", (event) => eventName(trace, event), labelOf), sortValue: rankOf },
     { key: "kind", title: "Kind", value: (event) => trace.kinds[trace.kind[event]], sortValue: (e) => trace.kind[e] },
     { key: "track", title: "Track", value: trackOf, sortValue: (event) => trace.track[event], class: "one-line" },
     startColumn((event) => trace.start[event]),
@@ -68,11 +77,15 @@ async function exportEvents(trace, events) {
   download("events.csv", new Blob(pieces), "text/csv");
 }
 
-/** Rows are from `groups`. `whole` is the time that shares refer to. */
-export function groupTable(rows, label, title, nameOf, whole, onSelect) {
+/** Rows are from `groups`. Their keys are places in `names` and `labels`. `whole` is the time that shares refer to. */
+export function groupTable(rows, label, title, { names, labels = names }, whole, onSelect) {
   const share = (group) => (100 * group.total) / whole;
   const columns = [
-    nameColumn(title, (group) => nameOf(group.key)),
+    nameColumn(
+      title,
+      ({ key }) => names[key],
+      ({ key }) => labels[key],
+    ),
     { key: "count", title: "Count", numeric: true, format: integer },
     timeColumn("total", "Total"),
     { key: "share", title: "Share", csvTitle: "Share (%)", numeric: true, value: share, format: (v) => percent(v) },

@@ -5,7 +5,7 @@ import { duration, number, plural } from "../frame/format.js";
 import { hideTip, showTip } from "../frame/tooltip.js";
 import { clock, oncePerFrame, onDrag, palette, prepare } from "./canvas.js";
 import { box, holdsWork, laneTop, layOut, paintRow, paintRuler, RULER, ticks, xOf } from "./paint.js";
-import { endOf, eventName, firstFrom, linked } from "./trace.js";
+import { endOf, eventLabel, firstFrom, linked } from "./trace.js";
 
 const ARROW_GAP_PX = 70;
 const NEAR_PX = 3;
@@ -118,7 +118,7 @@ export function timeline(trace, state) {
   function tipAt(x, y) {
     const [track, event] = [rowAt(y)?.track, eventAt(x, y)];
     if (event >= 0) {
-      return `${eventName(trace, event).slice(0, 300)}\n${duration(trace.duration[event])} at ${clock(trace.start[event])}`;
+      return `${eventLabel(trace, event)}\n${duration(trace.duration[event])} at ${clock(trace.start[event])}`;
     }
     if (track && x < scene.left) return `${track.fullName}\n${plural(track.count, track.counter ? "sample" : "event")}`;
     if (track && holdsWork(track) && (timeAt(x) < trace.work[0] || timeAt(x) > trace.work[1])) return UNCOUNTED;

@@ -31,6 +31,7 @@ async function load(data) {
     index,
     fullName: `${data.owners[track.owner].fullName}, ${track.name}`,
   }));
+  trace.labels = data.names.map((name, place) => data.labels[place] ?? name);
   fillTracks(trace);
   trace.colors = colors(trace);
   return trace;
@@ -112,6 +113,11 @@ export function firstFrom(sorted, value) {
 
 export function eventName(trace, event) {
   return trace.names[trace.nameOf[event]];
+}
+
+/** Short enough to be shown whole, and different for every name. */
+export function eventLabel(trace, event) {
+  return trace.labels[trace.nameOf[event]];
 }
 
 export function endOf(trace, event) {
