@@ -9,9 +9,10 @@ from pathlib import Path
 
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, OTHER
 from pipeline.readers import sqlite
+from pipeline.readers.traces import rocpd_counters
 from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, joined, launch_arguments
 from pipeline.readers.traces.database import Timed, announce, connect, report_unread
-from pipeline.readers.traces.rocpd_tables import Row, Tables, timed_by_kind
+from pipeline.readers.traces.rocpd_tables import Tables, timed_by_kind
 from variants.system.errors import UsageError
 
 _LAUNCH = """grid_size_x grid_size_y grid_size_z workgroup_size_x workgroup_size_y workgroup_size_z
@@ -33,7 +34,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
             announce(database, builder, recording.timed.values())
             for key in recording.agents:
                 recording.agent(*key)
-            for part in (_regions, _dispatches, _copies, _allocations, _instants, _counters):
+            for part in (_regions, _dispatches, _copies, _allocations, _instants, rocpd_counters.read):
                 part(recording)
             report_unread(database, builder, ["rocpd_graph_launch", "rocpd_hip_event"], suffix)
 
@@ -96,53 +97,11 @@ def _allocations(recording: Tables) -> None:
 
 def _instants(recording: Tables) -> None:
     """The samples that have no counter's value."""
-    plain = "1"
-    if recording.has("pmc_event"):
-        valued = f"SELECT coalesce(guid, '') || ' ' || event_id FROM {recording.table('pmc_event')}"
-        plain = f"coalesce(t.guid, '') || ' ' || t.event_id IN ({valued}) IS NOT 1"
+    plain = rocpd_counters.without_value(recording)
     for guid, time, _, category, link, details, message, row in recording.rows("sample", "track_id", plain):
         pid, tid, name = recording.tracks.get((guid, row[0]), (None,) * 3)
         name, track = message or recording.string(guid, name), recording.thread(guid, pid, tid)
         recording.builder.add(time, time, MARKER, name, category, track, details, recording.process(guid, pid), link)
-
-
-def _counters(recording: Tables) -> None:
-    if not recording.has("pmc_event"):
-        return
-    builder, database, values = recording.builder, recording.database, recording.table("pmc_event")
-    join = f"JOIN {values} p ON p.event_id = t.event_id AND p.guid IS t.guid"
-
-    def described(guid: str, pmc: int) -> Row:
-        return recording.counters.get((guid, pmc), (None, f"Counter {pmc}", ""))
-
-    @cache
-    def chart(guid: str, track: int, pmc: int, alone: bool) -> int:
-        pid, tid, track_name = recording.tracks.get((guid, track), (None,) * 3)
-        agent, name, unit = described(guid, pmc)
-        process = recording.process(guid, pid)
-        # The same counter may be sampled on many tracks, and by every process that shares the processor.
-        parts = [name, alone and recording.string(guid, track_name), tid and f"thread {recording.tid(guid, tid)[0]}"]
-        parts.append(agent is not None and builder.owners[process].name.lower())
-        label = ", ".join(dict.fromkeys(part for part in parts if part))
-        return builder.counter(process if agent is None else recording.agent(guid, agent), label, unit or "")
-
-    if timed := recording.timed.get("kernel_dispatch"):
-        query = f"""SELECT t.guid, t.agent_id, p.pmc_id, t.start, t.end, sum(p.value) FROM {timed.source} {join}
-            WHERE {timed.within(builder)} GROUP BY t.guid, t.id, p.pmc_id"""
-        for guid, agent, pmc, start, end, value in database.execute(query):
-            _, name, unit = described(guid, pmc)
-            builder.sample(builder.counter(recording.agent(guid, agent), name, unit or ""), start, end, value)
-    if timed := recording.timed.get("sample"):
-        # The Systems Profiler gives all counters of one moment the same event, with a sample and a value for each.
-        query = f"""SELECT t.guid, t.track_id, p.pmc_id, t.samples = 1, t.time, p.value FROM (
-            SELECT guid, event_id, min(track_id) AS track_id, min(timestamp) AS time, count(*) AS samples
-            FROM {timed.source} WHERE {timed.within(builder)} GROUP BY event_id, guid) t {join}"""
-        for guid, track, pmc, alone, time, value in database.execute(query):
-            builder.sample(chart(guid, track, pmc, alone), time, time, value)
-    sources = [recording.timed[kind].source for kind in ("kernel_dispatch", "sample") if kind in recording.timed]
-    unplaced = " AND ".join(["1", *(f"event_id IN (SELECT event_id FROM {source}) IS NOT 1" for source in sources)])
-    (rows,) = database.execute(f"SELECT count(*) FROM {values} WHERE {unplaced}").fetchone()
-    builder.left_out["counter values that belong to no dispatch or sample"] += rows
 
 
 @cache

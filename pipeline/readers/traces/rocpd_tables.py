@@ -37,7 +37,7 @@ class Tables:
             "info_kernel_symbol", "display_name kernel_name arch_vgpr_count accum_vgpr_count sgpr_count"
         )
         self.tracks = self._lookup("track", "pid tid name_id")
-        self.counters = self._lookup("info_pmc", "agent_id name units")
+        self.counters = self._lookup("info_pmc", "agent_id name units xcc")
         self.guids = {guid for guid, _ in self.processes if guid}
         self.process, self.agent, self.thread = cache(self._process), cache(self._agent), cache(self._thread)
         self.queue, self.stream = cache(self._queue), cache(self._stream)

@@ -188,6 +188,43 @@ def test_counters_that_share_an_event_keep_their_own_values(tmp_path):
     assert trace.notes == ("Left out, counter values that belong to no dispatch or sample: 1.",)
 
 
+def streamed(tmp_path, version, event):
+    """Three moments within the first gemm, on two XCCs with two instances each, beside its ordinary counter."""
+    values = [(moment, xcc, instance) for moment in (1, 2, 3) for xcc in (0, 1) for instance in (0, 1)]
+    located = "rocpd_pmc_event" if version == 3 else "rocpd_info_pmc"
+    script = f"""
+        ALTER TABLE rocpd_pmc_event ADD sample_id; ALTER TABLE {located} ADD xcc;
+        UPDATE rocpd_track SET name_id = NULL;
+        INSERT INTO rocpd_pmc_event (id, guid, event_id, pmc_id, value) VALUES (99, '0a-1b', 5, 1, 7);
+        INSERT INTO rocpd_pmc_event (id, guid, pmc_id, value, sample_id) VALUES (98, '0a-1b', 1, 1, 404);"""
+    for moment in (1, 2, 3):
+        script += f"INSERT INTO rocpd_sample VALUES ({moment}, '0a-1b', 1, {ORIGIN + (30 + moment) * MS}, {event});"
+    for number, (moment, xcc, instance) in enumerate(values):
+        pmc, own, described = (2, f", {xcc}", "") if version == 3 else (2 + 2 * xcc + instance, "", f", {xcc}")
+        value = moment * 10**xcc
+        script += f"""
+            REPLACE INTO rocpd_info_pmc VALUES ({pmc}, '0a-1b', 2, 'SQ_WAVES', ''{described});
+            INSERT INTO rocpd_pmc_event VALUES ({number}, '0a-1b', {event}, {pmc}, {value}, {moment}{own});"""
+    return sql(made.write_rocpd(tmp_path / "run.db", small_run(), suffix=""), script)
+
+
+@pytest.mark.parametrize("version", [3, 5], ids=["3.0.3", "3.0.5"])
+@pytest.mark.parametrize("event", [5, "NULL"], ids=["of a dispatch", "of the device"])
+def test_streamed_counters_keep_their_moments_apart(tmp_path, version, event):
+    path = streamed(tmp_path, version, event)
+    trace = read(path)
+    series = {trace.tracks[counter.track].name: counter for counter in trace.counters}
+    assert {name: counter.values.tolist() for name, counter in series.items()} == {
+        f"SQ_WAVES, XCC 0, process {PID}": [2, 4, 6],
+        f"SQ_WAVES, XCC 1, process {PID}": [20, 40, 60],
+        "power": [7],
+    }
+    assert series[f"SQ_WAVES, XCC 1, process {PID}"].start_ns.tolist() == [31 * MS, 32 * MS, 33 * MS]
+    assert listed(trace) == EXPECTED, "a counter's sample is no marker"
+    assert trace.notes == ("Left out, counter values that belong to no dispatch or sample: 1.",)
+    assert [c.values.tolist() for c in read(path, time_range=(33 * MS, 40 * MS)).counters] == [[6], [60], [7]]
+
+
 def test_rocpd_schema_4_is_refused_by_name(tmp_path):
     with pytest.raises(UsageError, match="schema 4"):
         read(sql(made.write_rocpd(tmp_path / "run.db", small_run()), "CREATE TABLE rocpd_timestamp_0a_1b (value)"))
