@@ -17,7 +17,7 @@ MOST_TRACES = 8
 _MOST_FILES = 20_000
 # rocprofv3 writes DIR/HOST/FILE, and the Systems Profiler DIR/DATE/FILE.
 _LEVELS = ("*", "*/*")
-_TRACE_ENDINGS = (".db", ".rpd", "results.json")
+_TRACE_ENDINGS = (".db", ".rpd", "results.json", ".csv")
 
 
 @dataclass
@@ -75,17 +75,19 @@ def _folder_sources(folder: Path, kind: Format, formats: dict[Path, Format | Non
     others = [path.name for path in formats if formats[path] not in (None, kind)]
     unknown = [path for path in formats if not formats[path] and path.is_file()]
     samples = [path.name for path in unknown if "pc_sampling" in path.name]
+    # rocprofv3's statistics only sum up the other files.
     suspects = [
         path.name
         for path in unknown
-        if sdk_csv.prefix_of(path) or path.name.removesuffix(".gz").endswith(_TRACE_ENDINGS)
+        if (name := path.name.removesuffix(".gz")).endswith(_TRACE_ENDINGS)
+        and not (name.endswith("_stats.csv") or path.name in samples)
     ]
     notes = tuple(
         f"Not read: {listing(names)}. {why}"
         for names, why in (
             (others, f"Of the formats in this folder, only {kind.name} is; give those files as paths to see them."),
             (samples, "Program counter samples are not shown."),
-            (suspects, "Such a file is empty, damaged or no trace; give it as a path to see it, or the cause."),
+            (suspects, "Such a file is empty, damaged or of a kind that is not shown; give it as a path to see why."),
         )
         if names
     )

@@ -1,7 +1,7 @@
 """What the two SQLite formats share: tables of timed rows, counted and cut to a range by SQL."""
 
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,8 +74,14 @@ def optional(database: sqlite3.Connection, table: str, alias: str, wanted: str) 
     return ", ".join(f"{alias}.{name}" if name in present else "NULL" for name in wanted.split())
 
 
-def report_unread(database: sqlite3.Connection, builder: TraceBuilder, tables: Iterable[str], suffix: str = "") -> None:
-    for table in tables:
-        if sqlite.columns(database, table + suffix):
-            (rows,) = database.execute(f"SELECT count(*) FROM {sqlite.quoted(table + suffix)}").fetchone()
-            builder.left_out[f"rows of the table {table}"] += rows
+def report_unread(
+    database: sqlite3.Connection, builder: TraceBuilder, read: set[str], suffixes: Sequence[str] = ()
+) -> None:
+    """Count the rows of every other table. Without their suffixes, the tables of several processes count as one."""
+    # Views and virtual tables have no page of their own, and so no rows.
+    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY name"
+    for (table,) in database.execute(query).fetchall():
+        if table not in read and not table.startswith("sqlite_"):
+            (rows,) = database.execute(f"SELECT count(*) FROM {sqlite.quoted(table)}").fetchone()
+            name = min([table, *map(table.removesuffix, suffixes)], key=len)
+            builder.left_out[f"rows of the table {builder.mask(name)}"] += rows

@@ -12,9 +12,12 @@ from pipeline.readers import sqlite
 from pipeline.readers.traces import rocpd_counters
 from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, joined, launch_arguments
 from pipeline.readers.traces.database import Timed, announce, connect, report_unread
-from pipeline.readers.traces.rocpd_tables import Tables, timed_by_kind
+from pipeline.readers.traces.rocpd_tables import Row, Tables, timed_by_kind
 from variants.system.errors import UsageError
 
+# The metadata holds only the schema's version and the ids that the tables' names repeat.
+_READ = """metadata string track event arg region sample pmc_event kernel_dispatch memory_copy memory_allocate
+    info_node info_process info_thread info_agent info_queue info_stream info_pmc info_code_object info_kernel_symbol"""
 _LAUNCH = """grid_size_x grid_size_y grid_size_z workgroup_size_x workgroup_size_y workgroup_size_z
     group_segment_size private_segment_size"""
 
@@ -25,10 +28,13 @@ def timed_tables(database: sqlite3.Connection, path: Path) -> list[Timed]:
 
 def read(path: Path, builder: TraceBuilder) -> None:
     with connect(path) as database:
-        for suffix in _suffixes(database, path):
+        suffixes = _suffixes(database, path)
+        covered = {f"rocpd_{kind}{suffix}" for kind in _READ.split() for suffix in suffixes}
+        for suffix in suffixes:
             recording = Tables(database, suffix, builder)
             if recording.guids and recording.guids <= builder.seen:
                 builder.notes.append(f"{path.name} repeats a recording from another file; it is shown once.")
+                covered |= {table for table in sqlite.tables(database) if table.endswith(suffix)}
                 continue
             builder.seen |= recording.guids
             announce(database, builder, recording.timed.values())
@@ -36,7 +42,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
                 recording.agent(*key)
             for part in (_regions, _dispatches, _copies, _allocations, _instants, rocpd_counters.read):
                 part(recording)
-            report_unread(database, builder, ["rocpd_graph_launch", "rocpd_hip_event"], suffix)
+        report_unread(database, builder, covered, suffixes)
 
 
 def _suffixes(database: sqlite3.Connection, path: Path) -> list[str]:
@@ -61,11 +67,18 @@ def _regions(recording: Tables) -> None:
 
 def _dispatches(recording: Tables) -> None:
     wanted = f"pid agent_id queue_id stream_id kernel_id dispatch_id {_LAUNCH}"
+
+    @cache
+    def described(guid: str, kernel: int, sizes: Row) -> tuple[str, str]:
+        """A kernel's name, and the arguments of its launch."""
+        shown, mangled, code, *registers = recording.kernels.get((guid, kernel), (None,) * 6)
+        origin = arguments([("code object", recording.code_objects.get((guid, code), ("",))[0])])
+        return shown or mangled or f"Kernel {kernel}", joined(launch_arguments((*sizes, *registers)), origin)
+
     for guid, start, end, category, link, details, _, row in recording.rows("kernel_dispatch", wanted):
         pid, agent, queue, stream, kernel, dispatch = row[:6]
-        symbol = recording.kernels.get((guid, kernel), (None,) * 5)
-        name = symbol[0] or symbol[1] or f"Kernel {kernel}"
-        details = joined(launch_arguments(row[6:] + symbol[2:]), details)
+        name, launch = described(guid, kernel, row[6:])
+        details = joined(launch, details)
         track, process = recording.queue(guid, agent, queue), recording.process(guid, pid)
         stream = recording.stream(guid, pid, stream)
         recording.builder.add(start, end, KERNEL, name, category, track, details, process, link, stream, dispatch)

@@ -34,8 +34,9 @@ class Tables:
         self.agents = self._lookup("info_agent", "nid type type_index product_name name")
         self.queues, self.streams = self._lookup("info_queue", "name"), self._lookup("info_stream", "name")
         self.kernels = self._lookup(
-            "info_kernel_symbol", "display_name kernel_name arch_vgpr_count accum_vgpr_count sgpr_count"
+            "info_kernel_symbol", "display_name kernel_name code_object_id arch_vgpr_count accum_vgpr_count sgpr_count"
         )
+        self.code_objects = self._lookup("info_code_object", "uri")
         self.tracks = self._lookup("track", "pid tid name_id")
         self.counters = self._lookup("info_pmc", "agent_id name units xcc")
         self.guids = {guid for guid, _ in self.processes if guid}

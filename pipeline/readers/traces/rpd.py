@@ -11,6 +11,7 @@ from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_argume
 from pipeline.readers.traces.database import Timed, announce, connect, optional, report_unread
 
 _API, _OP, _MONITOR = Timed("rocpd_api"), Timed("rocpd_op"), Timed("rocpd_monitor")
+_READ = "metadata string ustring api op api_ops kernelapi copyapi monitor"
 _LAUNCH = "stream gridX gridY gridZ workgroupX workgroupY workgroupZ groupSegmentSize privateSegmentSize"
 _COPY = "stream size src dst"
 _STREAM = re.compile(r"\bstream ?= ?(\w+)")
@@ -30,7 +31,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
         reader.operations()
         if _MONITOR in tables:
             reader.monitors()
-        report_unread(database, builder, ["rocpd_counter", "rocpd_stackframe"])
+        report_unread(database, builder, {f"rocpd_{kind}" for kind in _READ.split()})
 
 
 class _Reader:

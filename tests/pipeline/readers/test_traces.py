@@ -225,6 +225,29 @@ def test_streamed_counters_keep_their_moments_apart(tmp_path, version, event):
     assert [c.values.tolist() for c in read(path, time_range=(33 * MS, 40 * MS)).counters] == [[6], [60], [7]]
 
 
+@pytest.mark.parametrize("write", [made.write_rocpd, made.write_rpd])
+def test_any_table_with_rows_that_is_not_shown_is_named(tmp_path, write):
+    script = """CREATE TABLE "my ""notes" (id INTEGER PRIMARY KEY AUTOINCREMENT);
+        INSERT INTO "my ""notes" VALUES (1), (2);
+        CREATE TABLE rocpd_empty (id); CREATE VIEW top AS SELECT 1; ANALYZE;"""
+    trace = read(sql(write(tmp_path / "run", small_run()), script))
+    assert trace.notes == ('Left out, rows of the table my "notes: 2.',)
+
+
+def test_unread_tables_of_several_processes_count_together_and_once(tmp_path):
+    for name, guid in (("1.db", "a"), ("2.db", "b"), ("merged.db", "a"), ("merged.db", "b")):
+        sql(made.write_rocpd(tmp_path / name, small_run(), guid), f"CREATE TABLE rocpd_pc_sampling_{guid} AS SELECT 1")
+    assert read(tmp_path).notes[-1] == "Left out, rows of the table rocpd_pc_sampling: 2."
+
+
+def test_a_kernel_names_its_code_object(tmp_path):
+    script = """CREATE TABLE rocpd_info_code_object AS SELECT 3 AS id, '0a-1b' AS guid, 'file:///libgemm.so' AS uri;
+        ALTER TABLE rocpd_info_kernel_symbol ADD code_object_id DEFAULT 3;"""
+    trace = read(sql(made.write_rocpd(tmp_path / "run.db", small_run(), suffix=""), script))
+    assert {"code object": "file:///libgemm.so", "VGPRs": "32"}.items() <= arguments_of(trace, 4).items()
+    assert trace.notes == ()
+
+
 def test_rocpd_schema_4_is_refused_by_name(tmp_path):
     with pytest.raises(UsageError, match="schema 4"):
         read(sql(made.write_rocpd(tmp_path / "run.db", small_run()), "CREATE TABLE rocpd_timestamp_0a_1b (value)"))
@@ -353,6 +376,12 @@ def test_a_file_and_its_gzipped_copy_count_once(tmp_path):
     gzipped(made.write_json(tmp_path / "1_results.json", small_run()))
     gzipped(made.write_csv(tmp_path / "csv", small_run()) / f"{PID}_kernel_trace.csv")
     assert listed(read(tmp_path)) == listed(read(tmp_path / "csv")) == EXPECTED
+
+
+def test_a_csv_file_of_an_unknown_kind_is_named(tmp_path):
+    (made.write_csv(tmp_path, small_run()) / f"{PID}_page_fault_trace.csv").write_text("Kind,Timestamp\nFAULT,5\n")
+    (note,) = read(tmp_path).notes
+    assert note.startswith(f"Not read: {PID}_page_fault_trace.csv. ")
 
 
 def test_a_file_of_the_run_that_cannot_be_read_is_named(tmp_path):
