@@ -1,6 +1,6 @@
 """The traces among the paths of `view`: which files belong together, and what the page shows of them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -17,6 +17,7 @@ MOST_TRACES = 8
 _MOST_FILES = 20_000
 # rocprofv3 writes DIR/HOST/FILE, and the Systems Profiler DIR/DATE/FILE.
 _LEVELS = ("*", "*/*")
+_NO_PREFIX = "CSV files without a common prefix are separate traces. If they are of one run, give their folder."
 _TRACE_ENDINGS = (".db", ".rpd", "results.json", ".csv")
 
 
@@ -98,19 +99,29 @@ def _folder_sources(folder: Path, kind: Format, formats: dict[Path, Format | Non
 
 
 def _join_csv(sources: list[_Source]) -> list[_Source]:
-    """CSV files that were named one by one, as by run/*.csv, are one trace where they share a prefix."""
+    """CSV files that were named one by one, as by run/*.csv, are one trace where they share a prefix and a suffix."""
     joined: list[_Source] = []
-    by_prefix: dict[Path, _Source] = {}
+    sets: dict[tuple[Path, str], _Source] = {}
+    loose: dict[Path, list[_Source]] = defaultdict(list)
     for source in sources:
-        prefix = sdk_csv.prefix_of(source.path) if source.format is CSV and source.path.is_file() else None
-        if prefix in by_prefix and source.path not in by_prefix[prefix].files:
-            by_prefix[prefix].files.append(source.path)
-            by_prefix[prefix].path = prefix.parent / prefix.name.rstrip("_")
-            continue
-        joined.append(source)
-        if prefix:
-            by_prefix[prefix] = source
+        if source.format is not CSV or source.path.is_dir():
+            joined.append(source)
+        elif not (prefix := sdk_csv.prefix_of(source.path)):
+            joined.append(source)
+            loose[source.path.absolute().parent].append(source)
+        elif (key := (prefix, _suffix(source.path))) in sets and source.path not in sets[key].files:
+            sets[key].files.append(source.path)
+            sets[key].path = prefix.parent / prefix.name.rstrip("_")
+        else:
+            joined.append(source)
+            sets[key] = source
+    for first, *others in loose.values():
+        first.notes += (_NO_PREFIX,) if others else ()
     return joined
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).suffix
 
 
 def _names(paths: Sequence[Path]) -> list[str]:

@@ -18,6 +18,7 @@ from variants.system.errors import UsageError
 _LONGEST_NS = 2**53
 # A pause that no single run is likely to have.
 _APART_NS = 3600 * 10**9
+_SEPARATE = "To compare runs, put the files of each into a folder of its own, and give those folders."
 _TRACK_ORDER = ("thread", "memory", "stream", "queue", "copies", "counter")
 
 
@@ -37,7 +38,7 @@ def assemble(builder: TraceBuilder, format_name: str, file_names: Sequence[str],
     if span_ns >= _LONGEST_NS:
         raise UsageError(
             f"The timestamps of {builder.name} lie over 104 days apart, so they come from different clocks. "
-            "Give its files as separate paths, or select a part with --time-range."
+            f"Select a part with --time-range. {_SEPARATE}"
         )
     tracks, renumbered = _used_tracks(builder, raw)
     names, same_name = _shown_names(builder, raw)
@@ -48,13 +49,12 @@ def assemble(builder: TraceBuilder, format_name: str, file_names: Sequence[str],
     ends = events.start_ns + events.duration_ns
     if len(events) and (events.start_ns[1:] - np.maximum.accumulate(ends)[:-1] > _APART_NS).any():
         notes.append(
-            "Parts of this trace lie hours apart, so they probably come from different runs or clocks. "
-            "To compare runs, give them as separate paths."
+            f"Parts of this trace lie hours apart, so they probably come from different runs or clocks. {_SEPARATE}"
         )
     elif len(file_names) > 1 and _take_turns(raw):
         notes.append(
             "The processes of this trace use the GPU one after another, so they may be separate runs. "
-            "Its totals cover them all. To compare runs, give their files as separate paths."
+            f"Its totals cover them all. {_SEPARATE}"
         )
     asked = [time - origin_ns for time in builder.range_ns] if builder.range_ns else [0, span_ns]
     extent = max(asked[0], first_ns - origin_ns), min(asked[1], span_ns)

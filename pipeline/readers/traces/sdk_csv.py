@@ -21,8 +21,8 @@ _KINDS = {
     "memory": {"kind", "operation", "start_timestamp", "end_timestamp"},
 }
 _FILE_NAME = re.compile(
-    r"(.*_|)(?:agent_info|counter_collection|kernel|memory_copy|memory_allocation|scratch_memory|regions"
-    r"|(?:hip|hsa|marker|rccl|rocdecode|rocjpeg|ompt)(?:_core|_compile|_runtime)?(?:_api)?)(?:_trace)?\.csv(?:\.gz)?"
+    r"(.*_)(?:agent_info|counter_collection|kernel|memory_copy|memory_allocation|scratch_memory|regions"
+    r"|(?:hip|hsa|marker|rccl|rocdecode|rocjpeg|ompt)(?:_core|_compile|_runtime)?(?:_api)?)(?:_trace)?(?:\.\w+)*"
 )
 _SIZES = (
     *("grid_size_x", "grid_size_y", "grid_size_z", "workgroup_size_x", "workgroup_size_y", "workgroup_size_z"),
@@ -37,9 +37,9 @@ def kind_of(start: str) -> str | None:
 
 
 def prefix_of(path: Path) -> Path | None:
-    """What the files of one process share, where the name is still rocprofv3's."""
+    """What the files of one process share, where the name is still rocprofv3's but for its suffix."""
     found = _FILE_NAME.fullmatch(path.name)
-    return path.absolute().parent / (found[1] or "_") if found else None
+    return path.absolute().parent / found[1] if found else None
 
 
 def count(path: Path) -> int:

@@ -2,6 +2,7 @@ import codecs
 import gzip
 import io
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -362,6 +363,22 @@ def test_the_files_of_one_run_are_one_trace(tmp_path):
     assert len(load(*host.glob("*_kernel_trace.csv")).traces) == 2
 
 
+def test_csv_files_without_a_prefix_are_one_trace_only_as_a_folder(tmp_path):
+    files = sorted(made.write_csv(tmp_path, small_run()).glob("*_trace.csv"))
+    paths = [file.rename(file.with_name(file.name.removeprefix(f"{PID}_"))) for file in files]
+    apart = load(*paths).traces
+    assert [trace.files for trace in apart] == [(path.name,) for path in paths]
+    assert "give their folder" in apart[0].notes[0]
+    assert listed(read(tmp_path)) == EXPECTED
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".CSV", ".csv.old", ""])
+def test_named_csv_files_of_one_run_are_one_trace_whatever_their_suffix(tmp_path, suffix):
+    files = sorted(made.write_csv(tmp_path, small_run()).iterdir())
+    copies = [shutil.copyfile(file, file.with_name(file.stem + suffix)) for file in files]
+    assert [listed(trace) for trace in load(*sorted(files + copies)).traces] == [EXPECTED, EXPECTED]
+
+
 def test_a_folder_counts_no_event_twice(tmp_path):
     made.write_csv(tmp_path, small_run())
     for name, guid in (("1.db", "a"), ("2.db", "b"), ("merged.db", "a"), ("merged.db", "b")):
@@ -465,8 +482,12 @@ def test_the_real_json_agrees_with_sql():
 
 
 @needs_shared
-def test_the_real_csv_files_give_an_event_a_line_and_a_warning_about_their_clocks():
+def test_the_real_csv_files_give_an_event_a_line_and_as_one_trace_a_warning_about_their_clocks(tmp_path):
     paths = sorted((SHARED / "data/rocprofv3").glob("*.csv"))
-    trace = read(*paths)
-    assert len(trace.events) == sum(len(path.read_text().splitlines()) - 1 for path in paths)
+    lines = [len(path.read_text().splitlines()) - 1 for path in paths]
+    assert [len(trace.events) for trace in load(*paths).traces] == lines
+    for path in paths:
+        shutil.copy(path, tmp_path)
+    trace = read(tmp_path)
+    assert len(trace.events) == sum(lines)
     assert "different runs or clocks" in trace.notes[0]
