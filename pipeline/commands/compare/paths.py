@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pipeline.commands.compare.contents import content_of
 from pipeline.readers.rocshmem_round import operation_of
 from variants.spec import check_unique
 from variants.system.errors import UsageError
 
 MOST_LOGS = 500_000
 _LONGEST_NAME = 100
-_TABLES = (".csv", ".tsv")
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class Sources:
     """Our own output folders and tables, each with the variant that was asked for, if one was."""
     strays: list[str]
     """The names of other logs among the driver's, such as build.log."""
+    others: list[str]
+    """The names of files that were matched, and hold neither a log nor samples."""
 
 
 def find_sides(label: str, baseline: Sequence[str], variants: Sequence[str]) -> list[Sources]:
@@ -67,6 +69,7 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
         raise UsageError(f"{option} names no folder. Give a path or a glob, such as 'build/logs-heatmap-*'.")
     logs: dict[Path, dict[Path, None]] = defaultdict(dict)
     stored: dict[tuple[Path, str], None] = {}
+    others: set[str] = set()
     for word in words:
         paths, variant = _matches(word), ""
         if not paths and "#" in word:
@@ -75,20 +78,24 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
         if not paths:
             raise UsageError(f"{option}: nothing matches '{word}'. Check the path, which starts from {Path.cwd()}.")
         for path in paths:
-            if path.suffix.lower() in _TABLES or any(
-                (path / sub / "experiment.json").is_file() for sub in ("runs", "")
-            ):
+            content = content_of(path)
+            if content == "stored":
                 stored[path, variant] = None
             elif variant:
                 raise UsageError(f"{option}: {path} is no output folder or samples.csv. Leave out '#{variant}'.")
-            elif path.is_dir():
+            elif content == "folder":
                 logs[path].update(dict.fromkeys(_logs_in(path)))
-            elif path.suffix == ".log":
+            elif content == "log":
                 logs[path.parent][path] = None
+            else:
+                others.add(path.name)
     if not stored and not any(logs.values()):
         below = next((log.parent for folder in logs for log in folder.glob("*/*.log")), None)
         fix = f"Did you mean '{below.parent / re.sub(r'[0-9]+$', '*', below.name)}'?" if below else ""
-        fix = fix or "Name folders of *.log files, an output folder of perf-compare, or its samples.csv."
+        fix = fix or (
+            "Name logs of rocSHMEM's tests as plain text, folders of *.log files, an output folder of perf-compare, "
+            "or its samples.csv."
+        )
         raise UsageError(f"{option}: there are no logs in '{' '.join(words)}'. {fix}")
     typed = words[0] + (f" and {len(words) - 1} more" if len(words) > 1 else "")
     free = {file.name for files in logs.values() for file in files if not operation_of(file.name)}
@@ -96,7 +103,7 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
     kept = {folder: [file for file in logs[folder] if file.name not in strays] for folder in sorted(logs, key=_natural)}
     # A folder that held only strays is no round.
     rounds = {folder: files for folder, files in kept.items() if files or not logs[folder]}
-    return Sources(name, typed, rounds, list(stored), sorted(strays))
+    return Sources(name, typed, rounds, list(stored), sorted(strays), sorted(others))
 
 
 def _matches(pattern: str) -> list[Path]:

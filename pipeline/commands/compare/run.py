@@ -84,6 +84,7 @@ def _runs_of(side: Sources, folders: Iterable[Logs], split: set[str]) -> Iterato
 def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:
     remarks = [remark for logs in folders for remark in logs.remarks]
     remarks += [("Passed over, since the driver does not name a test's log so", name) for name in side.strays]
+    remarks += [("Passed over, since it holds no rows of a rocSHMEM test as plain text", name) for name in side.others]
     empty = [f"{folder} holds no logs." for folder, files in side.logs.items() if not files]
     return [*notes(side.name, remarks), *empty]
 

@@ -131,6 +131,27 @@ def test_other_logs_among_the_drivers_are_named_and_are_no_tests(logs, tmp_path)
     assert list(compared("--baseline", "free").results_of) == ["get_nbi_th"]
 
 
+@pytest.mark.parametrize("suffix", [".dat", ".out", ".LOG", ".csv", ""])
+def test_named_logs_are_read_whatever_their_suffix(logs, tmp_path, suffix):
+    expected = numbers(compared("--baseline", logs[0], "--variants", f"new:{logs[1]}"))
+    for log in list(tmp_path.glob("new/*/*.log")):
+        log.rename(log.with_suffix(suffix))
+    assert numbers(compared("--baseline", logs[0], "--variants", f"new:{logs[1]}/*")) == expected
+
+
+def test_a_named_file_is_a_failed_test_or_no_log_by_its_content(tmp_path):
+    (tmp_path / "put_n2_w1_z1.out").write_text(table([(8, 1)]))
+    (tmp_path / "get_n2_w1_z1.out").write_text("error = 1\n")
+    (tmp_path / "amo_n2_w1_z1.bin").write_bytes(b"\x7fELF\0\0\nSegmentation fault\n")
+    (tmp_path / "notes.txt").write_text("Recorded on Monday.\n")
+    report = compared("--baseline", tmp_path / "*", "--outdir", tmp_path / "out")
+    assert ["get_n2_w1_z1.out" in failure.reason for failure in report.failures] == [True]
+    assert report.results_of["put_pe2w1z1"][0].value == 1
+    assert "as plain text: amo_n2_w1_z1.bin, notes.txt." in "".join(report.warnings)
+    with pytest.raises(UsageError, match="there are no logs in"):
+        compared("--baseline", tmp_path / "notes.txt", "--outdir", tmp_path / "out")
+
+
 def test_names_that_are_not_utf8_and_absurd_numbers_can_be_stored(tmp_path):
     folder = tmp_path / os.fsdecode(b"caf\xe9")
     folder.mkdir()
@@ -313,6 +334,11 @@ def test_samples_that_cannot_be_trusted_are_refused(tmp_path, rows, message):
     (tmp_path / "s.csv").write_text(f"test;size;variant;round;metric;value\n{rows}\n")
     with pytest.raises(UsageError, match=re.escape(message)):
         compared("--baseline", tmp_path / "s.csv", "--outdir", tmp_path / "out")
+
+
+def test_named_samples_are_read_whatever_their_suffix(earlier, tmp_path):
+    shutil.copy(tmp_path / "earlier/samples.csv", tmp_path / "saved.txt")
+    assert verdicts(compared("--baseline", "saved.txt", "--variants", "pr:saved.txt"), "plain") == {"worse"}
 
 
 def test_another_table_is_no_samples_file(earlier, tmp_path):

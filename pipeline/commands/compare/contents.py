@@ -1,0 +1,44 @@
+"""What a path that the user named holds. A file is told by its content, since its suffix may be anything."""
+
+from pathlib import Path
+from typing import Literal
+
+from pipeline.readers.rocshmem_log import parse_log
+from pipeline.readers.sheet import find_header
+from variants.system.errors import UsageError
+from variants.system.text import decode
+
+Content = Literal["stored", "folder", "log", "other"]
+_HEAD_BYTES = 1 << 20
+_SAMPLE_COLUMNS = {"test", "variant", "metric"}
+_TABLES = (".csv", ".tsv")
+
+
+def content_of(path: Path) -> Content:
+    """'stored' is an output folder of our own, or its samples."""
+    if path.is_dir():
+        ours = any((path / sub / "experiment.json").is_file() for sub in ("runs", ""))
+        return "stored" if ours else "folder"
+    # There may be hundreds of thousands of these, and one without rows still says that its test ran.
+    if path.suffix == ".log":
+        return "log"
+    text = _head(path)
+    if find_header(text.splitlines(), _SAMPLE_COLUMNS.issubset).titles:
+        return "stored"
+    log = parse_log(text)
+    # The reader of samples says what is wrong with any other table.
+    if path.suffix.lower() in _TABLES and not log.tables:
+        return "stored"
+    return "log" if log.tables or log.crash else "other"
+
+
+def _head(path: Path) -> str:
+    """Empty for what is no text, such as an archive or the test program with its error messages."""
+    if not path.is_file():
+        return ""
+    try:
+        with path.open("rb") as stream:
+            text = decode(stream.read(_HEAD_BYTES))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
+    return "" if "\0" in text else text
