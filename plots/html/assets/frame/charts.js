@@ -1,6 +1,6 @@
 // Scales, axes and the plain charts.
 
-import { fill, h, svg } from "./dom.js";
+import { fill, h, onWidth, svg } from "./dom.js";
 import { number, percent } from "./format.js";
 import { tip } from "./tooltip.js";
 
@@ -15,14 +15,7 @@ export function color(place) {
 /** An element that holds draw(width), drawn again when its width changes, so that text keeps its size. */
 export function responsive(draw) {
   const holder = h("div", { class: "chart" });
-  let drawn = 0;
-  const redraw = () => {
-    if (!holder.clientWidth || holder.clientWidth === drawn) return;
-    drawn = holder.clientWidth;
-    fill(holder, draw(drawn));
-  };
-  queueMicrotask(redraw);
-  new ResizeObserver(() => requestAnimationFrame(redraw)).observe(holder);
+  onWidth(holder, (width) => fill(holder, draw(width)));
   return holder;
 }
 

@@ -19,6 +19,18 @@ export function fill(element, ...children) {
   return build(element, {}, children);
 }
 
+/** Calls `listener` once the element has a width, and whenever that changes. It may change the element's height. */
+export function onWidth(element, listener) {
+  let known = 0;
+  const check = () => {
+    if (!element.clientWidth || element.clientWidth === known) return;
+    known = element.clientWidth;
+    listener(known);
+  };
+  queueMicrotask(check);
+  new ResizeObserver(() => requestAnimationFrame(check)).observe(element);
+}
+
 function absent(value) {
   return value === null || value === undefined || value === false;
 }

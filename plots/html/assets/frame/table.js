@@ -1,7 +1,7 @@
 // A table of any length: only one page of its rows is ever in the document.
 
 import { csv } from "./csv.js";
-import { fill, h } from "./dom.js";
+import { fill, h, onWidth } from "./dom.js";
 import { integer, MISSING, number, plural } from "./format.js";
 import { params, remember } from "./route.js";
 import { download, search } from "./widgets.js";
@@ -30,6 +30,7 @@ const COMPARISONS = {
  *   onSelect   (row), on a click or Enter; `selected(row)` tells which is marked at first
  *   controls   further elements beside the filter
  *   filter, exportable   false to leave these out; by default short tables have no filter
+ *   stackable  true to show each row as a block where the columns do not fit; otherwise they scroll sideways
  *   pageSize, empty (the text for no rows), rowClass(row)
  * A filter is words that a row must all contain, and conditions on numeric columns such as `calls>10`.
  */
@@ -72,7 +73,9 @@ export function table(options) {
   }
 
   function drawRow(row) {
-    const cells = columns.map((column) => h("td", { class: classOf(column) }, shown(column, row)));
+    const cells = columns.map((column) =>
+      h("td", { class: classOf(column), "data-title": titleOf(column) }, shown(column, row)),
+    );
     const line = h("tr", { class: options.rowClass?.(row) }, cells);
     if (!options.onSelect) return line;
     const choose = () => {
@@ -113,6 +116,13 @@ export function table(options) {
     previous.hidden = next.hidden = pages === 1;
     previous.disabled = state.page === 1;
     next.disabled = state.page === pages;
+    fit();
+  }
+
+  function fit() {
+    if (!options.stackable) return;
+    scroller.classList.remove("stacked");
+    scroller.classList.toggle("stacked", scroller.scrollWidth > scroller.clientWidth);
   }
 
   function exportRows() {
@@ -126,17 +136,19 @@ export function table(options) {
   if (filter) filter.title = "Words that a row must contain, or a condition on a column such as name>10";
   const exporter = options.exportable !== false && h("button", { type: "button", onclick: exportRows }, "Export CSV");
   const head = h("thead", {}, groupRow(columns), h("tr", {}, headings));
+  const scroller = h("div", { class: "table-scroll" }, h("table", { "aria-label": label }, head, body));
   const element = h(
     "div",
     { class: "table" },
     filter || options.controls ? h("div", { class: "controls" }, filter, options.controls) : null,
-    h("div", { class: "table-scroll" }, h("table", { "aria-label": label }, head, body)),
+    scroller,
     exporter || filter || rows.length > pageSize ? fill(footer, count, previous, next, exporter) : null,
   );
   element.setRows = (others) => {
     rows = others;
     change({ q: state.q, page: 1 });
   };
+  if (options.stackable) onWidth(element, fit);
   arrange();
   state.page = Number.parseInt(saved("page"), 10) || Math.floor(matching.indexOf(chosen) / pageSize) + 1;
   draw();
@@ -154,13 +166,17 @@ function shown(column, row) {
   return value ?? MISSING;
 }
 
+function titleOf(column) {
+  return [column.group, column.title].filter(Boolean).join(" ");
+}
+
 function classOf(column) {
   return [column.numeric && "numeric", column.class].filter(Boolean).join(" ") || null;
 }
 
 function heading(column, onclick) {
   const content = column.sortable === false ? column.title : h("button", { type: "button", onclick }, column.title);
-  return h("th", { scope: "col", class: classOf(column), title: column.help }, content);
+  return h("th", { scope: "col", class: classOf(column), title: column.help, "data-group": column.group }, content);
 }
 
 function groupRow(columns) {

@@ -5,10 +5,9 @@ import { fill, h } from "../frame/dom.js";
 import { duration, integer, percent } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
 import { link, update } from "../frame/route.js";
-import { table } from "../frame/table.js";
 import { badge, card, choices, notice, select } from "../frame/widgets.js";
 import { queryFor } from "./query.js";
-import { nameColumn } from "./tables.js";
+import { fitted, nameColumn } from "./tables.js";
 
 const KINDS = { kernel: "Kernels", call: "API calls", copy: "Copies", marker: "Markers" };
 const CAUTION =
@@ -46,7 +45,7 @@ export function render(root, { traces, comparisons, labels }, params) {
     card(
       `From ${sides.before.name} to ${sides.after.name}`,
       h("p", { class: "muted" }, CAUTION),
-      table({
+      fitted({
         columns: [{ key: "name", title: "Total" }, ...numbers(totals)],
         rows: totals,
         label: "Totals",
@@ -56,7 +55,7 @@ export function render(root, { traces, comparisons, labels }, params) {
     ),
     card(
       "",
-      table({ columns: [...named, ...numbers(rows, sides)], rows, label: "Changes", id: "changes", controls, empty }),
+      fitted({ columns: [...named, ...numbers(rows, sides)], rows, label: "Changes", id: "changes", controls, empty }),
     ),
   );
 }

@@ -6,6 +6,8 @@ import { clock, levels, pixelRows } from "./canvas.js";
 import { firstFrom, isWork, MOST_LANES, workingPart } from "./trace.js";
 
 export const RULER = 24;
+export const NAMES_PX = 190;
+const TWO_LINES = 38;
 const PAD = 3;
 const DIMMED = 0.14;
 // Narrower events are blended into pixels.
@@ -13,7 +15,7 @@ const BAR_FROM_PX = 3;
 const TICK_GAP_PX = 130;
 
 /** The rows of the shown tracks, each owner's under a heading. `top` counts from below the ruler. */
-export function layOut(trace, state) {
+export function layOut({ trace, state, left }) {
   const rows = [];
   let top = 0;
   const add = (row) => {
@@ -23,7 +25,9 @@ export function layOut(trace, state) {
   for (const track of trace.tracks.filter((one) => state.shown[one.index])) {
     if (rows.at(-1)?.track.owner !== track.owner) add({ owner: trace.owners[track.owner], height: 19 });
     const laneHeight = track.lanes > 8 ? 15 : 17;
-    add({ track, laneHeight, height: track.counter ? 38 : track.lanes * laneHeight + 2 * PAD });
+    // Where a note has no room beside the name, it needs a line of its own.
+    const least = track.counter || (holdsWork(track) && left < NAMES_PX) ? TWO_LINES : 0;
+    add({ track, laneHeight, height: Math.max(least, track.lanes * laneHeight + 2 * PAD) });
   }
   return { rows, height: top };
 }
@@ -48,7 +52,8 @@ export function paintRuler(scene) {
   const { context, colors, state, left, width } = scene;
   box(context, colors.surface, 0, 0, left + width, RULER);
   box(context, colors.border, 0, RULER - 1, left + width, 1);
-  write(context, colors.muted, `${duration(state.view[1] - state.view[0])} in view`, 6, RULER / 2, left - 8);
+  const length = duration(state.view[1] - state.view[0]);
+  write(context, colors.muted, left < NAMES_PX ? length : `${length} in view`, 6, RULER / 2, left - 8);
   const { step, times } = ticks(scene);
   let free = left;
   for (const time of times) {
@@ -73,7 +78,7 @@ export function paintRow(scene, row, y) {
   const { context, colors, left, width } = scene;
   if (row.owner) {
     box(context, colors.raised, 0, y, left + width, row.height);
-    write(context, colors.text, row.owner.fullName, 6, y + 10);
+    write(context, colors.text, withinRoom(context, row.owner.fullName, left + width - 12), 6, y + 10);
     const after = 16 + context.measureText(row.owner.fullName).width;
     write(context, colors.muted, row.owner.about, after, y + 10, left + width - after);
     return;
@@ -81,10 +86,12 @@ export function paintRow(scene, row, y) {
   const { track } = row;
   if (holdsWork(track)) paintUncounted(scene, row, y);
   const note = track.counter ? paintCounter(scene, row, y) : paintEvents(scene, row, y);
+  // For the tooltip, since a long note is cut.
+  row.note = note;
   const beside = note && row.height < 36 ? context.measureText(note).width + 8 : 0;
   // The name of a tall track stays in sight.
   const middle = Math.min(Math.max(y, RULER), y + row.height - (note && !beside ? 36 : 23)) + 12;
-  write(context, colors.text, track.name, 14, middle, left - 18 - beside);
+  write(context, colors.text, withinRoom(context, track.name, left - 18 - beside), 14, middle);
   if (beside) write(context, colors.muted, note, left - beside + 2, middle);
   else write(context, colors.muted, note, 14, middle + 14, left - 18);
   box(context, colors.grid, 0, y + row.height - 1, left + width, 1);
@@ -194,6 +201,15 @@ function paintCounter({ context, colors, state, left, width }, { track, height }
 export function box(context, color, x, y, width, height) {
   context.fillStyle = color;
   context.fillRect(x, y, width, height);
+}
+
+/** Without its middle where it is too long, since the names of tracks differ at either end. */
+function withinRoom(context, text, room) {
+  let shown = text;
+  for (let kept = Math.min(text.length >> 1, 30); kept > 0 && context.measureText(shown).width > room; kept--) {
+    shown = `${text.slice(0, kept)}…${text.slice(-kept)}`;
+  }
+  return shown;
 }
 
 /** Text, cut to `room` pixels. */

@@ -6,11 +6,10 @@ import { fill, h } from "../frame/dom.js";
 import { duration, integer, percent, plural } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
 import { go, link, update } from "../frame/route.js";
-import { table } from "../frame/table.js";
 import { card, choices, facts, notice, select } from "../frame/widgets.js";
 import { spanText } from "./canvas.js";
 import { stateOf } from "./state.js";
-import { eventTable, groupTable } from "./tables.js";
+import { eventTable, fitted, groupTable } from "./tables.js";
 import { busyTime, eventsIn, groups, isWork, loadTrace, timestamp, workingPart } from "./trace.js";
 
 const TOP = 10;
@@ -106,7 +105,7 @@ function busyCard(trace, gpus, workOf, range) {
   const limits = "The time before the trace's first GPU work and after its last, such as start-up, does not count.";
   return card(
     "GPU busy and idle time",
-    table({ columns, rows, label: "GPU busy and idle time", empty: "No GPU work was recorded here." }),
+    fitted({ columns, rows, label: "GPU busy and idle time", empty: "No GPU work was recorded here." }),
     gpus.length > 0 && h("p", { class: "muted" }, `${meaning} ${limits}`),
   );
 }

@@ -11,6 +11,11 @@ import { endOf, eventLabel, eventName, loadArguments, timestamp } from "./trace.
 
 const PAGE_SIZE = 50;
 
+/** A table that fits any width. */
+export function fitted(options) {
+  return table({ ...options, stackable: true });
+}
+
 /** The label is shown and sorted by. The whole name is in the tooltip and the export, and a filter finds both. */
 export function nameColumn(title, nameOf, labelOf) {
   return {
@@ -46,7 +51,7 @@ export function eventTable(trace, events, label, onSelect) {
     timeColumn("duration", "Duration", { value: (event) => trace.duration[event] }),
   ];
   const options = { columns, rows: events, label, onSelect, filter: false, exportable: false, pageSize: PAGE_SIZE };
-  const element = table({ ...options, empty: "No event matches." });
+  const element = fitted({ ...options, empty: "No event matches." });
   const exporter = h("button", { type: "button", onclick: () => exportEvents(trace, events) }, "Export CSV");
   const footer = element.querySelector(".table-footer") ?? element.appendChild(h("div", { class: "table-footer" }));
   footer.append(exporter);
@@ -93,7 +98,7 @@ export function groupTable(rows, label, title, { names, labels = names }, whole,
     timeColumn("least", "Shortest"),
     timeColumn("most", "Longest"),
   ];
-  return table({ columns, rows, label, onSelect, filter: false, pageSize: PAGE_SIZE, empty: "No event matches." });
+  return fitted({ columns, rows, label, onSelect, filter: false, pageSize: PAGE_SIZE, empty: "No event matches." });
 }
 
 /** Rows are places in one counter. */
@@ -104,5 +109,5 @@ export function sampleTable(trace, counter, places, onSelect) {
     { key: "value", title: "Value", numeric: true, value: (at) => counter.values[at], format: (v) => number(v, 7) },
     { key: "stamp", title: "Timestamp (ns)", value: (at) => timestamp(trace, counter.start[at]), sortable: false },
   ];
-  return table({ columns, rows: places, label: "Samples", onSelect, filter: false, pageSize: PAGE_SIZE });
+  return fitted({ columns, rows: places, label: "Samples", onSelect, filter: false, pageSize: PAGE_SIZE });
 }

@@ -4,7 +4,7 @@ import { h } from "../frame/dom.js";
 import { duration, number, plural } from "../frame/format.js";
 import { hideTip, showTip } from "../frame/tooltip.js";
 import { clock, oncePerFrame, onDrag, palette, prepare } from "./canvas.js";
-import { box, holdsWork, laneTop, layOut, paintRow, paintRuler, RULER, ticks, xOf } from "./paint.js";
+import { box, holdsWork, laneTop, layOut, NAMES_PX, paintRow, paintRuler, RULER, ticks, xOf } from "./paint.js";
 import { endOf, eventLabel, firstFrom, linked } from "./trace.js";
 
 const ARROW_GAP_PX = 70;
@@ -15,14 +15,14 @@ export function timeline(trace, state) {
   const canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": "Timeline" });
   const content = h("div", {}, canvas);
   const scroller = h("div", { class: "timeline" }, content);
-  const scene = { trace, state, left: 0, width: 1 };
+  const scene = { trace, state, left: NAMES_PX, width: 1 };
   const redraw = oncePerFrame(draw);
   const timeAt = (x) => state.view[0] + ((x - scene.left) / scene.width) * (state.view[1] - state.view[0]);
   const topOf = (row) => RULER + row.top - scroller.scrollTop;
   let [rows, rowOf, related, marked] = [[], new Map(), [], -1];
 
   function arrange() {
-    const layout = layOut(trace, state);
+    const layout = layOut(scene);
     rows = layout.rows;
     rowOf = new Map(rows.filter((row) => row.track).map((row) => [row.track.index, row]));
     content.style.setProperty("height", `${RULER + layout.height}px`);
@@ -32,7 +32,11 @@ export function timeline(trace, state) {
   function draw() {
     const [width, height] = [scroller.clientWidth, scroller.clientHeight];
     if (width < 100) return;
-    scene.left = Math.min(190, Math.round(width / 3));
+    const left = Math.min(NAMES_PX, Math.round(width / 2.5));
+    if (left !== scene.left) {
+      scene.left = left;
+      arrange();
+    }
     Object.assign(scene, { width: width - scene.left, colors: palette(), context: prepare(canvas, width, height) });
     const { context, colors } = scene;
     for (const time of ticks(scene).times) box(context, colors.grid, Math.round(xOf(scene, time)), 0, 1, height);
@@ -120,7 +124,9 @@ export function timeline(trace, state) {
     if (event >= 0) {
       return `${eventLabel(trace, event)}\n${duration(trace.duration[event])} at ${clock(trace.start[event])}`;
     }
-    if (track && x < scene.left) return `${track.fullName}\n${plural(track.count, track.counter ? "sample" : "event")}`;
+    if (track && x < scene.left) {
+      return [track.fullName, plural(track.count, track.counter ? "sample" : "event"), rowAt(y).note].join("\n");
+    }
     if (track && holdsWork(track) && (timeAt(x) < trace.work[0] || timeAt(x) > trace.work[1])) return UNCOUNTED;
     if (!track?.counter) return "";
     const { start, duration: lengths, values, unit } = track.counter;
