@@ -157,6 +157,11 @@ def test_every_view_gives_one_busy_share_whatever_surrounds_the_work(open_at, tm
     assert {text for text in page.evaluate("written") if text.endswith("busy")} == {"40.0% busy"}
 
 
+def test_one_click_frames_the_gpu_work(page):
+    button(page, "GPU work").click()
+    assert view_ms(page) == [12, 90]
+
+
 def test_zoom_and_pan_by_mouse_and_keyboard(page):
     page.mouse.move(*point(page, 30, 100))
     page.mouse.wheel(0, -400)

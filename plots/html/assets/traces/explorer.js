@@ -99,6 +99,7 @@ function zoomTools(trace, state) {
     button("+", () => state.zoom(0.5), "Zoom in"),
     button("−", () => state.zoom(2), "Zoom out"),
     button("Whole trace", () => state.look(trace.extent)),
+    trace.work[0] < trace.work[1] && button("GPU work", () => state.look(trace.work)),
     button("Bookmark", () => state.bookmark()),
   );
 }
