@@ -15,6 +15,7 @@ from variants.system.text import storable
 _NAME = re.compile(r"(.+?)_n(\d+)_w(\d+)_z(\d+)")
 # Tests of wave tiles have _wf4 in place of _z64. rocSHMEM has no key for them, so they go by their log's name.
 _OPERATION = re.compile(r"(.+?)_n\d+_w\d+_[a-z]+\d+")
+_SUFFIXES = re.compile(r"(\.retry)?(\.[A-Za-z]{1,4})?$")
 # A copy of a folder has new times, in any order.
 _COPYING_TIME_S = 30
 
@@ -53,7 +54,7 @@ def read_logs(files: Iterable[Path], failures: Collection[str] = ()) -> Logs:
     """`failures` are the logs, without their suffix, that the driver counted as failed, whatever they hold."""
     found = Logs({}, {}, [])
     attempts: dict[str, Path] = {}
-    for file in sorted(files, key=lambda file: file.name.endswith(".retry.log")):
+    for file in sorted(files, key=lambda file: _is_retry(file)):
         first = attempts.setdefault(_stem(file.name), file)
         # The driver never clears a folder.
         if first is not file and file.stat().st_mtime < first.stat().st_mtime - _COPYING_TIME_S:
@@ -67,7 +68,7 @@ def read_logs(files: Iterable[Path], failures: Collection[str] = ()) -> Logs:
         if log.crash or stem in failures:
             found.failed[key] = (f"failed ({file.name}{f': {log.crash}' if log.crash else ''}).", end_of(file))
             continue
-        if file.name.endswith(".retry.log"):
+        if _is_retry(file):
             found.remarks.append(("Retried after a failure, and only the retry counts", file.name))
         if log.damaged_rows:
             found.remarks.append(("Rows that are cut off or damaged were left out of", file.name))
@@ -105,4 +106,9 @@ def notes(variant: str, remarks: Sequence[tuple[str, str]]) -> list[str]:
 
 
 def _stem(log_name: str) -> str:
-    return log_name.removesuffix(".log").removesuffix(".retry")
+    """A log that the user names may have any suffix."""
+    return _SUFFIXES.sub("", log_name, count=1)
+
+
+def _is_retry(file: Path) -> bool:
+    return ".retry" in file.suffixes

@@ -202,3 +202,7 @@ def test_a_retry_from_an_earlier_run_in_the_folder_does_not_count(tmp_path, age_
     os.utime(retry, (0, retry.stat().st_mtime - age_s))
     found, remarks = folder_of(tmp_path, {"put_n2_w1_z1.log": table([(8, 1)])})
     assert found == {"put_pe2w1z1": latency} and retry.name in remarks
+
+
+def test_a_free_name_is_the_same_test_under_any_suffix():
+    assert {key_of(name) for name in ("get_nbi.log", "get_nbi.out", "get_nbi.retry.txt", "get_nbi")} == {"get_nbi"}
