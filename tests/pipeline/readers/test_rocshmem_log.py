@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pipeline.model.runs import Run
 from pipeline.readers import rocshmem_log
 from pipeline.readers.rocshmem_log import parse_log, read_log
-from pipeline.readers.rocshmem_round import as_runs, read_logs
+from pipeline.readers.rocshmem_round import as_runs, key_of, read_logs
 from tests.support.rocshmem_logs import HEADER, table
 from variants.system.errors import UsageError
 

@@ -30,7 +30,7 @@ const COMPARISONS = {
  *   onSelect   (row), on a click or Enter; `selected(row)` tells which is marked at first
  *   controls   further elements beside the filter
  *   filter, exportable   false to leave these out; by default short tables have no filter
- *   stackable  true to show each row as a block where the columns do not fit; otherwise they scroll sideways
+ *   stackBelowPx   in a narrower window, rows whose columns do not fit become blocks; otherwise they scroll sideways
  *   pageSize, empty (the text for no rows), rowClass(row)
  * A filter is words that a row must all contain, and conditions on numeric columns such as `calls>10`.
  */
@@ -120,9 +120,11 @@ export function table(options) {
   }
 
   function fit() {
-    if (!options.stackable) return;
     scroller.classList.remove("stacked");
-    scroller.classList.toggle("stacked", scroller.scrollWidth > scroller.clientWidth);
+    scroller.classList.toggle(
+      "stacked",
+      innerWidth < options.stackBelowPx && scroller.scrollWidth > scroller.clientWidth,
+    );
   }
 
   function exportRows() {
@@ -148,7 +150,7 @@ export function table(options) {
     rows = others;
     change({ q: state.q, page: 1 });
   };
-  if (options.stackable) onWidth(element, fit);
+  if (options.stackBelowPx) onWidth(element, fit);
   arrange();
   state.page = Number.parseInt(saved("page"), 10) || Math.floor(matching.indexOf(chosen) / pageSize) + 1;
   draw();

@@ -13,7 +13,7 @@ const PAGE_SIZE = 50;
 
 /** A table that fits any width. */
 export function fitted(options) {
-  return table({ ...options, stackable: true });
+  return table({ ...options, stackBelowPx: Infinity });
 }
 
 /** The label is shown and sorted by. The whole name is in the tooltip and the export, and a filter finds both. */
