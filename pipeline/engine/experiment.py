@@ -48,7 +48,7 @@ def measure(
     provenance: Provenance = Provenance(),  # noqa: B008 (it is frozen)
 ) -> Recording:
     """An interruption while measuring gives the whole rounds so far, in an experiment that is not `finished`."""
-    tests = probed(sides, tests, store, conditions)
+    tests = probed(sides, tests, store, conditions, has_baseline=provenance.has_baseline)
     tasks, infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.scalene_iterations > 0)
     if not tasks:
         raise nothing_can_run(infos[0].name, infos[0].skipped)

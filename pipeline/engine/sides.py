@@ -32,6 +32,8 @@ class Side:
     """The content that `info.blobs` names."""
     warnings: tuple[str, ...] = ()
     causes: Causes = ()
+    last_build: Build | None = None
+    """In place of `build`, so that what is chosen for all sides alike stays as it was for the stored runs."""
 
 
 def ready_side(project: Project, build: Build, env: Mapping[str, str], others: Sequence[Build] = ()) -> Side:

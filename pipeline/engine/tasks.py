@@ -62,7 +62,13 @@ class _Maker:
         sides, conditions = self._sides, self._conditions
         reference = conditions.reference or sides[0].build
         assert reference
-        setting = Setting(reference, reference, size, conditions.workdir, tuple(s.build for s in sides if s.build))
+        setting = Setting(
+            reference,
+            reference,
+            size,
+            conditions.workdir,
+            tuple(filter(None, (side.build or side.last_build for side in sides))),
+        )
         commands, warnings = {}, []
         for side in sides:
             if side.build and side.reuse != "all":

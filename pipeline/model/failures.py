@@ -2,8 +2,11 @@
 
 import re
 
+from pipeline.model.runs import Run
+
 _ERROR = re.compile(r"^\W*(ERROR|FATAL|CRITICAL)\b|\w(Error|Exception)\b|\b[Ee]rror\b")
 _LEVEL = re.compile(r"^\W*(ERROR|FATAL|CRITICAL)\b[\s:\]]*")
+_NUMBER = re.compile(r"\b(0x[0-9a-f]+|\d+)\b")
 _LONGEST = 300
 
 
@@ -17,3 +20,14 @@ def last_words(text: str) -> str:
     logged = [_LEVEL.sub("", line) for line in lines if _LEVEL.match(line)][-2:]
     named = [line for line in lines if _ERROR.search(line)]
     return " ".join(logged or named[-1:] or lines[-1:])[:_LONGEST]
+
+
+def signature(run: Run) -> str:
+    """Equal for runs that failed alike. Process ids, addresses and times differ between any two."""
+    ending = "" if run.status == "timeout" else run.reason.partition(". ")[0]
+    return f"{ending} {_NUMBER.sub('', last_words(run.stderr))}"
+
+
+def has_crashed(run: Run) -> bool:
+    """As opposed to ending with a message of its own."""
+    return run.reason.startswith("was killed") or bool(re.search(r'(?m)^Traceback |^ +File ".*", line', run.stderr))

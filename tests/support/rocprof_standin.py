@@ -33,6 +33,7 @@ PROGRAM = """
     elif args[0] == "profile":
         if not any(gpu in subprocess.getoutput("rocminfo") for gpu in rules["gpus"]):
             fail("Cannot find a supported arch in rocminfo.")
+        assert not rules["crashes"], "a bug"
         if os.path.isdir(source + "/lib"):
             installed = glob.glob(source + "/../../lib*/rocprofiler-compute/librocprofiler-compute-tool.so")
             collector = open(installed[0]).read() if installed else "built while profiling"
@@ -50,6 +51,7 @@ _RULES = {
     "column": "Dispatch_ID",
     "table": "pmc_perf.csv",
     "no_roof": True,
+    "crashes": False,
     "imports_amdsmi": False,
     "gpus": ["gfx90a", "gfx950"],
 }

@@ -7,16 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pipeline.analysis.gpu import workload_peaks as peaks
-from pipeline.analysis.gpu.workload_limits import amount, excess_cycles, limits_of
+from pipeline.analysis.gpu.workload_limits import NEAR_PCT, amount, excess_cycles, limits_of
 from pipeline.analysis.gpu.workload_readings import Readings
 from pipeline.model.workloads import Bound, BoundKind, Limit
 
 FAR_PCT = 40
 """A kernel that stays below this share of every limit is bound by latency."""
-NEAR_PCT = 60
-"""From this share of a limit, a kernel is bound by it."""
 SURE_PCT = 80
-"""The same, where some limit is unknown and might be nearer."""
+"""From this share a kernel is bound even where some limit is unknown and might be nearer."""
 _SHORT_NS = 20_000
 _UNEVEN = 1.5
 
@@ -64,6 +62,8 @@ def _why_no_limits(kernel: Readings) -> str:
         return "The system information does not name the GPU's architecture (gpu_arch), so its limits are not known."
     if architecture not in peaks.ARCHITECTURES:
         return f"perf-compare knows the limits of {', '.join(peaks.ARCHITECTURES)}, but not of {architecture}."
+    if kernel.get("Total Wavefronts") == 0:
+        return "Its counters show no wavefront at all, so they did not record it. Profile it again."
     if kernel.values:
         return ""
     if any(other.values for other in workload.kernels):

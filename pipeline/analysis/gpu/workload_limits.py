@@ -7,6 +7,8 @@ from pipeline.analysis.gpu import workload_peaks as peaks
 from pipeline.analysis.gpu.workload_readings import Readings, UnknownError
 from pipeline.model.workloads import Limit
 
+NEAR_PCT = 60
+"""From this share of a limit, a kernel is bound by it."""
 _Share = tuple[float, str]
 """In percent, and of what."""
 _Measure = Callable[[Readings], _Share | None]
@@ -17,6 +19,8 @@ _ATTAINABLE_HBM = 0.8
 _MOST_PLAUSIBLE_PCT = 200
 # Counters of different passes disagree by a few percent, and PCIe 4 carries three times this rate.
 _LEAST_REMOTE_SHARE, _LEAST_REMOTE_GBS = 0.1, 10
+# More than all the links of one GPU carry.
+_SURELY_LOCAL_GBS = 600
 _MOST_BUSY_PCT = 110
 _NOTICEABLE_PCT = 2
 
@@ -59,6 +63,8 @@ def _link(kernel: Readings) -> None:
     """A kernel that works on the host's or another GPU's memory can fill the link while HBM idles."""
     for way, bandwidth in (("Rd", "L2-Fabric Read BW"), ("Wr", "L2-Fabric Write BW")):
         requests, local, rate = kernel.get(f"Fabric_L2 {way}"), kernel.get(f"HBM {way}"), kernel.get_rate(bandwidth)
+        if requests and local is None and _LEAST_REMOTE_GBS < (rate or 0) < _SURELY_LOCAL_GBS:
+            raise UnknownError(kernel.why_absent(f"HBM {way}"))
         if requests and local is not None and rate:
             remote = 1 - local / requests
             if remote > _LEAST_REMOTE_SHARE and remote * rate > _LEAST_REMOTE_GBS:
@@ -75,7 +81,7 @@ def _busy(metric: str, table: str = "") -> _Measure:
         share = counted * excess_cycles(kernel)
         if share > _MOST_BUSY_PCT:
             # So the pass that counted this took longer than the one that was timed, and only its own cycles will do.
-            if counted < _MOST_BUSY_PCT / 2:
+            if counted < NEAR_PCT:
                 raise UnknownError("its busy cycles do not fit into the kernel's duration")
             share = counted
         share = min(share, max(counted, 100))

@@ -1,5 +1,6 @@
 """Build the sides of the main command, as far as the --skip-* flags leave that to do."""
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,8 +70,12 @@ def _as_stored(side: SideSpec, request: Request, store: Store) -> Side:
         raise UsageError(f"--skip-branch: the work folder holds no runs of {side.name}. Run once without it.")
     warnings = []
     if isinstance(side.source, Path):
-        same_source = info.code_digest == request.builder.from_folder(side.name, side.source).code_digest
+        last: Build | None = request.builder.from_folder(side.name, side.source)
+        same_source = bool(last and info.code_digest == last.code_digest)
     else:
+        last = None
+        with contextlib.suppress(UsageError):
+            last = request.builder.last(side.slot)
         same_source = info.commit is not None
         if info.commit and info.commit != side.source.commit:
             warnings.append(_moved_on(side.name, side.source, info.name, info.commit, "--skip-branch"))
@@ -79,7 +84,7 @@ def _as_stored(side: SideSpec, request: Request, store: Store) -> Side:
         raise UsageError(f"--skip-branch: the stored runs of {side.name} are from {difference}. Run once without it.")
     stored_blobs = store.load(folder).blobs
     blobs = {name: stored_blobs[name] for name in info.blobs.values() if name in stored_blobs}
-    return Side(info, None, reuse="all", blobs=blobs, warnings=tuple(warnings))
+    return Side(info, None, reuse="all", blobs=blobs, warnings=tuple(warnings), last_build=last)
 
 
 def _moved_on(side: str, now: Revision, name: str, measured: str, flag: str) -> str:

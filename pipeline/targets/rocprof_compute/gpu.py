@@ -95,6 +95,9 @@ def _profile(found: Machine, setting: Setting) -> Command:
     # The roofline benchmark would take most of the time, and is the GPU's work, not the tool's.
     blocks = [] if all("--no-roof" in flags for flags in known) else ["--block", "2"]
     options = ["--name", "vcopy", *blocks, *({"--no-roof"} & own), where, f"{SCRATCH}/{_OUTPUT}"]
+    if "--rocprofiler-sdk-library-path" in own:
+        # These versions look for the SDK in /opt/rocm, whatever ROCM_PATH says.
+        options += ["--rocprofiler-sdk-library-path", str(machine.rocm_home() / "lib/librocprofiler-sdk.so")]
     program = compiling.sample(reference / "sample", found.gpus or compiling.supported_gpus(reference), workdir)
     _prepare_collector(setting)
     sample = [str(program), "-n", str(setting.size), "-b", "256", "-i", "3"]

@@ -29,8 +29,12 @@ def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Pat
     trouble = _rejection(usual, builds)
     if not trouble:
         return usual, ""
+    # A driver without heatmaprma would take that for its suite rma.
+    is_exact = _names(usual, suite.split()[0])
     for script, name in owners.items():
-        if has_suite(suite, script) and not _rejection(script, builds):
+        if (_names(script, suite.split()[0]) if is_exact else has_suite(suite, script)) and not _rejection(
+            script, builds
+        ):
             return (
                 script,
                 f"All sides ran the driver.sh of {name} ({content_digest(script)}), since the usual one {trouble}.",
@@ -43,9 +47,11 @@ def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Pat
 
 def has_suite(suite: str, script: Path) -> bool:
     """Whether the driver takes it for a suite, or for one of its tests."""
-    code, word = decode(script.read_bytes()), suite.split()[0]
-    names = [word, *(ending for ending in ENDINGS if suite.endswith(ending))]
-    return any(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", code) for name in names)
+    return any(_names(script, name) for name in (suite.split()[0], *filter(suite.endswith, ENDINGS)))
+
+
+def _names(script: Path, word: str) -> bool:
+    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", decode(script.read_bytes())))
 
 
 def unknown_to(side: Build, driver_code: str) -> frozenset[str]:

@@ -75,6 +75,12 @@ GAPS = [
         "moves 900 GB/s, but no peak was measured, and the system information has no max_",
     ),
     ({**reading(50), "TCC_EA0_RDREQ_DRAM_sum": 0}, {}, "50 GB/s go over a link whose peak is not recorded"),
+    (
+        {**reading(50), "TCC_EA0_RDREQ_DRAM_sum": None},
+        {},
+        "Link to other memory: the recording lacks TCC_EA0_RDREQ_DRAM",
+    ),
+    ({"GRBM_GUI_ACTIVE": 16 * CYCLES, VALU: 112 * BUSY}, {}, "do not fit into the kernel's duration"),
     ({}, {"gpu_arch": "gfx908"}, "Matrix unit: gfx908 has no counters for this."),
     ({}, {"num_xcd": None}, "the system information has no num_xcd"),
     ({"GRBM_GUI_ACTIVE": 0}, {}, "cycles were counted as 0"),
@@ -98,6 +104,11 @@ def test_no_metric_of_a_database_can_be_lost_and_leave_a_busy_kernel_latency_bou
         for slot in range(len(kernel.values)):
             without = replace(kernel, values=(*kernel.values[:slot], None, *kernel.values[slot + 1 :]))
             assert analysed(replace(workload, kernels=(without,))).kernels[0].bound.kind != "latency"
+
+
+def test_counters_without_a_wavefront_are_no_evidence_of_latency(tmp_path):
+    found = bound(make_kernel(tmp_path, {"SQ_WAVES": 0}))
+    assert found.kind == "unknown" and "no wavefront" in found.reason
 
 
 def test_a_limit_that_is_all_but_reached_needs_no_other(tmp_path):

@@ -15,8 +15,10 @@ def test_when_all_fails_alike_the_set_up_is_blamed_after_one_try(repo, tmp_path)
     assert "the set-up is at fault" in done.stdout.splitlines()[-2]
 
 
-@pytest.mark.parametrize("baseline", ["", "raise ValueError('another reason')"])
-def test_a_branch_that_fails_in_its_own_way_is_not_excused(repo, baseline):
-    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": baseline}, {"tool.py": "import absent_package"})
+@pytest.mark.parametrize(
+    ("baseline", "branch"), [("", "import absent"), ("import b3x", "import h5x"), ("exit(1)", "import os; os.abort()")]
+)
+def test_a_branch_that_fails_in_its_own_way_is_not_excused(repo, baseline, branch):
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": baseline}, {"tool.py": branch})
     done = repo.quick()
     assert done.status == 3 and "set-up" not in done.stdout

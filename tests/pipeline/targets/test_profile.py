@@ -65,6 +65,14 @@ def test_a_gpu_that_the_branch_adds_is_missing_before_and_one_that_it_loses_is_a
     assert (done.status, done.cell("profile-vcopy")["verdict"]) == (3, "failed")
 
 
+def test_a_crash_of_the_branch_is_excused_neither_by_the_baselines_refusal_nor_by_its_absence(repo, calls):
+    repo.branch_from(tree(HOME, gpus=["gfx908"]), tree(HOME, crashes=True))
+    for flags in ((), ("--no-baseline",)):
+        done = repo.quick(*BOTH, *flags)
+        assert (done.status, done.report["skipped"]) == (3, [])
+        assert "a bug" in done.stdout and "set-up is at fault" not in done.stdout
+
+
 def test_a_sample_that_does_not_compile_skips_only_its_tests(repo, calls):
     repo.branch_from(tree(HOME), {})
     done = repo.quick(*BOTH, "--tests", "startup", env={"STANDIN_GPU": "gfx950"})
@@ -90,6 +98,7 @@ def test_a_side_without_no_roof_changes_the_work_of_all_and_says_so(repo, calls)
         ("--block", "2", "--no-roof"),
         ("--block", "2", "--path"),
     }
+    assert "all sides profile with --block 2" in repo.quick(*BOTH, "--skip-branch").warnings
 
 
 def test_doctor_names_what_profile_lacks(calls, tmp_path):

@@ -225,6 +225,8 @@ def test_todays_driver_gives_way_to_one_that_older_revisions_understand(tmp_path
     done = repo.quick("--branch-ref", "feature", env=env)
     assert done.status == 0 and round(done.cell(PUT, "latency_us")["change_pct"]) == 50
     assert "the driver.sh of feature" in done.warnings and "passes -localbuftype, which baseline" in done.warnings
+    driver.write_text(driver.read_text().replace("heatmap)", "heatmap | heatmaptiles)"))
+    repo.quick("--branch-ref", "feature", "--suite", "heatmaptiles", env=env).assert_refused("No driver.sh suits")
 
 
 @pytest.mark.xdist_group("rocshmem")
