@@ -14,7 +14,7 @@ def work():
     held = b"x" * (100 << 20)
     while time.process_time() < 0.4:
         pass
-    time.sleep(0.5)
+    time.sleep(1.5)
 
 def in_children(start):
     read, write = os.pipe()
@@ -57,4 +57,4 @@ def test_a_branch_that_leaves_its_work_behind_is_not_better(repo):
     done = repo.quick(iterations=5)
     assert "better" not in {result["verdict"] for result in done.report["results"]}
     assert "left work unfinished" in done.cell()["note"] and "left processes running" in done.warnings
-    assert done.report["overall"] == []
+    assert "wall_s" not in {overall["metric"] for overall in done.report["overall"]}

@@ -79,7 +79,8 @@ class Totals:
         self.peak_kb = 0
         self._descendants = descendants
         self._ticks: dict[tuple[str, bytes], int] = {}
-        self._last_kb = 0
+        self._last_pids: list[str] = []
+        self._memory_due = now
 
     @property
     def cpu_s(self) -> float:
@@ -93,11 +94,13 @@ class Totals:
             if len(found := fields(f"/proc/{pid}/stat", 22)) > 21 and found[0] != b"Z":
                 self._ticks[pid, found[19]] = int(found[11]) + int(found[12])
                 resident_kb[pid] = int(found[21]) * _PAGE_KB
-        may_be_peak = len(resident_kb) > 1 and sum(resident_kb.values()) > self.peak_kb
-        total_kb = _together_kb(list(resident_kb)) if may_be_peak else 0
-        # Only what two samples in a row show counts: a child shares all its parent's pages between vfork and exec.
-        self.peak_kb, self._last_kb = max(self.peak_kb, min(total_kb, self._last_kb)), total_kb
         self.due = now + max(_SAMPLE_EVERY_S, (time.process_time() - began) * _PAUSE_PER_COST)
+        # Only those that two samples in a row show count: a child shares all its parent's pages between vfork and exec.
+        settled = [pid for pid in self._last_pids if pid in resident_kb]
+        self._last_pids = list(resident_kb)
+        if now >= self._memory_due and len(settled) > 1 and sum(resident_kb[pid] for pid in settled) > self.peak_kb:
+            self.peak_kb = max(self.peak_kb, _together_kb(settled))
+            self._memory_due = now + (time.process_time() - began) * _PAUSE_PER_COST
 
 
 def _together_kb(pids: list[str]) -> int:
