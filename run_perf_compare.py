@@ -7,7 +7,9 @@ must be quick, and must work before the dependencies are installed.
 
 from __future__ import annotations
 
+import atexit
 import errno
+import gc
 import logging
 import signal
 import sys
@@ -226,6 +228,9 @@ class _MaskingFormatter(logging.Formatter):
 
 
 def _set_up_process() -> None:
+    # Searching our libraries' objects for cycles, as they load and again at the end, takes a sixth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     handler = logging.StreamHandler()
     handler.setFormatter(_MaskingFormatter())
     for package in ("pipeline", "variants"):

@@ -68,11 +68,9 @@ def _install(folder: Path, requirements: str) -> None:
             _succeeds(sys.executable, "-m", "pip", "install", *pinned, "--target", site, "uv", quiet=True)
             uv = shutil.which("uv", path=f"{site}/bin") or shutil.which("uv") or uv
     install = ("install", *pinned, "-r", requirements)
+    compiling = () if "UV_COMPILE_BYTECODE" in os.environ else ("--compile-bytecode",)
     # pip goes second because it reads pip.conf, where a site's own index may be set.
-    if not (
-        _succeeds(uv, "pip", *install, "--python", python, "--compile-bytecode")
-        or _succeeds(python, "-m", "pip", *install)
-    ):
+    if not (_succeeds(uv, "pip", *install, "--python", python, *compiling) or _succeeds(python, "-m", "pip", *install)):
         print(
             "perf-compare: error: could not install its own dependencies. It needs a package index, and Python's "
             "venv module (Debian and Ubuntu: apt install python3-venv). Without a network, install "

@@ -33,6 +33,8 @@ def isolated_from_the_user(tmp_path_factory):
         # Downloaded packages are the exception: fetching them for every test run would be slow.
         patch.setenv("UV_CACHE_DIR", os.environ.get("UV_CACHE_DIR") or str(user_cache_path("uv")))
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        # Or numpy spins up a thread for each core at every start of the program.
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
         for name in list(os.environ):
             if name.startswith(("PERF_", "GITHUB_")) or name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE"):
                 patch.delenv(name)

@@ -76,7 +76,8 @@ def test_the_guides_commands_run(repo, tmp_path, block):
 
 def test_the_smallest_configuration_runs(repo):
     repo.commit({"perf-compare.toml": CONFIGURATIONS[0], "tool.py": "print(1)"})
-    repo.git("branch", "main")
+    repo.git("branch", "-m", "main")
+    repo.git("remote", "add", "origin", repo.path)
     assert repo.quick().cell("mine")["output"] == "same"
 
 

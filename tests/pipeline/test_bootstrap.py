@@ -33,7 +33,8 @@ def run(*argv, cwd):
     return done
 
 
-def test_a_fresh_clone_sets_itself_up_once(clone, tmp_path):
+def test_a_fresh_clone_sets_itself_up_once(clone, tmp_path, monkeypatch):
+    monkeypatch.setenv("UV_COMPILE_BYTECODE", "0")
     run(os.path.realpath(sys.executable), "-m", "venv", "--without-pip", "bare", cwd=tmp_path)
     argv = (tmp_path / "bare/bin/python", clone / "run_perf_compare.py", *DEMO, "--formats", "json")
     assert "Setting up" in run(*argv, cwd=tmp_path).stderr

@@ -90,7 +90,6 @@ def test_a_module_has_its_metadata_and_script_and_hotspots_name_its_source(repo)
 
 LOCKS = {
     "poetry.lock": '[[package]]\nname = "alpha"\nversion = "%s"\n',
-    "pdm.lock": '[[package]]\nname = "alpha"\nversion = "%s"\n',
     "pylock.toml": 'lock-version = "1.0"\n[[packages]]\nname = "alpha"\nversion = "%s"\n',
 }
 

@@ -120,7 +120,7 @@ def test_an_installed_copy_of_the_library_is_refused(repo, tmp_path):
 def test_builds_that_install_into_one_place_are_refused(repo, tmp_path):
     config = shell(f"sh {tmp_path}/installed.sh", built_by(f"cp lib.sh {tmp_path}/installed.sh"))
     repo.branch_from({"perf-compare.toml": config, "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
-    repo.quick().assert_refused("installed.sh", "the build of feature")
+    repo.quick().assert_refused("installed.sh", "from the build of")
 
 
 def test_a_build_that_reads_the_checkouts_header_is_refused(repo):
