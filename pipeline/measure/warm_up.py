@@ -63,7 +63,8 @@ def warm_up(attempt: Callable[[RunRound], Attempt], command: Command, case: Case
         return WarmUp(
             done.runs, False, [*notes, f"It was not checked that each side runs its own code, because {seen.gap}."]
         )
-    doubts = tuple(change.warning for change in unopened(command.watch.changes, opened(seen)))
+    changes = command.watch.changes and unopened(command.watch.changes, opened(seen))
+    doubts = tuple(change.warning for change in changes)
     ours = tuple(f"{folder}/" for folder in command.watch.known if folder != user_cache_path())
     made = frozenset(path for path in seen.written & seen.executed if not path.startswith(ours))
     return WarmUp(done.runs, not notes, notes, doubts, made)

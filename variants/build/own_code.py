@@ -136,7 +136,7 @@ class _Used:
                 wanted[module[1]] = path
             elif path in self._executed or _LIBRARY.search(path):
                 wanted[os.path.basename(self._named[path])] = path
-        for root, peers in self._bounds.peers.items():
+        for root, peers in self._bounds.peers.items() if wanted else ():
             files = _files_by_name(root)
             for tail, path in wanted.items():
                 for name in files.get(os.path.basename(tail), ()):
