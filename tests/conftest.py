@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import settings
@@ -35,6 +36,8 @@ def isolated_from_the_user(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
         # Or numpy spins up a thread for each core at every start of the program.
         patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        # A version manager's shim in place of python3 takes ten times as long to start.
+        patch.setenv("PATH", f"{os.path.dirname(os.path.realpath(sys.executable))}{os.pathsep}{os.environ['PATH']}")
         for name in list(os.environ):
             if name.startswith(("PERF_", "GITHUB_")) or name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE"):
                 patch.delenv(name)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import quick_start
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = [sys.executable, str(ROOT / "run_perf_compare.py")]
 SHARED = ROOT.parent / "shared"
@@ -55,16 +57,12 @@ class Outcome:
 
 def perf_compare(*args, cwd, outdir=None, env=None, timeout=300):
     """Run the program as a user does. `outdir` only tells the result where to look."""
-    done = subprocess.run(
-        [*PROGRAM, *map(str, args)],
-        cwd=cwd,
-        env={**os.environ, **(env or {})},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=timeout,
-    )
+    words, variables = list(map(str, args)), {**os.environ, **(env or {})}
+    if quick_start.suits(env or {}):
+        done = quick_start.run(words, cwd, variables, timeout)
+    else:
+        settings = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "errors": "replace"}
+        done = subprocess.run([*PROGRAM, *words], cwd=cwd, env=variables, timeout=timeout, **settings)
     return Outcome(done.returncode, done.stdout, done.stderr, outdir)
 
 
