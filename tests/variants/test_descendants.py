@@ -1,10 +1,13 @@
 """The work of every process that a run starts is counted."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 
+from pipeline.analysis.report import analyse
 from tests.support.program import CONFIG
+from tests.support.synthetic import noisy, recording
 from variants.system.process import Launch, Supervisor
 
 WORK = """\
@@ -50,11 +53,24 @@ def test_the_cpu_time_and_memory_of_two_workers_add_up(tmp_path, way):
 
 def test_a_branch_that_leaves_its_work_behind_is_not_better(repo):
     tool = "import subprocess\nsubprocess.Popen(['sleep', '%s'])%s"
-    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool % (0.3, ".wait()")}, {"tool.py": tool % (0.3, "")})
-    cell = repo.quick(iterations=5).cell()
-    assert cell["verdict"] == "inconclusive" and "ends before the processes" in cell["note"]
-    repo.commit({"tool.py": tool % (600, "")})
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool % (0.3, ".wait()")}, {"tool.py": tool % (600, "")})
     done = repo.quick(iterations=5)
+    assert done.cell()["change_pct"] < 0 and "feature left processes running after work (sleep)" in done.warnings
     assert "better" not in {result["verdict"] for result in done.report["results"]}
-    assert "left work unfinished" in done.cell()["note"] and "left processes running" in done.warnings
-    assert "wall_s" not in {overall["metric"] for overall in done.report["overall"]}
+
+
+@pytest.mark.parametrize(
+    ("left", "note"),
+    [
+        ({"outlived_s": 0.5, "unfinished": ("sleep",)}, "left work unfinished"),
+        ({"outlived_s": 0.4}, "ends before the processes"),
+        ({"outlived_s": 0.04}, ""),
+    ],
+)
+def test_a_gain_stands_only_if_little_of_it_is_work_that_went_on(left, note):
+    made = recording({"work": {"baseline": noisy(1.0, 10), "feature": noisy(0.5, 10)}})
+    runs = tuple(replace(run, **left) if run.variant == "feature" else run for run in made.runs)
+    report = analyse(replace(made, runs=runs))
+    (cell,) = report.results
+    assert cell.verdict == ("inconclusive" if note else "better") and note in cell.note
+    assert bool(report.overall) == (not note)
