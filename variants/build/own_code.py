@@ -20,6 +20,7 @@ _LIBRARY = re.compile(r"\.so[.\d]*$")
 _PART = re.compile(r"\.(a|h|hh|hpp|hxx)$")
 _INSTALLED_MODULE = re.compile(r".*/(?:site|dist)-packages/(.+)")
 _SYSTEM = ("/bin/", "/sbin/", "/lib", "/usr/bin/", "/usr/sbin/", "/usr/lib")
+_RUNNABLE_STARTS = (b"\x7fELF", b"#!")
 _MOST_NOTES = 3
 OWN, SHARED, CHECKOUT = "own", "shared", "your checkout"
 
@@ -50,16 +51,16 @@ def is_source(path: str) -> bool:
 
 
 def is_runnable(path: str) -> bool:
-    return start_of(path, 4).startswith((b"\x7fELF", b"#!"))
+    return start_of(path, 4).startswith(_RUNNABLE_STARTS)
 
 
 def is_program(path: str) -> bool:
     """Whether it is code rather than data. A text without a suffix may be a script, so it counts."""
-    if _CODE_SUFFIX.search(path):
+    if is_source(path):
         return True
     start = start_of(path, 512)
     is_bare_text = bool(start) and "." not in os.path.basename(path) and b"\0" not in start
-    return start.startswith((b"\x7fELF", b"#!")) or is_bare_text
+    return start.startswith(_RUNNABLE_STARTS) or is_bare_text
 
 
 def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str) -> list[str]:
@@ -111,7 +112,7 @@ class _Used:
         return [path for path in self._named if self._owner(path)[0] in owners]
 
     def own_data(self) -> list[str]:
-        return [path for path in self._of(OWN) if not _CODE_SUFFIX.search(path)]
+        return [path for path in self._of(OWN) if not is_source(path)]
 
     def foreign(self) -> Iterator[tuple[str, str, bool]]:
         """Each file of the checkout or another side that matters, words for it, and whether it is refused."""
@@ -167,7 +168,7 @@ class _Used:
             return False
         if _INSTALLED_MODULE.fullmatch(path):
             # Inside a package it would have another name.
-            return bool(_CODE_SUFFIX.search(own)) and not os.path.exists(f"{own.removesuffix(tail)}__init__.py")
+            return is_source(own) and not os.path.exists(f"{own.removesuffix(tail)}__init__.py")
         return path not in self._executed or os.access(own, os.X_OK)
 
     def route(self, path: str, env: Mapping[str, str]) -> str:

@@ -71,14 +71,19 @@ class Territory:
 
     def changes(self, build: Build, builds: Sequence[Build]) -> tuple[Change, ...]:
         """Those that its build did not open. The projects that we know see to their own code."""
+        if self._recipe.landmarks or not (self._repository and builds):
+            return ()
         opened = Slot(self._workdir, build.slot).opened(build)
-        if opened is None or self._recipe.landmarks or not (self._repository and builds):
+        if opened is None:
             return ()
         return unopened(changes_of(build, builds, self._repository, self._recipe), opened)
 
     def _products_outside(self, other: Build, build: Build) -> list[Path]:
         """What both builds wrote, or a program that the other one installed. The rest is downloads, for any side."""
-        theirs, ours = (Slot(self._workdir, one.slot).written() for one in (other, build))
+        theirs = Slot(self._workdir, other.slot).written()
+        if not theirs:
+            return []
+        ours = Slot(self._workdir, build.slot).written()
         programs = {path for path in theirs if not path.startswith(f"{user_cache_path()}/") and is_runnable(path)}
         return list(map(Path, programs | (theirs & ours)))
 

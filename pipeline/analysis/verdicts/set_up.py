@@ -15,9 +15,8 @@ def set_up_fault(recording: Recording) -> str:
     said: dict[Case, dict[str, str]] = defaultdict(dict)
     for run in runs:
         said[run.case][run.variant] = signature(run)
-    if any(len(set(words.values())) > 1 for words in said.values()) or not any(
-        map(sides.__eq__, map(set, said.values()))
-    ):
+    differ = any(len(set(by_side.values())) > 1 for by_side in said.values())
+    if differ or all(set(by_side) != sides for by_side in said.values()):
         return ""
     ((words, reason), _), *_ = Counter((last_words(run.stderr), run.reason) for run in runs).most_common()
     cause = f'The likely cause: "{words}" The test {reason}' if words else f"A test printed nothing, and {reason}"

@@ -65,16 +65,22 @@ def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str] | None:
     entry = entry_in(build.source, ENTRIES)
     environment = build.environment
     assert entry and environment
+    return _flags(entry, environment.python, build.code_digest, mode, workdir)
+
+
+@cache
+def _flags(entry: Path, python: Path, code_digest: str, mode: str, workdir: Workdir) -> set[str] | None:
+    """Every size of every test asks about every side, and the work folder keeps no failure."""
 
     def ask(folder: Path) -> None:
-        argv = [str(environment.python), str(entry), mode, "--help"]
+        argv = [str(python), str(entry), mode, "--help"]
         env = {"PYTHONPYCACHEPREFIX": str(workdir / "pycache"), "PYTHONDONTWRITEBYTECODE": ""}
         env |= variables(workdir)
-        what = f"'rocprof-compute {mode} --help' of {build.name}"
+        what = f"'rocprof-compute {mode} --help'"
         run_tool(argv, cwd=folder, env=env, log=folder / "help.txt", what=what, timeout_s=300, error=BuildError)
 
     try:
-        folder = cached(workdir / "tools" / f"help-{digest(build.code_digest, environment.python, mode)}", ask)
+        folder = cached(workdir / "tools" / f"help-{digest(code_digest, python, mode)}", ask)
     except BuildError:
         return None
     return set(re.findall(r"--[a-z][\w-]+", decode_output((folder / "help.txt").read_bytes())))
