@@ -9,7 +9,8 @@ from pipeline.model.metrics import BUILT_IN, Metric
 from pipeline.model.pairing import Pairing
 
 Size = int | float | None
-Kind = Literal["bare", "scalene"]
+Profiler = Literal["scalene", "py-spy"]
+Kind = Literal["bare", Profiler]
 
 
 class Case(NamedTuple):
@@ -75,12 +76,14 @@ class Plan:
     """The number of bare rounds; with `adaptive`, the most."""
     adaptive: bool = False
     scalene_iterations: int = 0
+    """The number of rounds under each profiler that is used."""
     threshold_pct: float = 5.0
     seed: int = 0
     additions: int = 0
     """How often rounds were added after a report."""
     earlier_looks: int = 0
     """How often the results were looked at before the last addition."""
+    profiler: Literal["auto", Profiler] = "auto"
 
 
 @dataclass(frozen=True)

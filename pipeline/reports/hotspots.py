@@ -27,6 +27,13 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
         profiles[run.case][run.variant].append(profile)
         if viewable := recording.blobs.get(run.blobs.get("scalene", "")):
             files.setdefault(f"profiles/{case_file_name(run.case)}/{file_name(run.variant)}.json", viewable)
+    for run in recording.runs:
+        if run.kind == "scalene" and run.status != "ok":
+            cause = f" {run.stderr.splitlines()[-1]}" if run.stderr else ""
+            reason = run.reason if run.status == "missing" else f"Under Scalene it {run.reason}"
+            warnings.append(
+                f"The profile of {run.case} on {run.variant} is missing; bare timings stand. {reason}{cause}"
+            )
     variants, threshold_pct = recording.experiment.variants, recording.experiment.plan.threshold_pct
     changes = {variant.name: _stored_changes(variant, recording) for variant in variants}
     order = {test.name: position for position, test in enumerate(report.tests)}

@@ -36,11 +36,6 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
             f"The output of {listing(list(unchecked))} varies between runs or is too large, so the sides may not have "
             "done the same work. Leave varying lines out with ignore_output, or set check_output = false."
         )
-    for run in recording.runs:
-        if run.kind == "scalene" and run.status != "ok":
-            cause = f" {run.stderr.splitlines()[-1]}" if run.stderr else ""
-            reason = run.reason if run.status == "missing" else f"Under Scalene it {run.reason}"
-            found.append(f"The profile of {run.case} on {run.variant} is missing; bare timings stand. {reason}{cause}")
     return list(dict.fromkeys(found))
 
 
