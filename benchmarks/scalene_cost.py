@@ -1,9 +1,9 @@
-"""What a run under Scalene costs, beside the bare run and beside Scalene's own command.
+"""What a run under each profiler costs, beside the bare run and beside Scalene's own command.
 
     python -m benchmarks.scalene_cost PROJECT [--rounds N] [--workload DIR] [--plain-rounds N] -- analyze -b 2
 
 PROJECT is a checkout of rocprof-compute, such as rocm-systems/projects/rocprofiler-compute. Each round runs every
-way back to back, on a fresh copy of the workload. The top five functions of ours are set beside Scalene's own.
+way back to back, on a fresh copy of the workload. The top functions of each way are listed.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import json
 import statistics
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from pipeline.analysis.hotspots.explanation import explain
@@ -22,13 +22,13 @@ from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling
 from pipeline.model.outline import MODULE
 from pipeline.model.runs import Case
-from pipeline.readers import scalene
+from pipeline.readers import profiles
 from pipeline.targets.rocprof_compute.program import ENTRIES
 from variants.system.cache import default_workdir
 from variants.system.files import copy_writable, remove
 from variants.system.process import Launch, Outcome, Supervisor, end_of
 
-_PLAIN, _OURS, _VIEWABLE = "scalene run --cpu-only", "ours", "ours, with a viewable file"
+_PLAIN = "scalene run --cpu-only"
 
 
 def main() -> None:
@@ -53,8 +53,7 @@ def main() -> None:
         command = Command(bare, profiling=Profiling(program.root, overlay))
         ways = {
             "bare": bare,
-            _OURS: profiling.scalene_argv(command, result, viewable=False),
-            _VIEWABLE: profiling.scalene_argv(command, result, viewable=True),
+            "scalene": profiling.argv_under("scalene", command, result),
             _PLAIN: (bare[0], "-m", "scalene", "run", "--cpu-only", "-o", str(result), bare[1], "---", *bare[2:]),
         }
 
@@ -67,9 +66,11 @@ def main() -> None:
                 sys.exit(f"{way} {outcome.reason}:\n{end_of(scratch / 'log')}")
             return outcome
 
-        run(_VIEWABLE, (*ways[_VIEWABLE], "--block", "2"))
+        bare_s = min(run(way, ways[way]).wall_s for way in ("scalene", "bare"))
+        command = Command(bare, profiling=Profiling(program.root, overlay, py_spy_rate=profiling.py_spy_rate(bare_s)))
+        ways["py-spy"] = profiling.argv_under("py-spy", command, result)
         times: dict[str, list[Outcome]] = {way: [] for way in ways}
-        sizes, profiles, theirs = {}, [], Counter[str]()
+        sizes, found, theirs = {}, defaultdict(list), Counter[str]()
         for number in range(flags.rounds):
             for way in list(ways)[:: -1 if number % 2 else 1]:
                 if way == _PLAIN and number >= flags.plain_rounds:
@@ -79,17 +80,18 @@ def main() -> None:
                     sizes[way] = result.stat().st_size
                     theirs.update(_their_functions(result))
                 elif way != "bare":
-                    saved, report = profiling.read_result(result, str)
-                    profiles.append(saved.profile)
-                    sizes[way] = len(scalene.dump(saved.profile)) + len(json.dumps(report))
+                    profile, _, report = profiling.read_result(way, command, result, str)
+                    found[way].append(profile)
+                    sizes[way] = len(profiles.dump(profile)) + len(json.dumps(report))
     for way, runs in times.items():
         if runs:
             size = f"{sizes[way] / 1e6:.2f} MB" if way in sizes else ""
             print(f"{way:27}", *(_beside(runs, times["bare"], clock) for clock in ("wall_s", "cpu_s")), size, sep="  ")
-    functions = [one for one in explain(Case(""), ("", profiles)).functions if one.function != MODULE]
-    print("Top functions, ours:   ", ", ".join(f"{one.function} {one.share_pct:.1f}%" for one in functions[:7]))
+    for way, rounds in found.items():
+        functions = [one for one in explain(Case(""), ("", rounds)).functions if one.function != MODULE]
+        print(f"Top functions, {way}:", ", ".join(f"{one.function} {one.share_pct:.1f}%" for one in functions[:7]))
     shares = (f"{function} {share / len(times[_PLAIN]):.1f}%" for function, share in theirs.most_common(7))
-    print("Top functions, Scalene:", ", ".join(shares))
+    print(f"Top functions, {_PLAIN}:", ", ".join(shares))
 
 
 def _beside(runs: list[Outcome], bare: list[Outcome], clock: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.common import PROGRAM, TIMEOUT_S
 from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo, TestInfo
-from pipeline.readers import scalene
+from pipeline.readers import profiles
 from pipeline.store import recordings
 from variants.system.process import Launch, Supervisor
 
@@ -29,7 +29,7 @@ def _recording(tests: int, rounds: int, stacks: int) -> Recording:
                 values = {"wall_s": 2 * factor, "cpu_s": 1.9 * factor, "peak_rss_mb": 100}
                 runs.append(Run(f"test-{test}", None, side, number, "s", values=values))
                 if number <= rounds // 2:
-                    content = scalene.dump(_profile(stacks, factor))
+                    content = profiles.dump(_profile(stacks, factor))
                     blobs[recordings.blob_digest(content)] = content
                     kept = {"profile": recordings.blob_digest(content)}
                     runs.append(

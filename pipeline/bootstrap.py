@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,7 +18,8 @@ def enter_environment(script: str) -> None:
     """Start `script` again in our own environment, unless this interpreter has what it needs."""
     if not (CLONE / "constraints.txt").exists():
         return
-    if Path(sys.prefix) == _folder() or not all(map(find_spec, _NEEDED)):
+    has_py_spy = Path(sysconfig.get_path("scripts"), "py-spy").exists()
+    if Path(sys.prefix) == _folder() or not (has_py_spy and all(map(find_spec, _NEEDED))):
         was_ready = _is_ready("requirements.txt")
         python = prepare("requirements.txt")
         if Path(sys.prefix) != _folder() or not was_ready:

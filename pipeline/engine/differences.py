@@ -43,7 +43,7 @@ def experiment_difference(old: Experiment, new: Experiment) -> str:
     if old.tests != masked(new.tests):
         return "other tests or workloads"
     if old.plan != new.plan:
-        return "other iterations, threshold or seed"
+        return "other iterations, threshold, seed or profiler"
     if limits_differ(old, new):
         return "other time limits or Scalene arguments"
     return site_difference(old, new)

@@ -65,9 +65,10 @@ def copy_reused_runs(
             if fault:
                 raise CannotReuseError(one.side, f"its stored runs of {one.case} are from {fault}")
             warnings += doubts
-    limits = {"bare": plan.iterations, "scalene": plan.scalene_iterations}
     for one in reused:
-        wanted = (run for run in one.runs if run.round <= limits[run.kind])
+        wanted = (
+            run for run in one.runs if run.round <= (plan.iterations if run.kind == "bare" else plan.scalene_iterations)
+        )
         recordings.save_runs(folder, experiment.id, wanted, one.origin.blobs)
         for part in (one.case, None):
             with contextlib.suppress(FileNotFoundError):

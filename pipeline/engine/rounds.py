@@ -1,36 +1,66 @@
 """Measure an experiment to its end: a fixed number of rounds, or until every test is decided."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from statistics import median
 
+from pipeline.analysis.hotspots import profilers
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.results import compare
 from pipeline.measure import schedule
+from pipeline.measure.profilers.profiling import py_spy_rate
 from pipeline.measure.work import Executor, Site, Task
-from pipeline.model.runs import Case, Kind, Plan
+from pipeline.model.runs import Case, Kind, Plan, Profiler, Recording
 from pipeline.store import recordings
+
+_Wanted = dict[tuple[Case, Kind], int]
 
 
 def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor, rule: stopping.Undecided) -> None:
     """Run whatever the store lacks, so that a first run, a resumed one and a replot are all the same."""
+    recording = recordings.load(site.store)
 
-    def run_up_to(wanted: dict[tuple[Case, Kind], int]) -> bool:
-        rounds = schedule.remaining(tasks, wanted, recording.runs, site.seed)
-        if rounds:
+    def run_up_to(wanted: _Wanted) -> bool:
+        nonlocal recording
+        if rounds := schedule.remaining(_with_rates(tasks, recording), wanted, recording.runs, site.seed):
             execute(rounds)
+            recording = recordings.load(site.store)
         return bool(rounds)
 
-    cases = [task.case for task in tasks]
-    recording = recordings.load(site.store)
-    if not plan.adaptive:
-        counts: dict[Kind, int] = {"bare": plan.iterations, "scalene": plan.scalene_iterations}
-        run_up_to({(case, kind): count for case in cases for kind, count in counts.items()})
-        return
-    while True:
-        results = compare(recording)
-        measured = [run for run in recording.runs if run.variant in tasks[0].commands]
-        wanted = stopping.next_rounds(cases, measured, results, plan, rule)
-        if not run_up_to({(case, "bare"): count for case, count in wanted.items()}):
-            break
-        recording = recordings.load(site.store)
-    changed = stopping.worth_explaining(recording.runs, results) if recording.experiment.has_baseline else set(cases)
-    run_up_to({(case, "scalene"): plan.scalene_iterations for case in changed})
+    def profiled(cases: Iterable[Case], *kinds: Profiler) -> _Wanted:
+        return {(case, kind): plan.scalene_iterations for case in cases for kind in kinds}
+
+    cases, has_baseline = [task.case for task in tasks], recording.experiment.has_baseline
+    # Without a baseline there is no change to wait for: where the time goes is the question.
+    first: tuple[Profiler, ...] = ("scalene",) if has_baseline else ("py-spy", "scalene")
+    first = first if plan.profiler == "auto" else (plan.profiler,)
+    if plan.adaptive:
+        while True:
+            results = compare(recording)
+            measured = [run for run in recording.runs if run.variant in tasks[0].commands]
+            wanted = stopping.next_rounds(cases, measured, results, plan, rule)
+            if not run_up_to({(case, "bare"): count for case, count in wanted.items()}):
+                break
+        run_up_to(profiled(stopping.worth_explaining(recording.runs, results) if has_baseline else cases, *first))
+    else:
+        run_up_to({(case, "bare"): plan.iterations for case in cases} | profiled(cases, *first))
+    if plan.profiler == "py-spy":
+        run_up_to(profiled(profilers.unwatched(recording), "scalene"))
+    elif plan.profiler == "auto" and any(command.profiling for task in tasks for command in task.commands.values()):
+        run_up_to(profiled(profilers.for_py_spy(recording, tasks[0].commands), "py-spy"))
+
+
+def _with_rates(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:
+    """With py-spy's rate chosen from the slowest side's bare time, where that is known. All sides get the same."""
+    times: dict[Case, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for run in recording.runs:
+        if run.kind == "bare" and run.values.get("wall_s"):
+            times[run.task_case][run.variant].append(run.values["wall_s"])
+    for task in tasks:
+        commands = dict(task.commands)
+        for side, command in task.commands.items():
+            if command.profiling and task.case in times:
+                rate = py_spy_rate(max(map(median, times[task.case].values())))
+                commands[side] = replace(command, profiling=replace(command.profiling, py_spy_rate=rate))
+        yield replace(task, commands=commands)

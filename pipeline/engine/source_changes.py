@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.model.hotspots import Changes
-from pipeline.readers import scalene
+from pipeline.readers import profiles
 from variants.build.builds import Build
 
 _NOT_SOURCE = ("__pycache__", "site-packages", "node_modules")
@@ -22,7 +22,7 @@ def source_changes(baseline: Build, variant: Build) -> bytes | None:
     if baseline.environment is None or baseline.source == variant.source:
         return None
     old, new = (
-        {str(path.relative_to(root)): scalene.source_of(path) for path in _python_files(root)}
+        {str(path.relative_to(root)): profiles.source_of(path) for path in _python_files(root)}
         for root in (baseline.source, variant.source)
     )
     return TypeAdapter(Changes).dump_json(changes_between(old, new), exclude_defaults=True)
@@ -39,5 +39,5 @@ def _python_files(root: Path) -> Iterator[Path]:
 
 
 def _is_script(path: Path) -> bool:
-    start = scalene.source_of(path)[:2000]
+    start = profiles.source_of(path)[:2000]
     return "\0" not in start and ("python" in start.partition("\n")[0] or "import " in start or "def " in start)

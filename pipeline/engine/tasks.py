@@ -56,7 +56,7 @@ class _Made(NamedTuple):
 class _Maker:
     def __init__(self, sides: Sequence[Side], conditions: Conditions, profiled: bool) -> None:
         self._sides, self._conditions, self._profiled = sides, conditions, profiled
-        self.profilers: dict[str, tuple[Profiling | None, list[str]]] = {}
+        self.profilers: dict[str, tuple[Profiling, list[str]]] = {}
 
     def task(self, test: Test, size: Size) -> _Made:
         sides, conditions = self._sides, self._conditions
@@ -116,10 +116,13 @@ def _paths(command: Command, build: Build) -> dict[str, str]:
     return {path: word for path, word in paths.items() if len(Path(path).parts) > 2 and not command.is_standalone}
 
 
-def _profiling(build: Build, conditions: Conditions) -> tuple[Profiling | None, list[str]]:
+def _profiling(build: Build, conditions: Conditions) -> tuple[Profiling, list[str]]:
     assert build.environment
     try:
         return Profiling(build.source, overlay_for(build.environment, conditions.workdir), conditions.scalene_args), []
     except UsageError as error:
         cause = str(error).splitlines()[-1].strip()
-        return None, [f"No hotspots: Scalene could not be installed for Python {build.environment.version} ({cause})."]
+        warning = (
+            f"Scalene could not be installed for Python {build.environment.version} ({cause}); py-spy serves alone."
+        )
+        return Profiling(build.source, None), [warning]

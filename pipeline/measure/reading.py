@@ -12,7 +12,7 @@ from pipeline.measure.profilers import profiling
 from pipeline.measure.work import Command, Finished, Task
 from pipeline.measure.workspace import Workspace
 from pipeline.model.failures import names_an_error
-from pipeline.model.runs import Case, Run
+from pipeline.model.runs import Case, Profiler, Run
 from pipeline.store.recordings import Blobs
 from variants.system.errors import UsageError
 from variants.system.process import Outcome, end_of
@@ -38,8 +38,8 @@ class Reader:
     def runs_of(self, run: Run, task: Task, space: Workspace, outcome: Outcome) -> list[Run]:
         """`run` says which run it was, and gains the results."""
         command = task.commands[space.side]
-        if run.kind == "scalene":
-            return [self._profiled(run, command, space, outcome)]
+        if run.kind != "bare":
+            return [self._profiled(run, run.kind, task, space, outcome)]
         if outcome.ok:
             values = {"wall_s": outcome.wall_s, "cpu_s": outcome.cpu_s, "peak_rss_mb": outcome.peak_rss_mb}
             is_compared = task.check_output and not outcome.stdout_cut and run.round > 0
@@ -53,7 +53,8 @@ class Reader:
         finished = Finished(run, outcome, space.scratch, space.stdout, self._blobs, space.folder.parent, clean)
         return [replace(one, stderr=clean(one.stderr)) if one.stderr else one for one in command.collect(finished)]
 
-    def _profiled(self, run: Run, command: Command, space: Workspace, outcome: Outcome) -> Run:
+    def _profiled(self, run: Run, profiler: Profiler, task: Task, space: Workspace, outcome: Outcome) -> Run:
+        command = task.commands[space.side]
         if not outcome.ok:
             if command.profiling and command.is_standalone and (why := profiling.refusal(space.profile)):
                 raise UsageError(
@@ -61,10 +62,16 @@ class Reader:
                 )
             return failed(run, command, space, outcome)
         clean = _cleaner(command, space)
-        run = profiling.with_profile(run, space.profile, self._blobs, clean, with_sources=command.is_standalone)
+        try:
+            found = profiling.read_result(profiler, command, space.profile, clean)
+        except profiling.NoProfileError as error:
+            return replace(run, status="missing", reason=str(error))
+        run = profiling.stored(run, found, self._blobs, with_sources=command.is_standalone)
         if command.is_standalone:
             printed = self._blobs.add_text([clean(decode_output(space.stdout.read_bytes()))])
             run = replace(run, blobs={**run.blobs, "output": printed})
+        elif task.check_output and not outcome.stdout_cut:
+            run = replace(run, blobs={**run.blobs, "output": self._output(task, space)})
         return run
 
     def _output(self, task: Task, space: Workspace) -> str:

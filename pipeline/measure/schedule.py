@@ -44,14 +44,13 @@ def remaining(
         if stops_task(run):
             stopped.add((run.task_case, run.kind, run.variant))
     rounds = []
-    kinds: tuple[Kind, ...] = ("bare", "scalene")
+    kinds: tuple[Kind, ...] = ("bare", "py-spy", "scalene")
     for task in tasks:
         for kind in kinds:
             able = [
                 name
                 for name, command in task.commands.items()
-                if (kind == "bare" or command.profiling)
-                and stopped.isdisjoint({(task.case, "bare", name), (task.case, kind, name)})
+                if command.can_run(kind) and stopped.isdisjoint({(task.case, "bare", name), (task.case, kind, name)})
             ]
             for number in range(1, wanted.get((task.case, kind), 0) + 1):
                 lacking = [name for name in able if (task.case, kind, name, number) not in done]

@@ -26,6 +26,7 @@ class WarmUp(NamedTuple):
     doubts: tuple[str, ...] = ()
     made_and_ran: frozenset[str] = frozenset()
     """The programs outside its own folders that it wrote and then executed."""
+    wall_s: float = 0.0
 
 
 def clash(one: WarmUp, other: WarmUp) -> list[str]:

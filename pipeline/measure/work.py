@@ -38,13 +38,16 @@ def lay_out(inputs: Sequence[Input], folder: Path) -> None:
 
 @dataclass(frozen=True)
 class Profiling:
-    """What Scalene needs, for a command that is an interpreter, a script and its arguments."""
+    """What the profilers need, for a command that is an interpreter, a script and its arguments."""
 
     root: Path
-    overlay: Path
+    overlay: Path | None
+    """Holds Scalene; None if that could not be installed."""
     scalene_args: tuple[str, ...] = ()
     standalone: bool = False
     """The profile is all that is wanted: there is no warm-up, and the program's output and sources are kept too."""
+    py_spy_rate: int = 200
+    """Samples a second."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,9 @@ class Command:
     watch: Watch | None = None
     shared: tuple[Path, ...] = ()
     """What every side is meant to use from the same place."""
+
+    def can_run(self, kind: Kind) -> bool:
+        return kind == "bare" or bool(self.profiling and (kind == "py-spy" or self.profiling.overlay))
 
     @property
     def is_standalone(self) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -42,7 +43,7 @@ class Worker:
         self._reader = reading.Reader(recordings.Blobs(site.store))
         self._spaces: dict[str, Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
-        self._warm_overlays: set[Path] = set()
+        self._warm_overlays: set[Path | None] = set()
         self._chosen: dict[Case, Choice] = {}
         self._stopped: set[tuple[Case, Kind, str]] = set()
 
@@ -50,14 +51,26 @@ class Worker:
         for planned in rounds:
             for side in self._able(planned):
                 self._warm_up(planned, side)
-            runs = self._paired(replace(planned, order=self._able(planned)))
+            runs = self._paired(self._limited(replace(planned, order=self._able(planned))))
             self._store([self._with_findings(run, planned.task.case) for run in runs])
+            for run in (run for run in runs if run.status in ("failed", "timeout")):
+                # With no bare run, this one is what shows that the program itself fails.
+                if planned.task.commands[run.variant].is_standalone:
+                    self._stopped.add((run.case, "bare", run.variant))
             after_each(planned)
 
     def _able(self, planned: Round) -> tuple[str, ...]:
         """The sides of a round that have not failed."""
         case, kinds = planned.task.case, ("bare", planned.kind)
         return tuple(side for side in planned.order if self._stopped.isdisjoint((case, kind, side) for kind in kinds))
+
+    def _limited(self, planned: Round) -> Round:
+        task = planned.task
+        warm_ups = [done for side in planned.order if (done := self._warm_ups.get((task.case, side)))]
+        if planned.kind == "bare" or not warm_ups:
+            return planned
+        limit_s = profiling.time_limit_s(task.timeout_s, max(done.wall_s for done in warm_ups))
+        return replace(planned, task=replace(task, timeout_s=limit_s))
 
     def _warm_up(self, planned: Round, side: str) -> None:
         """One untimed run writes the bytecode and fills the caches. Only a failure is kept."""
@@ -67,13 +80,15 @@ class Worker:
             return
         if (case := planned.task.case, side) not in self._warm_ups:
             attempt = partial(self._round, replace(planned, kind="bare", number=0, order=(side,)))
+            began = time.monotonic()
             done = warm_up(attempt, command, case, ingredients_file(self._site.store, side, case))
-            self._warm_ups[case, side] = done
+            self._warm_ups[case, side] = done._replace(wall_s=time.monotonic() - began)
             self._store([run for run in done.runs if stops_task(run) or run.status in ("failed", "timeout")])
         if planned.kind == "scalene" and command.profiling and command.profiling.overlay not in self._warm_overlays:
             # Scalene's own bytecode, which would otherwise be compiled during the first side's turn.
             self._warm_overlays.add(command.profiling.overlay)
-            self._space(side).run_untimed(profiling.warm_up_argv(command), planned)
+            empty = replace(command, argv=(command.argv[0], os.devnull))
+            self._space(side).run_untimed(profiling.argv_under("scalene", empty, self._space(side).profile), planned)
 
     def _with_findings(self, run: Run, case: Case) -> Run:
         found = self._warm_ups.get((case, run.variant))
@@ -87,7 +102,7 @@ class Worker:
     def _paired(self, planned: Round) -> list[Run]:
         """The runs of a round, paired as was chosen for its case. The first round may be the trial that chooses."""
         case, attempt = planned.task.case, partial(self._round, planned)
-        if planned.kind == "scalene" or len(planned.order) < 2:
+        if planned.kind != "bare" or len(planned.order) < 2:
             return attempt(sequential).runs
         choice, warning = self._chosen.get(case) or planned.choice, ""
         if choice is None:

@@ -45,9 +45,9 @@ class Workspace:
         command = planned.task.commands[self.side]
         inputs = (Input(self._set_up_folder(planned), "."),) if command.setup else command.inputs
         argv = command.argv
-        if planned.kind == "scalene":
-            argv = profiling.scalene_argv(command, self.profile, viewable=planned.number == 1)
-            self.profile.unlink(missing_ok=True)
+        if planned.kind != "bare":
+            argv = profiling.argv_under(planned.kind, command, self.profile)
+            profiling.forget(self.profile)
         return self._launch(argv, planned, inputs)
 
     def run_untimed(self, argv: Sequence[str], planned: Round, inputs: Sequence[Input] = ()) -> Outcome:
@@ -72,14 +72,13 @@ class Workspace:
 
         site, command = self._site, planned.task.commands[self.side]
         env = environment(self._base_env, planned, self.side, site.seed)
-        slowed = planned.kind == "scalene" and not command.is_standalone
         return Launch(
             [placed(word) for word in argv],
             cwd=self.scratch / placed(command.cwd),
             env={name: placed(value) for name, value in env.items()},
             stdout=self.stdout,
             stderr=self.stdout if command.is_standalone else self.stderr,
-            timeout_s=planned.task.timeout_s * (profiling.TIME_ALLOWANCE if slowed else 1),
+            timeout_s=planned.task.timeout_s,
             cpus=site.cpus,
             grace_s=_GRACE_S,
             first_cpu=first_cpu(site.cpus or os.sched_getaffinity(0), site.seed, planned.number),

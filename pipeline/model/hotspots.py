@@ -1,15 +1,17 @@
 """Profiles, and what they say about where the time goes. All times are profiled seconds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from pipeline.model.names import file_name
-from pipeline.model.runs import Case
+from pipeline.model.runs import Case, Profiler
 
 TimeKind = Literal["python", "native", "system"]
 Status = Literal["regressed", "improved", "new", "gone", "same"]
 """`same` means that no change was shown beyond the noise, not that there is none."""
+Sampler = Literal[Profiler, "recorder"]
+"""`recorder` is perf-compare's own, which made the profiles of stored format 1 before Scalene and py-spy did."""
 Range = tuple[float, float]
 CONTEXT_LINES = 3
 """Kept and shown on each side of a hotspot."""
@@ -28,18 +30,27 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True)
 class Stack:
-    """The time spent at one chain of the project's own lines, outermost first, libraries below it included."""
+    """The time spent at one chain of the project's own lines, outermost first, libraries below it included.
+
+    py-spy tells only work from waiting. Its work is kept as `python_s`, and is never shown under that name.
+    """
 
     frames: tuple[Frame, ...]
     python_s: float
     native_s: float
     system_s: float
     child_s: float = 0.0
-    """Waiting for a child process, whose work Scalene cannot see."""
+    """Waiting for a child process whose own lines were not seen."""
     idle_s: float = 0.0
     """The part of `system_s` without any use of the CPU: sleep, locks, or I/O."""
     inside: str = ""
     """What the innermost line was running: 'import', or a library's module such as 'yaml.scanner'."""
+    called: str = ""
+    """The library's function that the innermost line called, such as 'yaml.safe_load'."""
+    deepest: str = ""
+    """The function that was running below that one."""
+    is_await: bool = False
+    """Its time is that of an event loop with nothing to do, while a task was suspended here."""
 
     @property
     def seen_s(self) -> float:
@@ -48,10 +59,9 @@ class Stack:
 
 @dataclass(frozen=True)
 class Profile:
-    """One run under Scalene. This is part of the stored format."""
+    """One profiled run. This is part of the stored format."""
 
     elapsed_s: float
-    """Without Scalene's own time, and without the time that the machine gave to other programs."""
     stacks: tuple[Stack, ...]
     source: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     """The text of the lines in the stacks, and of those around the expensive ones, by file and number."""
@@ -62,11 +72,34 @@ class Profile:
     """The lines of the stacks that stand inside a loop, by file."""
     compiling_s: float = 0.0
     """Spent on writing bytecode, and left out of all the other times."""
+    profiler: Sampler = "recorder"
+    unseen_share: float = 0.0
+    """The part of the run in which Scalene took no sample. It spreads that time over the lines that it saw."""
+    awaits: tuple[Stack, ...] = ()
+    """Where Scalene found tasks suspended. Each `system_s` is a share of 1, and no part of the other times."""
+
+    def moved(self, place: Callable[[Frame], Frame]) -> "Profile":
+        """With each frame at another place. `source` and `looped` stay as they are."""
+        stacks, awaits = (
+            tuple(replace(stack, frames=tuple(map(place, stack.frames))) for stack in group)
+            for group in (self.stacks, self.awaits)
+        )
+        return replace(self, stacks=stacks, awaits=awaits)
+
+
+class Edit(NamedTuple):
+    """A line of code that a variant added or changed; or one that it removed, at the place where it would stand."""
+
+    file: str
+    function: str
+    line: int
+    text: str
+    removed: bool = False
 
 
 @dataclass(frozen=True)
 class Changes:
-    """How a variant's Python files differ from the baseline's. Only numbers and names; part of the stored format."""
+    """How a variant's Python files differ from the baseline's. This is part of the stored format."""
 
     moves: Mapping[str, tuple[tuple[int, int, str, int], ...]] = field(default_factory=dict)
     """For each changed file of the baseline: first line, number of lines, and the file and line where they are now."""
@@ -76,6 +109,7 @@ class Changes:
     """The new names of renamed files."""
     functions: tuple[tuple[str, str, str, str], ...] = ()
     """File and name, before and after, of the functions that have another of either."""
+    edits: tuple[Edit, ...] = ()
 
 
 class Split(NamedTuple):
@@ -101,6 +135,22 @@ class Advice:
     """The most that following it could save."""
 
 
+class LibraryCall(NamedTuple):
+    """A library's function that a line calls, with all that runs below it."""
+
+    name: str
+    baseline_s: float | None
+    value_s: float | None
+    deepest: str
+    """The function below it that takes the most time itself, if that is another."""
+
+
+class Suspect(NamedTuple):
+    edit: Edit
+    reason: str
+    """Follows the word 'which'."""
+
+
 @dataclass(frozen=True)
 class Hotspot:
     """A line, or a whole function, with the libraries that it calls. Its place is the variant's unless `gone`."""
@@ -115,6 +165,7 @@ class Hotspot:
     status: Status | None
     """None without a baseline."""
     kind: TimeKind
+    """Scalene's word. Unless `kind_is_known`, `python` stands for any work and `system` for waiting."""
     source: str = ""
     """The line's text, without its indentation."""
     change_s: float | None = None
@@ -127,6 +178,10 @@ class Hotspot:
     """Of the variant's elapsed time."""
     baseline_split: Split | None = None
     split: Split | None = None
+    """Scalene's own figures for the line, whichever profiler gave `value_s`."""
+    kind_is_known: bool = True
+    profiler: Sampler = "scalene"
+    """Which one found the line and its seconds."""
     idle_s: float = 0.0
     """The part of its system time without any use of the CPU."""
     touched: bool = False
@@ -139,6 +194,11 @@ class Hotspot:
     through: Frame | None = None
     """For a changed line that the variant did not touch, the caller through which most of the change came."""
     through_touched: bool = False
+    suspect: Suspect | None = None
+    """For a changed line that the variant did not touch, the edit that most likely caused the change."""
+    library: tuple[LibraryCall, ...] = ()
+    caveat: str = ""
+    """Why this may not be the line that does the work. A phrase in plain text, shown wherever the line is."""
 
     @property
     def changed(self) -> bool:
@@ -184,11 +244,13 @@ class Explanation:
     functions: tuple[Hotspot, ...] = ()
     """The same by function, without the project's other functions that it calls."""
     waits: tuple[Hotspot, ...] = ()
-    """The lines that wait for a child process. Scalene cannot see into this time, and no other line has any of it."""
+    """The lines that wait for a child process. No profiler saw into this time, and no other line has any of it."""
     child_s: float = 0.0
     """All the waiting for child processes."""
-    split: Split = Split(0.0, 0.0, 0.0)  # noqa: RUF009
-    """All the rest."""
+    split: Split | None = None
+    """Scalene's figures for the whole run; None without a profile of Scalene's that can be trusted."""
+    profiler: Sampler = "scalene"
+    """Which one gave the lines, the elapsed times and the tree."""
     rounds: int = 1
     baseline: str | None = None
     """The name of what it is compared with. The `baseline_` fields are set only with it."""

@@ -20,6 +20,8 @@ class Outline(NamedTuple):
     functions: tuple[Function, ...]
     """Each before those inside it."""
     looped: frozenset[int]
+    prose: frozenset[int] = frozenset()
+    """The lines of docstrings."""
 
     def function_at(self, line: int) -> str:
         return next((function.name for function in reversed(self.functions) if line in function.lines), MODULE)
@@ -30,6 +32,7 @@ def outline(text: str) -> Outline:
     """Empty for a file that this version of Python cannot parse."""
     functions: list[Function] = []
     looped: set[int] = set()
+    prose: set[int] = set()
 
     def visit(node: ast.AST, prefix: str) -> None:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
@@ -41,6 +44,8 @@ def outline(text: str) -> Outline:
             looped.update(range(node.body[0].lineno, (node.body[-1].end_lineno or 0) + 1))
         elif isinstance(node, _COMPREHENSIONS):
             looped.update(range(node.lineno, (node.end_lineno or 0) + 1))
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            prose.update(range(node.lineno, (node.end_lineno or 0) + 1))
         for child in ast.iter_child_nodes(node):
             visit(child, prefix)
 
@@ -50,4 +55,4 @@ def outline(text: str) -> Outline:
             visit(ast.parse(text), "")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return Outline((), frozenset())
-    return Outline(tuple(functions), frozenset(looped))
+    return Outline(tuple(functions), frozenset(looped), frozenset(prose))

@@ -1,43 +1,26 @@
-"""Profiles: from the launcher's JSON, from Scalene's own JSON (1.5 and 2.x), and from the store."""
+"""Scalene's JSON, of 1.5 and 2.x. A line's seconds are the percentages that `scalene view` shows for it."""
 
-import json
-import math
 import posixpath
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from pipeline.model.hotspots import CONTEXT_LINES, Frame, Profile, Stack
+from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.outline import MODULE, outline
-from variants.system.errors import UsageError
-from variants.system.text import decode, read_text
+from pipeline.readers.profiles import annotated, checked, shown_name, source_of
 
 KEY = "perf_compare"
-"""Under this key of Scalene's JSON stands our own record of the same samples."""
-LIMIT_MB = 512
-SOURCE_LIMIT_BYTES = 2 << 20
-_PROFILE = TypeAdapter(Profile)
-_WITH_CONTEXT = 40
-_LONGEST_LINE = 200
-# Scalene's own intervals are random, which doubles the variance of the 0.01 s that it aims at.
-_SCALENE_INTERVAL_S = 0.02
-
-
-@dataclass(frozen=True)
-class Saved:
-    """A profile that stands alone."""
-
-    profile: Profile
-    sources: Mapping[str, str]
-    """The text of those of its files that it holds whole."""
-    flags: tuple[str, ...] = ()
-    """With which the `hotspots` command would make it again."""
-    is_ours: bool = True
-    """False if Scalene was run directly."""
+"""Under this key of Scalene's JSON stands what we add to it."""
+_USUAL_INTERVAL_S = 0.01
+# Scalene's intervals are random, and each sample weighs as much as its interval. That doubles the variance.
+_VARIANCE_FACTOR = 2
+_AWAIT = "[await] "
+_CALLER = re.compile(r"(.*) (\S+):(\d+);")
 
 
 class _Strict(BaseModel):
@@ -50,6 +33,7 @@ class _Line(_Strict):
     n_cpu_percent_python: float = 0.0
     n_cpu_percent_c: float = 0.0
     n_sys_percent: float = 0.0
+    n_async_await_percent: float = 0.0
 
 
 class _File(_Strict):
@@ -65,118 +49,113 @@ class _Document(_Strict):
     args: list[str] | None = None
 
 
-@dataclass(frozen=True)
-class _Extras:
-    sources: Mapping[str, str] = field(default_factory=dict)
-    flags: tuple[str, ...] = ()
+class Foreign(NamedTuple):
+    """What Scalene's own command wrote."""
+
+    profile: Profile
+    sources: dict[str, str]
+    """The text of the files that it holds whole."""
+    root: str
+    program: str
 
 
-def dump(profile: Profile) -> bytes:
-    return _PROFILE.dump_json(profile, exclude_defaults=True)
-
-
-def load(stored: bytes) -> Profile:
-    return _checked(_PROFILE.validate_json(stored))
-
-
-def from_launcher(document: Any, clean: Callable[[str], str]) -> tuple[Saved, dict[str, Any]]:
-    """The profile with its source lines, and Scalene's own report. Raises ValueError unless the profile is whole."""
-    record = document.get(KEY) if isinstance(document, dict) else None
-    if not isinstance(record, dict) or not isinstance(root := record.get("root"), str):
-        raise ValueError("not a profile")
-
-    def named(text: str) -> str:
-        # A file name that is not UTF-8 could not be stored.
-        return clean(text.removeprefix(f"{root}/")).encode(errors="replace").decode()
-
-    paths = {frame[0] for stack in record.get("stacks", ()) for frame in stack["frames"]}
-    sources = {named(path): clean(source_of(Path(path))) for path in paths}
-    document = _with_strings(document, named)
-    profile = annotated(_checked(_PROFILE.validate_python(document.pop(KEY))), sources)
-    return Saved(profile, sources), document
-
-
-def source_of(path: Path) -> str:
-    """Nothing for a file that is gone, or too large to have been written by hand."""
-    try:
-        return decode(path.read_bytes()) if path.is_file() and path.stat().st_size <= SOURCE_LIMIT_BYTES else ""
-    except OSError:
-        return ""
-
-
-def saved_json(saved: Saved, report: Mapping[str, Any]) -> bytes:
-    """Scalene's JSON, with all that `read` needs beside it."""
-    record = {**json.loads(dump(saved.profile)), "sources": saved.sources, "flags": saved.flags}
-    report = report or {"elapsed_time_sec": saved.profile.elapsed_s, "files": {}}
-    return json.dumps({**report, KEY: record}, separators=(",", ":")).encode()
-
-
-def read(path: Path) -> Saved:
-    text = read_text(path, "a Scalene profile", LIMIT_MB)
-    fix = "Profile again, with 'perf-compare hotspots --label NAME' or 'scalene run' (1.5: --json --outfile FILE)."
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        problem = "is empty" if not text.strip() else f"is not whole JSON ({error})"
-        raise UsageError(f"{path} {problem}. {fix}") from None
-    if document == {}:
-        raise UsageError(f"{path} holds no samples: the program ended before Scalene took one. Profile a longer run.")
-    try:
-        if isinstance(document, dict) and KEY in document:
-            extras = TypeAdapter(_Extras).validate_python(document[KEY])
-            return Saved(_checked(_PROFILE.validate_python(document[KEY])), extras.sources, extras.flags)
-        return _from_scalene(_Document.model_validate(document))
-    except ValueError as error:
-        first: Any = error.errors()[0] if isinstance(error, ValidationError) else {"loc": (), "msg": error}
-        where = ".".join(map(str, first["loc"])) or "its content"
-        raise UsageError(f"{path} is not a Scalene profile ({where}: {first['msg']}). {fix}") from None
-
-
-def _from_scalene(document: _Document) -> Saved:
+def from_own_command(content: object) -> Foreign:
+    """Raises ValueError unless it is a whole profile."""
+    document = _Document.model_validate(content)
     folders = [posixpath.dirname(path) for path in document.files if path.startswith("/")]
     root = document.filename or ""
     if not root.startswith("/") or not any(f"{folder}/".startswith(f"{root}/") for folder in folders):
         root = posixpath.commonpath(folders) if folders else ""
-    stacks, sources, whole = [], {}, {}
+    names = {
+        path: posixpath.normpath(path).removeprefix(f"{root.rstrip('/')}/" if root else "") for path in document.files
+    }
+    sources, whole = {}, {}
     for path, file in document.files.items():
-        name = path.removeprefix(f"{root.rstrip('/')}/") if root else path
         texts = {line.lineno: _unescaped(line.line).rstrip("\r\n") for line in file.lines}
-        sources[name] = "\n".join(texts.get(number, "") for number in range(1, max(texts, default=0) + 1))
-        if max(texts, default=0) <= len(texts):
-            whole[name] = sources[name]
+        sources[names[path]] = "\n".join(texts.get(number, "") for number in range(1, max(texts, default=0) + 1))
         # A reduced profile lacks most lines; if it parses at all, its functions reach too far.
-        shape, starts = outline(whole.get(name, "")), sorted((entry.lineno, entry.line) for entry in file.functions)
+        if max(texts, default=0) <= len(texts):
+            whole[names[path]] = sources[names[path]]
+    profile = _profile(document, names, whole, _USUAL_INTERVAL_S)
+    if not profile.stacks:
+        raise ValueError("no line has any time")
+    args = tuple(word for word in profile.args if word != "---")
+    return Foreign(annotated(replace(profile, args=args), sources), whole, root, document.program or "")
+
+
+def from_launcher(content: Any, clean: Callable[[str], str]) -> tuple[Profile, dict[str, str], dict[str, Any]]:
+    """The profile, the text of its files, and Scalene's own report with the paths as the profile has them."""
+    added, document = content.pop(KEY), _Document.model_validate(content)
+    callers = [(list(_places(chain)), figures["cpu_samples"]) for chain, figures in content.get("stacks", ())]
+    awaited = [
+        ([(entry["filename_or_module"], entry["line"]) for entry in chain], hits)
+        for chain, hits in content.get("combined_stacks", ())
+        if chain[-1]["display_name"].startswith(_AWAIT)
+    ]
+    paths = {*document.files, *(path for places, _ in (*callers, *awaited) for path, _ in places)}
+    names = {path: shown_name(str(Path(path).resolve()), added["root"], clean) for path in paths}
+    sources = {names[path]: clean(source_of(Path(path))) for path in paths}
+    profile = _profile(document, names, sources, added["interval_s"])
+
+    def frames(places: list[tuple[str, int]]) -> tuple[Frame, ...]:
+        return tuple(Frame(names[path], outline(sources[names[path]]).function_at(line), line) for path, line in places)
+
+    # Scalene's table has only the outermost await of a task. Its flame graph goes down to the innermost.
+    all_hits = sum(hits for _, hits in awaited)
+    profile = replace(
+        profile,
+        stacks=tuple(_with_callers(profile.stacks, [(frames(places), weight) for places, weight in callers])),
+        awaits=tuple(Stack(frames(places), 0.0, 0.0, hits / all_hits) for places, hits in awaited) or profile.awaits,
+        args=tuple(map(clean, profile.args)),
+        unseen_share=round(max(1 - added["sampled_s"] / profile.elapsed_s, 0.0), 3),
+    )
+    report = _with_strings(content, lambda text: shown_name(text, added["root"], clean))
+    return annotated(profile, sources), sources, report
+
+
+def _profile(document: _Document, names: Mapping[str, str], sources: Mapping[str, str], interval_s: float) -> Profile:
+    stacks, awaits = [], []
+    for path, file in document.files.items():
+        shape = outline(sources.get(names[path], ""))
+        starts = sorted((entry.lineno, entry.line) for entry in file.functions)
         for line in file.lines:
             shares = (line.n_cpu_percent_python, line.n_cpu_percent_c, line.n_sys_percent)
             python_s, native_s, system_s = (max(share, 0) * document.elapsed_time_sec / 100 for share in shares)
+            if not (python_s or native_s or system_s or line.n_async_await_percent):
+                continue
+            nearest = next((function for start, function in reversed(starts) if start <= line.lineno), MODULE)
+            frames = (Frame(names[path], shape.function_at(line.lineno) if shape.functions else nearest, line.lineno),)
             if python_s or native_s or system_s:
-                nearest = next((function for start, function in reversed(starts) if start <= line.lineno), MODULE)
-                frame = Frame(name, shape.function_at(line.lineno) if shape.functions else nearest, line.lineno)
-                stacks.append(Stack((frame,), python_s, native_s, system_s, idle_s=system_s))
-    if not stacks:
-        raise ValueError("no line has any time")
-    args = [word for word in (document.args or ())[1:] if word != "---"]
-    profile = Profile(document.elapsed_time_sec, tuple(stacks), args=tuple(args), interval_s=_SCALENE_INTERVAL_S)
-    flags = ("--entry", document.program) if document.program else ()
-    return Saved(annotated(_checked(profile), sources), whole, flags, is_ours=False)
+                stacks.append(Stack(frames, python_s, native_s, system_s, idle_s=system_s))
+            if line.n_async_await_percent > 0:
+                awaits.append(Stack(frames, 0.0, 0.0, line.n_async_await_percent / 100))
+    profile = Profile(document.elapsed_time_sec, tuple(stacks), profiler="scalene", awaits=tuple(awaits))
+    return checked(replace(profile, args=tuple(document.args or ())[1:], interval_s=_VARIANCE_FACTOR * interval_s))
+
+
+def _places(chain: list[str]) -> Iterator[tuple[str, int]]:
+    return ((found[1], int(found[3])) for text in chain if (found := _CALLER.fullmatch(text)))
+
+
+def _with_callers(stacks: tuple[Stack, ...], chains: list[tuple[tuple[Frame, ...], float]]) -> Iterator[Stack]:
+    """Each line's time, shared among the chains of calls through which Scalene saw its function run."""
+    weights: dict[tuple[str, str], dict[tuple[Frame, ...], float]] = defaultdict(lambda: defaultdict(float))
+    for frames, weight in chains:
+        if frames and weight > 0:
+            weights[frames[-1][:2]][frames[:-1]] += weight
+    for stack in stacks:
+        callers = weights.get(stack.frames[0][:2], {(): 1.0})
+        total = sum(callers.values())
+        for above, weight in callers.items():
+            times = (seconds * weight / total for seconds in (stack.python_s, stack.native_s, stack.system_s))
+            python_s, native_s, system_s = (round(seconds, 6) for seconds in times)
+            yield Stack((*above, *stack.frames), python_s, native_s, system_s, idle_s=system_s)
 
 
 def _unescaped(text: str) -> str:
     for escape, character in (("\\u003c", "<"), ("\\u003e", ">"), ("\\u0026", "&")):
         text = text.replace(escape, character)
     return text
-
-
-def _checked(profile: Profile) -> Profile:
-    times = [profile.elapsed_s, profile.interval_s]
-    times += [value for s in profile.stacks for value in (s.python_s, s.native_s, s.system_s, s.child_s, s.idle_s)]
-    if not all(math.isfinite(time) and 0 <= time < 1e9 for time in times):
-        raise ValueError("a time is negative or too large")
-    if not profile.interval_s:
-        raise ValueError("the time between samples is zero")
-    if not all(stack.frames for stack in profile.stacks):
-        raise ValueError("a stack is empty")
-    return profile
 
 
 def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
@@ -188,33 +167,3 @@ def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
         return {change(key) if "/" in key else key: _with_strings(item, change) for key, item in value.items()}
     return value
-
-
-def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
-    """With the text of its lines, their loops, and the same names for functions under every version of Python."""
-    frames = {frame: _renamed(frame, sources.get(frame.file, "")) for s in profile.stacks for frame in s.frames}
-    cost: Counter[Frame] = Counter()
-    for stack in profile.stacks:
-        cost[stack.frames[-1]] += round(1000 * (stack.seen_s + stack.child_s))
-    around = range(-CONTEXT_LINES, CONTEXT_LINES + 1)
-    wanted = {(frame.file, frame.line) for frame in frames}
-    wanted |= {(frame.file, frame.line + step) for frame, _ in cost.most_common(_WITH_CONTEXT) for step in around}
-    lines = {file: text.split("\n") for file, text in sources.items() if text}
-    source: dict[str, dict[int, str]] = defaultdict(dict)
-    looped: dict[str, tuple[int, ...]] = defaultdict(tuple)
-    for file, line in sorted(wanted):
-        if 0 < line <= len(lines.get(file, ())):
-            source[file][line] = lines[file][line - 1].rstrip()[:_LONGEST_LINE]
-            if line in outline(sources[file]).looped:
-                looped[file] += (line,)
-    stacks = tuple(replace(stack, frames=tuple(frames[frame] for frame in stack.frames)) for stack in profile.stacks)
-    return replace(profile, stacks=stacks, source=dict(source), looped=dict(looped))
-
-
-def _renamed(frame: Frame, text: str) -> Frame:
-    """Comprehensions and lambdas belong to their function, and methods carry their class."""
-    given = frame.function.replace(".<locals>", "")
-    found, last = outline(text).function_at(frame.line), given.rpartition(".")[2]
-    if given != MODULE and (found.rpartition(".")[2] == last or (last.startswith("<") and outline(text).functions)):
-        return frame._replace(function=found)
-    return frame._replace(function=given.partition(".<")[0] if not given.startswith("<") else MODULE)

@@ -6,13 +6,14 @@ from pathlib import Path
 from pipeline.analysis.report import analyse
 from pipeline.model.report import Report
 from pipeline.model.runs import Recording
-from pipeline.reports.hotspots import with_hotspots
+from pipeline.reports.hotspots import with_hotspots, without_disturbed_runs
 from pipeline.reports.workloads import with_workloads
 from pipeline.store import recordings
 from variants.system.errors import UsageError
 
 
 def make_report(recording: Recording) -> Report:
+    recording = without_disturbed_runs(recording)
     return with_workloads(with_hotspots(analyse(recording), recording), recording)
 
 

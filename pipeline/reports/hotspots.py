@@ -1,45 +1,65 @@
 """Add to a report what the stored profiles say."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pydantic import TypeAdapter
 
 from pipeline.analysis.hotspots.explanation import explain
+from pipeline.analysis.hotspots.profilers import NAMES, Fault, faults
 from pipeline.model.hotspots import Changes, Profile, case_file_name
-from pipeline.model.names import file_name
+from pipeline.model.names import file_name, listing
 from pipeline.model.report import Report
-from pipeline.model.runs import Case, Recording, SideInfo
-from pipeline.readers import scalene
+from pipeline.model.runs import Case, Kind, Recording, SideInfo
+from pipeline.readers import profiles
 
 _CHANGES = TypeAdapter(Changes)
 
 
+def without_disturbed_runs(recording: Recording) -> Recording:
+    """What a profiler measured of a program that it had changed is in no table and no explanation."""
+    found = faults(recording)
+    unusable = {(fault.case, fault.profiler) for fault in found if fault.disturbed}
+    if not found:
+        return recording
+    runs = tuple(run for run in recording.runs if (run.task_case, run.kind) not in unusable)
+    profiled = {(run.task_case, run.kind) for run in runs if "profile" in run.blobs}
+    return replace(recording, runs=runs, warnings=(*recording.warnings, *_about(found, profiled)))
+
+
+def _about(found: Sequence[Fault], profiled: set[tuple[Case, Kind]]) -> Iterator[str]:
+    """One warning for all the cases that have the same fault."""
+    cases: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for fault in found:
+        name, other = NAMES[fault.profiler], "scalene" if fault.profiler == "py-spy" else "py-spy"
+        instead = f"The lines are from {NAMES[other]} alone." if (fault.case, other) in profiled else ""
+        if fault.disturbed:
+            words = f"{name} disturbs ", f" on {fault.variant}, so its figures are left out; bare timings stand."
+        else:
+            words = f"{name}'s profile of ", " is missing; bare timings stand."
+        cases[words[0], f"{words[1]} {fault.text} {instead}".rstrip()].append(str(fault.case))
+    return (f"{before}{listing(names)}{after}" for (before, after), names in cases.items())
+
+
 def with_hotspots(report: Report, recording: Recording) -> Report:
-    profiles: dict[Case, dict[str, list[Profile]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[Case, dict[str, list[Profile]]] = defaultdict(lambda: defaultdict(list))
     files, warnings = dict(report.files), list(report.warnings)
     for run in sorted((run for run in recording.runs if "profile" in run.blobs), key=lambda run: run.round):
         try:
-            profile = scalene.load(recording.blobs[run.blobs["profile"]])
+            profile = profiles.load(recording.blobs[run.blobs["profile"]])
         except (KeyError, ValueError):
             warnings.append(f"A stored profile of {run.case} on {run.variant} is lost or damaged; it is left out.")
             continue
-        profiles[run.case][run.variant].append(profile)
+        found[run.case][run.variant].append(profile)
         if viewable := recording.blobs.get(run.blobs.get("scalene", "")):
             files.setdefault(f"profiles/{case_file_name(run.case)}/{file_name(run.variant)}.json", viewable)
-    for run in recording.runs:
-        if run.kind == "scalene" and run.status != "ok":
-            cause = f" {run.stderr.splitlines()[-1]}" if run.stderr else ""
-            reason = run.reason if run.status == "missing" else f"Under Scalene it {run.reason}"
-            warnings.append(
-                f"The profile of {run.case} on {run.variant} is missing; bare timings stand. {reason}{cause}"
-            )
     variants, threshold_pct = recording.experiment.variants, recording.experiment.plan.threshold_pct
     changes = {variant.name: _stored_changes(variant, recording) for variant in variants}
     order = {test.name: position for position, test in enumerate(report.tests)}
     explanations = []
-    for case in sorted(profiles, key=lambda case: (order.get(case.test, 0), case.size or 0)):
-        sides = [(variant.name, profiles[case][variant.name]) for variant in variants if variant.name in profiles[case]]
+    for case in sorted(found, key=lambda case: (order.get(case.test, 0), case.size or 0)):
+        sides = [(variant.name, found[case][variant.name]) for variant in variants if variant.name in found[case]]
         baseline = sides.pop(0) if len(sides) > 1 and sides[0][0] == report.baseline else None
         explanations += [explain(case, side, baseline, changes[side[0]], threshold_pct) for side in sides]
     return replace(report, explanations=tuple(explanations), files=files, warnings=tuple(dict.fromkeys(warnings)))

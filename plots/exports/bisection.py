@@ -10,7 +10,7 @@ from plots import formats as renderers
 from plots.exports import hotspots, markdown
 from plots.terminal.columns import padded
 from plots.wording import bisect_words as says
-from plots.wording import words
+from plots.wording import hotspot_words, words
 
 FORMAT = 1
 _COLUMNS = ("Commit", "Subject", "Change", "Rounds", "Reading")
@@ -69,10 +69,7 @@ def _rows(found: Bisection, line: Line) -> list[tuple[str, ...]]:
 def _hotspot_rows(found: Bisection) -> list[tuple[str, str, str, str]]:
     """Place, function, profiled seconds and source of the lines that changed most."""
     changes = [spot for one in found.report.explanations for spot in one.changes] if found.report else []
-    return [
-        (spot.place, spot.function, f"{spot.change_s or 0:+.2f} s, {spot.status}, {spot.kind}", spot.source)
-        for spot in changes[:_MOST_HOTSPOTS]
-    ]
+    return [(spot.place, spot.function, hotspot_words.in_short(spot), spot.source) for spot in changes[:_MOST_HOTSPOTS]]
 
 
 def _nearest_causes(found: Bisection) -> list[str]:

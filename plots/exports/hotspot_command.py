@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.model.hotspots import Findings
+from pipeline.model.hotspots import Findings, Split
 from plots.exports import hotspots, markdown
 from plots.wording import hotspot_words
 from plots.wording.hotspot_words import Code, Heading, ShellCommand, Table
@@ -66,17 +66,18 @@ def show(findings: Findings, folder: Path, formats: Sequence[str]) -> None:
 
 def _as_json(findings: Findings) -> str:
     one = findings.explanation
-    baseline = one.baseline_split and {
-        "name": one.baseline,
-        "elapsed_s": one.baseline_elapsed_s,
-        **one.baseline_split._asdict(),
-        "child_s": one.baseline_child_s,
-    }
+
+    def side(name: str, elapsed_s: float | None, split: Split | None, child_s: float | None) -> dict[str, object]:
+        kinds = split._asdict() if split else dict.fromkeys(Split._fields)
+        return {"name": name, "elapsed_s": elapsed_s, **kinds, "child_s": child_s}
+
+    baseline = one.baseline and side(one.baseline, one.baseline_elapsed_s, one.baseline_split, one.baseline_child_s)
     document = {
         "format": FORMAT,
         "verdict": hotspot_words.verdict(one),
         "args": one.args,
-        "profile": {"name": one.variant, "elapsed_s": one.elapsed_s, **one.split._asdict(), "child_s": one.child_s},
+        "profile": side(one.variant, one.elapsed_s, one.split, one.child_s),
+        "profiler": one.profiler,
         "baseline": baseline,
         "elapsed_change_s": None if one.baseline_elapsed_s is None else one.elapsed_s - one.baseline_elapsed_s,
         "hotspots": hotspots.entries(one),

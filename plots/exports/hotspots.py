@@ -33,7 +33,8 @@ def top_causes(report: Report) -> list[str]:
     """For the terminal and the summary: a line for each case that changed, the worst first."""
     compared = {(one.case, one.variant): one for one in report.explanations if one.baseline}
     return [
-        f"Why {one.case} is {verdict} on {one.variant} (profiled seconds): {_top_cause(one, verdict == 'worse')}."
+        f"Why {one.case} is {verdict} on {one.variant} (by {hotspot_words.profiler(one.profiler)}): "
+        f"{_top_cause(one, verdict == 'worse')}."
         for key, verdict in changed_cases(report).items()
         if (one := compared.get(key))
     ]
@@ -47,7 +48,9 @@ def _top_cause(one: Explanation, is_worse: bool) -> str:
     text = f"no single line stands out from the noise of {words.plural(one.rounds, 'profiled round')}"
     nearest = max((*one.hotspots, *one.waits), key=lambda hotspot: sign * (hotspot.change_s or 0), default=None)
     if nearest and sign * (nearest.change_s or 0) > _WORTH_A_LOOK * one.elapsed_s:
-        return f"{text}; the nearest is {nearest.place}, {hotspot_words.change(nearest.change_s)}"
+        return (
+            f"{text}; the nearest, which may be innocent, is {nearest.place}, {hotspot_words.change(nearest.change_s)}"
+        )
     return text
 
 
@@ -71,6 +74,11 @@ def record(hotspot: Hotspot) -> dict[str, object]:
         **{key: getattr(hotspot, key) for key in _KEYS},
         **{key: value and value._asdict() for key, value in named.items()},
         "advice": hotspot.advice and asdict(hotspot.advice),
+        "profiler": hotspot.profiler,
+        "kind_is_known": hotspot.kind_is_known,
+        "caveat": hotspot.caveat or None,
+        "library": [call._asdict() for call in hotspot.library],
+        "likely_cause": hotspot.suspect and {**hotspot.suspect.edit._asdict(), "reason": hotspot.suspect.reason},
     }
 
 

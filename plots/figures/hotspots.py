@@ -15,6 +15,7 @@ _MOST_ROWS = 12
 _FEWEST_ROWS = 6
 _SLOWER, _FASTER, _SAME = "#d73027", "#1a9850", "#c4c4c4"
 _WIDTH_IN, _ROW_IN, _TOP_IN, _BOTTOM_IN = 11.0, 0.46, 0.55, 0.95
+_NOTE_IN = 0.17
 
 
 def write(report: Report, folder: Path) -> None:
@@ -35,22 +36,30 @@ def draw(one: Explanation, heading: str, path: Path) -> None:
     if not rows:
         return
     rows.sort(key=lambda hotspot: -(hotspot.change_s or 0))
-    height_in = _TOP_IN + _ROW_IN * len(rows) + _BOTTOM_IN
+    caveats = list(dict.fromkeys(hotspot.caveat for hotspot in rows if hotspot.caveat))
+    notes = [canvas.shortened(f"Doubtful ({number}): {text}.", 190) for number, text in enumerate(caveats, 1)]
+    bottom_in = _BOTTOM_IN + _NOTE_IN * len(notes)
+    height_in = _TOP_IN + _ROW_IN * len(rows) + bottom_in
     figure = canvas.new_figure(_WIDTH_IN, height_in)
-    axes = figure.add_axes((0.42, _BOTTOM_IN / height_in, 0.39, _ROW_IN * len(rows) / height_in))
+    axes = figure.add_axes((0.42, bottom_in / height_in, 0.39, _ROW_IN * len(rows) / height_in))
     beside = axes.get_yaxis_transform()
     for row, hotspot in enumerate(rows):
         change_s = hotspot.change_s or 0.0
         colour = _SAME if not hotspot.changed else _SLOWER if change_s > 0 else _FASTER
-        axes.barh(row, change_s, 0.6, color=colour)
+        axes.barh(row, change_s, 0.6, color=colour, alpha=0.5 if hotspot.caveat else 1)
         axes.plot(hotspot.interval_s or (), (row, row), color="#333333", linewidth=0.9, marker="|")
         weight = "bold" if hotspot.changed else "normal"
-        for x, side, (upper, lower) in ((-0.02, "right", _names(hotspot)), (1.03, "left", _numbers(hotspot, one))):
+        numbers = _numbers(hotspot, one, caveats)
+        for x, side, (upper, lower) in ((-0.02, "right", _names(hotspot)), (1.03, "left", numbers)):
             axes.text(x, row - 0.04, upper, transform=beside, ha=side, va="bottom", size=9, weight=weight)
             axes.text(x, row + 0.05, lower, transform=beside, ha=side, va="top", size=8, color="#555555")
     axes.axvline(0, color="black", linewidth=0.8)
     axes.use_sticky_edges = False
-    axes.set(ylim=(len(rows) - 0.5, -0.5), yticks=[], xlabel="Change in profiled seconds (right is slower)")
+    axes.set(
+        ylim=(len(rows) - 0.5, -0.5),
+        yticks=[],
+        xlabel=f"Change in seconds under {hotspot_words.profiler(one.profiler)} (right is slower)",
+    )
     axes.spines[["left", "top", "right"]].set_visible(False)
     axes.grid(axis="x", alpha=0.3)
     axes.set_axisbelow(True)
@@ -60,7 +69,8 @@ def draw(one: Explanation, heading: str, path: Path) -> None:
     elapsed = f"{hotspot_words.seconds(one.baseline_elapsed_s)} to {hotspot_words.seconds(one.elapsed_s)}"
     rounds = plural(one.rounds, "round")
     note = f"Whole run: {elapsed}. Lines show the noise of {rounds}; grey bars are not shown to differ."
-    figure.text(0.5, 0.12 / height_in, note, ha="center", size=8, color="#555555")
+    for place, text in enumerate(reversed([*notes, note])):
+        figure.text(0.5, (0.12 + _NOTE_IN * place) / height_in, text, ha="center", size=8, color="#555555")
     canvas.save(figure, path)
 
 
@@ -68,6 +78,7 @@ def _names(hotspot: Hotspot) -> tuple[str, str]:
     return canvas.shortened(f"{hotspot.place} in {hotspot.function}", 58), canvas.shortened(hotspot.source, 70)
 
 
-def _numbers(hotspot: Hotspot, one: Explanation) -> tuple[str, str]:
-    kind = "child process" if hotspot in one.waits else hotspot.kind
-    return f"{hotspot_words.change(hotspot.change_s)}, {hotspot.status}", kind + ", touched line" * hotspot.touched
+def _numbers(hotspot: Hotspot, one: Explanation, caveats: list[str]) -> tuple[str, str]:
+    marks = [hotspot_words.kind(hotspot, hotspot in one.waits), *["touched"] * hotspot.touched]
+    marks += [f"doubtful ({caveats.index(hotspot.caveat) + 1})"] if hotspot.caveat else []
+    return f"{hotspot_words.change(hotspot.change_s)}, {hotspot.status}", ", ".join(marks)

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pipeline.model.hotspots import Explanation, Hotspot, Split
+from pipeline.model.hotspots import Explanation, Hotspot, LibraryCall, Sampler, Split
 
 PROFILED = "Times are profiled seconds: they explain a change, and only bare runs measure it."
 _BOUND = {"python": "Python-bound", "native": "native-bound", "system": "system-heavy"}
 _METRIC = {"python": "Python time", "native": "native time", "system": "system time"}
 _TOP = 10
+_WITH_LIBRARY = 5
+_PROFILERS = {"scalene": "Scalene", "py-spy": "py-spy", "recorder": "an earlier release's sampler"}
 
 
 class Code(str):
@@ -47,10 +49,58 @@ def change(value: float | None) -> str:
     return "-" if value is None else f"{round(value, 2) + 0.0:+.2f} s"
 
 
+def profiler(name: Sampler) -> str:
+    return _PROFILERS[name]
+
+
+def credit(one: Explanation) -> str:
+    """Which figure is from which profiler."""
+    if one.profiler != "py-spy":
+        return f"All figures are from {profiler(one.profiler)}."
+    if not one.split:
+        return "All figures are from py-spy, which tells only work from waiting."
+    return (
+        "Lines and their seconds are from py-spy. Python, native and system time, and the places of awaits, are from "
+        "Scalene's own runs, and need not add up to them."
+    )
+
+
+def kind(hotspot: Hotspot, is_wait: bool) -> str:
+    if is_wait:
+        return "child process"
+    if hotspot.kind_is_known:
+        return hotspot.kind
+    return "work" if hotspot.kind == "python" else "await" if hotspot.profiler == "scalene" else "waiting"
+
+
 def _cause(hotspot: Hotspot, is_wait: bool) -> str:
-    what = "waiting for a child process" if is_wait else _METRIC[hotspot.kind]
+    what = "waiting for a child process" if is_wait else kind(hotspot, is_wait)
+    what = _METRIC.get(what, what)
     text = f"{hotspot.place} in {hotspot.function}, {hotspot.status}, {change(hotspot.change_s)} of {what}"
-    return ", ".join(filter(None, (text, _link_to_branch(hotspot))))
+    below = f"mostly in {hotspot.library[0].name}" if _is_mostly_in_one(hotspot) else ""
+    return ", ".join(filter(None, (text, below, link_to_branch(hotspot)))) + _doubted(hotspot)
+
+
+def _is_mostly_in_one(hotspot: Hotspot) -> bool:
+    grown = [abs((call.value_s or 0) - (call.baseline_s or 0)) for call in hotspot.library[:1]]
+    return sum(grown) > abs(hotspot.change_s or 0) / 2
+
+
+def _doubted(hotspot: Hotspot) -> str:
+    return f" (doubtful: {hotspot.caveat})" if hotspot.caveat else ""
+
+
+def in_short(hotspot: Hotspot) -> str:
+    time = f"{change(hotspot.change_s)} by {profiler(hotspot.profiler)}"
+    return f"{time}, {hotspot.status}, {kind(hotspot, False)}{_doubted(hotspot)}"
+
+
+def library(hotspot: Hotspot) -> str:
+    def described(call: LibraryCall) -> str:
+        time = change((call.value_s or 0) - (call.baseline_s or 0)) if hotspot.changed else seconds(call.value_s)
+        return f"{call.name} {time}" + (f" (the most in {call.deepest})" if call.deepest else "")
+
+    return ", ".join(map(described, hotspot.library))
 
 
 def largest_change(one: Explanation, sign: int = 0) -> str:
@@ -62,7 +112,7 @@ def largest_change(one: Explanation, sign: int = 0) -> str:
     # A small line that passes the noise must not be blamed for what a function lost over many lines.
     if function and (line is None or _outweighs(function, line)):
         where = f"{function.function} in {function.file}"
-        return f"{where}, {function.status}, {change(function.change_s)} over several lines"
+        return f"{where}, {function.status}, {change(function.change_s)} over several lines{_doubted(function)}"
     return _cause(line, line in one.waits) if line else ""
 
 
@@ -71,9 +121,13 @@ def _outweighs(function: Hotspot, line: Hotspot) -> bool:
     return elsewhere and abs(function.change_s or 0) > 2 * abs(line.change_s or 0)
 
 
-def _link_to_branch(hotspot: Hotspot) -> str:
+def link_to_branch(hotspot: Hotspot) -> str:
     if hotspot.touched:
         return "on a touched line"
+    if hotspot.suspect:
+        edit, reason = hotspot.suspect
+        subject = f"removing '{edit.text[:60]}' at" if edit.removed else "the touched line"
+        return f"likely caused by {subject} {edit.file}:{edit.line}, which {reason}"
     if not hotspot.through:
         return ""
     caller = f"{hotspot.through.file}:{hotspot.through.line} in {hotspot.through.function}"
@@ -83,15 +137,14 @@ def _link_to_branch(hotspot: Hotspot) -> str:
 def verdict(one: Explanation) -> str:
     subject = next(iter(one.args), "")
     subject = f"'{subject}'" if re.fullmatch(r"-{0,2}[^\W\d][\w-]*", subject) else "The program"
-    parts = dict(zip(_BOUND.values(), one.split, strict=True))
-    waits = one.child_s > max(one.split)
+    parts = dict(zip(_BOUND.values(), one.split or (), strict=False))
+    waits = one.child_s > one.elapsed_s / 2
     top = max(one.waits if waits else one.hotspots, key=lambda hotspot: hotspot.value_s or 0, default=None)
     if top and top.value_s:
-        bound = "bound by child processes" if waits else max(parts, key=parts.__getitem__)
-        text = (
-            f"{subject} is {bound}: {top.share_pct:.0f}% of its {seconds(one.elapsed_s)} is at {top.place} "
-            f"in {top.function}"
-        )
+        bound = "bound by child processes" if waits else max(parts, key=parts.__getitem__, default="")
+        share = f"{top.share_pct:.0f}% of its {seconds(one.elapsed_s)}"
+        text = f"{subject} is {bound}: {share} is" if bound else f"{subject} spends {share}"
+        text += f" at {top.place} in {top.function}{_doubted(top)}"
     else:
         text = f"{subject} took {seconds(one.elapsed_s)}, and no line of the project stands out"
     if not one.baseline:
@@ -129,8 +182,8 @@ def _top(one: Explanation) -> Iterator[Piece]:
     rows = []
     for rank, hotspot in enumerate(_shown(one), 1):
         share = "-" if hotspot.share_pct is None else f"{hotspot.share_pct:.0f}%"
-        kind = "child process" if hotspot in one.waits else hotspot.kind
-        row = [str(rank), Code(hotspot.place), Code(hotspot.function), _time(hotspot, one.rounds), share, kind]
+        row = [f"{rank}{'?' * bool(hotspot.caveat)}", Code(hotspot.place), Code(hotspot.function)]
+        row += [_time(hotspot, one.rounds), share, kind(hotspot, hotspot in one.waits)]
         if one.baseline:
             status = f"{hotspot.status}, touched" if hotspot.touched else str(hotspot.status)
             row += [seconds(hotspot.baseline_s), change(hotspot.change_s), status]
@@ -145,14 +198,13 @@ def _top(one: Explanation) -> Iterator[Piece]:
         *(["Before", "Change", "Status"] if one.baseline else []),
     ]
     yield Table(header, rows, (0, 3, 4, 6, 7)) if rows else Paragraph(["No line was sampled often enough to show."])
-    notes = [f"Each time is the median of {one.rounds} rounds, with their range."] if one.rounds > 1 and rows else []
+    notes = [credit(one)]
+    if one.rounds > 1 and rows:
+        notes.append(f"Each time is the median of {one.rounds} rounds, with their range.")
     if any(None in (hotspot.baseline_s, hotspot.value_s) for hotspot in _shown(one)) and one.baseline:
         notes.append('"not seen" is below what sampling can see, which is not zero.')
-    if notes:
-        yield Paragraph([" ".join(notes)])
-    for hotspot in one.changes:
-        if hotspot.through:
-            yield Paragraph([Code(hotspot.place), f" is untouched; the change is {_link_to_branch(hotspot)}."], True)
+    yield Paragraph([" ".join(notes)])
+    yield from _remarks(_shown(one))
     functions = [function for function in one.functions if function.changed] if one.baseline else one.functions[:5]
     if functions:
         parts = ["Functions that changed: " if one.baseline else "By function: "]
@@ -160,6 +212,20 @@ def _top(one: Explanation) -> Iterator[Piece]:
             name = f"{function.file} (top level)" if function.function.startswith("<") else function.function
             parts += [Code(name), f" {change(function.change_s) if one.baseline else seconds(function.value_s)}", ", "]
         yield Paragraph([*parts[:-1], "."])
+
+
+def _remarks(hotspots: Sequence[Hotspot]) -> Iterator[Piece]:
+    doubted: dict[str, list[Hotspot]] = {}
+    for hotspot in hotspots:
+        if hotspot.caveat:
+            doubted.setdefault(hotspot.caveat, []).append(hotspot)
+    for caveat, group in doubted.items():
+        yield Paragraph(["Doubtful (?): ", *_listed(group), f": {caveat}."], True)
+    for hotspot in hotspots:
+        if hotspot.changed and not hotspot.touched and (link := link_to_branch(hotspot)):
+            yield Paragraph([Code(hotspot.place), f" is untouched; the change is {link}."], True)
+    for hotspot in [hotspot for hotspot in hotspots if hotspot.library][:_WITH_LIBRARY]:
+        yield Paragraph(["Under ", Code(hotspot.place), f": {library(hotspot)}."], True)
 
 
 def _time(hotspot: Hotspot, rounds: int) -> str:
@@ -172,15 +238,17 @@ def _by_type(one: Explanation) -> Iterator[Piece]:
         yield _changes_by_type(one, one.baseline_split)
     shown = [hotspot for hotspot in _shown(one) if hotspot.value_s]
     lines = [hotspot for hotspot in shown if hotspot not in one.waits]
-    for (kind, name), total_s in zip(_BOUND.items(), one.split, strict=True):
-        yield _group(f"{name[0].upper()}{name[1:]} ({seconds(total_s)} in all)", [h for h in lines if h.kind == kind])
+    for (word, name), total_s in zip(_BOUND.items(), one.split or (), strict=False):
+        known = [hotspot for hotspot in lines if hotspot.kind == word and hotspot.kind_is_known]
+        yield _group(f"{name[0].upper()}{name[1:]} ({seconds(total_s)} in all)", known)
+    for word, name in (("python", "Working"), ("system", "Waiting")):
+        if unknown := [hotspot for hotspot in lines if hotspot.kind == word and not hotspot.kind_is_known]:
+            yield _group(f"{name}, with no type from Scalene", unknown)
     if waits := [hotspot for hotspot in shown if hotspot in one.waits]:
-        yield _group(
-            f"Waiting for child processes, which Scalene cannot see into ({seconds(one.child_s)} in all)", waits
-        )
+        yield _group(f"Waiting for child processes ({seconds(one.child_s)} in all)", waits)
     idle = [h for h in lines if h.idle_s > (h.value_s or 0) / 2 and not (h.advice and h.advice.rule == "sleep")]
     if idle:
-        yield _group("Perhaps I/O-bound (a hypothesis from little CPU time; Scalene does not measure I/O)", idle)
+        yield _group("Perhaps I/O-bound (a hypothesis from little CPU time; no profiler measures I/O)", idle)
 
 
 def _changes_by_type(one: Explanation, before: Split) -> Table:
@@ -193,12 +261,16 @@ def _changes_by_type(one: Explanation, before: Split) -> Table:
         rows.append(["Child processes", "-", "-", "-", change(one.child_s - (one.baseline_child_s or 0))])
     whole = f"Elapsed, {seconds(one.baseline_elapsed_s)} to {seconds(one.elapsed_s)}"
     rows.append(row(whole, before, one.split, one.elapsed_s - (one.baseline_elapsed_s or 0)))
-    return Table(["Change at", "Python", "Native", "System", "Total"], rows, (1, 2, 3, 4))
+    total = "Total (py-spy)" if one.profiler == "py-spy" else "Total"
+    return Table(["Change at", "Python", "Native", "System", total], rows, (1, 2, 3, 4))
 
 
 def _group(title: str, hotspots: Sequence[Hotspot]) -> Paragraph:
-    listed = [part for hotspot in hotspots for part in (Code(hotspot.place), ", ")]
-    return Paragraph([f"{title}: ", *(listed[:-1] or ["none of the top lines"])], bullet=True)
+    return Paragraph([f"{title}: ", *(_listed(hotspots) or ["none of the top lines"])], bullet=True)
+
+
+def _listed(hotspots: Sequence[Hotspot]) -> list[str]:
+    return [part for hotspot in hotspots for part in (Code(hotspot.place), ", ")][:-1]
 
 
 def _recommendations(one: Explanation) -> Iterator[Piece]:

@@ -9,6 +9,7 @@ import venv
 import pytest
 
 from tests.support.program import CONFIG, PROGRAM, QUICK, Repo
+from tests.support.ptrace import without_ptrace
 from tests.support.sides import printed
 
 LIBRARY = "int word(void) { return %d; }\n"
@@ -153,32 +154,10 @@ def test_one_ready_folder_that_runs_the_other_is_refused(repo, tmp_path):
     done.assert_refused("old/lib.sh", "from baseline")
 
 
-FORBID_PTRACE = r"""
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-int main(int count, char **words) {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {4, rules};
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)) return 99;
-    return execv(words[1], words + 1);
-}
-"""
-
-
 def test_where_ptrace_is_forbidden_it_measures_says_so_and_reuses_no_build(repo, tmp_path):
-    subprocess.run(["cc", "-xc", "-o", tmp_path / "forbid", "-"], input=FORBID_PTRACE, text=True, check=True)
     config = shell("sh lib.sh", built_by("true"))
     repo.branch_from({"perf-compare.toml": config, "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
-    command = [tmp_path / "forbid", *PROGRAM, *repo.flags(), *QUICK, "--iterations", "1"]
+    command = [without_ptrace(tmp_path), *PROGRAM, *repo.flags(), *QUICK, "--iterations", "1"]
     for _ in range(2):
         done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True, check=True)
     report = json.loads((repo.outdir / "report.json").read_text())

@@ -15,6 +15,7 @@ _COMPILES = re.compile(r"(?<![\w.])(?:compile|eval|exec)\(|\b(?:re\.compile|ast\
 _PARSES = re.compile(r"\b(?:json|tomllib|toml|pickle)\.loads?\(|\bread_(?:csv|json|parquet|excel)\(|\.strptime\(")
 _JOINS = re.compile(r"\b(?:pd|pandas|np|numpy)\.(?:concat|concatenate|append|[hv]stack)\(")
 _GROWS = re.compile(r"""^([\w.]+)\s*(?:\+=\s*(?:f?["']|str\()|=\s*\1\s*\+\s*(?:f?["'\[]|str\())|^([\w.]+) = .+\+ \2$""")
+_ANY_WORK = "The time goes to computing: do this less often, on less data, or keep its results."
 _BY_KIND = {
     "python": "The time goes to running Python code: do this less often, keep its results, or hand it to a library.",
     "native": "The time goes to compiled code, so faster Python will not help: call it less often, or on less data.",
@@ -49,11 +50,12 @@ def advise(evidence: Evidence) -> Advice | None:
     for name, rule in _RULES.items():
         if found := rule(evidence):
             return Advice(name, found[0], hotspot.value_s * found[1])
-    return Advice(hotspot.kind, _BY_KIND[hotspot.kind], hotspot.value_s)
+    is_any_work = hotspot.kind == "python" and not hotspot.kind_is_known
+    return Advice(hotspot.kind, _ANY_WORK if is_any_work else _BY_KIND[hotspot.kind], hotspot.value_s)
 
 
 def advise_on_wait(hotspot: Hotspot) -> Advice | None:
-    text = "It waits for a child process, which Scalene cannot see into: start fewer, or profile the child by itself."
+    text = "It waits for a child process, or for one to start: start fewer, or profile the child by itself."
     return Advice("child-process", text, hotspot.value_s) if hotspot.value_s else None
 
 

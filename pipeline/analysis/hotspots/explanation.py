@@ -1,14 +1,31 @@
 """From the profiles of one case to its hotspots: by line and by function, in seconds, against the baseline."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from pipeline.analysis.hotspots.advice import Evidence, advise, advise_on_wait
+from pipeline.analysis.hotspots.awaits import with_awaits
 from pipeline.analysis.hotspots.call_tree import call_tree
+from pipeline.analysis.hotspots.doubts import Circumstances, caveat
+from pipeline.analysis.hotspots.library import library_calls
 from pipeline.analysis.hotspots.line_changes import Follower
 from pipeline.analysis.hotspots.line_noise import SamplingNoise, centre, run_variance, speed_ratio
+from pipeline.analysis.hotspots.profilers import Profiles, chosen
+from pipeline.analysis.hotspots.sums import (
+    Rounds,
+    Seconds,
+    all_stacks,
+    function_of,
+    grouped,
+    on_cpu,
+    seen,
+    split_of,
+    totals,
+    waited,
+)
+from pipeline.analysis.hotspots.suspects import suspect_of
 from pipeline.model.hotspots import (
     CONTEXT_LINES,
     Changes,
@@ -18,7 +35,6 @@ from pipeline.model.hotspots import (
     Profile,
     SourceLine,
     Split,
-    Stack,
     TimeKind,
 )
 from pipeline.model.runs import Case
@@ -26,10 +42,8 @@ from pipeline.model.runs import Case
 _TOP = 10
 _MOST_CHANGED = 30
 _LEAST_SHARE = 0.005
+_LEAST_SEEN_BY_SCALENE = 0.4
 _KINDS: tuple[TimeKind, ...] = ("python", "native", "system")
-_Rounds = list[list[Stack]]
-"""Some of the stacks of each round."""
-_Seconds = Callable[[Stack], float]
 
 
 def explain(
@@ -39,67 +53,33 @@ def explain(
     changes: Changes | None = None,
     threshold_pct: float = 5.0,
 ) -> Explanation:
-    """Each side is a name and its rounds."""
-    name, rounds = variant
-    sides = _Sides(baseline[1] if baseline else (), rounds, changes or Changes(), threshold_pct)
-    whole = [list(profile.stacks) for profile in rounds]
+    """Each side is a name and its profiles. The lines come from one profiler, and the kinds of time from Scalene."""
+    old, new = chosen(baseline[1] if baseline else (), variant[1])
+    sides = _Sides(old, new, changes or Changes(), threshold_pct)
     explanation = Explanation(
         case,
-        name,
+        variant[0],
         elapsed_s=sides.elapsed_s,
-        hotspots=sides.lines(_seen),
+        hotspots=sides.lines(seen),
         functions=sides.functions(),
-        waits=sides.lines(_waited),
-        child_s=centre(_totals(whole, _waited)),
-        split=_split(whole),
-        rounds=len(rounds),
-        tree=call_tree(sides.before, rounds, sides.noise),
-        args=rounds[0].args,
+        waits=sides.lines(waited),
+        child_s=centre(totals(all_stacks(sides.after), waited)),
+        split=split_of(all_stacks(new.kinds)) if new.kinds else None,
+        profiler=new.lines[0].profiler,
+        rounds=len(new.lines),
+        tree=call_tree(sides.before, sides.after, sides.noise),
+        args=new.lines[0].args,
     )
     if not baseline:
         return explanation
-    whole = [list(profile.stacks) for profile in baseline[1]]
     return replace(
         explanation,
         baseline=baseline[0],
-        baseline_elapsed_s=centre([profile.elapsed_s for profile in baseline[1]]),
-        baseline_child_s=centre(_totals(whole, _waited)),
-        baseline_split=_split(whole),
-        baseline_rounds=len(whole),
+        baseline_elapsed_s=centre([profile.elapsed_s for profile in old.lines]),
+        baseline_child_s=centre(totals(all_stacks(sides.before), waited)),
+        baseline_split=split_of(all_stacks(old.kinds)) if old.kinds else None,
+        baseline_rounds=len(old.lines),
     )
-
-
-def _seen(stack: Stack) -> float:
-    return stack.seen_s
-
-
-def _waited(stack: Stack) -> float:
-    return stack.child_s
-
-
-def _on_cpu(stack: Stack) -> float:
-    return stack.seen_s - stack.idle_s
-
-
-def _totals(rounds: _Rounds, seconds: _Seconds) -> list[float]:
-    return [sum(map(seconds, stacks), 0.0) for stacks in rounds]
-
-
-def _split(rounds: _Rounds) -> Split:
-    """The kinds' own medians, scaled so that they add up to the median of their sum."""
-    kinds: list[_Seconds] = [lambda s: s.python_s, lambda s: s.native_s, lambda s: s.system_s]
-    parts = [centre(_totals(rounds, kind)) for kind in kinds]
-    parts = parts if any(parts) else [fmean(_totals(rounds, kind)) for kind in kinds]
-    scale = centre(_totals(rounds, _seen)) / (sum(parts) or 1)
-    return Split(*(part * scale for part in parts))
-
-
-def _grouped(rounds: Sequence[Profile], key: Callable[[Frame], Frame]) -> dict[Frame, _Rounds]:
-    groups: dict[Frame, _Rounds] = defaultdict(lambda: [[] for _ in rounds])
-    for row, profile in enumerate(rounds):
-        for stack in profile.stacks:
-            groups[key(stack.frames[-1])][row].append(stack)
-    return groups
 
 
 def _merged(rounds: Iterable[Profile]) -> dict[tuple[str, int], str]:
@@ -118,68 +98,82 @@ def _whole_loops(rounds: Sequence[Profile]) -> set[tuple[str, int]]:
 class _Sides:
     """Both sides' stacks, with the baseline's moved to the variant's places."""
 
-    def __init__(self, old: Sequence[Profile], new: Sequence[Profile], changes: Changes, threshold_pct: float) -> None:
-        self._follower = Follower(changes, old, new)
+    def __init__(self, baseline: Profiles, variant: Profiles, changes: Changes, threshold_pct: float) -> None:
+        all_old, all_new = ([*side.kinds, *side.lines] for side in (baseline, variant))
+        old, new = (with_awaits(side.lines, side.kinds) for side in (baseline, variant))
+        self._follower, self._edits = Follower(changes, all_old, all_new), changes.edits
         places = self._follower.places
         self._was = {place: frame for frame, place in places.items()}
-        self._old_source, self._source = _merged(old), _merged(new)
+        self._old_source, self._source = _merged(all_old), _merged(all_new)
         self._looped = _looped(new)
-        self.before = [
-            replace(one, stacks=tuple(replace(s, frames=tuple(map(places.__getitem__, s.frames))) for s in one.stacks))
-            for one in old
-        ]
+        self.before, self.after = [one.moved(places.__getitem__) for one in old], new
+        self._from_outside = all(one.profiler == "py-spy" for one in (*old, *new))
+        self._unseen_share = max(centre([one.unseen_share for one in side]) for side in (old or new, new))
         self._loops = [_whole_loops(side) for side in (old, new)]
-        self._functions = [_grouped(side, lambda frame: frame._replace(line=0)) for side in (self.before, new)]
+        self._functions = [grouped(side, function_of) for side in (self.before, new)]
         self.elapsed_s = centre([profile.elapsed_s for profile in new])
-        self._lines = (_grouped(self.before, lambda frame: frame), _grouped(new, lambda frame: frame))
+        self._lines = (grouped(self.before, lambda frame: frame), grouped(new, lambda frame: frame))
+        kinds = ([one.moved(places.__getitem__) for one in baseline.kinds], variant.kinds)
+        self._kinds = [{**grouped(side, function_of), **grouped(side, lambda frame: frame)} for side in kinds]
         interval_s = max(profile.interval_s for profile in (*old, *new))
         common = [key for key in self._lines[0] if key in self._lines[1] and not self._follower.is_touched(key)]
-        witnesses = [(_totals(self._lines[0][key], _on_cpu), _totals(self._lines[1][key], _on_cpu)) for key in common]
+        witnesses = [(totals(self._lines[0][key], on_cpu), totals(self._lines[1][key], on_cpu)) for key in common]
         longest_s = max(self.elapsed_s, centre([profile.elapsed_s for profile in old or new]))
         variance = run_variance(*([profile.elapsed_s for profile in side] for side in (old, new)))
         self.noise = SamplingNoise(interval_s, longest_s, threshold_pct, speed_ratio(witnesses, interval_s), variance)
 
-    def lines(self, seconds: _Seconds) -> tuple[Hotspot, ...]:
+    def lines(self, seconds: Seconds) -> tuple[Hotspot, ...]:
         return tuple(self._explained(key, hotspot, seconds) for key, hotspot in self._ranked(*self._lines, seconds))
 
     def functions(self) -> tuple[Hotspot, ...]:
         before, after = self._functions
         found = []
-        for key, hotspot in self._ranked(before, after, _seen):
+        for key, hotspot in self._ranked(before, after, seen):
             cost: dict[Frame, float] = defaultdict(float)
             for stack in (stack for stacks in (after if hotspot.value_s else before)[key] for stack in stacks):
                 cost[stack.frames[-1]] += stack.seen_s
             sampled = [stack.frames[-1] for stacks in (*before[key], *after[key]) for stack in stacks]
             placed = self._placed(max(cost, key=cost.__getitem__), hotspot)
-            found.append(replace(placed, context=(), touched=any(map(self._follower.is_touched, set(sampled)))))
+            placed = replace(placed, context=(), touched=any(map(self._follower.is_touched, set(sampled))))
+            how = Circumstances(self._from_outside, False, False, "", False, self._unseen_share)
+            found.append(replace(placed, caveat=caveat(placed, how, self._edits)))
         return tuple(found)
 
     def _ranked(
-        self, before: dict[Frame, _Rounds], after: dict[Frame, _Rounds], seconds: _Seconds
+        self, before: dict[Frame, Rounds], after: dict[Frame, Rounds], seconds: Seconds
     ) -> list[tuple[Frame, Hotspot]]:
         least_s = max(_LEAST_SHARE * self.noise.elapsed_s, self.noise.interval_s)
         found = []
         for key in sorted({*before, *after}):
-            totals = [_totals(side[key], seconds) for side in (before, after)]
-            if any(max(side, default=0) >= least_s and centre(side) >= least_s for side in totals):
+            times = [totals(side[key], seconds) for side in (before, after)]
+            if any(max(side, default=0) >= least_s and centre(side) >= least_s for side in times):
                 found.append((key, self._measured(key, before[key], after[key], seconds)))
         changed = sorted((item for item in found if item[1].changed), key=lambda item: -abs(item[1].change_s or 0))
         others = [item for item in found if not item[1].changed and item[1].value_s]
         return changed[:_MOST_CHANGED] + sorted(others, key=lambda item: -(item[1].value_s or 0))[:_TOP]
 
-    def _measured(self, key: Frame, before: _Rounds, after: _Rounds, seconds: _Seconds) -> Hotspot:
-        old, new = _totals(before, seconds), _totals(after, seconds)
+    def _measured(self, key: Frame, before: Rounds, after: Rounds, seconds: Seconds) -> Hotspot:
+        old, new = totals(before, seconds), totals(after, seconds)
         baseline_s, value_s = (centre(side) or None if side else None for side in (old, new))
         old_split, split = (
-            None if total is None else _split(rounds) if seconds is _seen else Split(0.0, 0.0, total)
-            for total, rounds in ((baseline_s, before), (value_s, after))
+            None if total is None else split_of(kinds.get(key, [[]])) if seconds is seen else Split(0.0, 0.0, total)
+            for total, kinds in zip((baseline_s, value_s), self._kinds, strict=True)
         )
         judged = self.noise.judge(old, new) if old else None
         if judged and judged.status != "same" and self._only_shifted(key, [*before, *after], judged.change_s):
             judged = judged._replace(status="same")
-        weights = list(split or old_split or ())
+        weights, whole_s = list(split or old_split or ()), value_s or baseline_s or 0.0
         if judged and judged.status != "same" and split and old_split:
-            weights = [(b - a) * judged.change_s for a, b in zip(old_split, split, strict=True)]
+            sign, whole_s = math.copysign(1, judged.change_s), abs(judged.change_s)
+            weights = [(b - a) * sign for a, b in zip(old_split, split, strict=True)]
+        idle_s = [
+            centre(totals(side or [[]], lambda s: s.idle_s)) if seconds is seen else 0.0 for side in (before, after)
+        ]
+        # Scalene may have booked this line's time elsewhere.
+        is_known = self.after[0].profiler != "py-spy" or sum(weights) >= _LEAST_SEEN_BY_SCALENE * whole_s
+        if not is_known or any(stack.is_await for stacks in (*before, *after) for stack in stacks):
+            waited_s = abs(idle_s[1] - idle_s[0]) if judged and judged.status != "same" else max(idle_s)
+            is_known, weights = False, [whole_s - waited_s, 0.0, waited_s]
         return Hotspot(
             *key,
             baseline_s=baseline_s,
@@ -193,16 +187,18 @@ class _Sides:
             share_pct=min(100 * value_s / max(self.elapsed_s, 1e-9), 100.0) if value_s else None,
             baseline_split=old_split,
             split=split,
-            idle_s=centre(_totals(after, lambda stack: stack.idle_s)) if seconds is _seen else 0.0,
+            kind_is_known=is_known,
+            profiler=self.after[0].profiler,
+            idle_s=idle_s[1],
         )
 
-    def _only_shifted(self, key: Frame, rounds: _Rounds, change_s: float) -> bool:
+    def _only_shifted(self, key: Frame, rounds: Rounds, change_s: float) -> bool:
         """Python takes signals at few points of a loop, so its time can pass from line to line at no real change."""
-        own_s = sum(_totals(rounds, lambda s: (-s.seen_s if s.inside else s.seen_s) - s.child_s))
-        if not self._in_loop(key) or own_s <= 0:
+        own_s = sum(totals(rounds, lambda s: (-s.seen_s if s.inside else s.seen_s) - s.child_s))
+        if self._from_outside or not self._in_loop(key) or own_s <= 0:
             return False
         before, after = (
-            centre(_totals(side[key._replace(line=0)], lambda s: s.seen_s * self._in_loop(s.frames[-1])))
+            centre(totals(side[key._replace(line=0)], lambda s: s.seen_s * self._in_loop(s.frames[-1])))
             for side in self._functions
         )
         return (after - before) / change_s < 0.5
@@ -233,15 +229,25 @@ class _Sides:
             was=was if was != frame else None,
         )
 
-    def _explained(self, key: Frame, hotspot: Hotspot, seconds: _Seconds) -> Hotspot:
+    def _explained(self, key: Frame, hotspot: Hotspot, seconds: Seconds) -> Hotspot:
         hotspot = self._placed(key, hotspot)
-        if hotspot.changed and not hotspot.touched and (caller := self._through(key, hotspot.change_s or 0, seconds)):
-            shown = self._was[caller] if caller.line < 0 else caller
-            hotspot = replace(hotspot, through=shown, through_touched=self._follower.is_touched(caller))
-        if seconds is _waited:
+        if hotspot.changed and not hotspot.touched:
+            hotspot = self._with_origin(key, hotspot, seconds)
+        before, after = (side[key] for side in self._lines)
+        own = [stack for stacks in (after if hotspot.value_s else before) for stack in stacks]
+        largest = max(own, key=seconds)
+        is_idle = seconds is waited or sum(stack.idle_s for stack in own) > sum(map(seen, own)) / 2
+        how = Circumstances(
+            self._from_outside, largest.is_await, is_idle, largest.inside, self._in_loop(key), self._unseen_share
+        )
+        hotspot = replace(hotspot, caveat=caveat(hotspot, how, self._edits))
+        if largest.is_await:
+            hotspot = replace(hotspot, profiler="scalene")
+        if seconds is waited:
             return replace(hotspot, advice=advise_on_wait(hotspot))
-        stacks = [stack for stacks in self._lines[1][key] for stack in stacks]
-        total = sum(map(_seen, stacks)) or 1.0
+        hotspot = replace(hotspot, library=library_calls(before, after, hotspot.change_s if hotspot.changed else None))
+        stacks = [stack for stacks in after for stack in stacks]
+        total = sum(map(seen, stacks)) or 1.0
         inside: dict[str, float] = defaultdict(float)
         for stack in stacks:
             inside[stack.inside] += stack.seen_s / total
@@ -250,8 +256,8 @@ class _Sides:
         )
         return replace(hotspot, advice=advise(Evidence(hotspot, looped > total / 2, inside if any(inside) else {})))
 
-    def _through(self, key: Frame, change_s: float, seconds: _Seconds) -> Frame | None:
-        """The nearest caller that carries most of the change, and is either touched or one of several."""
+    def _with_origin(self, key: Frame, hotspot: Hotspot, seconds: Seconds) -> Hotspot:
+        """With the nearest caller that carries most of the change and is touched or one of several, and the suspect."""
         flows: dict[Frame, list[float]] = defaultdict(lambda: [0.0, 0.0])
         distance: dict[Frame, int] = {}
         for column, side in enumerate(self._lines):
@@ -259,8 +265,13 @@ class _Sides:
                 for steps, caller in enumerate(dict.fromkeys(reversed(stack.frames))):
                     flows[caller][column] += seconds(stack) / len(side[key])
                     distance[caller] = min(steps, distance.get(caller, steps))
-        whole = sum(flows.pop(key))
+        whole, change_s = sum(flows.pop(key)), hotspot.change_s or math.inf
         carriers = [caller for caller, (old, new) in flows.items() if (new - old) / change_s > 0.6]
+        carriers.sort(key=distance.__getitem__)
+        hotspot = replace(hotspot, suspect=suspect_of(key, carriers, self._source, self._edits))
         touched = [caller for caller in carriers if self._follower.is_touched(caller)]
-        partial = [caller for caller in carriers if sum(flows[caller]) < 0.9 * whole]
-        return min(touched or partial, key=distance.__getitem__, default=None)
+        for caller in touched or [caller for caller in carriers if sum(flows[caller]) < 0.9 * whole]:
+            return replace(
+                hotspot, through=self._was[caller] if caller.line < 0 else caller, through_touched=bool(touched)
+            )
+        return hotspot

@@ -1,12 +1,12 @@
 """The diff of two trees, as where each line went: through shifts, renamed files, and moved or renamed functions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, islice
 from typing import TypeVar
 
-from pipeline.model.hotspots import Changes, Frame, Profile
+from pipeline.model.hotspots import Changes, Edit, Frame, Profile
 from pipeline.model.outline import outline
 
 Place = tuple[str, int]
@@ -16,6 +16,8 @@ _Key = TypeVar("_Key", str, Place, tuple[str, str])
 _SIMILAR = 0.5
 _LONG_ENOUGH_TO_RECOGNISE = 16
 _MOST_PAIRS = 2500
+_MOST_EDITS = 3000
+_LONGEST_EDIT = 160
 
 
 def changes_between(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
@@ -56,7 +58,32 @@ def changes_between(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
         },
         files=renamed,
         functions=tuple((*key, *twin) for key, twin in functions.items() if key != twin),
+        edits=tuple(islice(_edits(before, after, went, unedited, old, new), _MOST_EDITS)),
     )
+
+
+def _edits(
+    before: Mapping[str, Lines],
+    after: Mapping[str, Lines],
+    went: Mapping[Place, Place],
+    unedited: set[Place],
+    old: Mapping[str, str],
+    new: Mapping[str, str],
+) -> Iterator[Edit]:
+    """The files that both sides have come first, since there is a limit."""
+    for file in sorted(after, key=lambda file: file not in old):
+        for (_, line), text in _without(after[file], unedited):
+            if line not in outline(new[file]).prose and not text.startswith("#"):
+                yield Edit(file, outline(new[file]).function_at(line), line, text[:_LONGEST_EDIT])
+    for file, lines in before.items():
+        following = None
+        for place, text in reversed(lines):
+            if place in went:
+                following = went[place]
+            elif following and place[1] not in outline(old[file]).prose and not text.startswith("#"):
+                yield Edit(
+                    following[0], outline(old[file]).function_at(place[1]), following[1], text[:_LONGEST_EDIT], True
+                )
 
 
 def _lines(file: str, text: str) -> Lines:
@@ -190,5 +217,5 @@ def _texts(profiles: Iterable[Profile]) -> dict[Frame, str]:
     return {
         frame: profile.source.get(frame.file, {}).get(frame.line, "").strip()
         for profile in profiles
-        for frame in dict.fromkeys(frame for stack in profile.stacks for frame in stack.frames)
+        for frame in dict.fromkeys(frame for stack in (*profile.stacks, *profile.awaits) for frame in stack.frames)
     }

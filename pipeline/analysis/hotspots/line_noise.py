@@ -57,11 +57,10 @@ class SamplingNoise:
         """From each side's seconds by round, with zero where a round has no sample."""
         before, after = centre(baseline), centre(variant)
         change, middle = after - before, (before + after) / 2
-        sampling = self.interval_s * middle * max(1 - middle / max(self.elapsed_s, 1e-9), 0.1)
-        expected = sampling + self.run_variance * middle**2
-        error = sum(_variance_of_centre(side, expected) for side in (baseline, variant))
-        drift = _DRIFT * middle / min(len(baseline), len(variant))
-        margin = math.sqrt(_SIGMAS**2 * error + drift**2)
+        # The machine's speed scales a line's time. Against this size, a change is as large as the logarithm of its
+        # ratio, so a line that takes ten times as long is not lost in the noise of its own new size.
+        size = _logarithmic_mean(*(max(side, self.interval_s) for side in (before, after)))
+        margin, far_margin = (self._margin(baseline, variant, middle, at) for at in (size, max(size, middle)))
         least = max(margin, _LEAST_S, _LEAST_SHARE * self.elapsed_s, before * self.threshold_pct / 100)
         corrected = after - before * self.speed_ratio
         status: Status = "same"
@@ -69,7 +68,20 @@ class SamplingNoise:
             status = "regressed" if before else "new"
         elif max(change, corrected) < -least:
             status = "improved" if after else "gone"
-        return Judged(status, change, (min(change, corrected) - margin, max(change, corrected) + margin))
+        below, above = (margin, far_margin) if change > 0 else (far_margin, margin)
+        return Judged(status, change, (min(change, corrected) - below, max(change, corrected) + above))
+
+    def _margin(self, baseline: Sequence[float], variant: Sequence[float], middle: float, size: float) -> float:
+        sampling = self.interval_s * middle * max(1 - middle / max(self.elapsed_s, 1e-9), 0.1)
+        expected = sampling + self.run_variance * size**2
+        scaled = ([value * min(size / (centre(side) or size), 1) for value in side] for side in (baseline, variant))
+        error = sum(_variance_of_centre(side, expected) for side in scaled)
+        drift = _DRIFT * size / min(len(baseline), len(variant))
+        return math.sqrt(_SIGMAS**2 * error + drift**2)
+
+
+def _logarithmic_mean(a: float, b: float) -> float:
+    return a if math.isclose(a, b) else (a - b) / math.log(a / b)
 
 
 def speed_ratio(lines: Iterable[tuple[Sequence[float], Sequence[float]]], interval_s: float) -> float:

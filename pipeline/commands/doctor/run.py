@@ -17,6 +17,7 @@ from pipeline.commands.doctor.flags import DoctorOptions
 from pipeline.engine.conditions import Conditions
 from pipeline.engine.experiment import measure
 from pipeline.engine.sides import Side
+from pipeline.measure.profilers import profiling
 from pipeline.measure.work import Command
 from pipeline.model.pairing import Wish
 from pipeline.model.report import Report
@@ -39,8 +40,9 @@ def examine(options: DoctorOptions) -> Iterator[str]:
     yield f"Load      {load:.2f}" + (" (busy: other work will widen the intervals)" if load > host.cores / 2 else "")
     yield f"Governor  {_governor()}"
     yield f"GPU       {', '.join(machine.amd_gpus()) or 'no AMD GPU found; profile tests will be skipped'}"
-    versions = (f"{name} {metadata.version(name)}" for name in ("scalene", "uv"))
+    versions = (f"{name} {metadata.version(name)}" for name in ("scalene", "py-spy", "uv"))
     yield f"Python    {platform.python_version()}, {', '.join(versions)}"
+    yield f"py-spy    {profiling.why_py_spy_cannot_run() or 'can read Python processes here'}"
     for name, use in _TOOLS.items():
         yield f"{name:<9} {shutil.which(name) or f'not found (needed for {use})'}"
     lacking = list(needs.lacking())

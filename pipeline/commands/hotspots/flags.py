@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pipeline.commands.shared import flags, values
 from pipeline.commands.shared.values import Parser, path
+from pipeline.model.runs import Profiler
 
 _FORMATS = ("md", "json", "png")
 
@@ -18,6 +20,7 @@ class HotspotsOptions:
     entry: Path | None
     config: Path | None
     python: str | None
+    profiler: Literal["auto", Profiler] | None
     scalene_arg: list[str]
     timeout: float | None
     outdir: Path | None
@@ -36,8 +39,9 @@ def add_flags(parser: Parser) -> None:
     add("--entry", type=path, metavar="FILE", help="the script (default: rocprof-compute's, or the configured one)")
     add("--config", type=path, metavar="FILE", help="default: the nearest perf-compare.toml")
     add("--python", metavar="PATH", help="default: one with the project's requirements, or else python3")
+    add("--profiler", choices=flags.PROFILERS, help="default: auto, which runs the program once under each")
     add("--scalene-arg", action="append", default=[], metavar="X", help="passed to Scalene; repeatable")
-    add("--timeout", type=values.positive, metavar="SECONDS", help="for the profiled run (default: none)")
+    add("--timeout", type=values.positive, metavar="SECONDS", help="for a profiled run (default: none)")
     add = parser.add_argument_group("what comes out").add_argument
     add("--outdir", type=path, metavar="DIR", help="for the report (default: .scalene-profiles/NAME or A-vs-B)")
     formats = values.formats_of(_FORMATS)

@@ -1,4 +1,4 @@
-"""The one profiled run of `hotspots --label`, on fresh copies of its input."""
+"""The profiled runs of `hotspots --label`, each on fresh copies of its input."""
 
 import json
 import logging
@@ -9,10 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pipeline.analysis.hotspots.profilers import NAMES, faults, other_time
 from pipeline.commands.hotspots.arguments import completed_args
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.program import Program, find_program, made_ready
-from pipeline.engine.conditions import Conditions
+from pipeline.engine.conditions import Conditions, Provenance
 from pipeline.engine.experiment import holding, measure
 from pipeline.engine.tidying import tidying
 from pipeline.measure.profilers.overlay import overlay_for
@@ -20,7 +21,8 @@ from pipeline.measure.profilers.profiling import check_scalene_args
 from pipeline.measure.work import Command, Input, Profiling
 from pipeline.model.names import listing
 from pipeline.model.runs import Plan, Recording
-from pipeline.readers import scalene
+from pipeline.readers import profiles
+from pipeline.readers.labels import Saved
 from pipeline.store.experiments import Store
 from pipeline.targets import inputs
 from pipeline.targets.project import workdir_of
@@ -39,7 +41,7 @@ class RunFailedError(Exception):
 
 
 class Profiled(NamedTuple):
-    saved: scalene.Saved
+    saved: Saved
     report: dict[str, Any]
     """Scalene's own."""
     output: bytes
@@ -47,7 +49,7 @@ class Profiled(NamedTuple):
 
 
 def profile_once(options: HotspotsOptions) -> Profiled:
-    check_scalene_args(options.scalene_arg)
+    check_scalene_args(options.scalene_arg, options.profiler)
     if options.repo and not options.repo.is_dir():
         raise UsageError(f"--repo: {options.repo} is not a folder. Check the path.")
     start = (options.repo or Path.cwd()).resolve()
@@ -61,35 +63,56 @@ def profile_once(options: HotspotsOptions) -> Profiled:
         side = made_ready(program, options.python, workdir)
         assert side.build and side.build.environment
         environment = side.build.environment
-        profiling = Profiling(program.root, overlay_for(environment, workdir), tuple(options.scalene_arg), True)
+        overlay = None if options.profiler == "py-spy" else overlay_for(environment, workdir)
+        profiling = Profiling(program.root, overlay, tuple(options.scalene_arg), standalone=True)
+        plan = Plan(0, scalene_iterations=1, profiler=options.profiler or "auto")
         log.info("Profiling %s", shlex.join([program.name, *args]))
         words, folder = _stand_in_folder(program, args, workdir)
         command = Command((str(environment.python), *program.words, *words), inputs=folder, profiling=profiling)
         test = Test(program.name, "", lambda _: command, timeout_s=options.timeout or math.inf)
         try:
-            recording = measure([side], [test], Plan(0, scalene_iterations=1), store, Conditions(workdir))
+            recording = measure([side], [test], plan, store, Conditions(workdir), Provenance(has_baseline=False))
+            if not recording.experiment.finished:
+                raise KeyboardInterrupt
             return _read(recording, program, args)
         finally:
             remove(store.folder)
 
 
 def _read(recording: Recording, program: Program, args: Sequence[str]) -> Profiled:
-    (run,), warnings = recording.runs, recording.experiment.warnings
-    if run.status == "missing":
-        raise RunFailedError(*warnings, run.reason)
-    if run.status != "ok":
+    warnings = recording.experiment.warnings
+    good = [run for run in recording.runs if run.status == "ok"]
+    if not good:
+        run = recording.runs[-1]
         ending = run.stderr.replace("{scratch}/", "")
         told = f"The end of its output:\n{ending}" if ending else "It printed nothing."
-        raise RunFailedError(*warnings, f"{program.name} {run.reason} {told}")
-    blobs = {role: recording.blobs[name] for role, name in run.blobs.items()}
+        raise RunFailedError(
+            *warnings, run.reason if run.status == "missing" else f"{program.name} {run.reason} {told}"
+        )
+    blobs = [{role: recording.blobs[name] for role, name in run.blobs.items()} for run in good]
     # As typed, for the command to profile again; the program saw the paths of the copies.
-    profile = replace(scalene.load(blobs["profile"]), args=tuple(args))
-    if not profile.stacks:
+    found = [replace(profiles.load(own["profile"]), args=tuple(args)) for own in blobs]
+    notes = [_note(fault.profiler, fault.text, disturbed=fault.disturbed) for fault in faults(recording)]
+    if len(found) > 1:
+        spied, scalene = found
+        # Scalene has imported many modules already, and its run does not have to compile any.
+        importing_s = sum(stack.seen_s for stack in spied.stacks if stack.inside == "import")
+        usual_s = [spied.elapsed_s - importing_s, spied.elapsed_s, spied.elapsed_s + spied.compiling_s]
+        if text := other_time(scalene.elapsed_s, usual_s, "under py-spy"):
+            found, blobs, notes = found[:1], blobs[:1], [_note("scalene", text, disturbed=True)]
+    if not found[0].stacks:
         raise RunFailedError(
             *warnings, f"No sample fell in {program.root}. Profile a longer run, or check --source-dir."
         )
-    saved = scalene.Saved(profile, json.loads(blobs["sources"]))
-    return Profiled(saved, json.loads(blobs.get("scalene", b"{}")), blobs["output"], warnings)
+    sources = {file: text for own in blobs for file, text in json.loads(own["sources"]).items()}
+    saved = Saved(tuple(found), sources, notes=tuple(notes))
+    return Profiled(saved, json.loads(blobs[-1].get("scalene", b"{}")), blobs[0]["output"], warnings)
+
+
+def _note(profiler: str, why: str, *, disturbed: bool) -> str:
+    if disturbed:
+        return f"Scalene disturbs the program, or it cannot run twice, so the figures are from py-spy alone. {why}"
+    return f"There is no profile by {NAMES[profiler]}. {why}"
 
 
 def _stand_in_folder(program: Program, args: Sequence[str], workdir: Workdir) -> tuple[list[str], tuple[Input, ...]]:

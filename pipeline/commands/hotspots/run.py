@@ -17,8 +17,8 @@ from pipeline.commands.hotspots.profile import RunFailedError, profile_once
 from pipeline.model.hotspots import Findings
 from pipeline.model.names import file_name
 from pipeline.model.runs import Case
-from pipeline.readers import scalene
-from pipeline.readers.scalene import Saved
+from pipeline.readers import labels, scalene
+from pipeline.readers.labels import Saved
 from pipeline.secrets import masked
 from pipeline.store import outdir
 from variants.system.errors import UsageError, did_you_mean
@@ -30,7 +30,7 @@ _LABEL = re.compile(r"\w[\w.+=@-]{0,79}")
 _COMMAND = ("perf-compare", "hotspots")
 # Scalene is installed in our own environment, which is not on the user's PATH.
 _VIEWER = (sys.executable, "-m", "scalene", "view")
-_PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "--workdir", "--timeout")
+_PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "--workdir", "--timeout", "--profiler")
 _SHAPING_FLAGS = ("--python", "--scalene-arg")
 
 
@@ -56,10 +56,10 @@ def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
         return None, folder
     saved = masked(replace(saved, flags=tuple(_program_flags(options))))
     _make_folder()
-    write_atomically(path, scalene.saved_json(saved, report))
+    write_atomically(path, labels.as_json(saved, report))
     write_atomically(path.with_suffix(".log"), output)
     log.info("Saved %s; the program's output is in %s", path, path.with_suffix(".log"))
-    explanation = explain(Case(label), (label, [saved.profile]))
+    explanation = explain(Case(label), (label, saved.profiles))
     return Findings(explanation, _next_steps(saved, label, path), (*warnings, *_caveats(label, saved))), folder
 
 
@@ -82,7 +82,8 @@ def _compare(options: HotspotsOptions, old_name: str, new_name: str) -> tuple[Fi
     paths = [_locate(old_name), _locate(new_name)]
     folder = options.outdir or FOLDER / file_name("-vs-".join(path.stem for path in paths))
     outdir.check(folder, ("hotspots.md", "hotspots.json"))
-    old, new = map(scalene.read, paths)
+    old, new = map(labels.read, paths)
+    old = labels.named_like(old, new)
     changes = changes_between(old.sources, new.sources)
     # A file that only one side sampled is not known to be new, or to be gone.
     known = {*(set(old.sources) & set(new.sources)), *changes.files, *changes.files.values()}
@@ -90,10 +91,11 @@ def _compare(options: HotspotsOptions, old_name: str, new_name: str) -> tuple[Fi
         changes,
         moves={file: moves for file, moves in changes.moves.items() if moves or file in known},
         touched={file: lines for file, lines in changes.touched.items() if file in known},
+        edits=tuple(edit for edit in changes.edits if edit.file in known),
     )
-    explanation = explain(Case(new_name), (new_name, [new.profile]), (old_name, [old.profile]), changes)
+    explanation = explain(Case(new_name), (new_name, new.profiles), (old_name, old.profiles), changes)
     warnings = [*_differences((old_name, old), (new_name, new)), *_caveats(old_name, old), *_caveats(new_name, new)]
-    if set(old.profile.source).isdisjoint(new.profile.source) and not changes.files:
+    if old.files.isdisjoint(new.files) and not changes.files:
         warnings.append("The two have no file in common. Are they of the same program?")
     warnings.append("One profile a side shows only large changes. The main command measures small ones, over rounds.")
     if not options.outdir:
@@ -106,17 +108,17 @@ def _locate(name: str) -> Path:
     for path in (*labelled[:1], Path(os.path.expanduser(name)), *labelled[1:]):
         if path.is_file():
             return path
-    labels = sorted(path.stem for path in FOLDER.glob("*.json"))
-    known = f"These labels exist: {', '.join(labels)}." if labels else "Make one with 'hotspots --label NAME -- ARGS'."
+    names = sorted(path.stem for path in FOLDER.glob("*.json"))
+    known = f"These labels exist: {', '.join(names)}." if names else "Make one with 'hotspots --label NAME -- ARGS'."
     raise UsageError(
-        f"--compare: '{name}' is neither a file nor a label in {FOLDER}.{did_you_mean(name, labels)} {known}"
+        f"--compare: '{name}' is neither a file nor a label in {FOLDER}.{did_you_mean(name, names)} {known}"
     )
 
 
 def _differences(*sides: tuple[str, Saved]) -> Iterator[str]:
     """What else than the code may have moved the times."""
-    if len({saved.profile.args for _, saved in sides}) > 1:
-        ran = "; ".join(f"{name} ran '{shlex.join(saved.profile.args)}'" for name, saved in sides)
+    if len({saved.args for _, saved in sides}) > 1:
+        ran = "; ".join(f"{name} ran '{shlex.join(saved.args)}'" for name, saved in sides)
         yield f"The two ran different arguments, so this may not be the code's doing: {ran}."
     foreign = [name for name, saved in sides if not saved.is_ours]
     settings = {
@@ -128,23 +130,26 @@ def _differences(*sides: tuple[str, Saved]) -> Iterator[str]:
             f"Only {foreign[0]} is from Scalene's own command, which costs more and splits time differently, "
             "so this may not be the code's doing. Make both profiles in the same way."
         )
+    elif not set.intersection(*({one.profiler for one in saved.profiles} for _, saved in sides)):
+        yield "No profiler made both, and each books time in its own way. Profile both again, in the same way."
     elif len(set(settings.values())) > 1:
         made = "; ".join(f"{name} with '{words}'" if words else f"{name} without" for name, words in settings.items())
         yield f"The two were profiled with different options, so this may not be the code's doing: {made}."
 
 
-def _caveats(name: str, saved: Saved) -> tuple[str, ...]:
+def _caveats(name: str, saved: Saved) -> Iterator[str]:
     if not saved.is_ours:
-        return (
-            "Scalene's own profiles spread the waiting for child processes over the other lines, and count a busy "
-            "machine as system time. Those of 'hotspots --label' keep both apart.",
+        yield (
+            "Scalene alone spreads the waiting for child processes over the other lines, and counts a busy machine as "
+            "system time. 'hotspots --label' finds the lines with py-spy."
         )
-    if saved.profile.compiling_s > max(0.2, saved.profile.elapsed_s / 10):
-        return (
-            f"{name} also spent {saved.profile.compiling_s:.1f} s compiling bytecode, which is left out. "
-            "Profile it again for steadier import times.",
+    yield from (f"{name}: {note}" for note in saved.notes)
+    first = saved.profiles[0]
+    if first.compiling_s > max(0.2, first.elapsed_s / 10):
+        yield (
+            f"{name} also spent {first.compiling_s:.1f} s compiling bytecode, which is left out. "
+            "Profile it again for steadier import times."
         )
-    return ()
 
 
 def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], ...]:
@@ -152,11 +157,12 @@ def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], .
     following = int(number) + 1
     while (FOLDER / f"{stem}-{following}.json").exists():
         following += 1
-    label, args = f"{stem}-{following}", ["--", *saved.profile.args] if saved.profile.args else []
+    label, args = f"{stem}-{following}", ["--", *saved.args] if saved.args else []
     again = shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])
     view = ("See all sampled lines in Scalene's own viewer", shlex.join([*_VIEWER, str(path)]))
     if not saved.is_ours:
         # A label could not fairly be compared with this file.
         return (("Profile it under a label, before and after your next change", again), view)
     compare = shlex.join([*_COMMAND, "--compare", name, label])
-    return (("Change the code, then profile again", again), ("Compare the two", compare), view)
+    steps = (("Change the code, then profile again", again), ("Compare the two", compare))
+    return steps if saved.profiles[-1].profiler == "py-spy" else (*steps, view)

@@ -77,10 +77,14 @@ def _dry_run(request: Request) -> str:
     cases = sum(len(test.sizes) for test in request.tests if not test.skipped)
     measured = (0 if options.skip_branch else len(request.sides) - 1) + (not options.skip_baseline)
     profiled = plan.scalene_iterations if request.project.target.python_program else 0
+    first = "py-spy" if plan.profiler == "py-spy" else "Scalene"
     lines.append(
         f"{'At most ' if plan.adaptive or options.replot else ''}{cases * measured * (1 + plan.iterations + profiled)} "
-        f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under Scalene)"
+        f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under {first})"
     )
+    if profiled and plan.profiler == "auto":
+        which = "Each case" if options.no_baseline else "A case whose time changes"
+        lines.append(f"{which} also has {profiled} rounds under py-spy.")
     if measured == len(request.sides) > 1 and any(
         test.pairing in ("auto", "lockstep") and not (test.runs_alone or test.skipped) for test in request.tests
     ):

@@ -6,6 +6,8 @@ from pipeline.commands.shared import values
 from pipeline.commands.shared.report_flags import add_report_flags
 from pipeline.commands.shared.values import Parser, path, whole_number
 
+PROFILERS = ("auto", "scalene", "py-spy")
+
 
 def add_place_flags(parser: Parser) -> None:
     add = parser.add_argument_group("where").add_argument
@@ -67,7 +69,13 @@ def _add_measured(parser: Parser) -> None:
         help="run the sides at once on one CPU, which cancels most noise, or one after the other "
         "(default: auto; sequential for a configuration that does not say)",
     )
-    add("--scalene-iterations", type=whole_number(0, 1000), metavar="K", help="rounds under Scalene (default: up to 5)")
+    add(
+        "--scalene-iterations",
+        type=whole_number(0, 1000),
+        metavar="K",
+        help="rounds under each profiler (default: up to 5)",
+    )
+    add("--profiler", choices=PROFILERS, help="default: auto, which is Scalene, and py-spy where time changed")
     add("--scalene-arg", action="append", default=[], metavar="X", help="passed to Scalene; repeatable")
     add("--timeout", type=values.positive, metavar="SECONDS", help="for one run (default: the test's own, or 600)")
     add("--cpus", type=values.cpus, default=(), metavar="LIST", help="pin every run to these CPUs, as 2 or 0,4-7")

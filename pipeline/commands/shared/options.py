@@ -23,6 +23,7 @@ class Options(Choices):
     max_iterations: int | None
     scalene_iterations: int | None
     scalene_args: tuple[str, ...]
+    profiler: str | None
     timeout: float | None
     cpus: tuple[int, ...]
     seed: int | None
@@ -94,6 +95,8 @@ def _check_combinations(options: Options) -> None:
         raise UsageError(
             f"--resume: {secrets.MASK} in '{hidden}' stands for a secret. Put the real value in its place."
         )
+    if options.profiler and options.scalene_iterations == 0:
+        raise UsageError("--scalene-iterations 0 turns every profiler off, so --profiler has no effect. Keep one.")
     if options.max_iterations and options.iterations != "auto":
         raise UsageError("--max-iterations limits --iterations auto. Add that, or use --iterations N alone.")
 

@@ -59,7 +59,7 @@ class Request:
 
 
 def make_request(options: Options) -> Request:
-    check_scalene_args(options.scalene_args)
+    check_scalene_args(options.scalene_args, options.profiler)
     if options.slurm and not (options.prepare_only or options.replot):
         cluster.check(options.slurm)
     project = find_project(options)
@@ -104,6 +104,7 @@ def _plan(options: Options, last: Experiment | None) -> Plan:
         "scalene_iterations": options.scalene_iterations,
         "threshold_pct": options.report.threshold,
         "seed": options.seed,
+        "profiler": options.profiler or (last and last.plan.profiler),
     }
     return replace(plan, **{name: value for name, value in typed.items() if value is not None})  # type: ignore[arg-type]
 

@@ -1,1 +1,1 @@
-"""Runs under Scalene. The launcher, session, recorder and timer run inside the measured interpreter."""
+"""Runs under Scalene and py-spy. `launcher.py` and the two `inside_` modules run in the target's interpreter."""

@@ -1,11 +1,10 @@
-"""Run a script under Scalene so that the script cannot tell: `python launcher.py SETTINGS SCRIPT ARGS...`.
+"""Run a script under a profiler as Python would run it: `python launcher.py PROFILER SETTINGS RESULT SCRIPT ARGS...`.
 
 As for Python itself, `-m MODULE` may stand in place of the script.
 
-Scalene's own command reorders arguments, changes exit statuses and signal handlers, replaces `python` for child
-processes, and hides the time spent waiting for them. So Scalene is only set up by its own `main`, and samples a
-script that we start as Python would. This runs in the target's interpreter (3.9 or later). Until the path is ours
-it imports only what Python starts with, since any other name might be one of the target's modules.
+Neither profiler's own command will do. Scalene's reorders arguments, changes exit statuses and replaces `python` for
+child processes; py-spy's loses the exit status and the start of the run. This runs in the target's interpreter. Until
+the path is ours it imports only what Python starts with, since any other name might be one of the target's modules.
 """
 
 import os
@@ -22,9 +21,9 @@ class _Apart:
     def __init__(self) -> None:
         given = set(os.environ.get("PYTHONPATH", "").split(os.pathsep))
         standard = [entry for entry in sys.path[1:] if entry.startswith(_STANDARD) and entry not in given]
-        self.path = [entry for entry in standard if "-packages" not in entry]
+        self.path = [*(entry for entry in standard if "-packages" not in entry), _HOME]
         self.names = {"pipeline"}
-        self._modules: dict[str, object] = {}
+        self._modules = self._take()
 
     def _take(self) -> "dict[str, object]":
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in self.names}
@@ -47,55 +46,26 @@ def _shadowed(folders: "list[str]") -> "set[str]":
     return {name for name, path in paths if os.path.isfile(f"{path}.py") or os.path.isfile(f"{path}/__init__.py")}
 
 
-def main() -> None:
-    argv, apart = sys.argv[2:], _Apart()
-    script, pid, real_exit = os.path.join(os.getcwd(), argv[0]), os.getpid(), os._exit
-    module = argv[1] if argv[0] == "-m" else ""
-    their_path = [os.getcwd() if module else os.path.dirname(os.path.realpath(script)), *sys.path[1:]]
+def _start_scalene(settings: str, result: str, argv: "list[str]", first_on_path: str) -> None:
+    apart, pid, real_exit = _Apart(), os.getpid(), os._exit
     with apart:
         import atexit
-        import builtins
-        import gc
         import json
-        import runpy
-        from importlib.machinery import SourceFileLoader
 
-        sys.path.append(_HOME)
-        from pipeline.measure.profilers.session import RefusedError, Session
+        from pipeline.measure.profilers.inside_scalene import Session
 
-    settings = json.loads(sys.argv[1])
-    apart.path.insert(0, settings["overlay"])
-    apart.names |= {entry.partition(".")[0] for entry in os.listdir(settings["overlay"])} - {"scalene"}
-
-    def write(document: "dict[str, object]") -> None:
-        with open(settings["result"], "w") as stream:
-            stream.write(json.dumps(document))
-
+    given = json.loads(settings)
+    apart.path.insert(0, given["overlay"])
+    apart.names |= {entry.partition(".")[0] for entry in os.listdir(given["overlay"])} - {"scalene"}
     with apart:
-        try:
-            session = Session(settings["root"], settings["result"], settings["scalene_args"])
-        except RefusedError as error:
-            write({"refused": str(error)})
-            sys.exit(f"Scalene refused {' '.join(settings['scalene_args'])}: {error}")
-        apart.names |= _shadowed([their_path[0], *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))])
+        session = Session(given["root"], result, given["scalene_args"])
+        apart.names |= _shadowed([first_on_path, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))])
 
     def finish() -> None:
         if os.getpid() == pid:
-            if not session.is_sampling():
-                write({"lost": True})
-                return
-            record = {**session.stop(), "args": argv[1 + bool(module) :]}
+            session.stop()
             with apart:
-                write(
-                    {
-                        **(
-                            session.report([program.__file__ or script, *argv[2:]] if module else argv)
-                            if settings["viewable"]
-                            else {}
-                        ),
-                        "perf_compare": record,
-                    }
-                )
+                session.write(argv)
 
     def exit_at_once(status: int) -> None:
         try:
@@ -103,20 +73,39 @@ def main() -> None:
         finally:
             real_exit(status)
 
-    program = type(sys)("__main__")
-    vars(program).update(__file__=script, __cached__=None, __annotations__={}, __builtins__=builtins)
-    program.__loader__ = SourceFileLoader("__main__", script)
-    sys.modules["__main__"], sys.argv, sys.path = program, [argv[0], *argv[1 + bool(module) :]], their_path
     os._exit = exit_at_once  # type: ignore[assignment]
-    if hasattr(sys, "orig_argv"):
-        sys.orig_argv[1:] = argv
     # Registered before the script's own handlers, so it runs after them and after its threads.
     atexit.register(finish)
-    # Or each of the program's full collections would have to walk Scalene's objects too.
-    gc.freeze()
     session.start()
+
+
+def _start_py_spy(settings: str, result: str) -> None:
+    rate, _, program = settings.partition(" ")
+    with _Apart():
+        from pipeline.measure.profilers.inside_py_spy import go_on_watched
+
+        go_on_watched(program, rate, result)
+
+
+def main() -> None:
+    profiler, settings, result, *argv = sys.argv[1:]
+    module = argv[1] if argv[0] == "-m" else ""
+    script, args = os.path.join(os.getcwd(), argv[0]), argv[1 + bool(module) :]
+    their_path = [os.getcwd() if module else os.path.dirname(os.path.realpath(script)), *sys.path[1:]]
+    program = type(sys)("__main__")
+    vars(program).update(__file__=script, __cached__=None, __annotations__={}, __builtins__=sys.modules["builtins"])
+    program.__loader__ = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", script)
+    if profiler == "scalene":
+        _start_scalene(settings, result, [module or argv[0], *args], their_path[0])
+    else:
+        _start_py_spy(settings, result)
+    sys.modules["__main__"], sys.argv, sys.path = program, [argv[0], *args], their_path
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv[1:] = argv
     try:
         if module:
+            import runpy
+
             # What `python -m` calls. `run_module` would run it in a namespace that pickle cannot find.
             runpy._run_module_as_main(module)  # type: ignore[attr-defined]
         else:

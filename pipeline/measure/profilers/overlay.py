@@ -20,7 +20,7 @@ _MODULES = (
 
 def overlay_for(environment: Environment, workdir: Workdir) -> Path:
     if [int(part) for part in environment.version.split(".")[:2]] < [3, 9]:
-        raise UsageError(f"Profiling needs Python 3.9 or later, not {environment.version}. Give another with --python.")
+        raise UsageError(f"Scalene needs Python 3.9 or later, not {environment.version}. Give another with --python.")
     version = metadata.version("scalene")
     if environment.abi == sysconfig.get_config_var("SOABI"):
         # Our own copy will do, and needs no network.

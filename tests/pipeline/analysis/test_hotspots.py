@@ -13,7 +13,7 @@ from pipeline.analysis.report import analyse
 from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.outline import outline
 from pipeline.model.runs import Case
-from pipeline.readers import scalene
+from pipeline.readers import profiles
 from plots.exports import hotspots
 from plots.wording import hotspot_words
 from tests.support import synthetic
@@ -22,7 +22,7 @@ F = "def f():\n    first = prepare_things()\n    return slow_f(first)\n"
 G = "def g():\n    second = other_things()\n    return slow_g(second)\n"
 
 
-def profile(files, seconds, **fields):
+def profile(files, seconds, by="scalene", **fields):
     """`seconds` maps a line's text, or a tuple of them from the outermost, to its Python time."""
 
     def frame(text):
@@ -38,11 +38,11 @@ def profile(files, seconds, **fields):
     for key, value in seconds.items():
         frames = tuple(map(frame, (key,) if isinstance(key, str) else key))
         stacks.append(Stack(frames, **{"python_s": value, "native_s": 0.0, "system_s": 0.0, **fields}))
-    return scalene.annotated(Profile(sum(s.seen_s + s.child_s for s in stacks), tuple(stacks)), files)
+    return profiles.annotated(Profile(sum(s.seen_s + s.child_s for s in stacks), tuple(stacks), profiler=by), files)
 
 
-def compare(old_files, old, new_files, new, rounds=5, with_diff=True):
-    before, after = [profile(old_files, old)] * rounds, [profile(new_files, new)] * rounds
+def compare(old_files, old, new_files, new, rounds=5, with_diff=True, by="scalene"):
+    before, after = [profile(old_files, old, by)] * rounds, [profile(new_files, new, by)] * rounds
     changes = changes_between(old_files, new_files) if with_diff else None
     return explain(Case("t"), ("new", after), ("old", before), changes)
 
@@ -127,7 +127,7 @@ def test_a_small_changed_line_is_not_blamed_for_what_a_function_lost_over_many()
     new = {"small": 0.15, **{f"step_{n:02}": 0.06 for n in range(30)}}
     found = compare(files, old, files, new)
     assert [one.function for one in found.changes] == ["g"]
-    assert hotspot_words.largest_change(found, 1) == "f in a.py, regressed, +1.20 s over several lines"
+    assert hotspot_words.largest_change(found, 1).startswith("f in a.py, regressed, +1.20 s over several lines")
     assert hotspot_words.largest_change(found, -1) == ""
 
 
@@ -246,3 +246,109 @@ def test_names_and_source_stay_text_in_markdown():
     text = hotspots.as_markdown(hotspot_words.pieces(found, ()), "##")
     assert "at &lt;b>\\|@&NoBreak;me.py:1" in text
     assert "| `<b>\\|@me.py:1` |" in text and "``x = '`<img src=x>`'``" in text
+
+
+def test_a_line_that_takes_many_times_as_long_is_found_though_the_machine_is_wild():
+    files = {"a.py": F}
+    old, new = (
+        [profile(files, {"slow_f": s}, "py-spy") for s in side] for side in ([0.04, 0.05, 0.1], [0.5, 0.9, 1.6])
+    )
+    (line,) = explain(Case("t"), ("b", new), ("a", old)).changes
+    assert 0 < line.interval_s[0] < line.change_s < line.interval_s[1]
+
+
+LOOKUP = """\
+LIMIT = 1
+KNOWN = set(load())
+@cache
+def is_known(x):
+    "Whether it is."
+    return x in KNOWN
+def label(x):
+    return x
+def main():
+    rows = read()
+    for row in rows:
+        total = add(row)
+        shown = label(total)
+    worker.join()
+def read():
+    return tuple(stream)
+def add(row):
+    return sum(row)
+"""
+
+
+def slowed(line, *edits, by):
+    text = LOOKUP
+    for old, new in edits:
+        text = text.replace(old, new)
+    return compare({"a.py": LOOKUP}, {line: 0.1}, {"a.py": text}, {line: 2}, by=by)
+
+
+NOISE = [("LIMIT = 1", "LIMIT = 2\nA = 1\nB = 2\nC = 3"), ('"Whether it is."', '"Whether it is known."')]
+
+
+@pytest.mark.parametrize(
+    ("line", "edit", "cause", "reason"),
+    [
+        ("x in KNOWN", ("set(load", "list(load"), "KNOWN = list(load())", "sets KNOWN, used by this line"),
+        ("x in KNOWN", ("@cache\n", ""), "@cache", "is in the function of this line"),
+        (("= add(", "sum(row)"), ("= add(row)", "= add(row * 9)"), "total = add(row * 9)", "calls it"),
+        (("= add(", "sum(row)"), ("tuple(stream)", "iter(stream)"), "return iter(stream)", "is in read, used"),
+    ],
+)
+def test_an_untouched_line_points_at_the_edit_that_bears_on_it(line, edit, cause, reason):
+    (found,) = slowed(line, edit, *NOISE, by="py-spy").changes
+    assert (found.suspect.edit.text, found.caveat) == (cause, "") and found.suspect.reason.startswith(reason)
+
+
+def test_no_edit_is_suspected_among_many_that_have_nothing_to_do_with_the_line():
+    assert slowed("sum(row)", *NOISE, by="py-spy").changes[0].suspect is None
+
+
+@pytest.mark.parametrize(
+    ("line", "edits", "phrase"),
+    [
+        ("def label", [], "where a function begins"),
+        ("worker.join", [], "waits for another thread"),
+        ("x in KNOWN", [], "untouched"),
+        ("shown =", [("label(total)", "label(-total)"), ("= add(row)", "= row in rows")], "shares a loop's time"),
+    ],
+)
+def test_a_doubtful_line_of_scalenes_says_so_in_every_text_and_points_at_touched_lines(line, edits, phrase):
+    found = slowed(line, ("set(load", "list(load"), *edits, by="scalene")
+    assert phrase in found.changes[0].caveat and "touched nearby: a.py:" in found.changes[0].caveat
+    written = hotspots.as_markdown(hotspot_words.pieces(found, ()), "#")
+    for text in (hotspot_words.largest_change(found), hotspots.entries(found)[0]["caveat"], written.partition("|")[2]):
+        assert phrase in text
+
+
+def test_the_only_touched_line_of_a_function_needs_no_caveat():
+    assert slowed("sum(row", ("sum(row)", "sum(row * 9)"), by="scalene").changes[0].caveat == ""
+
+
+def test_py_spy_gives_the_line_and_scalene_only_its_own_figures_for_it():
+    files = {"a.py": LOOKUP}
+
+    def side(seconds):
+        spied = profile(files, {"x in KNOWN": seconds, "sum(row)": seconds / 2}, "py-spy")
+        return [spied, profile(files, {"def label": 0, "sum(row)": 0}, native_s=0.4 * seconds)] * 3
+
+    found = explain(Case("t"), ("b", side(3)), ("a", side(1)))
+    assert [(one.line, one.change_s, one.profiler) for one in found.changes] == [(6, 2, "py-spy"), (18, 1, "py-spy")]
+    assert [hotspot_words.kind(one, False) for one in found.changes] == ["work", "native"]
+    assert [one.split.native_s for one in found.changes] == [0, pytest.approx(1.2)]
+    assert found.split == pytest.approx((0, 2.4, 0))
+
+
+def test_the_library_function_that_grew_is_named_rather_than_the_largest():
+    frames = (Frame("a.py", "f", 1),)
+
+    def side(seconds):
+        calls = [(5, "pandas.read_csv", "pandas.io.read"), (seconds, "pandas.concat", "numpy.copy")]
+        stacks = tuple(Stack(frames, s, 0, 0, called=called, deepest=deepest) for s, called, deepest in calls)
+        return [Profile(5 + seconds, stacks, profiler="py-spy")] * 5
+
+    (line,) = explain(Case("t"), ("b", side(4)), ("a", side(0.5))).changes
+    assert hotspot_words.library(line) == "pandas.concat +3.50 s (the most in numpy.copy)"

@@ -16,8 +16,8 @@ from pipeline.commands import cli
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.run import examine
 from pipeline.commands.shared.values import typed
-from pipeline.readers import scalene
-from tests.support.program import PROGRAM, Repo, perf_compare, wait_until
+from pipeline.readers import labels
+from tests.support.program import PROGRAM, ROOT, Repo, perf_compare, wait_until
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
@@ -47,8 +47,10 @@ def hotspots(folder, *args):
     return perf_compare("hotspots", *args, cwd=folder)
 
 
-def label(folder, name, *args):
-    return hotspots(folder, "--label", name, "--python", sys.executable, "--workdir", workdir(), *args)
+def label(folder, name, *args, profiler="py-spy"):
+    """py-spy alone is the quickest, for the tests that are not about profilers."""
+    chosen = ("--profiler", profiler) if profiler else ()
+    return hotspots(folder, "--label", name, "--python", sys.executable, "--workdir", workdir(), *chosen, *args)
 
 
 def workdir():
@@ -77,7 +79,7 @@ LINES = [("def f():", 0, 0, 0), ("    a(x \\u003c 1)", 50, 0, 0), ("def g():", 0
 
 
 def test_profile_change_profile_again_as_told_and_compare(tmp_path):
-    first = label(project(tmp_path), "before", "--", "analyze", "-p", "a b")
+    first = label(project(tmp_path), "before", "--", "analyze", "-p", "a b", profiler=None)
     assert first.status == 0, first.stderr
     assert "'analyze' is system-heavy" in first.stdout
     saved = json.loads((tmp_path / ".scalene-profiles" / "before.json").read_text())
@@ -174,7 +176,8 @@ def test_a_failed_run_does_not_replace_a_good_profile(tmp_path):
     before = good.read_text()
     failed = label(tmp_path, "x", "--", "--version", "--break")
     assert failed.status == 3 and "broken" in failed.stderr and "is as it was" in failed.stderr
-    label(tmp_path, "x", "--scalene-arg", "--no-such", "--", "--version").assert_refused("Scalene refused '--no-such'")
+    refused = label(tmp_path, "x", "--scalene-arg", "--no-such", "--", "--version", profiler="scalene")
+    refused.assert_refused("Scalene refused '--no-such'")
     assert good.read_text() == before
     good.write_text("mine")
     label(tmp_path, "x", "--", "--version").assert_refused("did not write it")
@@ -190,6 +193,7 @@ def test_a_failed_run_does_not_replace_a_good_profile(tmp_path):
         (("--label", "x", "--entry", "nowhere.py"), "there is no file"),
         (("--label", "x", "--source-dir", "src"), "--entry"),
         (("--label", "x", "--scalene-arg", "--memory"), "CPU-only"),
+        (("--label", "x", "--scalene-arg", "--stacks", "--profiler", "py-spy"), "no effect"),
         (("--label", "x", "--formats", "html"), "list of md,json,png"),
         (("--compare", "a", "b"), "neither a file nor a label"),
         (("--compare", "a", "b", "--", "analyze"), "runs nothing"),
@@ -245,7 +249,7 @@ def test_a_line_of_a_reduced_profile_is_not_given_to_the_function_before(tmp_pat
     del file["lines"][2]
     file["functions"] = [{"lineno": 1, "line": "f"}, {"lineno": 3, "line": "g"}]
     path.write_text(json.dumps(reduced))
-    assert [stack.frames[0].function for stack in scalene.read(path).profile.stacks] == ["f", "g"]
+    assert [stack.frames[0].function for stack in labels.read(path).profiles[0].stacks] == ["f", "g"]
 
 
 @pytest.mark.parametrize(
@@ -254,9 +258,9 @@ def test_a_line_of_a_reduced_profile_is_not_given_to_the_function_before(tmp_pat
 )
 def test_profiles_that_were_made_in_different_ways_are_warned_of(tmp_path, monkeypatch, other, phrase):
     monkeypatch.chdir(tmp_path)
-    saved = scalene.read(scalene_file(tmp_path / "own.json", "/x", LINES, 4.0))
+    saved = labels.read(scalene_file(tmp_path / "own.json", "/x", LINES, 4.0))
     for name, flags in (("a", ()), ("b", ("--source-dir", "b")), ("all", ("--scalene-arg", "-a"))):
-        (tmp_path / f"{name}.json").write_bytes(scalene.saved_json(replace(saved, flags=flags), {}))
+        (tmp_path / f"{name}.json").write_bytes(labels.as_json(replace(saved, flags=flags), {}))
 
     def warnings(second):
         return examine(typed(HotspotsOptions, cli.parse(["hotspots", "--compare", "a.json", second])))[0].warnings
@@ -268,7 +272,7 @@ def test_a_file_from_scalenes_own_command_is_read(tmp_path):
     (tmp_path / "tool.py").write_text(TOOL.format(seconds=0.8).replace("None", "0"))
     run = [sys.executable, "-m", "scalene", "run", "--cpu-only", "-o", "own.json", "tool.py", "---", "go"]
     subprocess.run(run, cwd=tmp_path, env={**os.environ, "TMPDIR": str(tmp_path)}, capture_output=True, check=True)
-    profile = scalene.read(tmp_path / "own.json").profile
+    profile = labels.read(tmp_path / "own.json").profiles[0]
     assert max(profile.stacks, key=lambda stack: stack.seen_s).frames == (("tool.py", "work", 5),)
     assert profile.args == ("go",)
 
@@ -276,9 +280,9 @@ def test_a_file_from_scalenes_own_command_is_read(tmp_path):
 @pytest.mark.parametrize("saved", [lambda text: codecs.BOM_UTF8 + text.encode(), lambda text: text.encode("utf-16")])
 def test_a_profile_saved_on_windows_reads_the_same(tmp_path, saved):
     path = scalene_file(tmp_path / "a.json", "/x", LINES, 4.0)
-    clean = scalene.read(path)
+    clean = labels.read(path)
     path.write_bytes(saved(path.read_text().replace("\n", "\r\n")))
-    assert scalene.read(path) == clean
+    assert labels.read(path) == clean
 
 
 @pytest.mark.parametrize(
@@ -298,11 +302,48 @@ def test_a_profile_saved_on_windows_reads_the_same(tmp_path, saved):
 def test_what_is_no_whole_profile_is_refused(tmp_path, content, phrase):
     (tmp_path / "a.json").write_text(content)
     with pytest.raises(UsageError, match=phrase):
-        scalene.read(tmp_path / "a.json")
+        labels.read(tmp_path / "a.json")
 
 
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "a.json").open("wb") as stream:
-        stream.truncate((scalene.LIMIT_MB + 1) << 20)
+        stream.truncate((labels.LIMIT_MB + 1) << 20)
     with pytest.raises(UsageError, match="limit"):
-        scalene.read(tmp_path / "a.json")
+        labels.read(tmp_path / "a.json")
+
+
+def test_an_await_is_found_by_scalene_and_a_threads_wait_by_py_spy(tmp_path):
+    (tmp_path / "t.py").write_text(
+        "import asyncio, concurrent.futures, time\nasync def fetch():\n    await asyncio.sleep(0.8)\n"
+        "def nap():\n    time.sleep(0.5)\nasyncio.run(fetch())\n"
+        "concurrent.futures.ThreadPoolExecutor().submit(nap).result()\n"
+    )
+    found = json.loads(label(tmp_path, "x", "--entry", "t.py", "--formats", "json", profiler=None).stdout)
+    waits = {one["line"]: one["profiler"] for one in found["hotspots"] if one["value_s"] > 0.3 and one["line"] > 1}
+    # From Python 3.12 on, Scalene names the coroutine's first line.
+    assert waits == {3 if sys.version_info < (3, 12) else 2: "scalene", 5: "py-spy"}
+
+
+def test_a_native_wait_that_scalene_cuts_short_is_left_to_py_spy(tmp_path):
+    (tmp_path / "t.py").write_text("import ctypes\nctypes.CDLL(None).usleep(1_200_000)\n")
+    found = json.loads(label(tmp_path, "x", "--entry", "t.py", "--formats", "json", profiler=None).stdout)
+    assert (found["hotspots"][0]["line"], found["profile"]["python_s"]) == (2, None)
+    assert found["hotspots"][0]["value_s"] > 0.9 and "Scalene disturbs" in found["warnings"][0]
+
+
+def test_a_label_of_the_last_release_compares_with_a_new_one(tmp_path):
+    old = ROOT / "tests" / "stored" / "1" / "label.json"
+    (tmp_path / "tool.py").write_text(labels.read(old).sources["tool.py"].replace("0.2)\nload", "1.2)\nload"))
+    assert label(tmp_path, "new", "--entry", "tool.py").status == 0
+    found = json.loads(hotspots(tmp_path, "--compare", old, "new", "--formats", "json").stdout)
+    assert [(one["line"], one["status"]) for one in found["hotspots"][:2]] == [(5, "regressed"), (3, "same")]
+    assert "No profiler made both" in found["warnings"][0]
+
+
+@pytest.mark.parametrize("early", ["./bench/t.py", "t.py", "app/bench/t.py"])
+def test_an_early_scalenes_relative_path_is_the_same_file(tmp_path, early):
+    old = scalene_file(tmp_path / "a.json", "/x", LINES, 4.0)
+    old.write_text(old.read_text().replace("/x/t.py", early))
+    scalene_file(tmp_path / "b.json", "/srv/app/bench", LINES, 4.0)
+    found = json.loads(hotspots(tmp_path, "--compare", "a.json", "b.json", "--formats", "json").stdout)
+    assert [(one["file"], one["status"]) for one in found["hotspots"]] == [("t.py", "same")] * 2

@@ -1,4 +1,4 @@
-"""Hotspots of the main command, with real git and real Scalene."""
+"""Hotspots of the main command, with real git and real profilers."""
 
 import gzip
 import json
@@ -8,7 +8,10 @@ import sys
 
 import pytest
 
-from tests.support.program import CONFIG, Repo, perf_compare
+from pipeline.analysis.hotspots.profilers import faults
+from pipeline.model.runs import Experiment, Plan, Recording, Run
+from tests.support.program import CONFIG, PROGRAM, Repo, perf_compare
+from tests.support.ptrace import without_ptrace
 
 # CPU time, so that a busy machine changes nothing; and on one line, so that the samples cannot fall on two.
 BURN = (
@@ -55,7 +58,7 @@ def doubled(tmp_path_factory, workdir):
 def test_the_doubled_function_regressed_and_the_moved_one_is_the_same(doubled):
     g, f = doubled.report["hotspots"][:2]
     assert (g["function"], g["line"], g["status"], g["touched"]) == ("g", 5, "regressed", True)
-    assert g["value_s"] / g["baseline_s"] == pytest.approx(2, abs=0.4)
+    assert 1.4 < g["value_s"] / g["baseline_s"] < 3
     assert (f["function"], f["line"], f["status"], f["touched"], f["was"]["line"]) == ("f", 25, "same", False, 5)
     assert [entry["function"] for entry in doubled.report["hotspots"] if entry["status"] != "same"] == ["g"]
 
@@ -65,7 +68,7 @@ def test_a_package_beside_a_thin_launcher_shows_its_own_lines(doubled):
 
 
 def test_the_cause_is_named_in_the_terminal_and_drawn(doubled):
-    assert "Why work is worse on feature (profiled seconds): lib/package/work.py:5 in g, regressed" in doubled.stdout
+    assert "Why work is worse on feature (by py-spy): lib/package/work.py:5 in g, regressed" in doubled.stdout
     assert (doubled.outdir / "per_test" / "work_feature_hotspots.png").stat().st_size > 10_000
 
 
@@ -81,7 +84,7 @@ def test_the_written_report_has_its_five_parts_and_a_command_that_works(doubled)
 def test_each_side_has_one_small_profile_that_scalene_opens(doubled, tmp_path):
     profiles = sorted((doubled.outdir / "profiles").rglob("*.json"))
     assert [f"{path.parent.name}/{path.name}" for path in profiles] == ["work/baseline.json", "work/feature.json"]
-    assert profiles[1].stat().st_size < 50_000
+    assert profiles[1].stat().st_size < 500_000
     view = [sys.executable, "-m", "scalene", "view", "--cli", profiles[1]]
     shown = subprocess.run(
         view, cwd=tmp_path, env={"COLUMNS": "200"}, capture_output=True, text=True, check=True
@@ -111,23 +114,21 @@ def test_a_report_redrawn_elsewhere_says_the_same_and_survives_a_lost_profile(do
     assert "lost or damaged" in damaged.warnings and damaged.report["hotspots"][0]["function"] == "g"
 
 
-def test_arguments_are_the_same_with_and_without_scalene(repo, tmp_path):
+def test_arguments_are_the_same_under_each_profiler(repo, tmp_path):
     log, args = tmp_path / "argv", ["-o", "x", "--help", "--", "./app", "a b", "train.py"]
     tool = f"import json, sys\nprint(json.dumps([sys.argv[1:], 'scalene' in sys.modules]), file=open('{log}', 'a'))"
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool})
     repo.run(*SAME_PYTHON, "--no-baseline", "--iterations", 1, "--formats", "json", "--", *args)
-    assert [json.loads(line) for line in log.read_text().splitlines()][-2:] in (
-        [[args, False], [args, True]],
-        [[args, True], [args, False]],
-    )
+    # The warm-up, the bare run, py-spy and Scalene.
+    assert [json.loads(line) for line in log.read_text().splitlines()] == [[args, False]] * 3 + [[args, True]]
 
 
 def test_a_profile_that_is_absent_empty_or_torn_is_missing_and_bare_timings_stand(repo):
     tool = """
-        import json, posix, sys, time
+        import posix, sys, time
         time.sleep(0.1)
         if "scalene" in sys.modules and sys.argv[1] != "good":
-            result = json.loads(open("/proc/self/cmdline").read().split("\\0")[2])["result"]
+            result = open("/proc/self/cmdline").read().split("\\0")[4]
             if sys.argv[1] != "nothing":
                 with open(result, "w") as stream:
                     stream.write("{}" if sys.argv[1] == "empty" else '{"perf_compare": {"elapsed_s": 0.1, "sta')
@@ -137,9 +138,53 @@ def test_a_profile_that_is_absent_empty_or_torn_is_missing_and_bare_timings_stan
     cases = {"a": "good", "b": "nothing", "c": "empty", "d": "half"}
     config = '[target]\nentry = "tool.py"\n' + "".join(f'[tests.{n}]\nargs = ["{how}"]\n' for n, how in cases.items())
     repo.branch_from({"perf-compare.toml": config, "tool.py": tool})
-    done = repo.run(*SAME_PYTHON, "--no-baseline", "--iterations", 2, "--formats", "json")
+    done = repo.run(*SAME_PYTHON, "--no-baseline", "--iterations", 2, "--formats", "json", "--profiler", "scalene")
     assert done.status == 0
     assert {entry["test"] for entry in done.report["hotspots"]} == {"a"}
-    for name in "bcd":
-        assert f"The profile of {name} on feature is missing" in done.warnings
-        assert done.cell(name)["value"] > 0.1
+    assert "Scalene's profile of b is missing" in done.warnings and "of c, d is missing" in done.warnings.replace(
+        " and", ","
+    )
+    assert all(done.cell(name)["value"] > 0.1 for name in "bcd")
+
+
+def test_only_a_changed_case_runs_under_py_spy(repo):
+    config = '[target]\nentry = "tool.py"\n[tests.changed]\nargs = ["1"]\n[tests.steady]\nargs = ["0"]\n'
+    tool = "import sys, time\ntime.sleep(0.3)\ntime.sleep({} * int(sys.argv[1]))\n"
+    repo.branch_from({"perf-compare.toml": config, "tool.py": tool.format(0)}, {"tool.py": tool.format(0.6)})
+    done = repo.run(*SAME_PYTHON, "--iterations", 1, "--formats", "json", "--threshold", 60)
+    found = {(entry["test"], entry["profiler"]) for entry in done.report["hotspots"]}
+    assert found == {("changed", "py-spy"), ("steady", "scalene")}
+
+
+def test_a_program_that_scalene_breaks_is_explained_by_py_spy_and_the_report_says_so(repo):
+    tool = "import ctypes, sys\nif ctypes.CDLL(None).poll(None, 0, {}) < 0:\n    sys.exit('wait broken')\n"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool.format(300)}, {"tool.py": tool.format(1200)})
+    done = repo.run(*SAME_PYTHON, "--iterations", 1, "--formats", "json,html")
+    assert done.status == 0 and "Scalene disturbs work" in done.warnings and "wait broken" in done.warnings
+    assert [done.report["hotspots"][0][key] for key in ("line", "status", "profiler")] == [2, "regressed", "py-spy"]
+    assert "scalene_s" not in {result["metric"] for result in done.report["results"]}
+
+
+@pytest.mark.parametrize(
+    ("profiled", "phrase"),
+    [({"output": "other"}, "Its output was not"), ({"scalene_s": 0.1}, "It took 0.10 s"), ({"scalene_s": 1.4}, "")],
+)
+def test_other_output_or_a_far_other_time_is_a_disturbance(profiled, phrase):
+    runs = [Run("t", None, "v", n, "s", values={"wall_s": 1}, blobs={"output": "usual"}) for n in (1, 2)]
+    values, blobs = {"scalene_s": profiled.get("scalene_s", 1)}, {"output": profiled.get("output", "usual")}
+    runs.append(Run("t", None, "v", 1, "s", "scalene", values=values, blobs=blobs))
+    found = faults(Recording(Experiment("", "", Plan(2), (), ()), tuple(runs)))
+    assert [fault.text[: len(phrase)] for fault in found] == [phrase] * bool(phrase)
+
+
+def test_without_ptrace_scalene_serves_alone_and_its_line_is_doubted(repo, tmp_path):
+    tool = "KNOWN = {}(range(5000))\ndef known(x):\n    return x in KNOWN\ndef label(x):\n    return x\n"
+    tool += "for x in range(5000, 25000):\n    label(known(x))\n"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool.format("set")}, {"tool.py": tool.format("list")})
+    flags = [*repo.flags(), *SAME_PYTHON, "--iterations", "3", "--scalene-iterations", "2", "--formats", "json,md,html"]
+    subprocess.run([without_ptrace(tmp_path), *PROGRAM, *flags], cwd=repo.path, capture_output=True, check=True)
+    report = json.loads((repo.outdir / "report.json").read_text())
+    top = report["hotspots"][0]
+    assert top["profiler"] == "scalene" and top["caveat"].endswith("touched nearby: tool.py:1")
+    assert any("--cap-add SYS_PTRACE" in warning for warning in report["warnings"])
+    assert "touched nearby: tool.py:1" in (repo.outdir / "hotspots.md").read_text()

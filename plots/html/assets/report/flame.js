@@ -79,7 +79,7 @@ export function flameCard({ tree, baseline, variant }, params) {
   draw();
   return explainedCard(
     baseline ? "Differential flame graph" : "Flame graph",
-    `Each function lies under its caller, as wide as its time. A click zooms.${baseline ? " What is gone shows with the baseline's widths." : ""}`,
+    `Each function lies under its caller, as wide as its time under ${explanation.profiler}. A click zooms.${baseline ? " What is gone shows with the baseline's widths." : ""}`,
     h(
       "div",
       { class: "controls" },

@@ -28,6 +28,7 @@ export function render(root, data, params) {
     { key: "test", title: "Test", class: "name", value: caseLabel },
     several && { key: "variant", title: "Variant", format: (name) => variantName(data, name) },
     { key: "kind", title: "Kind" },
+    { key: "profiler", title: "Found by" },
   ];
   const weight = (spot) => Math.abs((all ? spot.value_s : spot.change_s) ?? 0);
   const rows = [...(all ? data.hotspots : changed)].sort((a, b) => weight(b) - weight(a));
@@ -42,7 +43,7 @@ export function render(root, data, params) {
   root.append(
     explainedCard(
       "Hotspots",
-      `${none}Seconds under Scalene, the largest first; a dash is below what sampling can see. A line opens its source and flame graph.`,
+      `${none}Profiled seconds, the largest first; a dash is below what sampling can see. A line opens its source and flame graph.`,
       table({
         id: "spots",
         label: "Hotspots",
@@ -63,7 +64,9 @@ function line(spot) {
       h("a", { href: testLink(spot, { line: spot.place }) }, spot.place),
       h("span", { class: "muted" }, spot.function),
       spot.touched && badge("touched", "warning"),
+      spot.caveat && badge("doubtful", "warning"),
     ),
     h("code", { class: "muted" }, spot.source),
+    spot.caveat && h("div", { class: "muted" }, `Doubtful: ${spot.caveat}.`),
   ];
 }

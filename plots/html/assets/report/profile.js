@@ -9,7 +9,7 @@ import { badge, card, choices, notice } from "../frame/widgets.js";
 import { explainedCard, growingList, seconds, statusBadge, statusKind } from "./common.js";
 import { flameCard } from "./flame.js";
 
-const PARTS = ["Python", "Native", "System", "Child processes"];
+const PARTS = ["Python", "Native", "System"];
 const FIRST_SHOWN = 8;
 
 export function profileCards({ test, size, variant, params }) {
@@ -45,8 +45,8 @@ export function profileCards({ test, size, variant, params }) {
   };
   const hotspots = explainedCard(
     `Hotspots of ${explanation.variant}`,
-    `Seconds under Scalene, each line with the libraries that it calls. ${explanation.baseline ? "Changes come first." : "The most expensive come first."}`,
-    splits(explanation),
+    `${explanation.credit} Each line includes the libraries that it calls. ${explanation.baseline ? "Changes come first." : "The most expensive come first."}`,
+    explanation.after && splits(explanation),
     lists.length > 1 && choices("Hotspots by", lists, first, choose),
     first ? holder : h("p", { class: "muted" }, "No line of the project was sampled."),
   );
@@ -57,9 +57,8 @@ export function profileCards({ test, size, variant, params }) {
 function splits({ baseline, variant, before, after }) {
   const sides = [...(before ? [[baseline, before]] : []), [variant, after]];
   const total = (side) => side.parts_s.reduce((sum, part) => sum + part, 0);
-  const longest = Math.max(...sides.map(([, side]) => side.elapsed_s));
-  // The medians of the parts need not add up to the median of the whole, which is the figure beside the bar.
-  const share = (side, place) => (side.parts_s[place] / total(side) || 0) * (side.elapsed_s / longest);
+  const longest = Math.max(...sides.map(([, side]) => total(side)));
+  const share = (side, place) => side.parts_s[place] / longest || 0;
   const used = PARTS.map((label, place) => ({ label, place, color: color(2 * place) })).filter(({ place }) =>
     sides.some(([, side]) => side.parts_s[place] > 0),
   );
@@ -79,7 +78,7 @@ function splits({ baseline, variant, before, after }) {
     h(
       "span",
       { class: "numeric" },
-      seconds(side.elapsed_s),
+      seconds(total(side)),
       h("span", { class: "muted" }, `, ${plural(side.rounds, "run")}`),
     ),
   ];
@@ -95,7 +94,8 @@ function entry(spot, { baseline }, list, open) {
   const changed = spot.status && spot.status !== "same";
   const isFunction = list === "functions";
   const facts = [
-    `Mostly ${spot.kind === "python" ? "Python" : spot.kind} time`,
+    `Found by ${spot.profiler}`,
+    `mostly ${spot.kind === "python" ? "Python" : spot.kind} time`,
     spot.share_pct !== null && `${percent(spot.share_pct)} of the run`,
     spot.range_s && `${spot.range_s.map((end) => seconds(end)).join(" to ")} across runs`,
     spot.interval_s && `the change lies between ${spot.interval_s.map((end) => seconds(end, true)).join(" and ")}`,
@@ -105,7 +105,7 @@ function entry(spot, { baseline }, list, open) {
   return h(
     "details",
     {
-      class: `hotspot ${statusKind(spot.status) ?? ""}`,
+      class: `hotspot ${(!spot.caveat && statusKind(spot.status)) || ""}`,
       open,
     },
     h(
@@ -118,21 +118,16 @@ function entry(spot, { baseline }, list, open) {
         h("span", { class: "muted" }, isFunction ? spot.place : spot.function),
         changed && statusBadge(spot.status),
         spot.touched && badge("touched", "warning"),
+        spot.caveat && badge("doubtful", "warning"),
       ),
       h("span", { class: "numeric" }, baseline && `${sampled(spot.baseline_s)} → `, sampled(spot.value_s)),
       h("span", { class: "numeric change" }, baseline ? seconds(spot.change_s, true) : percent(spot.share_pct)),
       !isFunction && spot.source && h("code", { class: "clipped" }, spot.source),
     ),
     lines.length > 0 && source(lines, spot.line),
-    spot.through &&
-      h(
-        "p",
-        {},
-        "Most of the change came through ",
-        h("strong", {}, spot.through[0]),
-        " ",
-        spot.through[1] && badge("touched", "warning"),
-      ),
+    spot.caveat && h("p", {}, h("strong", {}, "Doubtful: "), `${spot.caveat}.`),
+    spot.origin && h("p", {}, `This line is untouched; the change is ${spot.origin}.`),
+    spot.library && h("p", {}, `Under it: ${spot.library}.`),
     h("p", { class: "muted" }, `${facts.filter(Boolean).join("; ")}.`),
     spot.advice &&
       notice([spot.advice[0], h("span", { class: "muted" }, ` At most ${seconds(spot.advice[1])} to gain.`)]),

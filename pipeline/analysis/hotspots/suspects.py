@@ -1,0 +1,75 @@
+"""For a changed line that the variant did not touch: the edit that most likely caused the change.
+
+This is a guess from the calls that led to the line and from the names that it uses, and reports call it one.
+"""
+
+import keyword
+import re
+from collections.abc import Mapping, Sequence
+
+from pipeline.model.hotspots import Edit, Frame, Suspect
+from pipeline.model.outline import MODULE
+
+_NAME = re.compile(r"[^\W\d]\w*")
+_SETS = re.compile(
+    r"^(?:for\s+(.+?)\s+in\b|([\w.,\s]+?)(?:\[.*\])?(?::[^=]+)?[-+*/|&]?=(?!=)|(?:from \S+ )?import (.+))"
+)
+_COMMON = frozenset({*keyword.kwlist, "self", "cls", "_"})
+_FEW_EDITS = 3
+_LINES_BEFORE = 3
+
+_Source = Mapping[tuple[str, int], str]
+
+
+def suspect_of(line: Frame, callers: Sequence[Frame], source: _Source, edits: Sequence[Edit]) -> Suspect | None:
+    """`callers` are those through which the change came, the nearest first."""
+    used = [_names_around(frame, source) for frame in (line, *callers)]
+    scored = [(*found, edit) for edit in edits if (found := _link(edit, line, callers, used))]
+    if scored:
+        _, reason, edit = max(scored, key=lambda one: (one[0], not one[2].removed, -_distance(one[2], line)))
+        return Suspect(edit, reason)
+    if 0 < len(edits) <= _FEW_EDITS:
+        nearest = min(edits, key=lambda edit: (edit.text.startswith(("import ", "from ")), _distance(edit, line)))
+        return Suspect(nearest, "is the only edit" if len(edits) == 1 else "is the nearest of the few edits")
+    return None
+
+
+def _distance(edit: Edit, line: Frame) -> float:
+    return abs(edit.line - line.line) if edit.file == line.file else 1e9
+
+
+def _names(text: str) -> set[str]:
+    return set(_NAME.findall(text.partition("  #")[0])) - _COMMON
+
+
+def _names_around(frame: Frame, source: _Source) -> tuple[set[str], set[str]]:
+    """Those on the line, and those just before it, where its loop and its function's parameters often are."""
+    before = (source.get((frame.file, frame.line - step), "") for step in range(1, _LINES_BEFORE + 1))
+    return _names(source.get((frame.file, frame.line), "")), _names(" ".join(before))
+
+
+def _link(
+    edit: Edit, line: Frame, callers: Sequence[Frame], used: Sequence[tuple[set[str], set[str]]]
+) -> tuple[float, str] | None:
+    """How strongly the edit bears on the line, and in which way."""
+    found = _SETS.match(edit.text)
+    sets = _names(next(filter(None, found.groups()))) if found else set()
+    function = edit.function.rpartition(".")[2]
+    links = []
+    for steps, (frame, (on_line, before)) in enumerate(zip((line, *callers), used, strict=True)):
+        is_inside = (edit.file, edit.function) == frame[:2]
+        is_local = edit.function != MODULE and not edit.text.startswith(("self.", "cls."))
+        visible = sets if is_inside or not is_local else set()
+        user = "this line" if not steps else f"its caller {frame.file}:{frame.line}"
+        if steps and (edit.file, edit.line) == (frame.file, frame.line) and not edit.removed:
+            links.append((9 - steps / 10, "calls it"))
+        links += [
+            ((10 if not steps else 7) - steps / 10, f"sets {name}, used by {user}")
+            for name in sorted(visible & on_line)
+        ]
+        links += [(6 - steps / 10, f"sets {name}, used just before {user}") for name in sorted(visible & before)]
+        if is_inside and edit.function != MODULE:
+            links.append(((5 if not steps else 4) - steps / 10, f"is in the function of {user}"))
+        elif not is_inside and function in on_line | before:
+            links.append((3 - steps / 10, f"is in {function}, used at or just before {user}"))
+    return max(links, key=lambda link: link[0], default=None)

@@ -1,0 +1,123 @@
+"""Have py-spy watch this interpreter from the script's first line, and keep the script's exit status.
+
+py-spy's files do not say whether a thread was working or waiting. So two of them watch at once: one records every
+thread, and the other only those that work. Most systems let a process trace only its descendants, hence this family:
+
+    the first process, which waits for all others and then ends as the script did
+      py-spy, for every thread
+        py-spy, for working threads
+          the script's parent, which reports its exit status and CPU time
+            the script
+
+The script's process must not be left with modules that it would have had to import, so they are imported late.
+"""
+
+import os
+import time
+
+WATCHERS = {".all": ("--idle",), ".busy": ()}
+"""The end of each one's file name, and its own flags."""
+_PID_BYTES = 10
+_LOOK_EVERY_S = 0.02
+_LINGERING_S = 0.5
+
+
+def go_on_watched(py_spy: str, rate: str, result: str) -> None:
+    """Returns in the script's process alone."""
+    gate, news, pids = os.pipe(), os.pipe(), os.pipe()
+    outputs = [os.pipe() for _ in WATCHERS]
+    descriptors = {end for pipe in (gate, news, pids, *outputs) for end in pipe}
+
+    def keep_only(*kept: int) -> None:
+        for descriptor in descriptors.difference(kept):
+            os.close(descriptor)
+
+    if os.fork():
+        keep_only(gate[1], news[0], *(output[0] for output in outputs))
+        _oversee(result, gate[1], news[0], [output[0] for output in outputs])
+    family = []
+    for place, (ending, flags) in enumerate(WATCHERS.items()):
+        family.append(os.getpid())
+        if os.fork():
+            _become(py_spy, [*flags, "--rate", rate, "--output", result + ending], pids[0], outputs[place][1])
+    if script := os.fork():
+        keep_only(news[1], pids[1])
+        os.write(pids[1], (b"%*d" % (_PID_BYTES, script)) * len(WATCHERS))
+        os.write(news[1], b" ".join(b"%d" % pid for pid in (script, *family)) + b"\n")
+        _, status, usage = os.wait4(script, 0)
+        os.write(news[1], b"%d %f" % (status, usage.ru_utime + usage.ru_stime))
+        os._exit(0)
+    keep_only(gate[0])
+    if not os.read(gate[0], 1):
+        os._exit(0)
+    os.close(gate[0])
+
+
+def _become(py_spy: str, flags: "list[str]", pids: int, output: int) -> None:
+    common = ["--subprocesses", "--full-filenames", "--format", "speedscope"]
+    # Or it would not say why it cannot read a process.
+    os.environ.update(RUST_LOG="warn", RUST_BACKTRACE="0")
+    try:
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.execv(py_spy, [py_spy, "record", "--pid", os.read(pids, _PID_BYTES).decode().strip(), *common, *flags])
+    except OSError as error:
+        os.write(2, os.fsencode(f"cannot start {py_spy}: {error.strerror}"))
+    finally:
+        os._exit(127)
+
+
+def _oversee(result: str, gate: int, news: int, outputs: "list[int]") -> None:
+    import json
+    import select
+    import signal
+
+    def end(record: "dict[str, object]", status: int) -> None:
+        with open(result, "w") as stream:
+            json.dump(record, stream)
+        if os.WIFSIGNALED(status):
+            if os.WTERMSIG(status) != signal.SIGKILL:
+                signal.signal(os.WTERMSIG(status), signal.SIG_DFL)
+            os.kill(os.getpid(), os.WTERMSIG(status))
+        os._exit(os.WEXITSTATUS(status))
+
+    script, *watchers = map(int, os.read(news, 256).split())
+    for output in outputs:
+        if complaint := _wait_until_sampling(output):
+            os.close(gate)
+            end({"unwatched": complaint}, 0)
+    began = time.monotonic()
+    os.write(gate, b"!")
+    looks: list[bool] = []
+    while not select.select([news], [], [], _LOOK_EVERY_S)[0]:
+        looks.append(_has_children(script))
+        for output in select.select(outputs, [], [], 0)[0]:
+            os.read(output, 1 << 16)
+    elapsed_s, (status, cpu_s) = time.monotonic() - began, os.read(news, 256).split()
+    for place, output in enumerate(outputs):
+        # py-spy would go on for as long as a daemon lives that the script started.
+        if not select.select([output], [], [], _LINGERING_S)[0]:
+            os.kill(watchers[place], signal.SIGINT)
+        while os.read(output, 1 << 16):
+            pass
+    children_s = elapsed_s * sum(looks) / max(len(looks), 1)
+    times = {"elapsed_s": elapsed_s, "cpu_s": float(cpu_s), "children_s": children_s}
+    end({"pid": script, "folder": os.getcwd(), **times}, int(status))
+
+
+def _wait_until_sampling(output: int) -> str:
+    """Gives what py-spy printed if it ended instead."""
+    printed = b""
+    while piece := os.read(output, 4096):
+        printed += piece
+        if b"Control-C" in printed:
+            return ""
+    return os.fsdecode(printed).strip() or "py-spy ended without a word"
+
+
+def _has_children(pid: int) -> bool:
+    try:
+        with open(f"/proc/{pid}/task/{pid}/children") as stream:
+            return bool(stream.read())
+    except OSError:
+        return False

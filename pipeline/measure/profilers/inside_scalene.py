@@ -1,0 +1,184 @@
+"""Scalene 2.4.0, set up by its own command line. It times the samples, weighs them and writes the report.
+
+Each patch keeps something of the program as it is in a bare run, or saves time that benchmarks/scalene_cost.py shows.
+All go through `_patch`, which stops the run if Scalene no longer has what is to be replaced.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import gc
+import importlib.util
+import io
+import json
+import os
+import random
+import resource
+import signal
+import sys
+import tempfile
+import tokenize
+import types
+import warnings
+from typing import Any, NoReturn
+
+# They change the exit status of `os._exit`, the code that `exec` runs, and child processes.
+_LEFT_OUT = ("replacement_exit", "replacement_exec", "replacement_fork", "replacement_pjoin", "replacement_mp_lock")
+_OWN_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "")
+_STANDARD = os.path.join(os.path.dirname(os.path.realpath(os.__file__)), "")
+_CONTEXT_LINES = 3
+
+
+class Session:
+    def __init__(self, root: str, result: str, scalene_args: list[str]) -> None:
+        self._root, self._result = os.path.realpath(root), result
+        environment, argv = dict(os.environ), sys.argv
+        try:
+            with warnings.catch_warnings():
+                self._scalene = self._set_up(["--program-path", root, "-o", result, *scalene_args])
+        finally:
+            for name in set(os.environ) - set(environment):
+                del os.environ[name]
+            os.environ.update(environment)
+            sys.argv, tempfile.tempdir = argv, None
+        self._args = self._scalene._Scalene__args
+        if self._args.memory or self._args.gpu or not 0.0005 <= self._args.cpu_sampling_rate <= 60:
+            self._refuse("it runs in CPU-only mode here, with 0.0005 to 60 s between samples")
+        # Scalene takes abbreviations and a configuration file, so the names of the flags do not tell.
+        if self._args.outfile != result:
+            self._refuse("perf-compare chooses where it writes")
+
+    def _set_up(self, args: list[str]) -> Any:
+        # PyYAML's C part can be loaded only once in a process, and would then serve Scalene's copy alone.
+        sys.modules["yaml._yaml"] = None  # type: ignore[assignment]
+        # It would import IPython, if the program's packages have that.
+        sys.modules["scalene.scalene_magics"] = types.ModuleType("scalene_magics")
+        import multiprocessing
+
+        from scalene import scalene_profiler as module
+
+        for name in _LEFT_OUT:
+            if importlib.util.find_spec(f"scalene.{name}") is None:
+                _outdated(f"scalene.{name}")
+            sys.modules[f"scalene.{name}"] = types.ModuleType(name)
+        scalene, ready = module.Scalene, []
+        # Arguments and exit status: the launcher runs the script, and no crash or interrupt is caught.
+        _patch(scalene, "profile_code", lambda *_: ready.append(True) or 0)  # type: ignore[func-returns-value]
+        _patch(module.ScaleneSignalManager, "setup_lifecycle_signals", lambda *_: None)
+        # Environment: no second start with other variables, and child processes get the real interpreter.
+        _patch(module.ScalenePreload, "setup_preload", staticmethod(lambda _: False))
+        _patch(module, "redirect_python", lambda *_: sys.executable)
+        # Packages: its own would use up the program's random numbers, and import from its path at each sample.
+        draw = random.Random().expovariate
+        _patch(scalene, "_generate_exponential_sample", staticmethod(lambda mean_s: draw(1 / mean_s)))
+        _patch(module, "get_times", lambda: resource.getrusage(resource.RUSAGE_SELF)[1::-1])
+        # Packages: wrapped, the functions of `os` are not found in `os.supports_fd`, on which shutil relies.
+        _patch(module, "patch_module_functions_with_signal_blocking", lambda *_: None)
+        # Time: its own resolves dozens of paths for each function that it meets.
+        is_profiled = functools.lru_cache(maxsize=None)(self._is_profiled)
+        _patch(scalene, "_should_trace", staticmethod(lambda file, _: is_profiled(file)))
+        sys.argv = ["scalene", "run", "--cpu-only", *args, os.devnull]
+        messages = io.StringIO()
+        with (
+            contextlib.suppress(SystemExit),
+            contextlib.redirect_stderr(messages),
+            contextlib.redirect_stdout(messages),
+        ):
+            scalene.main()
+        with contextlib.suppress(AttributeError, OSError):
+            os.rmdir(scalene._Scalene__python_alias_dir)
+        if not ready or sys.argv != [os.devnull]:
+            error = " ".join(messages.getvalue().partition("error: ")[2].split())
+            self._refuse(error or "see 'scalene run --help-advanced' for what it takes")
+        atexit.unregister(scalene._exit_handler)
+        multiprocessing.set_start_method(None, force=True)
+        return scalene
+
+    def _refuse(self, why: str) -> NoReturn:
+        self._save({"refused": why})
+        sys.exit(f"Scalene refused its arguments: {why}")
+
+    def _is_profiled(self, file: str) -> bool:
+        args, path = self._args, os.path.realpath(file)
+        below = path.removeprefix(self._root + os.sep)
+        is_project = below != path and "site-packages/" not in below and not path.startswith(_STANDARD)
+        is_ours = path.startswith(_OWN_FOLDER) or "/scalene/" in path.removeprefix(self._root)
+        return (
+            (is_project or ((args.profile_all or args.profile_system_libraries) and not is_ours))
+            and os.path.isfile(path)
+            and any(part in path for part in args.profile_only.split(","))
+            and not any(part in path for part in args.profile_exclude.split(",") if part)
+        )
+
+    def start(self) -> None:
+        # Or each of the program's full collections would have to walk Scalene's objects too.
+        gc.freeze()
+        on_term = signal.getsignal(signal.SIGTERM)
+        self._scalene.start()
+        # Scalene's handler would turn that signal into an exit status, in forked children too.
+        self._scalene._Scalene__orig_signal(signal.SIGTERM, on_term)
+
+    def stop(self) -> None:
+        self._scalene.stop()
+
+    def write(self, argv: list[str]) -> None:
+        """Scalene's own JSON, and beside it what that does not say."""
+        scalene, stats = self._scalene, self._scalene._Scalene__stats
+        writer, writer_module = scalene._Scalene__json, sys.modules["scalene.scalene_json"]
+        cpu, analysis = stats.cpu_stats, writer_module.ScaleneAnalysis
+        # Time: only the sampled lines are written, with those around them.
+        shown = {
+            (file, line + offset)
+            for samples in (cpu.cpu_samples_python, cpu.cpu_samples_c, stats.async_stats.async_await_samples)
+            for file, lines in samples.items()
+            for line in lines
+            for offset in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)
+        }
+        write_line = writer.output_profile_line
+
+        def if_shown(**line: Any) -> Any:
+            return write_line(**line) if line["force_print"] or (line["fname"], line["line_no"]) in shown else {}
+
+        def one_line_regions(text: str) -> dict[int, tuple[int, int]]:
+            # The browser's viewer looks up a region's lines by position, and would fail on those that are left out.
+            return {line: (line, line) for line in range(text.count("\n") + 2)}
+
+        _patch(writer, "output_profile_line", if_shown)
+        _patch(analysis, "find_regions", staticmethod(one_line_regions))
+        _patch(analysis, "find_outermost_loop", staticmethod(one_line_regions))
+        # Packages: it would import every module that a profiled file names.
+        _patch(analysis, "get_native_imported_modules", staticmethod(lambda _: []))
+        # Its flag for this setting does not reach the writer. A file that was left out would seem to be new or gone.
+        _patch(writer, "cpu_percent_threshold", 0)
+        _patch(scalene, "_Scalene__program_being_profiled", argv[0])
+        # It would fail on a source file that declares another encoding than UTF-8.
+        vars(writer_module)["open"] = lambda path, **_: tokenize.open(path)  # noqa: SIM115
+        gc.disable()
+        messages = io.StringIO()
+        try:
+            with contextlib.redirect_stderr(messages), contextlib.redirect_stdout(messages):
+                scalene.output_profile(argv)
+            with open(self._result) as stream:
+                report = json.load(stream)
+        except Exception as error:
+            self._save({"unwritten": f"{type(error).__name__}: {error}"})
+            return
+        report.setdefault("elapsed_time_sec", stats.elapsed_time)
+        record = {"root": self._root, "sampled_s": cpu.total_cpu_samples, "interval_s": self._args.cpu_sampling_rate}
+        self._save({"files": {}, "args": argv, **report, "perf_compare": record})
+
+    def _save(self, document: dict[str, object]) -> None:
+        with open(self._result, "w") as stream:
+            stream.write(json.dumps(document))
+
+
+def _patch(owner: object, name: str, replacement: object) -> None:
+    if not hasattr(owner, name):
+        _outdated(name)
+    setattr(owner, name, replacement)
+
+
+def _outdated(name: str) -> NoReturn:
+    raise RuntimeError(f"This Scalene has no {name}, which perf-compare replaces. Install scalene==2.4.0.")

@@ -1,0 +1,89 @@
+"""Profiles as they are stored, whichever profiler made them."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from pipeline.model.hotspots import CONTEXT_LINES, Frame, Profile
+from pipeline.model.outline import MODULE, outline
+from variants.system.text import decode
+
+SOURCE_LIMIT_BYTES = 2 << 20
+_PROFILE = TypeAdapter(Profile)
+_WITH_CONTEXT = 40
+_LONGEST_LINE = 200
+
+
+def dump(profile: Profile) -> bytes:
+    return _PROFILE.dump_json(profile, exclude_defaults=True)
+
+
+def load(stored: bytes) -> Profile:
+    return checked(_PROFILE.validate_json(stored))
+
+
+def from_json(document: object) -> Profile:
+    return checked(_PROFILE.validate_python(document))
+
+
+def shown_name(path: str, root: str, clean: Callable[[str], str]) -> str:
+    # A file name that is not UTF-8 could not be stored.
+    return clean(path.removeprefix(f"{root}/")).encode(errors="replace").decode()
+
+
+def source_of(path: Path) -> str:
+    """Nothing for a file that is gone, or too large to have been written by hand."""
+    try:
+        return decode(path.read_bytes()) if path.is_file() and path.stat().st_size <= SOURCE_LIMIT_BYTES else ""
+    except OSError:
+        return ""
+
+
+def checked(profile: Profile) -> Profile:
+    times = [profile.elapsed_s, profile.interval_s]
+    times += [
+        value
+        for s in (*profile.stacks, *profile.awaits)
+        for value in (s.python_s, s.native_s, s.system_s, s.child_s, s.idle_s)
+    ]
+    if not all(math.isfinite(time) and 0 <= time < 1e9 for time in times):
+        raise ValueError("a time is negative or too large")
+    if not profile.interval_s:
+        raise ValueError("the time between samples is zero")
+    if not all(stack.frames for stack in (*profile.stacks, *profile.awaits)):
+        raise ValueError("a stack is empty")
+    return profile
+
+
+def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
+    """With the text of its lines, their loops, and the same names for functions under every version of Python."""
+    frames = {frame: frame for stack in (*profile.stacks, *profile.awaits) for frame in stack.frames}
+    frames = {frame: _renamed(frame, sources.get(frame.file, "")) for frame in frames}
+    cost: Counter[Frame] = Counter()
+    for stack in profile.stacks:
+        cost[stack.frames[-1]] += round(1000 * (stack.seen_s + stack.child_s))
+    around = range(-CONTEXT_LINES, CONTEXT_LINES + 1)
+    wanted = {(frame.file, frame.line) for frame in frames}
+    wanted |= {(frame.file, frame.line + step) for frame, _ in cost.most_common(_WITH_CONTEXT) for step in around}
+    lines = {file: text.split("\n") for file, text in sources.items() if text}
+    source: dict[str, dict[int, str]] = defaultdict(dict)
+    looped: dict[str, tuple[int, ...]] = defaultdict(tuple)
+    for file, line in sorted(wanted):
+        if 0 < line <= len(lines.get(file, ())):
+            source[file][line] = lines[file][line - 1].rstrip()[:_LONGEST_LINE]
+            if line in outline(sources[file]).looped:
+                looped[file] += (line,)
+    return replace(profile.moved(frames.__getitem__), source=dict(source), looped=dict(looped))
+
+
+def _renamed(frame: Frame, text: str) -> Frame:
+    """Comprehensions and lambdas belong to their function, and methods carry their class."""
+    given = frame.function.replace(".<locals>", "")
+    found, last = outline(text).function_at(frame.line), given.rpartition(".")[2]
+    if given != MODULE and (found.rpartition(".")[2] == last or (last.startswith("<") and outline(text).functions)):
+        return frame._replace(function=found)
+    return frame._replace(function=given.partition(".<")[0] if not given.startswith("<") else MODULE)

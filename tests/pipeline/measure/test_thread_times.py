@@ -1,0 +1,52 @@
+"""Work and waiting across threads and processes, from made-up samples with seeded sampling error."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from pipeline.measure.profilers.thread_times import Counted, times_of
+from pipeline.model.hotspots import Frame
+from pipeline.readers.py_spy import Place, Threads
+
+MAIN, THREADS, CHILD, OTHER_CHILD = Threads(1, True), Threads(1, False), Threads(2, False), Threads(3, False)
+
+
+def seconds(script, seed, slowed_by=1):
+    """`script` holds each group's lines, as their text with the seconds of work and of waiting."""
+    generator, texts = np.random.default_rng(seed), list({line[0]: 0 for lines in script.values() for line in lines})
+    everything, working = ({threads: Counter() for threads in script} for _ in range(2))
+    for threads, lines in script.items():
+        for text, work_s, idle_s in lines:
+            place = Place((Frame("a.py", "f", texts.index(text)),))
+            everything[threads][place] = generator.poisson(200 * (work_s * slowed_by + idle_s))
+            working[threads][place] = generator.poisson(180 * work_s * slowed_by)
+    cpu_s = sum(line[1] for lines in script.values() for line in lines)
+    stacks = times_of(Counted(everything, working, 1, 0.005, cpu_s, 0.0), lambda frame: texts[frame.line]).stacks
+    return {texts[stack.frames[0].line]: stack.seen_s + stack.child_s for stack in stacks}
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ({MAIN: [("box.get()", 0, 2)], THREADS: [("crunch()", 2, 0)]}, {"crunch()": 2}),
+        ({MAIN: [("future.result()", 0, 2)], THREADS: [("sleep(2)", 0, 2), ("jobs.get()", 0, 2)]}, {"sleep(2)": 2}),
+        ({MAIN: [("sleep(2)", 0, 2)], THREADS: [("sleep(beat)", 0, 2)]}, {"sleep(2)": 2}),
+        ({MAIN: [("os.system(tool)", 0, 2)], THREADS: [("sleep(beat)", 0, 2)]}, {"os.system(tool)": 2}),
+        ({MAIN: [("mine()", 2, 2)], THREADS: [("theirs()", 2, 2)]}, {"mine()": 2, "theirs()": 2}),
+        ({MAIN: [("pipe.read()", 0, 2)], CHILD: [("crunch()", 2, 0)]}, {"crunch()": 2}),
+        (
+            {MAIN: [("pool.join()", 0, 2), ("sleep(1)", 0, 1)], CHILD: [("a()", 2, 0)], OTHER_CHILD: [("b()", 2, 0)]},
+            {"a()": 2, "b()": 2, "sleep(1)": 1},
+        ),
+    ],
+)
+def test_time_goes_to_the_line_that_holds_the_program_up(script, expected):
+    rounds = [seconds(script, seed) for seed in range(9)]
+    medians = {text: np.median([one.get(text, 0) for one in rounds]) for one in rounds for text in one}
+    assert {text: value for text, value in medians.items() if value} == pytest.approx(expected, rel=0.15)
+
+
+def test_time_in_the_queue_for_a_cpu_is_not_the_lines():
+    found = seconds({MAIN: [("crunch()", 2, 0), ("sleep(1)", 0, 1)]}, 0, slowed_by=3)
+    assert found == pytest.approx({"crunch()": 2, "sleep(1)": 1}, rel=0.15)
