@@ -17,6 +17,7 @@ import time
 
 WATCHERS = {".all": ("--idle",), ".busy": ()}
 """The end of each one's file name, and its own flags."""
+_MOST_TRIES = 3
 _PID_BYTES = 10
 _LOOK_EVERY_S = 0.02
 _LINGERING_S = 0.5
@@ -24,6 +25,17 @@ _LINGERING_S = 0.5
 
 def go_on_watched(py_spy: str, rate: str, result: str) -> None:
     """Returns in the script's process alone."""
+    for _ in range(_MOST_TRIES):
+        complaints = _try(py_spy, rate, result)
+        # If only one could not begin, the other had stopped the process at the wrong moments.
+        if not complaints or len(complaints) == len(WATCHERS):
+            break
+    if complaints:
+        _end(result, {"unwatched": complaints[0]}, 0)
+
+
+def _try(py_spy: str, rate: str, result: str) -> "list[str]":
+    """Gives nothing in the script's process. In the first process, it returns only with py-spy's complaints."""
     gate, news, pids = os.pipe(), os.pipe(), os.pipe()
     outputs = [os.pipe() for _ in WATCHERS]
     descriptors = {end for pipe in (gate, news, pids, *outputs) for end in pipe}
@@ -34,7 +46,15 @@ def go_on_watched(py_spy: str, rate: str, result: str) -> None:
 
     if os.fork():
         keep_only(gate[1], news[0], *(output[0] for output in outputs))
-        _oversee(result, gate[1], news[0], [output[0] for output in outputs])
+        script, *watchers = map(int, os.read(news[0], 256).split())
+        if complaints := list(filter(None, (_wait_until_sampling(output[0]) for output in outputs))):
+            os.close(gate[1])
+            for descriptor in (news[0], *(output[0] for output in outputs)):
+                while os.read(descriptor, 4096):
+                    pass
+                os.close(descriptor)
+            return complaints
+        _oversee(result, script, watchers, gate[1], news[0], [output[0] for output in outputs])
     family = []
     for place, (ending, flags) in enumerate(WATCHERS.items()):
         family.append(os.getpid())
@@ -51,6 +71,7 @@ def go_on_watched(py_spy: str, rate: str, result: str) -> None:
     if not os.read(gate[0], 1):
         os._exit(0)
     os.close(gate[0])
+    return []
 
 
 def _become(py_spy: str, flags: "list[str]", pids: int, output: int) -> None:
@@ -67,25 +88,10 @@ def _become(py_spy: str, flags: "list[str]", pids: int, output: int) -> None:
         os._exit(127)
 
 
-def _oversee(result: str, gate: int, news: int, outputs: "list[int]") -> None:
-    import json
+def _oversee(result: str, script: int, watchers: "list[int]", gate: int, news: int, outputs: "list[int]") -> None:
     import select
     import signal
 
-    def end(record: "dict[str, object]", status: int) -> None:
-        with open(result, "w") as stream:
-            json.dump(record, stream)
-        if os.WIFSIGNALED(status):
-            if os.WTERMSIG(status) != signal.SIGKILL:
-                signal.signal(os.WTERMSIG(status), signal.SIG_DFL)
-            os.kill(os.getpid(), os.WTERMSIG(status))
-        os._exit(os.WEXITSTATUS(status))
-
-    script, *watchers = map(int, os.read(news, 256).split())
-    for output in outputs:
-        if complaint := _wait_until_sampling(output):
-            os.close(gate)
-            end({"unwatched": complaint}, 0)
     began = time.monotonic()
     os.write(gate, b"!")
     looks: list[bool] = []
@@ -102,7 +108,20 @@ def _oversee(result: str, gate: int, news: int, outputs: "list[int]") -> None:
             pass
     children_s = elapsed_s * sum(looks) / max(len(looks), 1)
     times = {"elapsed_s": elapsed_s, "cpu_s": float(cpu_s), "children_s": children_s}
-    end({"pid": script, "folder": os.getcwd(), **times}, int(status))
+    _end(result, {"pid": script, "folder": os.getcwd(), **times}, int(status))
+
+
+def _end(result: str, record: "dict[str, object]", status: int) -> None:
+    import json
+    import signal
+
+    with open(result, "w") as stream:
+        json.dump(record, stream)
+    if os.WIFSIGNALED(status):
+        if os.WTERMSIG(status) != signal.SIGKILL:
+            signal.signal(os.WTERMSIG(status), signal.SIG_DFL)
+        os.kill(os.getpid(), os.WTERMSIG(status))
+    os._exit(os.WEXITSTATUS(status))
 
 
 def _wait_until_sampling(output: int) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -121,9 +122,10 @@ def why_py_spy_cannot_run() -> str:
 
 
 def _why_unwatched(printed: str) -> str:
-    if any(words in printed for words in ("Permission", "not permitted", "EPERM")):
-        return f"py-spy may not read the program here. {PTRACE_ADVICE}"
-    return f"py-spy could not read the program ({printed.splitlines()[0][:200]})."
+    cause = re.sub(r".* from process \d+: ", "", printed.splitlines()[0])[:200]
+    if re.search("suspend|[Pp]ermi|EPERM|open process|Failed to get process", cause):
+        return f"py-spy may not read the program here ({cause}). {PTRACE_ADVICE}"
+    return f"py-spy could not read the program ({cause})."
 
 
 def _from_py_spy(
