@@ -18,7 +18,7 @@ from pipeline.engine.source_changes import source_changes
 from pipeline.engine.tasks import make_tasks
 from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
 from pipeline.measure.work import Site
-from pipeline.model.runs import Experiment, Plan, Recording, SideInfo
+from pipeline.model.runs import Experiment, Plan, Recording, SideInfo, TestInfo
 from pipeline.store import recordings
 from pipeline.store.experiments import Store, ingredients_file
 from pipeline.targets.selection import nothing_can_run
@@ -58,7 +58,7 @@ def measure(
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         plan=plan,
         variants=tuple(side.info for side in sides),
-        tests=tuple(infos),
+        tests=tuple(map(_with_reading, infos, tests)),
         has_baseline=provenance.has_baseline,
         target=store.target,
         purpose=store.purpose,
@@ -97,6 +97,11 @@ def measure(
         if not recordings.load(folder).runs:
             raise
     return recordings.load(folder)
+
+
+def _with_reading(info: TestInfo, test: Test) -> TestInfo:
+    digests = {size: digest(key, test.reading) if test.reading else key for size, key in info.digests.items()}
+    return replace(info, digests=digests, unjudged=test.unjudged, sizes_are_bytes=test.sizes_are_bytes)
 
 
 def _with_blobs(folder: Path, sides: Sequence[Side], *, explains: bool) -> Iterator[SideInfo]:

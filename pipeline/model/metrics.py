@@ -23,6 +23,10 @@ class Metric:
     """Whether a test's picture has a panel for it."""
     part_of: str = ""
     """The metric, in the same unit, against which a change in this one may be too small to matter."""
+    is_own: bool = False
+    """Whether the program reports it itself. Zero and negative values are then measurements like any other."""
+    follows: str = ""
+    """The metric that the program computes this one from, and whose verdict is enough where this one has none."""
 
     @property
     def unit(self) -> str:
@@ -33,6 +37,13 @@ class Metric:
         return self.role in ("judged", "profiled")
 
 
+def own_metric(name: str, unit: str = "", *, lower_is_better: bool = True, title: str = "") -> Metric:
+    """A number that a program reports itself, for `Run.metrics`. The name is of letters, digits and underscores."""
+    label = f"{title or name} ({unit})" if unit else title or name
+    return Metric(name, name, label, "judged", lower_is_better, plotted=True, is_own=True)
+
+
+OF_THE_PROCESS = ("wall_s", "cpu_s", "peak_rss_mb")
 BUILT_IN = (
     Metric("wall_s", "wall", "Wall time (s)", plotted=True),
     Metric("cpu_s", "cpu", "CPU time (s)", part_of="wall_s"),

@@ -1,7 +1,7 @@
 """What is stored. These fields are the stored format: add to them with a default, and never rename or remove one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -66,6 +66,8 @@ class TestInfo:
     """Why its output is not compared."""
     digests: Mapping[str, str] = field(default_factory=dict)
     """Of its definition and its input, by size as text."""
+    unjudged: str = ""
+    """Why the time and memory of its process are left out of the report."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,12 @@ class Run:
     """For how long processes that it started went on after it."""
     unfinished: tuple[str, ...] = ()
     """The names of those that had to be killed."""
+    metrics: tuple[Metric, ...] = ()
+    """Definitions that its collector made. They hold for the whole recording, so one run of a command may bear all."""
+    steps: Mapping[str, float] = field(default_factory=dict)
+    """For values that were printed rounded, the worth of their last digit."""
+    looks_like: str = ""
+    """The format of the harness that it seems to be, though its test names none."""
 
     @property
     def case(self) -> Case:
@@ -177,7 +185,15 @@ class Recording:
 
     @cached_property
     def metrics(self) -> Mapping[str, Metric]:
-        """By name, in the order of a report. A value that has no definition gets a stand-in, so it is never lost."""
-        defined = {metric.name: metric for metric in self.experiment.metrics}
+        """By name, in the order of a report. A value that has no definition gets a stand-in, so it is never lost.
+
+        So does one whose definitions disagree, since a verdict on it could point the wrong way.
+        """
+        own: dict[str, Metric] = {}
+        for metric in (metric for run in self.runs for metric in run.metrics):
+            first = own.setdefault(metric.name, metric)
+            if (first.unit, first.lower_is_better) != (metric.unit, metric.lower_is_better):
+                own[metric.name] = replace(first, role="undefined")
+        defined = own | {metric.name: metric for metric in self.experiment.metrics if metric.name not in own}
         used = {name for run in self.runs for name in (*run.values, *(run.curve.values if run.curve else ()))}
         return defined | {name: Metric(name, name, name, "undefined") for name in sorted(used.difference(defined))}

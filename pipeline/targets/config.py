@@ -30,6 +30,7 @@ class TargetTable(_Table):
     incremental: bool = False
     include: list[str] = []
     shared: list[str] = []
+    harness: list[str] = []
     base_branch: str | None = None
     pairing: _Pairing | None = None
 

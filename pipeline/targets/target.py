@@ -55,6 +55,13 @@ class Test:
     """Why it never runs in lockstep, whatever is asked for."""
     probe: "Test | None" = None
     """Run once on each side before any round, where the rounds will run. Its failure shows that this test cannot."""
+    unjudged: str = ""
+    """Why the time and memory of its process are left out of the report. Its collector's metrics are still judged."""
+    reading: str = ""
+    """Whatever decides how its collector reads a run. Stored runs must match it to be reused."""
+    sizes_are_bytes: bool = False
+    narrowed: "Callable[[Sequence[str]], Test] | None" = None
+    """Gives the same test with only those of its benchmarks that match these patterns of --tests."""
 
 
 @dataclass(frozen=True)

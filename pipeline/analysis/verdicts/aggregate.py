@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.model.metrics import Metric
+from pipeline.model.metrics import OF_THE_PROCESS, Metric
 from pipeline.model.report import Floats, Series
 from pipeline.model.runs import Recording, Run, Size
 
@@ -45,8 +45,11 @@ def aggregate(recording: Recording) -> list[Series]:
     """A series for each test, variant and metric, from the runs that succeeded."""
     grouped: dict[tuple[str, str], list[Run]] = defaultdict(list)
     metrics = recording.metrics
+    unjudged = {test.name for test in recording.experiment.tests if test.unjudged}
     for run in recording.runs:
         if run.status == "ok":
+            if run.task_case.test in unjudged and not run.values.keys().isdisjoint(OF_THE_PROCESS):
+                run = replace(run, values={name: v for name, v in run.values.items() if name not in OF_THE_PROCESS})
             grouped[run.test, run.variant].append(run)
     measured = _filtered_all(
         [
