@@ -62,7 +62,7 @@ def _tests(recording: Recording) -> tuple[TestInfo, ...]:
         if run.test not in tests:
             parent = tests.get(run.task_case.test, TestInfo(run.test))
             label = "Message Size" if run.curve else parent.size_label
-            tests[run.test] = TestInfo(run.test, parent.sizes, label, sizes_are_bytes=bool(run.curve))
+            tests[run.test] = TestInfo(run.test, parent.sizes, label, bool(run.curve) or parent.sizes_are_bytes)
     return tuple(tests.values())
 
 
@@ -72,7 +72,8 @@ def _overall(results: Sequence[Result]) -> Iterable[Overall]:
     for result in results:
         if result.gates:
             cells[result.variant, result.metric].append(result)
-            if result.change_pct is None or result.change_pct <= -100 or is_incomplete(result):
+            has_ratio = result.change_pct is not None and min(result.baseline or 0, result.value or 0) > 0
+            if not has_ratio or result.difference or result.is_withheld or is_incomplete(result):
                 uncommon.add((result.case, result.metric))
     for (variant, metric), group in cells.items():
         common = [result for result in group if (result.case, metric) not in uncommon]

@@ -36,6 +36,8 @@ class Series:
     low_fence: Floats
     high_fence: Floats
     definition: Metric
+    steps: tuple[float, ...] = ()
+    """For each size, the worth of the last digit that the program printed. Empty if it does not round."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +76,13 @@ class Result:
     """Whether its values are seconds on a shared CPU, and so longer than those of a run alone."""
     is_minor: bool = False
     """Whether it is undecided, but cannot change the answer for its case."""
+    difference: tuple[float, float, float] | None = None
+    """The change in the metric's own unit, and its interval, where values of zero or less rule a ratio out.
+
+    The percentages are then of the baseline's magnitude, so that more is still positive. From zero, there are none.
+    """
+    is_withheld: bool = False
+    """Whether it was measured, but says nothing about the code."""
 
     @property
     def case(self) -> Case:
@@ -82,6 +91,11 @@ class Result:
     @property
     def gates(self) -> bool:
         return self.definition.role == "judged"
+
+    @property
+    def has_change(self) -> bool:
+        """Whether both sides have a value, and these can be compared."""
+        return self.change_pct is not None or self.difference is not None
 
     @property
     def shown_pct(self) -> float | None:

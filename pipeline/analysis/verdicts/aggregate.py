@@ -60,8 +60,19 @@ def aggregate(recording: Recording) -> list[Series]:
     )
     places = {key: place for place, key in enumerate(grouped)}
     order = {name: place for place, name in enumerate(metrics)}
-    found = [*measured, *_summaries(measured, metrics)]
+    found = [*(_with_steps(one, grouped) for one in measured), *_summaries(measured, metrics)]
     return sorted(found, key=lambda one: (places[one.test, one.variant], order[one.metric]))
+
+
+def _with_steps(series: Series, grouped: Mapping[tuple[str, str], Sequence[Run]]) -> Series:
+    """Many programs leave trailing zeros out, so the longest number shows how they round."""
+    if not series.definition.is_own:
+        return series
+    finest: dict[Size, float] = {}
+    for run in grouped[series.test, series.variant]:
+        if step := run.steps.get(series.metric):
+            finest[run.size] = min(step, finest.get(run.size, step))
+    return replace(series, steps=tuple(finest.get(size, 0.0) for size in series.sizes)) if finest else series
 
 
 def usual_sizes(curve: Series) -> list[int]:
@@ -100,14 +111,16 @@ def _tables(
     runs: list[Run], metrics: Mapping[str, Metric]
 ) -> dict[str, tuple[tuple[Size, ...], tuple[tuple[str, int], ...], Floats]]:
     rows: dict[str, dict[tuple[str, int], tuple[tuple[Size, ...], tuple[float, ...]]]] = defaultdict(dict)
+    points: dict[tuple[str, tuple[str, int]], dict[Size, float]] = defaultdict(dict)
     for run in runs:
         key = (run.sitting, run.round)
         for metric, value in run.values.items():
-            sizes, values = rows[metric].get(key, ((), ()))
-            rows[metric][key] = ((*sizes, run.size), (*values, value))
+            points[metric, key][run.size] = value
         if run.curve:
             for metric, values in run.curve.values.items():
                 rows[metric][key] = (run.curve.sizes, values)
+    for (metric, key), by_size in points.items():
+        rows[metric].setdefault(key, (tuple(by_size), tuple(by_size.values())))
     tables = {}
     for metric in rows:
         source = metrics[metric].of_curve

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from pipeline.analysis.verdicts import unfinished
+from pipeline.analysis.verdicts import harnesses, unfinished
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.model.names import listing
 from pipeline.model.report import OutputCheck, Result
@@ -13,8 +13,14 @@ from pipeline.model.runs import Recording, SideInfo
 def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
     experiment = recording.experiment
     found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
-    found += [*_shared_doubts(recording), *unfinished.warnings(recording)]
-    if undefined := [name for name, metric in recording.metrics.items() if metric.role == "undefined"]:
+    found += [*_shared_doubts(recording), *unfinished.warnings(recording), *harnesses.warnings(recording)]
+    unjudged = [metric for metric in recording.metrics.values() if metric.role == "undefined"]
+    if unlike := [metric.name for metric in unjudged if metric.is_own]:
+        found.append(
+            f"The tests or the sides give {listing(unlike)} different units or directions, so there is no verdict on "
+            "that. Give each meaning a name of its own."
+        )
+    if undefined := [metric.name for metric in unjudged if not metric.is_own]:
         found.append(
             f"The stored runs do not say whether more or less of {listing(undefined)} is better, so there is no "
             "verdict on that. The values are in samples.csv."
@@ -30,6 +36,7 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
             if any(result.paired is False for result in mine):
                 found += _about_the_hosts(recording, experiment.variants[0].name, variant.name)
     excused = {test.name for test in experiment.tests if test.unchecked}
+    excused.update(run.test for run in recording.runs if run.looks_like)
     unchecked = {str(o.case): None for o in outputs if o.status == "unchecked" and o.case.test not in excused}
     if unchecked:
         found.append(
@@ -72,7 +79,7 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
             f"The runs of {name} were not interleaved with the baseline's, so an unpaired method was used. "
             "It cannot tell a change in the code from a change in the machine between the two measurements."
         )
-    if any(result.change_pct is not None and result.interval_pct is None and result.runs_needed for result in results):
+    if any(result.paired is None and result.runs_needed for result in results):
         yield f"Too few runs for a verdict: that takes at least {FEWEST_RUNS} iterations, and usually 5."
     missing = Counter(str(result.case) for result in results if result.verdict == "missing")
     if missing:

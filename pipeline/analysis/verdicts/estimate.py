@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean, median, variance
 from typing import NamedTuple
 
 ByRound = Mapping[tuple[str, int], float]
@@ -37,23 +37,30 @@ class Estimate:
     """The values that it is made from, in the order of their rounds."""
     bias: float
     """How far `centre` may be off at any number of rounds, as steady readings all round the same way."""
+    unit: float = 0.0
+    """If not zero, `centre` is no logarithm, but the difference of the means as a multiple of this."""
 
 
-def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Estimate | None:
-    """From each side's values by round; None if they are too few, or not all above zero."""
+def estimate(
+    baseline: ByRound, variant: ByRound, resolution: float = 0.0, steps: tuple[float, float] = (0.0, 0.0)
+) -> Estimate | None:
+    """From each side's values by round; None if they are too few, or not all above zero.
+
+    `resolution` is the step in which the metric is reported, and `steps` are those that each side was seen to print.
+    """
     if min(len(baseline), len(variant)) < FEWEST_RUNS:
         return None
     least = min(*baseline.values(), *variant.values())
     if least <= 0:
         return None
     # Rounded readings can tie by chance, but rounding still adds variance: a twelfth of a squared step on each side.
-    floor = max(LEAST_SPREAD, (resolution / least) ** 2 / 6)
-    common = [key for key in baseline if key in variant]
-    paired = len(common) >= max(FEWEST_RUNS, min(len(baseline), len(variant)) / 2)
-    old, new = ([side[key] for key in (common if paired else side)] for side in (baseline, variant))
+    sides = list(zip(steps, (baseline.values(), variant.values()), strict=True))
+    printed = sum((step / min(values)) ** 2 / 12 for step, values in sides if step)
+    floor = max(LEAST_SPREAD, (resolution / least) ** 2 / 6, printed)
+    old, new, paired = _matched(baseline, variant)
     before, after = list(map(math.log, old)), list(map(math.log, new))
     runs = min(len(before), len(after))
-    given = old, new, resolution / 2 * (1 / median(baseline.values()) + 1 / median(variant.values()))
+    given = old, new, sum(max(step, resolution) / 2 / median(values) for step, values in sides)
     if paired:
         one = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
         return Estimate(one.mean, one.spread, one.spread_without_spikes, 1 / one.kept, one.kept - 1, runs, True, *given)
@@ -72,6 +79,36 @@ def estimate(baseline: ByRound, variant: ByRound, resolution: float = 0.0) -> Es
         False,
         *given,
     )
+
+
+def estimate_difference(baseline: ByRound, variant: ByRound, steps: tuple[float, float]) -> Estimate:
+    """For values of zero or less, which have no logarithm. Each side needs FEWEST_RUNS of them.
+
+    Nothing is trimmed: such numbers are often counts that are zero in most rounds, and the other rounds are the news.
+    """
+    old, new, paired = _matched(baseline, variant)
+    change = fmean(new) - fmean(old)
+    # From zero, any change that is shown to be real is beyond every threshold.
+    unit = abs(fmean(old)) or abs(change) or max(map(abs, (*old, *new, *steps))) or 1.0
+    floor = max(LEAST_SPREAD, sum((step / unit) ** 2 / 12 for step in steps))
+    if paired:
+        spread = max(variance([(b - a) / unit for a, b in zip(old, new, strict=True)]), floor)
+        scale, freedom = 1 / len(old), len(old) - 1.0
+    else:
+        errors = [max(variance(side) / unit**2, floor / 2) / len(side) for side in (old, new)]
+        scale = (1 / len(old) + 1 / len(new)) / 2
+        spread = sum(errors) / scale
+        freedom = sum(errors) ** 2 / (errors[0] ** 2 / (len(old) - 1) + errors[1] ** 2 / (len(new) - 1))
+    runs, bias = min(len(old), len(new)), sum(steps) / 2 / unit
+    return Estimate(change / unit, spread, spread, scale, freedom, runs, paired, old, new, bias, unit)
+
+
+def _matched(baseline: ByRound, variant: ByRound) -> tuple[list[float], list[float], bool]:
+    """Each side's values, and whether they are pairs."""
+    common = [key for key in baseline if key in variant]
+    paired = len(common) >= max(FEWEST_RUNS, min(len(baseline), len(variant)) / 2)
+    old, new = ([side[key] for key in (common if paired else side)] for side in (baseline, variant))
+    return old, new, paired
 
 
 def kept_of(runs: int) -> int:

@@ -36,6 +36,8 @@ class Rules:
     earlier_looks: int = 0
     spike_rate: float = 0.0
     """What the test for spikes may add to the false-alarm rate, in one cell."""
+    of_differences: bool = False
+    """Whether changes are parts of the baseline, not logarithms."""
 
     @property
     def tail_to_differ(self) -> float:
@@ -49,6 +51,8 @@ class Rules:
 
     @property
     def band(self) -> tuple[float, float]:
+        if self.of_differences:
+            return -self.threshold_pct / 100, self.threshold_pct / 100
         return math.log1p(-self.threshold_pct / 100), math.log1p(self.threshold_pct / 100)
 
     def is_beyond(self, change: float) -> bool:
@@ -89,6 +93,12 @@ def judge_all(cells: Sequence[Estimate], rules: Rules) -> list[Judgement]:
     cautious = _borrow(cells, [cell.spread_without_spikes for cell in cells])
     trimmed = [_judge(*parts, rules) for parts in zip(cells, usual, cautious, strict=True)]
     return [_with_spikes(judgement, cell, rules) for judgement, cell in zip(trimmed, cells, strict=True)]
+
+
+def judge_difference(cell: Estimate, rules: Rules) -> Judgement:
+    """By itself: near zero, a spread in parts of the baseline says nothing about that of another cell."""
+    noise = Noise(cell.spread, 0)
+    return _judge(cell, noise, noise, replace(rules, of_differences=True))
 
 
 def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:

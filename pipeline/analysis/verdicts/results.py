@@ -9,8 +9,9 @@ import numpy as np
 
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.aggregate import aggregate
-from pipeline.analysis.verdicts.estimate import FEWEST_RUNS, ByRound, Estimate, estimate
-from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all
+from pipeline.analysis.verdicts.estimate import FEWEST_RUNS, ByRound, Estimate, estimate, estimate_difference
+from pipeline.analysis.verdicts.harnesses import without_harness_times
+from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all, judge_difference
 from pipeline.analysis.verdicts.spikes import may_be_shown
 from pipeline.analysis.verdicts.unfinished import without_false_gains
 from pipeline.model.pairing import MOST_GROWTH, Pairing
@@ -31,6 +32,7 @@ class _Side:
     outliers: int
     in_lockstep: frozenset[tuple[str, int]]
     """The rounds in which it shared a CPU."""
+    step: float = 0.0
 
 
 def compare(
@@ -49,16 +51,21 @@ def compare(
     judged = [(results[place], cell) for cells in groups.values() for place, cell in cells.items()]
     family = Counter(result.definition.role for result, _ in judged)
     threshold = math.log1p(plan.threshold_pct / 100)
-    spiky = sum(result.gates and may_be_shown(cell, threshold) for result, cell in judged)
+    spiky = sum(result.gates and not cell.unit and may_be_shown(cell, threshold) for result, cell in judged)
     for (metric, _), cells in groups.items():
         role = recording.metrics[metric].role
         rules = Rules(plan.threshold_pct, FALSE_ALARM_RATES[role], family[role])
         if role == "judged":
             rules = replace(rules, looks=len(stopping.looks(plan)), spike_rate=SPIKE_RATE / max(spiky, 1))
             rules = replace(rules, additions=plan.additions, earlier_looks=plan.earlier_looks)
-        for (place, cell), judgement in zip(cells.items(), judge_all([*cells.values()], rules), strict=True):
+        ratios = {place: cell for place, cell in cells.items() if not cell.unit}
+        judgements = judge_all([*ratios.values()], rules) if ratios else []
+        for (place, cell), judgement in zip(ratios.items(), judgements, strict=True):
             results[place] = _judged(results[place], cell, judgement, threshold)
-    return _minor_parts_marked(without_false_gains(recording, results), plan.threshold_pct)
+        for place in cells.keys() - ratios.keys():
+            results[place] = _judged_by_difference(results[place], cells[place], judge_difference(cells[place], rules))
+    results = without_harness_times(recording, without_false_gains(recording, results))
+    return _minor_parts_marked(results, plan.threshold_pct)
 
 
 def _is_steadied(result: Result, cell: Estimate) -> bool:
@@ -79,14 +86,15 @@ def _sides(recording: Recording, series: Sequence[Series]) -> dict[_Key, _Side]:
         if not one.definition.is_compared:
             continue
         outliers = (np.isfinite(one.values) & ~one.kept).sum(axis=0).tolist()
-        for size, column, shown, left_out in zip(
-            one.sizes, one.values.T.tolist(), one.median.tolist(), outliers, strict=True
+        steps = one.steps or [0.0] * len(one.sizes)
+        for size, column, shown, left_out, step in zip(
+            one.sizes, one.values.T.tolist(), one.median.tolist(), outliers, steps, strict=True
         ):
             by_round = {key: value for key, value in zip(one.rounds, column, strict=True) if math.isfinite(value)}
             if by_round and math.isfinite(shown):
                 case = Case(one.test, size)
                 in_lockstep = frozenset(shared.get((case, one.variant), ()) if one.definition.role == "judged" else ())
-                sides[case, one.variant, one.metric] = _Side(by_round, shown, left_out, in_lockstep)
+                sides[case, one.variant, one.metric] = _Side(by_round, shown, left_out, in_lockstep, step)
     return sides
 
 
@@ -97,10 +105,11 @@ def _cells(
     names = [variant.name for variant in experiment.variants]
     baseline = names.pop(0) if experiment.has_baseline else ""
     troubles = {(run.case, run.variant): run for run in recording.runs if run.status != "ok" and run.kind == "bare"}
+    jobs = {run.case: run.job for run in recording.runs if run.job and outputs}
     for case, metrics in _metrics_by_case(recording, sides, troubles).items():
         for variant in names:
             trouble = [run for side in (variant, baseline) if (run := troubles.get((case, side)))]
-            output = outputs.get((case, variant), "unchecked")
+            output = outputs.get((jobs.get(case, case), variant), "unchecked")
             for metric in metrics:
                 before, after = sides.get((case, baseline, metric)), sides.get((case, variant, metric))
                 blank = Result(
@@ -112,15 +121,22 @@ def _cells(
 def _metrics_by_case(
     recording: Recording, sides: Mapping[_Key, _Side], troubles: Mapping[tuple[Case, str], Run]
 ) -> dict[Case, list[str]]:
-    """In the order of the tests. A case that failed everywhere gets the columns that the others have."""
+    """In the order of the tests. A case that failed everywhere gets the columns that the others have.
+
+    Of a program's own metrics it gets only the first, since its benchmarks differ in which they have.
+    """
     found: dict[Case, set[str]] = defaultdict(set)
     for case, _, metric in sides:
         found[case].add(metric)
-    usual = Counter(
-        frozenset(m for m in metrics if recording.metrics[m].role == "judged") for metrics in found.values()
-    )
-    for case, _ in troubles:
-        found.setdefault(case, set(usual.most_common(1)[0][0] if usual else ["wall_s"]))
+    timed = {name for name, metric in recording.metrics.items() if metric.role == "judged" and not metric.is_own}
+    usual = Counter(filter(None, (frozenset(metrics & timed) for metrics in found.values())))
+    columns = usual.most_common(1)[0][0] if usual else ["wall_s"]
+    leading = {run.task_case: run.metrics[0].name for run in recording.runs if run.metrics}
+    # Runs that were read from files have no command in common.
+    other = None if usual else next(iter(leading.values()), None)
+    for (case, _), run in troubles.items():
+        own = leading.get(run.task_case, other)
+        found.setdefault(case, {own} if own else set(columns))
     places = {test.name: place for place, test in enumerate(recording.experiment.tests)}
     ordered = sorted(found, key=lambda case: (places.get(case.test, len(places)), case.test, case.size or 0))
     return {case: [metric for metric in recording.metrics if metric in found[case]] for case in ordered}
@@ -149,13 +165,17 @@ def _cell(
     lengthened = blank.definition.unit == "s" and bool(before.in_lockstep or after.in_lockstep)
     pairing: Pairing | None = None if not common else "lockstep" if common <= after.in_lockstep else "sequential"
     result = replace(result, verdict="inconclusive", pairing=pairing, lengthened=lengthened)
-    if before.shown <= 0:
+    is_own = blank.definition.is_own
+    if before.shown <= 0 and not is_own:
         return replace(result, note="the baseline is zero, so there is no ratio"), None
-    result = replace(result, change_pct=(after.shown - before.shown) / before.shown * 100)
+    if before.shown or not after.shown:
+        result = replace(result, change_pct=(after.shown - before.shown) / (abs(before.shown) or 1) * 100)
     if min(len(before.by_round), len(after.by_round)) < FEWEST_RUNS:
         note = f"a verdict takes at least {FEWEST_RUNS} iterations, and usually 5"
         return replace(result, runs_needed=5, note=note), None
-    cell = estimate(before.by_round, after.by_round, blank.definition.resolution)
+    cell = estimate(before.by_round, after.by_round, blank.definition.resolution, (before.step, after.step))
+    if cell is None and is_own:
+        cell = estimate_difference(before.by_round, after.by_round, (before.step, after.step))
     if cell is None:
         return replace(result, note="some values are zero, so there is no ratio"), None
     if lengthened and not cell.paired:
@@ -164,16 +184,38 @@ def _cell(
     return result, cell
 
 
-def _judged(result: Result, cell: Estimate, judgement: Judgement, threshold: float) -> Result:
+def _verdict(result: Result, judgement: Judgement) -> Verdict:
     more: Verdict = "worse" if result.definition.lower_is_better else "better"
     less: Verdict = "better" if more == "worse" else "worse"
     verdicts: dict[str, Verdict] = {"up": more, "down": less, "same": "same", "unknown": "inconclusive"}
+    return verdicts[judgement.direction]
+
+
+def _judged_by_difference(result: Result, cell: Estimate, judgement: Judgement) -> Result:
+    centre, (low, high) = judgement.centre, judgement.interval
+    result = replace(
+        result,
+        verdict=_verdict(result, judgement),
+        difference=(centre * cell.unit, low * cell.unit, high * cell.unit),
+        paired=cell.paired,
+        runs_needed=judgement.runs_needed,
+        note=_note(result, cell, judgement),
+    )
+    if not any((*cell.baseline, *cell.variant)):
+        return replace(result, estimate_pct=0.0, interval_pct=None if cell.bias else (0.0, 0.0), difference=(0, 0, 0))
+    if not math.fsum(cell.baseline):
+        return replace(result, change_pct=None, note=result.note or "the baseline is zero, so there is no percentage")
+    detectable = judgement.detectable * 100
+    return replace(result, estimate_pct=centre * 100, interval_pct=(low * 100, high * 100), detectable_pct=detectable)
+
+
+def _judged(result: Result, cell: Estimate, judgement: Judgement, threshold: float) -> Result:
     low, high = judgement.interval
     medians = math.log(max(1 + (result.change_pct or 0) / 100, 1e-300))
     medians_mislead = abs(medians - judgement.centre) > max((high - low) / 2, threshold) and not judgement.is_of_means
     return replace(
         result,
-        verdict=verdicts[judgement.direction],
+        verdict=_verdict(result, judgement),
         estimate_pct=_percent(judgement.centre),
         interval_pct=(_percent(low), _percent(high)),
         paired=cell.paired,
@@ -189,6 +231,8 @@ def _note(result: Result, cell: Estimate, judgement: Judgement) -> str:
     if judgement.is_too_biased:
         if result.lengthened and not cell.paired:
             return "runs in lockstep are compared with runs from another time; measure those with --pairing sequential"
+        if result.definition.is_own:
+            return "the program prints too few digits to tell"
         return "the source rounds its values too coarsely to tell"
     if not judgement.spikes:
         return ""
@@ -203,6 +247,9 @@ def _minor_parts_marked(results: list[Result], threshold_pct: float) -> list[Res
     wholes = {(result.case, result.variant, result.metric): result for result in results}
 
     def marked(part: Result) -> Result:
+        source = wholes.get((part.case, part.variant, part.definition.follows))
+        if source and part.verdict == "inconclusive":
+            return replace(part, is_minor=True, runs_needed=None, note=part.note or f"see {source.metric}")
         whole = wholes.get((part.case, part.variant, part.definition.part_of))
         if not (whole and whole.baseline and part.baseline and part.interval_pct and part.verdict == "inconclusive"):
             return part
@@ -211,7 +258,7 @@ def _minor_parts_marked(results: list[Result], threshold_pct: float) -> list[Res
             return replace(part, is_minor=True, runs_needed=None, note=note)
         return replace(part, is_minor=whole.verdict == "worse")
 
-    return [marked(result) if result.definition.part_of else result for result in results]
+    return [marked(result) if result.definition.part_of or result.definition.follows else result for result in results]
 
 
 def _percent(logarithm: float) -> float:

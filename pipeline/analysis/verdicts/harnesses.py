@@ -1,0 +1,30 @@
+"""A harness that chooses its own repeat count takes the same time however slow the code is."""
+
+from dataclasses import replace
+
+from pipeline.model.metrics import OF_THE_PROCESS
+from pipeline.model.report import Result
+from pipeline.model.runs import Recording
+
+
+def without_harness_times(recording: Recording, results: list[Result]) -> list[Result]:
+    """Not even `worse` holds: faster code gets more repeats, and the harness more to keep and to sum up."""
+    seeming = {run.case: run.looks_like for run in recording.runs if run.looks_like}
+
+    def checked(result: Result) -> Result:
+        if result.case not in seeming or result.metric not in OF_THE_PROCESS or result.verdict in ("failed", "missing"):
+            return result
+        note = f'this is the process of a harness; add format = "{seeming[result.case]}" to judge its benchmarks'
+        return replace(result, verdict="inconclusive", runs_needed=None, spiky=False, note=note, is_withheld=True)
+
+    return list(map(checked, results)) if seeming else results
+
+
+def warnings(recording: Recording) -> list[str]:
+    seeming = {run.test: run.looks_like for run in recording.runs if run.looks_like}
+    return [
+        f"{test}: It looks like {name}. The time of a harness's process says little about the code, so it gets no "
+        f'verdict. To judge the benchmarks, give the test format = "{name}" in perf-compare.toml; to judge the process '
+        "all the same, judge_process = true."
+        for test, name in seeming.items()
+    ]
