@@ -21,9 +21,11 @@ from pipeline.measure.work import Site
 from pipeline.model.runs import Experiment, Plan, Recording, SideInfo, TestInfo
 from pipeline.store import recordings
 from pipeline.store.experiments import Store, ingredients_file
+from pipeline.targets.collectors import NO_MATCH
 from pipeline.targets.selection import nothing_can_run
 from pipeline.targets.target import Test
 from variants.system.cache import Workdir, digest
+from variants.system.errors import UsageError
 from variants.system.files import remove
 
 log = logging.getLogger(__name__)
@@ -96,7 +98,10 @@ def measure(
     except KeyboardInterrupt:
         if not recordings.load(folder).runs:
             raise
-    return recordings.load(folder)
+    recording = recordings.load(folder)
+    if recording.runs and all(run.reason.startswith(NO_MATCH) for run in recording.runs):
+        raise UsageError(f"Nothing was measured, since {recording.runs[0].reason}. Correct the name.")
+    return recording
 
 
 def _with_reading(info: TestInfo, test: Test) -> TestInfo:

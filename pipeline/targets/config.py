@@ -7,11 +7,17 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from pipeline.model.metrics import BUILT_IN, OF_THE_PROCESS
+from pipeline.readers.benchmarks.formats import FORMATS
+from pipeline.readers.benchmarks.patterns import GROUPS
 from variants.system.errors import UsageError, did_you_mean
 from variants.system.text import read_toml
 
 FILE_NAME = "perf-compare.toml"
 LIMIT_MB = 4
+MOST_METRICS = 50
+_LONGEST_UNIT = 30
+_TAKEN = (*OF_THE_PROCESS, *(metric.name for metric in BUILT_IN if metric.role != "judged"))
 Words = Annotated[list[str], Field(min_length=1)]
 _Pairing = Literal["auto", "lockstep", "sequential"]
 
@@ -35,6 +41,13 @@ class TargetTable(_Table):
     pairing: _Pairing | None = None
 
 
+class MetricTable(_Table):
+    pattern: str | None = None
+    unit: str = ""
+    better: Literal["lower", "higher"]
+    resolution: Annotated[float, Field(ge=0, lt=1e30)] | None = None
+
+
 class TestTable(_Table):
     args: list[str] | None = None
     command: Words | None = None
@@ -46,6 +59,9 @@ class TestTable(_Table):
     ignore_output: list[str] = []
     check_output: bool = True
     pairing: _Pairing | None = None
+    format: str | None = None
+    metrics: dict[str, MetricTable] = {}
+    judge_process: bool | None = None
 
 
 class Config(_Table):
@@ -73,9 +89,11 @@ def load(path: Path) -> Config:
     if problem := _target_problem(config.target):
         raise UsageError(f"{path}: [target] {problem}")
     for name, test in config.tests.items():
-        problem = _problem(test)
+        problem = _problem(test) or _own_numbers_problem(test)
         if problem:
             raise UsageError(f"{path}: [tests.{name}] {problem}")
+    if problem := _clash(config.tests):
+        raise UsageError(f"{path}: {problem}")
     return config
 
 
@@ -83,8 +101,11 @@ def _explain(kind: str, location: tuple[int | str, ...], message: str, value: ob
     keys = [part for part in location if isinstance(part, str) and part not in ("int", "float")]
     if kind == "extra_forbidden":
         tables: Mapping[str, type[_Table]] = {"target": TargetTable, "tests": TestTable}
-        known = list((tables[keys[0]] if len(keys) > 1 else Config).model_fields)
+        table = MetricTable if len(keys) > 4 else tables[keys[0]] if len(keys) > 1 else Config
+        known = list(table.model_fields)
         return f"unknown key '{'.'.join(keys)}'.{did_you_mean(keys[-1], known)} Known there: {', '.join(known)}."
+    if kind == "missing":
+        return f'[{".".join(keys[:-1])}] does not say which way is better. Add better = "lower" or better = "higher".'
     if kind in ("model_type", "dict_type"):
         return f"'{'.'.join(keys)}' must be a table, as in [{'.'.join(keys)}]."
     fix = {"list_type": ' Write a list, as ["a", "b"].', "string_type": " Put it in quotes."}.get(kind, "")
@@ -115,4 +136,58 @@ def _problem(test: TestTable) -> str:
             re.compile(pattern)
         except re.error as error:
             return f"ignore_output: '{pattern}' is not a regular expression ({error})."
+    return ""
+
+
+def _own_numbers_problem(test: TestTable) -> str:
+    if test.format is not None and test.format not in FORMATS:
+        return (
+            f"has the unknown format '{test.format}'.{did_you_mean(test.format, FORMATS)} Known: {', '.join(FORMATS)}."
+        )
+    if test.judge_process is False and not (test.format or test.metrics):
+        return "has judge_process = false, and nothing else to judge. Add a format or metrics."
+    if len(test.metrics) > MOST_METRICS:
+        return f"has {len(test.metrics)} metrics, and the limit is {MOST_METRICS}. Use one with a (?P<row>...) group."
+    for name, metric in test.metrics.items():
+        if not re.fullmatch(r"[A-Za-z]\w{0,59}", name, re.ASCII):
+            return f"has the metric {name!r}. Name it with up to 60 letters, digits and underscores, as tokens_per_s."
+        if name in _TAKEN:
+            return f"has the metric {name}, which perf-compare measures itself. Give yours another name."
+        if not metric.unit.isprintable() or len(metric.unit) > _LONGEST_UNIT:
+            return f"metrics.{name}: unit must be one line of up to {_LONGEST_UNIT} characters."
+        if problem := _pattern_problem(test, metric):
+            return f"metrics.{name}: {problem}"
+    return ""
+
+
+def _pattern_problem(test: TestTable, metric: MetricTable) -> str:
+    if test.format:
+        has_more = metric.pattern is not None or metric.resolution is not None
+        return "beside a format, a metric names a counter, and has only unit and better." if has_more else ""
+    if metric.pattern is None:
+        return r"it has no pattern. Add one, as in pattern = 'speed: (?P<value>\S+)'."
+    try:
+        groups = re.compile(metric.pattern).groupindex
+    except (re.error, OverflowError) as error:
+        return f"'{metric.pattern}' is not a regular expression ({error})."
+    if "value" not in groups:
+        return r"the pattern has no group named value. Put (?P<value>\S+) where the number is."
+    for group in (group for group in groups if group not in GROUPS):
+        return f"the pattern has the group '{group}'.{did_you_mean(group, GROUPS)} Known: {', '.join(GROUPS)}."
+    if test.sizes and "size" in groups:
+        return "the pattern has a size group, and the test has sizes. Keep one of them."
+    return ""
+
+
+def _clash(tests: Mapping[str, TestTable]) -> str:
+    """A report has one column for each name, and a benchmark's name starts with that of its test and a slash."""
+    first: dict[str, tuple[str, MetricTable]] = {}
+    for name, test in tests.items():
+        for metric, given in test.metrics.items():
+            other, known = first.setdefault(metric, (name, given))
+            if (known.unit, known.better) != (given.unit, given.better):
+                return f"the tests {other} and {name} give {metric} different units or directions. Rename one."
+        inner = (other for other in tests if other.startswith(f"{name}/")) if test.format or test.metrics else ()
+        for other in inner:
+            return f"the test '{other}' could be taken for a benchmark of the test '{name}'. Rename one."
     return ""

@@ -11,9 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Command, Input
+from pipeline.model.metrics import BUILT_IN
 from pipeline.targets import inputs
 from pipeline.targets.choices import Choices
 from pipeline.targets.config import FILE_NAME, Config, TargetTable, TestTable
+from pipeline.targets.own_numbers import watched, with_own_numbers
 from pipeline.targets.target import Place, Setting, Target, Test
 from variants.build.builds import Build, BuildStep, Recipe
 from variants.build.locks import workspace_of
@@ -88,12 +90,19 @@ def _words(table: TestTable) -> list[str]:
 def with_tests(target: Target, config: Config, file: Path, choices: Choices) -> Target:
     if config.target.install and not target.recipe.install:
         raise UsageError(f"{file}: {target.name} runs from its source, so install has no effect. Leave it out.")
+    if any(test.yields_tests for suite in target.suites.values() for test in suite):
+        own_names = {name for table in config.tests.values() for name in table.metrics}
+        for name in (metric.name for metric in BUILT_IN if metric.of_curve and metric.name in own_names):
+            raise UsageError(f"{file}: {target.name} has a metric {name} already. Give yours another name.")
     recipe = replace(target.recipe, packages=tuple(config.target.packages), shared=_shared(config, file))
     target = replace(target, recipe=recipe)
     # Nothing says that a user's own command bears running twice at once.
     own = {
-        name: replace(
-            _test(name, table, target, file, choices), pairing=table.pairing or config.target.pairing or "unset"
+        name: with_own_numbers(
+            replace(
+                _test(name, table, target, file, choices), pairing=table.pairing or config.target.pairing or "unset"
+            ),
+            table,
         )
         for name, table in config.tests.items()
     }
@@ -177,7 +186,7 @@ def _ad_hoc(target: Target, args: Sequence[str]) -> Test:
         words, copies = inputs.named_in(args, setting.workdir)
         return replace(target.python_command(setting.build, words), inputs=copies)
 
-    return Test("ad-hoc", shlex.join([*target.python_program, *args]), command, required=True)
+    return watched(Test("ad-hoc", shlex.join([*target.python_program, *args]), command, required=True))
 
 
 def _build_step(template: Sequence[str], build: Build) -> BuildStep:

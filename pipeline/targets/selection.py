@@ -1,6 +1,8 @@
 """Which of a target's tests the user means."""
 
 import fnmatch
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -39,17 +41,24 @@ def nothing_can_run(test: str, reason: str) -> UsageError:
 
 def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
     tests = list(target.suites[suite])
-    if not choices.tests or any(test.yields_tests for test in tests):
+    if not choices.tests or any(test.yields_tests and not test.narrowed for test in tests):
         return tests
     if not choices.suite:
         # A test asked for by name need not be in the default suite.
         names = {test.name for test in tests}
         others = [test for test in target.suites["all"] if test.name not in names]
-        tests += [test for test in others if test.name in choices.tests]
+        tests += [test for test in others if test.name in choices.tests or _inside(test, choices.tests)]
     chosen: dict[str, Test] = {}
+    inner: dict[str, list[str]] = defaultdict(list)
     for pattern in choices.tests:
-        matches = _matches(pattern, tests)
-        if not matches:
+        named = {test.name: found for test in tests if (found := _inside(test, [pattern]))}
+        matches = [] if named else _matches(pattern, tests)
+        if not (named or matches):
+            # Only its runs can tell which benchmarks a harness has.
+            named = {test.name: [pattern] for test in tests if test.narrowed and pattern}
+        for name, found in named.items():
+            inner[name] += found
+        if not (named or matches):
             raise UsageError(
                 f"{choices.tests_flag} '{pattern}' matches no test of the suite '{suite}'. "
                 f"These exist: {', '.join(test.name for test in tests)}."
@@ -57,7 +66,16 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
         for test in matches:
             sizes = {*test.sizes, *(chosen[test.name].sizes if test.name in chosen else ())}
             chosen[test.name] = replace(test, sizes=tuple(sorted(sizes, key=lambda size: size or 0)))
+    for test in tests:
+        if test.narrowed and test.name in inner and test.name not in chosen:
+            chosen[test.name] = test.narrowed(inner[test.name])
     return [chosen[test.name] for test in tests if test.name in chosen]
+
+
+def _inside(test: Test, patterns: Sequence[str]) -> list[str]:
+    """Of those that name benchmarks of this test, as 'suite/sort' and 'suite [64]' do, what follows its name."""
+    start = rf"{re.escape(test.name)}(?:/|\s*(?=\[\d))" if test.sizes == (None,) else rf"{re.escape(test.name)}/"
+    return [found[1] for pattern in patterns if test.narrowed and (found := re.fullmatch(f"{start}(.+)", pattern))]
 
 
 def _matches(pattern: str, tests: Sequence[Test]) -> list[Test]:

@@ -1,0 +1,72 @@
+"""What is added to a harness's command, so that it writes its results and runs only what is wanted."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pipeline.measure.work import SCRATCH, Command
+
+RESULTS_FILE = "perf-compare-results.json"
+_RESULTS = f"{SCRATCH}/{RESULTS_FILE}"
+_RUNNERS = ("make", "ninja", "cmake", "ctest", "tox", "nox", "just")
+_SHELLS = ("sh", "bash", "dash", "zsh")
+
+
+def prepared(name: str, command: Command, wanted: Sequence[str]) -> Command:
+    """`wanted` are patterns of --tests. A harness may still run more than they match."""
+    return _PREPARERS[name](command, wanted) if name in _PREPARERS and command.argv else command
+
+
+def _pytest(command: Command, wanted: Sequence[str]) -> Command:
+    # The summary is the only place that names the failed tests.
+    flags = [f"--benchmark-json={_RESULTS}", "-rfE"]
+    words = _words_of(wanted, r"test_\w+")
+    inherited = command.env.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
+    if words and not re.search(r"(^|\s)-k", " ".join([*command.argv, inherited])):
+        flags += ["-k", " or ".join(words)]
+    return _with(command, flags, PYTEST_ADDOPTS=" ".join([inherited, *(f'"{flag}"' for flag in flags)]).strip())
+
+
+def _google(command: Command, wanted: Sequence[str]) -> Command:
+    settings = {"benchmark_out": _RESULTS, "benchmark_out_format": "json"}
+    words = _words_of(wanted, r"[A-Za-z_]\w+")
+    if words and "benchmark_filter" not in " ".join([*command.argv, *command.env, *os.environ]).lower():
+        settings["benchmark_filter"] = "|".join(words)
+    flags = [f"--{name}={value}" for name, value in settings.items()]
+    return _with(command, flags, **{name.upper(): value for name, value in settings.items()})
+
+
+def _go(command: Command, wanted: Sequence[str]) -> Command:
+    """Without -bench, no benchmark runs."""
+    program, *args = command.argv
+    if any(re.match(r"--?(test\.)?bench(=|$)", word) for word in args):
+        return command
+    if posixpath.basename(program) == "go" and "test" in args:
+        # The flags go last, since all after -args is the test's own, and the packages must follow one another.
+        end = args.index("-args") if "-args" in args else len(args)
+        run = [] if any(re.match(r"--?run(=|$)", word) for word in args) else ["-run=^$"]
+        return replace(command, argv=(program, *args[:end], "-bench=.", *run, *args[end:]))
+    return replace(command, argv=(program, "-test.bench=.", *args)) if program.endswith(".test") else command
+
+
+def _with(command: Command, flags: Sequence[str], **variables: str) -> Command:
+    """The variables reach a harness inside a script or a build tool, which would lose or refuse the flags."""
+    program, *args = command.argv
+    name = posixpath.basename(program)
+    is_wrapped = name in _RUNNERS or "--" in args or (name in _SHELLS and any(re.match(r"-\w*c", a) for a in args))
+    return replace(command, argv=(*command.argv, *(() if is_wrapped else flags)), env={**command.env, **variables})
+
+
+def _words_of(wanted: Sequence[str], form: str) -> list[str]:
+    """For each pattern, a word that every name it matches must hold; or nothing, if one has no such word."""
+    found = [re.findall(rf"\b{form}", pattern.partition("[")[0], re.ASCII) for pattern in wanted]
+    return list(dict.fromkeys(words[-1] for words in found)) if all(found) else []
+
+
+_PREPARERS: dict[str, Callable[[Command, Sequence[str]], Command]] = {
+    "pytest-benchmark": _pytest,
+    "google-benchmark": _google,
+    "go": _go,
+}
