@@ -4,29 +4,30 @@ import csv
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from pipeline.model.metrics import BUILT_IN
+from pipeline.model.metrics import BUILT_IN, Metric, own_metric
 from pipeline.model.runs import Curve, Run, Size
 from variants.system.cache import digest
 from variants.system.errors import UsageError, did_you_mean
 from variants.system.text import read_text
 
 LIMIT_MB = 512
-# The file holds no definitions.
+# The file defines only the metrics that a program reports itself.
 _METRICS = {metric.name: metric for metric in BUILT_IN}
 _NEEDED = ("test", "size", "variant", "round", "metric", "value")
+_OPTIONAL = ("sitting", "unit", "better", "resolution")
 _MOST_TITLE_LINES = 20
 _LARGEST = 1e30
 _ABSENT = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _SPACES = re.compile(r"[\s'\u2019]")
 _FORMS = {
-    ".": re.compile(r"\+?(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?(?:[eE][-+]?\d+)?"),
-    ",": re.compile(r"\+?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][-+]?\d+)?"),
+    ".": re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d*)?(?:[eE][-+]?\d+)?"),
+    ",": re.compile(r"[-+]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][-+]?\d+)?"),
 }
 
 
@@ -35,46 +36,69 @@ def read_samples(path: Path) -> list[Run]:
     mark = _decimal_mark(path, text)
 
     @lru_cache(maxsize=4096)
-    def number(cell: str) -> float:
-        digits = _SPACES.sub("", cell)
+    def number(cell: str, may_be_negative: bool = False) -> float:
+        digits = _SPACES.sub("", cell).replace("\u2212", "-")
         if not _FORMS[mark].fullmatch(digits):
             raise ValueError(cell)
         value = float(digits.replace(".", "").replace(",", ".") if mark == "," else digits.replace(",", ""))
-        if value and not 1 / _LARGEST < value < _LARGEST:
+        if value and not 1 / _LARGEST < (abs(value) if may_be_negative else value) < _LARGEST:
             raise ValueError(cell)
         return value
 
     found: dict[tuple[str, str, int, str], dict[str, dict[Size, float]]] = defaultdict(lambda: defaultdict(dict))
-    for line, (test, size, variant, round_, metric, value, sitting) in _rows(path, text):
-        where = f"{path}, line {line}"
-        if metric not in _METRICS:
+    defined: dict[str, Metric] = {}
+    steps: dict[tuple[str, Size, str], dict[str, float]] = defaultdict(dict)
+    for line, (test, size, variant, round_, metric, value, sitting, unit, better, step) in _rows(path, text):
+        where, metric = f"{path}, line {line}", _as_typed(metric)
+        if (definition := _definition(metric, unit, better.lower())) is None:
             raise UsageError(
-                f"{where}: '{metric}' is not a metric.{did_you_mean(metric, _METRICS)} Correct or delete the row."
+                f"{where}: '{metric}' is not a metric.{did_you_mean(metric, _METRICS)} Correct or delete the row; or, "
+                "for a program's own metric, put lower or higher into a column named better."
             )
+        if (first := defined.setdefault(metric, definition)) is not definition and first != definition:
+            raise UsageError(f"{where}: an earlier row gives {metric} another unit or direction. Make them alike.")
         if not (test and variant):
             raise UsageError(f"{where}: the test or the variant is empty. Fill in every row.")
         try:
             at = None if size.lower() in _ABSENT else _whole_if_it_is(number(size))
             key = (_as_typed(test), _as_typed(variant), int(number(round_)), sitting)
-            measured = math.nan if value.lower() in _ABSENT else number(value)
+            measured = math.nan if value.lower() in _ABSENT else number(value, definition.is_own)
+            if step.lower() not in _ABSENT:
+                steps[key[0], at, key[1]][metric] = number(step)
         except ValueError:
             raise UsageError(
-                f"{where}: size '{size}', round '{round_}' and value '{value}' must be numbers from 0 to {_LARGEST:g}. "
+                f"{where}: size '{size}', round '{round_}' and value '{value}' must be numbers from 0 to {_LARGEST:g}"
+                f"{', as must a resolution; only the value may be negative' * definition.is_own}. "
                 "Format these columns as plain numbers, and save the file again."
             ) from None
-        if _METRICS[metric].role == "curve" and not isinstance(at, int):
+        if definition.role == "curve" and not isinstance(at, int):
             raise UsageError(f"{where}: {metric} needs a size in whole bytes, not '{size}'. Fill in every row.")
         if math.isfinite(measured) and found[key][metric].setdefault(at, measured) != measured:
             raise UsageError(f"{where}: an earlier row has another value for the same run. Delete one of them.")
     if not found:
         raise UsageError(f"{path} has no values under its header. Name a samples.csv that holds some.")
-    return _numbered_apart([run for key, metrics in found.items() for run in _runs(*key, metrics, path)])
+    runs = _numbered_apart([run for key, values in found.items() for run in _runs(*key, values, defined, path)])
+    own = tuple(metric for metric in defined.values() if metric.is_own)
+    return [_completed(run, own, steps) for run in runs] if own else runs
+
+
+@lru_cache(maxsize=1024)
+def _definition(name: str, unit: str, better: str) -> Metric | None:
+    if name and better in ("lower", "higher"):
+        return own_metric(name, _as_typed(unit), lower_is_better=better == "lower")
+    return None if better else _METRICS.get(name)
+
+
+def _completed(run: Run, own: Sequence[Metric], steps: Mapping[tuple[str, Size, str], Mapping[str, float]]) -> Run:
+    """Each run bears its own definitions, since `compare` may take only some variants of the file."""
+    used = tuple(metric for metric in own if metric.name in run.values)
+    return replace(run, metrics=used, steps=steps.get((run.test, run.size, run.variant), {}))
 
 
 def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number, and its cells in the order of _NEEDED, followed by the sitting."""
+    """Each row's line number, and its cells in the order of _NEEDED, followed by those of _OPTIONAL."""
     skipped, separator, titles = _header(path, text)
-    places = [titles.index(name) for name in (*_NEEDED, "sitting") if name in titles]
+    places = [titles.index(name) if name in titles else -1 for name in (*_NEEDED, *_OPTIONAL)]
     # io.StringIO would copy the text, at four bytes a letter.
     lines = islice((line[0] for line in re.finditer(r".*\n|.+", text)), skipped, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
@@ -86,11 +110,11 @@ def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
                     f"{path}, line {skipped + reader.line_num} has more cells than the header. Quote its "
                     f"'{separator}', or save the file again from the spreadsheet."
                 )
-            cells = [row[place].strip() if place < len(row) else "" for place in places]
+            cells = [row[place].strip() if 0 <= place < len(row) else "" for place in places]
             if any(cells) and cells[4].lower() != "metric" and not (row[0].startswith("#") and not cells[4]):
                 if len(row) <= max(places) and skipped + reader.line_num == unended:
                     raise UsageError(f"{path} is cut off in line {unended}. Copy it again, or delete that line.")
-                yield skipped + reader.line_num, [*cells, ""][:7]
+                yield skipped + reader.line_num, cells
     except csv.Error as error:
         raise UsageError(f"{path}, line {skipped + reader.line_num} is not CSV ({error}). Save it again.") from None
 
@@ -144,18 +168,24 @@ def _as_typed(name: str) -> str:
 
 
 def _runs(
-    test: str, variant: str, number: int, sitting: str, metrics: dict[str, dict[Size, float]], path: Path
+    test: str,
+    variant: str,
+    number: int,
+    sitting: str,
+    metrics: dict[str, dict[Size, float]],
+    defined: Mapping[str, Metric],
+    path: Path,
 ) -> Iterator[Run]:
     # Without the column, nothing shows that two sides took turns.
     sitting = sitting or f"samples-{digest(path.resolve(), variant)}"
-    curves = {name: points for name, points in metrics.items() if _METRICS[name].role == "curve"}
+    curves = {name: points for name, points in metrics.items() if defined[name].role == "curve"}
     if curves:
         sizes = tuple(sorted({int(size or 0) for points in curves.values() for size in points}))
         values = {name: tuple(points.get(size, math.nan) for size in sizes) for name, points in curves.items()}
         yield Run(test, None, variant, number, sitting, curve=Curve(sizes, values))
     single: dict[tuple[Size, bool], dict[str, float]] = defaultdict(dict)
     for name, points in metrics.items():
-        for size, value in () if name in curves or (curves and _METRICS[name].of_curve) else points.items():
-            single[size, _METRICS[name].role == "profiled"][name] = value
+        for size, value in () if name in curves or (curves and defined[name].of_curve) else points.items():
+            single[size, defined[name].role == "profiled"][name] = value
     for (size, profiled), measured in single.items():
         yield Run(test, size, variant, number, sitting, "scalene" if profiled else "bare", values=measured)

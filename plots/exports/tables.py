@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from pipeline.model.report import Report
+from pipeline.model.report import Report, Series
 from plots.wording import words
 
 
@@ -34,7 +34,7 @@ def _changes(report: Report) -> Iterator[Sequence[object]]:
     changes = {(r.case, r.variant, r.metric): r.change_pct for r in report.results}
     columns = sorted({(variant, metric) for _, variant, metric in changes})
     yield ["variant", *(as_text(variant) for variant, _ in columns)]
-    yield ["metric", *(metric for _, metric in columns)]
+    yield ["metric", *(as_text(metric) for _, metric in columns)]
     yield ["test", *[""] * len(columns)]
     for case in dict.fromkeys(result.case for result in report.results):
         yield [as_text(str(case)), *(changes.get((case, *column)) for column in columns)]
@@ -42,22 +42,34 @@ def _changes(report: Report) -> Iterator[Sequence[object]]:
 
 def _samples(report: Report) -> Iterator[str]:
     """The text of the file, a series at a time. With millions of rows, only what is new in each is formatted."""
-    yield "test,size,variant,round,metric,value,outlier,sitting\n"
+    has_own = any(series.definition.is_own for series in report.series)
+    yield f"test,size,variant,round,metric,value,outlier,sitting{',unit,better,resolution' * has_own}\n"
     order = {variant.name: place for place, variant in enumerate(report.experiment.variants)}
     for series in sorted(report.series, key=lambda series: order[series.variant]):
         starts = [f"{_cell(series.test)},{'' if size is None else size}," for size in series.sizes]
+        tails = _definitions(series) if has_own else ["\n"] * len(starts)
         lines = []
         for (sitting, number), values, kept in zip(
             series.rounds, series.values.tolist(), series.kept.tolist(), strict=True
         ):
-            middle = f"{_cell(series.variant)},{number},{series.metric},"
-            ends = (f",1,{_cell(sitting)}\n", f",0,{_cell(sitting)}\n")
+            middle = f"{_cell(series.variant)},{number},{_cell(series.metric)},"
+            ends = (f",1,{_cell(sitting)}", f",0,{_cell(sitting)}")
             lines += [
-                f"{start}{middle}{value!r}{ends[is_kept]}"
-                for start, value, is_kept in zip(starts, values, kept, strict=True)
+                f"{start}{middle}{value!r}{ends[is_kept]}{tail}"
+                for start, value, is_kept, tail in zip(starts, values, kept, tails, strict=True)
                 if is_kept or math.isfinite(value)
             ]
         yield "".join(lines)
+
+
+def _definitions(series: Series) -> list[str]:
+    """The end of each size's rows. It lets `compare` judge a program's own metric from this file alone."""
+    metric = series.definition
+    if not metric.is_own:
+        return [",,,\n"] * len(series.sizes)
+    better = "" if metric.role == "undefined" else "lower" if metric.lower_is_better else "higher"
+    unit = metric.unit and _cell(metric.unit)
+    return [f",{unit},{better},{step or ''}\n" for step in series.steps or [0] * len(series.sizes)]
 
 
 @lru_cache(maxsize=1024)

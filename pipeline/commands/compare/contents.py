@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
+from pipeline.readers.benchmarks.formats import saved_format
 from pipeline.readers.rocshmem_log import parse_log
+from pipeline.readers.rocshmem_round import operation_of
 from pipeline.readers.sheet import find_header
 from variants.system.errors import UsageError
 from variants.system.text import decode
@@ -30,6 +32,11 @@ def content_of(path: Path) -> Content:
     if path.suffix.lower() in _TABLES and not log.tables:
         return "stored"
     return "log" if log.tables or log.crash else "other"
+
+
+def harness_of(path: Path) -> str:
+    """The format of a file that a benchmark harness has written, or nothing."""
+    return "" if path.suffix == ".log" and operation_of(path.name) else saved_format(_head(path))
 
 
 def _head(path: Path) -> str:

@@ -85,7 +85,11 @@ def variant_of(side: Sources, stored: Sequence[Taken]) -> SideInfo:
     origin = f"{', '.join(dict.fromkeys(one.variant.name for one in stored))} in {side.typed}"
     # Its blobs describe it against a baseline that may not be ours.
     first, *rest = (replace(one.variant, name=side.name, origin=origin, blobs={}) for one in stored)
-    return first if not side.logs and all(other == first for other in rest) else SideInfo(side.name, origin=origin)
+    return (
+        first
+        if not (side.logs or side.saved) and all(other == first for other in rest)
+        else SideInfo(side.name, origin=origin)
+    )
 
 
 def tests_of(origins: Sequence[Recording]) -> tuple[TestInfo, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.commands.compare.contents import content_of
+from pipeline.commands.compare.contents import content_of, harness_of
 from pipeline.readers.rocshmem_round import operation_of
 from variants.spec import check_unique
 from variants.system.errors import UsageError
@@ -31,6 +31,8 @@ class Sources:
     """The names of other logs among the driver's, such as build.log."""
     others: list[str]
     """The names of files that were matched, and hold neither a log nor samples."""
+    saved: dict[Path, str]
+    """The files that a benchmark harness has written, with their formats, in the order of the rounds."""
 
 
 def find_sides(label: str, baseline: Sequence[str], variants: Sequence[str]) -> list[Sources]:
@@ -42,7 +44,7 @@ def find_sides(label: str, baseline: Sequence[str], variants: Sequence[str]) -> 
     sides = [
         _sources(name, words, f"--variants {name}" if n else "--baseline") for n, (name, words) in enumerate(named)
     ]
-    count = sum(len(files) for side in sides for files in side.logs.values())
+    count = sum(len(files) for side in sides for files in (*side.logs.values(), side.saved))
     if count > MOST_LOGS:
         raise UsageError(f"These folders hold {count} logs, and the limit is {MOST_LOGS}. Name fewer of them.")
     return sides
@@ -70,6 +72,7 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
     logs: dict[Path, dict[Path, None]] = defaultdict(dict)
     stored: dict[tuple[Path, str], None] = {}
     others: set[str] = set()
+    saved: dict[Path, str] = {}
     for word in words:
         paths, variant = _matches(word), ""
         if not paths and "#" in word:
@@ -78,23 +81,30 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
         if not paths:
             raise UsageError(f"{option}: nothing matches '{word}'. Check the path, which starts from {Path.cwd()}.")
         for path in paths:
-            content = content_of(path)
-            if content == "stored":
+            harness = "" if variant else harness_of(path)
+            content = "other" if harness else content_of(path)
+            if harness:
+                saved[path] = harness
+            elif content == "stored":
                 stored[path, variant] = None
             elif variant:
                 raise UsageError(f"{option}: {path} is no output folder or samples.csv. Leave out '#{variant}'.")
             elif content == "folder":
-                logs[path].update(dict.fromkeys(_logs_in(path)))
+                files, inside = _files_in(path)
+                saved |= inside
+                if files or not inside:
+                    logs[path].update(dict.fromkeys(files))
             elif content == "log":
                 logs[path.parent][path] = None
             else:
                 others.add(path.name)
-    if not stored and not any(logs.values()):
+    if not (stored or saved or any(logs.values())):
         below = next((log.parent for folder in logs for log in folder.glob("*/*.log")), None)
         fix = f"Did you mean '{below.parent / re.sub(r'[0-9]+$', '*', below.name)}'?" if below else ""
         fix = fix or (
             "Name logs of rocSHMEM's tests as plain text, folders of *.log files, an output folder of perf-compare, "
-            "or its samples.csv."
+            "its samples.csv, or a harness's results: the JSON of pytest-benchmark or Google Benchmark, or the output "
+            "of go test, nccl-tests, rocblas-bench or hipblaslt-bench."
         )
         raise UsageError(f"{option}: there are no logs in '{' '.join(words)}'. {fix}")
     typed = words[0] + (f" and {len(words) - 1} more" if len(words) > 1 else "")
@@ -103,7 +113,7 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
     kept = {folder: [file for file in logs[folder] if file.name not in strays] for folder in sorted(logs, key=_natural)}
     # A folder that held only strays is no round.
     rounds = {folder: files for folder, files in kept.items() if files or not logs[folder]}
-    return Sources(name, typed, rounds, list(stored), sorted(strays), sorted(others))
+    return Sources(name, typed, rounds, list(stored), sorted(strays), sorted(others), saved)
 
 
 def _matches(pattern: str) -> list[Path]:
@@ -113,12 +123,18 @@ def _matches(pattern: str) -> list[Path]:
     return sorted((Path(path).resolve() for path in found), key=_natural)
 
 
-def _logs_in(folder: Path) -> list[Path]:
+def _files_in(folder: Path) -> tuple[list[Path], dict[Path, str]]:
+    """Its logs of rocSHMEM; and, unless the driver wrote there, its files of a harness with their formats."""
     try:
         with os.scandir(folder) as entries:
-            return [folder / entry.name for entry in entries if entry.name.endswith(".log") and entry.is_file()]
+            files = [folder / entry.name for entry in entries if entry.is_file()]
     except OSError as error:
         raise UsageError(f"Cannot read the folder {folder}: {error.strerror}. Check its permissions.") from None
+    logs = [file for file in files if file.name.endswith(".log")]
+    if any(operation_of(file.name) for file in logs):
+        return logs, {}
+    saved = {file: harness for file in sorted(files, key=_natural) if (harness := harness_of(file))}
+    return [file for file in logs if file not in saved], saved
 
 
 def _natural(path: Path) -> list[str]:

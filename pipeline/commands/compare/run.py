@@ -11,6 +11,7 @@ from pipeline import VERSION
 from pipeline.commands.compare import earlier
 from pipeline.commands.compare.flags import CompareOptions
 from pipeline.commands.compare.paths import Sources, find_sides
+from pipeline.commands.compare.saved import read_saved
 from pipeline.model.metrics import BUILT_IN
 from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo
 from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs
@@ -39,9 +40,11 @@ def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
     split = {key for folders in logs.values() for one in folders for key in one.split}
     taken = earlier.take(sides)
     runs = [run for side in sides for run in _runs_of(side, logs[side.name], split)]
-    runs += earlier.runs_of(taken, {name: len(folders) for name, folders in logs.items()})
+    saved = [read_saved(side.name, side.saved, len(side.logs)) for side in sides]
+    runs += [run for one in saved for run in one.runs]
+    runs += earlier.runs_of(taken, {side.name: len(side.logs) + len(side.saved) for side in sides})
     runs.sort(key=lambda run: list(logs).index(run.variant))
-    warnings = []
+    warnings = [warning for one in saved for warning in one.warnings]
     for side in sides:
         remarks = _warnings(side, logs[side.name])
         if not any(run.variant == side.name for run in runs):
@@ -58,9 +61,11 @@ def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         plan=replace(plan, threshold_pct=options.report.threshold or plan.threshold_pct),
         variants=tuple(variants),
-        tests=earlier.tests_of(origins),
+        tests=tuple(
+            {t.name: t for t in (*(t for one in saved for t in one.tests), *earlier.tests_of(origins))}.values()
+        ),
         has_baseline=len(sides) > 1,
-        target=next((origin.experiment.target for origin in origins), "rocshmem"),
+        target=next((origin.experiment.target for origin in origins), _read_as(sides)),
         command=("perf-compare", *options.argv),
         tool_version=VERSION,
         warnings=tuple(dict.fromkeys([*warnings, *earlier.warnings_about(origins)])),
@@ -71,6 +76,10 @@ def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
     )
     blobs: ChainMap[str, bytes] = ChainMap(*(origin.blobs for origin in origins))  # type: ignore[arg-type]
     return Recording(experiment, tuple(runs), blobs)
+
+
+def _read_as(sides: Sequence[Sources]) -> str:
+    return ", ".join(dict.fromkeys(name for side in sides for name in side.saved.values())) or "rocshmem"
 
 
 def _runs_of(side: Sources, folders: Iterable[Logs], split: set[str]) -> Iterator[Run]:
@@ -84,7 +93,8 @@ def _runs_of(side: Sources, folders: Iterable[Logs], split: set[str]) -> Iterato
 def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:
     remarks = [remark for logs in folders for remark in logs.remarks]
     remarks += [("Passed over, since the driver does not name a test's log so", name) for name in side.strays]
-    remarks += [("Passed over, since it holds no rows of a rocSHMEM test as plain text", name) for name in side.others]
+    wanted = "results of a known harness" if side.saved else "rows of a rocSHMEM test as plain text"
+    remarks += [(f"Passed over, since it holds no {wanted}", name) for name in side.others]
     empty = [f"{folder} holds no logs." for folder, files in side.logs.items() if not files]
     return [*notes(side.name, remarks), *empty]
 
@@ -92,4 +102,5 @@ def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:
 def _variant(side: Sources, taken: Sequence[earlier.Taken]) -> SideInfo:
     if stored := [one for one in taken if one.side == side.name]:
         return earlier.variant_of(side, stored)
-    return SideInfo(side.name, origin=f"{side.typed} ({len(side.logs)} iteration{'s' * (len(side.logs) > 1)})")
+    count = len(side.logs) + len(side.saved)
+    return SideInfo(side.name, origin=f"{side.typed} ({count} iteration{'s' * (count > 1)})")
