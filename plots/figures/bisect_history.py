@@ -94,6 +94,9 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
 
 def _mark(axes: Axes, place: int, step: Step) -> None:
     result = step.result
+    if result and result.shown_pct is None and result.difference:
+        _beside(axes, place, f"from 0 to {words.number(result.value)}, {result.runs} rounds")
+        return
     if result is None or result.shown_pct is None:
         _beside(axes, place, "skipped: cannot be measured", "firebrick")
         return

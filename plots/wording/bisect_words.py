@@ -14,6 +14,9 @@ def commit_text(commit: Commit) -> str:
 
 
 def change(result: Result) -> str:
+    if result.shown_pct is None and result.difference:
+        centre, low, high = result.difference
+        return f"{centre:+.4g} [{low:+.4g}, {high:+.4g}] {result.definition.unit}".strip()
     return f"{words.percent(result.shown_pct)} {words.interval(result.interval_pct)}".strip()
 
 

@@ -31,9 +31,21 @@ def centre_pct(result: Result) -> float:
 
 def share(result: Result, ends: Result, level_pct: float = 0.0) -> Share:
     """`level_pct` is where this pair's own baseline stands, so that equal seconds are equal shares."""
+    if result.difference or ends.difference:
+        whole = _difference(ends)[0]
+        if not whole:
+            return Share(0, -math.inf, math.inf)
+        value, *bounds = (amount / whole for amount in _difference(result))
+        return Share(value, min(bounds), max(bounds))
     scale = (1 + level_pct / 100) / centre_pct(ends)
     low, high = sorted(bound * scale for bound in result.interval_pct or (-math.inf, math.inf))
     return Share(centre_pct(result) * scale, low, high)
+
+
+def _difference(result: Result) -> tuple[float, ...]:
+    """In the metric's own unit. At zero and below, percentages of different baselines do not add up."""
+    percentages = (centre_pct(result), *(result.interval_pct or (-math.inf, math.inf)))
+    return result.difference or tuple(pct / 100 * abs(result.baseline or 1) for pct in percentages)
 
 
 def has_changed(result: Result) -> bool:
@@ -67,12 +79,13 @@ def open_at_the_ends(cells: Sequence[Result]) -> list[Result]:
 
 def _outranks(cell: Result, best: Result, cells: Sequence[Result]) -> bool:
     """Whether it would be followed instead, if it is as it seems."""
-    seeming = replace(cell, verdict="worse" if (cell.gain_pct or 0) < 0 else "better", interval_pct=None)
+    is_worse = (_difference(cell)[0] > 0) == cell.definition.lower_is_better and _difference(cell)[0]
+    seeming = replace(cell, verdict="worse" if is_worse else "better", interval_pct=None)
     return followed([seeming if one is cell else one for one in cells if one is cell or one is best]) is seeming
 
 
 def is_precise(result: Result) -> bool:
-    own = share(result, result) if centre_pct(result) else Share(0, -math.inf, math.inf)
+    own = share(result, result) if _difference(result)[0] else Share(0, -math.inf, math.inf)
     return own.high - own.low <= _WIDEST_ENDS
 
 
@@ -110,7 +123,8 @@ def shares_of_side(side: Result, merge: Result) -> tuple[Share, Share]:
 def left_after(undoing: Result, ends: Result, brought: float) -> Share:
     """What remains of the share that a suspect `brought`, after a later commit's own step."""
     # If the suspect is to blame, that step ends where the branch stands.
-    level_pct = ((100 + centre_pct(ends)) / (100 + centre_pct(undoing)) - 1) * 100
+    has_ratios = not (ends.difference or undoing.difference)
+    level_pct = ((100 + centre_pct(ends)) / (100 + centre_pct(undoing)) - 1) * 100 if has_ratios else 0.0
     return Share(*(max(brought, 1) + bound for bound in share(undoing, ends, level_pct)))
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.commands.shared.options import Options, comparison_options
-from pipeline.model.metrics import BUILT_IN
 from pipeline.model.names import file_name
-from variants.system.errors import UsageError, did_you_mean
+from variants.system.errors import UsageError
 
 _FEWEST_ROUNDS = 5
 
@@ -23,12 +22,6 @@ class BisectOptions:
 def bisect_options(flags: Namespace) -> BisectOptions:
     if bool(flags.test) == bool(flags.args):
         raise UsageError("bisect follows one test. Give either --test NAME, or the target's own arguments after --.")
-    judged = [metric.name for metric in BUILT_IN if metric.role == "judged"]
-    if flags.metric not in (None, *judged):
-        raise UsageError(
-            f"--metric: there is no '{flags.metric}'.{did_you_mean(flags.metric, judged)} "
-            f"These exist: {', '.join(judged)}."
-        )
     options = comparison_options(flags, tests_flag="--test")
     if any(isinstance(n, int) and n < _FEWEST_ROUNDS for n in (options.iterations, options.max_iterations)):
         raise UsageError(f"bisect needs at least {_FEWEST_ROUNDS} iterations to tell commits apart. Allow more.")

@@ -14,7 +14,7 @@ from pipeline.engine.experiment import holding
 from pipeline.engine.sides import ready_side
 from pipeline.model.failures import last_words
 from pipeline.model.report import Result
-from pipeline.model.runs import Recording
+from pipeline.model.runs import Case, Recording
 from pipeline.store import recordings
 from pipeline.store.experiments import Store
 from variants.build.builds import Build
@@ -64,6 +64,10 @@ class Pairs:
         """From now on, only the command that gave this cell is run."""
         task = next(run.task_case for run in recording.runs if run.case == ends.case)
         tests = [replace(test, sizes=(task.size,)) for test in self._request.tests if test.name == task.test]
+        # Its other benchmarks would only take time, and widen the intervals.
+        if ends.test.startswith(f"{task.test}/"):
+            own = str(Case(ends.test.removeprefix(f"{task.test}/"), ends.size if task.size is None else None))
+            tests = [replace(test.narrowed([own]), sizes=test.sizes) if test.narrowed else test for test in tests]
         self._request = replace(self._request, tests=tests)
         return partial(self._measure, ends)
 
@@ -72,7 +76,7 @@ class Pairs:
             return [result for result in results if (result.case, result.metric) == (ends.case, ends.metric)]
 
         def undecided(results: Sequence[Result]) -> list[Result]:
-            return [cell for cell in cells(results) if cell.change_pct is not None and not pair.is_enough(cell)]
+            return [cell for cell in cells(results) if cell.has_change and not pair.is_enough(cell)]
 
         log.info("%s %s against %s", "Confirming" if pair.is_check else "Measuring", pair.after[:9], pair.before[:9])
         try:
@@ -81,8 +85,8 @@ class Pairs:
             trouble = str(error).splitlines()[0].partition(" The end of ")[0]
         else:
             cell = next(iter(cells(compare(recording))), None)
-            if cell and cell.change_pct is not None:
-                log.info("  %s %+.1f%% after %d rounds", cell.metric, cell.shown_pct, cell.runs)
+            if cell and cell.has_change:
+                log.info("  %s %s after %d rounds", cell.metric, change_in(cell), cell.runs)
                 if pair.is_check:
                     self.checks[pair.after] = recording
                 return cell
@@ -107,6 +111,10 @@ class Pairs:
         side = self._side(commit)
         assert isinstance(side.source, Revision)
         return self._request.builder.from_revision(side.slot, side.name, side.source, side.build_args)
+
+
+def change_in(cell: Result) -> str:
+    return f"from 0 to {cell.value:g}" if cell.shown_pct is None else f"{cell.shown_pct:+.1f}%"
 
 
 def trouble_in(recording: Recording) -> str:

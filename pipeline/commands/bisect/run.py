@@ -11,19 +11,20 @@ from pipeline.analysis.bisect import rules
 from pipeline.analysis.bisect.search import Search
 from pipeline.analysis.verdicts.results import compare
 from pipeline.commands.bisect.options import BisectOptions
-from pipeline.commands.bisect.pairs import Pairs, trouble_in
+from pipeline.commands.bisect.pairs import Pairs, change_in, trouble_in
 from pipeline.commands.shared.options import Options
 from pipeline.commands.shared.request import Request, make_request
 from pipeline.engine.experiment import holding
 from pipeline.engine.tidying import tidy
 from pipeline.model.bisection import Bisection, Commit, Line, Outcome, Step
+from pipeline.model.metrics import BUILT_IN
 from pipeline.model.names import listing
 from pipeline.model.report import Result
 from pipeline.reports.assemble import make_report
 from pipeline.targets.project import Project
 from variants.git import history, revisions
 from variants.git.revisions import Revision
-from variants.system.errors import UsageError
+from variants.system.errors import UsageError, did_you_mean
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ log = logging.getLogger(__name__)
 def search(options: BisectOptions) -> tuple[Bisection | str, Path]:
     """What was found, or the text of a dry run; and the output folder."""
     request = _request(options.comparison)
+    _check_metric(options.metric, request)
     project, folder = request.project, request.options.report.outdir
     ends = [side.source for side in request.sides if isinstance(side.source, Revision)]
     assert folder
@@ -53,13 +55,13 @@ def _bisect(
     def candidates(results: Sequence[Result]) -> list[Result]:
         cells = [result for result in results if result.gates and metric in (None, result.metric)]
         # One command may yield many tests.
-        return [cell for cell in cells if cell.test == name] or cells
+        return [cell for cell in cells if cell.test == name or cell.test.startswith(f"{name}/")] or cells
 
     recording = pairs.run(start.id, commits[-1].id, lambda results: rules.open_at_the_ends(candidates(results)))
     results = compare(recording)
-    cells = [cell for cell in candidates(results) if cell.change_pct is not None]
+    cells = [cell for cell in candidates(results) if cell.has_change]
     if not cells:
-        given = dict.fromkeys(result.metric for result in results if result.change_pct is not None)
+        given = dict.fromkeys(result.metric for result in results if result.has_change)
         if given:
             raise UsageError(f"--metric: {name} gives no {metric}. It gives {', '.join(given)}.")
         raise UsageError(
@@ -67,7 +69,7 @@ def _bisect(
             "Name other ends with --baseline-ref and --branch-ref."
         )
     ends = rules.followed(cells)
-    log.info("  %s %s %+.1f%% after %d rounds: %s", ends.case, ends.metric, ends.shown_pct, ends.runs, ends.verdict)
+    log.info("  %s %s %s after %d rounds: %s", ends.case, ends.metric, change_in(ends), ends.runs, ends.verdict)
     warnings = [*recording.experiment.warnings, *_not_followed(candidates(results), ends)]
     if not rules.has_changed(ends):
         line = Line(start, (*map(Step, commits[:-1]), Step(commits[-1], "measured", ends)))
@@ -83,6 +85,15 @@ def _bisect(
     )
 
 
+def _check_metric(metric: str | None, request: Request) -> None:
+    """Only the runs can tell which metrics a program reports itself."""
+    judged = [one.name for one in BUILT_IN if one.role == "judged"]
+    if metric not in (None, *judged) and not any(test.reading for test in request.tests):
+        raise UsageError(
+            f"--metric: there is no '{metric}'.{did_you_mean(str(metric), judged)} These exist: {', '.join(judged)}."
+        )
+
+
 def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
     """Other changes may have other causes. CPU time that moves with the wall time is no other change."""
     others = [
@@ -91,6 +102,10 @@ def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
         if cell.verdict in ("worse", "better", "failed")
         and cell is not ends
         and (cell.metric, cell.verdict, ends.metric) != ("cpu_s", ends.verdict, "wall_s")
+        and not (
+            (cell.case, cell.verdict) == (ends.case, ends.verdict)
+            and ends.metric in (cell.definition.follows, cell.definition.part_of)
+        )
     ]
     return [f"Not followed: {listing(others)}. Choose with --test 'NAME[SIZE]' and --metric."] if others else []
 
