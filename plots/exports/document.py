@@ -13,7 +13,7 @@ _VARIANT_KEYS = ("name", "commit", "origin", "uncommitted", "env", "build_args",
 _RESULT_KEYS = (
     *("test", "size", "variant", "metric", "baseline", "value", "change_pct", "interval_pct", "verdict"),
     *("runs", "outliers", "output", "paired", "detectable_pct", "runs_needed", "note"),
-    *("estimate_pct", "pairing", "lengthened"),
+    *("estimate_pct", "pairing", "lengthened", "difference"),
 )
 
 

@@ -70,6 +70,8 @@ def _compared(result: Result, stderr: str) -> _Case:
         shared = " on a shared CPU" if result.lengthened else ""
         change = f"{words.percent(result.shown_pct)} {words.interval(result.interval_pct)}".strip()
         parts.append(f"{change}, from {words.number(result.baseline)} to {words.number(result.value)}{shared}")
+    elif result.difference:
+        parts.append(f"from {words.number(result.baseline)} to {words.number(result.value)}")
     message = ": ".join(filter(None, [*parts, result.note]))
     return _Case(str(result.case), result.metric, _OUTCOMES.get(result.verdict), message, stderr)
 

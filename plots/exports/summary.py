@@ -90,7 +90,9 @@ class _Summary:
         shown = rows[: self._room.rows]
         metrics = words.metrics_of(report, [result for row in shown for result in row.values()])
         if shown:
-            yield markdown.table([*self._label_header(), *metrics], (self._row(row, metrics) for row in shown))
+            yield markdown.table(
+                [*self._label_header(), *map(self._text, metrics)], (self._row(row, metrics) for row in shown)
+            )
         yield _more(len(rows) - len(shown), "such rows" if report.baseline else "rows")
         if report.rounds_needed:
             yield "❔ Too few or too noisy runs to tell. The figures below say how many iterations would settle it."
@@ -107,7 +109,7 @@ class _Summary:
         if not self._report.baseline and result.value is not None:
             return words.number(result.value)
         change = "" if result.shown_pct is None else f"{words.percent(result.shown_pct)} "
-        text = f"{change}{result.verdict}"
+        text = f"{change or words.from_zero(result)}{result.verdict}"
         text = f"**{text}**" if result.verdict in ("worse", "better", "failed") else text
         return f"{_MARKS.get(result.verdict, '')} {text}".strip()
 
@@ -142,7 +144,7 @@ class _Summary:
     def _figures(self, result: Result) -> list[str]:
         numbers = [words.marked(value, result) for value in (result.baseline, result.value)]
         rest = (markdown.text(words.interval(result.interval_pct)), str(result.runs), words.verdict_text(result))
-        return [*self._labels(result), result.metric, *numbers, words.percent(result.shown_pct), *rest]
+        return [*self._labels(result), self._text(result.metric), *numbers, words.percent(result.shown_pct), *rest]
 
     def _setting(self) -> list[str]:
         experiment = self._report.experiment

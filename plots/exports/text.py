@@ -1,6 +1,7 @@
 """heatmap_summary.txt and per_test/<test>.txt: rocSHMEM's tables, then our verdicts."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -16,9 +17,15 @@ def write(report: Report, folder: Path) -> None:
     if report.compared:
         _save(folder / "heatmap_summary.txt", _summary(report))
     notes = notes_by_test(report)
+    details: dict[str, list[str]] = defaultdict(list)
+    for name, lines in _details(report):
+        details[name] += lines
     for test in report.tests:
         if report.results_of[test.name]:
-            lines = [*_per_test(report, test), *(f"\nNote: {note}" for note in notes.get(test.name, ()))]
+            lines = [
+                *_per_test(report, test, details[test.name]),
+                *(f"\nNote: {note}" for note in notes.get(test.name, ())),
+            ]
             _save(folder / "per_test" / f"{file_name(test.name)}.txt", lines)
 
 
@@ -50,13 +57,13 @@ def _summary(report: Report) -> Iterator[str]:
         yield from ("", *_values(report, timed))
     yield from ("", "Verdicts, worst first", "-" * 80)
     yield from _verdicts(words.worst_first(report.judged))
-    yield from _details(report, None)
+    yield from (line for _, lines in _details(report) for line in lines)
     yield ""
     yield from (*words.skipped_lines(report), *words.unsettled_lines(report))
     yield from (f"Note: {warning}" for warning in report.warnings)
 
 
-def _per_test(report: Report, test: TestInfo) -> Iterator[str]:
+def _per_test(report: Report, test: TestInfo, details: Sequence[str]) -> Iterator[str]:
     results = report.results_of[test.name]
     yield from (f"Test: {one_line(test.name)}", "=" * 72, test.command, "Salient Metrics", "-" * 40)
     if all(result.definition.of_curve for result in results):
@@ -67,7 +74,7 @@ def _per_test(report: Report, test: TestInfo) -> Iterator[str]:
         yield from ("", "Verdicts", "-" * 40)
         yield from _verdicts(results)
         yield from measuring.pairing_lines(report, test.name)
-    yield from _details(report, test.name)
+    yield from details
     for variant in report.experiment.variants:
         yield from _filtering(
             test, [series for series in report.series_of[test.name] if series.variant == variant.name]
@@ -104,13 +111,13 @@ def _verdicts(results: Sequence[Result]) -> Iterator[str]:
     return aligned(table, text_columns=4)
 
 
-def _details(report: Report, test: str | None) -> Iterator[str]:
+def _details(report: Report) -> Iterator[tuple[str, list[str]]]:
+    """The lines about each failure and output, with its test."""
     for failure in report.failures:
-        if test in (None, failure.case.test):
-            yield from ("", f"FAILED {failure.case}: {failure.variant} {failure.reason}", failure.stderr)
+        yield failure.case.test, ["", f"FAILED {failure.case}: {failure.variant} {failure.reason}", failure.stderr]
     for check in report.outputs:
-        if check.status != "same" and test in (None, check.case.test):
-            yield from ("", f"Output of {check.case} on {check.variant}: {check.status}", check.detail)
+        if check.status != "same":
+            yield check.case.test, ["", f"Output of {check.case} on {check.variant}: {check.status}", check.detail]
 
 
 def _filtering(test: TestInfo, series: Sequence[Series]) -> Iterator[str]:

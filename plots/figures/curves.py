@@ -20,6 +20,9 @@ from plots.figures.frames import Axis, Frame
 from plots.wording import words
 from plots.wording.notes import notes_by_test
 
+MOST_BENCHMARKS = 60
+"""Of those that a program reports itself, the worst get a picture. The page draws any of the others."""
+_MOST_PANELS = 4
 _MOST_TICKS = 10
 _MOST_MARKERS = 40
 
@@ -44,10 +47,17 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
     sides = {name: _Side(place + (not report.baseline), *texts) for place, (name, *texts) in enumerate(labels)}
     failed = {(failure.case.test, failure.variant) for failure in report.failures}
     notes, found = notes_by_test(report), []
-    for test in report.tests:
+    own = dict.fromkeys(result.test for result in words.worst_first(r for r in report.results if r.definition.is_own))
+    left_out = set(list(own)[MOST_BENCHMARKS:])
+    for test in (test for test in report.tests if test.name not in left_out):
         series = [one for one in report.series_of[test.name] if one.definition.plotted and one.kept.any()]
         series.sort(key=lambda one: sides[one.variant].place)
         groups = [group for metric in report.metrics if (group := [one for one in series if one.metric == metric])]
+        if test.name in own:
+            # Where there is no room for all, the metrics that changed come first.
+            worst = [result.metric for result in words.worst_first(report.results_of[test.name])]
+            ranked = sorted(groups, key=lambda group: [*worst, group[0].metric].index(group[0].metric))
+            groups = [group for group in groups if any(group is one for one in ranked[:_MOST_PANELS])]
         if groups:
             shared = {result.metric for result in report.results_of[test.name] if result.lengthened}
             width_in = 6.5 if len(groups) > 1 else 10

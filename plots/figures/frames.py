@@ -43,6 +43,9 @@ def value_axis(label: str, least: float, most: float, *, may_be_log: bool) -> Ax
         low = 10.0 ** math.floor(math.log10(least / 1.08))
         bottom = max(step * low for step in _LOG_STEPS[:-1] if step * low <= least / 1.07)
         return Axis(label, (bottom, _rounded_up(most * 1.08, _LOG_STEPS)), True)
+    if least < 0:
+        top = _rounded_up(most * 1.03, _LINEAR_STEPS) if most > 0 else 0
+        return Axis(label, (-_rounded_up(-least * 1.03, _LINEAR_STEPS), top), False)
     return Axis(label, (0, _rounded_up(most * 1.03, _LINEAR_STEPS) if most > 0 else 1), False)
 
 

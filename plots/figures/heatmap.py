@@ -22,6 +22,8 @@ from plots.wording import words
 from plots.wording.notes import notes_by_test
 
 ROWS_PER_PAGE = 50
+MOST_PAGES_OF_BENCHMARKS = 4
+"""Of a program's own numbers, which can be thousands. Nobody reads on; the page and the tables have them all."""
 _BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)
 _COLOURS = ("#b2182b", "#d6604d", "#f4a582", "#fbc9ae", "#a1d99b", "#74c476", "#31a354", "#006d2c", "#00441b")
 _FILLS = {"same": "#f7f7f7", "inconclusive": "#e2e2e2", "missing": "#ffffff", "failed": "#303030"}
@@ -54,10 +56,12 @@ def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) 
         # A row with a note, or with other output, must not sink among the quiet ones.
         order.sort(key=lambda case: case.test not in noted and all(map(_is_quiet, rows[case])))
     columns = list(product(report.compared, words.metrics_of(report, results)))
-    for page in range(pages):
+    drawn = min(pages, MOST_PAGES_OF_BENCHMARKS) if any(result.definition.is_own for result in results) else pages
+    for page in range(drawn):
         cases = order[page * ROWS_PER_PAGE : (page + 1) * ROWS_PER_PAGE]
         title = f"{subject} vs {canvas.shortened(str(report.baseline), 30)} (% change, + is better)"
-        title += f"\nworst first, page {page + 1} of {pages}" if pages > 1 else ""
+        title += f"\nworst first, page {page + 1} of {drawn}" if pages > 1 else ""
+        title += f"; all {len(rows)} rows are in report.html" if drawn < pages else ""
         path = stem.with_name(f"{stem.name}_{page + 1}.png" if page else f"{stem.name}.png")
         yield partial(_draw, report, {case: rows[case] for case in cases}, noted, columns, title, path)
 
@@ -100,7 +104,7 @@ def _draw(
     gains = np.full((len(rows), len(columns)), np.nan)
     for row, column, result in cells:
         if result.verdict in ("better", "worse"):
-            gains[row, column] = np.clip(result.gain_pct or 0, _BOUNDS[0], _BOUNDS[-1] - 1)
+            gains[row, column] = np.clip(_gain(result), _BOUNDS[0], _BOUNDS[-1] - 1)
     seaborn.heatmap(
         gains,
         ax=axes,
@@ -117,7 +121,9 @@ def _draw(
     for row, column, result in cells:
         _mark(axes, row, column, result, narrow)
     axes.set_yticks(np.arange(len(rows)) + 0.5, labels, fontsize=_LABEL_POINTS)
-    axes.set_xticks(np.arange(len(columns)) + 0.5, [report.metrics[metric].short for _, metric in columns])
+    metrics = list(dict.fromkeys(metric for _, metric in columns))
+    titles = canvas.told_apart([report.metrics[metric].short for metric in metrics], int(cell_in / 0.085))
+    axes.set_xticks(np.arange(len(columns)) + 0.5, titles * len(report.compared))
     for place, name in enumerate(names):
         where = ((place + 0.5) / len(names), 0)
         axes.annotate(name, where, (0, -22), "axes fraction", "offset points", ha="center", va="top", weight="bold")
@@ -128,6 +134,11 @@ def _draw(
         0.15 / width, 0.1 / height, "\n".join(canvas.shortened(n, 135) for n in notes), fontsize=8.5, color="#444444"
     )
     canvas.save(figure, path)
+
+
+def _gain(result: Result) -> float:
+    """A change from zero has no percentage, and is larger than any."""
+    return (math.inf if result.verdict == "better" else -math.inf) if result.gain_pct is None else result.gain_pct
 
 
 def _width_in(label: str) -> float:
@@ -153,7 +164,8 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
         axes.add_artist(fill)
         if hatch:
             axes.add_artist(Rectangle((column, row), 1, 1, fill=False, hatch=hatch, edgecolor="#dddddd", linewidth=0))
-    figure = "n/a" if gain is None else f"{gain / 1000:+.0f}k" if abs(gain) >= 1000 else words.percent(gain)[:-1]
+    absent = "from 0" if result.difference else "n/a"
+    figure = absent if gain is None else f"{gain / 1000:+.0f}k" if abs(gain) >= 1000 else words.percent(gain)[:-1]
     text = {
         "better": f"▲ {figure}",
         "worse": f"▼ {figure}",
@@ -164,7 +176,7 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
     }[result.verdict]
     extras = [f"(≈{result.runs_needed})"] * bool(result.verdict == "inconclusive" and result.runs_needed)
     extras += ["≠"] * (result.output == "differs")
-    on_dark = result.verdict == "failed" or (decided and not -50 <= (gain or 0) < 50)
+    on_dark = result.verdict == "failed" or (decided and not -50 <= _gain(result) < 50)
     axes.text(
         column + 0.5,
         row + 0.52,

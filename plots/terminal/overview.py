@@ -22,6 +22,7 @@ _STYLES = {
 _NUMERIC = ("Baseline", "Value", "Change", "Interval")
 _MOST_ROWS = 40
 _MOST_DETAILS = 5
+_MOST_REASONS = 10
 
 
 def show(report: Report) -> None:
@@ -51,7 +52,9 @@ def show(report: Report) -> None:
         say(f"Output differs in {check.case} on {check.variant}:", "bold yellow")
         say(check.detail)
     say(_more(left, "differing output"), "bold yellow")
-    for line in (*hotspots.top_causes(report), *words.unsettled_lines(report), *words.skipped_lines(report)):
+    unsettled = words.unsettled_lines(report)
+    unsettled[_MOST_REASONS:] = [_more(len(unsettled[_MOST_REASONS:]), "such reason")]
+    for line in (*hotspots.top_causes(report), *unsettled, *words.skipped_lines(report)):
         say(line)
     for warning in report.warnings:
         say(f"Note: {warning}", "yellow")
@@ -70,7 +73,12 @@ def _more(count: int, noun: str) -> str:
 def _rows(results: Sequence[Result]) -> Sequence[Result]:
     if len(results) <= _MOST_ROWS:
         return results
-    return [r for r in words.worst_first(results) if r.verdict != "same" or r.output == "differs"][:_MOST_ROWS]
+    return [r for r in words.worst_first(results) if _is_news(r)][:_MOST_ROWS]
+
+
+def _is_news(result: Result) -> bool:
+    is_spare = result.is_minor and result.definition.follows
+    return result.output == "differs" or not (result.verdict == "same" or is_spare)
 
 
 def _columns(results: Sequence[Result], report: Report) -> dict[str, list[str]]:

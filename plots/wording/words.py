@@ -39,6 +39,11 @@ def percent(value: float | None) -> str:
     return "-" if value is None else f"{rounded(value):+.1f}%"
 
 
+def from_zero(result: Result) -> str:
+    """What stands in for the percentage that a change from zero lacks, with a space after it."""
+    return f"0 → {result.value:.4g} " if result.shown_pct is None and result.difference else ""
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
@@ -130,6 +135,8 @@ def unsettled_lines(report: Report) -> list[str]:
     cases: dict[tuple[str, str], dict[str, None]] = {}
     for result in report.judged if report.baseline else ():
         if result.verdict in ("missing", "inconclusive") and not (result.runs_needed or result.spiky):
+            if result.is_withheld or (result.is_minor and result.definition.follows):
+                continue
             label = str(result.case) if result.verdict == "missing" else f"{result.case} {result.metric}"
             cases.setdefault((result.variant, result.note), {})[label] = None
     return [f"Not compared on {name}: {listing(list(found))} ({note})" for (name, note), found in cases.items()]

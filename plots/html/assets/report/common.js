@@ -40,6 +40,7 @@ export function metricLabel({ title, unit }) {
 
 export function quantity(value, unit, digits = 4) {
   if (value === null) return MISSING;
+  if (unit === "ns" && value > 0) return duration(value, digits);
   return unit === "s" && value > 0 ? duration(value * 1e9, digits) : `${number(value, digits)} ${unit}`.trim();
 }
 

@@ -48,13 +48,18 @@ function referenceAt({ data, test }, series, baseline, size) {
   return failed ? null : medianAt(baseline, size);
 }
 
+/** More is positive, also from a negative reference. */
+function changePct(value, reference) {
+  return ((value - reference) / Math.abs(reference)) * 100;
+}
+
 /** A series' points; against a baseline, in percent of its median and without the outliers, which would dwarf that. */
 function pointsOf(view, series, baseline) {
   return series.sizes.flatMap((size) => {
     const reference = baseline && referenceAt(view, series, baseline, size);
     const samples = samplesAt(series, size);
-    if (!samples.length || (baseline && !(reference > 0))) return [];
-    const shown = (value) => (baseline ? (value / reference - 1) * 100 : value);
+    if (!samples.length || (baseline && !reference)) return [];
+    const shown = (value) => (baseline ? changePct(value, reference) : value);
     const values = (outlier) => samples.filter((one) => one.outlier === outlier).map((one) => shown(one.value));
     return [
       {
@@ -120,7 +125,7 @@ function sizeAxis(sizes) {
 function valueAxis(values) {
   const [low, high] = extent(values);
   if (low > 0 && high > LOG_FROM_RATIO * low) return { domain: [low / 1.2, high * 1.2], log: true };
-  return { domain: [0, high * 1.08 || 1] };
+  return { domain: [Math.min(0, low * 1.08), Math.max(0, high * 1.08) || (low < 0 ? 0 : 1)] };
 }
 
 /** The strip around one size: it tells the medians there, and a click shows their samples. */
@@ -134,7 +139,7 @@ function column(view, metric, series, sizes, place, x) {
   const line = (one) => {
     const value = medianAt(one, size);
     const reference = baseline && one !== baseline && referenceAt(view, one, baseline, size);
-    const ratio = reference && value !== null ? ` (${percent((value / reference - 1) * 100, true)})` : "";
+    const ratio = reference && value !== null ? ` (${percent(changePct(value, reference), true)})` : "";
     return `${one.variant}: ${quantity(value, metric.unit)}${ratio}`;
   };
   const strip = svg("rect", { class: "strip", x: left, y: 10, width: right - left, height: 226, onclick });
