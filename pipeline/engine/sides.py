@@ -41,7 +41,7 @@ def ready_side(project: Project, build: Build, env: Mapping[str, str], others: S
     info = SideInfo(
         name=build.name,
         commit=build.revision.commit if build.revision else None,
-        origin=build.revision.origin if build.revision else str(build.folder),
+        origin=build.revision.origin if build.revision else str(build.copy_of or build.folder),
         uncommitted=bool(build.revision and build.revision.uncommitted),
         env=dict(env),
         build_args=build.args,

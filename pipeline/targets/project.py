@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from pipeline.targets import configured, harness, touched
 from pipeline.targets import config as configuration
-from pipeline.targets import configured, touched
 from pipeline.targets.choices import Choices
 from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocshmem import target as rocshmem
@@ -85,6 +85,9 @@ def find_project(choices: Choices) -> Project:
         )
     workdir = workdir_of(choices.workdir, start, repository)
     base = Base(choices.base_branch or config.target.base_branch, is_typed=bool(choices.base_branch))
+    if file and config.target.harness:
+        laid = harness.configured(config.target.harness, file, place, repository, choices, base)
+        target = replace(target, recipe=replace(target.recipe, harness=laid))
     return Project(repository, place, target, workdir, base)
 
 

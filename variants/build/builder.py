@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 
-from variants.build import own_code
-from variants.build.builds import Build, BuildStep, Recipe
+from variants.build import own_code, ready_folders
+from variants.build.builds import Build, BuildStep, Recipe, harness_key, with_harness_key
 from variants.build.changes import opened_in
-from variants.build.environments import Environment, Environments
+from variants.build.environments import Environment, Environments, ready_environment
 from variants.build.ingredients import Ingredients
 from variants.build.installing import Installer, project_file
 from variants.build.resolving import Declared
@@ -43,7 +43,8 @@ class Builder:
         self._repository = repository
         self._workdir = workdir
         self._recipe = recipe
-        self._ready_environment = environment
+        self._ready_environment = environment or (ready_environment(recipe.interpreter) if recipe.interpreter else None)
+        self._harness_key = recipe.harness.key if recipe.harness else ""
         self._environments = Environments(workdir, any_python=recipe.any_python)
         self._territory = Territory(repository, workdir, recipe)
         self._installer = Installer(workdir, recipe, self._environments, self._territory)
@@ -75,6 +76,8 @@ class Builder:
         assert record
         if changed := stage.sweep(record):
             return f"a run has changed {changed[0]}"
+        if harness_key(build.code_digest) != self._harness_key:
+            return "the harness has changed"
         if build.recipe_digest != self._recipe_digest():
             return "the build command or its variables have changed"
         ingredients = record.ingredients
@@ -85,14 +88,15 @@ class Builder:
     def from_folder(self, name: str, folder: Path) -> Build:
         is_hinted = any((folder / hint).exists() for hint in self._recipe.hints)
         source = folder if is_hinted else self._recipe.project_in(folder) or folder
-        parts = [source / path for path in self._recipe.measured if (source / path).exists()] or [folder]
-        code = digest([content_digest(part, is_code) for part in parts])
-        home = Repository.find(source)
+        home, place = Repository.find(source), self._slot(f"folder {folder}")
+        used, warnings = ready_folders.with_harness(name, folder, source, self._recipe, place)
+        top = home.root if home and used == folder else used
+        source = used / source.relative_to(folder)
+        parts = [source / path for path in self._recipe.measured if (source / path).exists()] or [used]
+        code = with_harness_key(digest([content_digest(part, is_code) for part in parts]), self._recipe.harness)
         date = commit_date(home, "HEAD") if home and home.commit("HEAD") else None
-        environment = self._environment(home.root if home else folder, source, date)
-        return Build(
-            name, None, source, folder, (), environment, code, slot=self._slot(f"folder {folder}").name, date=date
-        )
+        build = Build(name, None, source, used, (), self._environment(top, source, date), code, slot=place.name)
+        return replace(build, date=date, warnings=tuple(warnings), copy_of=None if used == folder else folder)
 
     def from_revision(
         self, slot: str, name: str, revision: Revision, args: Sequence[str] = (), *, run_step: bool = True
@@ -103,12 +107,18 @@ class Builder:
         before = place.built.load()
         place.built.begin()
         checkout_key = digest(recipe.within(recipe.paths), recipe.submodules, worktrees.filters(self._repository))
+        if recipe.harness:
+            # What an incremental build made of a file that has left the harness would stay.
+            checkout_key = digest(checkout_key, recipe.harness.paths, list(recipe.harness.files))
         if before and before.key != checkout_key:
             worktrees.discard(self._repository, place.tree)
         if before and (before.key != checkout_key or place.built.sweep(before)):
             before = None
         old_commit = before.build.revision.commit if before and before.build.revision else None
         is_current = old_commit == revision.commit and worktrees.is_linked(self._repository, place.tree)
+        if is_current and before and harness_key(before.build.code_digest) != self._harness_key:
+            log.info("The harness has changed since %s was checked out", name)
+            is_current = False
         if not is_current:
             self._check_out(place, name, revision)
         source, date = self._source(place.tree, name, revision), commit_date(self._repository, revision.commit)
@@ -174,6 +184,8 @@ class Builder:
         self._workdir.forget_bytecode(place.tree)
         wanted = recipe.within(recipe.submodules)
         submodules.fill(self._repository, commit, place.tree, wanted, self._workdir / "submodules")
+        if recipe.harness:
+            recipe.harness.lay_over(self._source(place.tree, name, revision), place.tree)
         if recipe.after_checkout:
             recipe.after_checkout(self._source(place.tree, name, revision), commit)
 
@@ -214,7 +226,8 @@ class Builder:
     def _code_digest(self, commit: str) -> str:
         assert self._repository is not None
         entries = self._repository.entries(commit, *self._recipe.within(self._recipe.measured))
-        return digest([entry for entry in entries if is_code(PurePath(entry[2]))])
+        own = [entry for entry in entries if is_code(PurePath(entry[2])) and not self._recipe.is_harness(entry[2])]
+        return with_harness_key(digest(own), self._recipe.harness)
 
     def _can_update(self, old: str | None, new: str) -> bool:
         """An incremental build is trusted with edited files, but what it made of a deleted one would stay."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from variants.build.environments import Environment
+from variants.build.harness import Harness
 from variants.git.revisions import Revision
 from variants.system.cache import digest
 
@@ -23,7 +24,7 @@ class Build:
     args: tuple[str, ...]
     environment: Environment | None
     code_digest: str
-    """Equal when the code that can affect a measurement is equal."""
+    """Equal when the code that can affect a measurement is equal. `harness_key` takes it apart."""
     step_digest: str = ""
     """Of the build step that last succeeded here; empty when none has."""
     recipe_digest: str = digest("")
@@ -36,6 +37,17 @@ class Build:
     installed: tuple[str, ...] = ()
     """The names of the Python packages that were built from its own source."""
     warnings: tuple[str, ...] = ()
+    copy_of: Path | None = None
+    """The ready folder, where the side runs in a copy of it."""
+
+
+def with_harness_key(code_digest: str, harness: Harness | None) -> str:
+    return f"{code_digest}+{harness.key}" if harness else code_digest
+
+
+def harness_key(code_digest: str) -> str:
+    """Of the harness that a build or a stored side had; empty for none."""
+    return code_digest.partition("+")[2]
 
 
 @dataclass(frozen=True)
@@ -71,6 +83,10 @@ class Recipe:
     """The files and folders that the user named, which some side must have."""
     shared: tuple[Path, ...] = ()
     """What every side may use, though it lies in the user's checkout."""
+    harness: Harness | None = None
+    """What is laid over every side before it is built."""
+    interpreter: str | None = None
+    """The user's own Python, for every side. No environment is made then."""
     after_checkout: Callable[[Path, str], None] | None = None
     step: Callable[[Build], BuildStep] | None = None
     step_name: str = ""
@@ -81,6 +97,11 @@ class Recipe:
     def within(self, paths: Sequence[str]) -> list[str]:
         """`paths` as seen from the repository's root, for every possible home."""
         return sorted({posixpath.normpath(f"{home}/{path}") for home in self.homes for path in paths})
+
+    def is_harness(self, path: str) -> bool:
+        """Whether the harness replaces this file, which is named from the repository's root."""
+        harness = self.harness
+        return bool(harness and any(harness.covers(posixpath.relpath(f"/{path}", f"/{home}")) for home in self.homes))
 
     def project_in(self, folder: Path) -> Path | None:
         for home in (*self.homes, "."):

@@ -10,7 +10,7 @@ from variants.build.resolving import is_project
 from variants.git.repository import Repository
 from variants.system.observation import Seen
 
-_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".go", ".cu", ".hip", ".f90", ".java")
+COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".go", ".cu", ".hip", ".f90", ".java")
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ def changes_of(build: Build, builds: Sequence[Build], repository: Repository, re
             commits, paths = (baseline.revision.commit, other.revision.commit), recipe.within(recipe.measured)
             # Code that was only added or removed can be in use only through a file that was edited.
             listed = repository.git("diff-tree", "-r", "--name-only", "-z", "--diff-filter=M", *commits, "--", *paths)
-            names = [name for name in listed.split("\0") if is_source(name)]
+            names = [name for name in listed.split("\0") if is_source(name) and not recipe.is_harness(name)]
             for is_compiled in (True, False):
-                if kind := [name for name in names if name.endswith(_COMPILED) == is_compiled]:
+                if kind := [name for name in names if name.endswith(COMPILED) == is_compiled]:
                     files = frozenset(os.path.realpath(build.tree / name) for name in kind)
                     yield Change(files, _warning(other, kind, is_compiled))
 

@@ -104,6 +104,11 @@ class Slot:
         stages = [*([self.built] if build.step_digest else []), *([self.packaged] if build.installed else [])]
         return [record for stage in stages if (record := stage.load())]
 
+    def empty_folder(self) -> None:
+        remove(self.folder)
+        self._workdir.forget_bytecode(self.folder)
+        self.folder.mkdir(parents=True)
+
     def mark_used(self, *, is_kept: bool) -> None:
         write_atomically(self._mark, b"kept" if is_kept else b"")
 

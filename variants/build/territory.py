@@ -88,4 +88,4 @@ class Territory:
         return list(map(Path, programs | (theirs & ours)))
 
     def _folders_of(self, build: Build) -> list[Path]:
-        return [build.source, build.folder, *Slot(self._workdir, build.slot).folders]
+        return [build.source, build.folder, *filter(None, [build.copy_of]), *Slot(self._workdir, build.slot).folders]

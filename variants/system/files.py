@@ -29,7 +29,7 @@ def files_under(folder: Path, *, follow_links: bool = False) -> Iterator[Path]:
     """Regular files in a stable order, without git's and Python's caches, or our own output and work folders."""
     for parent, folders, names in os.walk(folder, followlinks=follow_links):
         inside = (Path(parent, name) for name in folders if name not in (".git", "__pycache__"))
-        folders[:] = sorted(path.name for path in inside if not (_is_ours(path) or _loops(path)))
+        folders[:] = sorted(path.name for path in inside if not (is_ours(path) or _loops(path)))
         yield from (path for name in sorted(names) if name != ".git" and (path := Path(parent, name)).is_file())
 
 
@@ -37,7 +37,7 @@ def source_files(folder: Path) -> Iterator[str]:
     """The files of a project, as paths from `folder`, without the environments and other people's packages in it."""
     for parent, folders, names in os.walk(folder):
         inside = (Path(parent, name) for name in folders if name not in (".git", "__pycache__"))
-        folders[:] = sorted(path.name for path in inside if not (_is_ours(path) or is_third_party(path)))
+        folders[:] = sorted(path.name for path in inside if not (is_ours(path) or is_third_party(path)))
         prefix = parent[len(str(folder)) + 1 :]
         yield from (os.path.join(prefix, name) for name in sorted(names) if name != ".git")
 
@@ -70,7 +70,7 @@ def is_lfs_pointer(path: str | Path) -> bool:
     return start_of(path, 40).startswith(b"version https://git-lfs.github.com/spec/")
 
 
-def _is_ours(folder: Path) -> bool:
+def is_ours(folder: Path) -> bool:
     return os.path.exists(folder / MARKER) or os.path.exists(folder / OUTPUT_MANIFEST)
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.commands.shared.request import Request
-from pipeline.commands.shared.sides import SideSpec
+from pipeline.commands.shared.sides import SideSpec, benchmark_warnings
 from pipeline.engine.sides import Side, ready_side
 from pipeline.secrets import masked
 from pipeline.store.experiments import Store
-from variants.build.builds import Build
+from variants.build.builds import Build, harness_key
 from variants.git.revisions import Revision
 from variants.spec import BASELINE, BRANCH, check_unique
-from variants.system.errors import UsageError
+from variants.system.errors import BuildError, UsageError
 
 
 def build_sides(request: Request, store: Store) -> list[Side]:
@@ -21,9 +21,13 @@ def build_sides(request: Request, store: Store) -> list[Side]:
     wanted = request.sides[:1] if options.skip_branch else request.sides
     firsts = {spec.slot: spec for spec in reversed(wanted)}
     owners = [spec for spec in wanted if firsts[spec.slot] is spec]
-    builds, warnings = request.builder.finish(
-        [_build(spec, request) for spec in owners], as_they_are=options.skip_build
-    )
+    try:
+        built = [_build(spec, request) for spec in owners]
+    except BuildError as error:
+        # A side often fails to build because it lacks the benchmark, or the benchmark needs what the side lacks.
+        hints = benchmark_warnings(request.project, request.sides, has_baseline=not options.no_baseline)
+        raise BuildError("\n".join([str(error), *hints])) from None
+    builds, warnings = request.builder.finish(built, as_they_are=options.skip_build)
     by_slot = {spec.slot: build for spec, build in zip(owners, builds, strict=True)}
     sides: list[Side] = []
     for spec in wanted:
@@ -37,6 +41,11 @@ def build_sides(request: Request, store: Store) -> list[Side]:
         sides.append(replace(side, warnings=(*warnings, *side.warnings)))
     sides += [_as_stored(spec, request, store) for spec in request.sides[len(wanted) :]]
     check_unique([side.info.name for side in sides])
+    if len({harness_key(side.info.code_digest) for side in sides}) > 1:
+        flag = "--skip-branch" if options.skip_branch else "--skip-build"
+        raise UsageError(
+            f"{flag}: the harness has changed, so the sides would not run the same benchmark. Run once without {flag}."
+        )
     return sides
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pipeline.commands.shared.options import Options
+from pipeline.targets.benchmark_changes import about_benchmarks
 from pipeline.targets.project import Project
 from variants.git import revisions, snapshot
 from variants.git.base import baseline_of
@@ -40,12 +41,22 @@ def resolve_sides(project: Project, options: Options) -> tuple[list[SideSpec], l
     for spec in options.variants:
         sides.append(_variant(project, options, spec, branch, sides))
     check_unique([side.name for side in sides])
+    warnings += benchmark_warnings(project, sides, has_baseline=not options.no_baseline)
     if project.target.recipe.step is None and (given := [side for side in sides if side.build_args]):
         raise UsageError(
             f"{given[0].name} has build arguments ({' '.join(given[0].build_args)}), but {project.target.name} has "
             "no build step. Leave them out, or set build under [target] in perf-compare.toml."
         )
     return sides, warnings
+
+
+def benchmark_warnings(project: Project, sides: Sequence[SideSpec], *, has_baseline: bool) -> list[str]:
+    """About the sides that have changed the benchmark itself."""
+    commits = {side.source.commit: side.name for side in reversed(sides) if isinstance(side.source, Revision)}
+    first = sides[0].source
+    baseline = first.commit if has_baseline and isinstance(first, Revision) else None
+    others = {name: commit for commit, name in reversed(commits.items()) if commit != baseline}
+    return about_benchmarks(project.repository, project.target.recipe, baseline, others) if project.repository else []
 
 
 def _repository(project: Project, needed_for: str) -> Repository:

@@ -1,0 +1,60 @@
+"""Say when a side has changed the benchmark itself, and not only the code that it measures."""
+
+import json
+import posixpath
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+
+from pipeline.model.names import listing as in_words
+from variants.build.builds import Recipe
+from variants.build.own_code import is_source
+from variants.git import listing
+from variants.git.repository import Repository
+from variants.system.files import is_code
+
+_BENCHMARK_FOLDER = re.compile(r"((?:tests?/)?(?:asv_|micro)?bench(?:es|marks?|marking)?)/")
+
+
+def about_benchmarks(
+    repository: Repository, recipe: Recipe, baseline: str | None, others: Mapping[str, str]
+) -> list[str]:
+    """`baseline` is a commit, and `others` has that of each other side by its name."""
+    harness, warnings = recipe.harness, []
+    whose = "your copy"
+    if harness and harness.from_branch:
+        whose = "the same copy"
+        warnings.append(
+            f"Every side runs the branch's {in_words(harness.from_branch)}, which your checkout does not have in that "
+            "form, and your copy of the rest of the harness."
+        )
+    paths = recipe.within([*recipe.measured, *(harness.paths if harness else ())])
+    for side, commit in others.items() if baseline else ():
+        assert baseline
+        names = [name for name in listing.changed(repository, baseline, commit, paths) if is_code(PurePath(name))]
+        laid = [name for name in names if recipe.is_harness(name)]
+        if laid and repository.ask("for-each-ref", "--count=1", f"--contains={commit}") == "":
+            # A benchmark that was never added to git is part of the snapshot, but it is not the branch's work.
+            untracked = set(listing.visible(repository, *paths)) - set(listing.tracked(repository, *paths))
+            laid = [name for name in laid if name not in untracked]
+        if laid:
+            warnings.append(
+                f"{side} has changed the benchmark itself ({in_words(laid)}). Every side runs {whose} of the harness, "
+                "so that change is not in the results."
+            )
+        # The projects that we know see to their own benchmarks.
+        if not recipe.landmarks:
+            warnings += _outside_the_harness(side, [name for name in names if not recipe.is_harness(name)], recipe)
+    return warnings
+
+
+def _outside_the_harness(side: str, names: list[str], recipe: Recipe) -> list[str]:
+    inside = (posixpath.relpath(f"/{name}", f"/{recipe.homes[0]}") for name in names if is_source(name))
+    found = {name: match[1] for name in inside if (match := _BENCHMARK_FOLDER.match(name))}
+    if not found:
+        return []
+    folders = json.dumps(list(dict.fromkeys(found.values())))
+    return [
+        f"{side} seems to have changed the benchmark itself ({in_words(list(found))}), and each side runs its own. "
+        f"To give all sides the same one, set harness = {folders} under [target] in perf-compare.toml."
+    ]

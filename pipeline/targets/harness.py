@@ -1,0 +1,133 @@
+"""Which copy of the harness every side gets: the user's, with what a named branch has that the checkout lacks."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.targets.choices import Choices
+from pipeline.targets.target import Place
+from variants.build.harness import Harness, freeze, is_within, names_under, temporary_folder
+from variants.git import listing, revisions
+from variants.git.base import Base
+from variants.git.repository import Repository
+from variants.system.errors import UsageError
+from variants.system.files import is_lfs_pointer, is_ours
+
+
+def configured(
+    named: Sequence[str], file: Path, place: Place, repository: Repository | None, choices: Choices, base: Base
+) -> Harness:
+    paths = list(dict.fromkeys(_checked(path, file, place) for path in named))
+    files: dict[str, Path] = {}
+    for path in paths:
+        # A configuration that is kept outside the repository may have its benchmarks beside it.
+        is_beside = not os.path.lexists(place.folder / path) and os.path.lexists(file.parent / path)
+        files |= users_files(file.parent, path, None) if is_beside else users_files(place.folder, path, repository)
+    kept: list[str] = []
+    theirs: dict[str, Path] = {}
+    if repository:
+        inside = [_from_root(place, path) for path in paths]
+        submodules = [_from_project(place, name) for name in listing.submodules(repository, inside)]
+        kept = [path for path in submodules if not any(is_within(name, [path]) for name in files)]
+        lacking = [path for path in paths if not any(is_within(name, [path]) for name in files)]
+        theirs = _from_branch(paths, lacking, place, repository, choices, base)
+    # A folder may have taken the place of a file, or the reverse.
+    folders = {str(folder) for name in theirs for folder in Path(name).parents}
+    files = {name: copy for name, copy in files.items() if name not in folders and not _is_below(name, theirs)}
+    for path in paths:
+        if not any(is_within(name, [path]) for name in (*files, *theirs)):
+            raise UsageError(
+                f"{file}: harness names '{path}', but there is no file at {os.path.normpath(place.folder / path)} or "
+                "in it. Correct the path; it is relative to this file, and takes no wildcards. Inside a folder, "
+                "what git ignores counts only if it is named itself."
+            )
+    return freeze(paths, files | theirs, kept, sorted(theirs))
+
+
+def users_files(folder: Path, path: str, repository: Repository | None) -> dict[str, Path]:
+    """The files at or below `path`, by their names from `folder`. What git ignores counts only if `path` is ignored."""
+    place = Path(os.path.normpath(folder / path))
+    real = place.resolve()
+    root = repository.root if repository and real.is_relative_to(repository.root) else None
+    if not real.is_dir():
+        found = {path: real} if real.is_file() else {}
+    else:
+        visible = listing.visible(repository, str(real.relative_to(root))) if repository and root else []
+        if root and visible:
+            names = [os.path.relpath(root / name, real) for one in visible for name in names_under(root, one)]
+        else:
+            names = list(names_under(real, "."))
+        # Our own messages may go to a file in there, as under nohup, and would make every run's harness a new one.
+        logs = {os.path.realpath(name) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")}
+        ours = [str(one) for one in {up for name in names for up in Path(name).parents} if is_ours(real / one)]
+        found = {
+            f"{path}/{name}": _kept_link(real / name, root or folder)
+            for name in names
+            if "__pycache__" not in Path(name).parts and str(real / name) not in logs and not is_within(name, ours)
+        }
+    for name in (name for name, file in found.items() if is_lfs_pointer(file)):
+        raise UsageError(f"{name} is only a Git LFS pointer. Run 'git lfs pull' to get the file itself.")
+    return found
+
+
+def _kept_link(file: Path, top: Path) -> Path:
+    """A link that stays in the checkout leads to each side's own file. One that leaves it must work from any side."""
+    if not file.is_symlink():
+        return file
+    target = Path(os.path.normpath(file.parent / os.readlink(file)))
+    link = temporary_folder() / "link"
+    link.symlink_to(os.path.relpath(target, file.parent) if target.is_relative_to(top) else target)
+    return link
+
+
+def _checked(path: str, file: Path, place: Place) -> str:
+    where = f"{file}: harness names {path!r}"
+    if posixpath.isabs(path) or path.startswith("~") or "\0" in path:
+        raise UsageError(f"{where}. Make it relative to this file, since it says where each side gets the copy.")
+    inside = _from_root(place, path)
+    if inside.split("/")[0] == ".." or ".git" in inside.split("/"):
+        raise UsageError(f"{where}, which is outside the repository's files. Keep the benchmarks inside it.")
+    if inside == "." or is_within(place.home, [inside]):
+        raise UsageError(
+            f"{where}, which holds the whole project, so every side would run your code. Name only the benchmarks."
+        )
+    return _from_project(place, inside)
+
+
+def _from_branch(
+    paths: Sequence[str], lacking: Sequence[str], place: Place, repository: Repository, choices: Choices, base: Base
+) -> dict[str, Path]:
+    """What a named branch added or edited since it parted from the checkout, unless the user is editing that too."""
+    if choices.pr:
+        branch = revisions.pull_request(repository, choices.pr, base.remote(repository), offline=choices.offline).commit
+    elif choices.branch_ref:
+        branch = revisions.resolve(repository, choices.branch_ref, "--branch-ref").commit
+    else:
+        return {}
+    inside = [_from_root(place, path) for path in paths]
+    # A shallow clone may not reach the fork. A pull request is then taken to be newer than the checkout.
+    fork = repository.ask("merge-base", "HEAD", branch) or ("HEAD" if choices.pr else branch)
+    names = set(listing.changed(repository, fork, branch, inside, "AMT"))
+    names &= set(listing.changed(repository, "HEAD", branch, inside, "AMT"))
+    names -= set(listing.uncommitted(repository, inside))
+    if lacking:
+        names |= {name for _, _, name in repository.entries(branch, *(_from_root(place, path) for path in lacking))}
+    if not names:
+        return {}
+    folder = temporary_folder()
+    listing.export(repository, branch, sorted(names), folder)
+    files = {_from_project(place, name): folder / name for name in names}
+    return {name: file for name, file in files.items() if file.is_symlink() or file.is_file()}
+
+
+def _is_below(name: str, files: dict[str, Path]) -> bool:
+    return any(str(folder) in files for folder in Path(name).parents)
+
+
+def _from_root(place: Place, path: str) -> str:
+    return posixpath.normpath(f"{place.home}/{path}")
+
+
+def _from_project(place: Place, path: str) -> str:
+    return posixpath.relpath(f"/{path}", f"/{place.home}")
