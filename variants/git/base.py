@@ -28,13 +28,16 @@ class Base:
         return remotes[0] if len(remotes) == 1 else "origin"
 
     def branch(self, repository: Repository, *, offline: bool) -> str:
-        """The one named; or else the remote's develop, or its default branch."""
+        """The one named; or else the remote's develop, or its default branch. Without a remote, a local one."""
         if self.name:
             return self.name
         remote = self.remote(repository)
         usual = f"{remote}/{_USUAL_BRANCH}"
         if repository.commit(usual) or (offline and repository.commit(f"{OUR_REFS}/base/{usual}")):
             return usual
+        has_remote = repository.git("remote") or repository.git("for-each-ref", "--count=1", "refs/remotes")
+        if not has_remote and (local := local_default(repository)):
+            return local
         if answer := None if offline else fetching.ask_remote(repository, remote, _USUAL_BRANCH):
             default, present = answer
             return usual if present or not default else f"{remote}/{default}"
@@ -42,6 +45,13 @@ class Base:
         fetched = repository.git("for-each-ref", "--format=%(refname:lstrip=3)", f"{OUR_REFS}/base/{remote}").split()
         likely = (f"{remote}/{name}" for name in _DEFAULT_BRANCHES if repository.commit(f"{remote}/{name}"))
         return known or (fetched[0] if len(fetched) == 1 else next(likely, usual))
+
+
+def local_default(repository: Repository) -> str | None:
+    """For a repository that was never pushed: the branch with a usual name, or the only one."""
+    names = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+    usual = [name for name in (_USUAL_BRANCH, *_DEFAULT_BRANCHES) if name in names]
+    return usual[0] if usual else names[0] if len(names) == 1 else None
 
 
 def baseline_of(
