@@ -148,8 +148,16 @@ def clean(flags: Namespace) -> int:
     return _say(clean_up(typed(CleanOptions, flags)))
 
 
+def init(flags: Namespace) -> int:
+    from pipeline.commands.init.flags import InitOptions
+    from pipeline.commands.init.run import initialise
+
+    return _say(initialise(typed(InitOptions, flags)))
+
+
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "": main_command,
+    "init": init,
     "demo": main_command,
     "report": report,
     "compare": compare,

@@ -10,6 +10,7 @@ from pipeline.commands.clean import flags as clean_flags
 from pipeline.commands.compare import flags as compare_flags
 from pipeline.commands.doctor import flags as doctor_flags
 from pipeline.commands.hotspots import flags as hotspot_flags
+from pipeline.commands.init import flags as init_flags
 from pipeline.commands.report import flags as report_flags
 from pipeline.commands.shared import flags
 from pipeline.commands.shared.values import Parser
@@ -18,6 +19,9 @@ from variants.system.errors import did_you_mean
 
 # Their values may start with a dash, which argparse would take for another flag.
 _DASHED_VALUES = ("--cmake-args", "--branch-args", "--scalene-arg")
+_AFTER_THE_DASHES = """\
+After --, the target's own arguments make one ad-hoc test. In a repository with no
+configuration, give a whole command there: perf-compare -- python3 tool.py input.txt"""
 
 
 class Subcommand(NamedTuple):
@@ -29,6 +33,7 @@ class Subcommand(NamedTuple):
 
 MAIN = Subcommand("Did my branch make it faster or slower, and why?", flags.add_comparison_flags, takes_args=True)
 COMMANDS = {
+    "init": Subcommand("look at the project, and write a perf-compare.toml for it", init_flags.add_flags),
     "demo": Subcommand("the main command on a bundled sample project; needs no GPU", flags.add_comparison_flags),
     "report": Subcommand("redraw from an output folder alone", report_flags.add_flags),
     "compare": Subcommand("compare existing log or output folders", compare_flags.add_flags),
@@ -49,7 +54,7 @@ def parser_for(name: str) -> Parser:
         prog=f"perf-compare {name}".strip(),
         usage=None if name and command.add_flags is not flags.add_comparison_flags else "%(prog)s [options] [-- ARGS]",
         description=command.summary if name else f"{command.summary}\n\nother commands:\n{listing}",
-        epilog=None if name else "After --, the target's own arguments make one ad-hoc test.",
+        epilog=None if name else _AFTER_THE_DASHES,
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"perf-compare {VERSION}")

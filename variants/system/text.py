@@ -43,6 +43,20 @@ def read_toml(path: Path, what: str, limit_mb: int) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}.{where} Use plain spaces and straight quotes.") from None
 
 
+def read_commented_json(path: Path, what: str, limit_mb: int) -> dict[str, Any]:
+    """An object in JSON with comments and trailing commas, as asv reads it."""
+    import json5
+
+    try:
+        content = json5.loads(read_text(path, what, limit_mb))
+    except (ValueError, RecursionError) as error:
+        reason = str(error).replace("<string>:", "line ")
+        raise UsageError(f"{path} is not valid JSON: {reason}. Use plain spaces and straight quotes.") from None
+    if not isinstance(content, dict):
+        raise UsageError(f"{path} is not {what}: it must hold one object, in braces. Is it the right file?")
+    return content
+
+
 def decode(data: bytes) -> str:
     """A file as editors and spreadsheets save it, with plain newlines."""
     text = _decoded(data)[0]

@@ -1,0 +1,1 @@
+"""`init`: look at a project, and write a configuration for it."""

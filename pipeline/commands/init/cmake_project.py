@@ -1,0 +1,170 @@
+"""A CMake project with Google Benchmark. Its targets are often made by loops and functions, so CMake is asked."""
+
+import json
+import logging
+import os
+import posixpath
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from pipeline.commands.init.draft import Finding, Setting, literal
+from pipeline.commands.init.tree import Tree, benchmark_folder
+from variants.system.process import GIT_LOCATION_VARIABLES, Launch, Supervisor, end_of
+
+log = logging.getLogger(__name__)
+TIMEOUT_S = 120
+LIMIT_GB = 1
+_SOURCES = "cc|cpp|cxx|cu|hip"
+_INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]benchmark/benchmark\.h[>"]', re.MULTILINE)
+_REGISTRATION = re.compile(r"\bBENCHMARK(_[A-Z0-9_]+)?\s*\(|\bRegisterBenchmark\s*\(")
+# Options that say where Google Benchmark comes from, or that are its own, and those that turn something off.
+_NO_SWITCH = re.compile(
+    r"^BENCHMARK_(ENABLE_|BUILD_32|USE_)|SYSTEM|DOWNLOAD|FETCH|EXTERNAL|BUNDLED|DISABLE|SKIP|(^|_)NO_"
+)
+
+
+class _Program(NamedTuple):
+    target: str
+    path: str
+    """As the first word of its command."""
+
+
+class _Build(NamedTuple):
+    options: tuple[str, ...]
+    programs: Sequence[_Program] = ()
+    trouble: str = ""
+    """Why the programs are only guessed."""
+
+
+def google_benchmarks(tree: Tree) -> Finding | None:
+    if "CMakeLists.txt" not in tree.names:
+        return None
+    sources = [name for name in tree.own(rf"\.({_SOURCES})$") if _REGISTRATION.search(tree.text(name))]
+    # Other libraries have a BENCHMARK macro too, and a header of the project may include Google's.
+    if not any(_INCLUDE.search(tree.text(name)) for name in (*sources, *tree.own(r"\.(h|hh|hpp)$"))) or not sources:
+        return None
+    scripts = {name: re.sub(r"#.*", "", tree.text(name)) for name in tree.own(r"(^|/)CMakeLists\.txt$|\.cmake$")}
+    build = _asked(tree, list(_ways_to_configure(scripts, sources)), sources)
+    programs = build.programs or _guessed(scripts, sources)
+    configure = shlex.join(["-DCMAKE_BUILD_TYPE=Release", *build.options])
+    targets = shlex.join(program.target for program in programs)
+    script = f'cmake -B "$0" {configure} "$@" && cmake --build "$0" -j "$(nproc)" --target {targets}'
+    comment = 'Run in each side\'s folder. "$0" is its build folder, and "$@" is what --cmake-args gives.'
+    settings = [
+        Setting("build", ["sh", "-c", literal(script), "{build}"], comment),
+        Setting("incremental", True, "CMake notices what has changed, so a build folder is kept."),
+    ]
+    tests = {one.target: {"command": [one.path], "format": "google-benchmark"} for one in programs}
+    # A file that also holds the code under test must stay each side's own.
+    named = (name for name in sources if re.search(r"(?i)bench|perf|(^|[/_])bm_", name))
+    return Finding(
+        f"a CMake project with Google Benchmark ({', '.join(tests)})",
+        settings,
+        harness=[benchmark_folder(name) or name for name in named],
+        tests=tests,
+        notes=[f"Check the targets in build, and the paths in the tests: they are guessed, because {build.trouble}"]
+        * bool(build.trouble),
+    )
+
+
+def _ways_to_configure(scripts: dict[str, str], sources: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Options for CMake, the likeliest first."""
+    text = "\n".join(scripts.values())
+    options = dict.fromkeys(re.findall(r"(?i)option\s*\(\s*(\w+)", text))
+    switches = dict.fromkeys([*options, *re.findall(r"(?i)\bif\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_\w+)\s*\)", text)])
+    on = [f"-D{name}=ON" for name in switches if "BENCH" in name.upper() and not _NO_SWITCH.search(name.upper())]
+    tests = [name for name in options if re.search(r"(?i)test(s|ing)?$", name) and not _NO_SWITCH.search(name.upper())]
+    tests = [name for name in tests if "BENCH" not in name.upper()]
+    # Tests need packages of their own, but some projects build their benchmarks only with them.
+    yield ("-S", ".", *on, *(f"-D{name}=OFF" for name in tests))
+    if tests:
+        yield ("-S", ".", *on, *(f"-D{name}=ON" for name in tests))
+    folder = benchmark_folder(sources[0])
+    if folder and re.search(r"(?im)^\s*project\s*\(", scripts.get(f"{folder}/CMakeLists.txt", "")):
+        yield ("-S", folder, *on)
+
+
+def _asked(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[str]) -> _Build:
+    """Configure a copy of the project, since that may write among its sources."""
+    if shutil.which("cmake") is None:
+        return _Build(ways[0], trouble="cmake is not on PATH.")
+    paths = [tree.folder / name for name in tree.names if os.path.lexists(tree.folder / name)]
+    files = [
+        file for path in paths for file in (path.rglob("*") if path.is_dir() and not path.is_symlink() else [path])
+    ]
+    if sum(file.lstat().st_size for file in files) > LIMIT_GB << 30:
+        return _Build(ways[0], trouble=f"the project has over {LIMIT_GB} GB, and CMake is asked about a copy.")
+    log.info("Asking CMake for the benchmark programs")
+    troubles = []
+    with tempfile.TemporaryDirectory(prefix="perf-compare-") as scratch:
+        source = Path(scratch, "source").resolve()
+        for file in (file for file in files if file.is_symlink() or file.is_file()):
+            copy = source / file.relative_to(tree.folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy, follow_symlinks=False)
+        for number, options in enumerate(ways):
+            folder = source.parent / f"build-{number}"
+            trouble = _configure(source, folder, options)
+            if not trouble and (programs := _programs(source, folder, sources)):
+                return _Build(options, programs)
+            troubles.append(trouble or f"CMake builds no program from {sources[0]} with the options in build.")
+    return _Build(ways[0], trouble=troubles[0])
+
+
+def _configure(source: Path, folder: Path, options: Sequence[str]) -> str:
+    """Gives what went wrong, if anything."""
+    query = folder / ".cmake/api/v1/query/codemodel-v2"
+    query.parent.mkdir(parents=True)
+    query.touch()
+    output = folder.with_suffix(".log")
+    argv = ["cmake", "-B", str(folder), "-DCMAKE_BUILD_TYPE=Release", *options]
+    env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION_VARIABLES}
+    with Supervisor() as supervisor:
+        outcome = supervisor.run(Launch(argv, cwd=source, env=env, stdout=output, stderr=output, timeout_s=TIMEOUT_S))
+    if outcome.ok:
+        return ""
+    said = end_of(output, lines=200).replace(f"{source}/", "")
+    error = re.search(r"CMake Error.*(\n+ .*){0,3}", said)
+    return (
+        f"configuring failed here: {' '.join(error[0].split())}"
+        if error
+        else f"configuring failed, or took over {TIMEOUT_S} s."
+    )
+
+
+def _programs(source: Path, folder: Path, sources: Sequence[str]) -> list[_Program]:
+    """From the answer of CMake's file API."""
+    reply, wanted = folder / ".cmake/api/v1/reply", {source / name for name in sources}
+    models = [json.loads(file.read_bytes()) for file in reply.glob("codemodel-v2-*.json")]
+    found = []
+    for model in models:
+        configurations = sorted(model["configurations"], key=lambda one: one["name"] != "Release")
+        targets = [json.loads((reply / one["jsonFile"]).read_bytes()) for one in configurations[0].get("targets", ())]
+        for target in (target for target in targets if target["type"] == "EXECUTABLE"):
+            if any(Path(model["paths"]["source"], one["path"]) in wanted for one in target.get("sources", ())):
+                found.append(_Program(target["name"], _placed(folder / target["artifacts"][0]["path"], source, folder)))
+    return sorted(found)
+
+
+def _placed(program: Path, source: Path, folder: Path) -> str:
+    """Some projects put their programs among the sources."""
+    word, top = ("{source}", source) if program.is_relative_to(source) else ("{build}", folder)
+    return f"{word}/{literal(os.path.relpath(program, top))}"
+
+
+def _guessed(scripts: dict[str, str], sources: Sequence[str]) -> list[_Program]:
+    """The target that names the file, or else one that is named after it."""
+    found = []
+    for source in map(PurePosixPath, sources):
+        naming = re.compile(
+            rf"(?i)(?:add_executable|target_sources)\s*\(\s*([\w.+-]+)\s[^)]*\b{re.escape(source.name)}"
+        )
+        matches = ((name, match[1]) for name, text in scripts.items() if (match := naming.search(text)))
+        script, target = next(matches, (str(source), source.stem))
+        found.append(_Program(target, posixpath.join("{build}", literal(posixpath.dirname(script)), literal(target))))
+    return list(dict.fromkeys(found))

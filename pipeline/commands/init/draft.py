@@ -1,0 +1,88 @@
+"""What was found in a project, and the text of the configuration that follows from it."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from variants.build.harness import is_within
+
+Value = str | bool | Sequence[str]
+_WIDTH = 110
+_TO_FILL_IN = """\
+# No benchmark was found. Remove the # from these lines, and name a command that does typical work for a second or so.
+# [tests.mine]
+# command = {command}
+"""
+
+
+class Setting(NamedTuple):
+    key: str
+    value: Value
+    comment: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that was recognised, and what it needs in the configuration."""
+
+    what: str
+    settings: Sequence[Setting] = ()
+    """For [target]."""
+    harness: Sequence[str] = ()
+    packages: Sequence[str] = ()
+    tests: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    """What the user should check."""
+
+
+def text_of(findings: Sequence[Finding], example: Sequence[str]) -> str:
+    """`example` is a command to show where there is no test."""
+    settings = [setting for finding in findings for setting in finding.settings]
+    if packages := list(dict.fromkeys(name for finding in findings for name in finding.packages)):
+        settings.append(Setting("packages", packages, "What the benchmarks need, the same on every side."))
+    paths = list(dict.fromkeys(path for finding in findings for path in finding.harness))
+    if harness := [path for path in paths if not is_within(path.rpartition("/")[0], paths)]:
+        settings.append(Setting("harness", harness, "Every side runs your copy of these, committed or not."))
+    settings.append(
+        Setting("pairing", "auto", 'Run the sides at once where that is safe; "sequential" if they would clash.')
+    )
+    lines = ["# Your copy of this file serves every side. docs/configuration.md of perf-compare has all keys.", ""]
+    lines += [
+        "[target]",
+        *(line for one in settings for line in (f"# {one.comment}", *_assignment(one.key, one.value))),
+    ]
+    tests = {name: table for finding in findings for name, table in finding.tests.items()}
+    for name, table in tests.items():
+        key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _quoted(name)
+        lines += ["", f"[tests.{key}]", *(line for item in table.items() for line in _assignment(*item))]
+    if not tests:
+        lines += ["", _TO_FILL_IN.format(command=_written(example)).rstrip()]
+    return "\n".join(lines) + "\n"
+
+
+def literal(word: str) -> str:
+    """A word of a command, with nothing in it that would be taken for a placeholder."""
+    return re.sub(r"(?<!\$)\{[A-Za-z_]\w*\}", r"{\g<0>}", word)
+
+
+def _assignment(key: str, value: Value) -> Iterator[str]:
+    line = f"{key} = {_written(value)}"
+    if len(line) <= _WIDTH or isinstance(value, str | bool):
+        yield line
+    else:
+        yield from (f"{key} = [", *(f"    {_quoted(item)}," for item in value), "]")
+
+
+def _written(value: Value) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return _quoted(value) if isinstance(value, str) else f"[{', '.join(map(_quoted, value))}]"
+
+
+def _quoted(text: str) -> str:
+    if '"' in text and "'" not in text and text.isprintable():
+        return f"'{text}'"
+    # TOML has JSON's escapes, and needs one more.
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

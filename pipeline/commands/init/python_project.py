@@ -1,0 +1,130 @@
+"""A Python project: how it is installed, and which of the packages that it declares its benchmarks need."""
+
+import ast
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from pipeline.commands.init.draft import Finding, Setting
+from pipeline.commands.init.tree import LIMIT_MB, Tree
+from pipeline.model.names import listing
+from variants.system.text import read_toml
+
+_NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(\[[\w, -]*\])?\s*($|[<>=!~;(#@])")
+# Well-known packages that are imported under another name.
+_IMPORTED_AS = {"yaml": "pyyaml", "pil": "pillow", "sklearn": "scikit_learn", "attr": "attrs", "bs4": "beautifulsoup4"}
+_SUPPLIED = ("pytest", "_pytest", "pytest_benchmark", "asv", "asv_runner")
+
+
+class PythonProject:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        file = tree.folder / "pyproject.toml"
+        self._settings = read_toml(file, "a project file", LIMIT_MB) if file.is_file() else {}
+
+    def finding(self) -> Finding | None:
+        tree, is_described = self._tree, bool(self._table("project") or self._table("tool", "poetry"))
+        is_built = bool(self._table("build-system")) and (is_described or "[metadata]" in tree.text("setup.cfg"))
+        is_refused = False in (
+            self._table("tool", "uv").get("package"),
+            self._table("tool", "poetry").get("package-mode"),
+        )
+        if (is_built or "setup(" in tree.text("setup.py")) and not is_refused:
+            comment = "Build and install each side's own package, with its dependencies."
+            return Finding("a Python package", [Setting("install", True, comment)])
+        if is_described:
+            comment = "Each side gets its own dependencies, and its own package if that can be built."
+            return Finding("a Python project", [Setting("requirements", "pyproject.toml", comment)])
+        if "requirements.txt" in tree.names:
+            comment = "Each side gets the packages of its own copy."
+            return Finding("Python requirements", [Setting("requirements", "requirements.txt", comment)])
+        return None
+
+    def needs(self, files: Sequence[str], also_declared: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+        """The packages that these files import, and a note on those that the project declares nowhere.
+
+        Only declared names are taken, since a guessed one could be anybody's package.
+        """
+        imports = {name for file in files for name in _imports(self._tree.text(file))}
+        declared = {_key(name): name for name in (*also_declared, *self._optional())}
+        required = set(map(_key, self._required()))
+        packages, unknown = set(), set()
+        for name in imports:
+            top, *below = name.split(".")
+            if top in self._own_modules:
+                # A module named after an optional dependency is usually the support for it.
+                packages |= {declared[part] for part in below if part in declared and part not in required}
+            elif top not in sys.stdlib_module_names and top not in _SUPPLIED:
+                key = _key(top)
+                keys = (key, _IMPORTED_AS.get(key), f"python_{key}", f"py{key}", f"{key}_py")
+                if required.isdisjoint(keys):
+                    found = [declared[one] for one in keys if one in declared][:1]
+                    packages |= set(found)
+                    unknown |= set() if found else {top}
+        note = (
+            f"The benchmarks import {listing(sorted(unknown))}, which the project does not declare. If a run fails "
+            "for that, add it to packages under [target]."
+        )
+        return sorted(packages), [note] if unknown else []
+
+    @cached_property
+    def _own_modules(self) -> set[str]:
+        return {part for name in self._tree.own(r"\.pyx?$") for part in PurePosixPath(name).with_suffix("").parts}
+
+    def _required(self) -> Iterator[str]:
+        yield from _names(self._table("project").get("dependencies"))
+        for name, wanted in self._table("tool", "poetry", "dependencies").items():
+            if not (isinstance(wanted, dict) and wanted.get("optional")):
+                yield name
+        if (found := self.finding()) and found.settings[0].value == "requirements.txt":
+            yield from _names(self._tree.text("requirements.txt").splitlines())
+
+    def _optional(self) -> Iterator[str]:
+        for table in (self._table("project", "optional-dependencies"), self._table("dependency-groups")):
+            yield from (name for group in table.values() for name in _names(group))
+        yield from _names(self._table("tool", "uv").get("dev-dependencies"))
+        groups = [("group", name, "dependencies") for name in self._table("tool", "poetry", "group")]
+        for keys in (("dependencies",), ("dev-dependencies",), *groups):
+            yield from _names(list(self._table("tool", "poetry", *keys)))
+        for file in self._tree.own(r"requirements[^/]*(/[^/]+)?\.(txt|in)$"):
+            yield from _names(self._tree.text(file).splitlines())
+        for arguments in re.findall(r"(?s)(?:_requires?|_deps)\W+[\[{].*?\n\s*[\]}]", self._tree.text("setup.py")):
+            yield from _names(re.findall(r"""["']([^"']+)["'](?!\s*:)""", arguments))
+
+    def _table(self, *keys: str) -> dict[str, Any]:
+        table: Any = self._settings
+        for key in keys:
+            table = table.get(key) if isinstance(table, dict) else None
+        return table if isinstance(table, dict) else {}
+
+
+def nodes(source: str) -> Iterator[ast.AST]:
+    """None for a file that this Python cannot parse."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.walk(ast.parse(source))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return iter(())
+
+
+def _imports(source: str) -> Iterator[str]:
+    for node in nodes(source):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module
+
+
+def _names(requirements: object) -> list[str]:
+    lines = [line for line in requirements if isinstance(line, str)] if isinstance(requirements, list) else []
+    # One that comes from a URL is not the index's package of that name.
+    return [match[1] for match in map(_NAME.match, lines) if match and match[3] != "@"]
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[-_.]+", "_", name).lower()

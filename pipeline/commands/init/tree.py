@@ -1,0 +1,52 @@
+"""The project's files, as `init` reads them."""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from variants.git import listing
+from variants.git.repository import Repository
+from variants.system.errors import UsageError
+from variants.system.files import is_third_party
+from variants.system.text import read_text
+
+LIMIT_MB = 4
+MOST_FILES = 200_000
+_VENDORED = re.compile(r"(^|/)(_?(third|3rd)[_-]?party|_?vendor(ed)?|extern(als?)?|_?deps)/", re.IGNORECASE)
+_BENCHMARK_FOLDER = re.compile(r"(\w+[_-])?((micro|g)?bench(es|marks?|marking)?|perf|performance)([_-]tests?)?", re.I)
+
+
+@dataclass(frozen=True)
+class Tree:
+    folder: Path
+    names: tuple[str, ...]
+    """Of the files that git does not ignore, from `folder`."""
+
+    @classmethod
+    def of(cls, folder: Path, repository: Repository) -> "Tree":
+        found = listing.visible(repository, str(folder.relative_to(repository.root)))
+        if len(found) > MOST_FILES:
+            raise UsageError(f"{folder} has over {MOST_FILES:,} files. Run init in the folder of one project.")
+        names = [os.path.relpath(repository.root / name, folder) for name in found if name.isprintable()]
+        above = {str(up) for name in names for up in PurePosixPath(name).parents if up.name}
+        environments = tuple(f"{name}/" for name in above if is_third_party(folder / name))
+        return cls(folder, tuple(sorted(name for name in names if not name.startswith(environments))))
+
+    def own(self, pattern: str) -> list[str]:
+        """The files whose names match, without copies of other people's projects."""
+        return [name for name in self.names if re.search(pattern, name) and not _VENDORED.search(name)]
+
+    def text(self, name: str) -> str:
+        """Of a file that is only searched. One that is absent, unreadable or too large holds nothing of interest."""
+        with contextlib.suppress(UsageError):
+            if (self.folder / name).is_file():
+                return read_text(self.folder / name, "a source file", LIMIT_MB)
+        return ""
+
+
+def benchmark_folder(name: str) -> str | None:
+    """The outermost folder around this file that, by its name, holds only benchmarks."""
+    folders = reversed(PurePosixPath(name).parents)
+    return next((str(folder) for folder in folders if _BENCHMARK_FOLDER.fullmatch(folder.name)), None)
