@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.targets import configured, harness, touched
+from pipeline.targets import bare_command, configured, harness, touched
 from pipeline.targets import config as configuration
 from pipeline.targets.choices import Choices
 from pipeline.targets.rocprof_compute import target as rocprof_compute
@@ -77,10 +77,13 @@ def find_project(choices: Choices) -> Project:
     elif file:
         place = place_of(file.parent, start, repository)
         target = configured.configured_target(config, file, place, choices)
+    elif choices.args:
+        place, target = bare_command.load(start, repository, choices)
     else:
         raise UsageError(
             f"Found neither {' nor '.join(KNOWN)} nor a {configuration.FILE_NAME} at or above {start}. "
-            "Name such a file with --config, or write one (docs/configuration.md has all keys):\n\n"
+            "Run 'perf-compare init' to get one, or compare a command without any: perf-compare -- PROGRAM ARGS\n"
+            "Or name such a file with --config, or write one (docs/configuration.md has all keys):\n\n"
             '[tests.mine]\ncommand = ["python3", "tool.py"]'
         )
     workdir = workdir_of(choices.workdir, start, repository)

@@ -1,0 +1,183 @@
+"""`perf-compare -- PROGRAM ARGS` without a configuration: each side runs that command on its own files."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline.measure.work import Command
+from pipeline.model.names import listing
+from pipeline.targets.choices import Choices
+from pipeline.targets.command_paths import SOURCE, CommandPaths
+from pipeline.targets.config import FILE_NAME
+from pipeline.targets.target import Place, Setting, Target, Test
+from variants.build.builds import Recipe
+from variants.build.resolving import is_project
+from variants.git.repository import Repository
+from variants.system.errors import UsageError
+from variants.system.files import content_digest, start_of
+from variants.system.text import decode_output
+
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
+# The profiler starts a script without the interpreter's options, so these become their variables.
+_AS_VARIABLE = {"-u": ("PYTHONUNBUFFERED", "1"), "-O": ("PYTHONOPTIMIZE", "1"), "-OO": ("PYTHONOPTIMIZE", "2")}
+_CAUSES = (
+    (
+        r"No such file|FileNotFoundError|ModuleNotFoundError|: not found|No rule to make target",
+        "A side has only the files that git tracks in its revision, and those that the command names. In a "
+        f"{FILE_NAME} ('perf-compare init' writes one), name other inputs in harness, and what makes files in build.",
+    ),
+)
+
+
+@dataclass(frozen=True)
+class _Line:
+    """The command, with SOURCE for the side's own folder."""
+
+    words: tuple[str, ...]
+    """For Python, those after the interpreter."""
+    env: Mapping[str, str]
+    python: str | None = None
+    is_script: bool = False
+
+
+def load(start: Path, repository: Repository | None, choices: Choices) -> tuple[Place, Target]:
+    if choices.workload:
+        raise UsageError("--workload has no effect on a command without a configuration. Name the file in it.")
+    root = repository.root if repository else (choices.branch_dir or start).resolve()
+    start = start if repository else root
+    # Ready folders have their built programs and their inputs already.
+    are_ready = choices.branch_dir and (choices.baseline_dir or choices.no_baseline)
+    paths = CommandPaths(root, start, None if are_ready else repository, choices.args)
+    line = _line(choices.args, paths)
+    harness = paths.harness()
+    recipe = Recipe(homes=(".",), python=bool(line.python), interpreter=line.python, harness=harness)
+    folder = os.path.relpath(start, root)
+
+    def command(setting: Setting) -> Command:
+        return _command(line, folder, paths, setting)
+
+    # In a repository of several packages, the one around the current folder comes first.
+    around = [one for one in (start, *start.parents) if root in one.parents and is_project(one)][:1]
+    homes = [os.path.relpath(one, root) for one in (*around, root)]
+    test = Test("ad-hoc", shlex.join(choices.args), command, required=True)
+    target = Target(root.name, recipe, {}, ad_hoc=lambda _: test, causes=_CAUSES)
+    target = replace(target, import_paths=tuple(path for home in homes for path in (home, f"{home}/src")))
+    if line.is_script:
+        is_module = line.words[0] == "-m"
+        script = os.path.join(folder, line.words[0]).rpartition(f"{SOURCE}/")[2]
+        target = replace(target, module=line.words[1]) if is_module else replace(target, entries=(script,))
+    if harness:
+        warning = (
+            f"Git does not track {listing(harness.paths)}, or not all of that, so every side got your copy. "
+            "Only the rest is compared."
+        )
+        target = replace(target, warnings=(warning,))
+    return Place(root, "."), target
+
+
+def _line(args: Sequence[str], paths: CommandPaths) -> _Line:
+    words, env = list(args), {}
+    while words and _ASSIGNMENT.match(words[0]):
+        name, _, value = words.pop(0).partition("=")
+        env[name] = paths.in_text(value)
+    if not words:
+        raise UsageError("After -- there are only variables. Add the program, as in: -- N=5 python3 tool.py")
+    found = _program(words[0], paths.start, env.get("PATH"))
+    if _PYTHON.fullmatch(os.path.basename(words[0])) and found:
+        return _python_line(str(found), words[1:], env, paths)
+    is_in_checkout = found and paths.is_project_file(found)
+    program = paths.program(str(found) if is_in_checkout and "/" not in words[0] else words[0])
+    rest = [paths.argument(word) for word in words[1:]]
+    if found and (python := _python_of(found)):
+        return _Line((program if "/" in program else str(found), *rest), env, python, is_script=True)
+    return _Line((program, *rest), env)
+
+
+def _program(word: str, start: Path, search_path: str | None) -> Path | None:
+    """None for a path that is not in the checkout, though a side may have it."""
+    if "/" in word:
+        path = Path(os.path.normpath(start / word))
+        if path.is_file() and not os.access(path, os.X_OK):
+            raise UsageError(f"{word} is not executable. Put its interpreter before it, or run: chmod +x {word}")
+        return path if path.is_file() else None
+    if found := shutil.which(word, path=search_path):
+        return Path(found).absolute()
+    if re.search(r"\s", word):
+        fix = f"Leave out the quotes; for pipes and the like, write: -- sh -c {shlex.quote(word)}"
+    elif (start / word).is_file():
+        fix = f"For the file here, write {'python3 ' if word.endswith('.py') else './'}{word}."
+    else:
+        fix = "Check its name, or activate the environment that has it."
+    raise UsageError(
+        f"There is no program '{word}' on PATH. Without a {FILE_NAME}, the words after -- are a whole command. {fix}"
+    )
+
+
+def _python_line(python: str, args: Sequence[str], env: dict[str, str], paths: CommandPaths) -> _Line:
+    words = list(args)
+    while words and words[0] in _AS_VARIABLE:
+        env.update([_AS_VARIABLE[words.pop(0)]])
+    if words and re.fullmatch(r"-m\w[\w.]*", words[0]):
+        words[:1] = ["-m", words[0][2:]]
+    if len(words) > 1 and words[0] == "-m":
+        paths.module(words[1])
+        return _Line((*words[:2], *map(paths.argument, words[2:])), env, python, is_script=True)
+    if words and not words[0].startswith("-"):
+        is_script = not (paths.start / words[0]).is_dir()
+        return _Line((paths.program(words[0], is_file=True), *map(paths.argument, words[1:])), env, python, is_script)
+    return _Line(tuple(map(paths.argument, words)), env, python)
+
+
+def _python_of(script: Path) -> str | None:
+    """The interpreter that a script's first line names, if that is a plain Python."""
+    match = re.match(r"#!\s*(?:\S*/env\s+)?(\S+)[ \t]*\n", decode_output(start_of(script, 512)))
+    return shutil.which(match[1]) if match and _PYTHON.fullmatch(os.path.basename(match[1])) else None
+
+
+def _command(line: _Line, folder: str, paths: CommandPaths, setting: Setting) -> Command:
+    build = setting.build
+    for path in (folder, *paths.own_programs):
+        if not (build.source / path).exists():
+            if any((other.source / path).exists() for other in setting.builds):
+                raise _lacking(build.name, path, paths.args)
+            return Command((), missing=f"it has no {path}")
+
+    def placed(text: str) -> str:
+        return text.replace(SOURCE, str(build.source))
+
+    python = [str(build.environment.python)] if line.python and build.environment else []
+    return Command(
+        (*python, *map(placed, line.words)),
+        cwd=os.path.normpath(build.source / folder),
+        env={name: placed(value) for name, value in line.env.items()},
+        is_script=line.is_script,
+        warning=_about_the_inputs(paths.own_inputs, setting),
+    )
+
+
+def _lacking(side: str, path: str, args: Sequence[str]) -> UsageError:
+    return UsageError(
+        f"{side} has no {path}, so there is nothing to compare. If that is a benchmark, and not the code to be "
+        f"judged, every side can run your copy. Write this into {FILE_NAME}, with paths from its folder:\n\n"
+        f'[target]\nharness = {json.dumps([path])}\npairing = "auto"\n[tests.mine]\ncommand = {json.dumps(list(args))}'
+    )
+
+
+def _about_the_inputs(paths: Sequence[str], setting: Setting) -> str:
+    def versions(path: str) -> set[str]:
+        places = (build.source / path for build in setting.builds)
+        return {content_digest(place) if place.exists() else "" for place in places}
+
+    differing = [path for path in paths if len(versions(path)) > 1]
+    if not differing:
+        return ""
+    return (
+        f"The sides differ in {listing(differing)}, and each uses its own, so they may not do the same work. To give "
+        "all the same input, name a copy outside the repository."
+    )

@@ -1,0 +1,170 @@
+"""What becomes of the paths in a command that was typed in the user's checkout, and that runs in a side's folder."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.targets.config import FILE_NAME
+from pipeline.targets.harness import users_files
+from variants.build.harness import Harness, freeze, is_within, names_under
+from variants.build.own_code import is_runnable, is_source
+from variants.git import listing
+from variants.git.repository import Repository
+from variants.system.errors import UsageError
+from variants.system.files import is_third_party, start_of
+
+SOURCE = "\0source\0"
+"""Stands for the side's copy of the checkout."""
+_BUILT = re.compile(r"\.(so[.\d]*|a|o|jar|class|pyc|whl|wasm)$|(^|/)(CMakeCache\.txt|build\.ninja)$")
+
+
+class CommandPaths:
+    """Each method gives the word as a side gets it, and notes what the sides need for that."""
+
+    def __init__(self, root: Path, start: Path, repository: Repository | None, args: Sequence[str]) -> None:
+        """Without a `repository`, every side has all its files already."""
+        self.root, self.start, self.args, self._repository = root, start, args, repository
+        self.own_programs: list[str] = []
+        self.own_inputs: list[str] = []
+        """These two are each side's own, and named from the root."""
+        self._laid: list[str] = []
+
+    def harness(self) -> Harness | None:
+        """The scripts and inputs that no revision has."""
+        paths = [path for path in dict.fromkeys(self._laid) if not is_within(os.path.dirname(path), self._laid)]
+        files = {name: file for path in paths for name, file in self._files(path).items()}
+        return freeze(paths, files) if files else None
+
+    def is_project_file(self, path: Path) -> bool:
+        return self._from_root(path) is not None
+
+    def program(self, word: str, *, is_file: bool = False) -> str:
+        if "/" not in word and not is_file:
+            return word
+        name = self._from_root(self.start / word)
+        if name is None:
+            path = os.path.normpath(self.start / word)
+            if not os.path.exists(path):
+                raise UsageError(f"There is no {path}. Correct the path.")
+            return path
+        self._note(name, word, is_program=True)
+        return self._placed(word, name)
+
+    def module(self, module: str) -> None:
+        """A new benchmark may be run with -m too."""
+        stem = self.start / module.replace(".", "/")
+        for path in (stem / "__main__.py", stem.with_suffix(".py")):
+            if path.is_file() and (name := self._from_root(path)):
+                is_new_package = path.name == "__main__.py" and not self._is_tracked(os.path.dirname(name))
+                self._note(os.path.dirname(name) if is_new_package else name, module, is_program=True)
+                return
+
+    def argument(self, word: str) -> str:
+        """A path may follow an option's `=`, and pytest's `::` may follow a path."""
+        match = re.fullmatch(r"(-[\w-]+=|\w+=|)(.+?)(::.*|)", word, re.DOTALL)
+        if not match or not self._is_path(match[2]):
+            return self.in_text(word)
+        before, value, after = match.groups()
+        name = self._from_root(self.start / value)
+        if name is None:
+            return f"{before}{value if os.path.isabs(value) else os.path.normpath(self.start / value)}{after}"
+        if os.path.exists(self.root / name):
+            self._note(name, value, is_program=False)
+        return f"{before}{self._placed(value, name)}{after}"
+
+    def in_text(self, text: str) -> str:
+        """For a shell's script or a list of folders. What git does not track is left to the check in the warm-up."""
+
+        def own(match: re.Match[str]) -> str:
+            name = self._from_root(Path(match[0]))
+            is_own = name is not None and (self._is_tracked(name) or not os.path.exists(match[0]))
+            return os.path.normpath(f"{SOURCE}/{name}") if is_own else match[0]
+
+        return re.sub(rf"(?<![\w./]){re.escape(str(self.root))}(?![\w.-])[^\s\"';:,|&<>()]*", own, text)
+
+    def _is_path(self, value: str) -> bool:
+        """A file to be written does not exist yet, but its folder does."""
+        is_output = "/" in value and not re.search(r"[\s:;,]", os.path.basename(value))
+        return os.path.exists(self.start / value) or (is_output and os.path.isdir((self.start / value).parent))
+
+    def _from_root(self, path: Path) -> str | None:
+        """None for what is not the project's: all outside the checkout, and the environments inside it."""
+        plain = Path(os.path.normpath(path))
+        # The checkout may have been named through a link.
+        tops = [folder for folder in (plain, *plain.parents) if os.path.realpath(folder) == str(self.root)]
+        if not tops:
+            return None
+        name = plain.relative_to(tops[-1])
+        is_foreign = any(is_third_party(self.root / part) for part in (name, *name.parents) if part.name)
+        return None if is_foreign and not self._is_tracked(str(name)) else str(name)
+
+    def _placed(self, word: str, name: str) -> str:
+        climbs_out = os.path.normpath(os.path.join(os.path.relpath(self.start, self.root), word)).startswith("../")
+        if not (os.path.isabs(word) or climbs_out):
+            return word
+        return os.path.normpath(f"{SOURCE}/{name}") + "/" * word.endswith("/")
+
+    def _is_tracked(self, name: str) -> bool:
+        repository = self._repository
+        if repository is None or listing.tracked(repository, name):
+            return True
+        # Git lists neither what is in a submodule nor what lies behind a link.
+        above = [str(folder) for folder in Path(name).parents if folder.name]
+        doors = [one for one in above if (self.root / one).is_symlink() or (self.root / one / ".git").exists()]
+        return any(listing.tracked(repository, door) == [door] for door in doors)
+
+    def _note(self, name: str, word: str, *, is_program: bool) -> None:
+        repository, path = self._repository, self.root / name
+        if repository is None or not path.exists():
+            self.own_programs += [name] * is_program
+            return
+        if self._is_tracked(name):
+            self._note_tracked(name, repository, is_program)
+            return
+        names = list(names_under(self.root, name))
+        code = [one for one in names if is_program or is_source(one) or is_runnable(str(self.root / one))]
+        is_built = any(_BUILT.search(one) or start_of(self.root / one, 4) == b"\x7fELF" for one in names)
+        if is_built or (code and not listing.visible(repository, name)):
+            # A plain word may just be the name of what the command builds, as in `make bench`.
+            if is_program or "/" in word or "." in word:
+                raise self._not_from_git(word, is_built)
+        elif code and self._has_lost_code(repository):
+            # It may be the program itself under a new name, and the baseline would then run the branch's code.
+            self.own_programs.append(name)
+        else:
+            self._laid.append(name)
+
+    def _note_tracked(self, name: str, repository: Repository, is_program: bool) -> None:
+        if is_program:
+            self.own_programs.append(name)
+            return
+        tracked = set(listing.tracked(repository, name))
+        if name == "." or any(is_source(one) or is_runnable(str(self.root / one)) for one in tracked):
+            return
+        others = [one for one in names_under(self.root, name) if one not in tracked] if tracked else []
+        is_data = not any(is_source(one) or is_runnable(str(self.root / one)) for one in others)
+        (self._laid if others and is_data else self.own_inputs).append(name)
+
+    def _files(self, name: str) -> dict[str, Path]:
+        """The command sees what git ignores in a folder of inputs, so the sides must too."""
+        has_code = any(map(is_source, names_under(self.root, name)))
+        return users_files(self.root, name, self._repository if has_code else None)
+
+    def _has_lost_code(self, repository: Repository) -> bool:
+        gone = (name for name in listing.uncommitted(repository, ["."]) if not os.path.lexists(self.root / name))
+        return any(is_source(name) or "." not in os.path.basename(name) for name in gone)
+
+    def _not_from_git(self, word: str, is_built: bool) -> UsageError:
+        cause = "was built in your checkout" if is_built else "is code that git ignores, so it may have been generated"
+        other = "" if is_built else "If it is a benchmark that all sides are to share, add harness = [...] there. "
+        return UsageError(
+            f"{word} {cause}, and no side has its own. Say how each side makes it, in a {FILE_NAME} in this folder:\n\n"
+            f'[target]\nbuild = ["make"]\npairing = "auto"\n[tests.mine]\ncommand = {json.dumps(self._relative())}\n\n'
+            f"{other}If it is only an input, name a copy outside the repository."
+        )
+
+    def _relative(self) -> list[str]:
+        inside = f"{self.root}/"
+        return [f"./{os.path.relpath(word, self.start)}" if word.startswith(inside) else word for word in self.args]
