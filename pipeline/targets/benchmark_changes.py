@@ -11,15 +11,17 @@ from variants.build.builds import Recipe
 from variants.build.own_code import is_source
 from variants.git import listing
 from variants.git.repository import Repository
+from variants.git.revisions import Revision
 from variants.system.files import is_code
 
 _BENCHMARK_FOLDER = re.compile(r"((?:tests?/)?(?:asv_|micro)?bench(?:es|marks?|marking)?)/")
+_BENCHMARK_FILE = re.compile(r"((?:tests?/)?(?:\w+_)?bench(?:marks?)?(?:_\w+)?\.\w+)$")
 
 
 def about_benchmarks(
-    repository: Repository, recipe: Recipe, baseline: str | None, others: Mapping[str, str]
+    repository: Repository, recipe: Recipe, baseline: str | None, others: Mapping[str, Revision]
 ) -> list[str]:
-    """`baseline` is a commit, and `others` has that of each other side by its name."""
+    """`baseline` is a commit, and `others` has the revision of each other side by its name."""
     harness, warnings = recipe.harness, []
     whose = "your copy"
     if harness and harness.from_branch:
@@ -29,11 +31,12 @@ def about_benchmarks(
             "form, and your copy of the rest of the harness."
         )
     paths = recipe.within([*recipe.measured, *(harness.paths if harness else ())])
-    for side, commit in others.items() if baseline else ():
+    for side, revision in others.items() if baseline else ():
         assert baseline
-        names = [name for name in listing.changed(repository, baseline, commit, paths) if is_code(PurePath(name))]
+        changed = listing.changed(repository, baseline, revision.commit, paths)
+        names = [name for name in changed if is_code(PurePath(name))]
         laid = [name for name in names if recipe.is_harness(name)]
-        if laid and repository.ask("for-each-ref", "--count=1", f"--contains={commit}") == "":
+        if laid and revision.uncommitted:
             # A benchmark that was never added to git is part of the snapshot, but it is not the branch's work.
             untracked = set(listing.visible(repository, *paths)) - set(listing.tracked(repository, *paths))
             laid = [name for name in laid if name not in untracked]
@@ -50,11 +53,13 @@ def about_benchmarks(
 
 def _outside_the_harness(side: str, names: list[str], recipe: Recipe) -> list[str]:
     inside = (posixpath.relpath(f"/{name}", f"/{recipe.homes[0]}") for name in names if is_source(name))
-    found = {name: match[1] for name in inside if (match := _BENCHMARK_FOLDER.match(name))}
+    found = {
+        name: match[1] for name in inside if (match := _BENCHMARK_FOLDER.match(name) or _BENCHMARK_FILE.match(name))
+    }
     if not found:
         return []
-    folders = json.dumps(list(dict.fromkeys(found.values())))
+    paths = json.dumps(list(dict.fromkeys(found.values())))
     return [
         f"{side} seems to have changed the benchmark itself ({in_words(list(found))}), and each side runs its own. "
-        f"To give all sides the same one, set harness = {folders} under [target] in perf-compare.toml."
+        f"To give all sides the same one, set harness = {paths} under [target] in perf-compare.toml."
     ]

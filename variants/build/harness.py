@@ -55,7 +55,7 @@ class Harness:
 
     def _present(self, source: Path) -> Iterator[str]:
         for path in self.paths:
-            yield from (name for name in names_under(source, path) if self.covers(name))
+            yield from (name for name in names_under(source, path) if not is_within(name, self.kept))
 
 
 def freeze(

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from variants.build.builds import Recipe
@@ -19,6 +20,9 @@ _BUILD_FILES = ("CMakeLists.txt", ".cmake", "Makefile", ".mk", "meson.build")
 def with_harness(name: str, folder: Path, source: Path, recipe: Recipe, slot: Slot) -> tuple[Path, list[str]]:
     """The folder in which the side runs, and warnings. `source` is the project's place in `folder`."""
     harness = recipe.harness
+    if harness and recipe.step:
+        # What else is in those folders may be what the user has built.
+        harness = replace(harness, paths=tuple(harness.files))
     differences = harness.differences(source) if harness else []
     if not (harness and differences):
         return folder, []
@@ -32,7 +36,7 @@ def with_harness(name: str, folder: Path, source: Path, recipe: Recipe, slot: Sl
     if sum((folder / path).lstat().st_size for path in source_files(folder)) > LIMIT_GB << 30:
         raise UsageError(
             f"{folder} has over {LIMIT_GB} GB, and the harness is laid over a copy of it. Copy your "
-            f"{', '.join(harness.paths)} into it yourself, or name a revision."
+            f"{differences[0]} and the rest into it yourself, or name a revision."
         )
     log.info("Copying %s, to lay the harness over it", folder)
     slot.mark_used(is_kept=False)

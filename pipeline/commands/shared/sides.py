@@ -52,10 +52,10 @@ def resolve_sides(project: Project, options: Options) -> tuple[list[SideSpec], l
 
 def benchmark_warnings(project: Project, sides: Sequence[SideSpec], *, has_baseline: bool) -> list[str]:
     """About the sides that have changed the benchmark itself."""
-    commits = {side.source.commit: side.name for side in reversed(sides) if isinstance(side.source, Revision)}
+    names = {side.source: side.name for side in reversed(sides) if isinstance(side.source, Revision)}
     first = sides[0].source
     baseline = first.commit if has_baseline and isinstance(first, Revision) else None
-    others = {name: commit for commit, name in reversed(commits.items()) if commit != baseline}
+    others = {name: revision for revision, name in reversed(names.items()) if revision.commit != baseline}
     return about_benchmarks(project.repository, project.target.recipe, baseline, others) if project.repository else []
 
 
