@@ -1,10 +1,12 @@
 """`perf-compare -- PROGRAM ARGS` without a configuration: each side runs that command on its own files."""
 
+import contextlib
 import json
 import os
 import re
 import shlex
 import shutil
+import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,7 +30,7 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _AS_VARIABLE = {"-u": ("PYTHONUNBUFFERED", "1"), "-O": ("PYTHONOPTIMIZE", "1"), "-OO": ("PYTHONOPTIMIZE", "2")}
 _CAUSES = (
     (
-        r"No such file|FileNotFoundError|ModuleNotFoundError|: not found|No rule to make target",
+        r"No such file|FileNotFoundError|No module named|: not found|No rule to make target",
         "A side has only the files that git tracks in its revision, and those that the command names. In a "
         f"{FILE_NAME} ('perf-compare init' writes one), name other inputs in harness, and what makes files in build.",
     ),
@@ -90,11 +92,12 @@ def _line(args: Sequence[str], paths: CommandPaths) -> _Line:
         raise UsageError("After -- there are only variables. Add the program, as in: -- N=5 python3 tool.py")
     found = _program(words[0], paths.start, env.get("PATH"))
     if _PYTHON.fullmatch(os.path.basename(words[0])) and found:
-        return _python_line(str(found), words[1:], env, paths)
+        return _python_line(_behind_shim(str(found), paths.start), words[1:], env, paths)
     is_in_checkout = found and paths.is_project_file(found)
     program = paths.program(str(found) if is_in_checkout and "/" not in words[0] else words[0])
     rest = [paths.argument(word) for word in words[1:]]
     if found and (python := _python_of(found)):
+        python = _behind_shim(python, paths.start)
         return _Line((program if "/" in program else str(found), *rest), env, python, is_script=True)
     return _Line((program, *rest), env)
 
@@ -140,12 +143,23 @@ def _python_of(script: Path) -> str | None:
     return shutil.which(match[1]) if match and _PYTHON.fullmatch(os.path.basename(match[1])) else None
 
 
+def _behind_shim(python: str, start: Path) -> str:
+    """A version manager's shim chooses by the current folder, and its start-up would dilute every change."""
+    if Path(python).parent.name != "shims":
+        return python
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        argv = [python, "-c", "import sys; print(sys.executable)"]
+        done = subprocess.run(argv, cwd=start, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=True)
+        return shutil.which(os.fsdecode(done.stdout.strip())) or python
+    return python
+
+
 def _command(line: _Line, folder: str, paths: CommandPaths, setting: Setting) -> Command:
     build = setting.build
-    for path in (folder, *paths.own_programs):
+    for path in (folder, *paths.needed):
         if not (build.source / path).exists():
             if any((other.source / path).exists() for other in setting.builds):
-                raise _lacking(build.name, path, paths.args)
+                raise _lacking(build.name, path, paths)
             return Command((), missing=f"it has no {path}")
 
     def placed(text: str) -> str:
@@ -161,11 +175,11 @@ def _command(line: _Line, folder: str, paths: CommandPaths, setting: Setting) ->
     )
 
 
-def _lacking(side: str, path: str, args: Sequence[str]) -> UsageError:
+def _lacking(side: str, path: str, paths: CommandPaths) -> UsageError:
+    configuration = paths.as_configuration(f"harness = {json.dumps([path], ensure_ascii=False)}")
     return UsageError(
-        f"{side} has no {path}, so there is nothing to compare. If that is a benchmark, and not the code to be "
-        f"judged, every side can run your copy. Write this into {FILE_NAME}, with paths from its folder:\n\n"
-        f'[target]\nharness = {json.dumps([path])}\npairing = "auto"\n[tests.mine]\ncommand = {json.dumps(list(args))}'
+        f"{side} has no {path}, so there is nothing to compare. If that is a benchmark or its input, and not the code "
+        f"to be judged, every side can get your copy. Write this file, and run perf-compare alone:\n\n{configuration}"
     )
 
 

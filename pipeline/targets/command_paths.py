@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,9 +15,11 @@ from variants.git import listing
 from variants.git.repository import Repository
 from variants.system.errors import UsageError
 from variants.system.files import is_third_party, start_of
+from variants.system.text import decode_output
 
 SOURCE = "\0source\0"
 """Stands for the side's copy of the checkout."""
+_CACHE_BYTES = 4 << 20
 _BUILT = re.compile(r"\.(so[.\d]*|a|o|jar|class|pyc|whl|wasm)$|(^|/)(CMakeCache\.txt|build\.ninja)$")
 
 
@@ -26,9 +29,10 @@ class CommandPaths:
     def __init__(self, root: Path, start: Path, repository: Repository | None, args: Sequence[str]) -> None:
         """Without a `repository`, every side has all its files already."""
         self.root, self.start, self.args, self._repository = root, start, args, repository
-        self.own_programs: list[str] = []
+        self.needed: list[str] = []
+        """The files that each side must have. These are named from the root, as are the next."""
         self.own_inputs: list[str] = []
-        """These two are each side's own, and named from the root."""
+        """The data of which each side uses its own."""
         self._laid: list[str] = []
 
     def harness(self) -> Harness | None:
@@ -48,6 +52,7 @@ class CommandPaths:
             path = os.path.normpath(self.start / word)
             if not os.path.exists(path):
                 raise UsageError(f"There is no {path}. Correct the path.")
+            self._check_outside(Path(path), word)
             return path
         self._note(name, word, is_program=True)
         return self._placed(word, name)
@@ -56,7 +61,7 @@ class CommandPaths:
         """A new benchmark may be run with -m too."""
         stem = self.start / module.replace(".", "/")
         for path in (stem / "__main__.py", stem.with_suffix(".py")):
-            if path.is_file() and (name := self._from_root(path)):
+            if path.is_file() and (name := self._from_root(path)) and not self._is_tracked(name):
                 is_new_package = path.name == "__main__.py" and not self._is_tracked(os.path.dirname(name))
                 self._note(os.path.dirname(name) if is_new_package else name, module, is_program=True)
                 return
@@ -69,6 +74,7 @@ class CommandPaths:
         before, value, after = match.groups()
         name = self._from_root(self.start / value)
         if name is None:
+            self._check_outside(self.start / value, value)
             return f"{before}{value if os.path.isabs(value) else os.path.normpath(self.start / value)}{after}"
         if os.path.exists(self.root / name):
             self._note(name, value, is_program=False)
@@ -118,10 +124,14 @@ class CommandPaths:
     def _note(self, name: str, word: str, *, is_program: bool) -> None:
         repository, path = self._repository, self.root / name
         if repository is None or not path.exists():
-            self.own_programs += [name] * is_program
+            self.needed += [name] * is_program
             return
         if self._is_tracked(name):
-            self._note_tracked(name, repository, is_program)
+            # A side that lacks such a file could only fail.
+            is_needed = is_program or (path.is_file() and ("/" in word or "." in word))
+            self.needed += [name] * is_needed
+            if not is_program:
+                self._note_input(name, repository)
             return
         names = list(names_under(self.root, name))
         code = [one for one in names if is_program or is_source(one) or is_runnable(str(self.root / one))]
@@ -132,14 +142,20 @@ class CommandPaths:
                 raise self._not_from_git(word, is_built)
         elif code and self._has_lost_code(repository):
             # It may be the program itself under a new name, and the baseline would then run the branch's code.
-            self.own_programs.append(name)
+            self.needed.append(name)
         else:
             self._laid.append(name)
 
-    def _note_tracked(self, name: str, repository: Repository, is_program: bool) -> None:
-        if is_program:
-            self.own_programs.append(name)
-            return
+    def _check_outside(self, path: Path, word: str) -> None:
+        """CMake's build folder often lies beside the checkout."""
+        real = path.resolve()
+        for cache in (folder / "CMakeCache.txt" for folder in (real, *real.parents) if self._repository):
+            made_from = re.search(r"(?m)^CMAKE_HOME_DIRECTORY:\w+=(.*)", decode_output(start_of(cache, _CACHE_BYTES)))
+            is_code = real == cache.parent or is_runnable(str(real))
+            if is_code and made_from and Path(made_from[1]).resolve().is_relative_to(self.root):
+                raise self._not_from_git(word, is_built=True)
+
+    def _note_input(self, name: str, repository: Repository) -> None:
         tracked = set(listing.tracked(repository, name))
         if name == "." or any(is_source(one) or is_runnable(str(self.root / one)) for one in tracked):
             return
@@ -157,14 +173,20 @@ class CommandPaths:
         return any(is_source(name) or "." not in os.path.basename(name) for name in gone)
 
     def _not_from_git(self, word: str, is_built: bool) -> UsageError:
-        cause = "was built in your checkout" if is_built else "is code that git ignores, so it may have been generated"
-        other = "" if is_built else "If it is a benchmark that all sides are to share, add harness = [...] there. "
+        cause = "was built from your checkout" if is_built else "is code that git ignores, and may have been generated"
+        other = "" if is_built else "If it is a benchmark that all sides are to share, list it in harness instead. "
+        configuration = self.as_configuration('build = ["make"]')
         return UsageError(
-            f"{word} {cause}, and no side has its own. Say how each side makes it, in a {FILE_NAME} in this folder:\n\n"
-            f'[target]\nbuild = ["make"]\npairing = "auto"\n[tests.mine]\ncommand = {json.dumps(self._relative())}\n\n'
+            f"{word} {cause}, so no side has its own. Say how each side builds it, and where the result is. "
+            f"'perf-compare init' starts such a file; or adapt this:\n\n{configuration}\n\n"
             f"{other}If it is only an input, name a copy outside the repository."
         )
 
-    def _relative(self) -> list[str]:
-        inside = f"{self.root}/"
-        return [f"./{os.path.relpath(word, self.start)}" if word.startswith(inside) else word for word in self.args]
+    def as_configuration(self, setting: str) -> str:
+        """A file that runs the same command, with one more setting under [target]."""
+        words = [word.replace(str(self.root), "{source}") for word in self.args]
+        words = ["env", *words] if "=" in words[0] else words
+        if self.start != self.root:
+            words = ["sh", "-c", f'cd {shlex.quote(os.path.relpath(self.start, self.root))} && exec "$@"', "sh", *words]
+        table = f"[tests.mine]\ncommand = {json.dumps(words, ensure_ascii=False)}"
+        return f'# {self.root / FILE_NAME}\n[target]\n{setting}\npairing = "auto"\n{table}'

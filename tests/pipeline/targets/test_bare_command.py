@@ -67,8 +67,8 @@ def test_an_untracked_script_runs_on_every_side_and_gets_hotspots(repo):
 @pytest.mark.parametrize(
     ("words", "phrases"),
     [
-        (["./build/app"], ["was built in your checkout", "build = ["]),
-        (["env", "build/app"], ["was built in your checkout"]),
+        (["./build/app"], ["was built from your checkout", "build = ["]),
+        (["env", "build/app"], ["was built from your checkout"]),
         (["cat lib.sh"], ["Leave out the quotes"]),
         (["lib.sh"], ["write ./lib.sh"]),
         (["python3", "typo.py"], ["it has no typo.py"]),
@@ -76,6 +76,20 @@ def test_an_untracked_script_runs_on_every_side_and_gets_hotspots(repo):
 )
 def test_what_no_side_can_run_is_refused(project, words, phrases):
     project.quick("--", *words).assert_refused(*phrases)
+
+
+def test_a_program_from_a_build_folder_beside_the_checkout_is_refused(project):
+    folder = (project.path / "build").rename(project.path.parent / "build")
+    (folder / "CMakeCache.txt").write_text(f"CMAKE_HOME_DIRECTORY:INTERNAL={project.path}\n")
+    project.quick("--", "../build/app").assert_refused("was built from your checkout")
+
+
+def test_the_advice_for_a_benchmark_that_the_branch_added_works(project):
+    project.commit({"sub/new.sh": "./run.sh"})
+    done = project.quick("--", "N=1", "sh", "new.sh", cwd=project.path / "sub")
+    done.assert_refused("baseline has no sub/new.sh")
+    project.write({"perf-compare.toml": done.stderr.partition("alone:")[2]})
+    assert printed(project.quick()) == ("old 1", "new 1")
 
 
 def test_a_renamed_program_is_not_laid_over_the_baseline(project):
