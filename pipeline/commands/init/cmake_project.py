@@ -21,7 +21,10 @@ TIMEOUT_S = 120
 LIMIT_GB = 1
 _SOURCES = "cc|cpp|cxx|cu|hip"
 _INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]benchmark/benchmark\.h[>"]', re.MULTILINE)
-_REGISTRATION = re.compile(r"\bBENCHMARK(_[A-Z0-9_]+)?\s*\(|\bRegisterBenchmark\s*\(")
+_REGISTRATION = re.compile(
+    r"\bBENCHMARK(_(MAIN|CAPTURE|TEMPLATE\w*|F|REGISTER_F))?\s*\(|\bbenchmark::RegisterBenchmark\s*\("
+)
+_SWITCH = re.compile(r"BENCH(ES|MARKS?|MARKING)?(_?(TESTS?|ENABLED?|BUILD))?$")
 # Options that say where Google Benchmark comes from, or that are its own, and those that turn something off.
 _NO_SWITCH = re.compile(
     r"^BENCHMARK_(ENABLE_|BUILD_32|USE_)|SYSTEM|DOWNLOAD|FETCH|EXTERNAL|BUNDLED|DISABLE|SKIP|(^|_)NO_"
@@ -32,6 +35,8 @@ class _Program(NamedTuple):
     target: str
     path: str
     """As the first word of its command."""
+    sources: tuple[str, ...]
+    """Those of its files that define benchmarks."""
 
 
 class _Build(NamedTuple):
@@ -51,6 +56,8 @@ def google_benchmarks(tree: Tree) -> Finding | None:
     scripts = {name: re.sub(r"#.*", "", tree.text(name)) for name in tree.own(r"(^|/)CMakeLists\.txt$|\.cmake$")}
     build = _asked(tree, list(_ways_to_configure(scripts, sources)), sources)
     programs = build.programs or _guessed(scripts, sources)
+    if not programs:
+        return None
     configure = shlex.join(["-DCMAKE_BUILD_TYPE=Release", *build.options])
     targets = shlex.join(program.target for program in programs)
     script = f'cmake -B "$0" {configure} "$@" && cmake --build "$0" -j "$(nproc)" --target {targets}'
@@ -61,7 +68,7 @@ def google_benchmarks(tree: Tree) -> Finding | None:
     ]
     tests = {one.target: {"command": [one.path], "format": "google-benchmark"} for one in programs}
     # A file that also holds the code under test must stay each side's own.
-    named = (name for name in sources if re.search(r"(?i)bench|perf|(^|[/_])bm_", name))
+    named = (name for one in programs for name in one.sources if re.search(r"(?i)bench|perf|(^|[/_])bm_", name))
     return Finding(
         f"a CMake project with Google Benchmark ({', '.join(tests)})",
         settings,
@@ -77,7 +84,7 @@ def _ways_to_configure(scripts: dict[str, str], sources: Sequence[str]) -> Itera
     text = "\n".join(scripts.values())
     options = dict.fromkeys(re.findall(r"(?i)option\s*\(\s*(\w+)", text))
     switches = dict.fromkeys([*options, *re.findall(r"(?i)\bif\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_\w+)\s*\)", text)])
-    on = [f"-D{name}=ON" for name in switches if "BENCH" in name.upper() and not _NO_SWITCH.search(name.upper())]
+    on = [f"-D{name}=ON" for name in switches if _SWITCH.search(name.upper()) and not _NO_SWITCH.search(name.upper())]
     tests = [name for name in options if re.search(r"(?i)test(s|ing)?$", name) and not _NO_SWITCH.search(name.upper())]
     tests = [name for name in tests if "BENCH" not in name.upper()]
     # Tests need packages of their own, but some projects build their benchmarks only with them.
@@ -139,15 +146,17 @@ def _configure(source: Path, folder: Path, options: Sequence[str]) -> str:
 
 def _programs(source: Path, folder: Path, sources: Sequence[str]) -> list[_Program]:
     """From the answer of CMake's file API."""
-    reply, wanted = folder / ".cmake/api/v1/reply", {source / name for name in sources}
+    reply, wanted = folder / ".cmake/api/v1/reply", {source / name: name for name in sources}
     models = [json.loads(file.read_bytes()) for file in reply.glob("codemodel-v2-*.json")]
     found = []
     for model in models:
         configurations = sorted(model["configurations"], key=lambda one: one["name"] != "Release")
         targets = [json.loads((reply / one["jsonFile"]).read_bytes()) for one in configurations[0].get("targets", ())]
         for target in (target for target in targets if target["type"] == "EXECUTABLE"):
-            if any(Path(model["paths"]["source"], one["path"]) in wanted for one in target.get("sources", ())):
-                found.append(_Program(target["name"], _placed(folder / target["artifacts"][0]["path"], source, folder)))
+            files = (Path(model["paths"]["source"], one["path"]) for one in target.get("sources", ()))
+            if own := tuple(wanted[file] for file in files if file in wanted):
+                path = _placed(folder / target["artifacts"][0]["path"], source, folder)
+                found.append(_Program(target["name"], path, own))
     return sorted(found)
 
 
@@ -158,13 +167,13 @@ def _placed(program: Path, source: Path, folder: Path) -> str:
 
 
 def _guessed(scripts: dict[str, str], sources: Sequence[str]) -> list[_Program]:
-    """The target that names the file, or else one that is named after it."""
-    found = []
+    """The target that names the file; or else, in a folder of benchmarks, one that is named after it."""
+    found: dict[str, _Program] = {}
     for source in map(PurePosixPath, sources):
-        naming = re.compile(
-            rf"(?i)(?:add_executable|target_sources)\s*\(\s*([\w.+-]+)\s[^)]*\b{re.escape(source.name)}"
-        )
-        matches = ((name, match[1]) for name, text in scripts.items() if (match := naming.search(text)))
-        script, target = next(matches, (str(source), source.stem))
-        found.append(_Program(target, posixpath.join("{build}", literal(posixpath.dirname(script)), literal(target))))
-    return list(dict.fromkeys(found))
+        naming = rf"(?i)(?:add_executable|target_sources)\s*\(\s*([\w.+-]+)\s[^)]*\b{re.escape(source.name)}"
+        named = [(name, match[1]) for name, text in scripts.items() if (match := re.search(naming, text))]
+        if named or benchmark_folder(str(source)):
+            script, target = named[0] if named else (str(source), source.stem)
+            path = posixpath.join("{build}", literal(posixpath.dirname(script)), literal(target))
+            found[target] = _Program(target, path, (*(found[target].sources if target in found else ()), str(source)))
+    return list(found.values())

@@ -44,15 +44,17 @@ class PythonProject:
             return Finding("Python requirements", [Setting("requirements", "requirements.txt", comment)])
         return None
 
-    def needs(self, files: Sequence[str], also_declared: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+    def needs(self, files: Sequence[str], matrix: Sequence[str] = ()) -> tuple[list[str], list[str]]:
         """The packages that these files import, and a note on those that the project declares nowhere.
 
-        Only declared names are taken, since a guessed one could be anybody's package.
+        Only declared names are taken, since a guessed one could be anybody's package. `matrix` has asv's.
         """
         imports = {name for file in files for name in _imports(self._tree.text(file))}
-        declared = {_key(name): name for name in (*also_declared, *self._optional())}
-        required = set(map(_key, self._required()))
-        packages, unknown = set(), set()
+        optional, required = {_key(name): name for name in self._optional()}, set(map(_key, self._required()))
+        declared = {_key(name): name for name in _names(list(matrix))} | optional
+        # The matrix may hold names of conda's, and build tools. An optional dependency in it is used indirectly.
+        packages = {optional[key] for key in map(_key, matrix) if key in optional and key not in required}
+        unknown: set[str] = set()
         for name in imports:
             top, *below = name.split(".")
             if top in self._own_modules:

@@ -15,7 +15,11 @@ from variants.system.text import read_text
 LIMIT_MB = 4
 MOST_FILES = 200_000
 _VENDORED = re.compile(r"(^|/)(_?(third|3rd)[_-]?party|_?vendor(ed)?|extern(als?)?|_?deps)/", re.IGNORECASE)
-_BENCHMARK_FOLDER = re.compile(r"(\w+[_-])?((micro|g)?bench(es|marks?|marking)?|perf|performance)([_-]tests?)?", re.I)
+# Narrow, since a folder that also held the code under test would make all sides the same.
+_BENCHMARK_FOLDER = re.compile(
+    r"(.*/)?(asv_|py|micro|g)?bench(es|marks?|marking)?([_-]tests?)?|(tests?/)?perf([_-]tests?)?|tests?/performance",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -49,4 +53,4 @@ class Tree:
 def benchmark_folder(name: str) -> str | None:
     """The outermost folder around this file that, by its name, holds only benchmarks."""
     folders = reversed(PurePosixPath(name).parents)
-    return next((str(folder) for folder in folders if _BENCHMARK_FOLDER.fullmatch(folder.name)), None)
+    return next((str(folder) for folder in folders if _BENCHMARK_FOLDER.fullmatch(str(folder))), None)

@@ -96,6 +96,11 @@ def test_pytest_benchmarks_are_collected_whatever_the_projects_options(repo):
     }
 
 
+def test_a_package_with_a_name_like_a_benchmarks_stays_out_of_the_harness(repo):
+    repo.commit({"gpu_bench/performance/test_a.py": "def test_a(benchmark): pass"})
+    assert init(repo.path)[0]["target"]["harness"] == ["gpu_bench/performance/test_a.py"]
+
+
 @needs_google_benchmark
 def test_cmake_is_asked_for_the_programs_and_the_build_makes_them(repo, tmp_path):
     files = {
