@@ -55,9 +55,10 @@ class PythonProject:
         # The matrix may hold names of conda's, and build tools. An optional dependency in it is used indirectly.
         packages = {optional[key] for key in map(_key, matrix) if key in optional and key not in required}
         unknown: set[str] = set()
+        beside = {PurePosixPath(file).stem for file in files}
         for name in imports:
             top, *below = name.split(".")
-            if top in self._own_modules:
+            if top in self._own_modules or (top in beside and _key(top) not in declared):
                 # A module named after an optional dependency is usually the support for it.
                 packages |= {declared[part] for part in below if part in declared and part not in required}
             elif top not in sys.stdlib_module_names and top not in _SUPPLIED:
@@ -75,7 +76,10 @@ class PythonProject:
 
     @cached_property
     def _own_modules(self) -> set[str]:
-        return {part for name in self._tree.own(r"\.pyx?$") for part in PurePosixPath(name).with_suffix("").parts}
+        """Inside a package, a module has another name, and may well be called after the one that it supports."""
+        files = list(map(PurePosixPath, self._tree.own(r"\.pyx?$")))
+        packages = {file.parent for file in files if file.name == "__init__.py" and file.parent.name not in ("", "src")}
+        return {path.stem for file in files for path in (file, *file.parents) if path.parent not in packages}
 
     def _required(self) -> Iterator[str]:
         yield from _names(self._table("project").get("dependencies"))

@@ -59,7 +59,8 @@ def test_the_default_branch_is_the_remotes(repo, tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_asv_suite_is_found_from_its_own_folder(repo, encoding):
     source = "import numpy, yaml, os, pandas, mystery\nimport tool.support.orjson"
-    repo.commit({"pyproject.toml": PYPROJECT, "tool/__init__.py": "", "asv_bench/suite/times.py": source})
+    repo.commit({"pyproject.toml": PYPROJECT, "asv_bench/suite/times.py": source})
+    repo.write({"tool/__init__.py": "", "tool/yaml.py": ""})
     settings = '{ // "benchmark_dir": "no",\r\n"url": "http://x", "benchmark_dir": "suite", "matrix": {"pandas": []}, }'
     (repo.path / "asv_bench/asv.conf.json").write_text(settings, encoding=encoding)
     config, said = init(repo.path / "asv_bench", repo.path)
