@@ -15,11 +15,18 @@ _SETTINGS = ("filter.lfs.process=", "filter.lfs.clean=", "filter.lfs.required=fa
 
 
 def working_tree(
-    repository: Repository, paths: Sequence[str], leave_out: Sequence[Path], objects: Path, *, with_content: bool
+    repository: Repository,
+    paths: Sequence[str],
+    leave_out: Sequence[Path],
+    objects: Path,
+    *,
+    with_content: bool,
+    is_supplied: Callable[[str], bool] = lambda _: False,
 ) -> tuple[Revision, list[str]]:
     """HEAD, plus the uncommitted and untracked files below `paths`; and warnings about edits that it cannot hold.
 
     The same files give the same commit. It can be checked out only if it is made `with_content`.
+    A path that `is_supplied` reaches the sides in another way, and needs no warning.
     """
     head = repository.commit("HEAD")
     if head is None:
@@ -52,9 +59,9 @@ def working_tree(
         else:
             run("read-tree", head)
         try:
-            nested = _stage(run, repository.root, pathspecs, with_content)
+            nested = [path for path in _stage(run, repository.root, pathspecs, with_content) if not is_supplied(path)]
             warnings = [f"{path} is a git repository of its own, and its files are not measured." for path in nested]
-            warnings += _edited_submodules(repository, paths)
+            warnings += _edited_submodules(repository, paths, is_supplied)
             if not run("diff-index", "--cached", "--name-only", head, "--", *pathspecs):
                 return Revision(head, "HEAD"), warnings
             # Partial clones lack the files of other projects.
@@ -88,12 +95,12 @@ def _stage(run: Callable[..., str], root: Path, pathspecs: Sequence[str], with_c
     return [name[:-1] for name in listing if name.endswith("/")]
 
 
-def _edited_submodules(repository: Repository, paths: Sequence[str]) -> list[str]:
+def _edited_submodules(repository: Repository, paths: Sequence[str], is_supplied: Callable[[str], bool]) -> list[str]:
     if not (repository.root / ".gitmodules").exists():
         return []
     status = repository.ask("status", "--porcelain=v2", "-z", "--no-renames", "--", *paths) or ""
     rows = (row.split(" ", 8) for row in status.split("\0") if row.startswith("1 "))
-    edited = [row[8] for row in rows if row[2].startswith("S") and row[2][2:] != ".."]
+    edited = [row[8] for row in rows if row[2].startswith("S") and row[2][2:] != ".." and not is_supplied(row[8])]
     return [f"Edits inside the submodule {path} are not measured. Commit them there first." for path in edited]
 
 

@@ -99,7 +99,9 @@ def _working_tree(project: Project, repository: Repository, options: Options) ->
         project.workdir.create()
         objects = project.workdir / "snapshots"
     leave_out = [path for path in ours if _holds_no_work(repository, path)]
-    return snapshot.working_tree(repository, paths, leave_out, objects, with_content=not options.dry_run)
+    return snapshot.working_tree(
+        repository, paths, leave_out, objects, with_content=not options.dry_run, is_supplied=recipe.is_harness
+    )
 
 
 def _holds_no_work(repository: Repository, folder: Path) -> bool:
