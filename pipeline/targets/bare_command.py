@@ -193,5 +193,5 @@ def _about_the_inputs(paths: Sequence[str], setting: Setting) -> str:
         return ""
     return (
         f"The sides differ in {listing(differing)}, and each uses its own, so they may not do the same work. To give "
-        "all the same input, name a copy outside the repository."
+        "all the same, list it in harness in a perf-compare.toml, or name a copy outside the repository."
     )

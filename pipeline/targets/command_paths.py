@@ -32,7 +32,7 @@ class CommandPaths:
         self.needed: list[str] = []
         """The files that each side must have. These are named from the root, as are the next."""
         self.own_inputs: list[str] = []
-        """The data of which each side uses its own."""
+        """The data and tests of which each side uses its own."""
         self._laid: list[str] = []
 
     def harness(self) -> Harness | None:
@@ -96,13 +96,15 @@ class CommandPaths:
         return os.path.exists(self.start / value) or (is_output and os.path.isdir((self.start / value).parent))
 
     def _from_root(self, path: Path) -> str | None:
-        """None for what is not the project's: all outside the checkout, and the environments inside it."""
+        """None for what is not the project's: all outside the checkout, and git's folder and the environments in it."""
         plain = Path(os.path.normpath(path))
         # The checkout may have been named through a link.
         tops = [folder for folder in (plain, *plain.parents) if os.path.realpath(folder) == str(self.root)]
         if not tops:
             return None
         name = plain.relative_to(tops[-1])
+        if ".git" in name.parts:
+            return None
         is_foreign = any(is_third_party(self.root / part) for part in (name, *name.parents) if part.name)
         return None if is_foreign and not self._is_tracked(str(name)) else str(name)
 
@@ -156,6 +158,10 @@ class CommandPaths:
                 raise self._not_from_git(word, is_built=True)
 
     def _note_input(self, name: str, repository: Repository) -> None:
+        if re.fullmatch(r"(.*/)?tests?(/.*)?", name) and any(map(is_source, names_under(self.root, name))):
+            # A side with more tests has more work.
+            self.own_inputs.append(name)
+            return
         tracked = set(listing.tracked(repository, name))
         if name == "." or any(is_source(one) or is_runnable(str(self.root / one)) for one in tracked):
             return

@@ -41,11 +41,15 @@ def test_a_script_runs_in_its_subfolder_with_inputs_that_git_lacks(project):
 
 
 def test_a_module_is_each_sides_own(project):
-    assert printed(project.quick("--", "python3", "-u", "-m", "pkg", "ignored.bin")) == ("old b", "new b")
+    done = project.quick("--", "python3", "-u", "-m", "pkg", "ignored.bin")
+    assert printed(done) == ("old b", "new b")
 
 
 def test_the_checkouts_path_in_a_shell_script_is_each_sides_own(project):
-    assert printed(project.quick("--", "sh", "-c", f"cat {project.path}/lib.sh | cat")) == ("CODE=old", "CODE=new")
+    project.commit({"tests/new.sh": ""})
+    done = project.quick("--", "sh", "-c", f"cat {project.path}/lib.sh | cat", "tests", ".git/config")
+    assert printed(done) == ("CODE=old", "CODE=new")
+    assert "The sides differ in tests" in done.warnings and "does not track" not in done.warnings
 
 
 def test_a_make_target_is_not_taken_for_the_users_build_folder(project):
