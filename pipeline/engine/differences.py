@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.model.runs import Experiment, SideInfo
 from pipeline.secrets import masked
+from variants.build.builds import harness_key
 
 
 def limits_differ(old: Experiment, new: Experiment) -> bool:
@@ -22,6 +23,8 @@ def site_difference(old: Experiment, new: Experiment) -> str:
 
 
 def side_difference(old: SideInfo, new: SideInfo) -> str:
+    if harness_key(old.code_digest) != harness_key(new.code_digest):
+        return "another harness"
     if (old.commit, old.code_digest) != (new.commit, new.code_digest):
         return f"other code ({old.name} was {old.commit[:9] if old.commit else 'a folder with other files'})"
     if (old.python, old.packages) != (new.python, new.packages):
