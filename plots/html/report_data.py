@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Overall, Report, Result, Series
-from plots.wording import measuring, notes, words
+from plots.wording import hotspot_words, measuring, notes, words
 
 Data = dict[str, object]
 _UNCHANGED_IN_OVERVIEW = 3
@@ -161,17 +161,18 @@ def _leading(explanation: Explanation) -> list[Hotspot]:
 
 
 def _explanation(explanation: Explanation) -> Data:
-    def side(elapsed_s: float | None, split: Iterable[float] | None, child_s: float | None, rounds: int) -> Data:
-        return {"elapsed_s": elapsed_s, "parts_s": _all_short([*(split or (0, 0, 0)), child_s or 0]), "rounds": rounds}
+    def side(split: Iterable[float] | None, rounds: int) -> Data | None:
+        return {"parts_s": _all_short(split), "rounds": rounds} if split else None
 
     it = explanation
-    before = side(it.baseline_elapsed_s, it.baseline_split, it.baseline_child_s, it.baseline_rounds)
     return {
         "size": it.case.size,
         "variant": it.variant,
         "baseline": it.baseline,
-        "before": before if it.baseline else None,
-        "after": side(it.elapsed_s, it.split, it.child_s, it.rounds),
+        "before": side(it.baseline_split, it.baseline_rounds),
+        "after": side(it.split, it.rounds),
+        "profiler": hotspot_words.profiler(it.profiler),
+        "credit": hotspot_words.credit(it),
         "lines": [_hotspot_in_full(hotspot) for hotspot in it.hotspots],
         "functions": [_hotspot_in_full(hotspot) for hotspot in it.functions],
         "waits": [_hotspot_in_full(hotspot) for hotspot in it.waits],
@@ -185,7 +186,9 @@ def _hotspot(hotspot: Hotspot) -> Data:
         "function": hotspot.function,
         "source": hotspot.source,
         "status": hotspot.status,
-        "kind": hotspot.kind,
+        "kind": hotspot_words.kind(hotspot, is_wait=False),
+        "profiler": hotspot_words.profiler(hotspot.profiler),
+        "caveat": hotspot.caveat or None,
         "baseline_s": _short(hotspot.baseline_s, 4),
         "value_s": _short(hotspot.value_s, 4),
         "change_s": _short(hotspot.change_s, 4),
@@ -201,7 +204,8 @@ def _hotspot_in_full(hotspot: Hotspot) -> Data:
         "range_s": _all_short(hotspot.range_s, 3),
         "share_pct": _short(hotspot.share_pct, 3),
         "was": hotspot.was and _frame(hotspot.was),
-        "through": hotspot.through and [_frame(hotspot.through), hotspot.through_touched],
+        "origin": None if hotspot.touched else hotspot_words.link_to_branch(hotspot) or None,
+        "library": hotspot_words.library(hotspot) or None,
         "context": hotspot.context,
         "advice": hotspot.advice and [hotspot.advice.text, _short(hotspot.advice.saves_s, 3)],
     }
