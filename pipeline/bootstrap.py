@@ -11,7 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 CLONE = Path(__file__).resolve().parent.parent
-_NEEDED = ("bs4", "filelock", "git", "jinja2", "platformdirs", "pydantic", "rich", "scalene", "scipy", "seaborn", "uv")
+_NEEDED = (
+    *("asv_runner", "bs4", "filelock", "git", "jinja2", "json5", "platformdirs", "pydantic", "rich", "scalene"),
+    *("scipy", "seaborn", "uv"),
+)
 
 
 def enter_environment(script: str) -> None:

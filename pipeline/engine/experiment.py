@@ -10,6 +10,7 @@ from pathlib import Path
 from pipeline import VERSION, machine
 from pipeline.engine.conditions import Conditions, Provenance
 from pipeline.engine.probes import probed
+from pipeline.engine.questions import expanded
 from pipeline.engine.resume import forget_failures, to_resume
 from pipeline.engine.reuse import copy_reused_runs
 from pipeline.engine.rounds import run_lacking
@@ -50,7 +51,7 @@ def measure(
     provenance: Provenance = Provenance(),  # noqa: B008 (it is frozen)
 ) -> Recording:
     """An interruption while measuring gives the whole rounds so far, in an experiment that is not `finished`."""
-    tests = probed(sides, tests, store, conditions, has_baseline=provenance.has_baseline)
+    tests = probed(sides, expanded(sides, tests, conditions), store, conditions, has_baseline=provenance.has_baseline)
     tasks, infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.scalene_iterations > 0)
     if not tasks:
         raise nothing_can_run(infos[0].name, infos[0].skipped)

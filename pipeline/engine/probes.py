@@ -1,23 +1,17 @@
 """Ask each side whether it can run a test here, before any round and on the machine that the rounds will get."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from pipeline.engine.conditions import Conditions
+from pipeline.engine.questions import asked
 from pipeline.engine.sides import Side
-from pipeline.engine.tasks import make_tasks
-from pipeline.measure.executors import open_executor
-from pipeline.measure.work import Command, Round, Site
+from pipeline.measure.work import Command
 from pipeline.model.failures import has_crashed, last_words, signature
-from pipeline.model.runs import Experiment, Plan, Run
-from pipeline.store import recordings
+from pipeline.model.runs import Run
 from pipeline.store.experiments import Store
 from pipeline.targets.target import Setting, Test
-from variants.system.files import remove
-
-log = logging.getLogger(__name__)
 
 
 def probed(
@@ -30,7 +24,7 @@ def probed(
     probes = {test.probe.name: test.probe for test in tests if test.probe and not test.skipped}
     if probes and (known := _known(sides, store, conditions)) and all(test.name in known for test in tests):
         return [replace(test, skipped=test.skipped or known[test.name]) if test.probe else test for test in tests]
-    built = [replace(side, reuse="none") for side in sides if side.build]
+    built = [side for side in sides if side.build]
     tests = list(tests)
     for probe in probes.values():
         failed = _ask(built, probe, conditions)
@@ -54,19 +48,8 @@ def _known(sides: Sequence[Side], store: Store, conditions: Conditions) -> dict[
 
 def _ask(sides: Sequence[Side], probe: Test, conditions: Conditions) -> dict[str, Run]:
     """The run of each side that failed."""
-    tasks = make_tasks(sides, [probe], conditions, profiled=False).tasks
-    if not tasks:
-        return {}
-    log.info("Asking each side whether it can %s here", probe.name)
-    workdir, experiment = conditions.workdir, Experiment(recordings.new_id(), "", Plan(1), (), ())
-    folder = workdir / "scratch" / f"probe-{experiment.id}"
-    recordings.save_experiment(folder, experiment)
-    site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", 0, conditions.cpus)
-    with open_executor(site, conditions.slurm) as execute:
-        execute([Round(replace(task, warms_up=False), "bare", 1, tuple(task.commands), task.choice) for task in tasks])
-    failed = {run.variant: run for run in recordings.load(folder).runs if run.status == "failed"}
-    remove(folder)
-    return failed
+    with asked(sides, probe, conditions) as recording:
+        return {run.variant: run for run in recording.runs if run.status == "failed"}
 
 
 def _heeding(test: Test, failure: Run, on_all_sides: bool) -> Test:

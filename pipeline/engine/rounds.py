@@ -44,7 +44,10 @@ def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor
                 break
         run_up_to(profiled(stopping.worth_explaining(recording.runs, results) if has_baseline else cases, *first))
     else:
-        run_up_to({(case, "bare"): plan.iterations for case in cases} | profiled(cases, *first))
+        at_once = [task.case for task in tasks if not (task.profiles_only_changes and has_baseline)]
+        run_up_to({(case, "bare"): plan.iterations for case in cases} | profiled(at_once, *first))
+        if len(at_once) < len(cases):
+            run_up_to(profiled(stopping.worth_explaining(recording.runs, compare(recording)), *first))
     if plan.profiler == "py-spy":
         run_up_to(profiled(profilers.unwatched(recording), "scalene"))
     elif plan.profiler == "auto" and any(command.profiling for task in tasks for command in task.commands.values()):

@@ -78,6 +78,7 @@ class _Maker:
         timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
         task = Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output)
         task = replace(task, choice=_choice(test, sides), insists_on_lockstep=test.pairing == "lockstep")
+        task = replace(task, profiles_only_changes=test.profiles_only_changes)
         first = test.command(setting)
         if test.required and all(s.build for s in sides) and all(one.missing for one in (first, *commands.values())):
             fix = "Correct the path or the build." if reference.step_digest else "Correct the path."

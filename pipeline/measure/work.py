@@ -100,6 +100,8 @@ class Command:
     is_script: bool = False
     """Whether argv is an interpreter, a script or `-m` and a module, and their arguments."""
     profiling: Profiling | None = None
+    profiled_argv: tuple[str, ...] = ()
+    """In place of `argv` under a profiler, if that needs a longer run."""
     paths: Mapping[str, str] = field(default_factory=dict)
     """This side's folders, and what stands for each in its output."""
     collect: Collector | None = None
@@ -134,6 +136,7 @@ class Task:
     insists_on_lockstep: bool = False
     """Whether only a failure overrules lockstep."""
     warms_up: bool = True
+    profiles_only_changes: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.measure.environment import base_environment, environment
@@ -46,7 +47,9 @@ class Workspace:
         inputs = (Input(self._set_up_folder(planned), "."),) if command.setup else command.inputs
         argv = command.argv
         if planned.kind != "bare":
-            argv = profiling.argv_under(planned.kind, command, self.profile)
+            argv = profiling.argv_under(
+                planned.kind, replace(command, argv=command.profiled_argv or argv), self.profile
+            )
             profiling.forget(self.profile)
         return self._launch(argv, planned, inputs)
 

@@ -16,6 +16,7 @@ from variants.system.text import read_toml
 FILE_NAME = "perf-compare.toml"
 LIMIT_MB = 4
 MOST_METRICS = 50
+ASV = "asv"
 _LONGEST_UNIT = 30
 _TAKEN = (*OF_THE_PROCESS, *(metric.name for metric in BUILT_IN if metric.role != "judged"))
 Words = Annotated[list[str], Field(min_length=1)]
@@ -140,10 +141,11 @@ def _problem(test: TestTable) -> str:
 
 
 def _own_numbers_problem(test: TestTable) -> str:
-    if test.format is not None and test.format not in FORMATS:
-        return (
-            f"has the unknown format '{test.format}'.{did_you_mean(test.format, FORMATS)} Known: {', '.join(FORMATS)}."
-        )
+    known = [*FORMATS, ASV]
+    if test.format is not None and test.format not in known:
+        return f"has the unknown format '{test.format}'.{did_you_mean(test.format, known)} Known: {', '.join(known)}."
+    if test.format == ASV and (unused := sorted(test.model_fields_set - {"format", "env", "timeout_s", "pairing"})):
+        return f"has the format asv, whose benchmarks say themselves how they run. Leave {unused[0]} out."
     if test.judge_process is False and not (test.format or test.metrics):
         return "has judge_process = false, and nothing else to judge. Add a format or metrics."
     if len(test.metrics) > MOST_METRICS:

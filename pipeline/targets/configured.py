@@ -13,8 +13,10 @@ from pathlib import Path
 from pipeline.measure.work import SCRATCH, Command, Input
 from pipeline.model.metrics import BUILT_IN
 from pipeline.targets import inputs
+from pipeline.targets.asv.settings import benchmark_folder
+from pipeline.targets.asv.suite import Suite
 from pipeline.targets.choices import Choices
-from pipeline.targets.config import FILE_NAME, Config, TargetTable, TestTable
+from pipeline.targets.config import ASV, FILE_NAME, Config, TargetTable, TestTable
 from pipeline.targets.own_numbers import watched, with_own_numbers
 from pipeline.targets.target import Place, Setting, Target, Test
 from variants.build.builds import Build, BuildStep, Recipe
@@ -43,13 +45,14 @@ def configured_target(config: Config, file: Path, place: Place, choices: Choices
     if any(posixpath.normpath(f"{place.home}/{path}").startswith("..") for path in paths):
         raise UsageError(f"{file}: include names a folder outside the repository. Keep to folders inside it.")
     is_python = table.entry or table.module or table.requirements or table.install or table.packages
+    has_asv = any(test.format == ASV for test in config.tests.values())
     recipe = Recipe(
         homes=(place.home,),
         hints=(FILE_NAME, *([table.entry] if table.entry else [])),
         paths=paths,
         submodules=paths,
         measured=paths,
-        python=bool(is_python or any("{python}" in word for word in words)),
+        python=bool(is_python or has_asv or any("{python}" in word for word in words)),
         requirements=table.requirements,
         install=table.install,
         named=(*filter(None, [table.requirements]), *table.include),
@@ -62,7 +65,7 @@ def configured_target(config: Config, file: Path, place: Place, choices: Choices
         place.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS, pairing="unset", module=table.module or ""
     )
     ad_hoc = partial(_ad_hoc, target) if target.python_program else None
-    return with_tests(replace(target, ad_hoc=ad_hoc), config, file, choices)
+    return with_tests(replace(target, ad_hoc=ad_hoc), config, file, place, choices)
 
 
 def _workspace(table: TargetTable, place: Place) -> list[str]:
@@ -87,7 +90,7 @@ def _words(table: TestTable) -> list[str]:
     return [*(table.command or table.args or []), *table.env.values()]
 
 
-def with_tests(target: Target, config: Config, file: Path, choices: Choices) -> Target:
+def with_tests(target: Target, config: Config, file: Path, place: Place, choices: Choices) -> Target:
     if config.target.install and not target.recipe.install:
         raise UsageError(f"{file}: {target.name} runs from its source, so install has no effect. Leave it out.")
     if any(test.yields_tests for suite in target.suites.values() for test in suite):
@@ -98,11 +101,11 @@ def with_tests(target: Target, config: Config, file: Path, choices: Choices) -> 
     target = replace(target, recipe=recipe)
     # Nothing says that a user's own command bears running twice at once.
     own = {
-        name: with_own_numbers(
-            replace(
-                _test(name, table, target, file, choices), pairing=table.pairing or config.target.pairing or "unset"
-            ),
-            table,
+        name: replace(
+            _asv_test(name, table, file, place)
+            if table.format == ASV
+            else with_own_numbers(_test(name, table, target, file, choices), table),
+            pairing=table.pairing or config.target.pairing or "unset",
         )
         for name, table in config.tests.items()
     }
@@ -121,6 +124,16 @@ def with_tests(target: Target, config: Config, file: Path, choices: Choices) -> 
     return replace(
         target, suites={**suites, "all": list(tests.values())}, pairing=config.target.pairing or target.pairing
     )
+
+
+def _asv_test(name: str, table: TestTable, file: Path, place: Place) -> Test:
+    _check_placeholders(_words(table), _BUILD_PLACEHOLDERS, f"{file}: [tests.{name}]")
+
+    def variables(build: Build) -> dict[str, str]:
+        return dict(zip(table.env, _filled(list(table.env.values()), _build_values(build)), strict=True))
+
+    folder = benchmark_folder(place.folder, f"{file}: [tests.{name}]")
+    return Suite(name, folder, variables, repr(table.env), table.timeout_s).as_test()
 
 
 def _anywhere(path: str, place: Place, choices: Choices) -> bool:
@@ -176,7 +189,8 @@ def _command(table: TestTable, target: Target, workload: Path | None, own: bool,
     elif "/" in words[0] and SCRATCH not in words[0] and not (build.source / words[0]).exists():
         command = Command((), missing=f"it has no {table.command[0]}")
     else:
-        command = Command(tuple(words))
+        is_script = table.command[0] == "{python}" and len(words) > 1 and (words[1] == "-m" or words[1].endswith(".py"))
+        command = Command(tuple(words), is_script=is_script)
     env = dict(zip(table.env, _filled(list(table.env.values()), values), strict=True))
     return replace(command, cwd=str(build.source), inputs=copies, env=env)
 

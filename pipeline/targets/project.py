@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pipeline.targets import bare_command, configured, harness, touched
 from pipeline.targets import config as configuration
+from pipeline.targets.asv.settings import benchmark_folder
 from pipeline.targets.choices import Choices
 from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocshmem import target as rocshmem
@@ -73,7 +74,7 @@ def find_project(choices: Choices) -> Project:
     if known:
         place, target = known.place, known.kind.load(known.place, choices)
         target = replace(target, warnings=(*target.warnings, *known.warnings))
-        target = configured.with_tests(target, config, file, choices) if file else target
+        target = configured.with_tests(target, config, file, place, choices) if file else target
     elif file:
         place = place_of(file.parent, start, repository)
         target = configured.configured_target(config, file, place, choices)
@@ -88,8 +89,12 @@ def find_project(choices: Choices) -> Project:
         )
     workdir = workdir_of(choices.workdir, start, repository)
     base = Base(choices.base_branch or config.target.base_branch, is_typed=bool(choices.base_branch))
-    if file and config.target.harness:
-        laid = harness.configured(config.target.harness, file, place, repository, choices, base)
+    named = list(config.target.harness)
+    if any(test.format == configuration.ASV for test in config.tests.values()):
+        # asv itself runs the checkout's benchmarks against every commit.
+        named.append(benchmark_folder(place.folder, str(file)))
+    if file and named:
+        laid = harness.configured(named, file, place, repository, choices, base)
         target = replace(target, recipe=replace(target.recipe, harness=laid))
     return Project(repository, place, target, workdir, base)
 

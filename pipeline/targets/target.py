@@ -1,8 +1,9 @@
 """What a kind of project has to say about itself. Everything else is the same for all of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pipeline.measure.work import Causes, Command
 from pipeline.model.pairing import Wish
@@ -62,6 +63,15 @@ class Test:
     sizes_are_bytes: bool = False
     narrowed: "Callable[[Sequence[str]], Test] | None" = None
     """Gives the same test with only those of its benchmarks that match these patterns of --tests."""
+    expand: "Callable[[Ask, Workdir], Iterable[Test]] | None" = None
+    """For a suite whose tests only the built sides can list: gives those, which take its place."""
+    profiles_only_changes: bool = False
+    """Whether profiling waits for a verdict, since a profile of an unchanged case would say little."""
+
+
+ANSWER_FILE = "answer.json"
+Ask = Callable[[Test], Mapping[str, Any]]
+"""Runs a test once on each side, and gives the JSON that it left in its folder as `ANSWER_FILE`, by side."""
 
 
 @dataclass(frozen=True)

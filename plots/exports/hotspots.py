@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pipeline.model.hotspots import Explanation, Hotspot
-from pipeline.model.report import Report
+from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots.exports import markdown
 from plots.wording import hotspot_words, words
@@ -23,10 +23,17 @@ _TIMES = ("wall_s", "cpu_s")
 
 
 def changed_cases(report: Report) -> dict[tuple[Case, str], str]:
-    """The verdict of each case and variant whose time changed, the worst first; wall time has the last word."""
-    results = [r for r in report.judged if r.verdict in ("better", "worse") and r.metric in _TIMES]
-    deciding = {(r.case, r.variant): r for r in sorted(results, key=lambda r: r.metric == "wall_s")}
+    """The verdict of each case and variant whose time changed, the worst first.
+
+    A program's own number has the last word, and then wall time.
+    """
+    results = [r for r in report.judged if r.verdict in ("better", "worse") and (r.metric in _TIMES or _is_own(r))]
+    deciding = {(r.case, r.variant): r for r in sorted(results, key=lambda r: (_is_own(r), r.metric == "wall_s"))}
     return {(r.case, r.variant): r.verdict for r in words.worst_first(deciding.values())}
+
+
+def _is_own(result: Result) -> bool:
+    return result.definition.is_own and result.definition.unit != "bytes"
 
 
 def top_causes(report: Report) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
@@ -34,8 +35,12 @@ def faults(recording: Recording) -> list[Fault]:
     for run in recording.runs:
         runs[run.task_case, run.variant][run.kind].append(run)
     found: dict[tuple[Case, Kind], Fault] = {}
+    # Such a program decides itself for how long it runs.
+    unjudged = {test.name for test in recording.experiment.tests if test.unjudged}
     for (case, variant), by_kind in runs.items():
         bare = [run for run in by_kind.get("bare", ()) if run.status == "ok"]
+        if case.test in unjudged:
+            bare = [replace(run, values={}) for run in bare]
         for kind in (kind for kind in by_kind if kind != "bare"):
             lost = next((run.reason for run in by_kind[kind] if run.status == "missing"), "")
             if text := _disturbance(by_kind[kind], bare) or lost:
@@ -76,7 +81,7 @@ def for_py_spy(recording: Recording, measured: Collection[str]) -> set[Case]:
         result.case
         for result in compare(recording)
         if result.gates
-        and result.metric != "peak_rss_mb"
+        and result.definition.unit not in ("MB", "bytes")
         and (
             result.verdict in ("better", "worse")
             or (result.verdict == "inconclusive" and abs(result.shown_pct or 0) > _LARGE_PCT)

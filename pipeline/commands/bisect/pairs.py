@@ -64,6 +64,10 @@ class Pairs:
         """From now on, only the command that gave this cell is run."""
         task = next(run.task_case for run in recording.runs if run.case == ends.case)
         tests = [replace(test, sizes=(task.size,)) for test in self._request.tests if test.name == task.test]
+        for suite in (test for test in self._request.tests if test.expand and task.test.startswith(f"{test.name}/")):
+            assert suite.narrowed
+            own = str(Case(task.test.removeprefix(f"{suite.name}/"), task.size))
+            tests = [replace(suite.narrowed([own]), pairing=suite.pairing)]
         # Its other benchmarks would only take time, and widen the intervals.
         if ends.test.startswith(f"{task.test}/"):
             own = str(Case(ends.test.removeprefix(f"{task.test}/"), ends.size if task.size is None else None))

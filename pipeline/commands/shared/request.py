@@ -16,7 +16,7 @@ from pipeline.engine.sides import Side
 from pipeline.measure.profilers.profiling import check_scalene_args
 from pipeline.measure.slurm import cluster
 from pipeline.model.names import listing
-from pipeline.model.runs import Experiment, Plan, Recording
+from pipeline.model.runs import Case, Experiment, Plan, Recording
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
 from pipeline.targets.project import Project, find_project
@@ -86,7 +86,9 @@ def _chosen_before(last: Experiment, project: Project) -> tuple[str, ...]:
     tests = project.target.suites[last.suite]
     current = {(test.name, size) for test in tests for size in test.sizes}
     cases = [(test.name, size) for test in last.tests for size in test.sizes if (test.name, size) in current]
-    return () if len(cases) == len(current) else tuple(f"{name}[{size}]" for name, size in cases)
+    listed = tuple(f"{test.name}/" for test in tests if test.expand)
+    inner = [str(Case(test.name, size)) for test in last.tests if test.name.startswith(listed) for size in test.sizes]
+    return () if len(cases) == len(current) else (*(f"{name}[{size}]" for name, size in cases), *inner)
 
 
 def _plan(options: Options, last: Experiment | None) -> Plan:

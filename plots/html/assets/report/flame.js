@@ -11,7 +11,7 @@ import { explainedCard, seconds, statusKind } from "./common.js";
 const ROW_PX = 22;
 const NARROWEST_SHARE = 0.002;
 
-export function flameCard({ tree, baseline, variant }, params) {
+export function flameCard({ profiler, tree, baseline, variant }, params) {
   const root = unpacked(tree, null, "");
   const graph = h("div", { class: "flame", role: "group", "aria-label": "Flame graph" });
   const reset = h("button", { type: "button", onclick: () => zoomTo(root) }, "Reset zoom");
@@ -79,7 +79,7 @@ export function flameCard({ tree, baseline, variant }, params) {
   draw();
   return explainedCard(
     baseline ? "Differential flame graph" : "Flame graph",
-    `Each function lies under its caller, as wide as its time under ${explanation.profiler}. A click zooms.${baseline ? " What is gone shows with the baseline's widths." : ""}`,
+    `Each function lies under its caller, as wide as its time under ${profiler}. A click zooms.${baseline ? " What is gone shows with the baseline's widths." : ""}`,
     h(
       "div",
       { class: "controls" },

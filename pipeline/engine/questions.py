@@ -1,0 +1,86 @@
+"""Run a command once on each side, before any round and on the machine that the rounds will get."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from pipeline.engine.conditions import Conditions
+from pipeline.engine.sides import Side
+from pipeline.engine.tasks import make_tasks
+from pipeline.measure.executors import open_executor
+from pipeline.measure.work import Command, Finished, Round, Site
+from pipeline.model.runs import Experiment, Plan, Recording, Run
+from pipeline.store import recordings
+from pipeline.targets.target import ANSWER_FILE, Setting, Test
+from variants.system.cache import cached, digest
+from variants.system.errors import UsageError
+from variants.system.files import remove, write_atomically
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iterator[Recording]:
+    built = [replace(side, reuse="none") for side in sides if side.build]
+    tasks = make_tasks(built, [question], conditions, profiled=False).tasks if built else []
+    workdir, experiment = conditions.workdir, Experiment(recordings.new_id(), "", Plan(1), (), ())
+    folder = workdir / "scratch" / f"question-{experiment.id}"
+    recordings.save_experiment(folder, experiment)
+    site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", 0, conditions.cpus)
+    if tasks:
+        log.info("Asking each side to %s", question.name)
+        with open_executor(site, conditions.slurm) as execute:
+            execute([Round(replace(one, warms_up=False), "bare", 1, tuple(one.commands), one.choice) for one in tasks])
+    yield recordings.load(folder)
+    remove(folder)
+
+
+def expanded(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions) -> list[Test]:
+    """With each suite that only the sides can list replaced by its tests."""
+    ask = partial(_answers, sides, conditions)
+    return [
+        replace(one, pairing=test.pairing)
+        for test in tests
+        for one in (test.expand(ask, conditions.workdir) if test.expand and not test.skipped else [test])
+    ]
+
+
+def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> dict[str, Any]:
+    """Answers are kept, so that a replot, a resumed run and a side without a build have the same tests as before."""
+    files = {}
+    for side in sides:
+        info = side.info
+        key = digest(question.name, question.shown, info.commit, info.code_digest, info.packages, info.settings_digest)
+        files[info.name] = cached(conditions.workdir / "tools" / f"answer-{key}", lambda _: None) / ANSWER_FILE
+    known = {side.info.name for side in sides if conditions.resume or side.reuse != "none"}
+    lacking = [side for side in sides if not (side.info.name in known and files[side.info.name].exists())]
+    test = replace(question, command=partial(_answering, question), unchecked="it is no test", pairing="sequential")
+    failures = []
+    with asked(lacking, test, conditions) as recording:
+        for run in recording.runs:
+            files[run.variant].unlink(missing_ok=True)
+            if "answer" in run.blobs:
+                write_atomically(files[run.variant], recording.blobs[run.blobs["answer"]])
+            else:
+                failures.append(f"{run.variant}{':' * (run.status == 'missing')} {run.reason}\n{run.stderr}".strip())
+    answers = {name: json.loads(file.read_bytes()) for name, file in files.items() if file.exists()}
+    if not answers:
+        raise UsageError(f"No side can {question.name}. {next(iter(failures), 'None is built')}")
+    return answers
+
+
+def _answering(question: Test, setting: Setting) -> Command:
+    return replace(question.command(setting), collect=_with_answer)
+
+
+def _with_answer(finished: Finished) -> list[Run]:
+    file, run = finished.scratch / ANSWER_FILE, finished.run
+    return [
+        replace(run, blobs={"answer": finished.blobs.add_json(file.read_bytes())})
+        if run.status == "ok" and file.exists()
+        else run
+    ]

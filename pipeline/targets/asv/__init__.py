@@ -1,0 +1,1 @@
+"""Suites that were written for airspeed velocity (asv)."""

@@ -1,0 +1,181 @@
+"""Run asv benchmarks in the target's interpreter, with `asv_runner` beside this file to find and set them up.
+
+    driver.py list   FOLDER RESULT                 every benchmark, as asv describes it
+    driver.py survey FOLDER RESULT WANTED          what one call of each wanted benchmark costs
+    driver.py cache  FOLDER NAME                   run its setup_cache, into the working folder
+    driver.py run    FOLDER RESULT NAME LOOPS CLOCK
+
+asv repeats a benchmark until a time is up. Here the caller fixes the number of calls, so that all sides do the same.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+import math
+import os
+import pickle
+import resource
+import signal
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from asv_runner._aux import update_sys_path
+from asv_runner.benchmarks.mark import SkipNotImplemented
+from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name
+
+_CACHE = "cache.pickle"
+_SURVEY_S = 0.03
+_DEFAULT_TIMEOUT_S = 60
+# The calls of one sample are timed together. A sample should be far shorter than a turn on a shared CPU.
+_MOST_SAMPLES = 500
+_WARM_UP_SHARE = 0.15
+
+
+def _describe(folder: str) -> dict[str, Any]:
+    update_sys_path(folder)
+    fields = ("name", "type", "unit", "params", "param_names", "version", "timeout", "setup_cache_key")
+    with tempfile.TemporaryFile("w+") as errors, contextlib.redirect_stderr(errors):
+        found = [
+            {"kind": type(one).__name__, **{name: getattr(one, name) for name in fields}}
+            for one in disc_benchmarks(folder, ignore_import_errors=True)
+        ]
+        errors.seek(0)
+        printed = errors.read()
+    sys.stderr.write(printed)
+    return {"benchmarks": found, "errors": printed[-4000:] if "Traceback" in printed else ""}
+
+
+def _save_cache(folder: str, name: str) -> None:
+    content = get_benchmark_from_name(folder, name).do_setup_cache()
+    with open(_CACHE, "wb") as stream:
+        pickle.dump(content, stream)
+
+
+def _with_set_up(folder: str, name: str, measure: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    benchmark = get_benchmark_from_name(folder, name)
+    if benchmark.setup_cache_key is not None:
+        with open(_CACHE, "rb") as stream:
+            benchmark.set_cache(pickle.load(stream))
+    is_skipped = benchmark.do_setup()
+    try:
+        return {"skipped": True} if is_skipped else measure(benchmark)
+    except SkipNotImplemented:
+        return {"skipped": True}
+    finally:
+        benchmark.do_teardown()
+
+
+def _waits() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+
+
+def _seconds(benchmark: Any, calls: int, *, on_shared_cpu: bool) -> float:
+    """The time of that many calls. As under asv, each has a fresh set-up, and no garbage is collected meanwhile."""
+    call, clock = partial(benchmark.func, *benchmark._build_params()), benchmark.timer
+    batch = 1 if benchmark._setups else math.ceil(calls / _MOST_SAMPLES)
+    total_s, collects = 0.0, gc.isenabled()
+    for done in range(0, calls, batch):
+        benchmark.redo_setup()
+        steps = range(min(batch, calls - done))
+        gc.disable()
+        waits, cpu_s, began = _waits(), time.process_time(), clock()
+        for _ in steps:
+            call()
+        taken_s, cpu_s = clock() - began, time.process_time() - cpu_s
+        # The clock is the finer one, but also runs while another side has the CPU.
+        total_s += min(taken_s, cpu_s) if on_shared_cpu and _waits() == waits else taken_s
+        if collects:
+            gc.enable()
+    return total_s
+
+
+def _measure(loops: int, clock: str, benchmark: Any) -> dict[str, Any]:
+    if type(benchmark).__name__ != "TimeBenchmark":
+        value = benchmark.do_run()
+        if isinstance(value, dict):
+            value = sorted(value["samples"])[len(value["samples"]) // 2]
+        return {"skipped": True} if value is None or math.isnan(value) else {"value": float(value)}
+    if benchmark.warmup_time != 0:
+        _seconds(benchmark, math.ceil(loops * _WARM_UP_SHARE), on_shared_cpu=False)
+    return {"value": _seconds(benchmark, loops, on_shared_cpu=clock == "cpu") / loops}
+
+
+def _cost(benchmark: Any) -> dict[str, Any]:
+    """Of one call with its set-up; and whether the call only computes, in one thread, by the usual clock."""
+    if type(benchmark).__name__ != "TimeBenchmark":
+        return {}
+    calls = 1
+    # The first call may fill caches, so it is never the one that counts, unless it is slow.
+    while True:
+        waits, began, cpu_s = _waits(), time.perf_counter(), time.thread_time()
+        others_s = sum(os.times()[2:4]) + time.process_time() - cpu_s
+        _seconds(benchmark, calls, on_shared_cpu=False)
+        taken_s, cpu_s = time.perf_counter() - began, time.thread_time() - cpu_s
+        others_s = sum(os.times()[2:4]) + time.process_time() - time.thread_time() - others_s
+        only_computes = _waits() == waits and others_s < 0.05 * cpu_s
+        cost_s = cpu_s if only_computes else taken_s
+        if cost_s > (_SURVEY_S if calls > 1 else 1):
+            is_usual_clock = benchmark.timer in (time.perf_counter, time.process_time)
+            return {"call_s": cost_s / calls, "only_computes": only_computes and is_usual_clock}
+        calls = max(calls + 1, min(10 * calls, math.ceil(1.2 * calls * _SURVEY_S / max(cost_s, 1e-9))))
+
+
+def _in_child(work: Callable[[], object], timeout_s: float) -> Any:
+    """One benchmark's crash, hang or state must not reach the others. Gives None if it failed."""
+    with tempfile.TemporaryFile("w+") as answer:
+        sys.stdout.flush()
+        if (child := os.fork()) == 0:
+            try:
+                signal.alarm(math.ceil(timeout_s))
+                json.dump(work(), answer)
+                answer.flush()
+            except BaseException:
+                traceback.print_exc()
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        answer.seek(0)
+        return json.loads(answer.read() or "null")
+
+
+def _survey(folder: str, wanted: str) -> dict[str, Any]:
+    update_sys_path(folder)
+    benchmarks = {one.name: one for one in disc_benchmarks(folder, ignore_import_errors=True)}
+    with open(wanted) as stream:
+        names = [name for name in json.load(stream) if name.partition("-")[0] in benchmarks]
+    folders: dict[str | None, str] = {}
+    costs = {}
+    for name in names:
+        benchmark = benchmarks[name.partition("-")[0]]
+        key, timeout_s = benchmark.setup_cache_key, benchmark.timeout or _DEFAULT_TIMEOUT_S
+        is_new = key not in folders
+        os.chdir(folders.setdefault(key, tempfile.mkdtemp() if is_new else ""))
+        if is_new and key is not None:
+            _in_child(partial(_save_cache, folder, name), benchmark.setup_cache_timeout or timeout_s)
+        costs[name] = _in_child(partial(_with_set_up, folder, name, _cost), timeout_s) or {}
+    return costs
+
+
+def main(action: str, folder: str, *words: str) -> None:
+    if action == "cache":
+        _save_cache(folder, *words)
+        return
+    result, *rest = words
+    if action == "run":
+        name, loops, clock = rest
+        answer = _with_set_up(folder, name, partial(_measure, int(loops), clock))
+    else:
+        answer = _describe(folder) if action == "list" else _survey(folder, *rest)
+    with open(result, "w") as stream:
+        json.dump(answer, stream)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,231 @@
+"""An asv suite as one test for each benchmark, with the same number of calls on every side."""
+
+import importlib.util
+import itertools
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pipeline.measure.work import SCRATCH, Command, Finished
+from pipeline.model.failures import last_words
+from pipeline.model.metrics import Metric, own_metric
+from pipeline.model.names import listing
+from pipeline.model.runs import Case, Run, Size
+from pipeline.readers.benchmarks.results import LARGEST, MOST_BENCHMARKS, metric_name, size_in
+from pipeline.targets.collectors import Wanted
+from pipeline.targets.target import ANSWER_FILE, Ask, Setting, Test
+from variants.build.builds import Build
+from variants.system.cache import Workdir, cached, digest
+from variants.system.errors import UsageError
+from variants.system.files import write_atomically
+
+_DRIVER = Path(__file__).with_name("driver.py")
+_RUN_S = 0.1
+"""For how long the slowest side calls a benchmark in one round."""
+_PROFILED_LOOPS = 5
+_MOST_LOOPS = 10**7
+_SURVEY_TIMEOUT_S = 6 * 3600.0
+_TIME = own_metric("time_s", "s", title="Time per call")
+_METRICS = {
+    "TimeBenchmark": _TIME,
+    "TimerawBenchmark": _TIME,
+    "PeakMemBenchmark": own_metric("peakmem_bytes", "bytes", title="Peak memory"),
+    "MemBenchmark": own_metric("mem_bytes", "bytes", title="Size of the object"),
+}
+
+
+class _Row(NamedTuple):
+    """A benchmark with one choice of its parameters."""
+
+    case: Case
+    size_label: str
+    ids: dict[str, str]
+    """What asv calls it, on each side that has it."""
+    described: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    folder: str
+    """Relative to the project."""
+    variables: Callable[[Build], Mapping[str, str]]
+    variables_as_typed: str
+    timeout_s: float | None
+    wanted: Wanted = Wanted()  # noqa: RUF009 (it is frozen)
+
+    def as_test(self) -> Test:
+        return Test(
+            self.name,
+            shown=f"the asv benchmarks in {self.folder}",
+            command=partial(self._command, ("list",)),
+            timeout_s=self.timeout_s,
+            yields_tests=True,
+            reading=repr(("asv", self.wanted.patterns)),
+            narrowed=lambda patterns: replace(self, wanted=Wanted(tuple(patterns))).as_test(),
+            expand=self._expanded,
+        )
+
+    def _command(self, words: Sequence[str], setting: Setting) -> Command:
+        build, (action, *rest) = setting.build, words
+        assert build.environment
+        if not (build.source / self.folder).is_dir():
+            return Command((), missing=f"it has no {self.folder}")
+        start = (str(build.environment.python), str(_tools(setting.workdir) / _DRIVER.name))
+        argv = (*start, action, str(build.source / self.folder), f"{SCRATCH}/{ANSWER_FILE}", *rest)
+        return Command(argv, env=self.variables(build), is_script=True)
+
+    def _expanded(self, ask: Ask, workdir: Workdir) -> Iterator[Test]:
+        listed = ask(
+            replace(self.as_test(), name=f"list the asv benchmarks in {self.folder}", shown=self.variables_as_typed)
+        )
+        rows = self._rows({side: answer["benchmarks"] for side, answer in listed.items()})
+        troubles = {side: last_words(answer["errors"]) for side, answer in listed.items() if answer["errors"]}
+        warning = "".join(
+            f"Some benchmarks in {self.folder} cannot be imported on {side} ({why}). " for side, why in troubles.items()
+        )
+        chosen = [
+            row
+            for row in rows
+            if self.wanted.holds(Case(row.case.test.removeprefix(f"{self.name}/"), row.case.size), row.case.test)
+        ]
+        if not chosen:
+            raise UsageError(warning + self._why_none(rows, bool(troubles)))
+        if len(chosen) > MOST_BENCHMARKS:
+            raise UsageError(
+                f"{self.name} has {len(chosen)} benchmarks, and the limit is {MOST_BENCHMARKS}. Use --tests."
+            )
+        names = json.dumps(sorted({name for row in chosen for name in row.ids.values()}))
+        wanted = workdir / "tools" / f"asv-wanted-{digest(names)}"
+        cached(wanted, lambda folder: write_atomically(folder / "names", names.encode()))
+        survey = partial(self._command, ("survey", str(wanted / "names")))
+        costs = ask(Test("time one call of each asv benchmark", names, survey, timeout_s=_SURVEY_TIMEOUT_S))
+        for _, group in itertools.groupby(chosen, lambda row: row.case.test):
+            yield replace(self._test(list(group), costs, troubles), warning=warning.strip())
+
+    def _why_none(self, rows: Sequence[_Row], has_errors: bool) -> str:
+        if rows:
+            names = listing(list(dict.fromkeys(row.case.test for row in rows)))
+            return f"No benchmark of {self.name} matches {listing(self.wanted.patterns)}. These exist: {names}."
+        if has_errors:
+            return "If a package is missing, add it to packages under [target], or set install = true."
+        return f"{self.folder} holds no asv benchmark. Their names begin with time_, peakmem_ or track_."
+
+    def _rows(self, listed: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[_Row]:
+        """Parameters are matched by their text, since a side may have others."""
+        rows: dict[Case, _Row] = {}
+        for side, benchmarks in listed.items():
+            for one in benchmarks:
+                at = _size_parameter(one["params"])
+                for index, values in enumerate(
+                    itertools.islice(itertools.product(*one["params"]), MOST_BENCHMARKS + 1)
+                ):
+                    shown = ["N" if place == at else value for place, value in enumerate(values)]
+                    name = one["name"] + (f"({', '.join(shown)})" if len(values) > (at is not None) else "")
+                    case = Case(f"{self.name}/{name}", None if at is None else size_in(values[at]))
+                    label = "Size" if at is None else one["param_names"][at]
+                    row = rows.setdefault(case, _Row(case, label, {}, one))
+                    row.ids[side] = f"{one['name']}-{index}" if values else one["name"]
+        first = {name: place for place, name in enumerate(dict.fromkeys(case.test for case in rows))}
+        return sorted(rows.values(), key=lambda row: (first[row.case.test], row.case.size or 0))
+
+    def _test(self, rows: Sequence[_Row], costs: Mapping[str, Any], troubles: Mapping[str, str]) -> Test:
+        first = rows[0].described
+        found = {
+            row.case.size: [costs[side].get(name, {}) for side, name in row.ids.items() if side in costs]
+            for row in rows
+        }
+        able = [row for row in rows if not all(cost.get("skipped") for cost in found[row.case.size] or [{}])]
+        timed = [cost for row in able for cost in found[row.case.size] if "call_s" in cost]
+        only_computes = bool(timed) and all(cost["only_computes"] for cost in timed)
+        plans = {row.case.size: (row, _loops(found[row.case.size])) for row in able}
+        metric = _METRICS.get(first["kind"]) or own_metric(
+            f"track_{metric_name(str(first['unit']))}", str(first["unit"])[:30]
+        )
+        return Test(
+            rows[0].case.test,
+            shown=f"asv {first['name']}",
+            command=partial(self._run, plans, "cpu" if only_computes else "wall", metric, troubles),
+            sizes=tuple(row.case.size for row in able or rows),
+            size_label=rows[0].size_label,
+            timeout_s=self.timeout_s or (first["timeout"] and 2 * float(first["timeout"])),
+            unchecked="a benchmark has no output",
+            skipped="" if able else "it skips itself",
+            runs_alone="" if only_computes else "it waits, uses threads, or measures something else than its own time",
+            unjudged="only the calls of the benchmark are timed",
+            reading=repr(("asv", first["version"], self.variables_as_typed)),
+            profiles_only_changes=True,
+        )
+
+    def _run(
+        self,
+        plans: Mapping[Size, tuple[_Row, int]],
+        clock: str,
+        metric: Metric,
+        troubles: Mapping[str, str],
+        setting: Setting,
+    ) -> Command:
+        (row, loops), side = plans[setting.size], setting.build.name
+        # A side that was not asked, or could not import it, must try: that is a failure, and not an absence.
+        name = row.ids.get(side) or (next(iter(row.ids.values())) if side in troubles else "")
+        if not name:
+            return Command((), missing="it has no such benchmark")
+        command, longer = (self._command(("run", name, str(loops * n), clock), setting) for n in (1, _PROFILED_LOOPS))
+        if command.missing:
+            return command
+        python, driver, _, folder = command.argv[:4]
+        return replace(
+            command,
+            profiled_argv=longer.argv,
+            is_script=row.described["kind"] == "TimeBenchmark",
+            setup=(python, driver, "cache", folder, name) if row.described["setup_cache_key"] else (),
+            collect=partial(_collect, metric),
+        )
+
+
+def _size_parameter(parameters: Sequence[Sequence[str]]) -> int | None:
+    """The only one whose values are all different numbers makes a curve."""
+    numeric = [
+        place
+        for place, values in enumerate(parameters)
+        if len(values) > 1 and None not in (sizes := set(map(size_in, values))) and len(sizes) == len(values)
+    ]
+    return numeric[0] if len(numeric) == 1 else None
+
+
+def _loops(costs: Sequence[Mapping[str, Any]]) -> int:
+    slowest_s = max((cost.get("call_s", 0) for cost in costs), default=0)
+    return min(max(round(_RUN_S / slowest_s), 1), _MOST_LOOPS) if slowest_s else 1
+
+
+def _collect(metric: Metric, finished: Finished) -> list[Run]:
+    run = finished.run
+    if run.status != "ok":
+        return [run]
+    try:
+        answer = json.loads((finished.scratch / ANSWER_FILE).read_bytes())
+    except (OSError, ValueError):
+        return [replace(run, status="failed", values={}, reason="ended before its benchmark had.")]
+    if answer.get("skipped"):
+        return [replace(run, status="missing", values={}, reason="it skips this benchmark")]
+    if not abs(answer["value"]) < LARGEST:
+        return [replace(run, status="failed", values={}, reason=f"reported {answer['value']}.")]
+    return [replace(run, values={**run.values, metric.name: answer["value"]}, metrics=(metric,))]
+
+
+def _tools(workdir: Workdir) -> Path:
+    """The driver with `asv_runner` beside it, so that the target's packages stay as they are."""
+    spec = importlib.util.find_spec("asv_runner")
+    assert spec and spec.origin
+    package = Path(spec.origin).parent
+
+    def fill(folder: Path) -> None:
+        shutil.copy(_DRIVER, folder)
+        shutil.copytree(package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__"))
+
+    return cached(workdir / "tools" / f"asv-{digest(metadata.version('asv_runner'), _DRIVER.read_text())}", fill)

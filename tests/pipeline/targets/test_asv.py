@@ -1,0 +1,101 @@
+"""asv suites, run by the real asv_runner."""
+
+import sys
+
+import pytest
+
+from tests.support.program import Repo
+
+CONFIG = '[target]\npairing = "auto"\n[tests.suite]\nformat = "asv"\n'
+LIBRARY = """\
+SIZE = {size}
+def search(n):
+    return sum(range(n * {factor}))
+"""
+BENCHMARKS = """\
+import time
+import library
+
+class Search:
+    params = [[100, 1000], ["a", "b"]]
+    param_names = ["rows", "way"]
+    def setup(self, rows, way):
+        if way == "b":
+            raise NotImplementedError
+        self.fresh = [rows]
+    def time_search(self, rows, way):
+        library.search(self.fresh.pop())
+
+class Cached:
+    def setup_cache(self):
+        return 7
+    def track_size(self, cached):
+        return cached * library.SIZE
+    track_size.unit = "rows"
+
+def time_nap():
+    time.sleep(0.02 * library.SIZE)
+
+def peakmem_block():
+    b"x" * (library.SIZE * 60_000_000)
+
+def time_broken():
+    assert library.SIZE == 1, "wrong size"
+"""
+FILES = {"perf-compare.toml": CONFIG, "asv.conf.json": '{\n// where\n"benchmark_dir": "speed",\n}'}
+FLAGS = ("--python", sys.executable, "--formats", "json")
+pytestmark = pytest.mark.xdist_group("asv")
+
+
+def prepare(repo):
+    """The benchmarks are not even committed, and asv would run them on both commits all the same."""
+    slow = LIBRARY.format(size=3, factor=200)
+    repo.branch_from({**FILES, "library.py": LIBRARY.format(size=1, factor=10)}, {"library.py": slow})
+    repo.write({"speed/__init__.py": "", "speed/core.py": BENCHMARKS})
+    return repo
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    return prepare(Repo.create(tmp_path_factory.mktemp("asv") / "project"))
+
+
+def test_each_kind_of_benchmark_gives_its_own_number(suite):
+    done = suite.run(*FLAGS, "--iterations", 1, "--scalene-iterations", 0, "--pairing", "sequential")
+
+    def ratio(name, metric="time_s", **keys):
+        cell = done.cell(f"suite/core.{name}", metric, **keys)
+        return cell["value"] / cell["baseline"]
+
+    assert all(ratio("Search.time_search(N, 'a')", size=size) > 5 for size in (100, 1000))
+    assert ratio("time_nap") > 1.5 and ratio("peakmem_block", "peakmem_bytes") > 2
+    assert done.cell("suite/core.Cached.track_size", "track_rows")["value"] == 21
+    assert {result["metric"] for result in done.report["results"]} == {"time_s", "peakmem_bytes", "track_rows"}
+    (failure,) = done.report["failures"]
+    assert (failure["test"], failure["variant"]) == ("suite/core.time_broken", "feature")
+    assert "wrong size" in failure["stderr"] and "time_search(N, 'b')" in done.stdout
+
+
+def test_a_slowdown_trips_the_gate_has_its_line_and_can_be_replotted(suite):
+    chosen = ("--tests", "suite/core.Search.time_search(N, 'a') [1000]")
+    done = suite.run(*FLAGS, *chosen, "--iterations", 5, "--scalene-iterations", 2, "--fail-on-regression")
+    assert done.status == 1 and done.cell("suite/core.Search.time_search(N, 'a')", "time_s")["verdict"] == "worse"
+    top = done.report["hotspots"][0]
+    assert (top["file"], top["line"], top["profiler"]) == ("library.py", 3, "py-spy") and "Why suite/" in done.stdout
+    results = done.report["results"]
+    again = suite.run(*FLAGS, "--skip-build", "--skip-baseline")
+    assert again.report["results"] == results and "Asking" not in again.stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "phrase"),
+    [
+        ({"speed/core.py": "import absent\n"}, (), "No module named 'absent'"),
+        ({}, ("--tests", "nothing"), "No benchmark of suite matches nothing"),
+        ({"asv.conf.json": '{"benchmark_dir": "../up"}'}, (), "inside"),
+        ({"perf-compare.toml": CONFIG + 'command = ["asv"]'}, (), "Leave command out"),
+    ],
+)
+def test_a_suite_that_cannot_run_is_refused_with_the_cause(repo, files, flags, phrase):
+    prepare(repo).write(files)
+    repo.run(*FLAGS, *flags).assert_refused(phrase)
