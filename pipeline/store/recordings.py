@@ -94,6 +94,12 @@ class RunLog:
         self._path = folder / f"{experiment_id}-{sitting}.jsonl"
 
     def add_round(self, runs: list[Run]) -> None:
+        if any(run.job for run in runs):
+            # Their names come from a program's output.
+            mask = Masker()
+            runs = [
+                replace(run, test=name) if run.job and (name := mask(run.test)) != run.test else run for run in runs
+            ]
         by_side = [list(map(_masked_run, own)) for _, own in groupby(runs, lambda run: run.variant)]
         with self._path.open("ab") as stream:
             stream.writelines(_line(_RUNS.dump_json(own, exclude_defaults=True)) for own in by_side)

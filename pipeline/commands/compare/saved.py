@@ -9,6 +9,7 @@ from pipeline.model.names import listing
 from pipeline.model.runs import Run, TestInfo
 from pipeline.readers.benchmarks.formats import FORMATS, Format
 from pipeline.readers.benchmarks.results import LIMIT_MB, Results, UnreadableError, as_runs
+from pipeline.secrets import Masker
 from pipeline.store import recordings
 from variants.system.errors import UsageError
 from variants.system.text import read_text, storable
@@ -22,7 +23,7 @@ class Saved(NamedTuple):
 
 def read_saved(side: str, files: Mapping[Path, str], rounds_before: int) -> Saved:
     """`files` gives each one's format. A file is one process, and so one round, whatever it repeats."""
-    found = Saved([], [], [])
+    found, mask = Saved([], [], []), Masker()
     tests: dict[str, Format] = {}
     # Nothing shows that these runs took turns with any others.
     sitting = f"saved-{recordings.new_id()}-{side}"
@@ -32,7 +33,7 @@ def read_saved(side: str, files: Mapping[Path, str], rounds_before: int) -> Save
             results.drop(unknown)
             found.warnings.append(f"Not judged, since nothing says whether more or less is better: {listing(unknown)}.")
         like = Run("", None, side, number, sitting)
-        runs = list(as_runs(results, like))
+        runs = list(as_runs(results, like, lambda case: case._replace(test=mask(case.test))))
         runs += [replace(like, test=name, status="failed", reason=f"{results.error}.")] * bool(results.error)
         if not runs:
             raise UsageError(
