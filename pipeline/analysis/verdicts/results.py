@@ -22,6 +22,7 @@ from pipeline.model.runs import Case, Recording, Run
 FALSE_ALARM_RATES = {"judged": 0.04, "profiled": 0.005}
 SPIKE_RATE = 0.005
 _MOSTLY_SHARED = 1.25
+_TOO_FEW_DIGITS = "the program prints too few digits to tell"
 _Key = tuple[Case, str, str]
 
 
@@ -65,7 +66,7 @@ def compare(
         for place in cells.keys() - ratios.keys():
             results[place] = _judged_by_difference(results[place], cells[place], judge_difference(cells[place], rules))
     results = without_harness_times(recording, without_false_gains(recording, results))
-    return _minor_parts_marked(results, plan.threshold_pct)
+    return _minor_parts_marked(_without_coarse_rates(results), plan.threshold_pct)
 
 
 def _is_steadied(result: Result, cell: Estimate) -> bool:
@@ -232,7 +233,7 @@ def _note(result: Result, cell: Estimate, judgement: Judgement) -> str:
         if result.lengthened and not cell.paired:
             return "runs in lockstep are compared with runs from another time; measure those with --pairing sequential"
         if result.definition.is_own:
-            return "the program prints too few digits to tell"
+            return _TOO_FEW_DIGITS
         return "the source rounds its values too coarsely to tell"
     if not judgement.spikes:
         return ""
@@ -240,6 +241,12 @@ def _note(result: Result, cell: Estimate, judgement: Judgement) -> str:
     subject = f"{result.outliers} of its {result.runs} runs are outliers, and" if is_counted else "some rounds"
     basis = "; the change shown is that of the mean" if judgement.is_of_means else ""
     return f"{subject} move the mean by {_percent(judgement.spikes.mean):+.0f}%{basis}"
+
+
+def _without_coarse_rates(results: list[Result]) -> list[Result]:
+    """A bandwidth that is rounded to 0.01 adds nothing to the time that it is computed from."""
+    telling = {(result.case, result.metric) for result in results if result.note != _TOO_FEW_DIGITS}
+    return [result for result in results if not result.definition.follows or (result.case, result.metric) in telling]
 
 
 def _minor_parts_marked(results: list[Result], threshold_pct: float) -> list[Result]:
