@@ -75,15 +75,21 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
             label.set_color("gray")
             continue
         _mark(axes, place, row)
-        if line is found.decisive and row.commit in line.suspects and found.outcome in ("found", "blocked"):
+        if line == found.decisive and row.commit in line.suspects and found.outcome in ("found", "blocked"):
             axes.axhspan(place - 0.5, place + 0.5, color="gold", alpha=0.35, linewidth=0)
             label.set_fontweight("bold")
+    # From a start of zero there are no percentages, so the axis is in the metric's own unit.
+    last = line.steps[-1].result if line.steps else None
+    whole = last.difference[0] if last and last.shown_pct is None and last.difference else None
     if line.half_pct is not None:
-        axes.axvline(line.half_pct, color="gray", linestyle="--", linewidth=1)
-    low, high = axes.get_xlim()
-    axes.set_xlim(min(low, -5), max(high, 5))
+        axes.axvline(line.half_pct if whole is None else whole / 2, color="gray", linestyle="--", linewidth=1)
+    if whole is None:
+        low, high = axes.get_xlim()
+        axes.set_xlim(min(low, -5), max(high, 5))
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:+g}%" if value else "0"))
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda value, _: f"{value:+g}{'%' * (whole is None)}" if value else "0")
+    )
     axes.grid(axis="x", alpha=0.25)
     axes.set_title(says.line_title(line), fontsize=10)
     if found.ends:
@@ -95,7 +101,10 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
 def _mark(axes: Axes, place: int, step: Step) -> None:
     result = step.result
     if result and result.shown_pct is None and result.difference:
-        _beside(axes, place, f"from 0 to {words.number(result.value)}, {result.runs} rounds")
+        marker, colour, _ = _STYLES[step.state]
+        axes.plot(result.difference[1:], (place, place), color=colour, marker="|")
+        axes.plot(result.difference[0], place, marker=marker, color=colour)
+        _beside(axes, place, f"{words.from_zero(result).strip()}, {result.runs} rounds")
         return
     if result is None or result.shown_pct is None:
         _beside(axes, place, "skipped: cannot be measured", "firebrick")

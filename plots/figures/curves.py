@@ -38,6 +38,8 @@ class _Panel(NamedTuple):
     frame: Frame
     series: Sequence[Series]
     over_size: bool
+    zero_at: float = 0
+    """Where a size of zero is drawn. It must not cost the others their logarithmic axis."""
 
 
 def drawings(report: Report, folder: Path) -> list[Drawing]:
@@ -88,19 +90,20 @@ def _panel(
         x = Axis(f"Runs in order, and their median{at}", (-0.6, len(series) - 0.4), False)
         crowded = len(ticks) * max(len(text) + 2 for _, text in ticks) * 0.085 > width_in - 1.25
         return _Panel(Frame(width_in, x, y, ticks, crowded), series, False)
-    first, last, log = sizes[0], sizes[-1], sizes[0] > 0 and sizes[-1] >= 8 * sizes[0]
+    zero_at = sizes[1] / 4 if not sizes[0] and sizes[-1] >= 8 * sizes[1] else 0
+    drawn = [size or zero_at for size in sizes]
+    first, last, log = drawn[0], drawn[-1], drawn[0] > 0 and drawn[-1] >= 8 * drawn[0]
     margin = (last / first) ** 0.04 if log else (last - first) * 0.04
     limits = (first / margin, last * margin) if log else (first - margin, last + margin)
-    places = np.log(np.array(sizes, dtype=float)) if log else np.array(sizes, dtype=float)
+    places = np.log(np.array(drawn, dtype=float)) if log else np.array(drawn, dtype=float)
     shown = [0]
     for index, place in enumerate(places):
         room = (places[-1] - places[0]) / (_MOST_TICKS if len(sizes) > _MOST_TICKS else 2.5 * _MOST_TICKS)
         shown += [index] if place - places[shown[-1]] >= room else []
-    ticks = tuple((float(sizes[index]), words.size_text(sizes[index], test.sizes_are_bytes)) for index in shown)
+    ticks = tuple((float(drawn[index]), words.size_text(sizes[index], test.sizes_are_bytes)) for index in shown)
     slanted = len(ticks) > 6 or max(len(text) for _, text in ticks) > 4
-    return _Panel(
-        Frame(width_in, Axis(canvas.shortened(test.size_label, 60), limits, log), y, ticks, slanted), series, True
-    )
+    x = Axis(canvas.shortened(test.size_label, 60), limits, log)
+    return _Panel(Frame(width_in, x, y, ticks, slanted), series, True, zero_at)
 
 
 def _draw(
@@ -131,7 +134,7 @@ def _artists(panel: _Panel, sides: Mapping[str, _Side]) -> Iterator[Artist]:
         colour, marker, dashes = canvas.style(sides[one.variant].place)
         removed = np.isfinite(one.values) & ~one.kept
         if panel.over_size:
-            places = np.broadcast_to(np.array([size or 0 for size in one.sizes], dtype=float), one.values.shape)
+            places = np.broadcast_to(np.array([size or panel.zero_at for size in one.sizes], float), one.values.shape)
             has = np.isfinite(one.median)
             sizes, kept = places[0, has], np.where(one.kept, one.values, np.nan)[:, has]
             outline = np.column_stack([np.r_[sizes, sizes[::-1]], np.r_[np.nanmin(kept, 0), np.nanmax(kept, 0)[::-1]]])

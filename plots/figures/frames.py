@@ -82,7 +82,7 @@ def _drawn(frame: Frame) -> tuple[Axes, Any]:
     else:
         axes.yaxis.set_major_locator(MaxNLocator(8, steps=[1, 2, 2.5, 5, 10]))
     axes.yaxis.set_major_formatter(
-        FuncFormatter(lambda value, _: f"{value:.0f}" if 1e3 <= value < 1e7 else f"{value:g}")
+        FuncFormatter(lambda value, _: f"{value:.0f}" if 1e3 <= value < 1e7 else f"{value:g}".replace("e+0", "e"))
     )
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_minor_locator(NullLocator())

@@ -1,5 +1,6 @@
 """The numbers and sentences that every format shares."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -68,7 +69,12 @@ def verdict_text(result: Result) -> str:
 
 
 def worst_first(results: Iterable[Result]) -> list[Result]:
-    return sorted(results, key=lambda r: (WORST_FIRST.index(r.verdict), -abs(r.shown_pct or 0)))
+    return sorted(results, key=lambda r: (WORST_FIRST.index(r.verdict), -_extent(r)))
+
+
+def _extent(result: Result) -> float:
+    """A change from zero is larger than any percentage."""
+    return math.inf if result.shown_pct is None and result.difference else abs(result.shown_pct or 0)
 
 
 def variant_text(variant: SideInfo) -> str:

@@ -80,10 +80,17 @@ function chart(view, metric, series, baseline, width) {
   const sizes = sizesOf(series);
   const stride = Math.ceil((sizes.length * TICK_PX) / (width - 70));
   const ticks = sizes.filter((_, place) => place % stride === 0);
-  const { root, x, y } = plot({
+  const zeroAt = placeOfZero(sizes);
+  const placed = (size) => size || zeroAt;
+  const { root, ...scales } = plot({
     width,
     label: `${metric.title} by ${test.size_label}`,
-    x: { ...sizeAxis(sizes), ticks, title: test.size_label, format: (size) => sizeText(test, size) },
+    x: {
+      ...sizeAxis(sizes.map(placed)),
+      ticks: ticks.map(placed),
+      title: test.size_label,
+      format: (at) => sizeText(test, at === zeroAt ? sizes[0] : at),
+    },
     y: baseline
       ? {
           domain: padded(extent([-1, 1, ...values])),
@@ -92,6 +99,7 @@ function chart(view, metric, series, baseline, width) {
         }
       : { ...valueAxis(values), title: metricLabel(metric) },
   });
+  const [x, y] = [(size) => scales.x(placed(size)), scales.y];
   for (const [place, { variant, points }] of lines.entries()) {
     const color = variantColor(data, variant);
     const path = (pick) => points.map((point) => `${x(point.size)},${y(pick(point))}`);
@@ -113,6 +121,11 @@ function chart(view, metric, series, baseline, width) {
   }
   root.append(...sizes.map((_, place) => column(view, metric, series, sizes, place, x)));
   return root;
+}
+
+/** A size of zero must not cost the others their logarithmic axis, so it goes a little before them. */
+function placeOfZero(sizes) {
+  return !sizes[0] && sizes.at(-1) >= LOG_FROM_RATIO * sizes[1] ? sizes[1] / 4 : 0;
 }
 
 function sizeAxis(sizes) {

@@ -21,6 +21,7 @@ import {
 import { curveCards } from "./curves.js";
 import { profileCards } from "./profile.js";
 import { samplesCard } from "./samples.js";
+import { sizeText } from "./series.js";
 
 const MOST_SIZE_BUTTONS = 8;
 const MOST_VARIANTS_SIDE_BY_SIDE = 5;
@@ -80,12 +81,15 @@ function choose(data, test, params) {
   const results = all.filter((result) => result.size === size);
   const variant = lead?.variant ?? data.variants[0];
   // All of the choice goes into the address, or changing one part could move the others.
-  const change = (changes) => update({ size, variant, metric: metric?.name, line: null, ...changes });
+  const named = sizes.length > 1 ? String(size) : size;
+  const change = (changes) => update({ size: named, variant, metric: metric?.name, line: null, ...changes });
   return { data, test, params, sizes, size, variant, metric, results, change };
 }
 
 function heading({ data, test, sizes, size, change }) {
   const names = data.tests.map(({ name }) => name);
+  // A pattern's sizes stand beside the figures of the whole run, which has none.
+  const options = sizes.map((one) => [String(one), one === null ? "whole run" : sizeText(test, one)]);
   const chooser = sizes.length > MOST_SIZE_BUTTONS ? select : choices;
   return card(
     null,
@@ -94,7 +98,7 @@ function heading({ data, test, sizes, size, change }) {
       { class: "controls test-heading" },
       h("h2", {}, test.name),
       sizes.length > 1 && chooser === choices && h("span", { class: "muted" }, test.size_label),
-      sizes.length > 1 && chooser(test.size_label, sizes, size, (other) => change({ size: other, zoom: null })),
+      sizes.length > 1 && chooser(test.size_label, options, size, (other) => change({ size: other, zoom: null })),
       names.length > 1 && select("Test", names, test.name, (name) => go("test", { test: name })),
     ),
     test.command && h("code", { class: "muted" }, test.command),
