@@ -1,6 +1,7 @@
 """Tests with `metrics` or a `format`, from the configuration to the gate."""
 
 import json
+import pickle
 import shutil
 import sys
 from pathlib import Path
@@ -9,8 +10,9 @@ import pytest
 
 from pipeline.measure.work import Command
 from pipeline.model.runs import Case
-from pipeline.targets import config, harness_commands
+from pipeline.targets import config, harness_commands, target
 from pipeline.targets.collectors import Wanted
+from pipeline.targets.own_numbers import with_own_numbers
 from tests.support.program import perf_compare
 from variants.system.errors import UsageError
 
@@ -184,3 +186,11 @@ def test_mistakes_in_the_keys_are_named(tmp_path, keys, phrase):
     with pytest.raises(UsageError) as refusal:
         config.load(tmp_path / "c.toml")
     assert phrase in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "keys", [{}, {"format": "go"}, {"metrics": {"a": {"pattern": "(?P<value>.)", "better": "lower"}}}]
+)
+def test_a_command_can_travel_to_a_slurm_node(keys):
+    test = with_own_numbers(target.Test("t", "t", lambda _: Command(("t",))), config.TestTable.model_validate(keys))
+    assert pickle.loads(pickle.dumps(test.command(None))).collect
