@@ -44,7 +44,10 @@ def main() -> None:
     workdir = default_workdir(root)
     workdir.create()
     side = made_ready(program, None, workdir)
-    environment, variables = side.build.environment, {**base_environment(workdir / "pycache"), **side.paths.variables({})[0]}
+    environment, variables = (
+        side.build.environment,
+        {**base_environment(workdir / "pycache"), **side.paths.variables({})[0]},
+    )
     overlay = overlay_for(environment, workdir)
     with tempfile.TemporaryDirectory() as name, Supervisor() as supervisor:
         scratch = Path(name)

@@ -1,9 +1,11 @@
 """How an experiment is run, apart from its sides, its tests and its plan."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from pipeline.analysis.verdicts import stopping
 from pipeline.measure.slurm.cluster import SlurmSettings
+from pipeline.model.runs import Case, Recording
 from variants.build.builds import Build
 from variants.system.cache import Workdir
 
@@ -20,6 +22,8 @@ class Conditions:
     """The build whose files are every side's input, if that is not the first side's."""
     undecided: stopping.Undecided = stopping.undecided
     """Which cells an adaptive plan goes on for."""
+    unexplained: Callable[[Recording], Collection[Case]] | None = None
+    """The cases in which no line stands out yet. With it, the others have fewer rounds under py-spy."""
     resume: bool = False
     any_seed: bool = True
     """Whether an experiment with another seed may be resumed."""

@@ -94,7 +94,7 @@ def measure(
     try:
         if tasks[0].commands:
             with open_executor(site, conditions.slurm) as execute:
-                run_lacking(tasks, experiment.plan, site, execute, conditions.undecided)
+                run_lacking(tasks, experiment.plan, site, execute, conditions)
         recordings.save_experiment(folder, replace(experiment, finished=True))
     except KeyboardInterrupt:
         if not recordings.load(folder).runs:

@@ -8,16 +8,18 @@ from statistics import median
 from pipeline.analysis.hotspots import profilers
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.results import compare
+from pipeline.engine.conditions import Conditions
 from pipeline.measure import schedule
 from pipeline.measure.profilers.profiling import py_spy_rate
 from pipeline.measure.work import Executor, Site, Task
 from pipeline.model.runs import Case, Kind, Plan, Profiler, Recording
 from pipeline.store import recordings
 
+_FIRST_PY_SPY_ROUNDS = 3
 _Wanted = dict[tuple[Case, Kind], int]
 
 
-def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor, rule: stopping.Undecided) -> None:
+def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor, conditions: Conditions) -> None:
     """Run whatever the store lacks, so that a first run, a resumed one and a replot are all the same."""
     recording = recordings.load(site.store)
 
@@ -39,7 +41,7 @@ def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor
         while True:
             results = compare(recording)
             measured = [run for run in recording.runs if run.variant in tasks[0].commands]
-            wanted = stopping.next_rounds(cases, measured, results, plan, rule)
+            wanted = stopping.next_rounds(cases, measured, results, plan, conditions.undecided)
             if not run_up_to({(case, "bare"): count for case, count in wanted.items()}):
                 break
         run_up_to(profiled(stopping.worth_explaining(recording.runs, results) if has_baseline else cases, *first))
@@ -51,7 +53,11 @@ def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor
     if plan.profiler == "py-spy":
         run_up_to(profiled(profilers.unwatched(recording), "scalene"))
     elif plan.profiler == "auto" and any(command.profiling for task in tasks for command in task.commands.values()):
-        run_up_to(profiled(profilers.for_py_spy(recording, tasks[0].commands), "py-spy"))
+        needy = profilers.for_py_spy(recording, tasks[0].commands)
+        if needy and conditions.unexplained and plan.scalene_iterations > _FIRST_PY_SPY_ROUNDS:
+            run_up_to({(case, "py-spy"): _FIRST_PY_SPY_ROUNDS for case in needy})
+            needy.intersection_update(conditions.unexplained(recording))
+        run_up_to(profiled(needy, "py-spy"))
 
 
 def _with_rates(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:

@@ -57,8 +57,8 @@ class Project(NamedTuple):
     """What a file of the project is called in a profile, from its real path."""
 
 
-def samples_in(file: Path, pid: int, project: Project) -> Samples:
-    """Raises OSError, ValueError, LookupError or TypeError unless the file is whole."""
+def samples_in(file: Path, pid: int, project: Project, weight: int) -> Samples:
+    """Each sample counts `weight` times. Raises OSError, ValueError, LookupError or TypeError unless the file is whole."""
     document = json.loads(file.read_bytes())
     listed = document["shared"]["frames"]
     locate = cache(lambda name: _located(name, project))
@@ -76,7 +76,7 @@ def samples_in(file: Path, pid: int, project: Project) -> Samples:
         counts = samples.setdefault(Threads(process, is_main), Counter())
         for chain, count in chains.items():
             if before_start.isdisjoint(chain):
-                counts[_place([entries[position] for position in chain])] += count
+                counts[_place([entries[position] for position in chain])] += count * weight
     return samples
 
 

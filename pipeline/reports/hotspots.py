@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from pipeline.analysis.hotspots.explanation import explain
 from pipeline.analysis.hotspots.profilers import NAMES, Fault, faults
+from pipeline.analysis.report import analyse
 from pipeline.model.hotspots import Changes, Profile, case_file_name
 from pipeline.model.names import file_name, listing
 from pipeline.model.report import Report
@@ -63,6 +64,15 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
         baseline = sides.pop(0) if len(sides) > 1 and sides[0][0] == report.baseline else None
         explanations += [explain(case, side, baseline, changes[side[0]], threshold_pct) for side in sides]
     return replace(report, explanations=tuple(explanations), files=files, warnings=tuple(dict.fromkeys(warnings)))
+
+
+def unexplained(recording: Recording) -> set[Case]:
+    """The cases with a changed variant in which no line has changed by more than the noise."""
+    report = with_hotspots(analyse(recording), without_disturbed_runs(recording))
+    steady = {(result.case, result.variant) for result in report.judged} - {
+        (result.case, result.variant) for result in report.judged if result.verdict != "same"
+    }
+    return {one.case for one in report.explanations if not (one.changes or (one.case, one.variant) in steady)}
 
 
 def _stored_changes(variant: SideInfo, recording: Recording) -> Changes | None:

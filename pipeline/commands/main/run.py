@@ -84,7 +84,7 @@ def _dry_run(request: Request) -> str:
     )
     if profiled and plan.profiler == "auto":
         which = "Each case" if options.no_baseline else "A case whose time changes"
-        lines.append(f"{which} also has {profiled} rounds under py-spy.")
+        lines.append(f"{which} also has up to {profiled} rounds under py-spy.")
     if measured == len(request.sides) > 1 and any(
         test.pairing in ("auto", "lockstep") and not (test.runs_alone or test.skipped) for test in request.tests
     ):

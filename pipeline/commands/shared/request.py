@@ -17,6 +17,7 @@ from pipeline.measure.profilers.profiling import check_scalene_args
 from pipeline.measure.slurm import cluster
 from pipeline.model.names import listing
 from pipeline.model.runs import Case, Experiment, Plan, Recording
+from pipeline.reports.hotspots import unexplained
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
 from pipeline.targets.project import Project, find_project
@@ -53,6 +54,7 @@ class Request:
             options.cpus,
             options.timeout,
             options.scalene_args,
+            unexplained=unexplained,
             resume=options.resume,
             any_seed=options.seed is None,
         )

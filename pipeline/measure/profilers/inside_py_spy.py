@@ -15,8 +15,8 @@ The script's process must not be left with modules that it would have had to imp
 import os
 import time
 
-WATCHERS = {".all": ("--idle",), ".busy": ()}
-"""The end of each one's file name, and its own flags."""
+WATCHERS = {".all": (("--idle",), 1), ".busy": ((), 2)}
+"""By the end of each one's file name: its own flags, and how many times as seldom as asked for it takes a sample."""
 _MOST_TRIES = 3
 _PID_BYTES = 10
 _LOOK_EVERY_S = 0.02
@@ -56,10 +56,15 @@ def _try(py_spy: str, rate: str, result: str) -> "list[str]":
             return complaints
         _oversee(result, script, watchers, gate[1], news[0], [output[0] for output in outputs])
     family = []
-    for place, (ending, flags) in enumerate(WATCHERS.items()):
+    for place, (ending, (flags, divisor)) in enumerate(WATCHERS.items()):
         family.append(os.getpid())
         if os.fork():
-            _become(py_spy, [*flags, "--rate", rate, "--output", result + ending], pids[0], outputs[place][1])
+            _become(
+                py_spy,
+                [*flags, "--rate", str(int(rate) // divisor), "--output", result + ending],
+                pids[0],
+                outputs[place][1],
+            )
     if script := os.fork():
         keep_only(news[1], pids[1])
         os.write(pids[1], (b"%*d" % (_PID_BYTES, script)) * len(WATCHERS))

@@ -72,7 +72,7 @@ def time_limit_s(test_limit_s: float, bare_s: float) -> float:
 
 def py_spy_rate(bare_s: float) -> int:
     """A short run needs more samples a second to tell its lines apart, and each sample stops the program briefly."""
-    return round(min(max(300 / bare_s, 100), 500))
+    return round(min(max(200 / bare_s, 100), 500))
 
 
 def forget(result: Path) -> None:
@@ -139,7 +139,10 @@ def _from_py_spy(
         return shown
 
     project = py_spy.Project(root, record["folder"], _LAUNCHER, name)
-    everything, working = (py_spy.samples_in(Path(f"{result}{ending}"), record["pid"], project) for ending in WATCHERS)
+    everything, working = (
+        py_spy.samples_in(Path(f"{result}{ending}"), record["pid"], project, weight)
+        for ending, (_, weight) in WATCHERS.items()
+    )
     main, elapsed_s = everything.get(py_spy.Threads(record["pid"], True), Counter()), record["elapsed_s"]
     expected = elapsed_s * given.py_spy_rate
     if sum(main.values()) < _LEAST_SHARE_OF_SAMPLES * expected - 20:
