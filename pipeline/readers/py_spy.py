@@ -58,7 +58,7 @@ class Project(NamedTuple):
 
 
 def samples_in(file: Path, pid: int, project: Project, weight: int) -> Samples:
-    """Each sample counts `weight` times. Raises OSError, ValueError, LookupError or TypeError unless the file is whole."""
+    """Each sample counts `weight` times. A damaged file raises OSError, ValueError, LookupError or TypeError."""
     document = json.loads(file.read_bytes())
     listed = document["shared"]["frames"]
     locate = cache(lambda name: _located(name, project))
