@@ -12,8 +12,14 @@ inputs:
     description: Of the artifact and the comment. Give each job of a matrix its own.
     default: perf-compare
   fail-on-regression:
-    description: Fail the job on any 'worse' verdict (true or false).
+    description: Fail the job on any 'worse' verdict (true or false), in addition to what fail-on names.
     default: "true"
+  fail-on:
+    description: Fail the job on any of worse, undecided, output and missing, separated by commas.
+    default: ""
+  skip-unchanged:
+    description: Run nothing for a pull request that does not touch the project (true or false).
+    default: "false"
   comment:
     description: Keep a comment on the pull request up to date (true or false).
     default: "true"
@@ -53,6 +59,8 @@ runs:
       env:
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_FAIL_ON_REGRESSION: ${{ inputs.fail-on-regression }}
+        INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_SKIP_UNCHANGED: ${{ inputs.skip-unchanged }}
         INPUT_COMMENT: ${{ inputs.comment }}
       run: python3 "$GITHUB_ACTION_PATH/action/steps.py" measure
 
@@ -92,7 +100,7 @@ runs:
       run: |
         case "$STATUS" in
           0) ;;
-          1) echo "::error title=perf-compare::Something got worse. See the summary." ;;
+          1) echo "::error title=perf-compare::The gate tripped. See the summary." ;;
           3) echo "::error title=perf-compare::A test failed or timed out. See the summary." ;;
           *) echo "::error title=perf-compare::It could not measure. See the log above." ;;
         esac

@@ -41,13 +41,13 @@ def main_command(flags: Namespace) -> int:
     from pipeline.store import outdir
 
     options = comparison_options(flags)
-    recording, folder = run(for_demo(options) if flags.command == "demo" else options)
+    recording, folder, wanted = run(for_demo(options) if flags.command == "demo" else options)
     if isinstance(recording, str):
         return _say(recording)
     if recording.experiment.finished:
-        return _publish(recording, folder, options.report)
+        return _publish(recording, folder, wanted)
     # The last whole results are worth more than these.
-    _publish(recording, folder / "partial" if outdir.has_results(folder) else folder, options.report)
+    _publish(recording, folder / "partial" if outdir.has_results(folder) else folder, wanted)
     return INTERRUPTED
 
 
@@ -129,7 +129,7 @@ def bisect(flags: Namespace) -> int:
     ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
     if not found.finished:
         return INTERRUPTED
-    return GATE_TRIPPED if found.regressed and wanted.fail_on_regression else DONE
+    return GATE_TRIPPED if found.regressed and wanted.conditions else DONE
 
 
 def doctor(flags: Namespace) -> int:
@@ -176,19 +176,18 @@ def _publish(recording: Recording, folder: Path, wanted: ReportOptions, *, in_pl
     from plots import formats
     from plots.terminal import ci, overview
 
-    made = make_report(recording)
+    made = make_report(recording, wanted.conditions)
     with outdir.replacing(folder, outdates=() if in_place else ("*",)) as staging:
         formats.write(made, staging, wanted.formats)
         written = outdir.names_in(staging)
         if not in_place:
             recordings.save(staging / "runs", recording)
-    overview.show(made)
+    overview.show(made, full_table=wanted.full_table)
     print(f"Results are in {folder}")
     ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
     if made.failures:
         return TEST_FAILED
-    tripped = wanted.fail_on_regression and any(result.verdict == "worse" for result in made.judged)
-    return GATE_TRIPPED if tripped else DONE
+    return GATE_TRIPPED if made.tripped else DONE
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -38,7 +38,10 @@ def measure() -> None:
     command, typed = _arguments()
     folder = Path(tempfile.mkdtemp(prefix="perf-compare-", dir=os.environ["RUNNER_TEMP"]))
     ours = ["--artifact-dir", str(folder), *(["--fail-on-regression"] if gate else [])]
+    if conditions := os.environ.get("INPUT_FAIL_ON", "").strip():
+        ours.append(f"--fail-on={','.join(conditions.replace(',', ' ').split())}")
     if not command:
+        ours += ["--skip-unchanged"] * _switch("skip-unchanged")
         base = os.environ.get("GITHUB_BASE_REF")
         ours += ["--workdir", str(_workdir()), *(["--base-branch", f"origin/{base}"] if base else [])]
     # What is typed comes last: it wins, and may end in `-- ARGS`.
@@ -73,7 +76,7 @@ def _workdir() -> Path:
 
 
 def _switch(name: str) -> bool:
-    value = os.environ[f"INPUT_{name.upper().replace('-', '_')}"].strip().lower()
+    value = os.environ.get(f"INPUT_{name.upper().replace('-', '_')}", "false").strip().lower()
     if value not in ("true", "false"):
         _refuse(f"The input '{name}' must be true or false.")
     return value == "true"

@@ -20,7 +20,8 @@ _RENDERERS = {
 
 def write(report: Report, folder: Path, formats: Sequence[str]) -> None:
     for name in formats:
-        for module in _RENDERERS[name]:
+        # Where nothing was run, loading the libraries that draw would take most of the time.
+        for module in _RENDERERS[name] if report.tests or name != "png" else ():
             import_module(module).write(report, folder)
     for name, content in report.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -24,3 +24,5 @@ jobs:
       - uses: OWNER/perf-compare@main
         with:
           args: --iterations auto
+          fail-on: worse,output,missing
+          skip-unchanged: true

@@ -15,7 +15,7 @@ perf-compare:
     - git clone --quiet --depth 1 "$PERF_COMPARE_URL" "$tool"
     - >-
       python3 "$tool/run_perf_compare.py" --base-branch "origin/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
-      --iterations auto --fail-on-regression --artifact-dir perf-results
+      --iterations auto --skip-unchanged --fail-on worse,output,missing --artifact-dir perf-results
   artifacts:
     when: always
     expose_as: perf-compare

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pipeline.analysis.verdicts import stopping
 from pipeline.measure.slurm.cluster import SlurmSettings
-from pipeline.model.runs import Case, Recording
+from pipeline.model.runs import Case, Recording, SideInfo
 from variants.build.builds import Build
 from variants.system.cache import Workdir
 
@@ -37,3 +37,4 @@ class Provenance:
     command: tuple[str, ...] = ()
     has_baseline: bool = True
     warnings: tuple[str, ...] = ()
+    unaffected: tuple[SideInfo, ...] = ()

@@ -66,6 +66,7 @@ def measure(
         target=store.target,
         purpose=store.purpose,
         suite=provenance.suite,
+        unaffected=provenance.unaffected,
         host=machine.this_host(),
         executor=describe_executor(conditions.slurm, conditions.cpus),
         command=provenance.command,

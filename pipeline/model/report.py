@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.model.gate import Condition
 from pipeline.model.hotspots import Explanation
 from pipeline.model.metrics import Metric
 from pipeline.model.pairing import Pairing
@@ -83,6 +84,9 @@ class Result:
     """
     is_withheld: bool = False
     """Whether it was measured, but says nothing about the code."""
+    threshold_pct: float = 5.0
+    is_only_shown: bool = False
+    """Whether the configuration leaves its metric out of the gate. It has a verdict all the same."""
 
     @property
     def case(self) -> Case:
@@ -91,6 +95,11 @@ class Result:
     @property
     def gates(self) -> bool:
         return self.definition.role == "judged"
+
+    @property
+    def counts(self) -> bool:
+        """Whether it has a say in the answer, and in the gate."""
+        return self.gates and not (self.is_only_shown or self.is_minor)
 
     @property
     def has_change(self) -> bool:
@@ -174,6 +183,8 @@ class Report:
     """Whether every test failed on all sides alike."""
     code_checked: frozenset[str] = frozenset()
     """The sides that were seen to run only their own code, in every case."""
+    tripped: tuple[Condition, ...] = ()
+    """The conditions of the gate that hold."""
 
     @property
     def baseline(self) -> str | None:

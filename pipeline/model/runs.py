@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from pipeline.model.gate import Threshold
 from pipeline.model.metrics import BUILT_IN, Metric
 from pipeline.model.pairing import Pairing
 
@@ -86,6 +87,19 @@ class Plan:
     earlier_looks: int = 0
     """How often the results were looked at before the last addition."""
     profiler: Literal["auto", Profiler] = "auto"
+    thresholds: tuple[Threshold, ...] = ()
+    """Exceptions to `threshold_pct`."""
+    gating: tuple[str, ...] = ()
+    """The metrics that can trip the gate; without any, all that are judged."""
+
+    def threshold_of(self, test: str, metric: str) -> float:
+        """A test's own goes first, and holds for the benchmarks inside it too."""
+        fitting = [
+            one
+            for one in self.thresholds
+            if one.metric in ("", metric) and (one.test in ("", test) or test.startswith(f"{one.test}/"))
+        ]
+        return max(fitting, key=lambda one: (len(one.test), one.metric)).pct if fitting else self.threshold_pct
 
 
 @dataclass(frozen=True)
@@ -112,6 +126,8 @@ class Experiment:
     metrics: tuple[Metric, ...] = BUILT_IN
     purpose: str = ""
     """Empty for an ordinary comparison. Runs are reused and resumed only within one target and purpose."""
+    unaffected: tuple[SideInfo, ...] = ()
+    """The sides that were not run, since nothing that they are made of differs from the baseline's."""
 
 
 @dataclass(frozen=True, slots=True)

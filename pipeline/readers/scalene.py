@@ -109,7 +109,7 @@ def from_launcher(content: Any, clean: Callable[[str], str]) -> tuple[Profile, d
         args=tuple(map(clean, profile.args)),
         unseen_share=round(max(1 - added["sampled_s"] / profile.elapsed_s, 0.0), 3),
     )
-    report = _with_strings(content, lambda text: shown_name(text, added["root"], clean))
+    report = _with_strings(_without_native_frames(content), lambda text: shown_name(text, added["root"], clean))
     return annotated(profile, sources), sources, report
 
 
@@ -131,6 +131,15 @@ def _profile(document: _Document, names: Mapping[str, str], sources: Mapping[str
                 awaits.append(Stack(frames, 0.0, 0.0, line.n_async_await_percent / 100))
     profile = Profile(document.elapsed_time_sec, tuple(stacks), profiler="scalene", awaits=tuple(awaits))
     return checked(replace(profile, args=tuple(document.args or ())[1:], interval_s=_VARIANCE_FACTOR * interval_s))
+
+
+def _without_native_frames(report: dict[str, Any]) -> dict[str, Any]:
+    """The interpreter's own C frames in the flame graph, and the timeline over them, are most of Scalene's file."""
+    merged: dict[str, list[Any]] = {}
+    for chain, hits in report.get("combined_stacks", ()):
+        if own := [entry for entry in chain if entry["kind"] == "py"]:
+            merged.setdefault(repr(own), [own, 0])[1] += hits
+    return {**report, "combined_stacks": list(merged.values()), "combined_stacks_timeline": []}
 
 
 def _places(chain: list[str]) -> Iterator[tuple[str, int]]:

@@ -1,9 +1,12 @@
 """A report from stored runs, wherever they came from."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.analysis.report import analyse
+from pipeline.analysis.verdicts.gate import tripped
+from pipeline.model.gate import Condition
 from pipeline.model.report import Report
 from pipeline.model.runs import Recording
 from pipeline.reports.hotspots import with_hotspots, without_disturbed_runs
@@ -12,9 +15,10 @@ from pipeline.store import recordings
 from variants.system.errors import UsageError
 
 
-def make_report(recording: Recording) -> Report:
+def make_report(recording: Recording, fail_on: Collection[Condition] = ()) -> Report:
     recording = without_disturbed_runs(recording)
-    return with_workloads(with_hotspots(analyse(recording), recording), recording)
+    report = with_workloads(with_hotspots(analyse(recording), recording), recording)
+    return replace(report, tripped=tuple(tripped(report, fail_on)))
 
 
 def load_output_folder(folder: Path, threshold_pct: float | None = None) -> Recording:
@@ -26,5 +30,5 @@ def load_output_folder(folder: Path, threshold_pct: float | None = None) -> Reco
     recording = recordings.load(found)
     if threshold_pct is None:
         return recording
-    plan = replace(recording.experiment.plan, threshold_pct=threshold_pct)
+    plan = replace(recording.experiment.plan, threshold_pct=threshold_pct, thresholds=())
     return replace(recording, experiment=replace(recording.experiment, plan=plan))

@@ -12,7 +12,7 @@ from variants.build.own_code import is_source
 from variants.git import listing
 from variants.git.repository import Repository
 from variants.git.revisions import Revision
-from variants.system.files import is_code
+from variants.system.files import is_documentation, may_matter
 
 _BENCHMARK_FOLDER = re.compile(r"((?:tests?/)?(?:asv_|micro)?bench(?:es|marks?|marking)?)/")
 _BENCHMARK_FILE = re.compile(r"((?:tests?/)?(?:\w+_)?bench(?:marks?)?(?:_\w+)?\.\w+)$")
@@ -34,7 +34,7 @@ def about_benchmarks(
     for side, revision in others.items() if baseline else ():
         assert baseline
         changed = listing.changed(repository, baseline, revision.commit, paths)
-        names = [name for name in changed if is_code(PurePath(name))]
+        names = [name for name in changed if may_matter(PurePath(name)) and not is_documentation(PurePath(name))]
         laid = [name for name in names if recipe.is_harness(name)]
         if laid and revision.uncommitted:
             # A benchmark that was never added to git is part of the snapshot, but it is not the branch's work.

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from pipeline.model.gate import Condition, Policy, Threshold
 from pipeline.model.metrics import BUILT_IN, OF_THE_PROCESS
 from pipeline.readers.benchmarks.formats import FORMATS
 from pipeline.readers.benchmarks.patterns import GROUPS
@@ -21,6 +22,8 @@ _LONGEST_UNIT = 30
 _TAKEN = (*OF_THE_PROCESS, *(metric.name for metric in BUILT_IN if metric.role != "judged"))
 Words = Annotated[list[str], Field(min_length=1)]
 _Pairing = Literal["auto", "lockstep", "sequential"]
+_Percent = Annotated[float, Field(gt=0, lt=100)]
+_Thresholds = _Percent | dict[str, _Percent] | None
 
 
 class _Table(BaseModel):
@@ -63,12 +66,30 @@ class TestTable(_Table):
     format: str | None = None
     metrics: dict[str, MetricTable] = {}
     judge_process: bool | None = None
+    threshold: _Thresholds = None
+
+
+class GateTable(_Table):
+    fail_on: list[Condition] = []
+    metrics: Words | None = None
+    threshold: _Thresholds = None
 
 
 class Config(_Table):
     target: TargetTable = TargetTable()
     tests: dict[str, TestTable] = {}
     suites: dict[str, Words] = {}
+    gate: GateTable = GateTable()
+
+    @property
+    def policy(self) -> Policy:
+        given = {"": self.gate.threshold, **{name: test.threshold for name, test in self.tests.items()}}
+        thresholds = (
+            Threshold(test, metric, pct)
+            for test, own in given.items()
+            for metric, pct in (own if isinstance(own, dict) else {"": own} if own else {}).items()
+        )
+        return Policy(tuple(self.gate.fail_on), tuple(self.gate.metrics or ()), tuple(thresholds))
 
 
 def find(start: Path, top: Path | None) -> Path | None:
@@ -85,7 +106,11 @@ def load(path: Path) -> Config:
     try:
         config = Config.model_validate(read_toml(path, "a configuration", LIMIT_MB))
     except ValidationError as error:
-        first = error.errors()[0]
+        # A table is no number, but that is not what is wrong with it.
+        first = next(
+            (one for one in error.errors() if not (one["type"] == "float_type" and isinstance(one["input"], dict))),
+            error.errors()[0],
+        )
         raise UsageError(f"{path}: {_explain(first['type'], first['loc'], first['msg'], first['input'])}") from None
     if problem := _target_problem(config.target):
         raise UsageError(f"{path}: [target] {problem}")
@@ -93,15 +118,16 @@ def load(path: Path) -> Config:
         problem = _problem(test) or _own_numbers_problem(test)
         if problem:
             raise UsageError(f"{path}: [tests.{name}] {problem}")
-    if problem := _clash(config.tests):
+    if problem := _clash(config.tests) or _unknown_metric(config):
         raise UsageError(f"{path}: {problem}")
     return config
 
 
 def _explain(kind: str, location: tuple[int | str, ...], message: str, value: object) -> str:
-    keys = [part for part in location if isinstance(part, str) and part not in ("int", "float")]
+    keys = [part for part in location if isinstance(part, str) and part not in ("int", "float", "constrained-float")]
+    keys = [key for key in keys if not key.startswith("dict[")]
     if kind == "extra_forbidden":
-        tables: Mapping[str, type[_Table]] = {"target": TargetTable, "tests": TestTable}
+        tables: Mapping[str, type[_Table]] = {"target": TargetTable, "tests": TestTable, "gate": GateTable}
         table = MetricTable if len(keys) > 4 else tables[keys[0]] if len(keys) > 1 else Config
         known = list(table.model_fields)
         return f"unknown key '{'.'.join(keys)}'.{did_you_mean(keys[-1], known)} Known there: {', '.join(known)}."
@@ -144,7 +170,9 @@ def _own_numbers_problem(test: TestTable) -> str:
     known = [*FORMATS, ASV]
     if test.format is not None and test.format not in known:
         return f"has the unknown format '{test.format}'.{did_you_mean(test.format, known)} Known: {', '.join(known)}."
-    if test.format == ASV and (unused := sorted(test.model_fields_set - {"format", "env", "timeout_s", "pairing"})):
+    if test.format == ASV and (
+        unused := sorted(test.model_fields_set - {"format", "env", "timeout_s", "pairing", "threshold"})
+    ):
         return f"has the format asv, whose benchmarks say themselves how they run. Leave {unused[0]} out."
     if test.judge_process is False and not (test.format or test.metrics):
         return "has judge_process = false, and nothing else to judge. Add a format or metrics."
@@ -178,6 +206,19 @@ def _pattern_problem(test: TestTable, metric: MetricTable) -> str:
         return f"the pattern has the group '{group}'.{did_you_mean(group, GROUPS)} Known: {', '.join(GROUPS)}."
     if test.sizes and "size" in groups:
         return "the pattern has a size group, and the test has sizes. Keep one of them."
+    return ""
+
+
+def _unknown_metric(config: Config) -> str:
+    """A misspelt name would leave the gate open. Only a harness's runs can tell which metrics it has."""
+    known = [metric.name for metric in BUILT_IN if metric.role == "judged"]
+    known += [name for test in config.tests.values() for name in test.metrics]
+    named = [*config.policy.metrics, *(one.metric for one in config.policy.thresholds if one.metric)]
+    if any(test.format for test in config.tests.values()):
+        return ""
+    for name in (name for name in named if name not in known):
+        hints = f"{did_you_mean(name, known)} Known: {', '.join(known)}."
+        return f"the gate names the metric '{name}', which no test has.{hints}"
     return ""
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from pipeline.model.gate import Policy
 from pipeline.targets import bare_command, configured, harness, touched
 from pipeline.targets import config as configuration
 from pipeline.targets.asv.settings import benchmark_folder
@@ -49,6 +50,7 @@ class Project:
     target: Target
     workdir: Workdir
     base: Base = field(default_factory=Base)
+    policy: Policy = field(default_factory=Policy)
 
     @cached_property
     def territory(self) -> Territory:
@@ -96,7 +98,7 @@ def find_project(choices: Choices) -> Project:
     if file and named:
         laid = harness.configured(named, file, place, repository, choices, base)
         target = replace(target, recipe=replace(target.recipe, harness=laid))
-    return Project(repository, place, target, workdir, base)
+    return Project(repository, place, target, workdir, base, config.policy)
 
 
 def workdir_of(given: Path | None, start: Path, repository: Repository | None) -> Workdir:

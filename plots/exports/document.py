@@ -7,13 +7,14 @@ from pathlib import Path
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Report, Result
 from plots.exports import hotspots
+from plots.wording import story
 
 FORMAT = 1
 _VARIANT_KEYS = ("name", "commit", "origin", "uncommitted", "env", "build_args", "python", "packages", "installed")
 _RESULT_KEYS = (
     *("test", "size", "variant", "metric", "baseline", "value", "change_pct", "interval_pct", "verdict"),
     *("runs", "outliers", "output", "paired", "detectable_pct", "runs_needed", "note"),
-    *("estimate_pct", "pairing", "lengthened", "difference"),
+    *("estimate_pct", "pairing", "lengthened", "difference", "threshold_pct"),
 )
 
 
@@ -35,6 +36,9 @@ def document(report: Report) -> dict[str, object]:
         "threshold_pct": experiment.plan.threshold_pct,
         "seed": experiment.plan.seed,
         "baseline": report.baseline,
+        "answer": story.headline(report),
+        "tripped": report.tripped,
+        "not_affected": [side.name for side in experiment.unaffected],
         "variants": [
             {
                 **{key: getattr(variant, key) for key in _VARIANT_KEYS},
@@ -42,7 +46,9 @@ def document(report: Report) -> dict[str, object]:
             }
             for variant in experiment.variants
         ],
-        "metrics": [_metric(report.metrics[name]) for name in report.metrics if name in measured],
+        "metrics": [
+            _metric(report.metrics[name], experiment.plan.gating) for name in report.metrics if name in measured
+        ],
         "results": [_result(result) for result in report.results],
         "pairing": [{**one.case._asdict(), "pairing": one.pairing, "reason": one.reason} for one in report.pairings],
         "overall": [asdict(overall) for overall in report.overall],
@@ -60,9 +66,10 @@ def document(report: Report) -> dict[str, object]:
     }
 
 
-def _metric(metric: Metric) -> dict[str, object]:
+def _metric(metric: Metric, gating: tuple[str, ...]) -> dict[str, object]:
     better = None if metric.role == "undefined" else "lower" if metric.lower_is_better else "higher"
-    return {"name": metric.name, "unit": metric.unit, "better": better, "gates": metric.role == "judged"}
+    gates = metric.role == "judged" and metric.name in (gating or [metric.name])
+    return {"name": metric.name, "unit": metric.unit, "better": better, "gates": gates}
 
 
 def _result(result: Result) -> dict[str, object]:

@@ -29,7 +29,7 @@ class _Case(NamedTuple):
 def write(report: Report, folder: Path) -> None:
     root = ElementTree.Element("testsuites", name="perf-compare")
     totals: Counter[str | None] = Counter()
-    for variant in report.compared or [variant.name for variant in report.experiment.variants]:
+    for variant in report.compared if report.baseline else [variant.name for variant in report.experiment.variants]:
         cases = list(_cases(report, variant))
         outcomes = Counter(case.outcome for case in cases)
         totals += outcomes
@@ -46,6 +46,10 @@ def write(report: Report, folder: Path) -> None:
             else:
                 _add(element, "system-out", text)
         _add(suite, "system-out", "\n".join(_remarks(report, variant)))
+    for side in report.experiment.unaffected:
+        suite = _add(root, "testsuite", name=f"perf-compare {side.name}", **_counts(Counter([None])))
+        _add(suite, "testcase", classname=f"{side.name}.perf-compare", name="not affected")
+        totals[None] += 1
     root.attrib.update(_counts(totals))
     ElementTree.indent(root)
     (folder / "junit.xml").write_bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")
@@ -73,7 +77,8 @@ def _compared(result: Result, stderr: str) -> _Case:
     elif result.difference:
         parts.append(f"from {words.number(result.baseline)} to {words.number(result.value)}")
     message = ": ".join(filter(None, [*parts, result.note]))
-    return _Case(str(result.case), result.metric, _OUTCOMES.get(result.verdict), message, stderr)
+    outcome = None if result.is_only_shown and result.verdict != "failed" else _OUTCOMES.get(result.verdict)
+    return _Case(str(result.case), result.metric, outcome, message, stderr)
 
 
 def _alone(result: Result, stderr: str) -> _Case:

@@ -1,18 +1,18 @@
 """summary.md: the answer first, then what a reviewer must look at, and the rest folded away."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
-from plots.exports import hotspots, markdown
-from plots.wording import measuring, notes, words
+from plots.exports import markdown
+from plots.wording import amounts, measuring, notes, story, words
 
 LIMIT_BYTES = 60_000
 """GitHub refuses a comment of over 65,536 characters; the rest is room for whoever posts it."""
-_MARKS = {"failed": "❌", "worse": "🔴", "better": "🟢", "missing": "➖", "inconclusive": "❔"}  # noqa: RUF001
+_MARKS = {"failed": "❌", "worse": "🔴", "warning": "⚠️", "inconclusive": "❔", "better": "🟢", "same": "✅"}
+_IN_HEADLINE = story.MOST_NAMED
 
 
 class _Room(NamedTuple):
@@ -39,25 +39,6 @@ def write(report: Report, folder: Path) -> None:
     (folder / "summary.md").write_bytes(content)
 
 
-def _headline(report: Report) -> str:
-    counts = Counter(result.verdict for result in report.judged if not result.is_minor)
-    found = ["❌ a test failed"] if report.failures else []
-    if not report.baseline:
-        found = found or ["one build, no comparison"]
-    elif counts["worse"]:
-        found.append("🔴 worse in places, better in others" if counts["better"] else "🔴 worse")
-    elif counts["better"]:
-        found.append("🟢 better in places, ❔ inconclusive in others" if counts["inconclusive"] else "🟢 better")
-    if any(check.status == "differs" for check in report.outputs):
-        found.insert(len(found) if counts["worse"] or report.failures else 0, "⚠️ output differs")
-    if not found and counts["same"] and not counts["inconclusive"]:
-        is_partial = counts["missing"] or words.skipped_lines(report) or not report.experiment.finished
-        common = " in the tests that ran on both sides" if is_partial else ""
-        found = [f"✅ no change beyond {report.experiment.plan.threshold_pct:g}%{common}"]
-    headline = "; ".join(found) or ("❔ inconclusive" if counts["inconclusive"] else "❔ nothing to compare")
-    return headline if report.experiment.finished else f"{headline} (interrupted)"
-
-
 class _Summary:
     def __init__(self, report: Report, room: _Room) -> None:
         self._report = report
@@ -66,52 +47,65 @@ class _Summary:
 
     def blocks(self) -> Iterator[str]:
         report, room = self._report, self._room
-        yield f"## perf-compare: {_headline(report)}"
-        for name in report.compared[: room.rows]:
-            overall = self._text(words.overall_line(report, name))
-            yield f"**{self._text(words.answer(report, name))}**" + (f"<br>{overall}" if overall else "")
-        yield _more(len(report.compared) - room.rows, "variants")
-        yield from self._overview()
-        yield from self._list(hotspots.top_causes(report), room.items, "causes", "hotspots.md")
+        answers = story.answers(report)
+        yield f"## {_MARKS[answers[0].tone]} {markdown.text(story.headline(report)[: 2 * room.characters])}"
+        if len(answers) > 1:
+            told = [f"- {_MARKS[one.tone]} {self._text(f'{one.variant}: {one.sentence}')}" for one in answers]
+            yield "\n".join(told[_IN_HEADLINE : room.rows])
+            yield _more(len(told) - max(room.rows, _IN_HEADLINE), "variants")
+        yield f"**{story.gate_line(report)}**" if report.tripped else ""
+        yield from self._changes() if report.baseline else self._values()
         yield from self._troubles()
-        yield from self._list(words.unsettled_lines(report), room.items, "reasons")
-        yield from self._list([f"Note: {warning}" for warning in notes.general_first(report)], 2 * room.items, "notes")
+        yield from self._list(list(story.undecided(report)), room.items, "reasons")
+        advice, _, command = story.settling(report).partition(": ")
+        yield self._text(advice) + ":" * bool(command)
+        yield markdown.block(command, "sh") if command and len(command) < 10 * room.characters else ""
+        yield from self._list([f"Note: {warning}" for warning in notes.general_first(report)], room.items + 1, "notes")
         yield from self._folded()
 
-    def _overview(self) -> Iterator[str]:
-        """A row for each case that is not simply the same."""
-        report = self._report
+    def _changes(self) -> Iterator[str]:
+        found = story.rows(self._report)
+        rows = found[: self._room.rows]
+        if not rows:
+            return
+        profilers = {row.cause.profiler for row in rows if row.cause}
+        cause = [] if not profilers else [f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"]
+        header = [*self._label_header(), self._text(story.subject(rows)), "Change", *cause]
+        yield markdown.table(header, (self._row(row, rows, len(profilers))[: len(header)] for row in rows))
+        yield _more(len(found) - len(rows), "changed cases")
+
+    def _row(self, row: story.Row, shown: Sequence[story.Row], profilers: int) -> list[str]:
+        values, changes = [], []
+        for result in (row.lead, *row.others):
+            label = story.metric_label(result, shown) or amounts.title(result.definition) * (result is not row.lead)
+            values.append(self._text(f"{label}: " * bool(label) + amounts.before_and_after(result)))
+            change = story.change(result)
+            changes.append(change if result.verdict == "same" else f"{_MARKS[result.verdict]} **{change}**")
+        cause = []
+        if row.cause:
+            text = markdown.code(self._clipped(row.cause.text)) if row.cause.place else row.cause.text
+            cause = [text + f" (by {row.cause.profiler})" * (profilers > 1), *map(self._text, row.cause.remarks)]
+        return [*self._labels(row.lead), *("<br>".join(lines) for lines in (values, changes, cause))]
+
+    def _values(self) -> Iterator[str]:
+        """Of a build that is compared with nothing."""
         cells: dict[tuple[Case, str], dict[str, Result]] = {}
-        for result in words.worst_first(report.judged) if report.baseline else report.judged:
+        for result in self._report.judged:
             cells.setdefault((result.case, result.variant), {})[result.metric] = result
-        rows = [
-            row for row in cells.values() if any(r.verdict != "same" or r.output == "differs" for r in row.values())
-        ]
-        shown = rows[: self._room.rows]
-        metrics = words.metrics_of(report, [result for row in shown for result in row.values()])
-        if shown:
-            yield markdown.table(
-                [*self._label_header(), *map(self._text, metrics)], (self._row(row, metrics) for row in shown)
-            )
-        yield _more(len(rows) - len(shown), "such rows" if report.baseline else "rows")
-        if report.rounds_needed:
-            yield "❔ Too few or too noisy runs to tell. The figures below say how many iterations would settle it."
-            yield self._text(measuring.next_step(report))
+        shown = list(cells.values())[: self._room.rows]
+        metrics = words.metrics_of(self._report, [result for row in shown for result in row.values()])
+        header = [*self._label_header(), *(self._text(amounts.title(self._report.metrics[name])) for name in metrics)]
+        rows = (
+            [*self._labels(next(iter(row.values()))), *(self._value(row.get(name)) for name in metrics)]
+            for row in shown
+        )
+        yield markdown.table(header, rows) if shown else ""
+        yield _more(len(cells) - len(shown), "rows")
 
-    def _row(self, cells: dict[str, Result], metrics: Sequence[str]) -> list[str]:
-        first = next(iter(cells.values()))
-        labels = self._labels(first)
-        if first.output == "differs":
-            labels[0] += " ⚠️ output differs"
-        return [*labels, *(self._cell(cells[metric]) if metric in cells else "" for metric in metrics)]
-
-    def _cell(self, result: Result) -> str:
-        if not self._report.baseline and result.value is not None:
-            return words.number(result.value)
-        change = "" if result.shown_pct is None else f"{words.percent(result.shown_pct)} "
-        text = f"{change or words.from_zero(result)}{result.verdict}"
-        text = f"**{text}**" if result.verdict in ("worse", "better", "failed") else text
-        return f"{_MARKS.get(result.verdict, '')} {text}".strip()
+    def _value(self, result: Result | None) -> str:
+        if result and result.verdict == "failed":
+            return "❌ **failed**"
+        return self._text(amounts.quantity(result.value, result.definition)) if result else ""
 
     def _troubles(self) -> Iterator[str]:
         report, most = self._report, self._room.items
@@ -129,8 +123,11 @@ class _Summary:
     def _folded(self) -> Iterator[str]:
         report, room = self._report, self._room
         yield f"<details>\n<summary>What was measured{', and the figures' if report.baseline else ''}</summary>"
-        sides = [f"{variant.name}: {words.variant_text(variant)}" for variant in report.experiment.variants]
-        yield from self._list([*self._setting(), *sides], room.rows + 4, "variants")
+        sides = [
+            f"{variant.name}: {words.variant_text(variant)}"
+            for variant in (*report.experiment.variants, *report.experiment.unaffected)
+        ]
+        yield from self._list([*self._setting(), *sides], room.rows + 7, "variants")
         yield from self._list(measuring.pairing_lines(report), room.rows, "pairings")
         if report.baseline and report.judged:
             header = ("Metric", "Baseline", "Value", "Change", "Interval", "Runs", "Verdict")
@@ -159,11 +156,12 @@ class _Summary:
             ", ".join(fact for fact in facts if isinstance(fact, str) and fact),
             measuring.code_check_line(self._report),
             words.detectable_line(self._report),
+            *(words.overall_line(self._report, name) for name in self._report.compared[:_IN_HEADLINE]),
         )
         return [line for line in lines if line]
 
     def _label_header(self) -> list[str]:
-        return ["Test", "Variant"] if self._names_variants else ["Test"]
+        return ["Case", "Variant"] if self._names_variants else ["Case"]
 
     def _labels(self, result: Result) -> list[str]:
         return [self._text(label) for label in (str(result.case), result.variant)[: 1 + self._names_variants]]

@@ -9,7 +9,7 @@ from pipeline.model.names import file_name
 from pipeline.model.report import Report, Result, Series
 from pipeline.model.runs import Case, TestInfo
 from plots.exports import curve_tables
-from plots.wording import measuring, words
+from plots.wording import measuring, story, words
 from plots.wording.notes import notes_by_test, one_line
 
 
@@ -42,6 +42,7 @@ def _summary(report: Report) -> Iterator[str]:
     yield from ("=" * 80, f"{'VERDICTS' if of_curves else 'SUMMARY'}: {words.title(report)}", "=" * 80)
     yield from (f"{variant.name}: {words.variant_text(variant)}" for variant in report.experiment.variants)
     yield ""
+    yield story.headline(report)
     for name in report.compared:
         yield from filter(None, (words.answer(report, name), words.overall_line(report, name)))
     yield from filter(

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pipeline.model.bisection import Bisection, Line, Step
-from plots.figures import canvas
+from plots.figures import canvas, fonts
 from plots.wording import bisect_words as says
 from plots.wording import words
 
@@ -26,6 +26,7 @@ _STYLES = {
 def draw(found: Bisection, path: Path) -> None:
     panels = [(line, _rows(line)) for line in found.lines]
     height_in = _HEAD_IN + _FOOT_IN + sum(_PANEL_IN + _ROW_IN * (len(rows) + 1) for _, rows in panels)
+    fonts.provide_for(repr(found.lines) + found.test)
     figure = canvas.new_figure(_WIDTH_IN, height_in)
     title = canvas.wrapped(says.headline(found), 105, 2)
     figure.text(0.5, 1 - 0.15 / height_in, title, ha="center", va="top", fontsize=12, fontweight="bold")

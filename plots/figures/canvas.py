@@ -1,5 +1,6 @@
 """What all pictures share."""
 
+import logging
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from plots.figures import png
+from plots.figures import fonts, png
 from plots.wording.notes import one_line
 
 DPI = 150
@@ -26,6 +27,9 @@ def new_figure(width_in: float, height_in: float) -> Figure:
     # The user's matplotlibrc must not change the style, and a $ in a name is not mathematics.
     matplotlib.rcdefaults()
     matplotlib.rcParams["text.parse_math"] = False
+    matplotlib.rcParams["font.family"] = fonts.families()
+    # A font for another script seldom has every weight, and its nearest one will do.
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     figure = Figure(figsize=(width_in, height_in), dpi=DPI)
     FigureCanvasAgg(figure)
     return figure

@@ -16,9 +16,9 @@ from matplotlib.textpath import text_to_path
 
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
-from plots.figures import canvas
+from plots.figures import canvas, fonts
 from plots.figures.cores import Drawing
-from plots.wording import words
+from plots.wording import amounts, words
 from plots.wording.notes import notes_by_test
 
 ROWS_PER_PAGE = 50
@@ -28,7 +28,7 @@ _BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)
 _COLOURS = ("#b2182b", "#d6604d", "#f4a582", "#fbc9ae", "#a1d99b", "#74c476", "#31a354", "#006d2c", "#00441b")
 _FILLS = {"same": "#f7f7f7", "inconclusive": "#e2e2e2", "missing": "#ffffff", "failed": "#303030"}
 _KEY = (
-    "▲ better;  ▼ worse;  = same (within {threshold:g}%);  ? inconclusive (≈ iterations that would settle it);  "
+    "▲ better;  ▼ worse;  = same (within {threshold});  ? inconclusive (≈ iterations that would settle it);  "
     "≠ output differs"
 )
 _MOST_WIDE_COLUMNS = 12
@@ -88,7 +88,11 @@ def _draw(
     per_variant, narrow = len(columns) // len(report.compared), len(columns) > _MOST_WIDE_COLUMNS
     cell_in = 0.72 if narrow else max(1.2, min(2.2, 7.5 / len(columns)))
     names = _headings(report, int(per_variant * cell_in / 0.098) - 1)
-    notes = [_KEY.format(threshold=report.experiment.plan.threshold_pct), *words.skipped_lines(report)[:4]]
+    limits = {result.threshold_pct for results in rows.values() for result in results}
+    notes = [
+        _KEY.format(threshold=f"{limits.pop():g}%" if len(limits) == 1 else "its threshold"),
+        *words.skipped_lines(report)[:4],
+    ]
     notes += ["* has a note in heatmap_summary.txt"] * any(case.test in noted for case in rows)
     left, grid_w = 0.3 + max(map(_width_in, labels)), cell_in * len(columns)
     grid_h = max((0.36 if narrow else 0.28) * len(rows), min(2.2, 0.6 * len(rows)))
@@ -143,7 +147,9 @@ def _gain(result: Result) -> float:
 
 def _width_in(label: str) -> float:
     with canvas.quietly():
-        points = text_to_path.get_text_width_height_descent(label, FontProperties(size=_LABEL_POINTS), ismath=False)[0]
+        points = text_to_path.get_text_width_height_descent(
+            label, FontProperties(fonts.families(), size=_LABEL_POINTS), ismath=False
+        )[0]
     return float(points) / 72 * 1.03
 
 
@@ -166,6 +172,8 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
             axes.add_artist(Rectangle((column, row), 1, 1, fill=False, hatch=hatch, edgecolor="#dddddd", linewidth=0))
     absent = "from 0" if result.difference else "n/a"
     figure = absent if gain is None else f"{gain / 1000:+.0f}k" if abs(gain) >= 1000 else words.percent(gain)[:-1]
+    if times := amounts.factor(result):
+        figure = times + ("\n" if narrow else " ") * decided + amounts.direction(result) * decided
     text = {
         "better": f"▲ {figure}",
         "worse": f"▼ {figure}",
@@ -180,7 +188,7 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
     axes.text(
         column + 0.5,
         row + 0.52,
-        ("\n" if narrow else " ").join([text, " ".join(extras)]) if extras else text,
+        ("\n" if narrow and "\n" not in text else " ").join([text, " ".join(extras)]) if extras else text,
         ha="center",
         va="center",
         fontsize=8.5 if narrow or len(text + "".join(extras)) > 14 else 9.5,

@@ -7,7 +7,7 @@ from pipeline.model.hotspots import Explanation, Hotspot, case_file_name
 from pipeline.model.names import file_name
 from pipeline.model.report import Report
 from plots.exports.hotspots import changed_cases, title
-from plots.figures import canvas
+from plots.figures import canvas, fonts
 from plots.wording import hotspot_words
 from plots.wording.words import plural
 
@@ -40,6 +40,7 @@ def draw(one: Explanation, heading: str, path: Path) -> None:
     notes = [canvas.shortened(f"Doubtful ({number}): {text}.", 190) for number, text in enumerate(caveats, 1)]
     bottom_in = _BOTTOM_IN + _NOTE_IN * len(notes)
     height_in = _TOP_IN + _ROW_IN * len(rows) + bottom_in
+    fonts.provide_for("".join([heading, *notes, *(text for hotspot in rows for text in _names(hotspot))]))
     figure = canvas.new_figure(_WIDTH_IN, height_in)
     axes = figure.add_axes((0.42, bottom_in / height_in, 0.39, _ROW_IN * len(rows) / height_in))
     beside = axes.get_yaxis_transform()

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Overall, Report, Result, Series
-from plots.wording import hotspot_words, measuring, notes, words
+from plots.wording import amounts, hotspot_words, measuring, notes, story, words
 
 Data = dict[str, object]
 _UNCHANGED_IN_OVERVIEW = 3
@@ -25,10 +25,13 @@ def overview(report: Report) -> Data:
         "threshold_pct": report.experiment.plan.threshold_pct,
         "verdicts": words.WORST_FIRST,
         "metrics": [_metric(metric) for metric in report.metrics.values()],
-        "answers": [_answer(report, name) for name in report.compared],
+        "answers": [_answer(report, answer) for answer in story.answers(report)],
+        "gate": story.gate_line(report),
+        "changes": _rows(report),
+        "undecided": list(story.undecided(report)),
         "detectable": words.detectable_line(report),
         "pairing": measuring.pairing_lines(report),
-        "next_step": measuring.next_step(report),
+        "next_step": story.settling(report),
         "warnings": notes.general_first(report),
         "skipped": [[test.name, test.skipped] for test in report.tests if test.skipped],
         "cases": [case._asdict() for case in cases],
@@ -88,35 +91,38 @@ def _metric(metric: Metric) -> Data:
     }
 
 
-def _answer(report: Report, variant: str) -> Data:
-    """Each case counts once, with its worst verdict, since one slowdown mostly shows in several metrics."""
-    mine = words.worst_first(result for result in report.judged if result.variant == variant and not result.is_minor)
-    worst = {result.case: result.verdict for result in reversed(mine)}
-    of_all = words.plural(len(worst), "case")
-    sentence = f"Of {of_all}: {words.tally(worst.values())}" if mine else "No results"
-    tone: str = mine[0].verdict if mine else "missing"
-    if tone == "same":
-        sentence = f"No change beyond {report.experiment.plan.threshold_pct:g}% in {of_all}"
-    is_finished = report.experiment.finished
-    if tone in ("better", "same") and (not is_finished or any(result.output == "differs" for result in mine)):
-        tone = "warning"
+def _answer(report: Report, answer: story.Answer) -> Data:
+    overall = [one for one in report.overall if one.variant == answer.variant and one.cases > 1]
     return {
-        "variant": variant,
-        "sentence": sentence if is_finished else f"{sentence} (interrupted)",
-        "tone": tone,
-        "overall": [
-            {"metric": one.metric, **_change(one), "cases": one.cases}
-            for one in report.overall
-            if one.variant == variant
-        ],
+        **answer._asdict(),
+        "overall": [{"metric": one.metric, **_change(one), "cases": one.cases} for one in overall],
     }
 
 
+def _rows(report: Report) -> list[Data]:
+    rows = story.rows(report)
+
+    def line(result: Result) -> Data:
+        texts = {"values": amounts.before_and_after(result), "change": story.change(result)}
+        return {"metric": result.metric, "verdict": result.verdict, "gates": not result.is_only_shown, **texts}
+
+    return [
+        {
+            **row.lead.case._asdict(),
+            "variant": row.lead.variant,
+            "lines": [line(result) for result in (row.lead, *row.others)],
+            "cause": row.cause and row.cause._asdict(),
+        }
+        for row in rows
+    ]
+
+
 def _change(one: Result | Overall) -> Data:
+    bounds = one.interval_pct
     shown = one.shown_pct if isinstance(one, Result) else one.estimate_pct
     return {
         "shown_pct": None if shown is None else words.rounded(shown),
-        "interval_pct": one.interval_pct and [words.rounded(bound) for bound in one.interval_pct],
+        "interval_pct": [words.rounded(bound) for bound in bounds] if bounds and words.is_usable(bounds) else None,
     }
 
 
@@ -128,6 +134,8 @@ def _result(result: Result) -> Data:
         "baseline": _short(result.baseline),
         "value": _short(result.value),
         **_change(result),
+        "factor": f"{times} {amounts.direction(result)}" if (times := amounts.factor(result)) else None,
+        "threshold_pct": result.threshold_pct,
         "verdict": result.verdict,
         "runs": result.runs,
         "outliers": result.outliers,
@@ -135,7 +143,9 @@ def _result(result: Result) -> Data:
         "paired": result.paired,
         "pairing": result.pairing,
         "lengthened": result.lengthened,
-        "detectable_pct": _short(result.detectable_pct, 3),
+        "detectable_pct": _short(result.detectable_pct, 3)
+        if (result.detectable_pct or 0) < words.LARGEST_DETECTABLE_PCT
+        else None,
         "runs_needed": result.runs_needed,
         "note": result.note,
     }

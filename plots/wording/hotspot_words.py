@@ -103,17 +103,49 @@ def library(hotspot: Hotspot) -> str:
     return ", ".join(map(described, hotspot.library))
 
 
-def largest_change(one: Explanation, sign: int = 0) -> str:
-    """In a phrase, or nothing. A `sign` of 1 looks only at what got slower, and -1 at what got faster."""
+class Cause(NamedTuple):
+    """Of a changed case, in the few words that fit beside it."""
+
+    place: str
+    """Empty where nothing stands out."""
+    text: str
+    remarks: tuple[str, ...]
+    profiler: str
+
+
+def _largest(one: Explanation, sign: int) -> tuple[Hotspot | None, bool]:
+    """The line or else the function that changed most, and whether it is a function."""
     line, function = (
         next((hotspot for hotspot in ranked if hotspot.changed and sign * (hotspot.change_s or 0) >= 0), None)
         for ranked in (one.changes, one.functions)
     )
     # A small line that passes the noise must not be blamed for what a function lost over many lines.
-    if function and (line is None or _outweighs(function, line)):
-        where = f"{function.function} in {function.file}"
-        return f"{where}, {function.status}, {change(function.change_s)} over several lines{_doubted(function)}"
-    return _cause(line, line in one.waits) if line else ""
+    return (function, True) if function and (line is None or _outweighs(function, line)) else (line, False)
+
+
+def cause(one: Explanation, sign: int) -> Cause:
+    found, is_function = _largest(one, sign)
+    if found is None:
+        return Cause("", "no single line stands out", (), profiler(one.profiler))
+    name = "" if found.function.startswith("<") else f" in {found.function}"
+    text = f"{found.function} in {found.file}" if is_function and name else f"{found.place}{name}"
+    remarks = (
+        f"mostly in {found.library[0].name}" if _is_mostly_in_one(found) else "",
+        "waiting for a child process" * (found in one.waits),
+        "" if found.touched else link_to_branch(found),
+        found.caveat and f"doubtful: {found.caveat}",
+    )
+    text += " (removed)" * (found.status == "gone" and found.touched)
+    return Cause(found.place, text, tuple(filter(None, remarks)), profiler(found.profiler))
+
+
+def largest_change(one: Explanation, sign: int = 0) -> str:
+    """In a phrase, or nothing. A `sign` of 1 looks only at what got slower, and -1 at what got faster."""
+    found, is_function = _largest(one, sign)
+    if found and is_function:
+        where = f"{found.function} in {found.file}"
+        return f"{where}, {found.status}, {change(found.change_s)} over several lines{_doubted(found)}"
+    return _cause(found, found in one.waits) if found else ""
 
 
 def _outweighs(function: Hotspot, line: Hotspot) -> bool:

@@ -26,7 +26,7 @@ def pairing_lines(report: Report, test: str | None = None) -> list[str]:
     for one in own:
         groups[one.pairing, one.reason].append(str(one.case))
     lines = [
-        f"{'Every case' if len(groups) == 1 else listing(cases)} ran {_HOW[pairing]}, because {reason}."
+        f"{'Every case' if len(groups) == 1 else listing(cases, most=3)} ran {_HOW[pairing]}, because {reason}."
         for (pairing, reason), cases in groups.items()
     ]
     if any(one.is_lengthened for one in own):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from pipeline.model.names import listing
 from pipeline.model.report import Failure, OutputCheck, Report
 from pipeline.model.runs import Case
 from plots.wording import words
@@ -20,8 +21,13 @@ def notes_by_test(report: Report) -> dict[str, list[str]]:
 
 
 def general_first(report: Report) -> list[str]:
-    """The warnings. Those that put every cell in doubt must not sink among those about one test."""
-    return sorted(report.warnings, key=lambda warning: bool(_test_of(warning, report)))
+    """The warnings. Those that put every cell in doubt must not sink among those about one test, which are grouped."""
+    tests: dict[str, list[str]] = defaultdict(list)
+    for test, own in notes_by_test(report).items():
+        for note in own:
+            tests[note].append(test)
+    general = [warning for warning in report.warnings if not _test_of(warning, report)]
+    return [*general, *(f"{listing(names, most=3)}: {note}" for note, names in tests.items())]
 
 
 def failures(report: Report, most: int) -> tuple[list[Failure], int]:

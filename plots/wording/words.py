@@ -12,6 +12,8 @@ from pipeline.model.runs import SideInfo, Size
 
 WORST_FIRST: tuple[Verdict, ...] = ("failed", "worse", "better", "missing", "inconclusive", "same")
 LENGTHENED = "†"
+_WIDEST_RATIO = 20
+LARGEST_DETECTABLE_PCT = 200
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -50,7 +52,15 @@ def plural(count: int, noun: str) -> str:
 
 
 def interval(bounds: tuple[float, float] | None) -> str:
-    return "" if bounds is None else f"[{percent(bounds[0])}, {percent(bounds[1])}]"
+    return (
+        "" if bounds is None else f"[{percent(bounds[0])}, {percent(bounds[1])}]" if is_usable(bounds) else "[too wide]"
+    )
+
+
+def is_usable(bounds: tuple[float, float]) -> bool:
+    """An interval whose ends are far more than a factor of ten apart tells a reader nothing."""
+    low, high = (100 + bound for bound in bounds)
+    return high < _WIDEST_RATIO * low if low > 0 else high - low < 100 * _WIDEST_RATIO
 
 
 def size_text(size: Size, in_bytes: bool = False) -> str:
@@ -84,9 +94,9 @@ def variant_text(variant: SideInfo) -> str:
 
 
 def title(report: Report) -> str:
-    variants = report.experiment.variants
+    variants = (*report.experiment.variants, *report.experiment.unaffected)
     names = [f"{v.name} (uncommitted changes)" if v.uncommitted else v.name for v in variants]
-    return f"{', '.join(names[1:])} against {names[0]}" if report.compared else ", ".join(names)
+    return f"{', '.join(names[1:])} against {names[0]}" if report.baseline else ", ".join(names)
 
 
 def answer(report: Report, variant: str) -> str:
@@ -112,7 +122,7 @@ def _overall_text(overall: Overall) -> str:
 
 
 def overall_line(report: Report, variant: str) -> str:
-    mine = [overall for overall in report.overall if overall.variant == variant]
+    mine = [overall for overall in report.overall if overall.variant == variant and overall.cases > 1]
     if not mine:
         return ""
     if len({overall.cases for overall in mine}) == 1:
@@ -127,8 +137,9 @@ def detectable_line(report: Report) -> str:
     parts = []
     for metric in metrics_of(report, report.judged):
         limits = [r.detectable_pct for r in report.judged if r.metric == metric and r.detectable_pct is not None]
-        if limits:
-            parts.append(f"{metric} {median(limits):.1f}% (noisiest cell {max(limits):.1f}%)")
+        if limits and median(limits) < LARGEST_DETECTABLE_PCT:
+            is_told = median(limits) < max(limits) < LARGEST_DETECTABLE_PCT
+            parts.append(f"{metric} {median(limits):.1f}%" + f" (noisiest cell {max(limits):.1f}%)" * is_told)
     return f"Smallest detectable change in a typical cell: {'; '.join(parts)}" if parts else ""
 
 
@@ -141,7 +152,7 @@ def unsettled_lines(report: Report) -> list[str]:
     cases: dict[tuple[str, str], dict[str, None]] = {}
     for result in report.judged if report.baseline else ():
         if result.verdict in ("missing", "inconclusive") and not (result.runs_needed or result.spiky):
-            if result.is_withheld or (result.is_minor and result.definition.follows):
+            if result.is_withheld or result.is_minor or result.is_only_shown:
                 continue
             label = str(result.case) if result.verdict == "missing" else f"{result.case} {result.metric}"
             cases.setdefault((result.variant, result.note), {})[label] = None

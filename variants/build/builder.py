@@ -24,7 +24,7 @@ from variants.git.snapshot import commit_date
 from variants.spec import BASELINE, BRANCH
 from variants.system.cache import Workdir, digest
 from variants.system.errors import BuildError, UsageError
-from variants.system.files import content_digest, is_code, remove
+from variants.system.files import content_digest, may_matter, remove
 from variants.system.observation import observe_tool
 
 log = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ class Builder:
         top = home.root if home and used == folder else used
         source = used / source.relative_to(folder)
         parts = [source / path for path in self._recipe.measured if (source / path).exists()] or [used]
-        code = with_harness_key(digest([content_digest(part, is_code) for part in parts]), self._recipe.harness)
+        code = with_harness_key(digest([content_digest(part, may_matter) for part in parts]), self._recipe.harness)
         date = commit_date(home, "HEAD") if home and home.commit("HEAD") else None
         build = Build(name, None, source, used, (), self._environment(top, source, date), code, slot=place.name)
         return replace(build, date=date, warnings=tuple(warnings), copy_of=None if used == folder else folder)
@@ -226,7 +226,7 @@ class Builder:
     def _code_digest(self, commit: str) -> str:
         assert self._repository is not None
         entries = self._repository.entries(commit, *self._recipe.within(self._recipe.measured))
-        own = [entry for entry in entries if is_code(PurePath(entry[2])) and not self._recipe.is_harness(entry[2])]
+        own = [entry for entry in entries if may_matter(PurePath(entry[2])) and not self._recipe.is_harness(entry[2])]
         return with_harness_key(digest(own), self._recipe.harness)
 
     def _can_update(self, old: str | None, new: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from variants.git.repository import Repository
 from variants.system.errors import UsageError
-from variants.system.files import is_code
+from variants.system.files import may_matter
 
 MOST_COMMITS = 100_000
 # More might not fit on a command line.
@@ -118,11 +118,11 @@ def _touching(repository: Repository, span: str, paths: Sequence[str]) -> set[st
     for word in repository.git("--literal-pathspecs", *_LOG, *selection, "--", *paths).split("\0"):
         if word.startswith("/"):
             commit = word[1:]
-        elif word.strip() and is_code(PurePath(word.lstrip("\n"))):
+        elif word.strip() and may_matter(PurePath(word.lstrip("\n"))):
             found.add(commit)
     return found
 
 
 def _changed_code(repository: Repository, old: str, new: str, paths: Sequence[str]) -> list[str]:
     names = repository.git("--literal-pathspecs", "diff-tree", "-r", "-z", *_NAMES, old, new, "--", *paths)
-    return [name for name in names.split("\0") if name and is_code(PurePath(name))]
+    return [name for name in names.split("\0") if name and may_matter(PurePath(name))]

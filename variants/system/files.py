@@ -127,9 +127,12 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
-def is_code(path: PurePath) -> bool:
-    """Documentation cannot make a program slower."""
-    if path.suffix in (".md", ".rst", ".adoc") or path.name in ("perf-compare.toml", ".gitignore"):
-        return False
+def may_matter(path: PurePath) -> bool:
+    """Any file of a project may be its data, Markdown included. These two are read from the user's checkout alone."""
+    return path.name not in ("perf-compare.toml", ".gitignore")
+
+
+def is_documentation(path: PurePath) -> bool:
     pictured = path.suffix in (".txt", ".png", ".jpg", ".svg", ".html") and {"doc", "docs"} & set(path.parts[:-1])
-    return not (pictured or path.name.startswith(("README", "LICENSE", "CHANGELOG", "AUTHORS")))
+    is_named_so = path.name.startswith(("README", "LICENSE", "CHANGELOG", "AUTHORS"))
+    return bool(pictured or is_named_so or path.suffix in (".md", ".rst", ".adoc"))

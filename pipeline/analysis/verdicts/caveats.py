@@ -25,6 +25,11 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
             f"The stored runs do not say whether more or less of {listing(undefined)} is better, so there is no "
             "verdict on that. The values are in samples.csv."
         )
+    measured = {result.metric for result in results if result.gates}
+    if measured and (absent := [name for name in experiment.plan.gating if name not in measured]):
+        found.append(
+            f"[gate] metrics names {listing(absent)}, which no test gave. They gave {listing(sorted(measured))}."
+        )
     if not experiment.finished:
         found.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
     if experiment.has_baseline:

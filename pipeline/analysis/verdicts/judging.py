@@ -84,15 +84,15 @@ class Judgement:
     """Whether the estimate's bias rules out a verdict at any number of rounds."""
 
 
-def judge_all(cells: Sequence[Estimate], rules: Rules) -> list[Judgement]:
-    """Cells of one metric that were measured in one way."""
+def judge_all(cells: Sequence[Estimate], rules: Sequence[Rules]) -> list[Judgement]:
+    """Cells of one metric that were measured in one way, each with its rules."""
     cap = WILD * median(cell.spread for cell in cells)
     # For intervals, one wild cell must not blind the rest. To call a change, it must: where some tests
     # are noisy, a cell that looks quiet may be one of them.
     usual = _borrow(cells, [min(cell.spread, cap) for cell in cells])
     cautious = _borrow(cells, [cell.spread_without_spikes for cell in cells])
-    trimmed = [_judge(*parts, rules) for parts in zip(cells, usual, cautious, strict=True)]
-    return [_with_spikes(judgement, cell, rules) for judgement, cell in zip(trimmed, cells, strict=True)]
+    trimmed = [_judge(*parts) for parts in zip(cells, usual, cautious, rules, strict=True)]
+    return [_with_spikes(*parts) for parts in zip(trimmed, cells, rules, strict=True)]
 
 
 def judge_difference(cell: Estimate, rules: Rules) -> Judgement:

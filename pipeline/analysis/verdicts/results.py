@@ -51,8 +51,7 @@ def compare(
         results.append(result)
     judged = [(results[place], cell) for cells in groups.values() for place, cell in cells.items()]
     family = Counter(result.definition.role for result, _ in judged)
-    threshold = math.log1p(plan.threshold_pct / 100)
-    spiky = sum(result.gates and not cell.unit and may_be_shown(cell, threshold) for result, cell in judged)
+    spiky = sum(result.gates and not cell.unit and may_be_shown(cell, _threshold(result)) for result, cell in judged)
     for (metric, _), cells in groups.items():
         role = recording.metrics[metric].role
         rules = Rules(plan.threshold_pct, FALSE_ALARM_RATES[role], family[role])
@@ -60,13 +59,20 @@ def compare(
             rules = replace(rules, looks=len(stopping.looks(plan)), spike_rate=SPIKE_RATE / max(spiky, 1))
             rules = replace(rules, additions=plan.additions, earlier_looks=plan.earlier_looks)
         ratios = {place: cell for place, cell in cells.items() if not cell.unit}
-        judgements = judge_all([*ratios.values()], rules) if ratios else []
+        by_threshold = {pct: replace(rules, threshold_pct=pct) for pct in {results[at].threshold_pct for at in cells}}
+        own = {place: by_threshold[results[place].threshold_pct] for place in cells}
+        judgements = judge_all([*ratios.values()], [own[place] for place in ratios]) if ratios else []
         for (place, cell), judgement in zip(ratios.items(), judgements, strict=True):
-            results[place] = _judged(results[place], cell, judgement, threshold)
+            results[place] = _judged(results[place], cell, judgement)
         for place in cells.keys() - ratios.keys():
-            results[place] = _judged_by_difference(results[place], cells[place], judge_difference(cells[place], rules))
+            judgement = judge_difference(cells[place], own[place])
+            results[place] = _judged_by_difference(results[place], cells[place], judgement)
     results = without_harness_times(recording, without_false_gains(recording, results))
-    return _minor_parts_marked(_without_coarse_rates(results), plan.threshold_pct)
+    return _minor_parts_marked(_without_coarse_rates(results))
+
+
+def _threshold(result: Result) -> float:
+    return math.log1p(result.threshold_pct / 100)
 
 
 def _is_steadied(result: Result, cell: Estimate) -> bool:
@@ -103,7 +109,7 @@ def _cells(
     recording: Recording, sides: Mapping[_Key, _Side], outputs: Mapping[tuple[Case, str], OutputStatus]
 ) -> Iterator[tuple[Result, Estimate | None]]:
     experiment = recording.experiment
-    names = [variant.name for variant in experiment.variants]
+    plan, names = experiment.plan, [variant.name for variant in experiment.variants]
     baseline = names.pop(0) if experiment.has_baseline else ""
     troubles = {(run.case, run.variant): run for run in recording.runs if run.status != "ok" and run.kind == "bare"}
     jobs = {run.case: run.job for run in recording.runs if run.job and outputs}
@@ -114,7 +120,22 @@ def _cells(
             for metric in metrics:
                 before, after = sides.get((case, baseline, metric)), sides.get((case, variant, metric))
                 blank = Result(
-                    *case, variant, metric, None, None, None, None, "missing", 0, 0, output, recording.metrics[metric]
+                    *(
+                        *case,
+                        variant,
+                        metric,
+                        None,
+                        None,
+                        None,
+                        None,
+                        "missing",
+                        0,
+                        0,
+                        output,
+                        recording.metrics[metric],
+                    ),
+                    threshold_pct=plan.threshold_of(case.test, metric),
+                    is_only_shown=bool(plan.gating) and metric not in plan.gating,
                 )
                 yield _cell(blank, before, after, trouble, baseline)
 
@@ -210,8 +231,8 @@ def _judged_by_difference(result: Result, cell: Estimate, judgement: Judgement) 
     return replace(result, estimate_pct=centre * 100, interval_pct=(low * 100, high * 100), detectable_pct=detectable)
 
 
-def _judged(result: Result, cell: Estimate, judgement: Judgement, threshold: float) -> Result:
-    low, high = judgement.interval
+def _judged(result: Result, cell: Estimate, judgement: Judgement) -> Result:
+    (low, high), threshold = judgement.interval, _threshold(result)
     medians = math.log(max(1 + (result.change_pct or 0) / 100, 1e-300))
     medians_mislead = abs(medians - judgement.centre) > max((high - low) / 2, threshold) and not judgement.is_of_means
     return replace(
@@ -249,19 +270,21 @@ def _without_coarse_rates(results: list[Result]) -> list[Result]:
     return [result for result in results if not result.definition.follows or (result.case, result.metric) in telling]
 
 
-def _minor_parts_marked(results: list[Result], threshold_pct: float) -> list[Result]:
+def _minor_parts_marked(results: list[Result]) -> list[Result]:
     """An undecided part, such as the CPU time of a program that mostly waits, may be unable to change the answer."""
     wholes = {(result.case, result.variant, result.metric): result for result in results}
 
     def marked(part: Result) -> Result:
         source = wholes.get((part.case, part.variant, part.definition.follows))
-        if source and part.verdict == "inconclusive":
+        if source and part.verdict == "inconclusive" and not source.is_only_shown:
             return replace(part, is_minor=True, runs_needed=None, note=part.note or f"see {source.metric}")
         whole = wholes.get((part.case, part.variant, part.definition.part_of))
         if not (whole and whole.baseline and part.baseline and part.interval_pct and part.verdict == "inconclusive"):
             return part
-        if not part.spiky and part.baseline * max(map(abs, part.interval_pct)) < whole.baseline * threshold_pct:
-            note = f"too small to matter: any change is under {threshold_pct:g}% of {whole.metric}"
+        if whole.is_only_shown:
+            return part
+        if not part.spiky and part.baseline * max(map(abs, part.interval_pct)) < whole.baseline * whole.threshold_pct:
+            note = f"too small to matter: any change is under {whole.threshold_pct:g}% of {whole.metric}"
             return replace(part, is_minor=True, runs_needed=None, note=note)
         return replace(part, is_minor=whole.verdict == "worse")
 

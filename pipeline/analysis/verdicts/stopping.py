@@ -29,7 +29,7 @@ def looks(plan: Plan) -> list[int]:
 
 def undecided(results: Sequence[Result]) -> list[Result]:
     """The cells that more rounds could settle, and that could change the answer."""
-    return [r for r in results if r.gates and r.verdict == "inconclusive" and r.runs_needed and not r.is_minor]
+    return [r for r in results if r.counts and r.verdict == "inconclusive" and r.runs_needed]
 
 
 def rounds_needed(results: Sequence[Result]) -> int | None:

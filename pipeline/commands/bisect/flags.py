@@ -15,6 +15,8 @@ _REFUSED = {
     **dict.fromkeys(("--skip-build", "--skip-baseline", "--skip-branch", "--prepare-only"), _OWN_REUSE),
     "--branch-args": "every commit is built alike. Use --cmake-args",
     "--own-workloads": "every commit gets the same input. Name one with --workload",
+    "--skip-unchanged": "it passes over the commits that do not touch the project by itself. Leave it out",
+    "--full-table": "it prints every step. Leave it out",
     "--tests": "it follows one test. Use --test",
 }
 _OWN_HELP = {
@@ -22,6 +24,7 @@ _OWN_HELP = {
     "--suite": "where to look for --test",
     "--dry-run": "print the commits that would be searched",
     "--outdir": "output folder (default: plots-bisect-<test>)",
+    "--fail-on": "only 'worse', which is as --fail-on-regression",
     "--fail-on-regression": "exit 1 if the branch is worse than the baseline",
 }
 

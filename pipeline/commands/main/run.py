@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.commands.main.building import build_sides
+from pipeline.commands.main.unchanged import nothing_to_run, without_unchanged
 from pipeline.commands.shared.options import Options
+from pipeline.commands.shared.report_flags import ReportOptions
 from pipeline.commands.shared.request import Request, make_request, measure
 from pipeline.engine.experiment import holding
 from pipeline.engine.tasks import make_tasks
@@ -18,13 +20,26 @@ from pipeline.targets.demo import demo_repository
 from variants.git.revisions import Revision
 
 
-def run(options: Options) -> tuple[Recording | str, Path]:
-    """The runs, or what to say if none were asked for; and the output folder."""
+def run(options: Options) -> tuple[Recording | str, Path, ReportOptions]:
+    """The runs, or what to say if none were asked for; the output folder; and what the report is to be like."""
     request = make_request(options)
+    typed = options.report.fail_on
+    # --fail-on replaces the configured conditions, while --fail-on-regression only adds one.
+    fail_on = request.project.policy.fail_on if typed is None else typed
+    wanted = replace(options.report, fail_on=fail_on)
+    return *_run(request), wanted
+
+
+def _run(request: Request) -> tuple[Recording | str, Path]:
+    options = request.options
     folder = _output_folder(request, [side.name for side in request.sides])
     outdir.check(folder)
+    if options.skip_unchanged:
+        request = without_unchanged(request)
     if options.dry_run:
         return _dry_run(request), folder
+    if request.unaffected and len(request.sides) == 1:
+        return nothing_to_run(request), folder
     workdir = request.project.workdir
     with holding(workdir), tidying(workdir, request.project.repository):
         store = Store(workdir.store, request.project.target.name)
@@ -40,7 +55,9 @@ def run(options: Options) -> tuple[Recording | str, Path]:
                 f"The last run also had {', '.join(dropped)}. Those runs are kept; repeat their flags to see them."
             )
             request = replace(request, warnings=[*request.warnings, warning])
-        return measure(request, sides, store, request.conditions), _output_folder(request, names)
+        return measure(request, sides, store, request.conditions), folder if request.unaffected else _output_folder(
+            request, names
+        )
 
 
 def for_demo(options: Options) -> Options:
@@ -70,6 +87,9 @@ def _dry_run(request: Request) -> str:
         where = f"{source.commit[:9]} ({source.origin})" if isinstance(source, Revision) else str(source)
         settings = [*(f"{name}={value}" for name, value in side.env.items()), *side.build_args]
         lines.append(f"  {side.name}: {' '.join([where, *settings])}")
+    lines += [f"  {side.name}: not affected, so it is not run" for side in request.unaffected]
+    if request.unaffected and len(request.sides) == 1:
+        return "\n".join(lines)
     lines.append("Tests:")
     for test in request.tests:
         sizes = "" if test.sizes == (None,) else f" {list(test.sizes)}"

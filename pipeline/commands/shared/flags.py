@@ -88,6 +88,7 @@ def _add_reuse(parser: Parser) -> None:
     add("--skip-build", action="store_true", help="reuse the last builds; with --skip-baseline, replot")
     add("--skip-baseline", "--skip-develop", action="store_true", help="reuse the baseline's stored runs")
     add("--skip-branch", action="store_true", help="reuse the stored runs of the branch and its variants")
+    add("--skip-unchanged", action="store_true", help="run nothing for a side whose files equal the baseline's")
     add("--prepare-only", action="store_true", help="check out and build, for a later --skip-build; measure nothing")
     add(
         "--resume",

@@ -32,6 +32,7 @@ class Options(Choices):
     skip_build: bool
     skip_baseline: bool
     skip_branch: bool
+    skip_unchanged: bool
     resume: bool
     report: ReportOptions
 
@@ -83,6 +84,7 @@ def _check_combinations(options: Options) -> None:
         {"--no-baseline": options.no_baseline, "--baseline-ref": options.baseline_ref},
         {"--no-baseline": options.no_baseline, "--skip-baseline": options.skip_baseline},
         {"--no-baseline": options.no_baseline, "--skip-branch": options.skip_branch},
+        {"--no-baseline": options.no_baseline, "--skip-unchanged": options.skip_unchanged},
         {"--workload": options.workload, "--own-workloads": options.own_workloads, "-- ARGS": options.args},
         {"--tests": options.tests, "-- ARGS": options.args},
         {"--suite": options.suite, "-- ARGS": options.args},

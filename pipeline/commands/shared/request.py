@@ -15,8 +15,9 @@ from pipeline.engine.reuse import CannotReuseError
 from pipeline.engine.sides import Side
 from pipeline.measure.profilers.profiling import check_scalene_args
 from pipeline.measure.slurm import cluster
+from pipeline.model.gate import Policy
 from pipeline.model.names import listing
-from pipeline.model.runs import Case, Experiment, Plan, Recording
+from pipeline.model.runs import Case, Experiment, Plan, Recording, SideInfo
 from pipeline.reports.hotspots import unexplained
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
@@ -44,6 +45,7 @@ class Request:
     plan: Plan
     builder: Builder
     warnings: Sequence[str]
+    unaffected: tuple[SideInfo, ...] = ()
 
     @property
     def conditions(self) -> Conditions:
@@ -80,7 +82,16 @@ def make_request(options: Options) -> Request:
     sides, warnings = resolve_sides(project, options)
     builder = Builder(project.repository, project.workdir, project.target.recipe, environment)
     warnings = [*project.target.warnings, *warnings]
-    return Request(options, project, suite, tests, sides, _plan(options, last), builder, warnings)
+    return Request(
+        options,
+        project,
+        suite,
+        tests,
+        sides,
+        _with_policy(_plan(options, last), project.policy, options),
+        builder,
+        warnings,
+    )
 
 
 def _chosen_before(last: Experiment, project: Project) -> tuple[str, ...]:
@@ -113,11 +124,21 @@ def _plan(options: Options, last: Experiment | None) -> Plan:
     return replace(plan, **{name: value for name, value in typed.items() if value is not None})  # type: ignore[arg-type]
 
 
+def _with_policy(plan: Plan, policy: Policy, options: Options) -> Plan:
+    """--threshold goes before every threshold of the configuration."""
+    thresholds = () if options.report.threshold else policy.thresholds
+    general = next((one.pct for one in thresholds if not (one.test or one.metric)), plan.threshold_pct)
+    exceptions = tuple(one for one in thresholds if one.test or one.metric)
+    return replace(plan, threshold_pct=general, thresholds=exceptions, gating=policy.metrics)
+
+
 def measure(request: Request, sides: Sequence[Side], store: Store, conditions: Conditions) -> Recording:
     """Hand the request to the engine, and say what became of it in terms of the flags."""
     options = request.options
     command = ("perf-compare", *options.argv)
-    provenance = Provenance(request.suite, command, not options.no_baseline, tuple(request.warnings))
+    provenance = Provenance(
+        request.suite, command, not options.no_baseline, tuple(request.warnings), request.unaffected
+    )
     try:
         recording = experiment.measure(sides, request.tests, request.plan, store, conditions, provenance)
     except CannotReuseError as error:

@@ -84,7 +84,7 @@ def test_the_written_report_has_its_five_parts_and_a_command_that_works(doubled)
 def test_each_side_has_one_small_profile_that_scalene_opens(doubled, tmp_path):
     profiles = sorted((doubled.outdir / "profiles").rglob("*.json"))
     assert [f"{path.parent.name}/{path.name}" for path in profiles] == ["work/baseline.json", "work/feature.json"]
-    assert profiles[1].stat().st_size < 500_000
+    assert profiles[1].stat().st_size < 50_000
     view = [sys.executable, "-m", "scalene", "view", "--cli", profiles[1]]
     shown = subprocess.run(
         view, cwd=tmp_path, env={"COLUMNS": "200"}, capture_output=True, text=True, check=True

@@ -1,0 +1,22 @@
+"""Whether a report trips the gate."""
+
+from collections.abc import Collection
+
+from pipeline.model.gate import CONDITIONS, Condition
+from pipeline.model.report import Report
+
+
+def tripped(report: Report, fail_on: Collection[Condition]) -> list[Condition]:
+    """Those of the conditions that hold. A side that is not affected has no results, and meets none."""
+    counted = [result for result in report.results if result.counts]
+    compared = {
+        result.variant for result in report.results if result.has_change and result.gates and not result.is_only_shown
+    }
+    is_lost = any(result.verdict == "missing" and result.baseline is not None for result in counted)
+    holds: dict[Condition, bool] = {
+        "worse": any(result.verdict == "worse" for result in counted),
+        "undecided": any(result.verdict == "inconclusive" for result in counted),
+        "output": any(check.status == "differs" for check in report.outputs),
+        "missing": is_lost or not (report.baseline and compared.issuperset(report.compared)),
+    }
+    return [condition for condition in CONDITIONS if condition in fail_on and holds[condition]]
