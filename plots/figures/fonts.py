@@ -40,7 +40,7 @@ def _has(font: ft2font.FT2Font, letter: str) -> bool:
 
 
 def _open(family: str) -> ft2font.FT2Font:
-    return ft2font.FT2Font(font_manager.findfont(font_manager.FontProperties([family])))
+    return ft2font.FT2Font(font_manager.findfont(font_manager.FontProperties(family=[family])))
 
 
 @cache

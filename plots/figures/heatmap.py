@@ -86,7 +86,7 @@ def _draw(
     short = canvas.told_apart([str(case) for case in rows], 48)
     labels = [label + " *" * (case.test in noted) for label, case in zip(short, rows, strict=True)]
     per_variant, narrow = len(columns) // len(report.compared), len(columns) > _MOST_WIDE_COLUMNS
-    cell_in = 0.72 if narrow else max(1.2, min(2.2, 7.5 / len(columns)))
+    cell_in = 0.72 if narrow else max(1.35, min(2.2, 7.5 / len(columns)))
     names = _headings(report, int(per_variant * cell_in / 0.098) - 1)
     limits = {result.threshold_pct for results in rows.values() for result in results}
     notes = [
@@ -148,7 +148,7 @@ def _gain(result: Result) -> float:
 def _width_in(label: str) -> float:
     with canvas.quietly():
         points = text_to_path.get_text_width_height_descent(
-            label, FontProperties(fonts.families(), size=_LABEL_POINTS), ismath=False
+            label, FontProperties(family=fonts.families(), size=_LABEL_POINTS), ismath=False
         )[0]
     return float(points) / 72 * 1.03
 

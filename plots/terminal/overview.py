@@ -3,6 +3,7 @@
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -65,37 +66,47 @@ def _changes(report: Report, width: int) -> Iterator[_Line]:
         return
     profilers = {row.cause.profiler for row in rows if row.cause}
     heading = "" if not profilers else f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"
-    cells = [["Case", story.subject(rows), "Change", heading], *_cells(report, rows, len(profilers) > 1)]
-    starts = [line.rstrip() for line in padded([[*line[:3], ""] for line in cells], (), cell_len)]
-    indent = max(map(cell_len, starts)) + 2
-    is_beside = indent + max(cell_len(line[3]) for line in cells) <= width
-    yield starts[0] + (" " * (indent - cell_len(starts[0])) + heading if is_beside and heading else ""), "bold"
-    lines = iter(zip(starts[1:], cells[1:], strict=True))
-    for row in rows:
-        start, (*_, cause) = next(lines)
-        yield (
-            start + (" " * (indent - cell_len(start)) + cause if is_beside and cause else ""),
-            table.STYLES[row.lead.verdict],
-        )
-        below = "; ".join(filter(None, [cause * (not is_beside), *(row.cause.remarks if row.cause else ())]))
-        yield from ((next(lines)[0], table.STYLES.get(other.verdict, "")) for other in row.others)
-        for text in textwrap.wrap(below, max(width - 4, 20), break_long_words=False, break_on_hyphens=False):
-            yield f"    {text}", ""
-    if not is_beside and len(profilers) == 1:
-        yield f"The causes are by {next(iter(profilers))}.", "dim"
+    lines = [_Change("Case", story.subject(rows), "Change", heading, "bold")]
+    lines += [line for row in rows for line in _lines_of(row, report, rows, names_profiler=len(profilers) > 1)]
+    yield from _laid_out(lines, width)
     yield _more(len(found) - len(rows), "changed case"), "dim"
 
 
-def _cells(report: Report, rows: Sequence[story.Row], names_profiler: bool) -> Iterator[list[str]]:
-    for lead, others, cause in rows:
-        name = f"{lead.case} on {lead.variant}" if len(report.compared) > 1 else str(lead.case)
-        label = story.metric_label(lead, rows)
-        text = (cause.text + f" (by {cause.profiler})" * names_profiler) if cause else ""
-        name = notes.one_line(f"{name}, {label}" if label else name)
-        yield [name, amounts.before_and_after(lead), story.change(lead), text]
-        for other in others:
-            label = story.metric_label(other, rows) or amounts.title(other.definition)
-            yield [f"  {label}", amounts.before_and_after(other), story.change(other), ""]
+class _Change(NamedTuple):
+    name: str
+    values: str
+    change: str
+    cause: str
+    style: str
+    remarks: Sequence[str] = ()
+
+
+def _lines_of(row: story.Row, report: Report, rows: Sequence[story.Row], *, names_profiler: bool) -> Iterator[_Change]:
+    lead, others, cause = row
+    name = f"{lead.case} on {lead.variant}" if len(report.compared) > 1 else str(lead.case)
+    name = notes.one_line(", ".join(filter(None, (name, story.metric_label(lead, rows)))))
+    text = (cause.text + f" (by {cause.profiler})" * names_profiler) if cause else ""
+    figures = (amounts.before_and_after(lead), story.change(lead))
+    yield _Change(name, *figures, text, table.STYLES[lead.verdict], cause.remarks if cause else ())
+    for other in others:
+        label = story.metric_label(other, rows) or amounts.title(other.definition)
+        figures = (amounts.before_and_after(other), story.change(other))
+        yield _Change(f"  {label}", *figures, "", table.STYLES.get(other.verdict, ""))
+
+
+def _laid_out(lines: Sequence[_Change], width: int) -> Iterator[_Line]:
+    """Side by side if that fits. If not, the cause gets a line of its own, and then the name does too."""
+    for columns in (slice(0, 4), slice(0, 3), slice(1, 3)):
+        texts = [text.rstrip() for text in padded([list(map(str, line[columns])) for line in lines], (), cell_len)]
+        if max(map(cell_len, texts)) <= width:
+            break
+    for line, text in zip(lines, texts, strict=True):
+        if columns.start:
+            yield line.name, line.style
+        yield "    " * columns.start + text, line.style
+        below = "; ".join(filter(None, [line.cause * (columns.stop < 4), *line.remarks]))
+        for part in textwrap.wrap(below, max(width - 4, 20), break_long_words=False, break_on_hyphens=False):
+            yield f"    {part}", "bold" * (line is lines[0])
 
 
 def _troubles(report: Report) -> Iterator[_Line]:

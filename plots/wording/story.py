@@ -117,7 +117,7 @@ def _answer(report: Report, variant: str, cases: Sequence[_Cells]) -> Answer:
         doubt,
         text if cases else "",
         f"{words.plural(skipped, 'test')} skipped" * bool(skipped),
-        _output(report, statuses),
+        _output(statuses),
     ]
     if report.set_up_failed:
         parts = [text, "the baseline fails alike, so the set-up is at fault"]
@@ -162,7 +162,9 @@ def _is_probably_far_worse(result: Result) -> bool:
     if result.verdict != "inconclusive" or result.is_withheld or result.gain_pct is None:
         return False
     is_far = -result.gain_pct >= max(_FAR_THRESHOLDS * result.threshold_pct, _FAR_PCT)
-    low, high = (math.log(max(1 + bound / 100, 1e-9)) for bound in result.interval_pct or (0, 0))
+    if result.interval_pct is None:
+        return is_far and bool(amounts.factor(result))
+    low, high = (math.log(max(1 + bound / 100, 1e-9)) for bound in result.interval_pct)
     worse, better = (high, -low) if result.definition.lower_is_better else (-low, high)
     return is_far and better <= worse / 3
 
@@ -173,7 +175,7 @@ def _probable(result: Result) -> str:
     return f"{size} {amounts.direction(result) if amounts.is_time(result.definition) else 'worse'}{metric}"
 
 
-def _output(report: Report, statuses: Counter[str]) -> str:
+def _output(statuses: Counter[str]) -> str:
     if statuses["differs"]:
         return f"output differs in {words.plural(statuses['differs'], 'case')}"
     if statuses["same"]:

@@ -157,7 +157,7 @@ def test_a_forks_forbidden_comment_leaves_artifacts_summary_and_verdict(tmp_path
     develop = {"perf-compare.toml": CONFIG, "tool.py": ""}
     runner, _ = runner_for(tmp_path, develop, {"tool.py": "held = b'x' * (60 << 20)\n"}, read_only=True)
     assert runner.run(f"{QUICK} --iterations 6") == 1, runner.log
-    assert "🔴 worse" in runner.summary
+    assert "## 🔴 " in runner.summary
     assert runner.summary == runner.artifacts["perf-compare"]["summary.md"]
     assert runner.comments == []
     assert re.search(r"^::warning .*HTTP 403", runner.log, re.MULTILINE)
@@ -169,7 +169,7 @@ def test_existing_logs_are_compared_without_git_and_the_gate_can_be_left_open(tm
     runner = Runner(tmp_path, tmp_path)
     args = f"compare --formats md --baseline '{old}' --variants 'new:{new}'"
     assert runner.run(args, fail_on_regression="false") == 0, runner.log
-    assert "🔴 worse" in runner.comments[0]["body"]
+    assert "## 🔴 " in runner.comments[0]["body"]
 
 
 def test_a_run_that_cannot_measure_fails_and_withdraws_the_old_verdict(tmp_path):

@@ -54,7 +54,7 @@ def crash(test, size=None, stderr="KeyError: 'grid'"):
 def test_a_large_slowdown_in_larger_noise_is_inconclusive_everywhere(told, tmp_path):
     sides = {"baseline": [0.6, 1.4, 0.8, 1.2], "pr": [1.9, 0.8, 1.5, 1.1]}
     texts = told(analyse(synthetic.recording({"work": sides})))
-    assert not lacking(texts, "1 inconclusive")
+    assert all(re.search("1 inconclusive|1 case undecided", text) for text in texts.values())
     # The geometric mean of the four ratios; the medians are 30% apart.
     assert not lacking(texts, "+32.8%")
     assert not any(re.search(r"(?i)no change|1 same|1 worse", text) for text in texts.values())
@@ -63,7 +63,7 @@ def test_a_large_slowdown_in_larger_noise_is_inconclusive_everywhere(told, tmp_p
 
 def test_one_iteration_shows_the_change_and_how_many_a_verdict_takes(told):
     texts = told(analyse(synthetic.recording({"work": {"baseline": [4.0], "pr": [4.25]}})))
-    assert not lacking(texts, "1 inconclusive")
+    assert all(re.search("1 inconclusive|1 case undecided", text) for text in texts.values())
     assert not lacking(texts, "at least 3 iterations")
     # 6.25 is a tie, which Python and JavaScript round apart.
     assert not lacking(texts, "+6.2%")
@@ -73,7 +73,7 @@ def test_one_iteration_shows_the_change_and_how_many_a_verdict_takes(told):
 def test_a_crash_in_one_run_of_many_is_never_a_speed_up(told):
     sides = {"baseline": noisy(2, 10), "pr": noisy(1, 10)}
     texts = told(analyse(synthetic.recording({"work": sides}, extra=[crash("work")])))
-    assert not lacking(texts, "1 failed")
+    assert all(re.search("1 (case )?failed", text) for text in texts.values())
     assert not lacking(texts, "KeyError: 'grid'")
     assert not any(re.search(r"better|-\d+\.\d%", text) for text in texts.values())
 
@@ -103,7 +103,7 @@ def test_a_cell_without_a_ratio_says_why(told):
     absent = Run("huge", None, "pr", 1, "s", status="missing", reason="the recording is too large")
     values = {"idle": {"baseline": [0.0] * 5, "pr": [1.0] * 5}, "huge": {"baseline": noisy(1, 5)}}
     texts = told(analyse(synthetic.recording(values, extra=[absent])))
-    assert not lacking(texts, "1 missing, 1 inconclusive")
+    assert all(re.search("1 missing, 1 inconclusive|1 case undecided, 1 on one side", text) for text in texts.values())
     assert not lacking(texts, "the baseline is zero")
     assert not lacking(texts, "the recording is too large")
     assert not any(re.search(r"\binf\b|Infinity|NaN|0\.0%", text) for text in texts.values())
@@ -112,7 +112,7 @@ def test_a_cell_without_a_ratio_says_why(told):
 def test_an_interrupted_run_passes_nowhere(told, tmp_path, visit):
     texts = told(analyse(with_experiment(synthetic.recording({"work": SAME}), finished=False)))
     assert not lacking(texts, "interrupted")
-    assert texts["summary.md"].splitlines()[0].endswith("in the tests that ran on both sides (interrupted)")
+    assert texts["summary.md"].splitlines()[0].startswith("## ⚠️")
     assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("errors") == "1"
     assert visit(tmp_path / "report.html").locator(".answer.warning h2").inner_text().endswith("(interrupted)")
 
@@ -126,7 +126,7 @@ def test_a_doubt_about_every_cell_is_not_buried_under_notes_on_single_tests(told
 def test_a_single_build_has_values_and_failures_but_no_verdicts(told):
     recording = synthetic.recording({"work": {"pr": [2.125] * 3}}, extra=[crash("broken")])
     texts = told(analyse(with_experiment(recording, has_baseline=False)))
-    assert not lacking(texts, "2.125")
+    assert not lacking(texts, "2.12")
     assert not lacking(texts, "KeyError: 'grid'")
     assert not any(re.search("missing|inconclusive", text) for text in texts.values())
     assert re.search(r"broken +wall_s +failed", texts["terminal"])
@@ -134,17 +134,18 @@ def test_a_single_build_has_values_and_failures_but_no_verdicts(told):
 
 def test_each_overall_figure_names_its_own_number_of_cases():
     kernels = {f"kernel{n}": {"baseline": [{"kernel_us": 1}], "pr": [{"kernel_us": 2}]} for n in range(3)}
-    report = analyse(synthetic.recording({"work": {"baseline": [1], "pr": [1.5]}, **kernels}))
+    report = analyse(synthetic.recording({**{name: {"baseline": [1], "pr": [1.5]} for name in "ab"}, **kernels}))
     line = words.overall_line(report, "pr")
-    assert "wall_s +50.0% over 1 case" in line and "kernel_us +100.0% over 3 cases" in line
+    assert "wall_s +50.0% over 2 cases" in line and "kernel_us +100.0% over 3 cases" in line
 
 
-def test_a_long_table_in_the_terminal_keeps_a_row_whose_output_differs(capsys):
-    report = analyse(synthetic.recording({f"t{number}": SAME for number in range(45)}))
-    overview.show(replace(report, results=(*report.results[:-1], replace(report.results[-1], output="differs"))))
+def test_unchanged_cases_are_counted_and_listed_only_on_request(capsys):
+    report = analyse(synthetic.recording({f"case{number}": SAME for number in range(45)}))
+    overview.show(replace(report, warnings=()))
     shown = capsys.readouterr().out
-    assert "same, output differs" in shown and "44 more cells" in shown
-    assert "pr: 45 same (45 cells in 45 cases); output differs in 1 case\n" in shown
+    assert shown.startswith("pr: no change beyond 5% in 45 cases") and "case44" not in shown
+    overview.show(report, full_table=True)
+    assert re.search("case44 +wall_s .* same", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("columns", [60, 100, 160])
@@ -153,9 +154,10 @@ def test_the_table_fits_a_terminal_without_breaking_a_name_or_a_number(capsys, m
     report = analyse(synthetic.recording({("analyze-speed-of-light", 1000): sides}, metric="peak_rss_mb"))
     monkeypatch.setenv("COLUMNS", str(columns))
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    overview.show(report)
-    table = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).split("\n\n")[1]
-    assert max(map(len, table.splitlines())) <= columns
+    overview.show(report, full_table=True)
+    _, table, changes, *_ = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).split("\n\n")
+    assert max(map(len, (*table.splitlines(), *changes.splitlines()))) <= columns
+    assert re.search(r"analyze-speed-of-light \[1000\] on pr4574\s+1.96 MB → 12.1 MB  6.1× more", changes)
     assert ("Baseline" in table) == (columns > 60)
     for result in report.results:
         parts = (str(result.case), result.variant, words.interval(result.interval_pct), words.verdict_text(result))

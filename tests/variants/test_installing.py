@@ -83,7 +83,7 @@ def test_a_module_has_its_metadata_and_script_and_hotspots_name_its_source(repo)
         {**files, "src/pkg/__main__.py": "from . import main\nmain()"},
         {"src/pkg/__init__.py": slow, "pyproject.toml": pyproject(more=scripts, version="2")},
     )
-    done = repo.run("--iterations", 2, "--scalene-iterations", 2, "--formats", "json")
+    done = repo.run("--iterations", 2, "--profiler", "py-spy", "--formats", "json")
     assert [check["detail"].splitlines()[3:] for check in done.report["outputs"]] == [["-1", "+2"]] * 2
     assert (done.report["hotspots"][0]["file"], done.report["hotspots"][0]["line"]) == ("src/pkg/__init__.py", 4)
 

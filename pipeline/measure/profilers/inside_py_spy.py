@@ -105,12 +105,17 @@ def _oversee(result: str, script: int, watchers: "list[int]", gate: int, news: i
         for output in select.select(outputs, [], [], 0)[0]:
             os.read(output, 1 << 16)
     elapsed_s, (status, cpu_s) = time.monotonic() - began, os.read(news, 256).split()
-    for place, output in enumerate(outputs):
+    going = {output: watchers[place] for place, output in enumerate(outputs)}
+    deadline = time.monotonic() + _LINGERING_S
+    while going:
+        for output in select.select(list(going), [], [], _LOOK_EVERY_S)[0]:
+            if not os.read(output, 1 << 16):
+                del going[output]
         # py-spy would go on for as long as a daemon lives that the script started.
-        if not select.select([output], [], [], _LINGERING_S)[0]:
-            os.kill(watchers[place], signal.SIGINT)
-        while os.read(output, 1 << 16):
-            pass
+        if time.monotonic() > deadline:
+            deadline = float("inf")
+            for pid in going.values():
+                os.kill(pid, signal.SIGINT)
     children_s = elapsed_s * sum(looks) / max(len(looks), 1)
     times = {"elapsed_s": elapsed_s, "cpu_s": float(cpu_s), "children_s": children_s}
     _end(result, {"pid": script, "folder": os.getcwd(), **times}, int(status))

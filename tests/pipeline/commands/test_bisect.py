@@ -118,9 +118,9 @@ def test_equal_ends_name_no_commit(repo):
     assert "the ends do not differ" in done.stdout
 
 
-def test_a_branch_of_documentation_is_not_measured(repo):
+def test_a_branch_that_changes_no_file_that_a_side_uses_is_not_measured(repo):
     begin(repo)
-    repo.commit({"README.md": "Words"})
+    repo.commit({".gitignore": "*.log"})
     done, found = bisect(repo, *MEMORY)
     assert (found["outcome"], found["ends"]) == ("unchanged", None)
     assert "nothing was measured" in done.stdout
@@ -222,11 +222,12 @@ def test_resume_keeps_the_measured_pairs_and_the_main_command_still_replots_its_
 def test_only_commits_that_change_the_measured_code_are_on_the_line(repo):
     start = repo.branch_from({"src/a.py": ""})
     first = repo.commit({"src/ä b.py": "1"})
-    repo.commit({"src/notes.md": "", "other/a.py": ""})
+    repo.commit({"other/a.py": ""})
+    data = repo.commit({"src/template.md": ""})
     repo.git("revert", "--no-edit", first)
     revert, end = repo.git("rev-parse", "HEAD"), repo.commit({"other/b.py": ""})
     line = history.line(Repository.find(repo.path), start, end, ["src"])
-    assert [(entry.id, entry.reverts) for entry in line] == [(first, ()), (revert, (first,)), (end, ())]
+    assert [(entry.id, entry.reverts) for entry in line] == [(first, ()), (data, ()), (revert, (first,)), (end, ())]
 
 
 def test_commits_that_take_a_suspect_back_are_known_by_their_message_or_their_lines(repo):

@@ -30,7 +30,7 @@ def planned(made, **changes):
         ({"t": {"baseline": [1, 1], "pr": [10, 10]}}, [], ("undecided",), "not proven: t is probably 10× slower"),
         ({"t": WIDE, **{f"u{n}": SAME for n in range(40)}}, [], ("undecided",), "t is probably 49% slower"),
         ({"gone": {"baseline": noisy(1, 5)}, "u": SAME}, [LOST], ("missing",), "1 case on one side only"),
-        ({"new": {"pr": noisy(1, 5)}, "u": SAME}, [], (), "1 case on one side only"),
+        ({"u": SAME, "new": {"pr": noisy(1, 5)}}, [], (), "1 case on one side only"),
         ({"gone": {"baseline": noisy(1, 5)}, "new": {"pr": noisy(1, 5)}}, [], ("missing",), "nothing was compared"),
     ],
 )
@@ -77,11 +77,11 @@ def test_the_configuration_sets_the_gate_and_the_flag_replaces_it(repo):
 @pytest.mark.parametrize(
     ("table", "phrase"),
     [
-        ('metrics = ["wall"]', "Did you mean wall_s?"),
+        ('metrics = ["wall"]', "Did you mean 'wall_s'?"),
         ("threshold = { wall_s = 300 }", "'gate.threshold.wall_s' holds 300"),
         ('threshold = "3%"', "'gate.threshold' holds '3%'"),
         ('fail_on = ["slower"]', "'worse', 'undecided', 'output' or 'missing'"),
-        ("fails_on = []", "Did you mean fail_on?"),
+        ("fails_on = []", "Did you mean 'fail_on'?"),
     ],
 )
 def test_a_gate_that_could_not_trip_as_meant_is_refused(repo, table, phrase):

@@ -294,10 +294,10 @@ def test_our_own_memory_is_not_counted(repo, monkeypatch):
     assert 80 < rows.cell(metric="peak_rss_mb")["change_pct"] < 125
 
 
-def test_a_docs_only_change_is_called_identical_code(repo):
-    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""}, {"README.md": "new", "docs/guide.txt": "new"})
+def test_only_equal_files_are_called_identical_code(repo):
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""}, {".gitignore": "*.log"})
     assert "The measured code of feature is identical" in repo.quick().warnings
-    repo.commit({"tool.py": "pass"})
+    repo.commit({"template.md": "It may be the program's data."})
     assert "identical" not in repo.quick().warnings
 
 

@@ -16,6 +16,7 @@ from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling
 from pipeline.model.runs import Run
 from pipeline.store.recordings import Blobs
+from tests.support.program import is_running
 from variants.build.environments import Environment, ready_environment
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
@@ -157,7 +158,9 @@ def test_a_daemon_that_the_program_leaves_does_not_hold_py_spy_up(program):
         print(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(100)"], **quiet).pid)
         time.sleep(0.4)
     """)
-    os.kill(int(program.run()[1]), signal.SIGKILL)
+    daemon = int(program.run()[1])
+    assert is_running(daemon)
+    os.kill(daemon, signal.SIGKILL)
     assert program.seconds()["time.sleep(0.4)"] > 0.2
 
 
@@ -313,7 +316,7 @@ def test_the_work_of_threads_and_children_is_not_given_to_the_line_that_waits_fo
     assert program.run()[0] == 0
     seen, waited = program.seconds(), program.seconds("child_s")
     assert seen["in_thread"] > 0.25 and seen["in_child"] > 0.35 and seen["idle"] < 0.05
-    assert all(seen[line] + waited[line] < seen["spin"] / 3 for line in ("box.get()", "child.join()"))
+    assert max(seen[line] + waited[line] for line in ("box.get()", "child.join()")) < seen["in_child"], seen
 
 
 @only("py-spy")

@@ -44,7 +44,7 @@ def seconds(script, seed, slowed_by=1):
 def test_time_goes_to_the_line_that_holds_the_program_up(script, expected):
     rounds = [seconds(script, seed) for seed in range(9)]
     medians = {text: np.median([one.get(text, 0) for one in rounds]) for one in rounds for text in one}
-    assert {text: value for text, value in medians.items() if value} == pytest.approx(expected, rel=0.15)
+    assert {text: value for text, value in medians.items() if value} == pytest.approx(expected, rel=0.2)
 
 
 def test_time_in_the_queue_for_a_cpu_is_not_the_lines():

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -68,7 +69,7 @@ def test_a_package_beside_a_thin_launcher_shows_its_own_lines(doubled):
 
 
 def test_the_cause_is_named_in_the_terminal_and_drawn(doubled):
-    assert "Why work is worse on feature (by py-spy): lib/package/work.py:5 in g, regressed" in doubled.stdout
+    assert re.search(r"Cause \(by py-spy\)\nwork .* slower +lib/package/work.py:5 in g\n", doubled.stdout)
     assert (doubled.outdir / "per_test" / "work_feature_hotspots.png").stat().st_size > 10_000
 
 
@@ -181,7 +182,7 @@ def test_without_ptrace_scalene_serves_alone_and_its_line_is_doubted(repo, tmp_p
     tool = "KNOWN = {}(range(5000))\ndef known(x):\n    return x in KNOWN\ndef label(x):\n    return x\n"
     tool += "for x in range(5000, 25000):\n    label(known(x))\n"
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool.format("set")}, {"tool.py": tool.format("list")})
-    flags = [*repo.flags(), *SAME_PYTHON, "--iterations", "3", "--scalene-iterations", "2", "--formats", "json,md,html"]
+    flags = [*repo.flags(), *SAME_PYTHON, "--iterations", "2", "--formats", "json,md"]
     subprocess.run([without_ptrace(tmp_path), *PROGRAM, *flags], cwd=repo.path, capture_output=True, check=True)
     report = json.loads((repo.outdir / "report.json").read_text())
     top = report["hotspots"][0]

@@ -78,10 +78,14 @@ def test_each_kind_of_benchmark_gives_its_own_number(suite):
 
 def test_a_slowdown_trips_the_gate_has_its_line_and_can_be_replotted(suite):
     chosen = ("--tests", "suite/core.Search.time_search(N, 'a') [1000]")
-    done = suite.run(*FLAGS, *chosen, "--iterations", 5, "--scalene-iterations", 2, "--fail-on-regression")
+    done = suite.run(*FLAGS, *chosen, "--iterations", 5, "--profiler", "py-spy", "--fail-on-regression")
     assert done.status == 1 and done.cell("suite/core.Search.time_search(N, 'a')", "time_s")["verdict"] == "worse"
     top = done.report["hotspots"][0]
-    assert (top["file"], top["line"], top["profiler"]) == ("library.py", 3, "py-spy") and "Why suite/" in done.stdout
+    assert (top["file"], top["line"], top["profiler"]) == (
+        "library.py",
+        3,
+        "py-spy",
+    ) and "library.py:3 in search" in done.stdout
     results = done.report["results"]
     again = suite.run(*FLAGS, "--skip-build", "--skip-baseline")
     assert again.report["results"] == results and "Asking" not in again.stderr

@@ -78,8 +78,9 @@ def test_a_plain_harness_is_named_and_tests_picks_inside_one(repo):
     repo.quick("--tests", "suite/Sort").assert_refused("no benchmark matches 'Sort'", "BenchmarkA")
 
 
-def test_a_tenfold_slowdown_under_pytest_benchmark_trips_the_gate(repo):
-    pytest.importorskip("pytest_benchmark")
+def test_a_tenfold_slowdown_under_pytest_benchmark_trips_the_gate(repo, monkeypatch):
+    # The plugin turns itself off in a worker of pytest-xdist.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     words = [sys.executable, "-m", "pytest", "-p", "pytest_benchmark.plugin", "--benchmark-max-time=0.03"]
     files = {
         "perf-compare.toml": f"""[tests.suite]
@@ -121,7 +122,7 @@ def test_a_tenfold_slowdown_under_google_benchmark_trips_the_gate(repo):
     repo.branch_from(files, {"work.h": "#define FACTOR 10\n"})
     done = repo.run("--iterations", "auto", "--formats", "json", "--fail-on-regression")
     assert done.status == 1, done.stdout + done.stderr
-    assert [done.cell("suite/BM_count", "cpu_ns", size=size)["verdict"] for size in (1000, 8000)] == ["worse"] * 2
+    assert [done.cell("suite/BM_count", "time_ns", size=size)["verdict"] for size in (1000, 8000)] == ["worse"] * 2
     assert {r["metric"] for r in done.report["results"]} == {"time_ns", "cpu_ns"}
 
 

@@ -65,25 +65,28 @@ def tags(content):
 @pytest.mark.parametrize(
     ("verdicts", "headline"),
     [
-        (["same"], "✅ no change beyond 5%"),
-        (["same", "missing"], "✅ no change beyond 5% in the tests that ran on both sides"),
-        (["same", "inconclusive"], "❔ inconclusive"),
-        (["missing"], "❔ nothing to compare"),
-        (["same", "worse"], "🔴 worse"),
-        (["better"], "🟢 better"),
-        (["better", "inconclusive"], "🟢 better in places, ❔ inconclusive in others"),
-        (["better", "worse"], "🔴 worse in places, better in others"),
-        (["better", "failed"], "❌ a test failed; 🟢 better"),
+        (["same"], "✅ pr: no change beyond 5% in 1 case"),
+        (["same", "missing"], "❔ pr: 1 case on one side only, 1 unchanged"),
+        (["same", "inconclusive"], "❔ pr: 1 case undecided, 1 unchanged"),
+        (["missing"], "⚠️ pr: nothing was compared; 1 case on one side only"),
+        (["same", "worse"], "🔴 pr: 1 case slower, 1 unchanged"),
+        (["better"], "🟢 pr: 1 case faster"),
+        (["better", "inconclusive"], "❔ pr: 1 case faster, 1 undecided"),
+        (["better", "worse"], "🔴 pr: 1 case slower, 1 faster"),
+        (["better", "failed"], "❌ pr: 1 case failed, 1 faster"),
     ],
 )
 def test_the_first_line_is_the_answer(tmp_path, verdicts, headline):
-    assert summary_of(report_of(*verdicts), tmp_path).splitlines()[0] == f"## perf-compare: {headline}"
+    assert (
+        summary_of(report_of(*verdicts), tmp_path).splitlines()[0].removesuffix("; output not compared")
+        == f"## {headline}"
+    )
 
 
 def test_all_but_the_unchanged_is_visible_without_unfolding_worst_first(tmp_path):
     top = unfolded(report_of(*SIDES), tmp_path)
-    rows = re.findall(r"^\| t-(\w+) \|.*\1", top, re.MULTILINE)
-    assert rows == ["failed", "worse", "better", "missing", "inconclusive"]
+    named = re.findall(r"t-(\w+)", top.partition("Note:")[0])
+    assert named == ["worse", "better", "failed", "inconclusive", "missing"]
     assert "KeyError: 'x'" in top
 
 
@@ -91,7 +94,7 @@ def test_all_but_the_unchanged_is_visible_without_unfolding_worst_first(tmp_path
 def test_differing_output_leads_the_summary_and_fails_a_case_with_its_diff(tmp_path, verdict):
     report = report_of(verdict, differs=f"t-{verdict}")
     top = unfolded(report, tmp_path)
-    assert top.startswith("## perf-compare: ⚠️ output differs")
+    assert re.match("## ⚠️ .*; output differs in 1 case\n", top)
     assert f"```diff\n{DIFF}\n```" in top
     output = outcomes(junit_of(report, tmp_path))[f"t-{verdict} output"]
     assert output.tag == "failure"
@@ -101,7 +104,7 @@ def test_differing_output_leads_the_summary_and_fails_a_case_with_its_diff(tmp_p
 def test_inconclusive_cells_are_counted_even_when_changes_fill_the_table(tmp_path):
     values = {**{f"t{n}": SIDES["worse"] for n in range(15)}, "noisy": SIDES["inconclusive"]}
     top = unfolded(analyse(synthetic.recording(values)), tmp_path)
-    assert "15 worse, 1 inconclusive" in top
+    assert "15 cases slower, 1 undecided" in top
     assert len(top.splitlines()) < 30
 
 
@@ -144,14 +147,14 @@ def test_a_single_build_shows_its_values_and_passes_if_it_ran(tmp_path):
         "t-failed wall_s": "error",
     }
     content = summary_of(report, tmp_path)
-    assert "| t | 2.500 |" in content
+    assert "| t | 2.50 s |" in content
     assert "missing" not in content
 
 
 def test_no_change_is_not_claimed_for_a_skipped_test(tmp_path):
     report = report_of("same")
     report = replace(report, tests=(*report.tests, model.TestInfo("on-gpu", skipped="no GPU")))
-    assert summary_of(report, tmp_path).splitlines()[0].endswith("in the tests that ran on both sides")
+    assert summary_of(report, tmp_path).splitlines()[0].count("in 1 case; 1 test skipped") == 1
 
 
 def with_text_everywhere(text, tests, variants):

@@ -14,7 +14,8 @@ from PIL import Image
 
 from pipeline.analysis.report import analyse
 from pipeline.model.runs import Curve, Run
-from plots.figures import canvas, cores, curves, frames, heatmap, pictures
+from plots import formats
+from plots.figures import canvas, cores, curves, fonts, frames, heatmap, pictures
 from tests.support import synthetic
 
 LONG = "users/someone/a-very-long-branch-name-with-{}-in-the-middle-of-it-and-then-much-more-text"
@@ -50,12 +51,12 @@ def test_no_text_of_a_heatmap_touches_another_or_the_edge(variants, tmp_path, mo
 
 def test_every_verdict_can_be_told_without_colour_and_only_decided_ones_have_any(tmp_path, monkeypatch):
     base = synthetic.noisy(1, 10, 0.005)
-    sides = {"a": [2 * v for v in base], "b": [v / 2 for v in base], "c": base, "d": base[:1], "f": base}
+    sides = {"a": [2.5 * v for v in base], "b": [0.6 * v for v in base], "c": base, "d": base[:1], "f": base}
     values = {test: {"baseline": base, "new": new} for test, new in sides.items()} | {"e": {"baseline": base}}
     crash = Run("f", None, "new", 11, "s", status="failed")
     (figure,) = pages(analyse(synthetic.recording(values, extra=[crash])), tmp_path, monkeypatch)
     cells = [text.get_text() for text in figure.axes[0].texts[:6]]
-    assert cells[:3] == ["▼ -100.0", "▲ +50.0", "= +0.0"] and cells[3][0] == "?"
+    assert cells[:3] == ["▼ 2.5× slower", "▲ +40.0", "= +0.0"] and cells[3][0] == "?"
     assert cells[4:] == ["missing", "✕ failed"]
     assert list(np.ma.getmaskarray(figure.axes[0].collections[0].get_array()).ravel()) == [False] * 2 + [True] * 4
 
@@ -124,3 +125,13 @@ def test_a_saved_picture_has_every_pixel(tmp_path):
     with Image.open(tmp_path / "a.png") as read:
         assert (np.asarray(read) == pixels).all()
         assert round(read.info["dpi"][0]) == canvas.DPI
+
+
+def test_a_name_in_another_script_is_drawn_with_an_installed_font(tmp_path):
+    fonts.provide_for("解析行数")
+    if len(fonts.families()) == 1:
+        pytest.skip("no font with Chinese letters is installed")
+    for name in ("解析", "行数"):
+        (tmp_path / name).mkdir()
+        formats.write(analyse(synthetic.recording({name: {"baseline": [1], "new": [1]}})), tmp_path / name, ["png"])
+    assert len({path.read_bytes() for path in tmp_path.glob("*/heatmap_summary.png")}) == 2
