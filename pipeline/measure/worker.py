@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
 
 from pipeline import machine, secrets
 from pipeline.measure import reading, trial
@@ -43,7 +42,6 @@ class Worker:
         self._reader = reading.Reader(recordings.Blobs(site.store))
         self._spaces: dict[str, Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
-        self._warm_overlays: set[Path | None] = set()
         self._chosen: dict[Case, Choice] = {}
         self._stopped: set[tuple[Case, Kind, str]] = set()
 
@@ -84,11 +82,6 @@ class Worker:
             done = warm_up(attempt, command, case, ingredients_file(self._site.store, side, case))
             self._warm_ups[case, side] = done._replace(wall_s=time.monotonic() - began)
             self._store([run for run in done.runs if stops_task(run) or run.status in ("failed", "timeout")])
-        if planned.kind == "scalene" and command.profiling and command.profiling.overlay not in self._warm_overlays:
-            # Scalene's own bytecode, which would otherwise be compiled during the first side's turn.
-            self._warm_overlays.add(command.profiling.overlay)
-            empty = replace(command, argv=(command.argv[0], os.devnull))
-            self._space(side).run_untimed(profiling.argv_under("scalene", empty, self._space(side).profile), planned)
 
     def _with_findings(self, run: Run, case: Case) -> Run:
         found = self._warm_ups.get((case, run.variant))

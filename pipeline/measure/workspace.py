@@ -33,7 +33,7 @@ class Workspace:
         """Run the command's untimed set-up, unless that is done. Gives its outcome if it failed."""
         command = planned.task.commands[self.side]
         if command.setup and not self._set_up_folder(planned).exists():
-            outcome = self.run_untimed(command.setup, planned, command.inputs)
+            outcome = self._supervisor.run(self._launch(command.setup, planned, command.inputs))
             if not outcome.ok:
                 return outcome
             if command.after_setup:
@@ -52,9 +52,6 @@ class Workspace:
             )
             profiling.forget(self.profile)
         return self._launch(argv, planned, inputs)
-
-    def run_untimed(self, argv: Sequence[str], planned: Round, inputs: Sequence[Input] = ()) -> Outcome:
-        return self._supervisor.run(self._launch(argv, planned, inputs))
 
     def check_disk(self) -> None:
         """A run that failed on a full disk is our failure, not the side's, and a resumed run must repeat it."""

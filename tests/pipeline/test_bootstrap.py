@@ -36,7 +36,15 @@ def run(*argv, cwd):
 def test_a_fresh_clone_sets_itself_up_once(clone, tmp_path, monkeypatch):
     monkeypatch.setenv("UV_COMPILE_BYTECODE", "0")
     run(os.path.realpath(sys.executable), "-m", "venv", "--without-pip", "bare", cwd=tmp_path)
-    argv = (tmp_path / "bare/bin/python", clone / "run_perf_compare.py", *DEMO, "--formats", "json")
+    argv = (
+        tmp_path / "bare/bin/python",
+        clone / "run_perf_compare.py",
+        *DEMO,
+        "--formats",
+        "json",
+        "--scalene-iterations",
+        "0",
+    )
     assert "Setting up" in run(*argv, cwd=tmp_path).stderr
     assert "Setting up" not in run(*argv, "--dry-run", cwd=tmp_path).stderr
     assert json.loads((tmp_path / "plots-demo/report.json").read_text())["results"][0]["value"] > 0

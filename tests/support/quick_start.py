@@ -21,6 +21,8 @@ _CONTEXT.set_forkserver_preload(
             "pipeline.commands.bisect.run",
             "pipeline.reports.assemble",
         ),
+        *("pipeline.commands.compare.run", "pipeline.commands.hotspots.run", "scipy.special", "seaborn"),
+        *("plots.figures.pictures", "plots.html.report_page", "plots.exports.document", "plots.exports.summary"),
         *("plots.formats", "plots.terminal.overview", "bs4.dammit", "git", "filelock", __name__),
     ]
 )

@@ -32,11 +32,13 @@ class _Apart:
         self._theirs, self._their_path = self._take(), sys.path
         sys.modules.update(self._modules)  # type: ignore[arg-type]
         sys.path = self.path[:]
+        # Our modules have their bytecode beside them, and need not be compiled anew for every work folder.
+        self._their_prefix, sys.pycache_prefix = sys.pycache_prefix, None
 
     def __exit__(self, *_: object) -> None:
         self._modules = self._take()
         sys.modules.update(self._theirs)  # type: ignore[arg-type]
-        sys.path = self._their_path
+        sys.path, sys.pycache_prefix = self._their_path, self._their_prefix
 
 
 def _shadowed(folders: "list[str]") -> "set[str]":

@@ -24,6 +24,7 @@ def test_the_demo_finds_its_slowdown_and_its_speed_up_and_writes_every_output(tm
     assert done.cell("ranking", "cpu_s")["verdict"] == "better"
     assert {result["output"] for result in done.report["results"]} == {"same"}
     assert any(spot["file"] == "counters/formulas.py" for spot in done.report["hotspots"])
+    assert done.stdout.startswith("rework-metrics: 1 case slower, 1 faster; same output\n")
     assert {"scalene_s", "python_s", "native_s", "system_s"} < {result["metric"] for result in done.report["results"]}
     for name in (
         *("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv", "per_test/metrics_latency.png"),
