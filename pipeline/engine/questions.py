@@ -13,6 +13,7 @@ from pipeline.engine.sides import Side
 from pipeline.engine.tasks import make_tasks
 from pipeline.measure.executors import open_executor
 from pipeline.measure.work import Command, Finished, Round, Site
+from pipeline.model.failures import last_words
 from pipeline.model.runs import Experiment, Plan, Recording, Run
 from pipeline.store import recordings
 from pipeline.targets.target import ANSWER_FILE, Setting, Test
@@ -67,8 +68,11 @@ def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> d
                 write_atomically(files[run.variant], recording.blobs[run.blobs["answer"]])
             else:
                 failures.append(f"{run.variant}{':' * (run.status == 'missing')} {run.reason}\n{run.stderr}".strip())
+                if run.status != "missing":
+                    why = f"it {run.reason.partition('. ')[0].rstrip('.')}. {last_words(run.stderr)}".strip()
+                    write_atomically(files[run.variant], json.dumps({"failure": why}).encode())
     answers = {name: json.loads(file.read_bytes()) for name, file in files.items() if file.exists()}
-    if not answers:
+    if all("failure" in answer for answer in answers.values()):
         raise UsageError(f"No side can {question.name}. {next(iter(failures), 'None is built')}")
     return answers
 

@@ -71,7 +71,10 @@ class Test:
 
 ANSWER_FILE = "answer.json"
 Ask = Callable[[Test], Mapping[str, Any]]
-"""Runs a test once on each side, and gives the JSON that it left in its folder as `ANSWER_FILE`, by side."""
+"""Runs a test once on each side, and gives the JSON that it left in its folder as `ANSWER_FILE`, by side.
+
+A side on which it failed has only the key `failure`, with the reason.
+"""
 
 
 @dataclass(frozen=True)

@@ -31,13 +31,19 @@ def general_first(report: Report) -> list[str]:
 
 
 def failures(report: Report, most: int) -> tuple[list[Failure], int]:
-    """Those to show, and how many are left. Sides that fail alike are named together, and a test's sizes count once."""
+    """Those to show, and how many are left. Sides that fail alike are named together, and a test's sizes count once.
+
+    So do tests that end in the very same traceback.
+    """
     alike: dict[tuple[Case, str, str], list[str]] = defaultdict(list)
     for failure in report.failures:
         alike[failure.case, failure.reason, failure.stderr].append(failure.variant)
     first: dict[tuple[str, frozenset[str]], Failure] = {}
     for (case, reason, stderr), names in alike.items():
-        first.setdefault((case.test, frozenset(names)), Failure(case, " and ".join(names), reason, stderr))
+        first.setdefault(
+            (stderr if "Traceback" in stderr else case.test, frozenset(names)),
+            Failure(case, " and ".join(names), reason, stderr),
+        )
     shown = list(first.items())[:most]
     return [failure for _, failure in shown], len(report.failures) - sum(len(names) for (_, names), _ in shown)
 

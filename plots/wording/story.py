@@ -72,7 +72,7 @@ def answers(report: Report) -> list[Answer]:
         return [Answer(words.title(report), text + _ending(report), "failed" if failed else "same")]
     cases = _cases(report)
     found = [
-        _answer(report, name, [cells for (_, variant), cells in cases.items() if variant == name and cells.verdict])
+        _answer(report, name, [cells for (_, variant), cells in cases.items() if variant == name])
         for name in report.compared
     ]
     why = "not affected: the project's files and settings are the baseline's, so nothing was run"
@@ -90,7 +90,9 @@ def _ending(report: Report) -> str:
     return "" if report.experiment.finished else " (interrupted)"
 
 
-def _answer(report: Report, variant: str, cases: Sequence[_Cells]) -> Answer:
+def _answer(report: Report, variant: str, every: Sequence[_Cells]) -> Answer:
+    cases = [cells for cells in every if cells.verdict]
+    aside = sum(any(result.is_only_shown and result.verdict == "worse" for result in cells.every) for cells in every)
     by_verdict: dict[Verdict | None, list[Result]] = defaultdict(list)
     for cells in cases:
         by_verdict[cells.verdict].append(cells.lead)
@@ -116,6 +118,7 @@ def _answer(report: Report, variant: str, cases: Sequence[_Cells]) -> Answer:
     parts = [
         doubt,
         text if cases else "",
+        f"{aside} worse in a metric that does not gate" * bool(aside),
         f"{words.plural(skipped, 'test')} skipped" * bool(skipped),
         _output(statuses),
     ]
@@ -124,7 +127,8 @@ def _answer(report: Report, variant: str, cases: Sequence[_Cells]) -> Answer:
     holds = (
         failed,
         by_verdict["worse"],
-        statuses["differs"]
+        aside
+        or statuses["differs"]
         or by_verdict["failed"]
         or not report.experiment.finished
         or (doubt and not by_verdict["inconclusive"]),
@@ -243,7 +247,11 @@ def change(result: Result) -> str:
     text = amounts.change(result)
     if result.verdict == "same":
         return "unchanged"
-    return text if text.endswith(("slower", "faster", "more", "less")) else f"{text}, {result.verdict}"
+    if text.endswith(("slower", "faster", "more", "less")):
+        return text
+    return (
+        f"{text if amounts.factor(result) else text.removesuffix(' lower').removesuffix(' higher')}, {result.verdict}"
+    )
 
 
 def undecided(report: Report) -> Iterator[str]:
@@ -263,7 +271,13 @@ def undecided(report: Report) -> Iterator[str]:
 
 def _open(result: Result) -> str:
     metric = "" if result.metric == "wall_s" else f"{amounts.title(result.definition)} "
-    figures = f"{amounts.change(result)} {words.interval(result.interval_pct)}".strip()
+    if _is_probably_far_worse(result):
+        return f"{result.case} (probably {_probable(result)})"
+    if result.spiky:
+        return f"{result.case} ({metric}{result.note})"
+    figures = (
+        f"{amounts.change(result)} {'' if amounts.factor(result) else words.interval(result.interval_pct)}".strip()
+    )
     return f"{result.case} ({metric}{figures or 'no figure'})"
 
 

@@ -156,7 +156,7 @@ def unsettled_lines(report: Report) -> list[str]:
                 continue
             label = str(result.case) if result.verdict == "missing" else f"{result.case} {result.metric}"
             cases.setdefault((result.variant, result.note), {})[label] = None
-    return [f"Not compared on {name}: {listing(list(found))} ({note})" for (name, note), found in cases.items()]
+    return [f"No verdict on {name}: {listing(list(found), most=5)} ({note})" for (name, note), found in cases.items()]
 
 
 def metrics_of(report: Report, results: Sequence[Result]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pipeline.analysis.verdicts import harnesses, unfinished
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
+from pipeline.analysis.verdicts.outputs import ONLY_NUMBERS
 from pipeline.model.names import listing
 from pipeline.model.report import OutputCheck, Result
 from pipeline.model.runs import Recording, SideInfo
@@ -42,6 +43,7 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
                 found += _about_the_hosts(recording, experiment.variants[0].name, variant.name)
     excused = {test.name for test in experiment.tests if test.unchecked}
     excused.update(run.test for run in recording.runs if run.looks_like)
+    excused.update(check.case.test for check in outputs if check.detail == ONLY_NUMBERS)
     unchecked = {str(o.case): None for o in outputs if o.status == "unchecked" and o.case.test not in excused}
     if unchecked:
         found.append(

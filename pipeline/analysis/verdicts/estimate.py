@@ -39,6 +39,8 @@ class Estimate:
     """How far `centre` may be off at any number of rounds, as steady readings all round the same way."""
     unit: float = 0.0
     """If not zero, `centre` is no logarithm, but the difference of the means as a multiple of this."""
+    rounding: float = 0.0
+    """The part of `spread` that is due to the few digits that the program printed, and not to the machine."""
 
 
 def estimate(
@@ -60,7 +62,7 @@ def estimate(
     old, new, paired = _matched(baseline, variant)
     before, after = list(map(math.log, old)), list(map(math.log, new))
     runs = min(len(before), len(after))
-    given = old, new, sum(max(step, resolution) / 2 / median(values) for step, values in sides)
+    given = old, new, sum(max(step, resolution) / 2 / median(values) for step, values in sides), 0.0, printed
     if paired:
         one = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
         return Estimate(one.mean, one.spread, one.spread_without_spikes, 1 / one.kept, one.kept - 1, runs, True, *given)

@@ -8,7 +8,7 @@ from statistics import median
 from typing import Literal
 
 from pipeline.analysis.verdicts import spikes
-from pipeline.analysis.verdicts.estimate import Estimate, kept_of
+from pipeline.analysis.verdicts.estimate import LEAST_SPREAD, Estimate, kept_of
 from pipeline.analysis.verdicts.spikes import Spikes
 
 # These five are tuned; benchmarks/constants.py shows what each does to the simulated rates.
@@ -86,11 +86,13 @@ class Judgement:
 
 def judge_all(cells: Sequence[Estimate], rules: Sequence[Rules]) -> list[Judgement]:
     """Cells of one metric that were measured in one way, each with its rules."""
-    cap = WILD * median(cell.spread for cell in cells)
+    # How coarsely one number is printed says nothing about the noise of another.
+    lent = [max(cell.spread - cell.rounding, LEAST_SPREAD) for cell in cells]
+    cap = WILD * median(lent)
     # For intervals, one wild cell must not blind the rest. To call a change, it must: where some tests
     # are noisy, a cell that looks quiet may be one of them.
-    usual = _borrow(cells, [min(cell.spread, cap) for cell in cells])
-    cautious = _borrow(cells, [cell.spread_without_spikes for cell in cells])
+    usual = _borrow(cells, [min(spread, cap) for spread in lent])
+    cautious = _borrow(cells, [min(cell.spread_without_spikes, lent[at]) for at, cell in enumerate(cells)])
     trimmed = [_judge(*parts) for parts in zip(cells, usual, cautious, rules, strict=True)]
     return [_with_spikes(*parts) for parts in zip(trimmed, cells, rules, strict=True)]
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pipeline.model.report import OutputCheck
 from pipeline.model.runs import Case, Recording
 
+ONLY_NUMBERS = "it prints only the lines that hold its numbers"
 _DIFF_LINES = 14
 _LINE_WIDTH = 200
 _COMPARED_LINES = 400
@@ -22,8 +23,17 @@ def check_outputs(recording: Recording) -> list[OutputCheck]:
     for run in recording.runs:
         if run.kind == "bare" and run.status == "ok" and "wall_s" in run.values:
             seen[run.case][run.variant][run.blobs.get("output")] = None
+    with_numbers = {run.task_case.test for run in recording.runs if run.metrics}
     baseline, *others = (variant.name for variant in experiment.variants)
     reasons = {test.name: test.unchecked for test in experiment.tests}
+    for case, sides in seen.items():
+        digests = {digest for own in sides.values() for digest in own}
+        if (
+            case.test in with_numbers
+            and len(digests) == 1
+            and not recording.blobs.get(digests.pop() or "", b"?").strip()
+        ):
+            reasons[case.test] = reasons.get(case.test) or ONLY_NUMBERS
     return [
         _check(recording, case, {name: list(sides[name]) for name in (baseline, variant)}, reasons.get(case.test, ""))
         for case, sides in seen.items()

@@ -1,8 +1,10 @@
 """--skip-unchanged: the sides that need no run, found before anything is checked out."""
 
+import os
+import posixpath
 from dataclasses import replace
 from datetime import datetime, timezone
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pipeline import VERSION
 from pipeline.commands.shared.request import Request
@@ -11,7 +13,9 @@ from pipeline.model.runs import Experiment, Recording, SideInfo
 from pipeline.secrets import masked
 from pipeline.store import recordings
 from pipeline.targets.project import Project
-from variants.system.files import content_digest
+from variants.system.files import content_digest, files_under
+
+_LINK = "120000"
 
 
 def without_unchanged(request: Request) -> Request:
@@ -21,7 +25,9 @@ def without_unchanged(request: Request) -> Request:
     equal = [
         side
         for side in others
-        if (side.env, side.build_args) == (baseline.env, baseline.build_args) and _files(side, request.project) == files
+        if (side.env, side.build_args) == (baseline.env, baseline.build_args)
+        and files is not None
+        and _files(side, request.project) == files
     ]
     sides = [side for side in request.sides if side is baseline or side not in equal]
     return replace(request, sides=sides, unaffected=tuple(map(_info, equal)))
@@ -46,12 +52,19 @@ def nothing_to_run(request: Request) -> Recording:
 
 
 def _files(side: SideSpec, project: Project) -> object:
-    """Every file of the project, since any may be its data; and what it takes from elsewhere in the repository."""
+    """Every file of the project, since any may be its data, and what it takes from elsewhere. None if unknown."""
     if isinstance(side.source, Path):
-        return content_digest(side.source, follow_links=True)
-    assert project.repository
-    recipe = project.target.recipe
-    return project.repository.entries(side.source.commit, *recipe.within([".", *recipe.paths, *recipe.named]))
+        runnable = [os.access(file, os.X_OK) for file in files_under(side.source, follow_links=True)]
+        return content_digest(side.source, follow_links=True), runnable
+    repository, recipe = project.repository, project.target.recipe
+    assert repository
+    entries = repository.entries(side.source.commit, *recipe.within([".", *recipe.paths, *recipe.named]))
+    links = {path: repository.git("cat-file", "blob", blob).strip() for mode, blob, path in entries if mode == _LINK}
+    reached = [posixpath.normpath(posixpath.join(posixpath.dirname(path), to)) for path, to in links.items()]
+    needed = [*(recipe.within([path]) for path in recipe.named), *([path] for path in reached if path[0] != "/")]
+    # What git does not list there lies in a submodule or behind a link, or is absent. Only a run can tell.
+    held = {str(folder) for _, _, path in entries for folder in (path, *PurePosixPath(path).parents)}
+    return entries if entries and all(not held.isdisjoint(places) for places in needed) else None
 
 
 def _info(side: SideSpec) -> SideInfo:

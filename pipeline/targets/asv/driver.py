@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import json
 import math
 import os
@@ -52,14 +53,30 @@ def _describe(folder: str) -> dict[str, Any]:
     return {"benchmarks": found, "errors": printed[-4000:] if "Traceback" in printed else ""}
 
 
+def _find(folder: str, wanted: str) -> Any:
+    """asv goes by a parameter's place in its list, which changes from process to process if that came from a set."""
+    name, *texts = json.loads(wanted)
+    benchmark = get_benchmark_from_name(folder, name)
+    index = 0
+    for text, known in zip(texts, benchmark.params):  # noqa: B905 (it may run in Python 3.9)
+        # The text of a parameter that is itself a set has its members in any order.
+        places = [place for place, one in enumerate(known) if one == text]
+        places = places or [place for place, one in enumerate(known) if sorted(one) == sorted(text)]
+        if len(places) != 1:
+            sys.exit(f"{name} no longer has the parameter {text}. Its parameters must read the same in every process.")
+        index = index * len(known) + places[0]
+    benchmark.set_param_idx(index)
+    return benchmark
+
+
 def _save_cache(folder: str, name: str) -> None:
-    content = get_benchmark_from_name(folder, name).do_setup_cache()
+    content = _find(folder, name).do_setup_cache()
     with open(_CACHE, "wb") as stream:
         pickle.dump(content, stream)
 
 
 def _with_set_up(folder: str, name: str, measure: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-    benchmark = get_benchmark_from_name(folder, name)
+    benchmark = _find(folder, name)
     if benchmark.setup_cache_key is not None:
         with open(_CACHE, "rb") as stream:
             benchmark.set_cache(pickle.load(stream))
@@ -123,7 +140,9 @@ def _cost(benchmark: Any) -> dict[str, Any]:
         cost_s = cpu_s if only_computes else taken_s
         if cost_s > (_SURVEY_S if calls > 1 else 1):
             is_usual_clock = benchmark.timer in (time.perf_counter, time.process_time)
-            return {"call_s": cost_s / calls, "only_computes": only_computes and is_usual_clock}
+            # Its author has said how often it may be called, as for one that times a first call.
+            most = benchmark.number * benchmark.repeat if isinstance(benchmark.repeat, int) else 0
+            return {"call_s": cost_s / calls, "only_computes": only_computes and is_usual_clock, "most_calls": most}
         calls = max(calls + 1, min(10 * calls, math.ceil(1.2 * calls * _SURVEY_S / max(cost_s, 1e-9))))
 
 
@@ -149,11 +168,11 @@ def _survey(folder: str, wanted: str) -> dict[str, Any]:
     update_sys_path(folder)
     benchmarks = {one.name: one for one in disc_benchmarks(folder, ignore_import_errors=True)}
     with open(wanted) as stream:
-        names = [name for name in json.load(stream) if name.partition("-")[0] in benchmarks]
+        names = [name for name in json.load(stream) if json.loads(name)[0] in benchmarks]
     folders: dict[str | None, str] = {}
     costs = {}
     for name in names:
-        benchmark = benchmarks[name.partition("-")[0]]
+        benchmark = benchmarks[json.loads(name)[0]]
         key, timeout_s = benchmark.setup_cache_key, benchmark.timeout or _DEFAULT_TIMEOUT_S
         is_new = key not in folders
         os.chdir(folders.setdefault(key, tempfile.mkdtemp() if is_new else ""))
@@ -178,4 +197,11 @@ def main(action: str, folder: str, *words: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except Exception as error:
+        # Without our frames and the import system's, which would bury the benchmark's own.
+        ours = (os.path.dirname(os.path.abspath(__file__)), "<frozen", os.path.dirname(importlib.__file__))
+        frames = [one for one in traceback.extract_tb(error.__traceback__) if not one.filename.startswith(ours)]
+        lines = [*traceback.format_list(frames), *traceback.format_exception_only(type(error), error)]
+        sys.exit("".join(["Traceback (most recent call last):\n", *lines]).rstrip())

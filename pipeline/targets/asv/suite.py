@@ -45,7 +45,7 @@ class _Row(NamedTuple):
     case: Case
     size_label: str
     ids: dict[str, str]
-    """What asv calls it, on each side that has it."""
+    """Its name and the text of its parameters, as JSON, on each side that has it."""
     described: Mapping[str, Any]
 
 
@@ -84,8 +84,9 @@ class Suite:
         listed = ask(
             replace(self.as_test(), name=f"list the asv benchmarks in {self.folder}", shown=self.variables_as_typed)
         )
-        rows = self._rows({side: answer["benchmarks"] for side, answer in listed.items()})
-        troubles = {side: last_words(answer["errors"]) for side, answer in listed.items() if answer["errors"]}
+        rows = self._rows({side: answer.get("benchmarks", ()) for side, answer in listed.items()})
+        said = {side: answer.get("failure") or last_words(answer["errors"]) for side, answer in listed.items()}
+        troubles = {side: why for side, why in said.items() if why}
         warning = "".join(
             f"Some benchmarks in {self.folder} cannot be imported on {side} ({why}). " for side, why in troubles.items()
         )
@@ -117,22 +118,24 @@ class Suite:
         return f"{self.folder} holds no asv benchmark. Their names begin with time_, peakmem_ or track_."
 
     def _rows(self, listed: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[_Row]:
-        """Parameters are matched by their text, since a side may have others."""
+        """Parameters are matched by their text, since a side may have others, or the same in another order."""
+        on_any_side: dict[tuple[str, int], list[set[str]]] = {}
+        for one in (one for benchmarks in listed.values() for one in benchmarks):
+            known = on_any_side.setdefault((one["name"], len(one["params"])), [set() for _ in one["params"]])
+            for so_far, own in zip(known, one["params"], strict=True):
+                so_far.update(own)
         rows: dict[Case, _Row] = {}
         for side, benchmarks in listed.items():
             for one in benchmarks:
-                at = _size_parameter(one["params"])
-                for index, values in enumerate(
-                    itertools.islice(itertools.product(*one["params"]), MOST_BENCHMARKS + 1)
-                ):
+                at = _size_parameter(on_any_side[one["name"], len(one["params"])])
+                for values in itertools.islice(itertools.product(*one["params"]), MOST_BENCHMARKS + 1):
                     shown = ["N" if place == at else value for place, value in enumerate(values)]
                     name = one["name"] + (f"({', '.join(shown)})" if len(values) > (at is not None) else "")
                     case = Case(f"{self.name}/{name}", None if at is None else size_in(values[at]))
                     label = "Size" if at is None else one["param_names"][at]
                     row = rows.setdefault(case, _Row(case, label, {}, one))
-                    row.ids[side] = f"{one['name']}-{index}" if values else one["name"]
-        first = {name: place for place, name in enumerate(dict.fromkeys(case.test for case in rows))}
-        return sorted(rows.values(), key=lambda row: (first[row.case.test], row.case.size or 0))
+                    row.ids[side] = json.dumps([one["name"], *values])
+        return sorted(rows.values(), key=lambda row: (row.case.test, row.case.size or 0))
 
     def _test(self, rows: Sequence[_Row], costs: Mapping[str, Any], troubles: Mapping[str, str]) -> Test:
         first = rows[0].described
@@ -144,9 +147,8 @@ class Suite:
         timed = [cost for row in able for cost in found[row.case.size] if "call_s" in cost]
         only_computes = bool(timed) and all(cost["only_computes"] for cost in timed)
         plans = {row.case.size: (row, _loops(found[row.case.size])) for row in able}
-        metric = _METRICS.get(first["kind"]) or own_metric(
-            f"track_{metric_name(str(first['unit']))}", str(first["unit"])[:30]
-        )
+        unit = "" if first["unit"] == "unit" else str(first["unit"])[:30]
+        metric = _METRICS.get(first["kind"]) or own_metric(metric_name(f"track {unit}"), unit, title="Tracked value")
         return Test(
             rows[0].case.test,
             shown=f"asv {first['name']}",
@@ -174,7 +176,7 @@ class Suite:
         # A side that was not asked, or could not import it, must try: that is a failure, and not an absence.
         name = row.ids.get(side) or (next(iter(row.ids.values())) if side in troubles else "")
         if not name:
-            return Command((), missing="it has no such benchmark")
+            return Command((), missing="its suite does not list this benchmark")
         command, longer = (self._command(("run", name, str(loops * n), clock), setting) for n in (1, _PROFILED_LOOPS))
         if command.missing:
             return command
@@ -188,7 +190,7 @@ class Suite:
         )
 
 
-def _size_parameter(parameters: Sequence[Sequence[str]]) -> int | None:
+def _size_parameter(parameters: Sequence[set[str]]) -> int | None:
     """The only one whose values are all different numbers makes a curve."""
     numeric = [
         place
@@ -200,7 +202,8 @@ def _size_parameter(parameters: Sequence[Sequence[str]]) -> int | None:
 
 def _loops(costs: Sequence[Mapping[str, Any]]) -> int:
     slowest_s = max((cost.get("call_s", 0) for cost in costs), default=0)
-    return min(max(round(_RUN_S / slowest_s), 1), _MOST_LOOPS) if slowest_s else 1
+    most = min((cost.get("most_calls") or _MOST_LOOPS for cost in costs), default=1)
+    return min(max(round(_RUN_S / slowest_s), 1), most) if slowest_s else 1
 
 
 def _collect(metric: Metric, finished: Finished) -> list[Run]:

@@ -141,3 +141,17 @@ def test_samples_keep_the_definitions_and_the_verdicts(tmp_path):
         formats.write(analyse(made), tmp_path, ["csv", "json", "md", "txt", "junit"])
         again = analyse(replace(made, runs=tuple(read_samples(tmp_path / "samples.csv"))))
         assert again.results == analyse(made).results
+
+
+def test_coarsely_printed_neighbours_do_not_hide_a_finely_printed_change():
+    rows = {"a": (0.1, 0.1, 0.1), "b": (1, 1, 1), "fine": (5, 6.5, 0.001)}
+    made = recording({name: {"old": [a] * 5, "new": [b] * 5} for name, (a, b, _) in rows.items()}, metric="speed")
+    runs = tuple(replace(run, metrics=(SPEED,), steps={"speed": rows[run.test][2]}) for run in made.runs)
+    assert [cell.verdict for cell in analyse(replace(made, runs=runs)).results] == ["inconclusive"] * 2 + ["better"]
+
+
+def test_an_output_of_which_no_line_is_left_is_not_called_the_same():
+    made = defined([{"speed": 9, "wall_s": 1}] * 3, [{"speed": 9, "wall_s": 1}] * 3)
+    runs = tuple(replace(run, blobs={"output": "rest"}) for run in made.runs)
+    statuses = [analyse(replace(made, runs=runs, blobs={"rest": rest})).outputs[0].status for rest in (b"\n", b"ok\n")]
+    assert statuses == ["unchecked", "same"]

@@ -54,7 +54,8 @@ def test_a_metric_that_does_not_gate_is_shown_and_has_no_say():
     }
     report = make_report(planned(recording({"t": rounds}), gating=("wall_s",)), CONDITIONS)
     (row,) = story.rows(report)
-    assert (report.tripped, story.change(row.lead)) == ((), "3.0× more") and "no change" in story.headline(report)
+    assert (report.tripped, story.change(row.lead)) == ((), "3.0× more")
+    assert "no change beyond 5% in 1 case; 1 worse in a metric that does not gate" in story.headline(report)
     assert story.metric_label(row.lead, [row]) == "does not gate"
 
 
@@ -102,3 +103,10 @@ def test_only_a_side_whose_files_or_settings_differ_is_run(repo):
     repo.write({"app/notes.md": "two"})
     done = repo.quick(*flags)
     assert done.report["not_affected"] == [] and "identical" not in done.warnings
+
+
+def test_a_link_out_of_the_project_is_not_taken_for_unchanged(repo):
+    repo.write({"app/perf-compare.toml": CONFIG, "app/tool.py": "", "common/data": "1"})
+    (repo.path / "app" / "data").symlink_to("../common/data")
+    repo.branch_from({}, {"common/data": "2"})
+    assert "not affected" not in repo.run("--repo", repo.path / "app", "--skip-unchanged", "--dry-run").stdout

@@ -103,3 +103,28 @@ def test_a_slowdown_trips_the_gate_has_its_line_and_can_be_replotted(suite):
 def test_a_suite_that_cannot_run_is_refused_with_the_cause(repo, files, flags, phrase):
     prepare(repo).write(files)
     repo.run(*FLAGS, *flags).assert_refused(phrase)
+
+
+def test_a_branch_that_crashes_on_import_has_failed(repo):
+    prepare(repo).write({"library.py": "import os\nos.kill(os.getpid(), 11)\n"})
+    done = repo.run(*FLAGS, "--iterations", 1, "--tests", "time_nap")
+    assert done.status == 3 and "signal 11" in done.report["failures"][0]["reason"]
+
+
+def test_parameters_keep_their_meaning_across_processes_and_sides_and_a_first_call_counts(repo):
+    benchmarks = """
+        import functools, time, library
+        def track_set(word): return ord(word)
+        track_set.params = list({"a", "b", "c"})
+        def track_sizes(size): return size * library.SIZE
+        track_sizes.params = [100, 200][: library.SIZE]
+        @functools.cache
+        def fill(): time.sleep(0.05)
+        def time_cold(): fill()
+        time_cold.number, time_cold.repeat, time_cold.warmup_time = 1, 1, 0
+    """
+    prepare(repo).write({"speed/core.py": benchmarks})
+    done = repo.run(*FLAGS, "--iterations", 2, "--scalene-iterations", 0, "--pairing", "sequential")
+    assert [done.cell(f"suite/core.track_set('{word}')", "track")["value"] for word in "abc"] == [97, 98, 99]
+    assert done.cell("suite/core.track_sizes", "track", size=100)["change_pct"] == 200
+    assert done.cell("suite/core.time_cold", "time_s")["value"] >= 0.05

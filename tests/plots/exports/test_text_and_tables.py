@@ -66,7 +66,7 @@ def test_what_has_no_number_is_named_and_never_zero(tmp_path):
     summary = [" ".join(line.split()) for line in (tmp_path / "heatmap_summary.txt").read_text().splitlines()]
     for line in ("tiny latency_us 1.000 2.000 +100.0%", "tiny peak_bw_gbs 0.00 N/A", "bad latency_us 1.000 failed"):
         assert line in summary
-    assert "Not compared on new: gone (new does not have it)" in summary
+    assert "No verdict on new: gone (new does not have it)" in summary
     assert "its last words" in summary and any(line.startswith("gone new latency_us missing") for line in summary)
 
 
