@@ -51,6 +51,8 @@ class Stack:
     """The function that was running below that one."""
     is_await: bool = False
     """Its time is that of an event loop with nothing to do, while a task was suspended here."""
+    is_elsewhere: bool = False
+    """Its time is that of the main thread's waiting for others, while one of them waited here."""
 
     @property
     def seen_s(self) -> float:
@@ -74,9 +76,12 @@ class Profile:
     """Spent on writing bytecode, and left out of all the other times."""
     profiler: Sampler = "recorder"
     unseen_share: float = 0.0
-    """The part of the run in which Scalene took no sample. It spreads that time over the lines that it saw."""
+    """The part of the run in which Scalene took no sample. It spreads that time over the lines that it saw.
+
+    For py-spy, the part in which the program waited in no code of the project.
+    """
     awaits: tuple[Stack, ...] = ()
-    """Where Scalene found tasks suspended. Each `system_s` is a share of 1, and no part of the other times."""
+    """Where Scalene found tasks suspended. Each `system_s` is the part of the loop's idle time in which one was."""
 
     def moved(self, place: Callable[[Frame], Frame]) -> "Profile":
         """With each frame at another place. `source` and `looped` stay as they are."""
@@ -205,6 +210,11 @@ class Hotspot:
         return self.status not in (None, "same")
 
     @property
+    def rank(self) -> tuple[bool, float]:
+        """The largest change first. An untouched wait comes last, since it grows with whatever it waits for."""
+        return bool(self.caveat) and not self.touched and self.kind == "system", -abs(self.change_s or 0.0)
+
+    @property
     def place(self) -> str:
         return f"{self.file}:{self.line}"
 
@@ -251,6 +261,8 @@ class Explanation:
     """Scalene's figures for the whole run; None without a profile of Scalene's that can be trusted."""
     profiler: Sampler = "scalene"
     """Which one gave the lines, the elapsed times and the tree."""
+    unplaced_share: float = 0.0
+    """The part of the run that py-spy found on no line of the project."""
     rounds: int = 1
     baseline: str | None = None
     """The name of what it is compared with. The `baseline_` fields are set only with it."""
@@ -267,7 +279,7 @@ class Explanation:
     def changes(self) -> list[Hotspot]:
         """The lines and waits that changed, the largest change first."""
         changed = [hotspot for hotspot in (*self.hotspots, *self.waits) if hotspot.changed]
-        return sorted(changed, key=lambda hotspot: -abs(hotspot.change_s or 0.0))
+        return sorted(changed, key=lambda hotspot: hotspot.rank)
 
 
 @dataclass(frozen=True)

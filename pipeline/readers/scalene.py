@@ -34,6 +34,7 @@ class _Line(_Strict):
     n_cpu_percent_c: float = 0.0
     n_sys_percent: float = 0.0
     n_async_await_percent: float = 0.0
+    n_async_concurrency_mean: float = 0.0
 
 
 class _File(_Strict):
@@ -101,7 +102,7 @@ def from_launcher(content: Any, clean: Callable[[str], str]) -> tuple[Profile, d
         return tuple(Frame(names[path], outline(sources[names[path]]).function_at(line), line) for path, line in places)
 
     # Scalene's table has only the outermost await of a task. Its flame graph goes down to the innermost.
-    all_hits = sum(hits for _, hits in awaited)
+    all_hits = sum(hits for _, hits in awaited) / (sum(stack.system_s for stack in profile.awaits) or 1)
     profile = replace(
         profile,
         stacks=tuple(_with_callers(profile.stacks, [(frames(places), weight) for places, weight in callers])),
@@ -128,7 +129,9 @@ def _profile(document: _Document, names: Mapping[str, str], sources: Mapping[str
             if python_s or native_s or system_s:
                 stacks.append(Stack(frames, python_s, native_s, system_s, idle_s=system_s))
             if line.n_async_await_percent > 0:
-                awaits.append(Stack(frames, 0.0, 0.0, line.n_async_await_percent / 100))
+                awaits.append(
+                    Stack(frames, 0.0, 0.0, line.n_async_await_percent / 100 * max(line.n_async_concurrency_mean, 1))
+                )
     profile = Profile(document.elapsed_time_sec, tuple(stacks), profiler="scalene", awaits=tuple(awaits))
     return checked(replace(profile, args=tuple(document.args or ())[1:], interval_s=_VARIANCE_FACTOR * interval_s))
 

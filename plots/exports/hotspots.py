@@ -37,14 +37,14 @@ def _is_own(result: Result) -> bool:
 
 
 def top_causes(report: Report) -> list[str]:
-    """For the terminal and the summary: a line for each case that changed, the worst first."""
+    """A line for each case that changed, the worst first."""
     compared = {(one.case, one.variant): one for one in report.explanations if one.baseline}
-    return [
-        f"Why {one.case} is {verdict} on {one.variant} (by {hotspot_words.profiler(one.profiler)}): "
-        f"{_top_cause(one, verdict == 'worse')}."
-        for key, verdict in changed_cases(report).items()
-        if (one := compared.get(key))
-    ]
+    return [_why(one, verdict) for key, verdict in changed_cases(report).items() if (one := compared.get(key))]
+
+
+def _why(one: Explanation, verdict: str) -> str:
+    profiler = hotspot_words.cause(one, 1 if verdict == "worse" else -1).profiler
+    return f"Why {one.case} is {verdict} on {one.variant} (by {profiler}): {_top_cause(one, verdict == 'worse')}."
 
 
 def _top_cause(one: Explanation, is_worse: bool) -> str:
@@ -70,7 +70,7 @@ def records(report: Report) -> list[dict[str, object]]:
 
 def entries(one: Explanation) -> list[dict[str, object]]:
     listed = [(hotspot, hotspot in one.waits) for hotspot in (*one.hotspots, *one.waits)]
-    listed.sort(key=lambda item: (-abs(item[0].change_s or 0) * item[0].changed, -(item[0].value_s or 0)))
+    listed.sort(key=lambda item: (0, *item[0].rank) if item[0].changed else (1, False, -(item[0].value_s or 0)))
     return [{**record(hotspot), "child_process": is_wait} for hotspot, is_wait in listed]
 
 

@@ -65,6 +65,14 @@ def credit(one: Explanation) -> str:
     )
 
 
+def unplaced(one: Explanation) -> str:
+    if one.unplaced_share < 0.25:
+        return ""
+    return (
+        f"for {one.unplaced_share:.0%} of the run it waits in no code of the project, as green threads do in their hub"
+    )
+
+
 def kind(hotspot: Hotspot, is_wait: bool) -> str:
     if is_wait:
         return "child process"
@@ -126,7 +134,7 @@ def _largest(one: Explanation, sign: int) -> tuple[Hotspot | None, bool]:
 def cause(one: Explanation, sign: int) -> Cause:
     found, is_function = _largest(one, sign)
     if found is None:
-        return Cause("", "no single line stands out", (), profiler(one.profiler))
+        return Cause("", "no single line stands out", tuple(filter(None, [unplaced(one)])), profiler(one.profiler))
     name = "" if found.function.startswith("<") else f" in {found.function}"
     text = f"{found.function} in {found.file}" if is_function and name else f"{found.place}{name}"
     remarks = (
@@ -179,6 +187,7 @@ def verdict(one: Explanation) -> str:
         text += f" at {top.place} in {top.function}{_doubted(top)}"
     else:
         text = f"{subject} took {seconds(one.elapsed_s)}, and no line of the project stands out"
+    text += f"; {unplaced(one)}" * bool(unplaced(one))
     if not one.baseline:
         return f"{text}."
     if largest := largest_change(one):

@@ -18,10 +18,12 @@ def with_awaits(rounds: Sequence[Profile], scalene: Sequence[Profile]) -> list[P
         own = [stack for stack in one.awaits if not _WAITS_FOR_TASKS.search(_text(one, stack))]
         for stack in own or one.awaits:
             shares[stack.frames] += stack.system_s
-    total = sum(shares.values())
-    return [
-        _moved(one, {frames: share / total for frames, share in shares.items()}) if total else one for one in rounds
-    ]
+    # Tasks wait at the same time, so each line gets all the time in which one waited there.
+    by_line: dict[Frame, float] = defaultdict(float)
+    for frames, share in shares.items():
+        by_line[frames[-1]] += share
+    shares = {frames: share / max(by_line[frames[-1]], len(scalene)) for frames, share in shares.items()}
+    return [_moved(one, shares) if shares else one for one in rounds]
 
 
 def _text(profile: Profile, stack: Stack) -> str:

@@ -66,6 +66,7 @@ def explain(
         child_s=centre(totals(all_stacks(sides.after), waited)),
         split=split_of(all_stacks(new.kinds)) if new.kinds else None,
         profiler=new.lines[0].profiler,
+        unplaced_share=centre([one.unseen_share * (one.profiler == "py-spy") for one in new.lines]),
         rounds=len(new.lines),
         tree=call_tree(sides.before, sides.after, sides.noise),
         args=new.lines[0].args,
@@ -108,7 +109,10 @@ class _Sides:
         self._looped = _looped(new)
         self.before, self.after = [one.moved(places.__getitem__) for one in old], new
         self._from_outside = all(one.profiler == "py-spy" for one in (*old, *new))
-        self._unseen_share = max(centre([one.unseen_share for one in side]) for side in (old or new, new))
+        self._unseen_share = (not self._from_outside) * max(
+            centre([one.unseen_share for one in side]) for side in (old or new, new)
+        )
+        self._in_background = {s.frames[-1] for one in new for s in one.stacks if s.is_await or s.is_elsewhere}
         self._loops = [_whole_loops(side) for side in (old, new)]
         self._functions = [grouped(side, function_of) for side in (self.before, new)]
         self.elapsed_s = centre([profile.elapsed_s for profile in new])
@@ -240,6 +244,7 @@ class _Sides:
         how = Circumstances(
             self._from_outside, largest.is_await, is_idle, largest.inside, self._in_loop(key), self._unseen_share
         )
+        how = how._replace(has_rivals=key in self._in_background and len(self._in_background) > 1)
         hotspot = replace(hotspot, caveat=caveat(hotspot, how, self._edits))
         if largest.is_await:
             hotspot = replace(hotspot, profiler="scalene")

@@ -1,5 +1,6 @@
 """The diff of two trees, as where each line went: through shifts, renamed files, and moved or renamed functions."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
@@ -17,6 +18,7 @@ _SIMILAR = 0.5
 _LONG_ENOUGH_TO_RECOGNISE = 16
 _MOST_PAIRS = 2500
 _MOST_EDITS = 3000
+_COMMENT = re.compile(r"""\s+#[^"']*$""")
 _LONGEST_EDIT = 160
 
 
@@ -71,9 +73,11 @@ def _edits(
     new: Mapping[str, str],
 ) -> Iterator[Edit]:
     """The files that both sides have come first, since there is a limit."""
+    was = {went[place]: text for lines in before.values() for place, text in lines if place in went}
     for file in sorted(after, key=lambda file: file not in old):
         for (_, line), text in _without(after[file], unedited):
-            if line not in outline(new[file]).prose and not text.startswith("#"):
+            is_comment = text.startswith("#") or _COMMENT.sub("", text) == _COMMENT.sub("", was.get((file, line), ""))
+            if line not in outline(new[file]).prose and not is_comment:
                 yield Edit(file, outline(new[file]).function_at(line), line, text[:_LONGEST_EDIT])
     for file, lines in before.items():
         following = None

@@ -112,6 +112,8 @@ def chosen(old: Sequence[Profile], new: Sequence[Profile]) -> tuple[Profiles, Pr
     order: tuple[Sampler, ...] = ("py-spy", "recorder", "scalene")
     shared = [name for name in order if of(new, name) and (of(old, name) or not old)]
     has_kinds = all(of(side, "scalene", "recorder") for side in (old, new) if side)
+    # Scalene takes no sample while all threads wait for a lock, and that is not a time of zero.
+    has_kinds &= any(one.stacks for one in of(new, "scalene", "recorder")) or shared[:1] != ["py-spy"]
     before, after = (
         Profiles(of(side, *shared, *order), of(side, "scalene", "recorder") if has_kinds else []) for side in (old, new)
     )

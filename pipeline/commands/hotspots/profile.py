@@ -34,6 +34,7 @@ from variants.system.errors import UsageError
 from variants.system.files import remove
 
 log = logging.getLogger(__name__)
+_SHORT_S = 0.1
 
 
 class RunFailedError(Exception):
@@ -95,12 +96,14 @@ def _read(recording: Recording, program: Program, args: Sequence[str]) -> Profil
     notes = [_note(fault.profiler, fault.text, disturbed=fault.disturbed) for fault in faults(recording)]
     if len(found) > 1:
         spied, scalene = found
-        # Scalene has imported many modules already, and its run does not have to compile any.
-        importing_s = sum(stack.seen_s for stack in spied.stacks if stack.inside == "import")
-        usual_s = [spied.elapsed_s - importing_s, spied.elapsed_s, spied.elapsed_s + spied.compiling_s]
+        # Work takes less time under Scalene if it is an import, or if py-spy slowed it. Waiting takes as long.
+        waiting_s = min(sum(stack.idle_s + stack.child_s for stack in spied.stacks), spied.elapsed_s)
+        usual_s = [waiting_s, spied.elapsed_s, spied.elapsed_s + spied.compiling_s]
         if text := other_time(scalene.elapsed_s, usual_s, "under py-spy"):
             found, blobs, notes = found[:1], blobs[:1], [_note("scalene", text, disturbed=True)]
-    if not found[0].stacks:
+    if not found[0].stacks and found[0].elapsed_s < _SHORT_S:
+        notes.append("It ended before a sample fell on any line.")
+    elif not found[0].stacks and not found[0].unseen_share:
         raise RunFailedError(
             *warnings, f"No sample fell in {program.root}. Profile a longer run, or check --source-dir."
         )

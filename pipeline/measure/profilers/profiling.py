@@ -151,8 +151,11 @@ def _from_py_spy(
     interval_s = min(elapsed_s / max(sum(main.values()), 1), 1 / given.py_spy_rate / _LEAST_SHARE_OF_SAMPLES)
     lines = {file: text.split("\n") for file, text in sources.items()}
     counted = Counted(everything, working, record["pid"], interval_s, record["cpu_s"], record["children_s"])
-    stacks, elapsed_s, compiling_s = times_of(counted, lambda at: "".join(lines[at.file][at.line - 1 : at.line]))
+    stacks, elapsed_s, compiling_s, unplaced_s = times_of(
+        counted, lambda at: "".join(lines[at.file][at.line - 1 : at.line])
+    )
     profile = Profile(elapsed_s, tuple(stacks), interval_s=interval_s, compiling_s=compiling_s, profiler="py-spy")
+    profile = replace(profile, unseen_share=round(min(unplaced_s / (elapsed_s or 1), 1.0), 3))
     return profiles.annotated(profile, sources), sources
 
 

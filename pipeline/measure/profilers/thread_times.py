@@ -1,21 +1,20 @@
 """From py-spy's samples of all threads to seconds at lines, so that work is not also counted as the wait for it.
 
-Every thread's work counts at its own line. The main thread's waiting counts only as far as no other thread or
-process worked meanwhile. Where it then waited for another thread that was itself waiting, that thread's line has it.
+Every thread's work counts at its own line. The main thread's waiting for others counts only as far as none of them
+worked meanwhile. Where those were themselves waiting, their lines have that time.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from pipeline.model import waits
 from pipeline.model.hotspots import Frame, Stack
-from pipeline.readers.py_spy import Place, Samples
+from pipeline.readers.py_spy import Place, Samples, Threads
 
 _Amounts = dict[Place, float]
 """In samples."""
-_Text = Callable[[Place], str]
 # Two samplers count the same stretch of time differently, by chance and by missing a process's first moments.
 _SIGMAS = 2.5
 _ALLOWED_SHORTFALL = 0.15
@@ -23,6 +22,8 @@ _LEAST_USED = 0.2
 # Each py-spy stops the threads for a moment, and wakes those that sleep. So on a busy machine the other one finds a
 # waiting line at work up to this often, and a working line only that often.
 _SEEN_WAITING, _SEEN_WORKING = 0.2, 0.8
+# Threads take turns at the interpreter's lock if this many want it on average, and it is held for this much of the run.
+_SEVERAL, _LOCK_HELD = 1.5, 0.3
 
 
 class Counted(NamedTuple):
@@ -41,94 +42,138 @@ class Times(NamedTuple):
     stacks: list[Stack]
     elapsed_s: float
     compiling_s: float
+    unplaced_s: float
+    """The main thread's waiting in no code of the project."""
+
+
+class _Group(NamedTuple):
+    """The main thread, or the other threads of one process."""
+
+    work: _Amounts
+    idle: _Amounts
 
 
 def times_of(counted: Counted, line_at: Callable[[Frame], str]) -> Times:
-    def text(place: Place) -> str:
-        return line_at(place.frames[-1]) if place.frames else ""
+    return _Books(counted, line_at).times()
 
-    work: _Amounts = defaultdict(float)
-    idle: _Amounts = {}
-    work_by_process: dict[int, float] = defaultdict(float)
-    idle_elsewhere: dict[bool, _Amounts] = {True: defaultdict(float), False: defaultdict(float)}
-    """By whether it is in another process."""
-    all_work = main_samples = compiling = 0.0
-    for threads, counts in counted.everything.items():
-        busy, waiting = _split(counts, counted.working.get(threads, Counter()))
-        for place in (place for place in counts if place.frames):
-            work[place] += busy[place]
-            if not threads.is_main:
-                work_by_process[threads.pid] += busy[place]
-                if not waits.is_for_others(text(place), place.inside):
-                    idle_elsewhere[threads.pid != counted.pid][place] += waiting[place]
-        all_work += sum(busy.values())
+
+class _Books:
+    def __init__(self, counted: Counted, line_at: Callable[[Frame], str]) -> None:
+        self._counted, self._line_at = counted, line_at
+        main = Threads(counted.pid, True)
+        self._run = sum(counted.everything.get(main, {}).values())
+        self._main = self._group(main)
+        self._others = {threads.pid: self._group(threads) for threads in counted.everything if not threads.is_main}
+        self._compiling = sum(count for place, count in counted.everything.get(main, {}).items() if place.is_compiling)
+
+    def _text(self, place: Place) -> str:
+        return self._line_at(place.frames[-1]) if place.frames else ""
+
+    def _is_for_others(self, place: Place) -> bool:
+        return waits.is_for_others(self._text(place), place.inside)
+
+    def _is_for_child(self, place: Place) -> bool:
+        return waits.is_for_child(self._text(place), place.inside)
+
+    def _says_that_it_waits(self, place: Place) -> bool:
+        return self._is_for_others(place) or waits.is_sleep(self._text(place))
+
+    def _group(self, threads: Threads) -> _Group:
+        counts, busy = (
+            side.get(threads, Counter[Place]()) for side in (self._counted.everything, self._counted.working)
+        )
+        work = _work_among(counts, busy)
+        idle = {place: count - work[place] for place, count in counts.items()}
         if threads.is_main:
-            idle, main_samples = waiting, sum(counts.values())
-            compiling = sum(count for place, count in counts.items() if place.is_compiling)
-    _leave_out_waits_for_work(idle, work_by_process.values(), text)
-    for_children = [place for place in idle if waits.is_for_child(text(place), place.inside)]
-    _pass_on(idle, for_children, [idle_elsewhere[True]])
-    for_threads = [
-        place for place in idle if waits.is_for_others(text(place), place.inside) and place not in for_children
-    ]
-    _pass_on(idle, for_threads, list(idle_elsewhere.values()))
-    # A thread that is ready to run, or that py-spy has stopped, seems to work too. The kernel knows what was used.
-    used = counted.cpu_s / max(all_work * counted.interval_s, counted.cpu_s, 1e-9)
-    work_interval_s, plain_waiting = counted.interval_s * max(used, _LEAST_USED), sum(idle.values())
-    stacks = []
-    for place in (place for place in {**work, **idle} if place.frames):
-        work_s = round(work.get(place, 0.0) * work_interval_s, 5)
-        idle_s = round(idle.get(place, 0.0) * counted.interval_s, 5)
-        is_child = place in for_children or (counted.children_s > idle_s / 2 and not waits.is_sleep(text(place)))
-        child_s, idle_s = (idle_s, 0.0) if is_child else (0.0, idle_s)
-        if work_s or idle_s or child_s:
-            stacks.append(Stack(place.frames, work_s, 0.0, idle_s, child_s, idle_s, *place[1:4]))
-    elapsed_s = plain_waiting * counted.interval_s + (main_samples - plain_waiting - compiling) * work_interval_s
-    return Times(stacks, round(max(elapsed_s, 0.0), 4), round(compiling * work_interval_s, 4))
+            return _Group(work, idle)
+        unsure = [place for place in counts if not self._says_that_it_waits(place)]
+        there, held = (sum(side.get(place, 0) for place in unsure) for side in (counts, busy))
+        if there > _SEVERAL * self._run and held > _LOCK_HELD * self._run:
+            # Each seems to wait most of the time, but only for the others. Between them, they work all through.
+            share = max(min(self._run, there) / there, sum(work[place] for place in unsure) / there)
+            work |= {place: counts[place] * share for place in unsure}
+            idle |= dict.fromkeys(unsure, 0.0)
+        return _Group(work, idle)
+
+    def _leave_out_waits_for_work(self) -> None:
+        """Processes may have worked at the same time, so only the busiest is sure to have covered other waits too."""
+        idle, own = self._main.idle, self._counted.pid
+        worked = {pid: sum(n for at, n in one.work.items() if at.frames) for pid, one in self._others.items()}
+        covered = _take(idle, list(filter(self._is_for_others, idle)), sum(worked.values()))
+        rest = [place for place in idle if not self._says_that_it_waits(place)]
+        # Beside another thread, a line that works waits for the interpreter's lock. Beside a child, it reads a pipe.
+        beside_threads = [place for place in rest if self._main.work[place]]
+        busiest_child = max((amount for pid, amount in worked.items() if pid != own), default=0.0)
+        for places, amount in ((beside_threads, worked.get(own, 0.0)), (rest, busiest_child)):
+            if amount - covered > _SIGMAS * math.sqrt(covered):
+                _take(idle, places, amount - covered)
+
+    def _waits_elsewhere(self) -> _Amounts:
+        """Which of several waits held the main thread up is not known, so each gets all the time that it may have."""
+        idle, own, passed = self._main.idle, self._counted.pid, defaultdict[Place, float](float)
+        has_seen_children = any(pid != own for pid in self._others)
+        for is_for_child in (True, False):
+            offered: _Amounts = defaultdict(float)
+            for group in (group for pid, group in self._others.items() if pid != own or not is_for_child):
+                for place, amount in group.idle.items():
+                    is_last = not self._is_for_others(place) or (self._is_for_child(place) and not has_seen_children)
+                    offered[place] += amount * bool(place.frames and is_last)
+            waiting = [at for at in idle if self._is_for_others(at) and self._is_for_child(at) == is_for_child]
+            taken, by_line = _take(idle, waiting, sum(offered.values())), _by_line(offered)
+            for place in filter(offered.get, offered):
+                passed[place] += offered[place] * min(taken / by_line[_line(place)], 1.0)
+        return passed
+
+    def times(self) -> Times:
+        counted, idle = self._counted, self._main.idle
+        work: _Amounts = defaultdict(float)
+        for group in (self._main, *self._others.values()):
+            for place, amount in group.work.items():
+                work[place] += amount
+        self._leave_out_waits_for_work()
+        waiting = sum(idle.values())
+        elsewhere = self._waits_elsewhere()
+        # A thread that is ready to run, or that py-spy has stopped, seems to work too. The kernel knows what was used.
+        used = counted.cpu_s / max(sum(work.values()) * counted.interval_s, counted.cpu_s, 1e-9)
+        work_interval_s = counted.interval_s * max(used, _LEAST_USED)
+        stacks = [
+            self._stack(place, work[place] * work_interval_s, idle.get(place, 0.0) * counted.interval_s)
+            for place in list(work)
+            if place.frames and (work[place] or idle.get(place))
+        ]
+        stacks += [self._stack(at, 0.0, n * counted.interval_s, is_elsewhere=True) for at, n in elsewhere.items() if n]
+        elapsed_s = waiting * counted.interval_s + (self._run - waiting - self._compiling) * work_interval_s
+        unplaced_s = sum(amount for place, amount in idle.items() if not place.frames) * counted.interval_s
+        return Times(stacks, round(max(elapsed_s, 0.0), 4), round(self._compiling * work_interval_s, 4), unplaced_s)
+
+    def _stack(self, place: Place, work_s: float, idle_s: float, *, is_elsewhere: bool = False) -> Stack:
+        # Programs wait for a child in too many ways to know them all by name.
+        may_be_child = not (work_s or is_elsewhere or waits.is_sleep(self._text(place)))
+        is_child = self._is_for_child(place) or (may_be_child and self._counted.children_s > idle_s / 2)
+        child_s, idle_s = (round(idle_s, 5), 0.0) if is_child else (0.0, round(idle_s, 5))
+        return Stack(place.frames, round(work_s, 5), 0.0, idle_s, child_s, idle_s, *place[1:4], False, is_elsewhere)
 
 
-def _split(everything: Mapping[Place, int], working: Mapping[Place, int]) -> tuple[_Amounts, _Amounts]:
-    """Each place's samples, as work and as waiting. Few samples fall on one chain of calls, so its line decides."""
+def _work_among(everything: Mapping[Place, float], working: Mapping[Place, float]) -> _Amounts:
+    """Those of each place's samples that are work. Few samples fall on one chain of calls, so its line decides."""
     seen, busy = _by_line(everything), _by_line(working)
     shares = {}
     for line, count in seen.items():
         is_chance = busy[line] and count - busy[line] < _SIGMAS * math.sqrt(count + busy[line])
-        share = (busy[line] / count - _SEEN_WAITING) / (_SEEN_WORKING - _SEEN_WAITING)
+        share = (busy[line] / (count or 1) - _SEEN_WAITING) / (_SEEN_WORKING - _SEEN_WAITING)
         shares[line] = 1.0 if is_chance else min(max(share, 0.0), 1.0)
-    work = {place: count * shares[_line(place)] for place, count in everything.items()}
-    return work, {place: count - work[place] for place, count in everything.items()}
+    return {place: count * shares[_line(place)] for place, count in everything.items()}
 
 
 def _line(place: Place) -> tuple[object, ...]:
     return (*place.frames[-1:], place.inside.partition(".")[0])
 
 
-def _by_line(counts: Mapping[Place, int]) -> Counter[tuple[object, ...]]:
-    totals: Counter[tuple[object, ...]] = Counter()
+def _by_line(counts: Mapping[Place, float]) -> dict[tuple[object, ...], float]:
+    totals: dict[tuple[object, ...], float] = defaultdict(float)
     for place, count in counts.items():
         totals[_line(place)] += count
     return totals
-
-
-def _leave_out_waits_for_work(idle: _Amounts, work_by_process: Iterable[float], text: _Text) -> None:
-    """Processes may have worked at the same time, so only the busiest is sure to have covered other waits too."""
-    worked = list(work_by_process)
-    for_others = [place for place in idle if waits.is_for_others(text(place), place.inside)]
-    rest = [place for place in idle if not waits.is_for_others(text(place), place.inside)]
-    covered = _take(idle, for_others, sum(worked))
-    left = max(worked, default=0.0) - covered
-    if left > _SIGMAS * math.sqrt(covered):
-        _take(idle, rest, left)
-
-
-def _pass_on(idle: _Amounts, waiting: list[Place], groups: list[_Amounts]) -> None:
-    offered = sum(amount for group in groups for amount in group.values())
-    if offered:
-        share = min(_take(idle, waiting, offered) / offered, 1.0)
-        for group in groups:
-            for place, amount in group.items():
-                idle[place] = idle.get(place, 0.0) + amount * share
-                group[place] -= amount * share
 
 
 def _take(amounts: _Amounts, places: list[Place], wanted: float) -> float:

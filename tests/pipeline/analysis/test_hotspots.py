@@ -324,7 +324,7 @@ def test_a_doubtful_line_of_scalenes_says_so_in_every_text_and_points_at_touched
         assert phrase in text
 
 
-def test_the_only_touched_line_of_a_function_needs_no_caveat():
+def test_the_only_touched_line_needs_no_caveat():
     assert slowed("sum(row", ("sum(row)", "sum(row * 9)"), by="scalene").changes[0].caveat == ""
 
 
@@ -352,3 +352,27 @@ def test_the_library_function_that_grew_is_named_rather_than_the_largest():
 
     (line,) = explain(Case("t"), ("b", side(4)), ("a", side(0.5))).changes
     assert hotspot_words.library(line) == "pandas.concat +3.50 s (the most in numpy.copy)"
+
+
+def test_a_heartbeat_that_waits_as_long_as_the_run_lasts_is_doubted_and_comes_last():
+    text = "async def beat():\n    await sleep(tick)\nasync def fetch():\n    await sleep({})\nasyncio.run(main())\n"
+
+    def side(seconds):
+        files = {"a.py": text.format(seconds)}
+        awaits = (Stack((Frame("a.py", "beat", 2),), 0, 0, 2), Stack((Frame("a.py", "fetch", 4),), 0, 0, 0.95))
+        one = profile(files, {"asyncio.run": 0}, system_s=seconds, idle_s=seconds)
+        return files, [profiles.annotated(replace(one, awaits=awaits), files)] * 5
+
+    (old_files, old), (new_files, new) = side(0.3), side(1.5)
+    found = explain(Case("t"), ("b", new), ("a", old), changes_between(old_files, new_files))
+    assert [(one.line, round(one.change_s, 1), bool(one.caveat)) for one in found.changes] == [
+        (4, 1.1, False),
+        (2, 1.2, True),
+    ]
+
+
+def test_an_edit_of_a_comment_is_never_the_suspect():
+    (found,) = slowed(
+        "x in KNOWN", ("load())", "load())  # all"), ("tuple(stream)", "iter(stream)"), by="py-spy"
+    ).changes
+    assert found.suspect.edit.text == "return iter(stream)"

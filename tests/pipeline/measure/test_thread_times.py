@@ -34,6 +34,13 @@ def seconds(script, seed, slowed_by=1):
         ({MAIN: [("sleep(2)", 0, 2)], THREADS: [("sleep(beat)", 0, 2)]}, {"sleep(2)": 2}),
         ({MAIN: [("os.system(tool)", 0, 2)], THREADS: [("sleep(beat)", 0, 2)]}, {"os.system(tool)": 2}),
         ({MAIN: [("mine()", 2, 2)], THREADS: [("theirs()", 2, 2)]}, {"mine()": 2, "theirs()": 2}),
+        ({MAIN: [("pool.join()", 0, 2)], THREADS: [("crunch()", 2, 62)]}, {"crunch()": 2}),
+        ({MAIN: [("sleep(2)", 0, 2)], THREADS: [("monitor()", 1.9, 0)]}, {"sleep(2)": 2, "monitor()": 1.9}),
+        ({MAIN: [("job.result()", 0, 2)], THREADS: [("os.system(tool)", 0, 2)]}, {"os.system(tool)": 2}),
+        (
+            {MAIN: [("t.join()", 0, 2)], THREADS: [("sleep(1)", 0, 2), ("sleep(2)", 0, 6)]},
+            {"sleep(1)": 2, "sleep(2)": 2},
+        ),
         ({MAIN: [("pipe.read()", 0, 2)], CHILD: [("crunch()", 2, 0)]}, {"crunch()": 2}),
         (
             {MAIN: [("pool.join()", 0, 2), ("sleep(1)", 0, 1)], CHILD: [("a()", 2, 0)], OTHER_CHILD: [("b()", 2, 0)]},
