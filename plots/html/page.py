@@ -10,15 +10,17 @@ A section's script and styles lie under `assets/<area>/`. The script is an ES mo
 `#kernels?name=value`, as strings that anyone may have typed. `render` is called anew whenever a link changes the
 address. It may be async, and may return a function that is called when the view is left. Only `import { a, b } from
 "../frame/dom.js"` and `export function|const|class` are understood, without cycles; what is imported is inlined too.
-A view that is entered scrolls to its element with a `data-target` attribute, if it has one.
+A view that is entered scrolls to its element with a `data-target` attribute, if it has one. Back, a reload and a
+change of tab restore the scroll position of the window, and of elements with a `data-scrolls` attribute.
 
 The shared modules, in `assets/frame/`, describe their exports:
 
     dom.js       h, svg, fill: elements whose content is only ever text
-    route.js     link, go, update, remember, params: state that lives in the address
+    route.js     params, link, resume, go, update, remember, orWarn: state that lives in the address
+    filter.js    compile, listSubject, exactly: the language of every filter box
     table.js     table: sorted, filtered, paged, with CSV export
     columns.js   timeColumn: a column of nanoseconds for `table`
-    widgets.js   card, facts, badge, notice, select, search, choices, copyButton, download
+    widgets.js   card, facts, badge, notice, select, choices, filterBox, disclosure, copyButton, download
     format.js    number, integer, percent, duration, bytes, plural
     lists.js     groupBy
     charts.js    responsive, scale, plot, legend, bars, pie, color
@@ -61,6 +63,8 @@ class Section:
     """For a view that has no tab and is reached by links: the id of the tab that stands for it."""
     parts: Sequence[object] = ()
     """Further JSON, each parsed only when asked for: `render` gets a fourth argument, and `await part(3)` gives one."""
+    shared: tuple[str, ...] = ()
+    """Parameters that follow the reader between the sections that have the same data and name them too."""
 
 
 def write(path: Path, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
@@ -81,6 +85,7 @@ def render(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
             "title": section.title,
             "script": section.script,
             "under": section.under,
+            "shared": section.shared,
             "data": places[id(section.data)],
             "parts": [places[id(part)] for part in section.parts],
         }

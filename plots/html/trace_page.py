@@ -33,10 +33,10 @@ def write(views: TraceViews, folder: Path) -> list[str]:
         sections.append(page.Section("comparison", "Comparison", "traces/comparison.js", data, _STYLES))
     for trace, summary, suffix in zip(traces, views.summaries, suffixes, strict=True):
         chrome_trace.write(trace, folder / f"chrome_trace{suffix}.json")
-        shared = {**trace_data(trace, summary, labels), "timeline": f"timeline{suffix}"}
+        data = {**trace_data(trace, summary, labels), "timeline": f"timeline{suffix}"}
         group = trace.name if views.comparisons else ""
         for view, script in (("timeline", "traces/explorer.js"), ("summary", "traces/summary.js")):
-            sections.append(page.Section(view + suffix, view.title(), script, shared, _STYLES, group))
+            sections.append(page.Section(view + suffix, view.title(), script, data, _STYLES, group, shared=("range",)))
         lines += _trace_lines(trace, summary, labels)
     for comparison in views.comparisons:
         lines += _comparison_lines(views, comparison, labels)

@@ -20,10 +20,16 @@ _VIEWS = {
 
 def sections(views: GpuViews, group: str = "GPU") -> list[page.Section]:
     data = page_data(views)
+    styles = ("workloads/workloads.css",)
     return [
-        page.Section(f"gpu-{name}", title, f"workloads/{name}.js", data, ("workloads/workloads.css",), group)
+        page.Section(f"gpu-{name}", title, f"workloads/{name}.js", data, styles, group, shared=_shared(name))
         for name, title in _VIEWS.items()
     ]
+
+
+def _shared(view: str) -> tuple[str, ...]:
+    """The workload, its kernel and its added metrics. The comparison has two sides of its own."""
+    return () if view == "comparison" else ("w", "k", "m")
 
 
 def write(views: GpuViews, folder: Path) -> list[str]:

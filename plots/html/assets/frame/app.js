@@ -1,7 +1,7 @@
 // Shows the section that the address names. <main> is aria-busy until it is drawn, and then holds data-section.
 
 import { h } from "./dom.js";
-import { link, params, sectionId } from "./route.js";
+import { enter, params, reveal, save, scrollBack, startRouting, takePending } from "./route.js";
 import { startTheme } from "./theme.js";
 import { hideTip } from "./tooltip.js";
 import { notice } from "./widgets.js";
@@ -11,7 +11,6 @@ const view = document.getElementById("view");
 const sections = JSON.parse(document.getElementById("manifest").textContent);
 const pageTitle = document.title;
 const loaded = new Map();
-const scrolled = new Map();
 let shown = null;
 let leave = null;
 let turn = 0;
@@ -19,11 +18,8 @@ let turn = 0;
 export function start(modules) {
   startTheme(document.getElementById("theme"));
   document.getElementById("skip").addEventListener("click", () => view.focus());
-  history.scrollRestoration = "manual";
-  addEventListener("hashchange", (event) => {
-    scrolled.set(event.oldURL, scrollY);
-    show(modules);
-  });
+  startRouting(sections);
+  addEventListener("hashchange", () => show(modules));
   show(modules);
 }
 
@@ -42,21 +38,18 @@ function load(place) {
 
 async function show(modules) {
   const mine = ++turn;
-  const asked = sections.find((section) => section.id === (sectionId() || sections[0].id));
-  const section = asked ?? sections[0];
+  if (typeof leave === "function") leave();
+  leave = null;
+  const { section, scroll } = enter();
   const root = h("div", { class: "view" });
-  const settle = placeKeeper(section);
+  const settle = placeKeeper(section, scroll);
   view.setAttribute("aria-busy", "true");
-  if (!asked) history.replaceState(null, "", link(section.id));
   try {
     const data = await load(section.data);
     if (mine !== turn) return;
-    if (typeof leave === "function") leave();
-    leave = null;
     hideTip();
     markTab(section);
     view.replaceChildren(root);
-    if (!asked) view.prepend(notice("This page has no view of the name in the link.", "warning"));
     const part = (place) => load(section.parts[place]);
     const ending = await modules[section.script].render(root, data, params(), part);
     if (mine === turn) leave = ending;
@@ -66,27 +59,30 @@ async function show(modules) {
     console.error(error);
   }
   if (mine !== turn) return;
+  const { lacking, revealed } = takePending();
+  if (lacking.length) {
+    const text = `The link names ${[...new Set(lacking)].join(" and ")} that this page lacks, so another is shown.`;
+    view.prepend(notice(text, "warning"));
+  }
   settle();
+  reveal(revealed);
   shown = section;
   view.dataset.section = section.id;
-  view.dataset.address = location.hash;
   view.setAttribute("aria-busy", "false");
+  save();
 }
 
 /** Notes where the reader is, and gives the function that puts them back there once the view is drawn. */
-function placeKeeper(section) {
+function placeKeeper(section, scroll) {
   const top = scrollY;
   const { id } = document.activeElement ?? {};
   const focused = [...view.querySelectorAll(FOCUSABLE)].indexOf(document.activeElement);
-  // An entry of the history that was shown before is marked, which tells "back" from a click on a link.
-  const returning = history.state === "shown";
-  history.replaceState("shown", "");
   return () => {
     const same = section === shown;
     const target = view.querySelector("[data-target]");
     const again = same && (document.getElementById(id) ?? view.querySelectorAll(FOCUSABLE)[focused]);
     if (focused >= 0 && document.activeElement === document.body) (again || view).focus({ preventScroll: true });
-    if (returning && scrolled.has(location.href)) scrollTo(0, scrolled.get(location.href));
+    if (scroll) scrollBack(scroll);
     else if (target && !same) target.scrollIntoView();
     else if (shown) scrollTo(0, same ? top : 0);
   };

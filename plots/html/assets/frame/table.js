@@ -2,41 +2,35 @@
 
 import { csv } from "./csv.js";
 import { fill, h, onWidth } from "./dom.js";
+import { compile, listSubject, titleOf } from "./filter.js";
 import { integer, MISSING, number, plural } from "./format.js";
 import { params, remember } from "./route.js";
-import { download, search } from "./widgets.js";
+import { download, filterBox } from "./widgets.js";
 
 const FILTER_FROM_ROWS = 9;
 const collator = new Intl.Collator("en", { numeric: true });
-const COMPARISONS = {
-  ">": (a, b) => a > b,
-  ">=": (a, b) => a >= b,
-  "<": (a, b) => a < b,
-  "<=": (a, b) => a <= b,
-  "=": (a, b) => a === b,
-};
 
 /**
- * Gives an element, with `setRows(rows)`. Options:
+ * Gives an element. Options:
  *   columns    { key, title, value?(row), format?(value, row), sortValue?(row), numeric?, class?, help?, group?,
- *                filterText?(row), csvTitle?, sortable? }. The value, by default row[key], is what is sorted, filtered
- *              and exported; `format` gives the text or elements shown.
+ *                unit?, main?, alias?(row), csvTitle?, sortable? }. The value, by default row[key], is what is sorted,
+ *              filtered and exported, and `unit` is its unit; `format` gives the text or elements shown. A filter also
+ *              finds the `alias`, and applies a condition without a name to the `main` column.
  *              Neighbours of one `group` share a heading above theirs.
  *              Classes: "name" wraps long text, "mono" is for code.
  *   rows       of any type
  *   label      for screen readers, and the name of the CSV file
- *   id         keeps filter, order and page in the address, as `id.q`, `id.sort` and `id.page`
+ *   id         the address holds filter, order and page as `id.q`, `id.sort` and `id.page`; by default from the label
  *   sort       the first order: a key, or "-key" for descending; by default that of `rows`
  *   onSelect   (row), on a click or Enter; `selected(row)` tells which is marked at first
  *   controls   further elements beside the filter
  *   filter, exportable   false to leave these out; by default short tables have no filter
- *   stackBelowPx   in a narrower window, rows whose columns do not fit become blocks; otherwise they scroll sideways
+ *   stackBelowPx   rows whose columns do not fit become blocks; in a window this wide, they scroll sideways instead
  *   pageSize, empty (the text for no rows), rowClass(row)
- * A filter is words that a row must all contain, and conditions on numeric columns such as `calls>10`.
  */
 export function table(options) {
-  const { columns, id, label = "table", pageSize = 100 } = options;
-  const saved = (name) => (id ? params()[`${id}.${name}`] : undefined);
+  const { columns, rows, label, id = slug(label), pageSize = 100, stackBelowPx = Infinity } = options;
+  const saved = (name) => params()[`${id}.${name}`];
   const state = { q: saved("q") ?? "", sort: saved("sort") ?? options.sort ?? "", page: 1 };
   const headings = columns.map((column) => heading(column, () => change({ sort: nextSort(column), page: 1 })));
   const body = h("tbody", { onkeydown: moveFocus });
@@ -44,8 +38,8 @@ export function table(options) {
   const count = h("span", { class: "muted", role: "status" });
   const turner = (text, step) => h("button", { type: "button", onclick: () => turn(step) }, text);
   const [previous, next] = [turner("Previous", -1), turner("Next", 1)];
-  const texts = new Map();
-  let rows = options.rows;
+  const cue = h("p", { class: "muted table-cue", hidden: true }, "Scroll sideways for more columns →");
+  const subject = subjectOf(rows, columns);
   let chosen = options.selected ? rows.find(options.selected) : undefined;
   let matching = [];
 
@@ -58,7 +52,9 @@ export function table(options) {
   function change(changes) {
     Object.assign(state, changes);
     const sort = state.sort === options.sort ? "" : state.sort;
-    if (id) remember({ [`${id}.q`]: state.q, [`${id}.sort`]: sort, [`${id}.page`]: state.page > 1 ? state.page : "" });
+    // Without a page in the address, that of the selected row is shown.
+    const page = state.page > 1 || (options.selected && rows.length > pageSize) ? state.page : "";
+    remember({ [`${id}.q`]: state.q, [`${id}.sort`]: sort, [`${id}.page`]: page });
     if ("q" in changes || "sort" in changes) arrange();
     draw();
   }
@@ -69,7 +65,9 @@ export function table(options) {
   }
 
   function arrange() {
-    matching = ordered(filtered(rows, columns, state.q, texts), columns, state.sort);
+    const query = compile(filter ? state.q : "", subject);
+    if (filter) filter.explain(query);
+    matching = ordered(query.test ? rows.filter(query.test) : rows, columns, state.sort);
   }
 
   function drawRow(row) {
@@ -121,36 +119,35 @@ export function table(options) {
 
   function fit() {
     scroller.classList.remove("stacked");
-    scroller.classList.toggle(
-      "stacked",
-      innerWidth < options.stackBelowPx && scroller.scrollWidth > scroller.clientWidth,
-    );
+    const overflows = () => scroller.scrollWidth > scroller.clientWidth;
+    scroller.classList.toggle("stacked", innerWidth < stackBelowPx && overflows());
+    cue.hidden = !overflows();
   }
 
   function exportRows() {
-    const titles = columns.map((column) => [column.group, column.csvTitle ?? column.title].filter(Boolean).join(" "));
+    const titles = columns.map((column) => titleOf({ ...column, title: column.csvTitle ?? withUnit(column) }));
     const values = matching.map((row) => columns.map((column) => valueIn(column, row)));
-    download(`${label.toLowerCase().replace(/\W+/g, "-")}.csv`, csv([titles, ...values]), "text/csv");
+    download(`${slug(label)}.csv`, csv([titles, ...values]), "text/csv");
   }
 
   const filterable = options.filter ?? (rows.length >= FILTER_FROM_ROWS || state.q !== "");
-  const filter = filterable && search("Filter", state.q, (q) => change({ q, page: 1 }));
-  if (filter) filter.title = "Words that a row must contain, or a condition on a column such as name>10";
+  const filter = filterable && filterBox("Filter", state.q, (q) => change({ q, page: 1 }));
   const exporter = options.exportable !== false && h("button", { type: "button", onclick: exportRows }, "Export CSV");
   const head = h("thead", {}, groupRow(columns), h("tr", {}, headings));
-  const scroller = h("div", { class: "table-scroll" }, h("table", { "aria-label": label }, head, body));
+  const scroller = h(
+    "div",
+    { class: "table-scroll", "data-scrolls": true },
+    h("table", { "aria-label": label }, head, body),
+  );
   const element = h(
     "div",
     { class: "table" },
     filter || options.controls ? h("div", { class: "controls" }, filter, options.controls) : null,
+    cue,
     scroller,
     exporter || filter || rows.length > pageSize ? fill(footer, count, previous, next, exporter) : null,
   );
-  element.setRows = (others) => {
-    rows = others;
-    change({ q: state.q, page: 1 });
-  };
-  if (options.stackBelowPx) onWidth(element, fit);
+  onWidth(element, fit);
   arrange();
   state.page = Number.parseInt(saved("page"), 10) || Math.floor(matching.indexOf(chosen) / pageSize) + 1;
   draw();
@@ -168,8 +165,12 @@ function shown(column, row) {
   return value ?? MISSING;
 }
 
-function titleOf(column) {
-  return [column.group, column.title].filter(Boolean).join(" ");
+function slug(label) {
+  return label.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
+}
+
+function withUnit({ title, unit }) {
+  return !unit || title === unit || title.endsWith(")") ? title : `${title} (${unit})`;
 }
 
 function classOf(column) {
@@ -192,27 +193,11 @@ function groupRow(columns) {
   return h("tr", { class: "groups" }, runs.map(cell));
 }
 
-function filtered(rows, columns, query, texts) {
-  const textOf = (row) => {
-    if (!texts.has(row)) {
-      const words = columns
-        .filter((column) => !column.numeric)
-        .map((column) => column.filterText?.(row) ?? valueIn(column, row));
-      texts.set(row, words.join("\n").toLowerCase());
-    }
-    return texts.get(row);
-  };
-  const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
-  const tests = terms.map((term) => condition(term, columns) ?? ((row) => textOf(row).includes(term)));
-  return tests.length ? rows.filter((row) => tests.every((test) => test(row))) : rows;
-}
-
-function condition(term, columns) {
-  const [, name, sign, limit] = term.match(/^(.+?)([<>]=?|=)(-?[\d.]+(?:e[+-]?\d+)?)$/) ?? [];
-  const isNamed = (column) => [column.key, column.title].some((text) => String(text).toLowerCase().startsWith(name));
-  const column = name && columns.find((candidate) => candidate.numeric && isNamed(candidate));
-  if (!column) return null;
-  return (row) => Number.isFinite(valueIn(column, row)) && COMPARISONS[sign](valueIn(column, row), Number(limit));
+function subjectOf(rows, columns) {
+  const worded = columns.filter((column) => !column.numeric);
+  const textsOf = (row) => worded.flatMap((column) => [valueIn(column, row), column.alias?.(row)]);
+  const valued = columns.map((column) => ({ ...column, value: (row) => valueIn(column, row) }));
+  return listSubject(rows, textsOf, valued);
 }
 
 function ordered(rows, columns, sort) {

@@ -24,11 +24,13 @@ export function hideTip() {
 export function tip(element, content) {
   const show = (x, y) => showTip(typeof content === "function" ? content() : content, x, y);
   element.addEventListener("pointermove", (event) => show(event.clientX, event.clientY));
+  element.addEventListener("pointerleave", hideTip);
+  // Chromium makes any shape that listens for focus a stop for the Tab key.
+  if (!element.matches("a, button, [tabindex]")) return element;
   element.addEventListener("focus", () => {
     const { left, bottom } = element.getBoundingClientRect();
     if (element.matches(":focus-visible")) show(left, bottom);
   });
-  element.addEventListener("pointerleave", hideTip);
   element.addEventListener("blur", hideTip);
   return element;
 }

@@ -2,6 +2,9 @@
 
 import { h } from "./dom.js";
 import { MISSING } from "./format.js";
+import { params, remember } from "./route.js";
+
+const FILTER_HELP = 'Words, a "phrase", -word to exclude, or a condition on a column, such as total > 1.5 ms';
 
 /** A titled box. Several in h("div", { class: "columns" }) stand side by side where there is room. */
 export function card(title, ...children) {
@@ -51,10 +54,33 @@ export function choices(label, options, chosen, onChange) {
   return h("div", { class: "choices", role: "group", "aria-label": label }, buttons);
 }
 
-/** A box for text that filters or finds. */
-export function search(label, value, onInput) {
-  const oninput = (event) => onInput(event.target.value);
-  return h("input", { type: "search", "aria-label": label, placeholder: label, value, spellcheck: "false", oninput });
+/** A box for the language of filter.js. Give its `explain` what `compile` made of the query. */
+export function filterBox(label, query, onInput) {
+  const input = h("input", {
+    type: "search",
+    "aria-label": label,
+    placeholder: label,
+    title: FILTER_HELP,
+    value: query,
+    spellcheck: "false",
+    autocapitalize: "none",
+    oninput: () => onInput(input.value),
+  });
+  const note = h("span", { "aria-live": "polite" });
+  const explain = ({ problem, reading }) => {
+    input.setAttribute("aria-invalid", Boolean(problem));
+    note.textContent = problem ? `Not applied. ${problem}` : reading;
+  };
+  return Object.assign(h("span", { class: "filter" }, input, note), { explain });
+}
+
+/** A part that opens. The address has `id.open` while that differs from its `open` attribute. */
+export function disclosure(id, attributes, summary, ...children) {
+  const [name, usual] = [`${id}.open`, Boolean(attributes.open)];
+  const onclick = () => remember({ [name]: element.open === usual ? Number(!usual) : "" });
+  const open = name in params() ? params()[name] === "1" : usual;
+  const element = h("details", { ...attributes, open }, h("summary", { onclick }, summary), children);
+  return element;
 }
 
 /** `text` may be a function. */

@@ -34,6 +34,7 @@ export function valuesTable(data) {
   const results = [...data.results].sort((a, b) => places.get(caseKey(a)) - places.get(caseKey(b)));
   const columns = gridColumns(data, data.variants, results, (metric, cellOf) => ({
     title: metricLabel(metric),
+    unit: metric.unit,
     value: (row) => cellOf(row)?.value,
     format: (value, row) => {
       const cell = cellOf(row);

@@ -50,7 +50,16 @@ export function render(root, data, params) {
     format: (verdict) => badge(verdict),
   };
   const columns = [caseColumn(), worst, ...gridColumns(data, variants, results, changeColumn)];
-  const grid = table({ id: "cells", label: "Heatmap", columns, rows, sort: "worst", filter: true, controls });
+  const grid = table({
+    id: "cells",
+    label: "Heatmap",
+    columns,
+    rows,
+    sort: "worst",
+    filter: true,
+    controls,
+    stackBelowPx: 0,
+  });
   grid.classList.add("heatmap");
   const explanation =
     role === "judged"
@@ -69,6 +78,7 @@ function changeColumn(metric, cellOf) {
     title: metric.short,
     csvTitle: `${metric.name} change (%)`,
     help: `${metric.title}; ${metric.lower_is_better ? "lower" : "higher"} is better`,
+    unit: "%",
     class: "cell",
     value,
     // So that the first click puts the worst on top, whichever way the metric points.

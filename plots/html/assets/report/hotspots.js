@@ -13,7 +13,7 @@ export function render(root, data, params) {
   const time = (key, title, signed) => ({
     key,
     title,
-    csvTitle: `${title} (s)`,
+    unit: "s",
     numeric: true,
     format: (value) => seconds(value, signed),
   });

@@ -99,7 +99,7 @@ function heading({ data, test, sizes, size, change }) {
       h("h2", {}, test.name),
       sizes.length > 1 && chooser === choices && h("span", { class: "muted" }, test.size_label),
       sizes.length > 1 && chooser(test.size_label, options, size, (other) => change({ size: other, zoom: null })),
-      names.length > 1 && select("Test", names, test.name, (name) => go("test", { test: name })),
+      names.length > 1 && select("Test", names, test.name, (name) => go(link("test", { test: name }))),
     ),
     test.command && h("code", { class: "muted" }, test.command),
   );

@@ -2,12 +2,13 @@
 
 import { timeColumn } from "../frame/columns.js";
 import { fill, h } from "../frame/dom.js";
+import { exactly } from "../frame/filter.js";
 import { duration, integer, percent } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
-import { link, update } from "../frame/route.js";
+import { orWarn, resume, update } from "../frame/route.js";
+import { table } from "../frame/table.js";
 import { badge, card, choices, notice, select } from "../frame/widgets.js";
-import { queryFor } from "./query.js";
-import { fitted, nameColumn } from "./tables.js";
+import { nameColumn } from "./tables.js";
 
 const KINDS = { kernel: "Kernels", call: "API calls", copy: "Copies", marker: "Markers" };
 const CAUTION =
@@ -15,7 +16,8 @@ const CAUTION =
   "The largest change in time comes first. A time links to those events on the timeline.";
 
 export function render(root, { traces, comparisons, labels }, params) {
-  const comparison = comparisons.find(({ trace }) => String(trace) === params.trace) ?? comparisons[0];
+  const asked = comparisons.find(({ trace }) => String(trace) === params.trace);
+  const comparison = orWarn(asked, "trace", "a trace") ?? comparisons[0];
   const sides = { before: traces[0], after: traces[comparison.trace] };
   const later = comparisons.map(({ trace }) => [trace, traces[trace].name]);
   const byKind = groupBy(comparison.changes, (change) => change.kind);
@@ -27,7 +29,9 @@ export function render(root, { traces, comparisons, labels }, params) {
     after: sum(byKind.get(one), "after"),
   }));
   const rows = byKind.get(kind) ?? comparison.changes;
-  const controls = choices("Kind", [["", "All"], ...kinds], kind, (chosen) => update({ kind: chosen }));
+  const controls = choices("Kind", [["", "All"], ...kinds], kind, (chosen) =>
+    update({ kind: chosen, "changes.page": "" }),
+  );
   const labelOf = new Map(labels);
   const named = [
     nameColumn(
@@ -45,7 +49,7 @@ export function render(root, { traces, comparisons, labels }, params) {
     card(
       `From ${sides.before.name} to ${sides.after.name}`,
       h("p", { class: "muted" }, CAUTION),
-      fitted({
+      table({
         columns: [{ key: "name", title: "Total" }, ...numbers(totals)],
         rows: totals,
         label: "Totals",
@@ -55,7 +59,7 @@ export function render(root, { traces, comparisons, labels }, params) {
     ),
     card(
       "",
-      fitted({ columns: [...named, ...numbers(rows, sides)], rows, label: "Changes", id: "changes", controls, empty }),
+      table({ columns: [...named, ...numbers(rows, sides)], rows, label: "Changes", id: "changes", controls, empty }),
     ),
   );
 }
@@ -75,7 +79,7 @@ function numbers(rows, sides) {
   };
   const time = (side) => (ns, row) => {
     if (!sides || !row[side].count) return duration(ns);
-    return h("a", { href: link(sides[side].timeline, { q: queryFor(row.name) }) }, duration(ns));
+    return h("a", { href: resume(sides[side].timeline, { q: exactly(row.name), event: "" }) }, duration(ns));
   };
   const share = (row) => (row.before.time_ns ? (100 * change("time_ns")(row)) / row.before.time_ns : null);
   const shareText = (value, row) =>
@@ -85,7 +89,7 @@ function numbers(rows, sides) {
     timeColumn("before", "Before", { value: (row) => row.before.time_ns, format: time("before") }),
     timeColumn("after", "After", { value: (row) => row.after.time_ns, format: time("after") }),
     timeColumn("change", "Change", { value: change("time_ns"), format: bar }),
-    { key: "share", title: "%", numeric: true, value: share, format: shareText },
+    { key: "share", title: "%", unit: "%", numeric: true, value: share, format: shareText },
   ];
   return [
     count("count-before", "Before", (row) => row.before.count),

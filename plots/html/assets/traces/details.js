@@ -2,9 +2,10 @@
 
 import { fill, h } from "../frame/dom.js";
 import { duration, integer, number } from "../frame/format.js";
-import { card, choices, facts, search, select } from "../frame/widgets.js";
+import { params, remember } from "../frame/route.js";
+import { card, choices, facts, filterBox, select } from "../frame/widgets.js";
 import { clock, spanText } from "./canvas.js";
-import { compile, QUERY_HELP } from "./query.js";
+import { compileForEvents } from "./query.js";
 import { eventTable, groupTable, sampleTable } from "./tables.js";
 import { endOf, eventName, eventsIn, firstFrom, groups, linked, loadArguments, timestamp } from "./trace.js";
 
@@ -104,17 +105,24 @@ function eventsPanel(trace, state) {
     kind: [trace.kind, { names: trace.kinds }],
     track: [trace.track, { names: trace.tracks.map((track) => track.fullName) }],
   };
-  state.table ??= { query: "", kind: -1, group: "" };
-  const chosen = state.table;
+  const kinds = trace.kinds.filter((_, index) => trace.kind.includes(index));
+  const asked = params();
+  const chosen = {
+    filter: asked.filter ?? "",
+    kind: kinds.includes(asked.kind) ? asked.kind : "",
+    group: Object.hasOwn(keys, asked.group) ? asked.group : "",
+  };
   const holder = h("div");
   let turn = 0;
 
   async function draw() {
     const mine = ++turn;
-    const passes = await compile(trace, chosen.query);
+    const query = await compileForEvents(trace, chosen.filter);
     if (mine !== turn) return;
-    const wanted = (event) => (chosen.kind < 0 || trace.kind[event] === chosen.kind) && state.isShown(event);
-    const events = eventsIn(trace, state.range, (event) => wanted(event) && passes(event));
+    box.explain(query);
+    const kind = trace.kinds.indexOf(chosen.kind);
+    const wanted = (event) => (kind < 0 || trace.kind[event] === kind) && state.isShown(event);
+    const events = eventsIn(trace, state.range, (event) => wanted(event) && (!query.test || query.test(event)));
     const reveal = (event) => state.reveal(event);
     if (!chosen.group) return fill(holder, eventTable(trace, events, "Events", reveal));
     const [column, naming] = keys[chosen.group];
@@ -129,14 +137,15 @@ function eventsPanel(trace, state) {
 
   const change = (field) => (value) => {
     chosen[field] = value;
+    remember({ [field]: value, "events.page": "", "groups.page": "" });
     draw();
   };
-  const kinds = trace.kinds.map((kind, index) => [index, kind]).filter(([index]) => trace.kind.includes(index));
+  const box = filterBox("Filter", chosen.filter, change("filter"));
   const controls = h(
     "div",
     { class: "controls" },
-    Object.assign(search("Filter", chosen.query, change("query")), { title: QUERY_HELP }),
-    select("Kind", [[-1, "all"], ...kinds], chosen.kind, change("kind")),
+    box,
+    select("Kind", [["", "all"], ...kinds], chosen.kind, change("kind")),
     select("Group by", [["", "nothing"], ...Object.keys(keys)], chosen.group, change("group")),
   );
   return async () => {
@@ -146,7 +155,7 @@ function eventsPanel(trace, state) {
 }
 
 function samplesPanel(trace, state) {
-  let chosen = 0;
+  let chosen = Number(params().counter);
   return () => {
     const shown = trace.counters.filter(({ track }) => state.shown[track]);
     if (!shown.length) return h("p", { class: "muted" }, "All counters are hidden.");
@@ -163,6 +172,10 @@ function samplesPanel(trace, state) {
     };
     draw(chosen);
     const names = shown.map(({ track }) => [track, trace.tracks[track].fullName]);
-    return [h("div", { class: "controls" }, select("Counter", names, chosen, draw)), holder];
+    const choose = (counter) => {
+      remember({ counter, "samples.page": "" });
+      draw(counter);
+    };
+    return [h("div", { class: "controls" }, select("Counter", names, chosen, choose)), holder];
   };
 }

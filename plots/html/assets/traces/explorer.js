@@ -3,11 +3,10 @@
 import { fill, h } from "../frame/dom.js";
 import { duration, integer, plural } from "../frame/format.js";
 import { onTheme } from "../frame/theme.js";
-import { card, notice, search } from "../frame/widgets.js";
+import { card, filterBox, notice } from "../frame/widgets.js";
 import { spanText } from "./canvas.js";
 import { details } from "./details.js";
 import { minimap } from "./minimap.js";
-import { QUERY_HELP } from "./query.js";
 import { stateOf } from "./state.js";
 import { timeline } from "./timeline.js";
 import { topology } from "./topology.js";
@@ -51,10 +50,7 @@ function searchTools(trace, state) {
     const next = by > 0 ? firstFrom(found, from + 0.25) : firstFrom(found, from) - 1;
     state.reveal(found.at(next % found.length), { tab: "event" });
   };
-  const box = Object.assign(
-    search("Search events", state.query, (query) => state.find(query)),
-    { title: QUERY_HELP },
-  );
+  const box = filterBox("Search events", state.query, (query) => state.find(query));
   box.addEventListener("keydown", (event) => event.key === "Enter" && step(event.shiftKey ? -1 : 1));
   const only = h("input", { type: "checkbox", checked: state.only, onchange: () => state.set({ only: only.checked }) });
   const more = h(
@@ -81,6 +77,7 @@ function searchTools(trace, state) {
     [found, hidden] = [true, false].map((shown) => all.filter((event) => state.isShown(event) === shown));
     uncover.hidden = !hidden.length;
     more.hidden = !state.matches;
+    box.explain(state.search);
     tell();
   };
   state.on(["matches", "shown"], collect);

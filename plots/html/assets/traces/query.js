@@ -1,49 +1,25 @@
-// What the search and the filter understand.
+// A trace's events, as the subject of the frame's filter language.
 
-import { loadArguments } from "./trace.js";
+import { compile } from "../frame/filter.js";
+import { eventName, loadArguments } from "./trace.js";
 
-export const QUERY_HELP =
-  'Words or a "phrase" in the name or category; -word to exclude; >10us or <1ms for the duration; arg:text for arguments';
-const UNITS = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9 };
-
-/** A function that tells whether an event meets every term. */
-export async function compile(trace, query) {
-  const tests = [];
-  for (const [, not, exact, phrase, term] of query.matchAll(/(-(?=\S))?(?:(=?)"((?:[^"]|"")*)"|(\S+))/g)) {
-    const text = phrase?.replaceAll('""', '"');
-    const test = term ? await termTest(trace, term.toLowerCase()) : (exact ? nameTest : wordTest)(trace, text);
-    tests.push(not ? (event) => !test(event) : test);
-  }
-  return tests.reduce(
-    (earlier, test) => (event) => earlier(event) && test(event),
-    () => true,
-  );
-}
-
-async function termTest(trace, term) {
-  const [, sign, amount, unit] = term.match(/^([<>])(\d+\.?\d*)(ns|us|µs|ms|s)$/) ?? [];
-  const limit = amount * UNITS[unit];
-  if (sign === ">") return (event) => trace.duration[event] > limit;
-  if (sign === "<") return (event) => trace.duration[event] < limit;
-  if (!term.startsWith("arg:")) return wordTest(trace, term);
-  const [textOf, word] = [await loadArguments(trace), term.slice(4)];
-  return (event) => textOf(event).toLowerCase().includes(word);
-}
-
-/** The query for the events of just this name. */
-export function queryFor(name) {
-  return `="${name.replaceAll('"', '""')}"`;
-}
-
-function nameTest(trace, name) {
-  const wanted = trace.names.indexOf(name);
-  return (event) => trace.nameOf[event] === wanted;
-}
-
-function wordTest(trace, text) {
-  const word = text.toLowerCase();
-  const holds = Uint8Array.from(trace.names, (name, place) =>
-    `${name}\n${trace.labels[place]}`.toLowerCase().includes(word),
-  );
-  return (event) => holds[trace.nameOf[event]] === 1 || holds[trace.category[event]] === 1;
+/** As `compile`, with a test for events. Words are looked for in an event's name, label and category. */
+export async function compileForEvents(trace, query) {
+  // The arguments are most of a trace, and stay packed until they are asked for.
+  const argumentsOf = /arg\s*[:!=]/i.test(query) ? await loadArguments(trace) : () => "";
+  const columns = [
+    { title: "Name", value: (event) => eventName(trace, event) },
+    { title: "Kind", value: (event) => trace.kinds[trace.kind[event]] },
+    { title: "Track", value: (event) => trace.tracks[trace.track[event]].fullName },
+    { title: "Arg", value: argumentsOf },
+    { title: "Start", numeric: true, unit: "ns", value: (event) => trace.start[event] },
+    { title: "Duration", numeric: true, unit: "ns", main: true, value: (event) => trace.duration[event] },
+  ];
+  // Millions of events share a few names, so each name is tested once.
+  const fitting = (fits) => Uint8Array.from(trace.names, (name, place) => fits(name) || fits(trace.labels[place]));
+  const having = (fits) => {
+    const holds = fitting(fits);
+    return (event) => holds[trace.nameOf[event]] === 1 || holds[trace.category[event]] === 1;
+  };
+  return compile(query, { columns, having, hasAny: (fits) => fitting(fits).includes(1) });
 }

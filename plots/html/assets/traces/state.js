@@ -1,28 +1,28 @@
-// What the reader has chosen in one trace. It outlives a change of tab, and is kept in the address.
+// What the reader has chosen on a timeline. It is read from the address, and written back to it.
 
-import { remember, sectionId } from "../frame/route.js";
-import { compile } from "./query.js";
+import { rememberSoon } from "../frame/route.js";
+import { compileForEvents } from "./query.js";
 import { endOf } from "./trace.js";
 
 const NARROWEST_NS = 10;
 // Some programs make a stream for every step. Their work is on the queues too.
 const MOST_STREAMS_SHOWN = 16;
-const states = new WeakMap();
 
-/** The state as the reader left it, or as the address has it where that says anything. */
-export async function stateOf(trace, params = {}) {
-  if (!states.has(trace) || Object.keys(params).length) {
-    const state = new State(trace, params, states.get(trace));
-    await state.find(params.q ?? "");
-    // A link with an event and no view leads to that event.
-    if (state.event >= 0 && !params.view) state.uncover([state.event]);
-    states.set(trace, state);
-  }
-  return states.get(trace);
+export async function stateOf(trace, params) {
+  const state = new State(trace, params);
+  await state.find(params.q ?? "");
+  // A link with an event and no view leads to that event.
+  if (state.event >= 0 && !params.view) state.uncover([state.event]);
+  return state;
+}
+
+/** The selected range of the address, or null. */
+export function rangeIn(params) {
+  return rising(params.range)[0] ?? null;
 }
 
 class State {
-  constructor(trace, params, earlier) {
+  constructor(trace, params) {
     this.trace = trace;
     this.listeners = [];
     const manyStreams = trace.tracks.filter((track) => track.kind === "stream").length > MOST_STREAMS_SHOWN;
@@ -32,10 +32,9 @@ class State {
       for (let i = Math.max(0, first); i <= last && i < this.shown.length; i++) this.shown[i] = 1 - this.usual[i];
     }
     this.event = /^\d+$/.test(params.event) && params.event < trace.length ? Number(params.event) : -1;
-    const rising = (text) => pairs(text).filter(([from, to]) => from < to);
     this.view = this.clamped(rising(params.view)[0] ?? (this.event < 0 ? trace.extent : this.around([this.event])));
-    this.range = rising(params.range)[0] ?? null;
-    this.marks = params.marks ? rising(params.marks) : (earlier?.marks ?? []);
+    this.range = rangeIn(params);
+    this.marks = rising(params.marks);
     this.only = params.only === "1";
     this.tab = params.tab || (this.event < 0 ? "events" : "event");
   }
@@ -52,16 +51,11 @@ class State {
 
   /** Keeps the address up to date. Gives the function to call when the view is left. */
   attach() {
-    let timer = 0;
-    // Another view may be loading by then.
-    const save = () => ["", this.trace.timeline].includes(sectionId()) && remember(this.address());
-    // Browsers ration changes of the address, and a drag makes hundreds.
-    this.on(["view", "range", "marks", "event", "query", "only", "shown", "tab"], () => {
-      clearTimeout(timer);
-      timer = setTimeout(save, 150);
-    });
+    const save = () => rememberSoon(this.address());
+    this.on(["view", "range", "marks", "event", "query", "only", "shown", "tab"], save);
+    // What was uncovered for a linked event must stay so once another is selected.
+    if (this.event >= 0) save();
     return () => {
-      clearTimeout(timer);
       this.listeners = [];
     };
   }
@@ -88,11 +82,11 @@ class State {
 
   async find(query) {
     this.asked = query;
-    const passes = query.trim() ? await compile(this.trace, query) : null;
+    const search = await compileForEvents(this.trace, query);
     if (this.asked !== query) return;
-    const matches = passes && new Uint8Array(this.trace.length);
-    if (matches) for (let i = 0; i < matches.length; i++) matches[i] = passes(i);
-    this.set({ query, matches });
+    const matches = search.test && new Uint8Array(this.trace.length);
+    if (matches) for (let i = 0; i < matches.length; i++) matches[i] = search.test(i);
+    this.set({ query, search, matches });
   }
 
   isShown(event) {
@@ -153,6 +147,10 @@ class State {
   bookmark() {
     this.set({ marks: [...this.marks, this.view.map(Math.round)] });
   }
+}
+
+function rising(text) {
+  return pairs(text).filter(([from, to]) => from < to);
 }
 
 function pairs(text = "") {

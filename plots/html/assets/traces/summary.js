@@ -5,11 +5,12 @@ import { timeColumn } from "../frame/columns.js";
 import { fill, h } from "../frame/dom.js";
 import { duration, integer, percent, plural } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
-import { go, link, update } from "../frame/route.js";
+import { go, link, resume, update } from "../frame/route.js";
+import { table } from "../frame/table.js";
 import { card, choices, facts, notice, select } from "../frame/widgets.js";
 import { spanText } from "./canvas.js";
-import { stateOf } from "./state.js";
-import { eventTable, fitted, groupTable } from "./tables.js";
+import { rangeIn } from "./state.js";
+import { eventTable, groupTable } from "./tables.js";
 import { busyTime, eventsIn, groups, isWork, loadTrace, timestamp, workingPart } from "./trace.js";
 
 const TOP = 10;
@@ -17,16 +18,16 @@ const FORMS = ["Bars", "Pie", "Table"];
 
 export async function render(root, data, params) {
   const trace = await loadTrace(data);
-  const state = await stateOf(trace);
-  const range = params.over === "all" ? null : state.range;
+  const selected = rangeIn(params);
+  const range = params.over === "all" ? null : selected;
   const kernel = trace.kinds.indexOf("kernel");
   const work = eventsIn(trace, range, (event) => isWork(trace, event));
   const workOf = groupBy(work, (event) => trace.tracks[trace.track[event]].owner);
   const gpus = [...workOf.keys()].sort((a, b) => a - b);
   const gpu = gpus.find((owner) => String(owner) === params.gpu);
   const kernels = (workOf.get(gpu) ?? work).filter((event) => trace.kind[event] === kernel);
-  const scopes = state.range && [
-    ["", `Selected range, ${spanText(state.range)}`],
+  const scopes = selected && [
+    ["", `Selected range, ${spanText(selected)}`],
     ["all", "Whole trace"],
   ];
   const names = gpus.map((owner) => [owner, trace.owners[owner].fullName]);
@@ -38,7 +39,7 @@ export async function render(root, data, params) {
     root,
     trace.notes.map((note) => notice(note, "warning")),
     controls.some(Boolean) && h("div", { class: "controls" }, controls),
-    topKernels(trace, state, kernels, params),
+    topKernels(trace, kernels, params),
     h(
       "div",
       { class: "columns" },
@@ -48,7 +49,7 @@ export async function render(root, data, params) {
   );
 }
 
-function topKernels(trace, state, kernels, params) {
+function topKernels(trace, kernels, params) {
   if (!kernels.length) return card("Top kernels", h("p", { class: "muted" }, "No kernel was recorded here."));
   const all = groups(trace, kernels, (event) => trace.nameOf[event]);
   const sum = (some) => some.reduce((time, group) => time + group.total, 0);
@@ -59,12 +60,12 @@ function topKernels(trace, state, kernels, params) {
     title: trace.names[key],
     value: total,
     color: color(trace.colors[key]),
-    href: link(section, { ...params, kernel: key }),
+    href: link(section, { ...params, kernel: key, "dispatches.page": "" }),
   }));
   if (rest.length)
     items.push({ label: plural(rest.length, "other kernel"), value: sum(rest), color: "var(--c-other)" });
   const form = FORMS.includes(params.as) ? params.as : FORMS[0];
-  const choose = (group) => update({ kernel: group.key });
+  const choose = (group) => update({ kernel: group.key, "dispatches.page": "" });
   const picture = {
     Bars: () => bars(items, { format: (ns) => `${duration(ns)} (${percent((100 * ns) / sum(all))})` }),
     Pie: () => pie(items, { format: duration, label: "Top kernels" }),
@@ -78,7 +79,7 @@ function topKernels(trace, state, kernels, params) {
     h("span", { class: "muted" }, `${totals}, ${duration(sum(all))} in all`),
   );
   const chosen = all.find((group) => String(group.key) === params.kernel);
-  const show = (event) => go(trace.timeline, { ...state.address(), view: "", tab: "", event });
+  const show = (event) => go(resume(trace.timeline, { view: "", tab: "", event }));
   const dispatches = chosen && kernels.filter((event) => trace.nameOf[event] === chosen.key);
   return [
     card("Top kernels", controls, h("div", { class: "top-kernels" }, picture)),
@@ -105,7 +106,7 @@ function busyCard(trace, gpus, workOf, range) {
   const limits = "The time before the trace's first GPU work and after its last, such as start-up, does not count.";
   return card(
     "GPU busy and idle time",
-    fitted({ columns, rows, label: "GPU busy and idle time", empty: "No GPU work was recorded here." }),
+    table({ columns, rows, label: "GPU busy and idle time", empty: "No GPU work was recorded here." }),
     gpus.length > 0 && h("p", { class: "muted" }, `${meaning} ${limits}`),
   );
 }

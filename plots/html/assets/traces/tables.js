@@ -11,11 +11,6 @@ import { endOf, eventLabel, eventName, loadArguments, timestamp } from "./trace.
 
 const PAGE_SIZE = 50;
 
-/** A table that fits any width. */
-export function fitted(options) {
-  return table({ ...options, stackBelowPx: Infinity });
-}
-
 /** The label is shown and sorted by. The whole name is in the tooltip and the export, and a filter finds both. */
 export function nameColumn(title, nameOf, labelOf) {
   return {
@@ -24,7 +19,7 @@ export function nameColumn(title, nameOf, labelOf) {
     value: nameOf,
     format: (name, row) => h("span", { title: name }, labelOf(row)),
     sortValue: labelOf,
-    filterText: (row) => `${nameOf(row)}\n${labelOf(row)}`,
+    alias: labelOf,
     class: "name",
   };
 }
@@ -51,7 +46,7 @@ export function eventTable(trace, events, label, onSelect) {
     timeColumn("duration", "Duration", { value: (event) => trace.duration[event] }),
   ];
   const options = { columns, rows: events, label, onSelect, filter: false, exportable: false, pageSize: PAGE_SIZE };
-  const element = fitted({ ...options, empty: "No event matches." });
+  const element = table({ ...options, empty: "No event matches." });
   const exporter = h("button", { type: "button", onclick: () => exportEvents(trace, events) }, "Export CSV");
   const footer = element.querySelector(".table-footer") ?? element.appendChild(h("div", { class: "table-footer" }));
   footer.append(exporter);
@@ -93,12 +88,12 @@ export function groupTable(rows, label, title, { names, labels = names }, whole,
     ),
     { key: "count", title: "Count", numeric: true, format: integer },
     timeColumn("total", "Total"),
-    { key: "share", title: "Share", csvTitle: "Share (%)", numeric: true, value: share, format: (v) => percent(v) },
+    { key: "share", title: "Share", unit: "%", numeric: true, value: share, format: (v) => percent(v) },
     timeColumn("mean", "Mean", { value: (group) => group.total / group.count }),
     timeColumn("least", "Shortest"),
     timeColumn("most", "Longest"),
   ];
-  return fitted({ columns, rows, label, onSelect, filter: false, pageSize: PAGE_SIZE, empty: "No event matches." });
+  return table({ columns, rows, label, onSelect, filter: false, pageSize: PAGE_SIZE, empty: "No event matches." });
 }
 
 /** Rows are places in one counter. */
@@ -109,5 +104,5 @@ export function sampleTable(trace, counter, places, onSelect) {
     { key: "value", title: "Value", numeric: true, value: (at) => counter.values[at], format: (v) => number(v, 7) },
     { key: "stamp", title: "Timestamp (ns)", value: (at) => timestamp(trace, counter.start[at]), sortable: false },
   ];
-  return fitted({ columns, rows: places, label: "Samples", onSelect, filter: false, pageSize: PAGE_SIZE });
+  return table({ columns, rows: places, label: "Samples", onSelect, filter: false, pageSize: PAGE_SIZE });
 }

@@ -14,7 +14,7 @@ const UNCOUNTED = "Busy shares leave out the time before the first GPU work and 
 export function timeline(trace, state) {
   const canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": "Timeline" });
   const content = h("div", {}, canvas);
-  const scroller = h("div", { class: "timeline" }, content);
+  const scroller = h("div", { class: "timeline", "data-scrolls": true }, content);
   const scene = { trace, state, left: NAMES_PX, width: 1 };
   const redraw = oncePerFrame(draw);
   const timeAt = (x) => state.view[0] + ((x - scene.left) / scene.width) * (state.view[1] - state.view[0]);

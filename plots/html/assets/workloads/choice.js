@@ -1,36 +1,26 @@
 // The chosen workload and kernel. They are in the address, and stay chosen from one tab to the next.
 
 import { h } from "../frame/dom.js";
-import { link, remember, update } from "../frame/route.js";
+import { orWarn, remember, resume, update } from "../frame/route.js";
 import { notice, select } from "../frame/widgets.js";
 import { at, workloadsOf } from "./data.js";
 
 export const WHOLE = "all";
-let lastWorkload = 0;
-const kept = new Map();
 
 export function chooseWorkload(data, params) {
   const workloads = workloadsOf(data);
-  const workload = at(workloads, params.w) ?? workloads[lastWorkload];
-  lastWorkload = workload.place;
+  const workload = orWarn(at(workloads, params.w), "w", "a workload") ?? workloads[0];
   remember({ w: workload.place });
   return workload;
 }
 
-/** A parameter as the address has it, or else as it last was for this workload. */
-export function recall(workload, name, params = {}) {
-  const value = params[name] ?? kept.get(`${workload.place} ${name}`) ?? "";
-  keep(workload, name, value);
-  return value;
-}
-
-export function keep(workload, name, value) {
-  kept.set(`${workload.place} ${name}`, String(value));
-  remember({ [name]: value });
+/** The kernel that the parameter `name` asks for, if any. */
+export function askedKernel(workload, params, name = "k") {
+  return params[name] === WHOLE ? undefined : orWarn(at(workload.kernels, params[name]), name, "a kernel");
 }
 
 export function kernelLink(workload, kernel) {
-  return link("gpu-kernels", { w: workload.place, k: kernel.place });
+  return resume("gpu-kernels", { w: workload.place, k: kernel.place, "kernels.q": "", "kernels.page": "" });
 }
 
 export function workloadOptions(data) {

@@ -1,8 +1,10 @@
 // The metrics that a reader has added to the kernel table. The address lists their slots, as `m`.
 
 import { fill, h } from "../frame/dom.js";
+import { compile, listSubject } from "../frame/filter.js";
 import { integer, number } from "../frame/format.js";
-import { search } from "../frame/widgets.js";
+import { params, remember } from "../frame/route.js";
+import { filterBox } from "../frame/widgets.js";
 import { barred, muted } from "./parts.js";
 
 const MOST_OFFERED = 12;
@@ -23,8 +25,27 @@ export function metricColumns(workload, slots) {
     const title = `${metric.label} (${statistic}${unit})`;
     const help = [metric.sub || metric.table, metric.description].filter(Boolean).join(": ");
     const format = (amount) => barred(number(amount), (100 * amount) / most);
-    return [{ key: `m${slot}`, slot, title, help, numeric: true, value, format }];
+    return [
+      {
+        key: `m${slot}`,
+        slot,
+        title,
+        help,
+        numeric: true,
+        unit: statistic.startsWith("Percent") ? "%" : metric.unit,
+        value,
+        format,
+      },
+    ];
   });
+}
+
+/** What `compile` makes of a search for metrics by id, name or table. */
+export function searchMetrics({ metrics }, query) {
+  return compile(
+    query,
+    listSubject(metrics, (metric) => [metric.id, metric.title, metric.sub, metric.table]),
+  );
 }
 
 /** A box that finds metrics by any words, and offers each of their statistics. Calls add(slot). */
@@ -40,15 +61,23 @@ export function metricFinder(workload, add) {
     return h("div", { class: "controls" }, name, metric.statistics.map(button));
   };
   const find = (query) => {
-    const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-    if (!words.length) return fill(offers);
-    const hasAll = (...texts) => words.every((word) => texts.join(" ").toLowerCase().includes(word));
-    const byName = workload.metrics.filter((one) => hasAll(one.name));
-    const found = [...new Set([...byName, ...workload.metrics.filter((m) => hasAll(m.id, m.table, m.sub, m.name))])];
+    const search = searchMetrics(workload, query);
+    box.explain(search);
+    if (!search.test) return fill(offers);
+    const { test: isNamed } = compile(
+      query,
+      listSubject(workload.metrics, (metric) => [metric.name]),
+    );
+    const matching = workload.metrics.filter(search.test);
+    const found = [...new Set([...matching.filter(isNamed ?? search.test), ...matching])];
     const more = found.length > MOST_OFFERED && muted(`${integer(found.length - MOST_OFFERED)} more; add a word.`);
     return fill(offers, found.slice(0, MOST_OFFERED).map(offer), more, !found.length && muted("No such metric."));
   };
-  const box = search("Add a metric as a column", "", find);
-  box.id = "gpu-finder";
+  const box = filterBox("Add a metric as a column", params().find ?? "", (query) => {
+    remember({ find: query });
+    find(query);
+  });
+  box.querySelector("input").id = "gpu-finder";
+  find(params().find ?? "");
   return { box, offers };
 }

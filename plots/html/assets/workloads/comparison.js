@@ -1,9 +1,9 @@
 // Comparison: any two workloads or kernels, from any files.
 
 import { fill, h } from "../frame/dom.js";
-import { remember, update } from "../frame/route.js";
+import { orWarn, remember, update } from "../frame/route.js";
 import { card, notice, select } from "../frame/widgets.js";
-import { caveats, kernelOptions, WHOLE, workloadOptions } from "./choice.js";
+import { askedKernel, caveats, kernelOptions, WHOLE, workloadOptions } from "./choice.js";
 import { at, workloadsOf } from "./data.js";
 import {
   boundDifferences,
@@ -41,13 +41,13 @@ export function render(root, data, params) {
 /** What the address leaves open is filled with the likeliest partner. */
 function chooseSides(data, params) {
   const workloads = workloadsOf(data);
-  const left = at(workloads, params.a) ?? workloads[data.pairings[0]?.before ?? 0];
+  const left = orWarn(at(workloads, params.a), "a", "a workload") ?? workloads[data.pairings[0]?.before ?? 0];
   const pairing = data.pairings.find((one) => [one.before, one.after].includes(left.place));
   const partner = pairing ? pairing.before + pairing.after - left.place : (left.place + 1) % workloads.length;
-  const right = at(workloads, params.b) ?? workloads[partner];
+  const right = orWarn(at(workloads, params.b), "b", "a workload") ?? workloads[partner];
   const byKernel = left === right || ![left, right].every((workload) => workload.values.length);
-  const a = side(left, params.ak, byKernel ? left.kernels[0] : undefined);
-  return [a, side(right, params.bk, a.k === WHOLE ? undefined : counterpart(a.owner, right))];
+  const a = side(left, params, "ak", byKernel ? left.kernels[0] : undefined);
+  return [a, side(right, params, "bk", a.k === WHOLE ? undefined : counterpart(a.owner, right))];
 }
 
 /** The kernel of the same name. In its own workload, or in one without that name, the other kernel with most time. */
@@ -81,8 +81,8 @@ function timingCaveat(a, b) {
   );
 }
 
-function side(workload, asked, usual) {
-  const kernel = asked === WHOLE ? undefined : (at(workload.kernels, asked) ?? usual);
+function side(workload, params, name, usual) {
+  const kernel = params[name] === WHOLE ? undefined : (askedKernel(workload, params, name) ?? usual);
   return { workload, owner: kernel ?? workload, k: kernel?.place ?? WHOLE };
 }
 

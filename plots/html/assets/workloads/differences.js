@@ -4,8 +4,8 @@ import { timeColumn } from "../frame/columns.js";
 import { h } from "../frame/dom.js";
 import { integer, number, percent } from "../frame/format.js";
 import { link, update } from "../frame/route.js";
+import { table } from "../frame/table.js";
 import { badge, card, choices, select } from "../frame/widgets.js";
-import { table } from "./fitting.js";
 import { change, differentSettings, matchKernels, matchMetrics } from "./matching.js";
 import { boundBadge, derivedNote, muted, nameColumn, whyEmpty } from "./parts.js";
 
@@ -18,7 +18,7 @@ function changeColumn(value, instead) {
     if (reason) return badge(reason, "missing");
     return h("span", { class: amount > 0 ? "gpu-up" : amount < 0 ? "gpu-down" : null }, percent(amount, amount !== 0));
   };
-  return { key: "change", title: "Change", csvTitle: "Change (%)", numeric: true, value, format };
+  return { key: "change", title: "Change", unit: "%", numeric: true, value, format };
 }
 
 export function kernelDifferences(a, b) {
@@ -37,7 +37,7 @@ export function kernelDifferences(a, b) {
     nameColumn(href),
     ...side("A", "left"),
     ...side("B", "right"),
-    { ...ofMean, title: "Change of mean", csvTitle: "Change of mean (%)" },
+    { ...ofMean, title: "Change of mean" },
   ];
   return card(
     "Kernels",

@@ -3,33 +3,39 @@
 import { timeColumn } from "../frame/columns.js";
 import { fill, h } from "../frame/dom.js";
 import { integer, MISSING } from "../frame/format.js";
-import { link, update } from "../frame/route.js";
+import { link, remember, resume, update } from "../frame/route.js";
+import { table } from "../frame/table.js";
 import { card, copyButton } from "../frame/widgets.js";
 import { boundCard } from "./bound.js";
-import { chooseWorkload, heading, keep, recall } from "./choice.js";
+import { askedKernel, chooseWorkload, heading } from "./choice.js";
 import { metricColumns, metricFinder, slotsIn } from "./columns.js";
-import { at } from "./data.js";
-import { table } from "./fitting.js";
 import { memoryChart } from "./memory.js";
 import { kernelColumns, muted, speedOfLight } from "./parts.js";
 import { roofline } from "./roofline.js";
 
+// From this width, the columns that a reader has added stay side by side.
+const WIDE_PX = 1000;
+
 export function render(root, data, params) {
   const workload = chooseWorkload(data, params);
-  const first = at(workload.kernels, recall(workload, "k", params)) ?? workload.kernels[0];
-  const slots = slotsIn(recall(workload, "m", params));
+  const first = askedKernel(workload, params) ?? workload.kernels[0];
+  const slots = slotsIn(params.m ?? "");
   const details = h("div", { class: "stack" });
   const choose = (kernel) => {
-    keep(workload, "k", kernel.place);
+    remember({ k: kernel.place });
     fill(details, inDepth(workload, kernel));
   };
-  fill(root, heading(data, workload), first && [kernelTable(workload, slots, first, choose), details]);
+  const select = (kernel) => {
+    remember({ "dispatches.page": "" });
+    choose(kernel);
+  };
+  fill(root, heading(data, workload), first && [kernelTable(workload, slots, first, select), details]);
   if (first) choose(first);
 }
 
 function kernelTable(workload, slots, first, onSelect) {
   const added = metricColumns(workload, slots);
-  const setSlots = (others) => update({ m: others.join(",") || "none" });
+  const setSlots = (others) => update({ m: others.join(","), find: "" });
   const finder = metricFinder(workload, (slot) => setSlots([...new Set([...slots, slot])]));
   const remover = ({ slot, title }) => {
     const onclick = () => setSlots(slots.filter((other) => other !== slot));
@@ -42,7 +48,7 @@ function kernelTable(workload, slots, first, onSelect) {
     rows: workload.kernels,
     sort: "-total_ns",
     filter: true,
-    mayScroll: added.length > 0,
+    stackBelowPx: added.length ? WIDE_PX : Infinity,
     pageSize: 15,
     selected: (kernel) => kernel === first,
     onSelect,
@@ -60,7 +66,7 @@ function inDepth(workload, kernel) {
     "div",
     { class: "controls" },
     copyButton("Copy the name", kernel.name),
-    h("a", { href: link("gpu-table", { w: workload.place, k: kernel.place }) }, "All its metrics"),
+    h("a", { href: resume("gpu-table", { w: workload.place, k: kernel.place }) }, "All its metrics"),
     h("a", { href: link("gpu-comparison", { a: workload.place, ak: kernel.place }) }, "Compare it"),
   );
   const name = h("pre", { class: "gpu-signature", tabindex: 0 }, kernel.name);
@@ -80,7 +86,7 @@ function dispatches(workload, kernel) {
     { key: "id", title: "Dispatch", numeric: true, format: plain },
     { key: "gpu", title: "GPU", numeric: true, format: plain },
     rows.some((row) => row.start !== null) && timeColumn("start", "Start", { help: "Since the first dispatch" }),
-    timeColumn("length", "Duration"),
+    timeColumn("length", "Duration", { main: true }),
   ];
   return h(
     "div",

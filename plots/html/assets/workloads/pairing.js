@@ -3,8 +3,8 @@
 import { h } from "../frame/dom.js";
 import { duration, integer, percent } from "../frame/format.js";
 import { link } from "../frame/route.js";
+import { table } from "../frame/table.js";
 import { badge, card } from "../frame/widgets.js";
-import { table } from "./fitting.js";
 import { muted } from "./parts.js";
 
 export function findings(pairing, workload) {
@@ -17,7 +17,7 @@ function verdicts(pairing, workload) {
   if (!pairing.verdicts.length) return card(title, muted(`No verdicts: ${why}.`));
   const time = (key, name) => {
     const format = (us) => duration(us === null ? null : us * 1000);
-    return { key, title: name, csvTitle: `${name} (us)`, numeric: true, format };
+    return { key, title: name, unit: "us", numeric: true, format };
   };
   const interval = (row) => row.interval_pct?.map((bound) => percent(bound, true)).join(" to ") ?? null;
   const samples = ({ test }) => link("test", { test, size: pairing.size, variant: pairing.variant });
@@ -26,7 +26,7 @@ function verdicts(pairing, workload) {
     { key: "verdict", title: "Verdict", format: (verdict) => badge(verdict) },
     time("baseline_us", "Baseline"),
     time("value_us", pairing.variant),
-    { key: "change_pct", title: "Change", csvTitle: "Change (%)", numeric: true, format: (v) => percent(v, true) },
+    { key: "change_pct", title: "Change", unit: "%", numeric: true, format: (v) => percent(v, true) },
     { key: "interval", title: "Interval", class: "numeric muted", value: interval, sortable: false },
   ];
   const rest = muted("The mean of a kernel's dispatches, as the median of the rounds. The tables below show round 1.");

@@ -3,9 +3,9 @@
 import { timeColumn } from "../frame/columns.js";
 import { h } from "../frame/dom.js";
 import { integer, percent } from "../frame/format.js";
+import { table } from "../frame/table.js";
 import { badge, card } from "../frame/widgets.js";
 import { mainStatistics, valueIn } from "./data.js";
-import { table } from "./fitting.js";
 
 export function muted(...text) {
   return h("p", { class: "muted" }, text);
@@ -21,11 +21,18 @@ export function metricName(metric) {
   return h("span", { title: metric.description || null }, metric.title);
 }
 
-/** `href(kernel)` makes the name a link. The full name is what is filtered and exported. */
+/** `href(kernel)` makes the name a link. A filter finds the name as shown and in full; the latter is exported. */
 export function nameColumn(href) {
   const format = (name, row) =>
     h(href?.(row) ? "a" : "span", { href: href?.(row), title: name }, row.ranked ?? row.short);
-  return { key: "name", title: "Kernel", class: "mono gpu-kernel", format, sortValue: (row) => row.short };
+  return {
+    key: "name",
+    title: "Kernel",
+    class: "mono gpu-kernel",
+    format,
+    sortValue: (row) => row.short,
+    alias: (row) => row.ranked ?? row.short,
+  };
 }
 
 export function boundBadge({ kind, label, reason }) {
@@ -39,8 +46,8 @@ export function kernelColumns(href) {
     nameColumn(href),
     { key: "bound", title: "Bound", value: (row) => row.bound.label, format: (_, row) => boundBadge(row.bound) },
     { key: "calls", title: "Calls", numeric: true, format: integer },
-    timeColumn("total_ns", "Total"),
-    { key: "share", title: "Share", csvTitle: "Share (%)", numeric: true, format: (v) => barred(percent(v), v) },
+    timeColumn("total_ns", "Total", { main: true }),
+    { key: "share", title: "Share", unit: "%", numeric: true, format: (v) => barred(percent(v), v) },
     timeColumn("mean_ns", "Mean"),
     timeColumn("median_ns", "Median"),
     timeColumn("min_ns", "Min"),

@@ -5,11 +5,11 @@ import { fill, h, svg } from "../frame/dom.js";
 import { duration, number } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
 import { params, remember } from "../frame/route.js";
+import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
 import { card, select } from "../frame/widgets.js";
 import { kernelLink } from "./choice.js";
 import { dotsOf, mainType, operations, remarks } from "./dots.js";
-import { table } from "./fitting.js";
 import { muted } from "./parts.js";
 
 const LEVELS = ["HBM", "L2", "L1", "LDS", "L0", "MALL"];

@@ -3,10 +3,10 @@
 import { bars, color, pie } from "../frame/charts.js";
 import { fill, h } from "../frame/dom.js";
 import { duration, plural } from "../frame/format.js";
+import { table } from "../frame/table.js";
 import { card } from "../frame/widgets.js";
 import { boundCard } from "./bound.js";
 import { chooseWorkload, heading, kernelLink } from "./choice.js";
-import { table } from "./fitting.js";
 import { kernelColumns, muted, speedOfLight } from "./parts.js";
 import { roofline } from "./roofline.js";
 

@@ -3,18 +3,18 @@
 import { fill, h } from "../frame/dom.js";
 import { plural } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
-import { link, remember, update } from "../frame/route.js";
-import { card, search, select } from "../frame/widgets.js";
-import { chooseWorkload, heading, kernelOptions, recall, WHOLE } from "./choice.js";
-import { at, valueIn } from "./data.js";
-import { table } from "./fitting.js";
+import { remember, resume, update } from "../frame/route.js";
+import { table } from "../frame/table.js";
+import { card, filterBox, select } from "../frame/widgets.js";
+import { askedKernel, chooseWorkload, heading, kernelOptions, WHOLE } from "./choice.js";
+import { searchMetrics } from "./columns.js";
+import { valueIn } from "./data.js";
 import { derivedNote, muted, peaksNote, whyEmpty } from "./parts.js";
 
 export function render(root, data, params) {
   const workload = chooseWorkload(data, params);
-  const chosen = recall(workload, "k", params);
   const usual = workload.kernels[0]?.values.length ? workload.kernels[0] : workload;
-  const owner = chosen === WHOLE ? workload : (at(workload.kernels, chosen) ?? usual);
+  const owner = params.k === WHOLE ? workload : (askedKernel(workload, params) ?? usual);
   const k = owner === workload ? WHOLE : owner.place;
   const top = heading(
     data,
@@ -26,24 +26,24 @@ export function render(root, data, params) {
   const categories = groupBy(workload.metrics, (metric) => metric.table);
   const category = categories.has(params.category) ? params.category : workload.metrics[0].table;
   const entry = ([name, metrics]) => {
-    const href = link("gpu-table", { w: workload.place, k, category: name });
+    const href = resume("gpu-table", { k, category: name, q: "" });
     return h("a", { href, "aria-current": name === category }, name, h("span", { class: "muted" }, metrics.length));
   };
   const menu = h("nav", { class: "gpu-categories", "aria-label": "Categories" }, [...categories].map(entry));
   const cards = h("div", { class: "stack" });
   const show = (query) => {
-    const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-    const fits = (m) => words.every((word) => `${m.id} ${m.title} ${m.sub} ${m.table}`.toLowerCase().includes(word));
-    const metrics = words.length ? workload.metrics.filter(fits) : categories.get(category);
+    const search = searchMetrics(workload, query);
+    box.explain(search);
+    const metrics = search.test ? workload.metrics.filter(search.test) : categories.get(category);
     const parts = groupBy(metrics, (metric) => `${metric.table}\n${metric.sub}\n${metric.statistics}`);
-    const count = words.length > 0 && muted(`${plural(metrics.length, "match", "matches")} in all categories.`);
+    const count = search.test && muted(`${plural(metrics.length, "match", "matches")} in all categories.`);
     fill(
       cards,
       count,
       [...parts.values()].map((part) => metricCard(workload, owner, part)),
     );
   };
-  const box = search("Search all metrics", params.q ?? "", (q) => {
+  const box = filterBox("Search all metrics", params.q ?? "", (q) => {
     remember({ q });
     show(q);
   });

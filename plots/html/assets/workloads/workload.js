@@ -2,9 +2,9 @@
 
 import { fill, h } from "../frame/dom.js";
 import { duration, integer } from "../frame/format.js";
+import { table } from "../frame/table.js";
 import { card, facts } from "../frame/widgets.js";
 import { chooseWorkload, heading } from "./choice.js";
-import { table } from "./fitting.js";
 import { muted } from "./parts.js";
 
 export function render(root, data, params) {

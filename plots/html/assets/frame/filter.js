@@ -1,0 +1,227 @@
+// The language of every filter box. A term means what it says, or the whole filter is refused with the reason.
+
+const TIMES = { ns: 1, us: 1e3, µs: 1e3, μs: 1e3, ms: 1e6, s: 1e9, min: 6e10 };
+const SIZES = { b: 1, bytes: 1, kb: 2 ** 10, kib: 2 ** 10, mb: 2 ** 20, mib: 2 ** 20, gb: 2 ** 30, gib: 2 ** 30 };
+const SCALES = [TIMES, SIZES, { "%": 1, pct: 1, percent: 1 }].map((scale) => new Map(Object.entries(scale)));
+const COMPARISONS = {
+  ">": (a, b) => a > b,
+  ">=": (a, b) => a >= b,
+  "<": (a, b) => a < b,
+  "<=": (a, b) => a <= b,
+  "=": (a, b) => a === b,
+  "!=": (a, b) => a !== b,
+};
+// Two colons belong to a C++ name.
+const OPERATOR = /^(?:\s*([<>!=]=|[<>=≥≤≠])|(:)(?!:))\s*/;
+const SPELLINGS = { "==": "=", "≥": ">=", "≤": "<=", "≠": "!=" };
+const NUMBER = /^[+\-−]?(?:\d{1,3}(?:,\d{3})+(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?/i;
+const MOST_NAMED = 8;
+
+class NotUnderstood extends Error {}
+
+/**
+ * Gives { test(row), reading, problem }. `test` is null where the query is empty or has a problem. `subject` has:
+ *   columns          { title, group?, value(row), numeric?, unit?, main? }, for conditions. One that names no column
+ *                    is about the `main` one
+ *   having(fits)     gives the test of whether any text of a row passes fits(text)
+ *   hasAny(fits)     whether any row would pass that test
+ */
+export function compile(query, subject) {
+  const input = new Input(query);
+  const names = namesOf(subject.columns);
+  const terms = [];
+  try {
+    while (input.take(/^\s*/) && input.rest) {
+      const negated = input.take(/^-(?=\S)/);
+      const term = readTerm(input, subject, names, terms.at(-1));
+      terms.push(negated ? { ...term, test: (row) => !term.test(row), reading: `not ${term.reading}` } : term);
+    }
+  } catch (error) {
+    if (error instanceof NotUnderstood) return { test: null, reading: "", problem: error.message };
+    throw error;
+  }
+  const tests = terms.map((term) => term.test);
+  return {
+    test: tests.length ? tests.reduce((earlier, test) => (row) => earlier(row) && test(row)) : null,
+    reading: terms.some((term) => term.column) ? terms.map((term) => term.reading).join(" and ") : "",
+    problem: "",
+  };
+}
+
+/** The subject for a plain list. `textsOf(row)` gives the texts in which words are looked for. */
+export function listSubject(rows, textsOf, columns = []) {
+  const having = (fits) => (row) => textsOf(row).some((text) => text !== null && text !== undefined && fits(`${text}`));
+  return { columns, having, hasAny: (fits) => rows.some(having(fits)) };
+}
+
+/** The query for what has just this name. */
+export function exactly(name) {
+  return `="${name.replaceAll('"', '""')}"`;
+}
+
+/** A column's heading, with that of its group. */
+export function titleOf(column) {
+  return [column.group, column.title].filter(Boolean).join(" ");
+}
+
+/** What is left of a query. */
+class Input {
+  constructor(text) {
+    this.rest = text;
+  }
+
+  /** Consumes the pattern if it comes next, and gives the match. */
+  take(pattern) {
+    const match = this.rest.match(pattern);
+    if (match) this.rest = this.rest.slice(match[0].length);
+    return match;
+  }
+
+  /** A word, or a phrase in quotes, within which two quotes stand for one. */
+  takeText() {
+    if (!this.rest.startsWith('"')) return this.take(/^\S*/)[0];
+    const phrase = this.take(/^"((?:[^"]|"")*)"(?!")/);
+    if (!phrase) throw new NotUnderstood("A quote is not closed.");
+    return phrase[1].replaceAll('""', '"');
+  }
+}
+
+function escaped(text) {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
+function containing(word) {
+  const pattern = new RegExp(escaped(word), "i");
+  return (text) => pattern.test(text);
+}
+
+/** A column is called by its heading, with or without its group and its closing brackets. The longest come first. */
+function namesOf(columns) {
+  const names = columns.flatMap((column) => {
+    const headings = [titleOf(column), column.title];
+    const all = new Set([...headings, ...headings.map((text) => text.replace(/ \([^()]*\)$/, ""))]);
+    return [...all].map((name) => ({ name, column, pattern: `^${escaped(name).replace(/\s+/g, "\\s+")}` }));
+  });
+  return names.filter(({ name }) => name).sort((a, b) => b.name.length - a.name.length);
+}
+
+function readTerm(input, subject, names, previous) {
+  if (input.take(/^=(?=")/)) {
+    const name = input.takeText();
+    return { test: subject.having((text) => text === name), reading: `exactly "${name}"` };
+  }
+  const start = input.rest;
+  const [word] = start.match(/^\S+/);
+  try {
+    const columns = takeColumns(input, names);
+    if (columns.length) return readCondition(input, theOne(columns));
+    if (/^[<>!=≥≤≠]+\s*[+\-−]?\.?\d/.test(start)) return readCondition(input, mainColumn(start, subject, previous));
+    if (!word.startsWith('"') && /[<>=≥≤≠]/.test(word)) {
+      throw noColumn(word.split(/[<>!=≥≤≠]/)[0] || previous?.word, subject.columns);
+    }
+  } catch (error) {
+    // A name such as reduce<512, 1> only looks like a condition.
+    const isName = error instanceof NotUnderstood && !/^[<>!=]+$/.test(word) && subject.hasAny(containing(word));
+    const closesName = word === ">" && /[<>]/.test(previous?.word ?? "");
+    if (!isName && !closesName) throw error;
+    input.rest = start;
+  }
+  const text = input.takeText();
+  return { test: subject.having(containing(text)), reading: `"${text}"`, word: word.startsWith('"') ? null : text };
+}
+
+/** The columns of the longest name that comes next and has an operator after it. */
+function takeColumns(input, names) {
+  const found = names.flatMap(({ column, pattern }) => {
+    const length = input.rest.match(new RegExp(pattern, "i"))?.[0].length;
+    return length && OPERATOR.test(input.rest.slice(length)) ? [{ column, length }] : [];
+  });
+  const longest = found.filter(({ length }) => length === found[0].length);
+  input.rest = input.rest.slice(found[0]?.length ?? 0);
+  return [...new Set(longest.map(({ column }) => column))];
+}
+
+function theOne(columns) {
+  if (columns.length > 1) throw new NotUnderstood(`Which column is meant: ${listed(columns, " or ")}?`);
+  return columns[0];
+}
+
+function mainColumn(condition, { columns }, previous) {
+  const main = columns.find((column) => column.main);
+  // In "lenght > 5 ms" the word was meant as a column, and in "gemm >5ms" it was not.
+  if (previous?.word && (!main || /^\S+\s/.test(condition.replace(/\d.*/, "")))) throw noColumn(previous.word, columns);
+  if (!main) throw noColumn("", columns);
+  return main;
+}
+
+function noColumn(name, columns) {
+  const numeric = columns.filter((column) => column.numeric);
+  if (!numeric.length) return new NotUnderstood("There are no numbers to compare here. Put text in quotes.");
+  const alike = name ? numeric.filter((column) => containing(name)(titleOf(column))) : [];
+  const fault = name ? `No column is called "${name}".` : "A condition needs a column.";
+  return new NotUnderstood(`${fault} Use ${listed(alike.length ? alike : numeric, " or ")}.`);
+}
+
+function listed(columns, last) {
+  const titles = columns.slice(0, MOST_NAMED).map((column) => `"${titleOf(column)}"`);
+  if (columns.length > MOST_NAMED) titles.push("another heading");
+  return [titles.slice(0, -1).join(", "), titles.at(-1)].filter(Boolean).join(last);
+}
+
+function readCondition(input, column) {
+  const [, written, colon] = input.take(OPERATOR) ?? [];
+  const sign = SPELLINGS[written] ?? written ?? colon;
+  const [test, operand] = (column.numeric ? readLimit : readText)(input, column, sign);
+  return { test, column, reading: `${titleOf(column)} ${sign === ":" ? "contains" : sign} ${operand}` };
+}
+
+function readText(input, column, sign) {
+  const text = input.takeText();
+  if (!text || ![":", "=", "!="].includes(sign)) {
+    throw new NotUnderstood(`"${titleOf(column)}" holds text, so it takes =, != or : and a word.`);
+  }
+  const equals = (other) => COMPARISONS[sign](other.toLowerCase(), text.toLowerCase());
+  const fits = sign === ":" ? containing(text) : equals;
+  return [(row) => fits(`${column.value(row) ?? ""}`), `"${text}"`];
+}
+
+function readLimit(input, column, sign) {
+  const digits = input.take(NUMBER)?.[0];
+  if (!digits || !COMPARISONS[sign] || /^[.,\d]/.test(input.rest)) {
+    throw new NotUnderstood(`"${titleOf(column)}" takes one of > >= < <= = != and a number such as 1.5.`);
+  }
+  const amount = Number(digits.replaceAll(",", "").replace("−", "-"));
+  const unit = takeUnit(input, column);
+  // Without the rounding, 1.1 ms would be 1100000.0000000002 ns.
+  const limit = Number((amount * unitFactor(unit, column, amount)).toPrecision(15));
+  const compare = COMPARISONS[sign];
+  const test = (row) => {
+    const value = column.value(row);
+    return Number.isFinite(value) && compare(value, limit);
+  };
+  return [test, `${digits} ${unit || (column.unit ?? "")}`.trim().replace(" %", "%")];
+}
+
+/** Whatever touches the number is its unit. After a space, only a known unit is. */
+function takeUnit(input, column) {
+  const own = column.unit && input.take(new RegExp(`^\\s*(${escaped(column.unit)})(?!\\S)`, "i"));
+  if (own) return own[1];
+  const [, gap, word] = input.rest.match(/^(\s*)(\S*)/);
+  const isUnit =
+    SCALES.some((scale) => scale.has(word.toLowerCase())) && !OPERATOR.test(input.rest.slice(gap.length + word.length));
+  return !gap || isUnit ? input.take(/^\s*(\S*)/)[1] : "";
+}
+
+function unitFactor(unit, column, amount) {
+  const [given, own] = [unit.toLowerCase(), (column.unit ?? "").toLowerCase()];
+  const title = titleOf(column);
+  // Times are shown in whatever unit suits each, unless the heading names one.
+  if (!given && amount && SCALES[0].has(own) && !title.endsWith(`${column.unit})`)) {
+    throw new NotUnderstood(`"${title}" is a time, so ${amount} needs a unit: ns, us, ms or s.`);
+  }
+  if (!given || given === own) return 1;
+  const scale = SCALES.find((one) => one.has(given) && one.has(own));
+  if (scale) return scale.get(given) / scale.get(own);
+  const kind = SCALES[0].has(own) ? "is a time" : own ? `is in ${column.unit}` : "has no unit";
+  throw new NotUnderstood(`"${title}" ${kind}, so "${unit}" does not fit.`);
+}
