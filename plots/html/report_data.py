@@ -1,45 +1,46 @@
 """A report as the data of its page. Verdicts, their order and the sentences about them are all settled here."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
 from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
 from pipeline.model.metrics import Metric
-from pipeline.model.report import Overall, Report, Result, Series
+from pipeline.model.report import Failure, Overall, Report, Result, Series
 from plots.wording import amounts, hotspot_words, measuring, notes, story, words
 
 Data = dict[str, object]
 _UNCHANGED_IN_OVERVIEW = 3
+_LONGEST_NOTE = 240
 
 
 def overview(report: Report) -> Data:
     ordered = words.worst_first(report.results)
     cases = dict.fromkeys([*(result.case for result in report.results), *(f.case for f in report.failures)])
+    sentence, _, command = story.settling(report).partition(": ")
+    own_failures = {(failure.case, failure.variant) for failure in report.failures}
     return {
         "baseline": report.baseline,
         "compared": report.compared,
         "variants": [variant.name for variant in report.experiment.variants],
-        "threshold_pct": report.experiment.plan.threshold_pct,
         "verdicts": words.WORST_FIRST,
         "metrics": [_metric(metric) for metric in report.metrics.values()],
         "answers": [_answer(report, answer) for answer in story.answers(report)],
-        "gate": story.gate_line(report),
+        "gate": story.gate_line(report) or None,
         "changes": _rows(report),
         "undecided": list(story.undecided(report)),
         "detectable": words.detectable_line(report),
         "pairing": measuring.pairing_lines(report),
-        "next_step": story.settling(report),
-        "warnings": notes.general_first(report),
+        "next_step": {"sentence": sentence or None, "command": command or None},
+        "unchanged": _unchanged(report),
+        "warnings": [_folded(note) for note in notes.general_first(report)],
         "skipped": [[test.name, test.skipped] for test in report.tests if test.skipped],
         "cases": [case._asdict() for case in cases],
-        "results": [_result(result) for result in ordered],
-        "failures": [
-            {**f.case._asdict(), "variant": f.variant, "reason": f.reason, "stderr": words.printable(f.stderr)}
-            for f in report.failures
-        ],
+        "results": [_result(result, (result.case, result.variant) in own_failures) for result in ordered],
+        "failures": [_failure(failure) for failure in report.failures],
+        "failed": _failed(report),
         "outputs": [
             {**check.case._asdict(), "variant": check.variant, "status": check.status, "detail": check.detail}
             for check in report.outputs
@@ -104,7 +105,8 @@ def _rows(report: Report) -> list[Data]:
 
     def line(result: Result) -> Data:
         texts = {"values": amounts.before_and_after(result), "change": story.change(result)}
-        return {"metric": result.metric, "verdict": result.verdict, "gates": not result.is_only_shown, **texts}
+        label = amounts.title(result.definition) + ", does not gate" * result.is_only_shown
+        return {"metric": result.metric, "verdict": result.verdict, "label": label, **texts}
 
     return [
         {
@@ -117,16 +119,48 @@ def _rows(report: Report) -> list[Data]:
     ]
 
 
+def _unchanged(report: Report) -> str:
+    """A case is unchanged if every metric that has a say is."""
+    counted = [result for result in report.judged if result.counts]
+    others = {(result.case, result.variant) for result in counted if result.verdict != "same"}
+    same = Counter(variant for _, variant in {(result.case, result.variant) for result in counted} - others)
+    counts = [
+        words.plural(same[name], "case") + f" on {name}" * (len(report.compared) > 1)
+        for name in report.compared
+        if same[name]
+    ]
+    return f"Unchanged: {', '.join(counts)}." if counts else ""
+
+
+def _folded(note: str) -> tuple[str, str]:
+    """What is shown at once, and the rest. A long note is a list or several sentences, and is cut after one of them."""
+    end = max(note.rfind(mark, 0, _LONGEST_NOTE) for mark in ("; ", ". "))
+    return (note[: end + 1], note[end + 2 :]) if len(note) > _LONGEST_NOTE and end > 0 else (note, "")
+
+
+def _failure(failure: Failure) -> Data:
+    stderr = words.printable(failure.stderr)
+    return {**failure.case._asdict(), "variant": failure.variant, "reason": failure.reason, "stderr": stderr}
+
+
+def _failed(report: Report) -> Data:
+    """For the summary, where a test that fails at every size must leave room for another."""
+    first, left = notes.failures(report, len(report.failures))
+    more = f"{words.plural(left, 'more failure')} of these tests, at other sizes" if left else None
+    return {"first": [_failure(failure) for failure in first], "more": more}
+
+
 def _change(one: Result | Overall) -> Data:
     bounds = one.interval_pct
     shown = one.shown_pct if isinstance(one, Result) else one.estimate_pct
     return {
         "shown_pct": None if shown is None else words.rounded(shown),
         "interval_pct": [words.rounded(bound) for bound in bounds] if bounds and words.is_usable(bounds) else None,
+        "too_wide": bool(bounds and not words.is_usable(bounds)),
     }
 
 
-def _result(result: Result) -> Data:
+def _result(result: Result, has_failed: bool) -> Data:
     return {
         **result.case._asdict(),
         "variant": result.variant,
@@ -137,6 +171,7 @@ def _result(result: Result) -> Data:
         "factor": f"{times} {amounts.direction(result)}" if (times := amounts.factor(result)) else None,
         "threshold_pct": result.threshold_pct,
         "verdict": result.verdict,
+        "baseline_failed": result.verdict == "failed" and not has_failed,
         "runs": result.runs,
         "outliers": result.outliers,
         "output": result.output,

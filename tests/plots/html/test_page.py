@@ -26,6 +26,100 @@ export function render(root, rows) {
   root.append(table({ id: "t", label: "Rows", columns, rows, onSelect: (row) => remember({ chosen: row.name }) }));
 }
 """
+FILTER = """import { compile, listSubject } from "../frame/filter.js";
+export function render(root, { rows, columns, queries }) {
+  const valued = columns.map((column, place) => ({ ...column, value: (row) => row[place] }));
+  const subject = listSubject(rows, (row) => [row[0]], valued);
+  const answer = ({ test, problem }) => problem || rows.flatMap((row, place) => (test?.(row) ? place : [])).join("");
+  root.append(JSON.stringify(queries.map((query) => answer(compile(query, subject)))));
+}
+"""
+FILTERED = {
+    "columns": [
+        {"title": "Name"},
+        {"title": "Total", "numeric": True, "unit": "ns", "main": True},
+        {"title": "L2 Cache Hit Rate (Avg, Pct)", "numeric": True, "unit": "Pct"},
+        {"title": "L2 Cache BW (Avg, GB/s)", "numeric": True, "unit": "GB/s"},
+        {"title": "Change", "group": "Count", "numeric": True},
+        {"title": "Change", "group": "Time", "numeric": True, "unit": "ns"},
+        {"title": "Peak (MB)", "numeric": True, "unit": "MB"},
+    ],
+    "rows": [
+        ["gemm<float, 4> #b71a9c", 1_100_000, 80, 2000, 0, 5, 2048],
+        ["reduce<512, a<1> >", 1_000_000, 50, 900, 1200, -5, 1],
+        ['ns::copy "x" = y', 9_000, None, 10, -1, 0, 0.5],
+    ],
+}
+# The places of the rows that each query finds.
+UNDERSTOOD = {
+    "GEMM": "0",
+    "#b71a9c": "0",
+    "-gemm": "12",
+    '"float, 4"': "0",
+    '"""x"" ="': "2",
+    "ns::copy": "2",
+    "(": "",
+    "gemm<float, 4>": "0",
+    "reduce<512, a<1> >": "1",
+    '="reduce<512, a<1> >"': "1",
+    '="reduce"': "",
+    "total>100us": "01",
+    "total > 100 µs": "01",
+    ">10μs": "01",
+    ">1 ms": "0",
+    ">=1ms": "01",
+    ">.5ms": "01",
+    "total=1.1ms": "0",
+    "total != 1ms": "02",
+    "total≥1e6ns": "01",
+    "total>0": "012",
+    "reduce >1us": "1",
+    "L2 Cache Hit Rate>50": "0",
+    "l2  cache hit rate >= 50%": "01",
+    "-L2 Cache Hit Rate>50": "12",
+    "L2 Cache Hit Rate<90": "01",
+    "L2 Cache BW (Avg, GB/s) < 1,000 GB/s reduce": "1",
+    "peak>1GiB": "0",
+    "time change>0": "0",
+    "count change>0": "1",
+    "count change<-.5": "2",
+    "peak<1": "2",
+    "peak>=1 total<1.05ms": "1",
+    "name:COPY": "2",
+    "name=gemm": "",
+    'name!="gemm<float, 4> #b71a9c"': "12",
+}
+REFUSED = {
+    "l2>1000": 'No column is called "l2". Use "L2 Cache Hit Rate (Avg, Pct)" or "L2 Cache BW (Avg, GB/s)".',
+    "change>0": 'Which column is meant: "Count Change" or "Time Change"?',
+    "total>100000": '"Total" is a time, so 100000 needs a unit',
+    "totl > 5 ms": 'No column is called "totl"',
+    "totl>": 'No column is called "totl"',
+    "total>5%": '"Total" is a time, so "%" does not fit',
+    "count change > 5 ms": "has no unit",
+    "peak>5parsecs": 'is in MB, so "parsecs" does not fit',
+    **dict.fromkeys(("total>", "total>much", "peak>1,5", "peak>1.2.3", "peak=>1", "peak:1"), "and a number"),
+    "name>5": "holds text",
+    '"gemm': "A quote is not closed.",
+}
+STATEFUL = """import { h } from "../frame/dom.js";
+import { orWarn, remember, rememberSoon } from "../frame/route.js";
+import { table } from "../frame/table.js";
+import { disclosure } from "../frame/widgets.js";
+export function render(root, _, params) {
+  orWarn(undefined, "thing", "a thing");
+  const drag = () => { for (let at = 1; at <= 500; at++) rememberSoon({ at }); };
+  const rows = Array.from({ length: 90 }, (_, n) => ({ n }));
+  root.append(
+    h("button", { onclick: () => remember({ common: "c", own: "o" }) }, "Choose"),
+    h("button", { onclick: drag }, "Drag"),
+    disclosure("more", {}, "More", "text"),
+    table({ label: "Rows", columns: [{ key: "n", title: "N", numeric: true }], rows }),
+    h("pre", { id: "params" }, JSON.stringify(params)),
+    h("div", { style: { height: "2000px" } }),
+  );
+}
+"""
 
 
 @pytest.fixture
@@ -82,7 +176,7 @@ def test_the_address_names_the_section_and_its_parameters(make, visit):
 def test_an_unknown_section_shows_the_first_and_says_so(make, visit):
     view = visit(make(ECHO, "first", "second"), "#gone")
     assert echoed(view, "data") == "first"
-    assert "no view of the name" in view.get_by_role("note").inner_text()
+    assert "names a view that this page lacks" in view.get_by_role("note").inner_text()
 
 
 def test_the_policy_blocks_requests_and_injected_scripts(make, chromium):
@@ -139,6 +233,53 @@ def test_a_long_table_is_paged_sorted_and_filtered_and_its_link_shows_the_same(m
     assert rows(view, "Rows")[0] == ["kernel1899", "1,899"]
     assert view.get_by_role("status").inner_text() == "101–200 of 1,111 rows, filtered from 50,000"
     assert rows(visit(path, "#" + view.url.partition("#")[2]), "Rows") == rows(view, "Rows")
+
+
+def test_a_filter_means_what_it_says_or_says_what_it_does_not_understand(make, visit):
+    queries = [*UNDERSTOOD, *REFUSED]
+    text = visit(make(FILTER, {**FILTERED, "queries": queries})).locator("main").text_content()
+    answers = dict(zip(queries, json.loads(text), strict=True))
+    assert {query: answers[query] for query in UNDERSTOOD} == UNDERSTOOD
+    assert {query: answers[query] for query, reason in REFUSED.items() if reason not in answers[query]} == {}
+
+
+def test_a_link_a_reload_back_and_a_change_of_tab_keep_the_view(make, visit):
+    path = make(STATEFUL)
+    page.write(path, "Title", [Section(name, name, "own/view.js", shared=("common",)) for name in ("one", "two")])
+    view = visit(path)
+    for name in ("Choose", "N"):
+        view.get_by_role("button", name=name, exact=True).click()
+    view.get_by_text("More", exact=True).click()
+    view.get_by_label("Filter").fill("n > 5 ms")
+    assert view.locator(".filter").inner_text().startswith('Not applied. "N" has no unit')
+    assert (view.get_by_label("Filter").get_attribute("aria-invalid"), len(rows(view, "Rows"))) == ("true", 90)
+    view.get_by_label("Filter").fill("n>5")
+    assert view.locator(".filter").inner_text() == "N > 5"
+    view.get_by_role("button", name="Drag").click()
+    view.evaluate("() => { document.querySelector('.table-scroll').scrollTop = 700; scrollTo(0, 300); }")
+
+    def tab(name):
+        view.locator(f"[data-section={name}][href]").evaluate("tab => tab.click()")
+        return echoed(settled(view), "params")
+
+    def seen():
+        return settled(view).evaluate("""[location.hash, scrollY, document.querySelector(".table-scroll").scrollTop,
+            document.querySelector("details").open, document.querySelector("td").textContent]""")
+
+    left = ["#one?common=c&own=o&rows.sort=-n&more.open=1&rows.q=n%3E5&at=500", 300, 700, True, "89"]
+    assert tab("two") == {"common": "c"}
+    assert seen()[1:] == [0, 0, False, "0"]
+    view.evaluate("history.back()")
+    view.locator("main[data-section=one]").wait_for()
+    assert seen() == left
+    view.reload()
+    assert seen() == left
+    tab("two")
+    view.reload()
+    settled(view)
+    tab("one")
+    assert seen() == left
+    assert "names a thing that this page lacks" in show(view, "#two?thing=7").get_by_role("note").inner_text()
 
 
 def test_missing_values_are_dashes_and_come_last_in_both_orders(make, visit):

@@ -6,17 +6,22 @@ from dataclasses import replace
 import pytest
 
 from pipeline.analysis.report import analyse
-from pipeline.model.runs import Run, SideInfo
+from pipeline.model.runs import Recording, Run, SideInfo
 from plots.html import report_page
 from plots.html.report_provenance import provenance
-from plots.wording import words
+from plots.wording import amounts, story, words
 from tests.support import sample_reports, synthetic
-from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
+from tests.support.browser import LAPTOP, PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
 from tests.support.program import CONFIG
 from tests.support.sample_reports import with_experiment
 
 # ruff: noqa: F811
 
+BEYOND_THE_EDGE_WITHOUT_A_CUE = """async () => {
+    for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+    const isCut = (box) => box.scrollWidth > box.clientWidth && box.previousSibling.hidden;
+    return [...document.querySelectorAll(".table-scroll")].filter(isCut).length;
+}"""
 HOSTILE = "{}</script><img src=x onerror=alert(1)>&#?=\"'" + "W" * 60
 
 
@@ -47,19 +52,56 @@ def first_column(page):
     return [row[0] for row in rows(page, "Heatmap")]
 
 
-def test_it_opens_with_the_answer_worst_first(opened, troubled):
-    page = opened(troubled)
+def test_it_opens_with_the_answer_and_ends_with_the_notes(opened, troubled):
+    long = "Outliers: " + "; ".join(f"test-{number} has some" for number in range(40))
+    first, *others = troubled.explanations
+    doubted = replace(first, hotspots=(replace(first.hotspots[0], caveat="few samples"), *first.hotspots[1:]))
+    report = replace(troubled, warnings=("short", long), tripped=("worse",), explanations=(doubted, *others))
+    page = opened(with_experiment(report, finished=True))
     assert page.locator("main h2").all_inner_texts() == [
-        "Of 7 cases: 1 failed, 2 worse, 1 better, 1 missing, 1 inconclusive, 1 same (interrupted)",
-        *("Failed (1)", "Worse (2)", "Better (1)", "Output differs (1)", "Missing on one side (1)"),
-        *("Inconclusive (1)", "Same", "Skipped (1)"),
+        story.headline(with_experiment(report, finished=True)),
+        *("Changed (3)", "Failed", "Output differs (1)", "Undecided", "Skipped (1)", "Notes (2)"),
+        "How it was measured",
     ]
-    assert card(page, "Worse").locator(".subject").all_inner_texts() == ["slowest", "slower"]
-    assert "src/parser.py:10" in card(page, "Worse").inner_text()
+    assert page.locator(".answers .notice").inner_text() == "The gate trips: something is worse."
+    assert card(page, "Changed").locator(".subject a").all_inner_texts() == ["slowest", "slower", "faster"]
+    assert page.locator(".metric-line strong").all_inner_texts() == [story.change(r.lead) for r in story.rows(report)]
+    assert "1.00 s → 2.00 s" in page.locator(".changed").first.inner_text()
+    assert "doubtful: few samples" in page.locator(".changed", has_text=first.case.test).last.inner_text()
     assert "KeyError: 'grid'" in card(page, "Failed").inner_text()
-    assert "iterations would settle it" in card(page, "Inconclusive").inner_text()
+    assert "Undecided: noisy (" in card(page, "Undecided").inner_text()
+    assert page.locator(".next-step code").inner_text().startswith("perf-compare --tests '*' --resume --iterations")
+    assert "Unchanged: 1 case." in page.locator("main").inner_text()
     assert "no GPU" in card(page, "Skipped").inner_text()
-    assert page.locator(".notice.warning").all_inner_texts() == list(troubled.warnings)
+    assert "test-39" not in card(page, "Notes").inner_text()
+    page.locator(".note summary").click()
+    assert " ".join(card(page, "Notes").inner_text().split()) == f"Notes (2) short {long}"
+
+
+def test_the_first_regression_is_on_the_first_screen_under_any_number_of_notes(opened):
+    page = opened(replace(sample_reports.curves(8, variants=2), warnings=tuple(f"{n} doubt. " * 60 for n in range(30))))
+    for screen in ({"width": 1280, "height": 800}, {"width": 360, "height": 640}):
+        page.set_viewport_size(screen)
+        box = page.locator(".metric-line.worse strong").first.bounding_box()
+        assert box["y"] + box["height"] < screen["height"] and box["x"] + box["width"] < screen["width"]
+    page.get_by_role("button", name="Show 24 more").click()
+    click(page, page.locator(".subject a").first).go_back()
+    assert settled(page).locator(".note").count() == 30
+
+
+def test_a_side_that_is_not_affected_has_its_answer_and_nothing_else(opened, troubled):
+    baseline, branch = troubled.experiment.variants
+    experiment = replace(troubled.experiment, variants=(baseline,), unaffected=(branch,), tests=(), finished=True)
+    report = analyse(Recording(experiment, ()))
+    assert "not affected" in story.headline(report)
+    assert opened(report).locator("main").inner_text() == story.headline(report)
+
+
+def test_a_failure_of_the_baseline_alone_is_not_the_branchs(opened):
+    crash = Run("work", None, "baseline", 4, "s", status="failed", reason="exited 1")
+    page = opened(analyse(synthetic.recording({"work": {"baseline": [1] * 3, "feature": [1] * 4}}, extra=[crash])))
+    assert "1 case failed on the baseline only" in page.locator(".answer.warning").inner_text()
+    assert rows(show(page, "#heatmap"), "Heatmap") == [["work", "baseline failed", "baseline failed"]]
 
 
 def test_a_case_counts_once_and_shows_what_it_trades(opened):
@@ -70,23 +112,32 @@ def test_a_case_counts_once_and_shows_what_it_trades(opened):
         ]
 
     page = opened(analyse(synthetic.recording({"cache": {"baseline": runs(2, 100), "feature": runs(1, 300)}})))
-    assert page.locator("main h2").all_inner_texts() == ["Of 1 case: 1 worse", "Worse (1)", "Same"]
+    assert page.locator("main h2").all_inner_texts()[:2] == [
+        "feature: 1 case worse; output not compared",
+        "Changed (1)",
+    ]
     assert page.locator(".metric-line.worse > span").first.inner_text() == "Peak memory"
-    assert page.locator(".metric-line.better .badge").inner_text() == "better"
+    assert page.locator(".metric-line.better strong").inner_text().endswith("faster")
 
 
 def test_too_few_runs_are_not_called_no_change(opened):
-    def headline(runs):
+    def summary(runs):
         sides = {"baseline": synthetic.noisy(1, runs, 0.002), "feature": synthetic.noisy(1, runs, 0.002, seed=1)}
-        return opened(analyse(synthetic.recording({"work": sides}))).locator(".answer h2").inner_text()
+        return opened(analyse(synthetic.recording({"work": sides}))).locator("main").inner_text()
 
-    assert (headline(1), headline(10)) == ("Of 1 case: 1 inconclusive", "No change beyond 5% in 1 case")
+    few, enough = summary(1), summary(10)
+    assert few.startswith("feature: not proven") and "Unchanged" not in few
+    assert enough.startswith("feature: no change beyond 5% in 1 case") and "Undecided" not in enough
 
 
 def test_the_page_shows_the_verdict_it_is_given_and_makes_none(opened, troubled):
-    results = tuple(replace(result, verdict="same") for result in troubled.results if result.test == "slowest")
-    page = opened(replace(troubled, results=results), "#heatmap")
-    assert rows(page, "Heatmap") == [["slowest", "same", "+100.0%\nsame"]]
+    (result,) = troubled.results_of["slowest"]
+    given = replace(result, verdict="same", estimate_pct=560, interval_pct=(-100, 48516519441), threshold_pct=12)
+    page = opened(replace(troubled, results=(given,)), "#heatmap")
+    assert rows(page, "Heatmap") == [["slowest", "same", "6.6× slower\nsame"]]
+    assert "within 12%" in page.locator("main").inner_text()
+    assert rows(show(page, "#test?test=slowest"), "Results")[0][1:4] == ["same", "6.6× slower", "too wide to use"]
+    show(page, "#heatmap")
     assert page.locator(".worse").count() == 0
 
 
@@ -95,14 +146,19 @@ def test_every_cell_of_eight_variants_agrees_with_the_report(opened):
     page = opened(report, "#heatmap")
     columns = [(variant, metric) for variant in report.compared for metric in words.metrics_of(report, report.judged)]
     shown = {(row[0], *key): text for row in rows(page, "Heatmap") for key, text in zip(columns, row[2:], strict=True)}
-    assert shown == {
-        (str(r.case), r.variant, r.metric): f"{words.percent(r.estimate_pct)}\n{r.verdict}" for r in report.judged
-    }
+
+    def change(result):
+        return amounts.change(result) if amounts.factor(result) else words.percent(result.estimate_pct)
+
+    assert shown == {(str(r.case), r.variant, r.metric): f"{change(r)}\n{r.verdict}" for r in report.judged}
     page.get_by_label("Variant").select_option("variant-3")
     settled(page).get_by_label("Metric").select_option("cpu_s")
     assert {row[0]: row[2:] for row in rows(settled(page), "Heatmap")} == {
         case: [text] for (case, *column), text in shown.items() if column == ["variant-3", "cpu_s"]
     }
+    click(page, page.get_by_role("link", name="test-0 [10]"))
+    assert page.get_by_role("group", name="Variant").locator("[aria-pressed=true]").inner_text().startswith("variant-3")
+    click(page, page.get_by_role("link", name="Heatmap"))
     click(page, page.get_by_role("row", name="test-11 [2.5]").locator(".cell a"))
     assert [text.split()[0] for text in page.locator("[aria-pressed=true]").all_inner_texts()[:2]] == [
         "2.5",
@@ -124,8 +180,12 @@ def test_the_heatmap_sorts_and_filters_and_back_returns_to_it_as_it_was(opened, 
     assert first_column(settled(page)) == ["slower", "slowest"]
 
 
-def test_a_column_sorts_worst_first_where_higher_is_better(opened):
+def test_a_column_sorts_worst_first_where_higher_is_better_and_filters_in_percent(opened):
     page = opened(sample_reports.curves(4), "#heatmap")
+    for query in ("lat > 10", "lat>10%", "variant-1 bw<-10"):
+        page.get_by_label("Filter").fill(query)
+        assert first_column(page) == ["put-0"], query
+    page.get_by_label("Filter").fill("")
     page.get_by_role("button", name="bw").click()
     assert first_column(page)[::3] == ["put-0", "put-1"]
 
@@ -144,7 +204,7 @@ def test_a_test_shows_its_interval_and_every_sample_with_outliers_marked(opened,
     page = opened(troubled, "#test?test=slowest")
     (result,) = troubled.results_of["slowest"]
     assert rows(page, "Results")[0][:4] == [
-        *("Wall time", "worse", words.percent(result.estimate_pct)),
+        *("Wall time", "worse", amounts.change(result)),
         " to ".join(map(words.percent, result.interval_pct)),
     ]
     assert (page.locator(".sample").count(), page.locator(".outlier").count()) == (15, 1)
@@ -162,7 +222,7 @@ def test_a_test_shows_its_diff_its_failure_or_why_it_was_skipped(opened, trouble
 
 def test_a_cause_leads_to_its_source_lines(opened, troubled):
     page = opened(troubled)
-    click(page, card(page, "Worse").get_by_role("link", name="src/parser.py:10").first)
+    click(page, card(page, "Changed").get_by_role("link", name="src/parser.py:10").first)
     (hotspot,) = next(one for one in troubled.explanations if one.case.test == "slowest").changes
     line = page.locator(".hotspot[open] .hot")
     assert line.inner_text().strip() == f"10 +{hotspot.source}"
@@ -189,6 +249,7 @@ def test_the_flame_graph_is_to_scale_and_its_zoom_is_in_the_link(opened, trouble
     page.reload()
     assert share(settled(page), same) == pytest.approx(1, abs=0.002)
     assert box(page, changed).count() == 0
+    assert f"feature: {same.value_s:.2f} s" in page.locator(".flame-caption").inner_text()
 
 
 def test_a_function_that_is_gone_shows_with_the_baselines_widths(opened, troubled):
@@ -205,7 +266,15 @@ def test_rocshmem_has_both_curves_and_the_samples_of_any_message_size(opened):
     report = sample_reports.curves(2)
     page = opened(report, "#test?test=put-0")
     assert card(page, "Bandwidth by message size").locator(".curve").count() == 2
+    page.get_by_role("table", name="Results").locator("tr[aria-current=true]").focus()
+    for _ in range(7):
+        page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.closest('.card').id") == "samples"
+    page.evaluate("scrollTo(0, 0)")
     click(page, card(page, "Latency by message size").locator(".strip").nth(17))
+    box = page.locator("#samples").bounding_box()
+    assert 0 <= box["y"] <= LAPTOP["height"] - box["height"] + 1
+    assert page.locator(".strip.chosen").count() == 1
     assert page.get_by_label("Message Size", exact=True).locator(":checked").inner_text() == "1 MiB"
     page.get_by_text("Samples as a table").click()
     series = next(s for s in report.series_of["put-0"] if (s.variant, s.metric) == ("variant-1", "msg_latency_us"))
@@ -222,9 +291,18 @@ def test_a_size_that_crashed_now_and_then_has_no_ratio_in_its_curve(opened):
     for strip in page.locator(".strip").all():
         strip.hover()
         strip.hover(position={"x": 5, "y": 50})
-        tips.append(page.get_by_role("tooltip").text_content().splitlines()[-1])
-    assert tips == ["feature: 1 s (-50.0%)", "feature: 1 s"]
+        tips.append(page.get_by_role("tooltip").text_content().splitlines()[2:])
+    assert tips == [["feature: 1 s (-50.0%)"], ["feature: 1 s", "feature exited 1"]]
     assert [len(line.get_attribute("points").split()) for line in page.locator(".curve").all()] == [2, 1]
+
+
+def test_a_size_that_always_crashed_is_a_marked_gap_in_the_curve(opened):
+    values = {("parse", size): {"baseline": [2] * 3, "feature": [1] * 3} for size in (10, 20, 30, 40)}
+    del values["parse", 20]["feature"]
+    crash = Run("parse", 20, "feature", 1, "s", status="failed", reason="exited 1")
+    page = opened(analyse(synthetic.recording(values, extra=[crash])), "#test?test=parse")
+    assert [len(line.get_attribute("points").split()) for line in page.locator(".curve").all()] == [4, 1, 2]
+    assert page.locator("text.failure").all_text_contents() == ["failed"]
 
 
 def test_without_a_baseline_there_are_values_and_curves_but_no_verdicts(opened):
@@ -239,7 +317,7 @@ def test_without_a_baseline_there_are_values_and_curves_but_no_verdicts(opened):
 def test_a_run_that_was_interrupted_at_once_has_every_view(opened, troubled):
     empty = replace(troubled, series=(), results=(), outputs=(), failures=(), overall=(), explanations=())
     page = opened(empty)
-    assert page.locator(".answer h2").inner_text() == "No results (interrupted)"
+    assert page.locator(".answer h2").inner_text() == "feature: nothing was compared; 1 test skipped (interrupted)"
     assert rows(show(page, "#heatmap"), "Heatmap") == [["Nothing to show."]]
     assert "No run" in show(page, "#test?test=slower").locator("main").inner_text()
 
@@ -278,6 +356,7 @@ def test_names_stay_text_and_no_view_is_wider_than_a_phone(opened):
         assert "no test of the name" not in page.locator("main").text_content(), address
         assert page.locator("img").count() == 0, address
         assert not overflows(page), address
+        assert page.evaluate(BEYOND_THE_EDGE_WITHOUT_A_CUE) == 0, address
 
 
 def test_two_hundred_tests_take_under_five_megabytes(tmp_path):

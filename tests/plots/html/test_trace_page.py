@@ -59,6 +59,11 @@ def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 
 
+def tab(page, section):
+    page.locator(f".tabs [data-section={section}]").click()
+    return settled(page)
+
+
 def view_ms(page):
     page.evaluate("new Promise(requestAnimationFrame)")
     return [int(ns) / MS for ns in canvas(page).get_attribute("data-view").split()]
@@ -208,9 +213,12 @@ def test_search_dims_or_hides_the_rest_and_steps_through_matches(page):
         ("hip -launch", "1 match"),
         (">15ms", "3 matches"),
         ("arg:beef", "1 match"),
+        ("kind=kernel duration >= 20 ms", "2 matches"),
     ):
         search.fill(query)
         expect(count).to_have_text(found)
+    search.fill(">15")
+    expect(page.locator(".filter").first).to_contain_text("needs a unit")
     search.fill("launch")
     expect(count).to_have_text("3 matches")
     assert 0 < painted(page, 49, LANE_Y["queue 1"]) < 60
@@ -225,20 +233,21 @@ def test_search_dims_or_hides_the_rest_and_steps_through_matches(page):
 def test_a_range_limits_the_tables_and_the_summary(page):
     drag(page, point(page, 65, 10), point(page, 95, 10))
     expect(names(page)).to_have_text(["step", GEMM_LABEL])
-    show(page, "#summary?as=Table")
+    button(tab(page, "summary"), "Table").click()
+    assert "range=" in settled(page).url
     assert [row[:3] for row in rows(page, "Top kernels")] == [[GEMM_LABEL, "1", "20 ms"]]
     assert float(rows(page, "GPU busy and idle time")[0][3].rstrip("%")) == pytest.approx(80, abs=1)
-    show(page, "#timeline")
+    tab(page, "timeline")
     button(page, "Clear the range").click()
     expect(names(page)).to_have_count(9)
 
 
-def test_bookmarks_and_the_view_survive_a_reload(page):
+def test_bookmarks_and_the_view_survive_a_change_of_tab_and_a_reload(page):
     button(page, "Zoom in").click()
     button(page, "Bookmark").click()
     page.get_by_label(f"Show Process {PID}, Threads").uncheck()
     button(page, "Zoom in").click()
-    page.wait_for_url(lambda url: "view=37500000" in url)
+    tab(tab(page, "summary"), "timeline")
     page.reload()
     assert view_ms(settled(page)) == [37.5, 62.5]
     expect(button(page, "Show 2 hidden tracks")).to_be_visible()
@@ -272,7 +281,7 @@ def show_only_launches(page):
 @pytest.mark.parametrize("hide", [hide_the_first_queue, show_only_launches])
 def test_a_dispatch_chosen_in_the_summary_is_shown_whatever_hid_it(page, hide):
     hide(page)
-    show(page, "#summary?as=Table")
+    button(tab(page, "summary"), "Table").click()
     names(page, "Top kernels").first.click()
     names(page, "Dispatches").last.click()
     expect(fact(page, "Start")).to_have_text("70.000000 ms")
@@ -335,6 +344,12 @@ def test_tables_filter_group_and_export(page):
     expect(names(page, "Groups")).to_have_text([GEMM_LABEL, "réduire"])
     assert rows(page, "Groups")[0] == [GEMM_LABEL, "2", "40 ms", "80.0%", "20 ms", "20 ms", "20 ms"]
     assert exported(page)[1]["Total (ns)"] == str(10 * MS)
+    page.get_by_label("Filter").fill(">.5 ms")
+    for _ in ("descending", "ascending"):
+        page.get_by_role("button", name=re.compile(r"^Count\b")).click()
+    page.reload()
+    expect(names(settled(page), "Groups")).to_have_text(["réduire", GEMM_LABEL])
+    expect(page.get_by_label("Filter")).to_have_value(">.5 ms")
     button(page, "Counter samples").click()
     expect(names(page, "Samples")).to_have_count(4)
     assert [row[2] for row in rows(page, "Samples")] == ["100", "300", "500", "200"]
@@ -354,14 +369,20 @@ def test_the_summary_as_bars_pie_and_table(open_at):
 
 
 def test_the_comparison_leads_to_the_timeline(open_at):
-    page = open_at("")
+    page = tab(open_at(f"#timeline-2?range=1_{99 * MS}&flip=0_0"), "comparison")
     changes = rows(page, "Changes")
     assert changes[0] == [GEMM_LABEL, "kernel", "2", "2", "0", "40 ms", "55 ms", "+15 ms", "+37.5%"]
     assert changes[1][-1] == "new"
     expect(names(page, "Changes").nth(1).locator("span")).to_have_attribute("title", HOSTILE)
     page.get_by_role("link", name="55 ms").click()
     expect(page.get_by_label("Matches", exact=True)).to_have_text("2 matches")
+    expect(page.locator(".chips button")).to_contain_text(["Range", "Show 1 hidden track"])
     page.go_back()
+    show(settled(page), "#comparison?changes.q=change>0")
+    expect(page.locator(".filter")).to_contain_text('"Count Change" or "Time Change"')
+    page.get_by_label("Filter").fill("time change > 10 ms")
+    expect(names(page, "Changes")).to_have_text([GEMM_LABEL])
+    page.get_by_label("Filter").fill("")
     button(page, "API calls").click()
     expect(names(page, "Changes")).to_have_text(["hipMemcpy", "hipLaunchKernel"])
 

@@ -73,6 +73,7 @@ def test_every_view_draws_every_kind_of_input(tmp_path, visit):
     for name in ("summary", "kernels", "table", "workload", "comparison"):
         show(page, f"#gpu-{name}?w=0&k=constructor&m=1,9999,x&a=-1&ak=99&b=length&category=__proto__&type=x&over=x")
         expect(page.get_by_role("table").first).to_be_visible()
+    assert "names a workload that this page lacks" in text_of(show(page, "#gpu-summary?w=9"))
 
 
 def test_the_summary_has_ten_kernels_and_the_rest_in_the_pie(tmp_path, view):
@@ -122,7 +123,7 @@ def test_any_metric_becomes_a_column_that_sorts_filters_and_is_shared(tmp_path, 
     for order in (["100", "50"], ["50", "100"]):
         page.get_by_role("columnheader", name="Read BW (Avg, GB/s)").get_by_role("button").click()
         assert [row[-1] for row in rows(page, "Kernels")] == order
-    page.get_by_label("Filter").fill("read<60")
+    page.get_by_label("Filter").fill("Read BW < 60 GB/s")
     page.get_by_role("row", name="copy").press("Enter")
     again = visit(tmp_path / "workloads.html", page.evaluate("location.hash"))
     assert [(row[0], row[-1]) for row in rows(again, "Kernels")] == [("2. copy", "50")]
@@ -174,6 +175,8 @@ def test_versions_are_compared_by_name_and_never_by_id(tmp_path, view):
     }
     assert [row[0] for row in rows(click(page, "button", "Only in B (1)"), "Metrics compared")] == ["CU Utilization"]
     assert [row[0] for row in rows(click(page, "button", "Swap A and B"), "Metrics compared")] == ["L2 Hit"]
+    click(click(page, "link", "Summary"), "link", "Comparison")
+    assert [row[0] for row in rows(page, "Metrics compared")] == ["L2 Hit"]
     show(page, "#gpu-comparison?ak=0&statistics=all")
     assert ["Percent of Peak", "25", "30"] in [row[2:5] for row in rows(page, "Metrics compared")]
 
@@ -360,6 +363,17 @@ def test_the_page_agrees_with_sql_on_the_real_database(view):
     )
     hbm = next(row for row in rows(show(page, "#gpu-kernels?k=0"), "Roofline points") if row[0] == "HBM")
     assert [shown(cell) for cell in hbm[1:]] == pytest.approx(point, rel=1e-3)
+    page.get_by_label("Add a metric as a column").fill("L2 Cache Hit Rate")
+    page.locator(".gpu-offers button").first.click()
+    listed = rows(settled(page), "Kernels")
+    tagged = next(row[0] for row in listed if "#" in row[0])
+    for query, wanted in {
+        "L2 Cache Hit Rate>50": [row[0] for row in listed if shown(row[-1]) > 50],
+        "total > 100us": [row[0] for row in listed if shown(row[3]) > 1e5],
+        tagged.split()[-1]: [tagged],
+    }.items():
+        page.get_by_label("Filter").first.fill(query)
+        assert [row[0] for row in rows(page, "Kernels")] == wanted and len(wanted) < len(listed), query
     table = rows(show(page, "#gpu-table?k=all&category=L2+Cache"), "L2 Cache Accesses")
     expected = [whole[row[0], name] for row in table for name in ("Avg", "Min", "Max")]
     assert [shown(cell) for row in table for cell in row[2:5]] == pytest.approx(

@@ -21,7 +21,7 @@ class NotUnderstood extends Error {}
 
 /**
  * Gives { test(row), reading, problem }. `test` is null where the query is empty or has a problem. `subject` has:
- *   columns          { title, group?, value(row), numeric?, unit?, main? }, for conditions. One that names no column
+ *   columns          { title, group?, shortTitle?, value(row), numeric?, unit?, main? }, for conditions. One that names no column
  *                    is about the `main` one
  *   having(fits)     gives the test of whether any text of a row passes fits(text)
  *   hasAny(fits)     whether any row would pass that test
@@ -98,7 +98,7 @@ function containing(word) {
 /** A column is called by its heading, with or without its group and its closing brackets. The longest come first. */
 function namesOf(columns) {
   const names = columns.flatMap((column) => {
-    const headings = [titleOf(column), column.title];
+    const headings = [titleOf(column), column.title, column.shortTitle ?? ""];
     const all = new Set([...headings, ...headings.map((text) => text.replace(/ \([^()]*\)$/, ""))]);
     return [...all].map((name) => ({ name, column, pattern: `^${escaped(name).replace(/\s+/g, "\\s+")}` }));
   });
@@ -132,13 +132,15 @@ function readTerm(input, subject, names, previous) {
 
 /** The columns of the longest name that comes next and has an operator after it. */
 function takeColumns(input, names) {
-  const found = names.flatMap(({ column, pattern }) => {
+  const found = names.flatMap(({ name, column, pattern }) => {
     const length = input.rest.match(new RegExp(pattern, "i"))?.[0].length;
-    return length && OPERATOR.test(input.rest.slice(length)) ? [{ column, length }] : [];
+    return length && OPERATOR.test(input.rest.slice(length)) ? [{ name, column, length }] : [];
   });
   const longest = found.filter(({ length }) => length === found[0].length);
   input.rest = input.rest.slice(found[0]?.length ?? 0);
-  return [...new Set(longest.map(({ column }) => column))];
+  // A whole heading wins over the short form of another.
+  const whole = longest.filter(({ column, name }) => name === titleOf(column));
+  return [...new Set((whole.length ? whole : longest).map(({ column }) => column))];
 }
 
 function theOne(columns) {

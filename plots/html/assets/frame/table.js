@@ -13,7 +13,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 /**
  * Gives an element. Options:
  *   columns    { key, title, value?(row), format?(value, row), sortValue?(row), numeric?, class?, help?, group?,
- *                unit?, main?, alias?(row), csvTitle?, sortable? }. The value, by default row[key], is what is sorted,
+ *                unit?, main?, shortTitle?, alias?(row), csvTitle?, sortable? }. The value, by default row[key], is sorted,
  *              filtered and exported, and `unit` is its unit; `format` gives the text or elements shown. A filter also
  *              finds the `alias`, and applies a condition without a name to the `main` column.
  *              Neighbours of one `group` share a heading above theirs.

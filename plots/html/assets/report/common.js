@@ -3,7 +3,7 @@
 import { color } from "../frame/charts.js";
 import { h, svg } from "../frame/dom.js";
 import { duration, MISSING, number, percent } from "../frame/format.js";
-import { link } from "../frame/route.js";
+import { link, params, remember } from "../frame/route.js";
 import { badge, card, notice } from "../frame/widgets.js";
 
 const STATUS_KINDS = { regressed: "worse", new: "worse", improved: "better", gone: "better", same: "same" };
@@ -56,8 +56,19 @@ export function seconds(value, signed = false) {
   return `${value < 0 && Number(text) ? "-" : signed ? "+" : ""}${text} s`;
 }
 
-export function intervalText(bounds) {
-  return bounds ? `${percent(bounds[0], true)} to ${percent(bounds[1], true)}` : MISSING;
+/** From a factor of two, "6.6× slower" stands in place of the percentage. */
+export function changeText(result) {
+  return result.factor ?? percent(result.shown_pct, true);
+}
+
+export function intervalText({ interval_pct: bounds, too_wide }) {
+  if (!bounds) return too_wide ? "too wide to use" : MISSING;
+  return `${percent(bounds[0], true)} to ${percent(bounds[1], true)}`;
+}
+
+/** A variant is not blamed for a failure of the baseline alone. */
+export function verdictText(result) {
+  return result.baseline_failed ? "baseline failed" : result.verdict;
 }
 
 export function variantColor(data, name) {
@@ -80,25 +91,31 @@ export function statusBadge(status) {
 
 /** Why a result is not settled, and what would settle it. */
 export function remark(result) {
-  const more = result.verdict === "inconclusive" && result.runs_needed && result.interval_pct;
+  const more = result.verdict === "inconclusive" && result.runs_needed && (result.interval_pct || result.too_wide);
   return [result.note, more && `about ${result.runs_needed} iterations would settle it`].filter(Boolean).join("; ");
 }
 
 /** Gives a function that draws a result's interval, on one scale for all these results. Half and double are equal. */
-export function intervalDrawer(results, thresholdPct) {
+export function intervalDrawer(results) {
   const logarithm = (pct) => Math.log(Math.max(1 + pct / 100, 1e-9));
-  const ends = results.flatMap((result) => result.interval_pct ?? result.shown_pct ?? []);
-  const furthest = ends.reduce((most, pct) => Math.max(most, Math.abs(logarithm(pct))), 2 * logarithm(thresholdPct));
+  const ends = results.flatMap((result) =>
+    [result.interval_pct ?? result.shown_pct ?? [], 2 * result.threshold_pct].flat(),
+  );
+  const furthest = ends.reduce((most, pct) => Math.max(most, Math.abs(logarithm(pct))), 0);
   const limit = Math.min(furthest, Math.log(WIDEST_RATIO)) || 1;
   const x = (pct) => 80 + 75 * Math.max(-1, Math.min(1, logarithm(pct) / limit));
   const arrow = (pct) =>
     Math.abs(logarithm(pct)) > limit && svg("path", { d: `M${x(pct)},3v10l${5 * Math.sign(pct)},-5z` });
-  return ({ shown_pct, interval_pct, verdict }) =>
+  return ({ shown_pct, interval_pct, too_wide, verdict, threshold_pct: thresholdPct }) =>
     svg(
       "svg",
       { class: `interval ${verdict}`, viewBox: "0 0 160 16", "aria-hidden": true },
       shown_pct !== null && [
-        svg("title", {}, `The interval of the change. The grey band is within ${thresholdPct}% of the baseline.`),
+        svg(
+          "title",
+          {},
+          `Interval: ${intervalText({ interval_pct, too_wide })}. The grey band is within ${thresholdPct}% of the baseline.`,
+        ),
         svg("line", { class: "track", x1: 0, x2: 160, y1: 8, y2: 8 }),
         svg("rect", { x: x(-thresholdPct), width: x(thresholdPct) - x(-thresholdPct), height: 16 }),
         svg("line", { class: "zero", x1: 80, x2: 80, y2: 16 }),
@@ -127,18 +144,25 @@ export function explainedCard(title, explanation, ...children) {
   return card(null, h("header", {}, h("h2", {}, title), h("p", { class: "muted" }, explanation)), children);
 }
 
-/** The first few items, and a button that shows more. */
-export function growingList(items, draw, first) {
+/** The first few items, and a button that shows more. The address has how many, as `id.shown`. */
+export function growingList(id, items, draw, first) {
   const list = h("div", { class: "list" });
-  const more = h("button", { type: "button", onclick: () => grow(100)?.querySelector("a, summary")?.focus() });
-  const grow = (count) => {
-    const added = items.slice(list.children.length, list.children.length + count).map(draw);
+  const grow = (length) => {
+    const start = list.children.length;
+    const added = items.slice(start, length).map((item, place) => draw(item, start + place));
     list.append(...added);
     const left = items.length - list.children.length;
     more.textContent = left > 100 ? `Show 100 more of ${left}` : `Show ${left} more`;
     more.hidden = left === 0;
     return added[0];
   };
-  grow(items.length <= first + 1 ? items.length : first);
+  const onclick = () => {
+    grow(list.children.length + 100)
+      .querySelector("a, summary")
+      ?.focus();
+    remember({ [`${id}.shown`]: list.children.length });
+  };
+  const more = h("button", { type: "button", onclick });
+  grow(Math.max(items.length <= first + 1 ? items.length : first, Number(params()[`${id}.shown`]) || 0));
   return h("div", { class: "growing" }, list, more);
 }

@@ -5,9 +5,9 @@ import { h, svg } from "../frame/dom.js";
 import { number, percent } from "../frame/format.js";
 import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
-import { choices } from "../frame/widgets.js";
+import { choices, disclosure } from "../frame/widgets.js";
 import { explainedCard, metricLabel, quantity, variantColor } from "./common.js";
-import { cross, extent, medianAt, padded, samplesAt, seriesOf, sizesOf, sizeText } from "./series.js";
+import { cross, extent, medianAt, padded, sampledSize, samplesAt, seriesOf, sizesOf, sizeText } from "./series.js";
 
 const LOG_FROM_RATIO = 8;
 const MOST_BANDS = 3;
@@ -18,8 +18,29 @@ export function curveCards(view) {
   const curves = view.data.metrics.filter((metric) => metric.role === "curve" && seriesOf(view, metric).length);
   const metrics = curves.length ? curves : [view.metric].filter(Boolean);
   return metrics
-    .filter((metric) => sizesOf(seriesOf(view, metric)).length > 1)
+    .filter((metric) => sizesOf(seriesOf(view, metric)).length > 0 && sizesTried(view, metric).length > 1)
     .map((metric) => curveCard(view, metric));
+}
+
+/** The test's failures at one size. A run that gives a whole curve fails at none in particular. */
+function failuresOf({ data, test }, metric) {
+  return data.failures.filter((one) => one.test === test.name && one.size !== null && metric.role !== "curve");
+}
+
+/** With those at which every side failed. */
+function sizesTried(view, metric) {
+  return sizesOf([...seriesOf(view, metric), { sizes: failuresOf(view, metric).map((one) => one.size) }]);
+}
+
+/** The runs of points between which no size is missing. */
+function stretches(points, sizes) {
+  const found = [];
+  for (const point of points) {
+    const follows = found.length && found.at(-1).at(-1).size === sizes[sizes.indexOf(point.size) - 1];
+    if (follows) found.at(-1).push(point);
+    else found.push([point]);
+  }
+  return found;
 }
 
 function curveCard(view, metric) {
@@ -37,7 +58,7 @@ function curveCard(view, metric) {
     baseline && choices("Curve", axes, relative ? "relative" : "", (curve) => change({ curve })),
     responsive((width) => chart(view, metric, series, relative && baseline, width)),
     legend(series.map(({ variant }) => ({ label: variant, color: variantColor(data, variant) }))),
-    h("details", {}, h("summary", {}, "Medians as a table"), mediansTable(test, metric, series)),
+    disclosure(`medians-${metric.name}`, {}, "Medians as a table", mediansTable(test, metric, series)),
   );
 }
 
@@ -77,7 +98,7 @@ function chart(view, metric, series, baseline, width) {
   const lines = series.map((one) => ({ variant: one.variant, points: pointsOf(view, one, baseline) }));
   const values = lines.flatMap(({ points }) => points.flatMap((point) => [...point.range, ...point.outliers]));
   if (!values.length) return h("p", { class: "muted" }, "The baseline has no value to compare with.");
-  const sizes = sizesOf(series);
+  const sizes = sizesTried(view, metric);
   const stride = Math.ceil((sizes.length * TICK_PX) / (width - 70));
   const ticks = sizes.filter((_, place) => place % stride === 0);
   const zeroAt = placeOfZero(sizes);
@@ -102,21 +123,31 @@ function chart(view, metric, series, baseline, width) {
   const [x, y] = [(size) => scales.x(placed(size)), scales.y];
   for (const [place, { variant, points }] of lines.entries()) {
     const color = variantColor(data, variant);
-    const path = (pick) => points.map((point) => `${x(point.size)},${y(pick(point))}`);
-    const band = [...path((point) => point.range[0]), ...path((point) => point.range[1]).reverse()];
     const dashes = DASHES[Math.max(0, place - 1) % DASHES.length];
     // Many bands on top of each other say nothing.
     const isForemost = lines.length <= MOST_BANDS || variant === view.variant || variant === data.baseline;
-    if (isForemost) root.append(svg("polygon", { class: "band", points: band.join(" "), fill: color }));
+    for (const stretch of stretches(points, sizes)) {
+      const path = (pick) => stretch.map((point) => `${x(point.size)},${y(pick(point))}`);
+      const band = [...path((point) => point.range[0]), ...path((point) => point.range[1]).reverse()];
+      if (isForemost) root.append(svg("polygon", { class: "band", points: band.join(" "), fill: color }));
+      root.append(
+        svg("polyline", {
+          class: isForemost ? "curve" : "curve faint",
+          points: path((point) => point.median).join(" "),
+          stroke: color,
+          "stroke-dasharray": dashes,
+        }),
+      );
+    }
     root.append(
-      svg("polyline", {
-        class: isForemost ? "curve" : "curve faint",
-        points: path((point) => point.median).join(" "),
-        stroke: color,
-        "stroke-dasharray": dashes,
-      }),
       ...points.map((point) => svg("circle", { cx: x(point.size), cy: y(point.median), r: 2.5, fill: color })),
       ...points.flatMap((point) => point.outliers.map((value) => cross(x(point.size), y(value), color, 3))),
+    );
+  }
+  for (const size of new Set(failuresOf(view, metric).map((failure) => failure.size))) {
+    root.append(
+      svg("line", { class: "failure", x1: x(size), x2: x(size), y1: 26, y2: 236 }),
+      svg("text", { class: "failure", x: x(size), y: 22, "text-anchor": "middle" }, "failed"),
     );
   }
   root.append(...sizes.map((_, place) => column(view, metric, series, sizes, place, x)));
@@ -147,7 +178,8 @@ function column(view, metric, series, sizes, place, x) {
   const size = sizes[place];
   const edge = (other) => (other === undefined ? null : (x(other) + x(size)) / 2);
   const [left, right] = [edge(sizes[place - 1]) ?? x(size) - 12, edge(sizes[place + 1]) ?? x(size) + 12];
-  const onclick = () => change(metric.role === "curve" ? { metric: metric.name, at: size } : { size, zoom: null });
+  const choice = metric.role === "curve" ? { metric: metric.name, at: size } : { size, zoom: null };
+  const onclick = () => change(choice, "samples");
   const baseline = series.find((one) => one.variant === data.baseline);
   const line = (one) => {
     const value = medianAt(one, size);
@@ -155,8 +187,18 @@ function column(view, metric, series, sizes, place, x) {
     const ratio = reference && value !== null ? ` (${percent(changePct(value, reference), true)})` : "";
     return `${one.variant}: ${quantity(value, metric.unit)}${ratio}`;
   };
-  const strip = svg("rect", { class: "strip", x: left, y: 10, width: right - left, height: 226, onclick });
-  return tip(strip, () => [`${test.size_label} ${sizeText(test, size)}`, ...series.map(line)].join("\n"));
+  const failed = failuresOf(view, metric).filter((failure) => failure.size === size);
+  const lines = () => [...series.map(line), ...failed.map((failure) => `${failure.variant} ${failure.reason}`)];
+  const isChosen = metric === view.metric && size === sampledSize(view);
+  const strip = svg("rect", {
+    class: isChosen ? "strip chosen" : "strip",
+    x: left,
+    y: 10,
+    width: right - left,
+    height: 226,
+    onclick,
+  });
+  return tip(strip, () => [`${test.size_label} ${sizeText(test, size)}`, ...lines()].join("\n"));
 }
 
 function mediansTable(test, metric, series) {

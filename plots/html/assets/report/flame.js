@@ -14,6 +14,8 @@ const NARROWEST_SHARE = 0.002;
 export function flameCard({ profiler, tree, baseline, variant }, params) {
   const root = unpacked(tree, null, "");
   const graph = h("div", { class: "flame", role: "group", "aria-label": "Flame graph" });
+  // A finger gets no tooltip, so the box that was chosen is described below the graph.
+  const caption = h("p", { class: "muted flame-caption", "aria-live": "polite" });
   const reset = h("button", { type: "button", onclick: () => zoomTo(root) }, "Reset zoom");
   let side = baseline && params.widths === "baseline" ? "baseline_s" : "value_s";
   let focus = (params.zoom?.split(".") ?? []).reduce((node, place) => node?.children[Number(place)], root) ?? root;
@@ -32,6 +34,7 @@ export function flameCard({ profiler, tree, baseline, variant }, params) {
     const placed = layOut(focus, side);
     boxes = new Map(placed.map((place) => [place.node, box(place)]));
     boxes.get(focus).tabIndex = 0;
+    caption.textContent = describe(focus, root, side, baseline, variant).replaceAll("\n", " · ");
     reset.disabled = focus === root;
     graph.style.setProperty("height", `${(Math.max(...placed.map(({ node }) => node.depth)) + 1) * ROW_PX}px`);
     fill(graph, [...boxes.values()]);
@@ -91,6 +94,7 @@ export function flameCard({ profiler, tree, baseline, variant }, params) {
       baseline && legend(key),
     ),
     graph,
+    caption,
   );
 }
 

@@ -11,8 +11,9 @@ export function gridRows(results) {
   return [...groupBy(results, caseKey).values()].map((cells, rank) => ({ label: caseLabel(cells[0]), cells, rank }));
 }
 
-export function caseColumn() {
-  const format = (label, { cells: [{ test, size }] }) => h("a", { href: testLink({ test, size }) }, label);
+/** A name leads to the worst of the variants that its row shows, and to `metric` if one is given. */
+export function caseColumn(metric) {
+  const format = (label, { cells: [worst] }) => h("a", { href: testLink({ ...worst, metric }) }, label);
   return { key: "test", title: "Test", class: "name", value: (row) => row.label, format };
 }
 

@@ -1,12 +1,21 @@
 // Every cell at once. Only a decided change has a colour, and every cell names its verdict.
 
 import { h } from "../frame/dom.js";
-import { percent } from "../frame/format.js";
-import { update } from "../frame/route.js";
+import { orWarn, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
 import { badge, select } from "../frame/widgets.js";
-import { caseLabel, explainedCard, intervalText, measuredText, metricOf, remark, testLink } from "./common.js";
+import {
+  caseLabel,
+  changeText,
+  explainedCard,
+  intervalText,
+  measuredText,
+  metricOf,
+  remark,
+  testLink,
+  verdictText,
+} from "./common.js";
 import { caseColumn, gridColumns, gridRows } from "./grid.js";
 
 const SHADES_FROM_PCT = [0, 10, 20, 50];
@@ -17,7 +26,12 @@ export function render(root, data, params) {
   const hasProfiles = present.some((metric) => metric.role === "profiled");
   const role = single?.role ?? (hasProfiles && params.metric === "profiled" ? "profiled" : "judged");
   const isShown = (metric) => (single ? metric === single : metric.role === role);
-  const variants = data.compared.includes(params.variant) ? [params.variant] : data.compared;
+  const asked = orWarn(
+    data.compared.find((name) => name === params.variant),
+    "variant",
+    "a variant",
+  );
+  const variants = asked ? [asked] : data.compared;
   const results = data.results.filter((one) => isShown(metricOf(data, one.metric)) && variants.includes(one.variant));
   const named = (kind) => present.filter((one) => one.role === kind).map(({ name, title }) => [name, title]);
   const metrics = [
@@ -47,9 +61,9 @@ export function render(root, data, params) {
     class: "worst",
     value: (row) => row.cells[0].verdict,
     sortValue: (row) => row.rank,
-    format: (verdict) => badge(verdict),
+    format: (verdict, row) => badge(verdictText(row.cells[0]), verdict),
   };
-  const columns = [caseColumn(), worst, ...gridColumns(data, variants, results, changeColumn)];
+  const columns = [caseColumn(single?.name), worst, ...gridColumns(data, variants, results, changeColumn)];
   const grid = table({
     id: "cells",
     label: "Heatmap",
@@ -61,9 +75,11 @@ export function render(root, data, params) {
     stackBelowPx: 0,
   });
   grid.classList.add("heatmap");
+  const limits = new Set(results.map((result) => result.threshold_pct));
+  const limit = limits.size === 1 ? `${[...limits][0]}%` : "the cell's threshold";
   const explanation =
     role === "judged"
-      ? `The change against ${data.baseline}: + is more, red is worse. "same" is shown to be within ${data.threshold_pct}%. A cell opens its test.`
+      ? `The change against ${data.baseline}: + is more, red is worse. "same" is shown to be within ${limit}. A cell opens its test.`
       : "Times under Scalene explain a change. They include its overhead, and never trip the gate.";
   root.append(explainedCard("Heatmap", explanation, grid));
 }
@@ -95,13 +111,13 @@ function cell(result, metric) {
   const anchor = h(
     "a",
     { href: testLink(result), class: verdict + shade },
-    change !== null && h("span", {}, percent(change, true)),
-    h("small", {}, verdict, differs && " ≠"),
+    change !== null && h("span", {}, changeText(result)),
+    h("small", {}, verdictText(result), differs && " ≠"),
   );
   const lines = () => [
     `${caseLabel(result)} on ${result.variant}`,
     `${metric.title}: ${measuredText(result, "baseline", metric.unit)} → ${measuredText(result, "value", metric.unit)}`,
-    result.interval_pct && `Interval: ${intervalText(result.interval_pct)}`,
+    change !== null && `Interval: ${intervalText(result)}; threshold ${result.threshold_pct}%`,
     result.lengthened && "† On a CPU that the sides shared",
     remark(result),
     differs && "≠ The output differs from the baseline's",

@@ -5,7 +5,7 @@ import { fill, h } from "../frame/dom.js";
 import { percent, plural } from "../frame/format.js";
 import { remember } from "../frame/route.js";
 import { tip } from "../frame/tooltip.js";
-import { badge, card, choices, notice } from "../frame/widgets.js";
+import { badge, card, choices, disclosure, notice } from "../frame/widgets.js";
 import { explainedCard, growingList, seconds, statusBadge, statusKind } from "./common.js";
 import { flameCard } from "./flame.js";
 
@@ -31,8 +31,9 @@ export function profileCards({ test, size, variant, params }) {
     fill(
       holder,
       growingList(
+        key,
         explanation[key],
-        (spot, place) => entry(spot, explanation, key, isOpen(spot, place, key)),
+        (spot, place) => entry(spot, explanation, key, place, isOpen(spot, place, key)),
         Math.max(FIRST_SHOWN, explanation[key].findIndex(isLinked) + 1),
       ),
     );
@@ -90,7 +91,7 @@ function sampled(value) {
   return value === null ? "not sampled" : seconds(value);
 }
 
-function entry(spot, { baseline }, list, open) {
+function entry(spot, { baseline }, list, place, open) {
   const changed = spot.status && spot.status !== "same";
   const isFunction = list === "functions";
   const facts = [
@@ -102,15 +103,13 @@ function entry(spot, { baseline }, list, open) {
     spot.was && `in ${baseline} it is ${spot.was}`,
   ];
   const lines = spot.context.length ? spot.context : spot.source ? [[spot.line, spot.source, spot.touched]] : [];
-  return h(
-    "details",
+  return disclosure(
+    `${list}-${place}`,
     {
       class: `hotspot ${(!spot.caveat && statusKind(spot.status)) || ""}`,
       open,
     },
-    h(
-      "summary",
-      {},
+    [
       h(
         "span",
         { class: "where" },
@@ -123,7 +122,7 @@ function entry(spot, { baseline }, list, open) {
       h("span", { class: "numeric" }, baseline && `${sampled(spot.baseline_s)} → `, sampled(spot.value_s)),
       h("span", { class: "numeric change" }, baseline ? seconds(spot.change_s, true) : percent(spot.share_pct)),
       !isFunction && spot.source && h("code", { class: "clipped" }, spot.source),
-    ),
+    ],
     lines.length > 0 && source(lines, spot.line),
     spot.caveat && h("p", {}, h("strong", {}, "Doubtful: "), `${spot.caveat}.`),
     spot.origin && h("p", {}, `This line is untouched; the change is ${spot.origin}.`),

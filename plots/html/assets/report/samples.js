@@ -5,17 +5,17 @@ import { h, svg } from "../frame/dom.js";
 import { MISSING, number } from "../frame/format.js";
 import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
-import { badge, select } from "../frame/widgets.js";
+import { badge, disclosure, select } from "../frame/widgets.js";
 import { explainedCard, metricLabel, quantity, variantColor } from "./common.js";
-import { cross, extent, medianAt, padded, samplesAt, seriesOf, sizesOf, sizeText } from "./series.js";
+import { cross, extent, medianAt, padded, sampledSize, samplesAt, seriesOf, sizesOf, sizeText } from "./series.js";
 
 export function samplesCard(view) {
-  const { data, test, metric, params, change } = view;
+  const { data, test, metric, change } = view;
   if (!test.series.length) return null;
   const series = seriesOf(view, metric);
   const sizes = sizesOf(series);
   const isCurve = metric.role === "curve";
-  const size = isCurve ? (sizes.find((one) => String(one) === params.at) ?? sizes[0]) : view.size;
+  const size = sampledSize(view);
   const sides = series
     .map((one) => ({
       variant: one.variant,
@@ -45,10 +45,11 @@ export function samplesCard(view) {
         legend(
           sides.map((side) => ({ label: side.variant, color: side.color, note: quantity(side.median, metric.unit) })),
         ),
-        h("details", {}, h("summary", {}, "Samples as a table"), samplesTable(sides)),
+        disclosure("samples", {}, "Samples as a table", samplesTable(sides)),
       ]
     : h("p", { class: "muted" }, "No run gave this metric here.");
-  return explainedCard("Samples", `Every run in order, their median, and outliers (×).${summed}`, controls, content);
+  const explanation = `Every run in order, their median, and outliers (×).${summed}`;
+  return Object.assign(explainedCard("Samples", explanation, controls, content), { id: "samples" });
 }
 
 function chart(sides, metric, width) {

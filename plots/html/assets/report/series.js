@@ -13,6 +13,13 @@ export function sizesOf(series) {
   return [...new Set(series.flatMap((one) => one.sizes))].sort((a, b) => a - b);
 }
 
+/** The size whose samples are shown. One run gives a whole curve, so its size is chosen apart from the case's. */
+export function sampledSize(view) {
+  if (view.metric.role !== "curve") return view.size;
+  const sizes = sizesOf(seriesOf(view, view.metric));
+  return sizes.find((one) => String(one) === view.params.at) ?? sizes[0];
+}
+
 export function sizeText(test, size) {
   return test.sizes_are_bytes ? bytes(size) : String(size);
 }

@@ -1,169 +1,173 @@
-// The answer: what failed, got worse, got better and is undecided, worst first.
+// The story that the terminal and summary.md tell: the answer, what changed and why, what is open, and then the notes.
 
 import { h } from "../frame/dom.js";
 import { percent, plural } from "../frame/format.js";
-import { groupBy } from "../frame/lists.js";
 import { link } from "../frame/route.js";
-import { badge, card, facts, notice } from "../frame/widgets.js";
+import { badge, card, copyButton, disclosure, facts, notice } from "../frame/widgets.js";
 import {
   caseKey,
   caseLabel,
   diffBlock,
-  explainedCard,
   failureBlock,
   growingList,
-  inMetricOrder,
   intervalDrawer,
   intervalText,
-  isJudged,
-  measuredText,
   metricOf,
-  remark,
-  seconds,
-  statusKind,
   testLink,
   variantName,
 } from "./common.js";
 import { valuesTable } from "./grid.js";
 
+const FIRST_CHANGES = 12;
 const FIRST_SHOWN = 6;
-const TITLES = { worse: "Worse", better: "Better", missing: "Missing on one side", inconclusive: "Inconclusive" };
 
 export function render(root, data) {
-  const judged = data.results.filter((result) => isJudged(data, result));
-  const unlike = judged.filter((result) => result.verdict !== "same");
-  const entries = data.compared.length ? [...groupBy(unlike, sideKey).values()] : [];
-  const led = (...verdicts) => entries.filter(([worst]) => verdicts.includes(worst.verdict));
-  const findings = (verdict) => {
-    // Wins and losses share a scale. On it, an undecided interval would be a speck.
-    const scaled = verdict === "inconclusive" ? led(verdict) : led("worse", "better");
-    return findingsCard(data, verdict, led(verdict), intervalDrawer(scaled.flat(), data.threshold_pct));
-  };
   const parts = [
-    data.compared.length ? answers(data) : notice("There is nothing to compare with, so these are measurements only."),
-    warnings(data),
+    answers(data),
+    changes(data),
     failures(data),
-    findings("worse"),
-    findings("better"),
     differingOutputs(data),
-    findings("missing"),
-    findings("inconclusive"),
-    data.compared.length ? unchanged(data, judged) : card("Measurements", valuesTable(data)),
-    data.next_step && notice(data.next_step),
-    data.pairing.length > 0 && card("How the sides took turns", ...data.pairing.map((line) => h("p", {}, line))),
+    undecided(data),
+    data.baseline ? unchanged(data) : card("Measurements", valuesTable(data)),
     data.skipped.length > 0 && card(`Skipped (${data.skipped.length})`, facts(data.skipped)),
+    notes(data),
+    howItWasMeasured(data),
   ];
   root.append(...parts.filter(Boolean));
 }
 
-function sideKey(item) {
-  return `${item.variant}\n${caseKey(item)}`;
+function heatmapLink(data, text, variant, verdict) {
+  return h("a", { href: link("heatmap", { variant: data.compared.length > 1 ? variant : null, verdict }) }, text);
 }
 
 function answers(data) {
-  const answer = ({ variant, sentence, tone, overall }) => {
-    const differing = data.outputs.filter((check) => check.variant === variant && check.status === "differs");
-    const figure = (one) =>
-      h(
-        "div",
-        { class: "figure", title: `The geometric mean over the ${plural(one.cases, "case")} that all variants have` },
-        h("span", { class: "muted" }, `${metricOf(data, one.metric).title}, overall`),
-        h("strong", {}, percent(one.shown_pct, true)),
-        h("span", { class: "muted" }, one.interval_pct ? intervalText(one.interval_pct) : "no interval"),
-      );
-    return h(
-      "section",
-      { class: `answer ${tone}` },
-      h(
-        "div",
-        {},
-        h("a", { href: link("heatmap", { variant: data.compared.length > 1 ? variant : null }) }, variant),
-        h("h2", {}, sentence),
-        differing.length > 0 && badge(`output differs in ${plural(differing.length, "case")}`, "warning"),
-      ),
-      h("div", { class: "figures" }, overall.map(figure)),
-    );
+  const answer = ({ variant, sentence, tone }) => {
+    const name = data.compared.includes(variant) ? heatmapLink(data, variant, variant) : variant;
+    return h("section", { class: `answer ${tone}` }, h("h2", {}, name, `: ${sentence}`));
   };
-  return h("div", { class: "answers" }, data.answers.map(answer));
-}
-
-function warnings({ warnings }) {
-  return warnings.length > 0 && growingList(warnings, (text) => notice(text, "warning"), FIRST_SHOWN);
+  return h("div", { class: "answers" }, data.answers.map(answer), data.gate && notice(data.gate, "worse"));
 }
 
 function subject(data, item, mark) {
-  const variant = data.variants.length > 2 && variantName(data, item.variant);
+  const variant = data.variants.length > 2 && item.variant && variantName(data, item.variant);
   return h("div", { class: "subject" }, h("a", { href: testLink(item) }, caseLabel(item)), variant, mark);
 }
 
-function listCard(title, kind, items, draw) {
-  const heading = h("span", { class: `tally ${kind}` }, `${title} (${items.length})`);
-  return items.length > 0 && card(heading, growingList(items, draw, FIRST_SHOWN));
+function cellKey(item, metric = item.metric) {
+  return `${item.variant}\n${metric}\n${caseKey(item)}`;
+}
+
+function changes(data) {
+  if (!data.changes.length) return null;
+  const results = new Map(data.results.map((result) => [cellKey(result), result]));
+  const resultOf = (row, line) => results.get(cellKey(row, line.metric));
+  const drawInterval = intervalDrawer(data.changes.flatMap((row) => row.lines.map((line) => resultOf(row, line))));
+  const metricLine = (line, result) =>
+    h(
+      "div",
+      { class: `metric-line ${line.verdict}` },
+      h("span", { class: "muted" }, line.label),
+      h("span", {}, line.values),
+      h("strong", {}, line.change),
+      drawInterval(result),
+    );
+  const draw = (row) => {
+    const lead = resultOf(row, row.lines[0]);
+    return h(
+      "div",
+      { class: "finding changed" },
+      subject(data, lead, lead.output === "differs" && badge("output differs", "warning")),
+      h(
+        "div",
+        { class: "evidence" },
+        row.lines.map((line) => metricLine(line, resultOf(row, line))),
+      ),
+      row.cause && cause(data, row),
+    );
+  };
+  return card(`Changed (${data.changes.length})`, growingList("changes", data.changes, draw, FIRST_CHANGES));
+}
+
+function cause(data, row) {
+  const { place, text, remarks, profiler } = row.cause;
+  const spot = data.hotspots.find((one) => one.place === place && cellKey(one) === cellKey(row));
+  return h(
+    "div",
+    { class: "cause" },
+    h(
+      "div",
+      {},
+      place ? h("a", { href: testLink(row, { line: place }) }, text) : text,
+      " ",
+      h("span", { class: "muted" }, `(by ${profiler})`),
+    ),
+    remarks.length > 0 && h("div", { class: "remarks" }, remarks.join("; ")),
+    spot?.source && h("code", { class: "clipped", title: spot.source }, spot.source),
+  );
+}
+
+function troubles(id, title, kind, items, draw, more) {
+  const heading = h("span", { class: `tally ${kind}` }, title);
+  return items.length > 0 && card(heading, growingList(id, items, draw, FIRST_SHOWN), more);
+}
+
+function finding(data, item, evidence) {
+  return h("div", { class: "finding" }, subject(data, item), h("div", { class: "evidence" }, evidence));
 }
 
 function failures(data) {
-  const draw = (failure) =>
-    h("div", { class: "finding" }, subject(data, failure), h("div", { class: "evidence" }, failureBlock(failure)));
-  return listCard("Failed", "failed", data.failures, draw);
+  const { first, more } = data.failed;
+  const draw = (failure) => finding(data, { test: failure.test, size: failure.size }, failureBlock(failure));
+  const rest = more && h("p", {}, data.compared.length ? heatmapLink(data, more, null, "failed") : more);
+  return troubles("failures", "Failed", "failed", first, draw, rest || null);
 }
 
 function differingOutputs(data) {
   const differing = data.outputs.filter((check) => check.status === "differs");
-  const draw = (check) =>
-    h("div", { class: "finding" }, subject(data, check), h("div", { class: "evidence" }, diffBlock(check.detail)));
-  return listCard("Output differs", "warning", differing, draw);
+  const draw = (check) => finding(data, check, diffBlock(check.detail));
+  return troubles("outputs", `Output differs (${differing.length})`, "warning", differing, draw);
 }
 
-/** Each case of a variant is one entry, under its worst verdict, with all of its metrics that are not `same`. */
-function findingsCard(data, verdict, entries, drawInterval) {
-  const hotspots = groupBy(data.hotspots, sideKey);
-  const draw = (results) => {
-    const ordered = inMetricOrder(data, results);
-    const leading = ordered.filter((result) => result.verdict === verdict);
-    const isTime = leading.some((result) => metricOf(data, result.metric).unit === "s");
-    const cause = isTime && hotspots.get(sideKey(results[0]))?.find((spot) => statusKind(spot.status) === verdict);
-    const isAbsent = results.every((result) => result.verdict === "missing");
-    const lines = isAbsent ? results[0].note : ordered.map((one) => metricLine(data, one, verdict, drawInterval));
-    return h(
+function undecided(data) {
+  const { sentence, command } = data.next_step;
+  if (!data.undecided.length && !sentence) return null;
+  const isOpen = data.results.some((result) => result.verdict === "inconclusive");
+  return card(
+    h("span", { class: "tally inconclusive" }, "Undecided"),
+    growingList("undecided", data.undecided, (line) => h("p", {}, line), FIRST_SHOWN),
+    sentence && h("p", { class: "next-step" }, h("strong", {}, sentence), command && [": ", h("code", {}, command)]),
+    h(
       "div",
-      { class: "finding" },
-      subject(data, leading[0], results[0].output === "differs" && badge("output differs", "warning")),
-      h("div", { class: "evidence" }, lines, cause && causeLine(cause)),
-    );
-  };
-  return listCard(TITLES[verdict], verdict, entries, draw);
-}
-
-function metricLine(data, result, heading, drawInterval) {
-  const { title, unit } = metricOf(data, result.metric);
-  return h(
-    "div",
-    { class: `metric-line ${result.verdict}` },
-    h("span", {}, title),
-    h("strong", { class: "numeric" }, percent(result.shown_pct, true)),
-    drawInterval(result),
-    h("span", { class: "muted" }, intervalText(result.interval_pct)),
-    h("span", {}, `${measuredText(result, "baseline", unit)} → ${measuredText(result, "value", unit)}`),
-    h("span", { class: "muted remark" }, result.verdict !== heading && [badge(result.verdict), " "], remark(result)),
+      { class: "controls" },
+      command ? copyButton("Copy the command", command) : null,
+      isOpen && heatmapLink(data, "Show the undecided cells", null, "inconclusive"),
+    ),
   );
 }
 
-function causeLine(spot) {
-  return h(
-    "div",
-    { class: "cause" },
-    h("a", { href: testLink(spot, { line: spot.place }) }, spot.place),
-    h("span", { class: "muted" }, `${seconds(spot.change_s, true)} profiled`),
-    spot.source && h("code", { class: "clipped", title: spot.source }, spot.source),
-  );
+function unchanged(data) {
+  return data.unchanged && card(null, h("p", {}, `${data.unchanged} `, heatmapLink(data, "Open the heatmap")));
 }
 
-function unchanged(data, judged) {
-  const same = judged.filter((result) => result.verdict === "same").length;
-  const text = `Of the heatmap's ${plural(judged.length, "cell")}, ${same} ${same === 1 ? "is" : "are"} shown to be within ${data.threshold_pct}% of ${data.baseline}. `;
-  return explainedCard(
-    "Same",
-    data.detectable,
-    h("p", {}, text, h("a", { href: link("heatmap") }, "Open the heatmap")),
+function notes({ warnings }) {
+  const draw = ([start, rest], place) =>
+    rest ? disclosure(`note-${place}`, { class: "note" }, start, rest) : h("p", { class: "note" }, start);
+  return warnings.length > 0 && card(`Notes (${warnings.length})`, growingList("notes", warnings, draw, FIRST_SHOWN));
+}
+
+function howItWasMeasured(data) {
+  const figure = (one) =>
+    `${metricOf(data, one.metric).title} ${percent(one.shown_pct, true)}` +
+    `${one.interval_pct ? ` (${intervalText(one)})` : ""} over ${plural(one.cases, "case")}`;
+  const means = data.answers
+    .filter(({ overall }) => overall.length)
+    .map(({ variant, overall }) => `Geometric mean of ${variant}: ${overall.map(figure).join("; ")}`);
+  const lines = [...data.pairing, data.detectable, ...means].filter(Boolean);
+  return (
+    lines.length > 0 &&
+    card(
+      "How it was measured",
+      lines.map((line) => h("p", { class: "muted" }, line)),
+    )
   );
 }

@@ -2,10 +2,11 @@
 
 import { h } from "../frame/dom.js";
 import { percent } from "../frame/format.js";
-import { go, link, update } from "../frame/route.js";
+import { go, link, orWarn, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
 import { badge, card, choices, notice, select } from "../frame/widgets.js";
 import {
+  changeText,
   diffBlock,
   explainedCard,
   failureBlock,
@@ -17,6 +18,7 @@ import {
   metricOf,
   remark,
   variantName,
+  verdictText,
 } from "./common.js";
 import { curveCards } from "./curves.js";
 import { profileCards } from "./profile.js";
@@ -71,6 +73,11 @@ function choose(data, test, params) {
     const matching = results.filter((result) => String(result[key]) === params[key]);
     return matching.length ? matching : results;
   }, all);
+  orWarn(
+    data.variants.find((name) => name === params.variant),
+    "variant",
+    "a variant",
+  );
   const worst = narrowed.find((result) => isJudged(data, result)) ?? narrowed[0];
   const isAsBad = (result) => ["size", "variant", "verdict"].every((key) => result[key] === worst[key]);
   const [lead] = inMetricOrder(data, narrowed.filter(isAsBad));
@@ -82,7 +89,8 @@ function choose(data, test, params) {
   const variant = lead?.variant ?? data.variants[0];
   // All of the choice goes into the address, or changing one part could move the others.
   const named = sizes.length > 1 ? String(size) : size;
-  const change = (changes) => update({ size: named, variant, metric: metric?.name, line: null, ...changes });
+  const change = (changes, revealed) =>
+    update({ size: named, variant, metric: metric?.name, line: null, ...changes }, revealed);
   return { data, test, params, sizes, size, variant, metric, results, change };
 }
 
@@ -109,7 +117,9 @@ function heading({ data, test, sizes, size, change }) {
 function variantChooser({ data, results, variant, change }) {
   const option = (name) => {
     const worst = results.find((result) => result.variant === name && isJudged(data, result));
-    return worst ? [[name, [variantName(data, name), " ", data.baseline && badge(worst.verdict)]]] : [];
+    return worst
+      ? [[name, [variantName(data, name), " ", data.baseline && badge(verdictText(worst), worst.verdict)]]]
+      : [];
   };
   const options = data.variants.flatMap(option);
   return options.length > 1 && choices("Variant", options, variant, (other) => change({ variant: other, zoom: null }));
@@ -118,10 +128,7 @@ function variantChooser({ data, results, variant, change }) {
 function resultsCard(view) {
   const { data, results, variant, metric, change } = view;
   const rows = inMetricOrder(data, results).filter((result) => result.variant === variant);
-  const drawInterval = intervalDrawer(
-    results.filter((row) => isJudged(data, row)),
-    data.threshold_pct,
-  );
+  const drawInterval = intervalDrawer(results.filter((row) => isJudged(data, row)));
   const measured = (key, title) => ({
     key,
     title,
@@ -131,14 +138,14 @@ function resultsCard(view) {
   const comparing = data.compared.length > 0;
   const columns = [
     { key: "metric", title: "Metric", format: (name) => metricOf(data, name).title },
-    comparing && { key: "verdict", title: "Verdict", format: (verdict) => badge(verdict) },
-    comparing && { key: "shown_pct", title: "Change", numeric: true, format: (value) => percent(value, true) },
+    comparing && { key: "verdict", title: "Verdict", format: (verdict, row) => badge(verdictText(row), verdict) },
+    comparing && { key: "shown_pct", title: "Change", numeric: true, format: (_, row) => changeText(row) },
     comparing && {
       key: "interval",
       title: "Interval",
       class: "unbroken",
       value: (row) => row.interval_pct?.join(" to "),
-      format: (_, row) => [drawInterval(row), " ", intervalText(row.interval_pct)],
+      format: (_, row) => [drawInterval(row), " ", intervalText(row)],
     },
     comparing && measured("baseline", "Baseline"),
     measured("value", comparing ? "Value" : "Median"),

@@ -30,6 +30,7 @@ export function metricColumns(workload, slots) {
         key: `m${slot}`,
         slot,
         title,
+        shortTitle: metric.title,
         help,
         numeric: true,
         unit: statistic.startsWith("Percent") ? "%" : metric.unit,
