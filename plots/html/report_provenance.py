@@ -49,6 +49,7 @@ def provenance(report: Report) -> dict[str, object]:
         "pinned": shlex.join(_pinned(experiment)),
         # This report may itself be a redrawing, with another threshold than the stored one.
         "redraw": f"perf-compare report . --threshold {plan.threshold_pct:g}",
+        "hints": _hints(experiment),
         "variants": [_variant(variant) for variant in experiment.variants],
         "tests": [{"name": test.name, "command": test.command, "skipped": test.skipped} for test in report.tests],
     }
@@ -59,6 +60,16 @@ def started(experiment: Experiment) -> str:
         return f"{datetime.fromisoformat(experiment.started).astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC"
     except ValueError:
         return experiment.started
+
+
+def _hints(experiment: Experiment) -> list[str]:
+    """What a reader must know before pasting a command."""
+    hints = ["In a clone of perf-compare, type python3 PATH/run_perf_compare.py in place of perf-compare."]
+    if any("***" in word for word in experiment.command):
+        hints.append(
+            "Fill in each ***. It hides a value that looked like a secret, by its form or its variable's name."
+        )
+    return hints
 
 
 def _known(facts: Mapping[str, object]) -> list[tuple[str, str]]:

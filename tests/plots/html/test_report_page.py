@@ -323,8 +323,9 @@ def test_a_run_that_was_interrupted_at_once_has_every_view(opened, troubled):
 
 
 def test_it_ends_with_the_provenance(opened, troubled):
-    page = opened(troubled)
+    page = opened(with_experiment(troubled, command=(*troubled.experiment.command, "SORT_KEY=***")))
     text = click(page, page.locator(".tabs a").last).locator("main").inner_text()
+    assert "Fill in each ***" in text and not any("***" in hint for hint in provenance(troubled)["hints"])
     for fact in (troubled.experiment.variants[1].commit, "EPYC 9654", "interrupted", "perf-compare --tests '*'"):
         assert fact in text
     assert "perf-compare report . --threshold 5" in text

@@ -13,6 +13,7 @@ export function render(root, data) {
       command("The command that was run", data.command),
       command("The same, held to these commits", data.pinned),
       command("Draw this report again from its output folder, on any machine", data.redraw),
+      data.hints.map((hint) => h("p", { class: "muted" }, hint)),
     ),
     h("div", { class: "columns" }, data.variants.map(variantCard)),
     h("div", { class: "columns" }, card("Run", facts(data.run)), card("Host", host)),
