@@ -158,7 +158,8 @@ function mainColumn(condition, { columns }, previous) {
 
 function noColumn(name, columns) {
   const numeric = columns.filter((column) => column.numeric);
-  if (!numeric.length) return new NotUnderstood("There are no numbers to compare here. Put text in quotes.");
+  if (!numeric.length)
+    return new NotUnderstood("This box has no column of numbers. To look for text, put it in quotes.");
   const alike = name ? numeric.filter((column) => containing(name)(titleOf(column))) : [];
   const fault = name ? `No column is called "${name}".` : "A condition needs a column.";
   return new NotUnderstood(`${fault} Use ${listed(alike.length ? alike : numeric, " or ")}.`);

@@ -2,7 +2,7 @@
 
 import { fill, h } from "../frame/dom.js";
 import { duration, integer, number } from "../frame/format.js";
-import { params, remember } from "../frame/route.js";
+import { params, remember, rememberSoon } from "../frame/route.js";
 import { card, choices, facts, filterBox, select } from "../frame/widgets.js";
 import { clock, spanText } from "./canvas.js";
 import { compileForEvents } from "./query.js";
@@ -35,6 +35,7 @@ export function details(trace, state) {
   // A range changes all through a drag.
   state.on(["range", "shown"], () => {
     clearTimeout(timer);
+    rememberSoon({ "events.page": "", "groups.page": "", "samples.page": "" });
     if (state.tab !== "event") timer = setTimeout(draw, 120);
   });
   return Object.assign(card("", tabs, body), { draw });
