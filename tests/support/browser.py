@@ -1,4 +1,4 @@
-"""Pages in headless Chromium with the network off.
+"""Pages in headless Chromium with the network off, or in Firefox (see docs/report.md).
 
     from tests.support.browser import chromium, visit  # noqa: F401
 
@@ -9,6 +9,8 @@
 policy forbids `eval`, so wait with `expect` or `settled`, not with `wait_for_function`.
 """
 
+import itertools
+import os
 import shutil
 from contextlib import contextmanager
 
@@ -16,6 +18,7 @@ import pytest
 
 LAPTOP = {"width": 1366, "height": 768}
 PHONE = {"width": 390, "height": 844}
+IN_FIREFOX = os.environ.get("PERF_COMPARE_BROWSER") == "firefox"
 
 # Without the GPU process and the toolbar's pages, a new window takes little more than half the CPU time. This list
 # replaces Playwright's own, so it also names the features that would use the network or delay painting.
@@ -23,6 +26,10 @@ _UNUSED_FEATURES = (
     "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI,"
     "SpareRendererForSitePerProcess,MediaRouter,DialMediaRouteProvider,OptimizationHints,Translate,PaintHolding"
 )
+# Firefox cannot be told to emulate these, so it has the light theme in every test.
+_NO_EMULATION = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+_idle = []
+_VISITS = itertools.count()
 _SETTLED = """async () => {
     const view = document.getElementById("view");
     const end = performance.now() + 30000;
@@ -38,27 +45,60 @@ def find_chromium():
     return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
 
+def find_firefox():
+    return shutil.which("firefox-esr") or shutil.which("firefox")
+
+
 @contextmanager
 def launched():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        args = ["--disable-gpu", f"--disable-features={_UNUSED_FEATURES}"]
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=args)
+        if IN_FIREFOX:
+            # This channel drives a stock Firefox by WebDriver BiDi.
+            browser = playwright.firefox.launch(channel="moz-firefox", executable_path=find_firefox())
+        else:
+            args = ["--disable-gpu", f"--disable-features={_UNUSED_FEATURES}"]
+            browser = playwright.chromium.launch(executable_path=find_chromium(), args=args)
         yield browser
         browser.close()
 
 
-def open_page(browser, path, address="", *, problems, viewport=LAPTOP, theme="light"):
-    """The page, drawn. Its errors and requests are added to the list `problems`."""
-    url = path.resolve().as_uri()
-    page = browser.new_context(offline=True, viewport=viewport, color_scheme=theme).new_page()
-    own = (url, "data:", "blob:")
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("pageerror", lambda error: problems.append(error.stack or error.message))
-    page.on("request", lambda request: request.url.startswith(own) or problems.append(f"asked for {request.url}"))
-    page.goto(url + address)
-    return settled(page)
+class Window:
+    """A browser window that can be used again, since opening one costs more than most tests do."""
+
+    def __init__(self, browser):
+        self.page = browser.new_context(
+            offline=True, viewport=LAPTOP, **(_NO_EMULATION if IN_FIREFOX else {})
+        ).new_page()
+        self.problems, self.url = [], ""
+        self.page.on("console", lambda message: message.type == "error" and self.problems.append(message.text))
+        self.page.on("pageerror", lambda error: self.problems.append(error.stack or error.message))
+        self.page.on("request", self._check)
+
+    def _check(self, request):
+        if not request.url.startswith((self.url, "data:", "blob:", "about:")):
+            self.problems.append(f"asked for {request.url}")
+
+    def open(self, path, address="", *, problems, viewport=LAPTOP, theme="light"):
+        """The page, drawn. Its errors and requests are added to the list `problems`."""
+        self.problems, self.url = problems, path.resolve().as_uri()
+        if self.page.viewport_size != viewport:
+            self.page.set_viewport_size(viewport)
+        if not IN_FIREFOX:
+            self.page.emulate_media(color_scheme=theme)
+        # An address that was never used loads the file anew, and has no state in the history.
+        self.page.goto(f"{self.url}?{next(_VISITS)}{address}")
+        return settled(self.page)
+
+    def clear(self):
+        self.page.evaluate("localStorage.clear()")
+        self.page.mouse.move(0, 0)
+
+
+def open_page(browser, path, address="", **settings):
+    """As `Window.open`, in a new window."""
+    return Window(browser).open(path, address, **settings)
 
 
 def settled(page):
@@ -79,6 +119,18 @@ def rows(page, label):
     return lines.evaluate_all("lines => lines.map(line => [...line.cells].map(cell => cell.innerText.trim()))")
 
 
+def downloaded(page, button):
+    """The text of the file that a click on the button saves. Firefox reports no download, so there it is the blob's."""
+    if IN_FIREFOX:
+        page.evaluate("() => { window.saved = new Promise((done) => { URL.createObjectURL = done; }); }")
+        page.evaluate("() => { HTMLAnchorElement.prototype.click = () => {}; }")
+        button.click()
+        return page.evaluate("saved.then((blob) => blob.text())")
+    with page.expect_download() as download:
+        button.click()
+    return download.value.path().read_bytes().decode("utf-8-sig")
+
+
 def overflows(page):
     """Whether the page as a whole scrolls sideways."""
     return page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
@@ -88,17 +140,26 @@ def overflows(page):
 @pytest.fixture(scope="module")
 def chromium():
     pytest.importorskip("playwright")
-    if not find_chromium():
+    if IN_FIREFOX:
+        assert find_firefox(), "firefox-esr is not on the PATH"
+    elif not find_chromium():
         pytest.skip("chromium is not on the PATH")
     with launched() as browser:
         yield browser
+        _idle.clear()
 
 
 @pytest.fixture
 def visit(chromium):
     """visit(path, address="", viewport=LAPTOP, theme="light") gives a page."""
-    problems = []
-    yield lambda path, address="", **settings: open_page(chromium, path, address, problems=problems, **settings)
-    for context in chromium.contexts:
-        context.close()
+    problems, used = [], []
+
+    def visit(path, address="", **settings):
+        used.append(_idle.pop() if _idle else Window(chromium))
+        return used[-1].open(path, address, problems=problems, **settings)
+
+    yield visit
+    for window in used:
+        window.clear()
+        _idle.append(window)
     assert not problems

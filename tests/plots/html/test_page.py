@@ -9,7 +9,7 @@ import pytest
 
 from plots.html import bundle, page
 from plots.html.page import Section
-from tests.support.browser import chromium, open_page, rows, settled, show, visit  # noqa: F401
+from tests.support.browser import IN_FIREFOX, chromium, downloaded, open_page, rows, settled, show, visit  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -187,7 +187,7 @@ def test_the_policy_blocks_requests_and_injected_scripts(make, chromium):
     problems = []
     view = open_page(chromium, make(script), problems=problems)
     assert (view.locator("main").inner_text(), view.title()) == ("blocked", "Title")
-    assert any("Content Security Policy" in problem for problem in problems)
+    assert IN_FIREFOX or any("Content Security Policy" in problem for problem in problems)
 
 
 def test_a_broken_view_says_so_and_leaves_the_others_working(make, chromium):
@@ -212,6 +212,7 @@ def test_a_module_that_cannot_be_inlined_is_refused(make, script, message):
         make(script)
 
 
+@pytest.mark.skipif(IN_FIREFOX, reason="Firefox cannot be told that the system is dark")
 def test_the_theme_follows_the_system_until_it_is_chosen(make, visit):
     view = visit(make(ECHO), theme="dark")
     background = "getComputedStyle(document.body).backgroundColor"
@@ -299,9 +300,7 @@ def test_rows_are_chosen_by_keyboard(make, visit):
 def test_exported_text_is_never_a_formula(make, visit):
     names = ["=1+1", " @SUM(A1)", "-x", "+x", 'a,"b"\nc', "é"]
     view = visit(make(TABLE, [{"name": name, "calls": -1.23456789} for name in names]))
-    with view.expect_download() as download:
-        view.get_by_role("button", name="Export CSV").click()
-    table = list(csv.reader(io.StringIO(download.value.path().read_text(encoding="utf-8-sig"))))
+    table = list(csv.reader(io.StringIO(downloaded(view, view.get_by_role("button", name="Export CSV")))))
     assert [name for name, _ in table] == ["Name", "'=1+1", "' @SUM(A1)", "'-x", "'+x", 'a,"b"\nc', "é"]
     assert table[1][1] == "-1.23456789"
 

@@ -9,7 +9,7 @@ import pytest
 
 from plots.html import trace_page
 from tests.support import trace_files as made
-from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
+from tests.support.browser import PHONE, chromium, downloaded, overflows, rows, settled, show, visit  # noqa: F401
 from tests.support.program import SHARED, needs_shared
 from tests.support.trace_files import MS, ORIGIN, PID, Event, small_run
 
@@ -327,9 +327,7 @@ def test_the_minimap_shows_density_and_level_and_navigates(page):
 
 
 def exported(page):
-    with page.expect_download() as download:
-        button(page, "Export CSV").click()
-    return list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    return list(csv.DictReader(downloaded(page, button(page, "Export CSV")).splitlines()))
 
 
 def test_tables_filter_group_and_export(page):
@@ -445,11 +443,7 @@ def test_the_page_of_a_real_trace_agrees_with_the_analysis(open_at, tmp_path):
     views = made.load(SHARED / "data/rpd/mytrace.rpd.gz")
     trace_page.write(views, tmp_path)
     page = open_at("#summary?as=Table", tmp_path / "traces.html")
-    tables = []
-    for place in range(2):
-        with page.expect_download() as download:
-            button(page, "Export CSV").nth(place).click()
-        tables.append(list(csv.reader(download.value.path().read_text("utf-8-sig").splitlines()))[1:])
+    tables = [list(csv.reader(downloaded(page, one).splitlines()))[1:] for one in button(page, "Export CSV").all()]
     (summary,) = views.summaries
     top = [[name, str(total.count), str(total.time_ns)] for name, total in summary.kernels.items()][:10]
     assert [row[:3] for row in tables[0]] == top

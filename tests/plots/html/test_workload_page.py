@@ -1,4 +1,5 @@
 import csv
+import io
 import math
 import sqlite3
 from collections import defaultdict
@@ -11,7 +12,7 @@ from playwright.sync_api import expect
 from pipeline.reports.workloads import load
 from plots.html import workload_page
 from tests.support import gpu_fixtures as made
-from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
+from tests.support.browser import PHONE, chromium, downloaded, overflows, rows, settled, show, visit  # noqa: F401
 from tests.support.gpu_counters import BUSY, make_kernel, reading
 from tests.support.gpu_fixtures import COPY, GEMM, SOL, make_database, make_folder
 from tests.support.program import SHARED, needs_shared, perf_compare
@@ -43,10 +44,7 @@ def choose(page, menu, option):
 
 def exported(page, label):
     holder = page.locator(".table", has=page.get_by_role("table", name=label, exact=True))
-    with page.expect_download() as download:
-        holder.get_by_role("button", name="Export CSV").click()
-    with open(download.value.path(), encoding="utf-8-sig", newline="") as stream:
-        return list(csv.DictReader(stream))
+    return list(csv.DictReader(io.StringIO(downloaded(page, holder.get_by_role("button", name="Export CSV")))))
 
 
 def shown(text):
