@@ -8,6 +8,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 from pipeline.model.runs import Host
@@ -19,6 +20,11 @@ def this_host() -> Host:
     model = re.search(r"^model name\s*:\s*(.+)", read_setting("/proc/cpuinfo"), re.MULTILINE)
     system = f"{platform.system()} {platform.release()}"
     return Host(socket.gethostname(), model[1] if model else platform.machine(), os.cpu_count() or 0, system)
+
+
+def started_script() -> str:
+    """The path of run_perf_compare.py, or nothing if the installed command was run."""
+    return os.path.abspath(sys.argv[0]) if os.path.basename(sys.argv[0]) == "run_perf_compare.py" else ""
 
 
 def check_cpus(cpus: tuple[int, ...]) -> None:

@@ -70,6 +70,8 @@ def measure(
         host=machine.this_host(),
         executor=describe_executor(conditions.slurm, conditions.cpus),
         command=provenance.command,
+        folder=str(Path.cwd()),
+        script=machine.started_script(),
         variables_digest=digest(machine.performance_variables()),
         tool_version=VERSION,
         run_settings_digest=digest(conditions.scalene_args, [task.timeout_s for task in tasks]),

@@ -33,9 +33,9 @@ def to_resume(store: Store, wanted: Experiment, *, any_seed: bool) -> tuple[Path
             plan = stored.plan
         difference = experiment_difference(replace(stored, plan=plan) if adds else stored, replace(wanted, plan=plan))
         if not difference and (place == 0 or not stored.finished):
-            return folder, replace(
-                stored, plan=plan, command=wanted.command if adds else stored.command, finished=False
-            )
+            if adds:
+                stored = replace(stored, command=wanted.command, folder=wanted.folder, script=wanted.script)
+            return folder, replace(stored, plan=plan, finished=False)
         if not difference:
             break
         if place == 0 and not stored.finished:

@@ -128,6 +128,10 @@ class Experiment:
     """Empty for an ordinary comparison. Runs are reused and resumed only within one target and purpose."""
     unaffected: tuple[SideInfo, ...] = ()
     """The sides that were not run, since nothing that they are made of differs from the baseline's."""
+    folder: str = ""
+    """Where `command` was typed."""
+    script: str = ""
+    """The clone's run_perf_compare.py, if that was run in place of an installed command."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """What was measured, where and how, as the data of the report's last view."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 
 from pipeline.model.report import Report
@@ -45,8 +45,8 @@ def provenance(report: Report) -> dict[str, object]:
     return {
         "run": _known(run),
         "host": _known(machine or {}),
-        "command": shlex.join(experiment.command),
-        "pinned": shlex.join(_pinned(experiment)),
+        "command": _to_paste(experiment, experiment.command),
+        "pinned": _to_paste(experiment, _pinned(experiment)),
         # This report may itself be a redrawing, with another threshold than the stored one.
         "redraw": f"perf-compare report . --threshold {plan.threshold_pct:g}",
         "hints": _hints(experiment),
@@ -60,6 +60,15 @@ def started(experiment: Experiment) -> str:
         return f"{datetime.fromisoformat(experiment.started).astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC"
     except ValueError:
         return experiment.started
+
+
+def _to_paste(experiment: Experiment, command: Sequence[str]) -> str:
+    """As it was typed, and in the same folder."""
+    if not command:
+        return ""
+    program = ("python3", experiment.script) if experiment.script else command[:1]
+    folder = f"cd {shlex.quote(experiment.folder)} && " if experiment.folder else ""
+    return folder + shlex.join([*program, *command[1:]])
 
 
 def _hints(experiment: Experiment) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 
-from pipeline import VERSION
+from pipeline import VERSION, machine
 from pipeline.commands.compare import earlier
 from pipeline.commands.compare.flags import CompareOptions
 from pipeline.commands.compare.paths import Sources, find_sides
@@ -67,6 +67,8 @@ def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
         has_baseline=len(sides) > 1,
         target=next((origin.experiment.target for origin in origins), _read_as(sides)),
         command=("perf-compare", *options.argv),
+        folder=str(Path.cwd()),
+        script=machine.started_script(),
         tool_version=VERSION,
         warnings=tuple(dict.fromkeys([*warnings, *earlier.warnings_about(origins)])),
         finished=True,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path, PurePosixPath
 
-from pipeline import VERSION
+from pipeline import VERSION, machine
 from pipeline.commands.shared.request import Request
 from pipeline.commands.shared.sides import SideSpec
 from pipeline.model.runs import Experiment, Recording, SideInfo
@@ -43,6 +43,8 @@ def nothing_to_run(request: Request) -> Recording:
         target=request.project.target.name,
         suite=request.suite,
         command=("perf-compare", *request.options.argv),
+        folder=str(Path.cwd()),
+        script=machine.started_script(),
         tool_version=VERSION,
         warnings=tuple(request.warnings),
         finished=True,

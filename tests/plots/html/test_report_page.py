@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -332,6 +333,11 @@ def test_it_ends_with_the_provenance(opened, troubled):
     assert rows(page, "Packages") == [["numpy differs", "2.0", "2.1"], ["yaml", "6.0", "6.0"]]
 
 
+def test_the_command_of_a_clone_is_pasted_with_its_folder_and_script(troubled):
+    report = with_experiment(troubled, folder="/my project", script="/clone/run_perf_compare.py")
+    assert provenance(report)["command"] == "cd '/my project' && python3 /clone/run_perf_compare.py --tests '*'"
+
+
 @pytest.mark.parametrize("args", [("demo",), ("--pr=7",), ("--branch-dir", "x"), ("--skip-build",)])
 def test_commits_are_pinned_only_where_the_command_takes_them(troubled, args):
     assert provenance(troubled)["pinned"]
@@ -374,7 +380,9 @@ def test_a_real_run_names_the_slow_line_and_its_command_measures_the_same_commit
     page = visit(repo.outdir / "report.html", "#test?test=work")
     assert "time.sleep(0.4)" in page.locator(".hotspot").first.text_content()
     assert page.locator(".flame").get_by_role("button", name="work tool.py").count() == 1
-    _, *pinned = shlex.split(show(page, "#provenance").locator(".command pre").nth(1).inner_text())
+    _, folder, _, *typed = shlex.split(show(page, "#provenance").locator(".command pre").nth(1).inner_text())
+    assert (Path(folder) / "tool.py").exists()
+    pinned = typed[2:] if typed[0] == "python3" else typed[1:]
     repo.commit({"tool.py": "print('moved on')\n"})
     again = repo.run(*pinned).report
     assert [one["commit"] for one in again["variants"]] == [one["commit"] for one in first["variants"]]
