@@ -175,6 +175,12 @@ class _Sides:
         ]
         # Scalene may have booked this line's time elsewhere.
         is_known = self.after[0].profiler != "py-spy" or sum(weights) >= _LEAST_SEEN_BY_SCALENE * whole_s
+        # Beside a busy thread, Scalene takes a sleep for work.
+        is_known &= not (
+            self._from_outside
+            and max(idle_s) > 0.75 * max(value_s or 0, baseline_s or 0) > 0
+            and max(weights) > weights[2]
+        )
         if not is_known or any(stack.is_await for stacks in (*before, *after) for stack in stacks):
             waited_s = abs(idle_s[1] - idle_s[0]) if judged and judged.status != "same" else max(idle_s)
             is_known, weights = False, [whole_s - waited_s, 0.0, waited_s]

@@ -35,6 +35,11 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
         found.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
     if experiment.has_baseline:
         judged = [result for result in results if result.gates]
+        if unpaired := list(dict.fromkeys(result.variant for result in judged if result.paired is False)):
+            found.append(
+                f"The runs of {listing(unpaired)} were not interleaved with the baseline's, so an unpaired method was "
+                "used. It cannot tell a change in the code from a change in the machine between the two measurements."
+            )
         for variant in experiment.variants[1:]:
             mine = [result for result in judged if result.variant == variant.name]
             found += _about_the_code(experiment.variants[0], variant, mine)
@@ -81,11 +86,6 @@ def _package_differences(old: Mapping[str, str], new: Mapping[str, str]) -> list
 
 
 def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
-    if any(result.paired is False for result in results):
-        yield (
-            f"The runs of {name} were not interleaved with the baseline's, so an unpaired method was used. "
-            "It cannot tell a change in the code from a change in the machine between the two measurements."
-        )
     if any(result.paired is None and result.runs_needed for result in results):
         yield f"Too few runs for a verdict: that takes at least {FEWEST_RUNS} iterations, and usually 5."
     missing = Counter(str(result.case) for result in results if result.verdict == "missing")
@@ -93,14 +93,14 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
         yield f"Missing on a side, and left out of the overall figure of {name}: {listing(list(missing))}."
     spiky = [f"{r.case} {r.metric} ({r.note})" for r in results if r.spiky]
     if spiky:
-        yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ')}."
+        yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ', 3)}."
     off = [
         f"{r.case} {r.metric} ({r.change_pct:+.1f}% by the medians, {r.by_round_pct:+.1f}% round by round)"
         for r in results
         if r.by_round_pct is not None
     ]
     if off:
-        yield f"The values varied so much between rounds that the medians of {name} mislead: {listing(off, '; ')}."
+        yield f"The values varied so much between rounds that the medians of {name} mislead: {listing(off, '; ', 3)}."
 
 
 def _about_the_hosts(recording: Recording, baseline: str, name: str) -> Iterator[str]:
