@@ -60,7 +60,15 @@ def _files(side: SideSpec, project: Project) -> object:
         return content_digest(side.source, follow_links=True), runnable
     repository, recipe = project.repository, project.target.recipe
     assert repository
-    entries = repository.entries(side.source.commit, *recipe.within([".", *recipe.paths, *recipe.named]))
+    commit = side.source.commit
+    # Of the places where the project has ever been, the one that this commit has. Another may be the whole repository.
+    found = (
+        home
+        for home in recipe.homes
+        if not recipe.landmarks or repository.entries(commit, *replace(recipe, homes=(home,)).within(recipe.landmarks))
+    )
+    recipe = replace(recipe, homes=(next(found, "."),))
+    entries = repository.entries(commit, *recipe.within([".", *recipe.paths, *recipe.named]))
     links = {path: repository.git("cat-file", "blob", blob).strip() for mode, blob, path in entries if mode == _LINK}
     reached = [posixpath.normpath(posixpath.join(posixpath.dirname(path), to)) for path, to in links.items()]
     needed = [*(recipe.within([path]) for path in recipe.named), *([path] for path in reached if path[0] != "/")]

@@ -110,3 +110,11 @@ def test_a_link_out_of_the_project_is_not_taken_for_unchanged(repo):
     (repo.path / "app" / "data").symlink_to("../common/data")
     repo.branch_from({}, {"common/data": "2"})
     assert "not affected" not in repo.run("--repo", repo.path / "app", "--skip-unchanged", "--dry-run").stdout
+
+
+def test_another_project_of_a_monorepo_does_not_affect_one_that_we_know(repo):
+    home = "projects/rocprofiler-compute"
+    repo.branch_from({f"{home}/src/rocprof-compute": "", "projects/other/a.c": "1"}, {"projects/other/a.c": "2"})
+    assert "feature: not affected" in repo.run("--skip-unchanged", "--dry-run").stdout
+    repo.write({f"{home}/VERSION": "2"})
+    assert "not affected" not in repo.run("--skip-unchanged", "--dry-run").stdout
