@@ -270,15 +270,13 @@ def undecided(report: Report) -> Iterator[str]:
 
 
 def _open(result: Result) -> str:
-    metric = "" if result.metric == "wall_s" else f"{amounts.title(result.definition)} "
     if _is_probably_far_worse(result):
         return f"{result.case} (probably {_probable(result)})"
-    if result.spiky:
-        return f"{result.case} ({metric}{result.note})"
-    figures = (
-        f"{amounts.change(result)} {'' if amounts.factor(result) else words.interval(result.interval_pct)}".strip()
-    )
-    return f"{result.case} ({metric}{figures or 'no figure'})"
+    metric = "" if result.metric == "wall_s" else f"{amounts.title(result.definition)}: "
+    text, bounds = amounts.change(result) or "no figure", result.interval_pct
+    if bounds and words.is_usable(bounds) and not amounts.factor(result):
+        text += f", anywhere from {words.percent(bounds[0])} to {words.percent(bounds[1])}"
+    return f"{result.case} ({metric}{result.note if result.spiky else text})"
 
 
 def settling(report: Report) -> str:
