@@ -23,7 +23,7 @@ _OUTPUTS_KEPT = 2
 _CAUSES = (
     (
         "ModuleNotFoundError",
-        "If that is a package, add it to the requirements, or give a ready interpreter with --python.",
+        "A module is missing: add its package to the requirements, or give a ready interpreter with --python.",
     ),
     ("error while loading shared libraries", "Install that library, or add its folder to LD_LIBRARY_PATH."),
     ("(?m)^cannot start .*No such file|: (command )?not found$", "Install that program, or add its folder to PATH."),
