@@ -146,7 +146,9 @@ def _from_py_spy(
     main, elapsed_s = everything.get(py_spy.Threads(record["pid"], True), Counter()), record["elapsed_s"]
     expected = elapsed_s * given.py_spy_rate
     if sum(main.values()) < _LEAST_SHARE_OF_SAMPLES * expected - 20:
-        raise NoProfileError("py-spy lost the program on the way, as when it replaces itself with another.")
+        raise NoProfileError(
+            "py-spy missed most of the run: the machine is overloaded, or the program replaces itself."
+        )
     # The main thread is there all the time, so its samples say what one is worth.
     interval_s = min(elapsed_s / max(sum(main.values()), 1), 1 / given.py_spy_rate / _LEAST_SHARE_OF_SAMPLES)
     lines = {file: text.split("\n") for file, text in sources.items()}

@@ -11,7 +11,9 @@ def test_when_all_fails_alike_the_set_up_is_blamed_after_one_try(repo, tmp_path)
     done = repo.quick(iterations=10)
     assert done.status == 3 and (tmp_path / "starts").read_text() == "xxxx"
     first = done.report["warnings"][0]
-    assert "set-up is at fault" in first and "absent_package" in first and "add its package to the requirements" in first
+    assert (
+        "set-up is at fault" in first and "absent_package" in first and "add its package to the requirements" in first
+    )
     assert "the set-up is at fault" in done.stdout.splitlines()[0]
 
 
