@@ -1,10 +1,12 @@
 """How an experiment is run, apart from its sides, its tests and its plan."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from pipeline.analysis.verdicts import stopping
+from pipeline.analysis.verdicts.results import compare
 from pipeline.measure.slurm.cluster import SlurmSettings
+from pipeline.model.report import Result
 from pipeline.model.runs import Case, Recording, SideInfo
 from variants.build.builds import Build
 from variants.system.cache import Workdir
@@ -20,6 +22,8 @@ class Conditions:
     scalene_args: tuple[str, ...] = ()
     reference: Build | None = None
     """The build whose files are every side's input, if that is not the first side's."""
+    judge: Callable[[Recording], Sequence[Result]] = compare
+    """Gives the cells that decide how many rounds there are, and what is profiled."""
     undecided: stopping.Undecided = stopping.undecided
     """Which cells an adaptive plan goes on for."""
     unexplained: Callable[[Recording], Collection[Case]] | None = None

@@ -1,4 +1,4 @@
-"""The engine's entry point. Every command that measures does so through `measure`."""
+"""The engine's entry point. Every command that measures does so through `measure`, or its two halves."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import NamedTuple
 
 from pipeline import VERSION, machine
 from pipeline.engine.conditions import Conditions, Provenance
@@ -13,12 +14,12 @@ from pipeline.engine.probes import probed
 from pipeline.engine.questions import expanded
 from pipeline.engine.resume import forget_failures, to_resume
 from pipeline.engine.reuse import copy_reused_runs
-from pipeline.engine.rounds import run_lacking
+from pipeline.engine.rounds import lacking
 from pipeline.engine.sides import Side
 from pipeline.engine.source_changes import source_changes
 from pipeline.engine.tasks import make_tasks
 from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
-from pipeline.measure.work import Site
+from pipeline.measure.work import Site, Task
 from pipeline.model.runs import Experiment, Plan, Recording, SideInfo, TestInfo
 from pipeline.store import recordings
 from pipeline.store.experiments import Store, ingredients_file
@@ -51,6 +52,29 @@ def measure(
     provenance: Provenance = Provenance(),  # noqa: B008 (it is frozen)
 ) -> Recording:
     """An interruption while measuring gives the whole rounds so far, in an experiment that is not `finished`."""
+    [recording] = carry_out([prepare(sides, tests, plan, store, conditions, provenance)])
+    if recording.runs and all(run.reason.startswith(NO_MATCH) for run in recording.runs):
+        raise UsageError(f"Nothing was measured, since {recording.runs[0].reason}. Correct the name.")
+    return recording
+
+
+class Prepared(NamedTuple):
+    """An experiment that is stored, and only lacks its rounds."""
+
+    experiment: Experiment
+    tasks: Sequence[Task]
+    site: Site
+    conditions: Conditions
+
+
+def prepare(
+    sides: Sequence[Side],
+    tests: Sequence[Test],
+    plan: Plan,
+    store: Store,
+    conditions: Conditions,
+    provenance: Provenance,
+) -> Prepared:
     tests = probed(sides, expanded(sides, tests, conditions), store, conditions, has_baseline=provenance.has_baseline)
     tasks, infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.scalene_iterations > 0)
     if not tasks:
@@ -94,18 +118,27 @@ def measure(
     recordings.save_experiment(folder, experiment)
     workdir = conditions.workdir
     site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", experiment.plan.seed, conditions.cpus)
+    return Prepared(experiment, tasks, site, conditions)
+
+
+def carry_out(batch: Sequence[Prepared]) -> list[Recording]:
+    """Experiments of one work folder and executor. A cluster runs them all at once."""
+    schedules = {
+        one.site: lacking(one.tasks, one.experiment.plan, one.site, one.conditions)
+        for one in batch
+        if one.tasks[0].commands
+    }
     try:
-        if tasks[0].commands:
-            with open_executor(site, conditions.slurm) as execute:
-                run_lacking(tasks, experiment.plan, site, execute, conditions)
-        recordings.save_experiment(folder, replace(experiment, finished=True))
+        if schedules:
+            with open_executor(batch[0].conditions.workdir, batch[0].conditions.slurm) as execute:
+                while work := {site: rounds for site, own in schedules.items() if (rounds := next(own, None))}:
+                    execute(work)
+        for one in batch:
+            recordings.save_experiment(one.site.store, replace(one.experiment, finished=True))
     except KeyboardInterrupt:
-        if not recordings.load(folder).runs:
+        if not any(recordings.load(one.site.store).runs for one in batch):
             raise
-    recording = recordings.load(folder)
-    if recording.runs and all(run.reason.startswith(NO_MATCH) for run in recording.runs):
-        raise UsageError(f"Nothing was measured, since {recording.runs[0].reason}. Correct the name.")
-    return recording
+    return [recordings.load(one.site.store) for one in batch]
 
 
 def _with_reading(info: TestInfo, test: Test) -> TestInfo:

@@ -1,17 +1,16 @@
 """Measure an experiment to its end: a fixed number of rounds, or until every test is decided."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
 from pipeline.analysis.hotspots import profilers
 from pipeline.analysis.verdicts import stopping
-from pipeline.analysis.verdicts.results import compare
 from pipeline.engine.conditions import Conditions
 from pipeline.measure import schedule
 from pipeline.measure.profilers.profiling import py_spy_rate
-from pipeline.measure.work import Executor, Site, Task
+from pipeline.measure.work import Round, Site, Task
 from pipeline.model.runs import Case, Kind, Plan, Profiler, Recording
 from pipeline.store import recordings
 
@@ -19,14 +18,17 @@ _FIRST_PY_SPY_ROUNDS = 3
 _Wanted = dict[tuple[Case, Kind], int]
 
 
-def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor, conditions: Conditions) -> None:
-    """Run whatever the store lacks, so that a first run, a resumed one and a replot are all the same."""
+def lacking(tasks: Sequence[Task], plan: Plan, site: Site, conditions: Conditions) -> Iterator[list[Round]]:
+    """Whatever the store lacks, so that a first run, a resumed one and a replot are all the same.
+
+    Each list must be run before the next is asked for.
+    """
     recording = recordings.load(site.store)
 
-    def run_up_to(wanted: _Wanted) -> bool:
+    def up_to(wanted: _Wanted) -> Generator[list[Round], None, bool]:
         nonlocal recording
         if rounds := schedule.remaining(_with_rates(tasks, recording), wanted, recording.runs, site.seed):
-            execute(rounds)
+            yield rounds
             recording = recordings.load(site.store)
         return bool(rounds)
 
@@ -39,25 +41,27 @@ def run_lacking(tasks: Sequence[Task], plan: Plan, site: Site, execute: Executor
     first = first if plan.profiler == "auto" else (plan.profiler,)
     if plan.adaptive:
         while True:
-            results = compare(recording)
+            results = conditions.judge(recording)
             measured = [run for run in recording.runs if run.variant in tasks[0].commands]
             wanted = stopping.next_rounds(cases, measured, results, plan, conditions.undecided)
-            if not run_up_to({(case, "bare"): count for case, count in wanted.items()}):
+            if not (yield from up_to({(case, "bare"): count for case, count in wanted.items()})):
                 break
-        run_up_to(profiled(stopping.worth_explaining(recording.runs, results) if has_baseline else cases, *first))
+        yield from up_to(
+            profiled(stopping.worth_explaining(recording.runs, results) if has_baseline else cases, *first)
+        )
     else:
         at_once = [task.case for task in tasks if not (task.profiles_only_changes and has_baseline)]
-        run_up_to({(case, "bare"): plan.iterations for case in cases} | profiled(at_once, *first))
+        yield from up_to({(case, "bare"): plan.iterations for case in cases} | profiled(at_once, *first))
         if len(at_once) < len(cases):
-            run_up_to(profiled(stopping.worth_explaining(recording.runs, compare(recording)), *first))
+            yield from up_to(profiled(stopping.worth_explaining(recording.runs, conditions.judge(recording)), *first))
     if plan.profiler == "py-spy":
-        run_up_to(profiled(profilers.unwatched(recording), "scalene"))
+        yield from up_to(profiled(profilers.unwatched(recording), "scalene"))
     elif plan.profiler == "auto" and any(command.profiling for task in tasks for command in task.commands.values()):
         needy = profilers.for_py_spy(recording, tasks[0].commands)
         if needy and conditions.unexplained and plan.scalene_iterations > _FIRST_PY_SPY_ROUNDS:
-            run_up_to({(case, "py-spy"): _FIRST_PY_SPY_ROUNDS for case in needy})
+            yield from up_to({(case, "py-spy"): _FIRST_PY_SPY_ROUNDS for case in needy})
             needy.intersection_update(conditions.unexplained(recording))
-        run_up_to(profiled(needy, "py-spy"))
+        yield from up_to(profiled(needy, "py-spy"))
 
 
 def _with_rates(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:

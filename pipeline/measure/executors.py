@@ -7,14 +7,14 @@ from contextlib import AbstractContextManager
 from pipeline.measure.local import local_executor
 from pipeline.measure.slurm import coordinator
 from pipeline.measure.slurm.cluster import SlurmSettings
-from pipeline.measure.work import Executor, Site
+from pipeline.measure.work import Executor
 from variants.system.cache import Workdir
 
 log = logging.getLogger(__name__)
 
 
-def open_executor(site: Site, slurm: SlurmSettings | None) -> AbstractContextManager[Executor]:
-    return coordinator.slurm_executor(site, slurm) if slurm else local_executor(site)
+def open_executor(workdir: Workdir, slurm: SlurmSettings | None) -> AbstractContextManager[Executor]:
+    return coordinator.slurm_executor(workdir, slurm) if slurm else local_executor()
 
 
 def describe_executor(slurm: SlurmSettings | None, cpus: Sequence[int]) -> str:

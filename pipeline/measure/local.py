@@ -1,19 +1,22 @@
 """The executor that runs every round here."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 
 from pipeline.measure.progress import showing_progress
-from pipeline.measure.work import Executor, Round, Site
+from pipeline.measure.work import Executor, Work
 from pipeline.measure.worker import start_worker
 
 
 @contextmanager
-def local_executor(site: Site) -> Iterator[Executor]:
-    with start_worker(site) as worker, showing_progress() as progress:
+def local_executor() -> Iterator[Executor]:
+    with ExitStack() as stack, showing_progress() as progress:
+        worker_at = cache(lambda site: stack.enter_context(start_worker(site)))
 
-        def execute(rounds: Sequence[Round]) -> None:
-            progress.expect(rounds)
-            worker.run(rounds, progress.finished)
+        def execute(work: Work) -> None:
+            for site, rounds in work.items():
+                progress.expect(rounds)
+                worker_at(site).run(rounds, progress.finished)
 
         yield execute

@@ -164,5 +164,8 @@ class Site:
     cpus: tuple[int, ...] = ()
 
 
-Executor = Callable[[Sequence[Round]], None]
+Work = Mapping[Site, Sequence[Round]]
+"""The rounds of each experiment."""
+
+Executor = Callable[[Work], None]
 """Runs rounds, and returns when they are stored."""

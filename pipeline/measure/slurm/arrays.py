@@ -33,6 +33,7 @@ class ArrayJob:
     """One job of the array."""
 
     id: str
+    site: Site
     rounds: Sequence[Round]
     journal: Journal
     log: Path
@@ -49,13 +50,13 @@ class ArrayJob:
 
 
 def submit(
-    shares: Sequence[Sequence[Round]], site: Site, settings: SlurmSettings, folder: Path, first: int
+    shares: Sequence[tuple[Site, Sequence[Round]]], settings: SlurmSettings, folder: Path, first: int
 ) -> list[ArrayJob]:
     """A job for each share, named as `folder` is. `first` numbers their journals."""
     import submitit
 
     secrets: list[str] = []
-    packed = [node.pack(site, share, secrets) for share in shares]
+    packed = [node.pack(site, share, secrets) for site, share in shares]
     journals = [Journal(folder / f"{first + place}.journal") for place in range(len(shares))]
     # As the batch shell itself, the worker hears the signals that are meant for the job.
     executor = submitit.SlurmExecutor(folder, python=f"exec {shlex.quote(sys.executable)}")
@@ -83,7 +84,7 @@ def submit(
     except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
         raise cluster.refusal(str(error)) from None
     return [
-        ArrayJob(job.job_id, share, journal, job.paths.stdout)
+        ArrayJob(job.job_id, *share, journal, job.paths.stdout)
         for job, share, journal in zip(submitted, shares, journals, strict=True)
     ]
 

@@ -18,6 +18,7 @@ from pipeline.store import recordings
 from tests.support.background import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
 from tests.support.program import CONFIG, ROOT, is_running, sleeper, wait_until
 from tests.support.synthetic import recording
+from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
 SLURM = ("--executor", "slurm")
@@ -114,10 +115,10 @@ def test_a_job_that_ends_well_but_whose_rounds_never_arrive_is_not_taken_for_don
     recordings.save_experiment(site.store, recording({"test": {"a": [1]}}).experiment)
     losing = Command(("find", str(site.store), "-name", "*.jsonl", "-exec", "ln", "-sf", "/dev/null", "{}", ";"))
     with (
-        coordinator.slurm_executor(site, SETTINGS) as execute,
+        coordinator.slurm_executor(Workdir(site.scratch.parent), SETTINGS) as execute,
         pytest.raises(UsageError, match="not in the work folder"),
     ):
-        execute(rounds_of(1, losing))
+        execute({site: rounds_of(1, losing)})
 
 
 @on_slurm
