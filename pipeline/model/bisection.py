@@ -3,24 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pipeline.model.commits import Commit
 from pipeline.model.report import Report, Result
 
 Outcome = Literal["found", "gradual", "unchanged", "blocked", "inconclusive", "interrupted"]
-
-
-@dataclass(frozen=True)
-class Commit:
-    id: str
-    parents: tuple[str, ...]
-    """The one on the searched line comes first."""
-    subject: str = ""
-    author: str = ""
-    date: str = ""
-    reverts: tuple[str, ...] = ()
-
-    @property
-    def short(self) -> str:
-        return self.id[:9]
 
 
 @dataclass(frozen=True)
@@ -64,6 +50,12 @@ class Line:
     overshoots: bool = False
     """`check` is far larger than the ends' change; or, on a side that was not searched, its own than the merge's."""
     undone: Undoing | None = None
+
+    @property
+    def unchecked(self) -> int:
+        """How many commits after the suspects were not shown to have the change still."""
+        later = self.steps[[step.commit for step in self.steps].index(self.suspects[-1]) + 1 :] if self.suspects else ()
+        return sum(step.state != "after" for step in later)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.model.bisection import Bisection, Commit, Line
+from pipeline.model.bisection import Bisection, Line
+from pipeline.model.commits import Commit
 from pipeline.model.report import Result
 from plots import formats as renderers
 from plots.exports import hotspots, markdown

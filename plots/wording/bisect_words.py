@@ -1,6 +1,7 @@
 """The sentences of a bisection, which every format shares."""
 
-from pipeline.model.bisection import Bisection, Commit, Line, Step, Undoing
+from pipeline.model.bisection import Bisection, Line, Step, Undoing
+from pipeline.model.commits import Commit
 from pipeline.model.names import listing
 from pipeline.model.report import Result
 from plots.wording import words
@@ -112,6 +113,11 @@ def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
     said = [f"Against its parent {line.suspects[0].parents[0][:9]}, in new rounds: {step}."]
     if len(line.suspects[0].parents) > 1:
         said.append("It is a merge, and no side that it brings has the change by itself.")
+    if unchecked := sum(one.unchecked for one in found.lines):
+        said.append(
+            f"{words.plural(unchecked, 'later commit')} could not be measured, or lay beyond --max-commits. "
+            "The change may have gone and come back among those."
+        )
     if line.overshoots:
         said.append("That is more than the ends differ by: other commits went the other way, or the machine drifted.")
     if found.report and any(check.status == "differs" for check in found.report.outputs):

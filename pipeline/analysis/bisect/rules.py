@@ -1,7 +1,7 @@
 """What a bisection makes of its measurements, and when it has enough of them. docs/bisect.md gives the rules."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -10,7 +10,6 @@ from pipeline.model.report import Result
 
 HALF = 1 / 2
 MOST = 2 / 3
-MOST_SKIPPED = 20
 MOST_UNDOERS = 3
 _FAR_MORE = 3 / 2
 _WIDEST_ENDS = 1 / 2
@@ -130,17 +129,3 @@ def left_after(undoing: Result, ends: Result, brought: float) -> Share:
 
 def has_stayed(left: Share) -> bool:
     return left.low > HALF or left.value >= MOST
-
-
-def next_place(low: int, high: int, skipped: Collection[int]) -> int | None:
-    """The middle of the widest untried gap between two places.
-
-    Broken commits come in runs, so the gaps outside the skipped ones go first: they find where the run ends.
-    """
-    posts = [low, *sorted(place for place in skipped if low < place < high), high]
-    gaps = [(posts[n + 1] - posts[n], posts[n]) for n in range(len(posts) - 1)]
-    for choice in ([gaps[0], gaps[-1]], gaps if len(posts) - 2 < MOST_SKIPPED else []):
-        width, start = max(choice, default=(0, 0))
-        if width > 1:
-            return start + width // 2
-    return None

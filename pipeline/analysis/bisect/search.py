@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pipeline.analysis.bisect import rules as rules
-from pipeline.model.bisection import Commit, Line, Outcome, Step, Undoing
+from pipeline.analysis.search import MOST_SKIPPED, next_place, sample
+from pipeline.model.bisection import Line, Outcome, Step, Undoing
+from pipeline.model.commits import Commit
 from pipeline.model.report import Result
 
 
@@ -32,6 +34,8 @@ class Search:
     """For two parents of a merge: where they parted and the line from there to the second; or why that is unknown."""
     undoers: Callable[[Commit, Sequence[Commit]], Sequence[Commit]]
     """Of the later commits, those that take back lines of a suspect, the likeliest first."""
+    most_later: int
+    """How many of the commits after a suspect are measured, to see that its change has stayed."""
 
     def run(self, start: Commit, commits: Sequence[Commit], ends: Result) -> Answer:
         steps = [*map(Step, commits[:-1]), Step(commits[-1], "after", ends)]
@@ -42,6 +46,8 @@ class Search:
                 if answer.outcome == "interrupted":
                     return answer
                 undone = self._undone(answer, steps, high, ends)
+                if answer.outcome in ("found", "blocked"):
+                    self._look_later(start, steps, high, ends)
                 if not any(step.state == "before" for step in steps[high:]):
                     break
         except KeyboardInterrupt:
@@ -62,6 +68,15 @@ class Search:
             if place is None:
                 return low, _first_with_change(low, steps)
             steps[place] = self._step(start, steps[place].commit, ends)
+
+    def _look_later(self, start: Commit, steps: list[Step], high: int, ends: Result) -> None:
+        """A change may have gone and come back in any lines. Fills in `steps`, back to the last commit without it."""
+        later = range(high + 1, len(steps))
+        for place in reversed(sample(later, self.most_later + 1)):
+            if any(step.state == "before" for step in steps[high:]):
+                return
+            if steps[place].state == "unmeasured":
+                steps[place] = self._step(start, steps[place].commit, ends)
 
     def _step(self, start: Commit, commit: Commit, ends: Result) -> Step:
         result = self.measure(Pair(start.id, commit.id, lambda result: rules.is_placed(rules.share(result, ends))))
@@ -150,7 +165,7 @@ class Search:
 
     def _nearest(self, start: Commit, steps: list[Step], places: range, ends: Result) -> Commit | None:
         """The first commit at these places that can be measured. Fills in `steps`."""
-        for place in places[: rules.MOST_SKIPPED]:
+        for place in places[:MOST_SKIPPED]:
             if steps[place].state == "unmeasured":
                 steps[place] = self._step(start, steps[place].commit, ends)
             if steps[place].state != "skipped":
@@ -169,7 +184,7 @@ def _first_with_change(low: int, steps: Sequence[Step]) -> int:
 def _next_after(low: int, steps: Sequence[Step]) -> int | None:
     """The place to try between this one and the next that has the change."""
     skipped = [n for n, step in enumerate(steps) if step.state == "skipped"]
-    return rules.next_place(low, _first_with_change(low, steps), skipped)
+    return next_place(low, _first_with_change(low, steps), skipped)
 
 
 def _last_peak(steps: Sequence[Step], ends: Result) -> int:

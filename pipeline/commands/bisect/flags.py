@@ -1,9 +1,6 @@
 """The flags of `bisect`: the main command's, less those that make no sense for a search."""
 
-from argparse import SUPPRESS, Action, ArgumentParser, Namespace
-from typing import Any, NoReturn
-
-from pipeline.commands.shared import flags
+from pipeline.commands.shared.commit_flags import add_commit_flags
 from pipeline.commands.shared.values import Parser
 
 _NEEDS_COMMITS = "it needs the commits between two revisions. Use --baseline-ref and --branch-ref"
@@ -13,10 +10,6 @@ _REFUSED = {
     **dict.fromkeys(("--baseline-dir", "--branch-dir"), _NEEDS_COMMITS),
     **dict.fromkeys(("--variant-args", "--variant-ref", "--variant-dir", "--no-baseline"), _TWO_AT_A_TIME),
     **dict.fromkeys(("--skip-build", "--skip-baseline", "--skip-branch", "--prepare-only"), _OWN_REUSE),
-    "--branch-args": "every commit is built alike. Use --cmake-args",
-    "--own-workloads": "every commit gets the same input. Name one with --workload",
-    "--skip-unchanged": "it passes over the commits that do not touch the project by itself. Leave it out",
-    "--full-table": "it prints every step. Leave it out",
     "--tests": "it follows one test. Use --test",
 }
 _OWN_HELP = {
@@ -24,14 +17,9 @@ _OWN_HELP = {
     "--suite": "where to look for --test",
     "--dry-run": "print the commits that would be searched",
     "--outdir": "output folder (default: plots-bisect-<test>)",
-    "--fail-on": "only 'worse', which is as --fail-on-regression",
+    "--max-commits": "how many later commits are measured, to see that a change has stayed (default: 50)",
     "--fail-on-regression": "exit 1 if the branch is worse than the baseline",
 }
-
-
-class _Refused(Action):
-    def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None) -> NoReturn:
-        parser.error(f"bisect does not take {flag}: {self.const}.")
 
 
 def add_flags(parser: Parser) -> None:
@@ -39,13 +27,4 @@ def add_flags(parser: Parser) -> None:
     add = parser.add_argument_group("what is followed").add_argument
     add("--test", metavar="NAME", help="a test, or one size of it as 'NAME[SIZE]'")
     add("--metric", metavar="NAME", help="such as peak_rss_mb (default: the first that differs between the ends)")
-    flags.add_comparison_flags(parser)
-    # Also against $PERF_BASELINE_DIR and $PERF_BRANCH_DIR, which a container sets.
-    parser.set_defaults(iterations="auto", baseline_dir=None, branch_dir=None)
-    for action in parser._actions:
-        flag = action.option_strings[0]
-        action.help = _OWN_HELP.get(flag, action.help)
-        if flag in _REFUSED:
-            action.help = SUPPRESS
-            refusal = _Refused(action.option_strings, action.dest, "?", _REFUSED[flag])
-            parser._option_string_actions.update(dict.fromkeys(action.option_strings, refusal))
+    add_commit_flags(parser, _REFUSED, _OWN_HELP)

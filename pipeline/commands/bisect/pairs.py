@@ -8,13 +8,13 @@ from functools import partial
 from pipeline.analysis.bisect.search import Pair
 from pipeline.analysis.verdicts.results import compare
 from pipeline.analysis.verdicts.stopping import Undecided
+from pipeline.commands.shared.commits import failure_in, failure_of, narrowed_to
 from pipeline.commands.shared.request import Request, measure
 from pipeline.commands.shared.sides import SideSpec
 from pipeline.engine.experiment import holding
 from pipeline.engine.sides import ready_side
-from pipeline.model.failures import last_words
 from pipeline.model.report import Result
-from pipeline.model.runs import Case, Recording
+from pipeline.model.runs import Recording
 from pipeline.store import recordings
 from pipeline.store.experiments import Store
 from variants.build.builds import Build
@@ -64,14 +64,8 @@ class Pairs:
         """From now on, only the command that gave this cell is run."""
         task = next(run.task_case for run in recording.runs if run.case == ends.case)
         tests = [replace(test, sizes=(task.size,)) for test in self._request.tests if test.name == task.test]
-        for suite in (test for test in self._request.tests if test.expand and task.test.startswith(f"{test.name}/")):
-            assert suite.narrowed
-            own = str(Case(task.test.removeprefix(f"{suite.name}/"), task.size))
-            tests = [replace(suite.narrowed([own]), pairing=suite.pairing)]
-        # Its other benchmarks would only take time, and widen the intervals.
-        if ends.test.startswith(f"{task.test}/"):
-            own = str(Case(ends.test.removeprefix(f"{task.test}/"), ends.size if task.size is None else None))
-            tests = [replace(test.narrowed([own]), sizes=test.sizes) if test.narrowed else test for test in tests]
+        suites = [test for test in self._request.tests if test.expand and task.test.startswith(f"{test.name}/")]
+        tests = [narrowed_to(suite, [task]) for suite in suites] or [narrowed_to(test, [ends.case]) for test in tests]
         self._request = replace(self._request, tests=tests)
         return partial(self._measure, ends)
 
@@ -86,7 +80,7 @@ class Pairs:
         try:
             recording = self.run(pair.before, pair.after, undecided, is_check=pair.is_check)
         except BuildError as error:
-            trouble = str(error).splitlines()[0].partition(" The end of ")[0]
+            trouble = failure_in(error)
         else:
             cell = next(iter(cells(compare(recording))), None)
             if cell and cell.has_change:
@@ -126,4 +120,4 @@ def trouble_in(recording: Recording) -> str:
     run = next((run for run in recording.runs if run.status != "ok" and run.kind == "bare"), None)
     if run is None:
         return ""
-    return f"{run.variant}{':' if run.status == 'missing' else ''} {run.reason} {last_words(run.stderr)}".strip()
+    return f"{run.variant}{':' if run.status == 'missing' else ''} {failure_of(run)}"

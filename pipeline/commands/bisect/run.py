@@ -12,11 +12,13 @@ from pipeline.analysis.bisect.search import Search
 from pipeline.analysis.verdicts.results import compare
 from pipeline.commands.bisect.options import BisectOptions
 from pipeline.commands.bisect.pairs import Pairs, change_in, trouble_in
+from pipeline.commands.shared.commits import as_commits, code_paths
 from pipeline.commands.shared.options import Options
 from pipeline.commands.shared.request import Request, make_request
 from pipeline.engine.experiment import holding
 from pipeline.engine.tidying import tidy
-from pipeline.model.bisection import Bisection, Commit, Line, Outcome, Step
+from pipeline.model.bisection import Bisection, Line, Outcome, Step
+from pipeline.model.commits import Commit
 from pipeline.model.metrics import BUILT_IN
 from pipeline.model.names import listing
 from pipeline.model.report import Result
@@ -39,19 +41,21 @@ def search(options: BisectOptions) -> tuple[Bisection | str, Path]:
     start, commits = _line(project, ends[0].commit, ends[1].commit)
     name = options.test or request.tests[0].name
     if request.options.dry_run:
-        return _dry_run(request, name, start, commits), folder
+        return _dry_run(request, name, start, commits, options.max_commits), folder
     if not commits:
         return Bisection("unchanged", name, None, (Line(start, ()),), warnings=tuple(request.warnings)), folder
     log.info("Measuring the ends of %d commit(s): %s against %s", len(commits), commits[-1].short, start.short)
-    found = _bisect(request, Pairs(request, ends), start, commits, name, options.metric)
+    found = _bisect(request, Pairs(request, ends), start, commits, name, options)
     with holding(project.workdir):
         tidy(project.workdir, project.repository)
     return found, folder
 
 
 def _bisect(
-    request: Request, pairs: Pairs, start: Commit, commits: Sequence[Commit], name: str, metric: str | None
+    request: Request, pairs: Pairs, start: Commit, commits: Sequence[Commit], name: str, options: BisectOptions
 ) -> Bisection:
+    metric = options.metric
+
     def candidates(results: Sequence[Result]) -> list[Result]:
         cells = [result for result in results if result.gates and metric in (None, result.metric)]
         # One command may yield many tests.
@@ -76,7 +80,9 @@ def _bisect(
         outcome: Outcome = "unchanged" if ends.verdict == "same" else "inconclusive"
         return Bisection(outcome, name, ends, (line,), warnings=tuple(warnings))
     project = request.project
-    searcher = Search(pairs.follow(ends, recording), partial(_side_of, project), partial(_undoers, project))
+    searcher = Search(
+        pairs.follow(ends, recording), partial(_side_of, project), partial(_undoers, project), options.max_commits
+    )
     outcome, lines, decisive = searcher.run(start, commits, ends)
     found = Bisection(outcome, name, ends, tuple(lines), decisive)
     report = make_report(pairs.checks[found.commit.id]) if found.commit else None
@@ -118,16 +124,11 @@ def _request(options: Options) -> Request:
     return replace(request, tests=tests)
 
 
-def _code_paths(project: Project) -> list[str]:
-    recipe = project.target.recipe
-    return recipe.within([*recipe.measured, *filter(None, [recipe.requirements])])
-
-
 def _line(project: Project, start: str, end: str) -> tuple[Commit, list[Commit]]:
     assert project.repository
-    paths = _code_paths(project)
+    paths = code_paths(project)
     entries = [history.entry(project.repository, start), *history.line(project.repository, start, end, paths)]
-    first, *commits = (Commit(**entry._asdict()) for entry in entries)
+    first, *commits = as_commits(entries)
     return first, commits
 
 
@@ -145,10 +146,10 @@ def _undoers(project: Project, suspect: Commit, later: Sequence[Commit]) -> list
     assert project.repository
     first, *entries = (history.Entry(**asdict(commit)) for commit in (suspect, *later))
     by_id = {commit.id: commit for commit in later}
-    return [by_id[found] for found in history.undoers(project.repository, first, entries, _code_paths(project))]
+    return [by_id[found] for found in history.undoers(project.repository, first, entries, code_paths(project))]
 
 
-def _dry_run(request: Request, name: str, start: Commit, commits: Sequence[Commit]) -> str:
+def _dry_run(request: Request, name: str, start: Commit, commits: Sequence[Commit], most_later: int) -> str:
     def row(commit: Commit) -> str:
         return f"  {commit.short} {commit.date} {''.join(filter(str.isprintable, commit.subject))}"
 
@@ -162,5 +163,6 @@ def _dry_run(request: Request, name: str, start: Commit, commits: Sequence[Commi
             f"{len(commits)} commit(s) to search:",
             *map(row, commits),
             f"About {pairs} pairs of commits, each for {'at most ' if plan.adaptive else ''}{plan.iterations} rounds",
+            f"Up to {min(most_later, len(commits) - 1)} more, to see that the change has stayed in the later commits",
         ]
     )

@@ -1,5 +1,6 @@
 """The search itself, on made-up histories whose timings are seeded numbers, judged by the real statistics."""
 
+import itertools
 import math
 import random
 from collections import Counter
@@ -11,12 +12,12 @@ from pipeline.analysis.bisect import rules as rules
 from pipeline.analysis.bisect.search import Search
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.results import compare
-from pipeline.model.bisection import Commit
+from pipeline.model.commits import Commit
 from pipeline.model.runs import Plan
 from tests.support.synthetic import noisy, recording
 
 
-def search(times, *, noise=0.02, seed=0, undoes=(), misread=None, sides=None):
+def search(times, *, noise=0.02, seed=0, undoes=(), misread=None, sides=None, most_later=50):
     """`times` are the seconds of the baseline and then of each commit; None does not build.
 
     `undoes` pairs a commit with one whose lines it takes back. `sides` gives a merge the times of its other side,
@@ -53,7 +54,7 @@ def search(times, *, noise=0.02, seed=0, undoes=(), misread=None, sides=None):
     ends = measure(start.id, line[-1].id, lambda cell: not rules.open_at_the_ends([cell]))
     if not rules.has_changed(ends):
         return ends.verdict, [], asked
-    outcome, _, decisive = Search(lambda pair: measure(*pair), side_of, undoers).run(start, line, ends)
+    outcome, _, decisive = Search(lambda pair: measure(*pair), side_of, undoers, most_later).run(start, line, ends)
     return outcome, [int(commit.id) for commit in decisive.suspects], asked
 
 
@@ -64,7 +65,7 @@ def step(guilty, count=16, after=1.4):
 @pytest.mark.parametrize("after", [1.4, 0.6])
 def test_a_step_is_found_wherever_it_is_in_a_logarithmic_number_of_pairs(after):
     for guilty in range(1, 17):
-        outcome, suspects, asked = search(step(guilty, after=after), seed=guilty)
+        outcome, suspects, asked = search(step(guilty, after=after), seed=guilty, most_later=0)
         assert (outcome, suspects) == ("found", [guilty])
         assert len(asked) == 1 + 4 + 1
 
@@ -112,7 +113,7 @@ def test_a_change_among_broken_commits_names_them_all_and_blames_none():
 
 def test_a_long_run_of_broken_commits_is_bounded_without_trying_each():
     times = [None if 100 <= n < 400 else time for n, time in enumerate(step(250, count=500))]
-    outcome, suspects, asked = search(times)
+    outcome, suspects, asked = search(times, most_later=0)
     assert (outcome, suspects) == ("blocked", list(range(100, 401)))
     assert len(asked) < 35
 
@@ -121,6 +122,19 @@ def test_a_long_run_of_broken_commits_is_bounded_without_trying_each():
 def test_a_slowdown_that_was_reverted_is_not_blamed_for_a_later_one(revert):
     times = [1] * 3 + [1.4] * 7 + [revert] + [1] * 3 + [1.4] * 3
     assert search(times, undoes=[(10, 3)])[:2] == ("found", [14])
+
+
+def test_a_slowdown_that_came_went_and_came_back_is_put_on_its_return_with_no_hint_from_git():
+    for came, went, back in itertools.combinations(range(1, 11), 3):
+        times = [1.4 if came <= n < went or n >= back else 1 for n in range(11)]
+        assert search(times, noise=0.005, seed=back)[:2] == ("found", [back])
+
+
+def test_the_commits_after_a_suspect_are_sampled_where_they_are_many():
+    times = [1] * 3 + [1.4] * 300 + [1] * 30 + [1.4] * 68
+    outcome, suspects, asked = search(times, most_later=20)
+    assert (outcome, suspects) == ("found", [333])
+    assert len(asked) < 60
 
 
 def test_a_slowdown_that_was_reverted_is_not_blamed_for_one_that_came_in_between():

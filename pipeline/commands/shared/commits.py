@@ -1,0 +1,51 @@
+"""What the commands that walk through commits share: the line of commits, and how a test is narrowed for a pair."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from pipeline.commands.shared.options import Options
+from pipeline.model.commits import Commit
+from pipeline.model.failures import last_words
+from pipeline.model.runs import Case, Run
+from pipeline.targets.project import Project
+from pipeline.targets.target import Test
+from variants.git.history import Entry
+from variants.system.errors import UsageError
+
+_FEWEST_ROUNDS = 5
+
+
+def check_options(options: Options, command: str) -> None:
+    if set(options.report.fail_on or ()) - {"worse"}:
+        raise UsageError(f"{command} takes only --fail-on worse. Leave the other conditions out.")
+    if any(isinstance(n, int) and n < _FEWEST_ROUNDS for n in (options.iterations, options.max_iterations)):
+        raise UsageError(f"{command} needs at least {_FEWEST_ROUNDS} iterations to tell commits apart. Allow more.")
+
+
+def code_paths(project: Project) -> list[str]:
+    """A commit touches the project if it changes one of these."""
+    recipe = project.target.recipe
+    return recipe.within([*recipe.measured, *filter(None, [recipe.requirements])])
+
+
+def as_commits(entries: Iterable[Entry]) -> list[Commit]:
+    return [Commit(**entry._asdict()) for entry in entries]
+
+
+def narrowed_to(test: Test, cases: Sequence[Case]) -> Test:
+    """Without its other benchmarks, which would only take time and widen the intervals."""
+    if not (test.narrowed and all(case.test.startswith(f"{test.name}/") for case in cases)):
+        return test
+    has_sizes = test.sizes != (None,)
+    own = [str(Case(case.test.removeprefix(f"{test.name}/"), None if has_sizes else case.size)) for case in cases]
+    return replace(test.narrowed(own), sizes=test.sizes, pairing=test.pairing)
+
+
+def failure_of(run: Run) -> str:
+    """In one line, to follow the name of its side."""
+    return f"{run.reason} {last_words(run.stderr)}".strip()
+
+
+def failure_in(error: UsageError) -> str:
+    """In one line, without the log that a build's error quotes."""
+    return str(error).splitlines()[0].partition(" The end of ")[0]
