@@ -30,6 +30,7 @@ from pipeline.secrets import masked
 from variants.system.errors import UsageError
 
 if TYPE_CHECKING:
+    from pipeline.model.report import Report
     from pipeline.model.runs import Recording
 
 DONE, GATE_TRIPPED, BAD_USAGE, TEST_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -132,6 +133,40 @@ def bisect(flags: Namespace) -> int:
     return GATE_TRIPPED if found.regressed and wanted.conditions else DONE
 
 
+def history(flags: Namespace) -> int:
+    from pipeline.commands.history.options import history_options
+    from pipeline.commands.history.run import follow
+    from pipeline.store import ledger, outdir, recordings
+    from plots import formats
+    from plots.exports import history as files
+    from plots.terminal import ci
+    from plots.wording.history_words import causes
+
+    options = history_options(flags)
+    folder, wanted = options.folder, options.comparison.report
+
+    def publish(comparison: Report, recording: Recording, place: Path) -> dict[str, str]:
+        with outdir.replacing(place) as staging:
+            formats.write(comparison, staging, wanted.formats)
+            recordings.save(staging / "runs", recording)
+        return causes(comparison)
+
+    outcome = follow(options, publish)
+    if isinstance(outcome, str):
+        return _say(outcome)
+    found = masked(outcome.history)
+    with outdir.replacing(folder, "history") as staging:
+        files.write(found, staging, wanted.formats)
+        written = [*outdir.names_in(staging), ledger.FILE, *found.comparisons]
+    files.show(found, folder)
+    ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
+    if not found.finished:
+        return INTERRUPTED
+    # Last, so that a step is still new after a kill.
+    outcome.ledger.announce(step.key for step in found.steps)
+    return GATE_TRIPPED if found.has_new_regression and outcome.gates else DONE
+
+
 def doctor(flags: Namespace) -> int:
     from pipeline.commands.doctor.flags import DoctorOptions
     from pipeline.commands.doctor.run import examine
@@ -164,6 +199,7 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "hotspots": hotspots,
     "view": view,
     "bisect": bisect,
+    "history": history,
     "doctor": doctor,
     "clean": clean,
 }

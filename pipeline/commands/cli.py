@@ -9,6 +9,7 @@ from pipeline.commands.bisect import flags as bisect_flags
 from pipeline.commands.clean import flags as clean_flags
 from pipeline.commands.compare import flags as compare_flags
 from pipeline.commands.doctor import flags as doctor_flags
+from pipeline.commands.history import flags as history_flags
 from pipeline.commands.hotspots import flags as hotspot_flags
 from pipeline.commands.init import flags as init_flags
 from pipeline.commands.report import flags as report_flags
@@ -42,6 +43,7 @@ COMMANDS = {
     ),
     "view": Subcommand("offline pages for GPU workloads, analysis databases and traces", view_flags.add_flags),
     "bisect": Subcommand("find the commit that brought a change", bisect_flags.add_flags, takes_args=True),
+    "history": Subcommand("the base branch's speed, commit by commit", history_flags.add_flags, takes_args=True),
     "doctor": Subcommand("what this machine can run, and how noisy it is", doctor_flags.add_flags, takes_args=True),
     "clean": Subcommand("remove our worktrees, builds and environments", clean_flags.add_flags),
 }

@@ -13,7 +13,8 @@ from variants.system.cache import Workdir, forget
 from variants.system.files import remove, size_of
 
 # File dates come from a coarser clock than ours.
-_STARTED = time.time() - 0.1
+_COARSE_S = 0.1
+_STARTED = time.time() - _COARSE_S
 # How many are kept beside those in use.
 _SLOTS, _ENVIRONMENTS, _TOOLS, _SUBMODULES, _EXPERIMENTS = 6, 4, 64, 16, 200
 _SPARE_INPUT_BYTES = 16 << 20
@@ -26,22 +27,25 @@ def tidying(workdir: Workdir, repository: Repository | None) -> Iterator[None]:
     tidy(workdir, repository)
 
 
-def tidy(workdir: Workdir, repository: Repository | None) -> None:
-    """The caller holds the work folder."""
+def tidy(workdir: Workdir, repository: Repository | None, since: float | None = None) -> None:
+    """The caller holds the work folder. A long command gives the time `since` which it needs what it has used."""
+    since = _STARTED if since is None else since - _COARSE_S
     snapshot.forget_before(workdir / "snapshots", _STARTED)
     names = {path.name.partition(".")[0] for part in ("trees", "builds") for path in (workdir / part).glob("*")}
     slots = sorted((Slot(workdir, name) for name in names), key=lambda slot: -slot.last_used)
-    unused = [slot for slot in slots if slot.last_used < _STARTED]
+    unused = [slot for slot in slots if slot.last_used < since]
     for slot in unused[_SLOTS:]:
         slot.discard(repository)
-    environments = _unused(workdir / "envs")
+    environments = _unused(workdir / "envs", since)
     if environments[_ENVIRONMENTS:]:
         # --skip-build needs those of the builds that stay.
         builds = (record.build for slot in slots if (record := slot.built.load()))
         needed = {build.environment.origin for build in builds if build.environment}
         _forget(workdir, (folder for folder in environments[_ENVIRONMENTS:] if folder not in needed))
-    _forget(workdir, [*_unused(workdir / "tools")[_TOOLS:], *_unused(workdir / "submodules")[_SUBMODULES:]])
-    _forget(workdir, _spare_inputs(workdir / "inputs"))
+    _forget(
+        workdir, [*_unused(workdir / "tools", since)[_TOOLS:], *_unused(workdir / "submodules", since)[_SUBMODULES:]]
+    )
+    _forget(workdir, _spare_inputs(workdir / "inputs", since))
     for folder in recordings.newest_first(workdir.store)[_EXPERIMENTS:]:
         remove(folder)
 
@@ -51,15 +55,15 @@ def _last_used(folder: Path) -> float:
     return done.stat().st_mtime if done.exists() else 0.0
 
 
-def _unused(part: Path) -> list[Path]:
+def _unused(part: Path, since: float) -> list[Path]:
     """The cached folders that this command did not ask for, the most recently used first."""
-    folders = (path for path in part.glob("*") if path.is_dir() and _last_used(path) < _STARTED)
+    folders = (path for path in part.glob("*") if path.is_dir() and _last_used(path) < since)
     return sorted(folders, key=_last_used, reverse=True)
 
 
-def _spare_inputs(part: Path) -> Iterator[Path]:
+def _spare_inputs(part: Path, since: float) -> Iterator[Path]:
     """The copies that are not in use may take as much room as those that are."""
-    unused = _unused(part)
+    unused = _unused(part, since)
     if unused:
         sizes = {folder: size_of(folder) for folder in unused}
         room = max(size_of(part) - sum(sizes.values()), _SPARE_INPUT_BYTES)

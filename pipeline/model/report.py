@@ -87,6 +87,8 @@ class Result:
     threshold_pct: float = 5.0
     is_only_shown: bool = False
     """Whether the configuration leaves its metric out of the gate. It has a verdict all the same."""
+    error: float | None = None
+    """The standard error of the logarithm of the ratio, where there is one."""
 
     @property
     def case(self) -> Case:

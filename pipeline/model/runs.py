@@ -91,6 +91,8 @@ class Plan:
     """Exceptions to `threshold_pct`."""
     gating: tuple[str, ...] = ()
     """The metrics that can trip the gate; without any, all that are judged."""
+    rate_share: float = 1.0
+    """Its part of the false-alarm rate, where it is one of many that share it."""
 
     def threshold_of(self, test: str, metric: str) -> float:
         """A test's own goes first, and holds for the benchmarks inside it too."""

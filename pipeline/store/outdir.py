@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeline.model.names import FORMATS
-from pipeline.store import recordings
+from pipeline.store import ledger, recordings
 from variants.system.cache import locked
 from variants.system.errors import UsageError
 from variants.system.files import OUTPUT_MANIFEST, files_under, remove, start_of, write_atomically
@@ -23,6 +23,7 @@ REPORT_NAMES = (
     *("report.json", "report.html", "summary.md", "hotspots.md", "samples.csv", "junit.xml", "runs/experiment.json"),
     *("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv"),
 )
+HISTORY_NAMES = ("history.json", "history.md", "history.png", "history.html")
 _REPORT_PARTS = ("heatmap_", "per_test/", "profiles/", "runs/", "bisect")
 _WRITERS = (("bisect", "bisect"), (("workloads.html", "traces.html", "chrome_trace"), "view"))
 _ROCSHMEM_HEADING = b"SUMMARY: metrics for tests common to all variants"
@@ -78,13 +79,17 @@ def formats_in(folder: Path) -> set[str]:
     return {"junit" if suffix == "xml" else suffix for suffix in found}.intersection(FORMATS)
 
 
-@contextlib.contextmanager
-def replacing(folder: Path, command: str = "report", *, outdates: Sequence[str] = ("*",)) -> Iterator[Path]:
-    """A folder to write into. Afterwards its files move in, and the command's earlier ones that match `outdates` go."""
+def create(folder: Path) -> None:
     if not folder.exists():
         folder.mkdir(parents=True, exist_ok=True)
         # Or the next snapshot of the working tree would take our output for the user's work.
         (folder / ".gitignore").write_text("*\n")
+
+
+@contextlib.contextmanager
+def replacing(folder: Path, command: str = "report", *, outdates: Sequence[str] = ("*",)) -> Iterator[Path]:
+    """A folder to write into. Afterwards its files move in, and the command's earlier ones that match `outdates` go."""
+    create(folder)
     staging = folder / _STAGING
     with locked(Path(tempfile.gettempdir(), f"perf-compare-{os.getuid()}-{folder.stat().st_ino}.lock")):
         remove(staging)
@@ -146,7 +151,10 @@ def _manifest(folder: Path) -> dict[str, str]:
     except (OSError, ValueError, TypeError, AttributeError):
         # A downloaded artifact has lost its hidden files. What looks like ours there may be replaced, but not deleted.
         names = names_in(folder) if _holds_stored_runs(folder) else []
-        return {name: "" for name in names if name.startswith((*REPORT_NAMES, *_REPORT_PARTS))}
+        histories = HISTORY_NAMES if (folder / ledger.FILE).is_file() else ()
+        return {name: "" for name in names if name.startswith((*REPORT_NAMES, *_REPORT_PARTS))} | dict.fromkeys(
+            histories, "history"
+        )
 
 
 def _save_manifest(folder: Path, listed: dict[str, str]) -> None:

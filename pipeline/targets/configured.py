@@ -169,6 +169,7 @@ def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choi
         timeout_s=table.timeout_s,
         ignore_output=(*table.ignore_output, *(() if table.command else target.ignore_output)),
         unchecked="" if table.check_output else "check_output is false",
+        workload=workload or None,
         required=True,
     )
 

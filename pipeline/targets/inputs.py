@@ -7,14 +7,14 @@ from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Input
 from pipeline.model.names import listing
-from variants.system.cache import Workdir, cached, digest
+from variants.system.cache import Workdir, cached, digest, remembered
 from variants.system.errors import UsageError
 from variants.system.files import content_digest, copy_writable, files_under, is_lfs_pointer
 
 LIMIT_GB = 20
 
 
-@cache
+@remembered
 def frozen(path: Path, workdir: Workdir) -> Path:
     """A copy in the work folder, at a path that is a key for its content."""
     size = sum(file.stat().st_size for file in (files_under(path, follow_links=True) if path.is_dir() else [path]))

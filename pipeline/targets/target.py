@@ -65,6 +65,8 @@ class Test:
     """Gives the same test with only those of its benchmarks that match these patterns of --tests."""
     expand: "Callable[[Ask, Workdir], Iterable[Test]] | None" = None
     """For a suite whose tests only the built sides can list: gives those, which take its place."""
+    workload: Path | None = None
+    """The user's own file or folder that it reads, where a configuration names one."""
     profiles_only_changes: bool = False
     """Whether profiling waits for a verdict, since a profile of an unchanged case would say little."""
 

@@ -11,8 +11,8 @@ _FIRST = ("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv", "per
 
 def announce(folder: Path, written: Sequence[str], *, as_artifacts: bool) -> None:
     """`written` holds this run's files, relative to `folder`; what an earlier run left there is not announced."""
-    if "summary.md" in written:
-        _add_to_step_summary(folder / "summary.md")
+    for name in {"summary.md", "history.md"}.intersection(written):
+        _add_to_step_summary(folder / name)
     if as_artifacts:
         outputs = {PurePath(name).parts[0] for name in (*written, "runs") if (folder / name).exists()}
         for name in [*(name for name in _FIRST if name in outputs), *sorted(outputs.difference(_FIRST))]:

@@ -201,13 +201,13 @@ def rows(report: Report) -> list[Row]:
         changed = [result for result in cells.every if result.verdict in ("worse", "better")]
         if changed:
             lead = min(changed, key=lambda result: (not result.counts, result.verdict != "worse"))
-            others = tuple(result for result in cells.every if result is not lead and _tells_more(result, lead))
+            others = tuple(result for result in cells.every if result is not lead and tells_more(result, lead))
             found[id(lead)] = Row(lead, others, _cause(explanations.get(key), [lead, *changed]))
     leads = words.worst_first(row.lead for row in found.values())
     return [found[id(lead)] for lead in sorted(leads, key=lambda lead: not lead.counts)]
 
 
-def _tells_more(result: Result, lead: Result) -> bool:
+def tells_more(result: Result, lead: Result) -> bool:
     """CPU time that moves with the wall time is no news. That it did not is: the change is then in waiting."""
     is_linked = lead.metric in (result.definition.part_of, result.definition.follows) or result.metric in (
         lead.definition.part_of,

@@ -99,8 +99,16 @@ class Builder:
         return replace(build, date=date, warnings=tuple(warnings), copy_of=None if used == folder else folder)
 
     def from_revision(
-        self, slot: str, name: str, revision: Revision, args: Sequence[str] = (), *, run_step: bool = True
+        self,
+        slot: str,
+        name: str,
+        revision: Revision,
+        args: Sequence[str] = (),
+        *,
+        run_step: bool = True,
+        packages_of: Build | None = None,
     ) -> Build:
+        """With `packages_of`, it gets that build's packages in place of those that it asks for."""
         assert self._repository is not None
         recipe, place = self._recipe, self._slot(slot)
         place.mark_used(is_kept=slot in (BASELINE, BRANCH))
@@ -122,7 +130,8 @@ class Builder:
         if not is_current:
             self._check_out(place, name, revision)
         source, date = self._source(place.tree, name, revision), commit_date(self._repository, revision.commit)
-        shared = environment = self._environment(place.tree, source, date)
+        declarer = (packages_of.tree or place.tree, packages_of.source) if packages_of else (place.tree, source)
+        shared = environment = self._environment(*declarer, date)
         if recipe.step and shared and shared.origin:
             environment = replace(shared, python=place.build_env / "bin" / "python")
         build = Build(

@@ -9,12 +9,12 @@ from variants.build.uv import Uv
 from variants.system.errors import BuildError, UsageError
 from variants.system.text import read_toml
 
-_NAMES = ("uv.lock", "pylock.toml", "poetry.lock", "pdm.lock")
+NAMES = ("uv.lock", "pylock.toml", "poetry.lock", "pdm.lock")
 _LIMIT_MB = 64
 
 
 def find_lock(project: Path, top: Path) -> Path | None:
-    places = [project / name for name in _NAMES]
+    places = [project / name for name in NAMES]
     if workspace := workspace_of(project, top):
         places.insert(0, workspace / "uv.lock")
     return next((place for place in places if place.is_file()), None)

@@ -43,25 +43,61 @@ def line(repository: Repository, start: str, end: str, paths: Sequence[str]) -> 
             f"The baseline {start[:9]} is not an ancestor of the branch {end[:9]}, so no commits lie between them. "
             f"{fix}; name an ancestor with --baseline-ref."
         )
+    found = touching_line(repository, start, end, paths, "Name a later --baseline-ref.")
+    if found and found[-1].id != end:
+        found.append(_walked(repository, start, end)[0])
+    return found
+
+
+def touching_line(repository: Repository, start: str, end: str, paths: Sequence[str], fix: str) -> list[Entry]:
+    """As `line`, without an end that changes nothing. `start` must be an ancestor; `fix` is for too long a range."""
     span = f"{start}..{end}"
     if int(repository.git("rev-list", "--count", f"--max-count={MOST_COMMITS + 1}", span)) > MOST_COMMITS:
-        raise UsageError(f"Over {MOST_COMMITS} commits lie between the ends. Name a later --baseline-ref.")
-    descendants = _entries(repository, "--ancestry-path", span)
+        raise UsageError(f"Over {MOST_COMMITS} commits lie between the ends. {fix}")
     touching = _touching(repository, span, paths)
+    return [
+        one
+        for one in reversed(_walked(repository, start, end))
+        if one.id in touching or (len(one.parents) > 1 and changed_code(repository, one.parents[0], one.id, paths))
+    ]
+
+
+def _walked(repository: Repository, start: str, end: str) -> list[Entry]:
+    """From `end` back to the child of `start`."""
+    descendants = _entries(repository, "--ancestry-path", f"{start}..{end}")
     walked, current = [], end
     while current != start:
         one = descendants[current]
         parent = next(parent for parent in one.parents if parent == start or parent in descendants)
         walked.append(one._replace(parents=tuple(dict.fromkeys((parent, *one.parents)))))
         current = parent
-    found = [
-        one
-        for one in walked
-        if one.id in touching or (len(one.parents) > 1 and _changed_code(repository, one.parents[0], one.id, paths))
-    ]
-    if found and found[0].id != end:
-        found.insert(0, walked[0])
-    return found[::-1]
+    return walked
+
+
+def last_touching(
+    repository: Repository, end: str, count: int, paths: Sequence[str], landmarks: Sequence[str]
+) -> list[str]:
+    """The newest commits that change `paths`, newest first, along first parents.
+
+    Where a merge has imported the project with its own history, that history goes on. `landmarks` tell who has it.
+    """
+
+    def has_project(commit: str) -> bool:
+        return bool(
+            repository.git("--literal-pathspecs", "ls-tree", "--name-only", commit, "--", *(landmarks or paths))
+        )
+
+    found: list[str] = []
+    selection = ("--literal-pathspecs", "rev-list", "--first-parent", f"--max-count={count}")
+    for commit in repository.git(*selection, end, "--", *paths).split():
+        parents = entry(repository, commit).parents
+        if parents and has_project(parents[0]):
+            found.append(commit)
+        elif bringer := next(filter(has_project, parents[1:]), None):
+            return found + last_touching(repository, bringer, count - len(found), paths, landmarks)
+        else:
+            return found + [commit] * has_project(commit)
+    return found
 
 
 def undoers(repository: Repository, suspect: Entry, later: Sequence[Entry], paths: Sequence[str]) -> list[str]:
@@ -71,7 +107,7 @@ def undoers(repository: Repository, suspect: Entry, later: Sequence[Entry], path
     """
     if not later:
         return []
-    files = _changed_code(repository, suspect.parents[0], suspect.id, paths)
+    files = changed_code(repository, suspect.parents[0], suspect.id, paths)
     within = files if 0 < len(files) <= _MOST_PATHSPECS else paths
     span = f"{suspect.id}..{later[-1].id}"
     touching = set(repository.git("--literal-pathspecs", "rev-list", "--full-history", span, "--", *within).split())
@@ -123,6 +159,6 @@ def _touching(repository: Repository, span: str, paths: Sequence[str]) -> set[st
     return found
 
 
-def _changed_code(repository: Repository, old: str, new: str, paths: Sequence[str]) -> list[str]:
+def changed_code(repository: Repository, old: str, new: str, paths: Sequence[str]) -> list[str]:
     names = repository.git("--literal-pathspecs", "diff-tree", "-r", "-z", *_NAMES, old, new, "--", *paths)
     return [name for name in names.split("\0") if name and may_matter(PurePath(name))]

@@ -60,14 +60,14 @@ def merge_base(repository: Repository, head: str, base: str, *, is_pull_request:
     """Where `head` left `base`."""
     # A PR or a CI checkout may sit on commits newer than the local copy of its base, which would count as its own.
     refresh = bool(is_pull_request or fetching.boundary(repository) or checked_out_pr(repository))
-    tip = _base_tip(repository, base, refresh=refresh, offline=offline)
+    tip = base_tip(repository, base, refresh=refresh, offline=offline)
     found = common_ancestor(repository, head, tip, base, offline)
     if is_pull_request and found == head != tip:
         found = common_ancestor(repository, head, _before_merge(repository, head, tip), base, offline)
     return Revision(found, f"merge-base with {base}")
 
 
-def _base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool) -> str:
+def base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool) -> str:
     local = repository.commit(base)
     if local and not refresh:
         return local

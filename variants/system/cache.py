@@ -7,12 +7,17 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from typing import ParamSpec, TypeVar, cast
 
 from variants.system.errors import UsageError
 from variants.system.files import MARKER, remove
 
 log = logging.getLogger(__name__)
+_Arguments = ParamSpec("_Arguments")
+_Value = TypeVar("_Value")
+_forgetters: list[Callable[[], None]] = []
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,18 @@ class Workdir:
         self.create()
         with locked(self.root / ".lock", f"Another perf-compare is using {self.root}; waiting until it ends."):
             yield
+
+
+def remembered(function: Callable[_Arguments, _Value]) -> Callable[_Arguments, _Value]:
+    """`functools.cache`, for what holds only until a worktree gets another commit or the work folder is tidied."""
+    remembering = cache(function)
+    _forgetters.append(remembering.cache_clear)
+    return cast(Callable[_Arguments, _Value], remembering)
+
+
+def forget_remembered() -> None:
+    for forgetter in _forgetters:
+        forgetter()
 
 
 def cache_home() -> Path:

@@ -54,9 +54,11 @@ def compare(
     spiky = sum(result.gates and not cell.unit and may_be_shown(cell, _threshold(result)) for result, cell in judged)
     for (metric, _), cells in groups.items():
         role = recording.metrics[metric].role
-        rules = Rules(plan.threshold_pct, FALSE_ALARM_RATES[role], family[role])
+        rules = Rules(plan.threshold_pct, FALSE_ALARM_RATES[role] * plan.rate_share, family[role])
         if role == "judged":
-            rules = replace(rules, looks=len(stopping.looks(plan)), spike_rate=SPIKE_RATE / max(spiky, 1))
+            rules = replace(
+                rules, looks=len(stopping.looks(plan)), spike_rate=SPIKE_RATE * plan.rate_share / max(spiky, 1)
+            )
             rules = replace(rules, additions=plan.additions, earlier_looks=plan.earlier_looks)
         ratios = {place: cell for place, cell in cells.items() if not cell.unit}
         by_threshold = {pct: replace(rules, threshold_pct=pct) for pct in {results[at].threshold_pct for at in cells}}
@@ -244,6 +246,7 @@ def _judged(result: Result, cell: Estimate, judgement: Judgement) -> Result:
         detectable_pct=_percent(judgement.detectable),
         runs_needed=judgement.runs_needed,
         note=_note(result, cell, judgement),
+        error=math.sqrt(cell.spread * cell.scale),
         spiky=bool(judgement.spikes),
         by_round_pct=_percent(cell.centre) if cell.paired and medians_mislead else None,
     )

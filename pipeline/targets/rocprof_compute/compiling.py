@@ -4,14 +4,13 @@ import logging
 import os
 import re
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from pipeline import machine
 from pipeline.model.failures import last_words
 from pipeline.targets.target import CannotRunError
 from variants.build.ingredients import cached_while_unchanged
-from variants.system.cache import Workdir, digest
+from variants.system.cache import Workdir, digest, remembered
 from variants.system.errors import BuildError
 from variants.system.files import content_digest
 from variants.system.observation import Seen, observe_tool
@@ -25,7 +24,7 @@ def supported_gpus(source: Path) -> tuple[str, ...]:
     return tuple(sorted(path.stem.removeprefix("soc_") for path in source.glob("src/*_soc/soc_gfx*.py")))
 
 
-@cache
+@remembered
 def sample(source: Path, gpus: tuple[str, ...], workdir: Workdir) -> Path:
     """One build of vcopy for all sides, for those of `gpus` that the compiler knows."""
 
@@ -53,7 +52,7 @@ def _compile(file: Path, gpus: Sequence[str], folder: Path) -> Seen:
         return _compile(file, known, folder)
 
 
-@cache
+@remembered
 def native_collector(source: Path, tree: Path | None, slot: str, workdir: Workdir) -> str:
     """Put the side's own collector where `profile` looks before it would build one. Gives why that failed."""
     major = re.match(r"\d+", machine.rocm_version())

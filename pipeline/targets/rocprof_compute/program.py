@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline import machine
 from pipeline.targets.target import entry_in
 from variants.build.builds import Build
-from variants.system.cache import Workdir, cached, digest
+from variants.system.cache import Workdir, cached, digest, remembered
 from variants.system.errors import BuildError
 from variants.system.process import run_tool
 from variants.system.text import decode_output
@@ -44,7 +44,7 @@ def variables(workdir: Workdir) -> dict[str, str]:
     return {**_locale_variables(workdir), **({"PATH": os.pathsep.join([*path, str(tools)])} if is_off_path else {})}
 
 
-@cache
+@remembered
 def _locale_variables(workdir: Workdir) -> dict[str, str]:
     """Versions before 3.2 exit without en_US.UTF-8, which most containers lack. C.UTF-8 can go by that name."""
     current = locale.setlocale(locale.LC_MONETARY)

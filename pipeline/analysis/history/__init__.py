@@ -1,0 +1,1 @@
+"""What happened along a branch. docs/history.md gives the rules."""

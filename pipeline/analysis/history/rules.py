@@ -1,0 +1,80 @@
+"""What a history makes of one result, and when it has enough rounds of it."""
+
+from collections.abc import Iterable, Sequence
+
+from pipeline.analysis.bisect.rules import HALF, MOST, has_changed, share
+from pipeline.model.history import Origin, Purpose, Reading
+from pipeline.model.report import Result
+
+DRIFT_SHARE = 0.2
+"""Of the false-alarm rate. The steps of the whole history share the rest."""
+_EVEN_CHECKS = 10
+# A drift is wanted to within a quarter of the threshold, or an eighth of itself.
+_DRIFT_OF_THRESHOLD, _DRIFT_OF_ITSELF = 1 / 4, 1 / 8
+
+
+def is_suspect(link: Result) -> bool:
+    """Whether something happened here. Half the threshold is enough, since two steps may partly cancel."""
+    if link.interval_pct is None or link.estimate_pct is None or has_changed(link):
+        return has_changed(link)
+    low, high = link.interval_pct
+    is_measured = not (link.is_minor or link.is_withheld)
+    return is_measured and (low > 0 or high < 0) and abs(link.estimate_pct) >= link.threshold_pct / 2
+
+
+def may_be_step(link: Result) -> bool:
+    return has_changed(link) or is_open(link)
+
+
+def is_open(result: Result) -> bool:
+    return result.verdict == "inconclusive" and not result.is_minor
+
+
+def wanting_rounds(purpose: Purpose, results: Iterable[Result]) -> list[Result]:
+    """A link only has to tell where to look; a check has to decide."""
+    undecided = [one for one in results if is_open(one) and one.runs_needed]
+    if purpose == "link":
+        return [one for one in undecided if not is_suspect(one)]
+    if purpose == "drift":
+        return [one for one in results if one.interval_pct and not (one.is_minor or _is_exact(one))]
+    return [] if purpose == "anchor" else undecided
+
+
+def _is_exact(drift: Result) -> bool:
+    assert drift.interval_pct
+    wanted = max(drift.threshold_pct * _DRIFT_OF_THRESHOLD, abs(drift.shown_pct or 0) * _DRIFT_OF_ITSELF)
+    return (drift.interval_pct[1] - drift.interval_pct[0]) / 2 <= wanted and not is_open(drift)
+
+
+def confirms(check: Result, link: Result) -> bool:
+    return has_changed(check) and _is_more(check) == _is_more(link)
+
+
+def _is_more(result: Result) -> bool:
+    return (result.difference[0] if result.difference else result.shown_pct or 0) > 0
+
+
+def rate_share(readings: Sequence[Reading], place: int) -> float:
+    """The part of the false-alarm rate for a check, at this place (from 0) among those that are made together.
+
+    The parts of all checks add up to at most the whole, however long the history gets. Only checks that found
+    nothing use any up: until the first false alarm, those that found a step have risked nothing.
+    """
+    fruitless = {
+        one.experiment for one in readings if one.pair.purpose == "check" and not all(map(has_changed, one.results))
+    }
+    number = _EVEN_CHECKS + len(fruitless) + place
+    return (1 - DRIFT_SHARE) * _EVEN_CHECKS / (number * (number + 1))
+
+
+def origin(check: Reading, step: Result, code_alone: Result | None) -> Origin:
+    if not check.packages:
+        return "code"
+    if check.only_packages:
+        return "packages"
+    if code_alone is None or not code_alone.has_change:
+        return "both"
+    part = share(code_alone, step)
+    if part.low > HALF and part.value >= MOST:
+        return "code"
+    return "packages" if part.high < HALF and abs(part.value) <= 1 - MOST else "both"

@@ -1,0 +1,183 @@
+"""From the readings so far: what is known of one case along a line of commits, and what is to be measured next.
+
+Nothing else is remembered, so a first run, a killed one and the next night's are all the same.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from pipeline.analysis.bisect.rules import has_changed
+from pipeline.analysis.history import rules
+from pipeline.analysis.search import next_place
+from pipeline.model.history import Origin, Pair, Purpose, Reading, Track
+from pipeline.model.report import Result
+from pipeline.model.runs import Case
+
+ANCHOR_EVERY = 10
+
+
+class Wish(NamedTuple):
+    pair: Pair
+    cell: tuple[Case, str] | None = None
+    """The case and metric that it is about; None for all."""
+
+
+class Found(NamedTuple):
+    low: int
+    high: int
+    result: Result
+    check: Reading
+    origin: Origin
+
+
+@dataclass
+class Trail:
+    """Of one case. Commits go by their place on the line."""
+
+    case: Case
+    posts: list[int]
+    """The commits that were measured or are to be, less the broken ones."""
+    broken: list[int]
+    changes: dict[tuple[int, str], Result] = field(default_factory=dict)
+    """By post and metric: the best figure for its change from the post before."""
+    steps: list[Found] = field(default_factory=list)
+    undecided: list[tuple[int, int, Result]] = field(default_factory=list)
+    wishes: list[Wish] = field(default_factory=list)
+
+
+class Survey:
+    """Of one track."""
+
+    def __init__(self, track: Track, line: Sequence[str], readings: Sequence[Reading], sampled: Sequence[int]) -> None:
+        self.track, self._line, self._sampled = track, line, sampled
+        places = {commit: place for place, commit in enumerate(line)}
+        self._readings: dict[Pair, list[Reading]] = defaultdict(list)
+        for reading in readings:
+            self._readings[reading.pair].append(reading)
+        self._links = {
+            (places[pair.before], places[pair.after]): self._readings[pair][-1]
+            for pair in self._readings
+            if pair.purpose == "link" and pair.before in places and pair.after in places
+        }
+        self.troubles = {places[one]: why for link in self._links.values() for one, why in link.troubles.items()}
+        """By place, why a commit failed. It may have run at another time."""
+        self._unbuilt = {places[one] for link in self._links.values() if not link.results for one in link.troubles}
+        self._tried = {place for ends, link in self._links.items() if link.results for place in ends} | self._unbuilt
+        self._good: dict[Case, set[int]] = defaultdict(set)
+        for (low, high), link in self._links.items():
+            for result in link.results:
+                for place, value in ((low, result.baseline), (high, result.value)):
+                    if value is not None:
+                        self._good[result.case].add(place)
+        self.measured = sorted(set().union(*self._good.values()))
+        self.trails = [self._trail(case) for case in self._good or [Case(track.test, track.size)]]
+
+    def reading(self, purpose: Purpose, before: str, after: str) -> Reading | None:
+        return self._readings.get(Pair(self.track, purpose, before, after), [None])[-1]
+
+    def link_results(self, place: int, case: Case) -> Iterator[Result]:
+        return (one for ends, link in self._links.items() if place in ends for one in link.of.get(case, ()))
+
+    def direct(self) -> dict[int, Reading]:
+        """By place, the readings against the first commit that runs."""
+        return {
+            place: reading
+            for place in self.measured[1:]
+            for purpose in ("anchor", "drift")
+            if (reading := self.reading(purpose, self._line[self.measured[0]], self._line[place]))
+        }
+
+    def drift_pairs(self, releases: Sequence[str]) -> list[Pair]:
+        if not self.measured:
+            return []
+        first, last = (self._line[self.measured[at]] for at in (0, -1))
+        since = dict.fromkeys([*([first] if len(self.measured) > 2 else []), *releases])
+        return [Pair(self.track, "drift", commit, last) for commit in since if commit != last]
+
+    def wishes(self, releases: Sequence[str]) -> list[Wish]:
+        """Those of later purposes may change once the earlier ones are met."""
+        direct, anchors, since = self.direct(), [], 0
+        for place in self.measured[1 : -ANCHOR_EVERY // 2]:
+            since = 0 if place in direct else since + 1
+            if since == ANCHOR_EVERY:
+                anchors.append(self._pair("anchor", self.measured[0], place))
+                since = 0
+        whole = [Wish(pair) for pair in (*anchors, *self.drift_pairs(releases)) if pair not in self._readings]
+        return [*(wish for trail in self.trails for wish in trail.wishes), *whole]
+
+    def _pair(self, purpose: Purpose, low: int, high: int) -> Pair:
+        return Pair(self.track, purpose, self._line[low], self._line[high])
+
+    def _trail(self, case: Case) -> Trail:
+        broken = self._tried - self._good.get(case, set())
+        posts = sorted({*self._sampled, *self._tried} - broken)
+        trail = Trail(case, posts, sorted(broken))
+        for low, high in pairwise(posts):
+            if link := self._links.get((low, high)):
+                self._follow(trail, low, high, link.of.get(case, ()))
+            else:
+                self._wish_links(trail, low, high)
+        if posts:
+            # Between a broken end of the line and the nearest commit that runs, more may run.
+            head = max((place for place in broken if place < posts[0]), default=posts[0])
+            tail = min((place for place in broken if place > posts[-1]), default=posts[-1])
+            if middle := next_place(head, posts[0], ()):
+                self._wish_links(trail, middle, posts[0])
+            if middle := next_place(posts[-1], tail, ()):
+                self._wish_links(trail, posts[-1], middle)
+        return trail
+
+    def _wish_links(self, trail: Trail, *places: int) -> None:
+        trail.wishes += [Wish(self._pair("link", *ends)) for ends in pairwise(places) if ends not in self._links]
+
+    def _follow(self, trail: Trail, low: int, high: int, results: Sequence[Result]) -> None:
+        middle = next_place(low, high, trail.broken)
+        for link in results:
+            trail.changes[high, link.metric] = link
+            if middle is not None and rules.is_suspect(link) and self._goes_on(low, high, link):
+                self._wish_links(trail, low, middle, high)
+            elif middle is None and rules.is_suspect(link) and rules.may_be_step(link):
+                self._confirm(trail, low, high, link)
+            elif rules.is_open(link) or link.verdict in ("failed", "missing"):
+                trail.undecided.append((low, high, link))
+
+    def _goes_on(self, low: int, high: int, link: Result) -> bool:
+        """Among many cells, one always looks suspect by chance. Such a lead is followed only while it holds."""
+        wider = [(b - a, a, b) for a, b in self._links if a <= low and high <= b and b - a > high - low]
+        if has_changed(link) or not wider:
+            return True
+        around = self._links[min(wider)[1:]].of.get(link.case, ())
+        return any(one.metric == link.metric and (rules.is_suspect(one) or not one.has_change) for one in around)
+
+    def _confirm(self, trail: Trail, low: int, high: int, link: Result) -> None:
+        checked = self._answer(trail, self._pair("check", low, high), link)
+        if checked is None:
+            return
+        check, result = checked
+        if result.has_change:
+            trail.changes[high, link.metric] = result
+        if rules.confirms(result, link):
+            is_mixed = check.packages and not check.only_packages
+            alone = self._answer(trail, self._pair("code", low, high), link) if is_mixed else None
+            trail.steps.append(Found(low, high, result, check, rules.origin(check, result, alone and alone[1])))
+        elif result.verdict != "same" and not result.is_minor:
+            trail.undecided.append((low, high, result))
+
+    def _answer(self, trail: Trail, pair: Pair, link: Result) -> tuple[Reading, Result] | None:
+        """The newest one for this cell; or else it is wished for."""
+        for reading in reversed(self._readings.get(pair, ())):
+            for result in reading.of.get(link.case, ()):
+                if result.metric == link.metric:
+                    return reading, result
+        trail.wishes.append(Wish(pair, (link.case, link.metric)))
+        return None
+
+
+def by_track(readings: Sequence[Reading]) -> Mapping[Track, list[Reading]]:
+    grouped = defaultdict(list)
+    for reading in readings:
+        grouped[reading.pair.track].append(reading)
+    return grouped

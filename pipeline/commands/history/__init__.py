@@ -1,0 +1,1 @@
+"""`history`: what happened to the base branch's speed, commit by commit."""

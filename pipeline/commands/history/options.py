@@ -1,0 +1,46 @@
+"""The flags of `history`, typed and checked."""
+
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pipeline.commands.shared.commits import check_options
+from pipeline.commands.shared.options import Options, comparison_options
+from variants.system.errors import UsageError
+
+_OWN_FLAGS = ("--release", "--max-commits", "--outdir", "--artifact-dir")
+
+
+@dataclass(frozen=True)
+class HistoryOptions:
+    start: str
+    end: str
+    """Either may be empty."""
+    releases: tuple[str, ...]
+    max_commits: int
+    folder: Path
+    comparison: Options
+    """As the main command would get them for one step: without the words and the folder that are the history's."""
+
+
+def history_options(flags: Namespace) -> HistoryOptions:
+    start, dots, end = (flags.range or "..").partition("..")
+    if not dots or end.startswith("."):
+        first = start.strip() or "A"
+        raise UsageError(
+            f"'{flags.range}' is not a range. Write {first}..B with two dots, or {first}.. for all commits since."
+        )
+    options = comparison_options(flags)
+    check_options(options, "history")
+    folder = options.report.outdir or Path("plots-history")
+    comparison = replace(options, argv=_shared_words(options.argv[1:], flags.range))
+    comparison = replace(comparison, report=replace(options.report, outdir=None))
+    return HistoryOptions(start, end, tuple(flags.release), flags.max_commits, folder, comparison)
+
+
+def _shared_words(argv: tuple[str, ...], span: str | None) -> tuple[str, ...]:
+    end = argv.index("--") if "--" in argv else len(argv)
+    ours = zip(("", *argv), argv[:end], strict=False)
+    left_out = (*_OWN_FLAGS, "--resume", span)
+    kept = [word for before, word in ours if before not in _OWN_FLAGS and word.partition("=")[0] not in left_out]
+    return (*kept, *argv[end:])

@@ -1,0 +1,122 @@
+"""Which commits a history has: those that were asked for, and the stored ones that lead up to them."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from pipeline.commands.history.options import HistoryOptions
+from pipeline.commands.shared.commits import as_commits, code_paths
+from pipeline.model.commits import Commit
+from pipeline.model.history import Links
+from pipeline.targets.project import Project
+from variants.git import fetching, history, revisions
+from variants.git.repository import Repository
+from variants.system.errors import UsageError
+
+_UNSHALLOW = "Run 'git fetch --unshallow' (on GitHub Actions: fetch-depth: 0)."
+_HOSTED = re.compile(r"(?:\w+://)?(?:[^@/]*@)?(?P<host>[\w.-]+)(?::\d+)?[:/](?P<path>[\w./-]+?)(?:\.git)?/?")
+
+
+class Span(NamedTuple):
+    commits: list[Commit]
+    """The start, and every later commit that touches the project."""
+    releases: dict[str, Commit]
+    """By the names that the user gave them."""
+    warnings: list[str]
+
+
+def end_of(project: Project, options: HistoryOptions) -> tuple[str, str]:
+    """The last commit, and its name."""
+    assert project.repository
+    if options.end:
+        return revisions.resolve(project.repository, options.end, "The range").commit, options.end
+    name = project.base.branch(project.repository, offline=False)
+    return revisions.base_tip(project.repository, name, refresh=False, offline=False), name
+
+
+def span_of(project: Project, options: HistoryOptions, end: str, stored: Collection[str]) -> Span:
+    """`stored` are the commits of the history so far."""
+    repository = project.repository
+    assert repository
+    named = {name: revisions.resolve(repository, name, "--release").commit for name in options.releases}
+    ancestors = repository.git("rev-list", "--topo-order", end).split() if stored else []
+    known = [commit for commit in ancestors if commit in stored]
+    lost = _lost(repository, end, set(stored).difference(known))
+    if lost and fetching.boundary_below(repository, end):
+        raise UsageError(f"This clone is shallow, and lacks commits of the stored history. {_UNSHALLOW}")
+    warnings = [f"{lost} stored commit(s) are not on this branch, as after a rewrite, and are left out."] * bool(lost)
+    commits = _line(project, known[-1], end) if known else []
+    if options.start:
+        start = revisions.resolve(repository, options.start, "The range").commit
+        asked = _line(project, start, end)
+        if before := _leading_up(commits, asked, stored):
+            named.setdefault(options.start, before.id)
+        else:
+            commits = asked
+    elif not known:
+        commits = _line(project, _recent_start(project, end, options.max_commits), end)
+    entries = as_commits(history.entry(repository, commit) for commit in named.values())
+    return Span(commits, dict(zip(named, entries, strict=True)), warnings)
+
+
+def _lost(repository: Repository, end: str, others: Collection[str]) -> int:
+    """How many of these commits are not simply later than the end."""
+    later = repository.git("rev-list", "--ancestry-path", "--all", f"^{end}").split() if others else ()
+    return len(set(others).difference(later))
+
+
+def _leading_up(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collection[str]) -> Commit | None:
+    """If the stored history reaches the range, its commit that stands for the range's start."""
+    place = len(whole) - len(asked)
+    if place < 0 or [one.id for one in whole[place + 1 :]] != [one.id for one in asked[1:]]:
+        return None
+    return whole[place] if any(one.id in stored for one in whole[place:]) else None
+
+
+def _line(project: Project, start: str, end: str) -> list[Commit]:
+    repository = project.repository
+    assert repository
+    if repository.ask("merge-base", "--is-ancestor", start, end) is None:
+        base = repository.ask("merge-base", start, end)
+        if base == end:
+            fix = "Put the older one first."
+        elif base:
+            fix = f"Start at their merge-base, {base[:9]}; --release gives the drift since any commit."
+        else:
+            fix = _UNSHALLOW if fetching.boundary(repository) else "They share no history; name another start."
+        raise UsageError(f"{start[:9]} is not an ancestor of {end[:9]}, so no commits lie between them. {fix}")
+    later = history.touching_line(repository, start, end, code_paths(project), "Name a later start of the range.")
+    return as_commits([history.entry(repository, start), *later])
+
+
+def _recent_start(project: Project, end: str, count: int) -> str:
+    repository, recipe = project.repository, project.target.recipe
+    assert repository
+    found = history.last_touching(repository, end, count + 1, code_paths(project), recipe.within(recipe.landmarks))
+    if found and found[-1] in fetching.boundary(repository) and len(found) <= count:
+        raise UsageError(f"This clone is shallow, and has only {len(found)} commit(s) of the project. {_UNSHALLOW}")
+    if not found:
+        raise UsageError(
+            f"No commit up to {end[:9]} has {project.target.name}. Name another branch with --base-branch."
+        )
+    return found[-1]
+
+
+def imported(repository: Repository, commits: Sequence[Commit], end: str) -> frozenset[str]:
+    own = set(repository.git("rev-list", "--first-parent", end).split())
+    return frozenset(commit.id for commit in commits if commit.id not in own)
+
+
+def links(project: Project) -> Links:
+    """Only for hosts whose addresses we know. A login in the remote's address is left out."""
+    assert project.repository
+    url = project.repository.ask("remote", "get-url", project.base.remote(project.repository))
+    found = _HOSTED.fullmatch(url or "")
+    kind = found and re.search(r"(?:^|\.)(github|gitlab)\.", found["host"])
+    if not (found and kind):
+        return Links()
+    home = f"https://{found['host'].removeprefix('ssh.')}/{found['path']}"
+    if kind[1] == "gitlab":
+        # There, #12 in a subject is an issue.
+        return Links(f"{home}/-/commit/{{}}")
+    return Links(f"{home}/commit/{{}}", f"{home}/pull/{{}}")

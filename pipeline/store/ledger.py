@@ -1,0 +1,165 @@
+"""A stored history: one file in the output folder, which only ever grows. docs/history.md describes the format.
+
+Each line is a JSON object, with a reading or with the steps that a finished run has announced. A kill can only cut
+the last line short. The fields below are the stored format: add to them with a default, and never rename one.
+"""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
+
+from pipeline.model.history import Announced, Pair, Purpose, Reading, Track
+from pipeline.model.metrics import Metric
+from pipeline.model.report import Result, Verdict
+from pipeline.model.runs import Size
+from pipeline.secrets import masked
+from variants.system.errors import UsageError
+
+log = logging.getLogger(__name__)
+FILE = "history-ledger.jsonl"
+FORMAT = 1
+LIMIT_GB = 2
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """The part of a `Result` that a history needs."""
+
+    test: str
+    size: Size
+    metric: str
+    verdict: Verdict
+    baseline: float | None
+    value: float | None
+    change_pct: float | None
+    interval_pct: tuple[float, float] | None
+    runs: int
+    threshold_pct: float
+    estimate_pct: float | None = None
+    error: float | None = None
+    difference: tuple[float, float, float] | None = None
+    note: str = ""
+    lengthened: bool = False
+    is_minor: bool = False
+    is_withheld: bool = False
+    is_only_shown: bool = False
+
+
+@dataclass(frozen=True)
+class _Reading:
+    test: str
+    size: Size
+    definition: str
+    purpose: Purpose
+    before: str
+    after: str
+    cells: tuple[_Cell, ...] = ()
+    metrics: tuple[Metric, ...] = ()
+    troubles: Mapping[str, str] = field(default_factory=dict)
+    experiment: str = ""
+    host: str = ""
+    packages: tuple[str, ...] = ()
+    only_packages: bool = False
+    comparison: str = ""
+    causes: Mapping[str, str] = field(default_factory=dict)
+    other_output: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Line:
+    format: int
+    reading: _Reading | None = None
+    announced: tuple[Announced, ...] = ()
+
+
+_LINE = TypeAdapter(_Line)
+_CELL_FIELDS = [one.name for one in fields(_Cell)]
+_PLAIN_FIELDS = [one.name for one in fields(Reading) if one.name not in ("pair", "results")]
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE
+        self.readings: list[Reading] = []
+        self.announced: set[Announced] = set()
+        self.damaged = 0
+        if self.path.exists():
+            self._load()
+
+    def _load(self) -> None:
+        if self.path.stat().st_size > LIMIT_GB << 30:
+            raise UsageError(f"{self.path} has over {LIMIT_GB} GB. Start a new history, in another --outdir.")
+        with self.path.open("rb") as stream:
+            for text in filter(bytes.strip, stream):
+                try:
+                    self._take(from_json(text))
+                except (ValueError, KeyError, TypeError):
+                    # A last line without its end is a write that was cut short.
+                    self.damaged += text.endswith(b"\n")
+        if self.damaged and not (self.readings or self.announced):
+            raise UsageError(
+                f"{self.path} is damaged: none of its lines is the UTF-8 JSON that perf-compare wrote. "
+                "Restore it from a copy, or remove it to start a new history."
+            )
+
+    def _take(self, content: dict[str, int]) -> None:
+        if content["format"] > FORMAT:
+            raise UsageError(
+                f"{self.path} was written by a newer perf-compare (format {content['format']}; this one reads up to "
+                f"{FORMAT}). Upgrade perf-compare to open it."
+            )
+        line = _LINE.validate_python(content)
+        self.readings += [_opened(line.reading)] if line.reading else []
+        self.announced.update(line.announced)
+
+    def add(self, reading: Reading) -> Reading:
+        """Gives it as every later run will read it."""
+        stored = masked(_stored(reading))
+        self._append(_Line(FORMAT, stored))
+        self.readings.append(_opened(stored))
+        return self.readings[-1]
+
+    def announce(self, steps: Iterable[Announced]) -> None:
+        if new := tuple(step for step in steps if step not in self.announced):
+            self._append(_Line(FORMAT, announced=new))
+            self.announced.update(new)
+
+    def _append(self, line: _Line) -> None:
+        with self.path.open("a+b") as stream:
+            stream.seek(max(stream.tell() - 1, 0))
+            if stream.read(1) not in (b"", b"\n"):
+                stream.seek(0)
+                whole = stream.read()
+                cut = whole.rfind(b"\n") + 1
+                stream.write(b"\n") if _is_whole(whole[cut:]) else stream.truncate(cut)
+            stream.write(_LINE.dump_json(line, exclude_defaults=True) + b"\n")
+
+
+def _is_whole(text: bytes) -> bool:
+    try:
+        _LINE.validate_json(text)
+    except ValidationError:
+        return False
+    return True
+
+
+def _stored(reading: Reading) -> _Reading:
+    track, purpose, before, after = reading.pair
+    cells = tuple(_Cell(**{name: getattr(one, name) for name in _CELL_FIELDS}) for one in reading.results)
+    metrics = tuple({one.metric: one.definition for one in reading.results}.values())
+    plain = {name: getattr(reading, name) for name in _PLAIN_FIELDS}
+    return _Reading(*track, purpose, before, after, cells, metrics, **plain)
+
+
+def _opened(stored: _Reading) -> Reading:
+    metrics = {metric.name: metric for metric in stored.metrics}
+    results = tuple(
+        Result(variant="", outliers=0, output="unchecked", definition=metrics[cell.metric], **vars(cell))
+        for cell in stored.cells
+    )
+    pair = Pair(Track(stored.test, stored.size, stored.definition), stored.purpose, stored.before, stored.after)
+    return replace(Reading(pair, results), **{name: getattr(stored, name) for name in _PLAIN_FIELDS})

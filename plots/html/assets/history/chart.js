@@ -1,0 +1,87 @@
+// One case's level along the branch.
+
+import { plot, responsive } from "../frame/charts.js";
+import { h, svg } from "../frame/dom.js";
+import { percent } from "../frame/format.js";
+import { hideTip, showTip, tip } from "../frame/tooltip.js";
+
+// A flat curve must not be blown up until its noise looks like news.
+const LEAST_PERCENT = 5;
+
+export function chart(curve, commits) {
+  const title = `${curve.name}: ${curve.title}`;
+  const heading = h("h3", {}, title, h("span", { class: "muted" }, ` (${curve.better} is better)`));
+  return h(
+    "div",
+    { class: "history-chart" },
+    heading,
+    responsive((width) => draw(curve, commits, width, title)),
+  );
+}
+
+function draw(curve, commits, width, label) {
+  const values = [...curve.points.flatMap((point) => point.slice(1, 4)), ...curve.direct.map((point) => point[1])];
+  const low = values.reduce((least, value) => Math.min(least, value), -LEAST_PERCENT);
+  const high = values.reduce((most, value) => Math.max(most, value), LEAST_PERCENT);
+  const [room, last] = [(high - low) / 12, commits.length - 1];
+  const { root, x, y } = plot({
+    width,
+    height: 230,
+    label,
+    x: { domain: [-last / 100, last * 1.01], format: (place) => commits[place]?.date ?? "" },
+    y: { domain: [low - room, high + room], format: (value) => `${value > 0 ? "+" : ""}${value}%` },
+  });
+  root.setAttribute("role", "group");
+  const path = (points, at) => points.map((point) => `${x(point[0])},${y(point[at])}`).join(" ");
+  for (const points of stretches(curve.points)) {
+    root.append(svg("polygon", { class: "band", points: `${path(points, 2)} ${path(points.toReversed(), 3)}` }));
+    root.append(svg("polyline", { class: "level", points: path(points, 1) }));
+  }
+  root.append(surface(curve, commits, x, width));
+  for (const [place, level] of curve.points)
+    root.append(svg("circle", { class: "dot", cx: x(place), cy: y(level), r: 2 }));
+  for (const point of curve.direct) {
+    const diamond = svg("path", { class: "direct", d: `M${x(point[0])},${y(point[1]) - 5}l5,5l-5,5l-5,-5z` });
+    root.append(tip(diamond, `${about(commits[point[0]])}\nMeasured directly: ${figure(point)}`));
+  }
+  for (const place of curve.broken) {
+    const cross = svg("path", { class: "broken", d: `M${x(place) - 4},${y(low - room) - 12}l8,8m0,-8l-8,8` });
+    root.append(tip(cross, `${about(commits[place])}\n${commits[place].broken || "It does not have this case."}`));
+  }
+  const levels = new Map(curve.points.map(([place, level]) => [place, level]));
+  for (const step of curve.steps) {
+    const [commit, at] = [commits[step.place], { cx: x(step.place), cy: y(levels.get(step.place)) }];
+    const text = `${about(commit)}\n${step.change}`;
+    const mark = svg("circle", { class: `step ${step.verdict}`, ...at, r: 6 });
+    root.append(tip(step.comparison ? svg("a", { href: step.comparison, "aria-label": text }, mark) : mark, text));
+  }
+  return root;
+}
+
+/** The runs of points between which the change is known. */
+function stretches(points) {
+  const found = [];
+  for (const point of points) {
+    if (point[4]) found.at(-1).push(point);
+    else found.push([point]);
+  }
+  return found;
+}
+
+/** Tells of the nearest measured commit, wherever the pointer is. */
+function surface(curve, commits, x, width) {
+  const onpointermove = (event) => {
+    const place = x.invert(event.clientX - event.currentTarget.getBoundingClientRect().left);
+    const point = curve.points.reduce((a, b) => (Math.abs(b[0] - place) < Math.abs(a[0] - place) ? b : a));
+    showTip(`${about(commits[point[0]])}\n${figure(point)}`, event.clientX, event.clientY);
+  };
+  return svg("rect", { width, height: "100%", fill: "transparent", onpointermove, onpointerleave: hideTip });
+}
+
+function about(commit) {
+  return `${commit.short} ${commit.subject}\n${commit.author}, ${commit.date}`;
+}
+
+function figure([, level, low, high]) {
+  return `${percent(level, true)} [${percent(low, true)}, ${percent(high, true)}] against the first commit`;
+}

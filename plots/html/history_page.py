@@ -1,0 +1,104 @@
+"""history.html: the steps, a chart for each case, and every commit."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from pipeline.model.commits import Commit
+from pipeline.model.history import Curve, History, Point, Step
+from plots.html import page
+from plots.wording import amounts
+from plots.wording import history_words as says
+
+FILE = "history.html"
+
+
+def write(history: History, folder: Path) -> None:
+    data, styles = _data(history), ("history/history.css",)
+    sections = [
+        page.Section("steps", "Steps", "history/steps.js", data, styles),
+        page.Section("commits", "Commits", "history/commits.js", data, styles),
+    ]
+    page.write(folder / FILE, history.title, sections, "History")
+
+
+def _data(history: History) -> dict[str, object]:
+    places = {commit.id: place for place, commit in enumerate(history.commits)}
+    ranks = {id(curve): rank for rank, curve in enumerate(says.leading_curves(history))}
+    steps, broken = defaultdict(list), defaultdict(list)
+    for step in history.steps:
+        steps[step.result.case, step.result.metric].append(step)
+    for one in history.broken:
+        broken[one.commit.id].append(f"{', '.join(map(str, one.cases))}: {one.reason}")
+
+    def comparison(step: Step) -> str:
+        return history.comparisons.get(step.check.comparison, "")
+
+    def curve(one: Curve) -> dict[str, object]:
+        return {
+            "name": str(one.case),
+            "metric": one.definition.name,
+            "title": amounts.title(one.definition),
+            "better": "lower" if one.definition.lower_is_better else "higher",
+            "leads": id(one) in ranks,
+            "points": list(map(_point, one.points)),
+            "direct": list(map(_point, one.direct)),
+            "broken": one.broken,
+            "steps": [
+                {"place": places[step.commit.id], "verdict": step.result.verdict, "change": says.change(step.result)}
+                | {"comparison": comparison(step)}
+                for step in steps[one.case, one.definition.name]
+            ],
+        }
+
+    return {
+        "headline": says.headline(history),
+        "extent": says.extent(history),
+        "commits": [_commit(history, one) | {"broken": "\n".join(broken[one.id])} for one in history.commits],
+        "steps": [
+            _row(row)
+            | {"place": places[step.commit.id], "isNew": step.is_new, "why": says.why(step)}
+            | {"comparison": comparison(step)}
+            for step, row in says.steps(history)
+        ],
+        "drifts": [_row(row) | {"span": says.since(span)} for span, row in says.drifts(history)],
+        "undecided": [_row(row) | {"span": says.between(span)} for span, row in says.undecided(history)],
+        "settling": says.SETTLING,
+        "breakages": [
+            {"commits": says.commit_list(commits), "cases": cases, "reason": reason}
+            for commits, cases, reason in says.breakages(history)
+        ],
+        "curves": [curve(one) for one in sorted(history.curves, key=lambda one: ranks.get(id(one), len(ranks)))],
+        "warnings": history.warnings,
+    }
+
+
+def _commit(history: History, commit: Commit) -> dict[str, object]:
+    address, request = says.addresses(history, commit)
+    return {
+        "id": commit.id,
+        "short": commit.short,
+        "subject": commit.subject,
+        "author": commit.author,
+        "date": commit.date,
+        "address": address,
+        "request": says.pull_request(commit),
+        "requestAddress": request,
+        "measured": commit.id in history.measured,
+    }
+
+
+def _row(row: says.Row) -> dict[str, object]:
+    result = row.result
+    return {
+        "label": row.label,
+        "values": row.values,
+        "change": row.change,
+        "also": row.also,
+        "interval": says.interval(result),
+        "percent": result.shown_pct,
+        "verdict": result.verdict,
+    }
+
+
+def _point(point: Point) -> list[float]:
+    return [point.place, *(round(value, 2) for value in (point.level_pct, *point.interval_pct)), int(point.is_joined)]

@@ -1,0 +1,190 @@
+"""What a history says, which every format shares."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from pipeline.model.commits import Commit
+from pipeline.model.history import Broken, Curve, History, Span, Step
+from pipeline.model.names import listing
+from pipeline.model.report import Report, Result
+from plots.wording import amounts, story, words
+
+_Finding = TypeVar("_Finding", Step, Span)
+_PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)\s*$")
+SETTLING = "To measure these again, add --resume, with more --max-iterations."
+
+
+class Row(NamedTuple):
+    """One case at one step, or over one span."""
+
+    result: Result
+    label: str
+    """The case, with its metric unless that is wall time."""
+    values: str
+    change: str
+    also: str
+    """Its other metrics, where they tell something more."""
+
+
+def causes(comparison: Report) -> dict[str, str]:
+    """By case, as it is stored with a step."""
+    return {
+        str(lead.case): "; ".join([f"{cause.text} (by {cause.profiler})", *cause.remarks])
+        for lead, _, cause in story.rows(comparison)
+        if cause
+    }
+
+
+def pull_request(commit: Commit) -> int | None:
+    found = _PULL_REQUEST.search(commit.subject)
+    return int(found[1] or found[2]) if found else None
+
+
+def addresses(history: History, commit: Commit) -> tuple[str, str]:
+    """Of the commit and of its pull request, or nothing."""
+    number = None if commit.id in history.imported else pull_request(commit)
+    return history.links.commit.format(commit.id), history.links.pull_request.format(number) if number else ""
+
+
+def steps(history: History) -> list[tuple[Step, Row]]:
+    return _by_case(history.steps, lambda step: step.commit.id)
+
+
+def drifts(history: History) -> list[tuple[Span, Row]]:
+    """The changed ones first."""
+    rows = _by_case([span for span in history.drifts if not span.result.is_minor], lambda span: span.before.id)
+    order = ("worse", "better", "inconclusive", "failed", "missing", "same")
+    return sorted(rows, key=lambda row: (order.index(row[1].result.verdict), -abs(row[1].result.shown_pct or 0)))
+
+
+def undecided(history: History) -> list[tuple[Span, Row]]:
+    """Without the cases that have a step at that commit anyway."""
+    found = {(step.commit.id, step.result.case) for step in history.steps}
+    spans = [span for span in history.undecided if (span.after.id, span.result.case) not in found]
+    return _by_case(spans, lambda span: span.after.id)
+
+
+def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> list[tuple[_Finding, Row]]:
+    grouped: dict[object, list[_Finding]] = defaultdict(list)
+    for finding in findings:
+        grouped[place(finding), finding.result.case].append(finding)
+    rows = []
+    for group in grouped.values():
+        lead = min(group, key=lambda one: _precedence(one.result))
+        result, others = lead.result, [one.result for one in group if one is not lead]
+        also = [f"{amounts.title(one.definition)} {change(one)}" for one in others if story.tells_more(one, result)]
+        metric = "" if result.metric == "wall_s" else f", {amounts.title(result.definition)}"
+        values = amounts.before_and_after(result).removesuffix(words.LENGTHENED) if result.has_change else "-"
+        rows.append((lead, Row(result, f"{result.case}{metric}", values, change(result), "; ".join(also))))
+    return rows
+
+
+def _precedence(result: Result) -> tuple[int, bool, bool]:
+    order = ("worse", "better", "inconclusive", "same", "failed", "missing")
+    return order.index(result.verdict), bool(result.definition.part_of), result.definition.unit == "MB"
+
+
+def change(result: Result) -> str:
+    if result.verdict in ("worse", "better"):
+        return story.change(result)
+    if not result.has_change:
+        return "not comparable"
+    return f"{amounts.change(result)}, {'undecided' if result.verdict == 'inconclusive' else 'unchanged'}"
+
+
+def interval(result: Result) -> str:
+    return words.interval(result.interval_pct) if result.has_change else result.note
+
+
+def why(step: Step) -> str:
+    packages = listing(step.check.packages, most=story.MOST_NAMED)
+    origin = {
+        "code": f"The code, not the packages ({packages})" if packages else "",
+        "packages": f"The packages, not the code: {packages}",
+        "both": f"The code or the packages, or both: {packages}",
+    }[step.origin]
+    candidates = listing([commit.short for commit in step.candidates], most=story.MOST_NAMED)
+    parts = (
+        f"It may have come with {candidates}, which cannot be measured" if candidates else "",
+        origin,
+        step.cause,
+        "Its output differs" if str(step.result.case) in step.check.other_output else "",
+    )
+    return ". ".join(filter(None, parts))
+
+
+def since(span: Span) -> str:
+    return span.name if span.name and not span.before.id.startswith(span.name) else span.before.short
+
+
+def between(span: Span) -> str:
+    return f"{span.before.short}..{span.after.short}"
+
+
+def breakages(history: History) -> list[tuple[list[Commit], str, str]]:
+    """Commits that fail alike, with their cases and the last one's reason."""
+    alike: dict[object, list[Broken]] = defaultdict(list)
+    for one in history.broken:
+        alike[one.cases, re.sub(r"\b[0-9a-f]{9,}\b", "", one.reason)].append(one)
+    return [
+        ([one.commit for one in group], listing(list(map(str, group[0].cases))), group[-1].reason)
+        for group in alike.values()
+    ]
+
+
+def headline(history: History) -> str:
+    count = len(history.commits) - 1
+    if not count:
+        return f"No commit after {history.commits[0].short} touches the project, so nothing was measured"
+    parts = []
+    for verdict in ("worse", "better"):
+        own = [step for step in history.steps if step.result.verdict == verdict]
+        commits, new = {step.commit.id for step in own}, {step.commit.id for step in own if step.is_new}
+        if commits:
+            news = f" ({len(new)} new)" if new and not all(step.is_new for step in history.steps) else ""
+            parts.append(f"{words.plural(len(commits), 'step')} for the {verdict}{news}")
+    open_places = {span.after.id for span, _ in undecided(history)}
+    text = ", ".join(parts) or ("No step confirmed" if open_places or not history.finished else "No step")
+    text += f" in {words.plural(count, 'commit')}"
+    more = (
+        "none is new" if history.steps and not any(step.is_new for step in history.steps) else "",
+        _drift_clause(history),
+        f"{len(open_places)} undecided" if open_places else "",
+        f"{len({one.commit.id for one in history.broken})} broken" if history.broken else "",
+    )
+    return "; ".join([text, *filter(None, more)]) + " (interrupted; the same command goes on)" * (not history.finished)
+
+
+def _drift_clause(history: History) -> str:
+    span, row = next(iter(drifts(history)), (None, None))
+    changed = span and row and row.result.verdict in ("worse", "better")
+    return f"{row.label} is {row.change} since {since(span)}" if changed and span and row else ""
+
+
+def extent(history: History) -> str:
+    first, last = history.commits[0], history.commits[-1]
+    measured = len(history.measured - {first.id})
+    return (
+        f"{history.title}: {first.short} ({first.date}) to {last.short} ({last.date}); "
+        f"{measured} of {words.plural(len(history.commits) - 1, 'commit')} measured"
+    )
+
+
+def leading_curves(history: History) -> list[Curve]:
+    """Each case's first metric, and any other that has a step of its own. Those with the worst steps come first."""
+    ranks = {(row.result.case, row.result.metric): rank for rank, (_, row) in reversed([*enumerate(steps(history))])}
+    firsts = {curve.case: curve for curve in reversed(history.curves)}
+    chosen = [one for one in history.curves if (one.case, one.definition.name) in ranks or firsts[one.case] is one]
+    return sorted(
+        chosen, key=lambda one: (ranks.get((one.case, one.definition.name), len(history.steps)), -_swing(one))
+    )
+
+
+def _swing(curve: Curve) -> float:
+    return max(abs(point.level_pct) for point in curve.points)
+
+
+def commit_list(commits: Sequence[Commit]) -> str:
+    return listing([commit.short for commit in commits], most=story.MOST_NAMED)
