@@ -1,6 +1,6 @@
 """A stored history: one file in the output folder, which only ever grows. docs/history.md describes the format.
 
-Each line is a JSON object, with a reading or with the steps that a finished run has announced. A kill can only cut
+Each line has a checksum, and a reading or with the steps that a finished run has announced. A kill can only cut
 the last line short. The fields below are the stored format: add to them with a default, and never rename one.
 """
 
@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from pydantic_core import from_json
 
 from pipeline.model.history import Announced, Pair, Purpose, Reading, Track
@@ -17,6 +17,7 @@ from pipeline.model.metrics import Metric
 from pipeline.model.report import Result, Verdict
 from pipeline.model.runs import Size
 from pipeline.secrets import masked
+from pipeline.store.lines import is_ended, payload_of, sealed
 from variants.system.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -96,13 +97,12 @@ class Ledger:
         with self.path.open("rb") as stream:
             for text in filter(bytes.strip, stream):
                 try:
-                    self._take(from_json(text))
+                    self._take(from_json(payload_of(text)))
                 except (ValueError, KeyError, TypeError):
-                    # A last line without its end is a write that was cut short.
-                    self.damaged += text.endswith(b"\n")
+                    self.damaged += is_ended(text)
         if self.damaged and not (self.readings or self.announced):
             raise UsageError(
-                f"{self.path} is damaged: none of its lines is the UTF-8 JSON that perf-compare wrote. "
+                f"{self.path} is damaged: none of its lines is as perf-compare wrote it. "
                 "Restore it from a copy, or remove it to start a new history."
             )
 
@@ -135,16 +135,11 @@ class Ledger:
                 stream.seek(0)
                 whole = stream.read()
                 cut = whole.rfind(b"\n") + 1
-                stream.write(b"\n") if _is_whole(whole[cut:]) else stream.truncate(cut)
-            stream.write(_LINE.dump_json(line, exclude_defaults=True) + b"\n")
-
-
-def _is_whole(text: bytes) -> bool:
-    try:
-        _LINE.validate_json(text)
-    except ValidationError:
-        return False
-    return True
+                if payload_of(whole[cut:]):
+                    stream.write(b"\n")
+                else:
+                    stream.truncate(cut)
+            stream.write(sealed(_LINE.dump_json(line, exclude_defaults=True)))
 
 
 def _stored(reading: Reading) -> _Reading:

@@ -22,6 +22,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from pipeline.model.runs import Experiment, Recording, Run
 from pipeline.secrets import Masker, masked
+from pipeline.store.lines import is_ended, payload_of, sealed
 from variants.system.errors import UsageError
 from variants.system.files import write_atomically
 
@@ -102,8 +103,8 @@ class RunLog:
             ]
         by_side = [list(map(_masked_run, own)) for _, own in groupby(runs, lambda run: run.variant)]
         with self._path.open("ab") as stream:
-            stream.writelines(_line(_RUNS.dump_json(own, exclude_defaults=True)) for own in by_side)
-            stream.write(_line(b"%d" % len(by_side)))
+            stream.writelines(sealed(_RUNS.dump_json(own, exclude_defaults=True)) for own in by_side)
+            stream.write(sealed(b"%d" % len(by_side)))
 
 
 def without_secrets(recording: Recording) -> Recording:
@@ -128,7 +129,7 @@ def save_runs(folder: Path, experiment_id: str, runs: Iterable[Run], blobs: Mapp
     lines = []
     for _, group in groupby(runs, lambda run: (run.sitting, run.task_case, run.kind, run.round)):
         whole_round = list(group)
-        lines += [_line(_RUNS.dump_json(whole_round, exclude_defaults=True)), _line(b"1")]
+        lines += [sealed(_RUNS.dump_json(whole_round, exclude_defaults=True)), sealed(b"1")]
         copy_blobs(folder, (name for run in whole_round for name in run.blobs.values()), blobs)
     write_atomically(folder / f"{experiment_id}-{new_id()}.jsonl", b"".join(lines))
 
@@ -192,10 +193,6 @@ def newest_first(store: Path) -> list[Path]:
     return sorted((path.parent for path in store.glob("*/experiment.json")), reverse=True)
 
 
-def _line(payload: bytes) -> bytes:
-    return b"%08x %s\n" % (zlib.crc32(payload), payload)
-
-
 def _whole_rounds(path: Path) -> tuple[list[list[Run]], int]:
     """The rounds that were closed, and the number of damaged lines."""
     rounds = []
@@ -203,10 +200,8 @@ def _whole_rounds(path: Path) -> tuple[list[list[Run]], int]:
     damaged = 0
     with path.open("rb") as stream:
         for line in stream:
-            payload = line[9:].rstrip(b"\r\n")
-            if line[:8] != b"%08x" % zlib.crc32(payload) or not payload:
-                # A last line without its end is a write that was cut short, in a round that never closed.
-                damaged += line.endswith(b"\n") and bool(line.strip())
+            if not (payload := payload_of(line)):
+                damaged += is_ended(line)
                 pending = []
             elif payload.isdigit():
                 if len(pending) == int(payload):

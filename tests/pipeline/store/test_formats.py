@@ -3,7 +3,7 @@
 import json
 
 from pipeline.reports.assemble import load_output_folder, make_report
-from pipeline.store import recordings
+from pipeline.store import ledger, recordings
 from plots import formats
 from tests.support.program import ROOT
 
@@ -11,7 +11,9 @@ STORED = ROOT / "tests" / "stored"
 
 
 def test_every_format_version_has_a_fixture():
-    assert sorted(int(folder.name) for folder in STORED.iterdir()) == list(range(1, recordings.FORMAT + 1))
+    runs = {str(number) for number in range(1, recordings.FORMAT + 1)}
+    histories = {f"history-{number}" for number in range(1, ledger.FORMAT + 1)}
+    assert {folder.name for folder in STORED.iterdir()} == runs | histories
 
 
 def test_format_1_opens_whole(tmp_path):

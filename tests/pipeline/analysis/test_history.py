@@ -1,0 +1,151 @@
+"""The search of a history, on seeded numbers."""
+
+import math
+from dataclasses import replace
+
+import pytest
+
+from pipeline.analysis.history import rules
+from pipeline.analysis.history.conclusions import conclude
+from pipeline.analysis.history.planning import Planner
+from pipeline.analysis.search import sample
+from pipeline.model.commits import Commit
+from tests.support.history_simulation import TRACK, World, found, planted, score, searched, stepped
+
+
+def linked(readings):
+    return {int(commit) for one in readings if one.pair.purpose == "link" for commit in one.pair[2:]}
+
+
+def test_simulation_puts_steps_on_their_commits_though_the_machine_changes():
+    scores = [score(planted(seed)[0], found(searched(seed)[1])) for seed in range(20)]
+    assert sum(right for right, _ in scores) >= 95
+    assert sum(bool(false) for _, false in scores) <= 1
+
+
+def test_simulation_of_a_noisy_machine_confirms_none_of_its_leads():
+    worlds = [World([1] * 41, seed, pair_noise=0.15) for seed in range(10)]
+    assert [world.night().steps for world in worlds] == [()] * 10
+    assert sum(one.pair.purpose == "check" for world in worlds for one in world.readings) >= 5
+
+
+def test_a_short_range_is_measured_whole_and_shows_what_came_and_went():
+    world = World(stepped({7: 1.3, 8: 1 / 1.3, 20: 1.5}, 30))
+    history = world.night()
+    assert [(step.commit.id, step.result.verdict) for step in history.steps] == [
+        ("20", "worse"),
+        ("7", "worse"),
+        ("8", "better"),
+    ]
+    assert len(history.measured) == 31
+
+
+def test_a_long_range_costs_its_sample_and_a_logarithm_for_each_step():
+    world = World(stepped({1234: 1.2, 7777: 0.8}, 10_000))
+    assert found(world.night(most_commits=20)) == {1234: True, 7777: False}
+    assert len(linked(world.readings)) <= 21 + 2 * math.ceil(math.log2(500))
+
+
+def test_ten_steps_of_one_percent_are_a_drift_and_no_step():
+    for seed in range(5):
+        history = World(stepped(dict.fromkeys(range(2, 42, 4), 1.01), 40), seed).night()
+        (drift,) = history.drifts
+        assert (history.steps, drift.result.verdict) == ((), "worse")
+        assert drift.result.estimate_pct == pytest.approx(10.5, abs=1.5)
+        last = history.curves[0].points[-1]
+        assert last.level_pct == pytest.approx(10.5, abs=1.5)
+        # The sum of forty links alone would be known to 5% either way.
+        assert last.interval_pct[1] - last.interval_pct[0] < 3
+
+
+def test_a_night_measures_only_its_commits_and_a_new_machine_makes_no_step():
+    world = World(stepped({5: 1.2, 25: 1.3}, 30))
+    world.night(20)
+    before, world.speed = len(world.readings), 0.5
+    history = world.night()
+    assert linked(world.readings[before:]) == set(range(20, 31))
+    assert {step.commit.id: step.is_new for step in history.steps} == {"5": False, "25": True}
+    levels = {point.place: point.level_pct for point in history.curves[0].points}
+    assert levels[21] == pytest.approx(levels[20], abs=2)
+    before = len(world.readings)
+    assert not world.night().has_new_regression
+    assert len(world.readings) == before
+
+
+def test_a_drift_that_differs_on_the_new_machine_bends_no_curve():
+    world = World([1] * 13)
+    world.night(10)
+    world.times[0] = 0.7
+    (curve,) = world.night().curves
+    assert curve.direct[-1].level_pct > 35
+    assert max(abs(point.level_pct) for point in curve.points) < 3
+
+
+def test_a_run_that_was_killed_after_any_reading_comes_to_the_same_steps():
+    whole = World(stepped({13: 1.3, 50: 0.7}, 60))
+    whole.night(most_commits=6)
+    for kept in range(len(whole.readings)):
+        world = World(whole.times, kept, readings=whole.readings[:kept])
+        assert found(world.night(most_commits=6)) == {13: True, 50: False}
+
+
+@pytest.mark.parametrize("most_commits", [50, 4])
+def test_broken_commits_are_stepped_over_also_at_the_ends(most_commits):
+    times = stepped({5: 1.3, 15: 1.3, 36: 1.3}, 40)
+    broken = [0, 1, 2, 14, 15, 16, 38, 39, 40]
+    world = World([None if place in broken else time for place, time in enumerate(times)])
+    history = world.night(most_commits=most_commits)
+    assert {int(step.commit.id): [int(one.id) for one in step.candidates] for step in history.steps} == {
+        5: [],
+        17: [14, 15, 16],
+        36: [],
+    }
+    assert {14, 15, 16, 40} <= {int(one.commit.id) for one in history.broken} <= set(broken)
+
+
+def test_failures_after_the_last_good_commit_are_tried_again_and_earlier_ones_when_asked():
+    times = stepped({3: 1.3, 9: 1.3}, 10)
+    world = World([None if place in (3, 9, 10) else time for place, time in enumerate(times)])
+    assert found(world.night()) == {4: True}
+    world.times = times
+    assert found(world.night()) == {4: True, 9: True}
+    history = world.night(retry=True)
+    assert (found(history), history.broken) == ({3: True, 9: True}, ())
+
+
+def test_a_change_that_noise_hides_is_undecided_until_it_is_measured_again():
+    world = World(stepped({2: 1.08}, 3), pair_noise=0.5)
+    history = world.night()
+    assert (history.steps, {span.after.id for span in history.undecided}) == ((), {"1", "2", "3"})
+    world.pair_noise = 0.01
+    assert world.night().undecided
+    history = world.night(retry=True)
+    assert (found(history), history.undecided) == ({2: True}, ())
+
+
+def test_a_link_alone_makes_no_step():
+    world = World(stepped({2: 1.5}, 3))
+    world.night()
+    links = [one for one in world.readings if one.pair.purpose == "link"]
+    line = ["0", "1", "2", "3"]
+    assert not conclude([Commit(one, ()) for one in line], Planner(line, [TRACK], links, 50).surveys(), {}, ()).steps
+    history = World([1] * 4, readings=links).night()
+    assert (history.steps, history.undecided) == ((), ())
+    assert abs(history.curves[0].points[-1].level_pct) < 3
+
+
+def test_all_checks_that_find_nothing_share_one_false_alarm_rate():
+    world = World(stepped({1: 1.5}, 1))
+    world.night()
+    (fruitful,) = [one for one in world.readings if one.pair.purpose == "check"]
+    fruitless = replace(fruitful, results=(replace(fruitful.results[0], verdict="same"),))
+    earlier = [replace(fruitless, experiment=str(number)) for number in range(300)]
+    shares = [rules.rate_share(earlier[:count], 0) for count in range(300)]
+    assert 0.95 < sum(shares) + rules.DRIFT_SHARE < 1
+    assert rules.rate_share([fruitful], 0) == shares[0]
+    assert rules.rate_share([], 7) == shares[7]
+
+
+def test_a_sample_is_even_and_ends_with_the_last():
+    assert sample(range(1, 13), 4) == [3, 6, 9, 12]
+    assert sample([5, 9], 4) == [5, 9]

@@ -1,0 +1,60 @@
+"""history.html in a browser."""
+
+from dataclasses import replace
+
+import pytest
+
+from pipeline.model.history import Links
+from plots.html import history_page
+from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
+from tests.support.history_simulation import World, stepped
+
+SUBJECT = "<img src=x onerror=alert(1)> Slower (#12)"
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    times = stepped({3: 1.2, 8: 2.5, 15: 0.5}, 20)
+    times[11] = None
+    history = World(times).night()
+    commits = tuple(
+        replace(one, subject=SUBJECT if one.id == "8" else "Other", date="2026-01-01") for one in history.commits
+    )
+    steps = tuple(replace(step, check=replace(step.check, comparison=step.commit.id)) for step in history.steps)
+    links = Links("https://example.com/commit/{}", "https://example.com/pull/{}")
+    folder = tmp_path_factory.mktemp("history")
+    history_page.write(
+        replace(history, commits=commits, steps=steps, links=links, comparisons={"8": "8/report.html"}), folder
+    )
+    return folder / history_page.FILE
+
+
+def test_steps_come_worst_first_and_lead_to_their_commit_request_and_comparison(visit, path):  # noqa: F811
+    page = visit(path)
+    shown = rows(page, "Steps, worst first")
+    assert [row[0] for row in shown] == ["8", "3", "15"]
+    assert shown[0][2] == SUBJECT
+    assert shown[0][5].startswith("2.5× slower")
+    links = page.get_by_role("table", name="Steps, worst first").locator("tbody tr").first.locator("a")
+    assert links.evaluate_all("links => links.map(link => link.getAttribute('href'))") == [
+        "https://example.com/commit/8",
+        "https://example.com/pull/12",
+        "8/report.html",
+    ]
+    assert rows(page, "Stepped over") == [["11", "work", "does not build"]]
+    assert [page.locator(f".history-chart {part}").count() for part in (".step.worse", ".step.better", ".broken")] == [
+        2,
+        1,
+        1,
+    ]
+    page.locator(".history-chart a .step").hover()
+    assert SUBJECT in page.get_by_role("tooltip").inner_text()
+    assert rows(show(page, "#commits"), "Commits")[9][-1] == "work: does not build"
+
+
+def test_the_choice_of_charts_lives_in_the_address_and_fits_a_phone(visit, path):  # noqa: F811
+    page = visit(path, viewport=PHONE)
+    assert not overflows(page)
+    page.get_by_label("Case", exact=True).select_option("work")
+    assert settled(page).url.endswith("#steps?case=work")
+    assert "names a case that this page lacks" in show(page, "#steps?case=other").locator("main").inner_text()

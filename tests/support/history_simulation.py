@@ -1,0 +1,113 @@
+"""Histories of seeded numbers, searched and judged by the product's own planner, stopping rules and statistics."""
+
+import math
+import random
+from dataclasses import dataclass, field, replace
+
+from pipeline.analysis.history import rules
+from pipeline.analysis.history.conclusions import conclude
+from pipeline.analysis.history.planning import Planner
+from pipeline.analysis.verdicts.stopping import looks
+from pipeline.model.commits import Commit
+from pipeline.model.history import Pair, Reading, Track
+from pipeline.model.runs import Plan
+from tests.support.synthetic import recording
+
+TRACK = Track("work", None, "")
+PLAN = Plan(30, adaptive=True)
+
+
+@dataclass
+class World:
+    """`times` has the seconds of the start and of each commit, or None for one that does not build."""
+
+    times: list
+    seed: int = 0
+    pair_noise: float = 0.01
+    """Of the ratio of two runs in one round."""
+    speed: float = 1.0
+    """Of the machine, now."""
+    jolts: dict = field(default_factory=dict)
+    """By the number of rounds so far, the factor by which the machine's speed then changes."""
+    readings: list = field(default_factory=list)
+    announced: set = field(default_factory=set)
+    runs: int = 0
+    rounds: int = 0
+
+    def __post_init__(self):
+        self.generator = random.Random(self.seed)
+
+    def run(self, place):
+        self.runs += 1
+        return self.times[place] / self.speed * math.exp(self.generator.gauss(0, self.pair_noise / math.sqrt(2)))
+
+    def night(self, last=None, most_commits=50, retry=False):
+        """The history up to that commit, after measuring what the earlier nights lack."""
+        line = [str(place) for place in range(len(self.times) if last is None else last + 1)]
+        planner = Planner(line, [TRACK], self.readings, most_commits, retry=retry)
+        while meetings := planner.next_meetings(5):
+            for reading in [one for meeting in meetings for one in self._hold(meeting)]:
+                self.readings.append(reading)
+                planner.add(reading)
+        history = conclude([Commit(commit, ()) for commit in line], planner.surveys(), {}, self.announced)
+        self.announced.update(step.key for step in history.steps)
+        return history
+
+    def _hold(self, meeting):
+        broken = {commit: "does not build" for commit in meeting.commits if self.times[int(commit)] is None}
+        for pair in meeting.pairs:
+            if troubles := {commit: broken[commit] for commit in pair if commit in broken}:
+                yield Reading(Pair(TRACK, meeting.purpose, *pair), troubles=troubles)
+        meeting = replace(meeting, pairs=[pair for pair in meeting.pairs if broken.keys().isdisjoint(pair)])
+        values = {commit: [] for commit in meeting.commits}
+        for rounds in looks(PLAN) if meeting.pairs else ():
+            while len(values[meeting.commits[0]]) < rounds:
+                self.rounds += 1
+                self.speed *= self.jolts.get(self.rounds, 1)
+                for commit, own in values.items():
+                    own.append(self.run(int(commit)))
+            stored = recording({"work": values}, iterations=30, adaptive=True, rate_share=meeting.rate_share)
+            results = {pair: meeting.cells_of(stored, *pair) for pair in meeting.pairs}
+            if not rules.wanting_rounds(meeting.purpose, [one for own in results.values() for one in own]):
+                break
+        for pair in meeting.pairs:
+            yield Reading(Pair(TRACK, meeting.purpose, *pair), tuple(results[pair]), experiment=str(self.rounds))
+
+
+def stepped(changes, count=200):
+    """Times from the factor by which each commit changes them."""
+    times = [1.0]
+    for place in range(1, count + 1):
+        times.append(times[-1] * changes.get(place, 1))
+    return times
+
+
+def planted(seed, count=200, steps=5):
+    """Steps of 5 to 30% either way, and the two commits at whose time the machine's speed changes by 30%."""
+    generator = random.Random(f"planted {seed}")
+    places = generator.sample(range(1, count + 1), steps)
+    changes = {place: 1 + generator.choice((-1, 1)) * generator.uniform(0.05, 0.30) for place in places}
+    jolts = {place: generator.choice((0.7, 1.3)) for place in generator.sample(range(1, count + 1), 2)}
+    return changes, jolts
+
+
+def searched(seed, *, nightly=False, pair_noise=0.01, steps=5):
+    """A planted world and its history: from one sampled run, or from nights of ten commits."""
+    changes, jolts = planted(seed, steps=steps)
+    # The machine changes in the midst of our measuring too: 200 commits take over 65 rounds, or 350 by nights.
+    by_round = {1 + place * (350 if nightly else 65) // 201: factor for place, factor in jolts.items()}
+    world = World(stepped(changes), seed, pair_noise, jolts=by_round)
+    for last in range(10, 200, 10) if nightly else ():
+        world.night(last)
+    return world, world.night()
+
+
+def found(history):
+    """Whether each step's commit is slower."""
+    return {int(step.commit.id): step.result.verdict == "worse" for step in history.steps}
+
+
+def score(changes, named):
+    """How many planted steps are named with their direction, and how many other commits are."""
+    right = sum(named.get(place) == (factor > 1) for place, factor in changes.items())
+    return right, len(named) - right
