@@ -91,7 +91,9 @@ def change(result: Result) -> str:
         return story.change(result)
     if not result.has_change:
         return "not comparable"
-    return f"{amounts.change(result)}, {'undecided' if result.verdict == 'inconclusive' else 'unchanged'}"
+    if result.verdict == "inconclusive":
+        return f"{amounts.change(result)}, undecided"
+    return f"{amounts.change(result)}, within the threshold of {result.threshold_pct:g}%"
 
 
 def interval(result: Result) -> str:
@@ -146,7 +148,9 @@ def headline(history: History) -> str:
             news = f" ({len(new)} new)" if new and not all(step.is_new for step in history.steps) else ""
             parts.append(f"{words.plural(len(commits), 'step')} for the {verdict}{news}")
     open_places = {span.after.id for span, _ in undecided(history)}
-    text = ", ".join(parts) or ("No step confirmed" if open_places or not history.finished else "No step")
+    text = ", ".join(parts) or (
+        "No step confirmed" if open_places or not history.finished else "No step beyond the threshold"
+    )
     text += f" in {words.plural(count, 'commit')}"
     more = (
         "none is new" if history.steps and not any(step.is_new for step in history.steps) else "",

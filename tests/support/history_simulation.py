@@ -29,6 +29,7 @@ class World:
     """Of the machine, now."""
     jolts: dict = field(default_factory=dict)
     """By the number of rounds so far, the factor by which the machine's speed then changes."""
+    threshold_pct: float = 5.0
     readings: list = field(default_factory=list)
     announced: set = field(default_factory=set)
     runs: int = 0
@@ -44,7 +45,9 @@ class World:
     def night(self, last=None, most_commits=50, retry=False):
         """The history up to that commit, after measuring what the earlier nights lack."""
         line = [str(place) for place in range(len(self.times) if last is None else last + 1)]
-        planner = Planner(line, [TRACK], self.readings, most_commits, retry=retry)
+        planner = Planner(
+            line, [TRACK], self.readings, replace(PLAN, threshold_pct=self.threshold_pct), most_commits, retry=retry
+        )
         while meetings := planner.next_meetings(5):
             for reading in [one for meeting in meetings for one in self._hold(meeting)]:
                 self.readings.append(reading)
@@ -66,7 +69,13 @@ class World:
                 self.speed *= self.jolts.get(self.rounds, 1)
                 for commit, own in values.items():
                     own.append(self.run(int(commit)))
-            stored = recording({"work": values}, iterations=30, adaptive=True, rate_share=meeting.rate_share)
+            stored = recording(
+                {"work": values},
+                iterations=30,
+                adaptive=True,
+                rate_share=meeting.rate_share,
+                threshold_pct=self.threshold_pct,
+            )
             results = {pair: meeting.cells_of(stored, *pair) for pair in meeting.pairs}
             if not rules.wanting_rounds(meeting.purpose, [one for own in results.values() for one in own]):
                 break

@@ -11,7 +11,7 @@ from pipeline.analysis.search import sample
 from pipeline.analysis.verdicts.results import compare
 from pipeline.model.history import Pair, Purpose, Reading, Track
 from pipeline.model.report import Result
-from pipeline.model.runs import Case, Recording
+from pipeline.model.runs import Case, Plan, Recording
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Planner:
         line: Sequence[str],
         tracks: Sequence[Track],
         stored: Sequence[Reading],
+        plan: Plan,
         most_commits: int,
         *,
         releases: Sequence[str] = (),
@@ -55,12 +56,16 @@ class Planner:
         self._sampled: dict[Track, list[int]] = {}
         places, grouped = {commit: place for place, commit in enumerate(line)}, by_track(stored)
         for track in tracks:
-            latest = _latest(grouped.get(track, []))
+            every = grouped.get(track, [])
+            judged = [rules.at_thresholds(reading, plan) for reading in every]
+            latest = _latest([reading for reading in judged if reading])
             last_good = max(Survey(track, line, latest, ()).measured, default=-1)
             # After the last commit that ran, a failure may as well have been the machine's.
             is_kept: Callable[[Reading], bool] = _is_settled if retry else _is_before(places, last_good)
             self._readings[track] = list(filter(is_kept, latest))
-            self._sampled[track] = _sampled(places, latest if retry else self._readings[track], most_commits)
+            outdated = [reading for reading, again in zip(every, judged, strict=True) if again is None]
+            spanning = [*outdated, *(latest if retry else self._readings[track])]
+            self._sampled[track] = _sampled(places, spanning, most_commits)
 
     def surveys(self) -> list[Survey]:
         return [Survey(track, self._line, own, self._sampled[track]) for track, own in self._readings.items()]

@@ -1,10 +1,12 @@
 """What a history makes of one result, and when it has enough rounds of it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from pipeline.analysis.bisect.rules import HALF, MOST, has_changed, share
 from pipeline.model.history import Origin, Purpose, Reading
 from pipeline.model.report import Result
+from pipeline.model.runs import Plan
 
 DRIFT_SHARE = 0.2
 """Of the false-alarm rate. The steps of the whole history share the rest."""
@@ -44,6 +46,24 @@ def _is_exact(drift: Result) -> bool:
     assert drift.interval_pct
     wanted = max(drift.threshold_pct * _DRIFT_OF_THRESHOLD, abs(drift.shown_pct or 0) * _DRIFT_OF_ITSELF)
     return (drift.interval_pct[1] - drift.interval_pct[0]) / 2 <= wanted and not is_open(drift)
+
+
+def at_thresholds(reading: Reading, plan: Plan) -> Reading | None:
+    """A stored reading under today's thresholds, or None if it has to be measured again.
+
+    From another threshold, only those that claim nothing are kept: anchors, and links within the new one.
+    """
+    results = tuple(replace(one, threshold_pct=plan.threshold_of(one.test, one.metric)) for one in reading.results)
+    if results == reading.results:
+        return reading
+    moved = [new for old, new in zip(reading.results, results, strict=True) if old != new and new.has_change]
+    is_kept = reading.pair.purpose == "anchor" or (reading.pair.purpose == "link" and all(map(_is_within, moved)))
+    return replace(reading, results=results) if is_kept else None
+
+
+def _is_within(link: Result) -> bool:
+    is_plain = link.verdict == "same" and not link.spiky
+    return bool(is_plain and link.interval_pct and max(map(abs, link.interval_pct)) < link.threshold_pct)
 
 
 def confirms(check: Result, link: Result) -> bool:

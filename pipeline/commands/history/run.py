@@ -59,6 +59,7 @@ def follow(options: HistoryOptions, publish: Publish) -> Outcome | str:
         [commit.id for commit in commits],
         list(tracks),
         ledger.readings,
+        request.plan,
         options.max_commits,
         releases=[commit.id for commit in releases.values()],
         retry=request.options.resume,
@@ -103,7 +104,7 @@ def _notes(request: Request, tracks: Mapping[Track, object], ledger: Ledger) -> 
     changed = [str(Case(*track[:2])) for track in tracks if track not in stored and track[:2] in cases]
     notes = [f"{test.name} was skipped: {test.skipped}" for test in request.tests if test.skipped]
     if changed:
-        notes.append(f"{listing(changed)} changed in its command, input, build or threshold, and was measured anew.")
+        notes.append(f"{listing(changed)} changed in its command, input or build, and was measured anew.")
     if ledger.damaged:
         notes.append(f"{ledger.damaged} line(s) of {ledger.path.name} are damaged; what they held was measured again.")
     return notes

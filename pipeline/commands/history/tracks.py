@@ -25,17 +25,15 @@ def tracks_of(request: Request) -> dict[Track, Test]:
 
 def _definition(test: Test, request: Request) -> str:
     """Nothing of the machine goes in, since ratios from one machine stand beside those from another."""
-    options, plan, project = request.options, request.plan, request.project
+    options, project = request.options, request.project
     recipe = project.target.recipe
     # Such a command applies --tests itself.
     chosen = options.tests if test.yields_tests and not test.narrowed else ()
-    thresholds = [one for one in plan.thresholds if one.test.partition("/")[0] in ("", test.name.partition("/")[0])]
     return digest(
         [test.shown.replace(str(options.workload), ""), test.reading, test.unjudged, chosen],
         [content_digest(path, follow_links=True) for path in _users_inputs(test, request)],
         [project.place.home, recipe.measured, recipe.requirements, recipe.packages, recipe.install],
         [recipe.step_name, options.cmake_args, recipe.harness and recipe.harness.key],
-        [plan.threshold_pct, thresholds],
     )
 
 

@@ -10,7 +10,7 @@ from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.history.planning import Planner
 from pipeline.analysis.search import sample
 from pipeline.model.commits import Commit
-from tests.support.history_simulation import TRACK, World, found, planted, score, searched, stepped
+from tests.support.history_simulation import PLAN, TRACK, World, found, planted, score, searched, stepped
 
 
 def linked(readings):
@@ -123,12 +123,30 @@ def test_a_change_that_noise_hides_is_undecided_until_it_is_measured_again():
     assert (found(history), history.undecided) == ({2: True}, ())
 
 
+def test_another_threshold_measures_again_only_the_links_that_it_leaves_in_doubt():
+    world = World(stepped({5: 1.03, 15: 1.08}, 20), pair_noise=0.003)
+    assert found(world.night()) == {15: True}
+    before, world.threshold_pct = len(world.readings), 2
+    history = world.night()
+    assert {step.commit.id: step.is_new for step in history.steps} == {"15": False, "5": True}
+    again = linked(world.readings[before:])
+    assert again >= {4, 5, 14, 15}
+    assert len(again) <= 8
+    before, world.threshold_pct = len(world.readings), 5
+    assert (found(world.night()), len(world.readings)) == ({15: True}, before)
+    world.threshold_pct = 20
+    history = world.night()
+    assert (history.steps, history.undecided, history.drifts[0].result.verdict) == ((), (), "same")
+
+
 def test_a_link_alone_makes_no_step():
     world = World(stepped({2: 1.5}, 3))
     world.night()
     links = [one for one in world.readings if one.pair.purpose == "link"]
     line = ["0", "1", "2", "3"]
-    assert not conclude([Commit(one, ()) for one in line], Planner(line, [TRACK], links, 50).surveys(), {}, ()).steps
+    assert not conclude(
+        [Commit(one, ()) for one in line], Planner(line, [TRACK], links, PLAN, 50).surveys(), {}, ()
+    ).steps
     history = World([1] * 4, readings=links).night()
     assert (history.steps, history.undecided) == ((), ())
     assert abs(history.curves[0].points[-1].level_pct) < 3
