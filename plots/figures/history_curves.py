@@ -15,7 +15,7 @@ from plots.wording import amounts
 from plots.wording import history_words as says
 
 _WIDTH_IN, _PANEL_IN, _REST_IN = 10.0, 2.2, 1.6
-_MOST_PANELS, _MOST_LABELS = 6, 4
+_MOST_PANELS, _MOST_LABELS, _TITLE_LETTERS = 6, 4, 110
 _LINE, _BAND = "tab:blue", 0.2
 _STEPS = {"worse": ("s", "tab:red"), "better": ("o", "tab:green")}
 
@@ -23,7 +23,9 @@ _STEPS = {"worse": ("s", "tab:red"), "better": ("o", "tab:green")}
 def draw(history: History, path: Path) -> None:
     every = says.leading_curves(history)
     curves = every[:_MOST_PANELS]
-    title = canvas.wrapped(says.headline(history), 100, 2)
+    headline = says.headline(history)
+    lines = headline.split("; ", 1) if len(headline) > _TITLE_LETTERS else [headline]
+    title = "\n".join(canvas.shortened(line, _TITLE_LETTERS) for line in lines)
     below = says.extent(history) + f"; {len(curves)} of {len(every)} charts" * (len(every) > len(curves))
     fonts.provide_for("".join([title, below, *(f"{one.case}{one.definition.label}" for one in curves)]))
     figure = canvas.new_figure(_WIDTH_IN, _REST_IN + _PANEL_IN * len(curves))

@@ -112,7 +112,7 @@ def why(step: Step) -> str:
         f"It may have come with {candidates}, which cannot be measured" if candidates else "",
         origin,
         step.cause,
-        "Its output differs" if str(step.result.case) in step.check.other_output else "",
+        "The output differs" if str(step.result.case) in step.check.other_output else "",
     )
     return ". ".join(filter(None, parts))
 

@@ -70,7 +70,7 @@ def test_a_step_is_confirmed_explained_drawn_and_linked(repo):
     assert 0 < step["interval_pct"][0] < step["estimate_pct"] < step["interval_pct"][1]
     assert "tool.py:2" in step["cause"]
     assert "tool.py:2" in done.stdout
-    assert "Its output differs" in done.stdout
+    assert "The output differs" in done.stdout
     assert "\x1b" not in done.stdout
     text = (repo.outdir / "history.md").read_text()
     assert f"(https://github.com/example/tool/commit/{guilty})" in text
