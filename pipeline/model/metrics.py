@@ -29,6 +29,10 @@ class Metric:
     """The metric that the program computes this one from, and whose verdict is enough where this one has none."""
 
     @property
+    def title(self) -> str:
+        return self.label.partition(" (")[0]
+
+    @property
     def unit(self) -> str:
         return self.label.partition(" (")[2].removesuffix(")")
 

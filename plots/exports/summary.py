@@ -77,7 +77,7 @@ class _Summary:
     def _row(self, row: story.Row, shown: Sequence[story.Row], profilers: int) -> list[str]:
         values, changes = [], []
         for result in (row.lead, *row.others):
-            label = story.metric_label(result, shown) or amounts.title(result.definition) * (result is not row.lead)
+            label = story.metric_label(result, shown) or result.definition.title * (result is not row.lead)
             values.append(self._text(f"{label}: " * bool(label) + amounts.before_and_after(result)))
             change = story.change(result)
             changes.append(change if result.verdict == "same" else f"{_MARKS[result.verdict]} **{change}**")
@@ -94,7 +94,7 @@ class _Summary:
             cells.setdefault((result.case, result.variant), {})[result.metric] = result
         shown = list(cells.values())[: self._room.rows]
         metrics = words.metrics_of(self._report, [result for row in shown for result in row.values()])
-        header = [*self._label_header(), *(self._text(amounts.title(self._report.metrics[name])) for name in metrics)]
+        header = [*self._label_header(), *(self._text(self._report.metrics[name].title) for name in metrics)]
         rows = (
             [*self._labels(next(iter(row.values()))), *(self._value(row.get(name)) for name in metrics)]
             for row in shown

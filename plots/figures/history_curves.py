@@ -11,7 +11,6 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pipeline.model.history import Curve, History
 from plots.figures import canvas, fonts
-from plots.wording import amounts
 from plots.wording import history_words as says
 
 _WIDTH_IN, _PANEL_IN, _REST_IN = 10.0, 2.2, 1.6
@@ -41,7 +40,7 @@ def draw(history: History, path: Path) -> None:
 
 
 def _panel(axes: Axes, history: History, curve: Curve) -> None:
-    name = f"{canvas.shortened(str(curve.case), 70)}: {canvas.shortened(amounts.title(curve.definition), 30)}"
+    name = f"{canvas.shortened(str(curve.case), 70)}: {canvas.shortened(curve.definition.title, 30)}"
     axes.set_title(
         f"{name} ({'lower' if curve.definition.lower_is_better else 'higher'} is better)", fontsize=10, loc="left"
     )

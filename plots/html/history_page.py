@@ -6,7 +6,6 @@ from pathlib import Path
 from pipeline.model.commits import Commit
 from pipeline.model.history import Curve, History, Point, Step
 from plots.html import page
-from plots.wording import amounts
 from plots.wording import history_words as says
 
 FILE = "history.html"
@@ -37,7 +36,7 @@ def _data(history: History) -> dict[str, object]:
         return {
             "name": str(one.case),
             "metric": one.definition.name,
-            "title": amounts.title(one.definition),
+            "title": one.definition.title,
             "better": "lower" if one.definition.lower_is_better else "higher",
             "leads": id(one) in ranks,
             "points": list(map(_point, one.points)),

@@ -105,7 +105,7 @@ def _rows(report: Report) -> list[Data]:
 
     def line(result: Result) -> Data:
         texts = {"values": amounts.before_and_after(result), "change": story.change(result)}
-        label = amounts.title(result.definition) + ", does not gate" * result.is_only_shown
+        label = result.definition.title + ", does not gate" * result.is_only_shown
         return {"metric": result.metric, "verdict": result.verdict, "label": label, **texts}
 
     return [

@@ -89,7 +89,7 @@ def _lines_of(row: story.Row, report: Report, rows: Sequence[story.Row], *, name
     figures = (amounts.before_and_after(lead), story.change(lead))
     yield _Change(name, *figures, text, table.STYLES[lead.verdict], cause.remarks if cause else ())
     for other in others:
-        label = story.metric_label(other, rows) or amounts.title(other.definition)
+        label = story.metric_label(other, rows) or other.definition.title
         figures = (amounts.before_and_after(other), story.change(other))
         yield _Change(f"  {label}", *figures, "", table.STYLES.get(other.verdict, ""))
 

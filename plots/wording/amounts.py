@@ -17,10 +17,6 @@ def is_time(metric: Metric) -> bool:
     return metric.unit in _SECONDS and metric.lower_is_better
 
 
-def title(metric: Metric) -> str:
-    return metric.label.partition(" (")[0]
-
-
 def quantity(value: float | None, metric: Metric) -> str:
     """With three digits, in the unit that suits it: '41.2 ms'."""
     if value is None:

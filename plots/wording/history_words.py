@@ -74,8 +74,8 @@ def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> 
     for group in grouped.values():
         lead = min(group, key=lambda one: _precedence(one.result))
         result, others = lead.result, [one.result for one in group if one is not lead]
-        also = [f"{amounts.title(one.definition)} {change(one)}" for one in others if story.tells_more(one, result)]
-        metric = "" if result.metric == "wall_s" else f", {amounts.title(result.definition)}"
+        also = [f"{one.definition.title} {change(one)}" for one in others if story.tells_more(one, result)]
+        metric = "" if result.metric == "wall_s" else f", {result.definition.title}"
         values = amounts.before_and_after(result).removesuffix(words.LENGTHENED) if result.has_change else "-"
         rows.append((lead, Row(result, f"{result.case}{metric}", values, change(result), "; ".join(also))))
     return rows

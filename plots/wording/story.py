@@ -175,7 +175,7 @@ def _is_probably_far_worse(result: Result) -> bool:
 
 def _probable(result: Result) -> str:
     size = amounts.factor(result) or f"{abs(result.shown_pct or 0):.0f}%"
-    metric = "" if result.metric == "wall_s" else f" in {amounts.title(result.definition)}"
+    metric = "" if result.metric == "wall_s" else f" in {result.definition.title}"
     return f"{size} {amounts.direction(result) if amounts.is_time(result.definition) else 'worse'}{metric}"
 
 
@@ -230,12 +230,12 @@ def _cause(explanation: Explanation | None, changed: Sequence[Result]) -> hotspo
 def metric_label(result: Result, shown: Sequence[Row]) -> str:
     """Nothing for wall time, or where all rows are of one metric, which `subject` then names."""
     is_plain = result.metric == _usual_metric(shown)
-    label = "" if is_plain else amounts.title(result.definition)
+    label = "" if is_plain else result.definition.title
     return f"{label}, does not gate".lstrip(", ") if result.is_only_shown else label
 
 
 def subject(shown: Sequence[Row]) -> str:
-    return next(amounts.title(row.lead.definition) for row in shown if row.lead.metric == _usual_metric(shown))
+    return next(row.lead.definition.title for row in shown if row.lead.metric == _usual_metric(shown))
 
 
 def _usual_metric(shown: Sequence[Row]) -> str:
@@ -272,7 +272,7 @@ def undecided(report: Report) -> Iterator[str]:
 def _open(result: Result) -> str:
     if _is_probably_far_worse(result):
         return f"{result.case} (probably {_probable(result)})"
-    metric = "" if result.metric == "wall_s" else f"{amounts.title(result.definition)}: "
+    metric = "" if result.metric == "wall_s" else f"{result.definition.title}: "
     text, bounds = amounts.change(result) or "no figure", result.interval_pct
     if bounds and words.is_usable(bounds) and not amounts.factor(result):
         text += f", anywhere from {words.percent(bounds[0])} to {words.percent(bounds[1])}"

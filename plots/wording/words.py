@@ -139,7 +139,8 @@ def detectable_line(report: Report) -> str:
         limits = [r.detectable_pct for r in report.judged if r.metric == metric and r.detectable_pct is not None]
         if limits and median(limits) < LARGEST_DETECTABLE_PCT:
             is_told = median(limits) < max(limits) < LARGEST_DETECTABLE_PCT
-            parts.append(f"{metric} {median(limits):.1f}%" + f" (noisiest cell {max(limits):.1f}%)" * is_told)
+            noisiest = f" (noisiest cell {max(limits):.1f}%)" * is_told
+            parts.append(f"{report.metrics[metric].title} {median(limits):.1f}%{noisiest}")
     return f"Smallest detectable change in a typical cell: {'; '.join(parts)}" if parts else ""
 
 
