@@ -151,19 +151,20 @@ def history(flags: Namespace) -> int:
             recordings.save(staging / "runs", recording)
         return causes(comparison)
 
-    outcome = follow(options, publish)
-    if isinstance(outcome, str):
-        return _say(outcome)
-    found = masked(outcome.history)
-    with outdir.replacing(folder, "history") as staging:
-        files.write(found, staging, wanted.formats)
-        written = [*outdir.names_in(staging), ledger.FILE, *found.comparisons]
-    files.show(found, folder)
-    ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
-    if not found.finished:
-        return INTERRUPTED
-    # Last, so that a step is still new after a kill.
-    outcome.ledger.announce(step.key for step in found.steps)
+    with ledger.exclusive(folder):
+        outcome = follow(options, publish)
+        if isinstance(outcome, str):
+            return _say(outcome)
+        found = masked(outcome.history)
+        with outdir.replacing(folder, "history") as staging:
+            files.write(found, staging, wanted.formats)
+            written = [*outdir.names_in(staging), ledger.FILE, *found.comparisons]
+        files.show(found, folder)
+        ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
+        if not found.finished:
+            return INTERRUPTED
+        # Last, so that a step is still new after a kill.
+        outcome.ledger.announce(found)
     return GATE_TRIPPED if found.has_new_regression and outcome.gates else DONE
 
 

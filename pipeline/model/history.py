@@ -59,6 +59,8 @@ class Reading:
     """By case as text, what its hotspots say."""
     other_output: tuple[str, ...] = ()
     """The cases, as text, whose output differs."""
+    caveats: tuple[str, ...] = ()
+    """Sentences on why the change may not be the measured code's."""
 
     @cached_property
     def of(self) -> Mapping[Case, list[Result]]:
@@ -95,6 +97,11 @@ class Step:
     @property
     def key(self) -> Announced:
         return Announced(self.commit.id, *self.result.case, self.result.metric, self.result.verdict)
+
+    @property
+    def keys(self) -> list[Announced]:
+        """With those that it gets if it moves to a candidate."""
+        return [self.key._replace(commit=commit.id) for commit in (self.commit, *self.candidates)]
 
     @property
     def cause(self) -> str:

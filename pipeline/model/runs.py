@@ -94,6 +94,9 @@ class Plan:
     rate_share: float = 1.0
     """Its part of the false-alarm rate, where it is one of many that share it."""
 
+    def only_shows(self, metric: str) -> bool:
+        return bool(self.gating) and metric not in self.gating
+
     def threshold_of(self, test: str, metric: str) -> float:
         """A test's own goes first, and holds for the benchmarks inside it too."""
         fitting = [

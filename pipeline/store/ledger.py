@@ -1,23 +1,27 @@
 """A stored history: one file in the output folder, which only ever grows. docs/history.md describes the format.
 
-Each line has a checksum, and a reading or with the steps that a finished run has announced. A kill can only cut
+Each line has a checksum, and a reading or the steps that a finished run has announced. A kill can only cut
 the last line short. The fields below are the stored format: add to them with a default, and never rename one.
 """
 
 import logging
-from collections.abc import Iterable, Mapping
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
-from pipeline.model.history import Announced, Pair, Purpose, Reading, Track
+from pipeline.model.history import Announced, History, Pair, Purpose, Reading, Track
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Result, Verdict
 from pipeline.model.runs import Size
 from pipeline.secrets import masked
 from pipeline.store.lines import is_ended, payload_of, sealed
+from variants.system.cache import digest, locked
 from variants.system.errors import UsageError
 
 log = logging.getLogger(__name__)
@@ -68,6 +72,7 @@ class _Reading:
     comparison: str = ""
     causes: Mapping[str, str] = field(default_factory=dict)
     other_output: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ class _Line:
     format: int
     reading: _Reading | None = None
     announced: tuple[Announced, ...] = ()
+    start: str = ""
+    """Said a second time, since a damaged first link would shorten the history."""
 
 
 _LINE = TypeAdapter(_Line)
@@ -82,11 +89,18 @@ _CELL_FIELDS = [one.name for one in fields(_Cell)]
 _PLAIN_FIELDS = [one.name for one in fields(Reading) if one.name not in ("pair", "results")]
 
 
+def exclusive(folder: Path) -> AbstractContextManager[object]:
+    """From reading a history to announcing its steps: two runs at once would each measure and report them."""
+    lock = Path(tempfile.gettempdir(), f"perf-compare-{os.getuid()}-history-{digest(str(folder.resolve()))}.lock")
+    return locked(lock, f"Another perf-compare is adding to the history in {folder}; waiting until it ends.")
+
+
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE
         self.readings: list[Reading] = []
         self.announced: set[Announced] = set()
+        self._starts: set[str] = set()
         self.damaged = 0
         if self.path.exists():
             self._load()
@@ -115,6 +129,12 @@ class Ledger:
         line = _LINE.validate_python(content)
         self.readings += [_opened(line.reading)] if line.reading else []
         self.announced.update(line.announced)
+        self._starts.update(filter(None, [line.start]))
+
+    @property
+    def commits(self) -> set[str]:
+        """Those on the line; a release need not be."""
+        return self._starts.union(*(reading.pair[2:] for reading in self.readings if reading.pair.purpose == "link"))
 
     def add(self, reading: Reading) -> Reading:
         """Gives it as every later run will read it."""
@@ -123,10 +143,13 @@ class Ledger:
         self.readings.append(_opened(stored))
         return self.readings[-1]
 
-    def announce(self, steps: Iterable[Announced]) -> None:
-        if new := tuple(step for step in steps if step not in self.announced):
-            self._append(_Line(FORMAT, announced=new))
+    def announce(self, history: History) -> None:
+        new = tuple(key for step in history.steps for key in step.keys if key not in self.announced)
+        start = history.commits[0].id
+        if new or (self.readings and start not in self._starts):
+            self._append(_Line(FORMAT, announced=new, start=start))
             self.announced.update(new)
+            self._starts.add(start)
 
     def _append(self, line: _Line) -> None:
         with self.path.open("a+b") as stream:

@@ -45,13 +45,13 @@ def about_benchmarks(
                 f"{side} has changed the benchmark itself ({in_words(laid)}). Every side runs {whose} of the harness, "
                 "so that change is not in the results."
             )
-        # The projects that we know see to their own benchmarks.
-        if not recipe.landmarks:
-            warnings += _outside_the_harness(side, [name for name in names if not recipe.is_harness(name)], recipe)
+        warnings += outside_the_harness(side, names, recipe)
     return warnings
 
 
-def _outside_the_harness(side: str, names: list[str], recipe: Recipe) -> list[str]:
+def outside_the_harness(side: str, changed: list[str], recipe: Recipe) -> list[str]:
+    # The projects that we know see to their own benchmarks.
+    names = [] if recipe.landmarks else [name for name in changed if not recipe.is_harness(name)]
     inside = (posixpath.relpath(f"/{name}", f"/{recipe.homes[0]}") for name in names if is_source(name))
     found = {
         name: match[1] for name in inside if (match := _BENCHMARK_FOLDER.match(name) or _BENCHMARK_FILE.match(name))

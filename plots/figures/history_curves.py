@@ -55,7 +55,7 @@ def _panel(axes: Axes, history: History, curve: Curve) -> None:
         axes.plot(point.place, point.level_pct, "D", color="black", markersize=5, fillstyle="none")
     axes.plot(curve.broken, [0.04] * len(curve.broken), "x", color="dimgray", transform=axes.get_xaxis_transform())
     _steps(axes, history, curve)
-    axes.margins(y=0.25)
+    axes.margins(y=0.4)
     # A flat curve must not be blown up until its noise looks like news.
     low, high = axes.get_ylim()
     axes.set_ylim(min(low, -5), max(high, 5))

@@ -44,7 +44,7 @@ def factor(result: Result) -> str:
     """'6.6×' from a factor of two either way, and else nothing. Values around zero have no factor."""
     if result.shown_pct is None or result.difference or result.shown_pct <= -100:
         return ""
-    times = math.exp(abs(math.log1p(result.shown_pct / 100)))
+    times = round(math.exp(abs(math.log1p(result.shown_pct / 100))), 9)
     return "" if times < 2 else f"{times:.1f}{TIMES}" if times < 9.95 else f"{times:,.0f}{TIMES}"
 
 

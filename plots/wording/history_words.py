@@ -76,6 +76,7 @@ def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> 
         result, others = lead.result, [one.result for one in group if one is not lead]
         also = [f"{one.definition.title} {change(one)}" for one in others if story.tells_more(one, result)]
         metric = "" if result.metric == "wall_s" else f", {result.definition.title}"
+        metric += ", does not gate" * result.is_only_shown
         values = amounts.before_and_after(result).removesuffix(words.LENGTHENED) if result.has_change else "-"
         rows.append((lead, Row(result, f"{result.case}{metric}", values, change(result), "; ".join(also))))
     return rows
@@ -111,6 +112,7 @@ def why(step: Step) -> str:
     parts = (
         f"It may have come with {candidates}, which cannot be measured" if candidates else "",
         origin,
+        *(caveat.removesuffix(".") for caveat in step.check.caveats),
         step.cause,
         "The output differs" if str(step.result.case) in step.check.other_output else "",
     )
@@ -146,25 +148,28 @@ def headline(history: History) -> str:
         commits, new = {step.commit.id for step in own}, {step.commit.id for step in own if step.is_new}
         if commits:
             news = f" ({len(new)} new)" if new and not all(step.is_new for step in history.steps) else ""
-            parts.append(f"{words.plural(len(commits), 'step')} for the {verdict}{news}")
+            parts.append(f"{len(commits)} made it {verdict}{news}")
     open_places = {span.after.id for span, _ in undecided(history)}
-    text = ", ".join(parts) or (
-        "No step confirmed" if open_places or not history.finished else "No step beyond the threshold"
-    )
-    text += f" in {words.plural(count, 'commit')}"
+    nothing = "No step confirmed" if open_places or not history.finished else "No step beyond the threshold"
+    among = words.plural(count, "commit")
+    text = f"Of {among}, {' and '.join(parts)}" if parts else f"{nothing} in {among}"
+    broken = {one.commit.id for one in history.broken}
     more = (
         "none is new" if history.steps and not any(step.is_new for step in history.steps) else "",
         _drift_clause(history),
         f"{len(open_places)} undecided" if open_places else "",
-        f"{len({one.commit.id for one in history.broken})} broken" if history.broken else "",
+        f"{len(broken)} broken" + " (the newest commit does not run)" * (history.commits[-1].id in broken)
+        if broken
+        else "",
     )
     return "; ".join([text, *filter(None, more)]) + " (interrupted; the same command goes on)" * (not history.finished)
 
 
 def _drift_clause(history: History) -> str:
-    span, row = next(iter(drifts(history)), (None, None))
-    changed = span and row and row.result.verdict in ("worse", "better")
-    return f"{row.label} is {row.change} since {since(span)}" if changed and span and row else ""
+    for span, row in drifts(history):
+        if row.result.verdict in ("worse", "better", "failed"):
+            return f"drift since {since(span)}: {row.label} {row.change}"
+    return ""
 
 
 def extent(history: History) -> str:

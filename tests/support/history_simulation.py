@@ -53,7 +53,7 @@ class World:
                 self.readings.append(reading)
                 planner.add(reading)
         history = conclude([Commit(commit, ()) for commit in line], planner.surveys(), {}, self.announced)
-        self.announced.update(step.key for step in history.steps)
+        self.announced.update(key for step in history.steps for key in step.keys)
         return history
 
     def _hold(self, meeting):

@@ -163,6 +163,10 @@ class Builder:
         place.built.finish(record)
         return record.build
 
+    def follow_last(self) -> None:
+        """Have the next side follow the packages of the last one, as neighbours in a history must."""
+        self._environments.resolver.follow_last()
+
     def finish(self, builds: Sequence[Build], *, as_they_are: bool = False) -> tuple[list[Build], list[str]]:
         """What must be done for all sides alike, and warnings about it. `as_they_are` makes nothing anew."""
         warnings = self._check_named(builds)

@@ -66,13 +66,13 @@ class Environments:
         self._tools = workdir / "tools"
         self._may_choose = any_python and not os.environ.get("UV_PYTHON")
         self._folder = workdir / "envs"
-        self._resolver = Resolver(workdir, self.uv)
+        self.resolver = Resolver(workdir, self.uv)
 
     def get(self, declared: Declared) -> Environment:
         """With all that the side asks for, but for its local packages."""
-        resolved = self._resolver.resolve(declared)
+        resolved = self.resolver.resolve(declared)
         if self._may_choose and self._choose_python(resolved.pins):
-            resolved = self._resolver.resolve(declared)
+            resolved = self.resolver.resolve(declared)
 
         def install(folder: Path) -> None:
             if compiled := resolved.pins and wheels.without_wheels(resolved.pins, self.uv.python, self.uv, folder):

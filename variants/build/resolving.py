@@ -76,6 +76,10 @@ class Resolver:
         local = _paths([line for line in lines if locks.is_local(line)], declared.folder)
         return Resolved(pins, local, (folder / "warning.txt").read_text())
 
+    def follow_last(self) -> None:
+        """The side that was resolved last takes the first one's place."""
+        del self._earlier[:-1]
+
     def _stored(self, key: str, declared: Declared) -> Path:
         first = (self._earlier[0][1] / "pins.txt").read_text() if self._earlier else ""
         preferred = "".join(f"{line}\n" for line in first.splitlines() if "==" in line and not locks.is_local(line))

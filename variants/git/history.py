@@ -74,6 +74,12 @@ def _walked(repository: Repository, start: str, end: str) -> list[Entry]:
     return walked
 
 
+def fork_point(repository: Repository, start: str, end: str) -> str | None:
+    """The newest of `end`'s first parents that `start` contains, if they share one."""
+    later = repository.git("rev-list", "--first-parent", f"{start}..{end}").split()
+    return next(iter(entry(repository, later[-1]).parents), None) if later else None
+
+
 def last_touching(
     repository: Repository, end: str, count: int, paths: Sequence[str], landmarks: Sequence[str]
 ) -> list[str]:

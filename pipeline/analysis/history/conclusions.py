@@ -51,12 +51,14 @@ def _extent(result: Result) -> float:
 
 
 def _drifts(survey: Survey, commits: Sequence[Commit], releases: Mapping[str, Commit]) -> Iterator[Span]:
-    names = {commit.id: name for name, commit in releases.items()}
+    names = {one.id: " = ".join(name for name in releases if releases[name] == one) for one in releases.values()}
     by_id = {commit.id: commit for commit in (*commits, *releases.values())}
     for pair in survey.drift_pairs(list(names)):
-        reading = survey.reading("drift", pair.before, pair.after)
-        for result in reading.results if reading else ():
-            yield Span(by_id[pair.before], by_id[pair.after], result, names.get(pair.before, ""))
+        if reading := survey.reading("drift", pair.before, pair.after):
+            for result in reading.results or [
+                one for own in survey.trails for one in survey.results(reading, own.case)
+            ]:
+                yield Span(by_id[pair.before], by_id[pair.after], result, names.get(pair.before, ""))
 
 
 def _broken(surveys: Sequence[Survey], commits: Sequence[Commit]) -> Iterator[Broken]:

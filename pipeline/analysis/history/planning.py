@@ -54,14 +54,15 @@ class Planner:
         self._line, self._releases, self._all = line, releases, list(stored)
         self._readings: dict[Track, list[Reading]] = {}
         self._sampled: dict[Track, list[int]] = {}
+        self._asked: set[Wish] = set()
+        """Whatever comes of a wish, one run tries it once."""
         places, grouped = {commit: place for place, commit in enumerate(line)}, by_track(stored)
         for track in tracks:
             every = grouped.get(track, [])
-            judged = [rules.at_thresholds(reading, plan) for reading in every]
+            judged = [rules.under_plan(reading, plan) for reading in every]
             latest = _latest([reading for reading in judged if reading])
-            last_good = max(Survey(track, line, latest, ()).measured, default=-1)
-            # After the last commit that ran, a failure may as well have been the machine's.
-            is_kept: Callable[[Reading], bool] = _is_settled if retry else _is_before(places, last_good)
+            good = Survey(track, line, latest, ()).measured
+            is_kept: Callable[[Reading], bool] = _is_settled if retry else _is_believed(places, set(good))
             self._readings[track] = list(filter(is_kept, latest))
             outdated = [reading for reading, again in zip(every, judged, strict=True) if again is None]
             spanning = [*outdated, *(latest if retry else self._readings[track])]
@@ -78,7 +79,8 @@ class Planner:
         """All that can be measured now, at once or in any order. None are left when the history is whole."""
         wishes = [wish for survey in self.surveys() for wish in survey.wishes(self._releases)]
         for purpose in get_args(Purpose):
-            if own := [wish for wish in wishes if wish.pair.purpose == purpose]:
+            if own := [wish for wish in wishes if wish.pair.purpose == purpose and wish not in self._asked]:
+                self._asked.update(own)
                 meetings = _meetings(own, most_commits if purpose in ("link", "anchor") else 2)
                 for place, meeting in enumerate(meetings):
                     shares = {"check": rules.rate_share(self._all, place), "drift": rules.DRIFT_SHARE / len(meetings)}
@@ -93,10 +95,16 @@ def _latest(readings: Sequence[Reading]) -> list[Reading]:
     return [one for one in readings if one is last[one.pair] or one.pair.purpose in ("check", "code")]
 
 
-def _is_before(places: Mapping[str, int], last_good: int) -> Callable[[Reading], bool]:
+def _is_believed(places: Mapping[str, int], good: set[int]) -> Callable[[Reading], bool]:
+    """A failure may have been the machine's if no later commit has run, or if the same one has run at another time."""
+    last_good = max(good, default=-1)
+
     def is_kept(reading: Reading) -> bool:
-        is_link, has_worked = reading.pair.purpose == "link", any(one.has_change for one in reading.results)
-        return has_worked or (is_link and places.get(reading.pair.after, -1) <= last_good)
+        _, purpose, _, after = reading.pair
+        if purpose == "code" or any(one.has_change for one in reading.results):
+            return True
+        has_run = bool(reading.troubles) and all(places.get(commit) in good for commit in reading.troubles)
+        return purpose == "link" and places.get(after, -1) <= last_good and not has_run
 
     return is_kept
 

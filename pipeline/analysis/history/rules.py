@@ -48,22 +48,31 @@ def _is_exact(drift: Result) -> bool:
     return (drift.interval_pct[1] - drift.interval_pct[0]) / 2 <= wanted and not is_open(drift)
 
 
-def at_thresholds(reading: Reading, plan: Plan) -> Reading | None:
-    """A stored reading under today's thresholds, or None if it has to be measured again.
+def under_plan(reading: Reading, plan: Plan) -> Reading | None:
+    """A stored reading under today's gate and thresholds, or None if it has to be measured again.
 
     From another threshold, only those that claim nothing are kept: anchors, and links within the new one.
     """
-    results = tuple(replace(one, threshold_pct=plan.threshold_of(one.test, one.metric)) for one in reading.results)
-    if results == reading.results:
-        return reading
-    moved = [new for old, new in zip(reading.results, results, strict=True) if old != new and new.has_change]
-    is_kept = reading.pair.purpose == "anchor" or (reading.pair.purpose == "link" and all(map(_is_within, moved)))
+    results = tuple(
+        replace(one, threshold_pct=plan.threshold_of(one.test, one.metric), is_only_shown=plan.only_shows(one.metric))
+        for one in reading.results
+    )
+    changes = zip(reading.results, results, strict=True)
+    moved = [new for old, new in changes if old.threshold_pct != new.threshold_pct and new.has_change]
+    is_kept = {"anchor": True, "link": all(map(_is_within, moved))}.get(reading.pair.purpose, not moved)
     return replace(reading, results=results) if is_kept else None
 
 
 def _is_within(link: Result) -> bool:
     is_plain = link.verdict == "same" and not link.spiky
     return bool(is_plain and link.interval_pct and max(map(abs, link.interval_pct)) < link.threshold_pct)
+
+
+def not_measured(like: Result, reading: Reading) -> Result:
+    """The result of a pair that did not run, in a cell that is `like` another."""
+    note = " ".join(dict.fromkeys(reading.troubles.values()))
+    values = dict.fromkeys(("baseline", "value", "change_pct", "interval_pct", "estimate_pct", "difference", "error"))
+    return replace(like, verdict="failed", runs=0, note=note, is_minor=False, **values)  # type: ignore[arg-type]
 
 
 def confirms(check: Result, link: Result) -> bool:
@@ -94,7 +103,9 @@ def origin(check: Reading, step: Result, code_alone: Result | None) -> Origin:
         return "packages"
     if code_alone is None or not code_alone.has_change:
         return "both"
-    part = share(code_alone, step)
-    if part.low > HALF and part.value >= MOST:
-        return "code"
-    return "packages" if part.high < HALF and abs(part.value) <= 1 - MOST else "both"
+    part, whole = share(code_alone, step), share(step, step)
+    if not has_changed(code_alone):
+        return "packages" if part.high < HALF and abs(part.value) <= 1 - MOST else "both"
+    slack = step.threshold_pct / abs(step.shown_pct) if step.shown_pct else 0.0
+    is_all = part.low > HALF and part.high >= whole.low - slack and part.low <= whole.high + slack
+    return "code" if is_all else "both"

@@ -5,7 +5,7 @@ Nothing else is remembered, so a first run, a killed one and the next night's ar
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -67,8 +67,10 @@ class Survey:
         self._unbuilt = {places[one] for link in self._links.values() if not link.results for one in link.troubles}
         self._tried = {place for ends, link in self._links.items() if link.results for place in ends} | self._unbuilt
         self._good: dict[Case, set[int]] = defaultdict(set)
+        self._first_results: dict[Case, Result] = {}
         for (low, high), link in self._links.items():
             for result in link.results:
+                self._first_results.setdefault(result.case, result)
                 for place, value in ((low, result.baseline), (high, result.value)):
                     if value is not None:
                         self._good[result.case].add(place)
@@ -77,6 +79,12 @@ class Survey:
 
     def reading(self, purpose: Purpose, before: str, after: str) -> Reading | None:
         return self._readings.get(Pair(self.track, purpose, before, after), [None])[-1]
+
+    def results(self, reading: Reading, case: Case) -> Sequence[Result]:
+        """Where a pair did not run at all, one that says why."""
+        if reading.results or case not in self._first_results:
+            return reading.of.get(case, ())
+        return [rules.not_measured(self._first_results[case], reading)]
 
     def link_results(self, place: int, case: Case) -> Iterator[Result]:
         return (one for ends, link in self._links.items() if place in ends for one in link.of.get(case, ()))
@@ -117,7 +125,7 @@ class Survey:
         trail = Trail(case, posts, sorted(broken))
         for low, high in pairwise(posts):
             if link := self._links.get((low, high)):
-                self._follow(trail, low, high, link.of.get(case, ()))
+                self._follow(trail, low, high, self.results(link, case))
             else:
                 self._wish_links(trail, low, high)
         if posts:
@@ -155,6 +163,7 @@ class Survey:
     def _confirm(self, trail: Trail, low: int, high: int, link: Result) -> None:
         checked = self._answer(trail, self._pair("check", low, high), link)
         if checked is None:
+            trail.undecided.append((low, high, replace(link, verdict="inconclusive")))
             return
         check, result = checked
         if result.has_change:
@@ -167,12 +176,14 @@ class Survey:
             trail.undecided.append((low, high, result))
 
     def _answer(self, trail: Trail, pair: Pair, link: Result) -> tuple[Reading, Result] | None:
-        """The newest one for this cell; or else it is wished for."""
+        """The newest one for this cell; or else it is wished for, unless the pair does not run."""
         for reading in reversed(self._readings.get(pair, ())):
             for result in reading.of.get(link.case, ()):
                 if result.metric == link.metric:
                     return reading, result
-        trail.wishes.append(Wish(pair, (link.case, link.metric)))
+        latest = self.reading(*pair[1:])
+        if latest is None or latest.results:
+            trail.wishes.append(Wish(pair, (link.case, link.metric)))
         return None
 
 

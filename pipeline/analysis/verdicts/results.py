@@ -137,7 +137,7 @@ def _cells(
                         recording.metrics[metric],
                     ),
                     threshold_pct=plan.threshold_of(case.test, metric),
-                    is_only_shown=bool(plan.gating) and metric not in plan.gating,
+                    is_only_shown=plan.only_shows(metric),
                 )
                 yield _cell(blank, before, after, trouble, baseline)
 

@@ -1,7 +1,7 @@
 """Meetings of commits, measured by the engine and turned into readings."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
@@ -23,6 +23,7 @@ from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case, Recording, SideInfo
 from pipeline.reports.assemble import make_report
 from pipeline.store.experiments import Store
+from pipeline.targets.benchmark_changes import outside_the_harness
 from pipeline.targets.target import Test
 from variants.build.builds import Build
 from variants.build.locks import NAMES as LOCK_FILES
@@ -80,9 +81,8 @@ class Meetings:
                 builds[commit] = build
         builds, warnings = self._installed(builds)
         failures = self._workshop.failures
-        for pair in (pair for pair in meeting.pairs if not builds.keys() >= set(pair)):
-            yield from _unrun(meeting, pair, {commit: failures[commit] for commit in pair if commit in failures})
-        meeting = replace(meeting, pairs=[pair for pair in meeting.pairs if builds.keys() >= set(pair)])
+        unbuilt = [commit for commit in meeting.commits if commit not in builds]
+        meeting = yield from _without(meeting, {one: failures.get(one, "it does not build") for one in unbuilt})
         if meeting.pairs:
             yield from self._experiments(meeting, [builds[commit] for commit in meeting.commits], warnings)
 
@@ -126,13 +126,24 @@ class Meetings:
                 Provenance(request.suite, command, warnings=tuple(warnings)),
             )
         except UsageError as error:
-            # One test that these commits cannot even list must not take the others with it.
-            for track in meeting.tracks if len(meeting.tracks) > 1 else ():
-                yield from self._experiments(replace(meeting, tracks=(track,)), builds, warnings)
-            for pair in meeting.pairs if len(meeting.tracks) == 1 else ():
-                yield from _unrun(meeting, pair, dict.fromkeys(pair, failure_in(error)))
+            yield from self._in_spite_of(error, meeting, builds, warnings)
         else:
             yield _Ready(meeting, prepared)
+
+    def _in_spite_of(
+        self, error: UsageError, meeting: Meeting, builds: Sequence[Build], warnings: Sequence[str]
+    ) -> Iterator[_Ready | Reading]:
+        """A test that one commit cannot even list must not take the other tests or commits with it."""
+        if len(meeting.tracks) > 1:
+            for track in meeting.tracks:
+                yield from self._experiments(replace(meeting, tracks=(track,)), builds, warnings)
+            return
+        named = [commit for commit in meeting.commits if self._name(meeting, commit) in str(error).splitlines()[0]]
+        troubles = dict.fromkeys(named or meeting.commits, failure_in(error))
+        rest = yield from _without(meeting, troubles)
+        if rest.pairs:
+            by_commit = dict(zip(meeting.commits, builds, strict=True))
+            yield from self._experiments(rest, [by_commit[commit] for commit in rest.commits], warnings)
 
     def _tests(self, meeting: Meeting) -> list[Test]:
         tests: dict[str, Test] = {}
@@ -189,12 +200,17 @@ class Meetings:
             comparison=comparison,
             causes=self._publish(report, recording, self._folder / comparison),
             other_output=tuple(str(check.case) for check in report.outputs if check.status == "differs"),
+            caveats=tuple(outside_the_harness("This commit", files, project.target.recipe)),
             only_packages=all(PurePath(name).name in lists for name in files),
         )
 
 
-def _unrun(meeting: Meeting, pair: tuple[str, str], troubles: Mapping[str, str]) -> Iterator[Reading]:
-    return (Reading(Pair(track, meeting.purpose, *pair), troubles=troubles) for track in meeting.tracks)
+def _without(meeting: Meeting, troubles: Mapping[str, str]) -> Generator[Reading, None, Meeting]:
+    """Yields the readings of the pairs that these commits are in, and returns the rest of the meeting."""
+    for pair in meeting.pairs:
+        if own := {commit: troubles[commit] for commit in pair if commit in troubles}:
+            yield from (Reading(Pair(track, meeting.purpose, *pair), troubles=own) for track in meeting.tracks)
+    return replace(meeting, pairs=[pair for pair in meeting.pairs if troubles.keys().isdisjoint(pair)])
 
 
 def _other_packages(old: SideInfo, new: SideInfo) -> tuple[str, ...]:

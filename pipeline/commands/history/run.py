@@ -52,8 +52,7 @@ def follow(options: HistoryOptions, publish: Publish) -> Outcome | str:
     assert project.repository
     outdir.check(folder, outdir.HISTORY_NAMES)
     ledger = Ledger(folder)
-    links = [reading.pair for reading in ledger.readings if reading.pair.purpose == "link"]
-    commits, releases, warnings = span.span_of(project, options, end, {one for pair in links for one in pair[2:]})
+    commits, releases, warnings = span.span_of(project, options, end, ledger.commits)
     warnings += _notes(request, tracks, ledger)
     planner = Planner(
         [commit.id for commit in commits],
@@ -169,6 +168,6 @@ def _dry_run(request: Request, commits: Sequence[Commit], planner: Planner, warn
             f"{len(rows)} commit(s) would be measured, with {listing(list(cases))}:",
             *rows,
             f"{fewest} runs" + f", and up to {most} where they are noisy" * (most > fewest) + f"; {sides} warm-ups.",
-            "The drift, and narrowing and confirming each change, come on top.",
+            *["The drift, and narrowing and confirming each change, come on top."] * (meetings[0].purpose == "link"),
         ]
     )

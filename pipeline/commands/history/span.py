@@ -44,15 +44,19 @@ def span_of(project: Project, options: HistoryOptions, end: str, stored: Collect
     lost = _lost(repository, end, set(stored).difference(known))
     if lost and fetching.boundary_below(repository, end):
         raise UsageError(f"This clone is shallow, and lacks commits of the stored history. {_UNSHALLOW}")
-    warnings = [f"{lost} stored commit(s) are not on this branch, as after a rewrite, and are left out."] * bool(lost)
     commits = _line(project, known[-1], end) if known else []
+    lost += len(_off_the_first_parents(repository, set(known).difference(commit.id for commit in commits), end))
+    warnings = [f"{lost} stored commit(s) have left this branch's line, as in a rewrite, and are left out."] * bool(
+        lost
+    )
     if options.start:
         start = revisions.resolve(repository, options.start, "The range").commit
-        asked = _line(project, start, end)
-        if before := _leading_up(commits, asked, stored):
-            named.setdefault(options.start, before.id)
-        else:
-            commits = asked
+        fork = history.fork_point(repository, start, end) or start
+        asked = _line(project, fork, end)
+        before = _leading_up(commits, asked, stored)
+        commits = commits if before else asked
+        if before or fork != start:
+            named.setdefault(options.start, before.id if before and fork == start else start)
     elif not known:
         commits = _line(project, _recent_start(project, end, options.max_commits), end)
     entries = as_commits(history.entry(repository, commit) for commit in named.values())
@@ -103,8 +107,11 @@ def _recent_start(project: Project, end: str, count: int) -> str:
 
 
 def imported(repository: Repository, commits: Sequence[Commit], end: str) -> frozenset[str]:
-    own = set(repository.git("rev-list", "--first-parent", end).split())
-    return frozenset(commit.id for commit in commits if commit.id not in own)
+    return _off_the_first_parents(repository, [commit.id for commit in commits], end)
+
+
+def _off_the_first_parents(repository: Repository, commits: Collection[str], end: str) -> frozenset[str]:
+    return frozenset(commits).difference(repository.git("rev-list", "--first-parent", end).split() if commits else ())
 
 
 def links(project: Project) -> Links:

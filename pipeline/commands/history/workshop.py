@@ -48,6 +48,7 @@ class Workshop:
         if commit.id in self.failures:
             return None
         revision, args = Revision(commit.id, commit.subject), self._request.options.cmake_args
+        self.builder.follow_last()
         try:
             return self.builder.from_revision(self._slot_for(name), name, revision, args, packages_of=packages_of)
         except BuildError as error:

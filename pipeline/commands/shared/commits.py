@@ -47,5 +47,6 @@ def failure_of(run: Run) -> str:
 
 
 def failure_in(error: UsageError) -> str:
-    """In one line, without the log that a build's error quotes."""
-    return str(error).splitlines()[0].partition(" The end of ")[0]
+    """In one line, without the sentence that leads on to a log or an example."""
+    line = str(error).splitlines()[0]
+    return f"{line.rpartition('. ')[0]}." if line.endswith(":") and ". " in line else line

@@ -111,6 +111,7 @@ def test_failures_after_the_last_good_commit_are_tried_again_and_earlier_ones_wh
     assert found(world.night()) == {4: True, 9: True}
     history = world.night(retry=True)
     assert (found(history), history.broken) == ({3: True, 9: True}, ())
+    assert not history.has_new_regression
 
 
 def test_a_change_that_noise_hides_is_undecided_until_it_is_measured_again():
@@ -137,6 +138,17 @@ def test_another_threshold_measures_again_only_the_links_that_it_leaves_in_doubt
     world.threshold_pct = 20
     history = world.night()
     assert (history.steps, history.undecided, history.drifts[0].result.verdict) == ((), (), "same")
+
+
+def test_a_check_that_does_not_run_is_tried_once_a_night():
+    world = World(stepped({2: 1.5}, 3))
+    world.night()
+    links = [one for one in world.readings if one.pair.purpose == "link"]
+    broken = World([1, 1, None, 1.5], readings=links)
+    for night in (1, 2):
+        history = broken.night()
+        assert (history.steps, [span.after.id for span in history.undecided]) == ((), ["2"])
+        assert sum(one.pair.purpose == "check" for one in broken.readings) == night
 
 
 def test_a_link_alone_makes_no_step():

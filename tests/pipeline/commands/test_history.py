@@ -117,7 +117,7 @@ def test_a_rewritten_branch_and_an_added_or_changed_test(repo):
     (new,) = filler(repo)
     done, found = history(repo)
     assert (steps(found), done.ran) == ([(kept, "work", "worse")], {start, kept, new})
-    assert "1 stored commit(s) are not on this branch" in done.stdout
+    assert "1 stored commit(s) have left this branch" in done.stdout
     repo.write({"perf-compare.toml": WORK + TEST.replace("NAME", "added")})
     done, found = history(repo)
     assert {(step["test"], step["new"]) for step in found["steps"]} == {("work", False), ("added", True)}
@@ -141,6 +141,64 @@ def test_commits_that_do_not_build_or_run_are_marked_and_stepped_over(repo):
     assert f"It may have come with {unbuilt[:9]}" in done.stdout
     repo.write({"perf-compare.toml": WORK.replace("tool.sh", "other.sh")})
     history(repo)[0].assert_refused("No commit of the range can be measured", "other.sh")
+
+
+def failing_build(count_file, numbers):
+    """A configuration whose build fails the times that these numbers say."""
+    script = f"echo >> {count_file}; case $(wc -l < {count_file}) in {numbers}) exit 1;; esac"
+    return f'[target]\nbuild = ["sh", "-c", "{script}"]\n{WORK}'
+
+
+def test_a_build_that_fails_once_leaves_its_step_undecided_until_the_next_night(repo, tmp_path):
+    # The first night builds two commits; the second begins with the last of these.
+    begin(repo, failing_build(tmp_path / "builds", 3))
+    filler(repo)
+    history(repo)
+    guilty = repo.commit({"more.n": "300\n"})
+    filler(repo)
+    shutil.rmtree(repo.workdir)
+    done, found = history(repo, "--fail-on", "worse")
+    assert (done.status, steps(found), [one["commit"] for one in found["undecided"]]) == (0, [], [guilty])
+    done, found = history(repo, "--fail-on", "worse")
+    assert (done.status, steps(found), found["undecided"]) == (1, [(guilty, "work", "worse")], [])
+
+
+def test_a_command_whose_script_came_later_breaks_only_the_commits_before_that(repo):
+    start = repo.commit({"other": ""})
+    repo.commit({"tool.sh": "#!/bin/sh\n"})
+    filler(repo)
+    flags = (*QUICK, "--iterations", 5, "--threshold", 90, "--", "./tool.sh")
+    _, found = history(repo, f"{start}..", flags=flags)
+    assert [one["commit"] for one in found["broken"]] == [start]
+    assert found["broken"][0]["reason"].endswith("can get your copy.")
+
+
+def test_a_range_from_a_release_branch_follows_the_first_parents_and_gives_its_drift(repo):
+    begin(repo, f'[target]\nbuild = ["test", "!", "-e", "broken"]\n{WORK}')
+    repo.git("checkout", "-q", "-b", "release")
+    repo.git("tag", "v0", repo.commit({"broken": ""}))
+    repo.git("tag", "v1", repo.commit({"broken": None, "VERSION": "1"}))
+    repo.git("checkout", "-q", "develop")
+    guilty = repo.commit({"more.n": "300\n", "bench.py": ""})
+    repo.git("merge", "-q", "--no-ff", "-m", "merge", "v1")
+    done, found = history(repo, "v1..develop", "--release", "v0")
+    assert steps(found) == [(guilty, "work", "worse")]
+    assert {one["name"]: one["verdict"] for one in found["drift"]} == {"": "worse", "v0": "failed", "v1": "worse"}
+    assert "seems to have changed the benchmark itself (bench.py)" in done.stdout
+
+
+def test_two_runs_at_once_announce_a_step_once_and_a_damaged_line_keeps_the_start(repo, monkeypatch):
+    monkeypatch.setenv("RAN", "/dev/null")
+    start = begin(repo)
+    repo.commit({"more.n": "300\n"})
+    filler(repo)
+    command = [*PROGRAM, "history", *repo.flags(), *QUICK, "--fail-on", "worse"]
+    runs = [subprocess.Popen(command, cwd=repo.path) for _ in range(2)]
+    assert sorted(run.wait(120) for run in runs) == [0, 1]
+    path = repo.outdir / ledger.FILE
+    path.write_bytes(b"x" + path.read_bytes())
+    done, found = history(repo, "--fail-on", "worse")
+    assert (done.status, found["commits"][0]["commit"], len(found["steps"])) == (0, start, 1)
 
 
 def test_a_benchmark_that_is_gone_for_a_while_is_compared_across_that(repo):
@@ -203,17 +261,25 @@ def wheel(folder, version, cost):
 
 def test_a_change_of_packages_is_told_apart_from_a_change_of_code(repo, tmp_path):
     (wheels := tmp_path / "wheels").mkdir()
-    for version, cost in ((1, 1000), (2, 2000), (3, 4000), (4, 4000)):
+    for version, cost in ((1, 1000), (2, 2000), (3, 4000), (4, 4000), (5, 8000), (6, 16000)):
         wheel(wheels, version, cost)
 
     def commit(version, code):
-        needs = f"--no-index\n--find-links {wheels}\ncostly=={version}\n"
+        needs = f"--no-index\n--find-links {wheels}\ncostly{version}\n"
         return repo.commit({"requirements.txt": needs, "tool.py": f"from costly import COST\nprint('cost', {code})"})
 
     test = WORK.replace('["{source}/tool.sh"]', '["{python}", "tool.py"]')
-    repo.write({"perf-compare.toml": f'[target]\nrequirements = "requirements.txt"\n{test}'})
-    commit(1, "COST")
-    origins = {commit(2, "COST"): "packages", commit(3, "COST + 0"): "packages", commit(4, "COST * 2"): "code"}
+    target = '[target]\nrequirements = "requirements.txt"\nbuild = ["{python}", "tool.py"]\n'
+    repo.write({"perf-compare.toml": target + test})
+    commit("==1", "COST")
+    origins = {commit("==2", "COST"): "packages"}
+    # Its neighbour's version is allowed, so nothing changes.
+    commit(">=1", "COST")
+    origins[commit("==3", "COST + 0")] = "packages"
+    origins[commit("==4", "COST * 2")] = "code"
+    origins[commit("==5", "COST * 4")] = "both"
+    # With the earlier packages, this does not build.
+    origins[commit("==6", "64000 // (COST == 16000)")] = "both"
     done, found = history(repo)
     assert {step["commit"]: step["origin"] for step in found["steps"]} == origins
     assert "The packages, not the code: costly 1 → 2" in done.stdout

@@ -21,7 +21,7 @@ def written():
         ledger = Ledger(Path(folder))
         for reading in world.readings:
             ledger.add(reading)
-        ledger.announce(step.key for step in history.steps)
+        ledger.announce(history)
         return world, ledger.path.read_bytes(), ledger.readings
 
 

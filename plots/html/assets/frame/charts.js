@@ -60,7 +60,7 @@ export function plot({ width, height = 280, label, x: across, y: up }) {
   const [top, bottom] = [10, height - (across.title ? 44 : 26)];
   const y = scale(up.domain, [bottom, top], up.log);
   const rows = (up.ticks ?? y.ticks((bottom - top) / 36)).map((tick) => [y(tick), (up.format ?? number)(tick)]);
-  const left = Math.max(2, ...rows.map(([, text]) => text.length)) * CHARACTER_PX + (up.title ? 30 : 12);
+  const left = Math.max(2, ...rows.map(([, text]) => text.length)) * CHARACTER_PX + (up.title ? 30 : 18);
   const right = width - 14;
   const x = scale(across.domain, [left, right], across.log);
   const root = svg("svg", { class: "plot", width, height, role: "img", "aria-label": label });

@@ -24,11 +24,12 @@ function draw(curve, commits, width, label) {
   const low = values.reduce((least, value) => Math.min(least, value), -LEAST_PERCENT);
   const high = values.reduce((most, value) => Math.max(most, value), LEAST_PERCENT);
   const [room, last] = [(high - low) / 12, commits.length - 1];
+  const name = new Set(commits.map((commit) => commit.date)).size > Math.min(last, 10) ? "date" : "short";
   const { root, x, y } = plot({
     width,
     height: 230,
     label,
-    x: { domain: [-last / 100, last * 1.01], format: (place) => commits[place]?.date ?? "" },
+    x: { domain: [-last / 100, last * 1.01], format: (place) => commits[place]?.[name] ?? "" },
     y: { domain: [low - room, high + room], format: (value) => `${value > 0 ? "+" : ""}${value}%` },
   });
   root.setAttribute("role", "group");
