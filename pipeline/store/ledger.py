@@ -4,9 +4,6 @@ Each line has a checksum, and a reading or the steps that a finished run has ann
 the last line short. The fields below are the stored format: add to them with a default, and never rename one.
 """
 
-import logging
-import os
-import tempfile
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields, replace
@@ -21,10 +18,9 @@ from pipeline.model.report import Result, Verdict
 from pipeline.model.runs import Size
 from pipeline.secrets import masked
 from pipeline.store.lines import is_ended, payload_of, sealed
-from variants.system.cache import digest, locked
+from variants.system.cache import digest, locked, user_lock
 from variants.system.errors import UsageError
 
-log = logging.getLogger(__name__)
 FILE = "history-ledger.jsonl"
 FORMAT = 1
 LIMIT_GB = 2
@@ -91,7 +87,7 @@ _PLAIN_FIELDS = [one.name for one in fields(Reading) if one.name not in ("pair",
 
 def exclusive(folder: Path) -> AbstractContextManager[object]:
     """From reading a history to announcing its steps: two runs at once would each measure and report them."""
-    lock = Path(tempfile.gettempdir(), f"perf-compare-{os.getuid()}-history-{digest(str(folder.resolve()))}.lock")
+    lock = user_lock(f"history-{digest(str(folder.resolve()))}")
     return locked(lock, f"Another perf-compare is adding to the history in {folder}; waiting until it ends.")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pipeline.model.names import FORMATS
 from pipeline.store import ledger, recordings
-from variants.system.cache import locked
+from variants.system.cache import locked, user_lock
 from variants.system.errors import UsageError
 from variants.system.files import OUTPUT_MANIFEST, files_under, remove, start_of, write_atomically
 
@@ -91,7 +91,7 @@ def replacing(folder: Path, command: str = "report", *, outdates: Sequence[str] 
     """A folder to write into. Afterwards its files move in, and the command's earlier ones that match `outdates` go."""
     create(folder)
     staging = folder / _STAGING
-    with locked(Path(tempfile.gettempdir(), f"perf-compare-{os.getuid()}-{folder.stat().st_ino}.lock")):
+    with locked(user_lock(str(folder.stat().st_ino))):
         remove(staging)
         staging.mkdir()
         try:

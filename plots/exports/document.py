@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Report, Result
+from pipeline.model.runs import Plan
 from plots.exports import hotspots
 from plots.wording import story
 
@@ -46,9 +47,7 @@ def document(report: Report) -> dict[str, object]:
             }
             for variant in experiment.variants
         ],
-        "metrics": [
-            _metric(report.metrics[name], experiment.plan.gating) for name in report.metrics if name in measured
-        ],
+        "metrics": [_metric(report.metrics[name], experiment.plan) for name in report.metrics if name in measured],
         "results": [_result(result) for result in report.results],
         "pairing": [{**one.case._asdict(), "pairing": one.pairing, "reason": one.reason} for one in report.pairings],
         "overall": [asdict(overall) for overall in report.overall],
@@ -66,9 +65,9 @@ def document(report: Report) -> dict[str, object]:
     }
 
 
-def _metric(metric: Metric, gating: tuple[str, ...]) -> dict[str, object]:
+def _metric(metric: Metric, plan: Plan) -> dict[str, object]:
     better = None if metric.role == "undefined" else "lower" if metric.lower_is_better else "higher"
-    gates = metric.role == "judged" and metric.name in (gating or [metric.name])
+    gates = metric.role == "judged" and not plan.only_shows(metric.name)
     return {"name": metric.name, "unit": metric.unit, "better": better, "gates": gates}
 
 

@@ -84,7 +84,7 @@ def _metric(metric: Metric) -> Data:
     return {
         "name": metric.name,
         "short": metric.short,
-        "title": metric.label.partition(" (")[0],
+        "title": metric.title,
         "unit": "µs" if metric.unit == "us" else metric.unit,
         "role": metric.role,
         "lower_is_better": metric.lower_is_better,

@@ -153,16 +153,19 @@ def headline(history: History) -> str:
     nothing = "No step confirmed" if open_places or not history.finished else "No step beyond the threshold"
     among = words.plural(count, "commit")
     text = f"Of {among}, {' and '.join(parts)}" if parts else f"{nothing} in {among}"
-    broken = {one.commit.id for one in history.broken}
     more = (
         "none is new" if history.steps and not any(step.is_new for step in history.steps) else "",
         _drift_clause(history),
         f"{len(open_places)} undecided" if open_places else "",
-        f"{len(broken)} broken" + " (the newest commit does not run)" * (history.commits[-1].id in broken)
-        if broken
-        else "",
+        _broken_clause(history),
     )
     return "; ".join([text, *filter(None, more)]) + " (interrupted; the same command goes on)" * (not history.finished)
+
+
+def _broken_clause(history: History) -> str:
+    broken = {one.commit.id for one in history.broken}
+    newest = " (the newest commit does not run)" if history.commits[-1].id in broken else ""
+    return f"{len(broken)} broken{newest}" if broken else ""
 
 
 def _drift_clause(history: History) -> str:

@@ -61,7 +61,7 @@ class World:
         for pair in meeting.pairs:
             if troubles := {commit: broken[commit] for commit in pair if commit in broken}:
                 yield Reading(Pair(TRACK, meeting.purpose, *pair), troubles=troubles)
-        meeting = replace(meeting, pairs=[pair for pair in meeting.pairs if broken.keys().isdisjoint(pair)])
+        meeting = meeting.without(broken)
         values = {commit: [] for commit in meeting.commits}
         for rounds in looks(PLAN) if meeting.pairs else ():
             while len(values[meeting.commits[0]]) < rounds:

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import logging
+import os
 import re
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -115,6 +117,11 @@ def locked(path: Path, waiting: str = "") -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def user_lock(name: str) -> Path:
+    """A lock file for something in whose own folder none may be left."""
+    return Path(tempfile.gettempdir(), f"perf-compare-{os.getuid()}-{name}.lock")
 
 
 def cached(folder: Path, make: Callable[[Path], None]) -> Path:

@@ -55,9 +55,8 @@ def _drifts(survey: Survey, commits: Sequence[Commit], releases: Mapping[str, Co
     by_id = {commit.id: commit for commit in (*commits, *releases.values())}
     for pair in survey.drift_pairs(list(names)):
         if reading := survey.reading("drift", pair.before, pair.after):
-            for result in reading.results or [
-                one for own in survey.trails for one in survey.results(reading, own.case)
-            ]:
+            not_run = (one for trail in survey.trails for one in survey.results(reading, trail.case))
+            for result in reading.results or not_run:
                 yield Span(by_id[pair.before], by_id[pair.after], result, names.get(pair.before, ""))
 
 

@@ -1,7 +1,7 @@
 """Which commits a run starts from, and how the pairs that it wants are put into experiments."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import get_args
 
@@ -28,6 +28,9 @@ class Meeting:
     @property
     def commits(self) -> list[str]:
         return list(dict.fromkeys(commit for pair in self.pairs for commit in pair))
+
+    def without(self, commits: Collection[str]) -> "Meeting":
+        return replace(self, pairs=[pair for pair in self.pairs if not any(one in commits for one in pair)])
 
     def cells_of(self, recording: Recording, before: str, after: str) -> list[Result]:
         """The results of one pair, given by the names of its sides."""

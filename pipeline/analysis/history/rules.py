@@ -59,7 +59,8 @@ def under_plan(reading: Reading, plan: Plan) -> Reading | None:
     )
     changes = zip(reading.results, results, strict=True)
     moved = [new for old, new in changes if old.threshold_pct != new.threshold_pct and new.has_change]
-    is_kept = {"anchor": True, "link": all(map(_is_within, moved))}.get(reading.pair.purpose, not moved)
+    purpose = reading.pair.purpose
+    is_kept = not moved or purpose == "anchor" or (purpose == "link" and all(map(_is_within, moved)))
     return replace(reading, results=results) if is_kept else None
 
 
@@ -71,8 +72,9 @@ def _is_within(link: Result) -> bool:
 def not_measured(like: Result, reading: Reading) -> Result:
     """The result of a pair that did not run, in a cell that is `like` another."""
     note = " ".join(dict.fromkeys(reading.troubles.values()))
-    values = dict.fromkeys(("baseline", "value", "change_pct", "interval_pct", "estimate_pct", "difference", "error"))
-    return replace(like, verdict="failed", runs=0, note=note, is_minor=False, **values)  # type: ignore[arg-type]
+    without_values = replace(like, baseline=None, value=None, change_pct=None, difference=None, runs=0)
+    without_estimate = replace(without_values, interval_pct=None, estimate_pct=None, error=None)
+    return replace(without_estimate, verdict="failed", note=note, is_minor=False)
 
 
 def confirms(check: Result, link: Result) -> bool:

@@ -1,7 +1,7 @@
 """Meetings of commits, measured by the engine and turned into readings."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
@@ -81,8 +81,9 @@ class Meetings:
                 builds[commit] = build
         builds, warnings = self._installed(builds)
         failures = self._workshop.failures
-        unbuilt = [commit for commit in meeting.commits if commit not in builds]
-        meeting = yield from _without(meeting, {one: failures.get(one, "it does not build") for one in unbuilt})
+        unbuilt = {one: failures.get(one, "it does not build") for one in meeting.commits if one not in builds}
+        yield from _unrun(meeting, unbuilt)
+        meeting = meeting.without(unbuilt)
         if meeting.pairs:
             yield from self._experiments(meeting, [builds[commit] for commit in meeting.commits], warnings)
 
@@ -140,7 +141,8 @@ class Meetings:
             return
         named = [commit for commit in meeting.commits if self._name(meeting, commit) in str(error).splitlines()[0]]
         troubles = dict.fromkeys(named or meeting.commits, failure_in(error))
-        rest = yield from _without(meeting, troubles)
+        yield from _unrun(meeting, troubles)
+        rest = meeting.without(troubles)
         if rest.pairs:
             by_commit = dict(zip(meeting.commits, builds, strict=True))
             yield from self._experiments(rest, [by_commit[commit] for commit in rest.commits], warnings)
@@ -205,12 +207,11 @@ class Meetings:
         )
 
 
-def _without(meeting: Meeting, troubles: Mapping[str, str]) -> Generator[Reading, None, Meeting]:
-    """Yields the readings of the pairs that these commits are in, and returns the rest of the meeting."""
+def _unrun(meeting: Meeting, troubles: Mapping[str, str]) -> Iterator[Reading]:
+    """The readings of the pairs that these commits are in."""
     for pair in meeting.pairs:
         if own := {commit: troubles[commit] for commit in pair if commit in troubles}:
             yield from (Reading(Pair(track, meeting.purpose, *pair), troubles=own) for track in meeting.tracks)
-    return replace(meeting, pairs=[pair for pair in meeting.pairs if troubles.keys().isdisjoint(pair)])
 
 
 def _other_packages(old: SideInfo, new: SideInfo) -> tuple[str, ...]:

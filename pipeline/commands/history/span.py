@@ -46,21 +46,21 @@ def span_of(project: Project, options: HistoryOptions, end: str, stored: Collect
         raise UsageError(f"This clone is shallow, and lacks commits of the stored history. {_UNSHALLOW}")
     commits = _line(project, known[-1], end) if known else []
     lost += len(_off_the_first_parents(repository, set(known).difference(commit.id for commit in commits), end))
-    warnings = [f"{lost} stored commit(s) have left this branch's line, as in a rewrite, and are left out."] * bool(
-        lost
-    )
+    left_out = f"{lost} stored commit(s) have left this branch's line, as in a rewrite, and are left out."
     if options.start:
         start = revisions.resolve(repository, options.start, "The range").commit
         fork = history.fork_point(repository, start, end) or start
         asked = _line(project, fork, end)
         before = _leading_up(commits, asked, stored)
         commits = commits if before else asked
-        if before or fork != start:
-            named.setdefault(options.start, before.id if before and fork == start else start)
+        if fork != start:
+            named.setdefault(options.start, start)
+        elif before:
+            named.setdefault(options.start, before.id)
     elif not known:
         commits = _line(project, _recent_start(project, end, options.max_commits), end)
     entries = as_commits(history.entry(repository, commit) for commit in named.values())
-    return Span(commits, dict(zip(named, entries, strict=True)), warnings)
+    return Span(commits, dict(zip(named, entries, strict=True)), [left_out] if lost else [])
 
 
 def _lost(repository: Repository, end: str, others: Collection[str]) -> int:
