@@ -5,8 +5,6 @@ thread has that state is the program's own waiting, however many others share it
 run-queue time would be exact, but it is lost with each child that ends, and counts twice where two threads queue.
 """
 
-import contextlib
-import os
 import signal
 
 from variants.system.descendants import Descendants, entries, fields
@@ -21,13 +19,13 @@ def _ignores_children(pid: str) -> bool:
 
 
 class Activity:
-    def __init__(self, descendants: Descendants, now: float, devices: list[str], *, thorough: bool) -> None:
+    def __init__(self, descendants: Descendants, now: float, *, thorough: bool) -> None:
         """Only a `thorough` one, which costs more, finds out more than `waiting_s`."""
         self.waiting_s = 0.0
-        self.parallel_s = 0.0
-        """The time in which two threads or more could run."""
-        self.opened_device = self.hides_children = False
-        self._devices, self._thorough = tuple(devices), thorough
+        self.parallel_s = self.overlap_s = 0.0
+        self.hides_children = False
+        """`process.Outcome` says what these mean."""
+        self._thorough = thorough
         self._descendants = descendants
         self._threads: list[str] = []
         self._mark = b""
@@ -43,10 +41,10 @@ class Activity:
         for count in (self._runnable, runnable):
             self.waiting_s += (count == 0) * (now - self._sampled) / 2
             self.parallel_s += (count > 1) * (now - self._sampled) / 2
+            self.overlap_s += max(count - 1, 0) * (now - self._sampled) / 2
         self._sampled, self._runnable = now, runnable
         if self._thorough and now - self._looked_closely > _CLOSE_LOOK_EVERY_S:
             self._looked_closely = now
-            self.opened_device = self.opened_device or self._has_device_open()
             self.hides_children = self.hides_children or any(map(_ignores_children, self._descendants.pids))
 
     def finish(self, now: float) -> None:
@@ -54,7 +52,7 @@ class Activity:
         self.waiting_s += (self._runnable == 0) * (now - self._sampled) / 2
 
     def _count(self) -> int:
-        """The threads that can run, up to the number that matters."""
+        """The threads that can run. Unless it is thorough, it counts no further than one."""
         if not self._thorough and self._threads and fields(self._threads[0])[:1] == [b"R"]:
             return 1
         self._find_threads()
@@ -64,7 +62,7 @@ class Activity:
                 # It is the likeliest to be running next time too.
                 self._threads[found], self._threads[place] = thread, self._threads[found]
                 found += 1
-                if found > self._thorough:
+                if not self._thorough:
                     break
         return found
 
@@ -74,11 +72,3 @@ class Activity:
             self._mark = mark
             pids = self._descendants.pids
             self._threads = [f"/proc/{pid}/task/{one}/stat" for pid in pids for one in entries(f"/proc/{pid}/task")]
-
-    def _has_device_open(self) -> bool:
-        for pid in self._descendants.pids:
-            for descriptor in entries(f"/proc/{pid}/fd"):
-                with contextlib.suppress(OSError):
-                    if os.readlink(f"/proc/{pid}/fd/{descriptor}").startswith(self._devices):
-                        return True
-        return False

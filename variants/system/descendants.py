@@ -43,6 +43,11 @@ def name_of(pid: int) -> str:
     return read(f"/proc/{pid}/comm").decode(errors="replace").strip()
 
 
+def queued_s(pid: int) -> float:
+    """For how long the main thread of a process has waited for a CPU. Zero where the kernel does not count that."""
+    return int(b"".join(read(f"/proc/{pid}/schedstat").split()[1:2]) or 0) / 1e9
+
+
 class Descendants:
     """Make it before the first of them. As a subreaper, this process keeps those that leave their parents."""
 

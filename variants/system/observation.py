@@ -29,6 +29,14 @@ class Seen:
     """Why files may be lacking here, as a clause that follows 'because'."""
     hindrance: str = ""
     """Why the program may have failed only because it was observed."""
+    altered: frozenset[str] = frozenset()
+    """The files and folders that it created, removed or locked, without writing their content."""
+    bound: frozenset[str] = frozenset()
+    """The sockets and other named objects that it made: paths, or words such as 'port 80'."""
+    connected: frozenset[str] = frozenset()
+    """The sockets that it connected to, in the same form."""
+    habits: frozenset[str] = frozenset()
+    """What else it did, such as `syncs`; `system_calls.py` lists these."""
 
     def __or__(self, other: "Seen") -> "Seen":
         return Seen(
@@ -56,13 +64,25 @@ def observe(supervisor: Supervisor, launch: Launch, *, probes: bool = False) -> 
         result.unlink(missing_ok=True)
     prefix = launch.env.get("PYTHONPYCACHEPREFIX", "")
 
+    def texts(kind: str) -> frozenset[str]:
+        return frozenset(map(os.fsdecode, found.get(kind, ())))
+
     def paths(kind: str) -> frozenset[str]:
-        return frozenset(os.fsdecode(path) for path in found.get(kind, ()) if path.startswith(b"/"))
+        return frozenset(path for path in texts(kind) if path.startswith("/"))
 
     # Python only looks at the date of a module whose bytecode it has.
     read = frozenset(_BYTECODE.sub(r"\1.py", p.removeprefix(prefix)) if p[-4:] == ".pyc" else p for p in paths("read"))
     return outcome, Seen(
-        paths("executed"), read, paths("written"), paths("probed"), found["gap"], found.get("hindrance", "")
+        executed=paths("executed"),
+        read=read,
+        written=paths("written"),
+        probed=paths("probed"),
+        gap=found["gap"],
+        hindrance=found.get("hindrance", ""),
+        altered=paths("altered"),
+        bound=texts("bound"),
+        connected=texts("connected"),
+        habits=texts("habits"),
     )
 
 

@@ -45,9 +45,9 @@ class Launch:
     """The CPUs that it may use; empty for all of ours."""
     first_cpu: int | None = None
     watch: Literal["", "waiting", "all"] = ""
-    """Which of the outcome's last four fields to find out, by sampling: none, the first, or all."""
-    devices: Sequence[str] = ()
-    """The beginnings of the paths that count for `opened_device`."""
+    """Which of the outcome's last four fields to find out, by sampling: none, `waiting_s`, or all."""
+    apparent_cpus: Sequence[int] = ()
+    """The CPUs that it is told it may use, if it asks; empty for the true ones."""
     grace_s: float = 0.0
     """How long the processes that it leaves behind may take to end by themselves."""
     trace_into: Path | None = None
@@ -70,11 +70,18 @@ class Outcome:
     """For how long descendants went on after it."""
     unfinished: tuple[str, ...] = ()
     """The names of those that had to be killed."""
+    queued_s: float = 0.0
+    """For how long its first thread waited for a CPU."""
+    waits: int = 0
+    """How often one of its threads went to sleep."""
+    saw_true_cpus: bool = False
+    """Whether the launch's `apparent_cpus` had no effect, because the kernel refused the filter."""
     waiting_s: float = 0.0
     """The time in which none of its threads could run: sleeps, I/O and locks, but not the wait for a CPU."""
     parallel_s: float = 0.0
     """The time in which two threads or more could run."""
-    opened_device: bool = False
+    overlap_s: float = 0.0
+    """The same, counted once for each thread beyond the first. On one CPU, it would take that much longer."""
     hides_children: bool = False
     """Whether a process ignored SIGCHLD, so that the CPU time of its children is lost."""
 
@@ -119,13 +126,18 @@ class Supervisor:
             "env": dict(launch.env),
             "timeout_s": float(launch.timeout_s),
             "cpus": list(launch.cpus),
-            "devices": list(launch.devices),
+            "apparent_cpus": list(launch.apparent_cpus),
             "output_limit": OUTPUT_LIMIT_BYTES,
         }
         # If the supervisor is gone, `wait` finds that out.
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(marshal.dumps(request))
             self._process.stdin.flush()
+
+    def fileno(self) -> int:
+        """For `select`: it becomes readable when the run has ended."""
+        assert self._process.stdout
+        return self._process.stdout.fileno()
 
     def wait(self) -> Outcome:
         assert self._process.stdout

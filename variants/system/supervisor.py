@@ -20,15 +20,16 @@ if __name__ == "__main__":
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
 
 from variants.system import activity, descendants
+from variants.system.apparent_cpus import ApparentCpus
 
 _PR_SET_CHILD_SUBREAPER = 36
 _SAMPLE_EVERY_S = 0.002
-_WATCHED = ("waiting_s", "parallel_s", "opened_device", "hides_children")
+_WATCHED = ("waiting_s", "parallel_s", "overlap_s", "hides_children")
 _CHECK_EVERY_S = 0.2
 _MOST_NAMES = 8
 
 
-def _become(request: dict[str, object], outputs: list[int], report: int) -> None:
+def _become(request: dict[str, object], outputs: list[int], report: int, apparent: ApparentCpus | None) -> None:
     """In the forked child: set up, note the time, and turn into the program."""
     argv, env, cpus, first_cpu = request["argv"], request["env"], request["cpus"], request["first_cpu"]
     assert isinstance(argv, list) and isinstance(env, dict) and isinstance(cpus, list)
@@ -46,6 +47,8 @@ def _become(request: dict[str, object], outputs: list[int], report: int) -> None
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(0, [first_cpu])
         os.sched_setaffinity(0, allowed)
+        if apparent:
+            apparent.install()
         if request["trace_into"]:
             # Imported in the fork, so that the supervisor itself stays small.
             from variants.system.tracer import fork_traced
@@ -63,7 +66,7 @@ class _Reaper:
     """Waits for processes, and adds up what the kernel says that they and their own children used."""
 
     def __init__(self) -> None:
-        self.cpu_s, self.peak_kb = 0.0, 0
+        self.cpu_s, self.peak_kb, self.waits = 0.0, 0, 0
 
     def reap(self, pid: int) -> tuple[int, int]:
         """The id and wait status of a process that has ended, or zeros. Raises ChildProcessError if none is left."""
@@ -71,6 +74,7 @@ class _Reaper:
         if ended:
             self.cpu_s += usage.ru_utime + usage.ru_stime
             self.peak_kb = max(self.peak_kb, usage.ru_maxrss)
+            self.waits += usage.ru_nvcsw
         return ended, status
 
     def wait_for_the_rest(self, seconds: float, *, kill: bool = False) -> bool:
@@ -121,28 +125,34 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
     outputs = [os.open(str(request[name]), flags, 0o600) for name in ("stdout", "stderr")]
     started, report = os.pipe()
     deadline = time.monotonic() + timeout_s
-    devices, watch = request["devices"], request["watch"]
-    assert isinstance(devices, list)
+    apparent_cpus, watch = request["apparent_cpus"], request["watch"]
+    assert isinstance(apparent_cpus, list)
+    apparent = ApparentCpus(apparent_cpus) if apparent_cpus else None
     family, reaper = descendants.Descendants(), _Reaper()
     totals = descendants.Totals(family, time.monotonic())
-    seen = activity.Activity(family, time.monotonic(), devices, thorough=watch == "all") if watch else None
+    seen = activity.Activity(family, time.monotonic(), thorough=watch == "all") if watch else None
     pid = os.fork()
     if pid == 0:
-        _become(request, outputs, report)
+        _become(request, outputs, report, apparent)
     os.close(report)
+    if apparent:
+        apparent.take_over()
+    listeners = [apparent.listener] if apparent and apparent.listener else []
     timed_out = cut = abandoned = False
     while True:
         pause_s = _SAMPLE_EVERY_S if seen else min(max(totals.due - time.monotonic(), 0), _CHECK_EVERY_S)
-        ready = select.select([0, signals], [], [], pause_s)[0]
+        ready = select.select([0, signals, *listeners], [], [], pause_s)[0]
         now = time.monotonic()
-        ended, status = reaper.reap(pid)
+        ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         received = os.read(signals, 256) if signals in ready else b""
         abandoned = abandoned or 0 in ready or signal.SIGTERM in received
         cut = _cut(outputs[0], limit) or cut
         _cut(outputs[1], limit)
         if ended:
             break
-        if seen:
+        if apparent and apparent.listener in ready:
+            apparent.answer()
+        elif seen:
             seen.sample(now)
         if now >= totals.due:
             totals.sample(now)
@@ -154,6 +164,11 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         now = time.monotonic()
     if seen:
         seen.finish(now)
+    # The kernel forgets this once the process is reaped.
+    queued_s = descendants.queued_s(pid)
+    status = reaper.reap(pid)[1]
+    if apparent:
+        apparent.close()
     outlived_s, unfinished = reaper.end_the_rest(pid, 0.0 if status else grace_s)
     start, setup_cpu_s = map(float, os.read(started, 256).split() or (now, 0))
     for descriptor in (started, *outputs):
@@ -170,6 +185,9 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         "peak_rss_mb": max(reaper.peak_kb, totals.peak_kb) / 1024,
         "outlived_s": outlived_s,
         "unfinished": unfinished,
+        "queued_s": min(queued_s, now - start),
+        "waits": reaper.waits,
+        "saw_true_cpus": bool(apparent and not listeners),
         **({name: getattr(seen, name) for name in _WATCHED} if seen else {}),
     }
 
