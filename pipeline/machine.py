@@ -9,17 +9,21 @@ import shutil
 import socket
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline.model.runs import Host
 from variants.system.errors import UsageError
 from variants.system.text import decode_output
 
+_OWN_GROUPS, _GROUPS = "/proc/self/cgroup", "/sys/fs/cgroup"
+
 
 def this_host() -> Host:
     model = re.search(r"^model name\s*:\s*(.+)", read_setting("/proc/cpuinfo"), re.MULTILINE)
     system = f"{platform.system()} {platform.release()}"
-    return Host(socket.gethostname(), model[1] if model else platform.machine(), os.cpu_count() or 0, system)
+    cpu = model[1] if model else platform.machine()
+    return Host(socket.gethostname(), cpu, os.cpu_count() or 0, system, cpu_limit())
 
 
 def started_script() -> str:
@@ -52,16 +56,33 @@ def free_memory_mb() -> float:
     """What new processes may use: the least that the system, and each control group that we are in, has left."""
     available = re.search(r"^MemAvailable:\s*(\d+)", read_setting("/proc/meminfo"), re.MULTILINE)
     left = [int(available[1]) << 10] if available else []
-    for line in read_setting("/proc/self/cgroup").splitlines():
-        _, controllers, group = line.split(":", 2)
-        names = ("memory.limit_in_bytes", "total_rss") if controllers else ("memory.max", "anon")
-        for place in (Path(group), *Path(group).parents) if controllers in ("", "memory") else ():
-            folder = Path(f"/sys/fs/cgroup/{controllers}/{place}")
-            # Cached files also count as used, but they make room.
-            used = re.search(rf"^{names[1]} (\d+)", read_setting(folder / "memory.stat"), re.MULTILINE)
-            if used and (limit := read_setting(folder / names[0])).isdecimal():
-                left.append(int(limit) - int(used[1]))
+    for folder in _control_groups("memory"):
+        limit = read_setting(folder / "memory.max") or read_setting(folder / "memory.limit_in_bytes")
+        # Cached files also count as used, but they make room.
+        used = re.search(r"^(?:anon|total_rss) (\d+)", read_setting(folder / "memory.stat"), re.MULTILINE)
+        if used and limit.isdecimal():
+            left.append(int(limit) - int(used[1]))
     return min(left, default=math.inf) / (1 << 20)
+
+
+def cpu_limit() -> float | None:
+    """The CPUs' worth of time that our control groups allow, as with `docker run --cpus`. None if they allow all."""
+    limits = []
+    for folder in _control_groups("cpu"):
+        words = read_setting(folder / "cpu.max").split() or [
+            read_setting(folder / name) for name in ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+        ]
+        if all(word.isdecimal() for word in words):
+            limits.append(round(int(words[0]) / int(words[1]), 2))
+    return min((limit for limit in limits if limit < (os.cpu_count() or math.inf)), default=None)
+
+
+def _control_groups(controller: str) -> Iterator[Path]:
+    """The folders of our control groups and of those above them, in both of the kernel's layouts."""
+    for line in read_setting(_OWN_GROUPS).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            yield from (Path(f"{_GROUPS}/{controllers}/{place}") for place in (Path(group), *Path(group).parents))
 
 
 def rocm_home() -> Path:

@@ -20,15 +20,14 @@ from pipeline.engine.source_changes import source_changes
 from pipeline.engine.tasks import make_tasks
 from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
 from pipeline.measure.work import Site, Task
+from pipeline.measure.workspace import remove_workspaces
 from pipeline.model.runs import Experiment, Plan, Recording, SideInfo, TestInfo
 from pipeline.store import recordings
 from pipeline.store.experiments import Store, ingredients_file
-from pipeline.targets.collectors import NO_MATCH
 from pipeline.targets.selection import nothing_can_run
 from pipeline.targets.target import Test
 from variants.system.cache import Workdir, digest
 from variants.system.errors import UsageError
-from variants.system.files import remove
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +37,8 @@ def holding(workdir: Workdir) -> Iterator[None]:
     """Have the work folder to ourselves, cleared of what a killed run left. Build and measure inside this."""
     with workdir.exclusive():
         end_leftover_jobs(workdir)
-        remove(workdir / "scratch")
+        for sitting in (workdir / "scratch").glob("*"):
+            remove_workspaces(sitting)
         workdir.forget_bytecode(workdir / "scratch")
         yield
 
@@ -53,7 +53,7 @@ def measure(
 ) -> Recording:
     """An interruption while measuring gives the whole rounds so far, in an experiment that is not `finished`."""
     [recording] = carry_out([prepare(sides, tests, plan, store, conditions, provenance)])
-    if recording.runs and all(run.reason.startswith(NO_MATCH) for run in recording.runs):
+    if recording.runs and all(run.is_unmatched for run in recording.runs):
         raise UsageError(f"Nothing was measured, since {recording.runs[0].reason}. Correct the name.")
     return recording
 

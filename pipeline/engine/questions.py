@@ -34,7 +34,7 @@ def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iter
     site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", 0, conditions.cpus)
     if tasks:
         log.info("Asking each side to %s", question.name)
-        rounds = [Round(replace(one, warms_up=False), "bare", 1, tuple(one.commands), one.choice) for one in tasks]
+        rounds = [Round(replace(one, warms_up=False), "bare", 1, tuple(one.commands)) for one in tasks]
         with open_executor(workdir, conditions.slurm) as execute:
             execute({site: rounds})
     yield recordings.load(folder)

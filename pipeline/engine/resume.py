@@ -7,7 +7,6 @@ from pathlib import Path
 
 from pipeline.analysis.verdicts.stopping import looks
 from pipeline.engine.differences import experiment_difference
-from pipeline.measure.schedule import stops_task
 from pipeline.measure.work import Task
 from pipeline.model.runs import Experiment, Plan
 from pipeline.store import recordings
@@ -65,7 +64,7 @@ def forget_failures(folder: Path, tasks: Sequence[Task]) -> list[str]:
     """
     recording = recordings.load(folder)
     measured = [run for run in recording.runs if run.variant in tasks[0].commands]
-    failed = [run for run in measured if stops_task(run) and run.status != "missing"]
+    failed = [run for run in measured if run.stops_task and run.status != "missing"]
     if not failed:
         return []
     first = {(run.case, run.kind): run.round for run in sorted(failed, key=lambda run: -run.round)}

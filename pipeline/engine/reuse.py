@@ -8,7 +8,6 @@ from pathlib import Path
 from pipeline.engine.differences import limits_differ, side_difference, site_difference
 from pipeline.engine.outdated import outdated
 from pipeline.engine.sides import Side
-from pipeline.measure.schedule import stops_task
 from pipeline.model.runs import Case, Experiment, Recording, Run, SideInfo
 from pipeline.store import recordings
 from pipeline.store.experiments import Store, ingredients_file
@@ -105,7 +104,11 @@ def _stored_runs(store: Store, side: SideInfo, case: Case, wanted: Experiment) -
                 difference = "other time limits"
             elif runs:
                 found = _Found(runs, origin, folder, side.name, case)
-                if wanted.plan.adaptive or found.rounds >= wanted.plan.iterations or any(map(stops_task, runs)):
+                if (
+                    wanted.plan.adaptive
+                    or found.rounds >= wanted.plan.iterations
+                    or any(run.stops_task for run in runs)
+                ):
                     return found
                 short.append(found)
         reason = reason or difference

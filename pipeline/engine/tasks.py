@@ -10,7 +10,7 @@ from pipeline.engine.search_paths import shadowed_program
 from pipeline.engine.sides import Side
 from pipeline.measure.profilers.overlay import overlay_for
 from pipeline.measure.work import Command, Profiling, Task
-from pipeline.model.pairing import ASKED_FOR, UNSET, Choice
+from pipeline.model.pairing import PairingRequest
 from pipeline.model.runs import Case, Size, TestInfo
 from pipeline.targets.inputs import pointers_in
 from pipeline.targets.target import CannotRunError, Setting, Test
@@ -77,8 +77,8 @@ class _Maker:
                 warnings += found
         timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
         task = Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output)
-        task = replace(task, choice=_choice(test, sides), insists_on_lockstep=test.pairing == "lockstep")
-        task = replace(task, profiles_only_changes=test.profiles_only_changes)
+        pairing = PairingRequest(test.pairing or "unset", test.runs_alone, any(side.reuse == "all" for side in sides))
+        task = replace(task, pairing=pairing, profiles_only_changes=test.profiles_only_changes)
         first = test.command(setting)
         if test.required and all(s.build for s in sides) and all(one.missing for one in (first, *commands.values())):
             fix = "Correct the path or the build." if reference.step_digest else "Correct the path."
@@ -96,17 +96,6 @@ class _Maker:
         env, left_off = side.paths.variables(command.env) if side.paths else (command.env, [])
         command = replace(command, env=env, watch=side.watch, causes=side.causes, paths=_paths(command, build))
         return command, [command.warning, *left_off, *shadowed_program(build, command)]
-
-
-def _choice(test: Test, sides: Sequence[Side]) -> Choice | None:
-    """None where a trial is to decide."""
-    if test.runs_alone:
-        return Choice("sequential", test.runs_alone)
-    if any(side.reuse == "all" for side in sides):
-        return Choice("sequential", "the runs of another side are reused")
-    if test.pairing in ("auto", "lockstep"):
-        return None
-    return Choice("sequential", UNSET if test.pairing == "unset" else ASKED_FOR)
 
 
 def _paths(command: Command, build: Build) -> dict[str, str]:

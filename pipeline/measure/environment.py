@@ -4,7 +4,7 @@ import random
 from collections.abc import Mapping
 from pathlib import Path
 
-from pipeline.measure.work import SCRATCH, Command, Round
+from pipeline.measure.work import Command, Round
 from variants.system.process import inherited_env
 
 # They would put other code on the path, or leave the sides with unequal bytecode.
@@ -18,7 +18,7 @@ def base_environment(pycache: Path) -> dict[str, str]:
     return {**env, "PYTHONPYCACHEPREFIX": str(pycache)}
 
 
-def environment(base: Mapping[str, str], planned: Round, side: str, seed: int) -> dict[str, str]:
+def environment(base: Mapping[str, str], planned: Round, side: str, seed: int, tmp: Path) -> dict[str, str]:
     """The hash seed and the size of the environment each shift timings by a few percent.
 
     Fixed, they would favour one side in every round; varied, they are noise that the interval accounts for.
@@ -30,7 +30,7 @@ def environment(base: Mapping[str, str], planned: Round, side: str, seed: int) -
         "PYTHONHASHSEED": str(generator.randrange(1, 2**32)),
         **base,
         "PWD": command.cwd,
-        "TMPDIR": f"{SCRATCH}/../tmp",
+        "TMPDIR": str(tmp),
         **command.env,
         _PADDING: "x" * (generator.randrange(4096) + longest - _length(base, command)),
     }

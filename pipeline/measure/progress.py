@@ -7,10 +7,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import fmean
 
+from pipeline.measure.pairing.choice import settled_in_advance
 from pipeline.measure.work import Round
 from pipeline.model.runs import Case, Kind
 
 _LINE_EVERY_S = 10
+_ROUNDS_OF_A_TRIAL = 5
+_FAR_QUICKER = 0.05
 
 
 class Progress:
@@ -50,8 +53,12 @@ class Progress:
         now, key = time.monotonic(), (planned.task.case, planned.kind)
         # The first bare round of a case also holds its warm-up, and may hold a trial of lockstep.
         is_first = planned.kind == "bare" and key not in self._seconds
-        runs = len(planned.order) * (1 if not is_first else 2 if planned.choice else 3)
-        self._seconds[key] = (now - self._last if taken_s is None else taken_s) / runs
+        has_trial = not (planned.earlier_choice or settled_in_advance(planned.task.pairing))
+        runs = len(planned.order) * (1 if not is_first else 1 + _ROUNDS_OF_A_TRIAL if has_trial else 2)
+        run_s = (now - self._last if taken_s is None else taken_s) / runs
+        # A round that the trial has run already takes no time, and says nothing about the others.
+        if run_s > _FAR_QUICKER * self._seconds.get(key, 0):
+            self._seconds[key] = run_s
         self._last = now
         self._left[key] -= len(planned.order)
         done = self._total - self._left.total()

@@ -45,6 +45,7 @@ class Reader:
             is_compared = task.check_output and not outcome.stdout_cut and run.round > 0
             run = replace(run, values=values, blobs={"output": self._output(task, space)} if is_compared else {})
             run = replace(run, outlived_s=round(outcome.outlived_s, 4), unfinished=outcome.unfinished)
+            run = replace(run, queued_s=round(outcome.queued_s, 4))
         else:
             run = failed(run, command, space, outcome)
         if not command.collect:
@@ -95,6 +96,7 @@ def failed(run: Run, command: Command, space: Workspace, outcome: Outcome, subje
         status="timeout" if outcome.timed_out else "failed",
         reason=f"{subject}{outcome.reason}. {hint}".strip(),
         stderr=_cleaner(command, space)(stderr),
+        was_killed=outcome.status < 0 and not outcome.timed_out,
     )
 
 

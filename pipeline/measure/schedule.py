@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterable, Mapping, Sequence
 
 from pipeline.measure.work import Round, Task
-from pipeline.model.pairing import ASKED_FOR, UNSET, Choice
+from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 
 
@@ -37,11 +37,14 @@ def remaining(
     done: set[tuple[Case, Kind, str, int]] = set()
     stopped: set[tuple[Case, Kind, str]] = set()
     chosen: dict[Case, Choice] = {}
+    in_own_time: set[Case] = set()
     for run in sorted(stored, key=lambda run: run.round):
-        if run.pairing_reason not in ("", ASKED_FOR, UNSET):
-            chosen[run.task_case] = Choice(run.pairing, run.pairing_reason)
+        if run.pairing_choice:
+            chosen[run.task_case] = run.pairing_choice
+        if run.leaves_out_queueing:
+            in_own_time.add(run.task_case)
         done.add((run.task_case, run.kind, run.variant, run.round))
-        if stops_task(run):
+        if run.stops_task:
             stopped.add((run.task_case, run.kind, run.variant))
     rounds = []
     kinds: tuple[Kind, ...] = ("bare", "py-spy", "scalene")
@@ -56,10 +59,5 @@ def remaining(
                 lacking = [name for name in able if (task.case, kind, name, number) not in done]
                 if lacking:
                     order = turn_order(lacking, seed, task.case, kind, number)
-                    rounds.append(Round(task, kind, number, order, task.choice or chosen.get(task.case)))
+                    rounds.append(Round(task, kind, number, order, chosen.get(task.case), task.case in in_own_time))
     return sorted(rounds, key=lambda planned: planned.number)
-
-
-def stops_task(run: Run) -> bool:
-    """A command that failed is not run again: its cell is `failed` whatever follows, and a hang costs a time-out."""
-    return run.status != "ok" and run.task_case == run.case

@@ -1,4 +1,4 @@
-"""The untimed first run of a side, in which we see what it really executes and loads."""
+"""The untimed first run of a side, in which we see what it really executes, loads and writes."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
-from pipeline.measure.pairing import RunRound, Supervisors, sequential
-from pipeline.measure.trial import Attempt
-from pipeline.measure.work import Command
-from pipeline.model.runs import Case, Run
+from pipeline.measure.pairing.evidence import Attempt
+from pipeline.measure.pairing.footprint import Footprint
+from pipeline.measure.pairing.ways import RunRound, Supervisors, sequential
+from pipeline.measure.work import Task, Watch
+from pipeline.model.runs import Run
 from variants.build import own_code
 from variants.build.changes import opened, unopened
 from variants.build.ingredients import Ingredients
@@ -21,6 +22,7 @@ from variants.system.process import Launch, Outcome
 
 class WarmUp(NamedTuple):
     runs: list[Run]
+    footprint: Footprint = Footprint(gap="it was not run")
     code_checked: bool = False
     notes: Sequence[str] = ()
     doubts: tuple[str, ...] = ()
@@ -38,10 +40,14 @@ def clash(one: WarmUp, other: WarmUp) -> list[str]:
     ]
 
 
-def warm_up(attempt: Callable[[RunRound], Attempt], command: Command, case: Case, ingredients_file: Path) -> WarmUp:
-    """Raises WrongCodeError if the side uses code that is not its own."""
-    if command.watch is None or command.missing:
-        return WarmUp(attempt(sequential).runs)
+def warm_up(
+    attempt: Callable[[RunRound], Attempt],
+    task: Task,
+    side: str,
+    folders: Sequence[Path],
+    ingredients_file: Path | None,
+) -> WarmUp:
+    """`folders` are those that the worker made for this side. Raises WrongCodeError if it uses code of another."""
     observed: list[tuple[Launch, Seen]] = []
 
     def observing(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
@@ -52,20 +58,33 @@ def warm_up(attempt: Callable[[RunRound], Attempt], command: Command, case: Case
     done = attempt(observing)
     if not observed:
         return WarmUp(done.runs)
-    (launch, seen), bounds = observed[0], command.watch.bounds
-    named = [*command.shared, *(item.source for item in command.inputs if item.link and item.is_named)]
-    bounds = replace(bounds, owners={**dict.fromkeys(map(os.path.realpath, named), own_code.SHARED), **bounds.owners})
-    notes = own_code.check(bounds, seen, launch.env, f"in {case}")
-    has_failed = done.has_failed or any(run.status == "failed" for run in done.runs)
-    if seen.hindrance and has_failed:
+    (launch, seen), watch = observed[0], task.commands[side].watch
+    notes = _check_code(task, side, watch, seen, launch) if watch else []
+    if seen.hindrance and any(run.status in ("failed", "timeout") for run in done.runs):
         done, seen = attempt(sequential), replace(seen, gap=seen.hindrance)
-    Ingredients.of(seen, command.watch.known).save(ingredients_file)
+    footprint = Footprint.of(seen, [*folders, *_unshared_roots(task, side)])
+    if watch is None:
+        return WarmUp(done.runs, footprint)
+    if ingredients_file:
+        Ingredients.of(seen, [*watch.known, *folders]).save(ingredients_file)
     if seen.gap:
-        return WarmUp(
-            done.runs, False, [*notes, f"It was not checked that each side runs its own code, because {seen.gap}."]
-        )
-    changes = command.watch.changes and unopened(command.watch.changes, opened(seen))
+        unchecked = f"It was not checked that each side runs its own code, because {seen.gap}."
+        return WarmUp(done.runs, footprint, False, [*notes, unchecked])
+    changes = watch.changes and unopened(watch.changes, opened(seen))
     doubts = tuple(change.warning for change in changes)
-    ours = tuple(f"{folder}/" for folder in command.watch.known if folder != user_cache_path())
+    ours = tuple(f"{folder}/" for folder in (*watch.known, *folders) if folder != user_cache_path())
     made = frozenset(path for path in seen.written & seen.executed if not path.startswith(ours))
-    return WarmUp(done.runs, not notes, notes, doubts, made)
+    return WarmUp(done.runs, footprint, not notes, notes, doubts, made)
+
+
+def _check_code(task: Task, side: str, watch: Watch, seen: Seen, launch: Launch) -> list[str]:
+    command = task.commands[side]
+    named = [*command.shared, *(item.source for item in command.inputs if item.link and item.is_named)]
+    owners = {**dict.fromkeys(map(os.path.realpath, named), own_code.SHARED), **watch.bounds.owners}
+    return own_code.check(replace(watch.bounds, owners=owners), seen, launch.env, f"in {task.case}")
+
+
+def _unshared_roots(task: Task, side: str) -> set[str]:
+    """A side's source and build folders, unless another side has them too, as a variant with other variables does."""
+    roots = {name: set(command.watch.bounds.roots) for name, command in task.commands.items() if command.watch}
+    return roots.pop(side, set()).difference(*roots.values())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline.model.pairing import Choice
+from pipeline.model.pairing import Choice, PairingRequest
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store.recordings import Blobs
 from variants.build.changes import Change
@@ -131,10 +131,7 @@ class Task:
     timeout_s: float
     check_output: bool = True
     ignore_output: tuple[str, ...] = ()
-    choice: Choice | None = Choice("sequential")  # noqa: RUF009 (it is a tuple)
-    """How it is paired; None if a trial is to decide."""
-    insists_on_lockstep: bool = False
-    """Whether only a failure overrules lockstep."""
+    pairing: PairingRequest = PairingRequest()  # noqa: RUF009 (it is a tuple)
     warms_up: bool = True
     profiles_only_changes: bool = False
 
@@ -148,8 +145,10 @@ class Round:
     number: int
     order: tuple[str, ...]
     """The sides, in the order in which they start."""
-    choice: Choice | None = None
-    """How its task is paired, if that is known already."""
+    earlier_choice: Choice | None = None
+    """How the last stored round of its task was paired."""
+    follows_own_time: bool = False
+    """Whether stored runs of its task have wall times that leave out the wait for a CPU."""
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,22 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
-from pipeline import machine, secrets
-from pipeline.measure import reading, trial
-from pipeline.measure.pairing import RunRound, Supervisors, lockstep, sequential
+from pipeline import machine
+from pipeline.measure import reading
+from pipeline.measure.calibration import Calibrator
+from pipeline.measure.pairing import ways
+from pipeline.measure.pairing.choice import settled_in_advance
+from pipeline.measure.pairing.evidence import Attempt, Evidence, Room
+from pipeline.measure.pairing.pairer import Pairer
 from pipeline.measure.profilers import profiling
-from pipeline.measure.schedule import stops_task
+from pipeline.measure.schedule import first_cpu
 from pipeline.measure.warm_up import WarmUp, clash, warm_up
 from pipeline.measure.work import Round, Site
-from pipeline.measure.workspace import Workspace
-from pipeline.model.pairing import Choice
+from pipeline.measure.workspace import Workspace, remove_workspaces
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import recordings
 from pipeline.store.experiments import ingredients_file
 from variants.system.cache import digest
-from variants.system.files import remove
 from variants.system.process import Supervisor
 
 
@@ -29,32 +31,39 @@ from variants.system.process import Supervisor
 def start_worker(site: Site, supervisor: type[Supervisor] = Supervisor) -> Iterator["Worker"]:
     sitting = recordings.new_id()
     with ExitStack() as stack:
-        stack.callback(remove, site.scratch / sitting)
+        stack.callback(remove_workspaces, site.scratch / sitting)
         yield Worker(site, sitting, cache(lambda _: stack.enter_context(supervisor())))
 
 
 class Worker:
     """One sitting: only runs of the same worker are ever paired."""
 
-    def __init__(self, site: Site, sitting: str, supervisors: Supervisors) -> None:
+    def __init__(self, site: Site, sitting: str, supervisors: ways.Supervisors) -> None:
         self._site, self._sitting, self._supervisors = site, sitting, supervisors
+        self._cpus = sorted(site.cpus or os.sched_getaffinity(0))
         self._log = recordings.RunLog(site.store, site.experiment_id, sitting)
         self._reader = reading.Reader(recordings.Blobs(site.store))
+        self._calibrator = Calibrator()
         self._spaces: dict[str, Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
-        self._chosen: dict[Case, Choice] = {}
+        self._pairers: dict[Case, Pairer] = {}
+        self._in_lockstep: set[Case] = set()
         self._stopped: set[tuple[Case, Kind, str]] = set()
 
     def run(self, rounds: Sequence[Round], after_each: Callable[[Round], None] = lambda _: None) -> None:
         for planned in rounds:
-            for side in self._able(planned):
-                self._warm_up(planned, side)
-            runs = self._paired(self._limited(replace(planned, order=self._able(planned))))
-            self._store([self._with_findings(run, planned.task.case) for run in runs])
-            for run in (run for run in runs if run.status in ("failed", "timeout")):
-                # With no bare run, this one is what shows that the program itself fails.
-                if planned.task.commands[run.variant].is_standalone:
-                    self._stopped.add((run.case, "bare", run.variant))
+            case = planned.task.case
+            self._warm_up_all(planned)
+            # A side that fails in the trial ends it, and the other sides then still need their runs of this round.
+            left = self._able(planned)
+            while left:
+                runs = self._paired(self._limited(replace(planned, order=left)))
+                self._store([self._with_findings(run, case) for run in runs])
+                for run in (run for run in runs if run.status in ("failed", "timeout")):
+                    # With no bare run, this one is what shows that the program itself fails.
+                    if planned.task.commands[run.variant].is_standalone:
+                        self._stopped.add((run.case, "bare", run.variant))
+                left = tuple(side for side in left if all(run.variant != side for run in runs))
             after_each(planned)
 
     def _able(self, planned: Round) -> tuple[str, ...]:
@@ -70,18 +79,32 @@ class Worker:
         limit_s = profiling.time_limit_s(task.timeout_s, max(done.wall_s for done in warm_ups))
         return replace(planned, task=replace(task, timeout_s=limit_s))
 
-    def _warm_up(self, planned: Round, side: str) -> None:
+    def _warm_up_all(self, planned: Round) -> None:
+        task = planned.task
+        cold = [
+            side
+            for side in self._able(planned)
+            if task.warms_up and not task.commands[side].is_standalone and (task.case, side) not in self._warm_ups
+        ]
+        for side in cold:
+            self._warm_ups[task.case, side] = self._warm_up(planned, side)
+        if planned.kind == "bare" and len(self._able(planned)) > 1 and not settled_in_advance(task.pairing):
+            # A first run may fill a cache, such as that of a plotting library's fonts, which later runs only read.
+            for side in cold:
+                first = self._warm_ups[task.case, side]
+                if first.footprint.outside and not first.footprint.uses_gpu and side in self._able(planned):
+                    again = self._warm_up(planned, side, keeps_ingredients=False)
+                    self._warm_ups[task.case, side] = first._replace(footprint=again.footprint)
+
+    def _warm_up(self, planned: Round, side: str, *, keeps_ingredients: bool = True) -> WarmUp:
         """One untimed run writes the bytecode and fills the caches. Only a failure is kept."""
-        command = planned.task.commands[side]
-        secrets.remember(command.env)
-        if command.is_standalone or not planned.task.warms_up:
-            return
-        if (case := planned.task.case, side) not in self._warm_ups:
-            attempt = partial(self._round, replace(planned, kind="bare", number=0, order=(side,)))
-            began = time.monotonic()
-            done = warm_up(attempt, command, case, ingredients_file(self._site.store, side, case))
-            self._warm_ups[case, side] = done._replace(wall_s=time.monotonic() - began)
-            self._store([run for run in done.runs if stops_task(run) or run.status in ("failed", "timeout")])
+        space, site = self._space(side), self._site
+        attempt = partial(self._attempt, replace(planned, kind="bare", number=0, order=(side,)))
+        ingredients = ingredients_file(site.store, side, planned.task.case) if keeps_ingredients else None
+        began = time.monotonic()
+        done = warm_up(attempt, planned.task, side, (space.folder, space.tmp, site.pycache), ingredients)
+        self._store([run for run in done.runs if run.stops_task or run.status in ("failed", "timeout")])
+        return done._replace(wall_s=time.monotonic() - began)
 
     def _with_findings(self, run: Run, case: Case) -> Run:
         found = self._warm_ups.get((case, run.variant))
@@ -89,30 +112,40 @@ class Worker:
             return run
         others = (other for (of, side), other in self._warm_ups.items() if of == case and side != run.variant)
         clashes = [warning for other in others for warning in clash(found, other)]
-        notes = (*run.notes, *found.notes, *clashes)
-        return replace(run, code_checked=found.code_checked and not clashes, notes=notes, doubts=found.doubts)
+        return replace(
+            run,
+            code_checked=found.code_checked and not clashes,
+            notes=(*run.notes, *found.notes, *clashes),
+            doubts=found.doubts,
+            waits_for=found.footprint.waits_for,
+        )
 
     def _paired(self, planned: Round) -> list[Run]:
-        """The runs of a round, paired as was chosen for its case. The first round may be the trial that chooses."""
-        case, attempt = planned.task.case, partial(self._round, planned)
-        if planned.kind != "bare" or len(planned.order) < 2:
-            return attempt(sequential).runs
-        choice, warning = self._chosen.get(case) or planned.choice, ""
-        if choice is None:
-            room = trial.Room(len(self._site.cpus or os.sched_getaffinity(0)), machine.free_memory_mb())
-            choice, done, warning = trial.decide(attempt, room, insist=planned.task.insists_on_lockstep)
-        else:
-            done = attempt(lockstep if choice.pairing == "lockstep" else sequential)
-            if choice.pairing == "lockstep" and done.has_failed:
-                choice, done, warning = trial.after_failure(done, attempt(sequential))
-        notes = [f"{case} {warning}"] if warning else []
-        self._chosen[case] = choice
-        return [
-            replace(run, pairing=choice.pairing, pairing_reason=choice.reason, notes=(*run.notes, *notes))
-            for run in done.runs
-        ]
+        """The runs of a round, paired as was chosen for its case."""
+        case = planned.task.case
+        if planned.kind != "bare":
+            return self._attempt(planned, ways.sequential).runs
+        cannot_share = len(planned.order) == 1 or planned.task.pairing.has_reused_side
+        if cannot_share and (planned.follows_own_time or case in self._in_lockstep):
+            # These runs will be compared with runs from lockstep, so their times must be of the same kind.
+            return [replace(run, is_own_time=True) for run in self._attempt(planned, ways.alone_in_own_time).runs]
+        if len(planned.order) == 1:
+            return self._attempt(planned, ways.sequential).runs
+        if case not in self._pairers or self._pairers[case].decision is None:
+            self._pairers[case] = Pairer(self._evidence(planned), self._attempt, self._cpus, self._site.seed)
+        runs = self._pairers[case].runs_of(planned)
+        if any(run.pairing == "lockstep" for run in runs):
+            self._in_lockstep.add(case)
+        return runs
 
-    def _round(self, planned: Round, run_round: RunRound) -> trial.Attempt:
+    def _evidence(self, planned: Round) -> Evidence:
+        task = planned.task
+        sides = [side for side in task.commands if side in planned.order]
+        footprints = {side: self._warm_ups.get((task.case, side), WarmUp([])).footprint for side in sides}
+        room = Room(len(self._cpus), machine.free_memory_mb(), machine.cpu_limit())
+        return Evidence(task.pairing, room, footprints, planned.earlier_choice)
+
+    def _attempt(self, planned: Round, run_round: ways.RunRound) -> Attempt:
         task, runs, ready = planned.task, [], []
         for space in map(self._space, planned.order):
             command = task.commands[space.side]
@@ -123,15 +156,19 @@ class Worker:
                 runs.append(reading.failed(run, command, space, failure, "its untimed set-up "))
             else:
                 ready.append((run, space))
-        outcomes = run_round([space.launch(planned) for _, space in ready], self._supervisors)
+        outcomes = run_round([space.launch(planned) for _, space in ready], self._supervisors) if ready else []
+        cpu = first_cpu(self._cpus, self._site.seed, planned.number)
+        calibration = self._calibrator.recent(cpu) if planned.number else None
         for (run, space), outcome in zip(ready, outcomes, strict=True):
-            runs += self._reader.runs_of(replace(run, started_at=round(outcome.started_at, 3)), task, space, outcome)
-        return trial.Attempt(runs, {space.side: outcome for (_, space), outcome in zip(ready, outcomes, strict=True)})
+            run = replace(run, started_at=round(outcome.started_at, 3))
+            first, *others = self._reader.runs_of(run, task, space, outcome)
+            runs += [replace(first, calibration=calibration), *others]
+        return Attempt(runs, {space.side: outcome for (_, space), outcome in zip(ready, outcomes, strict=True)})
 
     def _store(self, runs: list[Run]) -> None:
         if runs:
             self._log.add_round(runs)
-            self._stopped.update((run.case, run.kind, run.variant) for run in runs if stops_task(run))
+            self._stopped.update((run.case, run.kind, run.variant) for run in runs if run.stops_task)
 
     def _space(self, side: str) -> Workspace:
         if side not in self._spaces:

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,14 +19,36 @@ from variants.system.process import Launch, Outcome, Supervisor
 _NEARLY_FULL_BYTES = 1 << 20
 # Helpers such as a forkserver end by themselves soon after the program. What takes longer is unfinished work.
 _GRACE_S = 0.5
+# The path of a Unix socket may have 107 bytes, and programs put theirs a few folders below TMPDIR.
+_LONGEST_TMP_PARENT = 32
+_TMP_PREFIX = "pc-"
+
+
+def remove_workspaces(folder: Path) -> None:
+    """Remove the folder of one sitting, with the temporary folders that its links lead to."""
+    for link in folder.glob("*/tmp"):
+        if link.is_symlink() and link.readlink().name.startswith(_TMP_PREFIX):
+            remove(link.readlink())
+    remove(folder)
+
+
+def _short_tmp() -> Path:
+    """A new folder under the user's own temporary folder, unless ours would make that path too long for sockets."""
+    usual = tempfile.gettempdir()
+    is_long = len(usual) > _LONGEST_TMP_PARENT and os.access("/tmp", os.W_OK)
+    return Path(tempfile.mkdtemp(prefix=_TMP_PREFIX, dir="/tmp" if is_long else usual))
 
 
 class Workspace:
     def __init__(self, side: str, site: Site, folder: Path, supervisor: Supervisor) -> None:
         self.side, self.folder = side, folder
-        self.scratch, self.tmp, self.stdout, self.stderr, self.profile = (
-            folder / name for name in ("run", "tmp", "stdout", "stderr", "profile.json")
+        self.scratch, self.stdout, self.stderr, self.profile = (
+            folder / name for name in ("run", "stdout", "stderr", "profile.json")
         )
+        folder.mkdir(parents=True)
+        self.tmp = _short_tmp()
+        # So that the next command finds it, if this one is killed.
+        (folder / "tmp").symlink_to(self.tmp)
         self._site, self._supervisor = site, supervisor
         self._base_env = base_environment(site.pycache)
 
@@ -55,23 +78,25 @@ class Workspace:
 
     def check_disk(self) -> None:
         """A run that failed on a full disk is our failure, not the side's, and a resumed run must repeat it."""
-        if shutil.disk_usage(self.folder).free < _NEARLY_FULL_BYTES:
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.folder))
+        for folder in (self.folder, self.tmp.parent):
+            if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
 
     def _set_up_folder(self, planned: Round) -> Path:
         return self.folder / digest(planned.task.case)
 
     def _launch(self, argv: Sequence[str], planned: Round, inputs: Sequence[Input]) -> Launch:
-        for folder in (self.scratch, self.tmp):
-            remove(folder)
-            folder.mkdir(parents=True)
+        self.tmp.mkdir(mode=0o700, exist_ok=True)
+        for path in (self.scratch, *self.tmp.iterdir()):
+            remove(path)
+        self.scratch.mkdir()
         lay_out(inputs, self.scratch)
 
         def placed(text: str) -> str:
-            return text.replace(f"{SCRATCH}/..", str(self.folder)).replace(SCRATCH, str(self.scratch))
+            return text.replace(SCRATCH, str(self.scratch))
 
         site, command = self._site, planned.task.commands[self.side]
-        env = environment(self._base_env, planned, self.side, site.seed)
+        env = environment(self._base_env, planned, self.side, site.seed, self.tmp)
         return Launch(
             [placed(word) for word in argv],
             cwd=self.scratch / placed(command.cwd),

@@ -30,4 +30,4 @@ def signature(run: Run) -> str:
 
 def has_crashed(run: Run) -> bool:
     """As opposed to ending with a message of its own."""
-    return run.reason.startswith("was killed") or bool(re.search(r'(?m)^Traceback |^ +File ".*", line', run.stderr))
+    return run.was_killed or bool(re.search(r'(?m)^Traceback |^ +File ".*", line', run.stderr))

@@ -1,22 +1,111 @@
-"""How the sides of a round take turns, in the terms that measuring and reports share."""
+"""How the sides of a round take turns, and why, in the terms that measuring and reports share."""
 
 from typing import Literal, NamedTuple
 
 Pairing = Literal["sequential", "lockstep"]
-Wish = Literal["auto", "lockstep", "sequential", "unset"]
+PairingSetting = Literal["auto", "lockstep", "sequential", "unset"]
 """What the user asked for. `unset` is a configuration that does not say, and runs sequentially."""
 
-# The reasons for running sequentially that are the user's, and not found by a trial.
-ASKED_FOR = "that was asked for"
-UNSET = "the configuration does not set pairing"
-
 MOST_GROWTH = 1.4
-"""Sharing a CPU may lengthen a run by this factor, or shorten it by as much. benchmarks/fidelity.py checks it."""
+"""Sharing a CPU may lengthen a run by this factor, or shorten it by as much."""
+MOST_UNDERSTATEMENT = 1.25
+"""A change may be this many times as large as lockstep reads it.
+
+Sharing a CPU lengthens both sides, but not what the longer side does after the shorter one has ended. The trial keeps
+to this limit, and the verdict `same` allows for it."""
 SHORTEST_S = 0.04
 """A shorter run has under twenty turns, and the sampling of its waits is too coarse."""
 
+Cause = Literal[
+    # What was asked for, or is known of the test.
+    "sequential_asked_for",
+    "lockstep_asked_for",
+    "unset",
+    "kind_of_test",
+    "reused",
+    # What the warm-up saw.
+    "unobserved",
+    "shared",
+    "outside",
+    "gpu",
+    "disk",
+    "chooses_cpus",
+    # What runs alone showed.
+    "hides_children",
+    "short_of_memory",
+    "short_of_cpu",
+    "too_short",
+    "mostly_waits",
+    "many_waits",
+    "parallel",
+    # How runs on a shared CPU differed from them.
+    "fails_together",
+    "sees_one_cpu",
+    "other_output",
+    "other_memory",
+    "other_waiting",
+    "slowed",
+    "shortened",
+    "goes_by_the_clock",
+    "contradicted",
+    "unconfirmed",
+    "confirmed",
+]
+_REASONS: dict[Cause, str] = {
+    "sequential_asked_for": "that was asked for",
+    "lockstep_asked_for": "that was asked for",
+    "unset": "the configuration does not set pairing",
+    "kind_of_test": "{detail}",
+    "reused": "the runs of another side are reused",
+    "unobserved": "the warm-up could not show that the sides share nothing ({detail})",
+    "shared": "the sides would share {detail}",
+    "outside": "{side} uses {detail}, which another side could use too",
+    "gpu": "it uses a GPU",
+    "disk": "{side} waits for the disk, which the sides would share",
+    "chooses_cpus": "{side} chooses its own CPUs",
+    "hides_children": "it ignores SIGCHLD, which hides the CPU time of its children",
+    "short_of_memory": "the free memory is too little for all sides at once",
+    "short_of_cpu": "its control group allows less than one whole CPU",
+    "too_short": "it ends too soon for the sides to take many turns",
+    "mostly_waits": "it mostly waits, so sharing a CPU would gain nothing",
+    "many_waits": "{side} sleeps and wakes often, which costs less on a shared CPU than alone",
+    "parallel": "{side} works on several CPUs at once",
+    "fails_together": "{side} {detail} whenever it shares a CPU, and never alone",
+    "sees_one_cpu": "it asks how many CPUs it has, and on this machine a shared CPU would change the answer",
+    "other_output": "the output of {side} varies, so it may time itself or disturb another side",
+    "other_memory": "{side} takes another amount of memory beside another side than alone",
+    "other_waiting": "{side} waits for another length of time beside another side than alone",
+    "slowed": "sharing a CPU slows {side} down a lot, as when it depends on the cache",
+    "shortened": "{side} does less work on a shared CPU, as when it times itself",
+    "goes_by_the_clock": "its result depends on how busy the CPU is, as when a side spins, polls or has a deadline",
+    "contradicted": "runs alone gave another result than runs on a shared CPU",
+    "unconfirmed": "runs alone varied too much to confirm the result of runs on a shared CPU",
+    "confirmed": "the sides share nothing, and behave the same alone and together",
+}
+
 
 class Choice(NamedTuple):
-    pairing: Pairing
-    reason: str = ""
-    """Why, as a clause that follows 'because'."""
+    """How a case is paired, and why."""
+
+    cause: Cause
+    side: str = ""
+    detail: str = ""
+    """These two complete the cause's sentence."""
+
+    @property
+    def pairing(self) -> Pairing:
+        return "lockstep" if self.cause in ("confirmed", "lockstep_asked_for") else "sequential"
+
+    @property
+    def reason(self) -> str:
+        """For a reader, as a clause that follows 'because'."""
+        return _REASONS[self.cause].format(side=self.side, detail=self.detail)
+
+
+class PairingRequest(NamedTuple):
+    """What is known about a case's pairing before anything has run."""
+
+    setting: PairingSetting = "sequential"
+    runs_alone: str = ""
+    """Why this kind of test never runs in lockstep, whatever the setting."""
+    has_reused_side: bool = False

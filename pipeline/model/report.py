@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pipeline.model.gate import Condition
 from pipeline.model.hotspots import Explanation
 from pipeline.model.metrics import Metric
-from pipeline.model.pairing import Pairing
+from pipeline.model.pairing import Cause, Pairing
 from pipeline.model.runs import Case, Experiment, Size, TestInfo
 from pipeline.model.workloads import GpuViews
 
@@ -159,6 +159,7 @@ class CasePairing:
     """A clause that follows 'because'."""
     is_lengthened: bool
     """Whether any of its rounds shared a CPU."""
+    cause: Cause | None = None
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ from typing import Literal, NamedTuple
 
 from pipeline.model.gate import Threshold
 from pipeline.model.metrics import BUILT_IN, Metric
-from pipeline.model.pairing import Pairing
+from pipeline.model.pairing import Choice, Pairing
 
 Size = int | float | None
 Profiler = Literal["scalene", "py-spy"]
 Kind = Literal["bare", Profiler]
+OutsideWait = Literal["", "disk", "server"]
+"""What a program waits for, if the length of that wait depends on something that no calibration measures."""
 
 
 class Case(NamedTuple):
@@ -30,6 +32,8 @@ class Host:
     cpu: str = ""
     cores: int = 0
     system: str = ""
+    cpu_limit: float | None = None
+    """The CPUs' worth of time that its control group allows, if that is less than `cores`."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +153,14 @@ class Curve:
     """Of the table that it was read from. Values of different layouts may not mean the same."""
 
 
+class Calibration(NamedTuple):
+    """What a short, fixed piece of work took, just after a round and on its CPU."""
+
+    cpu_s: float
+    elapsed_s: float
+    """Longer than `cpu_s` by the wait for the CPU."""
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     test: str
@@ -187,6 +199,21 @@ class Run:
     """For values that were printed rounded, the worth of their last digit."""
     looks_like: str = ""
     """The format of the harness that it seems to be, though its test names none."""
+    is_unmatched: bool = False
+    """Whether it is missing because --tests matches none of its benchmarks."""
+    was_killed: bool = False
+    """Whether a signal ended it."""
+    pairing_choice: Choice | None = None
+    """What `pairing` and `pairing_reason` say, for the code to act on."""
+    growth: tuple[float, float] | None = None
+    """In lockstep, the least and the most by which the trial found the times of its side lengthened."""
+    is_own_time: bool = False
+    """Whether it ran alone, but was timed as in lockstep."""
+    queued_s: float = 0.0
+    """The part of its wall time in which its first thread waited for a CPU."""
+    calibration: Calibration | None = None
+    """Of the runs that one process gave, only the first has it."""
+    waits_for: OutsideWait = ""
 
     @property
     def case(self) -> Case:
@@ -195,6 +222,16 @@ class Run:
     @property
     def task_case(self) -> Case:
         return self.job or self.case
+
+    @property
+    def stops_task(self) -> bool:
+        """A command that failed is not run again: its cell is `failed` whatever follows, and a hang is costly."""
+        return self.status != "ok" and self.task_case == self.case
+
+    @property
+    def leaves_out_queueing(self) -> bool:
+        """Whether its wall time is its CPU time and its own waiting, without the wait for a CPU."""
+        return self.pairing == "lockstep" or self.is_own_time
 
 
 @dataclass(frozen=True)

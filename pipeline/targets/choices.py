@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.measure.slurm.cluster import SlurmSettings
-from pipeline.model.pairing import Wish
+from pipeline.model.pairing import PairingSetting
 from variants.spec import VariantSpec
 
 
@@ -32,7 +32,7 @@ class Choices:
     """The flag that gave `tests`, for messages."""
     workload: Path | None
     own_workloads: bool
-    pairing: Wish | None
+    pairing: PairingSetting | None
     offline: bool
     """Whether a pull request that was fetched before will do."""
     slurm: SlurmSettings | None

@@ -19,7 +19,6 @@ from variants.system.errors import UsageError
 from variants.system.process import OUTPUT_LIMIT_BYTES, end_of
 from variants.system.text import decode_output, read_text
 
-NO_MATCH = "no benchmark matches"
 _ENDS_BYTES = 1 << 16
 _PYTEST_FOUND_NO_TEST = 5
 _TOO_MUCH = f"it printed over {OUTPUT_LIMIT_BYTES >> 20} MB, which is the limit"
@@ -161,8 +160,8 @@ def _keep_declared(results: Results, counters: Sequence[Metric]) -> None:
 def _unmatched(run: Run, wanted: Wanted, results: Results) -> Run:
     names = list(dict.fromkeys(case.test for case in results.cases))
     known = f". These exist: {listing(names, most=20)}" if names else ""
-    reason = f"{NO_MATCH} {listing([repr(pattern) for pattern in wanted.patterns])} in {run.test}{known}"
-    return replace(run, status="missing", values={}, blobs={}, reason=reason, stderr="")
+    reason = f"no benchmark matches {listing([repr(pattern) for pattern in wanted.patterns])} in {run.test}{known}"
+    return replace(run, status="missing", values={}, blobs={}, reason=reason, stderr="", is_unmatched=True)
 
 
 def _failed(finished: Finished, reason: str) -> Run:

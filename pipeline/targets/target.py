@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.measure.work import Causes, Command
-from pipeline.model.pairing import Wish
+from pipeline.model.pairing import PairingSetting
 from pipeline.model.runs import Size
 from variants.build.builds import Build, Recipe
 from variants.system.cache import Workdir
@@ -50,7 +50,7 @@ class Test:
     """Whether it is a mistake if no side has it."""
     yields_tests: bool = False
     """One command runs many tests; its collector names them and applies --tests."""
-    pairing: Wish | None = None
+    pairing: PairingSetting | None = None
     """None leaves it to the target."""
     runs_alone: str = ""
     """Why it never runs in lockstep, whatever is asked for."""
@@ -93,7 +93,7 @@ class Target:
     """Folders of the project that go first on PYTHONPATH."""
     variables: Callable[[Workdir], Mapping[str, str]] | None = None
     """What every run of the program needs in its environment."""
-    pairing: Wish = "auto"
+    pairing: PairingSetting = "auto"
     warnings: Sequence[str] = field(default_factory=tuple)
     module: str = ""
     """The program is `python -m` this, in place of an entry."""

@@ -39,6 +39,7 @@ def provenance(report: Report) -> dict[str, object]:
         "Name": host.name,
         "CPU": host.cpu,
         "Cores": host.cores or "",
+        "CPUs that its control group allows": host.cpu_limit or "",
         "System": host.system,
         "Executor": experiment.executor,
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pipeline.analysis.verdicts import stopping
 from pipeline.model.names import listing
-from pipeline.model.pairing import SHORTEST_S, UNSET
+from pipeline.model.pairing import SHORTEST_S
 from pipeline.model.report import CasePairing, Result
 from pipeline.model.runs import Case, Recording, Run
 
@@ -22,7 +22,8 @@ def pairings(recording: Recording) -> list[CasePairing]:
     found = []
     for case, run in last.items():
         changed = f"after round {shared[case]}, " if case in shared and run.pairing == "sequential" else ""
-        found.append(CasePairing(case, run.pairing, changed + run.pairing_reason, case in shared))
+        cause = run.pairing_choice.cause if run.pairing_choice else None
+        found.append(CasePairing(case, run.pairing, changed + run.pairing_reason, case in shared, cause))
     return found
 
 
@@ -37,7 +38,7 @@ def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iter
             if any(wall_s < SHORTEST_S or cpu_s > _MOST_CPUS * wall_s for wall_s, cpu_s in sides):
                 unfit.add(case)
     undecided = {result.case for result in stopping.undecided(results) if result.definition.unit == "s"} - unfit
-    if cases := [str(one.case) for one in paired if one.reason == UNSET and one.case in undecided]:
+    if cases := [str(one.case) for one in paired if one.cause == "unset" and one.case in undecided]:
         yield (
             f"Lockstep would probably settle {listing(cases)} in a few rounds. If the command bears running twice at "
             'once, add --pairing auto, or pairing = "auto" under [target].'

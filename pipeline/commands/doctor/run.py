@@ -19,7 +19,7 @@ from pipeline.engine.experiment import measure
 from pipeline.engine.sides import Side
 from pipeline.measure.profilers import profiling
 from pipeline.measure.work import Command
-from pipeline.model.pairing import Wish
+from pipeline.model.pairing import PairingSetting
 from pipeline.model.report import Report
 from pipeline.model.runs import Plan, SideInfo
 from pipeline.store.experiments import Store
@@ -37,6 +37,8 @@ def examine(options: DoctorOptions) -> Iterator[str]:
     machine.check_cpus(options.cpus)
     host, load = machine.this_host(), os.getloadavg()[0]
     yield f"Host      {host.name}: {host.cores} x {host.cpu}, {host.system}"
+    if host.cpu_limit:
+        yield f"          its control group allows only the time of {host.cpu_limit:g} of these CPUs"
     yield f"Load      {load:.2f}" + (" (busy: other work will widen the intervals)" if load > host.cores / 2 else "")
     yield f"Governor  {_governor()}"
     yield f"GPU       {', '.join(machine.amd_gpus()) or 'no AMD GPU found; profile tests will be skipped'}"
@@ -68,8 +70,10 @@ def _governor() -> str:
 def _compared_with_itself(options: DoctorOptions) -> Report:
     here = Path.cwd()
     command = Command(options.args or (sys.executable, "-c", _WORK), cwd=str(here))
-    wishes: tuple[Wish, ...] = ("sequential", "auto")
-    tests = [Test(wish, "", lambda _: command, unchecked="both sides are one command", pairing=wish) for wish in wishes]
+    settings: tuple[PairingSetting, ...] = ("sequential", "auto")
+    tests = [
+        Test(name, "", lambda _: command, unchecked="both sides are one command", pairing=name) for name in settings
+    ]
     sides = [Side(SideInfo(name), Build(name, None, here, here, (), None, "")) for name in ("first", "second")]
     with tempfile.TemporaryDirectory(prefix="perf-compare-") as name:
         workdir = Workdir(Path(name))

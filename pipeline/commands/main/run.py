@@ -108,5 +108,7 @@ def _dry_run(request: Request) -> str:
     if measured == len(request.sides) > 1 and any(
         test.pairing in ("auto", "lockstep") and not (test.runs_alone or test.skipped) for test in request.tests
     ):
-        lines.append("A case that may run in lockstep also has a trial of that, which is usually one more round.")
+        lines.append(
+            "A case that may run in lockstep also has a trial of that, which takes about as long as three more rounds."
+        )
     return "\n".join(lines)

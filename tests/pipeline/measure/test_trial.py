@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
+from pipeline.measure.trial import Attempt, Room, decide
 
 from pipeline.measure.pairing import lockstep
-from pipeline.measure.trial import Attempt, Room, decide
 from variants.system.process import Outcome
 
 pytestmark = pytest.mark.quick

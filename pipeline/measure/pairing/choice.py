@@ -1,0 +1,109 @@
+"""The one place where a case's pairing is chosen. Without evidence for lockstep, a case runs sequentially."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from pipeline.measure.pairing import trial
+from pipeline.measure.pairing.evidence import Attempt, Evidence, TrialRound
+from pipeline.model.pairing import Choice, PairingRequest
+
+# A side must fail this many times out of as many on a shared CPU before that is blamed on the sharing.
+_FAILURES_THAT_BLAME_SHARING = 3
+_STATUS_OF_A_SIGNAL_IN_A_SHELL = 128
+
+
+class Decision(NamedTuple):
+    choice: Choice
+    overruled: Choice | None = None
+    """What spoke against the lockstep that the user asked for."""
+
+
+class Failure(NamedTuple):
+    """A round of the trial in which a side failed. That counts as it does in any other round."""
+
+    attempt: Attempt
+
+
+def choose(evidence: Evidence) -> Decision | Failure | TrialRound:
+    """The decision; or the kind of round to run and add to the evidence before asking again."""
+    if settled := settled_in_advance(evidence.request):
+        return Decision(settled)
+    earlier = evidence.earlier
+    if earlier and earlier.pairing == "sequential" and earlier.cause not in ("unset", "sequential_asked_for", "reused"):
+        return Decision(earlier)
+    if shared := _shared(evidence):
+        return Decision(shared)
+    if failure := _failure(evidence):
+        return failure
+    insists = evidence.request.setting == "lockstep"
+    objection: Choice | TrialRound | None = _against_the_footprints(evidence)
+    if not objection and not (earlier and earlier.cause == "confirmed"):
+        objection = trial.objection(evidence)
+    if isinstance(objection, str):
+        return objection
+    if not insists:
+        return Decision(objection or Choice("confirmed"))
+    if objection and not evidence.shared:
+        # Only a failure overrules the user, so it remains to be seen whether there is one.
+        return "shared"
+    return Decision(Choice("lockstep_asked_for"), objection)
+
+
+def settled_in_advance(request: PairingRequest) -> Choice | None:
+    """None if it takes evidence."""
+    if request.runs_alone:
+        return Choice("kind_of_test", detail=request.runs_alone)
+    if request.has_reused_side:
+        return Choice("reused")
+    if request.setting in ("auto", "lockstep"):
+        return None
+    return Choice("unset" if request.setting == "unset" else "sequential_asked_for")
+
+
+def _shared(evidence: Evidence) -> Choice | None:
+    """Sides that use the very same thing would read each other's data or fail, so not even the user overrules this."""
+    footprints = [footprint for footprint in evidence.footprints.values() if not footprint.uses_gpu]
+    users = Counter(name for footprint in footprints for name in footprint.outside)
+    shared = sorted(name for name, count in users.items() if count > 1)
+    return Choice("shared", detail=shared[0]) if shared else None
+
+
+def _against_the_footprints(evidence: Evidence) -> Choice | None:
+    for side, footprint in evidence.footprints.items():
+        if footprint.uses_gpu:
+            return Choice("gpu")
+        if footprint.gap:
+            return Choice("unobserved", detail=footprint.gap)
+        if footprint.outside:
+            return Choice("outside", side, min(footprint.outside))
+        if footprint.syncs:
+            return Choice("disk", side)
+        if footprint.chooses_cpus:
+            return Choice("chooses_cpus", side)
+    return None
+
+
+def _failure(evidence: Evidence) -> Decision | Failure | TrialRound | None:
+    """A failure is the side's own, unless it is an orderly exit that comes every time the side shares a CPU.
+
+    That is how a program with a deadline of its own ends when it gets only a part of the CPU.
+    """
+    kinds: tuple[TrialRound, ...] = ("alone", "shared", "crowded")
+    for kind in kinds:
+        attempts = evidence.attempts(kind)
+        failed = [attempt for attempt in attempts if attempt.stopped]
+        if not failed:
+            continue
+        side = failed[0].stopped[0]
+        is_always = all(side in attempt.stopped for attempt in attempts)
+        if kind == "alone" or not is_always or not all(map(_has_ended_in_order, failed)):
+            return Failure(next((attempt for attempt in failed if not _has_ended_in_order(attempt)), failed[0]))
+        if len(attempts) < _FAILURES_THAT_BLAME_SHARING:
+            return kind
+        return Decision(Choice("fails_together", side, failed[0].outcomes[side].reason))
+    return None
+
+
+def _has_ended_in_order(attempt: Attempt) -> bool:
+    outcomes = [attempt.outcomes.get(side) for side in attempt.stopped]
+    return all(outcome and 0 < outcome.status <= _STATUS_OF_A_SIGNAL_IN_A_SHELL for outcome in outcomes)

@@ -1,0 +1,58 @@
+"""Everything from which a case's pairing is chosen."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+from typing import Literal, NamedTuple
+
+from pipeline.measure.pairing.footprint import Footprint
+from pipeline.model.pairing import Choice, PairingRequest
+from pipeline.model.runs import Run
+from variants.system.process import Outcome
+
+TrialRound = Literal["alone", "shared", "crowded"]
+"""The sides run one after the other; or in lockstep; or in lockstep beside as many busy loops as there are sides."""
+
+
+class Attempt(NamedTuple):
+    """A round that was run, and is not stored yet."""
+
+    runs: list[Run]
+    outcomes: Mapping[str, Outcome]
+    """By side."""
+
+    @property
+    def stopped(self) -> list[str]:
+        """The sides that failed, or turned out not to have the test."""
+        return [run.variant for run in self.runs if run.stops_task]
+
+
+class Room(NamedTuple):
+    """What the machine lets a round use."""
+
+    cpus: int
+    free_mb: float
+    cpu_limit: float | None = None
+    """The CPUs' worth of time that the control group allows."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    request: PairingRequest
+    room: Room
+    footprints: Mapping[str, Footprint] = field(default_factory=dict)
+    """By side."""
+    earlier: Choice | None = None
+    """What was chosen for the case's last stored round, by an earlier worker."""
+    alone: list[Attempt] = field(default_factory=list)
+    shared: list[Attempt] = field(default_factory=list)
+    crowded: list[Attempt] = field(default_factory=list)
+    """The rounds of the trial so far."""
+
+    def attempts(self, kind: TrialRound) -> list[Attempt]:
+        return {"alone": self.alone, "shared": self.shared, "crowded": self.crowded}[kind]
+
+
+def typical(attempts: Sequence[Attempt], reading: Callable[[Outcome], float]) -> dict[str, float]:
+    """Each side's median."""
+    return {side: median(reading(attempt.outcomes[side]) for attempt in attempts) for side in attempts[0].outcomes}

@@ -1,0 +1,67 @@
+"""What a side touches that another side could touch too, according to its watched warm-up."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pipeline.model.runs import OutsideWait
+from variants.system.observation import Seen
+
+_GPU_DEVICES = ("/dev/kfd", "/dev/dri/", "/dev/dxg", "/dev/nvidia", "/dev/accel/")
+# These carry nothing from one program to another. The sockets answer questions about users and host names.
+_HARMLESS = re.compile(
+    r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\d+|std(in|out|err)|fd/\d+|log)|/proc/(self|thread-self|\d+)/.*"
+    r"|(/var)?/run/(nscd|systemd/userdb)/.*|/var/lib/sss/pipes/nss"
+)
+_PROCESS_LIST = "the list of processes"
+
+
+@dataclass(frozen=True)
+class Footprint:
+    gap: str = ""
+    """Why the rest may be incomplete, as a clause that follows 'because'."""
+    outside: frozenset[str] = frozenset()
+    """What it wrote, locked, bound or connected to outside the folders that are its alone: paths, or words."""
+    uses_gpu: bool = False
+    syncs: bool = False
+    """Whether it waits until its writes have reached the disk."""
+    calls_a_server: bool = False
+    """Whether it connected to a socket that it had not made itself."""
+    asks_for_cpus: bool = False
+    chooses_cpus: bool = False
+
+    @classmethod
+    def of(cls, seen: Seen, private_folders: Iterable[str | os.PathLike[str]]) -> "Footprint":
+        private = tuple(f"{os.path.realpath(folder)}/" for folder in private_folders)
+
+        def outside(names: Iterable[str]) -> set[str]:
+            plain = (os.path.normpath(name) for name in names)
+            real = (_resolved(name) for name in plain if not _HARMLESS.fullmatch(name))
+            return {name for name in real if not (_HARMLESS.fullmatch(name) or f"{name}/".startswith(private))}
+
+        devices = {path for path in seen.read | seen.written if path.startswith("/dev/") and _is_device(path)}
+        lists_processes = not seen.read.isdisjoint(("/proc", "/proc/"))
+        touched = outside(seen.written | seen.altered | seen.bound | seen.connected | devices)
+        return cls(
+            gap=seen.gap,
+            outside=frozenset({*touched, *([_PROCESS_LIST] if lists_processes else [])}),
+            uses_gpu=any(path.startswith(_GPU_DEVICES) for path in devices),
+            syncs="syncs" in seen.habits,
+            calls_a_server=bool(outside(seen.connected - seen.bound)),
+            asks_for_cpus="asks_for_cpus" in seen.habits,
+            chooses_cpus="chooses_cpus" in seen.habits,
+        )
+
+    @property
+    def waits_for(self) -> OutsideWait:
+        return "server" if self.calls_a_server else "disk" if self.syncs else ""
+
+
+def _resolved(name: str) -> str:
+    return os.path.realpath(name) if name.startswith("/") else name
+
+
+def _is_device(path: str) -> bool:
+    """Many libraries look for a GPU's device, and go on without it."""
+    return os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path))

@@ -1,0 +1,64 @@
+"""Run the bare rounds of one case: first the trial that `choice.choose` asks for, and then the chosen way."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from pipeline.measure.pairing import trial, ways
+from pipeline.measure.pairing.choice import Decision, Failure, choose
+from pipeline.measure.pairing.evidence import Attempt, Evidence, TrialRound
+from pipeline.measure.schedule import turn_order
+from pipeline.measure.work import Round
+from pipeline.model.pairing import Pairing
+from pipeline.model.runs import Run
+
+RunAttempt = Callable[[Round, ways.RunRound], Attempt]
+
+
+class Pairer:
+    """The rounds of the trial are not wasted: those that ran in the chosen way become the case's first rounds."""
+
+    def __init__(self, evidence: Evidence, run_attempt: RunAttempt, cpus: Sequence[int], seed: int) -> None:
+        """`cpus` are those that a side may use when it runs alone."""
+        self._evidence, self._run_attempt, self._seed = evidence, run_attempt, seed
+        asks = any(footprint.asks_for_cpus for footprint in evidence.footprints.values())
+        self._lockstep = partial(ways.lockstep, apparent_cpus=cpus if asks and len(cpus) > 1 else ())
+        self._ready: dict[Pairing, dict[int, Attempt]] = {"sequential": {}, "lockstep": {}}
+        self.decision: Decision | None = None
+
+    def runs_of(self, planned: Round) -> list[Run]:
+        """If a side fails in the trial, these are only its runs, and nothing is decided."""
+        while self.decision is None:
+            step = choose(self._evidence)
+            if isinstance(step, Failure):
+                stopped = step.attempt.stopped
+                return [replace(run, round=planned.number) for run in step.attempt.runs if run.variant in stopped]
+            if isinstance(step, Decision):
+                self.decision = step
+            else:
+                self._try(planned, step)
+        pairing = self.decision.choice.pairing
+        attempt = self._ready[pairing].pop(planned.number, None)
+        if attempt is None:
+            attempt = self._run_attempt(planned, self._lockstep if pairing == "lockstep" else ways.sequential)
+        return [self._labelled(run, self.decision) for run in attempt.runs if run.variant in planned.order]
+
+    def _try(self, first: Round, kind: TrialRound) -> None:
+        ready = self._ready["sequential" if kind == "alone" else "lockstep"]
+        number = first.number + len(ready)
+        order = turn_order(sorted(first.order), self._seed, first.task.case, "bare", number)
+        way = ways.watched_alone if kind == "alone" else partial(self._lockstep, crowd=len(order) * (kind == "crowded"))
+        ready[number] = self._run_attempt(replace(first, number=number, order=order), way)
+        self._evidence.attempts(kind).append(ready[number])
+
+    def _labelled(self, run: Run, decision: Decision) -> Run:
+        choice, evidence = decision.choice, self._evidence
+        run = replace(run, pairing=choice.pairing, pairing_reason=choice.reason, pairing_choice=choice)
+        if choice.pairing == "lockstep" and evidence.alone and evidence.shared:
+            run = replace(run, growth=trial.growth(evidence, run.variant))
+        if decision.overruled:
+            warning = (
+                f"{run.task_case} ran in lockstep as asked, but may be measured wrongly: {decision.overruled.reason}."
+            )
+            run = replace(run, notes=(*run.notes, warning))
+        return run

@@ -1,0 +1,209 @@
+"""Whether lockstep measures the same thing as running alone, from rounds that were run both ways.
+
+Each check gives nothing if it is satisfied, an objection if it is not, or the kind of round of which it needs one more.
+One reading of a noisy machine may break a limit by chance, so most checks ask again and go by the median.
+benchmarks/fidelity.py tries the limits on many kinds of programs.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from statistics import fmean, median, stdev
+
+from pipeline.measure.pairing.evidence import Attempt, Evidence, TrialRound, typical
+from pipeline.measure.pairing.ways import own_time_s, time_alone_s
+from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, SHORTEST_S, Choice
+from variants.system.process import Outcome
+
+_Finding = Choice | TrialRound | None
+_Reading = Callable[[Outcome], float]
+_CPU_TIME: _Reading = attrgetter("cpu_s")
+
+_MOST_TRIES = 3
+_MOST_OF_FREE_MEMORY = 0.8
+# The error of two sampled times. The other limits on time are shares of a run.
+_SAMPLING_ERROR_S = 0.006
+_MOST_WAITING, _MOST_WAITING_APART = 0.8, 0.02
+# Libraries keep their idle thread pools spinning for a moment, which is no parallel work.
+_MOST_PARALLEL, _MOST_OVERLAP_APART, _OVERLAP_ERROR = 0.2, 0.02, 0.1
+# Alone, a program that wakes must also wake its idle CPU. On a virtual machine that takes up to a millisecond.
+_MOST_WAITS_PER_S, _MOST_WAITS_APART_PER_S, _FEW_WAITS = 200, 20, 5
+_MOST_MEMORY_APART, _MOST_MEMORY_GROWTH, _MEMORY_ERROR_MB = 0.01, 0.05, 0.5
+# From this ratio on, the longer side runs a part of its time alone.
+_TAIL_FROM = 1.05
+# A side that spins for 6% of its time reads 3% too short in lockstep, and 4.5% too short beside the busy loops.
+_MOST_MOVED_BY_CROWDING = 0.015
+
+# Runs alone must rule out that lockstep hides a change of this size, by this many standard errors. Their noise is
+# never taken for less than that of an ordinary shared machine, since two readings can agree by chance.
+_HIDDEN_CHANGE = math.log(1.25)
+_STANDARD_ERRORS, _ORDINARY_NOISE = 2.6, 0.08
+_FEWEST_ALONE, _MOST_ALONE = 2, 8
+# Where runs alone are steadier than that, they must also agree with lockstep this closely.
+_CLOSE_AGREEMENT = 0.04
+
+
+def objection(evidence: Evidence) -> _Finding:
+    """Nothing once every check is satisfied."""
+    if not evidence.alone:
+        return "alone"
+    if finding := _unfit(evidence) or _waits_much(evidence) or _parallel(evidence):
+        return finding
+    if not evidence.shared:
+        return "shared"
+    if any(outcome.saw_true_cpus for outcome in evidence.shared[0].outcomes.values()):
+        return Choice("sees_one_cpu")
+    checks = (_other_output, _other_memory, _other_waiting, _other_result_alone, _other_time, _goes_by_the_clock)
+    return next(filter(None, (check(evidence) for check in checks)), None)
+
+
+def growth(evidence: Evidence, side: str) -> tuple[float, float]:
+    """The least and the most by which lockstep seemed to lengthen this side's runs."""
+    shared_s = typical(evidence.shared, own_time_s)[side]
+    factors = [shared_s / time_alone_s(attempt.outcomes[side]) for attempt in evidence.alone]
+    return round(min(factors), 3), round(max(factors), 3)
+
+
+def _unfit(evidence: Evidence) -> _Finding:
+    outcomes, room = [outcome for attempt in evidence.alone for outcome in attempt.outcomes.values()], evidence.room
+    if any(outcome.hides_children for outcome in outcomes):
+        return Choice("hides_children")
+    if sum(typical(evidence.alone, attrgetter("peak_rss_mb")).values()) > _MOST_OF_FREE_MEMORY * room.free_mb:
+        return Choice("short_of_memory")
+    if room.cpu_limit is not None and room.cpu_limit < 1:
+        # The time for which the kernel holds a program back is a part of its wall time, but not of its own time.
+        return Choice("short_of_cpu")
+    return Choice("too_short") if max(map(own_time_s, outcomes)) < SHORTEST_S else None
+
+
+def _waits_much(evidence: Evidence) -> _Finding:
+    time_s, waiting_s = typical(evidence.alone, own_time_s), typical(evidence.alone, attrgetter("waiting_s"))
+    if all(waiting_s[side] > _MOST_WAITING * time_s[side] for side in time_s):
+        return Choice("mostly_waits")
+    waits = typical(evidence.alone, attrgetter("waits"))
+    rates = {side: waits[side] / time_s[side] for side in waits}
+    restless = max(rates, key=rates.__getitem__)
+    allowed_rate = min(_MOST_WAITS_PER_S, min(rates.values()) + _MOST_WAITS_APART_PER_S)
+    is_more = waits[restless] > min(waits.values()) + _FEW_WAITS or rates[restless] > _MOST_WAITS_PER_S
+    if is_more and waits[restless] > allowed_rate * time_s[restless] + _FEW_WAITS:
+        return _unless_by_chance(Choice("many_waits", restless), evidence, "alone")
+    return None
+
+
+def _parallel(evidence: Evidence) -> _Finding:
+    if evidence.room.cpus == 1:
+        return None
+    time_s, parallel_s = typical(evidence.alone, time_alone_s), typical(evidence.alone, attrgetter("parallel_s"))
+    overlap_s = typical(evidence.alone, attrgetter("overlap_s"))
+    side, least_s = max(overlap_s, key=overlap_s.__getitem__), min(overlap_s.values())
+    allowed_s = max(_MOST_OVERLAP_APART * min(time_s.values()), _SAMPLING_ERROR_S) + _OVERLAP_ERROR * least_s
+    if overlap_s[side] - least_s > allowed_s or any(
+        parallel_s[name] > _MOST_PARALLEL * time_s[name] for name in time_s
+    ):
+        return _unless_by_chance(Choice("parallel", side), evidence, "alone")
+    return None
+
+
+def _other_output(evidence: Evidence) -> _Finding:
+    first: dict[tuple[str, str], str | None] = {}
+    for attempt in (*evidence.alone, *evidence.shared, *evidence.crowded):
+        for run in attempt.runs:
+            if first.setdefault((run.variant, run.test), run.blobs.get("output")) != run.blobs.get("output"):
+                return Choice("other_output", run.variant)
+    return None
+
+
+def _other_memory(evidence: Evidence) -> _Finding:
+    alone, shared = (typical(attempts, attrgetter("peak_rss_mb")) for attempts in (evidence.alone, evidence.shared))
+    changes = {side: shared[side] / alone[side] - 1 for side in alone}
+    side, error = max(changes, key=lambda name: abs(changes[name])), _MEMORY_ERROR_MB / min(alone.values())
+    is_apart = max(changes.values()) - min(changes.values()) > max(_MOST_MEMORY_APART, error)
+    if is_apart or abs(changes[side]) > max(_MOST_MEMORY_GROWTH, 2 * error):
+        return _unless_by_chance(Choice("other_memory", side), evidence, "alone", "shared")
+    return None
+
+
+def _other_waiting(evidence: Evidence) -> _Finding:
+    alone, shared = (typical(attempts, attrgetter("waiting_s")) for attempts in (evidence.alone, evidence.shared))
+    for side, time_s in typical(evidence.shared, own_time_s).items():
+        if abs(shared[side] - alone[side]) > max(_MOST_WAITING_APART * time_s, _SAMPLING_ERROR_S):
+            return _unless_by_chance(Choice("other_waiting", side), evidence, "alone", "shared")
+    return None
+
+
+def _other_time(evidence: Evidence) -> _Finding:
+    alone, shared = typical(evidence.alone, time_alone_s), typical(evidence.shared, own_time_s)
+    shortest = min(shared, key=shared.__getitem__)
+    has_tail = max(shared.values()) > shared[shortest] * _TAIL_FROM
+    for side, time_s in shared.items():
+        if time_s > alone[side] * (MOST_UNDERSTATEMENT if has_tail and side == shortest else MOST_GROWTH):
+            return _unless_by_chance(Choice("slowed", side), evidence, "alone", "shared")
+        if time_s < alone[side] / MOST_GROWTH:
+            return _unless_by_chance(Choice("shortened", side), evidence, "alone", "shared")
+    return None
+
+
+def _goes_by_the_clock(evidence: Evidence) -> _Finding:
+    """A program that only computes and sleeps takes the same own time however small its share of the CPU is.
+
+    One that spins, polls or works until a deadline does not. Both readings are from lockstep, so this sees a far
+    smaller effect than runs alone could.
+    """
+    if not evidence.crowded:
+        return "crowded"
+    for reading in (own_time_s, _CPU_TIME):
+        error = _SAMPLING_ERROR_S / 2 / max(min(typical(evidence.shared, reading).values()), _SAMPLING_ERROR_S)
+        for pair in _pairs(evidence):
+            shared, crowded = (median(_ratios(way, pair, reading)) for way in (evidence.shared, evidence.crowded))
+            if abs(crowded - shared) > max(_MOST_MOVED_BY_CROWDING, error, _understatement(shared)):
+                return _unless_by_chance(Choice("goes_by_the_clock"), evidence, "shared", "crowded")
+    return None
+
+
+def _other_result_alone(evidence: Evidence) -> _Finding:
+    """Whatever the other checks do not know of shows here, if it is large."""
+    count = len(evidence.alone)
+    if count < _FEWEST_ALONE:
+        return "alone"
+    for reading in (time_alone_s, _CPU_TIME):
+        for pair in _pairs(evidence):
+            shared = median(_ratios(evidence.shared, pair, reading))
+            differences = _without_the_wildest([ratio - shared for ratio in _ratios(evidence.alone, pair, reading)])
+            apart, noise = abs(fmean(differences)) - _understatement(shared), stdev(differences)
+            errors = _STANDARD_ERRORS / math.sqrt(len(differences))
+            doubt = errors * max(noise, _ORDINARY_NOISE)
+            is_contradicted = apart > _CLOSE_AGREEMENT + errors * noise
+            if apart > _CLOSE_AGREEMENT + doubt or (is_contradicted and count >= _MOST_ALONE):
+                return Choice("contradicted")
+            if is_contradicted or apart + doubt > _HIDDEN_CHANGE:
+                return Choice("unconfirmed") if count >= _MOST_ALONE else "alone"
+    return None
+
+
+def _unless_by_chance(found: Choice, evidence: Evidence, *kinds: TrialRound) -> _Finding:
+    """The objection, once it rests on enough rounds of these kinds."""
+    fewest = min(kinds, key=lambda kind: len(evidence.attempts(kind)))
+    return fewest if len(evidence.attempts(fewest)) < _MOST_TRIES else found
+
+
+def _pairs(evidence: Evidence) -> list[tuple[str, str]]:
+    """The baseline, which has the first footprint, with each other side."""
+    first, *others = evidence.footprints
+    return [(first, other) for other in others]
+
+
+def _ratios(attempts: Sequence[Attempt], pair: tuple[str, str], reading: _Reading) -> list[float]:
+    """The logarithm of the second side over the first, in each attempt."""
+    times = ([max(reading(attempt.outcomes[side]), _SAMPLING_ERROR_S) for side in pair] for attempt in attempts)
+    return [math.log(second / first) for first, second in times]
+
+
+def _understatement(ratio: float) -> float:
+    """By how much lockstep may misread a change of this size without changing its verdict."""
+    return (MOST_UNDERSTATEMENT - 1) * abs(ratio)
+
+
+def _without_the_wildest(values: list[float]) -> list[float]:
+    """From four values on, one may be a slow moment of the machine."""
+    middle = median(values)
+    return sorted(values, key=lambda value: abs(value - middle))[:-1] if len(values) >= 4 else values

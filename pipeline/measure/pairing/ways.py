@@ -1,0 +1,91 @@
+"""The ways to run the sides of one round."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from pipeline.model.pairing import MOST_GROWTH
+from variants.system.process import Launch, Outcome, Supervisor
+
+Supervisors = Callable[[int], Supervisor]
+"""Gives the n-th supervisor. None belongs to a side, since its own size is the floor of a memory reading."""
+RunRound = Callable[[Sequence[Launch], Supervisors], list[Outcome]]
+
+# It ends when its input is closed, so it does not outlive us even if we are killed.
+_BUSY_LOOP = """
+import os, select, sys
+os.sched_setaffinity(0, [int(sys.argv[1])])
+os.close(1)
+while not select.select([0], [], [], 0)[0]:
+    sum(range(20_000))
+"""
+
+
+def sequential(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
+    """One after the other."""
+    return [supervisors(0).run(launch) for launch in launches]
+
+
+def watched_alone(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
+    """One after the other, while sampling what the threads are doing."""
+    return sequential([replace(launch, watch="all") for launch in launches], supervisors)
+
+
+def alone_in_own_time(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
+    """One after the other, but with wall times that leave out the wait for a CPU, as those of lockstep do."""
+    outcomes = sequential([replace(launch, watch="waiting") for launch in launches], supervisors)
+    return [replace(outcome, wall_s=time_alone_s(outcome), queued_s=0.0) for outcome in outcomes]
+
+
+def lockstep(
+    launches: Sequence[Launch], supervisors: Supervisors, *, apparent_cpus: Sequence[int] = (), crowd: int = 0
+) -> list[Outcome]:
+    """All at once on one CPU. The kernel switches between them every few milliseconds, so they meet the same machine.
+
+    A side's wall time is its own CPU time and its own waiting, without the time that it queued for the CPU. A side that
+    asks for its CPUs is told `apparent_cpus`. `crowd` is a number of busy loops that share the CPU too.
+    """
+    cpu = launches[0].first_cpu
+    assert cpu is not None
+    running = [supervisors(place) for place in range(len(launches))]
+    with _busy_loops(cpu, crowd):
+        for supervisor, launch in zip(running, launches, strict=True):
+            timeout_s = launch.timeout_s * (len(launches) + crowd) * MOST_GROWTH
+            supervisor.start(
+                replace(launch, cpus=[cpu], apparent_cpus=apparent_cpus, timeout_s=timeout_s, watch="waiting")
+            )
+        outcomes = [supervisor.wait() for supervisor in running]
+    return [replace(outcome, wall_s=own_time_s(outcome), queued_s=0.0) for outcome in outcomes]
+
+
+def own_time_s(outcome: Outcome) -> float:
+    """What a watched run would have taken with one CPU to itself."""
+    return outcome.cpu_s + outcome.waiting_s
+
+
+def time_alone_s(outcome: Outcome) -> float:
+    """What a watched run would have taken on an idle machine, as far as that can be told.
+
+    Its elapsed time is too long if the machine was busy, and its own time is too long if it used several CPUs.
+    """
+    return min(outcome.wall_s, own_time_s(outcome))
+
+
+@contextmanager
+def _busy_loops(cpu: int, count: int) -> Iterator[None]:
+    argv = [sys.executable, "-I", "-S", "-c", _BUSY_LOOP, str(cpu)]
+    with ExitStack() as stack:
+        # Each has its own session, as each side has, because the kernel may share the CPU out by sessions.
+        loops = [
+            stack.enter_context(
+                subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+            )
+            for _ in range(count)
+        ]
+        for loop in loops:
+            assert loop.stdout
+            # It closes its output when it is ready.
+            loop.stdout.read()
+        yield
