@@ -2,24 +2,28 @@
 
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import BinaryIO
 
 from pipeline.measure import output
 from pipeline.measure.profilers import profiling
-from pipeline.measure.work import Command, Finished, Task
+from pipeline.measure.streaming import run_streaming
+from pipeline.measure.work import Command, Finished, Round, Task
 from pipeline.measure.workspace import Workspace
 from pipeline.model.failures import names_an_error
 from pipeline.model.runs import Case, Profiler, Run
 from pipeline.store.recordings import Blobs
 from variants.system.errors import UsageError
-from variants.system.process import Outcome, end_of
+from variants.system.process import Outcome, Supervisor, end_of
 from variants.system.text import decode_output
 
 # Two different outputs are enough to show that output varies.
 _OUTPUTS_KEPT = 2
+# So many equal outputs show that a side's output is steady.
+_LONG_OUTPUTS_CHECKED = 3
 _CAUSES = (
     (
         "ModuleNotFoundError",
@@ -34,6 +38,7 @@ class Reader:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._outputs: dict[tuple[Case, str], set[str]] = defaultdict(set)
+        self._long_outputs: Counter[tuple[Case, str]] = Counter()
 
     def runs_of(self, run: Run, task: Task, space: Workspace, outcome: Outcome) -> list[Run]:
         """`run` says which run it was, and gains the results."""
@@ -53,6 +58,18 @@ class Reader:
         clean = _cleaner(command, space)
         finished = Finished(run, outcome, space.scratch, space.stdout, self._blobs, space.folder.parent, clean)
         return [replace(one, stderr=clean(one.stderr)) if one.stderr else one for one in command.collect(finished)]
+
+    def with_long_output(self, run: Run, planned: Round, space: Workspace, supervisor: Supervisor) -> Run:
+        """For a run that printed more than is kept: an untimed run gives the output, which is read as it comes."""
+        task, command = planned.task, planned.task.commands[space.side]
+        is_compared = task.check_output and run.kind == "bare" and run.status == "ok" and run.round > 0
+        if not is_compared or self._long_outputs[task.case, space.side] >= _LONG_OUTPUTS_CHECKED:
+            return run
+        self._long_outputs[task.case, space.side] += 1
+        outcome, name = run_streaming(supervisor, space.launch(planned), partial(self._stored, task, space))
+        if not outcome.ok:
+            return failed(replace(run, values={}), command, space, outcome)
+        return replace(run, blobs={**run.blobs, "output": name})
 
     def _profiled(self, run: Run, profiler: Profiler, task: Task, space: Workspace, outcome: Outcome) -> Run:
         command = task.commands[space.side]
@@ -76,9 +93,13 @@ class Reader:
         return run
 
     def _output(self, task: Task, space: Workspace) -> str:
-        pieces = output.normalised(space.stdout, _paths(task.commands[space.side], space), task.ignore_output)
+        with space.stdout.open("rb") as stream:
+            return self._stored(task, space, stream)
+
+    def _stored(self, task: Task, space: Workspace, stream: BinaryIO) -> str:
+        pieces = output.normalised(stream, _paths(task.commands[space.side], space), task.ignore_output)
         seen = self._outputs[task.case, space.side]
-        name = self._blobs.add_text(pieces, keep=len(seen) < _OUTPUTS_KEPT)
+        name = self._blobs.add_text(output.abridged(pieces), keep=len(seen) < _OUTPUTS_KEPT)
         seen.add(name)
         return name
 

@@ -162,6 +162,8 @@ class Worker:
         for (run, space), outcome in zip(ready, outcomes, strict=True):
             run = replace(run, started_at=round(outcome.started_at, 3))
             first, *others = self._reader.runs_of(run, task, space, outcome)
+            if outcome.stdout_cut:
+                first = self._reader.with_long_output(first, planned, space, self._supervisors(0))
             runs += [replace(first, calibration=calibration), *others]
         return Attempt(runs, {space.side: outcome for (_, space), outcome in zip(ready, outcomes, strict=True)})
 

@@ -128,6 +128,8 @@ class OutputCheck:
     status: OutputStatus
     detail: str = ""
     """A short diff, or the reason for `unchecked`."""
+    is_excused: bool = False
+    """Whether `unchecked` is as it should be, and needs no warning."""
 
 
 @dataclass(frozen=True)

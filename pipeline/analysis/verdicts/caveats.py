@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pipeline.analysis.verdicts import harnesses, unfinished
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
-from pipeline.analysis.verdicts.outputs import ONLY_NUMBERS
 from pipeline.model.names import listing
 from pipeline.model.report import OutputCheck, Result
 from pipeline.model.runs import Recording, SideInfo
@@ -48,12 +47,12 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
                 found += _about_the_hosts(recording, experiment.variants[0].name, variant.name)
     excused = {test.name for test in experiment.tests if test.unchecked}
     excused.update(run.test for run in recording.runs if run.looks_like)
-    excused.update(check.case.test for check in outputs if check.detail == ONLY_NUMBERS)
+    excused.update(check.case.test for check in outputs if check.is_excused)
     unchecked = {str(o.case): None for o in outputs if o.status == "unchecked" and o.case.test not in excused}
     if unchecked:
         found.append(
-            f"The output of {listing(list(unchecked))} varies between runs or is too large, so the sides may not have "
-            "done the same work. Leave varying lines out with ignore_output, or set check_output = false."
+            f"The output of {listing(list(unchecked))} varies between runs or was not stored, so the sides may not "
+            "have done the same work. Leave varying lines out with ignore_output, or set check_output = false."
         )
     return list(dict.fromkeys(found))
 

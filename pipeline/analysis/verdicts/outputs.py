@@ -9,7 +9,8 @@ from itertools import islice
 from pipeline.model.report import OutputCheck
 from pipeline.model.runs import Case, Recording
 
-ONLY_NUMBERS = "it prints only the lines that hold its numbers"
+_ONLY_NUMBERS = "it prints only the lines that hold its numbers"
+_RUNS_THAT_SHOW_STEADY = 3
 _DIFF_LINES = 14
 _LINE_WIDTH = 200
 _COMPARED_LINES = 400
@@ -19,41 +20,44 @@ def check_outputs(recording: Recording) -> list[OutputCheck]:
     experiment = recording.experiment
     if not experiment.has_baseline:
         return []
-    seen: dict[Case, dict[str, dict[str | None, None]]] = defaultdict(lambda: defaultdict(dict))
+    seen: dict[Case, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for run in recording.runs:
         if run.kind == "bare" and run.status == "ok" and "wall_s" in run.values:
-            seen[run.case][run.variant][run.blobs.get("output")] = None
+            # Of output that is too large for a file, only some runs have a digest.
+            seen[run.case][run.variant] += [run.blobs["output"]] if "output" in run.blobs else []
     with_numbers = {run.task_case.test for run in recording.runs if run.metrics}
     baseline, *others = (variant.name for variant in experiment.variants)
-    reasons = {test.name: test.unchecked for test in experiment.tests}
+    excuses = {test.name: test.unchecked for test in experiment.tests}
     for case, sides in seen.items():
         digests = {digest for own in sides.values() for digest in own}
-        if (
-            case.test in with_numbers
-            and len(digests) == 1
-            and not recording.blobs.get(digests.pop() or "", b"?").strip()
-        ):
-            reasons[case.test] = reasons.get(case.test) or ONLY_NUMBERS
+        if case.test in with_numbers and len(digests) == 1 and not recording.blobs.get(digests.pop(), b"?").strip():
+            excuses[case.test] = excuses.get(case.test) or _ONLY_NUMBERS
     return [
-        _check(recording, case, {name: list(sides[name]) for name in (baseline, variant)}, reasons.get(case.test, ""))
+        OutputCheck(case, variant, "unchecked", excuses[case.test], is_excused=True)
+        if excuses.get(case.test)
+        else _check(recording, case, {name: sides[name] for name in (baseline, variant)})
         for case, sides in seen.items()
         for variant in others
         if baseline in sides and variant in sides
     ]
 
 
-def _check(recording: Recording, case: Case, outputs: dict[str, list[str | None]], reason: str) -> OutputCheck:
+def _check(recording: Recording, case: Case, outputs: dict[str, list[str]]) -> OutputCheck:
+    """`outputs` has the digests of the baseline's runs and of the variant's."""
     (baseline, before), (variant, after) = outputs.items()
-    if reason or None in before + after:
-        return OutputCheck(case, variant, "unchecked", reason or "the output was too large to keep")
+    if absent := next((name for name, digests in outputs.items() if not digests), None):
+        return OutputCheck(case, variant, "unchecked", f"the stored runs of {absent} do not have its output")
+    is_steady = len(set(before)) == 1 and (len(before) >= _RUNS_THAT_SHOW_STEADY or len(set(after)) == 1)
+    # A variant whose output varies has still changed it, if the baseline's never varies.
+    if is_steady and before[0] not in after:
+        return OutputCheck(case, variant, "differs", _diff(recording, before[0], after[0], baseline, variant))
     for name, digests in outputs.items():
-        if len(digests) > 1:
-            example = _diff(recording, str(digests[0]), str(digests[1]), "one run", "another")
+        first, *others = dict.fromkeys(digests)
+        if others:
+            example = _diff(recording, first, others[0], "one run", "another")
             detail = f"the output of {name} varies between runs; leave such lines out with ignore_output\n{example}"
             return OutputCheck(case, variant, "unchecked", detail)
-    if before == after:
-        return OutputCheck(case, variant, "same")
-    return OutputCheck(case, variant, "differs", _diff(recording, str(before[0]), str(after[0]), baseline, variant))
+    return OutputCheck(case, variant, "same")
 
 
 def _diff(recording: Recording, old: str, new: str, old_name: str, new_name: str) -> str:

@@ -105,10 +105,11 @@ def _parallel(evidence: Evidence) -> _Finding:
 
 
 def _other_output(evidence: Evidence) -> _Finding:
-    first: dict[tuple[str, str], str | None] = {}
+    first: dict[tuple[str, str], str] = {}
     for attempt in (*evidence.alone, *evidence.shared, *evidence.crowded):
         for run in attempt.runs:
-            if first.setdefault((run.variant, run.test), run.blobs.get("output")) != run.blobs.get("output"):
+            printed = run.blobs.get("output")
+            if printed and first.setdefault((run.variant, run.test), printed) != printed:
                 return Choice("other_output", run.variant)
     return None
 
