@@ -13,7 +13,6 @@ from pipeline.analysis.verdicts.pairings import pairings, suggestion
 from pipeline.analysis.verdicts.results import compare
 from pipeline.analysis.verdicts.set_up import set_up_fault
 from pipeline.analysis.verdicts.stopping import rounds_needed
-from pipeline.analysis.verdicts.unfinished import is_incomplete
 from pipeline.model.report import Failure, Overall, Report, Result
 from pipeline.model.runs import Case, Recording, TestInfo
 
@@ -73,7 +72,7 @@ def _overall(results: Sequence[Result]) -> Iterable[Overall]:
         if result.gates:
             cells[result.variant, result.metric].append(result)
             has_ratio = result.change_pct is not None and min(result.baseline or 0, result.value or 0) > 0
-            if not has_ratio or result.difference or result.is_withheld or is_incomplete(result):
+            if not has_ratio or result.difference or result.is_withheld or result.obstacle == "unfinished_work":
                 uncommon.add((result.case, result.metric))
     for (variant, metric), group in cells.items():
         common = [result for result in group if (result.case, metric) not in uncommon]

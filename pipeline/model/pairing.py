@@ -6,6 +6,9 @@ Pairing = Literal["sequential", "lockstep"]
 PairingSetting = Literal["auto", "lockstep", "sequential", "unset"]
 """What the user asked for. `unset` is a configuration that does not say, and runs sequentially."""
 
+REUSING_FLAGS = ("--skip-baseline", "--skip-develop", "--skip-branch")
+"""With these, one side's runs are stored ones, so the sides do not take turns."""
+
 MOST_GROWTH = 1.4
 """Sharing a CPU may lengthen a run by this factor, or shorten it by as much."""
 MOST_UNDERSTATEMENT = 1.25

@@ -17,6 +17,7 @@ from pipeline.model.workloads import GpuViews
 
 Verdict = Literal["worse", "better", "same", "inconclusive", "failed", "missing"]
 OutputStatus = Literal["same", "differs", "unchecked"]
+Obstacle = Literal["", "rounding", "drift", "unfinished_work"]
 Floats = NDArray[np.float64]
 
 
@@ -89,6 +90,8 @@ class Result:
     """Whether the configuration leaves its metric out of the gate. It has a verdict all the same."""
     error: float | None = None
     """The standard error of the logarithm of the ratio, where there is one."""
+    obstacle: Obstacle = ""
+    """Why no number of rounds would give a verdict. `note` says that in words."""
 
     @property
     def case(self) -> Case:

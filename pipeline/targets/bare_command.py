@@ -21,7 +21,7 @@ from pipeline.targets.target import Place, Setting, Target, Test
 from variants.build.builds import Recipe
 from variants.build.resolving import is_project
 from variants.git.repository import Repository
-from variants.system.errors import UsageError
+from variants.system.errors import SideError, UsageError
 from variants.system.files import content_digest, start_of
 from variants.system.text import decode_output
 
@@ -176,11 +176,12 @@ def _command(line: _Line, folder: str, paths: CommandPaths, setting: Setting) ->
     )
 
 
-def _lacking(side: str, path: str, paths: CommandPaths) -> UsageError:
+def _lacking(side: str, path: str, paths: CommandPaths) -> SideError:
     configuration = paths.as_configuration(f"harness = {json.dumps([path], ensure_ascii=False)}")
-    return UsageError(
+    return SideError(
+        side,
         f"{side} has no {path}, so there is nothing to compare. If that is a benchmark or its input, and not the code "
-        f"to be judged, every side can get your copy. Write this file, and run perf-compare alone:\n\n{configuration}"
+        f"to be judged, every side can get your copy. Write this file, and run perf-compare alone:\n\n{configuration}",
     )
 
 

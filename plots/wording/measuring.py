@@ -4,11 +4,11 @@ import shlex
 from collections import defaultdict
 
 from pipeline.model.names import listing
+from pipeline.model.pairing import REUSING_FLAGS
 from pipeline.model.report import Report
 from plots.wording.words import LENGTHENED
 
 _COUNT_FLAGS = ("--iterations", "--max-iterations")
-_REUSING_FLAGS = ("--skip-baseline", "--skip-develop", "--skip-branch")
 _HOW = {"lockstep": "in lockstep", "sequential": "sequentially"}
 
 
@@ -37,13 +37,20 @@ def pairing_lines(report: Report, test: str | None = None) -> list[str]:
 
 
 def next_step(report: Report) -> str:
-    """Nothing where no rounds can be added, as to logs that were read or to runs that were reused."""
+    """Nothing where no command of ours would help, as for logs that were read."""
     experiment = report.experiment
     command = list(experiment.command)
     end = command.index("--") if "--" in command else len(command)
     ours = [word.partition("=")[0] for word in command[:end]]
-    can_add = command and experiment.host and experiment.finished and not experiment.purpose
-    if not (can_add and report.rounds_needed) or any(flag in ours for flag in _REUSING_FLAGS):
+    if not (command and experiment.host and experiment.finished) or experiment.purpose:
+        return ""
+    secrets = " (fill in each ***)" if any("***" in word for word in command) else ""
+    if any(flag in ours for flag in REUSING_FLAGS) and any(result.paired is False for result in report.results):
+        if not any(result.counts and (result.obstacle == "drift" or result.runs_needed) for result in report.results):
+            return ""
+        in_turns = [word for word in command[:end] if word not in (*REUSING_FLAGS, "--resume")]
+        return f"To settle it by measuring the sides in turns{secrets}: {shlex.join([*in_turns, *command[end:]])}"
+    if not report.rounds_needed or any(flag in ours for flag in REUSING_FLAGS):
         return ""
     kept = [
         word
@@ -52,5 +59,4 @@ def next_step(report: Report) -> str:
     ]
     count = str(max(report.rounds_needed, experiment.plan.iterations + 1))
     more = ["--iterations", "auto", "--max-iterations", count] if experiment.plan.adaptive else ["--iterations", count]
-    secrets = " (fill in each ***)" if any("***" in word for word in command) else ""
     return f"To add the rounds that should settle it{secrets}: {shlex.join([*kept, '--resume', *more, *command[end:]])}"

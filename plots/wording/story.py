@@ -163,7 +163,7 @@ def _why_it_proves_nothing(cases: Sequence[_Cells]) -> str:
 
 
 def _is_probably_far_worse(result: Result) -> bool:
-    if result.verdict != "inconclusive" or result.is_withheld or result.gain_pct is None:
+    if result.verdict != "inconclusive" or result.is_withheld or result.obstacle == "drift" or result.gain_pct is None:
         return False
     is_far = -result.gain_pct >= max(_FAR_THRESHOLDS * result.threshold_pct, _FAR_PCT)
     if result.interval_pct is None:

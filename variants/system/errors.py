@@ -12,6 +12,14 @@ class BuildError(UsageError):
     """One revision could not be made ready to run; another one may."""
 
 
+class SideError(UsageError):
+    """One side cannot run a test; the other sides may."""
+
+    def __init__(self, side: str, message: str) -> None:
+        super().__init__(message)
+        self.side = side
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence with the closest known word, or nothing."""
     close = difflib.get_close_matches(word, list(known), n=1)

@@ -34,11 +34,7 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
         found.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
     if experiment.has_baseline:
         judged = [result for result in results if result.gates]
-        if unpaired := list(dict.fromkeys(result.variant for result in judged if result.paired is False)):
-            found.append(
-                f"The runs of {listing(unpaired)} were not interleaved with the baseline's, so an unpaired method was "
-                "used. It cannot tell a change in the code from a change in the machine between the two measurements."
-            )
+        found += _about_unpaired_runs(recording, judged)
         for variant in experiment.variants[1:]:
             mine = [result for result in judged if result.variant == variant.name]
             found += _about_the_code(experiment.variants[0], variant, mine)
@@ -55,6 +51,19 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
             "have done the same work. Leave varying lines out with ignore_output, or set check_output = false."
         )
     return list(dict.fromkeys(found))
+
+
+def _about_unpaired_runs(recording: Recording, results: Sequence[Result]) -> Iterator[str]:
+    if unpaired := list(dict.fromkeys(result.variant for result in results if result.paired is False)):
+        limit = (
+            "Its intervals and verdicts allow for what may have changed in the machine between the two measurements."
+            if any(run.calibration for run in recording.runs)
+            else "It cannot tell a change in the code from a change in the machine between the two measurements."
+        )
+        yield (
+            f"The runs of {listing(unpaired)} were not interleaved with the baseline's, so an unpaired method was "
+            f"used. {limit}"
+        )
 
 
 def _shared_doubts(recording: Recording) -> Iterator[str]:

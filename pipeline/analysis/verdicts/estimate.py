@@ -41,6 +41,19 @@ class Estimate:
     """If not zero, `centre` is no logarithm, but the difference of the means as a multiple of this."""
     rounding: float = 0.0
     """The part of `spread` that is due to the few digits that the program printed, and not to the machine."""
+    drift: tuple[float, float] = (0.0, 0.0)
+    """The least and the most of `centre` that may be due to a change in the machine. The range includes zero."""
+    understatement: float = 1.0
+    """The change may be this many times as large as it was measured."""
+
+    @property
+    def certain_part(self) -> float:
+        """What is left of `centre` if as much of it as possible is drift."""
+        return max(self.centre - self.drift[1], 0.0) if self.centre > 0 else min(self.centre - self.drift[0], 0.0)
+
+    def interval(self, half: float) -> tuple[float, float]:
+        """From the margin of its random error."""
+        return self.centre - self.drift[1] - half, self.centre - self.drift[0] + half
 
 
 def estimate(

@@ -80,8 +80,8 @@ class Judgement:
     """Where far rounds move the mean enough to be mentioned."""
     is_of_means: bool = False
     """Whether the spikes were shown to be the side's own, so that `centre` is the change of the plain mean."""
-    is_too_biased: bool = False
-    """Whether the estimate's bias rules out a verdict at any number of rounds."""
+    obstacle: Literal["", "rounding", "drift"] = ""
+    """What rules out a verdict at any number of rounds."""
 
 
 def judge_all(cells: Sequence[Estimate], rules: Sequence[Rules]) -> list[Judgement]:
@@ -127,15 +127,18 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
 def _judge(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> Judgement:
     half = max(_margin(usual, cell.scale, cell.freedom, rules.tail_of_interval), cell.bias)
     needed = max(_margin_to_differ(cell, cautious, cell.scale, cell.freedom, rules), half)
-    detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER)
-    unknown = Judgement("unknown", cell.centre, (cell.centre - half, cell.centre + half), detectable)
-    if rules.is_beyond(cell.centre):
-        if abs(cell.centre) > needed:
-            return replace(unknown, direction="up" if cell.centre > 0 else "down")
+    detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER) + max(map(abs, cell.drift))
+    unknown = Judgement("unknown", cell.centre, cell.interval(half), detectable)
+    change = cell.certain_part
+    if rules.is_beyond(change):
+        if abs(change) > needed:
+            return replace(unknown, direction="up" if change > 0 else "down")
     elif half < _room(cell, rules):
         return replace(unknown, direction="same")
-    if cell.bias >= (abs(cell.centre) if rules.is_beyond(cell.centre) else _room(cell, rules)):
-        return replace(unknown, is_too_biased=True)
+    elif any(cell.drift) and _room(cell, rules) <= 0:
+        return replace(unknown, obstacle="drift")
+    if cell.bias >= (abs(change) if rules.is_beyond(change) else _room(replace(cell, understatement=1.0), rules)):
+        return replace(unknown, obstacle="rounding")
     return replace(unknown, runs_needed=_runs_needed(cell, usual, cautious, rules))
 
 
@@ -143,7 +146,7 @@ def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgemen
     """Trimming must not hide a side that is far slower now and then."""
     threshold = rules.band[1]
     found = spikes.spikes_of(cell, threshold)
-    if found is None or not rules.is_beyond(found.mean) or judgement.is_too_biased:
+    if found is None or not rules.is_beyond(found.mean) or judgement.obstacle:
         return judgement
     direction: Literal["up", "down"] = "up" if found.mean > 0 else "down"
     if judgement.direction == direction:
@@ -151,8 +154,8 @@ def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgemen
     if spikes.may_be_shown(cell, threshold) and spikes.evidence(cell, found.mean) * rules.spike_rate / 2 >= 1:
         means = spikes.of_the_means(cell)
         half = max(_margin(Noise(means.spread, 0), means.scale, means.freedom, rules.tail_of_interval), cell.bias)
-        if half < abs(means.centre):
-            interval = means.centre - half, means.centre + half
+        if half < abs(means.certain_part) and (rules.is_beyond(means.certain_part) or not any(cell.drift)):
+            interval = means.interval(half)
             return Judgement(direction, means.centre, interval, judgement.detectable, None, found, is_of_means=True)
     # One spike is usually the machine's. It stands in the way of `same` only if it is large, and never of a change.
     if found.count < 2 and (abs(found.mean) <= 2 * threshold or judgement.direction in ("up", "down")):
@@ -169,8 +172,8 @@ def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgemen
 
 def _room(cell: Estimate, rules: Rules) -> float:
     """The widest margin that would keep the interval within the threshold."""
-    low, high = rules.band
-    return min(high - cell.centre, cell.centre - low)
+    (low, high), (least, most) = rules.band, cell.interval(0.0)
+    return min(high / cell.understatement - most, least - low / cell.understatement)
 
 
 def _margin(noise: Noise, scale: float, freedom: float, tail: float) -> float:
@@ -189,8 +192,8 @@ def _runs_needed(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) ->
         if runs > cell.runs:
             kept = kept_of(runs)
             freedom = (kept - 1) * (1 if cell.paired else 2)
-            if rules.is_beyond(cell.centre):
-                if _margin_to_differ(cell, cautious, 1 / kept, freedom, later) < abs(cell.centre):
+            if rules.is_beyond(cell.certain_part):
+                if _margin_to_differ(cell, cautious, 1 / kept, freedom, later) < abs(cell.certain_part):
                     return runs
             elif _margin(usual, 1 / kept, freedom, later.tail_of_interval) < _room(cell, rules):
                 return runs

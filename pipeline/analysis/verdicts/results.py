@@ -9,12 +9,14 @@ import numpy as np
 
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.aggregate import aggregate
+from pipeline.analysis.verdicts.cell_notes import about_drift, note_of, percent
+from pipeline.analysis.verdicts.drift import Drift
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS, ByRound, Estimate, estimate, estimate_difference
 from pipeline.analysis.verdicts.harnesses import without_harness_times
 from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all, judge_difference
 from pipeline.analysis.verdicts.spikes import may_be_shown
 from pipeline.analysis.verdicts.unfinished import without_false_gains
-from pipeline.model.pairing import MOST_GROWTH, Pairing
+from pipeline.model.pairing import MOST_UNDERSTATEMENT, Pairing
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
 from pipeline.model.runs import Case, Recording, Run
 
@@ -22,7 +24,6 @@ from pipeline.model.runs import Case, Recording, Run
 FALSE_ALARM_RATES = {"judged": 0.04, "profiled": 0.005}
 SPIKE_RATE = 0.005
 _MOSTLY_SHARED = 1.25
-_TOO_FEW_DIGITS = "the program prints too few digits to tell"
 _Key = tuple[Case, str, str]
 
 
@@ -35,6 +36,10 @@ class _Side:
     """The rounds in which it shared a CPU."""
     step: float = 0.0
 
+    @property
+    def sittings(self) -> set[str]:
+        return {sitting for sitting, _ in self.by_round}
+
 
 def compare(
     recording: Recording,
@@ -45,7 +50,13 @@ def compare(
     sides = _sides(recording, aggregate(recording) if series is None else series)
     results: list[Result] = []
     groups: dict[tuple[str, bool], dict[int, Estimate]] = defaultdict(dict)
+    drift_notes: dict[int, str] = defaultdict(str)
+    drift, baseline = Drift(recording), recording.experiment.variants[0].name if sides else ""
     for result, cell in _cells(recording, sides, outputs or {}):
+        if cell and not cell.paired:
+            sittings = {name: sides[result.case, name, result.metric].sittings for name in (baseline, result.variant)}
+            cell, cause = drift.allowed_for(cell, result.case, result.definition, sittings)
+            drift_notes[len(results)] = about_drift(cause, recording.experiment) if cause else ""
         if cell:
             groups[result.metric, _is_steadied(result, cell)][len(results)] = cell
         results.append(result)
@@ -65,7 +76,7 @@ def compare(
         own = {place: by_threshold[results[place].threshold_pct] for place in cells}
         judgements = judge_all([*ratios.values()], [own[place] for place in ratios]) if ratios else []
         for (place, cell), judgement in zip(ratios.items(), judgements, strict=True):
-            results[place] = _judged(results[place], cell, judgement)
+            results[place] = _judged(results[place], cell, judgement, drift_notes[place])
         for place in cells.keys() - ratios.keys():
             judgement = judge_difference(cells[place], own[place])
             results[place] = _judged_by_difference(results[place], cells[place], judgement)
@@ -202,9 +213,8 @@ def _cell(
         cell = estimate_difference(before.by_round, after.by_round, (before.step, after.step))
     if cell is None:
         return replace(result, note="some values are zero, so there is no ratio"), None
-    if lengthened and not cell.paired:
-        # Sharing a CPU lengthens times by an amount that only the other side of the same round has too.
-        cell = replace(cell, bias=max(cell.bias, math.log(MOST_GROWTH)))
+    if lengthened and cell.paired:
+        cell = replace(cell, understatement=MOST_UNDERSTATEMENT)
     return result, cell
 
 
@@ -223,7 +233,8 @@ def _judged_by_difference(result: Result, cell: Estimate, judgement: Judgement) 
         difference=(centre * cell.unit, low * cell.unit, high * cell.unit),
         paired=cell.paired,
         runs_needed=judgement.runs_needed,
-        note=_note(result, cell, judgement),
+        note=note_of(result, cell, judgement),
+        obstacle=judgement.obstacle,
     )
     if not any((*cell.baseline, *cell.variant)):
         return replace(result, estimate_pct=0.0, interval_pct=None if cell.bias else (0.0, 0.0), difference=(0, 0, 0))
@@ -233,43 +244,33 @@ def _judged_by_difference(result: Result, cell: Estimate, judgement: Judgement) 
     return replace(result, estimate_pct=centre * 100, interval_pct=(low * 100, high * 100), detectable_pct=detectable)
 
 
-def _judged(result: Result, cell: Estimate, judgement: Judgement) -> Result:
+def _judged(result: Result, cell: Estimate, judgement: Judgement, about_its_drift: str) -> Result:
     (low, high), threshold = judgement.interval, _threshold(result)
     medians = math.log(max(1 + (result.change_pct or 0) / 100, 1e-300))
     medians_mislead = abs(medians - judgement.centre) > max((high - low) / 2, threshold) and not judgement.is_of_means
     return replace(
         result,
         verdict=_verdict(result, judgement),
-        estimate_pct=_percent(judgement.centre),
-        interval_pct=(_percent(low), _percent(high)),
+        estimate_pct=percent(judgement.centre),
+        interval_pct=(percent(low), percent(high)),
         paired=cell.paired,
-        detectable_pct=_percent(judgement.detectable),
+        detectable_pct=percent(judgement.detectable),
         runs_needed=judgement.runs_needed,
-        note=_note(result, cell, judgement),
+        note=note_of(result, cell, judgement, about_its_drift),
+        obstacle=judgement.obstacle,
         error=math.sqrt(cell.spread * cell.scale),
         spiky=bool(judgement.spikes),
-        by_round_pct=_percent(cell.centre) if cell.paired and medians_mislead else None,
+        by_round_pct=percent(cell.centre) if cell.paired and medians_mislead else None,
     )
-
-
-def _note(result: Result, cell: Estimate, judgement: Judgement) -> str:
-    if judgement.is_too_biased:
-        if result.lengthened and not cell.paired:
-            return "runs in lockstep are compared with runs from another time; measure those with --pairing sequential"
-        if result.definition.is_own:
-            return _TOO_FEW_DIGITS
-        return "the source rounds its values too coarsely to tell"
-    if not judgement.spikes:
-        return ""
-    is_counted = judgement.spikes.mean > cell.centre and result.outliers >= max(judgement.spikes.count, 1)
-    subject = f"{result.outliers} of its {result.runs} runs are outliers, and" if is_counted else "some rounds"
-    basis = "; the change shown is that of the mean" if judgement.is_of_means else ""
-    return f"{subject} move the mean by {_percent(judgement.spikes.mean):+.0f}%{basis}"
 
 
 def _without_coarse_rates(results: list[Result]) -> list[Result]:
     """A bandwidth that is rounded to 0.01 adds nothing to the time that it is computed from."""
-    telling = {(result.case, result.metric) for result in results if result.note != _TOO_FEW_DIGITS}
+    telling = {
+        (result.case, result.metric)
+        for result in results
+        if not (result.obstacle == "rounding" and result.definition.is_own)
+    }
     return [result for result in results if not result.definition.follows or (result.case, result.metric) in telling]
 
 
@@ -292,7 +293,3 @@ def _minor_parts_marked(results: list[Result]) -> list[Result]:
         return replace(part, is_minor=whole.verdict == "worse")
 
     return [marked(result) if result.definition.part_of or result.definition.follows else result for result in results]
-
-
-def _percent(logarithm: float) -> float:
-    return math.expm1(min(logarithm, 20)) * 100

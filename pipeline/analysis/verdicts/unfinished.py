@@ -9,12 +9,6 @@ from pipeline.model.names import listing
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Recording, Run
 
-_NOT_COUNTED = "not counted"
-
-
-def is_incomplete(result: Result) -> bool:
-    return result.note.endswith(_NOT_COUNTED)
-
 
 def without_false_gains(recording: Recording, results: list[Result]) -> list[Result]:
     if not any(run.outlived_s for run in recording.runs):
@@ -30,12 +24,12 @@ def without_false_gains(recording: Recording, results: list[Result]) -> list[Res
         if result.verdict not in ("better", "same") or result.definition.is_own or not (before and after):
             return result
         if _killed(after) and (result.verdict == "better" or not _killed(before)):
-            note = f"{result.variant} left work unfinished, which is {_NOT_COUNTED}"
+            note = f"{result.variant} left work unfinished, which is not counted"
         elif result.metric == "wall_s" and _hides(result, before, after, threshold):
-            note = f"{result.variant} ends before the processes that it started, and their time is {_NOT_COUNTED}"
+            note = f"{result.variant} ends before the processes that it started, and their time is not counted"
         else:
             return result
-        return replace(result, verdict="inconclusive", runs_needed=None, note=note)
+        return replace(result, verdict="inconclusive", runs_needed=None, note=note, obstacle="unfinished_work")
 
     return list(map(checked, results))
 

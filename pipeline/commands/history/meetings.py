@@ -30,7 +30,7 @@ from variants.build.locks import NAMES as LOCK_FILES
 from variants.build.resolving import PROJECT_FILES
 from variants.git import history
 from variants.system.cache import digest
-from variants.system.errors import UsageError
+from variants.system.errors import SideError, UsageError
 from variants.system.files import remove
 
 log = logging.getLogger(__name__)
@@ -139,7 +139,8 @@ class Meetings:
             for track in meeting.tracks:
                 yield from self._experiments(replace(meeting, tracks=(track,)), builds, warnings)
             return
-        named = [commit for commit in meeting.commits if self._name(meeting, commit) in str(error).splitlines()[0]]
+        side = error.side if isinstance(error, SideError) else None
+        named = [commit for commit in meeting.commits if self._name(meeting, commit) == side]
         troubles = dict.fromkeys(named or meeting.commits, failure_in(error))
         yield from _unrun(meeting, troubles)
         rest = meeting.without(troubles)

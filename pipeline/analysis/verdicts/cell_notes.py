@@ -1,0 +1,47 @@
+"""The note of a cell: why it has no verdict, or what its figure hides."""
+
+import math
+
+from pipeline.analysis.verdicts.drift import DriftCause
+from pipeline.analysis.verdicts.estimate import Estimate
+from pipeline.analysis.verdicts.judging import Judgement
+from pipeline.model.pairing import REUSING_FLAGS
+from pipeline.model.report import Result
+from pipeline.model.runs import Experiment
+
+_DRIFT: dict[DriftCause, str] = {
+    "speed": "the speed of the machine may have drifted by too much to tell",
+    "load": "the machine was busy with other work",
+    "outside_wait": "it waits for a disk or a server, whose speed may have drifted",
+    "lockstep": "lockstep lengthened the times of a side by an amount that depends on the machine",
+    "uncalibrated": "the older runs were stored without a measure of the machine's speed",
+}
+
+
+def about_drift(cause: DriftCause, experiment: Experiment) -> str:
+    flag = next((flag for flag in REUSING_FLAGS if flag in experiment.command), None)
+    remedy = f"run the same command without {flag}" if flag else "measure both sides in one run of perf-compare"
+    return f"the sides were measured at different times, and {_DRIFT[cause]}; {remedy}"
+
+
+def note_of(result: Result, cell: Estimate, judgement: Judgement, about_its_drift: str = "") -> str:
+    if judgement.obstacle == "drift":
+        return about_its_drift
+    if judgement.obstacle == "rounding":
+        if result.definition.is_own:
+            return "the program prints too few digits to tell"
+        return "the source rounds its values too coarsely to tell"
+    if judgement.spikes:
+        mean = judgement.spikes.mean
+        is_counted = mean > cell.centre and result.outliers >= max(judgement.spikes.count, 1)
+        subject = f"{result.outliers} of its {result.runs} runs are outliers, and" if is_counted else "some rounds"
+        basis = "; the change shown is that of the mean" if judgement.is_of_means else ""
+        return f"{subject} move the mean by {percent(mean):+.0f}%{basis}"
+    seems_same = max(abs(percent(bound)) for bound in judgement.interval) < result.threshold_pct
+    if judgement.direction == "unknown" and seems_same and cell.understatement > 1:
+        return "it is near the threshold, and lockstep may read a change up to a fifth too small"
+    return ""
+
+
+def percent(logarithm: float) -> float:
+    return math.expm1(min(logarithm, 20)) * 100

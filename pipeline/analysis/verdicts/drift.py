@@ -1,0 +1,157 @@
+"""How much of a change may be the machine's doing, where two sides were measured at different times.
+
+Sides that take turns meet the same machine. Others do not, so each way in which the machine may have differed gives a
+range of ratios, and a verdict must hold at both ends of their sum. All ratios here are logarithms.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, median, variance
+from typing import Literal, NamedTuple
+
+from pipeline.analysis.verdicts.estimate import Estimate
+from pipeline.model.metrics import Metric
+from pipeline.model.pairing import MOST_GROWTH
+from pipeline.model.runs import Calibration, Case, Recording, Run
+
+DriftCause = Literal["speed", "load", "outside_wait", "lockstep", "uncalibrated"]
+
+# A program may react more strongly to the machine than the calibration does, or not at all.
+_MOST_SENSITIVITY = 1.25
+# For what the calibration cannot see, such as a neighbour's use of the memory bus. See benchmarks/stored_baseline.py.
+_UNSEEN_DRIFT = 0.03
+# The trial finds how much lockstep lengthens a side from a few runs, and may miss this much.
+_UNSEEN_GROWTH = 0.05
+# What is assumed of runs that were stored without calibrations: half or twice the speed, and a quarter of a CPU.
+_UNKNOWN_SPEED, _UNKNOWN_SLOWDOWN = math.log(2), 4.0
+# The variance of one calibration, where there are too few to tell.
+_ORDINARY_VARIANCE = 0.08**2
+_FEWEST_CALIBRATIONS = 3
+_FINE_ROUNDING = 0.001
+_MEMORY_UNITS = ("MB", "bytes")
+
+
+class Range(NamedTuple):
+    low: float = 0.0
+    high: float = 0.0
+
+    def minus(self, other: "Range") -> "Range":
+        return Range(self.low - other.high, self.high - other.low)
+
+
+@dataclass(frozen=True)
+class _Conditions:
+    """What is known of the machine while one side of one case was measured."""
+
+    runs: Sequence[Run]
+    """Those that have the times of a whole process."""
+    calibrations: Sequence[Calibration]
+
+    @property
+    def cpu_share(self) -> float:
+        """The part of its wall time that depends on the speed of the CPU."""
+        return min(median(_cpu_share(run) for run in self.runs), 1.0) if self.runs else 1.0
+
+    def speed(self) -> tuple[float, float]:
+        """The calibration's time, and the squared error of that."""
+        times = [math.log(calibration.cpu_s) for calibration in self.calibrations]
+        spread = variance(times) if len(times) >= _FEWEST_CALIBRATIONS else _ORDINARY_VARIANCE
+        return fmean(times), spread / len(times)
+
+    def queueing(self) -> Range:
+        """By how much the wait for a CPU lengthened its wall time.
+
+        That of its first thread is known. Its other threads and children may have waited as the calibration did.
+        """
+        if not self.runs or all(run.leaves_out_queueing for run in self.runs):
+            return Range()
+        slowdowns = [calibration.elapsed_s / calibration.cpu_s for calibration in self.calibrations]
+        slowdown = max(median(slowdowns), 1.0) if slowdowns else _UNKNOWN_SLOWDOWN
+        known = median(run.queued_s / run.values["wall_s"] for run in self.runs)
+        possible = min(self.cpu_share * (slowdown - 1), 1 - (1 / slowdown if slowdowns else self.cpu_share))
+        return Range(_lengthening(known), _lengthening(max(known, possible)))
+
+    def outside_wait(self) -> Range:
+        """A disk or a server may have been any amount faster or slower."""
+        return Range(0.0, _lengthening(1 - self.cpu_share)) if any(run.waits_for for run in self.runs) else Range()
+
+    def growth(self, cpu_share: float) -> Range:
+        """By how much sharing a CPU lengthened its times."""
+        shared, most = [run for run in self.runs if run.pairing == "lockstep"], math.log(MOST_GROWTH)
+        if not shared:
+            return Range()
+        if not all(run.growth for run in shared):
+            return Range(-most, most)
+        found = max(math.log(run.growth[1]) for run in shared if run.growth)
+        return Range(0.0, min(max(found, 0.0) + _UNSEEN_GROWTH * cpu_share, most))
+
+
+class Drift:
+    def __init__(self, recording: Recording) -> None:
+        self._runs: dict[tuple[Case, str], list[Run]] = defaultdict(list)
+        self._tasks: dict[Case, Case] = {}
+        self._calibrations: dict[tuple[str, str], set[Calibration]] = defaultdict(set)
+        for run in recording.runs:
+            if run.calibration and run.calibration.cpu_s > 0:
+                self._calibrations[run.variant, run.sitting].add(run.calibration)
+            if run.kind == "bare" and run.status == "ok":
+                self._tasks[run.case] = run.task_case
+                if run.values.get("wall_s") and "cpu_s" in run.values:
+                    self._runs[run.task_case, run.variant].append(run)
+
+    def allowed_for(
+        self, cell: Estimate, case: Case, metric: Metric, sittings: Mapping[str, set[str]]
+    ) -> tuple[Estimate, DriftCause | None]:
+        """An unpaired cell with its drift, and the largest part of that. `sittings` has the baseline's and the variant's."""
+        if cell.unit or _is_count(cell, metric) or metric.unit in _MEMORY_UNITS:
+            return cell, None
+        before, after = (self._conditions(case, side, own) for side, own in sittings.items())
+        cpu_share = max(before.cpu_share, after.cpu_share) if metric.name == "wall_s" else 1.0
+        parts: dict[DriftCause, Range] = {}
+        if metric.role == "judged":
+            parts["lockstep"] = after.growth(cpu_share).minus(before.growth(cpu_share))
+        squared_error = 0.0
+        if before.calibrations and after.calibrations:
+            (old, old_error), (new, new_error) = before.speed(), after.speed()
+            shift, squared_error = _MOST_SENSITIVITY * (new - old), (old_error + new_error) * cpu_share**2
+            parts["speed"] = Range(
+                (min(shift, 0) - _UNSEEN_DRIFT) * cpu_share, (max(shift, 0) + _UNSEEN_DRIFT) * cpu_share
+            )
+        elif before.calibrations or after.calibrations:
+            parts["uncalibrated"] = Range(-_UNKNOWN_SPEED * cpu_share, _UNKNOWN_SPEED * cpu_share)
+        # Of logs that were read from files, nothing is known, and the report says so.
+        if (before.calibrations or after.calibrations) and metric.name != "cpu_s":
+            parts["load"] = after.queueing().minus(before.queueing())
+            parts["outside_wait"] = after.outside_wait().minus(before.outside_wait())
+        low, high = sum(min(part.low, 0) for part in parts.values()), sum(max(part.high, 0) for part in parts.values())
+        if low == high:
+            return cell, None
+        extra = squared_error / cell.scale
+        cell = replace(
+            cell,
+            drift=(low, high) if metric.lower_is_better else (-high, -low),
+            spread=cell.spread + extra,
+            spread_without_spikes=cell.spread_without_spikes + extra,
+        )
+        return cell, max(parts, key=lambda cause: max(map(abs, parts[cause])))
+
+    def _conditions(self, case: Case, side: str, sittings: set[str]) -> _Conditions:
+        runs = [run for run in self._runs[self._tasks.get(case, case), side] if run.sitting in sittings]
+        return _Conditions(runs, [found for sitting in sittings for found in self._calibrations[side, sitting]])
+
+
+def _is_count(cell: Estimate, metric: Metric) -> bool:
+    """A time is only equal in all runs if it is printed with few digits, and then it has a unit."""
+    is_constant = len(set(cell.baseline)) == len(set(cell.variant)) == 1
+    return metric.is_own and is_constant and (not metric.unit or cell.bias < _FINE_ROUNDING)
+
+
+def _cpu_share(run: Run) -> float:
+    return run.values["cpu_s"] / run.values["wall_s"]
+
+
+def _lengthening(share: float) -> float:
+    """The ratio of a time to what is left of it without this share."""
+    return -math.log(max(1 - share, 1e-3))
