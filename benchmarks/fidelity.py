@@ -1,103 +1,108 @@
-"""Whether --pairing auto reads the true change, or runs sequentially, for planted changes of many kinds.
+"""Whether --pairing auto gives the verdicts of a long sequential measurement, on programs of many kinds.
 
-python -m benchmarks.fidelity [--rounds 30]
+python -m benchmarks.fidelity [--iterations 10] [--reference-iterations 30] [--references FOLDER] [--only TEXT]
 
-The true change is that of sequential rounds, which alternate with those of auto. It needs a C compiler.
+Each program in fidelity_programs/ has a switch, which the branch turns on. A verdict is wrong if the reference gives
+another one, or has none but rules this one out by its interval. --references keeps the reference reports in a folder,
+and uses those that are there. It needs a C compiler.
 """
 
 import argparse
+import json
+import socket
+import sys
 import tempfile
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from benchmarks.common import main_command, make_repository, timed
+from benchmarks.common import main_command, make_repository
 
-WORK = """
-import fcntl, os, socket, subprocess, sys, threading, time
-def loop(millions):
-    total = 0
-    for step in range(int(millions * 1e6)):
-        total += step % 7
-def child(millions):
-    subprocess.run([sys.executable, __file__, "loop(%r)" % millions], check=True)
-def naps(count):
-    for _ in range(count):
-        loop(0.15)
-        time.sleep(0.005)
-def chase(megabytes, millions):
-    os.execv(os.environ["SHARED_FILE"] + "-chase", ["chase", str(megabytes), str(millions)])
-def spread(millions):
-    if os.fork() == 0:
-        loop(millions / 2)
-        os._exit(0)
-    loop(millions / 2)
-    os.wait()
-def threads(millions, nap_s):
-    both = [threading.Thread(target=loop, args=(millions / 2,)) for _ in range(2)]
-    [one.start() for one in both], [one.join() for one in both], time.sleep(nap_s)
-def locked(millions):
-    with open(os.environ["SHARED_FILE"], "w") as stream:
-        fcntl.flock(stream, fcntl.LOCK_EX)
-        loop(millions)
-def serving(millions):
-    with socket.socket(socket.AF_UNIX) as server:
-        server.bind("\\0" + os.environ["SHARED_FILE"][-80:])
-        loop(millions)
-def until(seconds):
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
-        pass
-exec(sys.argv[1] if "(" in sys.argv[1] else open("calls/" + sys.argv[1]).read())
-"""
-CHASE = """
-#include <stdlib.h>
-int main(int count, char **words) {
-    long cells = atol(words[1]) << 17, place = 0, *next = malloc(cells * 8);
-    for (long cell = 0; cell < cells; cell++) next[cell] = (cell * 1664525 + 1013904223) & (cells - 1);
-    for (long step = atol(words[2]) * 1000000; step; step--) place = next[place];
-    return place < 0;
-}
-"""
-CHANGES = {
-    "more-work": ("loop(4)", "loop(5.6)"),
-    "added-sleeps": ("loop(3)", "naps(20)"),
-    "slower-child": ("child(3)", "child(4.5)"),
-    "sleep-after-threads": ("threads(3, 0)", "threads(3, 0.1)"),
-    "cache-1MB": ("chase(1, 20)", "chase(1, 28)"),
-    "cache-8MB": ("chase(8, 5)", "chase(8, 7)"),
-    "onto-two-cores": ("loop(6)", "spread(6)"),
-    "onto-one-core": ("spread(6)", "loop(6)"),
-    "shared-lock": ("locked(3)", "locked(4.2)"),
-    "shared-socket": ("serving(3)", "serving(4.2)"),
-    "goes-by-the-clock": ("loop(2)", "loop(2); until(0.15)"),
-}
-_WAYS = ("sequential", "auto")
+PROGRAMS = Path(__file__).with_name("fidelity_programs")
+METRICS = ("wall_s", "cpu_s", "peak_rss_mb")
+THRESHOLD_PCT = 5
+_SWITCHES = {".py": ("CHANGED = False", "CHANGED = True"), ".c": ("#define CHANGED 0", "#define CHANGED 1")}
 
 
-def _project(folder: Path) -> Path:
-    config = '[target]\nentry = "work.py"\n' + "".join(
-        f'[tests.{name}-{way}]\nargs = ["{name}"]\npairing = "{way}"\n' for name in CHANGES for way in _WAYS
-    )
-    (folder.parent / "chase.c").write_text(CHASE)
-    timed("cc", "-O1", "chase.c", "-o", "shared-chase", cwd=folder.parent)
-    old, new = ({f"calls/{name}": calls[side] for name, calls in CHANGES.items()} for side in (0, 1))
-    work = WORK.replace('os.environ["SHARED_FILE"]', repr(str(folder.parent / "shared")))
-    return make_repository(folder, {"work.py": work, "perf-compare.toml": config, **old}, new)
+def make_project(program: Path, folder: Path, *, changed: bool = True) -> Path:
+    (off, on), source = _SWITCHES[program.suffix], program.read_text()
+    assert off in source
+    (folder / "shared").mkdir()
+    variables = f'{{ FIDELITY_SHARED = "{folder / "shared"}", FIDELITY_PORT = "{_free_port()}" }}'
+    if program.suffix == ".c":
+        target, command = f'build = ["cc", "-O1", "-pthread", "{program.name}", "-o", "{{build}}/a"]', ["{build}/a"]
+    else:
+        target, command = "", [sys.executable, program.name]
+    config = f"[target]\n{target}\n[tests.program]\ncommand = {json.dumps(command)}\nenv = {variables}\n"
+    branch = {program.name: source.replace(off, on)} if changed else {}
+    return make_repository(folder / "project", {program.name: source, "perf-compare.toml": config}, branch)
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
+def _measure(program: Path, pairing: str, iterations: object) -> Any:
+    with tempfile.TemporaryDirectory() as name:
+        project = make_project(program, Path(name))
+        return main_command(project, Path(name), "--pairing", pairing, "--iterations", iterations)[1]
+
+
+def _reference(program: Path, iterations: int, folder: Path | None) -> Any:
+    if folder is None:
+        return _measure(program, "sequential", iterations)
+    stored = folder / f"{program.stem}.json"
+    if not stored.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        stored.write_text(json.dumps(_measure(program, "sequential", iterations)))
+    return json.loads(stored.read_text())
+
+
+def is_wrong(cell: Mapping[str, Any], reference: Mapping[str, Any]) -> bool:
+    if cell["verdict"] == "inconclusive":
+        return False
+    if reference["verdict"] != "inconclusive":
+        return bool(cell["verdict"] != reference["verdict"])
+    low, high = reference["interval_pct"]
+    possible = {
+        "worse": high >= THRESHOLD_PCT,
+        "better": low <= -THRESHOLD_PCT,
+        "same": low < THRESHOLD_PCT and high > -THRESHOLD_PCT,
+    }
+    return not possible.get(cell["verdict"])
+
+
+def _shown(cell: Mapping[str, Any]) -> str:
+    low, high = cell["interval_pct"]
+    return f"{cell['verdict']} {cell['estimate_pct']:+.1f}% [{low:+.1f}%, {high:+.1f}%]"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=30)
-    flags, further = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as name:
-        report = main_command(_project(Path(name, "project")), Path(name), "--iterations", flags.rounds, *further)[1]
-    reasons = {one["test"]: one["reason"] for one in report["pairing"]}
-    cells = {result["test"]: result for result in report["results"] if result["metric"] == "wall_s"}
-    for kind in (kind for kind in CHANGES if f"{kind}-auto" in cells):
-        true, auto = (cells[f"{kind}-{way}"] for way in _WAYS)
-        low, high = true["interval_pct"]
-        read = f"{auto['estimate_pct']:+.1f}%, off by {auto['estimate_pct'] / true['estimate_pct'] - 1:+.0%}"
-        told = read if auto["pairing"] == "lockstep" else reasons[auto["test"]]
-        print(f"{kind:<20}true {true['estimate_pct']:+.1f}% [{low:+.1f}%, {high:+.1f}%]; {auto['pairing']}: {told}")
+    parser.add_argument("--iterations", default=10)
+    parser.add_argument("--reference-iterations", type=int, default=30)
+    parser.add_argument("--references", type=Path)
+    parser.add_argument("--only", default="", help="only the programs whose name holds this")
+    flags = parser.parse_args()
+    counts: Counter[str] = Counter()
+    for program in sorted(path for path in PROGRAMS.iterdir() if path.suffix in _SWITCHES and flags.only in path.name):
+        reports = (
+            _measure(program, "auto", flags.iterations),
+            _reference(program, flags.reference_iterations, flags.references),
+        )
+        cells, references = ({cell["metric"]: cell for cell in report["results"]} for report in reports)
+        is_lockstep = cells["wall_s"]["pairing"] == "lockstep"
+        counts.update({"programs": 1, "programs in lockstep": is_lockstep})
+        print(f"{program.stem}: {cells['wall_s']['pairing']}, because {reports[0]['pairing'][0]['reason']}")
+        for metric in METRICS:
+            cell, reference = cells[metric], references[metric]
+            wrong, is_decided = is_wrong(cell, reference), cell["verdict"] != "inconclusive"
+            counts.update({"cells": 1, "decided": is_decided, "decided in lockstep": is_decided and is_lockstep})
+            counts.update({"decided by the reference": reference["verdict"] != "inconclusive", "wrong": wrong})
+            print(f"    {metric:<12}{_shown(cell):<44}{_shown(reference):<44}{'WRONG' * wrong}", flush=True)
+    print("; ".join(f"{name}: {count}" for name, count in counts.items()))
 
 
 if __name__ == "__main__":
