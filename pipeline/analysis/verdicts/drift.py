@@ -104,7 +104,7 @@ class Drift:
     def allowed_for(
         self, cell: Estimate, case: Case, metric: Metric, sittings: Mapping[str, set[str]]
     ) -> tuple[Estimate, DriftCause | None]:
-        """An unpaired cell with its drift, and the largest part of that. `sittings` has the baseline's and the variant's."""
+        """An unpaired cell with its drift, and the largest part of that. `sittings` has the baseline first."""
         if cell.unit or _is_count(cell, metric) or metric.unit in _MEMORY_UNITS:
             return cell, None
         before, after = (self._conditions(case, side, own) for side, own in sittings.items())

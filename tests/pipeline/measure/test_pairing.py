@@ -2,14 +2,15 @@
 
 import os
 import re
+import socket
 import sys
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 
 import pytest
 
 from pipeline import machine
-from pipeline.measure import pairing
+from pipeline.measure.pairing import ways
 from tests.support.background import ON_SLURM, stored_runs
 from tests.support.program import CONFIG
 from variants.system.process import Launch, Supervisor
@@ -56,15 +57,19 @@ def run_round(tmp_path):
     ids=["work", "sleep", "sleeping child", "working children", "threads and sleep", "server"],
 )
 def test_a_side_is_charged_for_its_own_work_and_waiting_only(run_round, added):
-    before, after, neighbour = run_round(pairing.lockstep, "burn(0.3)", f"burn(0.3)\n{added}", "burn(1)")
+    before, after, neighbour = run_round(ways.lockstep, "burn(0.3)", f"burn(0.3)\n{added}", "burn(1)")
     assert after.wall_s - before.wall_s == pytest.approx(0.5, abs=0.15)
     assert before.wall_s < 0.55 and neighbour.wall_s < 1.25
 
 
-def test_an_open_device_is_seen_in_a_child(run_round, monkeypatch):
-    monkeypatch.setattr(pairing, "_GPU_DEVICES", ("/dev/zero",))
-    scripts = ("os.system('sleep 0.5 3</dev/zero')", "time.sleep(0.2)")
-    assert [outcome.opened_device for outcome in run_round(pairing.watched_alone, *scripts)] == [True, False]
+@two_cpus
+def test_a_side_in_lockstep_is_told_of_all_its_cpus_but_runs_on_one(run_round):
+    cpus = sorted(os.sched_getaffinity(0))
+    script = f"""
+assert sorted(os.sched_getaffinity(0)) == {cpus} and subprocess.check_output(['nproc']) == b'{len(cpus)}\\n'
+assert 'Cpus_allowed_list:\\t{cpus[0]}\\n' in open('/proc/self/status').read()
+"""
+    assert not run_round(partial(ways.lockstep, apparent_cpus=cpus), script)[0].saw_true_cpus
 
 
 def test_free_memory_is_some_of_all_memory():
@@ -95,17 +100,46 @@ def test_any_number_of_sides_run_in_lockstep_and_the_report_says_so(repo, execut
         assert "ran in lockstep" in text and re.search(r"(\d|ms)†", text)
 
 
-def test_auto_chooses_lockstep_for_plain_work_and_goes_on_with_it_when_resumed(repo, tmp_path):
-    project(repo, "burn(0.4)", f"burn(0.4); open({str(tmp_path / 'runs')!r}, 'a').write('x')")
-    assert repo.quick(iterations=2).cell()["pairing"] == "lockstep"
-    before = len((tmp_path / "runs").read_text())
+def test_auto_chooses_lockstep_for_plain_work_and_goes_on_with_it_when_resumed(repo):
+    project(repo, "burn(0.4)", "burn(0.4); open('runs', 'a').write('x')")
+    assert reason(repo.quick(iterations=2)).startswith("the sides share nothing")
+    (counter,) = [path for path in repo.workdir.rglob("runs") if path.is_file()]
+    counter.unlink()
     done = repo.quick("--resume", iterations=5)
     assert (done.cell()["pairing"], done.cell()["runs"]) == ("lockstep", 5)
     # A warm-up and three rounds, without a second trial.
-    assert len((tmp_path / "runs").read_text()) == before + 4
+    assert len(counter.read_text()) == 4
 
 
 LOCKED = "import fcntl; lock = open({path!r}, 'w'); fcntl.flock(lock, fcntl.LOCK_EX{flags}); burn(0.3)"
+
+
+SHARING = {
+    "file": ("open({path!r}, 'w').close()", "/common"),
+    "renamed file": ("open('new', 'w').close(); import shutil; shutil.move('new', {path!r})", "/common"),
+    "lock on a file that is only read": ("import fcntl; fcntl.flock(open({path!r}), fcntl.LOCK_EX)", "/common"),
+    "folder as a lock": ("os.mkdir({path!r} + '.d'); os.rmdir({path!r} + '.d')", "/common.d"),
+    "socket": ("import socket; socket.socket(socket.AF_UNIX).bind('\\0' + {path!r}[-80:])", "the socket @"),
+    "port": ("import socket; socket.create_server(('127.0.0.1', {port}))", "port "),
+    "shared memory": (
+        "from multiprocessing.shared_memory import SharedMemory as S; S('pc{port}', True, 8).unlink()",
+        "/shm/pc",
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", SHARING)
+def test_sides_that_share_anything_writable_run_sequentially(repo, tmp_path, kind):
+    (tmp_path / "common").touch()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        script = SHARING[kind][0].format(path=str(tmp_path / "common"), port=server.getsockname()[1])
+    project(repo, script, script)
+    done = repo.quick("--pairing", "lockstep")
+    assert (done.status, done.cell()["pairing"]) == (0, "sequential")
+    assert reason(done).startswith("the sides would share") and SHARING[kind][1] in reason(done)
+
+
+SPIN = "end = time.monotonic() + 0.2\nwhile time.monotonic() < end: pass"
 
 
 @pytest.mark.parametrize(
@@ -113,31 +147,32 @@ LOCKED = "import fcntl; lock = open({path!r}, 'w'); fcntl.flock(lock, fcntl.LOCK
     [
         pytest.param("burn(0.4)", "child = os.fork(); burn(0.3); child and os.wait()", "several CPUs", marks=two_cpus),
         pytest.param("child = os.fork(); burn(0.3); child and os.wait()", "burn(0.4)", "several CPUs", marks=two_cpus),
-        (LOCKED.replace("{flags}", ""), None, "waits longer"),
-        (LOCKED.replace("{flags}", " | fcntl.LOCK_NB"), None, "exited with status 1 beside another side"),
         ("t = time.time(); burn(0.1); print(time.time() - t)", None, "may time itself"),
         ("burn(0.2)", "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); burn(0.2)", "SIGCHLD"),
+        ("burn(0.1)", "burn(0.1); [time.sleep(0.001) for _ in range(50)]", "sleeps and wakes often"),
+        ("burn(0.1)", f"burn(0.1)\n{SPIN}", ""),
     ],
-    ids=["onto two cores", "onto one core", "waiting lock", "refusing lock", "prints its time", "no SIGCHLD"],
+    ids=["onto two cores", "onto one core", "prints its time", "no SIGCHLD", "short sleeps", "spins"],
 )
-def test_auto_runs_sequentially_where_lockstep_would_measure_something_else(repo, tmp_path, before, after, phrase):
-    project(repo, *(script.format(path=str(tmp_path / "lock")) for script in (before, after or before)))
+def test_auto_runs_sequentially_where_lockstep_would_measure_something_else(repo, before, after, phrase):
+    project(repo, before, after or before)
     done = repo.quick(iterations=2)
     assert (done.status, done.cell()["pairing"], done.cell()["lengthened"]) == (0, "sequential", False)
     assert phrase in reason(done) and reason(done) in done.stdout
 
 
-def test_a_failure_that_only_lockstep_causes_in_a_later_round_is_no_failed_cell(repo, tmp_path):
-    """The sides meet at a lock only once the test says so, and lockstep is insisted on."""
-    script = f"if os.path.exists({str(tmp_path / 'meet')!r}): "
-    script += LOCKED.format(path=str(tmp_path / "lock"), flags=" | fcntl.LOCK_NB") + "\nburn(0.1)"
-    project(repo, script, script)
-    assert repo.quick("--pairing", "lockstep", iterations=2).cell()["pairing"] == "lockstep"
-    (tmp_path / "meet").touch()
-    done = repo.quick("--pairing", "lockstep", "--resume", iterations=4)
-    assert (done.status, done.cell()["runs"], done.cell()["pairing"]) == (0, 4, "sequential")
-    assert reason(done).startswith("after round 2, ") and done.cell()["lengthened"]
-    assert "BlockingIOError" in done.warnings and "but not alone" in done.warnings
+@two_cpus
+def test_memory_that_is_taken_for_each_cpu_counts_in_lockstep(repo):
+    project(repo, "burn(0.1)", "kept = b'x' * (min(len(os.sched_getaffinity(0)) - 1, 1) * 40 << 20); burn(0.1)")
+    memory = repo.quick("--pairing", "lockstep", iterations=3).cell(metric="peak_rss_mb")
+    assert memory["pairing"] == "lockstep" and memory["value"] - memory["baseline"] == pytest.approx(40, abs=3)
+
+
+def test_a_crash_in_a_later_round_of_lockstep_is_a_failed_cell(repo):
+    counted = "open('runs', 'a').write('x'); burn(0.1); os.path.getsize('runs') == 16 and os.kill(os.getpid(), 11)"
+    project(repo, "burn(0.1)", f"import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); {counted}")
+    done = repo.quick("--pairing", "lockstep", iterations=16)
+    assert (done.status, done.cell()["verdict"]) == (3, "failed") and "signal 11" in done.cell()["note"]
 
 
 def test_a_failure_of_its_own_is_still_a_failed_cell(repo):

@@ -1,76 +1,185 @@
 """The choice between lockstep and sequential, on made-up readings."""
 
+import math
+import random
 from dataclasses import replace
 
 import pytest
-from pipeline.measure.trial import Attempt, Room, decide
 
-from pipeline.measure.pairing import lockstep
+from pipeline.measure.pairing.choice import Decision, Failure, choose
+from pipeline.measure.pairing.evidence import Attempt, Evidence, Room
+from pipeline.measure.pairing.footprint import Footprint
+from pipeline.model.pairing import Choice, PairingRequest
+from pipeline.model.runs import Run
+from variants.system.observation import Seen
 from variants.system.process import Outcome
 
 pytestmark = pytest.mark.quick
 PLAIN = Outcome(0, False, False, wall_s=1, cpu_s=1, peak_rss_mb=100, started_at=0)
+ROOMY = Room(cpus=8, free_mb=1000)
 
 
-def decided(alone=(), together=(), *, cpus=8, free_mb=1000, baseline=None):
-    """The choice and the ways that were run. Each reading holds the branch's differences from a plain run."""
-    ways = []
+def taking(seconds):
+    return {"wall_s": seconds, "cpu_s": seconds}
 
-    def attempt(way):
-        readings = (together if way is lockstep else alone) or [{}]
-        branch = replace(PLAIN, **readings[min(ways.count(way), len(readings) - 1)])
-        ways.append(way)
-        first = PLAIN if way is lockstep else replace(PLAIN, **baseline or {})
-        return Attempt([], {"baseline": first, "branch": branch})
 
-    return decide(attempt, Room(cpus, free_mb), insist=False).choice, ways
+def tried(reading, *, footprints=None, room=ROOMY, setting="auto", earlier=None):
+    """The decision and the kinds of rounds that it took.
+
+    `reading(side, kind, number)` gives the differences of that run from a plain one.
+    """
+    footprints = {"baseline": Footprint(), "branch": Footprint(), **(footprints or {})}
+    evidence, kinds = Evidence(PairingRequest(setting), room, footprints, earlier), []
+    while isinstance(step := choose(evidence), str):
+        outcomes = {side: replace(PLAIN, **reading(side, step, kinds.count(step))) for side in footprints}
+        runs = [Run("t", None, side, 1, "", status="ok" if done.ok else "failed") for side, done in outcomes.items()]
+        evidence.attempts(step).append(Attempt(runs, outcomes))
+        kinds.append(step)
+        assert len(kinds) < 20
+    return step, kinds
+
+
+def decided(alone=None, shared=None, crowded=None, baseline=None, **settings):
+    """With the branch's differences in each kind of round, and the baseline's when it runs alone."""
+    branch = {"alone": alone or {}, "shared": shared or {}, "crowded": crowded or shared or {}}
+
+    def reading(side, kind, _):
+        return branch[kind] if side == "branch" else (baseline or {}) if kind == "alone" else {}
+
+    return tried(reading, **settings)
+
+
+def test_plain_work_earns_lockstep_in_four_rounds():
+    assert decided() == (Decision(Choice("confirmed")), ["alone", "shared", "alone", "crowded"])
 
 
 @pytest.mark.parametrize(
-    ("setting", "phrase"),
+    ("footprint", "cause"),
     [
-        ({"alone": [{"opened_device": True}]}, "GPU"),
-        ({"free_mb": 220}, "memory"),
-        ({"alone": [{"cpu_s": 0.01}], "baseline": {"cpu_s": 0.01}}, "too soon"),
-        ({"alone": [{"parallel_s": 0.1}]}, "several CPUs"),
-        ({"alone": [{"parallel_s": 0.5}], "baseline": {"parallel_s": 0.5}}, "several CPUs"),
+        (Footprint(gap="ptrace is not allowed here"), "unobserved"),
+        (Footprint(outside=frozenset({"/data/job"})), "outside"),
+        (Footprint(uses_gpu=True), "gpu"),
+        (Footprint(syncs=True), "disk"),
+        (Footprint(chooses_cpus=True), "chooses_cpus"),
     ],
 )
-def test_what_shows_alone_is_never_run_together(setting, phrase):
-    choice, ways = decided(**setting)
-    assert (choice.pairing, phrase in choice.reason, lockstep in ways) == ("sequential", True, False)
+def test_what_the_warm_up_rules_out_is_not_even_tried(footprint, cause):
+    decision, kinds = decided(footprints={"branch": footprint})
+    assert (decision.choice.cause, decision.choice.pairing, kinds) == (cause, "sequential", [])
+
+
+def test_sides_that_share_something_never_run_at_once_even_if_that_is_asked_for():
+    footprints = dict.fromkeys(("baseline", "branch"), Footprint(outside=frozenset({"port 8000"})))
+    decision, kinds = decided(footprints=footprints, setting="lockstep")
+    assert (decision.choice.reason, kinds) == ("the sides would share port 8000", [])
 
 
 @pytest.mark.parametrize(
-    ("alone", "together", "phrase"),
+    ("seen", "outside"),
     [
-        ({}, {"cpu_s": 2}, "cache"),
-        ({}, {"cpu_s": 0.5}, "times itself"),
-        ({}, {"waiting_s": 0.1}, "waits longer"),
-        ({"waiting_s": 0.2, "wall_s": 1.2}, {"waiting_s": 0.1}, "waits less"),
-        ({}, {"status": -9, "timed_out": True}, "timed out beside"),
+        ({"written": {"/own/file", "/dev/null", "/proc/self/comm"}, "read": {"/etc/passwd"}}, set()),
+        ({"written": {"/own/../other/file", "/owner"}}, {"/other/file", "/owner"}),
+        ({"altered": {"/run/lock/mine"}, "bound": {"port 80"}}, {"/run/lock/mine", "port 80"}),
+        ({"connected": {"the socket @bus"}}, {"the socket @bus"}),
+        ({"read": {"/proc"}}, {"the list of processes"}),
     ],
 )
-def test_a_side_that_behaves_otherwise_together_runs_sequentially(alone, together, phrase):
-    choice, _ = decided([alone], [together])
-    assert choice.pairing == "sequential" and phrase in choice.reason and "branch" in choice.reason
+def test_a_footprint_holds_what_another_side_could_touch(seen, outside):
+    assert Footprint.of(Seen(**{kind: frozenset(names) for kind, names in seen.items()}), ["/own"]).outside == outside
 
 
-def test_one_slow_moment_of_the_machine_does_not_cost_lockstep():
-    assert decided(together=[{"cpu_s": 2}, {}])[0].pairing == "lockstep"
-    assert len(decided()[1]) == 2
+def test_a_link_does_not_make_a_shared_file_private(tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "link").symlink_to(tmp_path / "common")
+    seen = Seen(written=frozenset({str(tmp_path / "own" / "link")}))
+    assert Footprint.of(seen, [tmp_path / "own"]).outside == {str(tmp_path / "common")}
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"room": Room(8, free_mb=220)}, "short_of_memory"),
+        ({"room": Room(8, 1000, cpu_limit=0.5)}, "short_of_cpu"),
+        ({"alone": {"hides_children": True}}, "hides_children"),
+        ({"alone": taking(0.01), "baseline": taking(0.01)}, "too_short"),
+        ({"alone": {"waiting_s": 9, "wall_s": 10}, "baseline": {"waiting_s": 9, "wall_s": 10}}, "mostly_waits"),
+        ({"alone": {"waits": 100}}, "many_waits"),
+        ({"alone": {"waits": 500}, "baseline": {"waits": 500}}, "many_waits"),
+        ({"alone": {"parallel_s": 0.1, "overlap_s": 0.1}}, "parallel"),
+        ({"alone": {"parallel_s": 0.5}, "baseline": {"parallel_s": 0.5}}, "parallel"),
+    ],
+)
+def test_what_shows_alone_is_never_run_together(setting, cause):
+    decision, kinds = decided(**setting)
+    assert (decision.choice.cause, set(kinds)) == (cause, {"alone"})
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"shared": {"saw_true_cpus": True}}, "sees_one_cpu"),
+        ({"alone": {"peak_rss_mb": 103}}, "other_memory"),
+        ({"shared": {"waiting_s": 0.1}}, "other_waiting"),
+        ({"alone": {"waiting_s": 0.2, "wall_s": 1.2}, "shared": {"waiting_s": 0.1}}, "other_waiting"),
+        ({"alone": taking(1.1)}, "contradicted"),
+        ({"shared": taking(0.5)}, "contradicted"),
+        ({"alone": taking(0.6), "baseline": taking(0.6)}, "slowed"),
+        ({"alone": taking(1.5), "baseline": taking(1.5)}, "shortened"),
+        # A side that spins for 8% of its time gets a half of that in lockstep, and a quarter in a crowd.
+        ({"alone": taking(1.08), "shared": taking(1.04), "crowded": taking(1.02)}, "goes_by_the_clock"),
+    ],
+)
+def test_a_side_that_behaves_otherwise_together_runs_sequentially(setting, cause):
+    assert decided(**setting)[0].choice.cause == cause
+
+
+def test_one_odd_reading_does_not_cost_lockstep():
+    def reading(side, kind, number):
+        return {"waiting_s": 0.05} if (side, kind, number) == ("branch", "shared", 0) else {}
+
+    assert tried(reading)[0].choice.pairing == "lockstep"
 
 
 def test_less_growth_is_allowed_where_it_would_shrink_a_change():
-    grown = {"wall_s": 0.75, "cpu_s": 0.75}
-    assert decided([grown], baseline=grown)[0].pairing == "lockstep"
-    assert "slows baseline" in decided([{"wall_s": 1.1, "cpu_s": 1.1}], [{"cpu_s": 1.3}], baseline=grown)[0].reason
+    assert decided(taking(0.75), baseline=taking(0.75))[0].choice.pairing == "lockstep"
+    assert decided(taking(0.98), taking(1.3), baseline=taking(0.75))[0].choice == Choice("slowed", "baseline")
 
 
-def test_idle_thread_pools_are_no_parallel_work_however_many_cpus_they_spin_on():
-    spinning = {"parallel_s": 0.1, "cpu_s": 7}
-    assert decided([spinning], baseline=spinning, cpus=64)[0].pairing == "lockstep"
+def test_idle_thread_pools_are_no_parallel_work():
+    spinning = {"parallel_s": 0.1, "overlap_s": 6, "cpu_s": 7}
+    assert decided(spinning, baseline=spinning, room=Room(64, 1000))[0].choice.pairing == "lockstep"
 
 
 def test_on_one_cpu_nothing_is_parallel():
-    assert decided([{"parallel_s": 0.9}], cpus=1)[0].pairing == "lockstep"
+    assert decided({"parallel_s": 0.9, "overlap_s": 0.9}, room=Room(1, 1000))[0].choice.pairing == "lockstep"
+
+
+@pytest.mark.parametrize(("hidden", "least", "most"), [(1, 0.9, 1), (1.25, 0, 0.02), (0.8, 0, 0.02)])
+def test_runs_alone_see_a_hidden_quarter_on_a_machine_of_ordinary_noise(hidden, least, most):
+    """Each run alone varies by 6%, and lockstep reads no change at all."""
+    generator = random.Random(1)
+
+    def reading(side, kind, _):
+        noise = math.exp(generator.gauss(0, 0.06 if kind == "alone" else 0.003))
+        return taking(noise * (hidden if (side, kind) == ("branch", "alone") else 1))
+
+    assert least <= sum(tried(reading)[0].choice.pairing == "lockstep" for _ in range(1000)) / 1000 <= most
+
+
+@pytest.mark.parametrize("kind", ["alone", "shared", "crowded"])
+@pytest.mark.parametrize("ending", [{"status": -11}, {"status": 139}, {"status": -9, "timed_out": True}])
+def test_a_crash_is_a_failure_in_any_round(kind, ending):
+    step, _ = tried(lambda side, now, _: ending if (side, now) == ("branch", kind) else {})
+    assert isinstance(step, Failure) and step.attempt.stopped == ["branch"]
+
+
+def test_an_orderly_exit_is_blamed_on_sharing_only_if_it_comes_every_time():
+    assert decided(shared={"status": 1})[0].choice.cause == "fails_together"
+    once, _ = tried(lambda *run: {"status": 1} if run == ("branch", "shared", 0) else {})
+    assert isinstance(once, Failure)
+
+
+def test_an_earlier_choice_stands_unless_the_warm_up_now_speaks_against_it():
+    assert decided(earlier=Choice("confirmed")) == (Decision(Choice("confirmed")), [])
+    assert decided(earlier=Choice("contradicted"))[0].choice.cause == "contradicted"
+    assert decided(earlier=Choice("confirmed"), footprints={"branch": Footprint(syncs=True)})[0].choice.cause == "disk"
