@@ -99,7 +99,7 @@ def with_tests(target: Target, config: Config, file: Path, place: Place, choices
             raise UsageError(f"{file}: {target.name} has a metric {name} already. Give yours another name.")
     recipe = replace(target.recipe, packages=tuple(config.target.packages), shared=_shared(config, file))
     target = replace(target, recipe=recipe)
-    # Nothing says that a user's own command bears running twice at once.
+    # A user's own command runs twice at once only if the configuration or the command line allows it.
     own = {
         name: replace(
             _asv_test(name, table, file, place)

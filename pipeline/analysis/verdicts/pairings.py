@@ -40,6 +40,6 @@ def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iter
     undecided = {result.case for result in stopping.undecided(results) if result.definition.unit == "s"} - unfit
     if cases := [str(one.case) for one in paired if one.cause == "unset" and one.case in undecided]:
         yield (
-            f"Lockstep would probably settle {listing(cases)} in a few rounds. If the command bears running twice at "
-            'once, add --pairing auto, or pairing = "auto" under [target].'
+            f"Lockstep would probably settle {listing(cases)} in a few rounds. To use it wherever that is shown to be "
+            'safe, add --pairing auto, or pairing = "auto" under [target].'
         )

@@ -6,6 +6,7 @@ benchmarks/fidelity.py tries the limits on many kinds of programs.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 from statistics import fmean, median, stdev
@@ -33,6 +34,8 @@ _MOST_MEMORY_APART, _MOST_MEMORY_GROWTH, _MEMORY_ERROR_MB = 0.01, 0.05, 0.5
 _TAIL_FROM = 1.05
 # A side that spins for 6% of its time reads 3% too short in lockstep, and 4.5% too short beside the busy loops.
 _MOST_MOVED_BY_CROWDING = 0.015
+# A reported time is of a tenth of a second or so, and therefore noisier.
+_MOST_REPORTED_TIME_MOVED = 0.04
 
 # Runs alone must rule out that lockstep hides a change of this size, by this many standard errors. Their noise is
 # never taken for less than that of an ordinary shared machine, since two readings can agree by chance.
@@ -53,7 +56,10 @@ def objection(evidence: Evidence) -> _Finding:
         return "shared"
     if any(outcome.saw_true_cpus for outcome in evidence.shared[0].outcomes.values()):
         return Choice("sees_one_cpu")
-    checks = (_other_output, _other_memory, _other_waiting, _other_result_alone, _other_time, _goes_by_the_clock)
+    checks = (
+        *(_other_output, _other_memory, _other_waiting, _other_result_alone, _other_time),
+        *(_goes_by_the_clock, _reported_time_goes_by_the_clock),
+    )
     return next(filter(None, (check(evidence) for check in checks)), None)
 
 
@@ -159,6 +165,29 @@ def _goes_by_the_clock(evidence: Evidence) -> _Finding:
             if abs(crowded - shared) > max(_MOST_MOVED_BY_CROWDING, error, _understatement(shared)):
                 return _unless_by_chance(Choice("goes_by_the_clock"), evidence, "shared", "crowded")
     return None
+
+
+def _reported_time_goes_by_the_clock(evidence: Evidence) -> _Finding:
+    """The same for a time that the program reports, as an asv benchmark does. That may be a small part of its run."""
+    shared, crowded = (_reported_times(way) for way in (evidence.shared, evidence.crowded))
+    for first, other in _pairs(evidence):
+        if all(times[side] for times in (shared, crowded) for side in (first, other)):
+            usual, beside_loops = (
+                median(math.log(after / before) for before, after in zip(times[first], times[other], strict=False))
+                for times in (shared, crowded)
+            )
+            if abs(beside_loops - usual) > max(_MOST_REPORTED_TIME_MOVED, _understatement(usual)):
+                return _unless_by_chance(Choice("goes_by_the_clock"), evidence, "shared", "crowded")
+    return None
+
+
+def _reported_times(attempts: Sequence[Attempt]) -> dict[str, list[float]]:
+    """By side."""
+    times: dict[str, list[float]] = defaultdict(list)
+    for run in (run for attempt in attempts for run in attempt.runs):
+        reported = (run.values.get(metric.name, 0) for metric in run.metrics if metric.unit == "s")
+        times[run.variant] += [time_s for time_s in reported if time_s > 0]
+    return times
 
 
 def _other_result_alone(evidence: Evidence) -> _Finding:

@@ -9,6 +9,7 @@ import pytest
 from pipeline.measure.pairing.choice import Decision, Failure, choose
 from pipeline.measure.pairing.evidence import Attempt, Evidence, Room
 from pipeline.measure.pairing.footprint import Footprint
+from pipeline.model.metrics import own_metric
 from pipeline.model.pairing import Choice, PairingRequest
 from pipeline.model.runs import Run
 from variants.system.observation import Seen
@@ -131,6 +132,21 @@ def test_what_shows_alone_is_never_run_together(setting, cause):
 )
 def test_a_side_that_behaves_otherwise_together_runs_sequentially(setting, cause):
     assert decided(**setting)[0].choice.cause == cause
+
+
+@pytest.mark.parametrize(("in_a_crowd", "cause"), [(1.1, "confirmed"), (1.03, "goes_by_the_clock")])
+def test_a_reported_time_must_not_depend_on_the_share_of_the_cpu(in_a_crowd, cause):
+    def attempts(branch_s):
+        run, times = (
+            Run("t", None, "", 1, "", metrics=(own_metric("time_s", "s"),)),
+            {"baseline": 1, "branch": branch_s},
+        )
+        runs = [replace(run, variant=side, values={"time_s": time_s}) for side, time_s in times.items()]
+        return [Attempt(runs, dict.fromkeys(times, PLAIN))] * 3
+
+    footprints = dict.fromkeys(("baseline", "branch"), Footprint())
+    rounds = attempts(1.1), attempts(1.1), attempts(in_a_crowd)
+    assert choose(Evidence(PairingRequest("auto"), ROOMY, footprints, None, *rounds)).choice.cause == cause
 
 
 def test_one_odd_reading_does_not_cost_lockstep():
