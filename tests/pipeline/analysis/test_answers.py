@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.analysis.report import analyse
 from pipeline.analysis.verdicts import stopping
-from pipeline.model.pairing import ASKED_FOR, UNSET
+from pipeline.model.pairing import Choice
 from plots import formats
 from tests.support.synthetic import noisy, recording
 
@@ -104,14 +104,20 @@ def test_each_addition_of_rounds_asks_for_more_evidence():
 def test_seconds_from_a_shared_cpu_do_not_pass_for_a_change_against_runs_alone(ratio, verdict):
     stored = recording({"t": {"baseline": noisy(1, 10, 0.005), "branch": noisy(ratio, 10, 0.005, 1)}}, paired=False)
     (result,) = analyse(with_runs(stored, ["baseline"], pairing="lockstep")).results
-    assert (result.verdict, "--pairing sequential" in result.note) == (verdict, verdict == "inconclusive")
+    assert (result.verdict, "lockstep lengthened" in result.note) == (verdict, verdict == "inconclusive")
 
 
 @pytest.mark.parametrize(
-    ("reason", "cpus", "noise", "suggested"),
-    [(UNSET, 1, 0.2, True), (UNSET, 2, 0.2, False), (UNSET, 1, 0.001, False), (ASKED_FOR, 1, 0.2, False)],
+    ("cause", "cpus", "noise", "suggested"),
+    [
+        ("unset", 1, 0.2, True),
+        ("unset", 2, 0.2, False),
+        ("unset", 1, 0.001, False),
+        ("sequential_asked_for", 1, 0.2, False),
+    ],
 )
-def test_lockstep_is_suggested_only_where_it_would_apply_and_help(reason, cpus, noise, suggested):
+def test_lockstep_is_suggested_only_where_it_would_apply_and_help(cause, cpus, noise, suggested):
     sides = {side: [{"wall_s": s, "cpu_s": s * cpus} for s in noisy(1, 5, noise, side)] for side in ("baseline", "pr")}
-    report = analyse(with_runs(recording({"t": sides}), sides, pairing_reason=reason))
+    choice = Choice(cause)
+    report = analyse(with_runs(recording({"t": sides}), sides, pairing_reason=choice.reason, pairing_choice=choice))
     assert any("--pairing auto" in warning for warning in report.warnings) == suggested

@@ -308,6 +308,7 @@ def test_doctor_reports_the_machine_and_its_noise(tmp_path):
     for word in ("Load", "Governor", "GPU", "scalene 2.4.0", "% from run to run", "can show a change of"):
         assert word in done.stdout
     assert "Lockstep  does not apply to this command, because" in done.stdout
-    both = perf_compare("doctor", "--iterations", "3", "--", "sleep", "0.5", cwd=tmp_path)
+    work = "import time\nwhile time.process_time() < 0.3: sum(range(200))"
+    both = perf_compare("doctor", "--iterations", "3", "--", sys.executable, "-IS", "-c", work, cwd=tmp_path)
     assert both.stdout.count("% from run to run") == 2 and "Lockstep  " in both.stdout
     perf_compare("doctor", "--", "false", cwd=tmp_path).assert_refused("exited with status 1")

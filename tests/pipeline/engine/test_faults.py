@@ -242,7 +242,7 @@ def test_a_target_may_read_stdin_and_print_anything(repo):
         """
     repo.branch_from({"perf-compare.toml": config})
     done = repo.quick("--formats", "txt,csv,json,md,html,junit", "--timeout", "100")
-    assert [done.cell(test)["output"] for test in ("reads", "bytes", "flood")] == ["same", "same", "unchecked"]
+    assert [done.cell(test)["output"] for test in ("reads", "bytes", "flood")] == ["same", "same", "same"]
     assert (done.status, done.cell("dies")["verdict"]) == (3, "failed")
     assert "\x1b" not in done.stdout
     assert sum(path.stat().st_size for path in repo.workdir.rglob("*") if path.is_file()) < 1 << 20
