@@ -98,7 +98,7 @@ class Drift:
                 self._calibrations[run.variant, run.sitting].add(run.calibration)
             if run.kind == "bare" and run.status == "ok":
                 self._tasks[run.case] = run.task_case
-                if run.values.get("wall_s") and "cpu_s" in run.values:
+                if run.values.get("wall_s"):
                     self._runs[run.task_case, run.variant].append(run)
 
     def allowed_for(
@@ -149,7 +149,7 @@ def _is_count(cell: Estimate, metric: Metric) -> bool:
 
 
 def _cpu_share(run: Run) -> float:
-    return run.values["cpu_s"] / run.values["wall_s"]
+    return run.values.get("cpu_s", run.values["wall_s"]) / run.values["wall_s"]
 
 
 def _lengthening(share: float) -> float:
