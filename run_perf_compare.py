@@ -26,8 +26,8 @@ from pipeline import interruption
 from pipeline.commands import cli
 from pipeline.commands.shared.report_flags import ReportOptions, report_options
 from pipeline.commands.shared.values import typed
-from pipeline.secrets import masked
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import Masker, remember
 
 if TYPE_CHECKING:
     from pipeline.model.report import Report
@@ -122,7 +122,6 @@ def bisect(flags: Namespace) -> int:
     found, folder = search(options)
     if isinstance(found, str):
         return _say(found)
-    found = masked(found)
     with outdir.replacing(folder, "bisect", outdates=("*" if found.finished else "bisect-partial*",)) as staging:
         bisection.write(found, staging, wanted.formats)
         written = outdir.names_in(staging)
@@ -155,7 +154,7 @@ def history(flags: Namespace) -> int:
         outcome = follow(options, publish)
         if isinstance(outcome, str):
             return _say(outcome)
-        found = masked(outcome.history)
+        found = outcome.history
         with outdir.replacing(folder, "history") as staging:
             files.write(found, staging, wanted.formats)
             written = [*outdir.names_in(staging), ledger.FILE, *found.comparisons]
@@ -229,6 +228,7 @@ def _publish(recording: Recording, folder: Path, wanted: ReportOptions, *, in_pl
 
 def main(argv: Sequence[str] | None = None) -> int:
     flags = cli.parse(sys.argv[1:] if argv is None else argv)
+    remember(flags.argv)
     _set_up_process()
     try:
         if __name__ == "__main__":
@@ -257,18 +257,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _say(text: str) -> int:
-    print(masked(text, settings=True), flush=True)
+    print(Masker().setting(text), flush=True)
     return DONE
 
 
 def _refuse(message: str) -> int:
-    print(f"perf-compare: error: {masked(message, settings=True)}", file=sys.stderr)
+    print(f"perf-compare: error: {Masker().setting(message)}", file=sys.stderr)
     return BAD_USAGE
 
 
 class _MaskingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return masked(super().format(record), settings=True)
+        return Masker().setting(super().format(record))
 
 
 def _set_up_process() -> None:

@@ -10,12 +10,12 @@ from launcher import DEFAULTS, with_defaults
 
 import run_perf_compare
 from pipeline.commands.shared import values
-from pipeline.secrets import masked
 from variants.git import revisions
 from variants.git.base import Base, baseline_of
 from variants.git.repository import Repository, git
 from variants.spec import split_args
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import Masker
 
 
 def clone(url: str, branch: str, project_dir: str, folder: Path) -> Repository:
@@ -60,7 +60,7 @@ def prepare(flags: Namespace) -> int:
         print("PR_NUM is not set, so nothing is prepared: give --pr when you run the image.")
         return 0
     argv = with_defaults(["--prepare-only"], defaults)
-    print(masked(shlex.join(["perf-compare", *argv])), flush=True)
+    print(shlex.join(Masker().command(["perf-compare", *argv])), flush=True)
     return run_perf_compare.main(argv)
 
 
@@ -74,7 +74,7 @@ def main() -> int:
     try:
         return prepare(parser.parse_args())
     except UsageError as error:
-        print(f"perf-compare: error: {masked(str(error))}", file=sys.stderr)
+        print(f"perf-compare: error: {Masker().setting(str(error))}", file=sys.stderr)
         return run_perf_compare.BAD_USAGE
 
 

@@ -1,9 +1,9 @@
 """What keeps stored runs from standing in for new ones. Each function gives it in words, or nothing."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from pipeline.model.runs import Experiment, SideInfo
-from pipeline.secrets import masked
+from pipeline.model.runs import Experiment, SideInfo, TestInfo
 from variants.build.builds import harness_key
 
 
@@ -43,10 +43,15 @@ def experiment_difference(old: Experiment, new: Experiment) -> str:
     for before, after in zip(old.variants, new.variants, strict=True):
         if difference := side_difference(before, after):
             return difference
-    if old.tests != masked(new.tests):
+    if list(map(_comparable, old.tests)) != list(map(_comparable, new.tests)):
         return "other tests or workloads"
     if old.plan != new.plan:
         return "other iterations, threshold, seed or profiler"
     if limits_differ(old, new):
         return "other time limits or Scalene arguments"
     return site_difference(old, new)
+
+
+def _comparable(test: TestInfo) -> TestInfo:
+    """Without the texts that are stored masked. The digests cover the command as it was typed."""
+    return replace(test, command="", skipped="skipped" if test.skipped else "")

@@ -48,7 +48,7 @@ def ready_side(project: Project, build: Build, env: Mapping[str, str], others: S
         python=build.environment.version if build.environment else "",
         packages=build.environment.packages if build.environment else {},
         code_digest=build.code_digest,
-        settings_digest=digest(env, build.args, build.recipe_digest),
+        settings_digest=digest(env, build.args_digest or build.args, build.recipe_digest),
         installed=build.installed,
     )
     needed = project.target.variables(project.workdir) if project.target.variables else {}

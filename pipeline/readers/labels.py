@@ -12,6 +12,7 @@ from pipeline.model.hotspots import Profile
 from pipeline.readers import profiles, scalene
 from pipeline.readers.scalene import KEY
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import Masker
 from variants.system.text import read_text
 
 LIMIT_MB = 512
@@ -49,6 +50,13 @@ class _Extras:
     flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     others: tuple[Any, ...] = ()
+
+
+def without_secrets(saved: Saved) -> Saved:
+    """With its flags and arguments masked. All else in it has come through the store, and so is masked already."""
+    mask = Masker()
+    found = tuple(replace(profile, args=mask.command(profile.args)) for profile in saved.profiles)
+    return replace(saved, profiles=found, flags=mask.command(saved.flags))
 
 
 def as_json(saved: Saved, report: Mapping[str, Any]) -> bytes:

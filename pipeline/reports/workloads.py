@@ -10,7 +10,6 @@ from pipeline.analysis.gpu.workload_findings import analysed
 from pipeline.model.report import Report
 from pipeline.model.runs import Case, Recording
 from pipeline.model.workloads import BLOB_ROLE, GpuViews, Workload
-from pipeline.secrets import masked
 from variants.system.errors import UsageError
 
 MOST_INPUTS = 200
@@ -22,7 +21,7 @@ def load(paths: Sequence[Path]) -> GpuViews:
     inputs = {found.resolve(): found for path in paths for found in recognise.inputs_at(path)}
     if len(inputs) > MOST_INPUTS:
         raise UsageError(f"That is {len(inputs)} workloads, and one page takes {MOST_INPUTS}. Name fewer of them.")
-    workloads = [masked(one) for path in inputs.values() for one in recognise.read(path)]
+    workloads = [workload for path in inputs.values() for workload in recognise.read(path)]
     uses = Counter(one.name for one in workloads)
     named = (replace(one, name=f"{one.name} ({one.source})") if uses[one.name] > 1 else one for one in workloads)
     return GpuViews(tuple(map(analysed, named)))

@@ -16,10 +16,10 @@ from pipeline.model.history import Announced, History, Pair, Purpose, Reading, T
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Result, Verdict
 from pipeline.model.runs import Size
-from pipeline.secrets import masked
 from pipeline.store.lines import is_ended, payload_of, sealed
 from variants.system.cache import digest, locked, user_lock
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import Masker
 
 FILE = "history-ledger.jsonl"
 FORMAT = 1
@@ -134,7 +134,10 @@ class Ledger:
 
     def add(self, reading: Reading) -> Reading:
         """Gives it as every later run will read it."""
-        stored = masked(_stored(reading))
+        # The error of a failed build is the only text here that has not come through the store of runs.
+        mask = Masker()
+        troubles = {commit: mask.setting(reason) for commit, reason in reading.troubles.items()}
+        stored = _stored(replace(reading, troubles=troubles))
         self._append(_Line(FORMAT, stored))
         self.readings.append(_opened(stored))
         return self.readings[-1]

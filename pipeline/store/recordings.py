@@ -21,10 +21,11 @@ from pathlib import Path
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from pipeline.model.runs import Experiment, Recording, Run
-from pipeline.secrets import Masker, masked
 from pipeline.store.lines import is_ended, payload_of, sealed
+from pipeline.store.masking import masked_experiment, masked_run
 from variants.system.errors import UsageError
 from variants.system.files import write_atomically
+from variants.system.secrets.masking import Masker
 
 FORMAT = 1
 _DIGEST_LENGTH = 20
@@ -63,7 +64,7 @@ class Blobs(Mapping[str, bytes]):
         return name
 
     def add_json(self, document: bytes) -> str:
-        return self.restore(json.dumps(masked(json.loads(document)), separators=(",", ":")).encode())
+        return self.restore(json.dumps(Masker().document(json.loads(document)), separators=(",", ":")).encode())
 
     def restore(self, content: bytes) -> str:
         """Add what was read from another store, and so is masked already."""
@@ -95,13 +96,8 @@ class RunLog:
         self._path = folder / f"{experiment_id}-{sitting}.jsonl"
 
     def add_round(self, runs: list[Run]) -> None:
-        if any(run.job for run in runs):
-            # Their names come from a program's output.
-            mask = Masker()
-            runs = [
-                replace(run, test=name) if run.job and (name := mask(run.test)) != run.test else run for run in runs
-            ]
-        by_side = [list(map(_masked_run, own)) for _, own in groupby(runs, lambda run: run.variant)]
+        mask = Masker()
+        by_side = [[masked_run(run, mask) for run in own] for _, own in groupby(runs, lambda run: run.variant)]
         with self._path.open("ab") as stream:
             stream.writelines(sealed(_RUNS.dump_json(own, exclude_defaults=True)) for own in by_side)
             stream.write(sealed(b"%d" % len(by_side)))
@@ -109,18 +105,13 @@ class RunLog:
 
 def without_secrets(recording: Recording) -> Recording:
     """For runs that were read from other programs' files, and so never passed through a `RunLog`."""
-    return replace(recording, experiment=masked(recording.experiment), runs=tuple(map(_masked_run, recording.runs)))
-
-
-def _masked_run(run: Run) -> Run:
-    if not (run.reason or run.stderr or run.notes):
-        return run
-    reason, stderr, notes = masked((run.reason, run.stderr, run.notes))
-    return replace(run, reason=reason, stderr=stderr, notes=notes)
+    mask = Masker()
+    runs = tuple(masked_run(run, mask) for run in recording.runs)
+    return replace(recording, experiment=masked_experiment(recording.experiment), runs=runs)
 
 
 def save_experiment(folder: Path, experiment: Experiment) -> None:
-    content = {"format": FORMAT, **_EXPERIMENT.dump_python(masked(experiment), mode="json")}
+    content = {"format": FORMAT, **_EXPERIMENT.dump_python(masked_experiment(experiment), mode="json")}
     write_atomically(folder / "experiment.json", json.dumps(content, indent=1).encode())
 
 

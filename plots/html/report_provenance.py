@@ -76,9 +76,7 @@ def _hints(experiment: Experiment) -> list[str]:
     """What a reader must know before pasting a command."""
     hints = ["In a clone of perf-compare, type python3 PATH/run_perf_compare.py in place of perf-compare."]
     if any("***" in word for word in experiment.command):
-        hints.append(
-            "Fill in each ***. It hides a value that looked like a secret, by its form or its variable's name."
-        )
+        hints.append("Fill in each ***. It hides a value that may be a secret; ***(NAME) stands for the variable NAME.")
     return hints
 
 

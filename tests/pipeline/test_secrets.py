@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from pipeline.secrets import masked
 
 from pipeline.model.runs import Experiment, Plan, Run, SideInfo
-from pipeline.secrets import masked
 from pipeline.store import recordings
 
 SECRET = "a-long-secret-value"

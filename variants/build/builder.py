@@ -26,6 +26,7 @@ from variants.system.cache import Workdir, digest
 from variants.system.errors import BuildError, UsageError
 from variants.system.files import content_digest, may_matter, remove
 from variants.system.observation import observe_tool
+from variants.system.secrets.masking import Masker
 
 log = logging.getLogger(__name__)
 # Stored runs are never reused across a change in these, which are known to change what is built.
@@ -138,6 +139,8 @@ class Builder:
             name, revision, source, place.folder, tuple(args), environment, self._code_digest(revision.commit)
         )
         build = replace(build, recipe_digest=self._recipe_digest(), tree=place.tree, slot=place.name, date=date)
+        if Masker().command(args) != build.args:
+            build = replace(build, args_digest=digest(build.args))
         step = recipe.step(build) if recipe.step else None
         build = replace(build, step_digest=digest(step.argv, step.env, shared and shared.python) if step else "")
         change = _change(before, build)

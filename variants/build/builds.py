@@ -22,6 +22,7 @@ class Build:
     folder: Path
     """Where the build step wrote; for a ready folder, the folder itself."""
     args: tuple[str, ...]
+    """In a build that was read from the work folder, the secrets among them are masked."""
     environment: Environment | None
     code_digest: str
     """Equal when the code that can affect a measurement is equal. `harness_key` takes it apart."""
@@ -39,6 +40,11 @@ class Build:
     warnings: tuple[str, ...] = ()
     copy_of: Path | None = None
     """The ready folder, where the side runs in a copy of it."""
+    args_digest: str = ""
+    """Of the arguments as they were typed, if they hold a secret; otherwise empty."""
+
+    def has_args(self, typed: Sequence[str]) -> bool:
+        return self.args_digest == digest(typed) if self.args_digest else self.args == tuple(typed)
 
 
 def with_harness_key(code_digest: str, harness: Harness | None) -> str:

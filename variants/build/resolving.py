@@ -17,6 +17,7 @@ from variants.system.cache import Workdir, cached, digest
 from variants.system.errors import BuildError
 from variants.system.files import source_files
 from variants.system.observation import Seen
+from variants.system.secrets.forms import has_random_piece
 
 log = logging.getLogger(__name__)
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -110,7 +111,7 @@ class Resolver:
         finally:
             cleanliness.sweep([tree] if is_ours else [], before)
         lines = (folder / "pins.txt").read_text().splitlines(keepends=True)
-        text = "".join(line for line in lines if not _repeats_a_login(line))
+        text = "".join(line for line in lines if not (_repeats_a_login(line) or _repeats_a_secret_index(line)))
         (folder / "pins.txt").write_text(text.replace(tree.as_uri(), _TREE_URL).replace(str(tree), _TREE))
         (folder / "warning.txt").write_text(warning)
         read = self._declarations(seen, tree)
@@ -192,6 +193,13 @@ def _paths(lines: list[str], start: Path) -> tuple[Path, ...]:
 
 def is_project(folder: Path) -> bool:
     return any((folder / name).is_file() for name in PROJECT_FILES)
+
+
+def _repeats_a_secret_index(pin: str) -> bool:
+    """An index that one of uv's variables names, with a token in its path. uv reads the variable again to install."""
+    index = re.match(r"(?:--\S+|\s+# from)\s+\w+://(?:[^/\s]+@)?(\S+?)/?$", pin)
+    variables = (value for name, value in os.environ.items() if name.startswith("UV_"))
+    return bool(index and has_random_piece(index[1]) and any(index[1] in value for value in variables))
 
 
 def _repeats_a_login(pin: str) -> bool:

@@ -3,7 +3,7 @@
 import json
 import math
 import operator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from variants.git import worktrees
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
 from variants.system.files import remove, write_atomically
+from variants.system.secrets.masking import Masker
 
 _BUILD = TypeAdapter(Build)
 
@@ -70,7 +71,10 @@ class Stage:
     def finish(self, record: Record) -> None:
         more = {"key": record.key, "ingredients": vars(record.ingredients), "written": record.written}
         more |= {"opened": record.opened, "listing": cleanliness.listing(self.folders)}
-        content = {**_BUILD.dump_python(record.build, mode="json"), "record": more}
+        build, mask = record.build, Masker()
+        args = mask.command(build.args) if build.args_digest else build.args
+        build = replace(build, args=args, warnings=tuple(map(mask, build.warnings)))
+        content = {**_BUILD.dump_python(build, mode="json"), "record": more}
         write_atomically(self.file, json.dumps(content).encode())
 
 

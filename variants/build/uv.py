@@ -48,9 +48,9 @@ class Uv:
             return usual
         return self._workdir / "uv-cache"
 
-    def run(self, *args: str | Path, cwd: Path, log: Path, what: str, advice: str = ADVICE) -> None:
+    def run(self, *args: str | Path, cwd: Path, log: Path, what: str, advice: str = ADVICE) -> str:
         try:
-            run_tool(_argv(args), cwd=cwd, env=self._env(), log=log, what=what, error=BuildError)
+            return run_tool(_argv(args), cwd=cwd, env=self._env(), log=log, what=what, error=BuildError)
         except BuildError as error:
             raise BuildError(f"{error}\n{advice}".strip()) from None
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from variants.build.uv import Uv
 from variants.system.errors import BuildError
-from variants.system.text import decode_output
 
 _WITHOUT_WHEEL = re.compile(r"([\w.-]+)==(\S+)\s+has\s+no\s+(?:usable\s+)?wheels")
 _OLDEST_MINOR = 9
@@ -41,10 +40,10 @@ def python_with_wheels(pins: str, uv: Uv, scratch: Path) -> str:
 def installed(uv: Uv, scratch: Path) -> dict[int, str]:
     """A Python for each minor version, newest first."""
     log = scratch / "pythons.log"
-    uv.run(
+    output = uv.run(
         "python", "list", "--only-installed", "--output-format", "json", cwd=scratch, log=log, what="Listing Pythons"
     )
-    listed = json.loads(next(line for line in decode_output(log.read_bytes()).splitlines() if line.startswith("[")))
+    listed = json.loads(next(line for line in output.splitlines() if line.startswith("[")))
     plain = [one for one in listed if (one["implementation"], one["variant"]) == ("cpython", "default")]
     by_minor = {one["version_parts"]["minor"]: one["path"] for one in reversed(plain)}
     return {minor: by_minor[minor] for minor in sorted(by_minor, reverse=True) if minor >= _OLDEST_MINOR}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from variants.system.errors import UsageError
+from variants.system.logs import masked_log
 from variants.system.process import Launch, Outcome, Supervisor, check_tool, tool_launch
 
 _BYTECODE = re.compile(r"(?:/__pycache__)?(/[^/.]+)\.[a-z]+-?\d+[^/]*\.pyc$")
@@ -96,8 +97,8 @@ def observe_tool(
     error: type[UsageError] = UsageError,
 ) -> Seen:
     """As `run_tool`, for a step whose result is cached."""
-    launch = tool_launch(argv, cwd, log, env, math.inf)
-    with Supervisor() as supervisor:
+    with masked_log(log) as raw, Supervisor() as supervisor:
+        launch = tool_launch(argv, cwd, raw, env, math.inf)
         outcome, seen = observe(supervisor, launch, probes=True)
         if seen.hindrance and not outcome.ok:
             outcome, seen = supervisor.run(launch), Seen(gap=seen.hindrance)

@@ -4,6 +4,7 @@ import contextlib
 import marshal
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -14,6 +15,8 @@ from pathlib import Path
 from typing import Literal
 
 from variants.system.errors import UsageError
+from variants.system.logs import masked_log
+from variants.system.secrets.masking import remember
 from variants.system.text import decode_output
 
 OUTPUT_LIMIT_BYTES = 32 << 20
@@ -119,6 +122,7 @@ class Supervisor:
 
     def start(self, launch: Launch) -> None:
         assert self._process.stdin
+        remember(launch.argv, launch.env)
         request = {
             **{name: str(value) if isinstance(value, Path) else value for name, value in vars(launch).items()},
             "program": find_program(launch.argv[0], launch.cwd, launch.env) or launch.argv[0],
@@ -164,8 +168,12 @@ def inherited_env() -> dict[str, str]:
 def end_of(path: Path, lines: int = 20) -> str:
     """The last lines of a log, whatever its size and encoding."""
     with contextlib.suppress(FileNotFoundError), path.open("rb") as stream:
-        stream.seek(max(path.stat().st_size - 8192, 0))
-        return "\n".join(decode_output(stream.read()).rstrip().splitlines()[-lines:])
+        start = stream.seek(max(path.stat().st_size - 8192, 0))
+        text = decode_output(stream.read())
+        if start:
+            # The first word may be the end of a secret, which could not be recognised without its beginning.
+            text = re.sub(r'^[^\s,"]+(?=[\s,"]+\S)', "", text)
+        return "\n".join(text.rstrip().splitlines()[-lines:])
     return ""
 
 
@@ -178,16 +186,21 @@ def run_tool(
     env: Mapping[str, str] | None = None,
     timeout_s: float = math.inf,
     error: type[UsageError] = UsageError,
-) -> None:
-    """Run a set-up step, with its output in `log`. A failure raises `error` with the end of that log."""
-    with Supervisor() as supervisor:
-        check_tool(supervisor.run(tool_launch(argv, cwd, log, env, timeout_s)), log, what, error)
+) -> str:
+    """Run a set-up step, with its output masked in `log`. A failure raises `error` with the end of that log.
+
+    Gives the output as it was printed, for a caller that parses it.
+    """
+    with masked_log(log) as raw, Supervisor() as supervisor:
+        outcome = supervisor.run(tool_launch(argv, cwd, raw, env, timeout_s))
+        output = decode_output(raw.read_bytes())
+    check_tool(outcome, log, what, error)
+    return output
 
 
 def tool_launch(
     argv: Sequence[str | Path], cwd: Path, log: Path, env: Mapping[str, str] | None, timeout_s: float
 ) -> Launch:
-    log.parent.mkdir(parents=True, exist_ok=True)
     return Launch([str(word) for word in argv], cwd, {**inherited_env(), **(env or {})}, log, log, timeout_s)
 
 

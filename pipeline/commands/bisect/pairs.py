@@ -101,7 +101,7 @@ class Pairs:
         except UsageError:
             # It was prepared with another interpreter.
             last = None
-        if side and last and (last.revision, last.args, last.name) == (revision, args, side.name):
+        if side and last and (last.revision, last.name) == (revision, side.name) and last.has_args(args):
             return side
         return SideSpec(side.name if side else commit[:9], f"commit {commit}", revision, args)
 

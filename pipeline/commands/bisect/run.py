@@ -27,6 +27,7 @@ from pipeline.targets.project import Project
 from variants.git import history, revisions
 from variants.git.revisions import Revision
 from variants.system.errors import UsageError, did_you_mean
+from variants.system.secrets.masking import Masker
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,8 @@ def search(options: BisectOptions) -> tuple[Bisection | str, Path]:
     if request.options.dry_run:
         return _dry_run(request, name, start, commits, options.max_commits), folder
     if not commits:
-        return Bisection("unchanged", name, None, (Line(start, ()),), warnings=tuple(request.warnings)), folder
+        warnings = tuple(map(Masker().setting, request.warnings))
+        return Bisection("unchanged", name, None, (Line(start, ()),), warnings=warnings), folder
     log.info("Measuring the ends of %d commit(s): %s against %s", len(commits), commits[-1].short, start.short)
     found = _bisect(request, Pairs(request, ends), start, commits, name, options)
     with holding(project.workdir):

@@ -9,9 +9,9 @@ from pipeline.model.names import listing
 from pipeline.model.runs import Run, TestInfo
 from pipeline.readers.benchmarks.formats import FORMATS, Format
 from pipeline.readers.benchmarks.results import LIMIT_MB, Results, UnreadableError, as_runs
-from pipeline.secrets import Masker
 from pipeline.store import recordings
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import Masker
 from variants.system.text import read_text, storable
 
 

@@ -24,6 +24,7 @@ from pipeline.store.ledger import Ledger
 from pipeline.targets.project import KNOWN, find_project
 from variants.system.errors import UsageError
 from variants.system.files import remove
+from variants.system.secrets.masking import Masker
 
 log = logging.getLogger(__name__)
 MOST_COMPARISONS = 50
@@ -75,13 +76,14 @@ def follow(options: HistoryOptions, publish: Publish) -> Outcome | str:
             f"No commit of the range can be measured. The last, {last.commit.short}: {last.reason}\n"
             "Fix that, or name another range; the main command shows the whole error."
         )
+    mask = Masker()
     history = replace(
         history,
-        title=f"{project.target.name}, {branch}",
+        title=mask(f"{project.target.name}, {branch}"),
         links=span.links(project),
         imported=span.imported(project.repository, commits, end),
         comparisons=_pruned_comparisons(options, history),
-        warnings=(*warnings, *meetings.warnings),
+        warnings=tuple(map(mask.setting, (*warnings, *meetings.warnings))),
         finished=finished,
     )
     wanted = request.options.report

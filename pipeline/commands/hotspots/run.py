@@ -19,7 +19,6 @@ from pipeline.model.names import file_name
 from pipeline.model.runs import Case
 from pipeline.readers import labels, scalene
 from pipeline.readers.labels import Saved
-from pipeline.secrets import masked
 from pipeline.store import outdir
 from variants.system.errors import UsageError, did_you_mean
 from variants.system.files import write_atomically
@@ -54,7 +53,7 @@ def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
     except RunFailedError as error:
         log.error("\n".join([*error.args, f"{path} is as it was." if path.exists() else "No profile was saved."]))
         return None, folder
-    saved = masked(replace(saved, flags=tuple(_program_flags(options))))
+    saved = labels.without_secrets(replace(saved, flags=tuple(_program_flags(options))))
     _make_folder()
     write_atomically(path, labels.as_json(saved, report))
     write_atomically(path.with_suffix(".log"), output)

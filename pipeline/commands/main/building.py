@@ -7,12 +7,13 @@ from pathlib import Path
 from pipeline.commands.shared.request import Request
 from pipeline.commands.shared.sides import SideSpec, benchmark_warnings
 from pipeline.engine.sides import Side, ready_side
-from pipeline.secrets import masked
 from pipeline.store.experiments import Store
+from pipeline.store.masking import masked_side
 from variants.build.builds import Build, harness_key
 from variants.git.revisions import Revision
 from variants.spec import BASELINE, BRANCH, check_unique
 from variants.system.errors import BuildError, UsageError
+from variants.system.secrets.masking import Masker
 
 
 def build_sides(request: Request, store: Store) -> list[Side]:
@@ -64,7 +65,7 @@ def _build(side: SideSpec, request: Request) -> Build:
         )
     if build.revision.commit != side.source.commit:
         warnings.append(_moved_on(side.name, side.source, build.name, build.revision.commit, "--skip-build"))
-    if side.build_args and side.build_args != build.args:
+    if side.build_args and not build.has_args(side.build_args):
         warnings.append(f"--skip-build: {side.name} was built with '{' '.join(build.args)}', not with what you typed.")
     if will_run and (change := builder.outdated(build)) and not options.replot:
         warnings.append(f"--skip-build: {side.name} is measured as it was built, but since then {change}.")
@@ -88,7 +89,8 @@ def _as_stored(side: SideSpec, request: Request, store: Store) -> Side:
         same_source = info.commit is not None
         if info.commit and info.commit != side.source.commit:
             warnings.append(_moved_on(side.name, side.source, info.name, info.commit, "--skip-branch"))
-    if not same_source or masked(replace(info, env=dict(side.env), build_args=side.build_args)) != info:
+    typed, mask = replace(info, env=dict(side.env), build_args=side.build_args), Masker()
+    if not same_source or masked_side(typed, mask) != masked_side(info, mask):
         difference = "other variables or build arguments" if same_source else f"other files ({info.origin})"
         raise UsageError(f"--skip-branch: the stored runs of {side.name} are from {difference}. Run once without it.")
     stored_blobs = store.load(folder).blobs

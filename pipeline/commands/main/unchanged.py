@@ -10,8 +10,8 @@ from pipeline import VERSION, machine
 from pipeline.commands.shared.request import Request
 from pipeline.commands.shared.sides import SideSpec
 from pipeline.model.runs import Experiment, Recording, SideInfo
-from pipeline.secrets import masked
 from pipeline.store import recordings
+from pipeline.store.masking import masked_experiment
 from pipeline.targets.project import Project
 from variants.system.files import content_digest, files_under
 
@@ -50,7 +50,7 @@ def nothing_to_run(request: Request) -> Recording:
         finished=True,
         unaffected=request.unaffected,
     )
-    return Recording(masked(experiment), ())
+    return Recording(masked_experiment(experiment), ())
 
 
 def _files(side: SideSpec, project: Project) -> object:

@@ -11,6 +11,7 @@ from pipeline.targets.project import Project
 from pipeline.targets.target import Test
 from variants.git.history import Entry
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import Masker
 
 _FEWEST_ROUNDS = 5
 
@@ -29,7 +30,9 @@ def code_paths(project: Project) -> list[str]:
 
 
 def as_commits(entries: Iterable[Entry]) -> list[Commit]:
-    return [Commit(**entry._asdict()) for entry in entries]
+    mask = Masker()
+    commits = (Commit(**entry._asdict()) for entry in entries)
+    return [replace(commit, subject=mask(commit.subject), author=mask(commit.author)) for commit in commits]
 
 
 def narrowed_to(test: Test, cases: Sequence[Case]) -> Test:
@@ -48,5 +51,5 @@ def failure_of(run: Run) -> str:
 
 def failure_in(error: UsageError) -> str:
     """In one line, without the sentence that leads on to a log or an example."""
-    line = str(error).splitlines()[0]
+    line = Masker().setting(str(error).splitlines()[0])
     return f"{line.rpartition('. ')[0]}." if line.endswith(":") and ". " in line else line

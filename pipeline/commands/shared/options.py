@@ -3,7 +3,6 @@
 from argparse import Namespace
 from dataclasses import dataclass
 
-from pipeline import secrets
 from pipeline.commands.shared.report_flags import ReportOptions, report_options
 from pipeline.commands.shared.values import typed
 from pipeline.machine import check_cpus
@@ -11,6 +10,7 @@ from pipeline.measure.slurm.cluster import SlurmSettings
 from pipeline.targets.choices import Choices
 from variants import spec
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import MASK, remember
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,9 @@ def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options
         report=report_options(flags),
         slurm=slurm if flags.executor == "slurm" else None,
     )
+    remember((*options.cmake_args, *options.branch_args))
     for variant in options.variants:
-        secrets.remember(variant.env)
+        remember(variant.build_args, variant.env)
     _check_combinations(options)
     _check_paths(options)
     spec.check_unique([spec.BASELINE, *(variant.name for variant in options.variants)])
@@ -93,10 +94,8 @@ def _check_combinations(options: Options) -> None:
         given = [flag for flag, value in group.items() if value]
         if len(given) > 1:
             raise UsageError(f"{given[0]} and {given[1]} cannot be combined. Keep one of them.")
-    if options.resume and (hidden := next((word for word in options.argv if secrets.MASK in word), None)):
-        raise UsageError(
-            f"--resume: {secrets.MASK} in '{hidden}' stands for a secret. Put the real value in its place."
-        )
+    if options.resume and (hidden := next((word for word in options.argv if MASK in word), None)):
+        raise UsageError(f"--resume: {MASK} in '{hidden}' stands for a secret. Put the real value in its place.")
     if options.profiler and options.scalene_iterations == 0:
         raise UsageError("--scalene-iterations 0 turns every profiler off, so --profiler has no effect. Keep one.")
     if options.max_iterations and options.iterations != "auto":

@@ -14,10 +14,10 @@ from typing import NoReturn
 from pipeline.machine import check_cpus
 from pipeline.measure.work import Round, Site
 from pipeline.measure.worker import start_worker
-from pipeline.secrets import Masker, is_secret, remember
 from variants.build.own_code import WrongCodeError
 from variants.system.errors import UsageError
 from variants.system.process import Outcome, Supervisor
+from variants.system.secrets import forms, masking
 
 SECRETS_VARIABLE = "PERF_COMPARE_JOB_SECRETS"
 HEARTBEAT = "heartbeat"
@@ -53,12 +53,14 @@ class Journal:
 def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
     """The work, fit to lie on a shared disk: every text with a secret in it is moved to `secrets`."""
     tasks = {planned.task.case: planned.task for planned in rounds}
-    envs = [command.env for task in tasks.values() for command in task.commands.values()]
-    for env in envs:
-        remember(env)
-    mask = Masker()
-    # Too short to be masked wherever they occur, but given away by their names.
-    named = {value for env in envs for name, value in env.items() if is_secret(name)}
+    # These may be too short to be masked wherever they occur, but their names give them away.
+    named = set()
+    for command in (command for task in tasks.values() for command in task.commands.values()):
+        named.update(value for name, value in command.env.items() if forms.is_secret_name(name))
+        for words in filter(None, (command.argv, command.setup, command.profiled_argv)):
+            masking.remember(words, command.env)
+            named.update(words[position] for position, _ in forms.secrets_in_command(words))
+    mask = masking.Masker()
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, value: object) -> int | None:
@@ -69,16 +71,19 @@ def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
             return secrets.index(value)
 
     stream = io.BytesIO()
-    Pickler(stream).dump((site, list(rounds)))
+    Pickler(stream).dump((site, list(rounds), masking.remembered()))
     return stream.getvalue()
 
 
 def unpack(packed: bytes, secrets: Sequence[str]) -> tuple[Site, list[Round]]:
+    """Also learns the secrets that were typed on the login node, so that this node masks them too."""
+
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, position: int) -> str:
             return secrets[position]
 
-    site, rounds = Unpickler(io.BytesIO(packed)).load()
+    site, rounds, remembered = Unpickler(io.BytesIO(packed)).load()
+    masking.adopt(remembered)
     return site, rounds
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from pipeline.model.kernel_names import canonical
 from pipeline.model.traces import CALL, KERNEL, MARKER, NONE, Column, Counter, Events, Indexes, Trace, Track
 from pipeline.readers.traces.builder import OUTSIDE, ROW, TraceBuilder, arguments
-from pipeline.secrets import Masker
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import Masker
 
 # A browser's numbers are exact up to here: 104 days.
 _LONGEST_NS = 2**53

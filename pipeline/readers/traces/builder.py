@@ -11,8 +11,8 @@ from typing import Any
 from pipeline.model.traces import NONE, Owner, Track, TrackKind
 from pipeline.readers.clocks import began_at_zero
 from pipeline.readers.traces import files
-from pipeline.secrets import Masker
 from variants.system.errors import UsageError
+from variants.system.secrets.masking import Masker
 
 # The order of one event's numbers in `TraceBuilder.rows`.
 ROW = ("start", "end", "kind", "name", "category", "track", "stream", "arguments", "process", "correlation", "dispatch")

@@ -11,6 +11,7 @@ from statistics import median
 
 from pipeline.model.workloads import Dispatch, Kernel, Timing, Workload
 from pipeline.readers.sheet import Sheet, open_sheet
+from variants.system.secrets.masking import Masker
 
 CSV_WHAT = "a workload's file"
 CSV_LIMIT_MB = 8192
@@ -83,6 +84,12 @@ def as_text(facts: Mapping[object, object]) -> dict[str, str]:
 def is_ceiling(name: str) -> bool:
     """As opposed to the low and high bounds beside it."""
     return bool(_CEILING.search(name))
+
+
+def without_secrets(workload: Workload) -> Workload:
+    mask = Masker()
+    metrics = tuple(replace(metric, description=mask(metric.description)) for metric in workload.metrics)
+    return replace(cleaned(workload, mask.setting), metrics=metrics)
 
 
 def cleaned(workload: Workload, clean: Callable[[str], str]) -> Workload:

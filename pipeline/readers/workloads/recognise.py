@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline.model.workloads import Workload
 from pipeline.readers import sqlite
-from pipeline.readers.workloads import database, folder
+from pipeline.readers.workloads import database, folder, parts
 from variants.system.errors import UsageError
 
 _DEEPEST = 3
@@ -33,8 +33,10 @@ def inputs_at(path: Path) -> list[Path]:
 def read(path: Path) -> list[Workload]:
     """For a path that `inputs_at` gave."""
     if path.is_dir():
-        return [folder.read_folder(path)]
-    return database.read_database(path) if sqlite.is_database(path) else [folder.read_counter_file(path)]
+        found = [folder.read_folder(path)]
+    else:
+        found = database.read_database(path) if sqlite.is_database(path) else [folder.read_counter_file(path)]
+    return [parts.without_secrets(workload) for workload in found]
 
 
 def _file(path: Path) -> list[Path]:

@@ -30,7 +30,7 @@ def collect(doubt: str, inputs: Sequence[Input], finished: Finished) -> list[Run
     except UsageError as error:
         return [_noted(run, f"No GPU views of {run.case} on {run.variant}: {finished.clean(str(error))}")]
     if run.round == 1:
-        content = stored.dump(parts.cleaned(workload, finished.clean))
+        content = stored.dump(parts.without_secrets(parts.cleaned(workload, finished.clean)))
         run = replace(run, blobs={**run.blobs, BLOB_ROLE: finished.blobs.add_json(content)})
     if doubt:
         return [run]

@@ -12,7 +12,6 @@ from variants.build.builds import Build
 from variants.system.cache import Workdir, cached, digest, remembered
 from variants.system.errors import BuildError
 from variants.system.process import run_tool
-from variants.system.text import decode_output
 
 ENTRIES = ("src/rocprof-compute", "src/rocprof-compute.py", "src/omniperf")
 _LOCALE = "en_US.UTF-8"
@@ -77,10 +76,11 @@ def _flags(entry: Path, python: Path, code_digest: str, mode: str, workdir: Work
         env = {"PYTHONPYCACHEPREFIX": str(workdir / "pycache"), "PYTHONDONTWRITEBYTECODE": ""}
         env |= variables(workdir)
         what = f"'rocprof-compute {mode} --help'"
-        run_tool(argv, cwd=folder, env=env, log=folder / "help.txt", what=what, timeout_s=300, error=BuildError)
+        said = run_tool(argv, cwd=folder, env=env, log=folder / "help.log", what=what, timeout_s=300, error=BuildError)
+        (folder / "flags.txt").write_text("\n".join(re.findall(r"--[a-z][\w-]+", said)))
 
     try:
-        folder = cached(workdir / "tools" / f"help-{digest(code_digest, python, mode)}", ask)
+        folder = cached(workdir / "tools" / f"flags-{digest(code_digest, python, mode)}", ask)
     except BuildError:
         return None
-    return set(re.findall(r"--[a-z][\w-]+", decode_output((folder / "help.txt").read_bytes())))
+    return set((folder / "flags.txt").read_text().split())

@@ -1,0 +1,46 @@
+"""The stored fields that hold text from outside, and how each is masked on its way into the store.
+
+Names, commits and digests stay as they are, because other records refer to them.
+"""
+
+from dataclasses import replace
+
+from pipeline.model.runs import Experiment, Run, SideInfo
+from variants.system.secrets.masking import Masker
+
+
+def masked_experiment(experiment: Experiment) -> Experiment:
+    mask = Masker()
+    return replace(
+        experiment,
+        variants=tuple(masked_side(side, mask) for side in experiment.variants),
+        unaffected=tuple(masked_side(side, mask) for side in experiment.unaffected),
+        tests=tuple(
+            replace(test, command=mask.setting(test.command), skipped=mask(test.skipped)) for test in experiment.tests
+        ),
+        command=mask.command(experiment.command),
+        warnings=tuple(map(mask.setting, experiment.warnings)),
+        folder=mask(experiment.folder),
+        script=mask(experiment.script),
+    )
+
+
+def masked_side(side: SideInfo, mask: Masker) -> SideInfo:
+    return replace(
+        side, origin=mask(side.origin), env=mask.variables(side.env), build_args=mask.command(side.build_args)
+    )
+
+
+def masked_run(run: Run, mask: Masker) -> Run:
+    # The name of a benchmark inside a test comes from the program's output.
+    if run.job and run.test != run.job.test and (name := _masked_name(run.test, run.job.test, mask)) != run.test:
+        run = replace(run, test=name)
+    if not (run.reason or run.stderr or run.notes or run.doubts):
+        return run
+    notes, doubts = tuple(map(mask, run.notes)), tuple(map(mask, run.doubts))
+    return replace(run, reason=mask(run.reason), stderr=mask(run.stderr), notes=notes, doubts=doubts)
+
+
+def _masked_name(benchmark: str, test: str, mask: Masker) -> str:
+    """The test's own name stays at the start, since it ties the benchmark to its test."""
+    return test + mask(benchmark.removeprefix(test)) if benchmark.startswith(test) else mask(benchmark)
