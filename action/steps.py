@@ -16,6 +16,7 @@ from typing import NoReturn
 
 CLONE = Path(__file__).resolve().parent.parent
 GATE_TRIPPED, BAD_USAGE = 1, 2
+_INPUT_VARIABLES = ("INPUT_ARGS", "INPUT_FAIL_ON_REGRESSION", "INPUT_FAIL_ON", "INPUT_SKIP_UNCHANGED", "INPUT_COMMENT")
 
 
 def locate() -> None:
@@ -44,8 +45,11 @@ def measure() -> None:
         ours += ["--skip-unchanged"] * _switch("skip-unchanged")
         base = os.environ.get("GITHUB_BASE_REF")
         ours += ["--workdir", str(_workdir()), *(["--base-branch", f"origin/{base}"] if base else [])]
+    # The inputs are read by now. Left in the environment, each would count as a possible secret.
+    env = {name: value for name, value in os.environ.items() if name not in _INPUT_VARIABLES}
     # What is typed comes last: it wins, and may end in `-- ARGS`.
-    status = subprocess.run([sys.executable, CLONE / "run_perf_compare.py", *command, *ours, *typed]).returncode
+    argv = [sys.executable, str(CLONE / "run_perf_compare.py"), *command, *ours, *typed]
+    status = subprocess.run(argv, env=env).returncode
     reported = any(not path.name.startswith(".") for path in folder.iterdir())
     if status < 0 or (status == GATE_TRIPPED and not reported):
         # Killed or crashed: that is no verdict.

@@ -13,6 +13,7 @@ from typing import Any
 
 import run_perf_compare
 from pipeline.commands import cli
+from pipeline.commands.shared.flags import PINNED_PR_VARIABLE
 
 DEFAULTS = "defaults.json"
 
@@ -44,6 +45,12 @@ def with_defaults(argv: Sequence[str], defaults: Mapping[str, Any]) -> list[str]
     return [*first, *added, *options, *typed]
 
 
+def run(argv: Sequence[str], defaults: Mapping[str, Any]) -> int:
+    if "branch" in defaults:
+        os.environ[PINNED_PR_VARIABLE] = defaults["branch"]
+    return run_perf_compare.main(with_defaults(argv, defaults))
+
+
 if __name__ == "__main__":
     home = Path(os.environ.get("PERF_COMPARE_IMAGE_HOME", "/var/lib/perf-compare"))
-    sys.exit(run_perf_compare.main(with_defaults(sys.argv[1:], json.loads((home / DEFAULTS).read_text()))))
+    sys.exit(run(sys.argv[1:], json.loads((home / DEFAULTS).read_text())))

@@ -6,7 +6,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from launcher import DEFAULTS, with_defaults
+from launcher import DEFAULTS, run, with_defaults
 
 import run_perf_compare
 from pipeline.commands.shared import values
@@ -61,7 +61,7 @@ def prepare(flags: Namespace) -> int:
         return 0
     argv = with_defaults(["--prepare-only"], defaults)
     print(shlex.join(Masker().command(["perf-compare", *argv])), flush=True)
-    return run_perf_compare.main(argv)
+    return run(["--prepare-only"], defaults)
 
 
 def main() -> int:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -70,6 +71,15 @@ def test_the_prepared_pr_is_measured_against_its_true_merge_base_without_the_rem
     assert_compares_the_pr(outcome, hosted)
     assert "Checking out" in built.stderr
     assert "Checking out" not in outcome.stderr
+
+
+def test_the_prepared_pr_gets_no_secret_while_the_image_is_built_or_run(hosted, monkeypatch):
+    monkeypatch.setenv("NPM_TOKEN", "abc")
+    monkeypatch.setenv("WANTED_TOKEN", "abc")
+    assert re.search("Withheld .*NPM_TOKEN", build(hosted).stderr)
+    outcome = script("launcher.py", hosted.folder, *RUN, "--pass-env", "WANTED_TOKEN")
+    assert_compares_the_pr(outcome, hosted)
+    assert re.search("Withheld .*NPM_TOKEN", outcome.stderr) and "WANTED_TOKEN" not in outcome.stderr
 
 
 def test_an_image_without_a_pr_takes_one_when_it_is_run(hosted):

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from variants.system.errors import UsageError
 from variants.system.process import GIT_LOCATION_VARIABLES
+from variants.system.secrets.withholding import withheld
 
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -41,7 +42,10 @@ def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, stdin: B
         *(word for setting in _SETTINGS for word in ("-c", setting)),
         *args,
     ]
-    status, stdout, stderr = Git().execute(command, istream=stdin, with_extended_output=True, with_exceptions=False)
+    # In a partial clone, any command may fetch. Credentials stay out of `command`, which other users can read.
+    status, stdout, stderr = Git().execute(
+        command, istream=stdin, with_extended_output=True, with_exceptions=False, env=dict(withheld())
+    )
     if status != 0:
         raise GitError(args, stderr)
     return str(stdout)

@@ -8,6 +8,7 @@ _NO_VARIANTS = "it compares commits with one another. Leave it out"
 _OWN_REUSE = "it reuses what the output folder holds by itself. Leave it out"
 _REFUSED = {
     **dict.fromkeys(("--baseline-dir", "--branch-dir", "--baseline-ref", "--branch-ref", "--pr"), _HAS_A_RANGE),
+    "--pass-env": "it measures no pull request, and so withholds no variable. Leave it out",
     **dict.fromkeys(("--variant-args", "--variant-ref", "--variant-dir", "--no-baseline"), _NO_VARIANTS),
     **dict.fromkeys(("--skip-build", "--skip-baseline", "--skip-branch", "--prepare-only"), _OWN_REUSE),
 }

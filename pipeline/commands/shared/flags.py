@@ -7,6 +7,8 @@ from pipeline.commands.shared.report_flags import add_report_flags
 from pipeline.commands.shared.values import Parser, path, whole_number
 
 PROFILERS = ("auto", "scalene", "py-spy")
+PINNED_PR_VARIABLE = "PERF_COMPARE_PINNED_PR"
+"""In a container, the ref of the pull request that its image holds. Measuring that ref is like giving --pr."""
 
 
 def add_place_flags(parser: Parser) -> None:
@@ -28,6 +30,14 @@ def add_comparison_flags(parser: Parser) -> None:
 def _add_compared(parser: Parser) -> None:
     add = parser.add_argument_group("what is compared").add_argument
     add("--pr", type=values.pull_request, metavar="NUM", help="fetch pull/NUM/head and measure it; this runs its code")
+    add(
+        "--pass-env",
+        type=values.variable_name,
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="with --pr: let builds and tests see this variable, although it may be a secret; repeatable",
+    )
     add(
         "--base-branch",
         metavar="NAME",

@@ -1,15 +1,17 @@
 """The flags of a comparison, typed and checked against one another."""
 
+import os
 from argparse import Namespace
 from dataclasses import dataclass
 
+from pipeline.commands.shared.flags import PINNED_PR_VARIABLE
 from pipeline.commands.shared.report_flags import ReportOptions, report_options
 from pipeline.commands.shared.values import typed
 from pipeline.machine import check_cpus
 from pipeline.measure.slurm.cluster import SlurmSettings
 from pipeline.targets.choices import Choices
 from variants import spec
-from variants.system.errors import UsageError
+from variants.system.errors import UsageError, did_you_mean
 from variants.system.secrets.masking import MASK, remember
 
 
@@ -18,6 +20,8 @@ class Options(Choices):
     argv: tuple[str, ...]
     cmake_args: tuple[str, ...]
     branch_args: tuple[str, ...]
+    pass_env: tuple[str, ...]
+    branch_is_pr: bool
     python: str | None
     iterations: int | str | None
     max_iterations: int | None
@@ -55,6 +59,8 @@ def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options
         ),
         cmake_args=spec.split_args(flags.cmake_args, "--cmake-args"),
         branch_args=spec.split_args(flags.branch_args, "--branch-args"),
+        pass_env=tuple(flags.pass_env),
+        branch_is_pr=bool(flags.pr or (flags.branch_ref and flags.branch_ref == os.environ.get(PINNED_PR_VARIABLE))),
         tests=tuple(flags.tests),
         tests_flag=tests_flag,
         scalene_args=tuple(flags.scalene_arg),
@@ -67,6 +73,7 @@ def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options
         remember(variant.build_args, variant.env)
     _check_combinations(options)
     _check_paths(options)
+    _check_passed_variables(options)
     spec.check_unique([spec.BASELINE, *(variant.name for variant in options.variants)])
     if not options.slurm:
         check_cpus(options.cpus)
@@ -100,6 +107,15 @@ def _check_combinations(options: Options) -> None:
         raise UsageError("--scalene-iterations 0 turns every profiler off, so --profiler has no effect. Keep one.")
     if options.max_iterations and options.iterations != "auto":
         raise UsageError("--max-iterations limits --iterations auto. Add that, or use --iterations N alone.")
+
+
+def _check_passed_variables(options: Options) -> None:
+    if options.pass_env and not options.branch_is_pr:
+        raise UsageError("--pass-env needs --pr: without it, no variable is withheld. Leave it out.")
+    for name in options.pass_env:
+        if name not in os.environ:
+            hint = did_you_mean(name, list(os.environ))
+            raise UsageError(f"--pass-env: the variable {name} is not set.{hint} Export it, or leave it out.")
 
 
 def _check_paths(options: Options) -> None:

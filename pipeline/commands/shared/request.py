@@ -28,6 +28,7 @@ from variants.build.builder import Builder
 from variants.build.environments import ready_environment
 from variants.git.repository import Repository
 from variants.system.errors import UsageError
+from variants.system.secrets.withholding import withhold
 
 log = logging.getLogger(__name__)
 DEFAULT_ITERATIONS = 10
@@ -63,6 +64,12 @@ class Request:
 
 
 def make_request(options: Options) -> Request:
+    # First of all, because even resolving a pull request's requirements may run its code.
+    if options.branch_is_pr and (names := withhold(options.pass_env)):
+        log.info(
+            "Withheld from the builds and tests of all sides, as possible secrets: %s. To pass one on: --pass-env NAME",
+            ", ".join(names),
+        )
     check_scalene_args(options.scalene_args, options.profiler)
     if options.slurm and not (options.prepare_only or options.replot):
         cluster.check(options.slurm)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import fields
@@ -70,6 +71,18 @@ def percent(text: str) -> float:
 
 def pull_request(text: str) -> int:
     return whole_number(1)(text.removeprefix("#"))
+
+
+def variable_name(text: str) -> str:
+    if "=" in text:
+        name = text.partition("=")[0]
+        raise ArgumentTypeError(
+            f"it takes a name without a value. Set {name} in your environment, and give only {name}"
+        )
+    if not re.fullmatch(r"[^\W\d][\w.-]*", text):
+        # The text is not repeated, since `--pass-env $TOKEN` is an easy mistake to make.
+        raise ArgumentTypeError("that is not the name of a variable. Give one name, without a $, for each flag")
+    return text
 
 
 def path(text: str) -> Path:

@@ -54,7 +54,7 @@ def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
     """The work, fit to lie on a shared disk: every text with a secret in it is moved to `secrets`."""
     tasks = {planned.task.case: planned.task for planned in rounds}
     # These may be too short to be masked wherever they occur, but their names give them away.
-    named = set()
+    named: set[str] = set()
     for command in (command for task in tasks.values() for command in task.commands.values()):
         named.update(value for name, value in command.env.items() if forms.is_secret_name(name))
         for words in filter(None, (command.argv, command.setup, command.profiled_argv)):
