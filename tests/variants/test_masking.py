@@ -113,6 +113,7 @@ def test_a_harmless_value_stays(monkeypatch, name, value):
         ("HIP_LICENCE", TOKEN, "***(HIP_LICENCE)"),
         ("BUCKET_NAME", TOKEN, "***(BUCKET_NAME)"),
         ("UV_INDEX_URL", f"https://index.example/{TOKEN}/simple", "***(UV_INDEX_URL)"),
+        ("MIRRORS", "http://abc/" * 40 + "?x", "***(MIRRORS)"),
         ("https_proxy", "http://me:pw@proxy.example", "***(https_proxy)"),
         ("CFLAGS", "-O2 -DAPI_TOKEN=abc", "***(CFLAGS)"),
     ],

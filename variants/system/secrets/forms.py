@@ -87,9 +87,10 @@ def shaped_secrets(text: str) -> Iterator[Span]:
 
 def named_secrets(text: str) -> Iterator[Span]:
     """The values in `API_TOKEN=x`, `--password=x` and `--token x`, however short they are."""
+    done = 0
     for match in _NAME.finditer(text):
         name = match["assigned"] or match["flag"]
-        if not (is_secret_name(name) and (span := _value_after(match))):
+        if match.end() < done or not (is_secret_name(name) and (span := _value_after(match))):
             continue
         value = text[span.start : span.end]
         if match["flag"]:
@@ -98,6 +99,7 @@ def named_secrets(text: str) -> Iterator[Span]:
             is_sort_key = name == "key" and text.endswith(("(", ", "), 0, match.start())
             is_secret = not (is_sort_key or (_NAME_OF_A_PATH.search(name) and is_path_to_secret(name, value)))
         if is_secret:
+            done = span.end
             yield span
 
 

@@ -49,7 +49,7 @@ _NUMBERS_OR_VERSION = _any_of(
 )
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 _BARE_URL = re.compile(r"[a-z0-9+]+://[\w.-]+(:\d+)?/?")
-_URLS = re.compile(r"([a-z0-9+]+://[\w.:/+~-]*[ ,|]?)+(direct|off)?")
+_URLS_WITHOUT_QUERY = re.compile(r"[\w.:/+~ ,|-]+")
 
 
 def is_harmless(name: str, value: str) -> bool:
@@ -65,7 +65,8 @@ def is_harmless(name: str, value: str) -> bool:
     if forms.has_random_piece(without_paths(value)):
         return False
     if "://" in value and not _NAME_OF_A_SETTING.fullmatch(name):
-        return bool(_BARE_URL.fullmatch(value) or (_NAME_OF_A_PUBLIC_URL.search(name) and _URLS.fullmatch(value)))
+        is_public = _NAME_OF_A_PUBLIC_URL.search(name) and _URLS_WITHOUT_QUERY.fullmatch(value)
+        return bool(is_public or _BARE_URL.fullmatch(value))
     is_description = _NAME_OF_A_DESCRIPTION.search(name) and "\n" not in value
     return bool(_NAME_OF_A_SETTING.fullmatch(name) or is_description or _names_a_current_folder(value))
 
