@@ -79,6 +79,10 @@ class Session:
         # Time: its own resolves dozens of paths for each function that it meets.
         is_profiled = functools.lru_cache(maxsize=None)(self._is_profiled)
         _patch(scalene, "_should_trace", staticmethod(lambda file, _: is_profiled(file)))
+        # Time: from Python 3.12 on it would be called at every `yield`, which makes generators many times slower.
+        # Without that hook it asks asyncio for the suspended tasks at each sample, as it does on earlier versions.
+        for name in ("_install_sys_monitoring", "_uninstall_sys_monitoring"):
+            _patch(module.ScaleneAsync, name, staticmethod(lambda: None))
         sys.argv = ["scalene", "run", "--cpu-only", *args, os.devnull]
         messages = io.StringIO()
         with (

@@ -320,8 +320,7 @@ def test_an_await_is_found_by_scalene_and_a_threads_wait_by_py_spy(tmp_path):
     )
     found = json.loads(label(tmp_path, "x", "--entry", "t.py", "--formats", "json", profiler=None).stdout)
     waits = {one["line"]: one["profiler"] for one in found["hotspots"] if one["value_s"] > 0.3 and one["line"] > 1}
-    # From Python 3.12 on, Scalene names the coroutine's first line.
-    assert waits == {3 if sys.version_info < (3, 12) else 2: "scalene", 5: "py-spy"}
+    assert waits == {3: "scalene", 5: "py-spy"}
 
 
 def test_a_native_wait_that_scalene_cuts_short_is_left_to_py_spy(tmp_path):

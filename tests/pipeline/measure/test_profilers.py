@@ -396,3 +396,20 @@ def test_scalenes_arguments_reach_it(program):
     assert program.run(scalene_args=args) == (0, "", "")
     profile, _, report = program.found()
     assert profile.interval_s == 0.04 and set(profile.source) == {"tool"} and report["stacks"]
+
+
+@only("scalene")
+def test_awaits_are_found_without_a_hook_that_slows_generators(program):
+    if subprocess.run([PYTHON, "-c", "import sys; sys.monitoring"], capture_output=True).returncode:
+        pytest.skip("Scalene has that hook only on Python 3.12 and later")
+    program.write("""
+        import asyncio, sys
+        async def fetch():
+            print([sys.monitoring.get_tool(number) for number in range(6)])
+            await asyncio.sleep(0.5)
+        asyncio.run(fetch())
+    """)
+    assert program.as_bare()[0] == 0
+    profile = program.profile()
+    longest = max(profile.awaits, key=lambda stack: stack.system_s).frames[-1]
+    assert profile.source["tool"][longest.line].strip() == "await asyncio.sleep(0.5)"
