@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pipeline.engine.conditions import Conditions
 from pipeline.engine.search_paths import shadowed_program
 from pipeline.engine.sides import Side
-from pipeline.measure.profilers.overlay import overlay_for
+from pipeline.measure.profilers.overlay import NoScaleneError, overlay_for
 from pipeline.measure.work import Command, Profiling, Task
 from pipeline.model.pairing import PairingRequest
 from pipeline.model.runs import Case, Size, TestInfo
@@ -110,9 +110,5 @@ def _profiling(build: Build, conditions: Conditions) -> tuple[Profiling, list[st
     assert build.environment
     try:
         return Profiling(build.source, overlay_for(build.environment, conditions.workdir), conditions.scalene_args), []
-    except UsageError as error:
-        cause = str(error).splitlines()[-1].strip()
-        warning = (
-            f"Scalene could not be installed for Python {build.environment.version} ({cause}); py-spy serves alone."
-        )
-        return Profiling(build.source, None), [warning]
+    except NoScaleneError as error:
+        return Profiling(build.source, None), [f"{error} Timings are not affected, but only py-spy can find hotspots."]

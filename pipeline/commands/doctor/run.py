@@ -18,6 +18,7 @@ from pipeline.engine.conditions import Conditions
 from pipeline.engine.experiment import measure
 from pipeline.engine.sides import Side
 from pipeline.measure.profilers import profiling
+from pipeline.measure.profilers.overlay import SCALENE_VERSION, has_own_scalene
 from pipeline.measure.work import Command
 from pipeline.model.pairing import PairingSetting
 from pipeline.model.report import Report
@@ -42,8 +43,7 @@ def examine(options: DoctorOptions) -> Iterator[str]:
     yield f"Load      {load:.2f}" + (" (busy: other work will widen the intervals)" if load > host.cores / 2 else "")
     yield f"Governor  {_governor()}"
     yield f"GPU       {', '.join(machine.amd_gpus()) or 'no AMD GPU found; profile tests will be skipped'}"
-    versions = (f"{name} {metadata.version(name)}" for name in ("scalene", "py-spy", "uv"))
-    yield f"Python    {platform.python_version()}, {', '.join(versions)}"
+    yield f"Python    {platform.python_version()}, {_versions()}"
     yield f"py-spy    {profiling.why_py_spy_cannot_run() or 'can read Python processes here'}"
     for name, use in _TOOLS.items():
         yield f"{name:<9} {shutil.which(name) or f'not found (needed for {use})'}"
@@ -57,6 +57,13 @@ def examine(options: DoctorOptions) -> Iterator[str]:
         yield from _noise(report, "auto", "Lockstep", options.iterations)
     else:
         yield f"Lockstep  does not apply to this command, because {shared.reason}"
+
+
+def _versions() -> str:
+    others = ", ".join(f"{name} {metadata.version(name)}" for name in ("py-spy", "uv"))
+    if has_own_scalene():
+        return f"scalene {SCALENE_VERSION}, {others}"
+    return f"{others}; Scalene is not installed here, and will be installed for each project whose Python can run it"
 
 
 def _governor() -> str:

@@ -16,7 +16,7 @@ from pipeline.commands.hotspots.program import Program, find_program, made_ready
 from pipeline.engine.conditions import Conditions, Provenance
 from pipeline.engine.experiment import holding, measure
 from pipeline.engine.tidying import tidying
-from pipeline.measure.profilers.overlay import overlay_for
+from pipeline.measure.profilers.overlay import NoScaleneError, overlay_for
 from pipeline.measure.profilers.profiling import check_scalene_args
 from pipeline.measure.work import Command, Input, Profiling
 from pipeline.model.names import listing
@@ -28,6 +28,7 @@ from pipeline.targets import inputs
 from pipeline.targets.project import workdir_of
 from pipeline.targets.rocprof_compute.target import is_workload
 from pipeline.targets.target import Test
+from variants.build.environments import Environment
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
@@ -64,7 +65,7 @@ def profile_once(options: HotspotsOptions) -> Profiled:
         side = made_ready(program, options.python, workdir)
         assert side.build and side.build.environment
         environment = side.build.environment
-        overlay = None if options.profiler == "py-spy" else overlay_for(environment, workdir)
+        overlay, notes = _scalene_for(environment, workdir, options)
         profiling = Profiling(program.root, overlay, tuple(options.scalene_arg), standalone=True)
         plan = Plan(0, scalene_iterations=1, profiler=options.profiler or "auto")
         log.info("Profiling %s", shlex.join([program.name, *args]))
@@ -75,12 +76,27 @@ def profile_once(options: HotspotsOptions) -> Profiled:
             recording = measure([side], [test], plan, store, Conditions(workdir), Provenance(has_baseline=False))
             if not recording.experiment.finished:
                 raise KeyboardInterrupt
-            return _read(recording, program, args)
+            return _read(recording, program, args, notes)
         finally:
             remove(store.folder)
 
 
-def _read(recording: Recording, program: Program, args: Sequence[str]) -> Profiled:
+def _scalene_for(environment: Environment, workdir: Workdir, options: HotspotsOptions) -> tuple[Path | None, list[str]]:
+    """The folder that holds Scalene, or else a note on why py-spy has to serve alone."""
+    if options.profiler == "py-spy":
+        return None, []
+    try:
+        return overlay_for(environment, workdir), []
+    except NoScaleneError as error:
+        if options.profiler or options.scalene_arg:
+            flag = "--profiler scalene" if options.profiler else "--scalene-arg"
+            raise UsageError(
+                f"{error} Leave out {flag} to profile with py-spy alone, or give another interpreter with --python."
+            ) from None
+        return None, [_note("scalene", str(error), disturbed=False)]
+
+
+def _read(recording: Recording, program: Program, args: Sequence[str], earlier_notes: Sequence[str]) -> Profiled:
     warnings = recording.experiment.warnings
     good = [run for run in recording.runs if run.status == "ok"]
     if not good:
@@ -88,12 +104,13 @@ def _read(recording: Recording, program: Program, args: Sequence[str]) -> Profil
         ending = run.stderr.replace("{scratch}/", "")
         told = f"The end of its output:\n{ending}" if ending else "It printed nothing."
         raise RunFailedError(
-            *warnings, run.reason if run.status == "missing" else f"{program.name} {run.reason} {told}"
+            *warnings, *earlier_notes, run.reason if run.status == "missing" else f"{program.name} {run.reason} {told}"
         )
     blobs = [{role: recording.blobs[name] for role, name in run.blobs.items()} for run in good]
     # As typed, for the command to profile again; the program saw the paths of the copies.
     found = [replace(profiles.load(own["profile"]), args=tuple(args)) for own in blobs]
     notes = [_note(fault.profiler, fault.text, disturbed=fault.disturbed) for fault in faults(recording)]
+    notes += earlier_notes
     if len(found) > 1:
         spied, scalene = found
         # Work takes less time under Scalene if it is an import, or if py-spy slowed it. Waiting takes as long.

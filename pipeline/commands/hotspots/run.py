@@ -14,6 +14,7 @@ from pipeline.analysis.hotspots.explanation import explain
 from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.profile import RunFailedError, profile_once
+from pipeline.measure.profilers.overlay import has_own_scalene
 from pipeline.model.hotspots import Findings
 from pipeline.model.names import file_name
 from pipeline.model.runs import Case
@@ -159,9 +160,10 @@ def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], .
     label, args = f"{stem}-{following}", ["--", *saved.args] if saved.args else []
     again = shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])
     view = ("See all sampled lines in Scalene's own viewer", shlex.join([*_VIEWER, str(path)]))
+    viewing = (view,) if has_own_scalene() else ()
     if not saved.is_ours:
         # A label could not fairly be compared with this file.
-        return (("Profile it under a label, before and after your next change", again), view)
+        return (("Profile it under a label, before and after your next change", again), *viewing)
     compare = shlex.join([*_COMMAND, "--compare", name, label])
     steps = (("Change the code, then profile again", again), ("Compare the two", compare))
-    return steps if saved.profiles[-1].profiler == "py-spy" else (*steps, view)
+    return steps if saved.profiles[-1].profiler == "py-spy" else (*steps, *viewing)

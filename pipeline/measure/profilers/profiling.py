@@ -117,7 +117,7 @@ def why_py_spy_cannot_run() -> str:
         try:
             read_result("py-spy", command, result, str)
         except NoProfileError as error:
-            return f"{error} Until then, hotspots come from Scalene alone."
+            return f"{error} Until then, only Scalene can find hotspots."
     return ""
 
 

@@ -12,14 +12,13 @@ from collections import Counter
 import pytest
 
 from pipeline.measure.profilers import profiling
-from pipeline.measure.profilers.overlay import overlay_for
+from pipeline.measure.profilers.overlay import NoScaleneError, overlay_for
 from pipeline.measure.work import Command, Profiling
 from pipeline.model.runs import Run
 from pipeline.store.recordings import Blobs
 from tests.support.program import is_running
 from variants.build.environments import Environment, ready_environment
 from variants.system.cache import Workdir
-from variants.system.errors import UsageError
 
 # Another interpreter can be tried by naming it here; Scalene is then installed for it.
 PYTHON = os.environ.get("LAUNCHER_TEST_PYTHON", sys.executable)
@@ -375,7 +374,7 @@ def test_settings_that_cannot_work_are_refused_before_the_program_starts(program
 
 
 def test_too_old_a_python_is_refused_before_anything_is_installed(tmp_path):
-    with pytest.raises(UsageError, match=r"3\.9 or later, not 3\.8\.18"):
+    with pytest.raises(NoScaleneError, match=r"Python 3\.8\.18: it needs Python 3\.9 or later"):
         overlay_for(Environment(tmp_path / "python", "3.8.18", "cpython-38"), Workdir(tmp_path))
 
 
