@@ -3,7 +3,7 @@
 py-spy's files do not say whether a thread was working or waiting. So two of them watch at once: one records every
 thread, and the other only those that work. Most systems let a process trace only its descendants, hence this family:
 
-    the first process, which waits for all others and then ends as the script did
+    the first process, which notes when the script's threads sleep, waits for all others and then ends as the script did
       py-spy, for every thread
         py-spy, for working threads
           the script's parent, which reports its exit status and CPU time
@@ -97,11 +97,12 @@ def _oversee(result: str, script: int, watchers: "list[int]", gate: int, news: i
     import select
     import signal
 
-    began = time.monotonic()
+    from pipeline.measure.profilers.thread_states import ThreadStates
+
+    began, states = time.monotonic(), ThreadStates(script)
     os.write(gate, b"!")
-    looks: list[bool] = []
-    while not select.select([news], [], [], _LOOK_EVERY_S)[0]:
-        looks.append(_has_children(script))
+    while not select.select([news], [], [], states.pause_s)[0]:
+        states.look()
         for output in select.select(outputs, [], [], 0)[0]:
             os.read(output, 1 << 16)
     elapsed_s, (status, cpu_s) = time.monotonic() - began, os.read(news, 256).split()
@@ -116,9 +117,9 @@ def _oversee(result: str, script: int, watchers: "list[int]", gate: int, news: i
             deadline = float("inf")
             for pid in going.values():
                 os.kill(pid, signal.SIGINT)
-    children_s = elapsed_s * sum(looks) / max(len(looks), 1)
-    times = {"elapsed_s": elapsed_s, "cpu_s": float(cpu_s), "children_s": children_s}
-    _end(result, {"pid": script, "folder": os.getcwd(), **times}, int(status))
+    times = {"elapsed_s": elapsed_s, "cpu_s": float(cpu_s), "children_s": states.children_s}
+    seen = {"awake_s": states.awake_s, "main_asleep_s": states.main_asleep_s, "others_asleep_s": states.others_asleep_s}
+    _end(result, {"pid": script, "folder": os.getcwd(), **times, **seen}, int(status))
 
 
 def _end(result: str, record: "dict[str, object]", status: int) -> None:
@@ -142,11 +143,3 @@ def _wait_until_sampling(output: int) -> str:
         if b"Control-C" in printed:
             return ""
     return os.fsdecode(printed).strip() or "py-spy ended without a word"
-
-
-def _has_children(pid: int) -> bool:
-    try:
-        with open(f"/proc/{pid}/task/{pid}/children") as stream:
-            return bool(stream.read())
-    except OSError:
-        return False

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import dataclasses
 import functools
 import gc
 import importlib.util
@@ -24,11 +25,14 @@ import types
 import warnings
 from typing import Any, NoReturn
 
+from pipeline.measure.profilers.queueing import Queueing
+
 # They change the exit status of `os._exit`, the code that `exec` runs, and child processes.
 _LEFT_OUT = ("replacement_exit", "replacement_exec", "replacement_fork", "replacement_pjoin", "replacement_mp_lock")
 _OWN_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "")
 _STANDARD = os.path.join(os.path.dirname(os.path.realpath(os.__file__)), "")
 _CONTEXT_LINES = 3
+_SHORTEST_RUN_S = 1e-6
 
 
 class Session:
@@ -120,12 +124,31 @@ class Session:
         # Or each of the program's full collections would have to walk Scalene's objects too.
         gc.freeze()
         on_term = signal.getsignal(signal.SIGTERM)
+        self._queueing = Queueing()
+        # Kinds of time: it would count the wait for a CPU as the system time of whichever line was ready to run.
+        sampler = self._scalene._Scalene__cpu_profiler
+        _patch(sampler, "process_cpu_sample", functools.partial(self._without_queueing, sampler.process_cpu_sample))
         self._scalene.start()
         # Scalene's handler would turn that signal into an exit status, in forked children too.
         self._scalene._Scalene__orig_signal(signal.SIGTERM, on_term)
 
+    def _without_queueing(self, process_sample: Any, *args: Any, **options: Any) -> None:
+        """Give Scalene the sample as if the previous one had been taken later, by the time lost in between."""
+        frames, now, gpu_load, gpu_memory, previous, sleeping, should_trace, interval_s, *rest = args
+        passed_s, cpu_s = now.wallclock - previous.wallclock, now.virtual - previous.virtual
+        own_s = max(passed_s - self._queueing.since_last_call_s(), min(cpu_s, passed_s))
+        previous = dataclasses.replace(previous, wallclock=now.wallclock - own_s)
+        interval_s *= own_s / passed_s if passed_s > 0 else 1.0
+        process_sample(
+            frames, now, gpu_load, gpu_memory, previous, sleeping, should_trace, interval_s, *rest, **options
+        )
+        self._queueing.skip_own_work()
+
     def stop(self) -> None:
         self._scalene.stop()
+        self._queueing.since_last_call_s()
+        stats = self._scalene._Scalene__stats
+        stats.elapsed_time = max(stats.elapsed_time - self._queueing.total_s, _SHORTEST_RUN_S)
 
     def write(self, argv: list[str]) -> None:
         """Scalene's own JSON, and beside it what that does not say."""

@@ -152,7 +152,10 @@ def _from_py_spy(
     # The main thread is there all the time, so its samples say what one is worth.
     interval_s = min(elapsed_s / max(sum(main.values()), 1), 1 / given.py_spy_rate / _LEAST_SHARE_OF_SAMPLES)
     lines = {file: text.split("\n") for file, text in sources.items()}
-    counted = Counted(everything, working, record["pid"], interval_s, record["cpu_s"], record["children_s"])
+    asleep_s = {py_spy.Threads(int(pid), False): seconds for pid, seconds in record["others_asleep_s"].items()}
+    asleep_s[py_spy.Threads(record["pid"], True)] = record["main_asleep_s"]
+    kernel_times = (record["cpu_s"], record["children_s"], record["awake_s"], asleep_s)
+    counted = Counted(everything, working, record["pid"], interval_s, *kernel_times)
     stacks, elapsed_s, compiling_s, unplaced_s = times_of(
         counted, lambda at: "".join(lines[at.file][at.line - 1 : at.line])
     )

@@ -2,6 +2,9 @@
 
 Every thread's work counts at its own line. The main thread's waiting for others counts only as far as none of them
 worked meanwhile. Where those were themselves waiting, their lines have that time.
+
+The samples say where the time went, and the kernel says how much there was: work is limited to the CPU time, and
+waiting to the time for which the threads were asleep.
 """
 
 import math
@@ -22,6 +25,10 @@ _LEAST_USED = 0.2
 # Each py-spy stops the threads for a moment, and wakes those that sleep. So on a busy machine the other one finds a
 # waiting line at work up to this often, and a working line only that often.
 _SEEN_WAITING, _SEEN_WORKING = 0.2, 0.8
+# Where the program gets only a small share of a CPU, a working line may be found at work no more often than this.
+_SEEN_WORKING_IF_CROWDED = 0.4
+# With fewer samples than this, a working line may by chance never have been found at work.
+_ENOUGH_SAMPLES = 12
 # Threads take turns at the interpreter's lock if this many want it on average, and it is held for this much of the run.
 _SEVERAL, _LOCK_HELD = 1.5, 0.3
 
@@ -36,6 +43,10 @@ class Counted(NamedTuple):
     """Of the script and the children that it waited for."""
     children_s: float
     """For how long the script had a child process."""
+    awake_s: float
+    """For how long its threads and those of its children were running, queueing for a CPU, or stopped by py-spy."""
+    asleep_s: Mapping[Threads, float]
+    """For how long they were not. It lacks processes that were not found in /proc."""
 
 
 class Times(NamedTuple):
@@ -84,6 +95,10 @@ class _Books:
         )
         work = _work_among(counts, busy)
         idle = {place: count - work[place] for place, count in counts.items()}
+        if threads in self._counted.asleep_s:
+            asleep = self._counted.asleep_s[threads] / self._counted.interval_s
+            idle = self._confirmed_waiting(_Group(work, idle), busy, asleep)
+            work = {place: count - idle[place] for place, count in counts.items()}
         if threads.is_main:
             return _Group(work, idle)
         unsure = [place for place in counts if not self._says_that_it_waits(place)]
@@ -94,6 +109,34 @@ class _Books:
             work |= {place: counts[place] * share for place in unsure}
             idle |= dict.fromkeys(unsure, 0.0)
         return _Group(work, idle)
+
+    def _confirmed_waiting(self, group: _Group, busy: Mapping[Place, float], asleep: float) -> _Amounts:
+        """Lines that may only seem to wait get no more of the `asleep` samples than the other lines leave unexplained.
+
+        The two py-spys get in each other's way: while one has stopped a thread, the other finds that thread idle or
+        cannot read it. On a busy machine those stops are long, and a working line seems to wait for half of its time.
+        """
+        counted = self._counted
+        work, idle, found_working = _by_line(group.work), _by_line(group.idle), _by_line(busy)
+        cpu_share = min(counted.cpu_s / (counted.awake_s or math.inf), 1.0)
+        least_seen = _SEEN_WORKING_IF_CROWDED + (_SEEN_WORKING - _SEEN_WORKING_IF_CROWDED) * cpu_share
+
+        def surely_waited(place: Place) -> bool:
+            line = _line(place)
+            if not work[line] and self._says_that_it_waits(place):
+                return True
+            if idle[line] * _LEAST_USED > asleep:
+                return False
+            expected = least_seen * (work[line] + idle[line])
+            # Each sample of the working threads counts twice, which doubles its variance.
+            chance = _SIGMAS * math.sqrt(expected * (2 + least_seen))
+            return found_working[line] < expected - chance or (not work[line] and idle[line] >= _ENOUGH_SAMPLES)
+
+        unsure = {place: amount for place, amount in group.idle.items() if amount and not surely_waited(place)}
+        claimed = sum(unsure.values())
+        explained = sum(group.idle.values()) - claimed
+        left = asleep - explained * (1 + _ALLOWED_SHORTFALL) - _SIGMAS * math.sqrt(max(explained, 0.0))
+        return group.idle | {place: amount * min(max(left / claimed, 0.0), 1.0) for place, amount in unsure.items()}
 
     def _leave_out_waits_for_work(self) -> None:
         """Processes may have worked at the same time, so only the busiest is sure to have covered other waits too."""
@@ -130,6 +173,9 @@ class _Books:
         for group in (self._main, *self._others.values()):
             for place, amount in group.work.items():
                 work[place] += amount
+        # py-spy loses more samples of a working thread than of a sleeping one, which would lengthen the waiting.
+        asleep_s = counted.asleep_s.get(Threads(counted.pid, True), math.inf)
+        idle_interval_s = min(counted.interval_s, asleep_s / max(sum(idle.values()), 1.0))
         self._leave_out_waits_for_work()
         waiting = sum(idle.values())
         elsewhere = self._waits_elsewhere()
@@ -137,13 +183,13 @@ class _Books:
         used = counted.cpu_s / max(sum(work.values()) * counted.interval_s, counted.cpu_s, 1e-9)
         work_interval_s = counted.interval_s * max(used, _LEAST_USED)
         stacks = [
-            self._stack(place, work[place] * work_interval_s, idle.get(place, 0.0) * counted.interval_s)
+            self._stack(place, work[place] * work_interval_s, idle.get(place, 0.0) * idle_interval_s)
             for place in list(work)
             if place.frames and (work[place] or idle.get(place))
         ]
-        stacks += [self._stack(at, 0.0, n * counted.interval_s, is_elsewhere=True) for at, n in elsewhere.items() if n]
-        elapsed_s = waiting * counted.interval_s + (self._run - waiting - self._compiling) * work_interval_s
-        unplaced_s = sum(amount for place, amount in idle.items() if not place.frames) * counted.interval_s
+        stacks += [self._stack(at, 0.0, n * idle_interval_s, is_elsewhere=True) for at, n in elsewhere.items() if n]
+        elapsed_s = waiting * idle_interval_s + (self._run - waiting - self._compiling) * work_interval_s
+        unplaced_s = sum(amount for place, amount in idle.items() if not place.frames) * idle_interval_s
         return Times(stacks, round(max(elapsed_s, 0.0), 4), round(self._compiling * work_interval_s, 4), unplaced_s)
 
     def _stack(self, place: Place, work_s: float, idle_s: float, *, is_elsewhere: bool = False) -> Stack:

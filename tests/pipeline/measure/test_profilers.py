@@ -295,6 +295,44 @@ def test_waiting_for_children_is_kept_apart_from_all_other_time(program):
     assert program.seconds("idle_s")["native"] < 0.4 * seen["native"]
 
 
+@pytest.fixture
+def crowded_cpu():
+    """The test and all that it starts share one CPU with three busy loops."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(allowed)])
+    spinning = "import time\nend = time.monotonic() + 60\nwhile time.monotonic() < end: pass"
+    loops = [subprocess.Popen([sys.executable, "-c", spinning]) for _ in range(3)]
+    yield
+    os.sched_setaffinity(0, allowed)
+    for loop in loops:
+        loop.kill()
+        loop.wait()
+
+
+@pytest.mark.usefixtures("crowded_cpu")
+@pytest.mark.parametrize("start", ["compute()", "thread.start(); thread.join()"], ids=["main", "thread"])
+def test_the_wait_for_a_cpu_is_not_the_programs_waiting(program, start):
+    program.write(
+        SPIN
+        + textwrap.dedent(f"""
+        import hashlib, threading
+        def nap(): time.sleep(0.6)
+        def native():
+            end = time.thread_time() + 0.4
+            while time.thread_time() < end: hashlib.pbkdf2_hmac("sha256", b"a", b"b", 100_000)
+        def compute(): spin(0.4); native()
+        thread = threading.Thread(target=compute)
+        nap()
+        {start}
+    """)
+    )
+    assert program.run(rate=100)[0] == 0
+    seen, idle = program.seconds(), program.seconds("idle_s")
+    for name in ("spin", "native"):
+        assert seen[name] > 0.1 and idle[name] < 0.2 * seen[name], (name, seen, idle)
+    assert idle["nap"] > 0.2 and idle["nap"] > 0.6 * seen["nap"], (seen, idle)
+
+
 @only("py-spy")
 def test_the_work_of_threads_and_children_is_not_given_to_the_line_that_waits_for_them(program):
     program.write(

@@ -12,7 +12,7 @@ from pipeline.readers.py_spy import Place, Threads
 MAIN, THREADS, CHILD, OTHER_CHILD = Threads(1, True), Threads(1, False), Threads(2, False), Threads(3, False)
 
 
-def seconds(script, seed, slowed_by=1):
+def seconds(script, seed, slowed_by=1, found_working=0.9, field="seen_s"):
     """`script` holds each group's lines, as their text with the seconds of work and of waiting."""
     generator, texts = np.random.default_rng(seed), list({line[0]: 0 for lines in script.values() for line in lines})
     everything, working = ({threads: Counter() for threads in script} for _ in range(2))
@@ -20,10 +20,12 @@ def seconds(script, seed, slowed_by=1):
         for text, work_s, idle_s in lines:
             place = Place((Frame("a.py", "f", texts.index(text)),))
             everything[threads][place] = generator.poisson(200 * (work_s * slowed_by + idle_s))
-            working[threads][place] = generator.poisson(180 * work_s * slowed_by)
+            working[threads][place] = generator.poisson(200 * found_working * work_s * slowed_by)
     cpu_s = sum(line[1] for lines in script.values() for line in lines)
-    stacks = times_of(Counted(everything, working, 1, 0.005, cpu_s, 0.0), lambda frame: texts[frame.line]).stacks
-    return {texts[stack.frames[0].line]: stack.seen_s + stack.child_s for stack in stacks}
+    asleep_s = {threads: sum(line[2] for line in lines) for threads, lines in script.items()}
+    counted = Counted(everything, working, 1, 0.005, cpu_s, 0.0, cpu_s * slowed_by, asleep_s)
+    stacks = times_of(counted, lambda frame: texts[frame.line]).stacks
+    return {texts[stack.frames[0].line]: getattr(stack, field) + stack.child_s for stack in stacks}
 
 
 @pytest.mark.parametrize(
@@ -57,3 +59,23 @@ def test_time_goes_to_the_line_that_holds_the_program_up(script, expected):
 def test_time_in_the_queue_for_a_cpu_is_not_the_lines():
     found = seconds({MAIN: [("crunch()", 2, 0), ("sleep(1)", 0, 1)]}, 0, slowed_by=3)
     assert found == pytest.approx({"crunch()": 2, "sleep(1)": 1}, rel=0.15)
+
+
+@pytest.mark.parametrize("threads", [MAIN, CHILD])
+def test_work_that_the_second_py_spy_misses_on_a_busy_machine_is_not_waiting(threads):
+    script = {MAIN: [("child.join()", 0, 3)]} | {threads: [("crunch()", 0.5, 0), ("device.read()", 0, 1)]}
+    for seed in range(20):
+        waiting = seconds(script, seed, slowed_by=4, found_working=0.5, field="idle_s")
+        assert waiting["crunch()"] < 0.03 and waiting["device.read()"] > 0.6
+
+
+def test_short_lines_that_were_never_found_at_work_do_not_wait_if_the_program_never_slept():
+    script = {MAIN: [(f"step_{number}()", 0.005, 0) for number in range(200)]}
+    assert sum(seconds(script, 0, field="idle_s").values()) == 0
+
+
+@pytest.mark.parametrize(("others", "slowed_by"), [([], 1), ([], 3), ([("sleep(9)", 0, 9)], 1)])
+def test_a_line_that_both_works_and_waits_keeps_its_waiting(others, slowed_by):
+    script = {MAIN: [("download()", 1, 2), *others]}
+    rounds = [seconds(script, seed, slowed_by, field="idle_s")["download()"] for seed in range(9)]
+    assert np.median(rounds) == pytest.approx(2, rel=0.25)
