@@ -1,5 +1,6 @@
 """Which profiled runs can be trusted, which cases call for py-spy, and whose profiles give the lines."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -58,14 +59,50 @@ def _disturbance(profiled: Sequence[Run], bare: Sequence[Run]) -> str:
         outputs = [run.blobs["output"] for run in profiled if "output" in run.blobs]
         if not usual.issuperset(outputs):
             return "Its output was not that of the bare runs."
-    times = [run.values["scalene_s"] for run in profiled if "scalene_s" in run.values]
-    usual_s = [run.values["wall_s"] for run in bare if "wall_s" in run.values]
-    return other_time(median(times), usual_s, "bare") if times and usual_s else ""
+    timed = [run for run in profiled if "scalene_s" in run.values]
+    bare = [run for run in bare if "wall_s" in run.values]
+    if not (timed and bare):
+        return ""
+    if all(run.calibration for run in timed):
+        longest_s = max(run.values["wall_s"] + _queueing_s(run.values.get("cpu_s", 0.0), timed) for run in bare)
+    else:
+        # Earlier releases left the wait for a CPU in Scalene's time, so it needs bare times that hold it too.
+        longest_s = max(math.inf if run.leaves_out_queueing else run.values["wall_s"] for run in bare)
+    elapsed_s = median(run.values["scalene_s"] for run in timed)
+    return _other_time(elapsed_s, list(map(_own_time_s, bare)), longest_s, "bare")
 
 
-def other_time(elapsed_s: float, usual_s: Sequence[float], how: str) -> str:
-    """A sentence if the time under Scalene is far from the usual ones, as when its signals cut native waits short."""
-    if _SHORTEST * min(usual_s) - _START_S < elapsed_s < _LONGEST * max(usual_s) + _SLACK_S:
+def other_time_than_under_py_spy(elapsed_s: float, spied: Profile, runs: Sequence[Run]) -> str:
+    """The same check for `hotspots --label`, which has no bare run. `runs` are those of both profilers."""
+    # Work takes less time under Scalene if it is an import, or if py-spy slowed it. Waiting takes as long.
+    waiting_s = min(sum(stack.idle_s + stack.child_s for stack in spied.stacks), spied.elapsed_s)
+    whole_s = spied.elapsed_s + spied.compiling_s
+    longest_s = whole_s + _queueing_s(whole_s, runs)
+    return _other_time(elapsed_s, [waiting_s, spied.elapsed_s, whole_s], longest_s, "under py-spy")
+
+
+def _own_time_s(run: Run) -> float:
+    """A bare run's wall time without its wait for a CPU, as Scalene's time is."""
+    if run.leaves_out_queueing:
+        return run.values["wall_s"]
+    # `queued_s` is that of the first thread alone, and the work may be in other threads or in child processes.
+    queued_s = max(run.queued_s, _queueing_s(run.values.get("cpu_s", 0.0), [run]))
+    return max(run.values["wall_s"] - queued_s, 0.0)
+
+
+def _queueing_s(cpu_s: float, runs: Sequence[Run]) -> float:
+    """For how long this much work would have waited for a CPU when the machine was busiest during these runs."""
+    calibrations = [run.calibration for run in runs if run.calibration and run.calibration.cpu_s]
+    return cpu_s * max((taken.elapsed_s / taken.cpu_s - 1 for taken in calibrations), default=0.0)
+
+
+def _other_time(elapsed_s: float, usual_s: Sequence[float], longest_s: float, how: str) -> str:
+    """A sentence if the time under Scalene is far from the usual ones, as when its signals cut native waits short.
+
+    `elapsed_s` and `usual_s` leave out the wait for a CPU. Scalene cannot take out that of child processes, so
+    `longest_s` allows for it.
+    """
+    if _SHORTEST * min(usual_s) - _START_S < elapsed_s < _LONGEST * longest_s + _SLACK_S:
         return ""
     return f"It took {elapsed_s:.2f} s, against {median(usual_s):.2f} s {how}."
 

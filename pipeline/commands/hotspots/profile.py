@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.analysis.hotspots.profilers import NAMES, faults, other_time
+from pipeline.analysis.hotspots.profilers import NAMES, faults, other_time_than_under_py_spy
 from pipeline.commands.hotspots.arguments import completed_args
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.program import Program, find_program, made_ready
@@ -113,10 +113,7 @@ def _read(recording: Recording, program: Program, args: Sequence[str], earlier_n
     notes += earlier_notes
     if len(found) > 1:
         spied, scalene = found
-        # Work takes less time under Scalene if it is an import, or if py-spy slowed it. Waiting takes as long.
-        waiting_s = min(sum(stack.idle_s + stack.child_s for stack in spied.stacks), spied.elapsed_s)
-        usual_s = [waiting_s, spied.elapsed_s, spied.elapsed_s + spied.compiling_s]
-        if text := other_time(scalene.elapsed_s, usual_s, "under py-spy"):
+        if text := other_time_than_under_py_spy(scalene.elapsed_s, spied, good):
             found, blobs, notes = found[:1], blobs[:1], [_note("scalene", text, disturbed=True)]
     if not found[0].stacks and found[0].elapsed_s < _SHORT_S:
         notes.append("It ended before a sample fell on any line.")

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from pipeline.analysis.hotspots.profilers import faults
-from pipeline.model.runs import Experiment, Plan, Recording, Run
+from pipeline.model.runs import Calibration, Experiment, Plan, Recording, Run
 from tests.support.program import CONFIG, PROGRAM, Repo, perf_compare
 from tests.support.ptrace import without_ptrace
 
@@ -176,6 +176,29 @@ def test_other_output_or_a_far_other_time_is_a_disturbance(profiled, phrase):
     runs.append(Run("t", None, "v", 1, "s", "scalene", values=values, blobs=blobs))
     found = faults(Recording(Experiment("", "", Plan(2), (), ()), tuple(runs)))
     assert [fault.text[: len(phrase)] for fault in found] == [phrase] * bool(phrase)
+
+
+QUIET, BUSY = Calibration(0.02, 0.02), Calibration(0.02, 0.16)
+
+
+@pytest.mark.parametrize(
+    ("wall_s", "bare", "scalene_s", "calibration", "phrase"),
+    [
+        pytest.param(1, {"pairing": "lockstep"}, 8, BUSY, "", id="children queued under Scalene"),
+        pytest.param(1, {"is_own_time": True}, 8, BUSY, "", id="the same beside own times"),
+        pytest.param(1, {"pairing": "lockstep"}, 8, None, "", id="stored by an earlier release"),
+        pytest.param(8, {"queued_s": 7}, 1, QUIET, "", id="the bare runs queued"),
+        pytest.param(8, {"calibration": BUSY}, 1, BUSY, "", id="their children queued"),
+        pytest.param(1, {"pairing": "lockstep"}, 8, QUIET, "It took 8.00 s, against 1.00 s bare.", id="slowed"),
+        pytest.param(1, {}, 8, None, "It took 8.00 s, against 1.00 s bare.", id="slowed in an earlier release"),
+        pytest.param(9, {"queued_s": 7}, 0.5, BUSY, "It took 0.50 s, against 2.00 s bare.", id="cut short"),
+    ],
+)
+def test_scalene_is_not_blamed_for_the_wait_for_a_cpu(wall_s, bare, scalene_s, calibration, phrase):
+    runs = [Run("t", None, "v", n, "s", values={"wall_s": wall_s, "cpu_s": 1}, **bare) for n in (1, 2)]
+    runs.append(Run("t", None, "v", 1, "s", "scalene", values={"scalene_s": scalene_s}, calibration=calibration))
+    found = faults(Recording(Experiment("", "", Plan(2), (), ()), tuple(runs)))
+    assert [fault.text for fault in found] == [phrase] * bool(phrase)
 
 
 def test_without_ptrace_scalene_serves_alone_and_its_line_is_doubted(repo, tmp_path):
