@@ -139,6 +139,8 @@ class Session:
         own_s = max(passed_s - self._queueing.since_last_call_s(), min(cpu_s, passed_s))
         previous = dataclasses.replace(previous, wallclock=now.wallclock - own_s)
         interval_s *= own_s / passed_s if passed_s > 0 else 1.0
+        # A sample weighs as much as the timer's interval, so a sleep that gets late, and fewer, samples would shrink.
+        interval_s += self._queueing.woken_late_s
         process_sample(
             frames, now, gpu_load, gpu_memory, previous, sleeping, should_trace, interval_s, *rest, **options
         )

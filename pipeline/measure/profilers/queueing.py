@@ -41,6 +41,8 @@ class Queueing:
 
     def __init__(self) -> None:
         self.total_s = 0.0
+        self.woken_late_s = 0.0
+        """For how long the main thread queued in its sleep before the latest sample, which came that much late."""
         self._carried_s = 0.0
         self._last = _clocks()
 
@@ -48,15 +50,19 @@ class Queueing:
         before, now = self._last, _clocks()
         self._last = now
         off_cpu_s = max(now.wall_s - before.wall_s - (now.cpu_s - before.cpu_s), 0.0)
+        woken_late_s = 0.0
         for thread, totals in now.threads.items():
             earlier = before.threads.get(thread, _Scheduled(0.0, 0.0))
             if totals.running_s - earlier.running_s >= _LEAST_WORK_S:
                 self._carried_s += totals.queued_s - earlier.queued_s
+            elif thread == threading.get_native_id():
+                woken_late_s = totals.queued_s - earlier.queued_s
         # If the main thread never slept, none of that time was its own waiting. This also covers what the kernel does
         # not count as queueing, such as the time that a hypervisor takes away.
         has_not_slept = 0 < before.sleeps == now.sleeps
         lost_s = off_cpu_s if has_not_slept else min(self._carried_s, off_cpu_s)
         self._carried_s = min(max(self._carried_s - lost_s, 0.0), _MOST_CARRIED_S)
+        self.woken_late_s = min(woken_late_s, off_cpu_s - lost_s)
         self.total_s += lost_s
         return lost_s
 

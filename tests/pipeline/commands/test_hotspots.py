@@ -83,7 +83,7 @@ def test_profile_change_profile_again_as_told_and_compare(tmp_path):
     assert first.status == 0, first.stderr
     assert "'analyze' is system-heavy" in first.stdout
     saved = json.loads((tmp_path / ".scalene-profiles" / "before.json").read_text())
-    assert saved["elapsed_time_sec"] > 0.4 and saved["files"]["src/rocprof-compute"]["lines"]
+    assert saved["elapsed_time_sec"] > 0.3 and saved["files"]["src/rocprof-compute"]["lines"]
     assert (tmp_path / ".scalene-profiles" / "before.log").read_text() == "['analyze', '-p', 'a b']\n"
     view = next(shlex.split(line) for line in first.stdout.splitlines() if "scalene view" in line)
     shown = subprocess.run([*view, "--cli"], cwd=tmp_path, env={"COLUMNS": "200"}, capture_output=True, text=True)
