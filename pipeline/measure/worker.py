@@ -94,7 +94,8 @@ class Worker:
                 first = self._warm_ups[task.case, side]
                 if first.footprint.outside and not first.footprint.uses_gpu and side in self._able(planned):
                     again = self._warm_up(planned, side, keeps_ingredients=False)
-                    self._warm_ups[task.case, side] = first._replace(footprint=again.footprint)
+                    footprint = again.footprint.without_generated_names(first.footprint)
+                    self._warm_ups[task.case, side] = first._replace(footprint=footprint)
 
     def _warm_up(self, planned: Round, side: str, *, keeps_ingredients: bool = True) -> WarmUp:
         """One untimed run writes the bytecode and fills the caches. Only a failure is kept."""

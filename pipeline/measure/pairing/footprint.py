@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pipeline.model.runs import OutsideWait
 from variants.system.observation import Seen
@@ -14,6 +14,8 @@ _HARMLESS = re.compile(
     r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\d+|std(in|out|err)|fd/\d+|log)|/proc/(self|thread-self|\d+)/.*"
     r"|(/var)?/run/(nscd|systemd/userdb)/.*|/var/lib/sss/pipes/nss"
 )
+# The C library and Python's multiprocessing give their semaphores and shared memory such names, with a random ending.
+_MAY_BE_GENERATED = ("/dev/shm/sem.", "/dev/shm/pym-", "/dev/shm/psm_")
 _PROCESS_LIST = "the list of processes"
 
 
@@ -52,6 +54,11 @@ class Footprint:
             asks_for_cpus="asks_for_cpus" in seen.habits,
             chooses_cpus="chooses_cpus" in seen.habits,
         )
+
+    def without_generated_names(self, earlier: "Footprint") -> "Footprint":
+        """A semaphore that had another name in an earlier run is private, since no other side can know its name."""
+        generated = {name for name in self.outside - earlier.outside if name.startswith(_MAY_BE_GENERATED)}
+        return replace(self, outside=self.outside - generated)
 
     @property
     def waits_for(self) -> OutsideWait:

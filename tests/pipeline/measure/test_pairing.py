@@ -139,6 +139,17 @@ def test_sides_that_share_anything_writable_run_sequentially(repo, tmp_path, kin
     assert reason(done).startswith("the sides would share") and SHARING[kind][1] in reason(done)
 
 
+@pytest.mark.parametrize(
+    "script",
+    ["import multiprocessing; multiprocessing.Lock()", "os.path.exists({path!r}) or open({path!r}, 'w').close()"],
+    ids=["random semaphore", "cache that is filled once"],
+)
+def test_what_no_other_side_can_disturb_does_not_count_as_shared(repo, tmp_path, script):
+    project(repo, *[script.format(path=str(tmp_path / "cache")) + "; burn(0.1)"] * 2)
+    done = repo.quick("--pairing", "lockstep")
+    assert done.cell()["pairing"] == "lockstep" and "could use too" not in done.warnings
+
+
 SPIN = "end = time.monotonic() + 0.2\nwhile time.monotonic() < end: pass"
 
 
