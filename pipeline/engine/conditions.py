@@ -28,6 +28,8 @@ class Conditions:
     """Which cells an adaptive plan goes on for."""
     unexplained: Callable[[Recording], Collection[Case]] | None = None
     """The cases in which no line stands out yet. With it, the others have fewer rounds under py-spy."""
+    spares_unchanged: bool = False
+    """Whether a case that is shown to be unchanged has fewer profiled rounds, since there is nothing to explain."""
     resume: bool = False
     any_seed: bool = True
     """Whether an experiment with another seed may be resumed."""

@@ -7,6 +7,7 @@ from statistics import median
 
 from pipeline.analysis.hotspots import profilers
 from pipeline.analysis.verdicts import stopping
+from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.engine.conditions import Conditions
 from pipeline.measure import schedule
 from pipeline.measure.profilers.profiling import py_spy_rate
@@ -51,7 +52,13 @@ def lacking(tasks: Sequence[Task], plan: Plan, site: Site, conditions: Condition
         )
     else:
         at_once = [task.case for task in tasks if not (task.profiles_only_changes and has_baseline)]
-        yield from up_to({(case, "bare"): plan.iterations for case in cases} | profiled(at_once, *first))
+        bare: _Wanted = {(case, "bare"): plan.iterations for case in cases}
+        if conditions.spares_unchanged and has_baseline and plan.scalene_iterations > FEWEST_RUNS:
+            yield from up_to(bare | dict.fromkeys(profiled(at_once, *first), FEWEST_RUNS))
+            not_same = stopping.not_shown_unchanged(recording.runs, conditions.judge(recording))
+            yield from up_to(profiled(not_same.intersection(at_once), *first))
+        else:
+            yield from up_to(bare | profiled(at_once, *first))
         if len(at_once) < len(cases):
             yield from up_to(profiled(stopping.worth_explaining(recording.runs, conditions.judge(recording)), *first))
     if plan.profiler == "py-spy":

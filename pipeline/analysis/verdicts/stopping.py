@@ -65,5 +65,9 @@ def worth_explaining(runs: Sequence[Run], results: Iterable[Result]) -> set[Case
     )
 
 
+def not_shown_unchanged(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
+    return _tasks_of(runs, {result.case for result in results if result.gates and result.verdict != "same"})
+
+
 def _tasks_of(runs: Iterable[Run], cases: set[Case]) -> set[Case]:
     return {run.task_case for run in runs if run.case in cases}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.commands.main.building import build_sides
 from pipeline.commands.main.unchanged import nothing_to_run, without_unchanged
 from pipeline.commands.shared.options import Options
@@ -102,6 +103,8 @@ def _dry_run(request: Request) -> str:
         f"{'At most ' if plan.adaptive or options.replot else ''}{cases * measured * (1 + plan.iterations + profiled)} "
         f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under {first})"
     )
+    if request.conditions.spares_unchanged and profiled > FEWEST_RUNS and not (plan.adaptive or options.no_baseline):
+        lines.append(f"A case that turns out unchanged has only {FEWEST_RUNS} rounds under {first}.")
     if profiled and plan.profiler == "auto":
         which = "Each case" if options.no_baseline else "A case whose time changes"
         lines.append(f"{which} also has up to {profiled} rounds under py-spy.")

@@ -58,6 +58,7 @@ class Request:
             options.timeout,
             options.scalene_args,
             unexplained=unexplained,
+            spares_unchanged=options.scalene_iterations is None,
             resume=options.resume,
             any_seed=options.seed is None,
         )

@@ -19,6 +19,7 @@ from variants.system.process import Outcome
 _Finding = Choice | TrialRound | None
 _Reading = Callable[[Outcome], float]
 _CPU_TIME: _Reading = attrgetter("cpu_s")
+_MEMORY: _Reading = attrgetter("peak_rss_mb")
 
 _MOST_TRIES = 3
 _MOST_OF_FREE_MEMORY = 0.8
@@ -29,7 +30,7 @@ _MOST_WAITING, _MOST_WAITING_APART = 0.8, 0.02
 _MOST_PARALLEL, _MOST_OVERLAP_APART, _OVERLAP_ERROR = 0.2, 0.02, 0.1
 # Alone, a program that wakes must also wake its idle CPU. On a virtual machine that takes up to a millisecond.
 _MOST_WAITS_PER_S, _MOST_WAITS_APART_PER_S, _FEW_WAITS = 200, 20, 5
-_MOST_MEMORY_APART, _MOST_MEMORY_GROWTH, _MEMORY_ERROR_MB = 0.01, 0.05, 0.5
+_MOST_MEMORY_APART, _MOST_MEMORY_GROWTH, _MEMORY_ERROR_MB = 0.015, 0.05, 0.5
 # From this ratio on, the longer side runs a part of its time alone.
 _TAIL_FROM = 1.05
 # A side that spins for 6% of its time reads 3% too short in lockstep, and 4.5% too short beside the busy loops.
@@ -74,7 +75,7 @@ def _unfit(evidence: Evidence) -> _Finding:
     outcomes, room = [outcome for attempt in evidence.alone for outcome in attempt.outcomes.values()], evidence.room
     if any(outcome.hides_children for outcome in outcomes):
         return Choice("hides_children")
-    if sum(typical(evidence.alone, attrgetter("peak_rss_mb")).values()) > _MOST_OF_FREE_MEMORY * room.free_mb:
+    if sum(typical(evidence.alone, _MEMORY).values()) > _MOST_OF_FREE_MEMORY * room.free_mb:
         return Choice("short_of_memory")
     if room.cpu_limit is not None and room.cpu_limit < 1:
         # The time for which the kernel holds a program back is a part of its wall time, but not of its own time.
@@ -121,12 +122,14 @@ def _other_output(evidence: Evidence) -> _Finding:
 
 
 def _other_memory(evidence: Evidence) -> _Finding:
-    alone, shared = (typical(attempts, attrgetter("peak_rss_mb")) for attempts in (evidence.alone, evidence.shared))
-    changes = {side: shared[side] / alone[side] - 1 for side in alone}
-    side, error = max(changes, key=lambda name: abs(changes[name])), _MEMORY_ERROR_MB / min(alone.values())
-    is_apart = max(changes.values()) - min(changes.values()) > max(_MOST_MEMORY_APART, error)
-    if is_apart or abs(changes[side]) > max(_MOST_MEMORY_GROWTH, 2 * error):
-        return _unless_by_chance(Choice("other_memory", side), evidence, "alone", "shared")
+    """Many programs' peaks vary by a percent or two, so what counts is the gap between all readings of the two ways."""
+    alone, shared = (typical(attempts, _MEMORY) for attempts in (evidence.alone, evidence.shared))
+    changes = {side: abs(shared[side] / alone[side] - 1) for side in alone}
+    side, error = max(changes, key=changes.__getitem__), _MEMORY_ERROR_MB / min(alone.values())
+    ratios = [[_ratios(way, pair, _MEMORY) for way in (evidence.alone, evidence.shared)] for pair in _pairs(evidence)]
+    gap = max(max(min(apart) - max(together), min(together) - max(apart)) for apart, together in ratios)
+    if gap > max(_MOST_MEMORY_APART, error) or changes[side] > max(_MOST_MEMORY_GROWTH, 2 * error):
+        return _unless_by_chance(Choice("other_memory", side), evidence, "shared", "alone")
     return None
 
 

@@ -156,6 +156,12 @@ def test_one_odd_reading_does_not_cost_lockstep():
     assert tried(reading)[0].choice.pairing == "lockstep"
 
 
+def test_memory_that_varies_by_itself_does_not_cost_lockstep():
+    generator = random.Random(2)
+    choices = [tried(lambda *_: {"peak_rss_mb": generator.choice([164.4, 166.5, 168.2])})[0].choice for _ in range(300)]
+    assert sum(choice.pairing == "lockstep" for choice in choices) >= 294
+
+
 def test_less_growth_is_allowed_where_it_would_shrink_a_change():
     assert decided(taking(0.75), baseline=taking(0.75))[0].choice.pairing == "lockstep"
     assert decided(taking(0.98), taking(1.3), baseline=taking(0.75))[0].choice == Choice("slowed", "baseline")
