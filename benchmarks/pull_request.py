@@ -37,14 +37,16 @@ def main() -> None:
         for way, (program, iterations) in ways.items():
             if flags.only in way:
                 seconds = timed(*program, *common, "--iterations", iterations, cwd=flags.clone)
-                results = json.loads(Path(name, "out", "report.json").read_text())["results"]
-                cells = [cell for cell in results if cell["metric"] in ("wall_s", "cpu_s")]
+                report = json.loads(Path(name, "out", "report.json").read_text())
+                cells = [cell for cell in report["results"] if cell["metric"] in ("wall_s", "cpu_s")]
                 decided = sum(cell["verdict"] != "inconclusive" for cell in cells)
                 print(f"{way:<14}{seconds:5.0f} s; {decided} of {len(cells)} time cells decided", flush=True)
                 for cell in cells:
                     low, high = cell["interval_pct"]
                     figures = f"[{low:+.1f}%, {high:+.1f}%] {cell['verdict']}, {cell['runs']} rounds"
                     print(f"    {cell['test']} {cell['size']} {cell['metric']} {figures} {cell.get('pairing', '')}")
+                for case in (case for case in report["pairing"] if case["pairing"] == "sequential"):
+                    print(f"    {case['test']} {case['size']} ran sequentially, because {case['reason']}")
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ MOST_UNDERSTATEMENT = 1.25
 """A change may be this many times as large as lockstep reads it.
 
 Sharing a CPU lengthens both sides, but not what the longer side does after the shorter one has ended. The trial keeps
-to this limit, and the verdict `same` allows for it."""
+to this limit where the sides differ, and the verdict `same` allows for at least this much."""
 SHORTEST_S = 0.04
 """A shorter run has under twenty turns, and the sampling of its waits is too coarse."""
 

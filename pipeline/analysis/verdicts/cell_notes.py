@@ -39,7 +39,9 @@ def note_of(result: Result, cell: Estimate, judgement: Judgement, about_its_drif
         return f"{subject} move the mean by {percent(mean):+.0f}%{basis}"
     seems_same = max(abs(percent(bound)) for bound in judgement.interval) < result.threshold_pct
     if judgement.direction == "unknown" and seems_same and cell.understatement > 1:
-        return "it is near the threshold, and lockstep may read a change up to a fifth too small"
+        return (
+            "it is near the threshold, and lockstep may read a change somewhat too small; --pairing sequential does not"
+        )
     return ""
 
 

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from pipeline.analysis.verdicts.harnesses import without_harness_times
 from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all, judge_difference
 from pipeline.analysis.verdicts.spikes import may_be_shown
 from pipeline.analysis.verdicts.unfinished import without_false_gains
-from pipeline.model.pairing import MOST_UNDERSTATEMENT, Pairing
+from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, Pairing
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
 from pipeline.model.runs import Case, Recording, Run
 
@@ -35,6 +36,8 @@ class _Side:
     in_lockstep: frozenset[tuple[str, int]]
     """The rounds in which it shared a CPU."""
     step: float = 0.0
+    growth: float = 1.0
+    """By how much the trial found its times lengthened in lockstep."""
 
     @property
     def sittings(self) -> set[str]:
@@ -98,7 +101,10 @@ def _is_steadied(result: Result, cell: Estimate) -> bool:
 
 def _sides(recording: Recording, series: Sequence[Series]) -> dict[_Key, _Side]:
     shared: dict[tuple[Case, str], set[tuple[str, int]]] = defaultdict(set)
+    growths: dict[tuple[Case, str], float] = {}
     for run in recording.runs:
+        if run.growth:
+            growths[run.case, run.variant] = min(geometric_mean(run.growth), MOST_GROWTH)
         if run.pairing == "lockstep":
             shared[run.case, run.variant].add((run.sitting, run.round))
     sides = {}
@@ -114,7 +120,8 @@ def _sides(recording: Recording, series: Sequence[Series]) -> dict[_Key, _Side]:
             if by_round and math.isfinite(shown):
                 case = Case(one.test, size)
                 in_lockstep = frozenset(shared.get((case, one.variant), ()) if one.definition.role == "judged" else ())
-                sides[case, one.variant, one.metric] = _Side(by_round, shown, left_out, in_lockstep, step)
+                growth = growths.get((case, one.variant), 1.0)
+                sides[case, one.variant, one.metric] = _Side(by_round, shown, left_out, in_lockstep, step, growth)
     return sides
 
 
@@ -214,7 +221,7 @@ def _cell(
     if cell is None:
         return replace(result, note="some values are zero, so there is no ratio"), None
     if lengthened and cell.paired:
-        cell = replace(cell, understatement=MOST_UNDERSTATEMENT)
+        cell = replace(cell, understatement=max(MOST_UNDERSTATEMENT, min(before.growth, after.growth)))
     return result, cell
 
 

@@ -22,6 +22,8 @@ _CPU_TIME: _Reading = attrgetter("cpu_s")
 _MEMORY: _Reading = attrgetter("peak_rss_mb")
 
 _MOST_TRIES = 3
+# Whole times vary far more than the other readings, since the machine changes its speed between the two ways.
+_MOST_TRIES_OF_A_TIME = 5
 _MOST_OF_FREE_MEMORY = 0.8
 # The error of two sampled times. The other limits on time are shares of a run.
 _SAMPLING_ERROR_S = 0.006
@@ -38,13 +40,15 @@ _MOST_MOVED_BY_CROWDING = 0.015
 # A reported time is of a tenth of a second or so, and therefore noisier.
 _MOST_REPORTED_TIME_MOVED = 0.04
 
-# Runs alone must rule out that lockstep hides a change of this size, by this many standard errors. Their noise is
-# never taken for less than that of an ordinary shared machine, since two readings can agree by chance.
-_HIDDEN_CHANGE = math.log(1.25)
-_STANDARD_ERRORS, _ORDINARY_NOISE = 2.6, 0.08
-_FEWEST_ALONE, _MOST_ALONE = 2, 8
-# Where runs alone are steadier than that, they must also agree with lockstep this closely.
-_CLOSE_AGREEMENT = 0.04
+# Runs alone must rule out that lockstep hides a change of this size. Their noise is never taken for less than that of
+# an ordinary shared machine, since a few readings can agree by chance.
+_HIDDEN_CHANGE, _ORDINARY_NOISE = math.log(1.25), 0.08
+# They go on until "lockstep is right" or "it hides that change" is this many times as likely as the other. The second
+# may take many rounds, since none of them is wasted if the case then runs sequentially.
+_ODDS_TO_CONFIRM, _ODDS_TO_CONTRADICT = 100, 10_000
+_FEWEST_ALONE, _FEWEST_TO_CONTRADICT, _MOST_ALONE = 2, 5, 12
+# Where runs alone are steady enough to show it by this many standard errors, they must also agree this closely.
+_STANDARD_ERRORS, _CLOSE_AGREEMENT = 3.0, 0.04
 
 
 def objection(evidence: Evidence) -> _Finding:
@@ -147,9 +151,11 @@ def _other_time(evidence: Evidence) -> _Finding:
     has_tail = max(shared.values()) > shared[shortest] * _TAIL_FROM
     for side, time_s in shared.items():
         if time_s > alone[side] * (MOST_UNDERSTATEMENT if has_tail and side == shortest else MOST_GROWTH):
-            return _unless_by_chance(Choice("slowed", side), evidence, "alone", "shared")
+            return _unless_by_chance(Choice("slowed", side), evidence, "alone", "shared", tries=_MOST_TRIES_OF_A_TIME)
         if time_s < alone[side] / MOST_GROWTH:
-            return _unless_by_chance(Choice("shortened", side), evidence, "alone", "shared")
+            return _unless_by_chance(
+                Choice("shortened", side), evidence, "alone", "shared", tries=_MOST_TRIES_OF_A_TIME
+            )
     return None
 
 
@@ -194,29 +200,37 @@ def _reported_times(attempts: Sequence[Attempt]) -> dict[str, list[float]]:
 
 
 def _other_result_alone(evidence: Evidence) -> _Finding:
-    """Whatever the other checks do not know of shows here, if it is large."""
+    """Whatever the other checks do not know of shows here, if it is large. It is Wald's sequential test."""
     count = len(evidence.alone)
     if count < _FEWEST_ALONE:
         return "alone"
     for reading in (time_alone_s, _CPU_TIME):
         for pair in _pairs(evidence):
             shared = median(_ratios(evidence.shared, pair, reading))
-            differences = _without_the_wildest([ratio - shared for ratio in _ratios(evidence.alone, pair, reading)])
+            differences = _without_a_spike([ratio - shared for ratio in _ratios(evidence.alone, pair, reading)])
             apart, noise = abs(fmean(differences)) - _understatement(shared), stdev(differences)
-            errors = _STANDARD_ERRORS / math.sqrt(len(differences))
-            doubt = errors * max(noise, _ORDINARY_NOISE)
-            is_contradicted = apart > _CLOSE_AGREEMENT + errors * noise
-            if apart > _CLOSE_AGREEMENT + doubt or (is_contradicted and count >= _MOST_ALONE):
+            variance = max(noise, _ORDINARY_NOISE, _unsteadiness(evidence, pair, reading)) ** 2 / len(differences)
+            log_odds_of_right = _HIDDEN_CHANGE * (_HIDDEN_CHANGE / 2 - apart) / variance
+            is_apart = apart > _CLOSE_AGREEMENT + _STANDARD_ERRORS * noise / math.sqrt(len(differences))
+            if count >= _FEWEST_TO_CONTRADICT and log_odds_of_right < -math.log(_ODDS_TO_CONTRADICT):
                 return Choice("contradicted")
-            if is_contradicted or apart + doubt > _HIDDEN_CHANGE:
-                return Choice("unconfirmed") if count >= _MOST_ALONE else "alone"
+            if count >= _MOST_ALONE and (is_apart or log_odds_of_right < 1):
+                return Choice("contradicted" if is_apart else "unconfirmed")
+            if count < _MOST_ALONE and (is_apart or log_odds_of_right < math.log(_ODDS_TO_CONFIRM)):
+                return "alone"
     return None
 
 
-def _unless_by_chance(found: Choice, evidence: Evidence, *kinds: TrialRound) -> _Finding:
+def _unsteadiness(evidence: Evidence, pair: tuple[str, str], reading: _Reading) -> float:
+    """How much a side's own time varies between its runs alone. A steady ratio of such times may be mere luck."""
+    times = ([max(reading(attempt.outcomes[side]), _SAMPLING_ERROR_S) for attempt in evidence.alone] for side in pair)
+    return max(stdev(_without_a_spike(list(map(math.log, own)))) for own in times)
+
+
+def _unless_by_chance(found: Choice, evidence: Evidence, *kinds: TrialRound, tries: int = _MOST_TRIES) -> _Finding:
     """The objection, once it rests on enough rounds of these kinds."""
     fewest = min(kinds, key=lambda kind: len(evidence.attempts(kind)))
-    return fewest if len(evidence.attempts(fewest)) < _MOST_TRIES else found
+    return fewest if len(evidence.attempts(fewest)) < tries else found
 
 
 def _pairs(evidence: Evidence) -> list[tuple[str, str]]:
@@ -236,7 +250,9 @@ def _understatement(ratio: float) -> float:
     return (MOST_UNDERSTATEMENT - 1) * abs(ratio)
 
 
-def _without_the_wildest(values: list[float]) -> list[float]:
-    """From four values on, one may be a slow moment of the machine."""
+def _without_a_spike(values: list[float]) -> list[float]:
+    """From four values on, one that lies far from all the others is taken for a slow moment of the machine."""
     middle = median(values)
-    return sorted(values, key=lambda value: abs(value - middle))[:-1] if len(values) >= 4 else values
+    *others, wildest = sorted(values, key=lambda value: abs(value - middle))
+    is_spike = len(values) >= 4 and abs(wildest - middle) > _STANDARD_ERRORS * max(stdev(others), _ORDINARY_NOISE)
+    return others if is_spike else values

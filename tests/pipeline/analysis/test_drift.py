@@ -102,9 +102,11 @@ def test_equal_code_on_a_moody_machine_is_hardly_ever_a_change():
 
 
 def test_same_in_lockstep_allows_for_a_change_that_reads_too_small():
-    def paired(work, pairing):
-        both = side("baseline", noise=0, pairing=pairing), side("branch", work, noise=0, pairing=pairing)
+    def paired(work, pairing, growth=None):
+        fields = {"noise": 0, "pairing": pairing, "growth": growth}
+        both = side("baseline", **fields), side("branch", work, **fields)
         return cell(*([replace(run, sitting="one") for run in runs] for runs in both))
 
     assert (paired(1.03, "lockstep").verdict, paired(1.044, "sequential").verdict) == ("same", "same")
-    assert paired(1.044, "lockstep").verdict == "inconclusive" and "a fifth" in paired(1.044, "lockstep").note
+    assert paired(1.044, "lockstep").verdict == "inconclusive" and "too small" in paired(1.044, "lockstep").note
+    assert [paired(1.036, "lockstep", (most, most)).verdict for most in (1.1, 1.4)] == ["same", "inconclusive"]

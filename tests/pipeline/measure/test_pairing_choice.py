@@ -36,7 +36,7 @@ def tried(reading, *, footprints=None, room=ROOMY, setting="auto", earlier=None)
         runs = [Run("t", None, side, 1, "", status="ok" if done.ok else "failed") for side, done in outcomes.items()]
         evidence.attempts(step).append(Attempt(runs, outcomes))
         kinds.append(step)
-        assert len(kinds) < 20
+        assert len(kinds) <= 20
     return step, kinds
 
 
@@ -176,7 +176,7 @@ def test_on_one_cpu_nothing_is_parallel():
     assert decided({"parallel_s": 0.9, "overlap_s": 0.9}, room=Room(1, 1000))[0].choice.pairing == "lockstep"
 
 
-@pytest.mark.parametrize(("hidden", "least", "most"), [(1, 0.9, 1), (1.25, 0, 0.02), (0.8, 0, 0.02)])
+@pytest.mark.parametrize(("hidden", "least", "most"), [(1, 0.99, 1), (1.25, 0, 0.01), (0.8, 0, 0.01)])
 def test_runs_alone_see_a_hidden_quarter_on_a_machine_of_ordinary_noise(hidden, least, most):
     """Each run alone varies by 6%, and lockstep reads no change at all."""
     generator = random.Random(1)
