@@ -28,8 +28,10 @@ _MOST_OF_FREE_MEMORY = 0.8
 # The error of two sampled times. The other limits on time are shares of a run.
 _SAMPLING_ERROR_S = 0.006
 _MOST_WAITING, _MOST_WAITING_APART = 0.8, 0.02
-# Libraries keep their idle thread pools spinning for a moment, which is no parallel work.
 _MOST_PARALLEL, _MOST_OVERLAP_APART, _OVERLAP_ERROR = 0.2, 0.02, 0.1
+# Libraries keep their idle thread pools spinning for a moment, which is no parallel work. For numpy that is 0.14 s,
+# however short the run is.
+_IDLE_POOL_S, _MOST_IDLE_POOL = 0.2, 0.4
 # Alone, a program that wakes must also wake its idle CPU. On a virtual machine that takes up to a millisecond.
 _MOST_WAITS_PER_S, _MOST_WAITS_APART_PER_S, _FEW_WAITS = 200, 20, 5
 _MOST_MEMORY_APART, _MOST_MEMORY_GROWTH, _MEMORY_ERROR_MB = 0.015, 0.05, 0.5
@@ -108,11 +110,13 @@ def _parallel(evidence: Evidence) -> _Finding:
     overlap_s = typical(evidence.alone, attrgetter("overlap_s"))
     side, least_s = max(overlap_s, key=overlap_s.__getitem__), min(overlap_s.values())
     allowed_s = max(_MOST_OVERLAP_APART * min(time_s.values()), _SAMPLING_ERROR_S) + _OVERLAP_ERROR * least_s
-    if overlap_s[side] - least_s > allowed_s or any(
-        parallel_s[name] > _MOST_PARALLEL * time_s[name] for name in time_s
-    ):
+    if overlap_s[side] - least_s > allowed_s or any(_is_parallel(parallel_s[name], time_s[name]) for name in time_s):
         return _unless_by_chance(Choice("parallel", side), evidence, "alone")
     return None
+
+
+def _is_parallel(parallel_s: float, time_s: float) -> bool:
+    return parallel_s > (_MOST_IDLE_POOL if parallel_s < _IDLE_POOL_S else _MOST_PARALLEL) * time_s
 
 
 def _other_output(evidence: Evidence) -> _Finding:

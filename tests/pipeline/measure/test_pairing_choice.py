@@ -168,8 +168,10 @@ def test_less_growth_is_allowed_where_it_would_shrink_a_change():
 
 
 def test_idle_thread_pools_are_no_parallel_work():
-    spinning = {"parallel_s": 0.1, "overlap_s": 6, "cpu_s": 7}
-    assert decided(spinning, baseline=spinning, room=Room(64, 1000))[0].choice.pairing == "lockstep"
+    def reading(_side, kind, _number):
+        return {**taking(0.5), **({"parallel_s": 0.14, "overlap_s": 8, "cpu_s": 8.5} if kind == "alone" else {})}
+
+    assert tried(reading, room=Room(64, 1000))[0].choice.pairing == "lockstep"
 
 
 def test_on_one_cpu_nothing_is_parallel():
