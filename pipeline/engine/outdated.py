@@ -1,7 +1,9 @@
-"""Whether the programs that stored runs used outside the project are still the same."""
+"""Whether the programs, input files and variables that stored runs used are still the same."""
 
+import os
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +12,16 @@ from pipeline.model.runs import Case
 from pipeline.store.experiments import ingredients_file
 from variants.build.ingredients import Ingredients
 from variants.build.own_code import is_program
+from variants.system.files import source_files
+from variants.system.secrets.forms import is_secret_name
 
 # Variables that choose among installed programs and libraries. Where PATH leads is checked program by program.
 _CHOOSING = re.compile(r"\w+PATH|\w+_(HOME|TOOLCHAIN|VERSION)|PERL5LIB|RUBYLIB")
 # A cluster's nodes have their own copies of these, which the login node cannot check.
 _OF_THE_NODE = ("/usr/", "/lib", "/bin/", "/sbin/", "/etc/", "/opt/", "/var/", "/tmp/")
+# Documents and the set-up of CI name variables that no test reads.
+_NO_CODE = re.compile(r"(.*/)?(\.[^/]+/.*|Jenkinsfile|[^/]+\.(md|rst|txt|ya?ml))")
+_LARGEST_SOURCE_BYTES = 1 << 20
 
 
 class Outdated(NamedTuple):
@@ -23,7 +30,10 @@ class Outdated(NamedTuple):
     doubts: Sequence[str] = ()
 
 
-def outdated(experiment: Path, side: str, case: Case, *, ran_elsewhere: bool) -> Outdated:
+def outdated(
+    experiment: Path, side: str, case: Case, *, ran_elsewhere: bool, command: str, sources: Sequence[Path]
+) -> Outdated:
+    """`sources` are the project's folders, in which the names of changed variables are looked for."""
     of_runs, of_build = (Ingredients.load(ingredients_file(experiment, side, one)) for one in (case, None))
     doubts = []
     if of_runs is None or of_runs.gap:
@@ -43,6 +53,22 @@ def outdated(experiment: Path, side: str, case: Case, *, ran_elsewhere: bool) ->
         ]
         if faults:
             return Outdated(f"other {'programs' if used is of_runs else 'build tools'} ({faults[0]})")
+        if used is of_runs:
+            inputs = [path for path in files if path in used.files and not os.path.isdir(path)]
+            settings = [name for name in variables if not (is_remote or name == "PATH" or is_secret_name(name))]
+            if other := inputs or _named_in(command, sources, settings):
+                return Outdated(f"other input ({other[0]} has changed)")
         if changed := [*files, *(name for name in variables if not is_remote and name != "PATH")]:
             doubts.append(f"Since the reused runs of {side}, these have changed, and may matter: {listing(changed)}.")
     return Outdated("", doubts)
+
+
+def _named_in(command: str, sources: Sequence[Path], variables: Sequence[str]) -> list[str]:
+    """Nobody can see which variables a program reads, but one that its command or its code names is likely to count."""
+    if not variables:
+        return []
+    pattern = re.compile(rb"\b(%b)\b" % b"|".join(re.escape(os.fsencode(name)) for name in variables))
+    files = (source / name for source in sources for name in source_files(source) if not _NO_CODE.fullmatch(name))
+    code = (file.read_bytes() for file in files if file.is_file() and file.stat().st_size <= _LARGEST_SOURCE_BYTES)
+    match = next(filter(None, map(pattern.search, chain([os.fsencode(command)], code))), None)
+    return [os.fsdecode(match[1])] if match else []

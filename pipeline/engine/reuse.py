@@ -58,9 +58,14 @@ def copy_reused_runs(
     if _measures_more(experiment, sides, reused, len(cases)):
         # These are about the sides that the runs were first compared with.
         reused = [replace(one, runs=[replace(run, doubts=()) for run in one.runs]) for one in reused]
+        is_remote = experiment.executor.startswith("slurm")
+        sources = [side.build.source for side in sides if side.build][:1]
+        commands = {test.name: test.command for test in experiment.tests}
         for one in reused:
-            is_remote = experiment.executor.startswith("slurm")
-            fault, doubts = outdated(one.folder, one.side, one.case, ran_elsewhere=is_remote)
+            command = commands[one.case.test]
+            fault, doubts = outdated(
+                one.folder, one.side, one.case, ran_elsewhere=is_remote, command=command, sources=sources
+            )
             if fault:
                 raise CannotReuseError(one.side, f"its stored runs of {one.case} are from {fault}")
             warnings += doubts
