@@ -169,3 +169,21 @@ def test_no_part_of_a_random_value_survives_in_any_spelling(seed, alphabet, spel
     masked = mask(f"before {spell(secret).join(around)} after")
     assert not [start for start in range(len(secret) - 5) if secret[start : start + 6] in masked]
     assert masked.startswith("before ") and masked.endswith(" after") and mask(masked) == masked
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("-H", "X-Api-Key: abcdefgh15"), ("-u", "bob:abcdefgh15"), ('{"user": "bob", "password": "abcdefgh15"}',)],
+)
+def test_a_header_a_login_and_a_field_of_json_give_a_secret_away(words):
+    assert Masker().command(words) == tuple(word.replace("abcdefgh15", "***") for word in words)
+
+
+@pytest.mark.parametrize("text", ["unexpected token: identifier", "docker run -u 1000:1000", "std::key::compare_all"])
+def test_text_that_only_resembles_those_forms_stays(text):
+    assert Masker().setting(text) == text and Masker().command(text.split()) == tuple(text.split())
+
+
+def test_flags_may_hold_a_commit_but_no_other_random_text():
+    assert is_harmless("CMAKE_ARGS", "-DREVISION=3f9a1c0e5b7d2486ac01 -DGPU_TARGETS=gfx90a;gfx942 -DUSE_AVX512_BF16=ON")
+    assert not is_harmless("CMAKE_ARGS", "-DLICENSE=a12q9xZ2kPw7Rt3 -DFOO=1")

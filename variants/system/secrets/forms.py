@@ -24,6 +24,9 @@ _QUOTED = re.compile(r"""'([^'\n]+)'(?!["\w])|"([^"\n]+)"(?!\w)""")
 # As in --variant-args, an escaped colon is part of a value, and so is a comma that no other NAME= follows.
 _VALUE_IN_A_LIST = re.compile(r"(?:\\:|://|,(?=\w)(?!\w+=)|[^,:\s])+")
 _VALUE = re.compile(r"(?:,(?=\w)(?!\w+=)|[^,\s])+")
+# An HTTP header or a key in JSON or YAML, with its value.
+_FIELD = re.compile(r"""(?<![\w-])([\w-]+)["']?: *["']?([^\s"',;]{8,})""")
+_LOGIN_FLAGS = ("-u", "--user", "--proxy-user")
 # What follows a flag in a sentence about it, such as "--token is required".
 _PROSE = frozenset(("is", "was", "must", "needs", "requires", "and", "or", "to", "option", "flag", "argument"))
 
@@ -86,7 +89,15 @@ def shaped_secrets(text: str) -> Iterator[Span]:
 
 
 def named_secrets(text: str) -> Iterator[Span]:
-    """The values in `API_TOKEN=x`, `--password=x` and `--token x`, however short they are."""
+    """The values in `API_TOKEN=x`, `--password=x` and `--token x`, however short they are.
+
+    Also those in `X-Api-Key: VALUE` and `"password": "VALUE"`, unless that could be a sentence: "token: expired".
+    """
+    for field in _FIELD.finditer(text) if ":" in text else ():
+        is_quoted = text[field.start(2) - 1] in "\"'"
+        is_value = is_quoted or (text[field.start(2) - 1] == " " and not is_plain_word(field[2].rstrip(".")))
+        if is_value and is_secret_name(field[1]) and not is_path_to_secret(field[1], field[2]):
+            yield Span(*field.span(2))
     done = 0
     for match in _NAME.finditer(text):
         name = match["assigned"] or match["flag"]
@@ -109,6 +120,8 @@ def secrets_in_command(words: Sequence[str]) -> Iterator[tuple[int, Span]]:
         flag, _, value = word.partition("=")
         if word and not word.startswith("--") and _is_secret_of_flag(before, word):
             yield position, Span(0, len(word))
+        elif before in _LOGIN_FLAGS and (login := re.fullmatch(r"[^:]+:(\D.*|.{8,})", word)):
+            yield position, Span(*login.span(1))
         elif value and flag.startswith("--") and _is_secret_of_flag(flag, value):
             yield position, Span(len(flag) + 1, len(word))
         else:

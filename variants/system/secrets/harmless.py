@@ -26,10 +26,12 @@ _KNOWN_NAME = _any_of(
     r"(BUILD|JOB|JENKINS|CHANGE)_URL|GIT_(PREVIOUS_)?COMMIT|BUILDKITE_(COMMIT|MESSAGE|LABEL)|CIRCLE_(SHA1|JOB)",
     r"SLURM_(JOB|ARRAY|STEP|SUBMIT|CLUSTER|TOPOLOGY|CPU|TASKS)_[A-Z_]+|SLURM_NODELIST|SLURMD_NODENAME",
     # Settings of builds and runs, whose values may hold hashes or the identifiers of devices.
-    r"CC|CXX|FC|HIPCXX|[A-Z_]*(C|CXX|CPP|LD|F|HIP|RUST|MAKE|GO|NVCC)FLAGS|CMAKE_ARGS|LD_(PRELOAD|LIBRARY_PATH)",
+    r"CC|CXX|FC|HIPCXX|LD_(PRELOAD|LIBRARY_PATH)",
     r"[A-Z]+_VISIBLE_DEVICES|[A-Z]+SAN_OPTIONS|GLIBC_TUNABLES|(PYTHON)?PATH|PERF_COMPARE_PADDING",
     r"LOADEDMODULES|_LMFILES_|_ModuleTable\w+|__LMOD_\w+|__MODULES_\w+",
 )
+# Flags may hold a commit's hash, but any other random text in them may be a licence key.
+_NAME_OF_FLAGS = re.compile(r"[A-Z_]*(C|CXX|CPP|LD|F|HIP|RUST|MAKE|GO|NVCC)FLAGS|CMAKE_ARGS")
 # Anyone may add a variable to one of these families, so a value that looks random is not trusted.
 _NAME_OF_A_SETTING = _any_of(
     r"(G?OMP|KMP|MKL|OPENBLAS|BLIS|NUMEXPR|MALLOC|HIP|HSA|HCC|ROC[A-Z]*|AMDGPU|GPU|MIOPEN|[NR]CCL|CUDA|NVIDIA)_\w+",
@@ -62,6 +64,8 @@ def is_harmless(name: str, value: str) -> bool:
         return True
     if _COMMIT.fullmatch(value) and _NAME_OF_A_COMMIT.search(name):
         return True
+    if _NAME_OF_FLAGS.fullmatch(name):
+        return not forms.has_random_piece(re.sub(rf"\b{_COMMIT.pattern}\b", "", without_paths(value)))
     if forms.has_random_piece(without_paths(value)):
         return False
     if "://" in value and not _NAME_OF_A_SETTING.fullmatch(name):
