@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ from variants.system.text import decode_output
 # Two different outputs are enough to show that output varies.
 _OUTPUTS_KEPT = 2
 # So many equal outputs show that a side's output is steady.
-_LONG_OUTPUTS_CHECKED = 3
+_ROUNDS_WITH_LONG_OUTPUT = 3
 _CAUSES = (
     (
         "ModuleNotFoundError",
@@ -38,7 +38,6 @@ class Reader:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._outputs: dict[tuple[Case, str], set[str]] = defaultdict(set)
-        self._long_outputs: Counter[tuple[Case, str]] = Counter()
 
     def runs_of(self, run: Run, task: Task, space: Workspace, outcome: Outcome) -> list[Run]:
         """`run` says which run it was, and gains the results."""
@@ -62,11 +61,14 @@ class Reader:
     def with_long_output(self, run: Run, planned: Round, space: Workspace, supervisor: Supervisor) -> Run:
         """For a run that printed more than is kept: an untimed run gives the output, which is read as it comes."""
         task, command = planned.task, planned.task.commands[space.side]
-        is_compared = task.check_output and run.kind == "bare" and run.status == "ok" and run.round > 0
-        if not is_compared or self._long_outputs[task.case, space.side] >= _LONG_OUTPUTS_CHECKED:
+        is_compared = task.check_output and run.kind == "bare" and run.status == "ok"
+        if not (is_compared and 0 < run.round <= _ROUNDS_WITH_LONG_OUTPUT):
             return run
-        self._long_outputs[task.case, space.side] += 1
         outcome, name = run_streaming(supervisor, space.launch(planned), partial(self._stored, task, space))
+        if outcome.status > 0:
+            # Some programs work only if their output is a file, as it is in timed runs.
+            outcome = supervisor.run(replace(space.launch(planned), keeps_all_output=True))
+            name = self._output(task, space)
         if not outcome.ok:
             return failed(replace(run, values={}), command, space, outcome)
         return replace(run, blobs={**run.blobs, "output": name})

@@ -53,6 +53,8 @@ class Launch:
     """The CPUs that it is told it may use, if it asks; empty for the true ones."""
     grace_s: float = 0.0
     """How long the processes that it leaves behind may take to end by themselves."""
+    keeps_all_output: bool = False
+    """Otherwise only the end is kept of output that passes the limit."""
     trace_into: Path | None = None
     trace_probes: bool = False
     """These two are set by `observation.observe`."""
@@ -131,7 +133,7 @@ class Supervisor:
             "timeout_s": float(launch.timeout_s),
             "cpus": list(launch.cpus),
             "apparent_cpus": list(launch.apparent_cpus),
-            "output_limit": OUTPUT_LIMIT_BYTES,
+            "output_limit": sys.maxsize if launch.keeps_all_output else OUTPUT_LIMIT_BYTES,
         }
         # If the supervisor is gone, `wait` finds that out.
         with contextlib.suppress(BrokenPipeError):

@@ -11,6 +11,8 @@ from pipeline.model.runs import Case, Recording
 
 _ONLY_NUMBERS = "it prints only the lines that hold its numbers"
 _RUNS_THAT_SHOW_STEADY = 3
+# If both sides' output varied equally rarely, so many odd runs would all be the variant's about one time in 32.
+_RUNS_THAT_SHOW_A_CHANGE = 5
 _DIFF_LINES = 14
 _LINE_WIDTH = 200
 _COMPARED_LINES = 400
@@ -49,8 +51,9 @@ def _check(recording: Recording, case: Case, outputs: dict[str, list[str]]) -> O
         return OutputCheck(case, variant, "unchecked", f"the stored runs of {absent} do not have its output")
     is_steady = len(set(before)) == 1 and (len(before) >= _RUNS_THAT_SHOW_STEADY or len(set(after)) == 1)
     # A variant whose output varies has still changed it, if the baseline's never varies.
-    if is_steady and before[0] not in after:
-        return OutputCheck(case, variant, "differs", _diff(recording, before[0], after[0], baseline, variant))
+    changed = [digest for digest in after if digest != before[0]]
+    if is_steady and len(changed) >= min(len(after), _RUNS_THAT_SHOW_A_CHANGE):
+        return OutputCheck(case, variant, "differs", _diff(recording, before[0], changed[0], baseline, variant))
     for name, digests in outputs.items():
         first, *others = dict.fromkeys(digests)
         if others:

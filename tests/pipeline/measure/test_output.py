@@ -21,6 +21,19 @@ def test_a_difference_past_what_is_stored_trips_the_gate(repo, last_line, status
     assert (done.cell()["output"], done.status) == (status, int(status == "differs"))
 
 
+def test_long_output_that_varies_on_the_branch_differs_even_if_the_program_needs_a_file(repo):
+    script = "import os; os.lseek(1, 0, os.SEEK_CUR)\n" + PRINT
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": script}, {"tool.py": script + "print(os.getpid())"})
+    done = repo.quick("--fail-on", "output", "--pairing", "auto", iterations=3)
+    assert (done.cell()["output"], done.status) == ("differs", 1)
+
+
+def test_a_branch_that_is_often_wrong_differs(repo):
+    script = "import os; open('runs', 'a').write('x'); print(os.path.getsize('runs') % 2)"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": "print(1)"}, {"tool.py": script})
+    assert repo.quick("--fail-on", "output", iterations=10).status == 1
+
+
 def test_a_branch_whose_output_varies_differs_from_a_steady_baseline(repo):
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": "print(1)"}, {"tool.py": "import os; print(os.getpid())"})
     assert repo.quick("--fail-on", "output", iterations=3).status == 1
