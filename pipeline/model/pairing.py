@@ -33,6 +33,7 @@ Cause = Literal[
     "gpu",
     "disk",
     "chooses_cpus",
+    "reads_about_the_cpu",
     # What runs alone showed.
     "hides_children",
     "short_of_memory",
@@ -66,6 +67,7 @@ _REASONS: dict[Cause, str] = {
     "gpu": "it uses a GPU",
     "disk": "{side} waits for the disk, which the sides would share",
     "chooses_cpus": "{side} chooses its own CPUs",
+    "reads_about_the_cpu": "{side} reads {detail}, which would tell it that it shares a CPU",
     "hides_children": "it ignores SIGCHLD, which hides the CPU time of its children",
     "short_of_memory": "the free memory is too little for all sides at once",
     "short_of_cpu": "its control group allows less than one whole CPU",

@@ -80,6 +80,8 @@ def _against_the_footprints(evidence: Evidence) -> Choice | None:
             return Choice("disk", side)
         if footprint.chooses_cpus:
             return Choice("chooses_cpus", side)
+        if footprint.reads_about_the_cpu:
+            return Choice("reads_about_the_cpu", side, footprint.reads_about_the_cpu)
     return None
 
 

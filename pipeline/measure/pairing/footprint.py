@@ -16,6 +16,10 @@ _HARMLESS = re.compile(
 )
 # The C library and Python's multiprocessing give their semaphores and shared memory such names, with a random ending.
 _MAY_BE_GENERATED = ("/dev/shm/sem.", "/dev/shm/pym-", "/dev/shm/psm_")
+# These tell a program that it has only one CPU, or how busy that is.
+_ABOUT_THE_CPU = re.compile(
+    r"/proc/(loadavg|stat|pressure/cpu|(self|thread-self|\d+)(/task/\d+)?/(status|sched(stat)?))"
+)
 _PROCESS_LIST = "the list of processes"
 
 
@@ -32,6 +36,8 @@ class Footprint:
     """Whether it connected to a socket that it had not made itself."""
     asks_for_cpus: bool = False
     chooses_cpus: bool = False
+    reads_about_the_cpu: str = ""
+    """A file from which it could learn that it shares a CPU."""
 
     @classmethod
     def of(cls, seen: Seen, private_folders: Iterable[str | os.PathLike[str]]) -> "Footprint":
@@ -53,6 +59,7 @@ class Footprint:
             calls_a_server=bool(outside(seen.connected - seen.bound)),
             asks_for_cpus="asks_for_cpus" in seen.habits,
             chooses_cpus="chooses_cpus" in seen.habits,
+            reads_about_the_cpu=min(filter(_ABOUT_THE_CPU.fullmatch, seen.read), default=""),
         )
 
     def without_generated_names(self, earlier: "Footprint") -> "Footprint":

@@ -162,8 +162,9 @@ SPIN = "end = time.monotonic() + 0.2\nwhile time.monotonic() < end: pass"
         ("burn(0.2)", "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); burn(0.2)", "SIGCHLD"),
         ("burn(0.1)", "burn(0.1); [time.sleep(0.001) for _ in range(50)]", "sleeps and wakes often"),
         ("burn(0.1)", f"burn(0.1)\n{SPIN}", ""),
+        ("burn(0.1)", "burn(0.1); open('/proc/self/status').read()", "reads /proc/self/status"),
     ],
-    ids=["onto two cores", "onto one core", "prints its time", "no SIGCHLD", "short sleeps", "spins"],
+    ids=["onto two cores", "onto one core", "prints its time", "no SIGCHLD", "short sleeps", "spins", "reads its CPUs"],
 )
 def test_auto_runs_sequentially_where_lockstep_would_measure_something_else(repo, before, after, phrase):
     project(repo, before, after or before)
