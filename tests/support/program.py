@@ -52,7 +52,7 @@ class Outcome:
         assert self.status == 2, self.stdout + self.stderr
         assert "Traceback" not in self.stderr
         for phrase in phrases:
-            assert phrase in self.stderr
+            assert phrase in self.stderr, self.stderr
 
 
 def perf_compare(*args, cwd, outdir=None, env=None, timeout=300):

@@ -148,12 +148,12 @@ def test_a_replot_of_an_ad_hoc_test_asks_for_its_arguments(repo):
 
 
 def test_stored_runs_of_other_input_are_refused(repo, tmp_path):
-    (tmp_path / "rows").write_text("1")
-    tool = f"import os; print(open({str(tmp_path / 'rows')!r}).read(), os.environ['ROW_COUNT'])"
+    (tmp_path / "rows.csv").write_text("1")
+    tool = f"import os; print(open({str(tmp_path / 'rows.csv')!r}).read(), os.environ['ROW_COUNT'])"
     config = '[target]\nentry = "tool.py"\n[tests.work]\nargs = []\n'
     repo.branch_from({"perf-compare.toml": config, "tool.py": tool, "Jenkinsfile": "BUILD_NUMBER"}, {})
     repo.quick(env={"ROW_COUNT": "1"})
     assert repo.quick("--skip-baseline", env={"ROW_COUNT": "1", "BUILD_NUMBER": "2"}).status == 0
     repo.quick("--skip-baseline", env={"ROW_COUNT": "2"}).assert_refused("other input (ROW_COUNT has changed)")
-    (tmp_path / "rows").write_text("2")
-    repo.quick("--skip-baseline", env={"ROW_COUNT": "1"}).assert_refused("other input", "rows has changed")
+    (tmp_path / "rows.csv").write_text("2")
+    repo.quick("--skip-baseline", env={"ROW_COUNT": "1"}).assert_refused("other input", "rows.csv has changed")
