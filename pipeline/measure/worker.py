@@ -20,6 +20,7 @@ from pipeline.measure.schedule import first_cpu
 from pipeline.measure.warm_up import WarmUp, clash, warm_up
 from pipeline.measure.work import Round, Site
 from pipeline.measure.workspace import Workspace, remove_workspaces
+from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import recordings
 from pipeline.store.experiments import ingredients_file
@@ -129,7 +130,11 @@ class Worker:
         cannot_share = len(planned.order) == 1 or planned.task.pairing.has_reused_side
         if cannot_share and (planned.follows_own_time or case in self._in_lockstep):
             # These runs will be compared with runs from lockstep, so their times must be of the same kind.
-            return [replace(run, is_own_time=True) for run in self._attempt(planned, ways.alone_in_own_time).runs]
+            runs = [replace(run, is_own_time=True) for run in self._attempt(planned, ways.alone_in_own_time).runs]
+            if planned.task.pairing.has_reused_side:
+                choice = Choice("reused")
+                return [replace(run, pairing_reason=choice.reason, pairing_choice=choice) for run in runs]
+            return runs
         if len(planned.order) == 1:
             return self._attempt(planned, ways.sequential).runs
         if case not in self._pairers or self._pairers[case].decision is None:

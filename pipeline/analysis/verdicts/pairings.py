@@ -15,16 +15,23 @@ _MOST_CPUS = 1.25
 def pairings(recording: Recording) -> list[CasePairing]:
     last: dict[Case, Run] = {}
     shared: dict[Case, int] = {}
-    for run in sorted((run for run in recording.runs if run.pairing_reason), key=lambda run: run.round):
+    # Reused runs say how they were paired when they were made, which the new ones beside them overrule.
+    labelled = (run for run in recording.runs if run.pairing_reason)
+    for run in sorted(labelled, key=lambda run: (_is_beside_reused_runs(run), run.round)):
         last[run.task_case] = run
         if run.pairing == "lockstep":
             shared[run.task_case] = run.round
     found = []
     for case, run in last.items():
-        changed = f"after round {shared[case]}, " if case in shared and run.pairing == "sequential" else ""
+        has_changed = case in shared and run.pairing == "sequential" and not _is_beside_reused_runs(run)
+        changed = f"after round {shared[case]}, " if has_changed else ""
         cause = run.pairing_choice.cause if run.pairing_choice else None
         found.append(CasePairing(case, run.pairing, changed + run.pairing_reason, case in shared, cause))
     return found
+
+
+def _is_beside_reused_runs(run: Run) -> bool:
+    return bool(run.pairing_choice and run.pairing_choice.cause == "reused")
 
 
 def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iterator[str]:

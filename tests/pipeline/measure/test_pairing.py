@@ -219,3 +219,11 @@ def test_beside_a_reused_baseline_nothing_runs_in_lockstep(repo):
     repo.quick("--pairing", "sequential")
     assert repo.quick("--skip-baseline", "--pairing", "lockstep", "--variant-args", "twin::").status == 0
     assert {run.pairing for run in stored_runs(repo)} == {"sequential"}
+
+
+def test_beside_a_baseline_from_lockstep_the_branch_runs_alone_with_the_same_clock(repo):
+    project(repo, "burn(0.1)", "burn(0.1)")
+    repo.quick("--pairing", "lockstep", iterations=3)
+    done = repo.quick("--skip-baseline", iterations=3)
+    assert "ran sequentially, because the runs of another side are reused" in done.stdout
+    assert all(run.is_own_time for run in stored_runs(repo) if run.variant == "feature")
