@@ -179,7 +179,10 @@ def test_a_header_a_login_and_a_field_of_json_give_a_secret_away(words):
     assert Masker().command(words) == tuple(word.replace("abcdefgh15", "***") for word in words)
 
 
-@pytest.mark.parametrize("text", ["unexpected token: identifier", "docker run -u 1000:1000", "std::key::compare_all"])
+@pytest.mark.parametrize(
+    "text",
+    ["unexpected token: identifier", "missing secret: NPM_TOKEN", "docker run -u 1000:1000", "std::key::compare_all"],
+)
 def test_text_that_only_resembles_those_forms_stays(text):
     assert Masker().setting(text) == text and Masker().command(text.split()) == tuple(text.split())
 

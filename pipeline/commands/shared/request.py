@@ -68,7 +68,7 @@ def make_request(options: Options) -> Request:
     # First of all, because even resolving a pull request's requirements may run its code.
     if options.branch_is_pr and (names := withhold(options.pass_env)):
         log.info(
-            "Withheld from the builds and tests of all sides, as possible secrets: %s. To pass one on: --pass-env NAME",
+            "Withheld as possible secrets from the builds and tests of all sides: %s. To pass one on: --pass-env NAME",
             ", ".join(names),
         )
     check_scalene_args(options.scalene_args, options.profiler)

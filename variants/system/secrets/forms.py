@@ -95,7 +95,8 @@ def named_secrets(text: str) -> Iterator[Span]:
     """
     for field in _FIELD.finditer(text) if ":" in text else ():
         is_quoted = text[field.start(2) - 1] in "\"'"
-        is_value = is_quoted or (text[field.start(2) - 1] == " " and not is_plain_word(field[2].rstrip(".")))
+        is_prose = is_plain_word(field[2].rstrip(".")) or not ("-" in field[1] or re.search(r"\d", field[2]))
+        is_value = is_quoted or (text[field.start(2) - 1] == " " and not is_prose)
         if is_value and is_secret_name(field[1]) and not is_path_to_secret(field[1], field[2]):
             yield Span(*field.span(2))
     done = 0
