@@ -121,7 +121,12 @@ def for_py_spy(recording: Recording, measured: Collection[str]) -> set[Case]:
         and result.definition.unit not in ("MB", "bytes")
         and (
             result.verdict in ("better", "worse")
-            or (result.verdict == "inconclusive" and abs(result.shown_pct or 0) > _LARGE_PCT)
+            # The CPU time of a program that mostly waits is a few milliseconds, and often far apart by chance.
+            or (
+                result.verdict == "inconclusive"
+                and not result.definition.part_of
+                and abs(result.shown_pct or 0) > _LARGE_PCT
+            )
         )
     }
     cases = {run.task_case for run in recording.runs if run.case in changed}

@@ -150,8 +150,8 @@ def test_a_profile_that_is_absent_empty_or_torn_is_missing_and_bare_timings_stan
 
 def test_only_a_changed_case_runs_under_py_spy(repo):
     config = '[target]\nentry = "tool.py"\n[tests.changed]\nargs = ["1"]\n[tests.steady]\nargs = ["0"]\n'
-    tool = "import sys, time\ntime.sleep(0.3)\ntime.sleep({} * int(sys.argv[1]))\n"
-    repo.branch_from({"perf-compare.toml": config, "tool.py": tool.format(0)}, {"tool.py": tool.format(0.6)})
+    tool = "import sys, time\ntime.sleep(0.8)\ntime.sleep({} * int(sys.argv[1]))\n"
+    repo.branch_from({"perf-compare.toml": config, "tool.py": tool.format(0)}, {"tool.py": tool.format(1.2)})
     done = repo.run(*SAME_PYTHON, "--iterations", 1, "--formats", "json", "--threshold", 60)
     found = {(entry["test"], entry["profiler"]) for entry in done.report["hotspots"]}
     assert found == {("changed", "py-spy"), ("steady", "scalene")}
