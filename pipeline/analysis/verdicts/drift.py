@@ -20,7 +20,7 @@ DriftCause = Literal["speed", "load", "outside_wait", "lockstep", "uncalibrated"
 
 # A program may react more strongly to the machine than the calibration does, or not at all.
 _MOST_SENSITIVITY = 1.25
-# For what the calibration cannot see, such as a neighbour's use of the memory bus. See benchmarks/stored_baseline.py.
+# For what the calibration cannot see, such as a neighbour's use of the memory bus.
 _UNSEEN_DRIFT = 0.03
 # The trial finds how much lockstep lengthens a side from a few runs, and may miss this much.
 _UNSEEN_GROWTH = 0.05
