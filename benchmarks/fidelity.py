@@ -94,13 +94,13 @@ def main() -> None:
         )
         cells, references = ({cell["metric"]: cell for cell in report["results"]} for report in reports)
         is_lockstep = cells["wall_s"]["pairing"] == "lockstep"
-        counts.update({"programs": 1, "programs in lockstep": is_lockstep})
+        counts.update({"programs": 1, "programs in lockstep": int(is_lockstep)})
         print(f"{program.stem}: {cells['wall_s']['pairing']}, because {reports[0]['pairing'][0]['reason']}")
         for metric in METRICS:
             cell, reference = cells[metric], references[metric]
             wrong, is_decided = is_wrong(cell, reference), cell["verdict"] != "inconclusive"
             counts.update({"cells": 1, "decided": is_decided, "decided in lockstep": is_decided and is_lockstep})
-            counts.update({"decided by the reference": reference["verdict"] != "inconclusive", "wrong": wrong})
+            counts.update({"decided by the reference": reference["verdict"] != "inconclusive", "wrong": int(wrong)})
             print(f"    {metric:<12}{_shown(cell):<44}{_shown(reference):<44}{'WRONG' * wrong}", flush=True)
     print("; ".join(f"{name}: {count}" for name, count in counts.items()))
 
