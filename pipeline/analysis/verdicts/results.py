@@ -54,9 +54,11 @@ def compare(
     results: list[Result] = []
     groups: dict[tuple[str, bool], dict[int, Estimate]] = defaultdict(dict)
     drift_notes: dict[int, str] = defaultdict(str)
-    drift, baseline = Drift(recording), recording.experiment.variants[0].name if sides else ""
+    drift: Drift | None = None
     for result, cell in _cells(recording, sides, outputs or {}):
         if cell and not cell.paired:
+            # It takes a pass over all runs, which most reports can do without.
+            drift, baseline = drift or Drift(recording), recording.experiment.variants[0].name
             sittings = {name: sides[result.case, name, result.metric].sittings for name in (baseline, result.variant)}
             cell, cause = drift.allowed_for(cell, result.case, result.definition, sittings)
             drift_notes[len(results)] = about_drift(cause, recording.experiment) if cause else ""
