@@ -147,6 +147,9 @@ class Session:
         self._queueing.skip_own_work()
 
     def stop(self) -> None:
+        # Exit status: a sample that is already due would start the timer again, after Scalene has stopped it. Its
+        # signal would then kill the program as the interpreter shuts down.
+        _patch(self._scalene._Scalene__signal_manager, "restart_timer", lambda _: None)
         self._scalene.stop()
         self._queueing.since_last_call_s()
         stats = self._scalene._Scalene__stats

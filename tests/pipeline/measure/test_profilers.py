@@ -450,3 +450,23 @@ def test_awaits_are_found_without_a_hook_that_slows_generators(program):
     profile = program.profile()
     longest = max(profile.awaits, key=lambda stack: stack.system_s).frames[-1]
     assert profile.source["tool"][longest.line].strip() == "await asyncio.sleep(0.5)"
+
+
+@only("scalene")
+def test_a_sample_that_is_still_due_at_the_end_does_not_kill_the_program(program):
+    # The signal is held back until Scalene has stopped. The last flush then does as an interpreter that is slow to
+    # shut down: it restores the default action, and takes a while.
+    program.write("""
+        import _signal, atexit, signal, sys, time
+        class Output:
+            closed = False
+            def flush(self):
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+                _signal.signal(signal.SIGALRM, _signal.SIG_DFL)
+                time.sleep(0.3)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
+        while signal.SIGALRM not in signal.sigpending():
+            time.sleep(0.01)
+        atexit.register(setattr, sys, "stdout", Output())
+    """)
+    assert program.run() == (0, "", "")
