@@ -7,6 +7,7 @@ import os
 import shutil
 import stat
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path, PurePath
 
 MARKER = ".perf-compare-workdir"
@@ -44,6 +45,21 @@ def source_files(folder: Path) -> Iterator[str]:
 
 def is_third_party(folder: Path) -> bool:
     return folder.name in _THIRD_PARTY or any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+
+
+def resolver() -> Callable[[str], str]:
+    """`os.path.realpath` for many paths at one time. It leaves alone what is no absolute path."""
+    real_folder = cache(os.path.realpath)
+
+    @cache
+    def real(path: str) -> str:
+        if not path.startswith("/"):
+            return path
+        folder, name = os.path.split(path)
+        is_plain = name not in ("", ".", "..") and not os.path.islink(path)
+        return os.path.join(real_folder(folder), name) if is_plain else os.path.realpath(path)
+
+    return real
 
 
 def size_of(path: Path) -> int:

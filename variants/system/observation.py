@@ -5,7 +5,8 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from variants.system.errors import UsageError
@@ -38,6 +39,8 @@ class Seen:
     """The sockets that it connected to, in the same form."""
     habits: frozenset[str] = frozenset()
     """What else it did, such as `syncs`; `system_calls.py` lists these."""
+    made_from: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Which files went into which, as the graph of `data_flow.py`."""
 
     def __or__(self, other: "Seen") -> "Seen":
         return Seen(
@@ -46,6 +49,7 @@ class Seen:
             self.written | other.written,
             self.probed | other.probed,
             self.gap or other.gap,
+            made_from={**self.made_from, **other.made_from},
         )
 
 
@@ -71,11 +75,16 @@ def observe(supervisor: Supervisor, launch: Launch, *, probes: bool = False) -> 
     def paths(kind: str) -> frozenset[str]:
         return frozenset(path for path in texts(kind) if path.startswith("/"))
 
-    # Python only looks at the date of a module whose bytecode it has.
-    read = frozenset(_BYTECODE.sub(r"\1.py", p.removeprefix(prefix)) if p[-4:] == ".pyc" else p for p in paths("read"))
+    @cache
+    def as_read(name: str | bytes) -> str:
+        """Python only looks at the date of a module whose bytecode it has."""
+        path = os.fsdecode(name)
+        return _BYTECODE.sub(r"\1.py", path.removeprefix(prefix)) if path.endswith(".pyc") else path
+
+    graph = found.get("made_from", {})
     return outcome, Seen(
         executed=paths("executed"),
-        read=read,
+        read=frozenset(map(as_read, paths("read"))),
         written=paths("written"),
         probed=paths("probed"),
         gap=found["gap"],
@@ -84,6 +93,7 @@ def observe(supervisor: Supervisor, launch: Launch, *, probes: bool = False) -> 
         bound=texts("bound"),
         connected=texts("connected"),
         habits=texts("habits"),
+        made_from={os.fsdecode(node): frozenset(map(as_read, sources)) for node, sources in graph.items()},
     )
 
 

@@ -7,6 +7,8 @@ import os
 import struct
 from collections import defaultdict
 
+from variants.system.data_flow import DataFlow
+
 # For each call: its numbers on x86-64 and on ARM64, what it does, and which argument is the path.
 CALLS = {
     "open": (2, None, "open", 0),
@@ -75,6 +77,7 @@ class CallLog:
 
     def __init__(self) -> None:
         self.found: dict[str, set[bytes]] = defaultdict(set)
+        self.flow = DataFlow()
 
     def note(self, pid: int, name: str, arguments: list[int]) -> None:
         """Note a call that the process is about to make. Raises OSError if the process cannot be read."""
@@ -106,26 +109,34 @@ class CallLog:
             flags = call.arguments[place + 1]
             if call.name == "openat2":
                 (flags,) = struct.unpack("Q", call.read(flags, 8))
-            self._note_opening(path, flags)
+            self._note_opening(call.pid, path, flags)
         elif action in ("link", "rename"):
-            self.found["read" if action == "link" else "altered"].add(call.path(place // 2))
+            old = call.path(place // 2)
+            self.found["read" if action == "link" else "altered"].add(old)
             self.found["written"].add(path)
+            self.flow.note_new_name(old, path)
         elif action == "create":
             # `mkdir -p` tries every folder on the way.
             if not os.path.lexists(path):
                 self.found["altered"].add(path)
         else:
             self.found[action].add(path)
+            if action == "executed":
+                self.flow.note_read(call.pid, path)
+            elif call.name == "creat":
+                self.flow.note_written(call.pid, path)
 
-    def _note_opening(self, path: bytes, flags: int) -> None:
+    def _note_opening(self, pid: int, path: bytes, flags: int) -> None:
         if flags & (os.O_DSYNC | os.O_DIRECT):
             self.found["habits"].add(b"syncs")
         if flags & os.O_PATH or flags & os.O_TMPFILE == os.O_TMPFILE:
             self.found["probed"].add(path)
         elif flags & (os.O_WRONLY | os.O_RDWR):
             self.found["written"].add(path)
+            self.flow.note_written(pid, path)
         else:
             self.found["read"].add(path)
+            self.flow.note_read(pid, path)
             if flags & (os.O_CREAT | os.O_TRUNC):
                 self.found["altered"].add(path)
 

@@ -80,6 +80,7 @@ class _Tracer:
             if not os.WIFSTOPPED(status):
                 if pid == child:
                     return status
+                self._log.flow.note_end(pid)
                 continue
             event, number = status >> 16, os.WSTOPSIG(status)
             try:
@@ -105,7 +106,7 @@ class _Tracer:
             hindrance = f"{os.fsdecode(path)} may not gain its privileges while it is observed"
             # Only root's tracer leaves such a program its privileges. Without them, it may have done something else.
             gap = hindrance if os.geteuid() else gap
-        return {**found, "gap": gap, "hindrance": hindrance}
+        return {**found, "gap": gap, "hindrance": hindrance, "made_from": self._log.flow.graph()}
 
     def _note_call(self, pid: int) -> None:
         if libc.ptrace(_SYSCALL_INFO, pid, len(self._info), ctypes.addressof(self._info)) < 0:
@@ -119,7 +120,9 @@ class _Tracer:
     def _note_program(self, pid: int) -> None:
         """For a script, this is the interpreter, which the kernel loads without a system call."""
         link = b"/proc/%d/exe" % pid
-        self._log.found["executed"].add(os.readlink(link))
+        path = os.readlink(link)
+        self._log.found["executed"].add(path)
+        self._log.flow.note_exec(pid, path)
         with open(link, "rb") as program:
             if program.read(len(_ELF_OF_32_BITS)) == _ELF_OF_32_BITS:
                 self._gap = "it runs a 32-bit program, whose system calls are not seen"

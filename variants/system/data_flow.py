@@ -1,0 +1,133 @@
+"""Which files went into which, according to what each traced process read and wrote. It runs in the tracer.
+
+The result is a graph. A node is a file, a pipe, or a stretch of one process's life, and its edges lead to what it was
+made from. A file is made from all that its writers read. A process also inherits what its parent had read when it
+started the process, since a Makefile decides the compiler's arguments. In doubt there is an edge, so a file that the
+graph does not lead to has had no part in the result.
+"""
+
+import contextlib
+import itertools
+import os
+from collections import defaultdict
+
+PROCESS_MARK = "#"
+"""A process's node is called `#PROGRAM/NUMBER`. Forks share PROGRAM, and each exec starts a new one."""
+
+
+class _Process:
+    def __init__(self, program: bytes, parent: "_Process | None") -> None:
+        self.program, self.parent = program, parent
+        self.node = b""
+        """The current stretch of its life. A new one begins whenever it starts a child."""
+        self.read_by_name: dict[bytes, bytes] = {}
+        self.written: set[bytes] = set()
+        self.standard_output = b""
+
+
+class DataFlow:
+    """Every method takes the id of any thread of a process."""
+
+    def __init__(self) -> None:
+        self._edges: dict[bytes, set[bytes]] = defaultdict(set)
+        self._living: dict[int, _Process] = {}
+        self._first_threads: set[int] = set()
+        self._processes: list[_Process] = []
+        self._renamed_folders: list[tuple[bytes, bytes]] = []
+        # The graphs of several builds are merged, so the names of their processes must differ.
+        self._token, self._numbers = os.urandom(4).hex().encode(), itertools.count()
+
+    def note_read(self, thread: int, path: bytes) -> None:
+        process = self._process(thread)
+        self._edges[process.node].add(path)
+        process.read_by_name[os.path.basename(path)] = path
+
+    def note_written(self, thread: int, path: bytes) -> None:
+        if not path.startswith(b"/dev/") or path.startswith(b"/dev/shm/"):
+            self._process(thread).written.add(path)
+
+    def note_new_name(self, old: bytes, new: bytes) -> None:
+        """For a rename or a hard link."""
+        self._edges[new].add(old)
+        if os.path.isdir(old):
+            self._renamed_folders.append((old.rstrip(b"/") + b"/", new.rstrip(b"/") + b"/"))
+
+    def note_exec(self, thread: int, program: bytes) -> None:
+        """Its standard input and output may be files or pipes that a shell opened for it."""
+        process = self._process(thread)
+        process.program = self._new_program()
+        self._begin_stretch(process, process.node)
+        self._edges[process.node].update(filter(None, (program, _redirection(thread, 0))))
+        process.standard_output = _redirection(thread, 1)
+
+    def note_end(self, thread: int) -> None:
+        process = self._living.pop(thread, None)
+        if process and thread in self._first_threads:
+            self._first_threads.remove(thread)
+            # One that wrote no file gave its result to its parent, as in `$(cat VERSION)`.
+            if process.parent and all(b".pyc" in os.path.basename(path) for path in process.written):
+                self._edges[process.parent.node].add(process.node)
+
+    def graph(self) -> dict[bytes, set[bytes]]:
+        for process in self._processes:
+            for path in filter(None, (*process.written, process.standard_output)):
+                self._edges[path].add(_original_of(path, process) or process.node)
+        for old, new in self._renamed_folders:
+            for path in [path for path in self._edges if path.startswith(old)]:
+                self._edges[new + path.removeprefix(old)].add(path)
+        return dict(self._edges)
+
+    def _process(self, thread: int) -> _Process:
+        if thread not in self._living:
+            first_thread, parent_id = _ids_of(thread)
+            if first_thread != thread:
+                self._living[thread] = self._process(first_thread)
+            else:
+                # The first process is the tracer's child, and an orphan goes to the supervisor.
+                is_traced = parent_id not in (0, 1, os.getpid(), os.getppid())
+                self._living[thread] = self._started_by(self._process(parent_id) if is_traced else None)
+                self._first_threads.add(thread)
+        return self._living[thread]
+
+    def _started_by(self, parent: _Process | None) -> _Process:
+        process = _Process(parent.program if parent else self._new_program(), parent)
+        self._processes.append(process)
+        self._begin_stretch(process, parent.node if parent else b"")
+        if parent:
+            self._begin_stretch(parent, parent.node)
+        return process
+
+    def _begin_stretch(self, process: _Process, made_from: bytes) -> None:
+        process.node = b"%s/%d" % (process.program, next(self._numbers))
+        self._edges[process.node].update(filter(None, [made_from]))
+
+    def _new_program(self) -> bytes:
+        return b"%s%s-%d" % (PROCESS_MARK.encode(), self._token, next(self._numbers))
+
+
+def _ids_of(thread: int) -> tuple[int, int]:
+    """The ids of a thread's process and of that process's parent. A process that is gone has no parent."""
+    try:
+        with open(b"/proc/%d/status" % thread, "rb") as stream:
+            fields = dict(line.partition(b":")[::2] for line in stream)
+    except OSError:
+        return thread, 0
+    return int(fields[b"Tgid"]), int(fields[b"PPid"])
+
+
+def _redirection(thread: int, descriptor: int) -> bytes:
+    """The file or pipe behind a descriptor, or nothing."""
+    with contextlib.suppress(OSError):
+        target = os.readlink(b"/proc/%d/fd/%d" % (thread, descriptor))
+        if target.startswith((b"/", b"pipe:")) and not target.startswith(b"/dev/"):
+            return target
+    return b""
+
+
+def _original_of(path: bytes, writer: _Process) -> bytes:
+    """The file that this one is a copy of, if any. One process often installs many files that are unrelated."""
+    original = writer.read_by_name.get(os.path.basename(path), path)
+    with contextlib.suppress(OSError):
+        if not os.path.samefile(original, path) and os.path.getsize(original) == os.path.getsize(path):
+            return original
+    return b""
