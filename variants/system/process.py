@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -208,4 +209,5 @@ def tool_launch(
 
 def check_tool(outcome: Outcome, log: Path, what: str, error: type[UsageError]) -> None:
     if not outcome.ok:
-        raise error(f"{what} {outcome.reason}. The end of {log}:\n{end_of(log)}")
+        # It is indented, so that a traceback in it is not taken for one of ours.
+        raise error(f"{what} {outcome.reason}. The end of {log}:\n{textwrap.indent(end_of(log), '  ')}")
