@@ -1,0 +1,88 @@
+"""An outside file is a copy of the project's if its name and its content say so, in any language."""
+
+import subprocess
+
+import pytest
+
+from tests.support.program import Repo
+from variants.build.copies import copies_among
+
+PARSER = "".join(f"static int parse_{name}(const char *text) {{ return strlen(text); }}\n" for name in "abcdef")
+UNRELATED = "".join(f"#define OPTION_{name} enabled_by_{name}\n" for name in "abcdef")
+
+
+@pytest.fixture
+def copies(tmp_path):
+    """Gives the project's files that hide a change, when the branch has used all of `outside`."""
+
+    def find(baseline, branch, outside, own_used=()):
+        for folder, files in (("baseline", baseline), ("branch", branch), ("outside", outside)):
+            Repo(tmp_path / folder).write(files)
+        used = [str(path) for path in (tmp_path / "outside").rglob("*") if path.is_file()]
+        own = {f"{tmp_path}/branch/{name}" for name in own_used}
+        peers = {f"{tmp_path}/branch": [f"{tmp_path}/baseline"]}
+        found = copies_among(dict(zip(used, used, strict=True)), own, peers)
+        return [copy.own_name for copy in found if copy.hides_a_change]
+
+    return find
+
+
+@pytest.mark.parametrize(
+    ("own", "installed"),
+    [
+        ("include/lib/parse.h", "usr/include/lib/parse.h"),
+        ("src/parse.inl", "opt/lib/include/detail/parse.inl"),
+        ("lib/parse.js", "node_modules/lib/lib/parse.js"),
+        ("src/parse.rs", "registry/src/index/lib-1.0/src/parse.rs"),
+        ("parse.go", "go/pkg/mod/lib@v1/parse.go"),
+        ("src/lib/parse.py", "site-packages/lib/parse.py"),
+        ("lua/parse.lua", "share/lua/5.4/parse.lua"),
+    ],
+)
+def test_an_older_release_is_a_copy_and_a_namesake_is_not(copies, own, installed):
+    sides = {own: PARSER}, {own: PARSER + "static int added_by_the_branch(void);\n"}
+    assert copies(*sides, {installed: PARSER.replace("parse_a", "older_name")}) == [own]
+    assert copies(*sides, {installed: UNRELATED}) == []
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs", "text"),
+    [
+        ("lib/__init__.py", "site-packages/other/__init__.py", ""),
+        ("lib/_version.py", "site-packages/other/_version.py", "__version__ = '1.0'"),
+        ("include/version.h", "usr/include/other/version.h", "#define VERSION 1"),
+        ("index.js", "node_modules/other/index.js", "module.exports = 1;"),
+        ("lib/vendored/six.py", "site-packages/six.py", PARSER),
+    ],
+)
+def test_what_many_packages_have_alike_is_no_copy(copies, own, theirs, text):
+    package = {"lib/vendored/__init__.py": ""}
+    assert copies({**package, own: text}, {**package, own: f"{text}\nmore = text"}, {theirs: text}) == []
+
+
+def test_a_release_that_a_dependency_needs_may_be_used_beside_the_sides_own(copies):
+    baseline = {"src/lib.rs": UNRELATED, "src/parse.rs": PARSER}
+    branch = {**baseline, "src/parse.rs": PARSER + "fn added_by_the_branch();"}
+    outside = {f"registry/src/index/lib-1.0/{name}": text for name, text in baseline.items()}
+    assert copies(baseline, branch, outside, own_used=["src/lib.rs"]) == []
+    assert copies(baseline, branch, outside) == ["src/parse.rs"]
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs"), [("libword.so", "libword.so.1"), ("libword.a", "libword.so"), ("word", "word")]
+)
+def test_compiled_files_are_told_by_their_symbols_and_strings(copies, tmp_path, own, theirs):
+    def compile_into(folder, name, function, number):
+        code = f'#include <stdio.h>\nint {function}(void) {{ return puts("{function} was called") + {number}; }}\n'
+        code += f'int main(void) {{ return {function}() + puts("the end of {function}"); }}' * ("." not in name)
+        Repo(tmp_path / folder).write({f"{folder}.c": code})
+        command = f"cc -c -o x.o {folder}.c && ar rcs {name} x.o && rm x.o" if name.endswith(".a") else ""
+        command = command or f"cc -s {'-shared -fPIC' * ('.so' in name)} -o {name} {folder}.c"
+        subprocess.run(command, shell=True, cwd=tmp_path / folder, check=True)
+
+    compile_into("baseline", own, "word", 1)
+    compile_into("branch", own, "word", 2)
+    compile_into("outside", theirs, "word", 3)
+    assert copies({}, {}, {}) == [own]
+    compile_into("outside", theirs, "unrelated", 3)
+    assert copies({}, {}, {}) == []
