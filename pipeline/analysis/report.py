@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
+from pipeline.analysis.changed_code.coverage import coverage
 from pipeline.analysis.verdicts.aggregate import aggregate
 from pipeline.analysis.verdicts.caveats import caveats
 from pipeline.analysis.verdicts.curves import curve_findings
@@ -47,6 +48,7 @@ def analyse(recording: Recording) -> Report:
         rounds_needed=rounds_needed(results),
         set_up_failed=bool(fault),
         code_checked=_code_checked(recording),
+        coverage=tuple(coverage(recording, results)),
     )
 
 

@@ -8,6 +8,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import TypeAdapter
+
 from pipeline import VERSION, machine
 from pipeline.engine.conditions import Conditions, Provenance
 from pipeline.engine.probes import probed
@@ -21,6 +23,7 @@ from pipeline.engine.tasks import make_tasks
 from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
 from pipeline.measure.work import Site, Task
 from pipeline.measure.workspace import remove_workspaces
+from pipeline.model.changed_code import CHANGES_ROLE, ChangedCode
 from pipeline.model.runs import Experiment, Plan, Recording, SideInfo, TestInfo
 from pipeline.store import recordings
 from pipeline.store.experiments import Store, ingredients_file
@@ -152,6 +155,9 @@ def _with_blobs(folder: Path, sides: Sequence[Side], *, explains: bool) -> Itera
     for side in sides:
         recordings.copy_blobs(folder, side.blobs, side.blobs)
         changes = source_changes(baseline, side.build) if explains and baseline and side.build else None
-        yield (
-            replace(side.info, blobs={"changes": recordings.Blobs(folder).add_json(changes)}) if changes else side.info
-        )
+        added = {"changes": recordings.Blobs(folder).add_json(changes)} if changes else {}
+        if side.changed_code:
+            added[CHANGES_ROLE] = recordings.Blobs(folder).add_json(
+                TypeAdapter(ChangedCode).dump_json(side.changed_code, exclude_defaults=True)
+            )
+        yield replace(side.info, blobs={**side.info.blobs, **added})

@@ -12,6 +12,7 @@ from pipeline.targets.project import Project
 from pipeline.targets.target import entry_in
 from variants.build.builds import Build
 from variants.build.environments import ready_environment
+from variants.build.redirection import own_output_folders
 from variants.system.errors import UsageError
 from variants.system.files import is_third_party, source_files
 
@@ -28,7 +29,8 @@ class SearchPaths:
         """All that is set for a run; and warnings about paths that were left off."""
         key = tuple(of_test.items())
         if key not in self._known:
-            self._known[key] = self._redirected({**self._from_source(of_test), **self._env})
+            given = {**self._from_source(of_test), **self._env}
+            self._known[key] = self._redirected({**own_output_folders(self._build.source, given), **given})
         return self._known[key]
 
     def _from_source(self, env: Mapping[str, str]) -> dict[str, str]:

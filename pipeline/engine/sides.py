@@ -8,6 +8,7 @@ from platformdirs import user_cache_path
 
 from pipeline.engine.search_paths import SearchPaths
 from pipeline.measure.work import Causes, Watch
+from pipeline.model.changed_code import ChangedCode
 from pipeline.model.runs import SideInfo
 from pipeline.targets.project import Project
 from variants.build.builds import Build
@@ -34,6 +35,7 @@ class Side:
     causes: Causes = ()
     last_build: Build | None = None
     """In place of `build`, so that what is chosen for all sides alike stays as it was for the stored runs."""
+    changed_code: ChangedCode | None = None
 
 
 def ready_side(project: Project, build: Build, env: Mapping[str, str], others: Sequence[Build] = ()) -> Side:
@@ -54,19 +56,16 @@ def ready_side(project: Project, build: Build, env: Mapping[str, str], others: S
     needed = project.target.variables(project.workdir) if project.target.variables else {}
     about_packages = [build.environment.warning] if build.environment and build.environment.warning else []
     territory = project.territory
-    watch = Watch(
-        territory.bounds(build, others), (*territory.known(build), user_cache_path()), territory.changes(build, others)
-    )
-    paths, ingredients = (
-        SearchPaths(project, build, {**needed, **env}),
-        Slot(project.workdir, build.slot).ingredients(build),
-    )
+    about_copies = territory.check_build(build, others, env)
+    ingredients = Slot(project.workdir, build.slot).ingredients(build)
+    is_build_checked = not (about_copies or build.lacks_own_code or (ingredients and ingredients.gap))
+    watch = Watch(territory.bounds(build, others), (*territory.known(build), user_cache_path()), is_build_checked)
     return Side(
         info,
         build,
-        paths,
+        SearchPaths(project, build, {**needed, **env}),
         watch,
         ingredients,
-        warnings=(*about_packages, *build.warnings),
+        warnings=(*about_packages, *build.warnings, *about_copies),
         causes=project.target.causes,
     )

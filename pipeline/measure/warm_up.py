@@ -1,20 +1,21 @@
 """The untimed first run of a side, in which we see what it really executes, loads and writes."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_cache_path
-
 from pipeline.measure.pairing.evidence import Attempt
 from pipeline.measure.pairing.footprint import Footprint
 from pipeline.measure.pairing.ways import RunRound, Supervisors, sequential
+from pipeline.measure.reach.findings import reach_of
+from pipeline.measure.reach.line_log import LineLog, LinesSeen
+from pipeline.measure.reach.watched import WatchedFile
 from pipeline.measure.work import Task, Watch
+from pipeline.model.changed_code import FileReach
 from pipeline.model.runs import Run
 from variants.build import own_code
-from variants.build.changes import opened, unopened
 from variants.build.ingredients import Ingredients
 from variants.system.observation import Seen, observe
 from variants.system.process import Launch, Outcome
@@ -25,19 +26,23 @@ class WarmUp(NamedTuple):
     footprint: Footprint = Footprint(gap="it was not run")
     code_checked: bool = False
     notes: Sequence[str] = ()
-    doubts: tuple[str, ...] = ()
-    made_and_ran: frozenset[str] = frozenset()
-    """The programs outside its own folders that it wrote and then executed."""
+    reach: Mapping[str, FileReach] | None = None
+    """What it ran of each changed file."""
+    compiled_outside: frozenset[str] = frozenset()
+    """The code that it made from its own files, in a place that the other sides see too."""
     wall_s: float = 0.0
 
 
-def clash(one: WarmUp, other: WarmUp) -> list[str]:
-    """A warning if the warm-ups of two sides built a program in the same place."""
-    return [
-        f"Several sides wrote and ran {path}. Unless every run writes it anew, they were all measured on the last "
-        "one's. Give each side its own place, with {build} or {scratch}."
-        for path in sorted(one.made_and_ran & other.made_and_ran)[:1]
-    ]
+class _Observed(NamedTuple):
+    runs: list[Run]
+    launch: Launch | None
+    """None if the command was never started."""
+    seen: Seen
+    lines: LinesSeen
+
+    @property
+    def has_failed(self) -> bool:
+        return _has_failed(self.runs)
 
 
 def warm_up(
@@ -48,40 +53,64 @@ def warm_up(
     ingredients_file: Path | None,
 ) -> WarmUp:
     """`folders` are those that the worker made for this side. Raises WrongCodeError if it uses code of another."""
+    watch = task.commands[side].watch
+    runs, launch, seen, lines = _with_lines_if_possible(attempt, folders[0] / "lines", watch.changes if watch else ())
+    if launch is None:
+        return WarmUp(runs)
+    bounds = _bounds(task, side, watch, folders) if watch else None
+    notes = own_code.check(bounds, seen, launch.env, f"in {task.case}") if bounds else []
+    if seen.hindrance and _has_failed(runs):
+        runs, seen = attempt(sequential).runs, replace(seen, gap=seen.hindrance)
+    footprint = Footprint.of(seen, [*folders, *_unshared_roots(task, side)])
+    if watch is None or bounds is None:
+        return WarmUp(runs, footprint)
+    if ingredients_file:
+        Ingredients.of(seen, [*watch.known, *folders]).save(ingredients_file)
+    reach = reach_of(watch.changes, lines, seen, watch.origins, bounds.roots) if watch.changes else None
+    if seen.gap:
+        unchecked = f"It was not checked that each side runs its own code, because {seen.gap}."
+        return WarmUp(runs, footprint, False, [*notes, unchecked], reach)
+    compiled = own_code.remember_outside_products(bounds, seen)
+    return WarmUp(runs, footprint, watch.is_build_checked and not notes, notes, reach, frozenset(compiled))
+
+
+def _with_lines_if_possible(
+    attempt: Callable[[RunRound], Attempt], folder: Path, changes: Sequence[WatchedFile]
+) -> _Observed:
+    """Watching lines slows an older Python and deepens its stack, and a program must not fail for that."""
+    watched = _observed(attempt, LineLog(folder, changes))
+    if not (watched.has_failed and watched.lines.was_slowed):
+        return watched
+    plain = _observed(attempt, LineLog(folder, ()))
+    timed_out = any(run.status == "timeout" for run in watched.runs)
+    if plain.has_failed or timed_out or _observed(attempt, LineLog(folder, changes)).has_failed:
+        return plain._replace(lines=replace(watched.lines, was_lost=True))
+    # It fails now and then, watched or not.
+    return watched
+
+
+def _observed(attempt: Callable[[RunRound], Attempt], log: LineLog) -> _Observed:
     observed: list[tuple[Launch, Seen]] = []
 
     def observing(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
-        results = [observe(supervisors(0), launch) for launch in launches]
+        results = [observe(supervisors(0), log.watching(launch)) for launch in launches]
         observed.extend((launch, seen) for launch, (_, seen) in zip(launches, results, strict=True))
         return [outcome for outcome, _ in results]
 
-    done = attempt(observing)
-    if not observed:
-        return WarmUp(done.runs)
-    (launch, seen), watch = observed[0], task.commands[side].watch
-    notes = _check_code(task, side, watch, seen, launch) if watch else []
-    if seen.hindrance and any(run.status in ("failed", "timeout") for run in done.runs):
-        done, seen = attempt(sequential), replace(seen, gap=seen.hindrance)
-    footprint = Footprint.of(seen, [*folders, *_unshared_roots(task, side)])
-    if watch is None:
-        return WarmUp(done.runs, footprint)
-    if ingredients_file:
-        Ingredients.of(seen, [*watch.known, *folders]).save(ingredients_file)
-    if seen.gap:
-        unchecked = f"It was not checked that each side runs its own code, because {seen.gap}."
-        return WarmUp(done.runs, footprint, False, [*notes, unchecked])
-    changes = watch.changes and unopened(watch.changes, opened(seen))
-    doubts = tuple(change.warning for change in changes)
-    ours = tuple(f"{folder}/" for folder in (*watch.known, *folders) if folder != user_cache_path())
-    made = frozenset(path for path in seen.written & seen.executed if not path.startswith(ours))
-    return WarmUp(done.runs, footprint, not notes, notes, doubts, made)
+    runs = attempt(observing).runs
+    return _Observed(runs, *observed[0], log.read()) if observed else _Observed(runs, None, Seen(), LinesSeen())
 
 
-def _check_code(task: Task, side: str, watch: Watch, seen: Seen, launch: Launch) -> list[str]:
+def _has_failed(runs: Sequence[Run]) -> bool:
+    return any(run.status in ("failed", "timeout") for run in runs)
+
+
+def _bounds(task: Task, side: str, watch: Watch, folders: Sequence[Path]) -> own_code.Bounds:
+    """No check applies to what the worker made for the run, nor to what the command is meant to share."""
     command = task.commands[side]
     named = [*command.shared, *(item.source for item in command.inputs if item.link and item.is_named)]
-    owners = {**dict.fromkeys(map(os.path.realpath, named), own_code.SHARED), **watch.bounds.owners}
-    return own_code.check(replace(watch.bounds, owners=owners), seen, launch.env, f"in {task.case}")
+    owners = {**dict.fromkeys(map(os.path.realpath, (*named, *folders)), own_code.SHARED), **watch.bounds.owners}
+    return replace(watch.bounds, owners=owners)
 
 
 def _unshared_roots(task: Task, side: str) -> set[str]:

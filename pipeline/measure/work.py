@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pipeline.measure.reach.watched import WatchedFile
 from pipeline.model.pairing import Choice, PairingRequest
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store.recordings import Blobs
-from variants.build.changes import Change
+from variants.build.origins import Origins
 from variants.build.own_code import Bounds
 from variants.system.files import copy_writable
 from variants.system.process import Outcome
@@ -57,8 +58,11 @@ class Watch:
     bounds: Bounds
     known: tuple[Path, ...]
     """The folders whose content need not be noted for a later reuse of the runs."""
-    changes: tuple[Change, ...] = ()
-    """What some test must open, since the build did not."""
+    is_build_checked: bool = True
+    """Whether its build, if it has one, was observed and kept to the side's own files."""
+    changes: tuple[WatchedFile, ...] = ()
+    origins: Origins | None = None
+    """What the products of its build were made from. None if that is not known, or no change is watched for."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Run rounds on this host and store each at once. Every executor uses this."""
 
+import json
 import os
 import socket
 import time
@@ -17,9 +18,10 @@ from pipeline.measure.pairing.evidence import Attempt, Evidence, Room
 from pipeline.measure.pairing.pairer import Pairer
 from pipeline.measure.profilers import profiling
 from pipeline.measure.schedule import first_cpu
-from pipeline.measure.warm_up import WarmUp, clash, warm_up
+from pipeline.measure.warm_up import WarmUp, warm_up
 from pipeline.measure.work import Round, Site
 from pipeline.measure.workspace import Workspace, remove_workspaces
+from pipeline.model.changed_code import REACH_ROLE
 from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import recordings
@@ -43,10 +45,12 @@ class Worker:
         self._site, self._sitting, self._supervisors = site, sitting, supervisors
         self._cpus = sorted(site.cpus or os.sched_getaffinity(0))
         self._log = recordings.RunLog(site.store, site.experiment_id, sitting)
-        self._reader = reading.Reader(recordings.Blobs(site.store))
+        self._blobs = recordings.Blobs(site.store)
+        self._reader = reading.Reader(self._blobs)
         self._calibrator = Calibrator()
         self._spaces: dict[str, Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
+        self._reach_blobs: dict[tuple[Case, str], str] = {}
         self._pairers: dict[Case, Pairer] = {}
         self._in_lockstep: set[Case] = set()
         self._stopped: set[tuple[Case, Kind, str]] = set()
@@ -89,38 +93,40 @@ class Worker:
         ]
         for side in cold:
             self._warm_ups[task.case, side] = self._warm_up(planned, side)
+        for side in cold[:-1]:
+            # If a later side has compiled its code into the same place, this one is refused unless it compiles anew.
+            later = (self._warm_ups[task.case, other].compiled_outside for other in cold[cold.index(side) + 1 :])
+            if any(paths & self._warm_ups[task.case, side].compiled_outside for paths in later):
+                self._warm_up(planned, side, is_first=False)
         if planned.kind == "bare" and len(self._able(planned)) > 1 and not settled_in_advance(task.pairing):
             # A first run may fill a cache, such as that of a plotting library's fonts, which later runs only read.
             for side in cold:
                 first = self._warm_ups[task.case, side]
                 if first.footprint.outside and not first.footprint.uses_gpu and side in self._able(planned):
-                    again = self._warm_up(planned, side, keeps_ingredients=False)
+                    again = self._warm_up(planned, side, is_first=False)
                     footprint = again.footprint.without_generated_names(first.footprint)
                     self._warm_ups[task.case, side] = first._replace(footprint=footprint)
 
-    def _warm_up(self, planned: Round, side: str, *, keeps_ingredients: bool = True) -> WarmUp:
+    def _warm_up(self, planned: Round, side: str, *, is_first: bool = True) -> WarmUp:
         """One untimed run writes the bytecode and fills the caches. Only a failure is kept."""
         space, site = self._space(side), self._site
         attempt = partial(self._attempt, replace(planned, kind="bare", number=0, order=(side,)))
-        ingredients = ingredients_file(site.store, side, planned.task.case) if keeps_ingredients else None
+        ingredients = ingredients_file(site.store, side, planned.task.case) if is_first else None
         began = time.monotonic()
         done = warm_up(attempt, planned.task, side, (space.folder, space.tmp, site.pycache), ingredients)
         self._store([run for run in done.runs if run.stops_task or run.status in ("failed", "timeout")])
+        if done.reach is not None and is_first:
+            self._reach_blobs[planned.task.case, side] = self._blobs.add_json(json.dumps(done.reach).encode())
         return done._replace(wall_s=time.monotonic() - began)
 
     def _with_findings(self, run: Run, case: Case) -> Run:
         found = self._warm_ups.get((case, run.variant))
         if found is None:
             return run
-        others = (other for (of, side), other in self._warm_ups.items() if of == case and side != run.variant)
-        clashes = [warning for other in others for warning in clash(found, other)]
-        return replace(
-            run,
-            code_checked=found.code_checked and not clashes,
-            notes=(*run.notes, *found.notes, *clashes),
-            doubts=found.doubts,
-            waits_for=found.footprint.waits_for,
-        )
+        if run.kind == "bare" and (blob := self._reach_blobs.get((case, run.variant))):
+            run = replace(run, blobs={**run.blobs, REACH_ROLE: blob})
+        notes = (*run.notes, *found.notes)
+        return replace(run, code_checked=found.code_checked, notes=notes, waits_for=found.footprint.waits_for)
 
     def _paired(self, planned: Round) -> list[Run]:
         """The runs of a round, paired as was chosen for its case."""

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, get_args
 
-Condition = Literal["worse", "undecided", "output", "missing"]
+Condition = Literal["worse", "undecided", "output", "missing", "untested"]
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.model.changed_code import Coverage
 from pipeline.model.gate import Condition
 from pipeline.model.hotspots import Explanation
 from pipeline.model.metrics import Metric
@@ -191,6 +192,8 @@ class Report:
     """Whether every test failed on all sides alike."""
     code_checked: frozenset[str] = frozenset()
     """The sides that were seen to run only their own code, in every case."""
+    coverage: tuple[Coverage, ...] = ()
+    """How much of its change the tests ran, for each variant that changes code."""
     tripped: tuple[Condition, ...] = ()
     """The conditions of the gate that hold."""
 

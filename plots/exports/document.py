@@ -47,6 +47,17 @@ def document(report: Report) -> dict[str, object]:
             }
             for variant in experiment.variants
         ],
+        "changed_code": [
+            {
+                "variant": coverage.variant,
+                "file": file.name,
+                "changed": file.changed,
+                "ran": None if file.unknown and not file.ran else file.ran,
+                "not_reached": file.unreached,
+            }
+            for coverage in report.coverage
+            for file in coverage.files
+        ],
         "metrics": [_metric(report.metrics[name], experiment.plan) for name in report.metrics if name in measured],
         "results": [_result(result) for result in report.results],
         "pairing": [{**one.case._asdict(), "pairing": one.pairing, "reason": one.reason} for one in report.pairings],

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots.exports import markdown
-from plots.wording import amounts, measuring, notes, story, words
+from plots.wording import amounts, changed_code, measuring, notes, story, words
 
 LIMIT_BYTES = 60_000
 """GitHub refuses a comment of over 65,536 characters; the rest is room for whoever posts it."""
@@ -54,6 +54,7 @@ class _Summary:
             yield "\n".join(told[_IN_HEADLINE : room.rows])
             yield _more(len(told) - max(room.rows, _IN_HEADLINE), "variants")
         yield f"**{story.gate_line(report)}**" if report.tripped else ""
+        yield from (markdown.text(line[: 3 * room.characters]) for line in changed_code.gaps(report)[: room.items])
         yield from self._changes() if report.baseline else self._values()
         yield from self._troubles()
         yield from self._list(list(story.undecided(report)), room.items, "reasons")
@@ -155,6 +156,7 @@ class _Summary:
         lines = (
             ", ".join(fact for fact in facts if isinstance(fact, str) and fact),
             measuring.code_check_line(self._report),
+            *changed_code.confirmations(self._report)[:_IN_HEADLINE],
             words.detectable_line(self._report),
             *(words.overall_line(self._report, name) for name in self._report.compared[:_IN_HEADLINE]),
         )

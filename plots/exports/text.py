@@ -9,7 +9,7 @@ from pipeline.model.names import file_name
 from pipeline.model.report import Report, Result, Series
 from pipeline.model.runs import Case, TestInfo
 from plots.exports import curve_tables
-from plots.wording import measuring, story, words
+from plots.wording import changed_code, measuring, story, words
 from plots.wording.notes import notes_by_test, one_line
 
 
@@ -48,6 +48,8 @@ def _summary(report: Report) -> Iterator[str]:
     yield from filter(
         None,
         [
+            *changed_code.gaps(report),
+            *changed_code.confirmations(report),
             measuring.code_check_line(report),
             *measuring.pairing_lines(report),
             words.detectable_line(report),

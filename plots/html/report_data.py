@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Failure, Overall, Report, Result, Series
-from plots.wording import amounts, hotspot_words, measuring, notes, story, words
+from plots.wording import amounts, changed_code, hotspot_words, measuring, notes, story, words
 
 Data = dict[str, object]
 _UNCHANGED_IN_OVERVIEW = 3
@@ -29,6 +29,7 @@ def overview(report: Report) -> Data:
         "metrics": [_metric(metric) for metric in report.metrics.values()],
         "answers": [_answer(report, answer) for answer in story.answers(report)],
         "gate": story.gate_line(report) or None,
+        "not_run": changed_code.gaps(report),
         "changes": _rows(report),
         "undecided": list(story.undecided(report)),
         "detectable": words.detectable_line(report),

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 
 from pipeline.model.report import Report
 from pipeline.model.runs import Experiment, SideInfo
-from plots.wording import measuring
+from plots.wording import changed_code, measuring
 
 _CLASHING_WITH_REFS = (
     "--pr",
@@ -32,7 +32,7 @@ def provenance(report: Report) -> dict[str, object]:
         "Iterations under each profiler": plan.scalene_iterations or "",
         "Threshold": f"{plan.threshold_pct:g}%",
         "Seed": plan.seed,
-        "Code": measuring.code_check_line(report),
+        "Code": " ".join([measuring.code_check_line(report), *changed_code.confirmations(report)]).strip(),
         "perf-compare": experiment.tool_version,
     }
     machine = host and {

@@ -12,7 +12,7 @@ from rich.text import Text
 from pipeline.model.report import Report
 from plots.terminal import table
 from plots.terminal.columns import padded
-from plots.wording import amounts, measuring, notes, story, words
+from plots.wording import amounts, changed_code, measuring, notes, story, words
 
 _Line = tuple[str, str]
 """A text and its style."""
@@ -50,6 +50,7 @@ def _more(count: int, noun: str) -> str:
 def _answers(report: Report) -> Iterator[_Line]:
     yield from ((f"{one.variant}: {one.sentence}", _STYLES[one.tone]) for one in story.answers(report))
     yield story.gate_line(report), "bold red"
+    yield from ((line, "yellow") for line in changed_code.gaps(report))
 
 
 def _every_cell(report: Report, width: int | None, is_whole: bool) -> Iterator[_Line]:
@@ -139,7 +140,7 @@ def _how_it_was_measured(report: Report, in_full: bool) -> Iterator[_Line]:
     sides = (*report.experiment.variants, *report.experiment.unaffected)
     width = max(len(side.name) for side in sides)
     lines = [f"{side.name:<{width}}  {words.variant_text(side)}" for side in sides]
-    lines += [measuring.code_check_line(report), *measuring.pairing_lines(report)]
+    lines += [measuring.code_check_line(report), *changed_code.confirmations(report), *measuring.pairing_lines(report)]
     if in_full:
         lines += [words.detectable_line(report), *(words.overall_line(report, name) for name in report.compared)]
     return ((line, "dim") for line in lines)

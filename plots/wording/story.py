@@ -9,7 +9,7 @@ from pipeline.model.hotspots import Explanation
 from pipeline.model.names import listing
 from pipeline.model.report import Report, Result, Verdict
 from pipeline.model.runs import Case
-from plots.wording import amounts, hotspot_words, measuring, words
+from plots.wording import amounts, changed_code, hotspot_words, measuring, words
 
 Tone = Literal["failed", "worse", "warning", "inconclusive", "better", "same"]
 _TONES: tuple[Tone, ...] = ("failed", "worse", "warning", "inconclusive", "better", "same")
@@ -22,6 +22,7 @@ _GATE = {
     "undecided": "something is undecided",
     "output": "the output differs",
     "missing": "a result is missing",
+    "untested": "the tests did not run the change",
 }
 
 
@@ -115,7 +116,9 @@ def _answer(report: Report, variant: str, every: Sequence[_Cells]) -> Answer:
     doubt = "" if failed or by_verdict["worse"] else _why_it_proves_nothing(cases)
     statuses = Counter[str](check.status for check in report.outputs if check.variant == variant)
     skipped = sum(bool(test.skipped) for test in report.tests)
+    untested = changed_code.untested_clause(report, variant)
     parts = [
+        untested,
         doubt,
         text if cases else "",
         f"{aside} worse in a metric that does not gate" * bool(aside),
@@ -128,6 +131,7 @@ def _answer(report: Report, variant: str, every: Sequence[_Cells]) -> Answer:
         failed,
         by_verdict["worse"],
         aside
+        or untested
         or statuses["differs"]
         or by_verdict["failed"]
         or not report.experiment.finished

@@ -44,7 +44,8 @@ def test_a_change_in_an_extension_is_measured(repo, folder):
     done = repo.quick()
     assert printed(done) == ("1", "2")
     assert [variant["installed"] for variant in done.report["variants"]] == [["pkg"], ["pkg"]]
-    assert state(repo) == before and "never opened" not in done.warnings
+    assert state(repo) == before
+    assert [(row["file"], row["ran"]) for row in done.report["changed_code"]] == [(f"{folder}pkg/fast.c", 1)]
     if folder:
         assert "Installing" not in repo.quick().stderr
         assert printed(repo.quick("--skip-build")) == ("1", "2")
@@ -52,13 +53,21 @@ def test_a_change_in_an_extension_is_measured(repo, folder):
         assert printed(repo.quick()) == ("1", "3")
 
 
-def test_a_failed_build_leaves_all_sides_uninstalled_unless_install_was_asked_for(repo):
+def test_an_extension_that_only_one_side_fails_to_compile_is_refused(repo):
     with_extension(repo, "not C")
+    repo.quick().assert_refused("fails on feature", "may compile src/pkg/fast.c", "error: ")
+
+
+def test_a_build_that_fails_on_all_sides_leaves_them_uninstalled_unless_install_was_asked_for(repo):
+    with_extension(repo, "not C")
+    repo.git("update-ref", "refs/remotes/origin/develop", "HEAD")
+    repo.commit({"src/pkg/fast.c": EXTENSION % "still not C"})
     done = repo.quick()
+    assert "did not run the change" in done.report["answer"] and not done.report["variants"][1]["code_checked"]
     assert done.status == 0 and "no side has the project installed" in done.warnings
     assert [check["output"] for check in done.report["outputs"]] == ["same"]
     repo.write({"perf-compare.toml": INSTALLED.replace("[tests", "install = true\n[tests")})
-    repo.quick().assert_refused("feature's package", "fast.c")
+    repo.quick().assert_refused("baseline's package", "fast.c")
 
 
 def test_an_optional_extension_that_only_one_side_compiles_is_pointed_out(repo):
@@ -68,7 +77,7 @@ def test_an_optional_extension_that_only_one_side_compiles_is_pointed_out(repo):
 
 def test_an_edit_that_nothing_compiles_is_pointed_out(repo):
     with_extension(repo, 2, config=CONFIG)
-    assert re.search("changes src/pkg/fast.c, but a side never opened.*install = true", repo.quick().warnings)
+    assert re.search(r"(?s)did not run the change \(src/pkg/fast.c\).*install = true", repo.quick().stdout)
 
 
 def test_a_module_has_its_metadata_and_script_and_hotspots_name_its_source(repo):

@@ -174,31 +174,72 @@ def test_a_program_that_needs_ptrace_itself_is_measured_unobserved(repo):
     assert done.status == 0 and "it uses ptrace itself" in done.warnings
 
 
-def test_a_change_that_no_test_opens_is_pointed_out(repo):
-    config = shell("sh used.sh")
-    repo.branch_from({"perf-compare.toml": config, "used.sh": "", "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
-    assert "feature changes lib.sh, but a side never opened" in repo.quick().warnings
-    repo.write({"perf-compare.toml": config + '[tests.more]\ncommand = ["sh", "lib.sh"]\n'})
-    assert "never opened" not in repo.quick().warnings
-
-
-@pytest.mark.parametrize("condition", ["", "test -e PROGRAM ||"])
-def test_a_program_that_the_tests_compile_into_one_place_is_pointed_out(repo, tmp_path, condition):
-    script = f"{condition} cc -o PROGRAM main.c word.c; PROGRAM".replace("PROGRAM", str(tmp_path / "main"))
+def compiled_by_the_test(repo, program, condition=""):
+    script = f"{condition} cc -o PROGRAM main.c word.c; PROGRAM".replace("PROGRAM", str(program))
     repo.branch_from(
         {"perf-compare.toml": shell(script), "main.c": MAIN, "word.c": LIBRARY % 1}, {"word.c": LIBRARY % 2}
     )
-    assert ("never opened" if condition else "Several sides wrote and ran") in repo.quick().warnings
 
 
-def test_an_installed_archive_in_place_of_the_sides_own_is_pointed_out(repo, tmp_path):
+def test_a_program_that_every_run_compiles_anew_may_lie_in_one_place(repo, tmp_path):
+    compiled_by_the_test(repo, tmp_path / "main")
+    done = repo.quick()
+    assert printed(done) == ("1", "2") and checked(done.report) == [True, True]
+
+
+@pytest.mark.parametrize("condition", ["test -e PROGRAM ||", "test PROGRAM -nt word.c ||"])
+def test_a_program_that_another_sides_test_compiled_is_refused_in_later_runs_too(repo, tmp_path, condition):
+    compiled_by_the_test(repo, tmp_path / "main", condition)
+    for _ in range(2):
+        repo.quick().assert_refused(f"used {tmp_path}/main", "another version of word.c, by a run of")
+
+
+def test_a_cache_that_goes_by_content_may_serve_all_sides(repo, tmp_path):
+    script = f"p={tmp_path}/$(cksum < word.c | tr ' ' -); test -e $p || cc -o $p main.c word.c; $p; sh other.sh"
+    files = {"perf-compare.toml": shell(script), "main.c": MAIN, "word.c": LIBRARY % 1, "other.sh": "echo a"}
+    repo.branch_from(files, {"other.sh": "echo b"})
+    assert printed(repo.quick()) == ("a", "b")
+
+
+def test_each_side_gets_its_own_cargo_target_folder(repo, tmp_path):
+    build = "mkdir -p $CARGO_TARGET_DIR && cp lib.sh $CARGO_TARGET_DIR"
+    config = shell("sh $CARGO_TARGET_DIR/lib.sh", built_by(build))
+    repo.branch_from({"perf-compare.toml": config, "lib.sh": "echo 1"}, {"lib.sh": "echo 2"})
+    assert printed(repo.quick(env={"CARGO_TARGET_DIR": str(tmp_path / "target")})) == ("1", "2")
+    assert not (tmp_path / "target").exists()
+
+
+def test_an_installed_archive_in_place_of_the_sides_own_is_refused(repo, tmp_path):
     build = "cc -c word.c && ar rcs libword.a word.o && cc -o main main.c $LDFLAGS -L. -lword"
     files = {"perf-compare.toml": shell("./main", built_by(build)), "main.c": MAIN, "word.c": LIBRARY % 1}
     repo.branch_from(files, {"word.c": LIBRARY % 2})
     Repo(tmp_path / "prefix").write(files)
     subprocess.run(build, shell=True, cwd=tmp_path / "prefix", check=True)
-    assert repo.quick().warnings.count("installed copy") == 0
-    assert "in place of its own libword.a" in repo.quick(env={"LDFLAGS": f"-L{tmp_path}/prefix"}).warnings
+    repo.quick(env={"LDFLAGS": f"-L{tmp_path}/prefix"}).assert_refused("its own libword.a", "The variable LDFLAGS")
+
+
+def test_an_installed_header_is_refused_if_it_hides_the_change_and_is_never_called_checked(repo, tmp_path):
+    config = shell("{build}/main", built_by("cc $CPPFLAGS -Iinclude -o {build}/main main.c"))
+    main = MAIN.replace("int word(void);", "#include <lib/word.h>")
+    files = {"perf-compare.toml": config, "main.c": main, "include/lib/word.h": LIBRARY % 1}
+    repo.branch_from(files, {"include/lib/word.h": LIBRARY % 2})
+    Repo(tmp_path / "prefix").write({"include/lib/word.h": LIBRARY % 0})
+    env = {"CPPFLAGS": f"-I{tmp_path}/prefix/include"}
+    repo.quick(env=env).assert_refused("its own include/lib/word.h", "The variable CPPFLAGS")
+    repo.write({"include/lib/word.h": LIBRARY % 1, "main.c": main + "int unused;"})
+    done = repo.quick(env=env)
+    assert checked(done.report) == [False, False] and "an installed copy" in done.warnings
+
+
+@pytest.mark.parametrize("builder", ["the build step", "the test"])
+def test_a_variants_variables_reach_its_build(repo, builder):
+    config = shell("./main", built_by("make -s")) if builder == "the build step" else shell("make -s && ./main")
+    files = {"Makefile": "main:\n\tcc -DWORD=$(or $(WORD),1) -o main main.c word.c", "main.c": MAIN}
+    repo.branch_from({**files, "perf-compare.toml": config, "word.c": "int word(void) { return WORD; }"}, {})
+    for word in "23":
+        outputs = repo.quick("--variant-args", f"other:WORD={word}:").report["outputs"]
+        assert [check["output"] for check in outputs] == ["same", "differs"]
+        assert outputs[1]["detail"].endswith(f"+{word}")
 
 
 def test_what_the_first_build_downloaded_is_for_all_sides(repo, tmp_path):

@@ -4,16 +4,17 @@ import logging
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 
 from variants.build import own_code, ready_folders
-from variants.build.builds import Build, BuildStep, Recipe, harness_key, with_harness_key
-from variants.build.changes import opened_in
+from variants.build.builds import Build, BuildStep, Recipe, harness_key, opened_in, with_harness_key
 from variants.build.environments import Environment, Environments, ready_environment
 from variants.build.ingredients import Ingredients
 from variants.build.installing import Installer, project_file
+from variants.build.origins import Origins
+from variants.build.redirection import own_output_folders
 from variants.build.resolving import Declared
 from variants.build.slots import Record, Slot
 from variants.build.territory import Territory
@@ -30,9 +31,7 @@ from variants.system.secrets.masking import Masker
 
 log = logging.getLogger(__name__)
 # Stored runs are never reused across a change in these, which are known to change what is built.
-_BUILD_VARIABLE = re.compile(
-    r"CC|CXX|FC|HIPCXX|(C|CXX|CPP|LD|F|HIP|RUST)FLAGS|ROCM_PATH|CMAKE_(BUILD_TYPE|PREFIX_PATH)"
-)
+BUILD_VARIABLE = re.compile(r"CC|CXX|FC|HIPCXX|(C|CXX|CPP|LD|F|HIP|RUST)FLAGS|ROCM_PATH|CMAKE_(BUILD_TYPE|PREFIX_PATH)")
 
 
 class Builder:
@@ -108,8 +107,12 @@ class Builder:
         *,
         run_step: bool = True,
         packages_of: Build | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> Build:
-        """With `packages_of`, it gets that build's packages in place of those that it asks for."""
+        """With `packages_of`, it gets that build's packages in place of those that it asks for.
+
+        `env` holds the side's own variables that may change what is built.
+        """
         assert self._repository is not None
         recipe, place = self._recipe, self._slot(slot)
         place.mark_used(is_kept=slot in (BASELINE, BRANCH))
@@ -141,18 +144,22 @@ class Builder:
         build = replace(build, recipe_digest=self._recipe_digest(), tree=place.tree, slot=place.name, date=date)
         if Masker().command(args) != build.args:
             build = replace(build, args_digest=digest(build.args))
+        build = replace(build, env=env or {}, env_digest=digest(env or {}))
         step = recipe.step(build) if recipe.step else None
+        if step:
+            step = replace(step, env={**step.env, **own_output_folders(source, build.env), **build.env})
         build = replace(build, step_digest=digest(step.argv, step.env, shared and shared.python) if step else "")
         change = _change(before, build)
         if before and not change and is_current:
-            place.built.finish(replace(before, build=replace(build, warnings=before.build.warnings)))
-            return replace(build, warnings=before.build.warnings)
+            build = replace(build, warnings=before.build.warnings, lacks_own_code=before.build.lacks_own_code)
+            place.built.finish(replace(before, build=build))
+            return build
         if is_current and before and before.build.step_digest:
             # The last build may have written into the tree.
             self._check_out(place, name, revision)
         record = Record(build, checkout_key)
         if before and not change and run_step and self._can_update(old_commit, revision.commit):
-            record = replace(record, ingredients=before.ingredients, written=before.written, opened=before.opened)
+            record = replace(before, build=build)
         else:
             remove(place.folder)
             place.folder.mkdir(parents=True)
@@ -184,11 +191,14 @@ class Builder:
         what, log_file = f"The build of {build.name} ({build.revision.commit[:9]})", build.folder.with_suffix(".log")
         seen = observe_tool(step.argv, cwd=step.cwd, env=step.env, log=log_file, what=what, error=BuildError)
         notes = own_code.check(self._territory.bounds(build), seen, {**os.environ, **step.env}, "in its build")
+        written = self._territory.left_outside(build, {*record.written, *seen.written})
+        folders = map(str, (build.tree or build.source, build.folder, Slot(self._workdir, build.slot).build_env))
         return replace(
             record,
-            build=replace(build, warnings=tuple(notes)),
+            build=replace(build, warnings=tuple(notes), lacks_own_code=bool(notes)),
+            origins=(record.origins | Origins.of(seen)).pruned(folders, written),
             ingredients=record.ingredients | Ingredients.of(seen, self._territory.known(build)),
-            written=self._territory.left_outside(build, {*record.written, *seen.written}),
+            written=written,
             opened=tuple(sorted({*record.opened, *opened_in(build, seen)})),
         )
 
@@ -236,7 +246,7 @@ class Builder:
         return warnings
 
     def _recipe_digest(self) -> str:
-        inherited = {name: value for name, value in os.environ.items() if _BUILD_VARIABLE.fullmatch(name)}
+        inherited = {name: value for name, value in os.environ.items() if BUILD_VARIABLE.fullmatch(name)}
         return digest(self._recipe.step_name, *sorted(inherited.items() if self._recipe.step else ()))
 
     def _code_digest(self, commit: str) -> str:
@@ -262,5 +272,5 @@ def _change(before: Record | None, build: Build) -> str:
     if before is None:
         return "there is no clean earlier build"
     if before.build.step_digest != build.step_digest:
-        return "its command, arguments or packages have changed"
+        return "its command, arguments, variables or packages have changed"
     return before.ingredients.change() if build.step_digest else ""

@@ -1,6 +1,8 @@
 """A side that is ready to run, and how a target says that it gets there."""
 
+import os
 import posixpath
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +11,8 @@ from variants.build.environments import Environment
 from variants.build.harness import Harness
 from variants.git.revisions import Revision
 from variants.system.cache import digest
+from variants.system.files import resolver
+from variants.system.observation import Seen
 
 
 @dataclass(frozen=True)
@@ -38,13 +42,25 @@ class Build:
     installed: tuple[str, ...] = ()
     """The names of the Python packages that were built from its own source."""
     warnings: tuple[str, ...] = ()
+    lacks_own_code: bool = False
+    """Whether some of its own code was replaced by a copy, or could not be compiled. A warning says which."""
     copy_of: Path | None = None
     """The ready folder, where the side runs in a copy of it."""
     args_digest: str = ""
     """Of the arguments as they were typed, if they hold a secret; otherwise empty."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """The variables that the user gave this side, for its build. The work folder keeps only `env_digest`."""
+    env_digest: str = digest({})
 
     def has_args(self, typed: Sequence[str]) -> bool:
         return self.args_digest == digest(typed) if self.args_digest else self.args == tuple(typed)
+
+
+def opened_in(build: Build, seen: Seen) -> tuple[str, ...]:
+    """The files of the side's own source that were read."""
+    tree = f"{os.path.realpath(build.tree or build.source)}/"
+    paths = map(resolver(), seen.read | seen.executed)
+    return tuple(sorted({path for path in paths if path.startswith(tree) and os.path.isfile(path)}))
 
 
 def with_harness_key(code_digest: str, harness: Harness | None) -> str:
@@ -99,6 +115,11 @@ class Recipe:
     """What tells this build step from another one, such as its command; stored runs must match it."""
     incremental: bool = False
     """Whether the step can be trusted to bring the build folder of another commit up to date."""
+    run_time_variables: str = ""
+    """A regular expression for the variables that cannot change what is built. Any other variable may."""
+
+    def for_the_build(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {name: value for name, value in env.items() if not re.fullmatch(self.run_time_variables, name)}
 
     def within(self, paths: Sequence[str]) -> list[str]:
         """`paths` as seen from the repository's root, for every possible home."""

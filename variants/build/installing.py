@@ -10,13 +10,15 @@ from functools import partial
 from pathlib import Path
 
 from variants.build import cleanliness, linking, locks, own_code
-from variants.build.builds import Build, Recipe
-from variants.build.changes import opened_in
+from variants.build.builds import Build, Recipe, opened_in
 from variants.build.environments import Environments
 from variants.build.ingredients import Ingredients, fingerprint
+from variants.build.origins import Origins
+from variants.build.redirection import own_output_folders
 from variants.build.resolving import PROJECT_FILES
 from variants.build.slots import Record, Slot
 from variants.build.territory import Territory
+from variants.build.wheel_origins import with_installed_files
 from variants.system.cache import Workdir, digest
 from variants.system.errors import BuildError
 from variants.system.files import source_files
@@ -44,7 +46,11 @@ class Installer:
         """The first side's, so that all are built with the same versions of setuptools, Cython and the like."""
 
     def install(self, builds: Sequence[Build], *, as_they_are: bool) -> tuple[list[Build], list[str]]:
-        """Unless that was asked for, a failure leaves all sides without the project's package, or without any."""
+        """Unless that was asked for, a failure leaves all sides without the project's package, or without any.
+
+        That is refused if the package has compiled code and some side does build it, since the others would seem
+        as fast as that side.
+        """
         self._date = self._date or builds[0].date
         warnings: list[str] = []
         tried = None
@@ -59,12 +65,30 @@ class Installer:
             except BuildError as error:
                 if self._recipe.install:
                     raise
+                if source := _a_compiled_source([project for projects in wanted for project in projects]):
+                    failing = self._failing(builds, wanted, as_they_are)
+                    if 0 < len(failing) < len(builds):
+                        raise BuildError(
+                            f"{error}\nThe build of the package fails on {failing[0]}, but not on every side, and it "
+                            f"may compile {source}. Mend that build, or set install = false under [target] to run "
+                            "all sides without compiled modules."
+                        ) from None
+                    builds = [replace(build, lacks_own_code=True) for build in builds]
                 warnings.append(
                     f"{_in_short(str(error))} So no side has {'the project' if with_project else 'its local packages'} "
                     "installed: all run from their source, without compiled extensions or package metadata. Set "
                     "install = true under [target] to see the whole error, or install = false to stop trying."
                 )
         return list(builds), warnings
+
+    def _failing(self, builds: Sequence[Build], wanted: Sequence[Sequence[Path]], as_they_are: bool) -> list[str]:
+        names = []
+        for build, projects in zip(builds, wanted, strict=True):
+            try:
+                self._installed(build, projects, as_they_are)
+            except BuildError:
+                names.append(build.name)
+        return names
 
     def _projects(self, build: Build, with_project: bool) -> list[Path]:
         if not (build.environment and build.environment.origin):
@@ -90,7 +114,7 @@ class Installer:
         slot = Slot(self._workdir, build.slot)
         if not build.tree:
             slot.mark_used(is_kept=False)
-        key = digest(projects, build.environment.origin, self._date, self._state(build, projects))
+        key = digest(projects, build.environment.origin, self._date, build.env_digest, self._state(build, projects))
         record = slot.packaged.load()
         is_whole = record and record.key == key and not slot.packaged.sweep(record)
         if not (record and is_whole and (as_it_is or not record.ingredients.change())):
@@ -100,8 +124,12 @@ class Installer:
             record = replace(self._install(build, projects, slot), key=key)
             slot.packaged.finish(record)
         made = record.build
-        warnings = (*build.warnings, *made.warnings)
-        return replace(build, environment=made.environment, installed=made.installed, warnings=warnings)
+        build = replace(
+            build,
+            warnings=(*build.warnings, *made.warnings),
+            lacks_own_code=build.lacks_own_code or made.lacks_own_code,
+        )
+        return replace(build, environment=made.environment, installed=made.installed)
 
     def _state(self, build: Build, projects: Sequence[Path]) -> list[object]:
         """Changes whenever the side is checked out or built anew, or a project outside its tree is edited."""
@@ -126,7 +154,7 @@ class Installer:
                 folder = Path(tempfile.mkdtemp(dir=scratch))
                 seen |= self._build_wheel(replace(build, environment=environment), project, folder, log_file)
                 wheels += (folder / "wheel").glob("*.whl")
-            before = linking.distributions(slot.package_env)
+            before, built = linking.distributions(slot.package_env), Origins.of(seen)
             # Without the cache, which would keep a copy of every commit.
             options = (
                 "--quiet",
@@ -144,18 +172,26 @@ class Installer:
         added = sorted(linking.distributions(slot.package_env) - before)
         folders = [project for project in projects if project.is_dir()]
         linking.link_to_source(added, folders, prefer_built=bool(build.step_digest))
-        notes = own_code.check(self._territory.bounds(build), seen, os.environ, "in the build of its package")
+        notes = own_code.check(
+            self._territory.bounds(build), seen, {**os.environ, **build.env}, "in the build of its package"
+        )
         names = tuple(path.name.partition("-")[0] for path in added)
-        made = replace(build, environment=environment, installed=names, warnings=tuple(notes))
+        made = replace(
+            build, environment=environment, installed=names, warnings=tuple(notes), lacks_own_code=bool(notes)
+        )
         ingredients = Ingredients.of(seen, [*self._territory.known(build), self._environments.uv.cache])
-        return Record(made, ingredients=ingredients, opened=opened_in(build, seen))
+        origins = with_installed_files(built, linking.installed_files(added))
+        origins = origins.pruned([str(build.tree or build.source), str(slot.package_env)])
+        return Record(made, ingredients=ingredients, opened=opened_in(build, seen), origins=origins)
 
     def _build_wheel(self, build: Build, project: Path, scratch: Path, log_file: Path) -> Seen:
         assert build.environment
-        env, tree = {}, [build.tree] if build.tree and project.is_relative_to(build.tree) else []
+        env = {**own_output_folders(project, build.env), **build.env}
+        tree = [build.tree] if build.tree and project.is_relative_to(build.tree) else []
         if not tree and project.is_dir():
             # Building writes into the project's folder, and this one is the user's. The copy has no git history.
-            project, env = _copy(project, scratch / project.name), {"SETUPTOOLS_SCM_PRETEND_VERSION": "0+local"}
+            project = _copy(project, scratch / project.name)
+            env |= {**own_output_folders(project, build.env), "SETUPTOOLS_SCM_PRETEND_VERSION": "0+local"}
         arguments = ("build", "--wheel", "--python", build.environment.python, "--out-dir", scratch / "wheel", project)
         what = f"The build of {build.name}'s package"
         attempt = partial(self._environments.uv.observe, cwd=scratch, log=log_file, what=what, env=env, advice="")
@@ -179,6 +215,12 @@ class Installer:
             for name, own in found.items()
             if (lacking := sorted(set().union(*found.values()) - own))
         ]
+
+
+def _a_compiled_source(projects: Sequence[Path]) -> str:
+    return next(
+        (name for project in projects for name in source_files(project) if name.endswith(own_code.COMPILED)), ""
+    )
 
 
 def _copy(project: Path, destination: Path) -> Path:

@@ -39,6 +39,11 @@ def extensions(environment: Path) -> set[str]:
     return {name for file in listed for name in file.read_text().splitlines()}
 
 
+def installed_files(installed: Sequence[Path]) -> list[Path]:
+    """Those of the given distributions, without their metadata."""
+    return [info.parent / file for info in installed for file in _recorded(info) if file.parts[0] != info.name]
+
+
 def link_to_source(installed: Sequence[Path], projects: Sequence[Path], *, prefer_built: bool) -> None:
     """Each installed module that equals a source file becomes a link to it.
 

@@ -8,20 +8,21 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from variants.build.copies import copies_among
+from variants.build.origins import Origins
+from variants.build.outside_products import OutsideProducts
 from variants.system.errors import UsageError
-from variants.system.files import has_same_bytes, is_lfs_pointer, is_third_party, source_files, start_of
+from variants.system.files import has_same_bytes, is_lfs_pointer, is_third_party, resolver, start_of
 from variants.system.observation import Seen
 
 _CODE_SUFFIX = re.compile(
     r"\.(py[cwxi]?|pxd|pth|(ba|z|k|c)?sh|p[lm]|rb|[cm]?[jt]s|lua|tcl|R|jl|php|awk|jar|class|whl|egg|wasm|so[.\d]*|a|o"
     r"|c|cc|[ch]pp|[ch]xx|h|hh|inc|cuh?|hip|cl|hsaco|co|[fF](90)?|rs|go|java|mk|cmake)$"
 )
-_LIBRARY = re.compile(r"\.so[.\d]*$")
-_PART = re.compile(r"\.(a|h|hh|hpp|hxx)$")
-_INSTALLED_MODULE = re.compile(r".*/(?:site|dist)-packages/(.+)")
-_SYSTEM = ("/bin/", "/sbin/", "/lib", "/usr/bin/", "/usr/sbin/", "/usr/lib")
+_INSTALLED_MODULE = re.compile(r".*/(?:site|dist)-packages/")
 _RUNNABLE_STARTS = (b"\x7fELF", b"#!")
 _MOST_NOTES = 3
+COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".go", ".cu", ".hip", ".f90", ".java")
 OWN, SHARED, CHECKOUT = "own", "shared", "your checkout"
 
 
@@ -44,6 +45,8 @@ class Bounds:
     """Its own source and build folders."""
     comes_from_checkout: bool = False
     """A ready build may have been made from the user's checkout, and then rightly uses what it lacks from there."""
+    outside_products: Path | None = None
+    """Where the work folder remembers the code that tests compiled outside their sides' folders."""
 
 
 def is_source(path: str) -> bool:
@@ -67,13 +70,13 @@ def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str) -> lis
     """Gives warnings, and raises WrongCodeError. `doing` follows the side's name, as in 'in its build'."""
     used = _Used(bounds, seen)
     notes = []
-    for path, whose, is_refused in (*used.foreign(), *used.installed_copies(), *used.installed_parts()):
+    for path, whose, is_refused in (*used.foreign(), *used.foreign_products(), *used.installed_copies()):
         fact = f"{bounds.side} used {path} {doing}, which is {whose}."
         if is_refused:
             raise WrongCodeError(
-                f"{fact} It would not be measured on its own code.{used.route(path, env)} Name the project's files "
-                "relative to {source} or {build}. If every side is meant to use this one, list it or its folder "
-                "in shared = [...] under [target] in perf-compare.toml."
+                f"{fact} It would not be measured on its own code.{used.route(path, env)} Name the project's files, "
+                "and those that are built, relative to {source} or {build}. If every side is meant to use this one, "
+                "list it or its folder in shared = [...] under [target] in perf-compare.toml."
             )
         notes.append(f"{fact} Any change that the branch makes to that file is not measured.")
     notes += [
@@ -85,18 +88,19 @@ def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str) -> lis
     return notes[:_MOST_NOTES]
 
 
+def remember_outside_products(bounds: Bounds, seen: Seen) -> list[str]:
+    """Note the code that a run compiled from the side's files into a place that other sides see too, and give it."""
+    return _Used(bounds, seen).remember_products()
+
+
 class _Used:
     def __init__(self, bounds: Bounds, seen: Seen) -> None:
         self._bounds = bounds
         self._owner = cache(self._find_owner)
-        real_folder = cache(os.path.realpath)
-
-        def real(path: str) -> str:
-            folder, name = os.path.split(path)
-            return os.path.realpath(path) if os.path.islink(path) else os.path.join(real_folder(folder), name)
-
-        self._executed = set(map(real, seen.executed))
+        self._seen, real = seen, resolver()
+        self._executed, self._written = set(map(real, seen.executed)), set(map(real, seen.written))
         self._named = {real(path): path for path in sorted(seen.read | seen.executed) if os.path.isfile(path)}
+        self._products = bounds.outside_products and OutsideProducts(bounds.outside_products, bounds.side, bounds.roots)
 
     def _find_owner(self, path: str) -> tuple[str, str]:
         """The owner, and the entry that says so."""
@@ -129,47 +133,26 @@ class _Used:
             elif owner != CHECKOUT or (is_code and not self._bounds.comes_from_checkout):
                 yield path, f"from {owner}", is_code
 
+    def remember_products(self) -> list[str]:
+        outside = (path for path in self._written if not self._owner(path)[0] and os.path.isfile(path))
+        code = [path for path in outside if (is_source(path) and not path.endswith(".pyc")) or is_runnable(path)]
+        return self._products.remember(code, Origins.of(self._seen)) if self._products and code else []
+
+    def foreign_products(self) -> Iterator[tuple[str, str, bool]]:
+        """What was compiled from another version of the side's files, and left where this side found it."""
+        reused = [path for path in self._of("") if path not in self._written]
+        for product in self._products.foreign_among(reused, self._named) if self._products else ():
+            yield product.path, f"made from another version of {product.source_name}, by a run of {product.maker}", True
+
     def installed_copies(self) -> Iterator[tuple[str, str, bool]]:
-        """Files from elsewhere, used in place of a file of the same name in which the sides differ."""
-        wanted = {}
-        for path in self._of(""):
-            if module := _INSTALLED_MODULE.fullmatch(path):
-                wanted[module[1]] = path
-            elif path in self._executed or _LIBRARY.search(path):
-                wanted[os.path.basename(self._named[path])] = path
-        for root, peers in self._bounds.peers.items() if wanted else ():
-            files = _files_by_name(root)
-            for tail, path in wanted.items():
-                for name in files.get(os.path.basename(tail), ()):
-                    own = f"{root}/{name}"
-                    if (
-                        self._takes_the_place_of(path, own, tail)
-                        and not all(has_same_bytes(own, f"{peer}/{name}") for peer in peers)
-                        and not any(has_same_bytes(own, used) for used in self._of(OWN) if used.endswith(f"/{tail}"))
-                    ):
-                        yield path, f"an installed copy, in place of its own {name}", not path.startswith(_SYSTEM)
-
-    def installed_parts(self) -> Iterator[tuple[str, str, bool]]:
-        """Headers and archives from elsewhere that a build took, though it has others of that name."""
-        parts = [
-            path for path in self._of("") if _PART.search(path) and not path.startswith((*_SYSTEM, "/usr/include/"))
-        ]
-        for root in self._bounds.roots if parts else ():
-            files = _files_by_name(root)
-            for path in parts:
-                own = [f"{root}/{name}" for name in files.get(os.path.basename(path), ()) if _is_alike(name, path)]
-                # Making an archive opens it, so that does not show that it was linked.
-                is_used = not path.endswith(".a") and any(one in self._named for one in own)
-                if own and not is_used and not any(has_same_bytes(one, path) for one in own):
-                    yield path, f"an installed copy, in place of its own {os.path.relpath(own[0], root)}", False
-
-    def _takes_the_place_of(self, path: str, own: str, tail: str) -> bool:
-        if not own.endswith(f"/{tail}") or os.path.realpath(own) in self._named:
-            return False
-        if _INSTALLED_MODULE.fullmatch(path):
-            # Inside a package it would have another name.
-            return is_source(own) and not os.path.exists(f"{own.removesuffix(tail)}__init__.py")
-        return path not in self._executed or os.access(own, os.X_OK)
+        """Files from elsewhere that it used in place of its own."""
+        outside = {path: self._named[path] for path in self._of("") if path not in self._written}
+        copies = copies_among(outside, set(self._of(OWN)), self._bounds.peers)
+        for copy in sorted(copies, key=lambda copy: not copy.hides_a_change):
+            is_code = copy.path in self._executed or is_program(copy.path)
+            if is_code or copy.hides_a_change:
+                whose = f"an installed copy, in place of its own {copy.own_name}"
+                yield copy.path, whose, is_code and copy.hides_a_change
 
     def route(self, path: str, env: Mapping[str, str]) -> str:
         """A sentence on how the side may have come to that file."""
@@ -178,24 +161,12 @@ class _Used:
             return f" The link {named} leads there."
         names = defaultdict(list)
         for name, value in env.items():
-            for item in re.findall(r"/[^:\s]+", value):
-                if f"{named}/".startswith(f"{item.rstrip('/')}/") and len(item) >= len(top or os.path.dirname(named)):
+            # Nearly everything lies below the home folder or the temporary one, so those explain nothing.
+            for item in re.findall(r"/[^:\s]+", value) if name not in ("HOME", "TMPDIR", "PWD", "OLDPWD") else ():
+                if f"{named}/".startswith(f"{item.rstrip('/')}/") and len(item) >= len(top):
                     names[len(item)].append(name)
         if names:
             return f" The variable {names[max(names)][0]} leads there."
-        if _INSTALLED_MODULE.fullmatch(path):
+        if _INSTALLED_MODULE.match(path):
             return " To give each side its own, set install = true under [target], and run it with {python}."
         return ""
-
-
-def _is_alike(own: str, installed: str) -> bool:
-    """Many libraries have a config.h, each in a folder of its own name."""
-    below = installed.rpartition("/include/")[2] if "/include/" in installed else os.path.basename(installed)
-    return f"/{own}".endswith(f"/{below}")
-
-
-def _files_by_name(root: str) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for name in source_files(Path(root)):
-        found[os.path.basename(name)].append(name)
-    return found

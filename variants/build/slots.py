@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from variants.build import cleanliness
 from variants.build.builds import Build
 from variants.build.ingredients import Ingredients
+from variants.build.origins import Origins
 from variants.git import worktrees
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
@@ -34,6 +35,8 @@ class Record:
     """The files that making it left outside its own folders."""
     opened: tuple[str, ...] = ()
     """The side's own source files that were read for it."""
+    origins: Origins = field(default_factory=Origins)
+    """What its products were made from."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Stage:
             build = _BUILD.validate_python(content)
         except (OSError, ValueError, ValidationError):
             return None
-        if more is None:
+        if more is None or "origins" not in more:
             return Record(build, ingredients=Ingredients(gap="an earlier release made it"))
         return Record(
             build,
@@ -58,7 +61,8 @@ class Stage:
             Ingredients(**more["ingredients"]),
             more["listing"],
             tuple(more["written"]),
-            tuple(more.get("opened", ())),
+            tuple(more["opened"]),
+            Origins.from_json(more["origins"]),
         )
 
     def sweep(self, record: Record) -> list[str]:
@@ -70,10 +74,11 @@ class Stage:
 
     def finish(self, record: Record) -> None:
         more = {"key": record.key, "ingredients": vars(record.ingredients), "written": record.written}
-        more |= {"opened": record.opened, "listing": cleanliness.listing(self.folders)}
+        more |= {"opened": record.opened, "origins": record.origins.as_json()}
+        more |= {"listing": cleanliness.listing(self.folders)}
         build, mask = record.build, Masker()
         args = mask.command(build.args) if build.args_digest else build.args
-        build = replace(build, args=args, warnings=tuple(map(mask, build.warnings)))
+        build = replace(build, args=args, env={}, warnings=tuple(map(mask, build.warnings)))
         content = {**_BUILD.dump_python(build, mode="json"), "record": more}
         write_atomically(self.file, json.dumps(content).encode())
 
@@ -95,11 +100,14 @@ class Slot:
         found = [record.ingredients for record in self._records(build)]
         return reduce(operator.or_, found) if found else None
 
-    def opened(self, build: Build) -> frozenset[str] | None:
-        """None if that was not observed."""
+    def opened(self, build: Build) -> set[str]:
+        return {path for record in self._records(build) for path in record.opened}
+
+    def origins(self, build: Build) -> Origins | None:
+        """Of all that was made for the build. None if that was not observed."""
         records = self._records(build)
         is_known = not any(record.ingredients.gap for record in records)
-        return frozenset(path for record in records for path in record.opened) if is_known else None
+        return reduce(operator.or_, (record.origins for record in records), Origins()) if is_known else None
 
     def written(self) -> set[str]:
         return {path for stage in (self.built, self.packaged) if (record := stage.load()) for path in record.written}

@@ -1,20 +1,20 @@
 """Which folders belong to which side, to the user, and to nobody."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from variants.build.builds import Build, Recipe
-from variants.build.changes import Change, changes_of, unopened
-from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds, is_runnable
+from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds, check, is_runnable
 from variants.build.slots import Slot
 from variants.git import worktrees
 from variants.git.repository import Repository
 from variants.spec import BASELINE
 from variants.system.cache import Workdir
+from variants.system.observation import Seen
 
 
 class Territory:
@@ -61,6 +61,7 @@ class Territory:
             {os.path.realpath(own): theirs for own, theirs in peers.items() if theirs},
             tuple(dict.fromkeys(map(os.path.realpath, (build.source, build.folder)))),
             comes_from_checkout=build.revision is None and build.name != BASELINE,
+            outside_products=self._workdir / "slots" / "outside-products",
         )
 
     def left_outside(self, build: Build, written: Iterable[str]) -> tuple[str, ...]:
@@ -69,14 +70,15 @@ class Territory:
         outside = (path for path in written if not path.startswith(known) and os.path.isfile(path))
         return tuple(sorted(path for path in outside if not path.startswith(cache) or is_runnable(path)))
 
-    def changes(self, build: Build, builds: Sequence[Build]) -> tuple[Change, ...]:
-        """Those that its build did not open. The projects that we know see to their own code."""
-        if self._recipe.landmarks or not (self._repository and builds):
-            return ()
-        opened = Slot(self._workdir, build.slot).opened(build)
-        if opened is None:
-            return ()
-        return unopened(changes_of(build, builds, self._repository, self._recipe), opened)
+    def check_build(self, build: Build, others: Sequence[Build], env: Mapping[str, str]) -> list[str]:
+        """Look for installed copies among what its build read, which takes all sides. See `own_code.check`."""
+        bounds, ingredients = self.bounds(build, others), Slot(self._workdir, build.slot).ingredients(build)
+        if ingredients is None or not bounds.peers:
+            return []
+        ours = tuple(f"{folder}/" for folder in (*self.checkouts, self._workdir.root))
+        outside = (path for path, found in ingredients.files.items() if found and not path.startswith(ours))
+        own = Slot(self._workdir, build.slot).opened(build)
+        return check(bounds, Seen(read=frozenset({*outside, *own})), {**os.environ, **env}, "in its build")
 
     def _products_outside(self, other: Build, build: Build) -> list[Path]:
         """What both builds wrote, or a program that the other one installed. The rest is downloads, for any side."""

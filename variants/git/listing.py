@@ -34,6 +34,16 @@ def changed(repository: Repository, old: str, new: str, paths: Sequence[str], ki
     return _names(repository, "diff-tree", *options, old, new, "--", *paths)
 
 
+def changed_with_renames(repository: Repository, old: str, new: str, paths: Sequence[str]) -> list[tuple[str, str]]:
+    """The old and the new name of each file that differs. An added or deleted one has an empty name."""
+    fields = iter(_names(repository, "diff-tree", "-r", "-z", "--name-status", "-M", old, new, "--", *paths))
+    pairs = []
+    for status in fields:
+        name = next(fields)
+        pairs.append((name * (status != "A"), next(fields) if status.startswith("R") else name * (status != "D")))
+    return pairs
+
+
 def export(repository: Repository, commit: str, names: Sequence[str], folder: Path) -> None:
     """Write these files of a commit below `folder`, without touching the user's index."""
     with tempfile.TemporaryDirectory(prefix="perf-compare-") as scratch, tempfile.TemporaryFile() as stdin:

@@ -18,5 +18,6 @@ def tripped(report: Report, fail_on: Collection[Condition]) -> list[Condition]:
         "undecided": any(result.verdict == "inconclusive" for result in counted),
         "output": any(check.status == "differs" for check in report.outputs),
         "missing": is_lost or not (report.baseline and compared.issuperset(report.compared)),
+        "untested": any(coverage.is_untested for coverage in report.coverage),
     }
     return [condition for condition in CONDITIONS if condition in fail_on and holds[condition]]

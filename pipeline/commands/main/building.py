@@ -6,12 +6,15 @@ from pathlib import Path
 
 from pipeline.commands.shared.request import Request
 from pipeline.commands.shared.sides import SideSpec, benchmark_warnings
+from pipeline.engine.changed_code import with_changed_code
 from pipeline.engine.sides import Side, ready_side
 from pipeline.store.experiments import Store
 from pipeline.store.masking import masked_side
+from variants.build.builder import BUILD_VARIABLE
 from variants.build.builds import Build, harness_key
 from variants.git.revisions import Revision
 from variants.spec import BASELINE, BRANCH, check_unique
+from variants.system.cache import digest
 from variants.system.errors import BuildError, UsageError
 from variants.system.secrets.masking import Masker
 
@@ -20,6 +23,8 @@ def build_sides(request: Request, store: Store) -> list[Side]:
     """With --skip-build, the branch has the name that it was built under."""
     options = request.options
     wanted = request.sides[:1] if options.skip_branch else request.sides
+    if options.skip_build:
+        wanted = [_on_an_existing_build(spec, request) for spec in wanted]
     firsts = {spec.slot: spec for spec in reversed(wanted)}
     owners = [spec for spec in wanted if firsts[spec.slot] is spec]
     try:
@@ -47,7 +52,16 @@ def build_sides(request: Request, store: Store) -> list[Side]:
         raise UsageError(
             f"{flag}: the harness has changed, so the sides would not run the same benchmark. Run once without {flag}."
         )
-    return sides
+    return sides if options.no_baseline else with_changed_code(sides, request.project)
+
+
+def _on_an_existing_build(side: SideSpec, request: Request) -> SideSpec:
+    """A new variant that only sets variables can use the branch's tree, if there is nothing to build."""
+    branch = next(spec for spec in request.sides if spec.slot == BRANCH)
+    needs_a_build = request.project.target.recipe.step or any(map(BUILD_VARIABLE.fullmatch, side.env))
+    if side.source is not branch.source or needs_a_build or request.builder.last(side.slot):
+        return side
+    return replace(side, slot=BRANCH)
 
 
 def _build(side: SideSpec, request: Request) -> Build:
@@ -55,8 +69,9 @@ def _build(side: SideSpec, request: Request) -> Build:
     if isinstance(side.source, Path):
         return builder.from_folder(side.name, side.source)
     will_run = not (side.slot == BASELINE and options.skip_baseline)
+    env = request.project.target.recipe.for_the_build(side.env)
     if not options.skip_build:
-        return builder.from_revision(side.slot, side.name, side.source, side.build_args, run_step=will_run)
+        return builder.from_revision(side.slot, side.name, side.source, side.build_args, run_step=will_run, env=env)
     build, warnings = builder.last(side.slot, built=will_run), []
     if build is None or build.revision is None:
         raise UsageError(
@@ -67,6 +82,8 @@ def _build(side: SideSpec, request: Request) -> Build:
         warnings.append(_moved_on(side.name, side.source, build.name, build.revision.commit, "--skip-build"))
     if side.build_args and not build.has_args(side.build_args):
         warnings.append(f"--skip-build: {side.name} was built with '{' '.join(build.args)}', not with what you typed.")
+    if (build.step_digest or request.project.target.recipe.install) and build.env_digest != digest(env):
+        warnings.append(f"--skip-build: {side.name} was built with other variables than those that you typed.")
     if will_run and (change := builder.outdated(build)) and not options.replot:
         warnings.append(f"--skip-build: {side.name} is measured as it was built, but since then {change}.")
     return replace(build, warnings=(*build.warnings, *warnings))

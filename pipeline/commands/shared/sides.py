@@ -10,6 +10,7 @@ from pathlib import Path
 from pipeline.commands.shared.options import Options
 from pipeline.targets.benchmark_changes import about_benchmarks
 from pipeline.targets.project import Project
+from variants.build.builder import BUILD_VARIABLE
 from variants.git import revisions, snapshot
 from variants.git.base import baseline_of
 from variants.git.repository import Repository
@@ -124,19 +125,27 @@ def _baseline(project: Project, options: Options, branch: SideSpec) -> tuple[Sid
 def _variant(
     project: Project, options: Options, spec: VariantSpec, branch: SideSpec, others: Sequence[SideSpec]
 ) -> SideSpec:
-    slot = f"variant {spec.name}"
+    slot, recipe = f"variant {spec.name}", project.target.recipe
     if spec.folder:
         return SideSpec(spec.name, slot, spec.folder.resolve(), env=spec.env)
     if spec.ref:
         revision = revisions.resolve(_repository(project, "--variant-ref"), spec.ref, "--variant-ref")
         return SideSpec(spec.name, slot, revision, options.cmake_args)
     if isinstance(branch.source, Path):
-        if spec.build_args:
+        compiler_settings = [name for name in spec.env if recipe.step and BUILD_VARIABLE.fullmatch(name)]
+        if spec.build_args or compiler_settings:
+            given = "has build arguments" if spec.build_args else f"sets {compiler_settings[0]} for the build"
             raise UsageError(
-                f"--variant-args {spec.name} has build arguments, but the branch is a ready folder. "
+                f"--variant-args {spec.name} {given}, but the branch is a ready folder. "
                 "Build the variant yourself and name it with --variant-dir."
             )
         return replace(branch, name=spec.name, env=spec.env)
     args = options.cmake_args + spec.build_args
-    twins = (side.slot for side in others if side.source is branch.source and side.build_args == args)
+    # Nobody can see which variables a build reads, and a test such as `make bench` builds too.
+    twins = (
+        side.slot
+        for side in others
+        if side.source is branch.source
+        and (side.build_args, recipe.for_the_build(side.env)) == (args, recipe.for_the_build(spec.env))
+    )
     return SideSpec(spec.name, next(twins, slot), branch.source, args, spec.env)

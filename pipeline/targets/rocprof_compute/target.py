@@ -39,6 +39,7 @@ def load(place: Place, choices: Choices) -> Target:
         requirements="requirements.txt",
         any_python=True,
         after_checkout=_write_version,
+        run_time_variables=".*",
     )
     suites, ad_hoc = _suites(choices, machine), partial(_ad_hoc, machine)
     return Target(NAME, recipe, suites, ENTRIES, ad_hoc, VARYING_LINES, variables=variables, causes=CAUSES)

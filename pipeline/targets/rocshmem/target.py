@@ -25,6 +25,10 @@ _SUITES = ("heatmap", "heatmaprma", "heatmapcoll", "all", "all-ro", "ro", "gda",
 _SMOKE = "put 2 1 1 1048576"
 # For a whole suite. The driver has limits of its own for single tests.
 _TIMEOUT_S = 6 * 3600.0
+# The settings of the library, of MPI and of the runtime, but not those that say where something is installed.
+_RUN_TIME_VARIABLES = (
+    r"(ROCSHMEM|UCX|OMPI_MCA|HSA)_\w+(?<!_HOME)(?<!_ROOT)(?<!_DIR)(?<!_PATH)|\w+_VISIBLE_DEVICES|OMP_NUM_THREADS"
+)
 _SOURCES_A_FILE = re.compile(r"^\s*(?:source|\.)\s", re.MULTILINE)
 
 
@@ -46,6 +50,7 @@ def load(place: Place, choices: Choices) -> Target:
         # In the monorepo, its CMake files reach for the shared test helpers.
         paths=(".", "../../shared/ctest") if place.home == HOMES[0] else (".",),
         incremental=True,
+        run_time_variables=_RUN_TIME_VARIABLES,
         step=partial(build.step, config),
         step_name=shlex.join([config, *(f"{name}={value}" for name, value in build.build_variables().items())]),
     )

@@ -45,7 +45,9 @@ function answers(data) {
     const name = data.compared.includes(variant) ? heatmapLink(data, variant, variant) : variant;
     return h("section", { class: `answer ${tone}` }, h("h2", {}, name, `: ${sentence}`));
   };
-  return h("div", { class: "answers" }, data.answers.map(answer), data.gate && notice(data.gate, "worse"));
+  const gate = data.gate && notice(data.gate, "worse");
+  const notRun = data.not_run.map((line) => notice(line, "warning"));
+  return h("div", { class: "answers" }, data.answers.map(answer), gate, notRun);
 }
 
 function subject(data, item, mark) {

@@ -1,0 +1,152 @@
+"""List the code that a variant changes, so that the warm-ups can watch for it."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from pipeline.analysis.changed_code.comments import differ_only_in_comments
+from pipeline.analysis.changed_code.statements import changed_lines
+from pipeline.engine.sides import Side
+from pipeline.measure.reach.watched import WatchedFile, watched_files
+from pipeline.model.changed_code import ChangedCode, ChangedFile
+from pipeline.targets.project import Project
+from variants.build.builds import Build
+from variants.build.own_code import COMPILED, is_source
+from variants.build.slots import Slot
+from variants.git import listing
+from variants.system.cache import digest
+from variants.system.files import content_digest, has_same_bytes, is_documentation, may_matter, source_files, start_of
+from variants.system.text import decode_output
+
+_UNIT_TEST = re.compile(
+    r"(^|/)(tests?|__tests__|testdata|unit_?tests?|spec)/|(^|/)(test_[^/]*|conftest\.py)$|[._](tests?|spec)\.\w+$"
+)
+_FOR_OTHER_TOOLS = re.compile(
+    r"(^|/)\.|^docs?/|(^|/)(Dockerfile[^/]*|[^/]*\.dockerfile|docker-compose[^/]*|Jenkinsfile|CODEOWNERS|COPYING[^/]*"
+    r"|NOTICE[^/]*|CHANGES[^/]*|CITATION\.cff|tox\.ini|noxfile\.py|mypy\.ini|pytest\.ini|ruff\.toml|mkdocs\.yml"
+    r"|codecov\.yml|rustfmt\.toml|[^/]*\.pyi|[^/]*\.d\.ts)$"
+)
+_NAMES_PACKAGES = re.compile(
+    r"(^|/)([^/]*(requirements|constraints)[^/]*\.(txt|in)|pyproject\.toml|setup\.cfg|pylock\.toml|(uv|poetry|pdm)\.lock)$"
+)
+_BY_PRODUCT = re.compile(r"\.(o|a|d|rlib|rmeta|log|pyc)$|(^|/)CMakeFiles/|\.egg-info/")
+# Past these, a file counts as a whole and its comments count as changes, so that a huge diff takes no minutes.
+_LARGEST_PARSED_BYTES = 1 << 20
+_PARSED_IN_ALL_BYTES = 6 << 20
+
+
+class _Pair(NamedTuple):
+    """The names of a file on the baseline and on the variant. One is empty if that side lacks it."""
+
+    old: str
+    new: str
+
+
+def with_changed_code(sides: Sequence[Side], project: Project) -> list[Side]:
+    """The first side is the baseline. Each side is told what to watch for, and each variant keeps its list."""
+    baseline, *variants = sides
+    if baseline.build is None:
+        return list(sides)
+    by_slot: dict[str, list[ChangedFile]] = {}
+    completed = []
+    for side in variants:
+        if build := side.build:
+            if build.slot not in by_slot:
+                by_slot[build.slot] = list(_changed_files(baseline.build, build, project))
+            files = by_slot[build.slot]
+            is_built = bool(build.step_digest or build.installed or not build.revision)
+            side = replace(side, changed_code=ChangedCode(baseline.info.code_digest, tuple(files), is_built))
+            side = _watching(side, watched_files(files, build.source, on_baseline=False), project)
+        completed.append(side)
+    every_file = {file.key: file for files in by_slot.values() for file in files}.values()
+    return [
+        _watching(baseline, watched_files(every_file, baseline.build.source, on_baseline=True), project),
+        *completed,
+    ]
+
+
+def _watching(side: Side, files: tuple[WatchedFile, ...], project: Project) -> Side:
+    if not (files and side.watch and side.build):
+        return side
+    origins = Slot(project.workdir, side.build.slot).origins(side.build)
+    return replace(side, watch=replace(side.watch, changes=files, origins=origins))
+
+
+def _changed_files(baseline: Build, variant: Build, project: Project) -> Iterator[ChangedFile]:
+    budget = _PARSED_IN_ALL_BYTES
+    for pair in _differing(baseline, variant, project):
+        name = pair.new or pair.old
+        if not _counts(name, project):
+            continue
+        old, new = baseline.source / pair.old, variant.source / pair.new
+        present = [path for path, own_name in ((old, pair.old), (new, pair.new)) if own_name]
+        size = sum(path.stat().st_size for path in present if path.is_file())
+        file = ChangedFile(
+            name,
+            digest(pair, [content_digest(path) for path in present if path.exists()]),
+            old_name=pair.old,
+            is_deleted=not pair.new,
+            is_python=_is_python(present[-1]),
+            is_compiled=name.endswith(COMPILED),
+            names_packages=bool(variant.environment and _NAMES_PACKAGES.search(name)),
+        )
+        if file.is_deleted or size > min(_LARGEST_PARSED_BYTES, budget) or not all(map(Path.is_file, present)):
+            yield file
+            continue
+        budget -= size
+        before, after = old.read_bytes() if pair.old else b"", new.read_bytes()
+        if file.is_python:
+            lines = changed_lines(before, after)
+            yield from [] if lines == [] else [replace(file, lines=tuple(lines or ()))]
+        elif not (pair.old and differ_only_in_comments(name, decode_output(before), decode_output(after))):
+            yield file
+
+
+def _differing(baseline: Build, variant: Build, project: Project) -> list[_Pair]:
+    recipe, repository = project.target.recipe, project.repository
+    if repository and baseline.revision and variant.revision and baseline.tree and variant.tree:
+        commits, paths = (baseline.revision.commit, variant.revision.commit), recipe.within(recipe.measured)
+        pairs = [
+            _Pair(
+                old and os.path.relpath(baseline.tree / old, baseline.source),
+                new and os.path.relpath(variant.tree / new, variant.source),
+            )
+            for old, new in listing.changed_with_renames(repository, *commits, paths)
+        ]
+        # A project that only moved has not changed.
+        return [
+            pair
+            for pair in pairs
+            if pair.old != pair.new or not has_same_bytes(baseline.source / pair.old, variant.source / pair.new)
+        ]
+    old, new = (
+        {
+            os.path.normpath(f"{part}/{name}")
+            for part in recipe.measured
+            for name in source_files(Path(os.path.normpath(build.source / part)))
+            if not _BY_PRODUCT.search(name)
+        }
+        for build in (baseline, variant)
+    )
+    # In a ready folder, what only one side has is often the output of earlier runs.
+    return [
+        _Pair(name * (name in old), name * (name in new))
+        for name in sorted(old | new)
+        if (is_source(name) or (name in old and name in new))
+        and not has_same_bytes(baseline.source / name, variant.source / name)
+    ]
+
+
+def _counts(name: str, project: Project) -> bool:
+    harness, path = project.target.recipe.harness, PurePath(name)
+    inner = re.sub(r"^(\.\./)+", "", name)
+    is_beside_the_point = is_documentation(path) or _UNIT_TEST.search(inner) or _FOR_OTHER_TOOLS.search(inner)
+    is_program = name in project.target.entries
+    return may_matter(path) and (is_program or not is_beside_the_point) and not (harness and harness.covers(name))
+
+
+def _is_python(path: Path) -> bool:
+    return path.suffix == ".py" or bool(re.match(rb"#![^\n]*python", start_of(path, 200)))

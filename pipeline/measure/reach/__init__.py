@@ -1,0 +1,1 @@
+"""Seeing, in a warm-up, which of the changed code a test runs."""

@@ -1,0 +1,69 @@
+"""What a warm-up shows about each changed file: from the lines that Python noted, and the files that were used."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from pipeline.measure.reach.line_log import LinesSeen
+from pipeline.measure.reach.watched import WatchedFile
+from pipeline.model.changed_code import FileReach
+from variants.build.origins import Origins
+from variants.system.data_flow import PROCESS_MARK
+from variants.system.files import is_third_party, resolver, start_of
+from variants.system.observation import Seen
+
+_COMPILED_STARTS = (b"\x7fELF", b"!<arch>", b"\xca\xfe\xba\xbe", b"\0asm")
+
+
+def reach_of(
+    files: Sequence[WatchedFile], lines: LinesSeen, seen: Seen, origins: Origins | None, roots: Sequence[str]
+) -> dict[str, FileReach]:
+    """`origins` is of the side's build, or None if that was not observed. `roots` are its source and build folders."""
+    real = resolver()
+    written = set(map(real, seen.written))
+    opened = {*map(real, seen.read | seen.executed), *written}
+    used = (origins or Origins()).behind(opened)
+    made_here = written | set(origins.made_from if origins else ())
+    is_observed = origins is not None and not seen.gap
+    is_traceable = is_observed and not any(_is_unexplained(path, roots) for path in used - made_here)
+    unwatched = _read_without_watching(seen, lines.marker)
+    found = {}
+    for file in files:
+        is_loaded = file.key in lines.loaded
+        is_used = file.path in used or (os.path.isdir(file.path) and _any_below(file.path, used))
+        if file.witnesses:
+            # A file that was used but never loaded was compiled, or run as a text.
+            may_have_run_unseen = lines.was_lost or file.path in unwatched or (is_used and not is_loaded)
+            is_complete = is_observed and not (may_have_run_unseen and (is_used or is_loaded))
+            found[file.key] = FileReach(tuple(sorted(lines.ran[file.key])), is_loaded, is_complete)
+        elif is_used:
+            found[file.key] = FileReach(is_complete=False) if file.use_proves_nothing else FileReach((0,))
+        else:
+            found[file.key] = FileReach(is_complete=is_traceable)
+    return found
+
+
+def _any_below(folder: str, paths: set[str]) -> bool:
+    return any(path.startswith(f"{folder}/") for path in paths)
+
+
+def _is_unexplained(path: str, roots: Sequence[str]) -> bool:
+    """For a file that nobody was seen to write: whether it is the side's own compiled code, of unknown sources.
+
+    A ready folder has such files, and so has a build that hands its work to a server.
+    """
+    root = next((root for root in roots if path.startswith(f"{root}/")), None)
+    if root is None or not (path.endswith(".jar") or start_of(path, 8).startswith(_COMPILED_STARTS)):
+        return False
+    return not any(is_third_party(folder) for folder in Path(path).parents if len(str(folder)) > len(root))
+
+
+def _read_without_watching(seen: Seen, marker: str) -> set[str]:
+    """The files of the programs that did not watch their lines, such as a Python that was started with -I."""
+    real = resolver()
+    by_program: dict[str, set[str]] = defaultdict(set)
+    for node, sources in seen.made_from.items():
+        if node.startswith(PROCESS_MARK):
+            by_program[node.partition("/")[0]].update(sources)
+    return {real(path) for paths in by_program.values() if marker not in paths for path in paths}
