@@ -14,11 +14,13 @@ from pipeline.analysis.verdicts.pairings import pairings, suggestion
 from pipeline.analysis.verdicts.results import compare
 from pipeline.analysis.verdicts.set_up import set_up_fault
 from pipeline.analysis.verdicts.stopping import rounds_needed
+from pipeline.analysis.verdicts.twins import aligned
 from pipeline.model.report import Failure, Overall, Report, Result
 from pipeline.model.runs import Case, Recording, TestInfo
 
 
 def analyse(recording: Recording) -> Report:
+    recording = aligned(recording)
     series = aggregate(recording)
     outputs = check_outputs(recording)
     results = compare(recording, series, {(check.case, check.variant): check.status for check in outputs})

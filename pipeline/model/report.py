@@ -18,7 +18,7 @@ from pipeline.model.workloads import GpuViews
 
 Verdict = Literal["worse", "better", "same", "inconclusive", "failed", "missing"]
 OutputStatus = Literal["same", "differs", "unchecked"]
-Obstacle = Literal["", "rounding", "drift", "unfinished_work"]
+Obstacle = Literal["", "rounding", "drift", "unfinished_work", "moved_work"]
 Floats = NDArray[np.float64]
 
 

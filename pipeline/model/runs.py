@@ -26,6 +26,17 @@ class Case(NamedTuple):
         return self.test if self.size is None else f"{self.test} [{self.size}]"
 
 
+FactKind = Literal["hardware", "clock", "build"]
+
+
+class Fact(NamedTuple):
+    """Something that a saved file says about the machine or the build, such as the name of its GPU."""
+
+    kind: FactKind
+    label: str
+    value: str
+
+
 @dataclass(frozen=True)
 class Host:
     name: str
@@ -56,6 +67,7 @@ class SideInfo:
     """Stored content by its role; see `Recording.blobs`."""
     installed: tuple[str, ...] = ()
     """The Python packages that were built from its own source."""
+    facts: tuple[Fact, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -197,6 +209,14 @@ class Run:
     """Definitions that its collector made. They hold for the whole recording, so one run of a command may bear all."""
     steps: Mapping[str, float] = field(default_factory=dict)
     """For values that were printed rounded, the worth of their last digit."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """For values that could not be converted to their metric's unit, the unit in which they were printed."""
+    namesakes: Mapping[str, int] = field(default_factory=dict)
+    """By metric, how many results of its process had its name, where there were several that only order tells apart."""
+    full_case: Case | None = None
+    """Its case with the part that is left out of the name unless it is needed, such as the program that holds it."""
+    is_timed_by_main_thread: bool = False
+    """Whether the CPU time that it reports leaves the other threads out."""
     looks_like: str = ""
     """The format of the harness that it seems to be, though its test names none."""
     is_unmatched: bool = False

@@ -26,15 +26,19 @@ def masked_experiment(experiment: Experiment) -> Experiment:
 
 
 def masked_side(side: SideInfo, mask: Masker) -> SideInfo:
-    return replace(
-        side, origin=mask(side.origin), env=mask.variables(side.env), build_args=mask.command(side.build_args)
-    )
+    facts = tuple(fact._replace(label=mask(fact.label), value=mask(fact.value)) for fact in side.facts)
+    build_args = mask.command(side.build_args)
+    return replace(side, origin=mask(side.origin), env=mask.variables(side.env), build_args=build_args, facts=facts)
 
 
 def masked_run(run: Run, mask: Masker) -> Run:
     # The name of a benchmark inside a test comes from the program's output.
     if run.job and run.test != run.job.test and (name := _masked_name(run.test, run.job.test, mask)) != run.test:
         run = replace(run, test=name)
+    if run.job and run.full_case:
+        run = replace(run, full_case=run.full_case._replace(test=_masked_name(run.full_case.test, run.job.test, mask)))
+    if run.units:
+        run = replace(run, units={metric: mask(unit) for metric, unit in run.units.items()})
     if not (run.reason or run.stderr or run.notes or run.doubts):
         return run
     notes, doubts = tuple(map(mask, run.notes)), tuple(map(mask, run.doubts))

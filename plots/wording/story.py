@@ -9,7 +9,7 @@ from pipeline.model.hotspots import Explanation
 from pipeline.model.names import listing
 from pipeline.model.report import Report, Result, Verdict
 from pipeline.model.runs import Case
-from plots.wording import amounts, changed_code, hotspot_words, measuring, words
+from plots.wording import amounts, changed_code, hotspot_words, measuring, other_machine, words
 
 Tone = Literal["failed", "worse", "warning", "inconclusive", "better", "same"]
 _TONES: tuple[Tone, ...] = ("failed", "worse", "warning", "inconclusive", "better", "same")
@@ -117,8 +117,10 @@ def _answer(report: Report, variant: str, every: Sequence[_Cells]) -> Answer:
     statuses = Counter[str](check.status for check in report.outputs if check.variant == variant)
     skipped = sum(bool(test.skipped) for test in report.tests)
     untested = changed_code.untested_clause(report, variant)
+    unlike = other_machine.clause(report, variant)
     parts = [
         untested,
+        unlike,
         doubt,
         text if cases else "",
         f"{aside} worse in a metric that does not gate" * bool(aside),
@@ -132,6 +134,7 @@ def _answer(report: Report, variant: str, every: Sequence[_Cells]) -> Answer:
         by_verdict["worse"],
         aside
         or untested
+        or unlike
         or statuses["differs"]
         or by_verdict["failed"]
         or not report.experiment.finished

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from pipeline.analysis.verdicts import harnesses, unfinished
+from pipeline.analysis.verdicts import harnesses, main_thread, unfinished
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.model.names import listing
 from pipeline.model.report import OutputCheck, Result
@@ -14,6 +14,7 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
     experiment = recording.experiment
     found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
     found += [*_shared_doubts(recording), *unfinished.warnings(recording), *harnesses.warnings(recording)]
+    found += main_thread.warnings(results)
     unjudged = [metric for metric in recording.metrics.values() if metric.role == "undefined"]
     if unlike := [metric.name for metric in unjudged if metric.is_own]:
         found.append(

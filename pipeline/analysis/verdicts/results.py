@@ -15,7 +15,9 @@ from pipeline.analysis.verdicts.drift import Drift
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS, ByRound, Estimate, estimate, estimate_difference
 from pipeline.analysis.verdicts.harnesses import without_harness_times
 from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all, judge_difference
+from pipeline.analysis.verdicts.main_thread import without_moved_work
 from pipeline.analysis.verdicts.spikes import may_be_shown
+from pipeline.analysis.verdicts.twins import aligned, without_unlike_twins
 from pipeline.analysis.verdicts.unfinished import without_false_gains
 from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, Pairing
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
@@ -49,6 +51,8 @@ def compare(
     series: Sequence[Series] | None = None,
     outputs: Mapping[tuple[Case, str], OutputStatus] | None = None,
 ) -> list[Result]:
+    """`series` must be of a recording that is `aligned` already."""
+    recording = aligned(recording) if series is None else recording
     plan = recording.experiment.plan
     sides = _sides(recording, aggregate(recording) if series is None else series)
     results: list[Result] = []
@@ -86,7 +90,8 @@ def compare(
             judgement = judge_difference(cells[place], own[place])
             results[place] = _judged_by_difference(results[place], cells[place], judgement)
     results = without_harness_times(recording, without_false_gains(recording, results))
-    return _minor_parts_marked(_without_coarse_rates(results))
+    results = _minor_parts_marked(_without_coarse_rates(without_unlike_twins(recording, results)))
+    return without_moved_work(recording, results)
 
 
 def _threshold(result: Result) -> float:

@@ -1,0 +1,117 @@
+"""Sets each number against its true twin on the other side: the same job, in the same unit.
+
+A reader sees one process at a time. What it cannot know about the other rounds and sides is settled here.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from pipeline.model import units
+from pipeline.model.report import Result
+from pipeline.model.runs import Case, Recording, Run
+
+
+def aligned(recording: Recording) -> Recording:
+    """The same runs, with one name for each benchmark and one unit for each of its metrics."""
+    return _in_common_units(_with_full_names(recording))
+
+
+def without_unlike_twins(recording: Recording, results: list[Result]) -> list[Result]:
+    """Withholds the cells whose two sides may be of different jobs, or are in units that cannot be converted."""
+    doubtful = {run.test for run in recording.runs if run.namesakes or run.units}
+    if not doubtful:
+        return results
+    runs: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in recording.runs:
+        if run.test in doubtful and run.kind == "bare" and run.status == "ok":
+            runs[run.test, run.variant].append(run)
+    baseline = recording.experiment.variants[0].name
+
+    def checked(result: Result) -> Result:
+        if result.test not in doubtful or result.verdict in ("failed", "missing"):
+            return result
+        both = (run for side in (baseline, result.variant) for run in runs[result.test, side])
+        source = result.definition.of_curve[0] if result.definition.of_curve else result.metric
+        note = _why_unlike([run for run in both if run.curve or run.size == result.size], source)
+        return _without_change(result, note) if note else result
+
+    return list(map(checked, results))
+
+
+def _why_unlike(runs: list[Run], metric: str) -> str:
+    measured = [run for run in runs if metric in (run.curve.values if run.curve else run.values)]
+    counts = sorted({run.namesakes.get(metric, 1) for run in measured})
+    if len(counts) > 1:
+        return (
+            f"some runs have {counts[0]} and some {counts[-1]} results with this name, so their order does not tell "
+            "which is which; give each its own name"
+        )
+    printed = list(dict.fromkeys(run.units[metric] for run in measured if metric in run.units))
+    if len(printed) > 1:
+        return f"it was printed in {printed[0]} and in {printed[1]}, which cannot be converted into each other"
+    if printed and not all(metric in run.units for run in measured):
+        return f"it was printed in {printed[0]} in some runs only, and that cannot be converted to the others' unit"
+    return ""
+
+
+def _without_change(result: Result, note: str) -> Result:
+    return Result(
+        *(result.test, result.size, result.variant, result.metric, result.baseline, result.value, None, None),
+        *("inconclusive", result.runs, result.outliers, result.output, result.definition),
+        note=note,
+        threshold_pct=result.threshold_pct,
+        is_only_shown=result.is_only_shown,
+    )
+
+
+def _with_full_names(recording: Recording) -> Recording:
+    """If any process needed a benchmark's full name, all runs of it get that. So losing a neighbour renames nothing."""
+    full_names: dict[tuple[Case, str], set[Case]] = defaultdict(set)
+    for run in recording.runs:
+        if run.full_case:
+            full_names[run.case, run.variant].add(run.full_case)
+    if not full_names:
+        return recording
+    in_use = {run.case for run in recording.runs}
+    needed = {case for (case, _), found in full_names.items() if case in found}
+    # One side may have a file for each of several programs, which share a short name.
+    ambiguous = {case for (case, _), found in full_names.items() if len(found) > 1}
+
+    def renamed(run: Run) -> Run:
+        full = run.full_case
+        if not full or full == run.case:
+            return run
+        # Go names a benchmark that fails at once without the ending, so its short name may be too short.
+        is_full_name_known = full in (in_use if run.status == "failed" else needed)
+        return replace(run, test=full.test, size=full.size) if is_full_name_known or run.case in ambiguous else run
+
+    runs = tuple(map(renamed, recording.runs))
+    if all(new is old for new, old in zip(runs, recording.runs, strict=True)):
+        return recording
+    gone = {case.test for case in in_use}.difference(run.test for run in runs)
+    tests = tuple(test for test in recording.experiment.tests if test.name not in gone)
+    return replace(recording, runs=runs, experiment=replace(recording.experiment, tests=tests))
+
+
+def _in_common_units(recording: Recording) -> Recording:
+    """Values that kept the unit in which they were printed are converted to the baseline's."""
+    places = {variant.name: place for place, variant in enumerate(recording.experiment.variants)}
+    with_units = [run for run in recording.runs if run.units]
+    common: dict[tuple[Case, str], str] = {}
+    for run in sorted(with_units, key=lambda run: (places.get(run.variant, len(places)), run.round)):
+        for metric, unit in run.units.items():
+            common.setdefault((run.case, metric), unit)
+    if all(common[run.case, metric] == unit for run in with_units for metric, unit in run.units.items()):
+        return recording
+
+    def converted(run: Run) -> Run:
+        found = {metric: units.factor(unit, common[run.case, metric]) for metric, unit in run.units.items()}
+        factors = {metric: factor for metric, factor in found.items() if factor}
+        return replace(
+            run,
+            values={metric: value * factors.get(metric, 1) for metric, value in run.values.items()},
+            steps={metric: step * factors.get(metric, 1) for metric, step in run.steps.items()},
+            units={**run.units, **{metric: common[run.case, metric] for metric in factors}},
+        )
+
+    return replace(recording, runs=tuple(converted(run) if run.units else run for run in recording.runs))

@@ -1,0 +1,100 @@
+"""The units that programs print beside their numbers, and how to convert between them."""
+
+import itertools
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+_SECONDS = {
+    **dict.fromkeys(("ps", "picosecond"), 1e-12),
+    **dict.fromkeys(("ns", "nsec", "nanosec", "nanosecond"), 1e-9),
+    **dict.fromkeys(("us", "usec", "microsec", "microsecond"), 1e-6),
+    **dict.fromkeys(("ms", "msec", "millisec", "millisecond"), 1e-3),
+    **dict.fromkeys(("s", "sec", "second"), 1.0),
+    **dict.fromkeys(("m", "min", "minute"), 60.0),
+    **dict.fromkeys(("h", "hr", "hour"), 3600.0),
+}
+_POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
+_PREFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, **{prefix: 1000.0**power for prefix, power in _POWERS.items()}}
+_PREFIXED = re.compile(r"(?:([kKMGTP])(i?) ?)?(.*)")
+# Things that are units by themselves. Any other word is one only with a prefix, or in a rate.
+_THINGS = {
+    **dict.fromkeys(("B", "byte", "bytes"), "byte"),
+    **dict.fromkeys(("b", "bit", "bits"), "bit"),
+    **dict.fromkeys(("flop", "flops"), "flop"),
+    **dict.fromkeys(("op", "ops"), "op"),
+    **dict.fromkeys(("cycle", "cycles"), "cycle"),
+}
+_COUNTED = ("item", "elem", "element", "tok", "token", "it", "req", "msg", "key", "row", "sample", "event")
+_RATES = {"Hz": "/s", "bps": "bit/s", "Bps": "B/s", "flops": "flop/s"}
+
+
+class Unit(NamedTuple):
+    of: str
+    """What it counts: 'second', 'byte', a word of the program's such as 'token', or nothing for a bare number."""
+    per: str
+    """What that is divided by, if anything."""
+    scale: float
+
+
+@lru_cache(maxsize=1024)
+def parse(text: str) -> Unit | None:
+    """None if the text is no unit that is known. The empty text is the unit of a bare number.
+
+    A megabyte of memory has 1024 kilobytes. In a rate it has 1000, unless it is written MiB.
+    """
+    text = text.strip().replace("\u00b5", "u").replace("\u03bc", "u").replace(" per ", "/")
+    top, slash, bottom = text.partition("/")
+    prefix, binary, thing = _split_prefix(top)
+    if not slash and (rate := _RATES.get(thing) or _RATES.get(thing.lower())):
+        return parse(prefix + binary + rate)
+    bottom_s = _seconds(bottom)
+    per, divisor = ("second", bottom_s) if bottom_s else (bottom.lower().removesuffix("s"), 1.0)
+    if top_s := _seconds(top):
+        return Unit("second", per, top_s / divisor)
+    known = _THINGS.get(thing) or _THINGS.get(thing.lower())
+    if thing and not (known or (thing.isalpha() and bottom_s)):
+        return None
+    base = 1024 if binary or (known == "byte" and not bottom_s) else 1000
+    return Unit(known or thing.lower().removesuffix("s"), per, base ** _POWERS[prefix] / divisor)
+
+
+def factor(source: str, target: str) -> float | None:
+    """What a value in `source` is multiplied by to give it in `target`; None if they measure different things."""
+    if source == target:
+        return 1.0
+    old, new = parse(source), parse(target)
+    if old is None or new is None:
+        return _by_prefixes(source, target)
+    # 'ns' beside 'ns/op', and 'k/s' beside 'tokens/s', are short ways to write the same thing.
+    is_same_time = old.of == new.of == "second" and not (old.per and new.per)
+    is_same_rate = old.per == new.per == "second" and not (old.of and new.of)
+    return old.scale / new.scale if old[:2] == new[:2] or is_same_time or is_same_rate else None
+
+
+def _by_prefixes(source: str, target: str) -> float | None:
+    """Between units that are not known, but differ only by a prefix, such as kWh and Wh."""
+    for old, new in itertools.product(_PREFIXES, repeat=2):
+        stem = source.removeprefix(old).strip()
+        if stem and source.startswith(old) and target.startswith(new) and stem == target.removeprefix(new).strip():
+            return _PREFIXES[old] / _PREFIXES[new]
+    return None
+
+
+def _seconds(word: str) -> float | None:
+    # Capitals matter in short words: M is a million, and m a minute.
+    word = word.strip().lower() if len(word) > 2 else word
+    return _SECONDS.get(word) or (_SECONDS.get(word.removesuffix("s")) if len(word) > 2 else None)
+
+
+def _split_prefix(word: str) -> tuple[str, str, str]:
+    """'MiB' is M, i and B. The first letter of a word such as 'Tokens' or 'keys' is no prefix."""
+    found = _PREFIXED.fullmatch(word)
+    if not (found and found[1]):
+        return "", "", word
+    prefix, binary, rest = found.groups()
+    if binary and rest not in ("", "B", "b") and rest.lower() not in _THINGS:
+        binary, rest = "", binary + rest
+    is_known = any(form in known for form in (rest, rest.lower()) for known in (_THINGS, _RATES))
+    is_prefix = not rest or is_known or rest.lower().removesuffix("s") in _COUNTED or " " in word or rest.istitle()
+    return (prefix, binary, rest) if is_prefix else ("", "", word)
