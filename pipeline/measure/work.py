@@ -99,6 +99,8 @@ class Command:
     inputs: tuple[Input, ...] = ()
     setup: tuple[str, ...] = ()
     """Run once, untimed; every run then starts with a copy of what it wrote to its folder."""
+    setup_timeout_s: float = 0.0
+    """The time limit of the set-up, where that is longer than the task's."""
     after_setup: Callable[[Path], None] | None = None
     """Puts what the set-up wrote to that folder where the command expects it."""
     is_script: bool = False

@@ -56,7 +56,8 @@ class Workspace:
         """Run the command's untimed set-up, unless that is done. Gives its outcome if it failed."""
         command = planned.task.commands[self.side]
         if command.setup and not self._set_up_folder(planned).exists():
-            outcome = self._supervisor.run(self._launch(command.setup, planned, command.inputs))
+            launch = self._launch(command.setup, planned, command.inputs)
+            outcome = self._supervisor.run(replace(launch, timeout_s=max(launch.timeout_s, command.setup_timeout_s)))
             if not outcome.ok:
                 return outcome
             if command.after_setup:

@@ -4,6 +4,7 @@ import contextlib
 import filecmp
 import hashlib
 import os
+import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator
@@ -12,6 +13,8 @@ from pathlib import Path, PurePath
 
 MARKER = ".perf-compare-workdir"
 OUTPUT_MANIFEST = ".perf-compare-files"
+VENDORED = re.compile(r"(^|/)(_?(third|3rd)[_-]?party|_?vendor(ed)?|extern(als?)?|_?deps)/", re.IGNORECASE)
+"""Finds, in a path, a folder in which a project keeps copies of other people's projects."""
 # CI systems keep the last ones inside the checkout, since they cache nothing outside it.
 _THIRD_PARTY = (
     "site-packages",

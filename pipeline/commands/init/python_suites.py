@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from pipeline.commands.init.draft import Finding, literal
 from pipeline.commands.init.python_project import PythonProject, nodes
 from pipeline.commands.init.tree import LIMIT_MB, Tree, benchmark_folder
+from pipeline.targets.asv.settings import nearest
 from variants.build.harness import is_within
 from variants.system.errors import UsageError
 from variants.system.text import read_commented_json
@@ -17,10 +18,9 @@ _PYTEST_FILES = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "
 
 
 def asv_suite(tree: Tree, project: PythonProject) -> Finding | None:
-    files = sorted(tree.own(r"^([^/]+/)?asv\.conf\.jsonc?$"), key=lambda name: "/" in name)
-    if not files:
+    file = nearest(tree.names)
+    if not file:
         return None
-    file = files[0]
     settings = read_commented_json(tree.folder / file, "asv's configuration", LIMIT_MB)
     named = settings.get("benchmark_dir") or "benchmarks"
     if not isinstance(named, str):

@@ -9,12 +9,11 @@ from pathlib import Path, PurePosixPath
 from variants.git import listing
 from variants.git.repository import Repository
 from variants.system.errors import UsageError
-from variants.system.files import is_third_party
+from variants.system.files import VENDORED, is_third_party
 from variants.system.text import read_text
 
 LIMIT_MB = 4
 MOST_FILES = 200_000
-_VENDORED = re.compile(r"(^|/)(_?(third|3rd)[_-]?party|_?vendor(ed)?|extern(als?)?|_?deps)/", re.IGNORECASE)
 # Narrow, since a folder that also held the code under test would make all sides the same.
 _BENCHMARK_FOLDER = re.compile(
     r"(.*/)?(asv_|py|micro|g)?bench(es|marks?|marking)?([_-]tests?)?|(tests?/)?perf([_-]tests?)?|tests?/performance",
@@ -40,7 +39,7 @@ class Tree:
 
     def own(self, pattern: str) -> list[str]:
         """The files whose names match, without copies of other people's projects."""
-        return [name for name in self.names if re.search(pattern, name) and not _VENDORED.search(name)]
+        return [name for name in self.names if re.search(pattern, name) and not VENDORED.search(name)]
 
     def text(self, name: str) -> str:
         """Of a file that is only searched. One that is absent, unreadable or too large holds nothing of interest."""

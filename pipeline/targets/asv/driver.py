@@ -23,7 +23,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -39,13 +39,28 @@ _MOST_SAMPLES = 500
 _WARM_UP_SHARE = 0.15
 
 
+def _cache_timeouts(benchmarks: Iterable[Any]) -> dict[str | None, float]:
+    """For each setup_cache, its own timeout; or else the longest of the benchmarks that share it."""
+    limits: dict[str | None, float] = {}
+    for benchmark in benchmarks:
+        limit_s = benchmark.setup_cache_timeout or benchmark.timeout or _DEFAULT_TIMEOUT_S
+        limits[benchmark.setup_cache_key] = max(float(limit_s), limits.get(benchmark.setup_cache_key, 0))
+    return limits
+
+
 def _describe(folder: str) -> dict[str, Any]:
     update_sys_path(folder)
     fields = ("name", "type", "unit", "params", "param_names", "version", "timeout", "setup_cache_key")
     with tempfile.TemporaryFile("w+") as errors, contextlib.redirect_stderr(errors):
+        benchmarks = list(disc_benchmarks(folder, ignore_import_errors=True))
+        limits = _cache_timeouts(benchmarks)
         found = [
-            {"kind": type(one).__name__, **{name: getattr(one, name) for name in fields}}
-            for one in disc_benchmarks(folder, ignore_import_errors=True)
+            {
+                "kind": type(benchmark).__name__,
+                "setup_cache_timeout": limits[benchmark.setup_cache_key],
+                **{name: getattr(benchmark, name) for name in fields},
+            }
+            for benchmark in benchmarks
         ]
         errors.seek(0)
         printed = errors.read()
@@ -118,7 +133,8 @@ def _measure(loops: int, clock: str, benchmark: Any) -> dict[str, Any]:
         value = benchmark.do_run()
         if isinstance(value, dict):
             value = sorted(value["samples"])[len(value["samples"]) // 2]
-        return {"skipped": True} if value is None or math.isnan(value) else {"value": float(value)}
+        is_skipped = value is None or math.isnan(value)
+        return {"skipped": True} if is_skipped else {"value": float(value), "unit": str(benchmark.unit)}
     if benchmark.warmup_time != 0:
         _seconds(benchmark, math.ceil(loops * _WARM_UP_SHARE), on_shared_cpu=False)
     return {"value": _seconds(benchmark, loops, on_shared_cpu=clock == "cpu") / loops}
@@ -170,14 +186,14 @@ def _survey(folder: str, wanted: str) -> dict[str, Any]:
     with open(wanted) as stream:
         names = [name for name in json.load(stream) if json.loads(name)[0] in benchmarks]
     folders: dict[str | None, str] = {}
-    costs = {}
+    costs, cache_timeouts = {}, _cache_timeouts(benchmarks.values())
     for name in names:
         benchmark = benchmarks[json.loads(name)[0]]
         key, timeout_s = benchmark.setup_cache_key, benchmark.timeout or _DEFAULT_TIMEOUT_S
         is_new = key not in folders
         os.chdir(folders.setdefault(key, tempfile.mkdtemp() if is_new else ""))
         if is_new and key is not None:
-            _in_child(partial(_save_cache, folder, name), benchmark.setup_cache_timeout or timeout_s)
+            _in_child(partial(_save_cache, folder, name), cache_timeouts[key])
         costs[name] = _in_child(partial(_with_set_up, folder, name, _cost), timeout_s) or {}
     return costs
 

@@ -1,27 +1,51 @@
 """Where a project's asv benchmarks are."""
 
 import posixpath
+from collections.abc import Iterable
 from pathlib import Path
 
+from variants.git.repository import GitError, git
 from variants.system.errors import UsageError
+from variants.system.files import VENDORED, is_third_party, source_files
 from variants.system.text import read_commented_json
 
 LIMIT_MB = 4
 _NAMES = ("asv.conf.json", "asv.conf.jsonc")
 
 
+def nearest(names: Iterable[str]) -> str | None:
+    """Of a project's files, the configuration of asv that is fewest folders down, outside other people's projects."""
+    found = [name for name in names if posixpath.basename(name) in _NAMES and not VENDORED.search(name)]
+    return min(found, key=lambda name: (name.count("/"), name.endswith("c"), name), default=None)
+
+
+def _candidates(project: Path) -> list[str]:
+    """Further down than one folder, what git ignores is left out: builds and asv itself keep copies there."""
+    near = (file for pattern in ("", "*/") for name in _NAMES for file in project.glob(pattern + name))
+    if names := [file.relative_to(project).as_posix() for file in near]:
+        return names
+    try:
+        listed = git(project, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", "*/asv.conf.json*")
+    except (GitError, UsageError):
+        return [name for name in source_files(project) if ".asv/" not in name]
+    names = [name for name in listed.split("\0") if (project / name).is_file()]
+    return [name for name in names if not any(is_third_party(project / up) for up in Path(name).parents[:-1])]
+
+
 def benchmark_folder(project: Path, where: str) -> str:
-    """Relative to the project. asv's configuration lies there, or in a folder just below."""
-    files = [file for pattern in ("", "*/") for name in _NAMES for file in sorted(project.glob(pattern + name))]
-    if not files:
+    """Relative to the project. asv's configuration lies there, or in any folder below."""
+    candidates = _candidates(project)
+    found = nearest(candidates) or next((name for name in candidates if name.count("/") == 1), None)
+    if not found:
         raise UsageError(
-            f"{where} has the format asv, but there is no {_NAMES[0]} in {project} or a folder just below. "
+            f"{where} has the format asv, but there is no {_NAMES[0]} in {project} or below it. "
             'Add one, if only with {"benchmark_dir": "benchmarks"}.'
         )
-    named = read_commented_json(files[0], "asv's configuration", LIMIT_MB).get("benchmark_dir") or "benchmarks"
+    file = project / found
+    named = read_commented_json(file, "asv's configuration", LIMIT_MB).get("benchmark_dir") or "benchmarks"
     if not isinstance(named, str) or posixpath.isabs(named):
-        raise UsageError(f"{files[0]}: benchmark_dir is {named!r}. Make it a folder's name relative to that file.")
-    folder = posixpath.normpath(posixpath.join(files[0].parent.relative_to(project).as_posix(), named))
+        raise UsageError(f"{file}: benchmark_dir is {named!r}. Make it a folder's name relative to that file.")
+    folder = posixpath.normpath(posixpath.join(file.parent.relative_to(project).as_posix(), named))
     if folder == "." or folder.startswith(".."):
-        raise UsageError(f"{files[0]}: benchmark_dir is '{named}'. Keep the benchmarks in a folder inside {project}.")
+        raise UsageError(f"{file}: benchmark_dir is '{named}'. Keep the benchmarks in a folder inside {project}.")
     return folder

@@ -4,6 +4,7 @@ import importlib.util
 import itertools
 import json
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pipeline.measure.work import SCRATCH, Command, Finished
+from pipeline.model import units
 from pipeline.model.failures import last_words
 from pipeline.model.metrics import Metric, own_metric
 from pipeline.model.names import listing
@@ -29,6 +31,9 @@ _RUN_S = 0.1
 """For how long the slowest side calls a benchmark in one round."""
 _PROFILED_LOOPS = 5
 _MOST_LOOPS = 10**7
+_TIMEOUT_MARGIN = 2
+"""Over asv's timeouts, since ours also cover the start of the interpreter, and the warm-up is watched."""
+_LONGEST_UNIT = 30
 _SURVEY_TIMEOUT_S = 6 * 3600.0
 _TIME = own_metric("time_s", "s", title="Time per call")
 _METRICS = {
@@ -90,6 +95,7 @@ class Suite:
         warning = "".join(
             f"Some benchmarks in {self.folder} cannot be imported on {side} ({why}). " for side, why in troubles.items()
         )
+        warning += _about_namesakes(listed)
         chosen = [
             row
             for row in rows
@@ -147,7 +153,7 @@ class Suite:
         timed = [cost for row in able for cost in found[row.case.size] if "call_s" in cost]
         only_computes = bool(timed) and all(cost["only_computes"] for cost in timed)
         plans = {row.case.size: (row, _loops(found[row.case.size])) for row in able}
-        unit = "" if first["unit"] == "unit" else str(first["unit"])[:30]
+        unit = "" if first["unit"] == "unit" else str(first["unit"])[:_LONGEST_UNIT]
         metric = _METRICS.get(first["kind"]) or own_metric(metric_name(f"track {unit}"), unit, title="Tracked value")
         return Test(
             rows[0].case.test,
@@ -155,7 +161,7 @@ class Suite:
             command=partial(self._run, plans, "cpu" if only_computes else "wall", metric, troubles),
             sizes=tuple(row.case.size for row in able or rows),
             size_label=rows[0].size_label,
-            timeout_s=self.timeout_s or (first["timeout"] and 2 * float(first["timeout"])),
+            timeout_s=self.timeout_s or (first["timeout"] and _TIMEOUT_MARGIN * float(first["timeout"])),
             unchecked="a benchmark has no output",
             skipped="" if able else "it skips itself",
             runs_alone="" if only_computes else "it waits, uses threads, or measures something else than its own time",
@@ -186,8 +192,16 @@ class Suite:
             profiled_argv=longer.argv,
             is_script=row.described["kind"] == "TimeBenchmark",
             setup=(python, driver, "cache", folder, name) if row.described["setup_cache_key"] else (),
+            setup_timeout_s=_TIMEOUT_MARGIN * row.described.get("setup_cache_timeout", 0),
             collect=partial(_collect, metric),
         )
+
+
+def _about_namesakes(listed: Mapping[str, Mapping[str, Any]]) -> str:
+    """asv finds a benchmark by its name, so of several with one name it can run only one."""
+    counts = [Counter(benchmark["name"] for benchmark in answer.get("benchmarks", ())) for answer in listed.values()]
+    shared = sorted({name for names in counts for name, count in names.items() if count > 1})
+    return f"Several benchmarks are called {listing(shared)}, and only one of each runs. Rename them. " * bool(shared)
 
 
 def _size_parameter(parameters: Sequence[set[str]]) -> int | None:
@@ -218,7 +232,11 @@ def _collect(metric: Metric, finished: Finished) -> list[Run]:
         return [replace(run, status="missing", values={}, reason="it skips this benchmark")]
     if not abs(answer["value"]) < LARGEST:
         return [replace(run, status="failed", values={}, reason=f"reported {answer['value']}.")]
-    return [replace(run, values={**run.values, metric.name: answer["value"]}, metrics=(metric,))]
+    # The unit of a tracked value may come from the code that is measured, and so differ between the sides.
+    unit = metric.unit if metric in _METRICS.values() else answer.get("unit", "")[:_LONGEST_UNIT]
+    factor = units.factor("" if unit == "unit" else unit, metric.unit)
+    values = {**run.values, metric.name: answer["value"] * (factor or 1)}
+    return [replace(run, values=values, metrics=(metric,), units={} if factor else {metric.name: unit})]
 
 
 def _tools(workdir: Workdir) -> Path:

@@ -1,9 +1,20 @@
 """asv suites, run by the real asv_runner."""
 
+import json
+import os
+import shutil
+import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from pipeline.measure.work import SCRATCH, Round, Task
+from pipeline.measure.workspace import Workspace
+from pipeline.model.runs import Case, Run
+from pipeline.targets.asv.settings import benchmark_folder
+from pipeline.targets.asv.suite import Suite
+from pipeline.targets.target import ANSWER_FILE
 from tests.support.program import Repo
 
 CONFIG = '[target]\npairing = "auto"\n[tests.suite]\nformat = "asv"\n'
@@ -128,3 +139,56 @@ def test_parameters_keep_their_meaning_across_processes_and_sides_and_a_first_ca
     assert [done.cell(f"suite/core.track_set('{word}')", "track")["value"] for word in "abc"] == [97, 98, 99]
     assert done.cell("suite/core.track_sizes", "track", size=100)["change_pct"] == 200
     assert done.cell("suite/core.time_cold", "time_s")["value"] >= 0.05
+
+
+def test_the_suite_is_found_at_any_depth_but_not_in_copies(repo):
+    copies = {f"{folder}/asv.conf.json": "{}" for folder in ("build/lib", "third_party/other", "a/node_modules")}
+    repo.write({".gitignore": "build\n", **copies, "tools/dev/speed/asv.conf.json": '{"benchmark_dir": "suite"}'})
+    assert benchmark_folder(repo.path, "here") == "tools/dev/speed/suite"
+
+
+CACHED = """\
+import library
+def setup_cache():
+    return library.DELAY
+setup_cache.timeout = 500
+def track_delay(cached):
+    return cached
+track_delay.unit, track_delay.timeout = library.UNIT, 40
+"""
+
+
+def test_setup_cache_has_its_own_timeout_and_a_tracked_value_its_unit(tmp_path):
+    """The driver really runs, but without a checkout, a build or rounds."""
+    settings = {}
+    for side, library in (("old", "DELAY, UNIT = 900, 'ms'"), ("new", "DELAY, UNIT = 1.8, 's'")):
+        (tmp_path / side / "speed").mkdir(parents=True)
+        for name, text in {"library.py": library, "speed/__init__.py": "", "speed/core.py": CACHED}.items():
+            (tmp_path / side / name).write_text(text)
+        build = SimpleNamespace(name=side, source=tmp_path / side, environment=SimpleNamespace(python=sys.executable))
+        settings[side] = SimpleNamespace(build=build, workdir=tmp_path, size=None)
+
+    def run(argv, side):
+        words = [word.replace(SCRATCH, str(tmp_path)) for word in argv]
+        subprocess.run(words, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(tmp_path / side)}, check=True)
+        return json.loads((tmp_path / ANSWER_FILE).read_text())
+
+    def ask(test):
+        return {side: run(test.command(setting).argv, side) for side, setting in settings.items()}
+
+    (test,) = Suite("asv", "speed", lambda build: {}, "", None).as_test().expand(ask, tmp_path)
+    command = test.command(settings["new"])
+    assert (test.timeout_s, command.setup_timeout_s) == (80, 1000)
+    run(command.setup, "new")
+    run(command.argv, "new")
+    (measured,) = command.collect(SimpleNamespace(run=Run(test.name, None, "new", 1, "s"), scratch=tmp_path))
+    assert measured.values == {"track_ms": pytest.approx(1800)}
+
+    limits = []
+    supervisor = SimpleNamespace(run=lambda launch: limits.append(launch.timeout_s) or SimpleNamespace(ok=True))
+    site = SimpleNamespace(pycache=tmp_path, seed=0, cpus=None)
+    planned = Round(Task(Case(test.name), {"new": command}, test.timeout_s), "bare", 1, ("new",))
+    workspace = Workspace("new", site, tmp_path / "workspace", supervisor)
+    workspace.set_up(planned)
+    assert (limits, workspace.launch(planned).timeout_s) == ([1000], 80)
+    shutil.rmtree(workspace.tmp)
