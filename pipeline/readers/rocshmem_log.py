@@ -8,15 +8,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from pipeline.model import units
 from pipeline.model.runs import Curve
+from pipeline.readers.log_lines import without_prefixes
 from variants.system.text import read_text
 
 LIMIT_MB = 64
-_COLOURS = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
-# What CTest and mpirun --tag-output put before every line.
-_PREFIXES = re.compile(r"^(?:\d+: ?(?![\d:])|\d+: |\[[^\]\n]{1,60}\]<std(?:out|err)>:)+", re.MULTILINE)
-_END_OF_A_PREFIX = re.compile(r":(?<=[\d>]:)")
-_HEADER = re.compile(r"Latency( AVG)? \(us\).*Bandwidth \(")
+_HEADER = re.compile(r"Latency( AVG)? \(\S{1,4}\).*Bandwidth \(")
 # Titles hold single spaces, and a long one can touch its neighbour.
 _BETWEEN_TITLES = re.compile(r"[,\t]|\s{2,}|(?<=\))|(?<=Msgs)|(?<=WGs)|(?=# of timed)")
 _BLOCK = re.compile(r"#+ *Message Size (\d{1,19})\b")
@@ -51,6 +49,8 @@ class _Columns(NamedTuple):
     size: int | None
     latency: int
     bandwidth: int
+    factors: tuple[float, float]
+    """From the units in the titles to microseconds and GB/s."""
     whole_rows: re.Pattern[str]
     leading_row: re.Pattern[str]
     """A row that something other than a newline follows: a message of another process, or the end of the file."""
@@ -69,8 +69,7 @@ def read_log(path: Path) -> Log:
 
 
 def parse_log(text: str) -> Log:
-    text = _COLOURS.sub("", text) if "\x1b" in text else text
-    text = _PREFIXES.sub("", text) if _END_OF_A_PREFIX.search(text) else text
+    text = without_prefixes(text)
     columns, data_type = _columns(_CURRENT_HEADER), ""
     tables: list[_Table] = []
     position, damaged, crash, block_size = 0, 0, "", None
@@ -108,12 +107,17 @@ def _columns(header: str) -> _Columns | None:
     size, latency, bandwidth = place("Msg Size", "Size"), place("Latency"), place("Bandwidth", "NW Bandwidth")
     if latency is None or bandwidth is None:
         return None
+    to_us, to_gbs = (
+        units.factor(titles[index].partition("(")[2].rstrip(")"), unit)
+        for index, unit in ((latency, "us"), (bandwidth, "GB/s"))
+    )
+    if not (to_us and to_gbs):
+        return None
     gap, end = (r" *,[ \t]*", r"(?: *,)?") if "," in header else (r"[ \t]+", "")
     row = r"[ \t]*" + gap.join(r"\d{1,19}" if index == size else _NUMBER for index in range(len(titles))) + end
     leading = re.compile(row + r"(?![\d.]|[ \t,]+\d)", re.ASCII)
-    return _Columns(
-        len(titles), size, latency, bandwidth, re.compile(rf"(?:{row}[ \t]*\n){{1,256}}", re.ASCII), leading
-    )
+    whole_rows = re.compile(rf"(?:{row}[ \t]*\n){{1,256}}", re.ASCII)
+    return _Columns(len(titles), size, latency, bandwidth, (to_us, to_gbs), whole_rows, leading)
 
 
 def _complete_row(line: str, columns: _Columns) -> re.Match[str] | None:
@@ -130,7 +134,8 @@ def _add(tables: list[_Table], data_type: str, columns: _Columns, cells: list[st
         sizes = [] if block_size is None else [block_size]
     else:
         sizes = list(map(int, cells[columns.size :: width]))
-    points = zip(_floats(cells[columns.latency :: width]), _floats(cells[columns.bandwidth :: width]), strict=True)
+    latencies = _floats(cells[columns.latency :: width], columns.factors[0])
+    points = zip(latencies, _floats(cells[columns.bandwidth :: width], columns.factors[1]), strict=True)
     table = tables[-1] if tables and (tables[-1].data_type, tables[-1].width) == (data_type, width) else None
     for size, point in zip(sizes, points, strict=False):
         if table is None or table.ended or size in table.points:
@@ -139,8 +144,9 @@ def _add(tables: list[_Table], data_type: str, columns: _Columns, cells: list[st
     return len(cells) // width - len(sizes)
 
 
-def _floats(cells: list[str]) -> list[float]:
+def _floats(cells: list[str], factor: float) -> list[float]:
     values = list(map(float, [cell.replace("N/A", "nan") for cell in cells] if "N/A" in cells else cells))
+    values = values if factor == 1 else [value * factor for value in values]
     return values if math.isfinite(sum(values)) else [value if math.isfinite(value) else math.nan for value in values]
 
 

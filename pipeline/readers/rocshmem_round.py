@@ -2,12 +2,12 @@
 
 import re
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.model.runs import Run
+from pipeline.model.runs import Case, Run
 from pipeline.readers.rocshmem_log import Log, read_log
 from variants.system.process import end_of
 from variants.system.text import storable
@@ -85,16 +85,34 @@ def read_logs(files: Iterable[Path], failures: Collection[str] = ()) -> Logs:
     return found
 
 
+def typed_keys(folders: Iterable[Logs]) -> set[str]:
+    """The keys whose data type must be in the name: they have several tables in a log, or other types in other logs."""
+    types: dict[str, set[str]] = defaultdict(set)
+    split: set[str] = set()
+    for logs in folders:
+        split |= logs.split
+        for key, log in logs.good.items():
+            types[key].update(data_type for data_type, _ in log.tables if data_type)
+    return split | {key for key, found in types.items() if len(found) > 1}
+
+
 def as_runs(logs: Logs, like: Run, split: Collection[str]) -> Iterator[Run]:
     """A run for each table. Those of the keys in `split` are named after their data type, or else numbered."""
     for key, (reason, end) in logs.failed.items():
         yield replace(like, test=key, status="failed", reason=reason, stderr=end)
     for key, log in logs.good.items():
-        seen: dict[str, int] = defaultdict(int)
+        seen, counts = Counter[str](), Counter(data_type for data_type, _ in log.tables)
         for data_type, curve in () if key in logs.failed else log.tables:
-            name = f"{key}_{'_'.join(data_type.split())}" if data_type and key in split else key
-            seen[name] += 1
-            yield replace(like, test=name if seen[name] == 1 else f"{name}_block{seen[name]}", curve=curve)
+            seen[data_type] += 1
+            block = f"_block{seen[data_type]}" * (seen[data_type] > 1)
+            typed = "_".join([key, *data_type.split()]) + block
+            yield replace(
+                like,
+                test=typed if key in split else key + block,
+                curve=curve,
+                full_case=Case(typed) if data_type else None,
+                namesakes=dict.fromkeys(curve.values, counts[data_type]) if counts[data_type] > 1 else like.namesakes,
+            )
 
 
 def notes(variant: str, remarks: Sequence[tuple[str, str]]) -> list[str]:

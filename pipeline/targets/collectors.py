@@ -47,6 +47,10 @@ class Wanted:
             for name in (case.test, spelling)
         )
 
+    def names(self, full_case: Case | None) -> bool:
+        """Whether a pattern is a benchmark's full name, which a report shows only where that is needed."""
+        return full_case is not None and not {full_case.test, str(full_case)}.isdisjoint(self.patterns)
+
 
 def of_harness(name: str, counters: Sequence[Metric], wanted: Wanted, finished: Finished) -> list[Run]:
     """A failure that the harness pins on a benchmark is that benchmark's, and the others are still judged."""
@@ -62,7 +66,8 @@ def of_harness(name: str, counters: Sequence[Metric], wanted: Wanted, finished: 
             if outcome.stdout_cut:
                 raise UnreadableError(_TOO_MUCH)
         else:
-            text = read_text(file, "a harness's results", LIMIT_MB) if file.exists() else ""
+            # A name may hold a path, which must read the same on every side.
+            text = finished.clean(read_text(file, "a harness's results", LIMIT_MB)) if file.exists() else ""
         results = FORMATS[name].read(text, said)
     except (UnreadableError, UsageError) as error:
         return [_failed(finished, f"gave results that cannot be read as {name}: {error}") if outcome.ok else run]
@@ -119,11 +124,15 @@ def marked_if_harness(words: Sequence[str], finished: Finished) -> Run:
 def _runs(run: Run, results: Results, wanted: Wanted, finished: Finished) -> list[Run]:
     """The command's own run first, with the definitions and the warnings; then one for each benchmark."""
     rows = {case: Case(case.test, _placed(run.case, case).size) for case in results.cases}
-    chosen = {case for case, row in rows.items() if wanted.holds(row, results.spellings.get(case, ""))}
+    chosen = {
+        case
+        for case, row in rows.items()
+        if wanted.holds(row, results.spellings.get(case, "")) or wanted.names(results.full_cases.get(case))
+    }
     if not chosen:
         return [_unmatched(run, wanted, results)]
     like = replace(run, values={}, blobs={}, job=run.case, outlived_s=0.0, unfinished=(), looks_like="")
-    notes = tuple(f"{run.case.test}: {remark[0].upper()}{remark[1:]}" for remark in results.remarks)
+    notes = tuple(f"{run.case.test}: {warning[0].upper()}{warning[1:]}" for warning in results.warnings)
     run = replace(run, metrics=tuple(results.metrics.values()), notes=(*run.notes, *notes))
     others = []
     for case, one in zip(results.cases, as_runs(results, like, partial(_placed, run.case)), strict=True):
@@ -133,6 +142,7 @@ def _runs(run: Run, results: Results, wanted: Wanted, finished: Finished) -> lis
             return [_failed(finished, one.reason)]
         else:
             run = replace(run, values={**run.values, **one.values}, steps=one.steps)
+            run = replace(run, units=one.units, namesakes=one.namesakes)
     if run.round == 0 and chosen.issubset(results.failed):
         # Nothing worked in the warm-up, and every round would be the same.
         run = _failed(finished, "passed no benchmark")

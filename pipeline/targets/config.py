@@ -50,6 +50,8 @@ class MetricTable(_Table):
     unit: str = ""
     better: Literal["lower", "higher"]
     resolution: Annotated[float, Field(ge=0, lt=1e30)] | None = None
+    # A history knows a test by the text of this table, which must stay as it is for tests that do not set this.
+    repeats: bool = Field(default=False, repr=False)
 
 
 class TestTable(_Table):
@@ -192,7 +194,7 @@ def _own_numbers_problem(test: TestTable) -> str:
 
 def _pattern_problem(test: TestTable, metric: MetricTable) -> str:
     if test.format:
-        has_more = metric.pattern is not None or metric.resolution is not None
+        has_more = metric.pattern is not None or metric.resolution is not None or metric.repeats
         return "beside a format, a metric names a counter, and has only unit and better." if has_more else ""
     if metric.pattern is None:
         return r"it has no pattern. Add one, as in pattern = 'speed: (?P<value>\S+)'."

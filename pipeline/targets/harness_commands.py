@@ -7,11 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from pipeline.measure.work import SCRATCH, Command
+from pipeline.readers.benchmarks.blas_bench import NAMING_FLAGS
 
 RESULTS_FILE = "perf-compare-results.json"
 _RESULTS = f"{SCRATCH}/{RESULTS_FILE}"
 _RUNNERS = ("make", "ninja", "cmake", "ctest", "tox", "nox", "just")
 _SHELLS = ("sh", "bash", "dash", "zsh")
+_LAUNCHERS = ("env", "srun", "mpirun", "mpiexec", "taskset", "numactl", "nice", "timeout", "stdbuf")
+_ROCBLAS = r"rocblas-bench(?:\.\w+)?"
+_ROCBLAS_IN_A_SCRIPT = re.compile(
+    rf"(?:^|[;&|(\n]|\b(?:do|then|else|exec)\s)\s*(?:\w+=\S*\s+)*(?:(?:{'|'.join(_LAUNCHERS)})\s[^;&|\n]*?)?"
+    rf"[\"']?(?:[^\s;&|]*/)?{_ROCBLAS}[\"']?(?=[\s;&|)]|$)"
+)
 
 
 def prepared(name: str, command: Command, wanted: Sequence[str]) -> Command:
@@ -35,7 +42,24 @@ def _google(command: Command, wanted: Sequence[str]) -> Command:
     if words and "benchmark_filter" not in " ".join([*command.argv, *command.env, *os.environ]).lower():
         settings["benchmark_filter"] = "|".join(words)
     flags = [f"--{name}={value}" for name, value in settings.items()]
-    return _with(command, flags, **{name.upper(): value for name, value in settings.items()})
+    variables = {name.upper(): value for name, value in settings.items()}
+    # Several programs in one script overwrite each other's file, so their results must also be printed.
+    shown = command.env.get("BENCHMARK_FORMAT", "json")
+    return _with(command, flags, BENCHMARK_FORMAT=shown, **variables)
+
+
+def _blas(command: Command, wanted: Sequence[str]) -> Command:
+    """Only rocblas-bench gets flags. hipblaslt-bench prints its types anyway, and refuses --log_datatype."""
+    argv = command.argv
+    flags = [flag for flag in NAMING_FLAGS if flag not in " ".join(argv)]
+    first = posixpath.basename(argv[0])
+    if first in _SHELLS and any(re.match(r"-\w*c", word) for word in argv[1:]):
+        scripts = (_ROCBLAS_IN_A_SCRIPT.sub(lambda call: " ".join([call[0], *flags]), word) for word in argv)
+        return replace(command, argv=tuple(scripts))
+    # The second word may be a script for an interpreter. A later one is a program only after a launcher.
+    programs = argv if first in _LAUNCHERS else () if first in _RUNNERS else argv[:2]
+    is_rocblas = any(re.fullmatch(_ROCBLAS, posixpath.basename(word)) for word in programs)
+    return replace(command, argv=(*argv, *flags)) if is_rocblas else command
 
 
 def _go(command: Command, wanted: Sequence[str]) -> Command:
@@ -61,7 +85,7 @@ def _with(command: Command, flags: Sequence[str], **variables: str) -> Command:
 
 def _words_of(wanted: Sequence[str], form: str) -> list[str]:
     """For each pattern, a word that every name it matches must hold; or nothing, if one has no such word."""
-    found = [re.findall(rf"\b{form}", pattern.partition("[")[0], re.ASCII) for pattern in wanted]
+    found = [re.findall(rf"\b{form}", re.split(r"\[| \(", pattern)[0], re.ASCII) for pattern in wanted]
     return list(dict.fromkeys(words[-1] for words in found)) if all(found) else []
 
 
@@ -69,4 +93,5 @@ _PREPARERS: dict[str, Callable[[Command, Sequence[str]], Command]] = {
     "pytest-benchmark": _pytest,
     "google-benchmark": _google,
     "go": _go,
+    "blas-bench": _blas,
 }

@@ -21,11 +21,12 @@ def with_own_numbers(test: Test, table: TestTable, wanted: Sequence[str] = ()) -
         return test if table.judge_process else watched(test)
     chosen, metrics = Wanted(tuple(wanted)), _metrics(table)
     judges_process = not table.format if table.judge_process is None else table.judge_process
+    repeating = [name for name, metric in table.metrics.items() if metric.repeats]
     own = replace(
         test,
         runs_alone="it times itself",
         unjudged="" if judges_process else "it times itself",
-        reading=repr((table.format, table.metrics, chosen.patterns)),
+        reading=repr((table.format, table.metrics, chosen.patterns, *repeating)),
         yields_tests=bool(table.format) or any(_has_rows(metric.pattern) for metric in table.metrics.values()),
     )
     if own.yields_tests:
@@ -41,7 +42,7 @@ def with_own_numbers(test: Test, table: TestTable, wanted: Sequence[str] = ()) -
             sizes_are_bytes=harness.sizes_are_bytes and not table.sizes,
         )
     patterns = [
-        Pattern(metric, given.pattern or "", given.resolution)
+        Pattern(metric, given.pattern or "", given.resolution, given.repeats)
         for metric, given in zip(metrics, table.metrics.values(), strict=True)
     ]
     collect = partial(collectors.of_patterns, patterns, test.ignore_output, chosen)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pipeline.readers.benchmarks.formats import saved_format
+from pipeline.readers.benchmarks.formats import saved_formats
 from pipeline.readers.rocshmem_log import parse_log
 from pipeline.readers.rocshmem_round import operation_of
 from pipeline.readers.sheet import find_header
@@ -12,6 +12,8 @@ from variants.system.text import decode
 
 Content = Literal["stored", "folder", "log", "other"]
 _HEAD_BYTES = 1 << 20
+# In the log of a CI job, the whole build comes before the results.
+_LONG_HEAD_BYTES = 64 << 20
 _SAMPLE_COLUMNS = {"test", "variant", "metric"}
 _TABLES = (".csv", ".tsv")
 
@@ -36,16 +38,21 @@ def content_of(path: Path) -> Content:
 
 def harness_of(path: Path) -> str:
     """The format of a file that a benchmark harness has written, or nothing."""
-    return "" if path.suffix == ".log" and operation_of(path.name) else saved_format(_head(path))
+    if path.suffix == ".log" and operation_of(path.name):
+        return ""
+    found = saved_formats(head := _head(path))
+    if head and not found and path.stat().st_size > _HEAD_BYTES and path.suffix.lower() not in _TABLES:
+        found = saved_formats(_head(path, _LONG_HEAD_BYTES))
+    return next(iter(found), "")
 
 
-def _head(path: Path) -> str:
+def _head(path: Path, size: int = _HEAD_BYTES) -> str:
     """Empty for what is no text, such as an archive or the test program with its error messages."""
     if not path.is_file():
         return ""
     try:
         with path.open("rb") as stream:
-            text = decode(stream.read(_HEAD_BYTES))
+            text = decode(stream.read(size))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
     return "" if "\0" in text else text

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.commands.compare.paths import Sources
-from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo, TestInfo
+from pipeline.model.runs import Experiment, Fact, Plan, Recording, Run, SideInfo, TestInfo
 from pipeline.readers.samples import read_samples
 from pipeline.reports.assemble import load_output_folder
 from variants.spec import BASELINE
@@ -90,6 +90,14 @@ def variant_of(side: Sources, stored: Sequence[Taken]) -> SideInfo:
         if not (side.logs or side.saved) and all(other == first for other in rest)
         else SideInfo(side.name, origin=origin)
     )
+
+
+def facts_of(stored: Sequence[Taken]) -> Iterator[Fact]:
+    """What these recordings say about the machines of a side."""
+    for part in stored:
+        yield from part.variant.facts
+        if (host := part.origin.experiment.host) and host.cpu:
+            yield Fact("hardware", "CPU", host.cpu)
 
 
 def tests_of(origins: Sequence[Recording]) -> tuple[TestInfo, ...]:

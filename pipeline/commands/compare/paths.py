@@ -90,7 +90,8 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
             elif variant:
                 raise UsageError(f"{option}: {path} is no output folder or samples.csv. Leave out '#{variant}'.")
             elif content == "folder":
-                files, inside = _files_in(path)
+                files, inside, unread = _files_in(path)
+                others.update(unread)
                 saved |= inside
                 if files or not inside:
                     logs[path].update(dict.fromkeys(files))
@@ -123,8 +124,11 @@ def _matches(pattern: str) -> list[Path]:
     return sorted((Path(path).resolve() for path in found), key=_natural)
 
 
-def _files_in(folder: Path) -> tuple[list[Path], dict[Path, str]]:
-    """Its logs of rocSHMEM; and, unless the driver wrote there, its files of a harness with their formats."""
+def _files_in(folder: Path) -> tuple[list[Path], dict[Path, str], list[str]]:
+    """Its logs of rocSHMEM; and, unless the driver wrote there, its files of a harness with their formats.
+
+    Beside those, the names of its other files are given too, since they may be results that cannot be read.
+    """
     try:
         with os.scandir(folder) as entries:
             files = [folder / entry.name for entry in entries if entry.is_file()]
@@ -132,9 +136,10 @@ def _files_in(folder: Path) -> tuple[list[Path], dict[Path, str]]:
         raise UsageError(f"Cannot read the folder {folder}: {error.strerror}. Check its permissions.") from None
     logs = [file for file in files if file.name.endswith(".log")]
     if any(operation_of(file.name) for file in logs):
-        return logs, {}
+        return logs, {}, []
     saved = {file: harness for file in sorted(files, key=_natural) if (harness := harness_of(file))}
-    return [file for file in logs if file not in saved], saved
+    unread = [file.name for file in files if saved and file not in saved and file.suffix != ".log"]
+    return [file for file in logs if file not in saved], saved, unread
 
 
 def _natural(path: Path) -> list[str]:

@@ -11,10 +11,10 @@ from pipeline import VERSION, machine
 from pipeline.commands.compare import earlier
 from pipeline.commands.compare.flags import CompareOptions
 from pipeline.commands.compare.paths import Sources, find_sides
-from pipeline.commands.compare.saved import read_saved
+from pipeline.commands.compare.saved import Saved, read_saved
 from pipeline.model.metrics import BUILT_IN
 from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo
-from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs
+from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs, typed_keys
 from pipeline.store import outdir, recordings
 from variants.system.errors import UsageError
 
@@ -37,7 +37,7 @@ def gather(options: CompareOptions) -> tuple[Recording, Path]:
 
 def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
     logs = {side.name: [read_logs(files) for files in side.logs.values()] for side in sides}
-    split = {key for folders in logs.values() for one in folders for key in one.split}
+    split = typed_keys([folder for folders in logs.values() for folder in folders])
     taken = earlier.take(sides)
     runs = [run for side in sides for run in _runs_of(side, logs[side.name], split)]
     saved = [read_saved(side.name, side.saved, len(side.logs)) for side in sides]
@@ -50,7 +50,7 @@ def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
         if not any(run.variant == side.name for run in runs):
             raise UsageError(" ".join([f"{side.name} ({side.typed}) has no results.", *remarks, "Name other folders."]))
         warnings += remarks
-    variants = [_variant(side, taken) for side in sides]
+    variants = [_variant(side, taken, found) for side, found in zip(sides, saved, strict=True)]
     origins = [one.origin for one in taken]
     plan = Plan(max(run.round for run in runs) or 1, any(origin.experiment.plan.adaptive for origin in origins))
     # Verdicts on runs that were added to after a report allow for that here too.
@@ -101,8 +101,9 @@ def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:
     return [*notes(side.name, remarks), *empty]
 
 
-def _variant(side: Sources, taken: Sequence[earlier.Taken]) -> SideInfo:
-    if stored := [one for one in taken if one.side == side.name]:
-        return earlier.variant_of(side, stored)
+def _variant(side: Sources, taken: Sequence[earlier.Taken], saved: Saved) -> SideInfo:
     count = len(side.logs) + len(side.saved)
-    return SideInfo(side.name, origin=f"{side.typed} ({count} iteration{'s' * (count > 1)})")
+    info = SideInfo(side.name, origin=f"{side.typed} ({count} iteration{'s' * (count > 1)})")
+    if stored := [part for part in taken if part.side == side.name]:
+        info = earlier.variant_of(side, stored)
+    return replace(info, facts=tuple(sorted({*saved.facts, *earlier.facts_of(stored)})))

@@ -1,13 +1,13 @@
 """The sides of `compare` that come from files which a benchmark harness has written."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.model.names import listing
-from pipeline.model.runs import Run, TestInfo
-from pipeline.readers.benchmarks.formats import FORMATS, Format
+from pipeline.model.runs import Case, Fact, Run, TestInfo
+from pipeline.readers.benchmarks.formats import FORMATS, Format, saved_formats
 from pipeline.readers.benchmarks.results import LIMIT_MB, Results, UnreadableError, as_runs
 from pipeline.store import recordings
 from variants.system.errors import UsageError
@@ -19,33 +19,43 @@ class Saved(NamedTuple):
     runs: list[Run]
     tests: list[TestInfo]
     warnings: list[str]
+    facts: set[Fact]
+    """What the files say about the machine and the build."""
 
 
 def read_saved(side: str, files: Mapping[Path, str], rounds_before: int) -> Saved:
-    """`files` gives each one's format. A file is one process, and so one round, whatever it repeats."""
-    found, mask = Saved([], [], []), Masker()
+    """`files` gives the format that each one seems to have. A file is one round, whatever it repeats."""
+    found, mask = Saved([], [], [], set()), Masker()
     tests: dict[str, Format] = {}
     # Nothing shows that these runs took turns with any others.
     sitting = f"saved-{recordings.new_id()}-{side}"
-    for number, (path, name) in enumerate(files.items(), rounds_before + 1):
-        results, where = _read(path, name), storable(path.name)
-        if unknown := results.undefined:
-            results.drop(unknown)
-            found.warnings.append(f"Not judged, since nothing says whether more or less is better: {listing(unknown)}.")
-        like = Run("", None, side, number, sitting)
-        runs = list(as_runs(results, like, lambda case: case._replace(test=mask(case.test))))
-        runs += [replace(like, test=name, status="failed", reason=f"{results.error}.")] * bool(results.error)
-        if not runs:
+
+    def masked(case: Case) -> Case:
+        return case._replace(test=mask(case.test))
+
+    for number, (path, seeming) in enumerate(files.items(), rounds_before + 1):
+        where, runs_before = storable(path.name), len(found.runs)
+        for name, results in _read(path):
+            if unknown := results.undefined:
+                results.drop(unknown)
+                found.warnings.append(
+                    f"Not judged, since nothing says whether more or less is better: {listing(unknown)}."
+                )
+            like = Run("", None, side, number, sitting, host=mask(storable(results.host)))
+            runs = list(as_runs(results, like, masked))
+            runs += [replace(like, test=name, status="failed", reason=f"{results.error}.")] * bool(results.error)
+            found.runs.extend(_described(runs, results, where))
+            found.warnings.extend(f"In {where}, {warning}" for warning in results.warnings)
+            found.facts.update(results.facts)
+            tests |= dict.fromkeys((run.test for run in runs), FORMATS[name])
+        if len(found.runs) == runs_before:
             raise UsageError(
-                f"{path} looks like {name}, but holds no benchmark. Run the harness again, or leave it out."
+                f"{path} looks like {seeming}, but holds no benchmark that can be read. Run the harness again, or "
+                "leave it out."
             )
-        runs[0] = replace(runs[0], metrics=tuple(results.metrics.values()))
-        found.runs.extend(
-            replace(run, reason=f"{run.reason} That is in {where}.") if run.status == "failed" else run for run in runs
-        )
-        found.warnings.extend(f"In {where}, {remark}" for remark in results.remarks)
-        tests |= dict.fromkeys((run.test for run in runs), FORMATS[name])
-    found.tests.extend(TestInfo(test, (None,), one.size_label, one.sizes_are_bytes) for test, one in tests.items())
+    found.tests.extend(
+        TestInfo(test, (None,), harness.size_label, harness.sizes_are_bytes) for test, harness in tests.items()
+    )
     if len(files) == 1:
         found.warnings.append(
             "A file is one round: the repetitions inside one process share its luck. Run the harness at least five "
@@ -54,8 +64,18 @@ def read_saved(side: str, files: Mapping[Path, str], rounds_before: int) -> Save
     return found
 
 
-def _read(path: Path, name: str) -> Results:
-    try:
-        return FORMATS[name].read(read_text(path, "a harness's results", LIMIT_MB), "")
-    except UnreadableError as error:
-        raise UsageError(f"{path} looks like {name}, but {error}. Save it again, or leave it out.") from None
+def _read(path: Path) -> Iterator[tuple[str, Results]]:
+    text = read_text(path, "a harness's results", LIMIT_MB)
+    for name in saved_formats(text):
+        try:
+            # The file may also hold what the harness printed, such as pytest's summary of failures.
+            yield name, FORMATS[name].read(text, text)
+        except UnreadableError as error:
+            raise UsageError(f"{path} looks like {name}, but {error}. Save it again, or leave it out.") from None
+
+
+def _described(runs: Sequence[Run], results: Results, file_name: str) -> Iterator[Run]:
+    """The first run bears the definitions of the metrics, and a failure names its file."""
+    for place, run in enumerate(runs):
+        defined = run if place else replace(run, metrics=tuple(results.metrics.values()))
+        yield replace(defined, reason=f"{run.reason} That is in {file_name}.") if run.status == "failed" else defined

@@ -1,70 +1,95 @@
 """What rocblas-bench and hipblaslt-bench print: a line of titles and a line of values for each problem."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import takewhile
 
 from pipeline.model.metrics import own_metric
 from pipeline.model.runs import Case
-from pipeline.readers.benchmarks.results import NOT_A_NUMBER, Results, printed, size_in
+from pipeline.readers.benchmarks.blas_names import case_of
+from pipeline.readers.benchmarks.results import NOT_A_NUMBER, Results, printed
 
-HEADER = r"^\S*,(?:roc|hip)blas(?:lt)?-(?:Gflops|GB/s),(?:\S*,)?us\b"
+HEADER = r",(?:roc|hip)blas(?:lt)?-(?:Gflops|GB/s),(?:\S*,)?us\b"
+NAMING_FLAGS = ("--log_function_name", "--log_datatype")
+"""Without these, rocblas-bench prints neither the function nor the types."""
 _TIME = own_metric("time_us", "us", title="Time per call")
 _RATES = {
     "Gflops": replace(own_metric("gflops", "GFLOP/s", lower_is_better=False, title="Throughput"), follows="time_us"),
     "GB/s": replace(own_metric("gb_per_s", "GB/s", lower_is_better=False, title="Bandwidth"), follows="time_us"),
 }
 _RATE = re.compile(r"(?:roc|hip)blas(?:lt)?-(Gflops|GB/s)")
-_TITLES = re.compile(r"\s*(?:\[(\d+)\]:)?([A-Za-z]\w*,.*\bus\b.*)")
-_DIMENSIONS = ("m", "n", "k")
-_LETTERS = ("transA", "transB", "side", "uplo", "diag")
-_TYPES = ("a_type", "b_type", "c_type", "d_type", "compute_type")
-_USUAL = {"batch_count": "1", "activation_type": "none"}
+_TITLES = re.compile(r"(?:\[(\d{1,9})\]:)?(?<!\w)([A-Za-z]\w*(?:, ?[A-Za-z][\w/%-]*)+)")
+# A complex number is (1,0), in quotes or not.
+_CELLS = re.compile(r'(?:^|,)((?:\([^()]*\)|"[^"]*"|[^,])*)')
+_NUMBERS = re.compile(r"(?:^|,) *-?[\d.]+ *, *[-\d(.]")
+_DEVICE = re.compile(r"^Device ID \d+ : (.*\S)", re.MULTILINE)
 # These describe the solution or the measurement, not the problem.
-_VARYING = re.compile(r"iters|freq|clk|sou?lution|splitk|wgm|_gran|tiles_|num_cu|mem_(read|write)", re.IGNORECASE)
+_VARYING = re.compile(
+    r"iters|freq|clk|sou?lution|splitk|wgm|_gran|tiles_|num_cu|mem_(read|write)|efficiency", re.IGNORECASE
+)
 _Row = dict[str, str]
 
 
 def read(text: str, said: str = "") -> Results:
-    results = Results()
-    alike: dict[Case, list[list[_Row]]] = defaultdict(list)
+    results, is_unnamed = Results(), False
     for solutions in _problems(text, results):
-        alike[_case(solutions[0])].append(solutions)
-    for short, problems in alike.items():
-        given = [_parameters(solutions[0]) for solutions in problems]
-        differing = [title for title in given[0] if len({one.get(title) for one in given}) > 1]
-        for solutions, parameters in zip(problems, given, strict=True):
-            more = (f"{title}={parameters.get(title)}" for title in differing)
-            _add(results, Case(" ".join([short.test, *more]), short.size), solutions)
+        # Two problems that print alike may differ in what is not printed, such as their data. So none is a repetition.
+        _add(results, results.identify(case_of(_parameters(solutions[0]))), solutions)
+        is_rocblas = any(title.startswith("rocblas-") for title in solutions[0])
+        is_unnamed |= is_rocblas and not {"function", "a_type"}.issubset(solutions[0])
+    for device in _DEVICE.findall(text):
+        results.note("hardware", "GPU", device.partition(":")[0])
+    if is_unnamed:
+        results.remarks.append(
+            "rocblas-bench did not print the function and the types, so nothing shows that the sides ran the same "
+            f"ones. Run it with {' '.join(NAMING_FLAGS)}."
+        )
+    if "NO solution found" in text:
+        results.remarks.append("a problem found no solution, and has no result.")
     return results
 
 
 def _problems(text: str, results: Results) -> Iterator[list[_Row]]:
     """The rows of each problem: one for every solution that was tried, and the winner's once more."""
     solutions: list[_Row] = []
-    lines = ["", *filter(str.strip, text.splitlines()), ""]
-    for above, (line, below) in zip(lines, pairwise(lines[1:]), strict=False):
-        header = _TITLES.match(line)
-        titles = [title.strip() for title in header[2].split(",")] if header else []
-        if not (header and "us" in titles):
-            continue
-        # A complex number is (1,0), in quotes or not.
-        cells = [cell.strip() for cell in re.findall(r'(?:^|,)((?:\([^()]*\)|"[^"]*"|[^,])*)', below)]
-        if len(cells) != len(titles):
-            results.remarks[:] = ["rows that are cut off or damaged were left out."]
-            continue
-        if solutions and header[1] in (None, "0") and not above.startswith("Winner"):
-            yield solutions
-            solutions = []
-        row = dict(zip(titles, cells, strict=True))
-        if solutions and _parameters(row) != _parameters(solutions[0]):
+    last_index: int | None = None
+    for row, index, is_winner in _rows(text, results):
+        is_next = index is not None and last_index is not None and index > last_index
+        if solutions and not ((is_next or is_winner) and _parameters(row) == _parameters(solutions[0])):
             yield solutions
             solutions = []
         solutions.append(row)
+        last_index = None if is_winner else index
     if solutions:
         yield solutions
+
+
+def _rows(text: str, results: Results) -> Iterator[tuple[_Row, int | None, bool]]:
+    """Each row, the index of its solution, and whether it is the winner. Other lines may come before its values."""
+    titles: list[str] = []
+    index: int | None = None
+    is_winner, is_waiting = False, False
+    for line in text.splitlines():
+        header = next((found for found in _TITLES.finditer(line) if re.search(r", ?us(,|$)", found[2])), None)
+        if header:
+            if is_waiting:
+                results.leave_out("titles without their values")
+            titles, is_waiting = [title.strip() for title in header[2].split(",")], True
+            index = int(header[1]) if header[1] else None
+        elif line.lstrip().startswith("Winner"):
+            is_winner = True
+        elif 2 * line.count(",") >= len(titles) and _NUMBERS.search(line):
+            cells = [cell.strip() for cell in _CELLS.findall(line)]
+            if len(cells) == len(titles):
+                # Progress marks may come before the first value.
+                cells[0] = (cells[0].split() or [""])[-1].lstrip(".*#=>|")
+                yield dict(zip(titles, cells, strict=True)), index, is_winner
+            else:
+                results.leave_out(f"the row that begins with {','.join(cells[:3])[:40]}")
+            is_winner, is_waiting = False, False
+    if is_waiting:
+        results.leave_out("titles without their values")
 
 
 def _parameters(row: _Row) -> _Row:
@@ -72,25 +97,10 @@ def _parameters(row: _Row) -> _Row:
     return {title: row[title] for title in titles if not _VARYING.search(title)}
 
 
-def _case(row: _Row) -> Case:
-    """The first dimension is the size. The others are in the name, unless all are equal."""
-    dimensions = {title.upper(): cell for title, cell in row.items() if title.lower() in _DIMENSIONS}
-    first = next(iter(dimensions.values()), "")
-    is_square = len(set(dimensions.values())) == 1
-    shape = ["=".join(dimensions)] if is_square else [f"{title}={cell}" for title, cell in dimensions.items()][1:]
-    words = [
-        row.get("function"),
-        "".join(row.get(title, "") for title in _LETTERS),
-        *dict.fromkeys(row.get(title) for title in _TYPES),
-        *shape,
-        *(f"{title}={row[title]}" for title, usual in _USUAL.items() if row.get(title, usual) != usual),
-    ]
-    return Case(" ".join(filter(None, words)) or "problem", size_in(first))
-
-
 def _add(results: Results, case: Case, solutions: list[_Row]) -> None:
-    best = min(solutions, key=lambda row: printed(row["us"]) or NOT_A_NUMBER)
-    results.add(case, _TIME, printed(best["us"]) or NOT_A_NUMBER)
+    timed = [(reading, row) for row in solutions if (reading := printed(row["us"]))]
+    time, best = min(timed, key=lambda pair: pair[0].value, default=(NOT_A_NUMBER, solutions[0]))
+    results.add(case, _TIME, time)
     for title, cell in best.items():
         if (rate := _RATE.fullmatch(title)) and (reading := printed(cell)):
             results.add(case, _RATES[rate[1]], reading)

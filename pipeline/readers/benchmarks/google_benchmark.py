@@ -1,17 +1,23 @@
 """Google Benchmark's JSON."""
 
+import posixpath
 import re
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from pipeline.model.metrics import Metric, own_metric
 from pipeline.model.runs import Case
-from pipeline.readers.benchmarks.results import Reading, Results, document, metric_name, sized
+from pipeline.readers.benchmarks.documents import documents, validated
+from pipeline.readers.benchmarks.google_salvage import salvaged
+from pipeline.readers.benchmarks.results import Reading, Results, metric_name, sized
 
 TABLE = r"^Benchmark +Time +CPU +Iterations"
+CONTEXT = r'"mhz_per_cpu"\s*:'
 _TIME = own_metric("time_ns", "ns", title="Time per iteration")
 _CPU = replace(own_metric("cpu_ns", "ns", title="CPU time per iteration"), part_of="time_ns")
 _RATES = {
@@ -22,13 +28,20 @@ _RATES = {
     )
 }
 _NS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
-_BOOKKEEPING = ("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations")
+_BOOKKEEPING = ("repetitions", "threads", "iterations")
 _OLD_NAN = re.compile(r'(?<=": )-?(?:nan|inf)\b(?=,?\s*\n)')
+_OTHER_CLOCK = re.compile(r"/(manual|real)_time(/|$)")
+# Keys that projects add with --benchmark_context.
+_OWN_BUILD_TYPE = re.compile(r"build.?(type|config)", re.IGNORECASE)
+_OWN_HARDWARE = re.compile(r"(cpu|gpu|device)([ _-]?(name|model|brand))?", re.IGNORECASE)
 
 
 class _Entry(BaseModel):
     model_config = ConfigDict(extra="allow")
     name: str
+    family_index: int | None = None
+    per_family_instance_index: int | None = None
+    repetition_index: int | None = None
     run_name: str = ""
     run_type: str = ""
     aggregate_name: str = ""
@@ -36,35 +49,102 @@ class _Entry(BaseModel):
     error_message: str = ""
     skipped: bool = False
     skip_message: str = ""
+    label: str = ""
     real_time: float | None = None
     cpu_time: float | None = None
     time_unit: Literal["ns", "us", "ms", "s"] = "ns"
 
 
 class _File(BaseModel):
+    context: dict[str, Any] = {}
     benchmarks: list[_Entry]
+
+    @property
+    def program(self) -> str:
+        return posixpath.basename(str(self.context.get("executable", "")).replace("\\", "/"))
+
+
+@dataclass
+class _Job:
+    """One registered benchmark with one choice of arguments."""
+
+    name: str
+    repetitions: list[_Entry] = field(default_factory=list)
+    indices: set[int | None] = field(default_factory=set)
+    aggregates: dict[str, _Entry] = field(default_factory=dict)
+
+    @property
+    def entries(self) -> list[_Entry]:
+        summary = self.aggregates.get("median") or self.aggregates.get("mean")
+        return self.repetitions or ([summary] if summary else [])
+
+    @property
+    def label(self) -> str:
+        """What SetLabel says, unless it holds a number, which may be a result and differ from run to run."""
+        label = next((entry.label for entry in self.entries), "")
+        return "" if re.search(r"\b\d", label) else label
 
 
 def read(text: str, said: str = "") -> Results:
-    results = Results()
-    entries = document(_OLD_NAN.sub("NaN", text), _File).benchmarks if text.strip() else []
+    results, files = Results(), _files(text)
+    # Where a script runs several programs, each one overwrites the file, but all of them print their JSON.
+    if len(re.findall(CONTEXT, said)) > len(files):
+        files = _files(said)
+    jobs = [(file.program, job) for file in files for job in _jobs(file.benchmarks)]
+    namesakes = Counter(job.name for _, job in jobs)
+    alike = Counter((job.name, program, job.label) for program, job in jobs)
+    for program, job in jobs:
+        short, source = sized(job.name), ", ".join(filter(None, (program, job.label)))
+        full = Case(f"{short.test} ({source})", short.size) if source else None
+        # The program and the label are in the name only where they tell it from another benchmark.
+        is_needed = namesakes[job.name] > alike[job.name, program, job.label]
+        case = results.identify(full if full and is_needed else short, spelling=job.name, full=full)
+        for entry in job.entries:
+            _add(results, case, job.name, entry)
+        if case not in results.readings and case not in results.skipped and case not in results.failed:
+            results.leave_out(job.name)
+    for file in files:
+        _describe_machine(results, file.context)
+    if len(re.findall(TABLE, said, re.MULTILINE)) > max(len(files), 1):
+        results.remarks.append(
+            "it prints the tables of more benchmark programs than there is JSON for, and only the JSON is read. Run "
+            "each program with --benchmark_format=json, or give each its own test."
+        )
+    return results
+
+
+def _files(text: str) -> list[_File]:
+    found = documents(_OLD_NAN.sub("NaN", text), salvaged)
+    return [validated(document, _File) for document in found if "machine_info" not in document]
+
+
+def _jobs(entries: list[_Entry]) -> Iterator[_Job]:
+    """In the order in which they were registered, which random interleaving does not change."""
     names = {entry.name for entry in entries}
-    kinds: dict[Case, dict[str, list[_Entry]]] = {}
+    families: dict[tuple[int, int, str], list[_Job]] = defaultdict(list)
     for entry in entries:
         name, aggregate = _told_apart(entry, names)
-        case = results.named(name, sized(name))
-        if entry.error_occurred:
-            results.failed[case] = f"reported an error: {entry.error_message}"
-        elif entry.skipped:
-            results.skipped[case] = f"it was skipped: {entry.skip_message}"
-        elif entry.real_time is not None:
-            kinds.setdefault(case, {}).setdefault(aggregate, []).append(entry)
-    for case, found in kinds.items():
-        for entry in found.get("") or found.get("median") or found.get("mean") or ():
-            _add(results, case, entry)
-    if len(re.findall(TABLE, said, re.MULTILINE)) > 1:
-        results.remarks.append("it runs several benchmark programs, and only the last is read. Give each its own test.")
-    return results
+        if aggregate in ("BigO", "RMS"):
+            continue
+        jobs = families[entry.family_index or 0, entry.per_family_instance_index or 0, name]
+        if not (jobs and _continues(jobs[-1], entry, aggregate, names)):
+            jobs.append(_Job(name))
+        if aggregate:
+            jobs[-1].aggregates[aggregate] = entry
+        else:
+            jobs[-1].repetitions.append(entry)
+            jobs[-1].indices.add(entry.repetition_index)
+    for family in sorted(families, key=lambda family: family[:2]):
+        yield from families[family]
+
+
+def _continues(job: _Job, entry: _Entry, aggregate: str, names: Collection[str]) -> bool:
+    """Whether the entry belongs to the latest job of its name and family. Old files number neither."""
+    if aggregate:
+        return aggregate not in job.aggregates
+    if entry.repetition_index is None:
+        return not job.aggregates and f"{job.name}_mean" in names
+    return entry.repetition_index not in job.indices
 
 
 def _told_apart(entry: _Entry, names: set[str]) -> tuple[str, str]:
@@ -78,14 +158,25 @@ def _told_apart(entry: _Entry, names: set[str]) -> tuple[str, str]:
     )
 
 
-def _add(results: Results, case: Case, entry: _Entry) -> None:
-    results.add(case, _TIME, Reading((entry.real_time or 0) * _NS[entry.time_unit]))
-    # Where the author chose another clock, as for a GPU, the CPU time is that of a thread that waits.
-    if entry.cpu_time is not None and not re.search(r"/(manual|real)_time", entry.name):
-        results.add(case, _CPU, Reading(entry.cpu_time * _NS[entry.time_unit]))
-    for name, value in (entry.model_extra or {}).items():
-        if type(value) in (int, float) and name not in _BOOKKEEPING:
-            results.add(case, _RATES.get(name) or _counter(name), Reading(value))
+def _add(results: Results, case: Case, name: str, entry: _Entry) -> None:
+    if entry.error_occurred:
+        results.failed[case] = f"reported an error: {entry.error_message}"
+    elif entry.skipped:
+        results.skipped[case] = f"it was skipped: {entry.skip_message}"
+    elif entry.real_time is not None:
+        results.add(case, _TIME, Reading(entry.real_time * _NS[entry.time_unit]))
+        cpu_share = 1.0
+        # Where the author chose another clock, as for a GPU, the CPU time is that of a thread that waits.
+        if entry.cpu_time is not None and not _OTHER_CLOCK.search(name):
+            results.add(case, _CPU, Reading(entry.cpu_time * _NS[entry.time_unit]))
+            cpu_share = entry.cpu_time / entry.real_time if min(entry.cpu_time, entry.real_time) > 0 else 1.0
+            if "/process_time" not in name:
+                results.timed_by_main_thread.add(case)
+        for key, value in (entry.model_extra or {}).items():
+            if type(value) in (int, float) and key not in _BOOKKEEPING:
+                # The library divides by the CPU time, so its rates grow when work only moves to another thread.
+                metric, scale = (_RATES[key], cpu_share) if key in _RATES else (_counter(key), 1)
+                results.add(case, metric, Reading(value * scale))
 
 
 @cache
@@ -94,3 +185,23 @@ def _counter(name: str) -> Metric:
     own = metric_name(name)
     is_taken = own in (metric.name for metric in (_TIME, _CPU, *_RATES.values()))
     return replace(own_metric(f"counter_{own}" if is_taken else own), role="undefined")
+
+
+def _describe_machine(results: Results, context: dict[str, Any]) -> None:
+    results.host = str(context.get("host_name", ""))
+    results.note("hardware", "CPUs", context.get("num_cpus"))
+    caches = context.get("caches")
+    if isinstance(caches, list):
+        sizes = [cache["size"] for cache in caches if isinstance(cache, dict) and isinstance(cache.get("size"), int)]
+        results.note("hardware", "CPU caches", "/".join(f"{size >> 10}K" for size in sizes))
+    if (
+        isinstance(mhz := context.get("mhz_per_cpu"), int | float)
+        and mhz < 1e6
+        and not context.get("cpu_scaling_enabled")
+    ):
+        results.note("clock", "CPU clock", f"{mhz / 1000:.1f} GHz")
+    for key, value in context.items():
+        if _OWN_BUILD_TYPE.search(key):
+            results.note("build", key.replace("_", " "), value)
+        elif _OWN_HARDWARE.fullmatch(key):
+            results.note("hardware", key.replace("_", " "), value)

@@ -1,14 +1,17 @@
 """Metrics that regular expressions find in what a program prints."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pipeline.model import units
 from pipeline.model.metrics import Metric
 from pipeline.model.runs import Case
-from pipeline.readers.benchmarks.results import Reading, Results, UnreadableError, printed, size_in
+from pipeline.readers.benchmarks.quantities import quantity_at
+from pipeline.readers.benchmarks.results import MOST_BENCHMARKS, Reading, Results, UnreadableError, size_in
 
-GROUPS = ("value", "row", "size")
+GROUPS = ("value", "row", "size", "unit")
 _OF_TIME = {"ns", "us", "µs", "μs", "ms", "s", "sec", "secs", "seconds", "minutes", "time", "latency"}
 _MOST_QUOTED = 60
 
@@ -19,6 +22,8 @@ class Pattern:
     expression: str
     resolution: float | None = None
     """None leaves it to the digits that are printed."""
+    repeats: bool = False
+    """Whether its matches for one row and size are repetitions of one job."""
 
     def matches(self, text: str) -> Iterator[re.Match[str]]:
         return re.finditer(self.expression, text, re.MULTILINE)
@@ -31,22 +36,39 @@ def read(patterns: Sequence[Pattern], text: str) -> Results:
         name, found = pattern.metric.name, [match for match in pattern.matches(text) if match["value"] is not None]
         if not found:
             raise UnreadableError(f"nothing matches the pattern of {name}, '{pattern.expression}'")
-        is_continuous = _is_continuous(pattern.metric)
+        seen = Counter[Case]()
+        advice = (
+            f"Tell them apart with a (?P<row>...) or (?P<size>...) group. If they are repetitions of one job, set "
+            f"metrics.{name}.repeats = true to use their median."
+        )
         for match in found:
-            case = _case(match, name)
-            if reading := _reading(match["value"], pattern, is_continuous):
-                results.add(case, pattern.metric, reading)
-            else:
-                results.failed[case] = (
-                    f"printed '{match['value'][:_MOST_QUOTED]}' for {name}, which is not a number. If a unit or other "
-                    "text is in it, leave that out of the pattern's value group"
-                )
-        if any(len(readings.get(name, ())) > 1 for readings in results.readings.values()):
+            row = _case(match, name)
+            seen[row] += 1
+            if seen[row] > MOST_BENCHMARKS and not pattern.repeats:
+                raise UnreadableError(f"the pattern of {name} matches over {MOST_BENCHMARKS} times. {advice}")
+            # The first match of every pattern is of the first job, and so on.
+            _add(results, results.identify(row, 1 if pattern.repeats else seen[row]), pattern, match)
+        if max(seen.values()) > 1 and not pattern.repeats:
             results.remarks.append(
-                f"the pattern of {name} matches several times in one run, and the median is used. If these are "
-                "different benchmarks, tell them apart with a (?P<row>...) or (?P<size>...) group."
+                f"the pattern of {name} matches several times in one run, and each match is judged by itself. {advice}"
             )
     return results
+
+
+def _add(results: Results, case: Case, pattern: Pattern, match: re.Match[str]) -> None:
+    name, reading = pattern.metric.name, _reading(match, pattern)
+    if reading is None:
+        results.failed[case] = (
+            f"printed '{match['value'][:_MOST_QUOTED]}' for {name}, which is not a number. If other text is in it, "
+            "leave that out of the pattern's value group"
+        )
+        return
+    first = results.readings.get(case, {}).get(name, [reading])[0]
+    factor = units.factor(reading.unit, first.unit)
+    if factor is None and reading.unit and first.unit:
+        results.failed[case] = f"printed {name} in {first.unit} and in {reading.unit}, which are no repetitions"
+    else:
+        results.add(case, pattern.metric, reading.times(factor or 1)._replace(unit=first.unit))
 
 
 def other_lines(patterns: Sequence[Pattern], text: str) -> str:
@@ -64,12 +86,18 @@ def other_lines(patterns: Sequence[Pattern], text: str) -> str:
 
 def _case(match: re.Match[str], name: str) -> Case:
     row, size = (match.groupdict().get(group) or "" for group in ("row", "size"))
-    if size and size_in(size) is None:
+    row = " ".join(row.split())
+    if not size:
+        return Case(row)
+    reading = quantity_at(match, "size")
+    if reading is None or size_in(repr(reading.value)) is None:
         raise UnreadableError(
             f"the size '{size[:_MOST_QUOTED]}' that the pattern of {name} finds is not a number from zero up; "
             "call that group row instead"
         )
-    return Case(" ".join(row.split()), size_in(size))
+    # 4 KB and 4 MB are different sizes.
+    factor = units.factor(reading.unit, "B") or units.factor(reading.unit, "") or 1
+    return Case(row, size_in(repr(reading.value * factor)))
 
 
 def _is_continuous(metric: Metric) -> bool:
@@ -78,10 +106,18 @@ def _is_continuous(metric: Metric) -> bool:
     return "/" in metric.unit or not _OF_TIME.isdisjoint(words)
 
 
-def _reading(text: str, pattern: Pattern, is_continuous: bool) -> Reading | None:
-    reading = printed(text.strip().rstrip(",;").removesuffix("."))
-    if reading and pattern.resolution is not None:
-        return Reading(reading.value, pattern.resolution)
-    if reading and not is_continuous and (reading.step == 1 or reading.value == 0):
-        return Reading(reading.value)
-    return reading
+def _reading(match: re.Match[str], pattern: Pattern) -> Reading | None:
+    """In the metric's unit, if the printed one can be converted to that. Otherwise it keeps the printed one."""
+    reading, metric = quantity_at(match, "value", pattern.metric.unit), pattern.metric
+    if reading is None:
+        return None
+    unit = units.parse(reading.unit)
+    is_rounded = _is_continuous(metric) or bool(unit and (unit.scale != 1 or "second" in (unit.of, unit.per)))
+    if not is_rounded and (reading.step == 1 or reading.value == 0):
+        reading = reading._replace(step=0.0)
+    # A bare prefix, as in 1.2k, multiplies the metric's unit, unless that has a prefix itself.
+    own = units.parse(metric.unit)
+    multiple = units.factor(reading.unit, "") if own is None or own.scale == 1 else None
+    if reading.unit and (factor := units.factor(reading.unit, metric.unit) or multiple):
+        reading = reading.times(factor)
+    return reading if pattern.resolution is None else reading._replace(step=pattern.resolution)

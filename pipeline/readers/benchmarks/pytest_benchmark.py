@@ -2,15 +2,19 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
 
 from pydantic import BaseModel
 
 from pipeline.model.metrics import own_metric
 from pipeline.model.runs import Case
-from pipeline.readers.benchmarks.results import Reading, Results, document
+from pipeline.readers.benchmarks.documents import documents, validated
+from pipeline.readers.benchmarks.results import Reading, Results
 
 _TIME = own_metric("time_s", "s", title="Time per call")
-_FAILURE = re.compile(r"^(?:FAILED|ERROR) ([^\n]+?::[^\s\[]+(?:\[.*?\])?)(?: - (.*))?$", re.MULTILINE)
+_FAILURE = re.compile(r"^(?:FAILED|ERROR) (.+::.+)$", re.MULTILINE)
+_END_OF_THE_TABLES = "Legend:\n  Outliers: "
 _WHOLE = re.compile(r"\d{1,18}", re.ASCII)
 
 
@@ -24,27 +28,65 @@ class _Entry(BaseModel):
 
 
 class _File(BaseModel):
+    machine_info: dict[str, Any] = {}
     benchmarks: list[_Entry]
 
 
 def read(text: str, said: str = "") -> Results:
     results = Results()
-    entries = document(text, _File).benchmarks if text.strip() else []
-    for entry in entries:
-        results.add(results.named(entry.fullname, _case(entry.fullname)), _TIME, Reading(entry.stats.median))
+    files = [validated(document, _File) for document in documents(text) if "context" not in document]
+    # By the part of the name after the path: the whole names, and their cases.
+    known: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
+    for file in files:
+        _describe_machine(results, file.machine_info)
+        for entry in file.benchmarks:
+            # An entry sums its repetitions up already.
+            case = results.identify(_case(entry.fullname), spelling=entry.fullname)
+            results.add(case, _TIME, Reading(entry.stats.median))
+            known[entry.fullname.partition("::")[2]][entry.fullname].append(case)
     # A test whose assertion fails after its benchmark is in the file like any other.
     errors = _errors(said)
-    namesakes: dict[str, list[str]] = defaultdict(list)
-    for entry in entries:
-        namesakes[entry.fullname.partition("::")[2]].append(entry.fullname)
-    for name, message in _FAILURE.findall(said):
+    titles = {*errors, *(inside.replace("::", ".") for inside in known)}
+    for line in _FAILURE.findall(said):
+        name, message = _split_failure(line, titles)
         inside = name.partition("::")[2]
-        # The summary's paths start from the working folder, and the file's from pytest's root.
-        if name not in namesakes[inside]:
-            name = next((full for full in namesakes[inside] if full.endswith(f"/{name}")), name)
+        cases = _cases_called(name, known[inside]) or [results.identify(_case(name), name, spelling=name)]
         message = errors.get(inside.replace("::", "."), message)
-        results.failed[results.named(name, _case(name))] = f"failed: {message}" if message else "failed"
+        results.failed |= dict.fromkeys(cases, f"failed: {message}" if message else "failed")
+    if said.count(_END_OF_THE_TABLES) > max(len(files), 1):
+        results.remarks.append(
+            "pytest ran more often than there is JSON for, and only the JSON is read. Give each run its own test."
+        )
     return results
+
+
+def _split_failure(line: str, titles: Collection[str]) -> tuple[str, str]:
+    """A line of the summary is 'NAME - MESSAGE', and both parts may hold ' - ' themselves."""
+    ends = [found.start() for found in re.finditer(r"(?= - )|$", line) if "::" in line[: found.start()]]
+    names = [line[:end] for end in ends]
+    known = [name for name in names if name.partition("::")[2].replace("::", ".") in titles]
+    whole = [name for name in names if name.count("[") == name.count("]") and name.endswith("]") == ("[" in name)]
+    closed = [name for name in names if name.endswith("]")]
+    name = known[-1] if known else (whole or closed or names)[0]
+    return name, line[len(name) :].removeprefix(" - ")
+
+
+def _cases_called(name: str, namesakes: dict[str, list[Case]]) -> list[Case]:
+    """The summary's paths start from the working folder, and the file's from pytest's root."""
+    tail = re.sub(r"^(\.\./)+", "", name)
+    alike = (cases for full, cases in namesakes.items() if f"/{full}".endswith(f"/{tail}") or tail.endswith(f"/{full}"))
+    return namesakes.get(name) or next(alike, [])
+
+
+def _describe_machine(results: Results, machine: dict[str, Any]) -> None:
+    results.host = str(machine.get("node", ""))
+    results.note("hardware", "architecture", machine.get("machine"))
+    results.note("hardware", "system", machine.get("system"))
+    if isinstance(cpu := machine.get("cpu"), dict):
+        results.note("hardware", "CPU", cpu.get("brand_raw") or cpu.get("brand"))
+        results.note("hardware", "CPUs", cpu.get("count"))
+    if version := machine.get("python_version"):
+        results.note("build", "Python", f"{machine.get('python_implementation', '')} {version}")
 
 
 def _errors(said: str) -> dict[str, str]:

@@ -1,16 +1,22 @@
-"""What one process reported, whatever its format, and the runs that are stored for it."""
+"""What one process reported, whatever its format, and the runs that are stored for it.
+
+Every reader follows one rule, which `Results.identify` applies. A benchmark's name is made from what the format says
+about that benchmark alone. Results are pooled only if the format says that they are repetitions of one job. Other
+results with the same name are namesakes: they are numbered in their order, and each is judged by itself.
+"""
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from statistics import median
-from typing import NamedTuple, TypeVar
-
-from pydantic import BaseModel, ValidationError
+from typing import NamedTuple
 
 from pipeline.model.metrics import Metric
-from pipeline.model.runs import Case, Run, Size
+from pipeline.model.names import listing
+from pipeline.model.runs import Case, Fact, FactKind, Run, Size
+from variants.system.text import storable
 
 LIMIT_MB = 512
 MOST_BENCHMARKS = 20_000
@@ -18,7 +24,7 @@ LARGEST = 1e30
 _NUMBER = re.compile(r"[-+]?(?=\.?\d)(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.(\d*))?(?:[eE]([-+]?\d{1,3}))?", re.ASCII)
 _ARGUMENT = re.compile(r"(\w+[:=])?(\d{1,18})", re.ASCII)
 _SETTINGS = ("threads:", "iterations:", "repeats:", "min_time:", "min_warmup_time:")
-_Document = TypeVar("_Document", bound=BaseModel)
+_LONGEST_FACT = 100
 
 
 class UnreadableError(ValueError):
@@ -29,6 +35,11 @@ class Reading(NamedTuple):
     value: float
     step: float = 0.0
     """The worth of its last digit; zero if it is exact."""
+    unit: str = ""
+    """As it was printed, where that is not known to be the metric's."""
+
+    def times(self, factor: float) -> "Reading":
+        return Reading(self.value * factor, self.step * factor)
 
 
 NOT_A_NUMBER = Reading(math.nan)
@@ -47,6 +58,16 @@ class Results:
     remarks: list[str] = field(default_factory=list)
     spellings: dict[Case, str] = field(default_factory=dict)
     """Names as the harness prints them, with the size inside."""
+    full_cases: dict[Case, Case] = field(default_factory=dict)
+    """See `Run.full_case`."""
+    timed_by_main_thread: set[Case] = field(default_factory=set)
+    facts: set[Fact] = field(default_factory=set)
+    host: str = ""
+    namesakes: dict[Case, list[Case]] = field(default_factory=dict)
+    """For each name, the jobs that have it, in their order."""
+    _jobs: dict[tuple[Case, Hashable], Case] = field(default_factory=dict)
+    _taken: set[Case] = field(default_factory=set)
+    _left_out: dict[str, None] = field(default_factory=dict)
 
     @property
     def cases(self) -> list[Case]:
@@ -57,13 +78,54 @@ class Results:
         """The counters of a benchmark's author, of which nothing says which way is better."""
         return [name for name, metric in self.metrics.items() if metric.role == "undefined"]
 
+    @property
+    def warnings(self) -> list[str]:
+        """Each is a sentence with a small first letter."""
+        found = list(self.remarks)
+        if self._left_out:
+            found.append(
+                f"results that are cut off or damaged were left out: {listing(list(self._left_out), '; ', 3)}."
+            )
+        if shared := {name.test: None for name, jobs in self.namesakes.items() if len(jobs) > 1 and name.test}:
+            found.append(
+                f"several results are called {listing(list(shared), most=3)}, and nothing says that they are "
+                "repetitions. Each is judged by itself; the later ones are numbered from #2."
+            )
+        return found
+
+    def identify(self, name: Case, job: Hashable = None, *, spelling: str = "", full: Case | None = None) -> Case:
+        """The case for a result with this name. Only results with an equal `job`, other than None, are pooled."""
+        if job is not None and (name, job) in self._jobs:
+            return self._jobs[name, job]
+        others = self.namesakes.setdefault(name, [])
+        number = len(others) + 1
+        while (case := _numbered(name, number)) in self._taken:
+            number += 1
+        others.append(case)
+        self._taken.add(case)
+        self._jobs[name, job] = case
+        if spelling:
+            self.spellings[case] = spelling
+        if full:
+            self.full_cases[case] = _numbered(full, number)
+        return case
+
+    def leave_out(self, what: str) -> None:
+        """For a line that looks like a result, but cannot be read. `what` must not hold measured numbers."""
+        self._left_out[storable(what)] = None
+
+    def note(self, kind: FactKind, label: str, value: object) -> None:
+        """Keeps what the results say about the machine or the build, if they say it."""
+        if value is not None and (text := " ".join(storable(str(value)).split())[:_LONGEST_FACT]):
+            self.facts.add(Fact(kind, storable(label)[:_LONGEST_FACT], text))
+
     def add(self, case: Case, metric: Metric, reading: Reading) -> None:
         if not abs(reading.value) < LARGEST:
             if metric.role == "judged":
                 self.failed[case] = f"reported {reading.value} for {metric.name}"
             return
         if abs(reading.value) <= 1 / LARGEST:
-            reading = Reading(0.0, reading.step)
+            reading = reading._replace(value=0.0)
         self.metrics.setdefault(metric.name, metric)
         self.readings.setdefault(case, {}).setdefault(metric.name, []).append(reading)
         if len(self.readings) > MOST_BENCHMARKS:
@@ -72,11 +134,15 @@ class Results:
     def drop(self, metrics: Collection[str]) -> None:
         self.metrics = {name: metric for name, metric in self.metrics.items() if name not in metrics}
         kept = ({name: found[name] for name in found if name not in metrics} for found in self.readings.values())
-        self.readings = {case: found for case, found in zip(self.readings, kept, strict=True) if found}
+        readings = dict(zip(self.readings, kept, strict=True))
+        self.readings = {case: found for case, found in readings.items() if found}
+        if emptied := [str(case) for case in readings if case not in self.readings]:
+            self.remarks.append(f"there is no result for {listing(emptied)}, since only counters were reported.")
 
-    def named(self, spelling: str, case: Case) -> Case:
-        self.spellings[case] = spelling
-        return case
+
+def _numbered(name: Case, number: int) -> Case:
+    test = storable(name.test)
+    return Case(test if number == 1 else f"{test} #{number}".lstrip(), name.size)
 
 
 def printed(text: str) -> Reading | None:
@@ -113,27 +179,38 @@ def metric_name(text: str) -> str:
     return name if name[:1].isalpha() else f"counter_{name}"
 
 
-def document(text: str, shape: type[_Document]) -> _Document:
-    try:
-        return shape.model_validate_json(text)
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        where = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
-        raise UnreadableError(f"the JSON is cut off or damaged ({first['msg']}{where})") from None
-
-
 def as_runs(results: Results, like: Run, placed: Callable[[Case], Case] = lambda case: case) -> Iterator[Run]:
     """A run for each benchmark. Repetitions in one process are not independent, so their median is its one value."""
+    namesakes = _namesake_counts(results)
     for case in results.cases:
-        test, size = placed(case)
+        (test, size), full = placed(case), results.full_cases.get(case)
+        run = replace(like, test=test, size=size, full_case=placed(full) if full else None)
         if case in results.failed:
-            yield replace(like, test=test, size=size, status="failed", reason=f"{results.failed[case].rstrip('.')}.")
+            yield replace(run, status="failed", reason=f"{results.failed[case].rstrip('.')}.")
         elif readings := results.readings.get(case):
-            values = {name: median(one.value for one in found) for name, found in readings.items()}
-            steps = {name: _finest([one.step for one in found]) for name, found in readings.items()}
-            yield replace(like, test=test, size=size, values=values, steps={k: v for k, v in steps.items() if v})
+            steps = {name: _finest([reading.step for reading in found]) for name, found in readings.items()}
+            yield replace(
+                run,
+                values={name: median(reading.value for reading in found) for name, found in readings.items()},
+                steps={name: step for name, step in steps.items() if step},
+                units={name: found[0].unit for name, found in readings.items() if found[0].unit},
+                namesakes=namesakes.get(case, {}),
+                is_timed_by_main_thread=case in results.timed_by_main_thread,
+            )
         else:
-            yield replace(like, test=test, size=size, status="missing", reason=results.skipped[case])
+            yield replace(run, status="missing", reason=results.skipped[case])
+
+
+def _namesake_counts(results: Results) -> dict[Case, dict[str, int]]:
+    """See `Run.namesakes`. A job that failed or was skipped has kept its place, and counts for every metric."""
+    found: dict[Case, dict[str, int]] = {}
+    for jobs in (jobs for jobs in results.namesakes.values() if len(jobs) > 1):
+        measured = [results.readings[job] for job in jobs if job in results.readings and job not in results.failed]
+        counts = Counter(metric for readings in measured for metric in readings)
+        totals = {metric: count + len(jobs) - len(measured) for metric, count in counts.items()}
+        several = {metric: total for metric, total in totals.items() if total > 1}
+        found |= dict.fromkeys(jobs, several)
+    return found
 
 
 def _finest(steps: list[float]) -> float:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pipeline.model.metrics import own_metric
 from pipeline.model.runs import Run
 from pipeline.readers.benchmarks import patterns
-from pipeline.readers.benchmarks.formats import FORMATS, saved_format, shown_format
+from pipeline.readers.benchmarks.formats import FORMATS, saved_formats, shown_format
 from pipeline.readers.benchmarks.results import UnreadableError, as_runs, printed
 from tests.support.program import SHARED, needs_shared
 
@@ -95,7 +95,7 @@ def read(name, text, said=""):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_each_format_is_told_by_its_content(name):
-    assert saved_format(SAMPLES[name]) == shown_format(SAMPLES[name]) == name
+    assert saved_formats(SAMPLES[name]) == [shown_format(SAMPLES[name])] == [name]
 
 
 @pytest.mark.parametrize("text", ["Benchmark done in 3 s", '{"benchmarks": 3}', "size count type", "a,b,us\n1,2,3"])
@@ -125,14 +125,14 @@ def test_go_keeps_several_cpu_counts_apart_and_sees_a_broken_package():
 def test_nccl_rows_by_type_operation_and_place(prefix):
     results = read("nccl-tests", "".join(prefix + line for line in NCCL.splitlines(keepends=True)))
     assert outcomes(results, "time_us") == {
-        "float sum out-of-place [0]": 11,
-        "float sum in-place [0]": 11,
-        "float sum out-of-place [1024]": 20,
-        "float sum in-place [1024]": "failed",
-        "half max out-of-place [1024]": 1.2e7,
-        "half max in-place [1024]": 31,
+        "2 ranks float sum out-of-place [0]": 11,
+        "2 ranks float sum in-place [0]": 11,
+        "2 ranks float sum out-of-place [1024]": 20,
+        "2 ranks float sum in-place [1024]": "failed",
+        "2 ranks half max out-of-place [1024]": 1.2e7,
+        "2 ranks half max in-place [1024]": 31,
     }
-    assert results.remarks and not results.error
+    assert results.warnings and not results.error
 
 
 def test_nccl_fails_as_a_whole_where_no_row_says_why():
@@ -143,7 +143,7 @@ def test_nccl_fails_as_a_whole_where_no_row_says_why():
 def test_blas_takes_the_winner_and_keeps_problems_apart():
     assert outcomes(read("blas-bench", BLAS), "time_us") == {
         "NT f16_r M=N=K [64]": 25.25,
-        "NT f16_r N=32 K=8 lda=128 [128]": 7.5,
+        "NT f16_r N=32 K=8 [128]": 7.5,
         "NT f16_r N=32 K=8 lda=256 [128]": "failed",
     }
 
@@ -193,7 +193,7 @@ def test_a_printed_number_is_within_half_its_step(value, form):
     assert abs(reading.value - value) <= reading.step / 2 * 1.001
 
 
-@pytest.mark.parametrize("text", ["12,5", "nan", "inf", "3ms", "1e999", "-", "1_0"])
+@pytest.mark.parametrize("text", ["12,5", "nan", "inf", "3x4", "1e999", "-", "1_0"])
 def test_what_is_no_number_fails(text):
     found = patterns.read([patterns.Pattern(own_metric("n"), r"n=(?P<value>\S+)")], f"n={text}")
     assert outcomes(found, "n") == {"": "failed"}
@@ -228,6 +228,6 @@ def test_only_the_lines_of_a_match_leave_the_output():
 )
 def test_real_files(file, count, case, metric, value):
     text = (SHARED / "data" / "benchmarks" / file).read_text()
-    found = outcomes(read(saved_format(text), text), metric)
+    found = outcomes(read(saved_formats(text)[0], text), metric)
     assert len(found) == count
     assert [one for name, one in found.items() if name.endswith(case)] == [pytest.approx(value)]

@@ -132,9 +132,11 @@ def test_compare_reads_saved_files_as_rounds(tmp_path):
         for number, suffix in enumerate([".log", ".txt", ".csv", ""]):
             line = f"BenchmarkA-{time} 9 {time}.0{number} ns/op\r\n"
             (tmp_path / side / f"{number}{suffix}").write_text(line * 2, encoding="utf-16")
+    (tmp_path / "old" / "table").write_text("Benchmark   Time   CPU   Iterations\n")
     flags = ("compare", "--baseline", "old", "--variants", "new:new/*", "--formats", "json", "--fail-on-regression")
     done = perf_compare(*flags, cwd=tmp_path, outdir=tmp_path / "plots")
     assert (done.status, done.cell("BenchmarkA", "time_ns")["runs"]) == (1, 4)
+    assert "no results of a known harness: table" in done.warnings
     (tmp_path / "new" / "cut").write_text('{"machine_info": {')
     perf_compare(*flags, cwd=tmp_path).assert_refused("cut looks like pytest-benchmark", "cut off")
 
@@ -195,3 +197,39 @@ def test_mistakes_in_the_keys_are_named(tmp_path, keys, phrase):
 def test_a_command_can_travel_to_a_slurm_node(keys):
     test = with_own_numbers(target.Test("t", "t", lambda _: Command(("t",))), config.TestTable.model_validate(keys))
     assert pickle.loads(pickle.dumps(test.command(None))).collect
+
+
+@pytest.mark.parametrize(
+    ("argv", "expected"),
+    [
+        (["b/rocblas-bench", "-f", "gemm"], "b/rocblas-bench -f gemm FLAGS"),
+        (["srun", "-n", "1", "rocblas-bench"], "srun -n 1 rocblas-bench FLAGS"),
+        (["rocblas-bench", "--log_function_name"], "rocblas-bench FLAGS"),
+        (
+            ["sh", "-c", "rocblas-bench; A=1 b/rocblas-bench -v"],
+            "sh -c rocblas-bench FLAGS; A=1 b/rocblas-bench FLAGS -v",
+        ),
+        (["sh", "-c", "make rocblas-bench"], "sh -c make rocblas-bench"),
+        (["make", "rocblas-bench"], "make rocblas-bench"),
+        (["hipblaslt-bench"], "hipblaslt-bench"),
+    ],
+)
+def test_rocblas_is_told_to_print_its_function_and_types(argv, expected):
+    command = harness_commands.prepared("blas-bench", Command(tuple(argv)), [])
+    assert " ".join(command.argv) == expected.replace("FLAGS", "--log_function_name --log_datatype")
+
+
+def test_each_match_is_judged_in_its_unit_unless_matches_repeat(repo):
+    config = """[tests.t]
+        command = ["cat", "said"]
+        judge_process = false
+        metrics.load = { pattern = 'load: (?P<value>[0-9.]+)', better = "lower" }
+        metrics.step = { pattern = 'step: (?P<value>[0-9.]+)', better = "lower", unit = "ms", repeats = true }"""
+    said = "load: {}\nload: 5.000 s\nstep: 1.000 s\nstep: 3000 ms\n"
+    repo.branch_from({"perf-compare.toml": config, "said": said.format("900.0 ns")}, {"said": said.format("1.800 us")})
+    cells = [(r["test"], r["metric"], r["verdict"], r["value"]) for r in repo.quick(iterations=3).report["results"]]
+    assert cells == [
+        ("t", "load", "worse", pytest.approx(1800)),
+        ("t", "step", "same", pytest.approx(2000)),
+        ("t/#2", "load", "same", 5),
+    ]

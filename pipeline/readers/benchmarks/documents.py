@@ -1,0 +1,50 @@
+"""The JSON documents of a harness, in a text that may hold several of them and other lines."""
+
+import contextlib
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from pipeline.readers.benchmarks.results import UnreadableError
+
+Document = dict[str, Any]
+_Shape = TypeVar("_Shape", bound=BaseModel)
+_START = re.compile(
+    r'\{\s*"(?:context|machine_info|commit_info)"\s*:\s*\{|\{\s*"benchmarks"\s*:\s*\['
+    # The program's own lines may come directly after the first brace.
+    r'|\{\n(?:(?!\{$).*\n){1,20}? +"context": \{',
+    re.MULTILINE,
+)
+_DECODER = json.JSONDecoder(strict=False)
+
+
+def documents(text: str, salvage: Callable[[str], Document | None] = lambda text: None) -> Iterator[Document]:
+    """Every object with a list of benchmarks. `salvage` gets the text of one that is not valid JSON."""
+    with contextlib.suppress(ValueError, RecursionError):
+        whole = _DECODER.decode(text)
+        if isinstance(whole, dict) and "benchmarks" in whole:
+            yield whole
+            return
+    position = 0
+    while start := _START.search(text, position):
+        try:
+            found, position = _DECODER.raw_decode(text, start.start())
+        except (ValueError, RecursionError) as error:
+            following = _START.search(text, start.end())
+            position = following.start() if following else len(text)
+            if (found := salvage(text[start.start() : position])) is None:
+                raise UnreadableError(f"the JSON is cut off or damaged ({error})") from None
+        if "benchmarks" in found:
+            yield found
+
+
+def validated(document: Document, shape: type[_Shape]) -> _Shape:
+    try:
+        return shape.model_validate(document)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        where = ".".join(map(str, first["loc"]))
+        raise UnreadableError(f"the JSON is cut off or damaged ({first['msg']} at {where})") from None

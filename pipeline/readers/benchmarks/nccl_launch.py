@@ -1,0 +1,56 @@
+"""The lines above a table of nccl-tests, which say what job it is of."""
+
+import re
+from dataclasses import dataclass, field
+
+_STARTING = re.compile(r"# Collective test starting: (\S+)")
+_SETTINGS = re.compile(r"# nThread (\d{1,9}) nGpus (\d{1,9})\b(.*)")
+_RANK = re.compile(r"#\s+Rank\s+(\d{1,9})(?:\s+Group\s+(\d+))?\s+Pid\s+\d+ on\s+(\S+) device\s+\d+(?: \[\S*\] (.*))?")
+# The settings that change what is timed, each with its usual value. Counts of iterations only change how often.
+_USUAL = {"agg iters": "1", "graph": "0", "unalign": "0"}
+
+
+@dataclass
+class Launch:
+    collective: str = ""
+    """Older versions, and rccl-tests, do not name it."""
+    ranks: int = 0
+    options: list[str] = field(default_factory=list)
+    hosts: set[str] = field(default_factory=set)
+    groups: set[str] = field(default_factory=set)
+    gpus: set[str] = field(default_factory=set)
+    has_table: bool = False
+
+    @property
+    def words(self) -> list[str]:
+        """The start of a benchmark's name, such as 'all_reduce', '16 ranks' and '2 nodes'."""
+        words = [
+            self.collective,
+            f"{self.ranks} rank{'s' * (self.ranks > 1)}" * bool(self.ranks),
+            f"{len(self.hosts)} nodes" * (len(self.hosts) > 1),
+            f"{len(self.groups)} groups" * (len(self.groups) > 1),
+        ]
+        return [*filter(None, words), *self.options]
+
+    def after(self, line: str) -> "Launch":
+        """Takes in a comment line. One that starts another run of a program gives a new launch."""
+        if starting := _STARTING.search(line):
+            # Builds of one program get names such as all_reduce_perf_mpi.
+            return Launch(starting[1].partition("_perf")[0])
+        if settings := _SETTINGS.search(line):
+            threads, gpus = int(settings[1]), int(settings[2])
+            given = dict(re.findall(rf"\b({'|'.join(_USUAL)}): (\d+)", settings[3]))
+            options = [f"{name}={value}" for name, value in given.items() if value != _USUAL[name]]
+            collective = "" if self.has_table or self.ranks else self.collective
+            return Launch(collective, threads * gpus, [f"{threads} threads"] * (threads > 1) + options)
+        if rank := _RANK.search(line):
+            launch = Launch() if self.has_table else self
+            # With MPI, nGpus counts those of one process only.
+            launch.ranks = max(launch.ranks, int(rank[1]) + 1)
+            launch.groups.add(rank[2] or "0")
+            launch.hosts.add(rank[3])
+            launch.gpus.add((rank[4] or "").strip())
+            return launch
+        if "# Blocking Enabled" in line:
+            self.options.append("blocking")
+        return self
