@@ -35,7 +35,7 @@ def built(tmp_path_factory):
     """A monorepo whose branch makes put slower, after a first run from its root."""
     repo, env = clone(tmp_path_factory.mktemp("built"), "projects/rocshmem", RECORDED)
     repo.commit({"projects/rocshmem/src/model.c": SLOWER})
-    variants = ["--variant-args", "sdma::-DUSE_SDMA:BOOL=ON", "--variant-args", "busy:SLOWDOWN=2:"]
+    variants = ["--variant-args", "sdma::-DUSE_SDMA:BOOL=ON", "--variant-args", "busy:ROCSHMEM_SLOWDOWN=2:"]
     first = repo.quick(*variants, "--cmake-args", "-DCMAKE_BUILD_TYPE=Release", iterations=4, env=env)
     assert first.status == 0, first.stderr
     return repo, env, first.report, Path(env["TURNS"]).read_text().split()

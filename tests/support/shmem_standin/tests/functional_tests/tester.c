@@ -1,4 +1,4 @@
-/* Prints a computed table. SLOWDOWN scales it, and the test named in CRASH fails whenever CRASH_NOW is set. */
+/* Prints a computed table. ROCSHMEM_SLOWDOWN scales it, and the test named in CRASH fails whenever CRASH_NOW is set. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
     }
     argc--, argv++;
     const char *tests[] = {"get", "put", "init", "alltoall"};
-    const char *test = tests[atoi(argv[1])], *slowdown = getenv("SLOWDOWN"), *crash = getenv("CRASH");
+    const char *test = tests[atoi(argv[1])], *slowdown = getenv("ROCSHMEM_SLOWDOWN"), *crash = getenv("CRASH");
     printf("### Creating Test:\t%s\tB=ipc PE=2 W=1 Z=1 ###\n", test);
     if (argc < 3) return 0;
     printf("# Volume (B)   Msg Size (B)   # of timed Msgs   Latency (us)   Bandwidth (GB/s)   Msg Rate (Msg/s)\n");
