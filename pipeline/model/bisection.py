@@ -1,6 +1,7 @@
 """What a search through history concludes. Renderers only show it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pipeline.model.commits import Commit
@@ -71,6 +72,8 @@ class Bisection:
     report: Report | None = None
     """The commit that was found against its parent, with hotspots."""
     warnings: tuple[str, ...] = ()
+    intermittent: Mapping[str, str] = field(default_factory=dict)
+    """By id, the commits whose test failed in some runs and worked in others, with the last failure's reason."""
 
     @property
     def commit(self) -> Commit | None:

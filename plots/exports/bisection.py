@@ -139,6 +139,7 @@ def _document(found: Bisection) -> dict[str, object]:
             }
             for line in found.lines
         ],
+        "intermittent": [{"commit": commit, "reason": reason} for commit, reason in found.intermittent.items()],
         "hotspots": hotspots.records(found.report) if found.report else [],
         "warnings": found.warnings,
     }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pipeline.model.bisection import Bisection, Line, Step
@@ -15,6 +16,7 @@ from plots.wording import words
 _WIDTH_IN, _LABELS_IN, _NUMBERS_IN = 11.5, 4.6, 2.3
 _ROW_IN, _HEAD_IN, _PANEL_IN, _FOOT_IN = 0.26, 0.75, 1.0, 0.35
 _ALL_ROWS_UP_TO = 32
+_INTERMITTENT = "darkviolet"
 # Marker, colour and legend. They differ without colour too.
 _STYLES = {
     "before": ("o", "tab:blue", "under half of the change"),
@@ -40,13 +42,15 @@ def draw(found: Bisection, path: Path) -> None:
         _panel(figure.add_axes((left, bottom, width, height)), found, line, rows)
         top_in -= rows_in + _PANEL_IN
     states = {step.state for line in found.lines for step in line.steps}
-    handles = [
+    handles: list[Line2D | Patch] = [
         Line2D([], [], marker=marker, color=colour, label=label)
         for state, (marker, colour, label) in _STYLES.items()
         if state in states
     ]
     if "after" in states:
         handles.append(Line2D([], [], color="gray", linestyle="--", label="half of the ends' change"))
+    if found.intermittent:
+        handles.append(Patch(color=_INTERMITTENT, label=f"commit that {says.INTERMITTENT}"))
     if handles:
         figure.legend(handles=handles, loc="lower center", ncols=len(handles), frameon=False, fontsize=9)
     canvas.save(figure, path)
@@ -71,6 +75,10 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
     axes.axvline(0, color="black", linewidth=0.8)
     axes.plot(0, 0, "ko")
     _beside(axes, 0, "start")
+    commits = [line.start, *(None if isinstance(row, int) else row.commit for row in rows)]
+    for commit, label in zip(commits, axes.get_yticklabels(), strict=True):
+        if commit and commit.id in found.intermittent:
+            label.set_color(_INTERMITTENT)
     for place, (row, label) in enumerate(zip(rows, axes.get_yticklabels()[1:], strict=True), 1):
         if isinstance(row, int) or row.state == "unmeasured":
             label.set_color("gray")

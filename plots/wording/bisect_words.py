@@ -8,6 +8,7 @@ from plots.wording import words
 
 _MORE_ROUNDS = "Allow more rounds (--max-iterations), or use a quieter machine."
 _MOST_NAMED = 20
+INTERMITTENT = "failed in some runs"
 
 
 def commit_text(commit: Commit) -> str:
@@ -28,6 +29,10 @@ def line_title(line: Line) -> str:
 
 
 def step_text(step: Step, found: Bisection) -> str:
+    return _reading(step, found) + f"; {INTERMITTENT}" * (step.commit.id in found.intermittent)
+
+
+def _reading(step: Step, found: Bisection) -> str:
     if step.commit == found.commit:
         return "brought the change"
     if step.state == "skipped":
@@ -38,6 +43,11 @@ def step_text(step: Step, found: Bisection) -> str:
 
 
 def headline(found: Bisection) -> str:
+    failures = f" ({words.plural(len(found.intermittent), 'commit')} {INTERMITTENT})" if found.intermittent else ""
+    return _answer(found) + failures
+
+
+def _answer(found: Bisection) -> str:
     subject = f"{found.ends.case} {found.ends.metric}" if found.ends else found.test
     if found.commit:
         return f"{subject} got {found.ends and found.ends.verdict} with {commit_text(found.commit)}"
@@ -53,6 +63,11 @@ def headline(found: Bisection) -> str:
 
 def findings(found: Bisection) -> list[str]:
     """What the headline rests on, and what to do next."""
+    failures = [f"{commit[:9]} {INTERMITTENT}: {reason}" for commit, reason in found.intermittent.items()]
+    return [*_about_the_search(found), *failures[:_MOST_NAMED]]
+
+
+def _about_the_search(found: Bisection) -> list[str]:
     ends, line = found.ends, found.decisive
     if ends is None:
         return ["No commit between them changes the measured code, so nothing was measured."]

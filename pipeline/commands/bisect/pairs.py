@@ -8,13 +8,14 @@ from functools import partial
 from pipeline.analysis.bisect.search import Pair
 from pipeline.analysis.verdicts.results import compare
 from pipeline.analysis.verdicts.stopping import Undecided
+from pipeline.commands.bisect.failures import FailureRecord
 from pipeline.commands.shared.commits import failure_in, failure_of, narrowed_to
 from pipeline.commands.shared.request import Request, measure
 from pipeline.commands.shared.sides import SideSpec
 from pipeline.engine.experiment import holding
 from pipeline.engine.sides import ready_side
 from pipeline.model.report import Result
-from pipeline.model.runs import Recording
+from pipeline.model.runs import Case, Recording
 from pipeline.store import recordings
 from pipeline.store.experiments import Store
 from variants.build.builds import Build
@@ -23,6 +24,8 @@ from variants.system.cache import digest
 from variants.system.errors import BuildError, UsageError
 
 log = logging.getLogger(__name__)
+# Of one pair, if a commit that has run well fails. Otherwise a failing baseline would rule out innocent commits.
+_MOST_ATTEMPTS = 3
 
 
 class Pairs:
@@ -36,12 +39,15 @@ class Pairs:
             self._reference = self._build(ends[0].commit)
         self.checks: dict[str, Recording] = {}
         """Each commit that was measured against its parent."""
+        self.failures = FailureRecord()
 
-    def run(self, before: str, after: str, undecided: Undecided, *, is_check: bool = False) -> Recording:
+    def run(
+        self, before: str, after: str, undecided: Undecided, *, is_check: bool = False, attempt: int = 1
+    ) -> Recording:
         request = self._request
         project, plan = request.project, request.plan
         # Each pair has a purpose of its own, so that it is resumed only as itself and never replotted.
-        key = digest(before, after, is_check, [(test.name, test.sizes) for test in request.tests])
+        key = digest(before, after, is_check, attempt, [(test.name, test.sizes) for test in request.tests])
         store = Store(project.workdir.store, project.target.name, f"bisect {key}")
         seed = int(digest(plan.seed, key), 16) % 2**31
         plan = replace(plan, seed=seed, scalene_iterations=plan.scalene_iterations if is_check else 0)
@@ -58,6 +64,7 @@ class Pairs:
         self._is_resuming &= recording.experiment.id < self._began
         if not recording.experiment.finished:
             raise KeyboardInterrupt
+        self.failures.add(recording.runs, _commits_by_side(recording, before, after))
         return recording
 
     def follow(self, ends: Result, recording: Recording) -> Callable[[Pair], Result | str]:
@@ -67,9 +74,9 @@ class Pairs:
         suites = [test for test in self._request.tests if test.expand and task.test.startswith(f"{test.name}/")]
         tests = [narrowed_to(suite, [task]) for suite in suites] or [narrowed_to(test, [ends.case]) for test in tests]
         self._request = replace(self._request, tests=tests)
-        return partial(self._measure, ends)
+        return partial(self._measure, ends, task)
 
-    def _measure(self, ends: Result, pair: Pair) -> Result | str:
+    def _measure(self, ends: Result, task: Case, pair: Pair) -> Result | str:
         def cells(results: Sequence[Result]) -> list[Result]:
             return [result for result in results if (result.case, result.metric) == (ends.case, ends.metric)]
 
@@ -77,18 +84,29 @@ class Pairs:
             return [cell for cell in cells(results) if cell.has_change and not pair.is_enough(cell)]
 
         log.info("%s %s against %s", "Confirming" if pair.is_check else "Measuring", pair.after[:9], pair.before[:9])
-        try:
-            recording = self.run(pair.before, pair.after, undecided, is_check=pair.is_check)
-        except BuildError as error:
-            trouble = failure_in(error)
-        else:
+        for attempt in range(1, _MOST_ATTEMPTS + 1):
+            try:
+                recording = self.run(pair.before, pair.after, undecided, is_check=pair.is_check, attempt=attempt)
+            except BuildError as error:
+                trouble = failure_in(error)
+                break
+            # When a suite's command fails, its benchmarks keep the values of their earlier rounds, which may be few.
+            failed = [
+                run
+                for run in recording.runs
+                if run.kind == "bare" and run.status != "ok" and run.case in (ends.case, task)
+            ]
             cell = next(iter(cells(compare(recording))), None)
-            if cell and cell.has_change:
+            if cell and cell.has_change and not failed:
                 log.info("  %s %s after %d rounds", cell.metric, change_in(cell), cell.runs)
                 if pair.is_check:
                     self.checks[pair.after] = recording
                 return cell
             trouble = trouble_in(recording) or f"it gave no {ends.metric}"
+            commits = _commits_by_side(recording, pair.before, pair.after)
+            if not (failed and all(self.failures.has_worked(commits[run.variant], run.case) for run in failed)):
+                break
+            log.info("  attempt %d of %d: %s", attempt, _MOST_ATTEMPTS, trouble)
         log.info("  skipped: %s", trouble)
         return trouble
 
@@ -109,6 +127,10 @@ class Pairs:
         side = self._side(commit)
         assert isinstance(side.source, Revision)
         return self._request.builder.from_revision(side.slot, side.name, side.source, side.build_args)
+
+
+def _commits_by_side(recording: Recording, before: str, after: str) -> dict[str, str]:
+    return {side.name: commit for side, commit in zip(recording.experiment.variants, (before, after), strict=True)}
 
 
 def change_in(cell: Result) -> str:

@@ -47,7 +47,9 @@ def search(options: BisectOptions) -> tuple[Bisection | str, Path]:
         warnings = tuple(map(Masker().setting, request.warnings))
         return Bisection("unchanged", name, None, (Line(start, ()),), warnings=warnings), folder
     log.info("Measuring the ends of %d commit(s): %s against %s", len(commits), commits[-1].short, start.short)
-    found = _bisect(request, Pairs(request, ends), start, commits, name, options)
+    pairs = Pairs(request, ends)
+    found = _bisect(request, pairs, start, commits, name, options)
+    found = replace(found, intermittent=pairs.failures.intermittent())
     with holding(project.workdir):
         tidy(project.workdir, project.repository)
     return found, folder

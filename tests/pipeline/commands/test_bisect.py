@@ -40,6 +40,28 @@ def bisect(repo, *args):
     return done, json.loads(path.read_text()) if done.status in (0, 1) and path.exists() else done.stderr
 
 
+def test_commits_that_fail_now_and_then_are_measured_again_and_named(repo, tmp_path):
+    config = """
+[tests.work]
+command = ["sh", "tool.sh"]
+judge_process = false
+metrics.cost = {pattern = '(?P<row>\\w+) (?P<value>\\d+)', better = "lower"}
+"""
+    # A pair takes a warm-up and five rounds. The baseline fails in its second pair, and the guilty commit midway.
+    tool = f"""read name cost fails_in <about; echo >> {tmp_path}/$name
+if [ $(wc -l < {tmp_path}/$name) = $fails_in ]; then echo "Error: lost a race" >&2; exit 1; fi
+echo row $cost
+"""
+    start = repo.branch_from({"perf-compare.toml": config, "tool.sh": tool, "about": "start 1000 7\n"})
+    guilty = repo.commit({"about": "guilty 2000 9\n"})
+    repo.commit({"about": "last 2000 0\n"})
+    done, found = bisect(repo, "--test", "work", *QUICK, "--formats", "json,png", "--pairing", "sequential")
+    assert (found["outcome"], found["commit"]) == ("found", guilty)
+    assert [failure["commit"] for failure in found["intermittent"]] == [start, guilty]
+    assert found["summary"].endswith("(2 commits failed in some runs)")
+    assert f"{guilty[:9]} failed in some runs: exited with status 1. Error: lost a race" in done.stdout
+
+
 def test_the_commit_is_found_confirmed_explained_and_drawn(repo):
     begin(repo)
     filler(repo, "early")
