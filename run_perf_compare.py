@@ -164,7 +164,7 @@ def history(flags: Namespace) -> int:
             return INTERRUPTED
         # Last, so that a step is still new after a kill.
         outcome.ledger.announce(found)
-    return GATE_TRIPPED if found.has_new_regression and outcome.gates else DONE
+    return GATE_TRIPPED if outcome.trips_gate else DONE
 
 
 def doctor(flags: Namespace) -> int:

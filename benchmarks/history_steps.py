@@ -1,6 +1,6 @@
 """Steps in simulated histories: ours from pairs, and asv's detection on absolute times with as many runs.
 
-python -m benchmarks.history_steps [--histories 500]      asv must be importable
+python -m benchmarks.history_steps [--histories 500] [--only-revisits]      asv must be importable
 """
 
 import argparse
@@ -35,7 +35,37 @@ def by_asv(ours: simulation.World, jolts: dict[int, float]) -> dict[int, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--histories", type=int, default=500)
-    count = parser.parse_args().histories
+    parser.add_argument("--only-revisits", action="store_true", help="leave out the comparison with asv")
+    flags = parser.parse_args()
+    if not flags.only_revisits:
+        against_asv(flags.histories)
+    revisits(flags.histories)
+
+
+def revisits(count: int) -> None:
+    """Whether false steps stay rare when night after night goes back to the undecided commits."""
+    for steps in (0, 2):
+        sums: Counter[str] = Counter()
+        for seed in range(count):
+            changes, world, first, last = simulation.revisited(seed, steps=steps)
+            # A step counts as false if any night has announced it.
+            named = {int(step.commit): step.verdict == "worse" for step in world.announced}
+            right, false = simulation.score(changes, named)
+            sums.update(right=right, false=bool(false), steps=steps, checks=len(world.check_shares))
+            sums.update(right_at_first=simulation.score(changes, simulation.found(first))[0])
+            sums.update(undecided_at_first=len(first.undecided), undecided=len(last.undecided))
+            sums.update(repeats=sum(reading.is_repeat for reading in world.readings))
+        print(
+            f"Twenty noisy nights and a quiet one, {steps} steps: {sums['repeats'] / count:.0f} repeated links and "
+            f"{sums['checks'] / count:.1f} checks; histories with a false step {sums['false'] / count:.1%}\n"
+            f"  after the first night: {sums['undecided_at_first'] / count:.1f} undecided, "
+            f"{sums['right_at_first']} of {sums['steps']} steps found\n"
+            f"  after the last night:  {sums['undecided'] / count:.2f} undecided, "
+            f"{sums['right']} of {sums['steps']} steps found"
+        )
+
+
+def against_asv(count: int) -> None:
     for name, settings in ROWS.items():
         sums: Counter[str] = Counter()
         for seed in range(count):

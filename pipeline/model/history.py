@@ -1,12 +1,13 @@
 """What is measured along a branch, and what is concluded from it. Renderers only show the conclusions."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from pipeline.model.commits import Commit
+from pipeline.model.gate import Condition
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Size
@@ -29,12 +30,29 @@ class Track(NamedTuple):
     definition: str
     """A digest. When the test changes, it is another track."""
 
+    @property
+    def case(self) -> Case:
+        return Case(self.test, self.size)
+
 
 class Pair(NamedTuple):
     track: Track
     purpose: Purpose
     before: str
     after: str
+
+
+class IntermittentFailure(NamedTuple):
+    """A failed run of a commit that has also run well. This is part of the stored format."""
+
+    commit: str
+    test: str
+    size: Size
+    reason: str
+
+    @property
+    def case(self) -> Case:
+        return Case(self.test, self.size)
 
 
 @dataclass(frozen=True)
@@ -61,6 +79,10 @@ class Reading:
     """The cases, as text, whose output differs."""
     caveats: tuple[str, ...] = ()
     """Sentences on why the change may not be the measured code's."""
+    intermittent: tuple[IntermittentFailure, ...] = ()
+    """Where one of the two commits both ran well and failed within this experiment."""
+    is_repeat: bool = False
+    """Whether it is a link that was measured again, and has only the cells that were undecided until then."""
 
     @cached_property
     def of(self) -> Mapping[Case, list[Result]]:
@@ -139,11 +161,26 @@ class Curve:
     direct: tuple[Point, ...]
     """Commits that were measured against the first one itself."""
     broken: tuple[int, ...]
+    intermittent: tuple[int, ...]
+    """The places of the commits that failed in some runs only."""
+    undecided: tuple[int, ...]
+    """The places of the points whose change from the one before is undecided."""
+    gaps: tuple[tuple[int, int], ...]
+    """The first and the last place of each stretch of commits that were not measured."""
 
 
 class Broken(NamedTuple):
     commit: Commit
     reason: str
+    cases: tuple[Case, ...]
+    is_intermittent: bool = False
+    """Whether it failed in some runs only. Its speed is known if an experiment got through without a failure."""
+
+
+class Gap(NamedTuple):
+    """Consecutive commits that were not measured. A change may have come and gone among them."""
+
+    commits: tuple[Commit, ...]
     cases: tuple[Case, ...]
 
 
@@ -159,6 +196,7 @@ class History:
     commits: tuple[Commit, ...]
     """The start, and then every commit that touches the project."""
     measured: frozenset[str] = frozenset()
+    """The commits that have values, and that are in no test's gap."""
     steps: tuple[Step, ...] = ()
     """The worst first."""
     drifts: tuple[Span, ...] = ()
@@ -166,6 +204,8 @@ class History:
     """Where a step was neither confirmed nor ruled out."""
     broken: tuple[Broken, ...] = ()
     curves: tuple[Curve, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    """The widest first."""
     title: str = ""
     links: Links = field(default_factory=Links)
     imported: frozenset[str] = frozenset()
@@ -178,3 +218,8 @@ class History:
     @property
     def has_new_regression(self) -> bool:
         return any(step.is_new and step.result.verdict == "worse" and step.result.counts for step in self.steps)
+
+    def trips(self, fail_on: Collection[Condition]) -> bool:
+        """A step trips the gate once. What is undecided trips it until it is settled."""
+        is_undecided = any(span.result.counts for span in self.undecided)
+        return ("worse" in fail_on and self.has_new_regression) or ("undecided" in fail_on and is_undecided)

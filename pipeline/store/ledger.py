@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
-from pipeline.model.history import Announced, History, Pair, Purpose, Reading, Track
+from pipeline.model.history import Announced, History, IntermittentFailure, Pair, Purpose, Reading, Track
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Result, Verdict
 from pipeline.model.runs import Size
@@ -69,6 +69,8 @@ class _Reading:
     causes: Mapping[str, str] = field(default_factory=dict)
     other_output: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    intermittent: tuple[IntermittentFailure, ...] = ()
+    is_repeat: bool = False
 
 
 @dataclass(frozen=True)
@@ -134,10 +136,11 @@ class Ledger:
 
     def add(self, reading: Reading) -> Reading:
         """Gives it as every later run will read it."""
-        # The error of a failed build is the only text here that has not come through the store of runs.
+        # The reason for a failure is the only text here that may not have come through the store of runs.
         mask = Masker()
         troubles = {commit: mask.setting(reason) for commit, reason in reading.troubles.items()}
-        stored = _stored(replace(reading, troubles=troubles))
+        intermittent = tuple(failure._replace(reason=mask.setting(failure.reason)) for failure in reading.intermittent)
+        stored = _stored(replace(reading, troubles=troubles, intermittent=intermittent))
         self._append(_Line(FORMAT, stored))
         self.readings.append(_opened(stored))
         return self.readings[-1]

@@ -71,11 +71,16 @@ def _text(history: History) -> Iterator[str]:
         cells = [(name(span), row.label, row.change, says.interval(row.result), row.also) for span, row in spans]
         yield from [f"\n{title}", *(f"  {line}".rstrip() for line in padded(cells[:_MOST_OTHERS]))] if cells else ()
         yield from (f"  {line}" for line in _more(len(cells), _MOST_OTHERS))
-    yield from [f"  {says.SETTLING}"] if says.undecided(history) else ()
-    breakages = says.breakages(history)
-    for commits, cases, reason in breakages[:_MOST_OTHERS]:
-        yield f"Stepped over {says.commit_list(commits)} ({cases}): {reason}"
-    yield from _more(len(breakages), _MOST_OTHERS)
+    yield from [f"  {says.settling(history)}"] if history.undecided else ()
+    if gaps := list(map(says.gap_row, history.gaps)):
+        yield "\nNot measured yet:"
+        yield from (f"  {line}".rstrip() for line in (*padded(gaps[:_MOST_OTHERS]), *_more(len(gaps), _MOST_OTHERS)))
+        yield f"  {says.FILLING}"
+    for opening, intermittent in (("Failed in some runs:", True), ("Stepped over", False)):
+        breakages = says.breakages(history, intermittent=intermittent)
+        for commits, cases, reason in breakages[:_MOST_OTHERS]:
+            yield f"{opening} {says.commit_list(commits)} ({cases}): {reason}"
+        yield from _more(len(breakages), _MOST_OTHERS)
     yield from (f"Note: {warning}" for warning in history.warnings[:_MOST_OTHERS])
 
 
@@ -114,11 +119,17 @@ def _markdown(history: History, formats: Sequence[str]) -> Iterator[str]:
             cells = [(markdown.code(name(span)), *figures(row)) for span, row in spans[:_MOST_STEPS]]
             yield from (f"### {title}", markdown.table((heading, "Case", "Before and after", "Change"), cells))
             yield from _more(len(spans), _MOST_STEPS)
-    yield from [text(says.SETTLING)] if says.undecided(history) else ()
-    if breakages := says.breakages(history):
-        cells = [(says.commit_list(commits), text(cases), text(why)) for commits, cases, why in breakages[:_MOST_STEPS]]
-        yield from ("### Stepped over", markdown.table(("Commits", "Case", "Reason"), cells))
-        yield from _more(len(breakages), _MOST_STEPS)
+    yield from [text(says.settling(history))] if history.undecided else ()
+    if history.gaps:
+        gaps = [list(map(text, says.gap_row(gap))) for gap in history.gaps[:_MOST_STEPS]]
+        yield from ("### Not measured yet", markdown.table(("Commits", "Number", "Case"), gaps))
+        yield from (*_more(len(history.gaps), _MOST_STEPS), text(says.FILLING))
+    for title, intermittent in (("Failed in some runs", True), ("Stepped over", False)):
+        if breakages := says.breakages(history, intermittent=intermittent):
+            shown = breakages[:_MOST_STEPS]
+            cells = [(says.commit_list(commits), text(cases), text(why)) for commits, cases, why in shown]
+            yield from (f"### {title}", markdown.table(("Commits", "Case", "Reason"), cells))
+            yield from _more(len(breakages), _MOST_STEPS)
     yield from (f"Note: {text(warning)}" for warning in history.warnings[:_MOST_OTHERS])
 
 
@@ -136,9 +147,19 @@ def _document(history: History) -> dict[str, object]:
         "drift": [_span(span) | {"name": span.name} for span in history.drifts],
         "undecided": [_span(span) for span in history.undecided],
         "broken": [
-            {"commit": one.commit.id, "reason": one.reason, "test": case.test, "size": case.size}
-            for one in history.broken
-            for case in one.cases
+            {
+                "commit": broken.commit.id,
+                "reason": broken.reason,
+                **case._asdict(),
+                "intermittent": broken.is_intermittent,
+            }
+            for broken in history.broken
+            for case in broken.cases
+        ],
+        "gaps": [
+            {"first": gap.commits[0].id, "last": gap.commits[-1].id, "count": len(gap.commits), **case._asdict()}
+            for gap in history.gaps
+            for case in gap.cases
         ],
         "commits": [_commit(commit) | {"measured": commit.id in history.measured} for commit in history.commits],
         "curves": [

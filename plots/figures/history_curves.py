@@ -1,6 +1,7 @@
 """history.png: a panel for each case, with its level along the branch."""
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,14 +18,14 @@ _WIDTH_IN, _PANEL_IN, _REST_IN = 10.0, 2.2, 1.6
 _MOST_PANELS, _MOST_LABELS, _TITLE_LETTERS = 6, 4, 110
 _LINE, _BAND = "tab:blue", 0.2
 _STEPS = {"worse": ("s", "tab:red"), "better": ("o", "tab:green")}
+_UNDECIDED, _INTERMITTENT, _BROKEN = ("o", "darkorange"), ("^", "tab:purple"), ("x", "dimgray")
+_GAP = "gainsboro"
 
 
 def draw(history: History, path: Path) -> None:
     every = says.leading_curves(history)
     curves = every[:_MOST_PANELS]
-    headline = says.headline(history)
-    lines = headline.split("; ", 1) if len(headline) > _TITLE_LETTERS else [headline]
-    title = "\n".join(canvas.shortened(line, _TITLE_LETTERS) for line in lines)
+    title = _in_lines(says.headline(history))
     below = says.extent(history) + f"; {len(curves)} of {len(every)} charts" * (len(every) > len(curves))
     fonts.provide_for("".join([title, below, *(f"{one.case}{one.definition.label}" for one in curves)]))
     figure = canvas.new_figure(_WIDTH_IN, _REST_IN + _PANEL_IN * len(curves))
@@ -35,8 +36,20 @@ def draw(history: History, path: Path) -> None:
         _panel(axes, history, curve)
     if curves:
         _commit_axis(panels[-1], history)
-        figure.legend(handles=_legend(history), loc="outside lower center", ncols=6, frameon=False, fontsize=9)
+        figure.legend(handles=_legend(curves), loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     canvas.save(figure, path)
+
+
+def _in_lines(headline: str) -> str:
+    """Broken between its clauses, so that no count is parted from its words."""
+    first, *clauses = headline.split("; ")
+    lines = [first]
+    for clause in clauses:
+        if len(f"{lines[-1]}; {clause}") <= _TITLE_LETTERS:
+            lines[-1] += f"; {clause}"
+        else:
+            lines.append(clause)
+    return "\n".join(canvas.shortened(line, _TITLE_LETTERS) for line in lines)
 
 
 def _panel(axes: Axes, history: History, curve: Curve) -> None:
@@ -53,7 +66,7 @@ def _panel(axes: Axes, history: History, curve: Curve) -> None:
         axes.plot(places, levels, color=_LINE, marker=".", markersize=4, linewidth=1.3)
     for point in curve.direct:
         axes.plot(point.place, point.level_pct, "D", color="black", markersize=5, fillstyle="none")
-    axes.plot(curve.broken, [0.04] * len(curve.broken), "x", color="dimgray", transform=axes.get_xaxis_transform())
+    _open_questions(axes, curve)
     _steps(axes, history, curve)
     axes.margins(y=0.4)
     # A flat curve must not be blown up until its noise looks like news.
@@ -61,6 +74,18 @@ def _panel(axes: Axes, history: History, curve: Curve) -> None:
     axes.set_ylim(min(low, -5), max(high, 5))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:+g}%" if value else "0"))
     axes.grid(alpha=0.3)
+
+
+def _open_questions(axes: Axes, curve: Curve) -> None:
+    """Marks what the line alone would pass off as known."""
+    along_the_axis = axes.get_xaxis_transform()
+    stretches = [(first - 0.5, last - first + 1) for first, last in curve.gaps]
+    axes.broken_barh(stretches, (0, 1), color=_GAP, linewidth=0, zorder=0, transform=along_the_axis)
+    for places, (marker, colour) in ((curve.broken, _BROKEN), (curve.intermittent, _INTERMITTENT)):
+        axes.plot(places, [0.04] * len(places), marker, color=colour, transform=along_the_axis)
+    levels, (marker, colour) = {point.place: point.level_pct for point in curve.points}, _UNDECIDED
+    undecided = [levels[place] for place in curve.undecided]
+    axes.plot(curve.undecided, undecided, marker, color=colour, markersize=8, fillstyle="none")
 
 
 def _steps(axes: Axes, history: History, curve: Curve) -> None:
@@ -98,21 +123,20 @@ def _commit_axis(axes: Axes, history: History) -> None:
     axes.tick_params(axis="x", labelsize=8)
 
 
-def _legend(history: History) -> list[Line2D | Patch]:
-    def mark(marker: str, colour: str, label: str) -> Line2D:
-        return Line2D(
-            [],
-            [],
-            color=colour,
-            marker=marker,
-            linestyle="",
-            label=label,
-            markerfacecolor="none" if marker == "D" else colour,
-        )
+def _legend(curves: Sequence[Curve]) -> list[Line2D | Patch]:
+    def mark(marker: str, colour: str, label: str, *, is_hollow: bool = False) -> Line2D:
+        face = "none" if is_hollow else colour
+        return Line2D([], [], color=colour, marker=marker, linestyle="", label=label, markerfacecolor=face)
 
+    where_present: list[tuple[Line2D | Patch, bool]] = [
+        (Patch(color=_GAP, label="not measured yet"), any(curve.gaps for curve in curves)),
+        (mark(*_UNDECIDED, "undecided", is_hollow=True), any(curve.undecided for curve in curves)),
+        (mark(*_INTERMITTENT, "failed in some runs"), any(curve.intermittent for curve in curves)),
+        (mark(*_BROKEN, "broken"), any(curve.broken for curve in curves)),
+    ]
     return [
         Patch(color=_LINE, alpha=_BAND, label="against the first commit, with 95% band"),
-        mark("D", "black", "measured directly"),
+        mark("D", "black", "measured directly", is_hollow=True),
         *(mark(*style, f"step for the {verdict}") for verdict, style in _STEPS.items()),
-        *([mark("x", "dimgray", "broken")] if any(curve.broken for curve in history.curves) else []),
+        *(entry for entry, is_present in where_present if is_present),
     ]

@@ -26,8 +26,15 @@ def _data(history: History) -> dict[str, object]:
     steps, broken = defaultdict(list), defaultdict(list)
     for step in history.steps:
         steps[step.result.case, step.result.metric].append(step)
-    for one in history.broken:
-        broken[one.commit.id].append(f"{', '.join(map(str, one.cases))}: {one.reason}")
+    for failure in history.broken:
+        cases = ", ".join(map(str, failure.cases)) + " failed in some runs" * failure.is_intermittent
+        broken[failure.commit.id].append(f"{cases}: {failure.reason}")
+
+    def breakages(*, intermittent: bool) -> list[dict[str, str]]:
+        return [
+            {"commits": says.commit_list(commits), "cases": cases, "reason": reason}
+            for commits, cases, reason in says.breakages(history, intermittent=intermittent)
+        ]
 
     def comparison(step: Step) -> str:
         return history.comparisons.get(step.check.comparison, "")
@@ -42,6 +49,9 @@ def _data(history: History) -> dict[str, object]:
             "points": list(map(_point, one.points)),
             "direct": list(map(_point, one.direct)),
             "broken": one.broken,
+            "intermittent": one.intermittent,
+            "undecided": one.undecided,
+            "gaps": one.gaps,
             "steps": [
                 {"place": places[step.commit.id], "verdict": step.result.verdict, "change": says.change(step.result)}
                 | {"comparison": comparison(step)}
@@ -60,12 +70,15 @@ def _data(history: History) -> dict[str, object]:
             for step, row in says.steps(history)
         ],
         "drifts": [_row(row) | {"span": says.since(span)} for span, row in says.drifts(history)],
-        "undecided": [_row(row) | {"span": says.between(span)} for span, row in says.undecided(history)],
-        "settling": says.SETTLING,
-        "breakages": [
-            {"commits": says.commit_list(commits), "cases": cases, "reason": reason}
-            for commits, cases, reason in says.breakages(history)
+        "undecided": [
+            _row(row) | {"span": says.between(span), "place": places[span.after.id]}
+            for span, row in says.undecided(history)
         ],
+        "settling": says.settling(history),
+        "gaps": [dict(zip(("commits", "count", "cases"), says.gap_row(gap), strict=True)) for gap in history.gaps],
+        "filling": says.FILLING,
+        "intermittent": breakages(intermittent=True),
+        "breakages": breakages(intermittent=False),
         "curves": [curve(one) for one in sorted(history.curves, key=lambda one: ranks.get(id(one), len(ranks)))],
         "warnings": history.warnings,
     }

@@ -6,14 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from pipeline.model.commits import Commit
-from pipeline.model.history import Broken, Curve, History, Span, Step
+from pipeline.model.history import Broken, Curve, Gap, History, Span, Step
 from pipeline.model.names import listing
 from pipeline.model.report import Report, Result
 from plots.wording import amounts, story, words
 
 _Finding = TypeVar("_Finding", Step, Span)
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)\s*$")
-SETTLING = "To measure these again, add --resume, with more --max-iterations."
+FILLING = (
+    "A change may have come and gone among these. Later runs fill the gaps; a higher --max-commits does it sooner."
+)
 
 
 class Row(NamedTuple):
@@ -60,10 +62,21 @@ def drifts(history: History) -> list[tuple[Span, Row]]:
 
 
 def undecided(history: History) -> list[tuple[Span, Row]]:
-    """Without the cases that have a step at that commit anyway."""
-    found = {(step.commit.id, step.result.case) for step in history.steps}
-    spans = [span for span in history.undecided if (span.after.id, span.result.case) not in found]
-    return _by_case(spans, lambda span: span.after.id)
+    return _by_case(history.undecided, lambda span: span.after.id)
+
+
+def settling(history: History) -> str:
+    """What becomes of the undecided changes."""
+    advice = "Later runs measure these again. If they stay undecided, allow more rounds or use a quieter machine."
+    has_others = not all(span.result.counts for span in history.undecided)
+    return advice + " Metrics that do not gate are measured again only with --resume." * has_others
+
+
+def gap_row(gap: Gap) -> tuple[str, str, str]:
+    """Its commits, their number, and the cases that lack them."""
+    first, last = gap.commits[0], gap.commits[-1]
+    commits = first.short if first == last else f"{first.short} to {last.short}"
+    return commits, words.plural(len(gap.commits), "commit"), listing(list(map(str, gap.cases)))
 
 
 def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> list[tuple[_Finding, Row]]:
@@ -82,9 +95,14 @@ def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> 
     return rows
 
 
-def _precedence(result: Result) -> tuple[int, bool, bool]:
+def _precedence(result: Result) -> tuple[int, bool, bool, bool]:
     order = ("worse", "better", "inconclusive", "same", "failed", "missing")
-    return order.index(result.verdict), bool(result.definition.part_of), result.definition.unit == "MB"
+    return (
+        order.index(result.verdict),
+        result.is_only_shown,
+        bool(result.definition.part_of),
+        result.definition.unit == "MB",
+    )
 
 
 def change(result: Result) -> str:
@@ -127,11 +145,12 @@ def between(span: Span) -> str:
     return f"{span.before.short}..{span.after.short}"
 
 
-def breakages(history: History) -> list[tuple[list[Commit], str, str]]:
-    """Commits that fail alike, with their cases and the last one's reason."""
+def breakages(history: History, *, intermittent: bool) -> list[tuple[list[Commit], str, str]]:
+    """Commits that fail alike, with their cases and the last one's reason: in some runs only, or in all."""
     alike: dict[object, list[Broken]] = defaultdict(list)
-    for one in history.broken:
-        alike[one.cases, re.sub(r"\b[0-9a-f]{9,}\b", "", one.reason)].append(one)
+    for broken in history.broken:
+        if broken.is_intermittent == intermittent:
+            alike[broken.cases, re.sub(r"\b[0-9a-f]{9,}\b", "", broken.reason)].append(broken)
     return [
         ([one.commit for one in group], listing(list(map(str, group[0].cases))), group[-1].reason)
         for group in alike.values()
@@ -152,18 +171,27 @@ def headline(history: History) -> str:
     open_places = {span.after.id for span, _ in undecided(history)}
     nothing = "No step confirmed" if open_places or not history.finished else "No step beyond the threshold"
     among = words.plural(count, "commit")
-    text = f"Of {among}, {' and '.join(parts)}" if parts else f"{nothing} in {among}"
+    if parts:
+        text = f"Of {among}, {' and '.join(parts)}"
+    elif history.gaps:
+        text = f"{nothing} in a sample of {_measured_count(history)} of {among}"
+    else:
+        text = f"{nothing} in {among}"
+    unmeasured = {commit.id for gap in history.gaps for commit in gap.commits}
+    intermittent = {broken.commit.id for broken in history.broken if broken.is_intermittent}
     more = (
         "none is new" if history.steps and not any(step.is_new for step in history.steps) else "",
+        f"{len(unmeasured)} not measured yet" if unmeasured else "",
         _drift_clause(history),
         f"{len(open_places)} undecided" if open_places else "",
+        f"{len(intermittent)} failed in some runs" if intermittent else "",
         _broken_clause(history),
     )
     return "; ".join([text, *filter(None, more)]) + " (interrupted; the same command goes on)" * (not history.finished)
 
 
 def _broken_clause(history: History) -> str:
-    broken = {one.commit.id for one in history.broken}
+    broken = {failure.commit.id for failure in history.broken if not failure.is_intermittent}
     newest = " (the newest commit does not run)" if history.commits[-1].id in broken else ""
     return f"{len(broken)} broken{newest}" if broken else ""
 
@@ -175,12 +203,15 @@ def _drift_clause(history: History) -> str:
     return ""
 
 
+def _measured_count(history: History) -> int:
+    return len(history.measured - {history.commits[0].id})
+
+
 def extent(history: History) -> str:
     first, last = history.commits[0], history.commits[-1]
-    measured = len(history.measured - {first.id})
     return (
         f"{history.title}: {first.short} ({first.date}) to {last.short} ({last.date}); "
-        f"{measured} of {words.plural(len(history.commits) - 1, 'commit')} measured"
+        f"{_measured_count(history)} of {words.plural(len(history.commits) - 1, 'commit')} measured"
     )
 
 

@@ -4,13 +4,12 @@ import math
 import random
 from dataclasses import dataclass, field, replace
 
-from pipeline.analysis.history import rules
 from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.history.planning import Planner
 from pipeline.analysis.verdicts.stopping import looks
 from pipeline.model.commits import Commit
 from pipeline.model.history import Pair, Reading, Track
-from pipeline.model.runs import Plan
+from pipeline.model.runs import Plan, Run
 from tests.support.synthetic import recording
 
 TRACK = Track("work", None, "")
@@ -30,6 +29,10 @@ class World:
     jolts: dict = field(default_factory=dict)
     """By the number of rounds so far, the factor by which the machine's speed then changes."""
     threshold_pct: float = 5.0
+    failing: set = field(default_factory=set)
+    """Pairs of a purpose and a commit's place. In experiments for that purpose, the commit fails in its warm-up."""
+    check_shares: list = field(default_factory=list)
+    """The part of the false-alarm rate that each check was given."""
     readings: list = field(default_factory=list)
     announced: set = field(default_factory=set)
     runs: int = 0
@@ -60,8 +63,14 @@ class World:
         broken = {commit: "does not build" for commit in meeting.commits if self.times[int(commit)] is None}
         for pair in meeting.pairs:
             if troubles := {commit: broken[commit] for commit in pair if commit in broken}:
-                yield Reading(Pair(TRACK, meeting.purpose, *pair), troubles=troubles)
+                yield Reading(Pair(TRACK, meeting.purpose, *pair), troubles=troubles, is_repeat=meeting.is_repeat)
         meeting = meeting.without(broken)
+        self.check_shares += [meeting.rate_share] * (meeting.purpose == "check")
+        failures = [
+            Run("work", None, commit, 0, "s", status="failed", reason="lost a race")
+            for commit in meeting.commits
+            if (meeting.purpose, int(commit)) in self.failing
+        ]
         values = {commit: [] for commit in meeting.commits}
         for rounds in looks(PLAN) if meeting.pairs else ():
             while len(values[meeting.commits[0]]) < rounds:
@@ -71,16 +80,23 @@ class World:
                     own.append(self.run(int(commit)))
             stored = recording(
                 {"work": values},
+                extra=failures,
                 iterations=30,
                 adaptive=True,
                 rate_share=meeting.rate_share,
                 threshold_pct=self.threshold_pct,
             )
             results = {pair: meeting.cells_of(stored, *pair) for pair in meeting.pairs}
-            if not rules.wanting_rounds(meeting.purpose, [one for own in results.values() for one in own]):
+            if not meeting.wanting_rounds([one for own in results.values() for one in own]):
                 break
         for pair in meeting.pairs:
-            yield Reading(Pair(TRACK, meeting.purpose, *pair), tuple(results[pair]), experiment=str(self.rounds))
+            yield Reading(
+                Pair(TRACK, meeting.purpose, *pair),
+                tuple(results[pair]),
+                {run.variant: run.reason for run in failures if run.variant in pair},
+                experiment=str(self.rounds),
+                is_repeat=meeting.is_repeat,
+            )
 
 
 def stepped(changes, count=200):
@@ -109,6 +125,18 @@ def searched(seed, *, nightly=False, pair_noise=0.01, steps=5):
     for last in range(10, 200, 10) if nightly else ():
         world.night(last)
     return world, world.night()
+
+
+def revisited(seed, *, steps, commits=10, noisy_nights=20):
+    """Noisy nights that go back again and again to what is undecided, and then a quiet one.
+
+    Gives the planted changes, the world, and the history after the first night and after the last.
+    """
+    changes, _ = planted(seed, commits, steps)
+    world = World(stepped(changes, commits), seed, pair_noise=0.25)
+    first, *_ = [world.night() for _ in range(noisy_nights)]
+    world.pair_noise = 0.01
+    return changes, world, first, world.night()
 
 
 def found(history):

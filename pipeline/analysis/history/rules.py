@@ -24,18 +24,22 @@ def is_suspect(link: Result) -> bool:
     return is_measured and (low > 0 or high < 0) and abs(link.estimate_pct) >= link.threshold_pct / 2
 
 
-def may_be_step(link: Result) -> bool:
-    return has_changed(link) or is_open(link)
+def deserves_check(link: Result, *, is_repeated: bool) -> bool:
+    """Each check that finds nothing makes all later ones stricter (see `rate_share`), so repeats must not cause many.
+
+    A repeated link has had all the rounds that a check would get. If they showed no change, a check would not either.
+    """
+    return has_changed(link) or (not is_repeated and is_suspect(link) and is_open(link))
 
 
 def is_open(result: Result) -> bool:
     return result.verdict == "inconclusive" and not result.is_minor
 
 
-def wanting_rounds(purpose: Purpose, results: Iterable[Result]) -> list[Result]:
-    """A link only has to tell where to look; a check has to decide."""
+def wanting_rounds(purpose: Purpose, results: Iterable[Result], *, is_repeat: bool = False) -> list[Result]:
+    """A link only has to tell where to look; a check or a repeated link has to decide."""
     undecided = [one for one in results if is_open(one) and one.runs_needed]
-    if purpose == "link":
+    if purpose == "link" and not is_repeat:
         return [one for one in undecided if not is_suspect(one)]
     if purpose == "drift":
         return [one for one in results if one.interval_pct and not (one.is_minor or _is_exact(one))]
@@ -89,7 +93,8 @@ def rate_share(readings: Sequence[Reading], place: int) -> float:
     """The part of the false-alarm rate for a check, at this place (from 0) among those that are made together.
 
     The parts of all checks add up to at most the whole, however long the history gets. Only checks that found
-    nothing use any up: until the first false alarm, those that found a step have risked nothing.
+    nothing use any up: until the first false alarm, those that found a step have risked nothing. A link that later runs
+    repeat gets no free tries: only a check makes a step, and each new check of it takes the next part.
     """
     fruitless = {
         one.experiment for one in readings if one.pair.purpose == "check" and not all(map(has_changed, one.results))

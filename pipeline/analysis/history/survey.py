@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from pipeline.analysis.bisect.rules import has_changed
 from pipeline.analysis.history import rules
+from pipeline.analysis.history.standing import StandingReadings
 from pipeline.analysis.search import next_place
-from pipeline.model.history import Origin, Pair, Purpose, Reading, Track
+from pipeline.model.history import IntermittentFailure, Origin, Pair, Purpose, Reading, Track
 from pipeline.model.report import Result
 from pipeline.model.runs import Case
 
@@ -23,6 +24,7 @@ class Wish(NamedTuple):
     pair: Pair
     cell: tuple[Case, str] | None = None
     """The case and metric that it is about; None for all."""
+    is_repeat: bool = False
 
 
 class Found(NamedTuple):
@@ -51,12 +53,23 @@ class Trail:
 class Survey:
     """Of one track."""
 
-    def __init__(self, track: Track, line: Sequence[str], readings: Sequence[Reading], sampled: Sequence[int]) -> None:
-        self.track, self._line, self._sampled = track, line, sampled
+    def __init__(
+        self,
+        track: Track,
+        line: Sequence[str],
+        standing: StandingReadings,
+        sampled: Sequence[int] = (),
+        intermittent: Sequence[IntermittentFailure] = (),
+    ) -> None:
+        self.track, self.standing, self._line, self._sampled = track, standing, line, sampled
         places = {commit: place for place, commit in enumerate(line)}
-        self._readings: dict[Pair, list[Reading]] = defaultdict(list)
-        for reading in readings:
-            self._readings[reading.pair].append(reading)
+        self.intermittent = {
+            (places[failure.commit], failure.case): failure.reason
+            for failure in intermittent
+            if failure.commit in places
+        }
+        """By place and case, why a commit last failed that has also run well."""
+        self._readings = standing.by_pair
         self._links = {
             (places[pair.before], places[pair.after]): self._readings[pair][-1]
             for pair in self._readings
@@ -79,6 +92,11 @@ class Survey:
 
     def reading(self, purpose: Purpose, before: str, after: str) -> Reading | None:
         return self._readings.get(Pair(self.track, purpose, before, after), [None])[-1]
+
+    def gaps(self) -> list[tuple[int, int]]:
+        """The first and the last place of each stretch of commits after the start that were not tried."""
+        edges = sorted({0, *self._tried, len(self._line)})
+        return [(low + 1, high - 1) for low, high in pairwise(edges) if high - low > 1]
 
     def results(self, reading: Reading, case: Case) -> Sequence[Result]:
         """Where a pair did not run at all, one that says why."""
@@ -111,12 +129,12 @@ class Survey:
         for place in self.measured[1 : -ANCHOR_EVERY // 2]:
             since = 0 if place in direct else since + 1
             if since == ANCHOR_EVERY:
-                anchors.append(self._pair("anchor", self.measured[0], place))
+                anchors.append(self.pair("anchor", self.measured[0], place))
                 since = 0
         whole = [Wish(pair) for pair in (*anchors, *self.drift_pairs(releases)) if pair not in self._readings]
         return [*(wish for trail in self.trails for wish in trail.wishes), *whole]
 
-    def _pair(self, purpose: Purpose, low: int, high: int) -> Pair:
+    def pair(self, purpose: Purpose, low: int, high: int) -> Pair:
         return Pair(self.track, purpose, self._line[low], self._line[high])
 
     def _trail(self, case: Case) -> Trail:
@@ -128,6 +146,17 @@ class Survey:
                 self._follow(trail, low, high, self.results(link, case))
             else:
                 self._wish_links(trail, low, high)
+        # As in one report, the CPU time of a commit that is shown to be slower cannot change the answer for it.
+        worse = {
+            (step.high, step.result.metric)
+            for step in trail.steps
+            if step.result.verdict == "worse" and step.result.counts
+        }
+        trail.undecided = [
+            (low, high, result)
+            for low, high, result in trail.undecided
+            if (high, result.definition.part_of) not in worse
+        ]
         if posts:
             # Between a broken end of the line and the nearest commit that runs, more may run.
             head = max((place for place in broken if place < posts[0]), default=posts[0])
@@ -139,15 +168,15 @@ class Survey:
         return trail
 
     def _wish_links(self, trail: Trail, *places: int) -> None:
-        trail.wishes += [Wish(self._pair("link", *ends)) for ends in pairwise(places) if ends not in self._links]
+        trail.wishes += [Wish(self.pair("link", *ends)) for ends in pairwise(places) if ends not in self._links]
 
     def _follow(self, trail: Trail, low: int, high: int, results: Sequence[Result]) -> None:
-        middle = next_place(low, high, trail.broken)
+        middle, pair = next_place(low, high, trail.broken), self.pair("link", low, high)
         for link in results:
             trail.changes[high, link.metric] = link
             if middle is not None and rules.is_suspect(link) and self._goes_on(low, high, link):
                 self._wish_links(trail, low, middle, high)
-            elif middle is None and rules.is_suspect(link) and rules.may_be_step(link):
+            elif middle is None and rules.deserves_check(link, is_repeated=self.standing.is_repeated(pair, link)):
                 self._confirm(trail, low, high, link)
             elif rules.is_open(link) or link.verdict in ("failed", "missing"):
                 trail.undecided.append((low, high, link))
@@ -161,7 +190,7 @@ class Survey:
         return any(one.metric == link.metric and (rules.is_suspect(one) or not one.has_change) for one in around)
 
     def _confirm(self, trail: Trail, low: int, high: int, link: Result) -> None:
-        checked = self._answer(trail, self._pair("check", low, high), link)
+        checked = self._answer(trail, self.pair("check", low, high), link)
         if checked is None:
             trail.undecided.append((low, high, replace(link, verdict="inconclusive")))
             return
@@ -170,7 +199,7 @@ class Survey:
             trail.changes[high, link.metric] = result
         if rules.confirms(result, link):
             is_mixed = check.packages and not check.only_packages
-            alone = self._answer(trail, self._pair("code", low, high), link) if is_mixed else None
+            alone = self._answer(trail, self.pair("code", low, high), link) if is_mixed else None
             trail.steps.append(Found(low, high, result, check, rules.origin(check, result, alone and alone[1])))
         elif result.verdict != "same" and not result.is_minor:
             trail.undecided.append((low, high, result))

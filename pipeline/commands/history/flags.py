@@ -14,11 +14,12 @@ _REFUSED = {
 }
 _OWN_HELP = {
     "--base-branch": "the branch to follow (default: origin/develop, or the remote's default branch)",
-    "--max-commits": "up to this many are all measured; more are sampled, then narrowed (default: 50)",
+    "--max-commits": "new commits that a run measures; more are sampled, and later runs fill the gaps (default: 50)",
     "--iterations": "rounds per comparison (default: auto)",
     "--dry-run": "print the commits and the number of runs",
-    "--resume": "also measure again what failed or stayed undecided",
+    "--resume": "also measure again all that failed or stayed undecided, however much that is",
     "--outdir": "output folder, which carries the history to the next run (default: plots-history)",
+    "--fail-on": "exit 1 on 'worse' (a step for the worse is new) or 'undecided' (a change is not settled yet)",
     "--fail-on-regression": "exit 1 if a step for the worse is new",
 }
 

@@ -8,17 +8,16 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from pipeline.analysis.bisect.rules import has_changed
-from pipeline.analysis.history import rules
 from pipeline.analysis.history.planning import Meeting
 from pipeline.commands.history.workshop import Workshop
-from pipeline.commands.shared.commits import code_paths, failure_in, failure_of, narrowed_to
+from pipeline.commands.shared.commits import code_paths, failure_in, failure_of, intermittent_runs, narrowed_to
 from pipeline.commands.shared.request import Request
 from pipeline.engine import experiment
 from pipeline.engine.conditions import Provenance
 from pipeline.engine.experiment import Prepared
 from pipeline.engine.sides import ready_side
 from pipeline.model.commits import Commit
-from pipeline.model.history import Pair, Reading, Track
+from pipeline.model.history import IntermittentFailure, Pair, Reading, Track
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case, Recording, SideInfo
 from pipeline.reports.assemble import make_report
@@ -114,7 +113,7 @@ class Meetings:
         conditions = replace(
             request.conditions,
             judge=partial(self._results, meeting),
-            undecided=partial(rules.wanting_rounds, meeting.purpose),
+            undecided=meeting.wanting_rounds,
             resume=False,
         )
         try:
@@ -166,7 +165,9 @@ class Meetings:
         commits = {self._name(meeting, commit): commit for commit in (before, after)}
         results = meeting.cells_of(recording, *commits)
         old, new = (next(side for side in stored.variants if side.name == name) for name in commits)
-        common = Reading(Pair(meeting.tracks[0], meeting.purpose, before, after), experiment=stored.id)
+        common = Reading(
+            Pair(meeting.tracks[0], meeting.purpose, before, after), experiment=stored.id, is_repeat=meeting.is_repeat
+        )
         common = replace(common, host=stored.host.cpu if stored.host else "", packages=_other_packages(old, new))
         if meeting.purpose == "check" and any(map(has_changed, results)):
             common = self._explained(common, recording)
@@ -185,7 +186,11 @@ class Meetings:
                 after: any(one.value is not None for one in own),
             }
             troubles = {commit: reason for commit, reason in troubles.items() if not has_run[commit]}
-            yield replace(common, pair=common.pair._replace(track=track), results=own, troubles=troubles)
+            intermittent = tuple(
+                IntermittentFailure(commits[run.variant], *run.case, failure_of(run)) for run in intermittent_runs(runs)
+            )
+            pair = common.pair._replace(track=track)
+            yield replace(common, pair=pair, results=own, troubles=troubles, intermittent=intermittent)
 
     def _is_of(self, track: Track, task: Case) -> bool:
         is_inside = self._tracks[track].expand and task.test.startswith(f"{track.test}/")
@@ -212,7 +217,8 @@ def _unrun(meeting: Meeting, troubles: Mapping[str, str]) -> Iterator[Reading]:
     """The readings of the pairs that these commits are in."""
     for pair in meeting.pairs:
         if own := {commit: troubles[commit] for commit in pair if commit in troubles}:
-            yield from (Reading(Pair(track, meeting.purpose, *pair), troubles=own) for track in meeting.tracks)
+            for track in meeting.tracks:
+                yield Reading(Pair(track, meeting.purpose, *pair), troubles=own, is_repeat=meeting.is_repeat)
 
 
 def _other_packages(old: SideInfo, new: SideInfo) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ def history_options(flags: Namespace) -> HistoryOptions:
             f"'{flags.range}' is not a range. Write {first}..B with two dots, or {first}.. for all commits since."
         )
     options = comparison_options(flags)
-    check_options(options, "history")
+    check_options(options, "history", ("worse", "undecided"))
     folder = options.report.outdir or Path("plots-history")
     comparison = replace(options, argv=_shared_words(options.argv[1:], flags.range))
     comparison = replace(comparison, report=replace(options.report, outdir=None))

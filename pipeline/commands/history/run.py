@@ -42,8 +42,7 @@ _DOING = {
 class Outcome(NamedTuple):
     history: History
     ledger: Ledger
-    gates: bool
-    """Whether a new step for the worse is to fail the command."""
+    trips_gate: bool
 
 
 def follow(options: HistoryOptions, publish: Publish) -> Outcome | str:
@@ -69,8 +68,9 @@ def follow(options: HistoryOptions, publish: Publish) -> Outcome | str:
     outdir.create(folder)
     meetings = Meetings(request, tracks, [*commits, *releases.values()], folder, publish)
     finished = _measure(request, planner, meetings, ledger)
-    history = conclude(commits, planner.surveys(), releases, ledger.announced)
-    if finished and history.broken and not history.measured:
+    surveys = planner.surveys()
+    history = conclude(commits, surveys, releases, ledger.announced)
+    if finished and history.broken and not any(survey.measured for survey in surveys):
         last = history.broken[-1]
         raise UsageError(
             f"No commit of the range can be measured. The last, {last.commit.short}: {last.reason}\n"
@@ -88,7 +88,7 @@ def follow(options: HistoryOptions, publish: Publish) -> Outcome | str:
     )
     wanted = request.options.report
     configured = project.policy.fail_on if wanted.fail_on is None else ()
-    return Outcome(history, ledger, "worse" in (*wanted.conditions, *configured))
+    return Outcome(history, ledger, history.trips((*wanted.conditions, *configured)))
 
 
 def _request(options: HistoryOptions) -> tuple[Request, str, str]:
@@ -122,7 +122,8 @@ def _measure(request: Request, planner: Planner, meetings: Meetings, ledger: Led
                     batch = wanted[first : first + at_once]
                     for number, meeting in enumerate(batch, first + 1):
                         names = " ".join(commit[:9] for commit in meeting.commits)
-                        log.info("%s (%d of %d): %s", _DOING[meeting.purpose], number, len(wanted), names)
+                        doing = "Measuring again what was undecided" if meeting.is_repeat else _DOING[meeting.purpose]
+                        log.info("%s (%d of %d): %s", doing, number, len(wanted), names)
                     troubles: dict[str, str] = {}
                     for reading in meetings.hold(batch):
                         planner.add(ledger.add(reading))
@@ -148,6 +149,7 @@ def _pruned_comparisons(options: HistoryOptions, history: History) -> dict[str, 
 
 
 def _dry_run(request: Request, commits: Sequence[Commit], planner: Planner, warnings: Sequence[str]) -> str:
+    planner.go_back()
     meetings: list[Meeting] = planner.next_meetings(2 if request.options.slurm else _COMMITS_AT_ONCE)
     wanted = {commit for meeting in meetings for commit in meeting.commits}
     rows = [

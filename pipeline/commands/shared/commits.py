@@ -6,6 +6,7 @@ from dataclasses import replace
 from pipeline.commands.shared.options import Options
 from pipeline.model.commits import Commit
 from pipeline.model.failures import last_words
+from pipeline.model.gate import Condition
 from pipeline.model.runs import Case, Run
 from pipeline.targets.project import Project
 from pipeline.targets.target import Test
@@ -16,9 +17,10 @@ from variants.system.secrets.masking import Masker
 _FEWEST_ROUNDS = 5
 
 
-def check_options(options: Options, command: str) -> None:
-    if set(options.report.fail_on or ()) - {"worse"}:
-        raise UsageError(f"{command} takes only --fail-on worse. Leave the other conditions out.")
+def check_options(options: Options, command: str, conditions: Sequence[Condition] = ("worse",)) -> None:
+    """`conditions` are those of the gate that the command knows."""
+    if set(options.report.fail_on or ()).difference(conditions):
+        raise UsageError(f"{command} takes only --fail-on {' and '.join(conditions)}. Leave the other conditions out.")
     if any(isinstance(n, int) and n < _FEWEST_ROUNDS for n in (options.iterations, options.max_iterations)):
         raise UsageError(f"{command} needs at least {_FEWEST_ROUNDS} iterations to tell commits apart. Allow more.")
 
@@ -42,6 +44,14 @@ def narrowed_to(test: Test, cases: Sequence[Case]) -> Test:
     has_sizes = test.sizes != (None,)
     own = [str(Case(case.test.removeprefix(f"{test.name}/"), None if has_sizes else case.size)) for case in cases]
     return replace(test.narrowed(own), sizes=test.sizes, pairing=test.pairing)
+
+
+def intermittent_runs(runs: Sequence[Run]) -> list[Run]:
+    """The last failed run of each side and case that has also run well. A profiler's failure does not count."""
+    bare = [run for run in runs if run.kind == "bare"]
+    has_worked = {(run.variant, case) for run in bare if run.status == "ok" for case in (run.case, run.task_case)}
+    failed = {(run.variant, run.case): run for run in bare if run.status != "ok"}
+    return [run for key, run in failed.items() if key in has_worked]
 
 
 def failure_of(run: Run) -> str:

@@ -114,16 +114,6 @@ def test_failures_after_the_last_good_commit_are_tried_again_and_earlier_ones_wh
     assert not history.has_new_regression
 
 
-def test_a_change_that_noise_hides_is_undecided_until_it_is_measured_again():
-    world = World(stepped({2: 1.08}, 3), pair_noise=0.5)
-    history = world.night()
-    assert (history.steps, {span.after.id for span in history.undecided}) == ((), {"1", "2", "3"})
-    world.pair_noise = 0.01
-    assert world.night().undecided
-    history = world.night(retry=True)
-    assert (found(history), history.undecided) == ({2: True}, ())
-
-
 def test_another_threshold_measures_again_only_the_links_that_it_leaves_in_doubt():
     world = World(stepped({5: 1.03, 15: 1.08}, 20), pair_noise=0.003)
     assert found(world.night()) == {15: True}

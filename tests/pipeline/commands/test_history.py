@@ -163,6 +163,26 @@ def test_a_build_that_fails_once_leaves_its_step_undecided_until_the_next_night(
     assert (done.status, steps(found), found["undecided"]) == (1, [(guilty, "work", "worse")], [])
 
 
+def test_a_suite_that_fails_midway_stays_marked_and_its_undecided_row_gates_until_it_is_settled(repo, tmp_path):
+    config = WORK.replace("'cost (", "'(?P<row>\\w+) (")
+    # On the first night, the commit's third round fails, which leaves too few for a verdict.
+    tool = f"""#!/bin/sh
+read name cost <about; echo >> {tmp_path}/$name
+if [ $name$(wc -l < {tmp_path}/$name) = guilty4 ]; then echo "Error: lost a race" >&2; exit 1; fi
+echo row $cost
+"""
+    repo.commit({"perf-compare.toml": config, "tool.sh": tool, "about": "start 1000\n"})
+    guilty = repo.commit({"about": "guilty 3000\n"})
+    flags = ("--fail-on", "undecided", "--pairing", "sequential")
+    done, first = history(repo, *flags)
+    assert (done.status, steps(first), [span["commit"] for span in first["undecided"]]) == (1, [], [guilty])
+    done, second = history(repo, *flags)
+    assert (done.status, steps(second), second["undecided"]) == (0, [(guilty, "work/row", "worse")], [])
+    for found in (first, second):
+        assert [(broken["commit"], broken["intermittent"]) for broken in found["broken"]] == [(guilty, True)]
+    assert f"Failed in some runs: {guilty[:9]} (work): exited with status 1. Error: lost a race" in done.stdout
+
+
 def test_a_command_whose_script_came_later_breaks_only_the_commits_before_that(repo):
     start = repo.commit({"other": ""})
     repo.commit({"tool.sh": "#!/bin/sh\n"})
@@ -323,7 +343,7 @@ def test_bad_input_is_refused_with_the_fix(repo, tmp_path):
         (f"{end}..{start}", "older one first"),
         ("--release v9", "no commit 'v9'"),
         ("--pr 3", "Give that as A..B"),
-        ("--fail-on output", "only --fail-on worse"),
+        ("--fail-on output", "only --fail-on worse and undecided"),
         ("--iterations 3", "at least 5"),
     ):
         history(repo, *shlex.split(args))[0].assert_refused(phrase)

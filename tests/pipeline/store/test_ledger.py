@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.model.history import IntermittentFailure
 from pipeline.store.ledger import FILE, Ledger
 from pipeline.store.lines import sealed
 from tests.support.history_simulation import World, stepped
@@ -74,5 +75,7 @@ def test_a_newer_format_and_a_foreign_file_are_refused(tmp_path):
 
 def test_secrets_are_masked(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "s3cr3t-0f-th3-t3st")
-    Ledger(tmp_path).add(replace(READINGS[0], troubles={"1": "bad s3cr3t-0f-th3-t3st"}))
-    assert Ledger(tmp_path).readings[0].troubles == {"1": "bad ***"}
+    failure = IntermittentFailure("1", "work", None, "bad s3cr3t-0f-th3-t3st")
+    Ledger(tmp_path).add(replace(READINGS[0], troubles={"1": failure.reason}, intermittent=(failure,)))
+    (stored,) = Ledger(tmp_path).readings
+    assert (stored.troubles, stored.intermittent) == ({"1": "bad ***"}, (failure._replace(reason="bad ***"),))

@@ -1,10 +1,12 @@
 """history.html in a browser."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
 from pipeline.model.history import Links
+from plots.exports import history as files
 from plots.html import history_page
 from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
 from tests.support.history_simulation import World, stepped
@@ -50,6 +52,27 @@ def test_steps_come_worst_first_and_lead_to_their_commit_request_and_comparison(
     page.locator(".history-chart a .step").hover()
     assert SUBJECT in page.get_by_role("tooltip").inner_text()
     assert rows(show(page, "#commits"), "Commits")[9][-1] == "work: does not build"
+
+
+def test_every_format_says_what_is_not_settled(visit, tmp_path, capsys):  # noqa: F811
+    history = World([1] * 7, pair_noise=0.5, failing={("drift", 6)}).night(most_commits=2)
+    history = replace(history, commits=tuple(replace(commit, date="2026-01-01") for commit in history.commits))
+    files.write(history, tmp_path, ["json", "md", "png", "html"])
+    files.show(history, tmp_path)
+    document, page = json.loads((tmp_path / "history.json").read_text()), visit(tmp_path / history_page.FILE)
+    assert document["summary"] == (
+        "No step confirmed in a sample of 2 of 6 commits; 4 not measured yet; drift since 0: work not comparable; "
+        "2 undecided; 1 failed in some runs"
+    )
+    assert [(gap["first"], gap["last"], gap["count"]) for gap in document["gaps"]] == [("4", "5", 2), ("1", "2", 2)]
+    for text in (capsys.readouterr().out, (tmp_path / "history.md").read_text(), page.locator("main").inner_text()):
+        for phrase in (document["summary"], "Not measured yet", "4 to 5", "0..3", "Failed in some runs", "lost a race"):
+            assert phrase in text
+    marks = [page.locator(f".history-chart .{mark}").count() for mark in ("gap", "undecided", "intermittent", "broken")]
+    assert marks == [2, 2, 1, 0]
+    states = [row[-1] for row in rows(show(page, "#commits"), "Commits")]
+    assert states[0].endswith("undecided; work failed in some runs: lost a race")
+    assert states[1] == "not measured yet"
 
 
 def test_the_choice_of_charts_lives_in_the_address_and_fits_a_phone(visit, path):  # noqa: F811

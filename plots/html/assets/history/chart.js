@@ -34,6 +34,10 @@ function draw(curve, commits, width, label) {
   });
   root.setAttribute("role", "group");
   const path = (points, at) => points.map((point) => `${x(point[0])},${y(point[at])}`).join(" ");
+  for (const [first, final] of curve.gaps) {
+    const [left, right, top] = [x(first - 0.5), x(Math.min(final + 0.5, last)), y(high + room)];
+    root.append(svg("rect", { class: "gap", x: left, y: top, width: right - left, height: y(low - room) - top }));
+  }
   for (const points of stretches(curve.points)) {
     root.append(svg("polygon", { class: "band", points: `${path(points, 2)} ${path(points.toReversed(), 3)}` }));
     root.append(svg("polyline", { class: "level", points: path(points, 1) }));
@@ -50,6 +54,14 @@ function draw(curve, commits, width, label) {
     root.append(tip(cross, `${about(commits[place])}\n${commits[place].broken || "It does not have this case."}`));
   }
   const levels = new Map(curve.points.map(([place, level]) => [place, level]));
+  for (const place of curve.intermittent) {
+    const triangle = svg("path", { class: "intermittent", d: `M${x(place)},${y(low - room) - 13}l5,9h-10z` });
+    root.append(tip(triangle, `${about(commits[place])}\n${commits[place].broken}`));
+  }
+  for (const place of curve.undecided) {
+    const ring = svg("circle", { class: "undecided", cx: x(place), cy: y(levels.get(place)), r: 6 });
+    root.append(tip(ring, `${about(commits[place])}\nIts change is undecided.`));
+  }
   for (const step of curve.steps) {
     const [commit, at] = [commits[step.place], { cx: x(step.place), cy: y(levels.get(step.place)) }];
     const text = `${about(commit)}\n${step.change}`;

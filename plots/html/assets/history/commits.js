@@ -6,11 +6,11 @@ import { commitColumns } from "./parts.js";
 
 export function render(root, data) {
   const changes = new Map();
-  for (const step of data.steps)
-    changes.set(step.place, [...(changes.get(step.place) ?? []), `${step.label} ${step.change}`]);
+  for (const row of [...data.steps, ...data.undecided])
+    changes.set(row.place, [...(changes.get(row.place) ?? []), `${row.label} ${row.change}`]);
   const state = (commit, place) =>
     [...(changes.get(place) ?? []), commit.broken].filter(Boolean).join("; ") ||
-    (commit.measured ? "measured" : "not measured");
+    (commit.measured ? "measured" : "not measured yet");
   const rows = data.commits.map((commit, place) => ({ ...commit, state: state(commit, place) })).toReversed();
   const columns = [
     ...commitColumns((commit) => commit),

@@ -18,6 +18,11 @@ export function render(root, data, params) {
     { key: "cases", title: "Case", class: "name" },
     { key: "reason", title: "Reason", class: "name" },
   ];
+  const gaps = [
+    { key: "commits", title: "Commits", class: "mono name" },
+    { key: "count", title: "Number", class: "unbroken", sortable: false },
+    { key: "cases", title: "Case", class: "name" },
+  ];
   const spans = (title) => [{ key: "span", title, class: "mono" }, ...CHANGE_COLUMNS];
   const parts = [
     card(data.headline, h("p", { class: "muted" }, data.extent)),
@@ -25,6 +30,8 @@ export function render(root, data, params) {
     data.curves.length ? charts(data, params) : null,
     listed("Drift, measured directly", "drift", spans("Since"), data.drifts),
     listed("Undecided", "undecided", spans("Commits"), data.undecided, h("p", { class: "muted" }, data.settling)),
+    listed("Not measured yet", "gaps", gaps, data.gaps, h("p", { class: "muted" }, data.filling)),
+    listed("Failed in some runs", "intermittent", broken, data.intermittent),
     listed("Stepped over", "broken", broken, data.breakages),
     data.warnings.map((warning) => notice(warning, "warning")),
   ];
@@ -58,6 +65,7 @@ function charts(data, params) {
   const [name, metric] = [known(names, "case", "a case"), known([...metrics.keys()], "metric", "a metric")];
   const fits = (curve) => (!name || curve.name === name) && (metric ? curve.metric === metric : name || curve.leads);
   const curves = data.curves.filter(fits);
+  const has = (marks) => curves.some((curve) => curve[marks].length);
   const left = curves.length - MOST_CHARTS;
   return card(
     "Along the branch",
@@ -71,7 +79,15 @@ function charts(data, params) {
       { label: "Against the first commit, with its 95% band", color: "var(--c0)" },
       { label: "Step for the worse", color: "var(--worse)" },
       { label: "Step for the better", color: "var(--better)" },
-      { label: "◇ measured directly, × broken", color: "transparent" },
+      ...(has("gaps") ? [{ label: "Not measured yet", color: "var(--border)" }] : []),
+      ...[
+        "◇ measured directly",
+        has("undecided") && "○ undecided",
+        has("intermittent") && "▲ failed in some runs",
+        has("broken") && "× broken",
+      ]
+        .filter(Boolean)
+        .map((label) => ({ label, color: "transparent" })),
     ]),
     curves.slice(0, MOST_CHARTS).map((curve) => chart(curve, data.commits)),
     curves.length ? null : notice("This case does not have that metric."),

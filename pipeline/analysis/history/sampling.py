@@ -1,0 +1,49 @@
+"""Which commits one run measures, when there are more than it may. A place is a commit's number on the line."""
+
+import heapq
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from pipeline.analysis.search import sample
+from pipeline.model.history import Pair
+
+
+class Sample(NamedTuple):
+    places: list[int]
+    """The first commit, those of earlier links, and a sample of the new ones, which no link spans."""
+    in_gaps: list[int]
+    """Commits that earlier runs have passed over, and that this one goes back to."""
+
+
+def choose(places: Mapping[str, int], pairs: Iterable[Pair], most: int) -> Sample:
+    """Up to `most` new commits, and as many in gaps, so that a busy branch does not keep its gaps for ever.
+
+    `pairs` are those that earlier runs have measured.
+    """
+    spans = [
+        (places[pair.before], places[pair.after])
+        for pair in pairs
+        if pair.purpose == "link" and pair.before in places and pair.after in places
+    ]
+    covered = {place for low, high in spans for place in range(low + 1, high + 1)} if len(places) - 1 > most else ()
+    new = [place for place in range(1, len(places)) if place not in covered]
+    chosen = sorted({0, *(place for span in spans for place in span), *sample(new, most)})
+    gaps = [(low, high) for low, high in pairwise(chosen) if high in covered]
+    return Sample(chosen, _middles(gaps, most))
+
+
+def _middles(gaps: Sequence[tuple[int, int]], most: int) -> list[int]:
+    """Halves the widest gap again and again, since it can hide the longest slowdown. Of equal ones, the newest."""
+    widest_first = [(low - high, -high) for low, high in gaps]
+    heapq.heapify(widest_first)
+    middles: list[int] = []
+    while widest_first and len(middles) < most:
+        width, high = (-number for number in heapq.heappop(widest_first))
+        if width == 1:
+            break
+        low, middle = high - width, high - width // 2
+        middles.append(middle)
+        heapq.heappush(widest_first, (low - middle, -middle))
+        heapq.heappush(widest_first, (middle - high, -high))
+    return sorted(middles)
