@@ -1,5 +1,5 @@
 name: perf-compare
-description: Measure a pull request against its merge-base, upload the report, and keep one comment up to date.
+description: Measure a pull request, a merge queue's entry or a push against its base, upload the report, and keep one comment up to date.
 
 inputs:
   args:
@@ -35,6 +35,7 @@ outputs:
     description: The folder that holds the outputs.
     value: ${{ steps.measure.outputs.folder }}
 
+# The cache, the upload and the comment depend on other services. Their failure must not cost the verdict.
 runs:
   using: composite
   steps:
@@ -46,6 +47,7 @@ runs:
 
     - name: Restore the environments
       id: restore
+      continue-on-error: true
       uses: actions/cache/restore@v5
       with:
         key: ${{ steps.locate.outputs.key }}
@@ -66,6 +68,7 @@ runs:
 
     - name: Save the environments
       if: steps.restore.outputs.cache-hit != 'true' && steps.measure.outputs.reported == 'true'
+      continue-on-error: true
       uses: actions/cache/save@v5
       with:
         key: ${{ steps.locate.outputs.key }}
@@ -74,6 +77,7 @@ runs:
     - name: Upload the report
       id: upload
       if: steps.measure.outputs.reported == 'true'
+      continue-on-error: true
       uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.name }}
@@ -82,6 +86,7 @@ runs:
 
     - name: Comment
       if: steps.measure.outputs.comment == 'true' && github.event.pull_request.number
+      continue-on-error: true
       shell: bash
       env:
         GH_TOKEN: ${{ inputs.token }}
@@ -91,13 +96,18 @@ runs:
         FOLDER: ${{ steps.measure.outputs.folder }}
         STATUS: ${{ steps.measure.outputs.status }}
         ARTIFACT_URL: ${{ steps.upload.outputs.artifact-url }}
+        UPLOAD: ${{ steps.upload.outcome }}
       run: python3 "$GITHUB_ACTION_PATH/action/comment.py"
 
     - name: Give the result
       shell: bash
       env:
         STATUS: ${{ steps.measure.outputs.status }}
+        UPLOAD: ${{ steps.upload.outcome }}
       run: |
+        if [ "$UPLOAD" = failure ]; then
+          echo "::warning title=perf-compare::The report could not be uploaded; the log says why. The result is unchanged."
+        fi
         case "$STATUS" in
           0) ;;
           1) echo "::error title=perf-compare::The gate tripped. See the summary." ;;

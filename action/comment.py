@@ -43,7 +43,8 @@ def _footer() -> str:
     run = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}".format_map(os.environ)
     artifact = os.environ.get("ARTIFACT_URL")
     links = [*([f"[full report]({artifact})"] if artifact else []), f"[log]({run})"]
-    return " · ".join([f"For {os.environ['HEAD_COMMIT'][:9]}", *links])
+    lost = ["the full report could not be uploaded"] if os.environ.get("UPLOAD") == "failure" else []
+    return " · ".join([f"For {os.environ['HEAD_COMMIT'][:9]}", *lost, *links])
 
 
 def _find(comments: str, marker: str) -> int | None:

@@ -14,6 +14,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NoReturn
 
+import event_base
+
 CLONE = Path(__file__).resolve().parent.parent
 GATE_TRIPPED, BAD_USAGE = 1, 2
 _INPUT_VARIABLES = ("INPUT_ARGS", "INPUT_FAIL_ON_REGRESSION", "INPUT_FAIL_ON", "INPUT_SKIP_UNCHANGED", "INPUT_COMMENT")
@@ -43,8 +45,10 @@ def measure() -> None:
         ours.append(f"--fail-on={','.join(conditions.replace(',', ' ').split())}")
     if not command:
         ours += ["--skip-unchanged"] * _switch("skip-unchanged")
-        base = os.environ.get("GITHUB_BASE_REF")
-        ours += ["--workdir", str(_workdir()), *(["--base-branch", f"origin/{base}"] if base else [])]
+        try:
+            ours += ["--workdir", str(_workdir()), *event_base.options(_options_in(typed))]
+        except event_base.NoComparisonError as error:
+            _refuse(str(error))
     # The inputs are read by now. Left in the environment, each would count as a possible secret.
     env = {name: value for name, value in os.environ.items() if name not in _INPUT_VARIABLES}
     # What is typed comes last: it wins, and may end in `-- ARGS`.
@@ -69,9 +73,20 @@ def _arguments() -> tuple[list[str], list[str]]:
             "The input 'args' takes options of the main command, or 'compare' and its options. Start it with those."
         )
     # Outputs that went elsewhere would not be uploaded, and a regression would read as a crash.
-    if {word.partition("=")[0] for word in takewhile("--".__ne__, typed)} & {"--outdir", "--artifact-dir"}:
+    if _options_in(typed).keys() & {"--outdir", "--artifact-dir"}:
         _refuse("The action chooses the output folder, and gives it as the output 'folder'. Leave it out of 'args'.")
     return command, typed
+
+
+def _options_in(typed: list[str]) -> dict[str, str]:
+    """Each option before `--`, with its value. For an option that takes none, that is just the next word."""
+    words = list(takewhile("--".__ne__, typed))
+    options = {}
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        name, equals, value = word.partition("=")
+        if name.startswith("--"):
+            options[name] = value if equals else following
+    return options
 
 
 def _workdir() -> Path:

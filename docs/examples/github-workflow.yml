@@ -1,15 +1,18 @@
 # Copy to .github/workflows/perf-compare.yml, and replace OWNER with the account that holds your copy of perf-compare.
 name: Performance
 
-on: pull_request
+on:
+  pull_request:
+  merge_group:
 
 permissions:
   contents: read
   pull-requests: write
 
-# A run for an older commit must not overwrite the comment of a newer one.
+# A run for an older commit must not overwrite the comment of a newer one. Each pull request, and each entry of a
+# merge queue, has a ref of its own.
 concurrency:
-  group: perf-compare-${{ github.event.pull_request.number }}
+  group: perf-compare-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:

@@ -26,6 +26,8 @@ class Runner:
     def __init__(self, folder, checkout, **github):
         self.folder, self.checkout = folder, checkout
         self.caches, self.artifacts = {}, {}
+        self.failing = ()
+        """The other actions that fail, by the start of their names."""
         self.state = folder / "gh.json"
         self.state.write_text(json.dumps({"token": TOKEN, "comments": [], **github}))
         programs = {"python3": "", "gh": f"'{ROOT}/tests/support/fake_gh.py'"}
@@ -68,8 +70,11 @@ class Runner:
         for name, declared in ACTION["inputs"].items():
             self.context[f"inputs.{name}"] = given.get(name, self.expand(declared["default"]))
         for step in ACTION["runs"]["steps"]:
-            if (step["name"] == only[0] if only else self.holds(step.get("if"))) and (status := self.step(step)):
-                return status
+            if step["name"] == only[0] if only else self.holds(step.get("if")):
+                status = self.step(step)
+                self.context[f"steps.{step.get('id')}.outcome"] = "failure" if status else "success"
+                if status and (only or not step.get("continue-on-error")):
+                    return status
         return 0
 
     def expand(self, text):
@@ -85,6 +90,8 @@ class Runner:
 
     def step(self, step):
         status = 0
+        if step.get("uses", "").startswith(self.failing):
+            return 1
         if "uses" in step:
             outputs = self.stand_in(step["uses"], {name: self.expand(value) for name, value in step["with"].items()})
         else:
@@ -170,6 +177,31 @@ def test_existing_logs_are_compared_without_git_and_the_gate_can_be_left_open(tm
     args = f"compare --formats md --baseline '{old}' --variants 'new:{new}'"
     assert runner.run(args, fail_on_regression="false") == 0, runner.log
     assert "## 🔴 " in runner.comments[0]["body"]
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1, 0), (2, 1)])
+def test_a_failed_upload_or_cache_costs_neither_the_comment_nor_the_verdict(tmp_path, factor, status):
+    old, new = write_build(tmp_path / "old", 5), write_build(tmp_path / "new", 5, factor=lambda *_: factor)
+    runner = Runner(tmp_path, tmp_path)
+    runner.failing = ("actions/upload-artifact", "actions/cache")
+    assert runner.run(f"compare --formats md --baseline '{old}' --variants 'new:{new}'") == status, runner.log
+    (comment,) = runner.comments
+    assert comment["body"].startswith(f"{MARKER}\n{runner.summary}")
+    assert "the full report could not be uploaded" in comment["body"]
+    assert "::warning title=perf-compare::The report could not be uploaded" in runner.log
+    assert ("The gate tripped" in runner.log) == bool(status)
+
+
+def test_a_merge_queue_entry_in_a_shallow_checkout_is_compared_with_the_entry_ahead(tmp_path):
+    hosted = Hosted(tmp_path)
+    ahead, entry = hosted.queue()
+    runner = Runner(tmp_path, hosted.clone("--depth=1", "--branch=queue").path)
+    group = {"base_ref": "refs/heads/develop", "base_sha": ahead, "head_sha": entry}
+    (tmp_path / "event.json").write_text(json.dumps({"merge_group": group}))
+    runner.env.update(GITHUB_EVENT_NAME="merge_group", GITHUB_EVENT_PATH=f"{tmp_path}/event.json", GITHUB_BASE_REF="")
+    assert runner.run(pull_request="") == 0, runner.log
+    report = json.loads(runner.artifacts["perf-compare"]["report.json"])
+    assert [variant["commit"] for variant in report["variants"]] == [ahead, entry]
 
 
 def test_a_run_that_cannot_measure_fails_and_withdraws_the_old_verdict(tmp_path):

@@ -39,6 +39,12 @@ class Hosted:
         self.server.git("update-ref", ref, commit)
         return commit
 
+    def queue(self):
+        """The branch queue, on which PR 7 waits behind another entry. Gives that entry's commit, and the PR's."""
+        self.server.git("branch", "queue", "develop")
+        ahead = self.grow("queue", 1)
+        return ahead, self.merge("refs/heads/queue", into="queue")
+
     def clone(self, *options):
         self.server.git("clone", "-q", *options, self.url, self.folder / "checkout")
         return Repo(self.folder / "checkout")

@@ -71,10 +71,12 @@ def test_what_an_earlier_run_left_is_neither_announced_nor_appended(tmp_path, ca
     assert not (tmp_path / "step.md").exists()
 
 
-def test_the_script_of_the_gitlab_job_leaves_its_report(tmp_path):
+@pytest.mark.parametrize("in_a_train", [False, True])
+def test_the_script_of_the_gitlab_job_leaves_its_report(tmp_path, in_a_train):
     job = yaml.safe_load((ROOT / "docs/examples/gitlab-ci.yml").read_text())["perf-compare"]
     hosted = Hosted(tmp_path)
-    clone = hosted.clone("--depth=1", "--branch=feature")
+    ahead = hosted.queue()[0] if in_a_train else ""
+    clone = hosted.clone("--depth=1", "--branch=queue" if in_a_train else "--branch=feature")
     clone.git("checkout", "-q", "--detach")
     # Stands in for a copy of perf-compare: this tree's program, kept short.
     tool = Repo.create(tmp_path / "tool")
@@ -87,6 +89,7 @@ def test_the_script_of_the_gitlab_job_leaves_its_report(tmp_path):
         "TMPDIR": str(tmp_path),
         "PERF_COMPARE_URL": tool.path.as_uri(),
         "CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "develop",
+        "CI_MERGE_REQUEST_TARGET_BRANCH_SHA": ahead,
     }
     subprocess.run(["sh", "-ec", "\n".join(job["script"])], cwd=clone.path, env=env, check=True, timeout=300)
-    assert hosted.fork_point[:9] in (clone.path / job["artifacts"]["reports"]["junit"]).read_text()
+    assert (ahead or hosted.fork_point)[:9] in (clone.path / job["artifacts"]["reports"]["junit"]).read_text()
