@@ -14,7 +14,7 @@ from pipeline.measure.reach.watched import WatchedFile, watched_files
 from pipeline.model.changed_code import ChangedCode, ChangedFile
 from pipeline.targets.project import Project
 from variants.build.builds import Build
-from variants.build.own_code import COMPILED, is_source
+from variants.build.file_kinds import COMPILED, is_source
 from variants.build.slots import Slot
 from variants.git import listing
 from variants.system.cache import digest

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from pipeline.model.names import listing
 from pipeline.model.runs import Case
 from pipeline.store.experiments import ingredients_file
+from variants.build.file_kinds import is_program
 from variants.build.ingredients import Ingredients
-from variants.build.own_code import is_program
 from variants.system.files import source_files
 from variants.system.secrets.forms import is_secret_name
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from pipeline.model.names import listing as in_words
 from variants.build.builds import Recipe
-from variants.build.own_code import is_source
+from variants.build.file_kinds import is_source
 from variants.git import listing
 from variants.git.repository import Repository
 from variants.git.revisions import Revision

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pipeline.targets.config import FILE_NAME
 from pipeline.targets.harness import users_files
+from variants.build.file_kinds import is_runnable, is_source
 from variants.build.harness import Harness, freeze, is_within, names_under
-from variants.build.own_code import is_runnable, is_source
 from variants.git import listing
 from variants.git.repository import Repository
 from variants.system.errors import UsageError

@@ -221,7 +221,10 @@ def _check_command(words: Sequence[str], file: Path, where: str, shared: Sequenc
     for path in (Path(found) for word in words for found in re.findall(r"(?<![\w.}/])/[^\s\"';:]+", word)):
         in_environment = any((folder / "pyvenv.cfg").exists() for folder in path.parents)
         if path.is_relative_to(file.parent) and not (in_environment or any(map(path.is_relative_to, shared))):
-            raise UsageError(f"{where} would run your own checkout on every side. Write {{source}} for {file.parent}.")
+            raise UsageError(
+                f"{where} would run your own checkout on every side. Write {{source}} for {file.parent}. If every side "
+                f"is meant to use your {path.name}, list it in shared = [...] under [target]."
+            )
     if len(words) == 1 and re.match(r"[\w.-]+\s", words[0]) and not os.path.exists(file.parent / words[0]):
         raise UsageError(
             f"{where}: no shell splits the command '{words[0]}'. Make each word an item, as in "

@@ -60,12 +60,35 @@ def test_what_many_packages_have_alike_is_no_copy(copies, own, theirs, text):
     assert copies({**package, own: text}, {**package, own: f"{text}\nmore = text"}, {theirs: text}) == []
 
 
-def test_a_release_that_a_dependency_needs_may_be_used_beside_the_sides_own(copies):
-    baseline = {"src/lib.rs": UNRELATED, "src/parse.rs": PARSER}
+@pytest.mark.parametrize("folder", ["registry/src/index/lib-1.0", "vendor/lib-1.0"])
+def test_a_release_that_a_dependency_needs_may_be_used_beside_the_sides_own(copies, folder):
+    baseline = {"src/lib.rs": UNRELATED, "src/parse.rs": PARSER, "Cargo.toml": UNRELATED}
     branch = {**baseline, "src/parse.rs": PARSER + "fn added_by_the_branch();"}
-    outside = {f"registry/src/index/lib-1.0/{name}": text for name, text in baseline.items()}
+    outside = {f"{folder}/{name}": text for name, text in baseline.items()}
+    outside["vendor/lib-1.0/.cargo-checksum.json"] = "{}"
     assert copies(baseline, branch, outside, own_used=["src/lib.rs"]) == []
-    assert copies(baseline, branch, outside) == ["src/parse.rs"]
+    assert copies(baseline, branch, outside, own_used=["Cargo.toml"]) == ["src/parse.rs"]
+
+
+def test_a_release_inside_another_package_is_that_packages_own(copies):
+    sides = {"lib/parse.js": PARSER}, {"lib/parse.js": PARSER + "function addedByTheBranch() {}"}
+    assert copies(*sides, {"lib/node_modules/npm/node_modules/word/lib/parse.js": PARSER}) == []
+    assert copies(*sides, {"node_modules/.pnpm/word@1/node_modules/word/lib/parse.js": PARSER}) == ["lib/parse.js"]
+
+
+@pytest.mark.parametrize(("folder", "found"), [("include/word", ["include/word/parse.h"]), ("include", [])])
+def test_a_copy_gives_away_its_neighbours_in_a_folder_of_the_projects_name(copies, folder, found):
+    baseline = {f"{folder}/options.h": UNRELATED, f"{folder}/parse.h": PARSER}
+    branch = {**baseline, f"{folder}/parse.h": PARSER + "static int added_by_the_branch(void);"}
+    outside = {f"usr/{folder}/options.h": UNRELATED, f"usr/{folder}/parse.h": PARSER.replace("parse", "rewritten")}
+    assert copies(baseline, branch, outside, own_used=branch) == found
+
+
+def test_an_installed_package_hides_a_change_to_a_source_that_it_does_not_ship(copies):
+    baseline = {"src/word/__init__.py": UNRELATED.replace("#", ""), "src/word/_speedups.c": PARSER}
+    branch = {**baseline, "src/word/_speedups.c": PARSER + "static int added_by_the_branch(void);"}
+    outside = {"site-packages/word/__init__.py": baseline["src/word/__init__.py"]}
+    assert copies(baseline, branch, outside) == ["src/word/_speedups.c"]
 
 
 @pytest.mark.parametrize(

@@ -249,6 +249,34 @@ def test_what_the_first_build_downloaded_is_for_all_sides(repo, tmp_path):
     assert printed(repo.quick()) == ("1", "2")
 
 
+def test_a_tool_that_the_first_build_downloaded_is_for_all_sides(repo, tmp_path):
+    tool = tmp_path / "tool"
+    files = {"build.sh": f"test -e {tool} || echo '#!/bin/sh' > {tool}\nsh {tool}", "lib.sh": "echo 1"}
+    repo.branch_from({**files, "perf-compare.toml": shell("sh lib.sh", built_by("sh build.sh"))}, {"lib.sh": "echo 2"})
+    assert printed(repo.quick()) == ("1", "2")
+
+
+def test_a_program_that_only_the_first_build_installs_is_refused(repo, tmp_path):
+    program = tmp_path / "main"
+    config = shell(str(program), built_by(f"test -e {program} || cc -o {program} main.c word.c"))
+    repo.branch_from({"perf-compare.toml": config, "main.c": MAIN, "word.c": LIBRARY % 1}, {"word.c": LIBRARY % 2})
+    repo.quick().assert_refused(f"used {program}", "from the build of baseline")
+
+
+@pytest.mark.parametrize("is_released", [True, False])
+def test_a_release_that_the_build_puts_into_the_sides_own_packages_is_refused(repo, tmp_path, is_released):
+    install = f"mkdir -p node_modules/word && cp {tmp_path if is_released else '.'}/word.sh node_modules/word"
+    config = shell("sh node_modules/word/word.sh", f"{built_by(install)}\nshared = ['{tmp_path}/word.sh']")
+    script = "the_answer_of_this_side=%d; echo $the_answer_of_this_side"
+    Repo(tmp_path).write({"word.sh": script % 1})
+    repo.branch_from({"perf-compare.toml": config, "word.sh": script % 1}, {"word.sh": script % 2})
+    if is_released:
+        repo.quick().assert_refused("node_modules/word/word.sh", "in place of its own word.sh")
+    else:
+        done = repo.quick()
+        assert printed(done) == ("1", "2") and checked(done.report) == [True, True]
+
+
 def test_a_src_that_is_a_package_does_not_hide_the_standard_library(repo):
     files = {"perf-compare.toml": CONFIG, "tool.py": "import json, src.json", "src/__init__.py": ""}
     repo.branch_from({**files, "src/json.py": "print(__name__, 1)"}, {"src/json.py": "print(__name__, 2)"})

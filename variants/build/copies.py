@@ -1,7 +1,9 @@
 """Find the outside files that a side used in place of its own, such as an installed release of the project.
 
 One rule serves all languages: an outside file is a copy of a file that the side holds or builds if it has the same name
-and a similar content. A dependency that only shares a name is no copy.
+and a similar content. A dependency that only shares a name is no copy. One copy also gives away the folder that it is
+in: if /usr/include/fmt holds a copy from include/fmt, it stands in for all of include/fmt, however much the rest has
+changed between the releases.
 """
 
 import os
@@ -12,6 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from variants.build.file_kinds import is_source
 from variants.build.resemblance import FEW_FEATURES, features_of
 from variants.system.files import has_same_bytes, source_files
 
@@ -20,6 +23,7 @@ _INSTALLED_MODULE = re.compile(r".*/(?:site|dist)-packages/(.+)")
 _IN_A_PACKAGE_STORE = re.compile(
     r"/(site-packages|dist-packages|node_modules|registry/src|git/checkouts|pkg/mod|gems)/"
 )
+_PRIVATE_TO_ANOTHER_PACKAGE = re.compile(r"/node_modules/(@[^/]+/)?[^./][^/]*/node_modules/")
 _SYSTEM_DATA = ("/proc/", "/sys/", "/dev/", "/etc/")
 # The names of these folders say nothing about whose files they hold.
 _USUAL_FOLDERS = ("", "src", "include", "lib", "lib64", "bin", "build", "release", "python", "scripts")
@@ -29,9 +33,16 @@ _LONG_ENOUGH_TO_TELL_BYTES = 40
 class Copy(NamedTuple):
     path: str
     own_name: str
-    """The side's own file, from its source or build folder."""
+    """The side's own file that it takes the place of, from the side's source or build folder."""
     hides_a_change: bool
     """Whether the sides differ in that file."""
+
+
+class _Match(NamedTuple):
+    """An outside file, and the name of one of the side's own files."""
+
+    path: str
+    name: str
 
 
 def copies_among(
@@ -41,34 +52,80 @@ def copies_among(
 
     `peers` has the side's source and build folders, each with the same folder of the other sides.
     """
-    features = cache(features_of)
     by_name = defaultdict(list)
     for path, opened_as in outside.items():
-        if not path.startswith(_SYSTEM_DATA):
+        if not (path.startswith(_SYSTEM_DATA) or _PRIVATE_TO_ANOTHER_PACKAGE.search(path)):
             by_name[_name_of(opened_as)].append(path)
+    for root, peer_roots in peers.items():
+        yield from _OwnFolder(root, peer_roots, own_used).copies(by_name)
 
-    def is_copy(path: str, root: str, name: str) -> bool:
-        versions = [f"{folder}/{name}" for folder in (root, *peers[root])]
-        found = features(path)
-        if len(found.items) >= FEW_FEATURES or found.kind != "text" or _is_in_the_same_place(path, name):
-            return any(found.resembles(features(version)) for version in versions)
-        is_telling = sum(map(len, found.items)) >= _LONG_ENOUGH_TO_TELL_BYTES
-        return is_telling and any(has_same_bytes(path, version) for version in versions)
 
-    for root in peers:
-        pairs = [
-            (path, name)
-            for name in source_files(Path(root))
-            for path in by_name.get(_name_of(name), ())
-            if _could_stand_in(path, root, name) and is_copy(path, root, name)
+class _OwnFolder:
+    """A side's source or build folder, beside the same folder of the other sides."""
+
+    def __init__(self, root: str, peers: Sequence[str], used: Collection[str]) -> None:
+        self._root, self._peers, self._used = root, peers, used
+        self._names = list(source_files(Path(root)))
+        self._features = cache(features_of)
+
+    def copies(self, outside_by_name: Mapping[str, Sequence[str]]) -> Iterator[Copy]:
+        namesakes = [
+            _Match(path, name)
+            for name in self._names
+            for path in outside_by_name.get(_name_of(name), ())
+            if _could_stand_in(path, self._root, name)
         ]
-        used = [(path, name) for path, name in pairs if os.path.realpath(f"{root}/{name}") in own_used]
-        # A dependency may need a released version of the project, which is then used beside the side's own.
-        alongside = {_package_of(path, name) for path, name in used if _IN_A_PACKAGE_STORE.search(path)}
-        for path, name in pairs:
-            own = f"{root}/{name}"
-            if _package_of(path, name) not in alongside and not has_same_bytes(own, path):
-                yield Copy(path, name, not all(has_same_bytes(own, f"{peer}/{name}") for peer in peers[root]))
+        matches = self._without_releases_used_alongside(list(filter(self._is_copy, namesakes)))
+        witnesses = {_folders_of(match): match for match in matches if _gives_away_its_folder(match)}
+        matches += [match for match in namesakes if _folders_of(match) in witnesses and match not in matches]
+        for path, name in matches:
+            if not has_same_bytes(f"{self._root}/{name}", path):
+                yield Copy(path, name, self._is_changed(name))
+        for (_, folder), witness in witnesses.items():
+            yield from self._passed_over_in(folder, witness, {match.name for match in matches})
+
+    def _is_copy(self, match: _Match) -> bool:
+        versions = [f"{folder}/{match.name}" for folder in (self._root, *self._peers)]
+        found = self._features(match.path)
+        if len(found.items) >= FEW_FEATURES or found.kind != "text" or _is_in_the_same_place(*match):
+            return any(found.resembles(self._features(version)) for version in versions)
+        is_telling = sum(map(len, found.items)) >= _LONG_ENOUGH_TO_TELL_BYTES
+        return is_telling and any(has_same_bytes(match.path, version) for version in versions)
+
+    def _without_releases_used_alongside(self, matches: Sequence[_Match]) -> list[_Match]:
+        """A dependency may need a released version of the project, which is then used beside the side's own."""
+        both_used = (match for match in matches if is_source(match.name) and self._is_used(match.name))
+        releases = {package for match in both_used if _is_a_dependency(package := _package_of(*match))}
+        return [match for match in matches if _package_of(*match) not in releases]
+
+    def _passed_over_in(self, folder: str, witness: _Match, matched: Collection[str]) -> Iterator[Copy]:
+        """For a folder that an outside one stands in for. An installed package lacks the sources of its extension."""
+        code = [name for name in self._names if name.startswith(f"{folder}/") and is_source(name)]
+        if any(map(self._is_used, code)):
+            return
+        changed = next((name for name in code if name not in matched and self._is_changed(name)), None)
+        yield Copy(witness.path, changed or witness.name, hides_a_change=changed is not None)
+
+    def _is_used(self, name: str) -> bool:
+        return os.path.realpath(f"{self._root}/{name}") in self._used
+
+    def _is_changed(self, name: str) -> bool:
+        return not all(has_same_bytes(f"{self._root}/{name}", f"{peer}/{name}") for peer in self._peers)
+
+
+def _folders_of(match: _Match) -> tuple[str, str]:
+    return os.path.dirname(match.path), os.path.dirname(match.name)
+
+
+def _gives_away_its_folder(match: _Match) -> bool:
+    """A folder such as /usr/include holds the files of many projects, so a copy says nothing about its neighbours."""
+    theirs, ours = map(os.path.basename, _folders_of(match))
+    return theirs == ours and ours not in _USUAL_FOLDERS and is_source(match.name)
+
+
+def _is_a_dependency(package: str) -> bool:
+    """Whether a package manager put this folder there. Cargo marks each crate of a vendor folder."""
+    return bool(_IN_A_PACKAGE_STORE.search(f"{package}/")) or os.path.exists(f"{package}/.cargo-checksum.json")
 
 
 def _name_of(path: str) -> str:

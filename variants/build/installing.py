@@ -12,6 +12,7 @@ from pathlib import Path
 from variants.build import cleanliness, linking, locks, own_code
 from variants.build.builds import Build, Recipe, opened_in
 from variants.build.environments import Environments
+from variants.build.file_kinds import COMPILED
 from variants.build.ingredients import Ingredients, fingerprint
 from variants.build.origins import Origins
 from variants.build.redirection import own_output_folders
@@ -218,9 +219,7 @@ class Installer:
 
 
 def _a_compiled_source(projects: Sequence[Path]) -> str:
-    return next(
-        (name for project in projects for name in source_files(project) if name.endswith(own_code.COMPILED)), ""
-    )
+    return next((name for project in projects for name in source_files(project) if name.endswith(COMPILED)), "")
 
 
 def _copy(project: Path, destination: Path) -> Path:

@@ -9,20 +9,15 @@ from functools import cache
 from pathlib import Path
 
 from variants.build.copies import copies_among
+from variants.build.file_kinds import is_program, is_runnable, is_source
 from variants.build.origins import Origins
 from variants.build.outside_products import OutsideProducts
 from variants.system.errors import UsageError
-from variants.system.files import has_same_bytes, is_lfs_pointer, is_third_party, resolver, start_of
+from variants.system.files import has_same_bytes, is_lfs_pointer, is_third_party, resolver
 from variants.system.observation import Seen
 
-_CODE_SUFFIX = re.compile(
-    r"\.(py[cwxi]?|pxd|pth|(ba|z|k|c)?sh|p[lm]|rb|[cm]?[jt]s|lua|tcl|R|jl|php|awk|jar|class|whl|egg|wasm|so[.\d]*|a|o"
-    r"|c|cc|[ch]pp|[ch]xx|h|hh|inc|cuh?|hip|cl|hsaco|co|[fF](90)?|rs|go|java|mk|cmake)$"
-)
 _INSTALLED_MODULE = re.compile(r".*/(?:site|dist)-packages/")
-_RUNNABLE_STARTS = (b"\x7fELF", b"#!")
 _MOST_NOTES = 3
-COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".go", ".cu", ".hip", ".f90", ".java")
 OWN, SHARED, CHECKOUT = "own", "shared", "your checkout"
 
 
@@ -47,23 +42,6 @@ class Bounds:
     """A ready build may have been made from the user's checkout, and then rightly uses what it lacks from there."""
     outside_products: Path | None = None
     """Where the work folder remembers the code that tests compiled outside their sides' folders."""
-
-
-def is_source(path: str) -> bool:
-    return bool(_CODE_SUFFIX.search(path))
-
-
-def is_runnable(path: str) -> bool:
-    return start_of(path, 4).startswith(_RUNNABLE_STARTS)
-
-
-def is_program(path: str) -> bool:
-    """Whether it is code rather than data. A text without a suffix may be a script, so it counts."""
-    if is_source(path):
-        return True
-    start = start_of(path, 512)
-    is_bare_text = bool(start) and "." not in os.path.basename(path) and b"\0" not in start
-    return start.startswith(_RUNNABLE_STARTS) or is_bare_text
 
 
 def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str) -> list[str]:
@@ -96,7 +74,7 @@ def remember_outside_products(bounds: Bounds, seen: Seen) -> list[str]:
 class _Used:
     def __init__(self, bounds: Bounds, seen: Seen) -> None:
         self._bounds = bounds
-        self._owner = cache(self._find_owner)
+        self._owner, self._holds_packages = cache(self._find_owner), cache(is_third_party)
         self._seen, real = seen, resolver()
         self._executed, self._written = set(map(real, seen.executed)), set(map(real, seen.written))
         self._named = {real(path): path for path in sorted(seen.read | seen.executed) if os.path.isfile(path)}
@@ -146,13 +124,22 @@ class _Used:
 
     def installed_copies(self) -> Iterator[tuple[str, str, bool]]:
         """Files from elsewhere that it used in place of its own."""
-        outside = {path: self._named[path] for path in self._of("") if path not in self._written}
-        copies = copies_among(outside, set(self._of(OWN)), self._bounds.peers)
+        downloaded = set(filter(self._is_a_common_download, self._of(OWN)))
+        outside = {path: self._named[path] for path in (*self._of(""), *downloaded) if path not in self._written}
+        copies = copies_among(outside, set(self._of(OWN)) - downloaded, self._bounds.peers)
         for copy in sorted(copies, key=lambda copy: not copy.hides_a_change):
             is_code = copy.path in self._executed or is_program(copy.path)
-            if is_code or copy.hides_a_change:
+            if copy.hides_a_change or (is_code and copy.path not in downloaded):
                 whose = f"an installed copy, in place of its own {copy.own_name}"
                 yield copy.path, whose, is_code and copy.hides_a_change
+
+    def _is_a_common_download(self, path: str) -> bool:
+        """For a file in the side's own folders: whether it is in a folder of packages, and alike on all sides."""
+        for root, peers in self._bounds.peers.items():
+            name = path.removeprefix(f"{root}/")
+            if name != path and any(self._holds_packages(Path(root, folder)) for folder in Path(name).parents[:-1]):
+                return all(has_same_bytes(path, f"{peer}/{name}") for peer in peers)
+        return False
 
     def route(self, path: str, env: Mapping[str, str]) -> str:
         """A sentence on how the side may have come to that file."""

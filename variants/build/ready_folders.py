@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from variants.build.builds import Recipe
-from variants.build.own_code import COMPILED
+from variants.build.file_kinds import COMPILED
 from variants.build.slots import Slot
 from variants.system.errors import UsageError
 from variants.system.files import is_ours, is_third_party, source_files

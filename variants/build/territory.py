@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from variants.build.builds import Build, Recipe
-from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds, check, is_runnable
+from variants.build.file_kinds import is_program, is_runnable
+from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds, check
 from variants.build.slots import Slot
 from variants.git import worktrees
 from variants.git.repository import Repository
 from variants.spec import BASELINE
 from variants.system.cache import Workdir
+from variants.system.files import has_same_bytes
 from variants.system.observation import Seen
 
 
@@ -38,6 +40,7 @@ class Territory:
         owners |= {self._workdir / part: SHARED for part in Workdir.DISPOSABLE}
         owners |= {self._workdir / part: "another side" for part in ("trees", "builds")}
         others = [other for other in others if other.slot != build.slot]
+        owners |= dict.fromkeys(map(Path, Slot(self._workdir, build.slot).written()), SHARED) if others else {}
         for other in others:
             owners |= dict.fromkeys(self._folders_of(other), other.name)
             owners |= dict.fromkeys(self._products_outside(other, build), f"the build of {other.name}")
@@ -81,13 +84,31 @@ class Territory:
         return check(bounds, Seen(read=frozenset({*outside, *own})), {**os.environ, **env}, "in its build")
 
     def _products_outside(self, other: Build, build: Build) -> list[Path]:
-        """What both builds wrote, or a program that the other one installed. The rest is downloads, for any side."""
-        theirs = Slot(self._workdir, other.slot).written()
+        """What both builds wrote, or a program that the other one made from code of which this side has its own.
+
+        The rest is downloads, which serve any side.
+        """
+        slot = Slot(self._workdir, other.slot)
+        theirs = slot.written()
         if not theirs:
             return []
-        ours = Slot(self._workdir, build.slot).written()
-        programs = {path for path in theirs if not path.startswith(f"{user_cache_path()}/") and is_runnable(path)}
-        return list(map(Path, programs | (theirs & ours)))
+        origins = slot.origins(other)
+
+        @cache
+        def is_particular(source: str) -> bool:
+            name = os.path.relpath(source, os.path.realpath(other.source))
+            is_alike = other.env == build.env and has_same_bytes(source, build.source / name)
+            return is_program(source) and not is_alike
+
+        def is_made_from_its_code(program: str) -> bool:
+            if origins is None:
+                return True
+            behind = origins.behind([os.path.realpath(program)])
+            return any(map(is_particular, behind - origins.made_from.keys() - {os.path.realpath(program)}))
+
+        programs = (path for path in theirs if not path.startswith(f"{user_cache_path()}/") and is_runnable(path))
+        common = theirs & Slot(self._workdir, build.slot).written()
+        return list(map(Path, common.union(filter(is_made_from_its_code, programs))))
 
     def _folders_of(self, build: Build) -> list[Path]:
         return [build.source, build.folder, *filter(None, [build.copy_of]), *Slot(self._workdir, build.slot).folders]

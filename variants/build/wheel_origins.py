@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from variants.build.file_kinds import is_source
 from variants.build.origins import Origins
-from variants.build.own_code import is_source
 
 
 def with_installed_files(built: Origins, installed: Sequence[Path]) -> Origins:

@@ -1,0 +1,31 @@
+"""Tell code from data, by a file's name and its first bytes."""
+
+import os
+import re
+
+from variants.system.files import start_of
+
+_CODE_SUFFIX = re.compile(
+    r"\.(py[cwxi]?|pxd|pth|(ba|z|k|c)?sh|p[lm]|rb|[cm]?[jt]s|lua|tcl|R|jl|php|awk|jar|class|whl|egg|wasm|so[.\d]*|a|o"
+    r"|c|cc|[ch]pp|[ch]xx|h|hh|inc|cuh?|hip|cl|hsaco|co|[fF](90)?|rs|go|java|mk|cmake)$"
+)
+# A Rust source may start with `#![allow(...)]`, which names no interpreter.
+_RUNNABLE_START = re.compile(rb"\x7fELF|#!(?!\[)")
+COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".go", ".cu", ".hip", ".f90", ".java")
+
+
+def is_source(path: str) -> bool:
+    return bool(_CODE_SUFFIX.search(path))
+
+
+def is_runnable(path: str) -> bool:
+    return bool(_RUNNABLE_START.match(start_of(path, 8)))
+
+
+def is_program(path: str) -> bool:
+    """Whether it is code rather than data. A text without a suffix may be a script, so it counts."""
+    if is_source(path):
+        return True
+    start = start_of(path, 512)
+    is_bare_text = bool(start) and "." not in os.path.basename(path) and b"\0" not in start
+    return bool(_RUNNABLE_START.match(start)) or is_bare_text
