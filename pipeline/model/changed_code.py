@@ -87,9 +87,10 @@ class Coverage(NamedTuple):
 
     variant: str
     files: tuple[FileCoverage, ...]
+    """Empty if it differs from the baseline only in what does not count, such as comments."""
     lacks_a_build: bool = False
     """Whether it changes compiled code, and nothing compiles that."""
 
     @property
     def is_untested(self) -> bool:
-        return not any(file.ran or file.unknown for file in self.files)
+        return bool(self.files) and not any(file.ran or file.unknown for file in self.files)

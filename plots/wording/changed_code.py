@@ -10,6 +10,7 @@ from plots.wording import words
 
 _MOST_IN_THE_ANSWER, _MOST_NAMED = 2, 6
 _TO_BUILD = "Nothing compiles the changed code: set build, or install = true, under [target] in perf-compare.toml."
+_NO_CODE = "Only comments, layout, documentation, tests or the settings of other tools have changed."
 
 
 def untested_clause(report: Report, variant: str) -> str:
@@ -22,7 +23,7 @@ def untested_clause(report: Report, variant: str) -> str:
 
 
 def gaps(report: Report) -> list[str]:
-    """A line for each change of which a part did not run, or may not have."""
+    """A line for each change of which a part did not run or may not have, or that has nothing to run."""
     return [line for found, line in _lines(report) if not _is_whole(found)]
 
 
@@ -32,7 +33,7 @@ def confirmations(report: Report) -> list[str]:
 
 
 def _is_whole(found: Coverage) -> bool:
-    return all(file.ran == file.changed for file in found.files)
+    return bool(found.files) and all(file.ran == file.changed for file in found.files)
 
 
 def _lines(report: Report) -> Iterator[tuple[Coverage, str]]:
@@ -47,8 +48,15 @@ def _lines(report: Report) -> Iterator[tuple[Coverage, str]]:
 
 def _sentences(found: Coverage, report: Report) -> Iterator[str]:
     files = found.files
+    if not files:
+        yield _NO_CODE
+        return
     if _is_whole(found):
-        yield f"The tests ran all of the change ({_amounts(files, is_whole=True)})."
+        amounts = _amounts(files, is_whole=True)
+        if all(file.is_by_line for file in files):
+            yield f"The tests ran all of the change ({amounts})."
+        else:
+            yield f"The tests used all of the change ({amounts}). A file counts as a whole, whichever of its lines ran."
         return
     unknown = [file.name for file in files if file.unknown]
     if any(file.ran or not file.unknown for file in files):

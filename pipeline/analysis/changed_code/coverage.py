@@ -25,7 +25,7 @@ _NOT_WATCHED = FileReach(is_complete=False)
 
 
 def coverage(recording: Recording, results: Sequence[Result]) -> Iterator[Coverage]:
-    """Nothing for a variant that changes no code."""
+    """Nothing for a variant whose files are the baseline's."""
     baseline, *variants = recording.experiment.variants
     for variant in variants if recording.experiment.has_baseline else ():
         changed = _stored(recording, variant.blobs.get(CHANGES_ROLE), _CHANGES)
@@ -37,7 +37,8 @@ def coverage(recording: Recording, results: Sequence[Result]) -> Iterator[Covera
         differs = any(r.variant == variant.name and r.gates and r.verdict in ("worse", "better") for r in results)
         if not differs:
             states = _without_mere_declarations(files, states)
-        if files:
+        is_edited = bool(variant.commit and baseline.commit) and variant.code_digest != baseline.code_digest
+        if files or (is_edited and not changed.files):
             lacks_a_build = not changed.is_built and any(
                 file.is_compiled and "unreached" in own for file, own in zip(files, states, strict=True)
             )

@@ -94,6 +94,7 @@ def test_comments_docs_and_unit_tests_are_no_change_but_data_and_deletions_are(r
     )
     done = repo.quick("--fail-on", "untested", *PYTHON)
     assert (done.status, coverage(done)) == (0, {})
+    assert "Only comments, layout, documentation, tests" in done.stdout
     repo.write({"read.csv": "2", "unread.csv": "3", "gone.csv": None, "lib.py": LIBRARY.partition("\n\n")[0]})
     assert coverage(repo.quick(*PYTHON)) == {
         "gone.csv": (1, 1),
