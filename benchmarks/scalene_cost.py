@@ -12,17 +12,17 @@ import statistics
 import sys
 import tempfile
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from pipeline.analysis.hotspots.explanation import explain
 from pipeline.commands.hotspots.program import made_ready, rocprof_compute_at
+from pipeline.instruments import stored, table
+from pipeline.instruments.protocol import ProfiledRun
+from pipeline.instruments.scalene.overlay import overlay_for
 from pipeline.measure.environment import base_environment
-from pipeline.measure.profilers import profiling
-from pipeline.measure.profilers.overlay import overlay_for
-from pipeline.measure.work import Command, Profiling
 from pipeline.model.outline import MODULE
 from pipeline.model.runs import Case
-from pipeline.readers import profiles
 from pipeline.targets.rocprof_compute.program import ENTRIES
 from variants.system.cache import default_workdir
 from variants.system.files import copy_writable, remove
@@ -53,10 +53,10 @@ def main() -> None:
         scratch = Path(name)
         result, workload = scratch / "profile.json", scratch / "workload"
         bare = (str(environment.python), str(program.entry), *args, "--path", str(workload))
-        command = Command(bare, profiling=Profiling(program.root, overlay))
+        profiled = ProfiledRun(bare, program.root, {"overlay": str(overlay), "args": ()}, result)
         ways = {
             "bare": bare,
-            "scalene": profiling.argv_under("scalene", command, result),
+            "scalene": table.instrument("scalene").argv(profiled),
             _PLAIN: (bare[0], "-m", "scalene", "run", "--cpu-only", "-o", str(result), bare[1], "---", *bare[2:]),
         }
 
@@ -70,8 +70,8 @@ def main() -> None:
             return outcome
 
         bare_s = min(run(way, ways[way]).wall_s for way in ("scalene", "bare"))
-        command = Command(bare, profiling=Profiling(program.root, overlay, py_spy_rate=profiling.py_spy_rate(bare_s)))
-        ways["py-spy"] = profiling.argv_under("py-spy", command, result)
+        profiled = replace(profiled, bare_s=bare_s)
+        ways["py-spy"] = table.instrument("py-spy").argv(profiled)
         times: dict[str, list[Outcome]] = {way: [] for way in ways}
         sizes, found, theirs = {}, defaultdict(list), Counter[str]()
         for number in range(flags.rounds):
@@ -83,9 +83,9 @@ def main() -> None:
                     sizes[way] = result.stat().st_size
                     theirs.update(_their_functions(result))
                 elif way != "bare":
-                    profile, _, report = profiling.read_result(way, command, result, str)
-                    found[way].append(profile)
-                    sizes[way] = len(profiles.dump(profile)) + len(json.dumps(report))
+                    seen = table.instrument(way).read(profiled, str)
+                    found[way].append(seen.profile)
+                    sizes[way] = len(stored.dump(seen.profile)) + len(json.dumps(seen.viewable))
     for way, runs in times.items():
         if runs:
             size = f"{sizes[way] / 1e6:.2f} MB" if way in sizes else ""

@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import PROGRAM, TIMEOUT_S
+from pipeline.instruments import stored
 from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo, TestInfo
-from pipeline.readers import profiles
 from pipeline.store import recordings
 from variants.system.process import Launch, Supervisor
 
@@ -29,7 +29,7 @@ def _recording(tests: int, rounds: int, stacks: int) -> Recording:
                 values = {"wall_s": 2 * factor, "cpu_s": 1.9 * factor, "peak_rss_mb": 100}
                 runs.append(Run(f"test-{test}", None, side, number, "s", values=values))
                 if number <= rounds // 2:
-                    content = profiles.dump(_profile(stacks, factor))
+                    content = stored.dump(_profile(stacks, factor))
                     blobs[recordings.blob_digest(content)] = content
                     kept = {"profile": recordings.blob_digest(content)}
                     runs.append(
@@ -54,7 +54,9 @@ def _profile(stacks: int, factor: float) -> Profile:
     lines = [Frame(f"module{number // 50}.py", f"function{number // 5}", number % 50 + 1) for number in range(stacks)]
     top = Frame("main.py", "main", 1)
     return Profile(
-        2 * factor, tuple(Stack((top, line), 0.3 * factor / rank, 0, 0) for rank, line in enumerate(lines, 1))
+        2 * factor,
+        tuple(Stack((top, line), 0.3 * factor / rank, 0, 0) for rank, line in enumerate(lines, 1)),
+        stored.profiler_named("scalene"),
     )
 
 

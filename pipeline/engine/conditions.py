@@ -1,10 +1,11 @@
 """How an experiment is run, apart from its sides, its tests and its plan."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.results import compare
+from pipeline.instruments.choosing import Arguments
 from pipeline.measure.slurm.cluster import SlurmSettings
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Recording, SideInfo
@@ -19,7 +20,7 @@ class Conditions:
     cpus: tuple[int, ...] = ()
     timeout_s: float | None = None
     """For one run, in place of each test's own limit."""
-    scalene_args: tuple[str, ...] = ()
+    instrument_args: Arguments = field(default_factory=dict)
     reference: Build | None = None
     """The build whose files are every side's input, if that is not the first side's."""
     judge: Callable[[Recording], Sequence[Result]] = compare
@@ -27,7 +28,7 @@ class Conditions:
     undecided: stopping.Undecided = stopping.undecided
     """Which cells an adaptive plan goes on for."""
     unexplained: Callable[[Recording], Collection[Case]] | None = None
-    """The cases in which no line stands out yet. With it, the others have fewer rounds under py-spy."""
+    """The cases in which no line stands out yet. With it, the others have fewer rounds that explain them."""
     spares_unchanged: bool = False
     """Whether a case that is shown to be unchanged has fewer profiled rounds, since there is nothing to explain."""
     resume: bool = False

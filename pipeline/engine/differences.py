@@ -48,7 +48,7 @@ def experiment_difference(old: Experiment, new: Experiment) -> str:
     if old.plan != new.plan:
         return "other iterations, threshold, seed or profiler"
     if limits_differ(old, new):
-        return "other time limits or Scalene arguments"
+        return "other time limits or profiler arguments"
     return site_difference(old, new)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timezone
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -79,7 +80,7 @@ def prepare(
     provenance: Provenance,
 ) -> Prepared:
     tests = probed(sides, expanded(sides, tests, conditions), store, conditions, has_baseline=provenance.has_baseline)
-    tasks, infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.scalene_iterations > 0)
+    tasks, infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.profiled_rounds > 0)
     if not tasks:
         raise nothing_can_run(infos[0].name, infos[0].skipped)
     warnings = [*provenance.warnings, *(text for side in sides for text in side.warnings), *warnings]
@@ -101,7 +102,7 @@ def prepare(
         script=machine.started_script(),
         variables_digest=digest(machine.performance_variables()),
         tool_version=VERSION,
-        run_settings_digest=digest(conditions.scalene_args, [task.timeout_s for task in tasks]),
+        run_settings_digest=digest([*chain(*conditions.instrument_args.values())], [task.timeout_s for task in tasks]),
     )
     if resumed := conditions.resume and to_resume(store, experiment, any_seed=conditions.any_seed):
         folder, experiment = resumed
@@ -116,7 +117,7 @@ def prepare(
         for side in (side for side in sides if side.reuse != "all" and side.ingredients):
             assert side.ingredients
             side.ingredients.save(ingredients_file(folder, side.info.name))
-        described = _with_blobs(folder, sides, explains=provenance.has_baseline and plan.scalene_iterations > 0)
+        described = _with_blobs(folder, sides, explains=provenance.has_baseline and plan.profiled_rounds > 0)
         experiment = replace(experiment, variants=tuple(described), warnings=tuple(dict.fromkeys(warnings)))
     recordings.save_experiment(folder, experiment)
     workdir = conditions.workdir

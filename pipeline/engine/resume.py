@@ -47,7 +47,7 @@ def to_resume(store: Store, wanted: Experiment, *, any_seed: bool) -> tuple[Path
 def _is_within(new: Plan, old: Plan) -> bool:
     """Whether it only asks for fewer rounds, as the first command does after rounds were added."""
     rest_is_equal = (new.adaptive, new.threshold_pct, new.seed) == (old.adaptive, old.threshold_pct, old.seed)
-    return rest_is_equal and new.iterations < old.iterations and new.scalene_iterations <= old.scalene_iterations
+    return rest_is_equal and new.iterations < old.iterations and new.profiled_rounds <= old.profiled_rounds
 
 
 def continued(old: Plan, new: Plan) -> Plan:

@@ -71,7 +71,7 @@ def copy_reused_runs(
             warnings += doubts
     for one in reused:
         wanted = (
-            run for run in one.runs if run.round <= (plan.iterations if run.kind == "bare" else plan.scalene_iterations)
+            run for run in one.runs if run.round <= (plan.iterations if run.kind == "bare" else plan.profiled_rounds)
         )
         recordings.save_runs(folder, experiment.id, wanted, one.origin.blobs)
         for part in (one.case, None):

@@ -1,78 +1,115 @@
-"""Measure an experiment to its end: a fixed number of rounds, or until every test is decided."""
+"""Which rounds an experiment still lacks: first the bare ones, and then those that explain their verdicts."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
 
-from pipeline.analysis.hotspots import profilers
+from pipeline.analysis.hotspots.changed_cases import changed_quantities
+from pipeline.analysis.hotspots.faults import faults
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.engine.conditions import Conditions
+from pipeline.instruments import choosing
+from pipeline.instruments.protocol import CaseSoFar
 from pipeline.measure import schedule
-from pipeline.measure.profilers.profiling import py_spy_rate
 from pipeline.measure.work import Round, Site, Task
-from pipeline.model.runs import Case, Kind, Plan, Profiler, Recording
+from pipeline.model.runs import Case, Kind, Plan, Recording
 from pipeline.store import recordings
 
-_FIRST_PY_SPY_ROUNDS = 3
+# An instrument that is called in for a changed case gets these rounds, and more only if no line stands out.
+_FIRST_EXPLAINING_ROUNDS = 3
 _Wanted = dict[tuple[Case, Kind], int]
+"""How many rounds of each kind each case should have."""
 
 
 def lacking(tasks: Sequence[Task], plan: Plan, site: Site, conditions: Conditions) -> Iterator[list[Round]]:
-    """Whatever the store lacks, so that a first run, a resumed one and a replot are all the same.
+    """The rounds that the store lacks, so that a first run, a resumed one and a replot are all the same.
 
-    Each list must be run before the next is asked for.
+    Each list must be run before the next is asked for, since the next depends on its results.
     """
-    recording = recordings.load(site.store)
+    planner = _Planner(tasks, plan, site, conditions)
+    yield from planner.until_decided() if plan.adaptive else planner.fixed_number()
+    if any(command.profiling for task in tasks for command in task.commands.values()):
+        yield from planner.explaining() if plan.profiler == choosing.AUTO else planner.in_place_of_the_chosen()
 
-    def up_to(wanted: _Wanted) -> Generator[list[Round], None, bool]:
-        nonlocal recording
-        if rounds := schedule.remaining(_with_rates(tasks, recording), wanted, recording.runs, site.seed):
+
+class _Planner:
+    def __init__(self, tasks: Sequence[Task], plan: Plan, site: Site, conditions: Conditions) -> None:
+        self._tasks, self._plan, self._site, self._conditions = tasks, plan, site, conditions
+        self._recording = recordings.load(site.store)
+        self._cases = [task.case for task in tasks]
+        self._has_baseline = self._recording.experiment.has_baseline
+        self._first = choosing.from_the_start(plan.profiler, has_baseline=self._has_baseline)
+
+    def until_decided(self) -> Iterator[list[Round]]:
+        while True:
+            results = self._conditions.judge(self._recording)
+            measured = [run for run in self._recording.runs if run.variant in self._tasks[0].commands]
+            wanted = stopping.next_rounds(self._cases, measured, results, self._plan, self._conditions.undecided)
+            if not (yield from self._up_to({(case, "bare"): count for case, count in wanted.items()})):
+                break
+        cases = stopping.worth_explaining(self._recording.runs, results) if self._has_baseline else self._cases
+        yield from self._up_to(self._profiled(cases, self._first))
+
+    def fixed_number(self) -> Iterator[list[Round]]:
+        judge = self._conditions.judge
+        at_once = [task.case for task in self._tasks if not (task.profiles_only_changes and self._has_baseline)]
+        bare: _Wanted = {(case, "bare"): self._plan.iterations for case in self._cases}
+        profiled = self._profiled(at_once, self._first)
+        if self._conditions.spares_unchanged and self._has_baseline and self._plan.profiled_rounds > FEWEST_RUNS:
+            yield from self._up_to(bare | dict.fromkeys(profiled, FEWEST_RUNS))
+            not_same = stopping.not_shown_unchanged(self._recording.runs, judge(self._recording))
+            yield from self._up_to(self._profiled(not_same.intersection(at_once), self._first))
+        else:
+            yield from self._up_to(bare | profiled)
+        if len(at_once) < len(self._cases):
+            changed = stopping.worth_explaining(self._recording.runs, judge(self._recording))
+            yield from self._up_to(self._profiled(changed, self._first))
+
+    def explaining(self) -> Iterator[list[Round]]:
+        """Rounds under the instruments that waited for the verdicts."""
+        wanted = dict.fromkeys(self._called_in(), self._plan.profiled_rounds)
+        unexplained = self._conditions.unexplained
+        if wanted and unexplained and self._plan.profiled_rounds > _FIRST_EXPLAINING_ROUNDS:
+            yield from self._up_to(dict.fromkeys(wanted, _FIRST_EXPLAINING_ROUNDS))
+            still_open = unexplained(self._recording)
+            wanted = {(case, kind): count for (case, kind), count in wanted.items() if case in still_open}
+        yield from self._up_to(wanted)
+
+    def in_place_of_the_chosen(self) -> Iterator[list[Round]]:
+        """Where the instrument that the user chose gave no profile, the usual ones take over."""
+        chosen = self._plan.profiler
+        cases = {fault.case for fault in faults(self._recording) if fault.kind == chosen and not fault.disturbed}
+        yield from self._up_to(self._profiled(cases, choosing.wanted_for(CaseSoFar())))
+
+    def _called_in(self) -> Iterator[tuple[Case, Kind]]:
+        recording = self._recording
+        changed = changed_quantities(recording)
+        unprofiled = {fault.case for fault in faults(recording) if fault.kind in self._first}
+        # Lines are compared only between profiles of one profiler, and a side whose runs are reused cannot get more.
+        reused = {side.name for side in recording.experiment.variants}.difference(self._tasks[0].commands)
+        stored = {(run.task_case, run.variant, run.kind) for run in recording.runs}
+        for case in self._cases:
+            so_far = CaseSoFar(self._has_baseline, changed.get(case, frozenset()), case in unprofiled)
+            for name in choosing.wanted_for(so_far):
+                if name not in self._first and all((case, side, name) in stored for side in reused):
+                    yield case, name
+
+    def _profiled(self, cases: Iterable[Case], names: Sequence[str]) -> _Wanted:
+        return {(case, name): self._plan.profiled_rounds for case in cases for name in names}
+
+    def _up_to(self, wanted: _Wanted) -> Generator[list[Round], None, bool]:
+        """Have the lacking rounds run, and say whether there were any."""
+        tasks = _with_bare_times(self._tasks, self._recording)
+        if rounds := schedule.remaining(tasks, wanted, self._recording.runs, self._site.seed):
             yield rounds
-            recording = recordings.load(site.store)
+            self._recording = recordings.load(self._site.store)
         return bool(rounds)
 
-    def profiled(cases: Iterable[Case], *kinds: Profiler) -> _Wanted:
-        return {(case, kind): plan.scalene_iterations for case in cases for kind in kinds}
 
-    cases, has_baseline = [task.case for task in tasks], recording.experiment.has_baseline
-    # Without a baseline there is no change to wait for: where the time goes is the question.
-    first: tuple[Profiler, ...] = ("scalene",) if has_baseline else ("py-spy", "scalene")
-    first = first if plan.profiler == "auto" else (plan.profiler,)
-    if plan.adaptive:
-        while True:
-            results = conditions.judge(recording)
-            measured = [run for run in recording.runs if run.variant in tasks[0].commands]
-            wanted = stopping.next_rounds(cases, measured, results, plan, conditions.undecided)
-            if not (yield from up_to({(case, "bare"): count for case, count in wanted.items()})):
-                break
-        yield from up_to(
-            profiled(stopping.worth_explaining(recording.runs, results) if has_baseline else cases, *first)
-        )
-    else:
-        at_once = [task.case for task in tasks if not (task.profiles_only_changes and has_baseline)]
-        bare: _Wanted = {(case, "bare"): plan.iterations for case in cases}
-        if conditions.spares_unchanged and has_baseline and plan.scalene_iterations > FEWEST_RUNS:
-            yield from up_to(bare | dict.fromkeys(profiled(at_once, *first), FEWEST_RUNS))
-            not_same = stopping.not_shown_unchanged(recording.runs, conditions.judge(recording))
-            yield from up_to(profiled(not_same.intersection(at_once), *first))
-        else:
-            yield from up_to(bare | profiled(at_once, *first))
-        if len(at_once) < len(cases):
-            yield from up_to(profiled(stopping.worth_explaining(recording.runs, conditions.judge(recording)), *first))
-    if plan.profiler == "py-spy":
-        yield from up_to(profiled(profilers.unwatched(recording), "scalene"))
-    elif plan.profiler == "auto" and any(command.profiling for task in tasks for command in task.commands.values()):
-        needy = profilers.for_py_spy(recording, tasks[0].commands)
-        if needy and conditions.unexplained and plan.scalene_iterations > _FIRST_PY_SPY_ROUNDS:
-            yield from up_to({(case, "py-spy"): _FIRST_PY_SPY_ROUNDS for case in needy})
-            needy.intersection_update(conditions.unexplained(recording))
-        yield from up_to(profiled(needy, "py-spy"))
-
-
-def _with_rates(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:
-    """With py-spy's rate chosen from the slowest side's bare time, where that is known. All sides get the same."""
+def _with_bare_times(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:
+    """Tell the instruments the slowest side's bare time, from which they may choose how often to take a sample."""
     times: dict[Case, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for run in recording.runs:
         if run.kind == "bare" and run.values.get("wall_s"):
@@ -81,6 +118,6 @@ def _with_rates(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:
         commands = dict(task.commands)
         for side, command in task.commands.items():
             if command.profiling and task.case in times:
-                rate = py_spy_rate(max(map(median, times[task.case].values())))
-                commands[side] = replace(command, profiling=replace(command.profiling, py_spy_rate=rate))
+                bare_s = max(map(median, times[task.case].values()))
+                commands[side] = replace(command, profiling=replace(command.profiling, bare_s=bare_s))
         yield replace(task, commands=commands)

@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from pipeline.analysis.hotspots.line_changes import changes_between
+from pipeline.instruments import profiles
 from pipeline.model.hotspots import Changes
-from pipeline.readers import profiles
 from variants.build.builds import Build
 
 _NOT_SOURCE = ("__pycache__", "site-packages", "node_modules")

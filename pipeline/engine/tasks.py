@@ -8,7 +8,8 @@ from typing import NamedTuple
 from pipeline.engine.conditions import Conditions
 from pipeline.engine.search_paths import shadowed_program
 from pipeline.engine.sides import Side
-from pipeline.measure.profilers.overlay import NoScaleneError, overlay_for
+from pipeline.instruments import choosing
+from pipeline.instruments.protocol import WatchedProgram
 from pipeline.measure.work import Command, Profiling, Task
 from pipeline.model.pairing import PairingRequest
 from pipeline.model.runs import Case, Size, TestInfo
@@ -56,7 +57,8 @@ class _Made(NamedTuple):
 class _Maker:
     def __init__(self, sides: Sequence[Side], conditions: Conditions, profiled: bool) -> None:
         self._sides, self._conditions, self._profiled = sides, conditions, profiled
-        self.profilers: dict[str, tuple[Profiling, list[str]]] = {}
+        self.profilers: dict[tuple[str, bool], tuple[Profiling | None, list[str]]] = {}
+        """By side, and by whether the command is a Python script."""
 
     def task(self, test: Test, size: Size) -> _Made:
         sides, conditions = self._sides, self._conditions
@@ -89,10 +91,12 @@ class _Maker:
         return _Made(task, digest(test.shown + first.warning, test.ignore_output, test.unchecked, given), warnings)
 
     def _completed(self, command: Command, side: Side, build: Build) -> tuple[Command, list[str]]:
-        if self._profiled and command.is_script:
-            if build.name not in self.profilers:
-                self.profilers[build.name] = _profiling(build, self._conditions)
-            command = replace(command, profiling=self.profilers[build.name][0])
+        if self._profiled and not command.profiling:
+            key = build.name, command.is_script
+            if key not in self.profilers:
+                program = WatchedProgram(build.source, build.environment if command.is_script else None)
+                self.profilers[key] = _profiling(program, self._conditions)
+            command = replace(command, profiling=self.profilers[key][0])
         env, left_off = side.paths.variables(command.env) if side.paths else (command.env, [])
         command = replace(command, env=env, watch=side.watch, causes=side.causes, paths=_paths(command, build))
         return command, [command.warning, *left_off, *shadowed_program(build, command)]
@@ -106,9 +110,9 @@ def _paths(command: Command, build: Build) -> dict[str, str]:
     return {path: word for path, word in paths.items() if len(Path(path).parts) > 2 and not command.is_standalone}
 
 
-def _profiling(build: Build, conditions: Conditions) -> tuple[Profiling, list[str]]:
-    assert build.environment
-    try:
-        return Profiling(build.source, overlay_for(build.environment, conditions.workdir), conditions.scalene_args), []
-    except NoScaleneError as error:
-        return Profiling(build.source, None), [f"{error} Timings are not affected, but only py-spy can find hotspots."]
+def _profiling(program: WatchedProgram, conditions: Conditions) -> tuple[Profiling | None, list[str]]:
+    """What the instruments need in order to watch a program, and a warning for each one that cannot."""
+    ready = choosing.prepare(program, conditions.workdir, conditions.instrument_args)
+    left = f"only {choosing.titles(list(ready.settings))}" if ready.settings else "no profiler"
+    warnings = [f"{why} Timings are not affected, but {left} can find hotspots." for why in ready.unavailable.values()]
+    return Profiling(program.root, ready.settings) if ready.settings else None, warnings

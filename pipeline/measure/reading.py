@@ -1,22 +1,23 @@
 """From a process that has ended to the runs that are stored for it."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import BinaryIO
 
+from pipeline.instruments import table
+from pipeline.instruments.profiles import observed
+from pipeline.instruments.protocol import NoProfileError
 from pipeline.measure import output
-from pipeline.measure.profilers import profiling
+from pipeline.measure.profiled_runs import profiled_run, with_observation
 from pipeline.measure.streaming import run_streaming
-from pipeline.measure.work import Command, Finished, Round, Task
+from pipeline.measure.work import SCRATCH, Command, Finished, Round, Task
 from pipeline.measure.workspace import Workspace
 from pipeline.model.failures import names_an_error
-from pipeline.model.runs import Case, Profiler, Run
+from pipeline.model.runs import Case, Run
 from pipeline.store.recordings import Blobs
-from variants.system.errors import UsageError
 from variants.system.process import Outcome, Supervisor, end_of
 from variants.system.text import decode_output
 
@@ -43,7 +44,7 @@ class Reader:
         """`run` says which run it was, and gains the results."""
         command = task.commands[space.side]
         if run.kind != "bare":
-            return [self._profiled(run, run.kind, task, space, outcome)]
+            return [self._profiled(run, task, space, outcome)]
         if outcome.ok:
             values = {"wall_s": outcome.wall_s, "cpu_s": outcome.cpu_s, "peak_rss_mb": outcome.peak_rss_mb}
             is_compared = task.check_output and not outcome.stdout_cut and run.round > 0
@@ -73,20 +74,19 @@ class Reader:
             return failed(replace(run, values={}), command, space, outcome)
         return replace(run, blobs={**run.blobs, "output": name})
 
-    def _profiled(self, run: Run, profiler: Profiler, task: Task, space: Workspace, outcome: Outcome) -> Run:
+    def _profiled(self, run: Run, task: Task, space: Workspace, outcome: Outcome) -> Run:
         command = task.commands[space.side]
+        instrument, profiled = table.instrument(run.kind), profiled_run(run.kind, command, space.profile)
         if not outcome.ok:
-            if command.profiling and command.is_standalone and (why := profiling.refusal(space.profile)):
-                raise UsageError(
-                    f"--scalene-arg: Scalene refused '{shlex.join(command.profiling.scalene_args)}': {why}."
-                )
+            if command.is_standalone:
+                instrument.check_failure(profiled)
             return failed(run, command, space, outcome)
         clean = _cleaner(command, space)
         try:
-            found = profiling.read_result(profiler, command, space.profile, clean)
-        except profiling.NoProfileError as error:
+            seen = observed(instrument, profiled, lambda text: clean(text.replace(SCRATCH, "{scratch}")))
+        except NoProfileError as error:
             return replace(run, status="missing", reason=str(error))
-        run = profiling.stored(run, found, self._blobs, with_sources=command.is_standalone)
+        run = with_observation(run, seen, self._blobs, with_sources=command.is_standalone)
         if command.is_standalone:
             printed = self._blobs.add_text([clean(decode_output(space.stdout.read_bytes()))])
             run = replace(run, blobs={**run.blobs, "output": printed})

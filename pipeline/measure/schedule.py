@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Mapping, Sequence
 
+from pipeline.instruments import table
 from pipeline.measure.work import Round, Task
 from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
@@ -47,9 +48,8 @@ def remaining(
         if run.stops_task:
             stopped.add((run.task_case, run.kind, run.variant))
     rounds = []
-    kinds: tuple[Kind, ...] = ("bare", "py-spy", "scalene")
     for task in tasks:
-        for kind in kinds:
+        for kind in ("bare", *table.NAMES):
             able = [
                 name
                 for name, command in task.commands.items()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pipeline.instruments.protocol import Settings
 from pipeline.measure.reach.watched import WatchedFile
 from pipeline.model.pairing import Choice, PairingRequest
 from pipeline.model.runs import Case, Kind, Run
@@ -39,16 +40,14 @@ def lay_out(inputs: Sequence[Input], folder: Path) -> None:
 
 @dataclass(frozen=True)
 class Profiling:
-    """What the profilers need, for a command that is an interpreter, a script and its arguments."""
+    """What the instruments need in order to watch a command."""
 
     root: Path
-    overlay: Path | None
-    """Holds Scalene; None if that could not be installed."""
-    scalene_args: tuple[str, ...] = ()
+    settings: Mapping[str, Settings]
+    """For each instrument that can watch it, by name."""
     standalone: bool = False
     """The profile is all that is wanted: there is no warm-up, and the program's output and sources are kept too."""
-    py_spy_rate: int = 200
-    """Samples a second."""
+    bare_s: float | None = None
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ class Command:
     """What every side is meant to use from the same place."""
 
     def can_run(self, kind: Kind) -> bool:
-        return kind == "bare" or bool(self.profiling and (kind == "py-spy" or self.profiling.overlay))
+        return kind == "bare" or bool(self.profiling and kind in self.profiling.settings)
 
     @property
     def is_standalone(self) -> bool:

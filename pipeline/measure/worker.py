@@ -16,7 +16,7 @@ from pipeline.measure.pairing import ways
 from pipeline.measure.pairing.choice import settled_in_advance
 from pipeline.measure.pairing.evidence import Attempt, Evidence, Room
 from pipeline.measure.pairing.pairer import Pairer
-from pipeline.measure.profilers import profiling
+from pipeline.measure.profiled_runs import time_limit_s
 from pipeline.measure.schedule import first_cpu
 from pipeline.measure.warm_up import WarmUp, warm_up
 from pipeline.measure.work import Round, Site
@@ -81,7 +81,7 @@ class Worker:
         warm_ups = [done for side in planned.order if (done := self._warm_ups.get((task.case, side)))]
         if planned.kind == "bare" or not warm_ups:
             return planned
-        limit_s = profiling.time_limit_s(task.timeout_s, max(done.wall_s for done in warm_ups))
+        limit_s = time_limit_s(task.timeout_s, max(done.wall_s for done in warm_ups))
         return replace(planned, task=replace(task, timeout_s=limit_s))
 
     def _warm_up_all(self, planned: Round) -> None:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pipeline.measure.environment import base_environment, environment
-from pipeline.measure.profilers import profiling
+from pipeline.measure.profiled_runs import argv_under
 from pipeline.measure.schedule import first_cpu
 from pipeline.measure.work import SCRATCH, Input, Round, Site, lay_out
 from variants.system.cache import digest
@@ -69,12 +69,7 @@ class Workspace:
         """This side's run of a round, in a fresh folder."""
         command = planned.task.commands[self.side]
         inputs = (Input(self._set_up_folder(planned), "."),) if command.setup else command.inputs
-        argv = command.argv
-        if planned.kind != "bare":
-            argv = profiling.argv_under(
-                planned.kind, replace(command, argv=command.profiled_argv or argv), self.profile
-            )
-            profiling.forget(self.profile)
+        argv = command.argv if planned.kind == "bare" else argv_under(planned.kind, command, self.profile)
         return self._launch(argv, planned, inputs)
 
     def check_disk(self) -> None:

@@ -128,9 +128,7 @@ class Step:
     @property
     def cause(self) -> str:
         """Profiles tell where time goes, and nothing about memory."""
-        return (
-            "" if self.result.definition.unit in ("MB", "bytes") else self.check.causes.get(str(self.result.case), "")
-        )
+        return "" if self.result.definition.quantity == "bytes" else self.check.causes.get(str(self.result.case), "")
 
 
 class Span(NamedTuple):

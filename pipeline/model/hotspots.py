@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from pipeline.model.names import file_name
-from pipeline.model.runs import Case, Profiler
+from pipeline.model.profilers import Profiler
+from pipeline.model.runs import Case
 
 TimeKind = Literal["python", "native", "system"]
 Status = Literal["regressed", "improved", "new", "gone", "same"]
 """`same` means that no change was shown beyond the noise, not that there is none."""
-Sampler = Literal[Profiler, "recorder"]
-"""`recorder` is perf-compare's own, which made the profiles of stored format 1 before Scalene and py-spy did."""
 Range = tuple[float, float]
+PROFILE_ROLE, SOURCES_ROLE = "profile", "sources"
+"""In `Run.blobs`, for a `Profile`, and for the text of its files by their names."""
 CONTEXT_LINES = 3
 """Kept and shown on each side of a hotspot."""
 
@@ -32,7 +33,7 @@ class Frame(NamedTuple):
 class Stack:
     """The time spent at one chain of the project's own lines, outermost first, libraries below it included.
 
-    py-spy tells only work from waiting. Its work is kept as `python_s`, and is never shown under that name.
+    If the profiler tells only work from waiting, the work is kept as `python_s`, and is never shown under that name.
     """
 
     frames: tuple[Frame, ...]
@@ -65,6 +66,7 @@ class Profile:
 
     elapsed_s: float
     stacks: tuple[Stack, ...]
+    profiler: Profiler
     source: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     """The text of the lines in the stacks, and of those around the expensive ones, by file and number."""
     args: tuple[str, ...] = ()
@@ -74,14 +76,13 @@ class Profile:
     """The lines of the stacks that stand inside a loop, by file."""
     compiling_s: float = 0.0
     """Spent on writing bytecode, and left out of all the other times."""
-    profiler: Sampler = "recorder"
     unseen_share: float = 0.0
-    """The part of the run in which Scalene took no sample. It spreads that time over the lines that it saw.
+    """The part of the run that was on no line of the project, as when the program waits in an event library.
 
-    For py-spy, the part in which the program waited in no code of the project.
+    A profiler that does not find exact lines took no sample in that part, and spreads it over the lines that it saw.
     """
     awaits: tuple[Stack, ...] = ()
-    """Where Scalene found tasks suspended. Each `system_s` is the part of the loop's idle time in which one was."""
+    """Where tasks were found suspended. Each `system_s` is the part of the loop's idle time in which one was."""
 
     def moved(self, place: Callable[[Frame], Frame]) -> "Profile":
         """With each frame at another place. `source` and `looped` stay as they are."""
@@ -170,7 +171,9 @@ class Hotspot:
     status: Status | None
     """None without a baseline."""
     kind: TimeKind
-    """Scalene's word. Unless `kind_is_known`, `python` stands for any work and `system` for waiting."""
+    """Unless `kind_is_known`, `python` stands for any work and `system` for waiting."""
+    profiler: Profiler
+    """The one that found the line and its seconds."""
     source: str = ""
     """The line's text, without its indentation."""
     change_s: float | None = None
@@ -183,10 +186,8 @@ class Hotspot:
     """Of the variant's elapsed time."""
     baseline_split: Split | None = None
     split: Split | None = None
-    """Scalene's own figures for the line, whichever profiler gave `value_s`."""
+    """The figures of the explanation's `split_by` for the line, whichever profiler gave `value_s`."""
     kind_is_known: bool = True
-    profiler: Sampler = "scalene"
-    """Which one found the line and its seconds."""
     idle_s: float = 0.0
     """The part of its system time without any use of the CPU."""
     touched: bool = False
@@ -249,6 +250,8 @@ class Explanation:
     case: Case
     variant: str
     elapsed_s: float
+    profiler: Profiler
+    """The one that gave the lines, the elapsed times and the tree."""
     hotspots: tuple[Hotspot, ...]
     """The lines that changed, the largest change first, and then the most expensive of the others."""
     functions: tuple[Hotspot, ...] = ()
@@ -258,11 +261,10 @@ class Explanation:
     child_s: float = 0.0
     """All the waiting for child processes."""
     split: Split | None = None
-    """Scalene's figures for the whole run; None without a profile of Scalene's that can be trusted."""
-    profiler: Sampler = "scalene"
-    """Which one gave the lines, the elapsed times and the tree."""
+    """For the whole run. None if no profiler that splits the time gave a profile that can be trusted."""
+    split_by: Profiler | None = None
     unplaced_share: float = 0.0
-    """The part of the run that py-spy found on no line of the project."""
+    """The part of the run that was found on no line of the project."""
     rounds: int = 1
     baseline: str | None = None
     """The name of what it is compared with. The `baseline_` fields are set only with it."""

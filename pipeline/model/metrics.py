@@ -3,6 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from pipeline.model import units
+
+Quantity = Literal["time", "bytes", "rate", "count"]
+"""What a metric measures. `count` also stands for a unit that is not known."""
+PROFILED_TIME = "scalene_s"
+"""The metric for the whole time of a run under a profiler that splits it into Python, native and system time."""
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -37,6 +44,15 @@ class Metric:
         return self.label.partition(" (")[2].removesuffix(")")
 
     @property
+    def quantity(self) -> Quantity:
+        unit = units.parse(self.unit)
+        if unit is None:
+            return "count"
+        if unit.per == "second":
+            return "rate"
+        return "time" if unit.of == "second" else "bytes" if unit.of == "byte" else "count"
+
+    @property
     def is_compared(self) -> bool:
         return self.role in ("judged", "profiled")
 
@@ -53,7 +69,7 @@ BUILT_IN = (
     Metric("cpu_s", "cpu", "CPU time (s)", part_of="wall_s"),
     Metric("peak_rss_mb", "mem", "Peak memory (MB)", resolution=0.125, plotted=True),
     Metric("kernel_us", "kernel", "Kernel duration (us)", plotted=True),
-    Metric("scalene_s", "total", "Profiled time (s)", "profiled"),
+    Metric(PROFILED_TIME, "total", "Profiled time (s)", "profiled"),
     Metric("python_s", "python", "Python time (s)", "profiled", resolution=0.02),
     Metric("native_s", "native", "Native time (s)", "profiled", resolution=0.02),
     Metric("system_s", "system", "System time (s)", "profiled", resolution=0.02),

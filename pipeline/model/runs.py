@@ -10,8 +10,8 @@ from pipeline.model.metrics import BUILT_IN, Metric
 from pipeline.model.pairing import Choice, Pairing
 
 Size = int | float | None
-Profiler = Literal["scalene", "py-spy"]
-Kind = Literal["bare", Profiler]
+Kind = str
+"""How a run was made: `bare`, or the name of the instrument under which it ran."""
 OutsideWait = Literal["", "disk", "server"]
 """What a program waits for, if the length of that wait depends on something that no calibration measures."""
 
@@ -95,20 +95,29 @@ class Plan:
     """The number of bare rounds; with `adaptive`, the most."""
     adaptive: bool = False
     scalene_iterations: int = 0
-    """The number of rounds under each profiler that is used."""
+    """Named after its flag. Read it as `profiled_rounds`."""
     threshold_pct: float = 5.0
     seed: int = 0
     additions: int = 0
     """How often rounds were added after a report."""
     earlier_looks: int = 0
     """How often the results were looked at before the last addition."""
-    profiler: Literal["auto", Profiler] = "auto"
+    profiler: str = "auto"
+    """The name of the instrument that the user chose, if any."""
     thresholds: tuple[Threshold, ...] = ()
     """Exceptions to `threshold_pct`."""
     gating: tuple[str, ...] = ()
     """The metrics that can trip the gate; without any, all that are judged."""
     rate_share: float = 1.0
     """Its part of the false-alarm rate, where it is one of many that share it."""
+
+    @property
+    def profiled_rounds(self) -> int:
+        """The number of rounds under each instrument that is used."""
+        return self.scalene_iterations
+
+    def without_profiles(self) -> "Plan":
+        return replace(self, scalene_iterations=0)
 
     def only_shows(self, metric: str) -> bool:
         return bool(self.gating) and metric not in self.gating
@@ -141,7 +150,7 @@ class Experiment:
     variables_digest: str = ""
     """Of the inherited variables that are known to change speed."""
     run_settings_digest: str = ""
-    """Of the time limits and Scalene's arguments."""
+    """Of the time limits and the user's arguments for the instruments."""
     warnings: tuple[str, ...] = ()
     finished: bool = False
     metrics: tuple[Metric, ...] = BUILT_IN

@@ -1,19 +1,19 @@
 """Add to a report what the stored profiles say."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pydantic import TypeAdapter
 
 from pipeline.analysis.hotspots.explanation import explain
-from pipeline.analysis.hotspots.profilers import NAMES, Fault, faults
+from pipeline.analysis.hotspots.faults import Fault, faults
 from pipeline.analysis.report import analyse
-from pipeline.model.hotspots import Changes, Profile, case_file_name
+from pipeline.instruments import stored
+from pipeline.model.hotspots import PROFILE_ROLE, Changes, Profile, case_file_name
 from pipeline.model.names import file_name, listing
 from pipeline.model.report import Report
 from pipeline.model.runs import Case, Kind, Recording, SideInfo
-from pipeline.readers import profiles
 
 _CHANGES = TypeAdapter(Changes)
 
@@ -21,20 +21,24 @@ _CHANGES = TypeAdapter(Changes)
 def without_disturbed_runs(recording: Recording) -> Recording:
     """What a profiler measured of a program that it had changed is in no table and no explanation."""
     found = faults(recording)
-    unusable = {(fault.case, fault.profiler) for fault in found if fault.disturbed}
+    unusable = {(fault.case, fault.kind) for fault in found if fault.disturbed}
     if not found:
         return recording
     runs = tuple(run for run in recording.runs if (run.task_case, run.kind) not in unusable)
-    profiled = {(run.task_case, run.kind) for run in runs if "profile" in run.blobs}
+    profiled: dict[Case, set[Kind]] = defaultdict(set)
+    for run in runs:
+        if PROFILE_ROLE in run.blobs:
+            profiled[run.task_case].add(run.kind)
     return replace(recording, runs=runs, warnings=(*recording.warnings, *_about(found, profiled)))
 
 
-def _about(found: Sequence[Fault], profiled: set[tuple[Case, Kind]]) -> Iterator[str]:
+def _about(found: Sequence[Fault], profiled: Mapping[Case, set[Kind]]) -> Iterator[str]:
     """One warning for all the cases that have the same fault."""
     cases: dict[tuple[str, str], list[str]] = defaultdict(list)
     for fault in found:
-        name, other = NAMES[fault.profiler], "scalene" if fault.profiler == "py-spy" else "py-spy"
-        instead = f"The lines are from {NAMES[other]} alone." if (fault.case, other) in profiled else ""
+        name = stored.profiler_named(fault.kind).title
+        others = [stored.profiler_named(kind).title for kind in sorted(profiled[fault.case] - {fault.kind})]
+        instead = f"The lines are from {' and '.join(others)} alone." if others else ""
         if fault.disturbed:
             words = f"{name} disturbs ", f" on {fault.variant}, so its figures are left out; bare timings stand."
         else:
@@ -46,14 +50,14 @@ def _about(found: Sequence[Fault], profiled: set[tuple[Case, Kind]]) -> Iterator
 def with_hotspots(report: Report, recording: Recording) -> Report:
     found: dict[Case, dict[str, list[Profile]]] = defaultdict(lambda: defaultdict(list))
     files, warnings = dict(report.files), list(report.warnings)
-    for run in sorted((run for run in recording.runs if "profile" in run.blobs), key=lambda run: run.round):
+    for run in sorted((run for run in recording.runs if PROFILE_ROLE in run.blobs), key=lambda run: run.round):
         try:
-            profile = profiles.load(recording.blobs[run.blobs["profile"]])
+            profile = stored.load(recording.blobs[run.blobs[PROFILE_ROLE]])
         except (KeyError, ValueError):
             warnings.append(f"A stored profile of {run.case} on {run.variant} is lost or damaged; it is left out.")
             continue
         found[run.case][run.variant].append(profile)
-        if viewable := recording.blobs.get(run.blobs.get("scalene", "")):
+        if viewable := recording.blobs.get(run.blobs.get(run.kind, "")):
             files.setdefault(f"profiles/{case_file_name(run.case)}/{file_name(run.variant)}.json", viewable)
     variants, threshold_pct = recording.experiment.variants, recording.experiment.plan.threshold_pct
     changes = {variant.name: _stored_changes(variant, recording) for variant in variants}

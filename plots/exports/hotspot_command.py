@@ -77,7 +77,7 @@ def _as_json(findings: Findings) -> str:
         "verdict": hotspot_words.verdict(one),
         "args": one.args,
         "profile": side(one.variant, one.elapsed_s, one.split, one.child_s),
-        "profiler": one.profiler,
+        "profiler": one.profiler.name,
         "baseline": baseline,
         "elapsed_change_s": None if one.baseline_elapsed_s is None else one.elapsed_s - one.baseline_elapsed_s,
         "hotspots": hotspots.entries(one),

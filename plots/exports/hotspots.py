@@ -33,7 +33,7 @@ def changed_cases(report: Report) -> dict[tuple[Case, str], str]:
 
 
 def _is_own(result: Result) -> bool:
-    return result.definition.is_own and result.definition.unit != "bytes"
+    return result.definition.is_own and result.definition.quantity != "bytes"
 
 
 def top_causes(report: Report) -> list[str]:
@@ -81,7 +81,7 @@ def record(hotspot: Hotspot) -> dict[str, object]:
         **{key: getattr(hotspot, key) for key in _KEYS},
         **{key: value and value._asdict() for key, value in named.items()},
         "advice": hotspot.advice and asdict(hotspot.advice),
-        "profiler": hotspot.profiler,
+        "profiler": hotspot.profiler.name,
         "kind_is_known": hotspot.kind_is_known,
         "caveat": hotspot.caveat or None,
         "library": [call._asdict() for call in hotspot.library],

@@ -59,7 +59,7 @@ def draw(one: Explanation, heading: str, path: Path) -> None:
     axes.set(
         ylim=(len(rows) - 0.5, -0.5),
         yticks=[],
-        xlabel=f"Change in seconds under {hotspot_words.profiler(one.profiler)} (right is slower)",
+        xlabel=f"Change in seconds under {one.profiler.title} (right is slower)",
     )
     axes.spines[["left", "top", "right"]].set_visible(False)
     axes.grid(axis="x", alpha=0.3)

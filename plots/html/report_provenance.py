@@ -29,7 +29,7 @@ def provenance(report: Report) -> dict[str, object]:
         "Target": experiment.target,
         "Suite": experiment.suite,
         "Iterations": f"until decided, at most {plan.iterations}" if plan.adaptive else plan.iterations,
-        "Iterations under each profiler": plan.scalene_iterations or "",
+        "Iterations under each profiler": plan.profiled_rounds or "",
         "Threshold": f"{plan.threshold_pct:g}%",
         "Seed": plan.seed,
         "Code": " ".join([measuring.code_check_line(report), *changed_code.confirmations(report)]).strip(),

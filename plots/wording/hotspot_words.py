@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pipeline.model.hotspots import Explanation, Hotspot, LibraryCall, Sampler, Split
+from pipeline.model.hotspots import Explanation, Hotspot, LibraryCall, Split
 
 PROFILED = "Times are profiled seconds: they explain a change, and only bare runs measure it."
 _BOUND = {"python": "Python-bound", "native": "native-bound", "system": "system-heavy"}
 _METRIC = {"python": "Python time", "native": "native time", "system": "system time"}
 _TOP = 10
 _WITH_LIBRARY = 5
-_PROFILERS = {"scalene": "Scalene", "py-spy": "py-spy", "recorder": "an earlier release's sampler"}
 
 
 class Code(str):
@@ -49,19 +48,16 @@ def change(value: float | None) -> str:
     return "-" if value is None else f"{round(value, 2) + 0.0:+.2f} s"
 
 
-def profiler(name: Sampler) -> str:
-    return _PROFILERS[name]
-
-
 def credit(one: Explanation) -> str:
     """Which figure is from which profiler."""
-    if one.profiler != "py-spy":
-        return f"All figures are from {profiler(one.profiler)}."
-    if not one.split:
-        return "All figures are from py-spy, which tells only work from waiting."
+    title = one.profiler.title
+    if one.profiler.splits_time:
+        return f"All figures are from {title}."
+    if not one.split_by:
+        return f"All figures are from {title}, which tells only work from waiting."
     return (
-        "Lines and their seconds are from py-spy. Python, native and system time, and the places of awaits, are from "
-        "Scalene's own runs, and need not add up to them."
+        f"Lines and their seconds are from {title}. Python, native and system time, and the places of awaits, are from "
+        f"{one.split_by.title}'s own runs, and need not add up to them."
     )
 
 
@@ -78,7 +74,7 @@ def kind(hotspot: Hotspot, is_wait: bool) -> str:
         return "child process"
     if hotspot.kind_is_known:
         return hotspot.kind
-    return "work" if hotspot.kind == "python" else "await" if hotspot.profiler == "scalene" else "waiting"
+    return "work" if hotspot.kind == "python" else "await" if hotspot.profiler.splits_time else "waiting"
 
 
 def _cause(hotspot: Hotspot, is_wait: bool) -> str:
@@ -99,7 +95,7 @@ def _doubted(hotspot: Hotspot) -> str:
 
 
 def in_short(hotspot: Hotspot) -> str:
-    time = f"{change(hotspot.change_s)} by {profiler(hotspot.profiler)}"
+    time = f"{change(hotspot.change_s)} by {hotspot.profiler.title}"
     return f"{time}, {hotspot.status}, {kind(hotspot, False)}{_doubted(hotspot)}"
 
 
@@ -134,7 +130,7 @@ def _largest(one: Explanation, sign: int) -> tuple[Hotspot | None, bool]:
 def cause(one: Explanation, sign: int) -> Cause:
     found, is_function = _largest(one, sign)
     if found is None:
-        return Cause("", "no single line stands out", tuple(filter(None, [unplaced(one)])), profiler(one.profiler))
+        return Cause("", "no single line stands out", tuple(filter(None, [unplaced(one)])), one.profiler.title)
     name = "" if found.function.startswith("<") else f" in {found.function}"
     text = f"{found.function} in {found.file}" if is_function and name else f"{found.place}{name}"
     remarks = (
@@ -144,7 +140,7 @@ def cause(one: Explanation, sign: int) -> Cause:
         found.caveat and f"doubtful: {found.caveat}",
     )
     text += " (removed)" * (found.status == "gone" and found.touched)
-    return Cause(found.place, text, tuple(filter(None, remarks)), profiler(found.profiler))
+    return Cause(found.place, text, tuple(filter(None, remarks)), found.profiler.title)
 
 
 def largest_change(one: Explanation, sign: int = 0) -> str:
@@ -284,7 +280,7 @@ def _by_type(one: Explanation) -> Iterator[Piece]:
         yield _group(f"{name[0].upper()}{name[1:]} ({seconds(total_s)} in all)", known)
     for word, name in (("python", "Working"), ("system", "Waiting")):
         if unknown := [hotspot for hotspot in lines if hotspot.kind == word and not hotspot.kind_is_known]:
-            yield _group(f"{name}, with no type from Scalene", unknown)
+            yield _group(f"{name}, with no type from {one.split_by.title}" if one.split_by else name, unknown)
     if waits := [hotspot for hotspot in shown if hotspot in one.waits]:
         yield _group(f"Waiting for child processes ({seconds(one.child_s)} in all)", waits)
     idle = [h for h in lines if h.idle_s > (h.value_s or 0) / 2 and not (h.advice and h.advice.rule == "sleep")]
@@ -302,7 +298,7 @@ def _changes_by_type(one: Explanation, before: Split) -> Table:
         rows.append(["Child processes", "-", "-", "-", change(one.child_s - (one.baseline_child_s or 0))])
     whole = f"Elapsed, {seconds(one.baseline_elapsed_s)} to {seconds(one.elapsed_s)}"
     rows.append(row(whole, before, one.split, one.elapsed_s - (one.baseline_elapsed_s or 0)))
-    total = "Total (py-spy)" if one.profiler == "py-spy" else "Total"
+    total = "Total" if one.profiler.splits_time else f"Total ({one.profiler.title})"
     return Table(["Change at", "Python", "Native", "System", total], rows, (1, 2, 3, 4))
 
 

@@ -230,7 +230,7 @@ def tells_more(result: Result, lead: Result) -> bool:
 
 def _cause(explanation: Explanation | None, changed: Sequence[Result]) -> hotspot_words.Cause | None:
     """Profiles tell where time goes, and nothing about memory."""
-    timed = next((result for result in changed if result.definition.unit not in ("MB", "bytes")), None)
+    timed = next((result for result in changed if result.definition.quantity != "bytes"), None)
     return hotspot_words.cause(explanation, 1 if timed.verdict == "worse" else -1) if explanation and timed else None
 
 

@@ -5,6 +5,7 @@ import random
 from dataclasses import replace
 
 from pipeline.analysis.report import analyse
+from pipeline.instruments.stored import profiler_named
 from pipeline.model import runs as model
 from pipeline.model.hotspots import Advice, CallNode, Explanation, Frame, Hotspot, SourceLine, Split
 from tests.support import synthetic
@@ -90,6 +91,8 @@ def _explanation(report, result, lines, nodes, name):
     def word():
         return "".join(generator.choices("etaoinshrdlu_", k=generator.randint(4, 12)))
 
+    profiler = profiler_named("scalene")
+
     def hotspot(place):
         old = before * 0.7 if place == 0 else before * generator.uniform(0.1, 0.3) / lines
         new = old + after - before if place == 0 else old * generator.uniform(0.98, 1.02)
@@ -97,7 +100,14 @@ def _explanation(report, result, lines, nodes, name):
         texts = [name.format(f"    {word()} = {word()}({word()}, {word()})") for _ in range(5)]
         return Hotspot(
             *(name.format(f"src/{word() if place else 'parser'}.py"), name.format(word()), line, old, new),
-            *("same" if place else status, "python", texts[2].strip(), new - old, (new - old - 0.02, new - old + 0.02)),
+            *(
+                "same" if place else status,
+                "python",
+                profiler,
+                texts[2].strip(),
+                new - old,
+                (new - old - 0.02, new - old + 0.02),
+            ),
             range_s=(new * 0.97, new * 1.03),
             share_pct=100 * new / after,
             touched=place == 0,
@@ -117,8 +127,9 @@ def _explanation(report, result, lines, nodes, name):
 
     hotspots = tuple(map(hotspot, range(lines)))
     return Explanation(
-        *(result.case, result.variant, after, hotspots, tuple(replace(one, context=()) for one in hotspots)),
+        *(result.case, result.variant, after, profiler, hotspots, tuple(replace(one, context=()) for one in hotspots)),
         split=Split(after * 0.8, after * 0.15, after * 0.05),
+        split_by=profiler,
         rounds=5,
         baseline=report.baseline,
         baseline_elapsed_s=before,

@@ -11,10 +11,10 @@ _STARTS_LOOP = re.compile(r"\b(?:asyncio|uvloop|runner)\.run\(|\.run_until_compl
 _WAITS_FOR_TASKS = re.compile(r"\b(?:gather|as_completed|TaskGroup)\(|asyncio\.wait\(|await \w*(?:task|future)\w*\s*$")
 
 
-def with_awaits(rounds: Sequence[Profile], scalene: Sequence[Profile]) -> list[Profile]:
-    """Seen from outside, a suspended task is on no stack. Only Scalene knows where they are."""
+def with_awaits(rounds: Sequence[Profile], inside: Sequence[Profile]) -> list[Profile]:
+    """Seen from outside, a suspended task is on no stack. Only the profiles from `inside` know where it is."""
     shares: dict[tuple[Frame, ...], float] = defaultdict(float)
-    for one in scalene:
+    for one in inside:
         own = [stack for stack in one.awaits if not _WAITS_FOR_TASKS.search(_text(one, stack))]
         for stack in own or one.awaits:
             shares[stack.frames] += stack.system_s
@@ -22,7 +22,7 @@ def with_awaits(rounds: Sequence[Profile], scalene: Sequence[Profile]) -> list[P
     by_line: dict[Frame, float] = defaultdict(float)
     for frames, share in shares.items():
         by_line[frames[-1]] += share
-    shares = {frames: share / max(by_line[frames[-1]], len(scalene)) for frames, share in shares.items()}
+    shares = {frames: share / max(by_line[frames[-1]], len(inside)) for frames, share in shares.items()}
     return [_moved(one, shares) if shares else one for one in rounds]
 
 

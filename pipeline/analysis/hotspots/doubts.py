@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pipeline.model import waits
 from pipeline.model.hotspots import Edit, Hotspot
 from pipeline.model.names import listing
+from pipeline.model.profilers import Profiler
 
 _BEGINS_FUNCTION = re.compile(r"(?:async\s+)?def\s|@")
 _MOST_UNSEEN = 0.25
@@ -14,9 +15,10 @@ _MOST_NEARBY = 3
 
 
 class Circumstances(NamedTuple):
-    from_outside: bool
-    """py-spy found it. A sampler inside the process sees only the places where Python handles signals."""
-    is_await: bool
+    inexact: Profiler | None
+    """The profiler that found the line, if it is one that may book a line's time on another."""
+    await_seen_by: Profiler | None
+    """If the line's time is that of a suspended task, the profiler that saw the task there."""
     is_idle: bool
     inside: str
     """The library in which most of its time is."""
@@ -39,25 +41,30 @@ def caveat(hotspot: Hotspot, how: Circumstances, edits: Sequence[Edit]) -> str:
 
 
 def _doubt(hotspot: Hotspot, how: Circumstances, has_other_edits: bool) -> str:
-    # In a busy thread that holds the interpreter's lock, Scalene books the work on the main thread's wait as its own.
-    if waits.is_for_others(hotspot.source, how.inside) and (how.is_idle or not how.from_outside):
+    # While a busy thread holds the interpreter's lock, an inexact profiler books its work on the main thread's wait.
+    if waits.is_for_others(hotspot.source, how.inside) and (how.is_idle or how.inexact):
         return "this line waits for another thread or process, where the work is"
-    if _BEGINS_FUNCTION.match(hotspot.source) and (how.is_await or not how.from_outside):
-        if how.is_await:
-            return "Scalene names only the coroutine here; the await is in it, or in one that it calls"
-        return "Scalene samples where a function begins, so this time belongs to code that ran just before"
+    if _BEGINS_FUNCTION.match(hotspot.source):
+        if how.await_seen_by:
+            return (
+                f"{how.await_seen_by.title} names only the coroutine here; the await is in it, or in one that it calls"
+            )
+        if how.inexact:
+            consequence = "this time belongs to code that ran just before"
+            return f"{how.inexact.title} samples where a function begins, so {consequence}"
     if how.has_rivals and not hotspot.touched:
         return "other tasks or threads wait at the same time, and this one may not be what holds the program up"
-    if how.from_outside or how.is_await:
+    if how.await_seen_by or not how.inexact:
         is_unexplained = hotspot.changed and how.is_idle and not hotspot.touched
         return "this line only waits, and what it waits for was not seen" if is_unexplained else ""
+    profiler = how.inexact.title
     if how.unseen_share > _MOST_UNSEEN:
-        return f"Scalene took no sample in {how.unseen_share:.0%} of the run, and spreads that time over its lines"
+        return f"{profiler} took no sample in {how.unseen_share:.0%} of the run, and spreads that time over its lines"
     if not hotspot.changed:
         return ""
     if not hotspot.touched:
-        return "this line is untouched, and Scalene may book a line's time on one that runs after it"
+        return f"this line is untouched, and {profiler} may book a line's time on one that runs after it"
     if has_other_edits:
         moves = "shares a loop's time among its lines" if how.in_loop else "may book a line's time on the next"
-        return f"Scalene {moves}"
+        return f"{profiler} {moves}"
     return ""

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from pipeline.analysis.hotspots.advice import Evidence, advise, advise_on_wait
 from pipeline.analysis.hotspots.awaits import with_awaits
+from pipeline.analysis.hotspots.best_profiles import Profiles, best_profiles
 from pipeline.analysis.hotspots.call_tree import call_tree
 from pipeline.analysis.hotspots.doubts import Circumstances, caveat
 from pipeline.analysis.hotspots.library import library_calls
 from pipeline.analysis.hotspots.line_changes import Follower
 from pipeline.analysis.hotspots.line_noise import SamplingNoise, centre, run_variance, speed_ratio
-from pipeline.analysis.hotspots.profilers import Profiles, chosen
 from pipeline.analysis.hotspots.sums import (
     Rounds,
     Seconds,
@@ -42,7 +42,8 @@ from pipeline.model.runs import Case
 _TOP = 10
 _MOST_CHANGED = 30
 _LEAST_SHARE = 0.005
-_LEAST_SEEN_BY_SCALENE = 0.4
+# A line's kind of time is known only if the profiler that splits the time booked this share of it there too.
+_LEAST_SHARE_SPLIT = 0.4
 _KINDS: tuple[TimeKind, ...] = ("python", "native", "system")
 
 
@@ -53,8 +54,8 @@ def explain(
     changes: Changes | None = None,
     threshold_pct: float = 5.0,
 ) -> Explanation:
-    """Each side is a name and its profiles. The lines come from one profiler, and the kinds of time from Scalene."""
-    old, new = chosen(baseline[1] if baseline else (), variant[1])
+    """Each side is a name and its profiles. The lines come from one profiler; the kinds of time may be another's."""
+    old, new = best_profiles(baseline[1] if baseline else (), variant[1])
     sides = _Sides(old, new, changes or Changes(), threshold_pct)
     explanation = Explanation(
         case,
@@ -65,8 +66,9 @@ def explain(
         waits=sides.lines(waited),
         child_s=centre(totals(all_stacks(sides.after), waited)),
         split=split_of(all_stacks(new.kinds)) if new.kinds else None,
-        profiler=new.lines[0].profiler,
-        unplaced_share=centre([one.unseen_share * (one.profiler == "py-spy") for one in new.lines]),
+        split_by=sides.split_by,
+        profiler=sides.profiler,
+        unplaced_share=centre([one.unseen_share for one in new.lines]) if sides.profiler.finds_exact_lines else 0.0,
         rounds=len(new.lines),
         tree=call_tree(sides.before, sides.after, sides.noise),
         args=new.lines[0].args,
@@ -108,8 +110,11 @@ class _Sides:
         self._old_source, self._source = _merged(all_old), _merged(all_new)
         self._looped = _looped(new)
         self.before, self.after = [one.moved(places.__getitem__) for one in old], new
-        self._from_outside = all(one.profiler == "py-spy" for one in (*old, *new))
-        self._unseen_share = (not self._from_outside) * max(
+        self.profiler, self.split_by = new[0].profiler, variant.kinds[0].profiler if variant.kinds else None
+        inexact = (profile.profiler for profile in (*new, *old) if not profile.profiler.finds_exact_lines)
+        self._inexact = next(inexact, None)
+        """The profiler of either side's lines that may book a line's time on another, if there is one."""
+        self._unseen_share = bool(self._inexact) * max(
             centre([one.unseen_share for one in side]) for side in (old or new, new)
         )
         self._in_background = {s.frames[-1] for one in new for s in one.stacks if s.is_await or s.is_elsewhere}
@@ -139,7 +144,7 @@ class _Sides:
             sampled = [stack.frames[-1] for stacks in (*before[key], *after[key]) for stack in stacks]
             placed = self._placed(max(cost, key=cost.__getitem__), hotspot)
             placed = replace(placed, context=(), touched=any(map(self._follower.is_touched, set(sampled))))
-            how = Circumstances(self._from_outside, False, False, "", False, self._unseen_share)
+            how = Circumstances(self._inexact, None, False, "", False, self._unseen_share)
             found.append(replace(placed, caveat=caveat(placed, how, self._edits)))
         return tuple(found)
 
@@ -173,11 +178,10 @@ class _Sides:
         idle_s = [
             centre(totals(side or [[]], lambda s: s.idle_s)) if seconds is seen else 0.0 for side in (before, after)
         ]
-        # Scalene may have booked this line's time elsewhere.
-        is_known = self.after[0].profiler != "py-spy" or sum(weights) >= _LEAST_SEEN_BY_SCALENE * whole_s
-        # Beside a busy thread, Scalene takes a sleep for work.
+        is_known = self.profiler.splits_time or sum(weights) >= _LEAST_SHARE_SPLIT * whole_s
+        # Beside a busy thread, a sampler inside the process takes a sleep for work.
         is_known &= not (
-            self._from_outside
+            not self._inexact
             and max(idle_s) > 0.75 * max(value_s or 0, baseline_s or 0) > 0
             and max(weights) > weights[2]
         )
@@ -198,14 +202,14 @@ class _Sides:
             baseline_split=old_split,
             split=split,
             kind_is_known=is_known,
-            profiler=self.after[0].profiler,
+            profiler=self.profiler,
             idle_s=idle_s[1],
         )
 
     def _only_shifted(self, key: Frame, rounds: Rounds, change_s: float) -> bool:
         """Python takes signals at few points of a loop, so its time can pass from line to line at no real change."""
         own_s = sum(totals(rounds, lambda s: (-s.seen_s if s.inside else s.seen_s) - s.child_s))
-        if self._from_outside or not self._in_loop(key) or own_s <= 0:
+        if not self._inexact or not self._in_loop(key) or own_s <= 0:
             return False
         before, after = (
             centre(totals(side[key._replace(line=0)], lambda s: s.seen_s * self._in_loop(s.frames[-1])))
@@ -247,13 +251,14 @@ class _Sides:
         own = [stack for stacks in (after if hotspot.value_s else before) for stack in stacks]
         largest = max(own, key=seconds)
         is_idle = seconds is waited or sum(stack.idle_s for stack in own) > sum(map(seen, own)) / 2
+        await_seen_by = self.split_by if largest.is_await else None
         how = Circumstances(
-            self._from_outside, largest.is_await, is_idle, largest.inside, self._in_loop(key), self._unseen_share
+            self._inexact, await_seen_by, is_idle, largest.inside, self._in_loop(key), self._unseen_share
         )
         how = how._replace(has_rivals=key in self._in_background and len(self._in_background) > 1)
         hotspot = replace(hotspot, caveat=caveat(hotspot, how, self._edits))
-        if largest.is_await:
-            hotspot = replace(hotspot, profiler="scalene")
+        if await_seen_by:
+            hotspot = replace(hotspot, profiler=await_seen_by)
         if seconds is waited:
             return replace(hotspot, advice=advise_on_wait(hotspot))
         hotspot = replace(hotspot, library=library_calls(before, after, hotspot.change_s if hotspot.changed else None))

@@ -30,7 +30,6 @@ _UNKNOWN_SPEED, _UNKNOWN_SLOWDOWN = math.log(2), 4.0
 _ORDINARY_VARIANCE = 0.08**2
 _FEWEST_CALIBRATIONS = 3
 _FINE_ROUNDING = 0.001
-_MEMORY_UNITS = ("MB", "bytes")
 
 
 class Range(NamedTuple):
@@ -105,7 +104,7 @@ class Drift:
         self, cell: Estimate, case: Case, metric: Metric, sittings: Mapping[str, set[str]]
     ) -> tuple[Estimate, DriftCause | None]:
         """An unpaired cell with its drift, and the largest part of that. `sittings` has the baseline first."""
-        if cell.unit or _is_count(cell, metric) or metric.unit in _MEMORY_UNITS:
+        if cell.unit or _is_count(cell, metric) or metric.quantity == "bytes":
             return cell, None
         before, after = (self._conditions(case, side, own) for side, own in sittings.items())
         cpu_share = max(before.cpu_share, after.cpu_share) if metric.name == "wall_s" else 1.0

@@ -50,7 +50,7 @@ class Pairs:
         key = digest(before, after, is_check, attempt, [(test.name, test.sizes) for test in request.tests])
         store = Store(project.workdir.store, project.target.name, f"bisect {key}")
         seed = int(digest(plan.seed, key), 16) % 2**31
-        plan = replace(plan, seed=seed, scalene_iterations=plan.scalene_iterations if is_check else 0)
+        plan = replace(plan if is_check else plan.without_profiles(), seed=seed)
         conditions = replace(
             request.conditions, reference=self._reference, undecided=undecided, resume=self._is_resuming
         )

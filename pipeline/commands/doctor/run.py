@@ -17,8 +17,7 @@ from pipeline.commands.doctor.flags import DoctorOptions
 from pipeline.engine.conditions import Conditions
 from pipeline.engine.experiment import measure
 from pipeline.engine.sides import Side
-from pipeline.measure.profilers import profiling
-from pipeline.measure.profilers.overlay import SCALENE_VERSION, has_own_scalene
+from pipeline.instruments.table import instruments
 from pipeline.measure.work import Command
 from pipeline.model.pairing import PairingSetting
 from pipeline.model.report import Report
@@ -43,8 +42,9 @@ def examine(options: DoctorOptions) -> Iterator[str]:
     yield f"Load      {load:.2f}" + (" (busy: other work will widen the intervals)" if load > host.cores / 2 else "")
     yield f"Governor  {_governor()}"
     yield f"GPU       {', '.join(machine.amd_gpus()) or 'no AMD GPU found; profile tests will be skipped'}"
-    yield f"Python    {platform.python_version()}, {_versions()}"
-    yield f"py-spy    {profiling.why_py_spy_cannot_run() or 'can read Python processes here'}"
+    yield f"Python    {platform.python_version()}, uv {metadata.version('uv')}"
+    for instrument in instruments():
+        yield f"{instrument.profiler.title:<9} {instrument.check_machine()}"
     for name, use in _TOOLS.items():
         yield f"{name:<9} {shutil.which(name) or f'not found (needed for {use})'}"
     lacking = list(needs.lacking())
@@ -57,13 +57,6 @@ def examine(options: DoctorOptions) -> Iterator[str]:
         yield from _noise(report, "auto", "Lockstep", options.iterations)
     else:
         yield f"Lockstep  does not apply to this command, because {shared.reason}"
-
-
-def _versions() -> str:
-    others = ", ".join(f"{name} {metadata.version(name)}" for name in ("py-spy", "uv"))
-    if has_own_scalene():
-        return f"scalene {SCALENE_VERSION}, {others}"
-    return f"{others}; Scalene is not installed here, and will be installed for each project whose Python can run it"
 
 
 def _governor() -> str:

@@ -106,7 +106,7 @@ class Meetings:
     ) -> Iterator[_Ready | Reading]:
         request = self._request
         project, plan = request.project, request.plan
-        profiled = plan.scalene_iterations if meeting.purpose == "check" else 0
+        plan = plan if meeting.purpose == "check" else plan.without_profiles()
         seed = int(digest(plan.seed, meeting.purpose, meeting.pairs), 16) % 2**31
         ends = ("--baseline-ref", meeting.commits[0], "--branch-ref", meeting.commits[-1])
         command = ("perf-compare", *ends, *request.options.argv)
@@ -120,7 +120,7 @@ class Meetings:
             prepared = experiment.prepare(
                 [ready_side(project, build, {}, builds) for build in builds],
                 self._tests(meeting),
-                replace(plan, seed=seed, scalene_iterations=profiled, rate_share=meeting.rate_share),
+                replace(plan, seed=seed, rate_share=meeting.rate_share),
                 Store(project.workdir.store, project.target.name, "history"),
                 conditions,
                 Provenance(request.suite, command, warnings=tuple(warnings)),

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from pipeline.commands.shared import flags, values
 from pipeline.commands.shared.values import Parser, path
-from pipeline.model.runs import Profiler
 
 _FORMATS = ("md", "json", "png")
 
@@ -20,13 +18,17 @@ class HotspotsOptions:
     entry: Path | None
     config: Path | None
     python: str | None
-    profiler: Literal["auto", Profiler] | None
+    profiler: str | None
     scalene_arg: list[str]
     timeout: float | None
     outdir: Path | None
     formats: tuple[str, ...]
     repo: Path | None
     workdir: Path | None
+
+    @property
+    def instrument_args(self) -> dict[str, tuple[str, ...]]:
+        return {"scalene": tuple(self.scalene_arg)}
 
 
 def add_flags(parser: Parser) -> None:

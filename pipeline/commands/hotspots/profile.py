@@ -9,26 +9,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.analysis.hotspots.profilers import NAMES, faults, other_time_than_under_py_spy
+from pipeline.analysis.hotspots.faults import faults, other_time_than_in
 from pipeline.commands.hotspots.arguments import completed_args
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.program import Program, find_program, made_ready
 from pipeline.engine.conditions import Conditions, Provenance
 from pipeline.engine.experiment import holding, measure
 from pipeline.engine.tidying import tidying
-from pipeline.measure.profilers.overlay import NoScaleneError, overlay_for
-from pipeline.measure.profilers.profiling import check_scalene_args
+from pipeline.instruments import choosing, stored, table
+from pipeline.instruments.protocol import CaseSoFar, WatchedProgram
+from pipeline.instruments.scalene.labels import Saved
 from pipeline.measure.work import Command, Input, Profiling
+from pipeline.model.hotspots import PROFILE_ROLE, SOURCES_ROLE, Profile
 from pipeline.model.names import listing
 from pipeline.model.runs import Plan, Recording
-from pipeline.readers import profiles
-from pipeline.readers.labels import Saved
 from pipeline.store.experiments import Store
 from pipeline.targets import inputs
 from pipeline.targets.project import workdir_of
 from pipeline.targets.rocprof_compute.target import is_workload
 from pipeline.targets.target import Test
-from variants.build.environments import Environment
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
@@ -44,14 +43,14 @@ class RunFailedError(Exception):
 
 class Profiled(NamedTuple):
     saved: Saved
-    report: dict[str, Any]
-    """Scalene's own."""
+    viewable: dict[str, Any]
+    """The tools' own reports, by the names of their instruments."""
     output: bytes
     warnings: tuple[str, ...]
 
 
 def profile_once(options: HotspotsOptions) -> Profiled:
-    check_scalene_args(options.scalene_arg, options.profiler)
+    choosing.check_arguments(options.instrument_args, options.profiler)
     if options.repo and not options.repo.is_dir():
         raise UsageError(f"--repo: {options.repo} is not a folder. Check the path.")
     start = (options.repo or Path.cwd()).resolve()
@@ -65,8 +64,9 @@ def profile_once(options: HotspotsOptions) -> Profiled:
         side = made_ready(program, options.python, workdir)
         assert side.build and side.build.environment
         environment = side.build.environment
-        overlay, notes = _scalene_for(environment, workdir, options)
-        profiling = Profiling(program.root, overlay, tuple(options.scalene_arg), standalone=True)
+        ready = _ready_instruments(WatchedProgram(program.root, environment), workdir, options)
+        notes = [_about_absence(name, why) for name, why in ready.unavailable.items()]
+        profiling = Profiling(program.root, ready.settings, standalone=True)
         plan = Plan(0, scalene_iterations=1, profiler=options.profiler or "auto")
         log.info("Profiling %s", shlex.join([program.name, *args]))
         words, folder = _stand_in_folder(program, args, workdir)
@@ -81,19 +81,18 @@ def profile_once(options: HotspotsOptions) -> Profiled:
             remove(store.folder)
 
 
-def _scalene_for(environment: Environment, workdir: Workdir, options: HotspotsOptions) -> tuple[Path | None, list[str]]:
-    """The folder that holds Scalene, or else a note on why py-spy has to serve alone."""
-    if options.profiler == "py-spy":
-        return None, []
-    try:
-        return overlay_for(environment, workdir), []
-    except NoScaleneError as error:
-        if options.profiler or options.scalene_arg:
-            flag = "--profiler scalene" if options.profiler else "--scalene-arg"
+def _ready_instruments(program: WatchedProgram, workdir: Workdir, options: HotspotsOptions) -> choosing.Ready:
+    """An instrument that cannot run is left out, unless a flag asks for it."""
+    names = choosing.from_the_start(options.profiler or choosing.AUTO, has_baseline=False)
+    ready = choosing.prepare(program, workdir, options.instrument_args, names)
+    for name, why in ready.unavailable.items():
+        if options.profiler == name or options.instrument_args.get(name):
+            flag = f"--profiler {name}" if options.profiler == name else f"--{name}-arg"
+            others = choosing.titles([other for other in choosing.wanted_for(CaseSoFar(False)) if other != name])
             raise UsageError(
-                f"{error} Leave out {flag} to profile with py-spy alone, or give another interpreter with --python."
-            ) from None
-        return None, [_note("scalene", str(error), disturbed=False)]
+                f"{why} Leave out {flag} to profile with {others} alone, or give another interpreter with --python."
+            )
+    return ready
 
 
 def _read(recording: Recording, program: Program, args: Sequence[str], earlier_notes: Sequence[str]) -> Profiled:
@@ -106,30 +105,40 @@ def _read(recording: Recording, program: Program, args: Sequence[str], earlier_n
         raise RunFailedError(
             *warnings, *earlier_notes, run.reason if run.status == "missing" else f"{program.name} {run.reason} {told}"
         )
+    good.sort(key=lambda run: stored.profiler_named(run.kind).rank)
     blobs = [{role: recording.blobs[name] for role, name in run.blobs.items()} for run in good]
     # As typed, for the command to profile again; the program saw the paths of the copies.
-    found = [replace(profiles.load(own["profile"]), args=tuple(args)) for own in blobs]
-    notes = [_note(fault.profiler, fault.text, disturbed=fault.disturbed) for fault in faults(recording)]
+    found = [replace(stored.load(own[PROFILE_ROLE]), args=tuple(args)) for own in blobs]
+    notes = [
+        _about_disturbance(fault.kind, fault.text, found) if fault.disturbed else _about_absence(fault.kind, fault.text)
+        for fault in faults(recording)
+    ]
     notes += earlier_notes
-    if len(found) > 1:
-        spied, scalene = found
-        if text := other_time_than_under_py_spy(scalene.elapsed_s, spied, good):
-            found, blobs, notes = found[:1], blobs[:1], [_note("scalene", text, disturbed=True)]
+    for profile in found[1:]:
+        if not profile.profiler.finds_exact_lines and (text := other_time_than_in(found[0], profile.elapsed_s, good)):
+            del blobs[found.index(profile)]
+            found.remove(profile)
+            notes.append(_about_disturbance(profile.profiler.name, text, found))
     if not found[0].stacks and found[0].elapsed_s < _SHORT_S:
         notes.append("It ended before a sample fell on any line.")
     elif not found[0].stacks and not found[0].unseen_share:
         raise RunFailedError(
             *warnings, f"No sample fell in {program.root}. Profile a longer run, or check --source-dir."
         )
-    sources = {file: text for own in blobs for file, text in json.loads(own["sources"]).items()}
+    sources = {file: text for own in blobs for file, text in json.loads(own[SOURCES_ROLE]).items()}
     saved = Saved(tuple(found), sources, notes=tuple(notes))
-    return Profiled(saved, json.loads(blobs[-1].get("scalene", b"{}")), blobs[0]["output"], warnings)
+    viewable = {role: json.loads(content) for own in blobs for role, content in own.items() if role in table.NAMES}
+    return Profiled(saved, viewable, blobs[0]["output"], warnings)
 
 
-def _note(profiler: str, why: str, *, disturbed: bool) -> str:
-    if disturbed:
-        return f"Scalene disturbs the program, or it cannot run twice, so the figures are from py-spy alone. {why}"
-    return f"There is no profile by {NAMES[profiler]}. {why}"
+def _about_disturbance(name: str, why: str, kept: Sequence[Profile]) -> str:
+    others = " and ".join(profile.profiler.title for profile in kept)
+    title = choosing.titles([name])
+    return f"{title} disturbs the program, or it cannot run twice, so the figures are from {others} alone. {why}"
+
+
+def _about_absence(name: str, why: str) -> str:
+    return f"There is no profile by {choosing.titles([name])}. {why}"
 
 
 def _stand_in_folder(program: Program, args: Sequence[str], workdir: Workdir) -> tuple[list[str], tuple[Input, ...]]:

@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import shlex
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
@@ -14,22 +13,18 @@ from pipeline.analysis.hotspots.explanation import explain
 from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.profile import RunFailedError, profile_once
-from pipeline.measure.profilers.overlay import has_own_scalene
+from pipeline.instruments.scalene import labels
+from pipeline.instruments.scalene.labels import FOLDER, Saved
 from pipeline.model.hotspots import Findings
 from pipeline.model.names import file_name
 from pipeline.model.runs import Case
-from pipeline.readers import labels, scalene
-from pipeline.readers.labels import Saved
 from pipeline.store import outdir
 from variants.system.errors import UsageError, did_you_mean
 from variants.system.files import write_atomically
 
 log = logging.getLogger(__name__)
-FOLDER = Path(".scalene-profiles")
 _LABEL = re.compile(r"\w[\w.+=@-]{0,79}")
 _COMMAND = ("perf-compare", "hotspots")
-# Scalene is installed in our own environment, which is not on the user's PATH.
-_VIEWER = (sys.executable, "-m", "scalene", "view")
 _PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "--workdir", "--timeout", "--profiler")
 _SHAPING_FLAGS = ("--python", "--scalene-arg")
 
@@ -46,17 +41,17 @@ def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
     folder = options.outdir or FOLDER / label
     outdir.check(folder, ("hotspots.md", "hotspots.json"))
     path = FOLDER / f"{label}.json"
-    is_ours = path.is_file() and f'"{scalene.KEY}"'.encode() in path.read_bytes()
+    is_ours = labels.is_a_label(path)
     for taken in (file for file in (path, path.with_suffix(".log")) if file.exists() and not is_ours):
         raise UsageError(f"{taken} exists, and perf-compare did not write it. Move it, or choose another --label.")
     try:
-        saved, report, output, warnings = profile_once(options)
+        saved, viewable, output, warnings = profile_once(options)
     except RunFailedError as error:
         log.error("\n".join([*error.args, f"{path} is as it was." if path.exists() else "No profile was saved."]))
         return None, folder
     saved = labels.without_secrets(replace(saved, flags=tuple(_program_flags(options))))
     _make_folder()
-    write_atomically(path, labels.as_json(saved, report))
+    write_atomically(path, labels.as_json(saved, viewable))
     write_atomically(path.with_suffix(".log"), output)
     log.info("Saved %s; the program's output is in %s", path, path.with_suffix(".log"))
     explanation = explain(Case(label), (label, saved.profiles))
@@ -120,14 +115,15 @@ def _differences(*sides: tuple[str, Saved]) -> Iterator[str]:
     if len({saved.args for _, saved in sides}) > 1:
         ran = "; ".join(f"{name} ran '{shlex.join(saved.args)}'" for name, saved in sides)
         yield f"The two ran different arguments, so this may not be the code's doing: {ran}."
-    foreign = [name for name, saved in sides if not saved.is_ours]
+    foreign = [(name, saved.profiles[0].profiler) for name, saved in sides if not saved.is_ours]
     settings = {
         name: shlex.join(word for pair in pairwise(saved.flags) if pair[0] in _SHAPING_FLAGS for word in pair)
         for name, saved in sides
     }
     if len(foreign) == 1:
+        [(name, profiler)] = foreign
         yield (
-            f"Only {foreign[0]} is from Scalene's own command, which costs more and splits time differently, "
+            f"Only {name} is from {profiler.title}'s own command, which costs more and splits time differently, "
             "so this may not be the code's doing. Make both profiles in the same way."
         )
     elif not set.intersection(*({one.profiler for one in saved.profiles} for _, saved in sides)):
@@ -139,10 +135,7 @@ def _differences(*sides: tuple[str, Saved]) -> Iterator[str]:
 
 def _caveats(name: str, saved: Saved) -> Iterator[str]:
     if not saved.is_ours:
-        yield (
-            "Scalene alone spreads the waiting for child processes over the other lines, and counts a busy machine as "
-            "system time. 'hotspots --label' finds the lines with py-spy."
-        )
+        yield labels.ABOUT_A_FOREIGN_FILE
     yield from (f"{name}: {note}" for note in saved.notes)
     first = saved.profiles[0]
     if first.compiling_s > max(0.2, first.elapsed_s / 10):
@@ -159,11 +152,9 @@ def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], .
         following += 1
     label, args = f"{stem}-{following}", ["--", *saved.args] if saved.args else []
     again = shlex.join([*_COMMAND, "--label", label, *saved.flags, *args])
-    view = ("See all sampled lines in Scalene's own viewer", shlex.join([*_VIEWER, str(path)]))
-    viewing = (view,) if has_own_scalene() else ()
+    viewing = labels.viewing(saved, path)
     if not saved.is_ours:
         # A label could not fairly be compared with this file.
         return (("Profile it under a label, before and after your next change", again), *viewing)
     compare = shlex.join([*_COMMAND, "--compare", name, label])
-    steps = (("Change the code, then profile again", again), ("Compare the two", compare))
-    return steps if saved.profiles[-1].profiler == "py-spy" else (*steps, *viewing)
+    return (("Change the code, then profile again", again), ("Compare the two", compare), *viewing)

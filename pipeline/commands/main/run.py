@@ -14,6 +14,8 @@ from pipeline.commands.shared.request import Request, make_request, measure
 from pipeline.engine.experiment import holding
 from pipeline.engine.tasks import make_tasks
 from pipeline.engine.tidying import tidying
+from pipeline.instruments import choosing
+from pipeline.instruments.protocol import CaseSoFar
 from pipeline.model.runs import Recording
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
@@ -47,7 +49,7 @@ def _run(request: Request) -> tuple[Recording | str, Path]:
         sides = build_sides(request, store)
         if options.prepare_only:
             # This scales the workloads and installs the profiler.
-            make_tasks(sides, request.tests, request.conditions, profiled=request.plan.scalene_iterations > 0)
+            make_tasks(sides, request.tests, request.conditions, profiled=request.plan.profiled_rounds > 0)
             return "Prepared. The same command with --skip-build in place of --prepare-only measures.", folder
         names = [side.info.name for side in sides]
         last = store.newest() if options.replot else None
@@ -97,8 +99,8 @@ def _dry_run(request: Request) -> str:
         lines.append(f"  {test.name}{sizes}: {f'skipped, {test.skipped}' if test.skipped else test.shown}")
     cases = sum(len(test.sizes) for test in request.tests if not test.skipped)
     measured = (0 if options.skip_branch else len(request.sides) - 1) + (not options.skip_baseline)
-    profiled = plan.scalene_iterations if request.project.target.python_program else 0
-    first = "py-spy" if plan.profiler == "py-spy" else "Scalene"
+    profiled = plan.profiled_rounds if request.project.target.python_program else 0
+    first = choosing.titles(choosing.from_the_start(plan.profiler, has_baseline=True))
     lines.append(
         f"{'At most ' if plan.adaptive or options.replot else ''}{cases * measured * (1 + plan.iterations + profiled)} "
         f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under {first})"
@@ -107,7 +109,9 @@ def _dry_run(request: Request) -> str:
         lines.append(f"A case that turns out unchanged has only {FEWEST_RUNS} rounds under {first}.")
     if profiled and plan.profiler == "auto":
         which = "Each case" if options.no_baseline else "A case whose time changes"
-        lines.append(f"{which} also has up to {profiled} rounds under py-spy.")
+        on_change = choosing.wanted_for(CaseSoFar(changed=frozenset({"time"})))
+        later = choosing.titles([name for name in on_change if name not in choosing.wanted_for(CaseSoFar())])
+        lines.append(f"{which} also has up to {profiled} rounds under {later}.")
     if measured == len(request.sides) > 1 and any(
         test.pairing in ("auto", "lockstep") and not (test.runs_alone or test.skipped) for test in request.tests
     ):

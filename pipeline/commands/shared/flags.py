@@ -5,8 +5,9 @@ import os
 from pipeline.commands.shared import values
 from pipeline.commands.shared.report_flags import add_report_flags
 from pipeline.commands.shared.values import Parser, path, whole_number
+from pipeline.instruments import table
 
-PROFILERS = ("auto", "scalene", "py-spy")
+PROFILERS = ("auto", *table.NAMES)
 PINNED_PR_VARIABLE = "PERF_COMPARE_PINNED_PR"
 """In a container, the ref of the pull request that its image holds. Measuring that ref is like giving --pr."""
 

@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pipeline.commands.shared.flags import PINNED_PR_VARIABLE
@@ -26,7 +27,7 @@ class Options(Choices):
     iterations: int | str | None
     max_iterations: int | None
     scalene_iterations: int | None
-    scalene_args: tuple[str, ...]
+    instrument_args: Mapping[str, tuple[str, ...]]
     profiler: str | None
     timeout: float | None
     cpus: tuple[int, ...]
@@ -63,7 +64,7 @@ def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options
         branch_is_pr=bool(flags.pr or (flags.branch_ref and flags.branch_ref == os.environ.get(PINNED_PR_VARIABLE))),
         tests=tuple(flags.tests),
         tests_flag=tests_flag,
-        scalene_args=tuple(flags.scalene_arg),
+        instrument_args={"scalene": tuple(flags.scalene_arg)},
         offline=flags.skip_build or flags.skip_branch,
         report=report_options(flags),
         slurm=slurm if flags.executor == "slurm" else None,

@@ -13,7 +13,7 @@ from pipeline.engine.conditions import Conditions, Provenance
 from pipeline.engine.resume import CannotResumeError
 from pipeline.engine.reuse import CannotReuseError
 from pipeline.engine.sides import Side
-from pipeline.measure.profilers.profiling import check_scalene_args
+from pipeline.instruments.choosing import check_arguments
 from pipeline.measure.slurm import cluster
 from pipeline.model.gate import Policy
 from pipeline.model.names import listing
@@ -33,7 +33,7 @@ from variants.system.secrets.withholding import withhold
 log = logging.getLogger(__name__)
 DEFAULT_ITERATIONS = 10
 DEFAULT_MAX_ITERATIONS = 30
-DEFAULT_SCALENE_ITERATIONS = 5
+DEFAULT_PROFILED_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Request:
             options.slurm,
             options.cpus,
             options.timeout,
-            options.scalene_args,
+            options.instrument_args,
             unexplained=unexplained,
             spares_unchanged=options.scalene_iterations is None,
             resume=options.resume,
@@ -71,7 +71,7 @@ def make_request(options: Options) -> Request:
             "Withheld as possible secrets from the builds and tests of all sides: %s. To pass one on: --pass-env NAME",
             ", ".join(names),
         )
-    check_scalene_args(options.scalene_args, options.profiler)
+    check_arguments(options.instrument_args, options.profiler)
     if options.slurm and not (options.prepare_only or options.replot):
         cluster.check(options.slurm)
     project = find_project(options)
@@ -119,7 +119,7 @@ def _plan(options: Options, last: Experiment | None) -> Plan:
     else:
         fixed = options.iterations or DEFAULT_ITERATIONS
         count = fixed if isinstance(fixed, int) else options.max_iterations or DEFAULT_MAX_ITERATIONS
-        profiled = last.plan.scalene_iterations if last else min(count, DEFAULT_SCALENE_ITERATIONS)
+        profiled = last.plan.profiled_rounds if last else min(count, DEFAULT_PROFILED_ROUNDS)
         plan = Plan(
             count, options.iterations == "auto", profiled, seed=last.plan.seed if last else secrets.randbits(31)
         )

@@ -10,10 +10,11 @@ import pytest
 from pipeline.analysis.hotspots.explanation import explain
 from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.analysis.report import analyse
+from pipeline.instruments import profiles
+from pipeline.instruments.stored import profiler_named
 from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.outline import outline
 from pipeline.model.runs import Case
-from pipeline.readers import profiles
 from plots.exports import hotspots
 from plots.wording import hotspot_words
 from tests.support import synthetic
@@ -38,7 +39,9 @@ def profile(files, seconds, by="scalene", **fields):
     for key, value in seconds.items():
         frames = tuple(map(frame, (key,) if isinstance(key, str) else key))
         stacks.append(Stack(frames, **{"python_s": value, "native_s": 0.0, "system_s": 0.0, **fields}))
-    return profiles.annotated(Profile(sum(s.seen_s + s.child_s for s in stacks), tuple(stacks), profiler=by), files)
+    return profiles.annotated(
+        Profile(sum(s.seen_s + s.child_s for s in stacks), tuple(stacks), profiler_named(by)), files
+    )
 
 
 def compare(old_files, old, new_files, new, rounds=5, with_diff=True, by="scalene"):
@@ -147,7 +150,7 @@ def sampled(generator, means, noise):
     speed = math.exp(generator.normal(0, noise))
     counts = generator.poisson(means * speed * np.exp(generator.normal(0, noise / 2, len(means))) / 0.01)
     stacks = [Stack((Frame("a.py", f"f{n}", n + 1),), c * 0.01, 0, 0) for n, c in enumerate(counts.tolist()) if c]
-    return Profile(sum(stack.seen_s for stack in stacks), tuple(stacks))
+    return Profile(sum(stack.seen_s for stack in stacks), tuple(stacks), profiler_named("scalene"))
 
 
 @pytest.mark.parametrize(("rounds", "factor"), [(1, 2.5), (2, 2.5), (3, 2.5), (5, 2.2)])
@@ -191,7 +194,10 @@ def test_the_tree_stays_small_and_children_fit_their_parent():
     def frames(n):
         return tuple(Frame("a.py", f"f{n % size}-{size}", 1) for size in (5, 50, 100, 200, 1000))
 
-    tree = explain(Case("t"), ("b", [Profile(10, tuple(Stack(frames(n), 0.01, 0, 0) for n in range(1000)))])).tree
+    tree = explain(
+        Case("t"),
+        ("b", [Profile(10, tuple(Stack(frames(n), 0.01, 0, 0) for n in range(1000)), profiler_named("scalene"))]),
+    ).tree
 
     def count(node):
         assert sum(child.value_s for child in node.children) <= node.value_s + 1e-9
@@ -336,7 +342,10 @@ def test_py_spy_gives_the_line_and_scalene_only_its_own_figures_for_it():
         return [spied, profile(files, {"def label": 0, "sum(row)": 0}, native_s=0.4 * seconds)] * 3
 
     found = explain(Case("t"), ("b", side(3)), ("a", side(1)))
-    assert [(one.line, one.change_s, one.profiler) for one in found.changes] == [(6, 2, "py-spy"), (18, 1, "py-spy")]
+    assert [(one.line, one.change_s, one.profiler.name) for one in found.changes] == [
+        (6, 2, "py-spy"),
+        (18, 1, "py-spy"),
+    ]
     assert [hotspot_words.kind(one, False) for one in found.changes] == ["work", "native"]
     assert [one.split.native_s for one in found.changes] == [0, pytest.approx(1.2)]
     assert found.split == pytest.approx((0, 2.4, 0))
@@ -348,7 +357,7 @@ def test_the_library_function_that_grew_is_named_rather_than_the_largest():
     def side(seconds):
         calls = [(5, "pandas.read_csv", "pandas.io.read"), (seconds, "pandas.concat", "numpy.copy")]
         stacks = tuple(Stack(frames, s, 0, 0, called=called, deepest=deepest) for s, called, deepest in calls)
-        return [Profile(5 + seconds, stacks, profiler="py-spy")] * 5
+        return [Profile(5 + seconds, stacks, profiler_named("py-spy"))] * 5
 
     (line,) = explain(Case("t"), ("b", side(4)), ("a", side(0.5))).changes
     assert hotspot_words.library(line) == "pandas.concat +3.50 s (the most in numpy.copy)"

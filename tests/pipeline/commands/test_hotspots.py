@@ -16,7 +16,7 @@ from pipeline.commands import cli
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.run import examine
 from pipeline.commands.shared.values import typed
-from pipeline.readers import labels
+from pipeline.instruments.scalene import labels
 from tests.support.program import PROGRAM, ROOT, Repo, perf_compare, wait_until
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError

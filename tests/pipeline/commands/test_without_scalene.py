@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from pipeline.measure.profilers.overlay import SCALENE_VERSION
+from pipeline.instruments.scalene.overlay import SCALENE_VERSION
 from tests.support.program import CONFIG, PROGRAM, ROOT, Outcome
 
 TOOL = "import time\ntime.sleep({})\n"

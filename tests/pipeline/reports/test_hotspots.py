@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from pipeline.analysis.hotspots.profilers import faults
+from pipeline.analysis.hotspots.faults import faults
 from pipeline.model.runs import Calibration, Experiment, Plan, Recording, Run
 from tests.support.program import CONFIG, PROGRAM, Repo, perf_compare
 from tests.support.ptrace import without_ptrace

@@ -12,9 +12,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from pipeline.instruments.py_spy.reader import Place, Samples, Threads
 from pipeline.model import waits
 from pipeline.model.hotspots import Frame, Stack
-from pipeline.readers.py_spy import Place, Samples, Threads
 
 _Amounts = dict[Place, float]
 """In samples."""

@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pipeline.instruments.profiles import annotated, checked, shown_name, source_of
 from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.outline import MODULE, outline
-from pipeline.readers.profiles import annotated, checked, shown_name, source_of
+from pipeline.model.profilers import Profiler
 
+SCALENE = Profiler("scalene", "Scalene", rank=30, finds_exact_lines=False, splits_time=True)
 KEY = "perf_compare"
 """Under this key of Scalene's JSON stands what we add to it."""
 _USUAL_INTERVAL_S = 0.01
@@ -110,6 +112,8 @@ def from_launcher(content: Any, clean: Callable[[str], str]) -> tuple[Profile, d
         args=tuple(map(clean, profile.args)),
         unseen_share=round(max(1 - added["sampled_s"] / profile.elapsed_s, 0.0), 3),
     )
+    if not content.get("files"):
+        return annotated(profile, sources), sources, {}
     report = _with_strings(_without_native_frames(content), lambda text: shown_name(text, added["root"], clean))
     return annotated(profile, sources), sources, report
 
@@ -132,7 +136,7 @@ def _profile(document: _Document, names: Mapping[str, str], sources: Mapping[str
                 awaits.append(
                     Stack(frames, 0.0, 0.0, line.n_async_await_percent / 100 * max(line.n_async_concurrency_mean, 1))
                 )
-    profile = Profile(document.elapsed_time_sec, tuple(stacks), profiler="scalene", awaits=tuple(awaits))
+    profile = Profile(document.elapsed_time_sec, tuple(stacks), SCALENE, awaits=tuple(awaits))
     return checked(replace(profile, args=tuple(document.args or ())[1:], interval_s=_VARIANCE_FACTOR * interval_s))
 
 

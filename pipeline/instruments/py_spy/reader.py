@@ -52,7 +52,7 @@ class Project(NamedTuple):
     folder: str
     """The script's working folder, against which relative file names are read."""
     launcher: Path
-    """Our own code, in this file's folder, is not the script's."""
+    """The instruments' own code, in this file's folder and those beside it, is not the script's."""
     name: Callable[[str], str]
     """What a file of the project is called in a profile, from its real path."""
 
@@ -83,7 +83,7 @@ def samples_in(file: Path, pid: int, project: Project, weight: int) -> Samples:
 def _located(file: str, project: Project) -> tuple[str, str]:
     """The file's name if it is the project's, or else the name of its module, if it has one."""
     path = os.path.realpath(os.path.join(project.folder, file))
-    if path.startswith(f"{project.launcher.parent}/"):
+    if path.startswith(f"{project.launcher.parents[1]}/"):
         return "", ""
     below = path.removeprefix(f"{project.root}/")
     is_file = os.path.isfile(path)

@@ -25,11 +25,11 @@ import types
 import warnings
 from typing import Any, NoReturn
 
-from pipeline.measure.profilers.queueing import Queueing
+from pipeline.instruments.scalene.queueing import Queueing
 
 # They change the exit status of `os._exit`, the code that `exec` runs, and child processes.
 _LEFT_OUT = ("replacement_exit", "replacement_exec", "replacement_fork", "replacement_pjoin", "replacement_mp_lock")
-_OWN_FOLDER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "")
+_OWN_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
 _STANDARD = os.path.join(os.path.dirname(os.path.realpath(os.__file__)), "")
 _CONTEXT_LINES = 3
 _SHORTEST_RUN_S = 1e-6

@@ -11,14 +11,17 @@ from collections import Counter
 
 import pytest
 
-from pipeline.measure.profilers import profiling
-from pipeline.measure.profilers.overlay import NoScaleneError, overlay_for
-from pipeline.measure.work import Command, Profiling
+from pipeline.instruments import table
+from pipeline.instruments.profiles import observed
+from pipeline.instruments.protocol import ProfiledRun
+from pipeline.instruments.scalene.overlay import NoScaleneError, overlay_for
+from pipeline.measure.profiled_runs import with_observation
 from pipeline.model.runs import Run
 from pipeline.store.recordings import Blobs
 from tests.support.program import is_running
 from variants.build.environments import Environment, ready_environment
 from variants.system.cache import Workdir
+from variants.system.errors import UsageError
 
 # Another interpreter can be tried by naming it here; Scalene is then installed for it.
 PYTHON = os.environ.get("LAUNCHER_TEST_PYTHON", sys.executable)
@@ -50,10 +53,10 @@ class Program:
         (self.folder / name).write_text(textwrap.dedent(text))
         return self
 
-    def run(self, *args, entry="tool", profiled=True, scalene_args=(), rate=200):
-        settings = Profiling(self.folder, self.overlay, scalene_args, py_spy_rate=rate)
-        self.command = Command((PYTHON, str(self.folder / entry), *args), profiling=settings)
-        argv = profiling.argv_under(self.profiler, self.command, self.result) if profiled else self.command.argv
+    def run(self, *args, entry="tool", profiled=True, scalene_args=(), bare_s=None):
+        bare, settings = (PYTHON, str(self.folder / entry), *args), {"overlay": str(self.overlay), "args": scalene_args}
+        self.last_run = ProfiledRun(bare, self.folder, settings, self.result, bare_s)
+        argv = table.instrument(self.profiler).argv(self.last_run) if profiled else bare
         done = subprocess.run(
             argv, cwd=self.folder, env=self.env, input="typed\n", capture_output=True, text=True, timeout=120
         )
@@ -68,7 +71,7 @@ class Program:
         return bare
 
     def found(self):
-        return profiling.read_result(self.profiler, self.command, self.result, str)
+        return observed(table.instrument(self.profiler), self.last_run, str)
 
     def profile(self):
         return self.found().profile
@@ -199,7 +202,7 @@ def test_child_processes_are_plain_python(program, method):
             print(subprocess.run([sys.executable, "-c", "import sys; sys.exit('scalene' in sys.modules)"]).returncode)
     """)
     # On a busy machine, py-spy cannot keep up a high rate among so many processes.
-    status, stdout, _ = program.as_bare(method, rate=20)
+    status, stdout, _ = program.as_bare(method, bare_s=10)
     assert status == 0
     assert stdout.startswith("[0, 1, 4, 9, 16]\nPython 3") and stdout.endswith("\n0\n")
     assert program.profile().args == (method,)
@@ -326,7 +329,7 @@ def test_the_wait_for_a_cpu_is_not_the_programs_waiting(program, start):
         {start}
     """)
     )
-    assert program.run(rate=100)[0] == 0
+    assert program.run(bare_s=10)[0] == 0
     seen, idle = program.seconds(), program.seconds("idle_s")
     for name in ("spin", "native"):
         assert seen[name] > 0.1 and idle[name] < 0.2 * seen[name], (name, seen, idle)
@@ -370,8 +373,8 @@ def test_the_kinds_of_time_are_those_that_scalenes_viewer_shows(program, tmp_pat
         SPIN + "import hashlib\nspin(0.3)\ntime.sleep(0.3)\nhashlib.pbkdf2_hmac('md5', b'', b'', 400_000)"
     ).run()
     found = program.found()
-    run = profiling.stored(Run("t", None, "v", 1, "s", "scalene"), found, Blobs(tmp_path), with_sources=False)
-    lines, elapsed_s = found.report["files"]["tool"]["lines"], found.report["elapsed_time_sec"]
+    run = with_observation(Run("t", None, "v", 1, "s", "scalene"), found, Blobs(tmp_path), with_sources=False)
+    lines, elapsed_s = found.viewable["files"]["tool"]["lines"], found.viewable["elapsed_time_sec"]
     for ours, theirs in (
         ("python_s", "cpu_percent_python"),
         ("native_s", "cpu_percent_c"),
@@ -400,7 +403,7 @@ def test_the_time_of_an_operator_is_not_given_to_the_next_function_that_starts(p
 @only("scalene")
 def test_a_run_that_ends_before_any_sample_has_no_python_time_rather_than_zero(program, tmp_path):
     program.write("pass").run(scalene_args=("--cpu-sampling-rate", "5"))
-    run = profiling.stored(Run("t", None, "v", 1, "s", "scalene"), program.found(), Blobs(tmp_path), with_sources=False)
+    run = with_observation(Run("t", None, "v", 1, "s", "scalene"), program.found(), Blobs(tmp_path), with_sources=False)
     assert (run.status, list(run.values)) == ("ok", ["scalene_s"])
 
 
@@ -408,7 +411,8 @@ def test_a_run_that_ends_before_any_sample_has_no_python_time_rather_than_zero(p
 @pytest.mark.parametrize(("word", "phrase"), [("--cpu-sampling-rate=inf", "between samples"), ("--outf=x", "writes")])
 def test_settings_that_cannot_work_are_refused_before_the_program_starts(program, word, phrase):
     assert program.write("print('ran')").run(scalene_args=(word,))[:2] == (1, "")
-    assert phrase in profiling.refusal(program.result)
+    with pytest.raises(UsageError, match=phrase):
+        table.instrument("scalene").check_failure(program.last_run)
 
 
 def test_too_old_a_python_is_refused_before_anything_is_installed(tmp_path):
@@ -421,7 +425,7 @@ def test_a_source_file_in_latin_1_still_gives_scalenes_own_report(program):
     program.write("")
     (program.folder / "tool").write_bytes(f"# coding: latin-1\n{SPIN}spin(0.1)  # é\n".encode("latin-1"))
     assert program.run() == (0, "", "")
-    profile, _, report = program.found()
+    profile, report = program.profile(), program.found().viewable
     assert "spin(0.1)  # é" in profile.source["tool"].values()
     assert report["files"]["tool"]["percent_cpu_time"] > 90
 
@@ -431,7 +435,7 @@ def test_scalenes_arguments_reach_it(program):
     program.write(SPIN, "hidden.py").write("import hidden\nhidden.spin(0.2)")
     args = ("--cpu-sampling-rate", "0.02", "--profile-exclude", "hidden.py")
     assert program.run(scalene_args=args) == (0, "", "")
-    profile, _, report = program.found()
+    profile, report = program.profile(), program.found().viewable
     assert profile.interval_s == 0.04 and set(profile.source) == {"tool"} and report["stacks"]
 
 

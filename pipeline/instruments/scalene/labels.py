@@ -1,6 +1,8 @@
 """The files of `hotspots`: a label, which is Scalene's JSON with our profiles beside it, or Scalene's JSON alone."""
 
 import json
+import shlex
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
@@ -8,14 +10,21 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from pipeline.instruments import stored
+from pipeline.instruments.scalene import reader
+from pipeline.instruments.scalene.overlay import has_own_scalene
+from pipeline.instruments.scalene.reader import KEY
 from pipeline.model.hotspots import Profile
-from pipeline.readers import profiles, scalene
-from pipeline.readers.scalene import KEY
 from variants.system.errors import UsageError
 from variants.system.secrets.masking import Masker
 from variants.system.text import read_text
 
 LIMIT_MB = 512
+FOLDER = Path(".scalene-profiles")
+ABOUT_A_FOREIGN_FILE = (
+    "Scalene alone spreads the waiting for child processes over the other lines, and counts a busy machine as "
+    "system time. 'hotspots --label' finds the lines with py-spy."
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class Saved:
     """One program's profiles, which stand alone."""
 
     profiles: tuple[Profile, ...]
-    """One for each profiler; py-spy's is first."""
+    """One for each profiler, the best first."""
     sources: Mapping[str, str]
     """The text of those of its files that it holds whole."""
     flags: tuple[str, ...] = ()
@@ -52,6 +61,19 @@ class _Extras:
     others: tuple[Any, ...] = ()
 
 
+def is_a_label(path: Path) -> bool:
+    return path.is_file() and f'"{KEY}"'.encode() in path.read_bytes()
+
+
+def viewing(saved: Saved, path: Path) -> tuple[tuple[str, str], ...]:
+    """The purpose and the command that open the file in Scalene's viewer, if it has a report that can be opened."""
+    if not (has_own_scalene() and any(profile.profiler.splits_time for profile in saved.profiles)):
+        return ()
+    # Scalene is installed in our own environment, which is not on the user's PATH.
+    command = shlex.join([sys.executable, "-m", "scalene", "view", str(path)])
+    return (("See all sampled lines in Scalene's own viewer", command),)
+
+
 def without_secrets(saved: Saved) -> Saved:
     """With its flags and arguments masked. All else in it has come through the store, and so is masked already."""
     mask = Masker()
@@ -59,11 +81,11 @@ def without_secrets(saved: Saved) -> Saved:
     return replace(saved, profiles=found, flags=mask.command(saved.flags))
 
 
-def as_json(saved: Saved, report: Mapping[str, Any]) -> bytes:
-    """Scalene's `report`, with all that `read` needs beside it."""
-    first, *others = (json.loads(profiles.dump(profile)) for profile in saved.profiles)
+def as_json(saved: Saved, viewable: Mapping[str, Mapping[str, Any]]) -> bytes:
+    """Scalene's own report, with all that `read` needs beside it. `viewable` has each instrument's report by name."""
+    first, *others = map(stored.as_json, saved.profiles)
     record = {**first, "sources": saved.sources, "flags": saved.flags, "notes": saved.notes, "others": others}
-    report = report or {"elapsed_time_sec": saved.profiles[0].elapsed_s, "files": {}}
+    report = viewable.get(reader.SCALENE.name) or {"elapsed_time_sec": saved.profiles[0].elapsed_s, "files": {}}
     return json.dumps({**report, KEY: record}, separators=(",", ":")).encode()
 
 
@@ -80,9 +102,9 @@ def read(path: Path) -> Saved:
     try:
         if isinstance(document, dict) and KEY in document:
             extras = TypeAdapter(_Extras).validate_python(document[KEY])
-            found = tuple(map(profiles.from_json, (document[KEY], *extras.others)))
+            found = tuple(map(stored.from_json, (document[KEY], *extras.others)))
             return Saved(found, extras.sources, extras.flags, extras.notes)
-        profile, sources, root, program = scalene.from_own_command(document)
+        profile, sources, root, program = reader.from_own_command(document)
         return Saved((profile,), sources, ("--entry", program) if program else (), is_ours=False, root=root)
     except ValueError as error:
         first: Any = error.errors()[0] if isinstance(error, ValidationError) else {"loc": (), "msg": error}

@@ -1,4 +1,4 @@
-"""Profiles as they are stored, whichever profiler made them."""
+"""What all instruments need to make a profile: names for its files, the text of its lines, and a check."""
 
 import math
 from collections import Counter, defaultdict
@@ -6,28 +6,25 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
+from pipeline.instruments.protocol import Instrument, NoProfileError, Observation, ProfiledRun
 from pipeline.model.hotspots import CONTEXT_LINES, Frame, Profile
 from pipeline.model.outline import MODULE, outline
 from variants.system.text import decode
 
 SOURCE_LIMIT_BYTES = 2 << 20
-_PROFILE = TypeAdapter(Profile)
 _WITH_CONTEXT = 40
 _LONGEST_LINE = 200
 
 
-def dump(profile: Profile) -> bytes:
-    return _PROFILE.dump_json(profile, exclude_defaults=True)
-
-
-def load(stored: bytes) -> Profile:
-    return checked(_PROFILE.validate_json(stored))
-
-
-def from_json(document: object) -> Profile:
-    return checked(_PROFILE.validate_python(document))
+def observed(instrument: Instrument, run: ProfiledRun, clean: Callable[[str], str]) -> Observation:
+    """What the instrument saw. Raises NoProfileError, whatever is wrong with its file."""
+    title = instrument.profiler.title
+    try:
+        return instrument.read(run, clean)
+    except OSError:
+        raise NoProfileError(f"{title} wrote nothing, as when a program replaces itself with another.") from None
+    except (ValueError, LookupError, TypeError):
+        raise NoProfileError(f"{title} wrote no usable profile.") from None
 
 
 def shown_name(path: str, root: str, clean: Callable[[str], str]) -> str:

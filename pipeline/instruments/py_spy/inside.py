@@ -15,12 +15,22 @@ The script's process must not be left with modules that it would have had to imp
 import os
 import time
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pipeline.instruments.python.launcher import OwnImports
+
 WATCHERS = {".all": (("--idle",), 1), ".busy": ((), 2)}
 """By the end of each one's file name: its own flags, and how many times as seldom as asked for it takes a sample."""
 _MOST_TRIES = 3
 _PID_BYTES = 10
 _LOOK_EVERY_S = 0.02
 _LINGERING_S = 0.5
+
+
+def start(own_imports: "OwnImports", settings: str, result: str, _argv: "list[str]") -> None:
+    rate, _, program = settings.partition(" ")
+    with own_imports:
+        go_on_watched(program, rate, result)
 
 
 def go_on_watched(py_spy: str, rate: str, result: str) -> None:
@@ -97,7 +107,7 @@ def _oversee(result: str, script: int, watchers: "list[int]", gate: int, news: i
     import select
     import signal
 
-    from pipeline.measure.profilers.thread_states import ThreadStates
+    from pipeline.instruments.py_spy.thread_states import ThreadStates
 
     began, states = time.monotonic(), ThreadStates(script)
     os.write(gate, b"!")

@@ -8,8 +8,8 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from pipeline.measure.profilers.profiling import argv_under
-from pipeline.measure.work import Command, Profiling
+from pipeline.instruments.protocol import ProfiledRun, UnavailableError
+from pipeline.instruments.scalene.launching import under_scalene
 from variants.build.environments import Environment
 from variants.build.uv import Uv
 from variants.system.cache import Workdir, cached, digest
@@ -35,7 +35,7 @@ _failures: dict[Path, str] = {}
 """Why each folder could not be filled. A failing build is slow, so one invocation tries it only once."""
 
 
-class NoScaleneError(Exception):
+class NoScaleneError(UnavailableError):
     """Scalene cannot profile programs of this interpreter. The message is one sentence that says why."""
 
     def __init__(self, environment: Environment, reason: str) -> None:
@@ -99,8 +99,10 @@ def _check_that_it_starts(overlay: Path, environment: Environment, workdir: Work
     log = trial.with_suffix(".log")
 
     def profile_nothing(folder: Path) -> None:
-        command = Command((str(environment.python), os.devnull), profiling=Profiling(folder, overlay))
-        argv = argv_under("scalene", command, folder / "result.json")
+        settings = {"overlay": str(overlay), "args": ()}
+        argv = under_scalene(
+            ProfiledRun((str(environment.python), os.devnull), folder, settings, folder / "result.json")
+        )
         run_tool(argv, cwd=folder, log=log, what="It", timeout_s=_TRIAL_LIMIT_S)
 
     try:

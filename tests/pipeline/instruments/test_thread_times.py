@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipeline.measure.profilers.thread_times import Counted, times_of
+from pipeline.instruments.py_spy.reader import Place, Threads
+from pipeline.instruments.py_spy.thread_times import Counted, times_of
 from pipeline.model.hotspots import Frame
-from pipeline.readers.py_spy import Place, Threads
 
 MAIN, THREADS, CHILD, OTHER_CHILD = Threads(1, True), Threads(1, False), Threads(2, False), Threads(3, False)
 

@@ -1,0 +1,40 @@
+"""Whose profiles give the lines of a case, where several profilers saw it."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pipeline.model.hotspots import Profile
+from pipeline.model.profilers import Profiler
+
+
+class Profiles(NamedTuple):
+    """One side's rounds."""
+
+    lines: Sequence[Profile]
+    """Those from which the lines and their seconds are taken."""
+    kinds: Sequence[Profile]
+    """Those that split the time into Python, native and system time. They may be the same ones."""
+
+
+def best_profiles(old: Sequence[Profile], new: Sequence[Profile]) -> tuple[Profiles, Profiles]:
+    """Use the best profiler that both sides have; or else each side's own best."""
+    ranked = sorted({profile.profiler for profile in (*old, *new)}, key=lambda profiler: profiler.rank)
+    shared = [profiler for profiler in ranked if _first_of(new, [profiler]) and (_first_of(old, [profiler]) or not old)]
+    splitting = [profiler for profiler in ranked if profiler.splits_time]
+    has_kinds = all(_first_of(side, splitting) for side in (old, new) if side)
+    if shared and not shared[0].splits_time:
+        # A sampler inside the process takes no sample while all threads wait for a lock. That is not a time of zero.
+        has_kinds &= any(profile.stacks for profile in _first_of(new, splitting))
+    before, after = (
+        Profiles(_first_of(side, [*shared, *ranked]), _first_of(side, splitting) if has_kinds else [])
+        for side in (old, new)
+    )
+    return before, after
+
+
+def _first_of(side: Sequence[Profile], profilers: Iterable[Profiler]) -> list[Profile]:
+    """The side's profiles by the first of these profilers that has any."""
+    for profiler in profilers:
+        if found := [profile for profile in side if profile.profiler == profiler]:
+            return found
+    return []

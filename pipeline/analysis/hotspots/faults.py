@@ -1,0 +1,106 @@
+"""Which profiled runs cannot be trusted, because the profiler changed what the program did or saw nothing."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median
+from typing import NamedTuple
+
+from pipeline.model.failures import last_words
+from pipeline.model.hotspots import Profile
+from pipeline.model.metrics import PROFILED_TIME
+from pipeline.model.runs import Case, Kind, Recording, Run
+
+# The start of the interpreter is in a bare run's time, and so are the standard modules that a profiler has imported.
+_START_S = 0.15
+_SHORTEST, _LONGEST, _SLACK_S = 0.6, 4.0, 1.0
+
+
+class Fault(NamedTuple):
+    """Why a profiler's runs of a case are not used, on any side."""
+
+    case: Case
+    kind: Kind
+    """The name of the instrument."""
+    variant: str
+    text: str
+    """Whole sentences."""
+    disturbed: bool
+    """Whether the program behaved differently under it. Otherwise it only gave no profile."""
+
+
+def faults(recording: Recording) -> list[Fault]:
+    runs: dict[tuple[Case, str], dict[Kind, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in recording.runs:
+        runs[run.task_case, run.variant][run.kind].append(run)
+    found: dict[tuple[Case, Kind], Fault] = {}
+    # Such a program decides itself for how long it runs.
+    unjudged = {test.name for test in recording.experiment.tests if test.unjudged}
+    for (case, variant), by_kind in runs.items():
+        bare = [run for run in by_kind.get("bare", ()) if run.status == "ok"]
+        if case.test in unjudged:
+            bare = [replace(run, values={}) for run in bare]
+        for kind in (kind for kind in by_kind if kind != "bare"):
+            lost = next((run.reason for run in by_kind[kind] if run.status == "missing"), "")
+            if text := _disturbance(by_kind[kind], bare) or lost:
+                found.setdefault((case, kind), Fault(case, kind, variant, text, disturbed=text != lost))
+    return list(found.values())
+
+
+def _disturbance(profiled: Sequence[Run], bare: Sequence[Run]) -> str:
+    for run in (run for run in profiled if run.status in ("failed", "timeout")):
+        how = "It timed out." if run.status == "timeout" else f"It {run.reason.partition('. ')[0].rstrip('.')}."
+        return f"{how} {last_words(run.stderr)}".strip()
+    # One bare run cannot show that the output is the same each time.
+    usual = {run.blobs.get("output") for run in bare}
+    if len(bare) > 1 and len(usual) == 1 and None not in usual:
+        outputs = [run.blobs["output"] for run in profiled if "output" in run.blobs]
+        if not usual.issuperset(outputs):
+            return "Its output was not that of the bare runs."
+    timed = [run for run in profiled if PROFILED_TIME in run.values]
+    bare = [run for run in bare if "wall_s" in run.values]
+    if not (timed and bare):
+        return ""
+    if all(run.calibration for run in timed):
+        longest_s = max(run.values["wall_s"] + _queueing_s(run.values.get("cpu_s", 0.0), timed) for run in bare)
+    else:
+        # Without a calibration, the profiled time may hold the wait for a CPU, so the bare times must hold it too.
+        longest_s = max(math.inf if run.leaves_out_queueing else run.values["wall_s"] for run in bare)
+    elapsed_s = median(run.values[PROFILED_TIME] for run in timed)
+    return _other_time(elapsed_s, list(map(_own_time_s, bare)), longest_s, "bare")
+
+
+def other_time_than_in(exact: Profile, elapsed_s: float, runs: Sequence[Run]) -> str:
+    """The same check for `hotspots --label`, which has no bare run. `exact` stands in, and `runs` are all runs."""
+    # Work may be quicker here if it is an import, or if the other profiler slowed it. Waiting takes as long.
+    waiting_s = min(sum(stack.idle_s + stack.child_s for stack in exact.stacks), exact.elapsed_s)
+    whole_s = exact.elapsed_s + exact.compiling_s
+    longest_s = whole_s + _queueing_s(whole_s, runs)
+    return _other_time(elapsed_s, [waiting_s, exact.elapsed_s, whole_s], longest_s, f"under {exact.profiler.title}")
+
+
+def _own_time_s(run: Run) -> float:
+    """A bare run's wall time without its wait for a CPU, as the profiled time is."""
+    if run.leaves_out_queueing:
+        return run.values["wall_s"]
+    # `queued_s` is that of the first thread alone, and the work may be in other threads or in child processes.
+    queued_s = max(run.queued_s, _queueing_s(run.values.get("cpu_s", 0.0), [run]))
+    return max(run.values["wall_s"] - queued_s, 0.0)
+
+
+def _queueing_s(cpu_s: float, runs: Sequence[Run]) -> float:
+    """For how long this much work would have waited for a CPU when the machine was busiest during these runs."""
+    calibrations = [run.calibration for run in runs if run.calibration and run.calibration.cpu_s]
+    return cpu_s * max((taken.elapsed_s / taken.cpu_s - 1 for taken in calibrations), default=0.0)
+
+
+def _other_time(elapsed_s: float, usual_s: Sequence[float], longest_s: float, how: str) -> str:
+    """A sentence if the time under a profiler is far from the usual ones, as when its signals cut native waits short.
+
+    `elapsed_s` and `usual_s` leave out the wait for a CPU. A profiler cannot take out that of child processes, so
+    `longest_s` allows for it.
+    """
+    if _SHORTEST * min(usual_s) - _START_S < elapsed_s < _LONGEST * longest_s + _SLACK_S:
+        return ""
+    return f"It took {elapsed_s:.2f} s, against {median(usual_s):.2f} s {how}."

@@ -1,0 +1,55 @@
+"""Which instruments watch a program, and when, for a value of --profiler."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pipeline.instruments import table
+from pipeline.instruments.protocol import CaseSoFar, Settings, UnavailableError, WatchedProgram
+from variants.system.cache import Workdir
+from variants.system.errors import UsageError
+
+AUTO = "auto"
+Arguments = Mapping[str, Sequence[str]]
+"""What the user gave for each tool with `--NAME-arg`, by the instrument's name."""
+
+
+class Ready(NamedTuple):
+    settings: dict[str, Settings]
+    """For each instrument that can watch the program, by its name."""
+    unavailable: dict[str, str]
+    """For each one that suits the program but cannot run here, the reason."""
+
+
+def check_arguments(arguments: Arguments, chosen: str | None) -> None:
+    for name, args in arguments.items():
+        if args and chosen not in (None, AUTO, name):
+            raise UsageError(f"--{name}-arg has no effect with --profiler {chosen}. Keep one of them.")
+        table.instrument(name).check_arguments(args)
+
+
+def prepare(
+    program: WatchedProgram, workdir: Workdir, arguments: Arguments, names: Sequence[str] = table.NAMES
+) -> Ready:
+    ready = Ready({}, {})
+    for name in names:
+        try:
+            settings = table.instrument(name).prepare(program, workdir, arguments.get(name, ()))
+        except UnavailableError as error:
+            ready.unavailable[name] = str(error)
+        else:
+            if settings is not None:
+                ready.settings[name] = settings
+    return ready
+
+
+def wanted_for(case: CaseSoFar) -> list[str]:
+    return [name for name in table.NAMES if table.instrument(name).is_wanted(case)]
+
+
+def from_the_start(chosen: str, *, has_baseline: bool) -> list[str]:
+    """The instruments that do not wait for a verdict."""
+    return wanted_for(CaseSoFar(has_baseline)) if chosen == AUTO else [chosen]
+
+
+def titles(names: Sequence[str]) -> str:
+    return " and ".join(table.instrument(name).profiler.title for name in names)

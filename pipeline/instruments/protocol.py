@@ -1,0 +1,103 @@
+"""What an instrument must do. The engine, the store, `doctor` and the reports know no more of it than this."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from pipeline.model.hotspots import Profile
+from pipeline.model.metrics import Quantity
+from pipeline.model.profilers import Profiler
+from variants.build.environments import Environment
+from variants.system.cache import Workdir
+
+Settings = Mapping[str, Any]
+"""What an instrument has prepared for one side. Only that instrument reads it. It is sent to a cluster's nodes."""
+
+
+class UnavailableError(Exception):
+    """The instrument suits the program, but cannot run on it here. The message is a sentence that says why."""
+
+
+class NoProfileError(Exception):
+    """The program succeeded, but the instrument saw nothing usable. The message says why, in sentences."""
+
+
+class WatchedProgram(NamedTuple):
+    """The program of one side, as far as it decides whether an instrument can watch it."""
+
+    root: Path
+    """The project's folder. Costs are booked on the innermost line of a file below it."""
+    python: Environment | None
+    """The interpreter, if the command is an interpreter, a script or `-m` and a module, and their arguments."""
+
+
+class CaseSoFar(NamedTuple):
+    """What is known of a case when its instruments are chosen: once before any round, and once after the verdicts."""
+
+    has_baseline: bool = True
+    changed: frozenset[Quantity] = frozenset()
+    """The quantities in which a variant differs from the baseline."""
+    lacks_a_profile: bool = False
+    """Whether an instrument that ran from the start gave no usable profile."""
+
+
+@dataclass(frozen=True)
+class ProfiledRun:
+    """One run of a command under an instrument."""
+
+    argv: tuple[str, ...]
+    """The command as it runs bare."""
+    root: Path
+    settings: Settings
+    result: Path
+    """Where the instrument writes. It may also use names that start with this one. None of them exists beforehand."""
+    bare_s: float | None = None
+    """How long the slowest side takes bare, if that is known. It is the same for all sides."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What an instrument saw in one run."""
+
+    profile: Profile
+    sources: Mapping[str, str]
+    """The text of each file that the profile names."""
+    viewable: Mapping[str, Any] = field(default_factory=dict)
+    """The tool's own JSON report, if the tool has a viewer for it."""
+
+
+class Instrument(Protocol):
+    """A class that derives from this one gets the last two methods, which most instruments do not need."""
+
+    profiler: Profiler
+
+    def check_machine(self) -> str:
+        """For `doctor`: the tool's version and whether it works here; if not, what would mend that."""
+
+    def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings | None:
+        """Get ready to watch a program, with the arguments that the user gave for the tool.
+
+        Gives None for a kind of program that the tool does not watch. Raises UnavailableError if it should, but cannot.
+        """
+
+    def is_wanted(self, case: CaseSoFar) -> bool:
+        """Whether `--profiler auto` runs the case under it."""
+
+    def argv(self, run: ProfiledRun) -> tuple[str, ...]:
+        """The command under the tool. It must keep the program's output and exit status."""
+
+    def read(self, run: ProfiledRun, clean: Callable[[str], str]) -> Observation:
+        """Read the result of a run that succeeded. `clean` puts placeholders for the side's folders in a text.
+
+        Raises NoProfileError. An OSError is taken to mean that the tool wrote nothing, and a ValueError, LookupError
+        or TypeError that its file is damaged.
+        """
+
+    def check_arguments(self, args: Sequence[str]) -> None:
+        """Raise UsageError, before anything is built, if the user's arguments for the tool cannot work."""
+        return
+
+    def check_failure(self, run: ProfiledRun) -> None:
+        """Raise UsageError if a run failed because the tool refused the user's arguments."""
+        return

@@ -1,0 +1,130 @@
+"""py-spy as an instrument. It finds the lines of a Python test whose time has changed."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from pipeline.instruments import profiles
+from pipeline.instruments.protocol import (
+    CaseSoFar,
+    Instrument,
+    NoProfileError,
+    Observation,
+    ProfiledRun,
+    Settings,
+    WatchedProgram,
+)
+from pipeline.instruments.py_spy.inside import WATCHERS
+from pipeline.instruments.py_spy.reader import Project, Threads, samples_in
+from pipeline.instruments.py_spy.thread_times import Counted, times_of
+from pipeline.instruments.python.scripts import LAUNCHER, launched, script_arguments
+from pipeline.model.hotspots import Profile
+from pipeline.model.profilers import Profiler
+from variants.system.cache import Workdir
+
+_PTRACE_ADVICE = (
+    "It needs ptrace: start a container with --cap-add SYS_PTRACE, or have kernel.yama.ptrace_scope set to 0 or 1."
+)
+# With fewer of its samples than this, py-spy has lost the script, and the rest must not be stretched over the run.
+_LEAST_SHARE_OF_SAMPLES = 0.25
+_TRIAL_LIMIT_S = 120
+
+
+class PySpy(Instrument):
+    profiler = Profiler("py-spy", "py-spy", rank=10)
+
+    def check_machine(self) -> str:
+        version = metadata.version("py-spy")
+        with tempfile.TemporaryDirectory(prefix="perf-compare-") as folder:
+            run = ProfiledRun((sys.executable, os.devnull), Path(folder), {}, Path(folder, "result"))
+            subprocess.run(self.argv(run), stdin=subprocess.DEVNULL, timeout=_TRIAL_LIMIT_S, check=False)
+            try:
+                profiles.observed(self, run, str)
+            except NoProfileError as error:
+                return f"{version}; {error} Until then, only Scalene can find hotspots."
+        return f"{version}, can read Python processes here"
+
+    def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings | None:
+        return {} if program.python else None
+
+    def is_wanted(self, case: CaseSoFar) -> bool:
+        # Without a baseline there is no change to wait for: where the time goes is the question.
+        return not case.has_baseline or case.lacks_a_profile or bool(case.changed - {"bytes"})
+
+    def argv(self, run: ProfiledRun) -> tuple[str, ...]:
+        program = Path(sysconfig.get_path("scripts"), "py-spy")
+        return launched(run, "pipeline.instruments.py_spy.inside", f"{_rate(run)} {program}")
+
+    def read(self, run: ProfiledRun, clean: Callable[[str], str]) -> Observation:
+        record = json.loads(run.result.read_bytes())
+        if "unwatched" in record:
+            raise NoProfileError(_why_unwatched(record["unwatched"]))
+        profile, sources = self._profile(record, run, clean)
+        return Observation(replace(profile, args=tuple(map(clean, script_arguments(run)))), sources)
+
+    def _profile(
+        self, record: dict[str, Any], run: ProfiledRun, clean: Callable[[str], str]
+    ) -> tuple[Profile, dict[str, str]]:
+        """From the files of the two py-spy processes, and the launcher's `record` of what the kernel counted."""
+        root, rate, sources = str(run.root.resolve()), _rate(run), {}
+
+        def name(path: str) -> str:
+            shown = profiles.shown_name(path, root, clean)
+            sources[shown] = clean(profiles.source_of(Path(path)))
+            return shown
+
+        project = Project(root, record["folder"], LAUNCHER, name)
+        everything, working = (
+            samples_in(Path(f"{run.result}{ending}"), record["pid"], project, weight)
+            for ending, (_, weight) in WATCHERS.items()
+        )
+        main_thread, elapsed_s = Threads(record["pid"], True), record["elapsed_s"]
+        main_samples = everything.get(main_thread, Counter()).total()
+        if main_samples < _LEAST_SHARE_OF_SAMPLES * elapsed_s * rate - 20:
+            raise NoProfileError(
+                "py-spy missed most of the run: the machine is overloaded, or the program replaces itself."
+            )
+        # The main thread is there all the time, so its samples say what one sample is worth.
+        interval_s = min(elapsed_s / max(main_samples, 1), 1 / rate / _LEAST_SHARE_OF_SAMPLES)
+        lines = {file: text.split("\n") for file, text in sources.items()}
+        asleep_s = {Threads(int(pid), False): seconds for pid, seconds in record["others_asleep_s"].items()}
+        asleep_s[main_thread] = record["main_asleep_s"]
+        kernel_times = (record["cpu_s"], record["children_s"], record["awake_s"], asleep_s)
+        counted = Counted(everything, working, record["pid"], interval_s, *kernel_times)
+        stacks, elapsed_s, compiling_s, unplaced_s = times_of(
+            counted, lambda frame: "".join(lines[frame.file][frame.line - 1 : frame.line])
+        )
+        profile = Profile(
+            elapsed_s,
+            tuple(stacks),
+            self.profiler,
+            interval_s=interval_s,
+            compiling_s=compiling_s,
+            unseen_share=round(min(unplaced_s / (elapsed_s or 1), 1.0), 3),
+        )
+        return profiles.annotated(profile, sources), sources
+
+
+def _rate(run: ProfiledRun) -> int:
+    """Samples a second. A short run needs more to tell its lines apart, and each one stops the program briefly."""
+    return round(min(max(200 / (run.bare_s or 1), 100), 500))
+
+
+def _why_unwatched(printed: str) -> str:
+    cause = re.sub(r".* from process \d+: ", "", printed.splitlines()[0])[:200]
+    if re.search("suspend|[Pp]ermi|EPERM|open process|Failed to get process", cause):
+        return f"py-spy may not read the program here ({cause}). {_PTRACE_ADVICE}"
+    return f"py-spy could not read the program ({cause})."
+
+
+INSTRUMENT = PySpy()

@@ -1,0 +1,1 @@
+"""What the profilers of Python programs share."""

@@ -1,0 +1,24 @@
+"""The instruments that exist. Nothing else names one, apart from its own flags."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pipeline.instruments.protocol import Instrument
+
+# Each module has its instrument in `INSTRUMENT`. They are imported when they are needed, so that --help is quick.
+_MODULES = {
+    "py-spy": "pipeline.instruments.py_spy.instrument",
+    "scalene": "pipeline.instruments.scalene.instrument",
+}
+NAMES = tuple(_MODULES)
+"""As typed after --profiler and as stored. Within a round, the instruments take their turns in this order."""
+
+
+def instrument(name: str) -> "Instrument":
+    found: Instrument = import_module(_MODULES[name]).INSTRUMENT
+    return found
+
+
+def instruments() -> list["Instrument"]:
+    return [instrument(name) for name in NAMES]

@@ -1,0 +1,48 @@
+"""A run under an instrument: its command line, its time limit, and what is stored of it."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from pipeline.instruments import stored, table
+from pipeline.instruments.protocol import Observation, ProfiledRun
+from pipeline.measure.work import Command
+from pipeline.model.hotspots import PROFILE_ROLE, SOURCES_ROLE, Split
+from pipeline.model.metrics import PROFILED_TIME
+from pipeline.model.runs import Run
+from pipeline.store.recordings import Blobs
+
+
+def profiled_run(name: str, command: Command, result: Path) -> ProfiledRun:
+    profiling = command.profiling
+    assert profiling
+    argv = command.profiled_argv or command.argv
+    return ProfiledRun(argv, profiling.root, profiling.settings[name], result, profiling.bare_s)
+
+
+def argv_under(name: str, command: Command, result: Path) -> tuple[str, ...]:
+    """Also removes what the last run left, so that it is not taken for this one's."""
+    for path in result.parent.glob(f"{result.name}*"):
+        path.unlink()
+    return table.instrument(name).argv(profiled_run(name, command, result))
+
+
+def time_limit_s(test_limit_s: float, bare_s: float) -> float:
+    """A profiler may make a program hang, and that should not cost the whole of a generous limit."""
+    return min(3 * test_limit_s, 60 + 10 * bare_s)
+
+
+def with_observation(run: Run, seen: Observation, blobs: Blobs, *, with_sources: bool) -> Run:
+    """The tool's own report, which is large, is kept of the first round only, under the instrument's name."""
+    profile = seen.profile
+    kept = {PROFILE_ROLE: blobs.add_json(stored.dump(profile))}
+    if seen.viewable and run.round == 1:
+        kept[run.kind] = blobs.add_json(json.dumps(seen.viewable).encode())
+    if with_sources:
+        kept[SOURCES_ROLE] = blobs.add_json(json.dumps(seen.sources).encode())
+    if not profile.profiler.splits_time:
+        return replace(run, blobs=kept)
+    # A run that ended before the first sample does not say of what kind its time was.
+    kinds = Split._fields if profile.stacks else ()
+    values = {kind: sum(getattr(stack, kind) for stack in profile.stacks) for kind in kinds}
+    return replace(run, values={PROFILED_TIME: profile.elapsed_s, **values}, blobs=kept)

@@ -1,0 +1,16 @@
+"""What the analysis and the reports may know of the tool that made a profile."""
+
+from typing import NamedTuple
+
+
+class Profiler(NamedTuple):
+    name: str
+    """As typed after --profiler, and as stored and exported."""
+    title: str
+    """As written in a sentence."""
+    rank: int = 0
+    """Where several profilers saw a case, its lines come from the one with the lowest rank."""
+    finds_exact_lines: bool = True
+    """False for a sampler inside Python, which sees only the places where the interpreter handles signals."""
+    splits_time: bool = False
+    """Whether it tells Python, native and system time apart. The others tell only work from waiting."""
