@@ -81,7 +81,7 @@ def test_the_configuration_sets_the_gate_and_the_flag_replaces_it(repo):
         ('metrics = ["wall"]', "Did you mean 'wall_s'?"),
         ("threshold = { wall_s = 300 }", "'gate.threshold.wall_s' holds 300"),
         ('threshold = "3%"', "'gate.threshold' holds '3%'"),
-        ('fail_on = ["slower"]', "'worse', 'undecided', 'output' or 'missing'"),
+        ('fail_on = ["slower"]', "'worse', 'undecided', 'output', 'missing' or 'untested'"),
         ("fails_on = []", "Did you mean 'fail_on'?"),
     ],
 )

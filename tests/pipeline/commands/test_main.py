@@ -67,7 +67,7 @@ def test_one_warm_up_then_rounds_in_which_all_variants_take_turns(repo, tmp_path
     assert all(sorted(one) == ["a", "b", "c"] for one in rounds)
     assert sorted(one[0] for one in rounds[1:]) == ["a", "b", "c"]
     assert done.cell(variant="other")["runs"] == 3
-    assert len(list((repo.workdir / "trees").iterdir())) == 2
+    assert len(list((repo.workdir / "trees").iterdir())) == 3
 
 
 def test_a_pair_shares_hash_seed_and_stack_size_and_rounds_differ(repo, tmp_path):
