@@ -25,11 +25,11 @@ from pipeline.measure.executors import describe_executor, end_leftover_jobs, ope
 from pipeline.measure.work import Site, Task
 from pipeline.measure.workspace import remove_workspaces
 from pipeline.model.changed_code import CHANGES_ROLE, ChangedCode
-from pipeline.model.runs import Experiment, Plan, Recording, SideInfo, TestInfo
+from pipeline.model.runs import Experiment, Plan, Recording, SideInfo
 from pipeline.store import recordings
 from pipeline.store.experiments import Store, ingredients_file
 from pipeline.targets.selection import nothing_can_run
-from pipeline.targets.target import Test
+from pipeline.targets.test import Test
 from variants.system.cache import Workdir, digest
 from variants.system.errors import UsageError
 
@@ -89,7 +89,7 @@ def prepare(
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         plan=plan,
         variants=tuple(side.info for side in sides),
-        tests=tuple(map(_with_reading, infos, tests)),
+        tests=tuple(infos),
         has_baseline=provenance.has_baseline,
         target=store.target,
         purpose=store.purpose,
@@ -143,11 +143,6 @@ def carry_out(batch: Sequence[Prepared]) -> list[Recording]:
         if not any(recordings.load(one.site.store).runs for one in batch):
             raise
     return [recordings.load(one.site.store) for one in batch]
-
-
-def _with_reading(info: TestInfo, test: Test) -> TestInfo:
-    digests = {size: digest(key, test.reading) if test.reading else key for size, key in info.digests.items()}
-    return replace(info, digests=digests, unjudged=test.unjudged, sizes_are_bytes=test.sizes_are_bytes)
 
 
 def _with_blobs(folder: Path, sides: Sequence[Side], *, explains: bool) -> Iterator[SideInfo]:

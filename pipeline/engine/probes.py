@@ -11,7 +11,7 @@ from pipeline.measure.work import Command
 from pipeline.model.failures import has_crashed, last_words, signature
 from pipeline.model.runs import Run
 from pipeline.store.experiments import Store
-from pipeline.targets.target import Setting, Test
+from pipeline.targets.test import Setting, Test
 
 
 def probed(
@@ -21,9 +21,12 @@ def probed(
 
     Any other failure is not excused: the change may have broken the program.
     """
-    probes = {test.probe.name: test.probe for test in tests if test.probe and not test.skipped}
+    probes = {test.probe.name: test.probe for test in tests if test.probe and not test.skip_reason}
     if probes and (known := _known(sides, store, conditions)) and all(test.name in known for test in tests):
-        return [replace(test, skipped=test.skipped or known[test.name]) if test.probe else test for test in tests]
+        return [
+            replace(test, skip_reason=test.skip_reason or known[test.name] or None) if test.probe else test
+            for test in tests
+        ]
     built = [side for side in sides if side.build]
     tests = list(tests)
     for probe in probes.values():
@@ -55,10 +58,10 @@ def _ask(sides: Sequence[Side], probe: Test, conditions: Conditions) -> dict[str
 def _heeding(test: Test, failure: Run, on_all_sides: bool) -> Test:
     reason = f'{failure.test} here: "{last_words(failure.stderr)}" It {failure.reason}'
     if on_all_sides:
-        return replace(test, skipped=test.skipped or f"no side can {reason}")
-    return replace(test, command=partial(_missing_on, failure.variant, f"it cannot {reason}", test))
+        return replace(test, skip_reason=test.skip_reason or f"no side can {reason}")
+    return replace(test, plain_command=partial(_missing_on, failure.variant, f"it cannot {reason}", test))
 
 
 def _missing_on(side: str, reason: str, test: Test, setting: Setting) -> Command:
-    command = test.command(setting)
+    command = test.plain_command(setting)
     return replace(command, missing=reason) if setting.build.name == side else command

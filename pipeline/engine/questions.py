@@ -16,7 +16,9 @@ from pipeline.measure.work import Command, Finished, Round, Site
 from pipeline.model.failures import last_words
 from pipeline.model.runs import Experiment, Plan, Recording, Run
 from pipeline.store import recordings
-from pipeline.targets.target import ANSWER_FILE, Setting, Test
+from pipeline.targets.exemptions import Unchecked
+from pipeline.targets.kinds import Process
+from pipeline.targets.test import ANSWER_FILE, Setting, Test
 from variants.system.cache import cached, digest
 from variants.system.errors import UsageError
 from variants.system.files import remove, write_atomically
@@ -44,11 +46,13 @@ def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iter
 def expanded(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions) -> list[Test]:
     """With each suite that only the sides can list replaced by its tests."""
     ask = partial(_answers, sides, conditions)
-    return [
-        replace(one, pairing=test.pairing)
-        for test in tests
-        for one in (test.expand(ask, conditions.workdir) if test.expand and not test.skipped else [test])
-    ]
+    found: list[Test] = []
+    for test in tests:
+        if test.traits.is_listed_first and not test.skip_reason:
+            found += [replace(listed, pairing=test.pairing) for listed in test.kind.listed(ask, conditions.workdir)]
+        else:
+            found.append(test)
+    return found
 
 
 def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> dict[str, Any]:
@@ -60,7 +64,8 @@ def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> d
         files[info.name] = cached(conditions.workdir / "tools" / f"answer-{key}", lambda _: None) / ANSWER_FILE
     known = {side.info.name for side in sides if conditions.resume or side.reuse != "none"}
     lacking = [side for side in sides if not (side.info.name in known and files[side.info.name].exists())]
-    test = replace(question, command=partial(_answering, question), unchecked="it is no test", pairing="sequential")
+    command, kind = partial(_answering, question), Process(Unchecked.NO_TEST)
+    test = replace(question, plain_command=command, kind=kind, pairing="sequential")
     failures = []
     with asked(lacking, test, conditions) as recording:
         for run in recording.runs:
@@ -79,7 +84,7 @@ def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> d
 
 
 def _answering(question: Test, setting: Setting) -> Command:
-    return replace(question.command(setting), collect=_with_answer)
+    return replace(question.plain_command(setting), collect=_with_answer)
 
 
 def _with_answer(finished: Finished) -> list[Run]:

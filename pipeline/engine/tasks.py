@@ -13,8 +13,9 @@ from pipeline.instruments.protocol import WatchedProgram
 from pipeline.measure.work import Command, Profiling, Task
 from pipeline.model.pairing import PairingRequest
 from pipeline.model.runs import Case, Size, TestInfo
+from pipeline.targets.exemptions import in_words
 from pipeline.targets.inputs import pointers_in
-from pipeline.targets.target import CannotRunError, Setting, Test
+from pipeline.targets.test import CannotRunError, Setting, Test
 from variants.build.builds import Build
 from variants.system.cache import digest
 from variants.system.errors import UsageError
@@ -33,17 +34,14 @@ def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditi
     maker = _Maker(sides, conditions, profiled)
     tasks, infos, warnings = [], [], []
     for test in tests:
-        skipped, made = test.skipped, []
+        skip_reason, made = test.skip_reason, []
         try:
-            made = [maker.task(test, size) for size in (() if skipped else test.sizes)]
+            made = [maker.task(test, size) for size in (() if skip_reason else test.sizes)]
         except CannotRunError as error:
-            skipped = str(error)
-        tasks += [one.task for one in made]
-        warnings += [text for one in made for text in (*one.warnings, test.warning) if text]
-        digests = {str(one.task.case.size): one.digest for one in made}
-        infos.append(
-            TestInfo(test.name, test.sizes, test.size_label, False, test.shown, skipped, test.unchecked, digests)
-        )
+            skip_reason = str(error)
+        tasks += [case.task for case in made]
+        warnings += [text for case in made for text in (*case.warnings, *test.warnings) if text]
+        infos.append(_described(test, made, skip_reason))
     return Prepared(tasks, infos, [*(text for _, texts in maker.profilers.values() for text in texts), *warnings])
 
 
@@ -52,6 +50,24 @@ class _Made(NamedTuple):
     digest: str
     """Of the case's definition and input."""
     warnings: list[str]
+
+
+def _described(test: Test, made: Sequence[_Made], skip_reason: str | None) -> TestInfo:
+    """What is stored of a test."""
+    traits = test.traits
+    return TestInfo(
+        test.name,
+        test.sizes,
+        test.size_label,
+        traits.sizes_are_bytes,
+        command=test.shown,
+        skipped=skip_reason or "",
+        unchecked=in_words(traits.unchecked),
+        digests={
+            str(case.task.case.size): digest(case.digest, traits.key) if traits.key else case.digest for case in made
+        },
+        unjudged=in_words(traits.unjudged),
+    )
 
 
 class _Maker:
@@ -78,9 +94,16 @@ class _Maker:
                 commands[side.build.name], found = self._completed(command, side, side.build)
                 warnings += found
         timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
-        task = Task(Case(test.name, size), commands, timeout_s, not test.unchecked, test.ignore_output)
-        pairing = PairingRequest(test.pairing or "unset", test.runs_alone, any(side.reuse == "all" for side in sides))
-        task = replace(task, pairing=pairing, profiles_only_changes=test.profiles_only_changes)
+        traits, has_reused_side = test.traits, any(side.reuse == "all" for side in sides)
+        task = Task(
+            Case(test.name, size),
+            commands,
+            timeout_s,
+            check_output=not traits.unchecked,
+            ignore_output=test.ignore_output,
+            pairing=PairingRequest(test.pairing or "unset", in_words(traits.runs_alone), has_reused_side),
+            profiles_only_changes=traits.profiles_only_changes,
+        )
         first = test.command(setting)
         if test.required and all(s.build for s in sides) and all(one.missing for one in (first, *commands.values())):
             fix = "Correct the path or the build." if reference.step_digest else "Correct the path."
@@ -88,7 +111,8 @@ class _Maker:
         warnings += [text for one in first.inputs if not one.link for text in pointers_in(one.source)]
         # Frozen inputs lie in folders named by their content.
         given = [content_digest(one.source) if one.link else one.source for one in first.inputs if one.is_named]
-        return _Made(task, digest(test.shown + first.warning, test.ignore_output, test.unchecked, given), warnings)
+        key = digest(test.shown + first.warning, test.ignore_output, in_words(traits.unchecked), given)
+        return _Made(task, key, warnings)
 
     def _completed(self, command: Command, side: Side, build: Build) -> tuple[Command, list[str]]:
         if self._profiled and not command.profiling:

@@ -16,8 +16,9 @@ from pipeline.model.names import listing
 from pipeline.targets.choices import Choices
 from pipeline.targets.command_paths import SOURCE, CommandPaths
 from pipeline.targets.config import FILE_NAME
-from pipeline.targets.own_numbers import watched
-from pipeline.targets.target import Place, Setting, Target, Test
+from pipeline.targets.kinds import Process
+from pipeline.targets.target import Place, Target
+from pipeline.targets.test import Setting, Test
 from variants.build.builds import Recipe
 from variants.build.resolving import is_project
 from variants.git.repository import Repository
@@ -68,7 +69,7 @@ def load(start: Path, repository: Repository | None, choices: Choices) -> tuple[
     # In a repository of several packages, the one around the current folder comes first.
     around = [one for one in (start, *start.parents) if root in one.parents and is_project(one)][:1]
     homes = [os.path.relpath(one, root) for one in (*around, root)]
-    test = watched(Test("ad-hoc", shlex.join(choices.args), command, required=True))
+    test = Test("ad-hoc", shlex.join(choices.args), command, Process(may_be_a_harness=True), required=True)
     target = Target(root.name, recipe, {}, ad_hoc=lambda _: test, causes=_CAUSES)
     target = replace(target, import_paths=tuple(path for home in homes for path in (home, f"{home}/src")))
     if line.is_script:

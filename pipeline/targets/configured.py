@@ -17,8 +17,9 @@ from pipeline.targets.asv.settings import benchmark_folder
 from pipeline.targets.asv.suite import Suite
 from pipeline.targets.choices import Choices
 from pipeline.targets.config import ASV, FILE_NAME, Config, TargetTable, TestTable
-from pipeline.targets.own_numbers import watched, with_own_numbers
-from pipeline.targets.target import Place, Setting, Target, Test
+from pipeline.targets.kinds import Process, configured_kind, size_label
+from pipeline.targets.target import Place, Target
+from pipeline.targets.test import Setting, Test
 from variants.build.builds import Build, BuildStep, Recipe
 from variants.build.locks import workspace_of
 from variants.system.errors import UsageError, did_you_mean
@@ -93,7 +94,7 @@ def _words(table: TestTable) -> list[str]:
 def with_tests(target: Target, config: Config, file: Path, place: Place, choices: Choices) -> Target:
     if config.target.install and not target.recipe.install:
         raise UsageError(f"{file}: {target.name} runs from its source, so install has no effect. Leave it out.")
-    if any(test.yields_tests for suite in target.suites.values() for test in suite):
+    if any(test.traits.has_benchmarks for suite in target.suites.values() for test in suite):
         own_names = {name for table in config.tests.values() for name in table.metrics}
         for name in (metric.name for metric in BUILT_IN if metric.of_curve and metric.name in own_names):
             raise UsageError(f"{file}: {target.name} has a metric {name} already. Give yours another name.")
@@ -102,9 +103,7 @@ def with_tests(target: Target, config: Config, file: Path, place: Place, choices
     # A user's own command runs twice at once only if the configuration or the command line allows it.
     own = {
         name: replace(
-            _asv_test(name, table, file, place)
-            if table.format == ASV
-            else with_own_numbers(_test(name, table, target, file, choices), table),
+            _asv_test(name, table, file, place) if table.format == ASV else _test(name, table, target, file, choices),
             pairing=table.pairing or config.target.pairing or "unset",
         )
         for name, table in config.tests.items()
@@ -160,15 +159,16 @@ def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choi
     if workload and not workload.exists():
         raise UsageError(f"{where}: the workload {workload} does not exist. Correct the path.")
     variables = [f"{key}={value}" for key, value in table.env.items()]
+    ignore_output = (*table.ignore_output, *(() if table.command else target.ignore_output))
     return Test(
         name,
         shown=shlex.join([*variables, *(() if table.command else target.python_program), *words]),
-        command=partial(_command, table, target, workload or None, choices.own_workloads),
+        plain_command=partial(_command, table, target, workload or None, choices.own_workloads),
+        kind=configured_kind(table, ignore_output),
         sizes=tuple(table.sizes or [None]),
-        size_label=table.size_label,
+        size_label=size_label(table),
         timeout_s=table.timeout_s,
-        ignore_output=(*table.ignore_output, *(() if table.command else target.ignore_output)),
-        unchecked="" if table.check_output else "check_output is false",
+        ignore_output=ignore_output,
         workload=workload or None,
         required=True,
     )
@@ -201,7 +201,8 @@ def _ad_hoc(target: Target, args: Sequence[str]) -> Test:
         words, copies = inputs.named_in(args, setting.workdir)
         return replace(target.python_command(setting.build, words), inputs=copies)
 
-    return watched(Test("ad-hoc", shlex.join([*target.python_program, *args]), command, required=True))
+    shown = shlex.join([*target.python_program, *args])
+    return Test("ad-hoc", shown, command, Process(may_be_a_harness=True), required=True)
 
 
 def _build_step(template: Sequence[str], build: Build) -> BuildStep:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pipeline.targets.choices import Choices
-from pipeline.targets.target import Target, Test
+from pipeline.targets.target import Target
+from pipeline.targets.test import Test
 from variants.system.errors import UsageError, did_you_mean
 
 AD_HOC = "ad-hoc"
@@ -30,8 +31,8 @@ def select_tests(target: Target, choices: Choices) -> tuple[str, list[Test]]:
                 f"These exist: {', '.join(target.suites)}."
             )
         tests = _matching(target, suite, choices)
-    if all(test.skipped for test in tests):
-        raise nothing_can_run(tests[0].name, tests[0].skipped)
+    if all(test.skip_reason for test in tests):
+        raise nothing_can_run(tests[0].name, tests[0].skip_reason or "")
     return suite, [replace(test, pairing=choices.pairing or test.pairing or target.pairing) for test in tests]
 
 
@@ -41,7 +42,7 @@ def nothing_can_run(test: str, reason: str) -> UsageError:
 
 def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
     tests = list(target.suites[suite])
-    if not choices.tests or any(test.yields_tests and not test.narrowed for test in tests):
+    if not choices.tests or any(test.traits.has_benchmarks and not test.traits.can_be_narrowed for test in tests):
         return tests
     if not choices.suite:
         # A test asked for by name need not be in the default suite.
@@ -55,7 +56,7 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
         matches = [] if named else _matches(pattern, tests)
         if not (named or matches):
             # Only its runs can tell which benchmarks a harness has.
-            named = {test.name: [pattern] for test in tests if test.narrowed and pattern}
+            named = {test.name: [pattern] for test in tests if test.traits.can_be_narrowed and pattern}
         for name, found in named.items():
             inner[name] += found
         if not (named or matches):
@@ -67,7 +68,7 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
             sizes = {*test.sizes, *(chosen[test.name].sizes if test.name in chosen else ())}
             chosen[test.name] = replace(test, sizes=tuple(sorted(sizes, key=lambda size: size or 0)))
     for test in tests:
-        if test.narrowed and test.name in inner and test.name not in chosen:
+        if test.traits.can_be_narrowed and test.name in inner and test.name not in chosen:
             chosen[test.name] = test.narrowed(inner[test.name])
     return [chosen[test.name] for test in tests if test.name in chosen]
 
@@ -75,7 +76,11 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
 def _inside(test: Test, patterns: Sequence[str]) -> list[str]:
     """Of those that name benchmarks of this test, as 'suite/sort' and 'suite [64]' do, what follows its name."""
     start = rf"{re.escape(test.name)}(?:/|\s*(?=\[\d))" if test.sizes == (None,) else rf"{re.escape(test.name)}/"
-    return [found[1] for pattern in patterns if test.narrowed and (found := re.fullmatch(f"{start}(.+)", pattern))]
+    return [
+        found[1]
+        for pattern in patterns
+        if test.traits.can_be_narrowed and (found := re.fullmatch(f"{start}(.+)", pattern))
+    ]
 
 
 def _matches(pattern: str, tests: Sequence[Test]) -> list[Test]:

@@ -71,7 +71,11 @@ class Pairs:
         """From now on, only the command that gave this cell is run."""
         task = next(run.task_case for run in recording.runs if run.case == ends.case)
         tests = [replace(test, sizes=(task.size,)) for test in self._request.tests if test.name == task.test]
-        suites = [test for test in self._request.tests if test.expand and task.test.startswith(f"{test.name}/")]
+        suites = [
+            test
+            for test in self._request.tests
+            if test.traits.is_listed_first and task.test.startswith(f"{test.name}/")
+        ]
         tests = [narrowed_to(suite, [task]) for suite in suites] or [narrowed_to(test, [ends.case]) for test in tests]
         self._request = replace(self._request, tests=tests)
         return partial(self._measure, ends, task)

@@ -98,7 +98,7 @@ def _bisect(
 def _check_metric(metric: str | None, request: Request) -> None:
     """Only the runs can tell which metrics a program reports itself."""
     judged = [one.name for one in BUILT_IN if one.role == "judged"]
-    if metric not in (None, *judged) and not any(test.reading for test in request.tests):
+    if metric not in (None, *judged) and not any(test.traits.key for test in request.tests):
         raise UsageError(
             f"--metric: there is no '{metric}'.{did_you_mean(str(metric), judged)} These exist: {', '.join(judged)}."
         )
@@ -122,8 +122,8 @@ def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
 
 def _request(options: Options) -> Request:
     request = make_request(options)
-    tests = [test for test in request.tests if not test.skipped]
-    if len(tests) > 1 and not any(test.yields_tests for test in tests):
+    tests = [test for test in request.tests if not test.skip_reason]
+    if len(tests) > 1 and not any(test.traits.has_benchmarks for test in tests):
         raise UsageError(f"--test '{options.tests[0]}' matches {', '.join(test.name for test in tests)}. Name one.")
     return replace(request, tests=tests)
 

@@ -23,8 +23,10 @@ from pipeline.model.pairing import PairingSetting
 from pipeline.model.report import Report
 from pipeline.model.runs import Plan, SideInfo
 from pipeline.store.experiments import Store
+from pipeline.targets.exemptions import Unchecked
+from pipeline.targets.kinds import Process
 from pipeline.targets.rocprof_compute import needs
-from pipeline.targets.target import Test
+from pipeline.targets.test import Test
 from variants.build.builds import Build
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
@@ -71,9 +73,7 @@ def _compared_with_itself(options: DoctorOptions) -> Report:
     here = Path.cwd()
     command = Command(options.args or (sys.executable, "-c", _WORK), cwd=str(here))
     settings: tuple[PairingSetting, ...] = ("sequential", "auto")
-    tests = [
-        Test(name, "", lambda _: command, unchecked="both sides are one command", pairing=name) for name in settings
-    ]
+    tests = [Test(name, "", lambda _: command, Process(Unchecked.ONE_COMMAND), pairing=name) for name in settings]
     sides = [Side(SideInfo(name), Build(name, None, here, here, (), None, "")) for name in ("first", "second")]
     with tempfile.TemporaryDirectory(prefix="perf-compare-") as name:
         workdir = Workdir(Path(name))

@@ -23,7 +23,7 @@ from pipeline.model.runs import Case, Recording, SideInfo
 from pipeline.reports.assemble import make_report
 from pipeline.store.experiments import Store
 from pipeline.targets.benchmark_changes import outside_the_harness
-from pipeline.targets.target import Test
+from pipeline.targets.test import Test
 from variants.build.builds import Build
 from variants.build.locks import NAMES as LOCK_FILES
 from variants.build.resolving import PROJECT_FILES
@@ -193,7 +193,7 @@ class Meetings:
             yield replace(common, pair=pair, results=own, troubles=troubles, intermittent=intermittent)
 
     def _is_of(self, track: Track, task: Case) -> bool:
-        is_inside = self._tracks[track].expand and task.test.startswith(f"{track.test}/")
+        is_inside = self._tracks[track].traits.is_listed_first and task.test.startswith(f"{track.test}/")
         return bool(is_inside) or task == (track.test, track.size)
 
     def _explained(self, reading: Reading, recording: Recording) -> Reading:

@@ -103,7 +103,7 @@ def _notes(request: Request, tracks: Mapping[Track, object], ledger: Ledger) -> 
     stored = {reading.pair.track for reading in ledger.readings}
     cases = {track[:2] for track in stored}
     changed = [str(Case(*track[:2])) for track in tracks if track not in stored and track[:2] in cases]
-    notes = [f"{test.name} was skipped: {test.skipped}" for test in request.tests if test.skipped]
+    notes = [f"{test.name} was skipped: {test.skip_reason}" for test in request.tests if test.skip_reason]
     if changed:
         notes.append(f"{listing(changed)} changed in its command, input or build, and was measured anew.")
     if ledger.damaged:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pipeline.commands.shared.request import Request
 from pipeline.model.history import Track
-from pipeline.targets.target import Test
+from pipeline.targets.exemptions import in_words
+from pipeline.targets.test import Test
 from variants.system.cache import digest
 from variants.system.files import content_digest
 
@@ -17,7 +18,7 @@ def tracks_of(request: Request) -> dict[Track, Test]:
     return {
         Track(test.name, size, definition): replace(test, sizes=(size,), required=False)
         for test in request.tests
-        if not test.skipped
+        if not test.skip_reason
         for definition in [_definition(test, request)]
         for size in test.sizes
     }
@@ -28,9 +29,9 @@ def _definition(test: Test, request: Request) -> str:
     options, project = request.options, request.project
     recipe = project.target.recipe
     # Such a command applies --tests itself.
-    chosen = options.tests if test.yields_tests and not test.narrowed else ()
+    chosen = options.tests if test.traits.has_benchmarks and not test.traits.can_be_narrowed else ()
     return digest(
-        [test.shown.replace(str(options.workload), ""), test.reading, test.unjudged, chosen],
+        [test.shown.replace(str(options.workload), ""), test.traits.key, in_words(test.traits.unjudged), chosen],
         [content_digest(path, follow_links=True) for path in _users_inputs(test, request)],
         [project.place.home, recipe.measured, recipe.requirements, recipe.packages, recipe.install],
         [recipe.step_name, options.cmake_args, recipe.harness and recipe.harness.key],

@@ -25,9 +25,10 @@ from pipeline.model.names import listing
 from pipeline.model.runs import Plan, Recording
 from pipeline.store.experiments import Store
 from pipeline.targets import inputs
+from pipeline.targets.kinds import Process
 from pipeline.targets.project import workdir_of
 from pipeline.targets.rocprof_compute.target import is_workload
-from pipeline.targets.target import Test
+from pipeline.targets.test import Test
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
@@ -71,7 +72,7 @@ def profile_once(options: HotspotsOptions) -> Profiled:
         log.info("Profiling %s", shlex.join([program.name, *args]))
         words, folder = _stand_in_folder(program, args, workdir)
         command = Command((str(environment.python), *program.words, *words), inputs=folder, profiling=profiling)
-        test = Test(program.name, "", lambda _: command, timeout_s=options.timeout or math.inf)
+        test = Test(program.name, "", lambda _: command, Process(), timeout_s=options.timeout or math.inf)
         try:
             recording = measure([side], [test], plan, store, Conditions(workdir), Provenance(has_baseline=False))
             if not recording.experiment.finished:

@@ -96,8 +96,8 @@ def _dry_run(request: Request) -> str:
     lines.append("Tests:")
     for test in request.tests:
         sizes = "" if test.sizes == (None,) else f" {list(test.sizes)}"
-        lines.append(f"  {test.name}{sizes}: {f'skipped, {test.skipped}' if test.skipped else test.shown}")
-    cases = sum(len(test.sizes) for test in request.tests if not test.skipped)
+        lines.append(f"  {test.name}{sizes}: {f'skipped, {test.skip_reason}' if test.skip_reason else test.shown}")
+    cases = sum(len(test.sizes) for test in request.tests if not test.skip_reason)
     measured = (0 if options.skip_branch else len(request.sides) - 1) + (not options.skip_baseline)
     profiled = plan.profiled_rounds if request.project.target.python_program else 0
     first = choosing.titles(choosing.from_the_start(plan.profiler, has_baseline=True))
@@ -113,7 +113,8 @@ def _dry_run(request: Request) -> str:
         later = choosing.titles([name for name in on_change if name not in choosing.wanted_for(CaseSoFar())])
         lines.append(f"{which} also has up to {profiled} rounds under {later}.")
     if measured == len(request.sides) > 1 and any(
-        test.pairing in ("auto", "lockstep") and not (test.runs_alone or test.skipped) for test in request.tests
+        test.pairing in ("auto", "lockstep") and not (test.traits.runs_alone or test.skip_reason)
+        for test in request.tests
     ):
         lines.append(
             "A case that may run in lockstep also has a trial of that, which takes about as long as three more rounds."

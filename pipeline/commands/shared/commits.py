@@ -9,7 +9,7 @@ from pipeline.model.failures import last_words
 from pipeline.model.gate import Condition
 from pipeline.model.runs import Case, Run
 from pipeline.targets.project import Project
-from pipeline.targets.target import Test
+from pipeline.targets.test import Test
 from variants.git.history import Entry
 from variants.system.errors import UsageError
 from variants.system.secrets.masking import Masker
@@ -39,11 +39,11 @@ def as_commits(entries: Iterable[Entry]) -> list[Commit]:
 
 def narrowed_to(test: Test, cases: Sequence[Case]) -> Test:
     """Without its other benchmarks, which would only take time and widen the intervals."""
-    if not (test.narrowed and all(case.test.startswith(f"{test.name}/") for case in cases)):
+    if not (test.traits.can_be_narrowed and all(case.test.startswith(f"{test.name}/") for case in cases)):
         return test
     has_sizes = test.sizes != (None,)
     own = [str(Case(case.test.removeprefix(f"{test.name}/"), None if has_sizes else case.size)) for case in cases]
-    return replace(test.narrowed(own), sizes=test.sizes, pairing=test.pairing)
+    return test.narrowed(own)
 
 
 def intermittent_runs(runs: Sequence[Run]) -> list[Run]:

@@ -23,7 +23,7 @@ from pipeline.store import outdir
 from pipeline.store.experiments import Store
 from pipeline.targets.project import Project, find_project
 from pipeline.targets.selection import AD_HOC, select_tests
-from pipeline.targets.target import Test
+from pipeline.targets.test import Test
 from variants.build.builder import Builder
 from variants.build.environments import ready_environment
 from variants.git.repository import Repository
@@ -107,7 +107,7 @@ def _chosen_before(last: Experiment, project: Project) -> tuple[str, ...]:
     tests = project.target.suites[last.suite]
     current = {(test.name, size) for test in tests for size in test.sizes}
     cases = [(test.name, size) for test in last.tests for size in test.sizes if (test.name, size) in current]
-    listed = tuple(f"{test.name}/" for test in tests if test.expand)
+    listed = tuple(f"{test.name}/" for test in tests if test.traits.is_listed_first)
     inner = [str(Case(test.name, size)) for test in last.tests if test.name.startswith(listed) for size in test.sizes]
     return () if len(cases) == len(current) else (*(f"{name}[{size}]" for name, size in cases), *inner)
 

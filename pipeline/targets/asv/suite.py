@@ -20,7 +20,8 @@ from pipeline.model.names import listing
 from pipeline.model.runs import Case, Run, Size
 from pipeline.readers.benchmarks.results import LARGEST, MOST_BENCHMARKS, metric_name, size_in
 from pipeline.targets.collectors import Wanted
-from pipeline.targets.target import ANSWER_FILE, Ask, Setting, Test
+from pipeline.targets.exemptions import RunsAlone, Unchecked, Unjudged
+from pipeline.targets.test import ANSWER_FILE, Ask, Setting, Test, TestKind, Traits
 from variants.build.builds import Build
 from variants.system.cache import Workdir, cached, digest
 from variants.system.errors import UsageError
@@ -55,7 +56,22 @@ class _Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Suite:
+class _Benchmark(TestKind):
+    """One benchmark of a suite. Its result is what the driver measured of its calls."""
+
+    key: str
+    only_computes: bool
+
+    @property
+    def traits(self) -> Traits:
+        runs_alone = None if self.only_computes else RunsAlone.DOES_NOT_ONLY_COMPUTE
+        return Traits(
+            Unchecked.NO_OUTPUT, Unjudged.ONLY_CALLS_ARE_TIMED, runs_alone, self.key, profiles_only_changes=True
+        )
+
+
+@dataclass(frozen=True)
+class Suite(TestKind):
     name: str
     folder: str
     """Relative to the project."""
@@ -64,17 +80,17 @@ class Suite:
     timeout_s: float | None
     wanted: Wanted = Wanted()  # noqa: RUF009 (it is frozen)
 
+    @property
+    def traits(self) -> Traits:
+        key = repr(("asv", self.wanted.patterns))
+        return Traits(key=key, has_benchmarks=True, can_be_narrowed=True, is_listed_first=True)
+
+    def narrowed(self, patterns: Sequence[str]) -> TestKind:
+        return replace(self, wanted=Wanted(tuple(patterns)))
+
     def as_test(self) -> Test:
-        return Test(
-            self.name,
-            shown=f"the asv benchmarks in {self.folder}",
-            command=partial(self._command, ("list",)),
-            timeout_s=self.timeout_s,
-            yields_tests=True,
-            reading=repr(("asv", self.wanted.patterns)),
-            narrowed=lambda patterns: replace(self, wanted=Wanted(tuple(patterns))).as_test(),
-            expand=self._expanded,
-        )
+        shown = f"the asv benchmarks in {self.folder}"
+        return Test(self.name, shown, partial(self._command, ("list",)), self, timeout_s=self.timeout_s)
 
     def _command(self, words: Sequence[str], setting: Setting) -> Command:
         build, (action, *rest) = setting.build, words
@@ -85,10 +101,9 @@ class Suite:
         argv = (*start, action, str(build.source / self.folder), f"{SCRATCH}/{ANSWER_FILE}", *rest)
         return Command(argv, env=self.variables(build), is_script=True)
 
-    def _expanded(self, ask: Ask, workdir: Workdir) -> Iterator[Test]:
-        listed = ask(
-            replace(self.as_test(), name=f"list the asv benchmarks in {self.folder}", shown=self.variables_as_typed)
-        )
+    def listed(self, ask: Ask, workdir: Workdir) -> Iterator[Test]:
+        question = f"list the asv benchmarks in {self.folder}"
+        listed = ask(replace(self.as_test(), name=question, shown=self.variables_as_typed))
         rows = self._rows({side: answer.get("benchmarks", ()) for side, answer in listed.items()})
         said = {side: answer.get("failure") or last_words(answer["errors"]) for side, answer in listed.items()}
         troubles = {side: why for side, why in said.items() if why}
@@ -111,9 +126,9 @@ class Suite:
         wanted = workdir / "tools" / f"asv-wanted-{digest(names)}"
         cached(wanted, lambda folder: write_atomically(folder / "names", names.encode()))
         survey = partial(self._command, ("survey", str(wanted / "names")))
-        costs = ask(Test("time one call of each asv benchmark", names, survey, timeout_s=_SURVEY_TIMEOUT_S))
+        costs = ask(Test("time one call of each asv benchmark", names, survey, self, timeout_s=_SURVEY_TIMEOUT_S))
         for _, group in itertools.groupby(chosen, lambda row: row.case.test):
-            yield replace(self._test(list(group), costs, troubles), warning=warning.strip())
+            yield replace(self._test(list(group), costs, troubles), warnings=(warning.strip(),) if warning else ())
 
     def _why_none(self, rows: Sequence[_Row], has_errors: bool) -> str:
         if rows:
@@ -158,16 +173,12 @@ class Suite:
         return Test(
             rows[0].case.test,
             shown=f"asv {first['name']}",
-            command=partial(self._run, plans, "cpu" if only_computes else "wall", metric, troubles),
+            plain_command=partial(self._run, plans, "cpu" if only_computes else "wall", metric, troubles),
+            kind=_Benchmark(repr(("asv", first["version"], self.variables_as_typed)), only_computes),
             sizes=tuple(row.case.size for row in able or rows),
             size_label=rows[0].size_label,
             timeout_s=self.timeout_s or (first["timeout"] and _TIMEOUT_MARGIN * float(first["timeout"])),
-            unchecked="a benchmark has no output",
-            skipped="" if able else "it skips itself",
-            runs_alone="" if only_computes else "it waits, uses threads, or measures something else than its own time",
-            unjudged="only the calls of the benchmark are timed",
-            reading=repr(("asv", first["version"], self.variables_as_typed)),
-            profiles_only_changes=True,
+            skip_reason=None if able else "it skips itself",
         )
 
     def _run(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pipeline import machine
 from pipeline.model.failures import last_words
-from pipeline.targets.target import CannotRunError
+from pipeline.targets.test import CannotRunError
 from variants.build.ingredients import cached_while_unchanged
 from variants.system.cache import Workdir, digest, remembered
 from variants.system.errors import BuildError

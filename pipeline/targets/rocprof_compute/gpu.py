@@ -9,13 +9,17 @@ from pipeline import machine
 from pipeline.measure.work import SCRATCH, Command, Finished, Input
 from pipeline.model.runs import Run
 from pipeline.targets.choices import Choices
+from pipeline.targets.exemptions import RunsAlone, Unchecked
+from pipeline.targets.kinds import Process
 from pipeline.targets.rocprof_compute import compiling, kernels
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
-from pipeline.targets.target import Setting, Test, script_command
+from pipeline.targets.target import script_command
+from pipeline.targets.test import Setting, Test
 
 _OUTPUT, _WORKLOAD = "recorded/vcopy", "workloads/vcopy"
 """In the run's fresh folder: where `profile` is told to write, and where `analyze` reads."""
 _PROBED_ELEMENTS = 1024
+_ON_THE_GPU = Process(Unchecked.VARIES_ON_A_GPU, RunsAlone.USES_A_GPU)
 _STAND_INS = (
     "There is no /dev/kfd, so the ROCm tools that ran must be stand-ins. "
     "The profile tests time rocprof-compute's own code only, and their counters are not measurements."
@@ -47,14 +51,10 @@ def profiling(test: Test, found: Machine) -> Test:
     """For a test that runs `profile`, and so also yields its workload and its kernels' durations."""
 
     def command(setting: Setting) -> Command:
-        plain = test.command(setting)
+        plain = test.plain_command(setting)
         return replace(plain, collect=partial(_collect, _prepare_collector(setting), plain.inputs))
 
-    return replace(_needing_gpu(test, found), command=command, runs_alone="it uses a GPU")
-
-
-def _needing_gpu(test: Test, found: Machine) -> Test:
-    return replace(test, skipped=found.absent, unchecked="what a GPU run prints varies")
+    return replace(test, plain_command=command, kind=_ON_THE_GPU, skip_reason=found.absent or None)
 
 
 def _prepare_collector(setting: Setting) -> str:
@@ -75,13 +75,15 @@ def tests(found: Machine, elements: Sequence[int]) -> list[Test]:
     if not found.absent and not machine.rocm_tool("hipcc"):
         found = Machine("needs hipcc, to compile the sample")
     sample = "vcopy -n {size} -b 256 -i 3"
-    profile = Test("profile-vcopy", f"rocprof-compute profile --no-roof -- {sample}", partial(_profile, found))
+    profile = Test(
+        "profile-vcopy", f"rocprof-compute profile --no-roof -- {sample}", partial(_profile, found), _ON_THE_GPU
+    )
     shown = f"rocprof-compute analyze --block 2, on its own profile of {sample}"
-    analyze = Test("analyze-profiled", shown, partial(_analyze, found))
-    probe = replace(profile, name="profile", sizes=(_PROBED_ELEMENTS,), runs_alone="it uses a GPU")
+    analyze = Test("analyze-profiled", shown, partial(_analyze, found), Process(Unchecked.VARIES_ON_A_GPU))
+    probe = replace(profile, name="profile", sizes=(_PROBED_ELEMENTS,))
     return [
         replace(test, sizes=tuple(elements), size_label="Elements", ignore_output=VARYING_LINES, probe=probe)
-        for test in (profiling(profile, found), _needing_gpu(analyze, found))
+        for test in (profiling(profile, found), replace(analyze, skip_reason=found.absent or None))
     ]
 
 

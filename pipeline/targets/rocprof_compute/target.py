@@ -10,15 +10,19 @@ from pipeline.measure.work import SCRATCH, Command, Input
 from pipeline.model.runs import Size
 from pipeline.targets import inputs
 from pipeline.targets.choices import Choices
+from pipeline.targets.exemptions import Unchecked
+from pipeline.targets.kinds import Process
 from pipeline.targets.rocprof_compute import gpu, scaling, workloads
 from pipeline.targets.rocprof_compute.program import CAUSES, ENTRIES, VARYING_LINES, variables
-from pipeline.targets.target import Place, Setting, Target, Test, script_command
+from pipeline.targets.target import Place, Target, script_command
+from pipeline.targets.test import Setting, Test
 from variants.build.builds import Recipe
 from variants.system.errors import UsageError
 
 NAME = "rocprof-compute"
 HOMES = ("projects/rocprofiler-compute", "profilers/rocprofiler-compute", ".")
 LANDMARKS = ENTRIES
+_OWN_WORKLOADS = "With --own-workloads the sides may not have had the same input."
 _SPEED_OF_LIGHT = ("--block", "2")
 
 
@@ -53,17 +57,17 @@ def _write_version(source: Path, commit: str) -> None:
 def _suites(choices: Choices, machine: gpu.Machine) -> dict[str, list[Test]]:
     def analyze(name: str, *args: str, sizes: Sequence[Size] = (None,), on: str = "MI200", copies: int = 1) -> Test:
         if choices.workload and on != "MI200":
-            return replace(analyze(name, *args), skipped="--workload replaces its recording")
+            return replace(analyze(name, *args), skip_reason="--workload replaces its recording")
         shown = shlex.join([NAME, "analyze", *["--path", str(choices.workload or f"vcopy/{on}")] * copies, *args])
         return Test(
             name,
             shown,
             partial(_analyze, choices, on, args, copies),
+            Process(Unchecked.OTHER_INPUT if choices.own_workloads else None),
             sizes=(None,) if choices.workload else tuple(sizes),
             size_label="Dispatches",
             ignore_output=VARYING_LINES,
-            unchecked="each revision read its own recording" if choices.own_workloads else "",
-            warning="With --own-workloads the sides may not have had the same input." if choices.own_workloads else "",
+            warnings=(_OWN_WORKLOADS,) if choices.own_workloads else (),
         )
 
     def curves(dispatches: Sequence[int], elements: Sequence[int]) -> list[Test]:
@@ -74,7 +78,9 @@ def _suites(choices: Choices, machine: gpu.Machine) -> dict[str, list[Test]]:
             *gpu.tests(machine, elements),
         ]
 
-    startup = Test("startup", f"{NAME} --version", partial(_plain, ("--version",)), ignore_output=VARYING_LINES)
+    startup = Test(
+        "startup", f"{NAME} --version", partial(_plain, ("--version",)), Process(), ignore_output=VARYING_LINES
+    )
     reports = [
         analyze("analyze-memory-chart", "--block", "3"),
         analyze("analyze-caches", "--block", "16", "17"),
@@ -133,5 +139,5 @@ def _ad_hoc(machine: gpu.Machine, args: Sequence[str]) -> Test:
         words, copies = inputs.named_in(args, setting.workdir, partial(is_workload, args))
         return replace(_plain(words, setting), inputs=copies)
 
-    test = Test("ad-hoc", shlex.join([NAME, *args]), command, ignore_output=VARYING_LINES)
+    test = Test("ad-hoc", shlex.join([NAME, *args]), command, Process(), ignore_output=VARYING_LINES)
     return gpu.profiling(test, machine) if _profiles(args) and not {"-h", "--help"} & set(args) else test

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pipeline.targets.choices import Choices
 from pipeline.targets.inputs import frozen
 from pipeline.targets.rocprof_compute import scaling
-from pipeline.targets.target import CannotRunError, Setting
+from pipeline.targets.test import CannotRunError, Setting
 from variants.system.cache import cached, digest
 from variants.system.files import start_of
 

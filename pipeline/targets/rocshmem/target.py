@@ -8,10 +8,12 @@ from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Command
 from pipeline.targets.choices import Choices
+from pipeline.targets.exemptions import RunsAlone, Unchecked
 from pipeline.targets.inputs import frozen
 from pipeline.targets.rocshmem import build, driver, drivers
 from pipeline.targets.rocshmem.drivers import COPIED_DRIVER, DRIVER, ENDINGS
-from pipeline.targets.target import Place, Setting, Target, Test
+from pipeline.targets.target import Place, Target
+from pipeline.targets.test import Setting, Test, TestKind, Traits
 from variants.build.builds import Recipe
 from variants.system.errors import UsageError
 from variants.system.files import content_digest
@@ -30,6 +32,15 @@ _RUN_TIME_VARIABLES = (
     r"(ROCSHMEM|UCX|OMPI_MCA|HSA)_\w+(?<!_HOME)(?<!_ROOT)(?<!_DIR)(?<!_PATH)|\w+_VISIBLE_DEVICES|OMP_NUM_THREADS"
 )
 _SOURCES_A_FILE = re.compile(r"^\s*(?:source|\.)\s", re.MULTILINE)
+
+
+class _DriverSuite(TestKind):
+    """A suite of rocSHMEM's driver. Its results are the logs that the driver leaves, one for each of its tests."""
+
+    @property
+    def traits(self) -> Traits:
+        runs_alone = RunsAlone.USES_GPUS_AND_TIMES_ITSELF
+        return Traits(Unchecked.IS_DRIVERS_MEASUREMENT, runs_alone=runs_alone, has_benchmarks=True)
 
 
 def load(place: Place, choices: Choices) -> Target:
@@ -86,10 +97,8 @@ def _test(script: Path | None, choices: Choices, suite: str) -> Test:
         f"driver.sh {suite}",
         shown + (f", only {', '.join(patterns)}" if patterns else ""),
         partial(_command, script, choices, suite),
+        _DriverSuite(),
         timeout_s=_TIMEOUT_S,
-        unchecked="the driver's output is its measurement",
-        yields_tests=True,
-        runs_alone="it uses GPUs, and times itself",
     )
 
 

@@ -305,7 +305,7 @@ def test_only_equal_files_are_called_identical_code(repo):
 def test_doctor_reports_the_machine_and_its_noise(tmp_path):
     done = perf_compare("doctor", "--iterations", "4", "--", "sleep", "0.01", cwd=tmp_path)
     assert done.status == 0, done.stderr
-    for word in ("Load", "Governor", "GPU", "scalene 2.4.0", "% from run to run", "can show a change of"):
+    for word in ("Load", "Governor", "GPU", "Scalene   2.4.0", "% from run to run", "can show a change of"):
         assert word in done.stdout
     assert "Lockstep  does not apply to this command, because" in done.stdout
     work = "import time\nwhile time.process_time() < 0.3: sum(range(200))"

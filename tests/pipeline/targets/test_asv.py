@@ -14,7 +14,7 @@ from pipeline.measure.workspace import Workspace
 from pipeline.model.runs import Case, Run
 from pipeline.targets.asv.settings import benchmark_folder
 from pipeline.targets.asv.suite import Suite
-from pipeline.targets.target import ANSWER_FILE
+from pipeline.targets.test import ANSWER_FILE
 from tests.support.program import Repo
 
 CONFIG = '[target]\npairing = "auto"\n[tests.suite]\nformat = "asv"\n'
@@ -176,7 +176,7 @@ def test_setup_cache_has_its_own_timeout_and_a_tracked_value_its_unit(tmp_path):
     def ask(test):
         return {side: run(test.command(setting).argv, side) for side, setting in settings.items()}
 
-    (test,) = Suite("asv", "speed", lambda build: {}, "", None).as_test().expand(ask, tmp_path)
+    (test,) = Suite("asv", "speed", lambda build: {}, "", None).listed(ask, tmp_path)
     command = test.command(settings["new"])
     assert (test.timeout_s, command.setup_timeout_s) == (80, 1000)
     run(command.setup, "new")

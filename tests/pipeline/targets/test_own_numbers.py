@@ -10,9 +10,9 @@ import pytest
 
 from pipeline.measure.work import Command
 from pipeline.model.runs import Case
-from pipeline.targets import config, harness_commands, target
+from pipeline.targets import config, harness_commands
 from pipeline.targets.collectors import Wanted
-from pipeline.targets.own_numbers import with_own_numbers
+from pipeline.targets.kinds import configured_kind
 from tests.support.program import perf_compare
 from variants.system.errors import UsageError
 
@@ -195,8 +195,8 @@ def test_mistakes_in_the_keys_are_named(tmp_path, keys, phrase):
     "keys", [{}, {"format": "go"}, {"metrics": {"a": {"pattern": "(?P<value>.)", "better": "lower"}}}]
 )
 def test_a_command_can_travel_to_a_slurm_node(keys):
-    test = with_own_numbers(target.Test("t", "t", lambda _: Command(("t",))), config.TestTable.model_validate(keys))
-    assert pickle.loads(pickle.dumps(test.command(None))).collect
+    command = configured_kind(config.TestTable.model_validate(keys)).prepared(Command(("t",)))
+    assert pickle.loads(pickle.dumps(command)).collect
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,40 @@
+"""Why a test is left out of something that other tests get. Each value is the reason as a report gives it.
+
+The values are also part of what stored runs must match to be reused, so a new wording means new measurements.
+"""
+
+from enum import Enum
+
+
+class Unchecked(Enum):
+    """Why its output is not compared."""
+
+    TURNED_OFF = "check_output is false"
+    IS_MEASUREMENT = "its output is its measurement"
+    IS_DRIVERS_MEASUREMENT = "the driver's output is its measurement"
+    NO_OUTPUT = "a benchmark has no output"
+    VARIES_ON_A_GPU = "what a GPU run prints varies"
+    OTHER_INPUT = "each revision read its own recording"
+    ONE_COMMAND = "both sides are one command"
+    NO_TEST = "it is no test"
+
+
+class Unjudged(Enum):
+    """Why the time and memory of its process are left out of the report. The numbers that it reports are judged."""
+
+    TIMES_ITSELF = "it times itself"
+    ONLY_CALLS_ARE_TIMED = "only the calls of the benchmark are timed"
+
+
+class RunsAlone(Enum):
+    """Why it never runs in lockstep, whatever is asked for."""
+
+    TIMES_ITSELF = "it times itself"
+    USES_A_GPU = "it uses a GPU"
+    USES_GPUS_AND_TIMES_ITSELF = "it uses GPUs, and times itself"
+    DOES_NOT_ONLY_COMPUTE = "it waits, uses threads, or measures something else than its own time"
+
+
+def in_words(reason: Unchecked | Unjudged | RunsAlone | None) -> str:
+    """As it is stored: the empty text stands for no exemption."""
+    return reason.value if reason else ""

@@ -1,0 +1,133 @@
+"""The kinds of test that run one command: a process that is timed, one whose output has numbers, and a harness."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pipeline.measure.work import Collector, Command, Finished
+from pipeline.model.metrics import Metric, own_metric
+from pipeline.model.runs import Run
+from pipeline.readers.benchmarks.formats import FORMATS
+from pipeline.readers.benchmarks.patterns import Pattern
+from pipeline.targets import collectors, harness_commands
+from pipeline.targets.collectors import Wanted
+from pipeline.targets.config import TestTable
+from pipeline.targets.exemptions import RunsAlone, Unchecked, Unjudged
+from pipeline.targets.test import TestKind, Traits
+
+
+@dataclass(frozen=True)
+class Process(TestKind):
+    """Its results are the time and memory of its process."""
+
+    unchecked: Unchecked | None = None
+    runs_alone: RunsAlone | None = None
+    may_be_a_harness: bool = False
+    """A harness decides itself for how long it runs. If the command turns out to be one, its process is not judged."""
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(self.unchecked, runs_alone=self.runs_alone)
+
+    def prepared(self, command: Command) -> Command:
+        return _noticing_a_harness(command) if self.may_be_a_harness else command
+
+
+@dataclass(frozen=True)
+class Patterns(TestKind):
+    """Its results are numbers that it prints, which the patterns under `metrics` find."""
+
+    table: TestTable
+    ignore_output: tuple[str, ...]
+    wanted: Wanted = Wanted()  # noqa: RUF009 (it is frozen)
+
+    @property
+    def traits(self) -> Traits:
+        patterns = [metric.pattern or "" for metric in self.table.metrics.values()]
+        has_rows = any(f"(?P<{group}>" in pattern for pattern in patterns for group in ("row", "size"))
+        return Traits(
+            None if self.table.check_output else Unchecked.TURNED_OFF,
+            Unjudged.TIMES_ITSELF if self.table.judge_process is False else None,
+            RunsAlone.TIMES_ITSELF,
+            _key(self.table, self.wanted),
+            has_benchmarks=has_rows,
+            can_be_narrowed=has_rows,
+        )
+
+    def prepared(self, command: Command) -> Command:
+        patterns = [
+            Pattern(metric, given.pattern or "", given.resolution, given.repeats)
+            for metric, given in zip(_metrics(self.table), self.table.metrics.values(), strict=True)
+        ]
+        command = replace(command, collect=partial(collectors.of_patterns, patterns, self.ignore_output, self.wanted))
+        return _noticing_a_harness(command) if self.table.judge_process is None else command
+
+    def narrowed(self, patterns: Sequence[str]) -> TestKind:
+        return replace(self, wanted=Wanted(tuple(patterns)))
+
+
+@dataclass(frozen=True)
+class Harness(TestKind):
+    """Its results are those that a benchmark harness writes in a known format, such as Google Benchmark's."""
+
+    format: str
+    table: TestTable
+    wanted: Wanted = Wanted()  # noqa: RUF009 (it is frozen)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(
+            Unchecked.IS_MEASUREMENT,
+            None if self.table.judge_process else Unjudged.TIMES_ITSELF,
+            RunsAlone.TIMES_ITSELF,
+            _key(self.table, self.wanted),
+            has_benchmarks=True,
+            can_be_narrowed=True,
+            sizes_are_bytes=FORMATS[self.format].sizes_are_bytes and not self.table.sizes,
+        )
+
+    def prepared(self, command: Command) -> Command:
+        command = harness_commands.prepared(self.format, command, self.wanted.patterns)
+        collect = partial(collectors.of_harness, self.format, _metrics(self.table), self.wanted)
+        # A profile of a harness shows how it shared its time out, not what became slower.
+        return replace(command, collect=collect, is_script=False)
+
+    def narrowed(self, patterns: Sequence[str]) -> TestKind:
+        return replace(self, wanted=Wanted(tuple(patterns)))
+
+
+def configured_kind(table: TestTable, ignore_output: tuple[str, ...] = ()) -> TestKind:
+    """The kind that a test's keys `format` and `metrics` ask for."""
+    if table.format:
+        return Harness(table.format, table)
+    if table.metrics:
+        return Patterns(table, ignore_output)
+    return Process(None if table.check_output else Unchecked.TURNED_OFF, may_be_a_harness=not table.judge_process)
+
+
+def size_label(table: TestTable) -> str:
+    """A harness has its own word for its sizes, unless the configuration gives sizes or a word."""
+    if table.format and not table.model_fields_set & {"size_label", "sizes"}:
+        return FORMATS[table.format].size_label
+    return table.size_label
+
+
+def _key(table: TestTable, wanted: Wanted) -> str:
+    repeating = [name for name, metric in table.metrics.items() if metric.repeats]
+    return repr((table.format, table.metrics, wanted.patterns, *repeating))
+
+
+def _metrics(table: TestTable) -> list[Metric]:
+    return [
+        own_metric(name, metric.unit, lower_is_better=metric.better == "lower")
+        for name, metric in table.metrics.items()
+    ]
+
+
+def _noticing_a_harness(command: Command) -> Command:
+    return replace(command, collect=partial(_collect_and_notice, command.argv, command.collect))
+
+
+def _collect_and_notice(words: Sequence[str], collect: Collector | None, finished: Finished) -> list[Run]:
+    run = collectors.marked_if_harness(words, finished)
+    return collect(replace(finished, run=run)) if collect else [run]
