@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.engine.differences import limits_differ, side_difference, site_difference
@@ -56,8 +56,6 @@ def copy_reused_runs(
             if side.reuse == "all" and not plan.adaptive and 0 < found.rounds < plan.iterations:
                 warnings.append(f"There are only {found.rounds} of {plan.iterations} rounds of {name} to reuse.")
     if _measures_more(experiment, sides, reused, len(cases)):
-        # These are about the sides that the runs were first compared with.
-        reused = [replace(one, runs=[replace(run, doubts=()) for run in one.runs]) for one in reused]
         is_remote = experiment.executor.startswith("slurm")
         sources = [side.build.source for side in sides if side.build][:1]
         commands = {test.name: test.command for test in experiment.tests}

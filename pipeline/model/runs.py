@@ -208,8 +208,6 @@ class Run:
     pairing_reason: str = ""
     code_checked: bool = False
     """Whether its warm-up was observed, and used nothing of the user's checkout or of another side."""
-    doubts: tuple[str, ...] = ()
-    """Warnings that hold only if every test of the side has them. Only runs of earlier releases have any."""
     outlived_s: float = 0.0
     """For how long processes that it started went on after it."""
     unfinished: tuple[str, ...] = ()

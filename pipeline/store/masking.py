@@ -39,10 +39,9 @@ def masked_run(run: Run, mask: Masker) -> Run:
         run = replace(run, full_case=run.full_case._replace(test=_masked_name(run.full_case.test, run.job.test, mask)))
     if run.units:
         run = replace(run, units={metric: mask(unit) for metric, unit in run.units.items()})
-    if not (run.reason or run.stderr or run.notes or run.doubts):
+    if not (run.reason or run.stderr or run.notes):
         return run
-    notes, doubts = tuple(map(mask, run.notes)), tuple(map(mask, run.doubts))
-    return replace(run, reason=mask(run.reason), stderr=mask(run.stderr), notes=notes, doubts=doubts)
+    return replace(run, reason=mask(run.reason), stderr=mask(run.stderr), notes=tuple(map(mask, run.notes)))
 
 
 def _masked_name(benchmark: str, test: str, mask: Masker) -> str:

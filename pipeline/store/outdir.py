@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pipeline.model.names import FORMATS
-from pipeline.store import ledger, recordings
+from pipeline.store import ledger, migrations, recordings
 from variants.system.cache import locked, user_lock
 from variants.system.errors import UsageError
 from variants.system.files import OUTPUT_MANIFEST, files_under, remove, start_of, write_atomically
@@ -25,7 +25,6 @@ REPORT_NAMES = (
 )
 HISTORY_NAMES = ("history.json", "history.md", "history.png", "history.html")
 _REPORT_PARTS = ("heatmap_", "per_test/", "profiles/", "runs/", "bisect")
-_WRITERS = (("bisect", "bisect"), (("workloads.html", "traces.html", "chrome_trace"), "view"))
 _ROCSHMEM_HEADING = b"SUMMARY: metrics for tests common to all variants"
 
 
@@ -143,11 +142,7 @@ def _move(names: Sequence[str], source: Path, destination: Path) -> None:
 def _manifest(folder: Path) -> dict[str, str]:
     """The command that wrote each of our files."""
     try:
-        content = json.loads((folder / OUTPUT_MANIFEST).read_bytes())
-        if isinstance(content, dict):
-            return content
-        # It used to be a list of names.
-        return {name: next((who for start, who in _WRITERS if name.startswith(start)), "report") for name in content}
+        return migrations.manifest(json.loads((folder / OUTPUT_MANIFEST).read_bytes()))
     except (OSError, ValueError, TypeError, AttributeError):
         # A downloaded artifact has lost its hidden files. What looks like ours there may be replaced, but not deleted.
         names = names_in(folder) if _holds_stored_runs(folder) else []

@@ -21,6 +21,7 @@ from pathlib import Path
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from pipeline.model.runs import Experiment, Recording, Run
+from pipeline.store import migrations
 from pipeline.store.lines import is_ended, payload_of, sealed
 from pipeline.store.masking import masked_experiment, masked_run
 from variants.system.errors import UsageError
@@ -166,9 +167,10 @@ def load(folder: Path) -> Recording:
     runs: list[Run] = []
     warnings: list[str] = []
     seen: set[tuple[object, ...]] = set()
+    doubts = migrations.Doubts()
     for path in sorted(folder.glob("*.jsonl")):
         if path.name.startswith(f"{experiment.id}-"):
-            rounds, damaged = _whole_rounds(path)
+            rounds, damaged = _whole_rounds(path, doubts)
             if damaged:
                 warnings.append(f"{damaged} stored line(s) of {path.name} are damaged; their rounds are left out.")
             for whole_round in rounds:
@@ -177,14 +179,14 @@ def load(folder: Path) -> Recording:
                 if seen.isdisjoint(keys):
                     seen |= keys
                     runs += whole_round
-    return Recording(experiment, tuple(runs), Blobs(folder), tuple(warnings))
+    return Recording(experiment, tuple(doubts.as_notes(runs)), Blobs(folder), tuple(warnings))
 
 
 def newest_first(store: Path) -> list[Path]:
     return sorted((path.parent for path in store.glob("*/experiment.json")), reverse=True)
 
 
-def _whole_rounds(path: Path) -> tuple[list[list[Run]], int]:
+def _whole_rounds(path: Path, doubts: migrations.Doubts) -> tuple[list[list[Run]], int]:
     """The rounds that were closed, and the number of damaged lines."""
     rounds = []
     pending: list[list[Run]] = []
@@ -201,6 +203,7 @@ def _whole_rounds(path: Path) -> tuple[list[list[Run]], int]:
             else:
                 try:
                     pending.append(_RUNS.validate_json(payload))
+                    doubts.collect(payload, pending[-1])
                 except ValidationError:
                     damaged += 1
     return rounds, damaged

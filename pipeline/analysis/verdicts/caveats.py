@@ -13,7 +13,7 @@ from pipeline.model.runs import Recording, SideInfo
 def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
     experiment = recording.experiment
     found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
-    found += [*_shared_doubts(recording), *unfinished.warnings(recording), *harnesses.warnings(recording)]
+    found += [*unfinished.warnings(recording), *harnesses.warnings(recording)]
     found += main_thread.warnings(results)
     unjudged = [metric for metric in recording.metrics.values() if metric.role == "undefined"]
     if unlike := [metric.name for metric in unjudged if metric.is_own]:
@@ -65,13 +65,6 @@ def _about_unpaired_runs(recording: Recording, results: Sequence[Result]) -> Ite
             f"The runs of {listing(unpaired)} were not interleaved with the baseline's, so an unpaired method was "
             f"used. {limit}"
         )
-
-
-def _shared_doubts(recording: Recording) -> Iterator[str]:
-    for variant in recording.experiment.variants:
-        runs = [run for run in recording.runs if run.variant == variant.name and run.kind == "bare"]
-        if runs and all(run.status == "ok" for run in runs):
-            yield from (doubt for doubt in runs[0].doubts if all(doubt in run.doubts for run in runs))
 
 
 def _about_the_code(baseline: SideInfo, variant: SideInfo, results: Sequence[Result]) -> Iterator[str]:
