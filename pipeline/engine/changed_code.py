@@ -79,16 +79,22 @@ def _changed_files(baseline: Build, variant: Build, project: Project) -> Iterato
     budget = _PARSED_IN_ALL_BYTES
     for pair in _differing(baseline, variant, project):
         name = pair.new or pair.old
-        if not _counts(name, project):
+        harness = project.target.recipe.harness
+        if not may_matter(PurePath(name)) or (harness and harness.covers(name)):
             continue
         old, new = baseline.source / pair.old, variant.source / pair.new
         present = [path for path, own_name in ((old, pair.old), (new, pair.new)) if own_name]
         size = sum(path.stat().st_size for path in present if path.is_file())
-        file = ChangedFile(
-            name,
-            digest(pair, [content_digest(path) for path in present if path.exists()]),
-            old_name=pair.old,
-            is_deleted=not pair.new,
+        key = digest(pair, [content_digest(path) for path in present if path.exists()])
+        file = ChangedFile(name, key, old_name=pair.old, is_deleted=not pair.new)
+        if _is_incidental(name, present[-1], project):
+            yield replace(file, is_incidental=True)
+            continue
+        if pair.old and pair.new and pair.old != pair.new:
+            # A program that still looks for the old name no longer finds the file.
+            yield ChangedFile(pair.old, digest(key, "old name"), old_name=pair.old, is_deleted=True, is_incidental=True)
+        file = replace(
+            file,
             is_python=_is_python(present[-1]),
             is_compiled=name.endswith(COMPILED),
             names_packages=bool(variant.environment and _NAMES_PACKAGES.search(name)),
@@ -140,12 +146,15 @@ def _differing(baseline: Build, variant: Build, project: Project) -> list[_Pair]
     ]
 
 
-def _counts(name: str, project: Project) -> bool:
-    harness, path = project.target.recipe.harness, PurePath(name)
+def _is_incidental(name: str, path: Path, project: Project) -> bool:
+    """Whether a file's name says that it is a document, a unit test or the settings of another tool."""
+    if name in project.target.entries:
+        return False
     inner = re.sub(r"^(\.\./)+", "", name)
-    is_beside_the_point = is_documentation(path) or _UNIT_TEST.search(inner) or _FOR_OTHER_TOOLS.search(inner)
-    is_program = name in project.target.entries
-    return may_matter(path) and (is_program or not is_beside_the_point) and not (harness and harness.covers(name))
+    if path.parent.name == "test" and (path.parent.parent / "__init__.py").exists():
+        # A subpackage of this name is often part of the product, as django.test is.
+        inner = path.name
+    return is_documentation(PurePath(name)) or bool(_UNIT_TEST.search(inner) or _FOR_OTHER_TOOLS.search(inner))
 
 
 def _is_python(path: Path) -> bool:

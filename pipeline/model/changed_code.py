@@ -48,6 +48,11 @@ class ChangedFile:
     is_compiled: bool = False
     names_packages: bool = False
     """Whether it lists the requirements. No run reads it, but it decides which packages a side has."""
+    is_incidental: bool = False
+    """Whether its name says that it is no code of the product, as that of a document or a unit test does.
+
+    Such a file counts only if a test used it and a verdict changed, since its name was then misleading.
+    """
 
 
 @dataclass(frozen=True)

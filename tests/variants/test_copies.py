@@ -37,6 +37,8 @@ def copies(tmp_path):
         ("parse.go", "go/pkg/mod/lib@v1/parse.go"),
         ("src/lib/parse.py", "site-packages/lib/parse.py"),
         ("lua/parse.lua", "share/lua/5.4/parse.lua"),
+        ("tool.sh", "bin/tool"),
+        ("target/word-1.1-SNAPSHOT.jar", "m2/word-1.0.jar"),
     ],
 )
 def test_an_older_release_is_a_copy_and_a_namesake_is_not(copies, own, installed):
@@ -53,6 +55,7 @@ def test_an_older_release_is_a_copy_and_a_namesake_is_not(copies, own, installed
         ("include/version.h", "usr/include/other/version.h", "#define VERSION 1"),
         ("index.js", "node_modules/other/index.js", "module.exports = 1;"),
         ("lib/vendored/six.py", "site-packages/six.py", PARSER),
+        ("lib/vendored/textwrap.py", "usr/lib/python3.11/textwrap.py", PARSER),
     ],
 )
 def test_what_many_packages_have_alike_is_no_copy(copies, own, theirs, text):
@@ -82,6 +85,19 @@ def test_a_copy_gives_away_its_neighbours_in_a_folder_of_the_projects_name(copie
     branch = {**baseline, f"{folder}/parse.h": PARSER + "static int added_by_the_branch(void);"}
     outside = {f"usr/{folder}/options.h": UNRELATED, f"usr/{folder}/parse.h": PARSER.replace("parse", "rewritten")}
     assert copies(baseline, branch, outside, own_used=branch) == found
+
+
+@pytest.mark.parametrize(("folder", "found"), [("include/word", ["include/word/parse.h"]), ("include", [])])
+def test_a_much_older_release_is_a_copy_in_a_folder_of_the_projects_name(copies, folder, found):
+    rewritten = "".join(f"static long {name}_of(const char *text);\n" for name in "ghijklmnop")
+    name = f"{folder}/parse.h"
+    assert copies({name: PARSER + rewritten}, {name: PARSER + rewritten * 2}, {f"usr/{name}": PARSER}) == found
+
+
+def test_others_may_use_the_original_of_a_file_that_the_side_vendors_and_uses(copies):
+    name = "third_party/parse.h"
+    files = {name: PARSER}, {name: PARSER + "static int added_by_the_branch(void);"}, {"usr/include/parse.h": PARSER}
+    assert (copies(*files, own_used=[name]), copies(*files)) == ([], [name])
 
 
 def test_an_installed_package_hides_a_change_to_a_source_that_it_does_not_ship(copies):

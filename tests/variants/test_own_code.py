@@ -277,6 +277,22 @@ def test_a_release_that_the_build_puts_into_the_sides_own_packages_is_refused(re
         assert printed(done) == ("1", "2") and checked(done.report) == [True, True]
 
 
+@pytest.mark.parametrize("links_its_own", [True, False])
+def test_a_system_library_of_the_projects_name_is_refused_only_if_the_sides_program_loads_it(repo, links_its_own):
+    """The project stands in for libz, which compilers load themselves."""
+    library = "".join(f"int {name}(void) {{ return %d; }}\n" for name in ("zlibCompileFlags", "deflate", "inflate"))
+    build = "cc -shared -fPIC -Wl,-soname,libz.so.1 -o libz.so.1 z.c && cc -o main main.c ./libz.so.1"
+    build += " -Wl,-rpath,{source}" * links_its_own
+    files = {"perf-compare.toml": shell("cc -E z.c > /dev/null && ./main", built_by(build))}
+    files["main.c"] = MAIN.replace("word", "zlibCompileFlags")
+    repo.branch_from({**files, "z.c": library % (1, 1, 1)}, {"z.c": library % (2, 2, 2)})
+    if links_its_own:
+        done = repo.quick()
+        assert printed(done) == ("1", "2") and checked(done.report) == [True, True]
+    else:
+        repo.quick().assert_refused("in place of its own libz.so.1")
+
+
 def test_a_src_that_is_a_package_does_not_hide_the_standard_library(repo):
     files = {"perf-compare.toml": CONFIG, "tool.py": "import json, src.json", "src/__init__.py": ""}
     repo.branch_from({**files, "src/json.py": "print(__name__, 1)"}, {"src/json.py": "print(__name__, 2)"})

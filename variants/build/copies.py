@@ -15,11 +15,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from variants.build.file_kinds import is_source
-from variants.build.resemblance import FEW_FEATURES, features_of
+from variants.build.resemblance import FEW_FEATURES, MOST, features_of
 from variants.system.files import has_same_bytes, source_files
 
 _LIBRARY = re.compile(r"(.+?)(?:\.so(?:\.\d+)*|\.a)")
-_INSTALLED_MODULE = re.compile(r".*/(?:site|dist)-packages/(.+)")
+_VERSIONED_ARCHIVE = re.compile(r"(.+?)-\d[\w.+-]*(\.(?:jar|whl|egg|zip))")
+_SCRIPT_SUFFIX = re.compile(r"\.(sh|bash|py|pl|rb|js)$")
+_INSTALLED_MODULE = re.compile(r"(?:.*/(?:site|dist)-packages|.*/lib/python3\.\d+)/(.+)")
+_VENDORED = re.compile(r"(^|/)_?(third[_-]?party|3rd[_-]?party|vendor(ed)?|extern(al)?|deps)/")
 _IN_A_PACKAGE_STORE = re.compile(
     r"/(site-packages|dist-packages|node_modules|registry/src|git/checkouts|pkg/mod|gems)/"
 )
@@ -28,6 +31,8 @@ _SYSTEM_DATA = ("/proc/", "/sys/", "/dev/", "/etc/")
 # The names of these folders say nothing about whose files they hold.
 _USUAL_FOLDERS = ("", "src", "include", "lib", "lib64", "bin", "build", "release", "python", "scripts")
 _LONG_ENOUGH_TO_TELL_BYTES = 40
+# Files with the same name in folders of the same name, such as fmt/format.h, need less content in common.
+_SHARE_IN_A_TELLING_FOLDER = 0.25
 
 
 class Copy(NamedTuple):
@@ -69,11 +74,12 @@ class _OwnFolder:
         self._features = cache(features_of)
 
     def copies(self, outside_by_name: Mapping[str, Sequence[str]]) -> Iterator[Copy]:
+        # Where the side uses the copy of a dependency that it vendors, others may well use the original.
         namesakes = [
             _Match(path, name)
             for name in self._names
             for path in outside_by_name.get(_name_of(name), ())
-            if _could_stand_in(path, self._root, name)
+            if _could_stand_in(path, self._root, name) and not (_VENDORED.search(name) and self._is_used(name))
         ]
         matches = self._without_releases_used_alongside(list(filter(self._is_copy, namesakes)))
         witnesses = {_folders_of(match): match for match in matches if _gives_away_its_folder(match)}
@@ -88,7 +94,8 @@ class _OwnFolder:
         versions = [f"{folder}/{match.name}" for folder in (self._root, *self._peers)]
         found = self._features(match.path)
         if len(found.items) >= FEW_FEATURES or found.kind != "text" or _is_in_the_same_place(*match):
-            return any(found.resembles(self._features(version)) for version in versions)
+            share = _SHARE_IN_A_TELLING_FOLDER if _gives_away_its_folder(match) else MOST
+            return any(found.resembles(self._features(version), share) for version in versions)
         is_telling = sum(map(len, found.items)) >= _LONG_ENOUGH_TO_TELL_BYTES
         return is_telling and any(has_same_bytes(match.path, version) for version in versions)
 
@@ -129,10 +136,16 @@ def _is_a_dependency(package: str) -> bool:
 
 
 def _name_of(path: str) -> str:
-    """libfoo.a, libfoo.so and libfoo.so.2 stand for one another."""
+    """The name without what installing changes.
+
+    libfoo.a stands for libfoo.so.2, foo-1.1-SNAPSHOT.jar for foo-1.0.jar, and tool.sh for tool.
+    """
     name = os.path.basename(path)
-    library = _LIBRARY.fullmatch(name)
-    return f"{library[1]}.so" if library else name
+    if library := _LIBRARY.fullmatch(name):
+        return f"{library[1]}.so"
+    if archive := _VERSIONED_ARCHIVE.fullmatch(name):
+        return archive[1] + archive[2]
+    return _SCRIPT_SUFFIX.sub("", name)
 
 
 def _could_stand_in(path: str, root: str, name: str) -> bool:

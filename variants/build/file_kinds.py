@@ -11,6 +11,7 @@ _CODE_SUFFIX = re.compile(
 )
 # A Rust source may start with `#![allow(...)]`, which names no interpreter.
 _RUNNABLE_START = re.compile(rb"\x7fELF|#!(?!\[)")
+_SYSTEM_LIBRARY = re.compile(r"(/usr)?/lib(64)?/.*\.so(\.\d+)+")
 COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".go", ".cu", ".hip", ".f90", ".java")
 
 
@@ -20,6 +21,11 @@ def is_source(path: str) -> bool:
 
 def is_runnable(path: str) -> bool:
     return bool(_RUNNABLE_START.match(start_of(path, 8)))
+
+
+def is_system_library(opened_as: str) -> bool:
+    """Whether it is the system's, and was opened as the dynamic loader does. A linker opens libz.so, not libz.so.1."""
+    return bool(_SYSTEM_LIBRARY.fullmatch(opened_as))
 
 
 def is_program(path: str) -> bool:

@@ -9,9 +9,10 @@ from functools import cache
 from pathlib import Path
 
 from variants.build.copies import copies_among
-from variants.build.file_kinds import is_program, is_runnable, is_source
+from variants.build.file_kinds import is_program, is_runnable, is_source, is_system_library
 from variants.build.origins import Origins
 from variants.build.outside_products import OutsideProducts
+from variants.system.data_flow import files_by_program
 from variants.system.errors import UsageError
 from variants.system.files import has_same_bytes, is_lfs_pointer, is_third_party, resolver
 from variants.system.observation import Seen
@@ -125,13 +126,27 @@ class _Used:
     def installed_copies(self) -> Iterator[tuple[str, str, bool]]:
         """Files from elsewhere that it used in place of its own."""
         downloaded = set(filter(self._is_a_common_download, self._of(OWN)))
-        outside = {path: self._named[path] for path in (*self._of(""), *downloaded) if path not in self._written}
+        passed_over = self._written | self._libraries_of_tools()
+        outside = {path: self._named[path] for path in (*self._of(""), *downloaded) if path not in passed_over}
         copies = copies_among(outside, set(self._of(OWN)) - downloaded, self._bounds.peers)
         for copy in sorted(copies, key=lambda copy: not copy.hides_a_change):
             is_code = copy.path in self._executed or is_program(copy.path)
             if copy.hides_a_change or (is_code and copy.path not in downloaded):
                 whose = f"an installed copy, in place of its own {copy.own_name}"
                 yield copy.path, whose, is_code and copy.hides_a_change
+
+    def _libraries_of_tools(self) -> set[str]:
+        """The system's libraries that only other programs than the side's own loaded, as a compiler loads libz.
+
+        If the side ran no program of its own, those others may be how the test uses the project's library.
+        """
+        own_programs = self._executed.intersection(self._of(OWN))
+        if not own_programs:
+            return set()
+        real = resolver()
+        by_program = [set(map(real, files)) for files in files_by_program(self._seen.made_from)]
+        by_own_programs = {path for files in by_program if not files.isdisjoint(own_programs) for path in files}
+        return {path for path, opened_as in self._named.items() if is_system_library(opened_as)} - by_own_programs
 
     def _is_a_common_download(self, path: str) -> bool:
         """For a file in the side's own folders: whether it is in a folder of packages, and alike on all sides."""
@@ -144,7 +159,7 @@ class _Used:
     def route(self, path: str, env: Mapping[str, str]) -> str:
         """A sentence on how the side may have come to that file."""
         named, top = self._named[path], self._owner(path)[1]
-        if self._owner(os.path.realpath(os.path.dirname(named)))[0] == OWN:
+        if self._owner(path)[0] != OWN and self._owner(os.path.realpath(os.path.dirname(named)))[0] == OWN:
             return f" The link {named} leads there."
         names = defaultdict(list)
         for name, value in env.items():

@@ -18,6 +18,7 @@ _UNTELLING_LINE = re.compile(
 )
 _FROM_THE_TOOLCHAIN = re.compile(rb"_init$|_fini$|_end$|_edata$|__bss|__gmon|_ITM_|__cxa_|__libc_|GLIBC|libc\.so")
 _NUMBER = re.compile(rb"\d+")
+MOST = 0.5
 FEW_FEATURES = 3
 """Files with fewer features than this may well be alike by chance."""
 
@@ -26,12 +27,14 @@ class Features(NamedTuple):
     kind: Literal["text", "library", "program", "other"]
     items: frozenset[bytes] = frozenset()
 
-    def resembles(self, other: "Features") -> bool:
+    def resembles(self, other: "Features", share: float = MOST) -> bool:
+        """Whether more than this share of the features is common to both."""
         if self.kind != other.kind:
             return False
         # A static library also defines the symbols that its shared twin hides.
         size = (min if self.kind == "library" else max)(len(self.items), len(other.items))
-        return len(self.items & other.items) > size / 2
+        common = len(self.items & other.items)
+        return common > MOST * size or (common > share * size and common >= FEW_FEATURES)
 
 
 def features_of(path: str) -> Features:

@@ -8,7 +8,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from variants.build.builds import Build, Recipe
-from variants.build.file_kinds import is_program, is_runnable
+from variants.build.file_kinds import is_program, is_runnable, is_system_library
 from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds, check
 from variants.build.slots import Slot
 from variants.git import worktrees
@@ -79,7 +79,9 @@ class Territory:
         if ingredients is None or not bounds.peers:
             return []
         ours = tuple(f"{folder}/" for folder in (*self.checkouts, self._workdir.root))
-        outside = (path for path, found in ingredients.files.items() if found and not path.startswith(ours))
+        used = (path for path, fingerprint in ingredients.files.items() if fingerprint)
+        # The tools of a build load libraries of their own. One that the build linked is seen when a test loads it.
+        outside = (path for path in used if not (path.startswith(ours) or is_system_library(path)))
         own = Slot(self._workdir, build.slot).opened(build)
         return check(bounds, Seen(read=frozenset({*outside, *own})), {**os.environ, **env}, "in its build")
 

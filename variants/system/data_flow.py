@@ -10,9 +10,19 @@ import contextlib
 import itertools
 import os
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 PROCESS_MARK = "#"
 """A process's node is called `#PROGRAM/NUMBER`. Forks share PROGRAM, and each exec starts a new one."""
+
+
+def files_by_program(made_from: Mapping[str, Iterable[str]]) -> list[set[str]]:
+    """From a finished graph: for each program that was started, its own file and all that it read."""
+    files: dict[str, set[str]] = defaultdict(set)
+    for node, sources in made_from.items():
+        if node.startswith(PROCESS_MARK):
+            files[node.partition("/")[0]].update(sources)
+    return list(files.values())
 
 
 class _Process:
@@ -43,7 +53,8 @@ class DataFlow:
         process.read_by_name[os.path.basename(path)] = path
 
     def note_written(self, thread: int, path: bytes) -> None:
-        if not path.startswith(b"/dev/") or path.startswith(b"/dev/shm/"):
+        # What one process writes to the kernel's files is not what the next one reads there.
+        if not path.startswith((b"/dev/", b"/proc/", b"/sys/")) or path.startswith(b"/dev/shm/"):
             self._process(thread).written.add(path)
 
     def note_new_name(self, old: bytes, new: bytes) -> None:

@@ -31,14 +31,22 @@ def coverage(recording: Recording, results: Sequence[Result]) -> Iterator[Covera
         changed = _stored(recording, variant.blobs.get(CHANGES_ROLE), _CHANGES)
         if not changed or changed.baseline_digest != baseline.code_digest:
             continue
-        files = [file for file in changed.files if not file.names_packages or variant.packages != baseline.packages]
         before, after = (_reaches(recording, side.name) for side in (baseline, variant))
+        differs = any(
+            result.variant == variant.name and result.gates and result.verdict in ("worse", "better")
+            for result in results
+        )
+        files = [
+            file
+            for file in changed.files
+            if not file.is_incidental or (differs and "ran" in _states(file, before, after))
+            if not file.names_packages or variant.packages != baseline.packages
+        ]
         states = [_states(file, before, after) for file in files]
-        differs = any(r.variant == variant.name and r.gates and r.verdict in ("worse", "better") for r in results)
         if not differs:
             states = _without_mere_declarations(files, states)
         is_edited = bool(variant.commit and baseline.commit) and variant.code_digest != baseline.code_digest
-        if files or (is_edited and not changed.files):
+        if files or (is_edited and all(file.is_incidental for file in changed.files)):
             lacks_a_build = not changed.is_built and any(
                 file.is_compiled and "unreached" in own for file, own in zip(files, states, strict=True)
             )

@@ -1,7 +1,7 @@
 """What a warm-up shows about each changed file: from the lines that Python noted, and the files that were used."""
 
 import os
-from collections import defaultdict
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,10 +9,11 @@ from pipeline.measure.reach.line_log import LinesSeen
 from pipeline.measure.reach.watched import WatchedFile
 from pipeline.model.changed_code import FileReach
 from variants.build.origins import Origins
-from variants.system.data_flow import PROCESS_MARK
+from variants.system.data_flow import files_by_program
 from variants.system.files import is_third_party, resolver, start_of
 from variants.system.observation import Seen
 
+_LOADABLE = re.compile(r"\.(so(\.\d+)*|node|jar|class|wasm|hsaco|co|cubin|ptx|spv)$")
 _COMPILED_STARTS = (b"\x7fELF", b"!<arch>", b"\xca\xfe\xba\xbe", b"\0asm")
 
 
@@ -27,6 +28,7 @@ def reach_of(
     made_here = written | set(origins.made_from if origins else ())
     is_observed = origins is not None and not seen.gap
     is_traceable = is_observed and not any(_is_unexplained(path, roots) for path in used - made_here)
+    in_programs = ((origins or Origins()) | Origins.of(seen)).behind(_loaded_code(seen))
     unwatched = _read_without_watching(seen, lines.marker)
     found = {}
     for file in files:
@@ -38,10 +40,19 @@ def reach_of(
             is_complete = is_observed and not (may_have_run_unseen and (is_used or is_loaded))
             found[file.key] = FileReach(tuple(sorted(lines.ran[file.key])), is_loaded, is_complete)
         elif is_used:
-            found[file.key] = FileReach(is_complete=False) if file.use_proves_nothing else FileReach((0,))
+            # A test that builds, as `make run` does, also reads the sources of programs that it never starts.
+            is_only_read = file.is_compiled and file.path not in in_programs
+            found[file.key] = (
+                FileReach(is_complete=False) if file.use_proves_nothing or is_only_read else FileReach((0,))
+            )
         else:
             found[file.key] = FileReach(is_complete=is_traceable)
     return found
+
+
+def _loaded_code(seen: Seen) -> set[str]:
+    """The programs that a run started, and the compiled libraries that it opened."""
+    return set(map(resolver(), (*seen.executed, *filter(_LOADABLE.search, seen.read))))
 
 
 def _any_below(folder: str, paths: set[str]) -> bool:
@@ -62,8 +73,4 @@ def _is_unexplained(path: str, roots: Sequence[str]) -> bool:
 def _read_without_watching(seen: Seen, marker: str) -> set[str]:
     """The files of the programs that did not watch their lines, such as a Python that was started with -I."""
     real = resolver()
-    by_program: dict[str, set[str]] = defaultdict(set)
-    for node, sources in seen.made_from.items():
-        if node.startswith(PROCESS_MARK):
-            by_program[node.partition("/")[0]].update(sources)
-    return {real(path) for paths in by_program.values() if marker not in paths for path in paths}
+    return {real(path) for paths in files_by_program(seen.made_from) if marker not in paths for path in paths}

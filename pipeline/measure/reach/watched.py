@@ -18,6 +18,7 @@ class WatchedFile:
     """By position in `ChangedFile.lines`. Empty where the whole file counts."""
     use_proves_nothing: bool = False
     """Whether it is Python that could not be parsed. A module is often imported without being used."""
+    is_compiled: bool = False
 
 
 def watched_files(files: Iterable[ChangedFile], source: Path, *, on_baseline: bool) -> tuple[WatchedFile, ...]:
@@ -27,5 +28,6 @@ def watched_files(files: Iterable[ChangedFile], source: Path, *, on_baseline: bo
         witnesses = {place: line.witness for place, line in enumerate(file.lines) if line.on_baseline == on_baseline}
         if witnesses or (not file.lines and file.is_deleted == on_baseline):
             path = os.path.realpath(source / (file.old_name if on_baseline else file.name))
-            watched.append(WatchedFile(file.key, path, witnesses, file.is_python and not file.is_deleted))
+            use_proves_nothing = file.is_python and not file.is_deleted
+            watched.append(WatchedFile(file.key, path, witnesses, use_proves_nothing, file.is_compiled))
     return tuple(watched)

@@ -133,6 +133,37 @@ def test_a_compiled_file_has_run_if_it_went_into_a_program_that_a_test_ran(repo)
         assert ran == {"used.c", "used.h", "part.c", "template.in"}
 
 
+def test_a_source_that_a_test_only_compiles_is_not_called_run(repo):
+    script = "cc -o used used.c && cc -o unused unused.c && ./used"
+    sources = dict.fromkeys(("used.c", "unused.c"), "int main(void) { return 0; }\n")
+    config = f"[tests.work]\ncommand = {json.dumps(['sh', '-c', script])}\n"
+    repo.branch_from(
+        {"perf-compare.toml": config, **sources}, dict.fromkeys(sources, "int more, main(void);\nint main() {}")
+    )
+    assert coverage(repo.quick()) == {"used.c": (1, 1), "unused.c": (None, 1)}
+
+
+def test_the_kernels_files_do_not_lead_from_a_build_to_a_test(repo):
+    touch = "echo 0 > /proc/self/oom_score_adj"
+    build, command = (json.dumps(["sh", "-c", script]) for script in (f"read line < data.csv; {touch}", touch))
+    config = f"[target]\nbuild = {build}\n[tests.work]\ncommand = {command}\n"
+    repo.branch_from({"perf-compare.toml": config, "data.csv": "1\n"}, {"data.csv": "2\n"})
+    assert coverage(repo.quick()) == {"data.csv": (0, 1)}
+
+
+def test_a_file_whose_name_misleads_counts_where_a_test_used_it_and_a_verdict_changed(repo):
+    tool = "import os, time, lib.test.client\ntime.sleep(float(open('page.md').read()))\n"
+    tool += "if os.path.exists('fast.py'):\n    import fast\n"
+    files = {"lib/__init__.py": "", "lib/test/client.py": "x = 1", "fast.py": LIBRARY, "page.md": "0.01"}
+    repo.branch_from(
+        {"perf-compare.toml": CONFIG, "tool.py": tool, "README.md": "", **files},
+        {"page.md": "0.8", "README.md": "More.", "fast.py": None, "slow.py": LIBRARY, "lib/test/client.py": "x = 2"},
+    )
+    ran = dict.fromkeys(("page.md", "fast.py", "lib/test/client.py"), (1, 1))
+    assert coverage(repo.quick(*PYTHON)) == {"lib/test/client.py": (1, 1)}
+    assert coverage(repo.quick(*PYTHON, iterations=6)) == ran
+
+
 def test_compiled_code_that_nothing_builds_is_untested_with_the_remedy(repo):
     files = {"perf-compare.toml": f"[tests.work]\ncommand = {json.dumps(['true'])}\n", "lib.c": "int a;"}
     repo.branch_from(files, {"lib.c": "int b;"})
