@@ -9,15 +9,20 @@ _received: list[int] = []
 
 
 def install() -> None:
+    """Make each of the three signals raise `KeyboardInterrupt`."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # One that is ignored, as under nohup, stays so.
+        # A signal that is ignored, as SIGHUP is under nohup, stays ignored.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     sys.unraisablehook = _repeat_if_swallowed
 
 
 def was_received() -> bool:
-    """Code that is interrupted may raise another error in its place, as an extension module's import does."""
+    """Return whether one of the signals has arrived.
+
+    Catching `KeyboardInterrupt` is not enough: interrupted code may raise another error in its place, as the import of
+    an extension module does.
+    """
     return bool(_received)
 
 
@@ -27,7 +32,7 @@ def _interrupt(number: int, _: object) -> None:
 
 
 def _repeat_if_swallowed(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python drops an exception that is raised in a destructor, and the run would go on for hours."""
+    """Send the signal again if it arrived in a destructor. Python drops exceptions there, and the run would go on."""
     if unraisable.exc_type is KeyboardInterrupt and _received:
         timer = threading.Timer(0.01, os.kill, (os.getpid(), _received[-1]))
         timer.daemon = True

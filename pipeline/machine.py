@@ -45,7 +45,7 @@ def performance_variables() -> dict[str, str]:
 
 
 def read_setting(path: str | Path) -> str:
-    """A file of /proc or /sys; empty where there is none."""
+    """Return the content of a file in /proc or /sys, or an empty string if it cannot be read."""
     try:
         return Path(path).read_text().strip()
     except OSError:
@@ -53,12 +53,12 @@ def read_setting(path: str | Path) -> str:
 
 
 def free_memory_mb() -> float:
-    """What new processes may use: the least that the system, and each control group that we are in, has left."""
+    """Return the memory that new processes may use: the least that the system or any of our control groups has left."""
     available = re.search(r"^MemAvailable:\s*(\d+)", read_setting("/proc/meminfo"), re.MULTILINE)
     left = [int(available[1]) << 10] if available else []
     for folder in _control_groups("memory"):
         limit = read_setting(folder / "memory.max") or read_setting(folder / "memory.limit_in_bytes")
-        # Cached files also count as used, but they make room.
+        # Only anonymous memory is counted as used, because the kernel drops cached files to make room.
         used = re.search(r"^(?:anon|total_rss) (\d+)", read_setting(folder / "memory.stat"), re.MULTILINE)
         if used and limit.isdecimal():
             left.append(int(limit) - int(used[1]))
@@ -90,7 +90,7 @@ def rocm_home() -> Path:
 
 
 def rocm_version() -> str:
-    """Where rocprof-compute looks for it; empty if it is not there."""
+    """Return ROCm's version from the places where rocprof-compute looks for it, or an empty string."""
     files = sorted((rocm_home() / ".info").glob("version*"))
     return read_setting(files[0]) if files else os.environ.get("ROCM_VER", "")
 
@@ -100,7 +100,7 @@ def rocm_tool(name: str) -> str | None:
 
 
 def has_gpu_driver() -> bool:
-    """The second device is that of Windows' Linux subsystem."""
+    """Return whether a GPU driver's device exists: AMD's /dev/kfd, or /dev/dxg under Windows' Linux subsystem."""
     return any(map(os.path.exists, ("/dev/kfd", "/dev/dxg")))
 
 

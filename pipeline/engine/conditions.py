@@ -15,20 +15,28 @@ from variants.system.cache import Workdir
 
 @dataclass(frozen=True)
 class Conditions:
+    """Where the rounds run, under which limits, and how the engine decides whether more rounds are needed."""
+
     workdir: Workdir
     slurm: SlurmSettings | None = None
+    """The settings of the Slurm jobs, or None to run the rounds on this host."""
     cpus: tuple[int, ...] = ()
+    """The CPUs to which the runs are pinned. If it is empty, they are not pinned."""
     timeout_s: float | None = None
-    """For one run, in place of each test's own limit."""
+    """The time limit of one run. If it is set, it replaces each test's own limit."""
     instrument_args: Arguments = field(default_factory=dict)
     reference: Build | None = None
     """The build whose files are every side's input, if that is not the first side's."""
     judge: Callable[[Recording], Sequence[Result]] = compare
-    """Gives the cells that decide how many rounds there are, and what is profiled."""
+    """Computes the verdicts so far, which decide how many rounds there are and which cases are profiled."""
     undecided: stopping.Undecided = stopping.undecided
-    """Which cells an adaptive plan goes on for."""
+    """Picks the results for which an adaptive plan runs more rounds."""
     unexplained: Callable[[Recording], Collection[Case]] | None = None
-    """The cases in which no line stands out yet. With it, the others have fewer rounds that explain them."""
+    """Finds the changed cases in which no source line stands out yet.
+
+    If it is given, an instrument that is called in for a changed case starts with a few rounds, and only the cases that
+    are still unexplained get the rest.
+    """
     spares_unchanged: bool = False
     """Whether a case that is shown to be unchanged has fewer profiled rounds, since there is nothing to explain."""
     resume: bool = False
@@ -38,10 +46,11 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Provenance:
-    """What is only stored with the experiment, for its reader."""
+    """Facts about how the experiment came about, which are stored with it for the report."""
 
     suite: str = ""
     command: tuple[str, ...] = ()
     has_baseline: bool = True
     warnings: tuple[str, ...] = ()
     unaffected: tuple[SideInfo, ...] = ()
+    """The sides that were not run, because nothing that they are made of differs from the baseline."""

@@ -1,4 +1,8 @@
-"""What keeps stored runs from standing in for new ones. Each function gives it in words, or nothing."""
+"""Find out whether stored runs were made in the same way as new ones would be, so that they can be reused.
+
+Each `..._difference` function returns the first difference as words that complete "the stored runs are from ...", for
+example "another harness". It returns an empty string if there is no difference.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,21 +12,24 @@ from variants.build.builds import harness_key
 
 
 def limits_differ(old: Experiment, new: Experiment) -> bool:
+    """Return whether the time limits or the arguments for the instruments differ."""
     return old.run_settings_digest != new.run_settings_digest
 
 
 def site_difference(old: Experiment, new: Experiment) -> str:
+    """Compare where the runs take place: the inherited variables, the executor and the host."""
     if old.variables_digest != new.variables_digest:
         return "other inherited variables, such as OMP_NUM_THREADS or HIP_VISIBLE_DEVICES"
     if old.executor != new.executor:
         return f"another executor or pinning ({old.executor})"
     if new.executor.startswith("slurm"):
-        # That host is only a login node, and a cluster has several.
+        # Under Slurm the recorded host is only a login node, and a cluster may have several of those.
         return ""
     return f"another host ({old.host.name}, {old.host.cpu})" if old.host and old.host != new.host else ""
 
 
 def side_difference(old: SideInfo, new: SideInfo) -> str:
+    """Compare two versions of one side: their harness, code, interpreter, packages and settings."""
     if harness_key(old.code_digest) != harness_key(new.code_digest):
         return "another harness"
     if (old.commit, old.code_digest) != (new.commit, new.code_digest):
@@ -35,6 +42,8 @@ def side_difference(old: SideInfo, new: SideInfo) -> str:
 
 
 def experiment_difference(old: Experiment, new: Experiment) -> str:
+    """Compare everything that must be equal for `old` to be resumed as `new`."""
+
     def names(variants: Sequence[SideInfo]) -> list[str]:
         return [variant.name for variant in variants]
 
@@ -53,5 +62,8 @@ def experiment_difference(old: Experiment, new: Experiment) -> str:
 
 
 def _comparable(test: TestInfo) -> TestInfo:
-    """Without the texts that are stored masked. The digests cover the command as it was typed."""
+    """Drop the texts that are masked in the store, since those would differ from the unmasked ones of a new test.
+
+    Nothing is lost by that, because the test's digests cover the command as it was typed.
+    """
     return replace(test, command="", skipped="skipped" if test.skipped else "")

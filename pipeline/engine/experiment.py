@@ -1,4 +1,4 @@
-"""The engine's entry point. Every command that measures does so through `measure`, or its two halves."""
+"""The engine's entry point. A command calls `measure`, or its two halves, `prepare` and `carry_out`."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def holding(workdir: Workdir) -> Iterator[None]:
-    """Have the work folder to ourselves, cleared of what a killed run left. Build and measure inside this."""
+    """Lock the work folder, and clear away what a killed run left in it. Build and measure inside this context."""
     with workdir.exclusive():
         end_leftover_jobs(workdir)
         for sitting in (workdir / "scratch").glob("*"):
@@ -55,7 +55,10 @@ def measure(
     conditions: Conditions,
     provenance: Provenance = Provenance(),  # noqa: B008 (it is frozen)
 ) -> Recording:
-    """An interruption while measuring gives the whole rounds so far, in an experiment that is not `finished`."""
+    """Measure the sides on the tests, and return all the runs of the experiment.
+
+    After an interruption, the result holds the rounds that were completed, and its experiment is not `finished`.
+    """
     [recording] = carry_out([prepare(sides, tests, plan, store, conditions, provenance)])
     if recording.runs and all(run.is_unmatched for run in recording.runs):
         raise UsageError(f"Nothing was measured, since {recording.runs[0].reason}. Correct the name.")
@@ -63,7 +66,7 @@ def measure(
 
 
 class Prepared(NamedTuple):
-    """An experiment that is stored, and only lacks its rounds."""
+    """An experiment that is saved in the store, and only lacks its rounds."""
 
     experiment: Experiment
     tasks: Sequence[Task]
@@ -79,17 +82,19 @@ def prepare(
     conditions: Conditions,
     provenance: Provenance,
 ) -> Prepared:
-    tests = probed(sides, expanded(sides, tests, conditions), store, conditions, has_baseline=provenance.has_baseline)
-    tasks, infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.profiled_rounds > 0)
+    """Make the tasks, and save the experiment: either a resumed one, or a new one with the runs that it reuses."""
+    tests = expanded(sides, tests, conditions)
+    tests = probed(sides, tests, store, conditions, has_baseline=provenance.has_baseline)
+    tasks, test_infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.profiled_rounds > 0)
     if not tasks:
-        raise nothing_can_run(infos[0].name, infos[0].skipped)
+        raise nothing_can_run(test_infos[0].name, test_infos[0].skipped)
     warnings = [*provenance.warnings, *(text for side in sides for text in side.warnings), *warnings]
     experiment = Experiment(
         id=recordings.new_id(),
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
         plan=plan,
         variants=tuple(side.info for side in sides),
-        tests=tuple(infos),
+        tests=tuple(test_infos),
         has_baseline=provenance.has_baseline,
         target=store.target,
         purpose=store.purpose,
@@ -107,18 +112,18 @@ def prepare(
     if resumed := conditions.resume and to_resume(store, experiment, any_seed=conditions.any_seed):
         folder, experiment = resumed
         log.info("Going on with the run of %s.", experiment.started)
-        retried = forget_failures(folder, tasks)
-        experiment = replace(experiment, warnings=tuple(dict.fromkeys([*experiment.warnings, *retried])))
+        retry_warnings = forget_failures(folder, tasks)
+        experiment = replace(experiment, warnings=tuple(dict.fromkeys([*experiment.warnings, *retry_warnings])))
     else:
         if conditions.resume:
             log.info("No rounds are stored to resume; measuring from the first.")
         folder = store.folder / experiment.id
         warnings += copy_reused_runs(store, folder, experiment, sides, [task.case for task in tasks])
-        for side in (side for side in sides if side.reuse != "all" and side.ingredients):
-            assert side.ingredients
-            side.ingredients.save(ingredients_file(folder, side.info.name))
-        described = _with_blobs(folder, sides, explains=provenance.has_baseline and plan.profiled_rounds > 0)
-        experiment = replace(experiment, variants=tuple(described), warnings=tuple(dict.fromkeys(warnings)))
+        for side in sides:
+            if side.reuse != "all" and side.ingredients:
+                side.ingredients.save(ingredients_file(folder, side.info.name))
+        side_infos = _with_blobs(folder, sides, explains=provenance.has_baseline and plan.profiled_rounds > 0)
+        experiment = replace(experiment, variants=tuple(side_infos), warnings=tuple(dict.fromkeys(warnings)))
     recordings.save_experiment(folder, experiment)
     workdir = conditions.workdir
     site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", experiment.plan.seed, conditions.cpus)
@@ -126,34 +131,42 @@ def prepare(
 
 
 def carry_out(batch: Sequence[Prepared]) -> list[Recording]:
-    """Experiments of one work folder and executor. A cluster runs them all at once."""
+    """Run the rounds that the experiments lack, and return their recordings.
+
+    All the experiments must have the same work folder and executor. A cluster runs them at the same time.
+    """
+    # A task has no commands if the runs of every side are reused, and then there is nothing to schedule.
     schedules = {
-        one.site: lacking(one.tasks, one.experiment.plan, one.site, one.conditions)
-        for one in batch
-        if one.tasks[0].commands
+        prepared.site: lacking(prepared.tasks, prepared.experiment.plan, prepared.site, prepared.conditions)
+        for prepared in batch
+        if prepared.tasks[0].commands
     }
     try:
         if schedules:
             with open_executor(batch[0].conditions.workdir, batch[0].conditions.slurm) as execute:
-                while work := {site: rounds for site, own in schedules.items() if (rounds := next(own, None))}:
+                # Each pass asks every experiment for its next rounds, which depend on the results of the last pass.
+                while work := {
+                    site: rounds for site, schedule in schedules.items() if (rounds := next(schedule, None))
+                }:
                     execute(work)
-        for one in batch:
-            recordings.save_experiment(one.site.store, replace(one.experiment, finished=True))
+        for prepared in batch:
+            recordings.save_experiment(prepared.site.store, replace(prepared.experiment, finished=True))
     except KeyboardInterrupt:
-        if not any(recordings.load(one.site.store).runs for one in batch):
+        # The rounds that were completed are worth a report. Without any, the interruption ends the command.
+        if not any(recordings.load(prepared.site.store).runs for prepared in batch):
             raise
-    return [recordings.load(one.site.store) for one in batch]
+    return [recordings.load(prepared.site.store) for prepared in batch]
 
 
 def _with_blobs(folder: Path, sides: Sequence[Side], *, explains: bool) -> Iterator[SideInfo]:
-    """Store what a report needs to know of each side's source."""
+    """Store what a report needs to know about each side's source, and yield each side's info with those blobs."""
     baseline = sides[0].build
     for side in sides:
         recordings.copy_blobs(folder, side.blobs, side.blobs)
         changes = source_changes(baseline, side.build) if explains and baseline and side.build else None
-        added = {"changes": recordings.Blobs(folder).add_json(changes)} if changes else {}
+        new_blobs = {"changes": recordings.Blobs(folder).add_json(changes)} if changes else {}
         if side.changed_code:
-            added[CHANGES_ROLE] = recordings.Blobs(folder).add_json(
+            new_blobs[CHANGES_ROLE] = recordings.Blobs(folder).add_json(
                 TypeAdapter(ChangedCode).dump_json(side.changed_code, exclude_defaults=True)
             )
-        yield replace(side.info, blobs={**side.info.blobs, **added})
+        yield replace(side.info, blobs={**side.info.blobs, **new_blobs})

@@ -1,4 +1,7 @@
-"""Ask each side whether it can run a test here, before any round and on the machine that the rounds will get."""
+"""Find the tests that cannot run here, by running their probes once on each side before any round.
+
+A probe is a short test, for example one that needs a GPU. It runs on the same executor as the rounds will.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,45 +20,56 @@ from pipeline.targets.test import Setting, Test
 def probed(
     sides: Sequence[Side], tests: Sequence[Test], store: Store, conditions: Conditions, *, has_baseline: bool
 ) -> list[Test]:
-    """A test whose probe fails on all sides alike is skipped, and one that the baseline cannot run is missing there.
+    """Return the tests, changed according to what their probes show.
 
-    Any other failure is not excused: the change may have broken the program.
+    If a probe fails in the same way on all sides, its tests are skipped. If it fails twice on the baseline, its tests
+    are marked as missing there. No other failure is excused, because the branch may have broken the program.
     """
     probes = {test.probe.name: test.probe for test in tests if test.probe and not test.skip_reason}
-    if probes and (known := _known(sides, store, conditions)) and all(test.name in known for test in tests):
+    stored_reasons = _stored_skip_reasons(sides, store, conditions) if probes else {}
+    if stored_reasons and all(test.name in stored_reasons for test in tests):
         return [
-            replace(test, skip_reason=test.skip_reason or known[test.name] or None) if test.probe else test
+            replace(test, skip_reason=test.skip_reason or stored_reasons[test.name] or None) if test.probe else test
             for test in tests
         ]
     built = [side for side in sides if side.build]
     tests = list(tests)
     for probe in probes.values():
-        failed = _ask(built, probe, conditions)
-        is_hopeless = len(failed) == len(built) and len(set(map(signature, failed.values()))) == 1
-        is_hopeless &= has_baseline or not any(map(has_crashed, failed.values()))
-        if not is_hopeless:
-            # Its GPU may only have been busy.
-            failed = _ask(built, probe, conditions) if has_baseline and built[0].info.name in failed else {}
-        if run := failed.get(built[0].info.name):
-            tests = [_heeding(test, run, is_hopeless) if test.probe == probe else test for test in tests]
+        failures = _failures_of(probe, built, conditions)
+        first_side = built[0].info.name
+        no_side_can = len(failures) == len(built) and len(set(map(signature, failures.values()))) == 1
+        if not has_baseline and any(map(has_crashed, failures.values())):
+            # With no baseline to compare with, a crash may be the program's fault rather than the machine's.
+            no_side_can = False
+        if not no_side_can:
+            if not (has_baseline and first_side in failures):
+                continue
+            # The baseline gets a second try, since the GPU may only have been busy.
+            failures = _failures_of(probe, built, conditions)
+        if failure := failures.get(first_side):
+            tests = [_excused(test, failure, no_side_can) if test.probe == probe else test for test in tests]
     return tests
 
 
-def _known(sides: Sequence[Side], store: Store, conditions: Conditions) -> dict[str, str]:
-    """Why each test was skipped in the run that is replotted or resumed. That needs no GPU, and no place in a queue."""
+def _stored_skip_reasons(sides: Sequence[Side], store: Store, conditions: Conditions) -> dict[str, str]:
+    """Return why each test was skipped in the experiment that is being replotted or resumed, if there is one.
+
+    The probes then need not run again, so a replot needs neither a GPU nor a place in a cluster's queue.
+    """
     last = store.newest() if conditions.resume or all(side.reuse != "none" for side in sides) else None
     if last is None or {side.info.code_digest for side in sides} - {side.code_digest for side in last.variants}:
         return {}
     return {test.name: test.skipped for test in last.tests}
 
 
-def _ask(sides: Sequence[Side], probe: Test, conditions: Conditions) -> dict[str, Run]:
-    """The run of each side that failed."""
+def _failures_of(probe: Test, sides: Sequence[Side], conditions: Conditions) -> dict[str, Run]:
+    """Run the probe on each side, and return the runs that failed, by side."""
     with asked(sides, probe, conditions) as recording:
         return {run.variant: run for run in recording.runs if run.status == "failed"}
 
 
-def _heeding(test: Test, failure: Run, on_all_sides: bool) -> Test:
+def _excused(test: Test, failure: Run, on_all_sides: bool) -> Test:
+    """Return the test as skipped, or as missing on the one side whose probe failed."""
     reason = f'{failure.test} here: "{last_words(failure.stderr)}" It {failure.reason}'
     if on_all_sides:
         return replace(test, skip_reason=test.skip_reason or f"no side can {reason}")

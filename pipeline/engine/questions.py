@@ -1,4 +1,7 @@
-"""Run a command once on each side, before any round and on the machine that the rounds will get."""
+"""Ask the built sides a question before any round, such as which benchmarks a suite has.
+
+A question is a test that runs once on each side, on the same executor as the rounds, and is not reported.
+"""
 
 import json
 import logging
@@ -28,6 +31,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iterator[Recording]:
+    """Run the question on each built side, and yield its runs from a temporary store."""
     built = [replace(side, reuse="none") for side in sides if side.build]
     tasks = make_tasks(built, [question], conditions, profiled=False).tasks if built else []
     workdir, experiment = conditions.workdir, Experiment(recordings.new_id(), "", Plan(1), (), ())
@@ -36,7 +40,7 @@ def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iter
     site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", 0, conditions.cpus)
     if tasks:
         log.info("Asking each side to %s", question.name)
-        rounds = [Round(replace(one, warms_up=False), "bare", 1, tuple(one.commands)) for one in tasks]
+        rounds = [Round(replace(task, warms_up=False), "bare", 1, tuple(task.commands)) for task in tasks]
         with open_executor(workdir, conditions.slurm) as execute:
             execute({site: rounds})
     yield recordings.load(folder)
@@ -44,40 +48,45 @@ def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iter
 
 
 def expanded(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions) -> list[Test]:
-    """With each suite that only the sides can list replaced by its tests."""
+    """Return the tests, with each suite that only the built sides can list replaced by the tests in it."""
     ask = partial(_answers, sides, conditions)
-    found: list[Test] = []
+    all_tests: list[Test] = []
     for test in tests:
         if test.traits.is_listed_first and not test.skip_reason:
-            found += [replace(listed, pairing=test.pairing) for listed in test.kind.listed(ask, conditions.workdir)]
+            all_tests += [replace(listed, pairing=test.pairing) for listed in test.kind.listed(ask, conditions.workdir)]
         else:
-            found.append(test)
-    return found
+            all_tests.append(test)
+    return all_tests
 
 
 def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> dict[str, Any]:
-    """Answers are kept, so that a replot, a resumed run and a side without a build have the same tests as before."""
-    files = {}
+    """Return each side's answer to the question, by side, as `Ask` in `targets/test.py` describes it.
+
+    The answers are cached in the work folder, so that a replot, a resumed run and a side without a build get the same
+    tests as before.
+    """
+    answer_files = {}
     for side in sides:
         info = side.info
         key = digest(question.name, question.shown, info.commit, info.code_digest, info.packages, info.settings_digest)
-        files[info.name] = cached(conditions.workdir / "tools" / f"answer-{key}", lambda _: None) / ANSWER_FILE
-    known = {side.info.name for side in sides if conditions.resume or side.reuse != "none"}
-    lacking = [side for side in sides if not (side.info.name in known and files[side.info.name].exists())]
+        answer_files[info.name] = cached(conditions.workdir / "tools" / f"answer-{key}", lambda _: None) / ANSWER_FILE
+    may_use_cache = {side.info.name for side in sides if conditions.resume or side.reuse != "none"}
+    to_ask = [side for side in sides if not (side.info.name in may_use_cache and answer_files[side.info.name].exists())]
     command, kind = partial(_answering, question), Process(Unchecked.NO_TEST)
     test = replace(question, plain_command=command, kind=kind, pairing="sequential")
     failures = []
-    with asked(lacking, test, conditions) as recording:
+    with asked(to_ask, test, conditions) as recording:
         for run in recording.runs:
-            files[run.variant].unlink(missing_ok=True)
+            answer_files[run.variant].unlink(missing_ok=True)
             if "answer" in run.blobs:
-                write_atomically(files[run.variant], recording.blobs[run.blobs["answer"]])
+                write_atomically(answer_files[run.variant], recording.blobs[run.blobs["answer"]])
             else:
-                failures.append(f"{run.variant}{':' * (run.status == 'missing')} {run.reason}\n{run.stderr}".strip())
+                colon = ":" if run.status == "missing" else ""
+                failures.append(f"{run.variant}{colon} {run.reason}\n{run.stderr}".strip())
                 if run.status != "missing":
                     why = f"it {run.reason.partition('. ')[0].rstrip('.')}. {last_words(run.stderr)}".strip()
-                    write_atomically(files[run.variant], json.dumps({"failure": why}).encode())
-    answers = {name: json.loads(file.read_bytes()) for name, file in files.items() if file.exists()}
+                    write_atomically(answer_files[run.variant], json.dumps({"failure": why}).encode())
+    answers = {name: json.loads(file.read_bytes()) for name, file in answer_files.items() if file.exists()}
     if all("failure" in answer for answer in answers.values()):
         raise UsageError(f"No side can {question.name}. {next(iter(failures), 'None is built')}")
     return answers
@@ -88,9 +97,8 @@ def _answering(question: Test, setting: Setting) -> Command:
 
 
 def _with_answer(finished: Finished) -> list[Run]:
+    """Collect a question's result: store the answer file that a successful run has left in its folder."""
     file, run = finished.scratch / ANSWER_FILE, finished.run
-    return [
-        replace(run, blobs={"answer": finished.blobs.add_json(file.read_bytes())})
-        if run.status == "ok" and file.exists()
-        else run
-    ]
+    if run.status == "ok" and file.exists():
+        return [replace(run, blobs={"answer": finished.blobs.add_json(file.read_bytes())})]
+    return [run]

@@ -1,4 +1,4 @@
-"""Stored runs that stand in for new ones."""
+"""Copy runs from earlier experiments into a new one, so that they need not be measured again."""
 
 import contextlib
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from variants.system.files import write_atomically
 
 
 class CannotReuseError(UsageError):
-    """All runs of a side were to be reused, and they are not there."""
+    """All runs of a side were to be reused, but the store has no valid ones for some case."""
 
     def __init__(self, side: str, reason: str) -> None:
         super().__init__(f"cannot reuse {side}: {reason}")
@@ -24,7 +24,9 @@ class CannotReuseError(UsageError):
 
 
 @dataclass(frozen=True)
-class _Found:
+class _StoredRuns:
+    """The runs of one side and case in an earlier experiment, which is `origin` and lies in `folder`."""
+
     runs: list[Run]
     origin: Recording
     folder: Path
@@ -39,65 +41,75 @@ class _Found:
 def copy_reused_runs(
     store: Store, folder: Path, experiment: Experiment, sides: Sequence[Side], cases: Sequence[Case]
 ) -> list[str]:
-    """Store in `folder` the earlier runs that the sides ask for. Gives warnings about them."""
+    """Copy into `folder` the earlier runs that the sides ask for, and return warnings about them."""
     plan, warnings, reused = experiment.plan, [], []
     newest = store.newest() if any(side.reuse == "all" for side in sides) else None
     for side in sides:
-        for case in cases if side.reuse != "none" else ():
-            found, name = _stored_runs(store, side.info, case, experiment), side.info.name
-            if isinstance(found, str):
+        if side.reuse == "none":
+            continue
+        for case in cases:
+            stored, name = _stored_runs(store, side.info, case, experiment), side.info.name
+            if isinstance(stored, str):
                 if side.reuse == "all":
-                    raise CannotReuseError(name, found)
+                    raise CannotReuseError(name, reason=stored)
                 continue
-            reused.append(found)
-            origin = found.origin.experiment
+            reused.append(stored)
+            origin = stored.origin.experiment
             if side.reuse == "all" and newest and origin.id != newest.id:
                 warnings.append(f"The reused runs of {name} come from the earlier run of {origin.started}.")
-            if side.reuse == "all" and not plan.adaptive and 0 < found.rounds < plan.iterations:
-                warnings.append(f"There are only {found.rounds} of {plan.iterations} rounds of {name} to reuse.")
+            if side.reuse == "all" and not plan.adaptive and 0 < stored.rounds < plan.iterations:
+                warnings.append(f"There are only {stored.rounds} of {plan.iterations} rounds of {name} to reuse.")
     if _measures_more(experiment, sides, reused, len(cases)):
         is_remote = experiment.executor.startswith("slurm")
         sources = [side.build.source for side in sides if side.build][:1]
         commands = {test.name: test.command for test in experiment.tests}
-        for one in reused:
-            command = commands[one.case.test]
+        for stored in reused:
+            command = commands[stored.case.test]
             fault, doubts = outdated(
-                one.folder, one.side, one.case, ran_elsewhere=is_remote, command=command, sources=sources
+                stored.folder, stored.side, stored.case, ran_elsewhere=is_remote, command=command, sources=sources
             )
             if fault:
-                raise CannotReuseError(one.side, f"its stored runs of {one.case} are from {fault}")
+                raise CannotReuseError(stored.side, f"its stored runs of {stored.case} are from {fault}")
             warnings += doubts
-    for one in reused:
+    for stored in reused:
         wanted = (
-            run for run in one.runs if run.round <= (plan.iterations if run.kind == "bare" else plan.profiled_rounds)
+            run for run in stored.runs if run.round <= (plan.iterations if run.kind == "bare" else plan.profiled_rounds)
         )
-        recordings.save_runs(folder, experiment.id, wanted, one.origin.blobs)
-        for part in (one.case, None):
+        recordings.save_runs(folder, experiment.id, wanted, stored.origin.blobs)
+        # Copy the record of what the runs used and, under None, that of what their build used.
+        for part in (stored.case, None):
             with contextlib.suppress(FileNotFoundError):
-                content = ingredients_file(one.folder, one.side, part).read_bytes()
-                write_atomically(ingredients_file(folder, one.side, part), content)
+                content = ingredients_file(stored.folder, stored.side, part).read_bytes()
+                write_atomically(ingredients_file(folder, stored.side, part), content)
     return warnings
 
 
-def _measures_more(experiment: Experiment, sides: Sequence[Side], reused: Sequence[_Found], cases: int) -> bool:
-    """A mere replot is right whatever has happened to the machine since."""
+def _measures_more(experiment: Experiment, sides: Sequence[Side], reused: Sequence[_StoredRuns], cases: int) -> bool:
+    """Return whether new runs will be compared with the reused ones.
+
+    Only then does it matter whether the machine has changed. A mere replot stays valid whatever has happened since.
+    """
     may_run = {side.info.name for side in sides if side.reuse != "all"}
-    is_short = any(
-        one.side in may_run
-        and not (one.origin.experiment.finished and one.origin.experiment.plan.iterations >= experiment.plan.iterations)
-        for one in reused
-    )
-    return is_short or len(reused) < len(sides) * cases
+    for stored in reused:
+        origin = stored.origin.experiment
+        has_all_rounds = origin.finished and origin.plan.iterations >= experiment.plan.iterations
+        if stored.side in may_run and not has_all_rounds:
+            return True
+    return len(reused) < len(sides) * cases
 
 
-def _stored_runs(store: Store, side: SideInfo, case: Case, wanted: Experiment) -> _Found | str:
-    """The newest stored runs of this very thing that are enough, or else the most; or else what differs."""
-    reason, short = "", []
+def _stored_runs(store: Store, side: SideInfo, case: Case, wanted: Experiment) -> _StoredRuns | str:
+    """Find runs of this side and case that were made in the same way as `wanted` would make them.
+
+    Return the newest that have enough rounds, or else those with the most rounds. If there are none, return the reason
+    as text.
+    """
+    reason, too_short = "", []
     for folder, experiment in store:
-        stored = next((other for other in experiment.variants if other.name == side.name), None)
-        if stored is None or _test_digest(experiment, case) is None:
+        stored_side = next((other for other in experiment.variants if other.name == side.name), None)
+        if stored_side is None or _test_digest(experiment, case) is None:
             continue
-        difference = site_difference(experiment, wanted) or side_difference(stored, side)
+        difference = site_difference(experiment, wanted) or side_difference(stored_side, side)
         if not difference and _test_digest(experiment, case) != _test_digest(wanted, case):
             difference = "another workload or command"
         if not difference:
@@ -106,17 +118,17 @@ def _stored_runs(store: Store, side: SideInfo, case: Case, wanted: Experiment) -
             if any(run.status == "timeout" for run in runs) and limits_differ(experiment, wanted):
                 difference = "other time limits"
             elif runs:
-                found = _Found(runs, origin, folder, side.name, case)
+                candidate = _StoredRuns(runs, origin, folder, side.name, case)
                 if (
                     wanted.plan.adaptive
-                    or found.rounds >= wanted.plan.iterations
+                    or candidate.rounds >= wanted.plan.iterations
                     or any(run.stops_task for run in runs)
                 ):
-                    return found
-                short.append(found)
+                    return candidate
+                too_short.append(candidate)
         reason = reason or difference
-    if short:
-        return max(short, key=lambda found: found.rounds)
+    if too_short:
+        return max(too_short, key=lambda candidate: candidate.rounds)
     return f"its stored runs of {case} are from {reason}" if reason else f"it has no stored runs of {case}"
 
 

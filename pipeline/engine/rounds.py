@@ -1,4 +1,4 @@
-"""Which rounds an experiment still lacks: first the bare ones, and then those that explain their verdicts."""
+"""Decide which rounds an experiment still lacks: first the bare ones, and then the profiled ones that explain them."""
 
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -24,25 +24,35 @@ _Wanted = dict[tuple[Case, Kind], int]
 
 
 def lacking(tasks: Sequence[Task], plan: Plan, site: Site, conditions: Conditions) -> Iterator[list[Round]]:
-    """The rounds that the store lacks, so that a first run, a resumed one and a replot are all the same.
+    """Yield the rounds that the store lacks, in batches. A first run, a resumed run and a replot differ only in those.
 
-    Each list must be run before the next is asked for, since the next depends on its results.
+    The caller must run each batch before it asks for the next, since the next depends on the results.
     """
     planner = _Planner(tasks, plan, site, conditions)
-    yield from planner.until_decided() if plan.adaptive else planner.fixed_number()
+    if plan.adaptive:
+        yield from planner.until_decided()
+    else:
+        yield from planner.fixed_number()
     if any(command.profiling for task in tasks for command in task.commands.values()):
-        yield from planner.explaining() if plan.profiler == choosing.AUTO else planner.in_place_of_the_chosen()
+        if plan.profiler == choosing.AUTO:
+            yield from planner.explaining()
+        else:
+            yield from planner.in_place_of_the_chosen()
 
 
 class _Planner:
+    """Plans the rounds of one experiment. Each public method is one phase, and yields batches of rounds to run."""
+
     def __init__(self, tasks: Sequence[Task], plan: Plan, site: Site, conditions: Conditions) -> None:
         self._tasks, self._plan, self._site, self._conditions = tasks, plan, site, conditions
         self._recording = recordings.load(site.store)
         self._cases = [task.case for task in tasks]
         self._has_baseline = self._recording.experiment.has_baseline
         self._first = choosing.from_the_start(plan.profiler, has_baseline=self._has_baseline)
+        """The instruments that are used from the start, rather than called in after the verdicts."""
 
     def until_decided(self) -> Iterator[list[Round]]:
+        """Add bare rounds until every case is decided or at its limit, and then profile the cases that changed."""
         while True:
             results = self._conditions.judge(self._recording)
             measured = [run for run in self._recording.runs if run.variant in self._tasks[0].commands]
@@ -53,22 +63,24 @@ class _Planner:
         yield from self._up_to(self._profiled(cases, self._first))
 
     def fixed_number(self) -> Iterator[list[Round]]:
+        """Run the planned number of bare rounds, and the profiled rounds of the first instruments."""
         judge = self._conditions.judge
-        at_once = [task.case for task in self._tasks if not (task.profiles_only_changes and self._has_baseline)]
+        always_profiled = [task.case for task in self._tasks if not (task.profiles_only_changes and self._has_baseline)]
         bare: _Wanted = {(case, "bare"): self._plan.iterations for case in self._cases}
-        profiled = self._profiled(at_once, self._first)
+        profiled = self._profiled(always_profiled, self._first)
         if self._conditions.spares_unchanged and self._has_baseline and self._plan.profiled_rounds > FEWEST_RUNS:
+            # Start with a few profiled rounds, and run the rest only for the cases that may have changed.
             yield from self._up_to(bare | dict.fromkeys(profiled, FEWEST_RUNS))
             not_same = stopping.not_shown_unchanged(self._recording.runs, judge(self._recording))
-            yield from self._up_to(self._profiled(not_same.intersection(at_once), self._first))
+            yield from self._up_to(self._profiled(not_same.intersection(always_profiled), self._first))
         else:
             yield from self._up_to(bare | profiled)
-        if len(at_once) < len(self._cases):
+        if len(always_profiled) < len(self._cases):
             changed = stopping.worth_explaining(self._recording.runs, judge(self._recording))
             yield from self._up_to(self._profiled(changed, self._first))
 
     def explaining(self) -> Iterator[list[Round]]:
-        """Rounds under the instruments that waited for the verdicts."""
+        """Run rounds under the instruments that are called in once the verdicts are known."""
         wanted = dict.fromkeys(self._called_in(), self._plan.profiled_rounds)
         unexplained = self._conditions.unexplained
         if wanted and unexplained and self._plan.profiled_rounds > _FIRST_EXPLAINING_ROUNDS:
@@ -78,12 +90,13 @@ class _Planner:
         yield from self._up_to(wanted)
 
     def in_place_of_the_chosen(self) -> Iterator[list[Round]]:
-        """Where the instrument that the user chose gave no profile, the usual ones take over."""
+        """Profile with the default instruments those cases of which the user's chosen instrument gave no profile."""
         chosen = self._plan.profiler
         cases = {fault.case for fault in faults(self._recording) if fault.kind == chosen and not fault.disturbed}
         yield from self._up_to(self._profiled(cases, choosing.wanted_for(CaseSoFar())))
 
     def _called_in(self) -> Iterator[tuple[Case, Kind]]:
+        """Yield each case with each further instrument that its results so far call for."""
         recording = self._recording
         changed = changed_quantities(recording)
         unprofiled = {fault.case for fault in faults(recording) if fault.kind in self._first}
@@ -100,7 +113,9 @@ class _Planner:
         return {(case, name): self._plan.profiled_rounds for case in cases for name in names}
 
     def _up_to(self, wanted: _Wanted) -> Generator[list[Round], None, bool]:
-        """Have the lacking rounds run, and say whether there were any."""
+        """Yield the rounds that are lacking from `wanted`, reload the store once they have run, and return whether any
+        were.
+        """
         tasks = _with_bare_times(self._tasks, self._recording)
         if rounds := schedule.remaining(tasks, wanted, self._recording.runs, self._site.seed):
             yield rounds
@@ -109,7 +124,9 @@ class _Planner:
 
 
 def _with_bare_times(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:
-    """Tell the instruments the slowest side's bare time, from which they may choose how often to take a sample."""
+    """Give each task's instruments the median bare time of its slowest side, from which they may choose a sampling
+    rate.
+    """
     times: dict[Case, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for run in recording.runs:
         if run.kind == "bare" and run.values.get("wall_s"):

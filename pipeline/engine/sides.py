@@ -1,4 +1,4 @@
-"""A side as the engine takes it."""
+"""A side, with everything that the engine needs in order to measure it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,27 +19,37 @@ from variants.system.cache import digest
 
 @dataclass(frozen=True)
 class Side:
+    """One thing that is measured: the baseline, the branch or a further variant."""
+
     info: SideInfo
     build: Build | None
-    """None for a side of which only stored runs are wanted."""
+    """It is None for a side of which only stored runs are wanted."""
     paths: SearchPaths | None = None
+    """Points the search paths at its own files. With None, its commands keep their variables as they are."""
     watch: Watch | None = None
-    """Without these two, its commands run as they are and unobserved."""
+    """What its warm-ups are checked against. With None, it is not checked that it runs its own code."""
     ingredients: Ingredients | None = None
-    """Of its build."""
+    """The files and programs that this side's build used. Its runs are reused only while those are unchanged."""
     reuse: Literal["none", "what is stored", "all"] = "none"
     """How many of its runs come from earlier experiments. With `all`, it is an error if they are not there."""
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     """The content that `info.blobs` names."""
     warnings: tuple[str, ...] = ()
     causes: Causes = ()
+    """The target's hints for failures that it knows."""
     last_build: Build | None = None
-    """In place of `build`, so that what is chosen for all sides alike stays as it was for the stored runs."""
+    """For a side without a `build`, the one that its stored runs used.
+
+    A test may choose something for all sides alike by looking at their builds, and that choice must not change.
+    """
     changed_code: ChangedCode | None = None
 
 
 def ready_side(project: Project, build: Build, env: Mapping[str, str], others: Sequence[Build] = ()) -> Side:
-    """`env` holds the variables that the user gave this side, and `others` the builds that it is compared with."""
+    """Make a side of a finished build.
+
+    `env` holds the variables that the user gave this side, and `others` the builds that it is compared with.
+    """
     info = SideInfo(
         name=build.name,
         commit=build.revision.commit if build.revision else None,
@@ -53,19 +63,19 @@ def ready_side(project: Project, build: Build, env: Mapping[str, str], others: S
         settings_digest=digest(env, build.args_digest or build.args, build.recipe_digest),
         installed=build.installed,
     )
-    needed = project.target.variables(project.workdir) if project.target.variables else {}
-    about_packages = [build.environment.warning] if build.environment and build.environment.warning else []
+    target_env = project.target.variables(project.workdir) if project.target.variables else {}
+    package_warnings = [build.environment.warning] if build.environment and build.environment.warning else []
     territory = project.territory
-    about_copies = territory.check_build(build, others, env)
+    copy_warnings = territory.check_build(build, others, env)
     ingredients = Slot(project.workdir, build.slot).ingredients(build)
-    is_build_checked = not (about_copies or build.lacks_own_code or (ingredients and ingredients.gap))
+    is_build_checked = not (copy_warnings or build.lacks_own_code or (ingredients and ingredients.gap))
     watch = Watch(territory.bounds(build, others), (*territory.known(build), user_cache_path()), is_build_checked)
     return Side(
         info,
         build,
-        SearchPaths(project, build, {**needed, **env}),
+        SearchPaths(project, build, {**target_env, **env}),
         watch,
         ingredients,
-        warnings=(*about_packages, *build.warnings, *about_copies),
+        warnings=(*package_warnings, *build.warnings, *copy_warnings),
         causes=project.target.causes,
     )

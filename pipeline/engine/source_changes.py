@@ -15,9 +15,10 @@ _NOT_SOURCE = ("__pycache__", "site-packages", "node_modules")
 
 
 def source_changes(baseline: Build, variant: Build) -> bytes | None:
-    """What a report needs, without git, to follow lines from the baseline to the variant.
+    """Return, as JSON, what a report needs in order to match the baseline's lines with the variant's without git.
 
-    The two trees are compared as they lie on disk, so ready folders, submodules and a moved project need nothing more.
+    The two trees are compared as they lie on disk, so ready folders, submodules and a moved project need no special
+    handling. The result is None if the baseline has no Python environment, or if both sides have the same source.
     """
     if baseline.environment is None or baseline.source == variant.source:
         return None
@@ -39,5 +40,6 @@ def _python_files(root: Path) -> Iterator[Path]:
 
 
 def _is_script(path: Path) -> bool:
+    """Guess from its first lines whether a file without a suffix is a Python script."""
     start = profiles.source_of(path)[:2000]
     return "\0" not in start and ("python" in start.partition("\n")[0] or "import " in start or "def " in start)

@@ -1,4 +1,4 @@
-"""From sides and tests to the tasks that workers run."""
+"""Turn sides and tests into the tasks that workers run."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,35 +24,40 @@ from variants.system.files import content_digest
 DEFAULT_TIMEOUT_S = 600.0
 
 
-class Prepared(NamedTuple):
+class TaskList(NamedTuple):
+    """The tasks of an experiment, what is stored about each test, and warnings for the report."""
+
     tasks: list[Task]
     tests: list[TestInfo]
     warnings: list[str]
 
 
-def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions, *, profiled: bool) -> Prepared:
-    maker = _Maker(sides, conditions, profiled)
+def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions, *, profiled: bool) -> TaskList:
+    """Make a task of each test at each of its sizes. A skipped test gets no task, but is still described."""
+    maker = _TaskMaker(sides, conditions, profiled)
     tasks, infos, warnings = [], [], []
     for test in tests:
-        skip_reason, made = test.skip_reason, []
-        try:
-            made = [maker.task(test, size) for size in (() if skip_reason else test.sizes)]
-        except CannotRunError as error:
-            skip_reason = str(error)
-        tasks += [case.task for case in made]
-        warnings += [text for case in made for text in (*case.warnings, *test.warnings) if text]
-        infos.append(_described(test, made, skip_reason))
-    return Prepared(tasks, infos, [*(text for _, texts in maker.profilers.values() for text in texts), *warnings])
+        skip_reason, cases = test.skip_reason, []
+        if not skip_reason:
+            try:
+                cases = [maker.task(test, size) for size in test.sizes]
+            except CannotRunError as error:
+                skip_reason = str(error)
+        tasks += [case.task for case in cases]
+        warnings += [text for case in cases for text in (*case.warnings, *test.warnings) if text]
+        infos.append(_described(test, cases, skip_reason))
+    profiler_warnings = [text for _, texts in maker.profilers.values() for text in texts]
+    return TaskList(tasks, infos, [*profiler_warnings, *warnings])
 
 
-class _Made(NamedTuple):
+class _CaseTask(NamedTuple):
     task: Task
     digest: str
-    """Of the case's definition and input."""
+    """A digest of the case's definition and input. Stored runs must match it to be reused."""
     warnings: list[str]
 
 
-def _described(test: Test, made: Sequence[_Made], skip_reason: str | None) -> TestInfo:
+def _described(test: Test, cases: Sequence[_CaseTask], skip_reason: str | None) -> TestInfo:
     """What is stored of a test."""
     traits = test.traits
     return TestInfo(
@@ -64,19 +69,19 @@ def _described(test: Test, made: Sequence[_Made], skip_reason: str | None) -> Te
         skipped=skip_reason or "",
         unchecked=in_words(traits.unchecked),
         digests={
-            str(case.task.case.size): digest(case.digest, traits.key) if traits.key else case.digest for case in made
+            str(case.task.case.size): digest(case.digest, traits.key) if traits.key else case.digest for case in cases
         },
         unjudged=in_words(traits.unjudged),
     )
 
 
-class _Maker:
+class _TaskMaker:
     def __init__(self, sides: Sequence[Side], conditions: Conditions, profiled: bool) -> None:
         self._sides, self._conditions, self._profiled = sides, conditions, profiled
         self.profilers: dict[tuple[str, bool], tuple[Profiling | None, list[str]]] = {}
-        """By side, and by whether the command is a Python script."""
+        """The profiling settings and their warnings, cached by side and by whether the command is a Python script."""
 
-    def task(self, test: Test, size: Size) -> _Made:
+    def task(self, test: Test, size: Size) -> _CaseTask:
         sides, conditions = self._sides, self._conditions
         reference = conditions.reference or sides[0].build
         assert reference
@@ -91,8 +96,8 @@ class _Maker:
         for side in sides:
             if side.build and side.reuse != "all":
                 command = test.command(replace(setting, build=side.build))
-                commands[side.build.name], found = self._completed(command, side, side.build)
-                warnings += found
+                commands[side.build.name], side_warnings = self._completed(command, side, side.build)
+                warnings += side_warnings
         timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
         traits, has_reused_side = test.traits, any(side.reuse == "all" for side in sides)
         task = Task(
@@ -104,17 +109,28 @@ class _Maker:
             pairing=PairingRequest(test.pairing or "unset", in_words(traits.runs_alone), has_reused_side),
             profiles_only_changes=traits.profiles_only_changes,
         )
-        first = test.command(setting)
-        if test.required and all(s.build for s in sides) and all(one.missing for one in (first, *commands.values())):
+        reference_command = test.command(setting)
+        if (
+            test.required
+            and all(side.build for side in sides)
+            and all(command.missing for command in (reference_command, *commands.values()))
+        ):
             fix = "Correct the path or the build." if reference.step_digest else "Correct the path."
-            raise UsageError(f"No side can run the test '{test.name}': {first.missing}. {fix}")
-        warnings += [text for one in first.inputs if not one.link for text in pointers_in(one.source)]
-        # Frozen inputs lie in folders named by their content.
-        given = [content_digest(one.source) if one.link else one.source for one in first.inputs if one.is_named]
-        key = digest(test.shown + first.warning, test.ignore_output, in_words(traits.unchecked), given)
-        return _Made(task, key, warnings)
+            raise UsageError(f"No side can run the test '{test.name}': {reference_command.missing}. {fix}")
+        warnings += [text for item in reference_command.inputs if not item.link for text in pointers_in(item.source)]
+        # The path of a copied input already contains a digest of its content, so only a linked one must be read.
+        named_inputs = [
+            content_digest(item.source) if item.link else item.source
+            for item in reference_command.inputs
+            if item.is_named
+        ]
+        key = digest(
+            test.shown + reference_command.warning, test.ignore_output, in_words(traits.unchecked), named_inputs
+        )
+        return _CaseTask(task, key, warnings)
 
     def _completed(self, command: Command, side: Side, build: Build) -> tuple[Command, list[str]]:
+        """Add the side's profiling settings, variables and checks to a test's command. Return it with its warnings."""
         if self._profiled and not command.profiling:
             key = build.name, command.is_script
             if key not in self.profilers:
@@ -127,16 +143,23 @@ class _Maker:
 
 
 def _paths(command: Command, build: Build) -> dict[str, str]:
+    """Return the side's folders, each with the placeholder that replaces it when outputs are compared."""
     paths = {str(build.folder): "{build}", str(build.source): "{source}"}
     if build.environment:
         paths[str(build.environment.python.parent.parent)] = "{env}"
     # A standalone profile is compared with no other side, and its reader wants the real paths.
-    return {path: word for path, word in paths.items() if len(Path(path).parts) > 2 and not command.is_standalone}
+    return {
+        path: placeholder
+        for path, placeholder in paths.items()
+        if len(Path(path).parts) > 2 and not command.is_standalone
+    }
 
 
 def _profiling(program: WatchedProgram, conditions: Conditions) -> tuple[Profiling | None, list[str]]:
     """What the instruments need in order to watch a program, and a warning for each one that cannot."""
     ready = choosing.prepare(program, conditions.workdir, conditions.instrument_args)
-    left = f"only {choosing.titles(list(ready.settings))}" if ready.settings else "no profiler"
-    warnings = [f"{why} Timings are not affected, but {left} can find hotspots." for why in ready.unavailable.values()]
+    remaining = f"only {choosing.titles(list(ready.settings))}" if ready.settings else "no profiler"
+    warnings = [
+        f"{why} Timings are not affected, but {remaining} can find hotspots." for why in ready.unavailable.values()
+    ]
     return Profiling(program.root, ready.settings) if ready.settings else None, warnings

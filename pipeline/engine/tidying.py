@@ -12,23 +12,35 @@ from variants.git.repository import Repository
 from variants.system.cache import Workdir, forget
 from variants.system.files import remove, size_of
 
-# File dates come from a coarser clock than ours.
+# File dates come from a coarser clock than `time.time`, so a file that was just written may seem this much older.
 _COARSE_S = 0.1
 _STARTED = time.time() - _COARSE_S
-# How many are kept beside those in use.
-_SLOTS, _ENVIRONMENTS, _TOOLS, _SUBMODULES, _EXPERIMENTS = 6, 4, 64, 16, 200
+# How many of each are kept beside those in use.
+_SLOTS = 6
+_ENVIRONMENTS = 4
+_TOOLS = 64
+_SUBMODULES = 16
+_EXPERIMENTS = 200
+# Unused copies of inputs may always take this much room.
 _SPARE_INPUT_BYTES = 16 << 20
 
 
 @contextmanager
 def tidying(workdir: Workdir, repository: Repository | None) -> Iterator[None]:
-    """After an error nothing is removed, since the next try will need the same."""
+    """Tidy the work folder when the block ends.
+
+    After an error nothing is removed, since the next try needs the same.
+    """
     yield
     tidy(workdir, repository)
 
 
 def tidy(workdir: Workdir, repository: Repository | None, since: float | None = None) -> None:
-    """The caller holds the work folder. A long command gives the time `since` which it needs what it has used."""
+    """Remove the least recently used things from the work folder, which the caller must have locked.
+
+    Whatever was used after the time `since` stays. By default that is the start of this command; a long command passes
+    a later time, so that it can be tidied while it runs.
+    """
     since = _STARTED if since is None else since - _COARSE_S
     snapshot.forget_before(workdir / "snapshots", _STARTED)
     names = {path.name.partition(".")[0] for part in ("trees", "builds") for path in (workdir / part).glob("*")}
@@ -51,6 +63,7 @@ def tidy(workdir: Workdir, repository: Repository | None, since: float | None = 
 
 
 def _last_used(folder: Path) -> float:
+    """Return when a cached folder was last asked for, which `cached` records in the date of its mark."""
     done = folder.with_name(f"{folder.name}.done")
     return done.stat().st_mtime if done.exists() else 0.0
 
@@ -62,7 +75,7 @@ def _unused(part: Path, since: float) -> list[Path]:
 
 
 def _spare_inputs(part: Path, since: float) -> Iterator[Path]:
-    """The copies that are not in use may take as much room as those that are."""
+    """Yield the copies of inputs to remove. The unused ones may take as much room as those that are in use."""
     unused = _unused(part, since)
     if unused:
         sizes = {folder: size_of(folder) for folder in unused}

@@ -39,6 +39,8 @@ class Fact(NamedTuple):
 
 @dataclass(frozen=True)
 class Host:
+    """The machine on which an experiment was started."""
+
     name: str
     cpu: str = ""
     cores: int = 0
@@ -54,17 +56,18 @@ class SideInfo:
     name: str
     commit: str | None = None
     origin: str = ""
-    """In words: 'merge-base with origin/develop', or a folder."""
+    """Where the side comes from, in words: for example 'merge-base with origin/develop', or a folder."""
     uncommitted: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
     build_args: tuple[str, ...] = ()
     python: str = ""
     packages: Mapping[str, str] = field(default_factory=dict)
     code_digest: str = ""
+    """A digest of the code that can affect a measurement; see `Build.code_digest`."""
     settings_digest: str = ""
-    """Of its variables and build arguments as they were typed, before secrets were masked."""
+    """A digest of its variables and build arguments as they were typed, before secrets were masked."""
     blobs: Mapping[str, str] = field(default_factory=dict)
-    """Stored content by its role; see `Recording.blobs`."""
+    """The digests of the content that is stored for it, by role, such as 'changes'; see `Recording.blobs`."""
     installed: tuple[str, ...] = ()
     """The Python packages that were built from its own source."""
     facts: tuple[Fact, ...] = ()
@@ -72,17 +75,19 @@ class SideInfo:
 
 @dataclass(frozen=True)
 class TestInfo:
+    """What is stored about one test."""
+
     name: str
     sizes: tuple[Size, ...] = (None,)
     size_label: str = "Size"
     sizes_are_bytes: bool = False
     command: str = ""
     skipped: str = ""
-    """Why it was not run."""
+    """Why the test was not run. It is empty if it was."""
     unchecked: str = ""
-    """Why its output is not compared."""
+    """Why its output is not compared between the sides. It is empty if it is."""
     digests: Mapping[str, str] = field(default_factory=dict)
-    """Of its definition and its input, by size as text."""
+    """For each size, written as text, a digest of the test's definition and input."""
     unjudged: str = ""
     """Why the time and memory of its process are left out of the report."""
 
@@ -92,10 +97,11 @@ class Plan:
     """How many rounds were asked for, and how they are judged."""
 
     iterations: int
-    """The number of bare rounds; with `adaptive`, the most."""
+    """The number of bare rounds. With `adaptive` it is an upper limit."""
     adaptive: bool = False
+    """Whether a case stops getting rounds once its verdicts are decided."""
     scalene_iterations: int = 0
-    """Named after its flag. Read it as `profiled_rounds`."""
+    """The number of profiled rounds. The field is named after its flag; code reads it as `profiled_rounds`."""
     threshold_pct: float = 5.0
     seed: int = 0
     additions: int = 0
@@ -107,9 +113,9 @@ class Plan:
     thresholds: tuple[Threshold, ...] = ()
     """Exceptions to `threshold_pct`."""
     gating: tuple[str, ...] = ()
-    """The metrics that can trip the gate; without any, all that are judged."""
+    """The metrics that can trip the gate. If it is empty, every judged metric can."""
     rate_share: float = 1.0
-    """Its part of the false-alarm rate, where it is one of many that share it."""
+    """This experiment's share of the allowed false-alarm rate. It is below 1 where many share it, as in a history."""
 
     @property
     def profiled_rounds(self) -> int:
@@ -120,25 +126,32 @@ class Plan:
         return replace(self, scalene_iterations=0)
 
     def only_shows(self, metric: str) -> bool:
+        """Return whether the metric is shown in the report but cannot trip the gate."""
         return bool(self.gating) and metric not in self.gating
 
     def threshold_of(self, test: str, metric: str) -> float:
-        """A test's own goes first, and holds for the benchmarks inside it too."""
+        """Return the threshold in percent, from the most specific entry that fits.
+
+        An entry for a test wins over one for a metric alone, and also holds for the benchmarks inside that test: an
+        entry for 'suite' covers 'suite/sort'.
+        """
         fitting = [
-            one
-            for one in self.thresholds
-            if one.metric in ("", metric) and (one.test in ("", test) or test.startswith(f"{one.test}/"))
+            entry
+            for entry in self.thresholds
+            if entry.metric in ("", metric) and (entry.test in ("", test) or test.startswith(f"{entry.test}/"))
         ]
-        return max(fitting, key=lambda one: (len(one.test), one.metric)).pct if fitting else self.threshold_pct
+        return max(fitting, key=lambda entry: (len(entry.test), entry.metric)).pct if fitting else self.threshold_pct
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """What was measured, where and with which plan: everything about a comparison except its runs."""
+
     id: str
     started: str
     plan: Plan
     variants: tuple[SideInfo, ...]
-    """The baseline first, where there is one."""
+    """All the sides that were measured. The baseline comes first, if there is one."""
     tests: tuple[TestInfo, ...]
     has_baseline: bool = True
     target: str = ""
@@ -148,9 +161,9 @@ class Experiment:
     command: tuple[str, ...] = ()
     tool_version: str = ""
     variables_digest: str = ""
-    """Of the inherited variables that are known to change speed."""
+    """A digest of the inherited variables that are known to change speed, such as OMP_NUM_THREADS."""
     run_settings_digest: str = ""
-    """Of the time limits and the user's arguments for the instruments."""
+    """A digest of the time limits and of the user's arguments for the instruments."""
     warnings: tuple[str, ...] = ()
     finished: bool = False
     metrics: tuple[Metric, ...] = BUILT_IN
@@ -171,7 +184,7 @@ class Curve:
     sizes: tuple[int, ...]
     values: Mapping[str, tuple[float, ...]]
     layout: str = ""
-    """Of the table that it was read from. Values of different layouts may not mean the same."""
+    """The layout of the table that the values were read from. Values of different layouts may not mean the same."""
 
 
 class Calibration(NamedTuple):
@@ -179,31 +192,40 @@ class Calibration(NamedTuple):
 
     cpu_s: float
     elapsed_s: float
-    """Longer than `cpu_s` by the wait for the CPU."""
+    """It exceeds `cpu_s` by the time spent waiting for the CPU."""
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """The result of one side on one case in one round. A process that reports many benchmarks gives a run for each."""
+
     test: str
     size: Size
     variant: str
+    """The name of the side, which may be the baseline."""
     round: int
-    """From 1. A failed warm-up is round 0."""
+    """Rounds are numbered from 1. A failed warm-up is stored as round 0."""
     sitting: str
-    """One worker on one host without a break. Runs are a pair only if sitting and round are equal."""
+    """The id of the worker that made the run, on one host without a break.
+
+    Two runs are a pair only if their sitting and their round are equal.
+    """
     kind: Kind = "bare"
     status: Literal["ok", "failed", "timeout", "missing"] = "ok"
     values: Mapping[str, float] = field(default_factory=dict)
+    """The measured values, by the name of their metric."""
     curve: Curve | None = None
     job: Case | None = None
-    """The case of the task that gave this run, where one command yields several tests."""
+    """For a benchmark inside a test, such as 'suite/sort', the case of the task that ran it, such as 'suite'."""
     reason: str = ""
+    """Why the status is not 'ok'."""
     stderr: str = ""
     notes: tuple[str, ...] = ()
     """Warnings for the report."""
     host: str = ""
     started_at: float = 0.0
     blobs: Mapping[str, str] = field(default_factory=dict)
+    """The digests of the content that is stored for it, by role, such as 'output'; see `Recording.blobs`."""
     pairing: Pairing = "sequential"
     pairing_reason: str = ""
     code_checked: bool = False
@@ -211,35 +233,40 @@ class Run:
     outlived_s: float = 0.0
     """For how long processes that it started went on after it."""
     unfinished: tuple[str, ...] = ()
-    """The names of those that had to be killed."""
+    """The names of the processes that it started and that had to be killed."""
     metrics: tuple[Metric, ...] = ()
-    """Definitions that its collector made. They hold for the whole recording, so one run of a command may bear all."""
+    """The metrics that its collector defined. They hold for the whole recording, so one run may carry them for all."""
     steps: Mapping[str, float] = field(default_factory=dict)
-    """For values that were printed rounded, the worth of their last digit."""
+    """For each value that was printed rounded, the worth of its last digit: 0.01 for '1.25'."""
     units: Mapping[str, str] = field(default_factory=dict)
     """For values that could not be converted to their metric's unit, the unit in which they were printed."""
     namesakes: Mapping[str, int] = field(default_factory=dict)
-    """By metric, how many results of its process had its name, where there were several that only order tells apart."""
+    """By metric, how many results of its process had the same name, where only their order tells them apart."""
     full_case: Case | None = None
-    """Its case with the part that is left out of the name unless it is needed, such as the program that holds it."""
+    """Its case under the full name, which may include the program that holds the benchmark.
+
+    The shorter name is used unless the full one is needed to tell benchmarks apart.
+    """
     is_timed_by_main_thread: bool = False
     """Whether the CPU time that it reports leaves the other threads out."""
     looks_like: str = ""
-    """The format of the harness that it seems to be, though its test names none."""
+    """If the program seems to be a benchmark harness although its test names no format, the format that it seems to
+    have.
+    """
     is_unmatched: bool = False
     """Whether it is missing because --tests matches none of its benchmarks."""
     was_killed: bool = False
     """Whether a signal ended it."""
     pairing_choice: Choice | None = None
-    """What `pairing` and `pairing_reason` say, for the code to act on."""
+    """The same as `pairing` and `pairing_reason`, as a typed value that code can act on."""
     growth: tuple[float, float] | None = None
-    """In lockstep, the least and the most by which the trial found the times of its side lengthened."""
+    """The smallest and the largest factor by which lockstep lengthened this side's times in the trial."""
     is_own_time: bool = False
-    """Whether it ran alone, but was timed as in lockstep."""
+    """Whether it ran alone but was timed as in lockstep, that is, without the time spent waiting for a CPU."""
     queued_s: float = 0.0
     """The part of its wall time in which its first thread waited for a CPU."""
     calibration: Calibration | None = None
-    """Of the runs that one process gave, only the first has it."""
+    """The machine's speed just after the round. If one process gave several runs, only the first has it."""
     waits_for: OutsideWait = ""
 
     @property
@@ -248,11 +275,15 @@ class Run:
 
     @property
     def task_case(self) -> Case:
+        """The case of the task that gave this run. It differs from `case` for a benchmark inside a test."""
         return self.job or self.case
 
     @property
     def stops_task(self) -> bool:
-        """A command that failed is not run again: its cell is `failed` whatever follows, and a hang is costly."""
+        """Whether the whole command failed or is missing, so that this side gets no more rounds of the task.
+
+        More rounds could not change the verdict, and a command that hangs would cost its time limit each time.
+        """
         return self.status != "ok" and self.task_case == self.case
 
     @property
@@ -270,19 +301,22 @@ class Recording:
     blobs: Mapping[str, bytes] = field(default_factory=dict)
     """Outputs, profiles and the like, by digest; read when asked for."""
     warnings: tuple[str, ...] = ()
-    """From reading it."""
+    """Warnings that arose while the recording was read, for example about damaged lines."""
 
     @cached_property
     def metrics(self) -> Mapping[str, Metric]:
-        """By name, in the order of a report. A value that has no definition gets a stand-in, so it is never lost.
+        """The definition of every metric, by name, in the order of a report.
 
-        So does one whose definitions disagree, since a verdict on it could point the wrong way.
+        A value without a definition gets a stand-in with the role 'undefined', so that it is never lost. A metric whose
+        definitions disagree gets that role too, since a verdict on it could point the wrong way.
         """
-        own: dict[str, Metric] = {}
+        from_runs: dict[str, Metric] = {}
         for metric in (metric for run in self.runs for metric in run.metrics):
-            first = own.setdefault(metric.name, metric)
+            first = from_runs.setdefault(metric.name, metric)
             if (first.unit, first.lower_is_better) != (metric.unit, metric.lower_is_better):
-                own[metric.name] = replace(first, role="undefined")
-        defined = own | {metric.name: metric for metric in self.experiment.metrics if metric.name not in own}
+                from_runs[metric.name] = replace(first, role="undefined")
+        defined = from_runs | {
+            metric.name: metric for metric in self.experiment.metrics if metric.name not in from_runs
+        }
         used = {name for run in self.runs for name in (*run.values, *(run.curve.values if run.curve else ()))}
         return defined | {name: Metric(name, name, name, "undefined") for name in sorted(used.difference(defined))}
