@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pipeline.measure.progress import Progress
 from pipeline.measure.slurm import cluster, node
-from pipeline.measure.slurm.cluster import SlurmError, SlurmSettings, State
+from pipeline.measure.slurm.cluster import JobState, SlurmError, SlurmSettings
 from pipeline.measure.slurm.node import Journal
 from pipeline.measure.work import Round, Site
 from variants.system.errors import UsageError
@@ -21,10 +21,12 @@ from variants.system.process import end_of
 
 _OUR_ROOT = Path(__file__).resolve().parents[3]
 _FILES_EVERY_S = 0.25
+# The shortest and the longest time between two questions to Slurm's controller.
 _QUEUE_EVERY_S = (1.0, 20.0)
 _GIVE_UP_WITHOUT_ANSWER_S = 600
 # A node that has died never confirms the end of its jobs.
 _GIVE_UP_COMPLETING_S = 90
+# Slurm's reasons for a job that waits because it asks for more time than is allowed.
 _TOO_LONG = ("PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxWallDurationPerJobLimit")
 
 
@@ -39,8 +41,13 @@ class ArrayJob:
     log: Path
     rounds_done: int = 0
     end: str | None = None
-    """None while it lives, empty once it has done its rounds, and otherwise what happened to it."""
+    """It is None while the job lives, empty once the job has done its rounds, and otherwise says what happened to it.
+    """
     completing_since: float | None = None
+    timed_out: bool = False
+    """Whether Slurm ended the job at its time limit."""
+    refusal: str = ""
+    """The error, if the job found that a side runs code that is not its own. A retry would find the same."""
 
     @property
     def last_words(self) -> str:
@@ -52,7 +59,9 @@ class ArrayJob:
 def submit(
     shares: Sequence[tuple[Site, Sequence[Round]]], settings: SlurmSettings, folder: Path, first: int
 ) -> list[ArrayJob]:
-    """A job for each share, named as `folder` is. `first` numbers their journals."""
+    """Submit one job for each share of the rounds, all under the name of `folder`. Their journals are numbered from
+    `first`.
+    """
     import submitit
 
     secrets: list[str] = []
@@ -91,7 +100,10 @@ def submit(
 
 @contextmanager
 def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    """submitit has no other way to choose what sbatch, and so the job, inherits."""
+    """Replace our environment for a moment.
+
+    submitit has no other way to choose what sbatch, and so the job, inherits.
+    """
     before = dict(os.environ)
     try:
         os.environ.clear()
@@ -103,7 +115,10 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def watch(jobs: Sequence[ArrayJob], folder: Path, progress: Progress) -> None:
-    """The journals are read often. The controller serves everyone, and is asked less and less."""
+    """Wait until every job has ended, while keeping up the heartbeat and the progress display.
+
+    The journals are read often. Slurm's controller serves all users, so it is asked less and less often.
+    """
     began = asked = answered = time.monotonic()
     while living := [job for job in jobs if job.end is None]:
         time.sleep(_FILES_EVERY_S)
@@ -116,7 +131,7 @@ def watch(jobs: Sequence[ArrayJob], folder: Path, progress: Progress) -> None:
             except SlurmError as error:
                 if now - answered > _GIVE_UP_WITHOUT_ANSWER_S:
                     raise UsageError(f"Slurm has stopped answering:\n{error}\nOnce it is back, add --resume.") from None
-        # After the queue, so that a job that ended well is never taken for one that vanished.
+        # The journals are read after the queue, so that a job that ended well is never taken for one that vanished.
         for job in living:
             _read_journal(job, progress)
         if states is not None:
@@ -129,18 +144,21 @@ def _read_journal(job: ArrayJob, progress: Progress) -> None:
         progress.finished(planned, taken_s)
         job.rounds_done += 1
     job.end = end and f"stopped: {end}"
+    job.refusal = job.journal.refusal() if end else ""
 
 
-def _read_states(jobs: Sequence[ArrayJob], states: Mapping[str, State], progress: Progress) -> None:
+def _read_states(jobs: Sequence[ArrayJob], states: Mapping[str, JobState], progress: Progress) -> None:
+    """Mark the jobs that Slurm says have ended, and show why the others are waiting."""
     waiting: Counter[str] = Counter()
     for job in jobs:
         # Jobs that were cancelled before they started are listed as one, under the array's id.
-        state = states.get(job.id) or State("CANCELLED" if job.id.partition("_")[0] in states else "GONE")
+        state = states.get(job.id) or JobState("CANCELLED" if job.id.partition("_")[0] in states else "GONE")
         if state.name == "COMPLETING":
             job.completing_since = job.completing_since or time.monotonic()
         stuck = job.completing_since and time.monotonic() - job.completing_since > _GIVE_UP_COMPLETING_S
         if state.ended or state.name == "GONE" or stuck:
             job.end = "" if state.name == "COMPLETED" else f"ended as {state.name}"
+            job.timed_out = state.name == "TIMEOUT"
         elif state.name == "PENDING":
             if state.reason in _TOO_LONG:
                 raise cluster.refusal(f"It would never start ({state.reason}): lower --slurm-time.")

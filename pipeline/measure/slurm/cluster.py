@@ -23,6 +23,7 @@ _OVERRULING = (
     *("SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_EXPORT", "SBATCH_GET_USER_ENV", "SBATCH_JOB_NAME", "SBATCH_OUTPUT"),
     *("SBATCH_REQUEUE", "SBATCH_SIGNAL", "SBATCH_TIMELIMIT", "SBATCH_WAIT", "PYTHONSAFEPATH"),
 )
+# These variables say how to reach the cluster, so they are always passed on.
 _REACHING_THE_CLUSTER = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
@@ -32,13 +33,16 @@ class SlurmSettings(NamedTuple):
     time_min: int
     exclusive: bool
     jobs: int
+    """The most jobs that may run at once."""
 
 
 class SlurmError(UsageError):
-    """A command of Slurm's failed; the message is its own."""
+    """One of Slurm's commands failed. The message is what that command printed."""
 
 
-class State(NamedTuple):
+class JobState(NamedTuple):
+    """A job's state as squeue prints it, such as PENDING, and Slurm's reason for it."""
+
     name: str
     reason: str = ""
 
@@ -62,7 +66,11 @@ def resources(settings: SlurmSettings) -> dict[str, str | int | bool]:
 
 
 def environment(settings: SlurmSettings | None = None) -> dict[str, str]:
-    """Ours, without what would filter a listing, overrule a flag, or describe a job that we ourselves run in."""
+    """Return the environment for Slurm's commands.
+
+    It is ours, without the variables that would filter a listing, overrule a flag, or describe a job that we ourselves
+    run in.
+    """
     typed = [f"SBATCH_{name.upper().replace('-', '_')}" for name in resources(settings)] if settings else []
     prefixes = ("SQUEUE_", "SCANCEL_", "SUBMITIT_", *(["SLURM_"] if "SLURM_JOB_ID" in os.environ else []))
     return {
@@ -73,7 +81,7 @@ def environment(settings: SlurmSettings | None = None) -> dict[str, str]:
 
 
 def check(settings: SlurmSettings) -> None:
-    """Have Slurm say whether it would take such a job."""
+    """Raise `UsageError` unless Slurm and submitit are installed, and Slurm would accept a job with these settings."""
     for program in ("sbatch", "squeue", "scancel", "srun"):
         if shutil.which(program) is None:
             raise UsageError(
@@ -91,24 +99,28 @@ def check(settings: SlurmSettings) -> None:
         raise refusal(str(error)) from None
 
 
-def refusal(said: str) -> UsageError:
+def refusal(message: str) -> UsageError:
+    """Make the error for a job that Slurm refuses, with a list of the cluster's partitions."""
     try:
         listing = _run("sinfo", "--noheader", "--format=%P (%a, time limit %l, resources %G)").replace("(null)", "none")
         fix = f"Check the --slurm-* flags. The partitions are: {'; '.join(dict.fromkeys(listing.splitlines()))}."
     except SlurmError:
         fix = "No cluster answers here; 'sinfo' must work in this shell."
-    return UsageError(f"Slurm refuses the job:\n{said.strip()}\n{fix}")
+    return UsageError(f"Slurm refuses the job:\n{message.strip()}\n{fix}")
 
 
-def states(name: str) -> dict[str, State]:
-    """By job id. Slurm forgets a job some minutes after its end."""
+def states(name: str) -> dict[str, JobState]:
+    """Return the state of each of our jobs with this name, by job id.
+
+    Slurm forgets a job some minutes after its end.
+    """
     listing = _run("squeue", *_ours(name), "--noheader", "--array", "--all", "--states=all", "--format=%i|%T|%r")
     rows = (line.strip().split("|", 2) for line in listing.splitlines() if line.count("|") >= 2)
-    return {job: State(state, reason) for job, state, reason in rows}
+    return {job: JobState(state, reason) for job, state, reason in rows}
 
 
 def cancel(name: str) -> None:
-    """Returns once the jobs are gone, and so write no more."""
+    """Cancel our jobs with this name, and wait until they are gone and so write no more."""
     _run("scancel", *_ours(name))
     deadline = time.monotonic() + _GONE_WITHIN_S
     while not all(state.ended for state in states(name).values()):
@@ -119,7 +131,10 @@ def cancel(name: str) -> None:
 
 @contextmanager
 def cancelled_if_we_die(name: str) -> Iterator[None]:
-    """A shell outlives even a SIGKILL of ours: its input then ends without a line, and it cancels the jobs."""
+    """Have the jobs cancelled if this process dies inside the block, even by SIGKILL.
+
+    A watchdog shell waits for a line from us. If its input ends without one, it runs scancel.
+    """
     watchdog = subprocess.Popen(
         ["sh", "-c", 'read -r _ || exec scancel "$@"', "sh", *_ours(name)],
         stdin=subprocess.PIPE,

@@ -12,7 +12,6 @@ from pipeline.measure.progress import Progress, showing_progress
 from pipeline.measure.slurm import arrays, cluster
 from pipeline.measure.slurm.arrays import ArrayJob
 from pipeline.measure.slurm.cluster import SlurmError, SlurmSettings
-from pipeline.measure.slurm.node import REFUSED
 from pipeline.measure.work import Executor, Round, Site, Work
 from pipeline.model.names import listing
 from pipeline.model.runs import Case
@@ -22,6 +21,7 @@ from variants.system.errors import UsageError
 from variants.system.files import remove
 
 log = logging.getLogger(__name__)
+# A case is given up after this many jobs in a row that stored no round.
 MOST_FRUITLESS_TRIES = 3
 # Clusters limit the size of an array, and the jobs that one user may have in the queue.
 MOST_JOBS = 100
@@ -49,6 +49,7 @@ def slurm_executor(workdir: Workdir, settings: SlurmSettings) -> Iterator[Execut
 
 
 def end_jobs(folder: Path) -> None:
+    """Cancel the jobs that are named after this folder, and remove the folder."""
     try:
         cluster.cancel(folder.name)
     except SlurmError as error:
@@ -64,7 +65,11 @@ class _Coordinator:
         self.is_waiting = False
 
     def execute(self, work: Work) -> None:
-        """A try that stores a round is free: a test may well need several time limits."""
+        """Run the rounds in job arrays, and resubmit those that are left until all are stored.
+
+        Only a job that stored nothing counts against the limit on tries, because a long test may need several jobs that
+        each run into the time limit.
+        """
         if not self._submitted:
             cluster.check(self._settings)
         self._progress.expect([planned for rounds in work.values() for planned in rounds])
@@ -72,8 +77,9 @@ class _Coordinator:
         given_up: list[ArrayJob] = []
         while work:
             jobs = self._run_array(work)
-            for refusal in filter(None, ((job.end or "").partition(REFUSED)[2] for job in jobs)):
-                raise UsageError(refusal)
+            for job in jobs:
+                if job.refusal:
+                    raise UsageError(job.refusal)
             lacking = {site: _lacking(site, [job for job in jobs if job.site == site]) for site in work}
             again: dict[Site, list[Round]] = defaultdict(list)
             for job in jobs:
@@ -95,8 +101,8 @@ class _Coordinator:
 
     def _run_array(self, work: Work) -> list[ArrayJob]:
         self.is_waiting = True
-        most = max(MOST_JOBS // len(work), 1)
-        shares = [(site, share) for site, rounds in work.items() for share in share_out(rounds, most)]
+        jobs_per_experiment = max(MOST_JOBS // len(work), 1)
+        shares = [(site, share) for site, rounds in work.items() for share in share_out(rounds, jobs_per_experiment)]
         jobs = arrays.submit(shares, self._settings, self._folder, self._submitted)
         self._submitted += len(jobs)
         self._progress.tell(f"Submitted {len(jobs)} Slurm job(s) as {jobs[0].id.partition('_')[0]}")
@@ -106,9 +112,16 @@ class _Coordinator:
 
 
 def _lacking(site: Site, jobs: Sequence[ArrayJob]) -> list[Round]:
+    """Return those of the jobs' rounds that are not in the store.
+
+    If a job ended well and its rounds are not there, wait a while: the file system may only be slow to show them.
+    """
     rounds = [planned for job in jobs for planned in job.rounds]
     tasks = {planned.task.case: planned.task for planned in rounds}
-    wanted = {(one.task.case, one.kind): one.number for one in sorted(rounds, key=lambda one: one.number)}
+    wanted = {
+        (planned.task.case, planned.kind): planned.number
+        for planned in sorted(rounds, key=lambda planned: planned.number)
+    }
     finished = {planned.task.case for job in jobs if not job.end for planned in job.rounds}
     deadline = time.monotonic() + _VISIBLE_WITHIN_S
     while True:
@@ -119,18 +132,20 @@ def _lacking(site: Site, jobs: Sequence[ArrayJob]) -> list[Round]:
 
 
 def share_out(rounds: Sequence[Round], most_jobs: int = MOST_JOBS) -> list[list[Round]]:
-    """All rounds of a case go to one job, where they need one warm-up and meet one kind of hardware."""
-    places: dict[Case, int] = {}
+    """Split the rounds among jobs. All rounds of a case go to one job, so they need one warm-up and get the same
+    hardware.
+    """
+    job_of_case: dict[Case, int] = {}
     shares = defaultdict(list)
     for planned in rounds:
-        shares[places.setdefault(planned.task.case, len(places) % most_jobs)].append(planned)
+        shares[job_of_case.setdefault(planned.task.case, len(job_of_case) % most_jobs)].append(planned)
     return list(shares.values())
 
 
 def _giving_up(jobs: Sequence[ArrayJob]) -> UsageError:
     cases = dict.fromkeys(str(planned.task.case) for job in jobs for planned in job.rounds)
     last = jobs[-1]
-    fix = "Raise --slurm-time, which must cover a warm-up and a round" if "TIMEOUT" in str(last.end) else "Fix that"
+    fix = "Raise --slurm-time, which must cover a warm-up and a round" if last.timed_out else "Fix that"
     return UsageError(
         f"{MOST_FRUITLESS_TRIES} Slurm jobs in a row finished no round of {listing(list(cases))}. The last, {last.id}, "
         f"{str(last.end).rstrip('.')}. {last.last_words}\n{fix}; --resume then keeps the rounds already stored."

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from pipeline.machine import check_cpus
 from pipeline.measure.work import Round, Site
@@ -22,9 +22,8 @@ from variants.system.secrets import forms, masking
 SECRETS_VARIABLE = "PERF_COMPARE_JOB_SECRETS"
 HEARTBEAT = "heartbeat"
 """A file beside the journals, which the coordinator rewrites for as long as it waits."""
+# A job stops by itself if the heartbeat is this old.
 ABANDONED_AFTER_S = 600
-REFUSED = "it refuses the code: "
-"""Begins an end that no other job would avoid."""
 # Slurm sends SIGCONT just before the SIGTERM that ends a job, and after a suspension, which spoils a timing too.
 _DISTURBANCES = (signal.SIGCONT, signal.SIGTERM, signal.SIGUSR2)
 _SIGNAL_ARRIVES_WITHIN_S = 1.0
@@ -32,7 +31,7 @@ _SIGNAL_ARRIVES_WITHIN_S = 1.0
 
 @dataclass(frozen=True)
 class Journal:
-    """A job's word to the coordinator: the seconds that each round took, a line each, and then how it ended."""
+    """The file in which a job reports to the coordinator: the seconds of each round, and then how it ended."""
 
     path: Path
 
@@ -41,30 +40,45 @@ class Journal:
             stream.write(json.dumps(entry) + "\n")
 
     def read(self) -> tuple[list[float], str | None]:
-        """The end is None while there is none, empty for a good one, and otherwise the trouble."""
-        try:
-            entries = [json.loads(line) for line in self.path.read_text().split("\n")[:-1]]
-        except (OSError, ValueError):
-            return [], None
+        """Return the seconds that each round took, and how the job ended.
+
+        The end is None while the job runs, empty if it ended well, and otherwise the error.
+        """
+        entries = self._entries()
         ends = (entry["end"] for entry in entries if "end" in entry)
         return [entry["seconds"] for entry in entries if "seconds" in entry], next(ends, None)
 
+    def refusal(self) -> str:
+        """Return the error if the job ended because a side runs code that is not its own, or else an empty string."""
+        return next((entry["refusal"] for entry in self._entries() if "refusal" in entry), "")
+
+    def _entries(self) -> list[dict[str, Any]]:
+        try:
+            # The last piece is empty, or a line that is still being written.
+            return [json.loads(line) for line in self.path.read_text().split("\n")[:-1]]
+        except (OSError, ValueError):
+            return []
+
 
 def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
-    """The work, fit to lie on a shared disk: every text with a secret in it is moved to `secrets`."""
+    """Pickle the work for a job. The result will lie on a shared disk, so every text with a secret is moved to
+    `secrets`.
+
+    The job gets `secrets` through its environment.
+    """
     tasks = {planned.task.case: planned.task for planned in rounds}
     # These may be too short to be masked wherever they occur, but their names give them away.
-    named: set[str] = set()
+    named_secrets: set[str] = set()
     for command in (command for task in tasks.values() for command in task.commands.values()):
-        named.update(value for name, value in command.env.items() if forms.is_secret_name(name))
+        named_secrets.update(value for name, value in command.env.items() if forms.is_secret_name(name))
         for words in filter(None, (command.argv, command.setup, command.profiled_argv)):
             masking.remember(words, command.env)
-            named.update(words[position] for position, _ in forms.secrets_in_command(words))
+            named_secrets.update(words[position] for position, _ in forms.secrets_in_command(words))
     mask = masking.Masker()
 
     class Pickler(pickle.Pickler):
         def persistent_id(self, value: object) -> int | None:
-            if not isinstance(value, str) or (value not in named and mask.setting(value) == value):
+            if not isinstance(value, str) or (value not in named_secrets and mask.setting(value) == value):
                 return None
             if value not in secrets:
                 secrets.append(value)
@@ -76,7 +90,9 @@ def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
 
 
 def unpack(packed: bytes, secrets: Sequence[str]) -> tuple[Site, list[Round]]:
-    """Also learns the secrets that were typed on the login node, so that this node masks them too."""
+    """Undo `pack` on the node, and adopt the secrets that were typed on the login node, so that they are masked here
+    too.
+    """
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, position: int) -> str:
@@ -88,7 +104,7 @@ def unpack(packed: bytes, secrets: Sequence[str]) -> tuple[Site, list[Round]]:
 
 
 def work(packed: bytes, journal: Journal) -> None:
-    """What submitit calls on the node."""
+    """Run one job's rounds, and report on them in the journal. This is what submitit calls on the node."""
     site, rounds = unpack(packed, json.loads(os.environ.pop(SECRETS_VARIABLE)))
     for name in [name for name in os.environ if name.startswith("SUBMITIT_")]:
         del os.environ[name]
@@ -102,19 +118,22 @@ def work(packed: bytes, journal: Journal) -> None:
                 started = time.monotonic()
                 worker.run([planned])
                 journal.note(seconds=time.monotonic() - started)
-        end = ""
     except KeyboardInterrupt:
-        # Slurm knows better than we do why.
+        # No end is noted. The coordinator then asks Slurm, which knows why the job was stopped.
         raise SystemExit(128 + signal.SIGTERM) from None
     except WrongCodeError as error:
-        end = f"{REFUSED}{error}"
+        journal.note(end=f"it refuses the code: {error}", refusal=str(error))
     except (UsageError, OSError) as error:
-        end = str(error)
-    journal.note(end=end)
+        journal.note(end=str(error))
+    else:
+        journal.note(end="")
 
 
 class _SlurmSupervisor(Supervisor):
-    """When Slurm ends a job, the measured program may die before we hear of it. That is not the test's failure."""
+    """A supervisor that pauses after a failed run, so that a signal from Slurm can arrive first.
+
+    When Slurm ends a job, the measured program may die before we get the signal. That must not count as its failure.
+    """
 
     def wait(self) -> Outcome:
         outcome = super().wait()
@@ -130,7 +149,9 @@ def _give_up(*_: object) -> NoReturn:
 
 
 def _check_heartbeat(journal: Journal) -> None:
-    """Both times come from the file server, so the nodes' clocks need not agree."""
+    """Stop the job if the coordinator has gone. Both dates come from the file server, so the nodes' clocks need not
+    agree.
+    """
     journal.path.touch()
     # Opening a file is what makes NFS ask for its current time.
     with journal.path.with_name(HEARTBEAT).open() as stream:
