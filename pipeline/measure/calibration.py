@@ -8,6 +8,7 @@ from pipeline.model.runs import Calibration
 
 # Stored calibrations are compared with new ones, so these must not change.
 _STEPS, _KEYS = 100_000, 30_011
+# A calibration is repeated at most this often.
 _EVERY_S = 0.25
 
 
@@ -17,7 +18,10 @@ class Calibrator:
         self._due = 0.0
 
     def recent(self, cpu: int) -> Calibration:
-        """Short rounds share one, so that calibrating takes little of their time."""
+        """Return a recent calibration, or make one on this CPU.
+
+        Short rounds share one, so that it costs little time.
+        """
         if self._last is None or time.monotonic() >= self._due:
             self._last = _calibrate(cpu, os.sched_getaffinity(0))
             self._due = time.monotonic() + _EVERY_S

@@ -7,21 +7,24 @@ from pathlib import Path
 from pipeline.measure.work import Command, Round
 from variants.system.process import inherited_env
 
-# They would put other code on the path, or leave the sides with unequal bytecode.
+# These variables are not inherited: they could put other code on the path, or give the sides unequal bytecode.
 _DROPPED = ("PYTHONPATH", "PYTHONHOME", "PYTHONSAFEPATH", "PYTHONDONTWRITEBYTECODE", "PYTHONINSPECT", "OLDPWD")
 _PADDING = "PERF_COMPARE_PADDING"
 
 
 def base_environment(pycache: Path) -> dict[str, str]:
+    """Return the variables that every run starts from."""
     env = {name: value for name, value in inherited_env().items() if name not in _DROPPED}
-    # All bytecode is written by the warm-up to a folder of ours; whatever lies in a tree is never read.
+    # The warm-up writes all bytecode to a folder of ours, so any bytecode that lies in a side's tree is never read.
     return {**env, "PYTHONPYCACHEPREFIX": str(pycache)}
 
 
 def environment(base: Mapping[str, str], planned: Round, side: str, seed: int, tmp: Path) -> dict[str, str]:
-    """The hash seed and the size of the environment each shift timings by a few percent.
+    """Return the variables of one side's run in a round.
 
-    Fixed, they would favour one side in every round; varied, they are noise that the interval accounts for.
+    Python's hash seed and the size of the environment each shift timings by a few percent. If they were fixed, they
+    would favour the same side in every round. So they are equal for all sides within a round, and random between
+    rounds, which turns their effect into noise that the confidence interval accounts for.
     """
     generator = random.Random(f"{seed}/{planned.task.case}/{planned.number}")
     command = planned.task.commands[side]

@@ -1,4 +1,4 @@
-"""Where rounds run."""
+"""Choose the executor, which runs the rounds either on this host or on a Slurm cluster."""
 
 import logging
 from collections.abc import Sequence
@@ -18,14 +18,15 @@ def open_executor(workdir: Workdir, slurm: SlurmSettings | None) -> AbstractCont
 
 
 def describe_executor(slurm: SlurmSettings | None, cpus: Sequence[int]) -> str:
-    """Stored with the runs, which stand in for new ones only where this is equal."""
+    """Describe the executor in words. The text is stored, and stored runs are reused only if it is equal."""
     parts = ["slurm", f"partition {slurm.partition or 'default'}", f"{slurm.gpus} GPUs"] if slurm else ["local"]
-    parts += ["exclusive"] if slurm and slurm.exclusive else []
+    if slurm and slurm.exclusive:
+        parts.append("exclusive")
     return ", ".join(parts) + (f" on CPUs {','.join(map(str, cpus))}" if cpus else "")
 
 
 def end_leftover_jobs(workdir: Workdir) -> None:
-    """Cancel what a killed run left in Slurm's queue. The caller holds the work folder."""
+    """Cancel the jobs that a killed run left in Slurm's queue. The caller must have locked the work folder."""
     for folder in (workdir / "jobs").glob("perf-compare-*"):
         log.info("Cancelling any Slurm jobs that an earlier run left (%s)", folder.name)
         coordinator.end_jobs(folder)

@@ -12,6 +12,7 @@ from pipeline.measure.worker import start_worker
 @contextmanager
 def local_executor() -> Iterator[Executor]:
     with ExitStack() as stack, showing_progress() as progress:
+        # Each experiment keeps one worker for all its batches of rounds, so each case is warmed up only once.
         worker_at = cache(lambda site: stack.enter_context(start_worker(site)))
 
         def execute(work: Work) -> None:

@@ -17,7 +17,9 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)
 
 
 def plain(text: str, paths: Mapping[str, str]) -> str:
-    """Without colours, and with a fixed word for each folder that differs between the sides."""
+    """Remove colour codes, and replace each folder in `paths` by its placeholder, so that the sides' texts can be
+    equal.
+    """
     text = _ESCAPES.sub("", text)
     for path in sorted(paths, key=len, reverse=True):
         text = text.replace(path, paths[path])
@@ -25,7 +27,10 @@ def plain(text: str, paths: Mapping[str, str]) -> str:
 
 
 def normalised(stream: BinaryIO, paths: Mapping[str, str], ignored: Sequence[str]) -> Iterator[str]:
-    """In pieces, so that output of any size takes the same memory."""
+    """Yield the output as plain text, without trailing spaces and without the lines that match an `ignored` pattern.
+
+    It is yielded in pieces, so that output of any size takes the same memory.
+    """
     patterns = [re.compile(pattern) for pattern in ignored]
     for piece, ends_a_line in _pieces(stream):
         lines = plain(decode_output(piece), paths).splitlines()
@@ -37,7 +42,10 @@ def normalised(stream: BinaryIO, paths: Mapping[str, str], ignored: Sequence[str
 
 
 def abridged(pieces: Iterable[str], limit: int = OUTPUT_LIMIT_BYTES) -> Iterator[str]:
-    """The first `limit` characters, and one line that stands for the rest. Equal results still mean equal texts."""
+    """Yield the first `limit` characters, and then one line with a digest of the rest.
+
+    Because of the digest, two abridged texts are equal only if the whole texts are.
+    """
     rest, rest_length = hashlib.sha256(), 0
     for piece in pieces:
         kept, beyond = piece[:limit], piece[limit:]
@@ -50,7 +58,7 @@ def abridged(pieces: Iterable[str], limit: int = OUTPUT_LIMIT_BYTES) -> Iterator
 
 
 def _pieces(stream: BinaryIO) -> Iterator[tuple[bytes, bool]]:
-    """Each with whether it ends a line, as all do unless a line is very long."""
+    """Yield the stream in pieces, each with whether it ends a line. Every piece does, unless a line is very long."""
     carried = b""
     while piece := carried + stream.read(_PIECE_BYTES):
         end_of_line = stream.readline(_LONGEST_LINE_BYTES)

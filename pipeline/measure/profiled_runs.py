@@ -14,6 +14,7 @@ from pipeline.store.recordings import Blobs
 
 
 def profiled_run(name: str, command: Command, result: Path) -> ProfiledRun:
+    """Describe a run of the command to the instrument `name`, which is to write its profile to `result`."""
     profiling = command.profiling
     assert profiling
     argv = command.profiled_argv or command.argv
@@ -21,28 +22,33 @@ def profiled_run(name: str, command: Command, result: Path) -> ProfiledRun:
 
 
 def argv_under(name: str, command: Command, result: Path) -> tuple[str, ...]:
-    """Also removes what the last run left, so that it is not taken for this one's."""
+    """Return the command line under the instrument `name`, and remove the last run's profile so that it is not read
+    again.
+    """
     for path in result.parent.glob(f"{result.name}*"):
         path.unlink()
     return table.instrument(name).argv(profiled_run(name, command, result))
 
 
 def time_limit_s(test_limit_s: float, bare_s: float) -> float:
-    """A profiler may make a program hang, and that should not cost the whole of a generous limit."""
+    """Return the time limit of a profiled run. It follows the bare time, since a profiler may make a program hang."""
     return min(3 * test_limit_s, 60 + 10 * bare_s)
 
 
-def with_observation(run: Run, seen: Observation, blobs: Blobs, *, with_sources: bool) -> Run:
-    """The tool's own report, which is large, is kept of the first round only, under the instrument's name."""
-    profile = seen.profile
-    kept = {PROFILE_ROLE: blobs.add_json(stored.dump(profile))}
-    if seen.viewable and run.round == 1:
-        kept[run.kind] = blobs.add_json(json.dumps(seen.viewable).encode())
+def with_observation(run: Run, observation: Observation, blobs: Blobs, *, with_sources: bool) -> Run:
+    """Store what the instrument saw, and return the run with references to it.
+
+    The tool's own report is large, so it is kept only for the first round, under the instrument's name.
+    """
+    profile = observation.profile
+    digests = {PROFILE_ROLE: blobs.add_json(stored.dump(profile))}
+    if observation.viewable and run.round == 1:
+        digests[run.kind] = blobs.add_json(json.dumps(observation.viewable).encode())
     if with_sources:
-        kept[SOURCES_ROLE] = blobs.add_json(json.dumps(seen.sources).encode())
+        digests[SOURCES_ROLE] = blobs.add_json(json.dumps(observation.sources).encode())
     if not profile.profiler.splits_time:
-        return replace(run, blobs=kept)
+        return replace(run, blobs=digests)
     # A run that ended before the first sample does not say of what kind its time was.
     kinds = Split._fields if profile.stacks else ()
     values = {kind: sum(getattr(stack, kind) for stack in profile.stacks) for kind in kinds}
-    return replace(run, values={PROFILED_TIME: profile.elapsed_s, **values}, blobs=kept)
+    return replace(run, values={PROFILED_TIME: profile.elapsed_s, **values}, blobs=digests)

@@ -12,11 +12,15 @@ from pipeline.measure.work import Round
 from pipeline.model.runs import Case, Kind
 
 _LINE_EVERY_S = 10
+# For the estimate of the time left, a trial of lockstep is taken to be this many rounds.
 _ROUNDS_OF_A_TRIAL = 5
+# A round that took less than this share of the last one's time was not really run now.
 _FAR_QUICKER = 0.05
 
 
 class Progress:
+    """Counts the finished runs, and estimates the time left from the latest round of each case."""
+
     def __init__(self) -> None:
         self._seconds: dict[tuple[Case, Kind], float] = {}
         self._left: Counter[tuple[Case, Kind]] = Counter()
@@ -41,6 +45,7 @@ class Progress:
             self._task = self._bar.add_task("warming up")
 
     def expect(self, rounds: Sequence[Round]) -> None:
+        """Add these rounds to the work that is left."""
         for planned in rounds:
             self._left[planned.task.case, planned.kind] += len(planned.order)
             self._total += len(planned.order)
@@ -49,12 +54,14 @@ class Progress:
             self._bar.start()
 
     def finished(self, planned: Round, taken_s: float | None = None) -> None:
-        """Without `taken_s`, the round took the time since the one before."""
+        """Count a round as done. Without `taken_s`, it is taken to have lasted since the previous round ended."""
         now, key = time.monotonic(), (planned.task.case, planned.kind)
         # The first bare round of a case also holds its warm-up, and may hold a trial of lockstep.
         is_first = planned.kind == "bare" and key not in self._seconds
         has_trial = not (planned.earlier_choice or settled_in_advance(planned.task.pairing))
-        runs = len(planned.order) * (1 if not is_first else 1 + _ROUNDS_OF_A_TRIAL if has_trial else 2)
+        runs = len(planned.order)
+        if is_first:
+            runs *= (1 + _ROUNDS_OF_A_TRIAL) if has_trial else 2
         run_s = (now - self._last if taken_s is None else taken_s) / runs
         # A round that the trial has run already takes no time, and says nothing about the others.
         if run_s > _FAR_QUICKER * self._seconds.get(key, 0):
@@ -72,7 +79,7 @@ class Progress:
             print(text, file=sys.stderr, flush=True)
 
     def say(self, text: str) -> None:
-        """Why nothing is happening."""
+        """Show a passing status, such as why no round is running."""
         if self._bar:
             self._bar.update(self._task, description=text, refresh=True)
         elif text != self._said and time.monotonic() - self._last_line > _LINE_EVERY_S:
@@ -80,7 +87,7 @@ class Progress:
             print(text, file=sys.stderr, flush=True)
 
     def tell(self, text: str) -> None:
-        """A line that stays. A log message would be drawn over by the bar."""
+        """Print a line that stays. The bar would draw over a log message."""
         if self._bar:
             self._bar.console.out(text, highlight=False)
         else:

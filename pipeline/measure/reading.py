@@ -1,4 +1,4 @@
-"""From a process that has ended to the runs that are stored for it."""
+"""Turn a process that has ended into the runs that are stored for it."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,7 @@ from variants.system.text import decode_output
 
 # Two different outputs are enough to show that output varies.
 _OUTPUTS_KEPT = 2
-# So many equal outputs show that a side's output is steady.
+# Output that is too long for a file costs an extra run. This many rounds of that show whether it is steady.
 _ROUNDS_WITH_LONG_OUTPUT = 3
 _CAUSES = (
     (
@@ -36,12 +36,18 @@ _CAUSES = (
 
 
 class Reader:
+    """Turns finished processes into runs, and stores their outputs and profiles as blobs."""
+
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
         self._outputs: dict[tuple[Case, str], set[str]] = defaultdict(set)
+        """The digests of the different outputs seen so far, by case and side."""
 
     def runs_of(self, run: Run, task: Task, space: Workspace, outcome: Outcome) -> list[Run]:
-        """`run` says which run it was, and gains the results."""
+        """Return the runs that a finished process gives: one, or one for each benchmark that its collector finds.
+
+        `run` identifies the case, the side and the round, and has no results yet.
+        """
         command = task.commands[space.side]
         if run.kind != "bare":
             return [self._profiled(run, task, space, outcome)]
@@ -57,24 +63,28 @@ class Reader:
             return [run]
         clean = _cleaner(command, space)
         finished = Finished(run, outcome, space.scratch, space.stdout, self._blobs, space.folder.parent, clean)
-        return [replace(one, stderr=clean(one.stderr)) if one.stderr else one for one in command.collect(finished)]
+        runs = command.collect(finished)
+        return [replace(run, stderr=clean(run.stderr)) if run.stderr else run for run in runs]
 
     def with_long_output(self, run: Run, planned: Round, space: Workspace, supervisor: Supervisor) -> Run:
-        """For a run that printed more than is kept: an untimed run gives the output, which is read as it comes."""
+        """Add the output to a run that printed more than is kept, by repeating it untimed and reading the output as it
+        comes.
+        """
         task, command = planned.task, planned.task.commands[space.side]
         is_compared = task.check_output and run.kind == "bare" and run.status == "ok"
         if not (is_compared and 0 < run.round <= _ROUNDS_WITH_LONG_OUTPUT):
             return run
-        outcome, name = run_streaming(supervisor, space.launch(planned), partial(self._stored, task, space))
+        outcome, output_digest = run_streaming(supervisor, space.launch(planned), partial(self._stored, task, space))
         if outcome.status > 0:
             # Some programs work only if their output is a file, as it is in timed runs.
             outcome = supervisor.run(replace(space.launch(planned), keeps_all_output=True))
-            name = self._output(task, space)
+            output_digest = self._output(task, space)
         if not outcome.ok:
             return failed(replace(run, values={}), command, space, outcome)
-        return replace(run, blobs={**run.blobs, "output": name})
+        return replace(run, blobs={**run.blobs, "output": output_digest})
 
     def _profiled(self, run: Run, task: Task, space: Workspace, outcome: Outcome) -> Run:
+        """Add the instrument's profile to the run, or else the reason why there is none."""
         command = task.commands[space.side]
         instrument, profiled = table.instrument(run.kind), profiled_run(run.kind, command, space.profile)
         if not outcome.ok:
@@ -83,10 +93,10 @@ class Reader:
             return failed(run, command, space, outcome)
         clean = _cleaner(command, space)
         try:
-            seen = observed(instrument, profiled, lambda text: clean(text.replace(SCRATCH, "{scratch}")))
+            observation = observed(instrument, profiled, lambda text: clean(text.replace(SCRATCH, "{scratch}")))
         except NoProfileError as error:
             return replace(run, status="missing", reason=str(error))
-        run = with_observation(run, seen, self._blobs, with_sources=command.is_standalone)
+        run = with_observation(run, observation, self._blobs, with_sources=command.is_standalone)
         if command.is_standalone:
             printed = self._blobs.add_text([clean(decode_output(space.stdout.read_bytes()))])
             run = replace(run, blobs={**run.blobs, "output": printed})
@@ -99,21 +109,28 @@ class Reader:
             return self._stored(task, space, stream)
 
     def _stored(self, task: Task, space: Workspace, stream: BinaryIO) -> str:
+        """Normalise and store an output, and return its digest."""
         pieces = output.normalised(stream, _paths(task.commands[space.side], space), task.ignore_output)
         seen = self._outputs[task.case, space.side]
-        name = self._blobs.add_text(output.abridged(pieces), keep=len(seen) < _OUTPUTS_KEPT)
-        seen.add(name)
-        return name
+        output_digest = self._blobs.add_text(output.abridged(pieces), keep=len(seen) < _OUTPUTS_KEPT)
+        seen.add(output_digest)
+        return output_digest
 
 
 def failed(run: Run, command: Command, space: Workspace, outcome: Outcome, subject: str = "") -> Run:
+    """Mark the run as failed or timed out, with the end of its error output and a hint at the cause.
+
+    `subject` starts the reason if it was not the command itself that failed, as in 'its untimed set-up '.
+    """
     space.check_disk()
     stderr, stdout = end_of(space.stderr), end_of(space.stdout)
     # Some programs, rocprof-compute among them, log their errors to stdout.
     if not stderr or (names_an_error(stdout) and not names_an_error(stderr)):
         stderr = f"{stderr}\n{stdout}".lstrip("\n")
-    known = (cause for pattern, cause in (*command.causes, *_CAUSES) if re.search(pattern, stderr))
-    hint = "If it only needs longer, raise --timeout." if outcome.timed_out else next(known, command.failure_hint)
+    known_causes = (cause for pattern, cause in (*command.causes, *_CAUSES) if re.search(pattern, stderr))
+    hint = (
+        "If it only needs longer, raise --timeout." if outcome.timed_out else next(known_causes, command.failure_hint)
+    )
     return replace(
         run,
         status="timeout" if outcome.timed_out else "failed",
@@ -124,6 +141,7 @@ def failed(run: Run, command: Command, space: Workspace, outcome: Outcome, subje
 
 
 def _cleaner(command: Command, space: Workspace) -> Callable[[str], str]:
+    """Return a function that replaces this side's folders in a text by their placeholders."""
     return partial(output.plain, paths=_paths(command, space))
 
 

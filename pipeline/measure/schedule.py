@@ -10,7 +10,10 @@ from pipeline.model.runs import Case, Kind, Run
 
 
 def turn_order(sides: Sequence[str], seed: int, case: Case, kind: Kind, number: int) -> tuple[str, ...]:
-    """Random, but within each block of as many rounds as sides, every side has every place once."""
+    """Return the order in which the sides start in round `number`.
+
+    The order is random but balanced: with three sides, each is first, second and third once in every three rounds.
+    """
     block, row = divmod(number - 1, len(sides))
     generator = random.Random(f"{seed}/{case}/{kind}/{block}")
     names = generator.sample(list(sides), len(sides))
@@ -19,10 +22,11 @@ def turn_order(sides: Sequence[str], seed: int, case: Case, kind: Kind, number: 
 
 
 def first_cpu(allowed: Iterable[int], seed: int, number: int) -> int:
-    """The CPU on which all runs of a round start.
+    """Return the CPU on which all runs of round `number` start.
 
-    Left alone, the kernel starts each run on another CPU than the last, and CPUs differ in speed from second to
-    second, with their clocks and the work on their sibling threads. It varies between rounds, so no CPU decides alone.
+    Left alone, the kernel starts each run on another CPU than the last. But CPUs differ in speed from second to second,
+    with their clocks and the work on their sibling threads. The choice varies between rounds, so that no single CPU
+    decides the result.
     """
     return random.Random(f"{seed}/cpu/{number}").choice(sorted(allowed))
 
@@ -50,13 +54,13 @@ def remaining(
     rounds = []
     for task in tasks:
         for kind in ("bare", *table.NAMES):
-            able = [
-                name
-                for name, command in task.commands.items()
-                if command.can_run(kind) and stopped.isdisjoint({(task.case, "bare", name), (task.case, kind, name)})
+            able_sides = [
+                side
+                for side, command in task.commands.items()
+                if command.can_run(kind) and stopped.isdisjoint({(task.case, "bare", side), (task.case, kind, side)})
             ]
             for number in range(1, wanted.get((task.case, kind), 0) + 1):
-                lacking = [name for name in able if (task.case, kind, name, number) not in done]
+                lacking = [side for side in able_sides if (task.case, kind, side, number) not in done]
                 if lacking:
                     order = turn_order(lacking, seed, task.case, kind, number)
                     rounds.append(Round(task, kind, number, order, chosen.get(task.case), task.case in in_own_time))

@@ -13,14 +13,17 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 _Result = TypeVar("_Result")
-# The program can print only as fast as we read.
+# The program can print only as fast as we read, so its time limit is this many times as long.
 _MOST_SLOWDOWN = 10
 
 
 def run_streaming(
     supervisor: Supervisor, launch: Launch, read: Callable[[BinaryIO], _Result]
 ) -> tuple[Outcome, _Result]:
-    """Reading competes with the program for the machine, so this is for untimed runs. `read` must read to the end."""
+    """Run a program while `read` consumes its output, and return the outcome with what `read` returned.
+
+    `read` must read to the end. It competes with the program for the machine, so this is only for untimed runs.
+    """
     pipe = launch.stdout.with_name(f"{launch.stdout.name}.pipe")
     os.mkfifo(pipe, 0o600)
     try:
@@ -34,6 +37,8 @@ def run_streaming(
 
 
 class _UntilTheRunEnds(io.RawIOBase):
+    """A stream that reads from the pipe, and ends once the run has ended and the pipe is empty."""
+
     def __init__(self, pipe: io.FileIO, supervisor: Supervisor) -> None:
         self._pipe, self._supervisor = pipe, supervisor
 

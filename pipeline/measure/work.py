@@ -20,9 +20,11 @@ SCRATCH = "\0scratch\0"
 
 @dataclass(frozen=True)
 class Input:
+    """A file or folder that is put into the fresh folder of each run."""
+
     source: Path
     name: str
-    """Its place in the fresh folder."""
+    """Its path inside the fresh folder."""
     link: bool = False
     """A program is linked, not copied, so that it still finds its libraries."""
     is_named: bool = True
@@ -30,6 +32,7 @@ class Input:
 
 
 def lay_out(inputs: Sequence[Input], folder: Path) -> None:
+    """Copy or link the inputs into a run's folder."""
     for item in inputs:
         if item.link:
             (folder / item.name).parent.mkdir(parents=True, exist_ok=True)
@@ -43,11 +46,14 @@ class Profiling:
     """What the instruments need in order to watch a command."""
 
     root: Path
+    """The folder of the program's source."""
     settings: Mapping[str, Settings]
-    """For each instrument that can watch it, by name."""
+    """The settings of each instrument that can watch the command, by the instrument's name."""
     standalone: bool = False
-    """The profile is all that is wanted: there is no warm-up, and the program's output and sources are kept too."""
+    """Whether only the profile is wanted. There is then no warm-up, and the program's output and sources are kept too.
+    """
     bare_s: float | None = None
+    """The median bare time of the slowest side, once it is known."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class Watch:
     is_build_checked: bool = True
     """Whether its build, if it has one, was observed and kept to the side's own files."""
     changes: tuple[WatchedFile, ...] = ()
+    """The changed files of which the warm-up is to note what it runs."""
     origins: Origins | None = None
     """What the products of its build were made from. None if that is not known, or no change is watched for."""
 
@@ -69,7 +76,7 @@ class Finished:
     """A process that has ended, for a collector to read."""
 
     run: Run
-    """As a timed command: its status, and on success its times."""
+    """The run as a plain timed command would give it: its status and, if it succeeded, its times."""
     outcome: Outcome
     scratch: Path
     stdout: Path
@@ -77,7 +84,7 @@ class Finished:
     shared: Path
     """A folder that outlasts the run, and that all sides of this worker see."""
     clean: Callable[[str], str] = str
-    """Puts placeholders for this side's folders in a text."""
+    """Replaces this side's folders in a text by their placeholders."""
 
 
 Collector = Callable[[Finished], list[Run]]
@@ -97,7 +104,7 @@ class Command:
     """On top of the worker's own environment."""
     inputs: tuple[Input, ...] = ()
     setup: tuple[str, ...] = ()
-    """Run once, untimed; every run then starts with a copy of what it wrote to its folder."""
+    """A command that runs once, untimed. Every run then starts with a copy of what it wrote to its folder."""
     setup_timeout_s: float = 0.0
     """The time limit of the set-up, where that is longer than the task's."""
     after_setup: Callable[[Path], None] | None = None
@@ -106,14 +113,16 @@ class Command:
     """Whether argv is an interpreter, a script or `-m` and a module, and their arguments."""
     profiling: Profiling | None = None
     profiled_argv: tuple[str, ...] = ()
-    """In place of `argv` under a profiler, if that needs a longer run."""
+    """What runs under a profiler in place of `argv`, if a profile needs a longer run."""
     paths: Mapping[str, str] = field(default_factory=dict)
     """This side's folders, and what stands for each in its output."""
     collect: Collector | None = None
+    """Reads the results that the program reports itself. With None, only its process is measured."""
     failure_hint: str = ""
+    """The advice for a failure that matches none of the `causes`."""
     causes: Causes = ()
     warning: str = ""
-    """For the report, where the work is not quite what the test says. Stored runs must match it to be reused."""
+    """A warning that the work is not quite what the test says. Stored runs must have the same one to be reused."""
     missing: str = ""
     """Why this side does not have the test."""
     watch: Watch | None = None
@@ -130,15 +139,19 @@ class Command:
 
 @dataclass(frozen=True)
 class Task:
+    """One case, with the command that each side runs for it."""
+
     case: Case
     commands: Mapping[str, Command]
-    """By side."""
+    """The commands by side. A side whose runs are all reused has none."""
     timeout_s: float
     check_output: bool = True
     ignore_output: tuple[str, ...] = ()
+    """Regular expressions for the lines that are left out when outputs are compared."""
     pairing: PairingRequest = PairingRequest()  # noqa: RUF009 (it is a tuple)
     warms_up: bool = True
     profiles_only_changes: bool = False
+    """Whether the case is profiled only after its verdict shows a change."""
 
 
 @dataclass(frozen=True)
@@ -158,7 +171,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Site:
-    """Where workers keep things."""
+    """What a worker needs to know about an experiment: where to store runs, where to work, the seed and the CPUs."""
 
     store: Path
     experiment_id: str

@@ -1,4 +1,8 @@
-"""Run rounds on this host and store each at once. Every executor uses this."""
+"""The worker runs rounds on this host, and stores each as soon as it ends. Every executor uses it.
+
+Start reading at `Worker.run`. For each round it warms up the sides (`_warm_up_all`), has them take turns
+(`_run_paired`, which starts the processes through `_attempt`), and stores the runs (`_store`).
+"""
 
 import json
 import os
@@ -32,6 +36,7 @@ from variants.system.process import Supervisor
 
 @contextmanager
 def start_worker(site: Site, supervisor: type[Supervisor] = Supervisor) -> Iterator["Worker"]:
+    """Start a worker with a new sitting. When the block ends, its supervisors are stopped and its folders removed."""
     sitting = recordings.new_id()
     with ExitStack() as stack:
         stack.callback(remove_workspaces, site.scratch / sitting)
@@ -39,7 +44,7 @@ def start_worker(site: Site, supervisor: type[Supervisor] = Supervisor) -> Itera
 
 
 class Worker:
-    """One sitting: only runs of the same worker are ever paired."""
+    """Runs rounds on one host without a break. That is one *sitting*, and only runs of the same sitting are paired."""
 
     def __init__(self, site: Site, sitting: str, supervisors: ways.Supervisors) -> None:
         self._site, self._sitting, self._supervisors = site, sitting, supervisors
@@ -51,32 +56,39 @@ class Worker:
         self._spaces: dict[str, Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
         self._reach_blobs: dict[tuple[Case, str], str] = {}
+        """By case and side, the digest of the stored record of which changed code the warm-up reached."""
         self._pairers: dict[Case, Pairer] = {}
         self._in_lockstep: set[Case] = set()
+        """The cases of which this worker has run a round in lockstep."""
         self._stopped: set[tuple[Case, Kind, str]] = set()
+        """The case, kind of run and side of each command that failed or is missing, and so is not run again."""
 
     def run(self, rounds: Sequence[Round], after_each: Callable[[Round], None] = lambda _: None) -> None:
+        """Run and store the rounds in their order, and call `after_each` with each one that is done."""
         for planned in rounds:
             case = planned.task.case
             self._warm_up_all(planned)
-            # A side that fails in the trial ends it, and the other sides then still need their runs of this round.
-            left = self._able(planned)
-            while left:
-                runs = self._paired(self._limited(replace(planned, order=left)))
-                self._store([self._with_findings(run, case) for run in runs])
-                for run in (run for run in runs if run.status in ("failed", "timeout")):
-                    # With no bare run, this one is what shows that the program itself fails.
-                    if planned.task.commands[run.variant].is_standalone:
+            # One pass usually runs all sides. But a side that fails in the trial of lockstep ends that trial, and the
+            # other sides then still need their runs of this round.
+            sides_left = self._able_sides(planned)
+            while sides_left:
+                runs = self._run_paired(self._with_time_limit(replace(planned, order=sides_left)))
+                self._store([self._with_warm_up_findings(run, case) for run in runs])
+                for run in runs:
+                    # A standalone profile has no bare run, so its failure is taken for that of the program itself.
+                    if run.status in ("failed", "timeout") and planned.task.commands[run.variant].is_standalone:
                         self._stopped.add((run.case, "bare", run.variant))
-                left = tuple(side for side in left if all(run.variant != side for run in runs))
+                sides_done = {run.variant for run in runs}
+                sides_left = tuple(side for side in sides_left if side not in sides_done)
             after_each(planned)
 
-    def _able(self, planned: Round) -> tuple[str, ...]:
-        """The sides of a round that have not failed."""
+    def _able_sides(self, planned: Round) -> tuple[str, ...]:
+        """Return the sides of a round that have not failed on its case, either bare or under its instrument."""
         case, kinds = planned.task.case, ("bare", planned.kind)
         return tuple(side for side in planned.order if self._stopped.isdisjoint((case, kind, side) for kind in kinds))
 
-    def _limited(self, planned: Round) -> Round:
+    def _with_time_limit(self, planned: Round) -> Round:
+        """Give a profiled round a time limit that follows from how long its warm-ups took."""
         task = planned.task
         warm_ups = [done for side in planned.order if (done := self._warm_ups.get((task.case, side)))]
         if planned.kind == "bare" or not warm_ups:
@@ -85,51 +97,55 @@ class Worker:
         return replace(planned, task=replace(task, timeout_s=limit_s))
 
     def _warm_up_all(self, planned: Round) -> None:
+        """Warm up each side of the round that this worker has not yet warmed up for the case."""
         task = planned.task
         cold = [
             side
-            for side in self._able(planned)
+            for side in self._able_sides(planned)
             if task.warms_up and not task.commands[side].is_standalone and (task.case, side) not in self._warm_ups
         ]
         for side in cold:
             self._warm_ups[task.case, side] = self._warm_up(planned, side)
         for side in cold[:-1]:
-            # If a later side has compiled its code into the same place, this one is refused unless it compiles anew.
+            # A later side may have compiled its code into the same place outside its folders. Then this side is warmed
+            # up again: unless it compiles anew, it would run the other side's code, and is refused.
             later = (self._warm_ups[task.case, other].compiled_outside for other in cold[cold.index(side) + 1 :])
             if any(paths & self._warm_ups[task.case, side].compiled_outside for paths in later):
                 self._warm_up(planned, side, is_first=False)
-        if planned.kind == "bare" and len(self._able(planned)) > 1 and not settled_in_advance(task.pairing):
-            # A first run may fill a cache, such as that of a plotting library's fonts, which later runs only read.
+        if planned.kind == "bare" and len(self._able_sides(planned)) > 1 and not settled_in_advance(task.pairing):
+            # Writing outside its own folders counts against lockstep. But a first run may only be filling a cache,
+            # such as that of a plotting library's fonts, so the footprint is taken from a second warm-up.
             for side in cold:
                 first = self._warm_ups[task.case, side]
-                if first.footprint.outside and not first.footprint.uses_gpu and side in self._able(planned):
+                if first.footprint.outside and not first.footprint.uses_gpu and side in self._able_sides(planned):
                     again = self._warm_up(planned, side, is_first=False)
                     footprint = again.footprint.without_generated_names(first.footprint)
                     self._warm_ups[task.case, side] = first._replace(footprint=footprint)
 
     def _warm_up(self, planned: Round, side: str, *, is_first: bool = True) -> WarmUp:
-        """One untimed run writes the bytecode and fills the caches. Only a failure is kept."""
+        """Run a side once, untimed, to write its bytecode and fill the caches. The run is stored only if it fails."""
         space, site = self._space(side), self._site
         attempt = partial(self._attempt, replace(planned, kind="bare", number=0, order=(side,)))
         ingredients = ingredients_file(site.store, side, planned.task.case) if is_first else None
         began = time.monotonic()
-        done = warm_up(attempt, planned.task, side, (space.folder, space.tmp, site.pycache), ingredients)
-        self._store([run for run in done.runs if run.stops_task or run.status in ("failed", "timeout")])
-        if done.reach is not None and is_first:
-            self._reach_blobs[planned.task.case, side] = self._blobs.add_json(json.dumps(done.reach).encode())
-        return done._replace(wall_s=time.monotonic() - began)
+        result = warm_up(attempt, planned.task, side, (space.folder, space.tmp, site.pycache), ingredients)
+        self._store([run for run in result.runs if run.stops_task or run.status in ("failed", "timeout")])
+        if result.reach is not None and is_first:
+            self._reach_blobs[planned.task.case, side] = self._blobs.add_json(json.dumps(result.reach).encode())
+        return result._replace(wall_s=time.monotonic() - began)
 
-    def _with_findings(self, run: Run, case: Case) -> Run:
-        found = self._warm_ups.get((case, run.variant))
-        if found is None:
+    def _with_warm_up_findings(self, run: Run, case: Case) -> Run:
+        """Copy into the run what its side's warm-up found out, since the warm-up itself is not stored."""
+        findings = self._warm_ups.get((case, run.variant))
+        if findings is None:
             return run
         if run.kind == "bare" and (blob := self._reach_blobs.get((case, run.variant))):
             run = replace(run, blobs={**run.blobs, REACH_ROLE: blob})
-        notes = (*run.notes, *found.notes)
-        return replace(run, code_checked=found.code_checked, notes=notes, waits_for=found.footprint.waits_for)
+        notes = (*run.notes, *findings.notes)
+        return replace(run, code_checked=findings.code_checked, notes=notes, waits_for=findings.footprint.waits_for)
 
-    def _paired(self, planned: Round) -> list[Run]:
-        """The runs of a round, paired as was chosen for its case."""
+    def _run_paired(self, planned: Round) -> list[Run]:
+        """Run a round sequentially or in lockstep, whichever suits its case, and return its runs."""
         case = planned.task.case
         if planned.kind != "bare":
             return self._attempt(planned, ways.sequential).runs
@@ -151,6 +167,7 @@ class Worker:
         return runs
 
     def _evidence(self, planned: Round) -> Evidence:
+        """Gather what is known about a case before its trial of lockstep."""
         task = planned.task
         sides = [side for side in task.commands if side in planned.order]
         footprints = {side: self._warm_ups.get((task.case, side), WarmUp([])).footprint for side in sides}
@@ -158,6 +175,9 @@ class Worker:
         return Evidence(task.pairing, room, footprints, planned.earlier_choice)
 
     def _attempt(self, planned: Round, run_round: ways.RunRound) -> Attempt:
+        """Run each side of the round once, in the way that `run_round` does, and read the results. Nothing is logged
+        yet.
+        """
         task, runs, ready = planned.task, [], []
         for space in map(self._space, planned.order):
             command = task.commands[space.side]
@@ -180,13 +200,14 @@ class Worker:
         return Attempt(runs, {space.side: outcome for (_, space), outcome in zip(ready, outcomes, strict=True)})
 
     def _store(self, runs: list[Run]) -> None:
+        """Append the runs to the store as one round, and remember the commands that must not run again."""
         if runs:
             self._log.add_round(runs)
             self._stopped.update((run.case, run.kind, run.variant) for run in runs if run.stops_task)
 
     def _space(self, side: str) -> Workspace:
         if side not in self._spaces:
-            # A digest, so that all sides have paths of one length.
+            # The folder is named by a digest, so that the paths of all sides are equally long.
             folder = self._site.scratch / self._sitting / digest(side)
             self._spaces[side] = Workspace(side, self._site, folder, self._supervisors(0))
         return self._spaces[side]

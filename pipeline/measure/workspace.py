@@ -16,6 +16,7 @@ from variants.system.cache import digest
 from variants.system.files import remove
 from variants.system.process import Launch, Outcome, Supervisor
 
+# A disk with less free space than this counts as full.
 _NEARLY_FULL_BYTES = 1 << 20
 # Helpers such as a forkserver end by themselves soon after the program. What takes longer is unfinished work.
 _GRACE_S = 0.5
@@ -33,13 +34,15 @@ def remove_workspaces(folder: Path) -> None:
 
 
 def _short_tmp() -> Path:
-    """A new folder under the user's own temporary folder, unless ours would make that path too long for sockets."""
+    """Make a folder in the user's temporary folder, or in /tmp if that path would be too long for sockets."""
     usual = tempfile.gettempdir()
     is_long = len(usual) > _LONGEST_TMP_PARENT and os.access("/tmp", os.W_OK)
     return Path(tempfile.mkdtemp(prefix=_TMP_PREFIX, dir="/tmp" if is_long else usual))
 
 
 class Workspace:
+    """Prepares the runs of one side. `scratch` is the fresh folder of each run, and `tmp` is its TMPDIR."""
+
     def __init__(self, side: str, site: Site, folder: Path, supervisor: Supervisor) -> None:
         self.side, self.folder = side, folder
         self.scratch, self.stdout, self.stderr, self.profile = (
@@ -47,13 +50,13 @@ class Workspace:
         )
         folder.mkdir(parents=True)
         self.tmp = _short_tmp()
-        # So that the next command finds it, if this one is killed.
+        # The link lets the next command find and remove the temporary folder, if this command is killed.
         (folder / "tmp").symlink_to(self.tmp)
         self._site, self._supervisor = site, supervisor
         self._base_env = base_environment(site.pycache)
 
     def set_up(self, planned: Round) -> Outcome | None:
-        """Run the command's untimed set-up, unless that is done. Gives its outcome if it failed."""
+        """Run the command's untimed set-up, unless it has run already. Return its outcome only if it failed."""
         command = planned.task.commands[self.side]
         if command.setup and not self._set_up_folder(planned).exists():
             launch = self._launch(command.setup, planned, command.inputs)
@@ -66,14 +69,16 @@ class Workspace:
         return None
 
     def launch(self, planned: Round) -> Launch:
-        """This side's run of a round, in a fresh folder."""
+        """Prepare a fresh folder for this side's run of a round, and return how to start the run."""
         command = planned.task.commands[self.side]
         inputs = (Input(self._set_up_folder(planned), "."),) if command.setup else command.inputs
         argv = command.argv if planned.kind == "bare" else argv_under(planned.kind, command, self.profile)
         return self._launch(argv, planned, inputs)
 
     def check_disk(self) -> None:
-        """A run that failed on a full disk is our failure, not the side's, and a resumed run must repeat it."""
+        """Raise `OSError` if the disk is full. A run that failed for that reason must not be stored as the side's
+        failure.
+        """
         for folder in (self.folder, self.tmp.parent):
             if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
@@ -82,6 +87,7 @@ class Workspace:
         return self.folder / digest(planned.task.case)
 
     def _launch(self, argv: Sequence[str], planned: Round, inputs: Sequence[Input]) -> Launch:
+        """Empty the scratch and temporary folders, lay out the inputs, and fill in `SCRATCH`."""
         self.tmp.mkdir(mode=0o700, exist_ok=True)
         for path in (self.scratch, *self.tmp.iterdir()):
             remove(path)

@@ -9,6 +9,7 @@ from pipeline.model.pairing import Choice, PairingRequest
 
 # A side must fail this many times out of as many on a shared CPU before that is blamed on the sharing.
 _FAILURES_THAT_BLAME_SHARING = 3
+# A shell reports death by signal n as the exit status 128 + n.
 _STATUS_OF_A_SIGNAL_IN_A_SHELL = 128
 
 
@@ -18,14 +19,14 @@ class Decision(NamedTuple):
     """What spoke against the lockstep that the user asked for."""
 
 
-class Failure(NamedTuple):
-    """A round of the trial in which a side failed. That counts as it does in any other round."""
+class TrialFailure(NamedTuple):
+    """A round of the trial in which a side failed. The failure is reported as it would be in any other round."""
 
     attempt: Attempt
 
 
-def choose(evidence: Evidence) -> Decision | Failure | TrialRound:
-    """The decision; or the kind of round to run and add to the evidence before asking again."""
+def choose(evidence: Evidence) -> Decision | TrialFailure | TrialRound:
+    """Return the decision, a side's failure, or the kind of round to add to the evidence before asking again."""
     if settled := settled_in_advance(evidence.request):
         return Decision(settled)
     earlier = evidence.earlier
@@ -50,7 +51,7 @@ def choose(evidence: Evidence) -> Decision | Failure | TrialRound:
 
 
 def settled_in_advance(request: PairingRequest) -> Choice | None:
-    """None if it takes evidence."""
+    """Return the choice if the request alone settles it, or None if it takes evidence."""
     if request.runs_alone:
         return Choice("kind_of_test", detail=request.runs_alone)
     if request.has_reused_side:
@@ -61,7 +62,10 @@ def settled_in_advance(request: PairingRequest) -> Choice | None:
 
 
 def _shared(evidence: Evidence) -> Choice | None:
-    """Sides that use the very same thing would read each other's data or fail, so not even the user overrules this."""
+    """Object if two sides use the same file, socket or the like outside their own folders.
+
+    In lockstep they would read each other's data or fail, so not even the user can overrule this.
+    """
     footprints = [footprint for footprint in evidence.footprints.values() if not footprint.uses_gpu]
     users = Counter(name for footprint in footprints for name in footprint.outside)
     shared = sorted(name for name, count in users.items() if count > 1)
@@ -69,6 +73,7 @@ def _shared(evidence: Evidence) -> Choice | None:
 
 
 def _against_the_footprints(evidence: Evidence) -> Choice | None:
+    """Return the first objection to lockstep that follows from what a side did in its warm-up."""
     for side, footprint in evidence.footprints.items():
         if footprint.uses_gpu:
             return Choice("gpu")
@@ -85,10 +90,12 @@ def _against_the_footprints(evidence: Evidence) -> Choice | None:
     return None
 
 
-def _failure(evidence: Evidence) -> Decision | Failure | TrialRound | None:
-    """A failure is the side's own, unless it is an orderly exit that comes every time the side shares a CPU.
+def _failure(evidence: Evidence) -> Decision | TrialFailure | TrialRound | None:
+    """If a side failed in the trial, decide whether the side or the sharing of a CPU is to blame.
 
-    That is how a program with a deadline of its own ends when it gets only a part of the CPU.
+    The side is to blame, unless it exits with an error status every time that it shares a CPU. That is how a program
+    with a deadline of its own ends when it gets only a part of the CPU. It takes several rounds to be sure of that, so
+    this may ask for another.
     """
     kinds: tuple[TrialRound, ...] = ("alone", "shared", "crowded")
     for kind in kinds:
@@ -97,9 +104,9 @@ def _failure(evidence: Evidence) -> Decision | Failure | TrialRound | None:
         if not failed:
             continue
         side = failed[0].stopped[0]
-        is_always = all(side in attempt.stopped for attempt in attempts)
-        if kind == "alone" or not is_always or not all(map(_has_ended_in_order, failed)):
-            return Failure(next((attempt for attempt in failed if not _has_ended_in_order(attempt)), failed[0]))
+        fails_every_time = all(side in attempt.stopped for attempt in attempts)
+        if kind == "alone" or not fails_every_time or not all(map(_has_ended_in_order, failed)):
+            return TrialFailure(next((attempt for attempt in failed if not _has_ended_in_order(attempt)), failed[0]))
         if len(attempts) < _FAILURES_THAT_BLAME_SHARING:
             return kind
         return Decision(Choice("fails_together", side, failed[0].outcomes[side].reason))
@@ -107,5 +114,6 @@ def _failure(evidence: Evidence) -> Decision | Failure | TrialRound | None:
 
 
 def _has_ended_in_order(attempt: Attempt) -> bool:
+    """Return whether each failed side exited with an error status of its own, rather than being killed."""
     outcomes = [attempt.outcomes.get(side) for side in attempt.stopped]
     return all(outcome and 0 < outcome.status <= _STATUS_OF_A_SIGNAL_IN_A_SHELL for outcome in outcomes)

@@ -19,7 +19,7 @@ class Attempt(NamedTuple):
 
     runs: list[Run]
     outcomes: Mapping[str, Outcome]
-    """By side."""
+    """The outcome of each side's process, by side."""
 
     @property
     def stopped(self) -> list[str]:
@@ -38,21 +38,23 @@ class Room(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    """What is known about one case so far. The lists of attempts grow as the trial goes on."""
+
     request: PairingRequest
     room: Room
     footprints: Mapping[str, Footprint] = field(default_factory=dict)
-    """By side."""
+    """What each side touched in its warm-up, by side."""
     earlier: Choice | None = None
     """What was chosen for the case's last stored round, by an earlier worker."""
     alone: list[Attempt] = field(default_factory=list)
     shared: list[Attempt] = field(default_factory=list)
     crowded: list[Attempt] = field(default_factory=list)
-    """The rounds of the trial so far."""
+    """`alone`, `shared` and `crowded` hold the rounds of the trial so far, one list for each `TrialRound`."""
 
     def attempts(self, kind: TrialRound) -> list[Attempt]:
         return {"alone": self.alone, "shared": self.shared, "crowded": self.crowded}[kind]
 
 
-def typical(attempts: Sequence[Attempt], reading: Callable[[Outcome], float]) -> dict[str, float]:
-    """Each side's median."""
-    return {side: median(reading(attempt.outcomes[side]) for attempt in attempts) for side in attempts[0].outcomes}
+def typical(attempts: Sequence[Attempt], quantity: Callable[[Outcome], float]) -> dict[str, float]:
+    """Return each side's median of one quantity, such as its CPU time, over the attempts."""
+    return {side: median(quantity(attempt.outcomes[side]) for attempt in attempts) for side in attempts[0].outcomes}

@@ -25,17 +25,21 @@ _PROCESS_LIST = "the list of processes"
 
 @dataclass(frozen=True)
 class Footprint:
+    """What one side did in its warm-up that matters for running it beside another side."""
+
     gap: str = ""
-    """Why the rest may be incomplete, as a clause that follows 'because'."""
+    """Why the other fields may be incomplete, as a clause that follows 'because'."""
     outside: frozenset[str] = frozenset()
-    """What it wrote, locked, bound or connected to outside the folders that are its alone: paths, or words."""
+    """What it wrote, locked, bound or connected to outside its private folders. An item is a path or a description."""
     uses_gpu: bool = False
     syncs: bool = False
     """Whether it waits until its writes have reached the disk."""
     calls_a_server: bool = False
     """Whether it connected to a socket that it had not made itself."""
     asks_for_cpus: bool = False
+    """Whether it asks which CPUs it may use."""
     chooses_cpus: bool = False
+    """Whether it sets its own CPU affinity."""
     reads_about_the_cpu: str = ""
     """A file from which it could learn that it shares a CPU."""
 
@@ -63,13 +67,18 @@ class Footprint:
         )
 
     def without_generated_names(self, earlier: "Footprint") -> "Footprint":
-        """A semaphore that had another name in an earlier run is private, since no other side can know its name."""
+        """Drop the semaphores and shared memory that had another name in an earlier run.
+
+        A name that changes from run to run is generated, so no other side can know it.
+        """
         generated = {name for name in self.outside - earlier.outside if name.startswith(_MAY_BE_GENERATED)}
         return replace(self, outside=self.outside - generated)
 
     @property
     def waits_for(self) -> OutsideWait:
-        return "server" if self.calls_a_server else "disk" if self.syncs else ""
+        if self.calls_a_server:
+            return "server"
+        return "disk" if self.syncs else ""
 
 
 def _resolved(name: str) -> str:
@@ -77,5 +86,8 @@ def _resolved(name: str) -> str:
 
 
 def _is_device(path: str) -> bool:
-    """Many libraries look for a GPU's device, and go on without it."""
+    """Return whether the path is a device that exists.
+
+    Many libraries try to open a GPU's device, and go on without it.
+    """
     return os.path.exists(path) and not (os.path.isdir(path) or os.path.isfile(path))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from pipeline.measure.pairing import trial, ways
-from pipeline.measure.pairing.choice import Decision, Failure, choose
+from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
 from pipeline.measure.pairing.evidence import Attempt, Evidence, TrialRound
 from pipeline.measure.schedule import turn_order
 from pipeline.measure.work import Round
@@ -16,21 +16,28 @@ RunAttempt = Callable[[Round, ways.RunRound], Attempt]
 
 
 class Pairer:
-    """The rounds of the trial are not wasted: those that ran in the chosen way become the case's first rounds."""
+    """Runs the bare rounds of one case.
+
+    The rounds of the trial are not wasted: those that ran in the chosen way become the case's first rounds.
+    """
 
     def __init__(self, evidence: Evidence, run_attempt: RunAttempt, cpus: Sequence[int], seed: int) -> None:
         """`cpus` are those that a side may use when it runs alone."""
         self._evidence, self._run_attempt, self._seed = evidence, run_attempt, seed
-        asks = any(footprint.asks_for_cpus for footprint in evidence.footprints.values())
-        self._lockstep = partial(ways.lockstep, apparent_cpus=cpus if asks and len(cpus) > 1 else ())
+        asks_for_cpus = any(footprint.asks_for_cpus for footprint in evidence.footprints.values())
+        self._lockstep = partial(ways.lockstep, apparent_cpus=cpus if asks_for_cpus and len(cpus) > 1 else ())
         self._ready: dict[Pairing, dict[int, Attempt]] = {"sequential": {}, "lockstep": {}}
+        """The rounds of the trial that can serve as real rounds, by the way in which they ran and by their number."""
         self.decision: Decision | None = None
 
     def runs_of(self, planned: Round) -> list[Run]:
-        """If a side fails in the trial, these are only its runs, and nothing is decided."""
+        """Return the runs of a round, after running the trial if the pairing is not decided yet.
+
+        If a side fails in the trial, only its failed runs are returned, and the pairing stays undecided.
+        """
         while self.decision is None:
             step = choose(self._evidence)
-            if isinstance(step, Failure):
+            if isinstance(step, TrialFailure):
                 stopped = step.attempt.stopped
                 return [replace(run, round=planned.number) for run in step.attempt.runs if run.variant in stopped]
             if isinstance(step, Decision):
@@ -44,14 +51,17 @@ class Pairer:
         return [self._labelled(run, self.decision) for run in attempt.runs if run.variant in planned.order]
 
     def _try(self, first: Round, kind: TrialRound) -> None:
+        """Run one round of the trial, and add it to the evidence. `first` is the first round that the case lacks."""
         ready = self._ready["sequential" if kind == "alone" else "lockstep"]
         number = first.number + len(ready)
         order = turn_order(sorted(first.order), self._seed, first.task.case, "bare", number)
-        way = ways.watched_alone if kind == "alone" else partial(self._lockstep, crowd=len(order) * (kind == "crowded"))
+        busy_loops = len(order) if kind == "crowded" else 0
+        way = ways.watched_alone if kind == "alone" else partial(self._lockstep, crowd=busy_loops)
         ready[number] = self._run_attempt(replace(first, number=number, order=order), way)
         self._evidence.attempts(kind).append(ready[number])
 
     def _labelled(self, run: Run, decision: Decision) -> Run:
+        """Record in the run how it was paired, and why."""
         choice, evidence = decision.choice, self._evidence
         run = replace(run, pairing=choice.pairing, pairing_reason=choice.reason, pairing_choice=choice)
         if choice.pairing == "lockstep" and evidence.alone and evidence.shared:

@@ -1,8 +1,11 @@
-"""Whether lockstep measures the same thing as running alone, from rounds that were run both ways.
+"""Check whether lockstep measures the same thing as running alone, from rounds that were run in both ways.
 
-Each check gives nothing if it is satisfied, an objection if it is not, or the kind of round of which it needs one more.
-One reading of a noisy machine may break a limit by chance, so most checks ask again and go by the median.
-benchmarks/fidelity.py tries the limits on many kinds of programs.
+Each check returns None if it is satisfied, an objection (a `Choice`) if it is not, or the kind of round of which it
+needs one more. On a noisy machine a single measurement may break a limit by chance, so most checks ask for more rounds
+before they object, and use the median. benchmarks/fidelity.py tries the limits on many kinds of programs.
+
+A side's *own time* is its CPU time plus the time that it waited by itself, as in a sleep. It leaves out the time spent
+queueing for a CPU.
 """
 
 import math
@@ -17,44 +20,58 @@ from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, SHORTEST_S,
 from variants.system.process import Outcome
 
 _Finding = Choice | TrialRound | None
-_Reading = Callable[[Outcome], float]
-_CPU_TIME: _Reading = attrgetter("cpu_s")
-_MEMORY: _Reading = attrgetter("peak_rss_mb")
+_Quantity = Callable[[Outcome], float]
+_CPU_TIME: _Quantity = attrgetter("cpu_s")
+_MEMORY: _Quantity = attrgetter("peak_rss_mb")
 
+# A check objects only once it has this many rounds of each kind that it compares.
 _MOST_TRIES = 3
-# Whole times vary far more than the other readings, since the machine changes its speed between the two ways.
+# Total times vary far more than the other quantities, since the machine's speed changes between the two ways.
 _MOST_TRIES_OF_A_TIME = 5
+# In lockstep all sides are in memory at once. Together they may take this share of what is free.
 _MOST_OF_FREE_MEMORY = 0.8
-# The error of two sampled times. The other limits on time are shares of a run.
+# The error in the difference of two sampled times.
 _SAMPLING_ERROR_S = 0.006
-_MOST_WAITING, _MOST_WAITING_APART = 0.8, 0.02
-_MOST_PARALLEL, _MOST_OVERLAP_APART, _OVERLAP_ERROR = 0.2, 0.02, 0.1
+# If every side waits for more than this share of its time, lockstep gains nothing.
+_MOST_WAITING = 0.8
+# A side's waiting may differ between the two ways by this share of its time.
+_MOST_WAITING_APART = 0.02
+# A side may work on several CPUs for this share of its time.
+_MOST_PARALLEL = 0.2
+# The sides' overlaps (`Outcome.overlap_s`) may differ by this share of a run, plus this share of the smallest overlap.
+_MOST_OVERLAP_APART, _OVERLAP_ERROR = 0.02, 0.1
 # Libraries keep their idle thread pools spinning for a moment, which is no parallel work. For numpy that is 0.14 s,
-# however short the run is.
+# however short the run is. So parallel time below `_IDLE_POOL_S` may be a larger share of the run.
 _IDLE_POOL_S, _MOST_IDLE_POOL = 0.2, 0.4
-# Alone, a program that wakes must also wake its idle CPU. On a virtual machine that takes up to a millisecond.
+# When a program runs alone, each wake-up must also wake its idle CPU, which takes up to a millisecond on a virtual
+# machine. A shared CPU is never idle. So these limit how often a side waits, and how much more often than another.
 _MOST_WAITS_PER_S, _MOST_WAITS_APART_PER_S, _FEW_WAITS = 200, 20, 5
+# Between the two ways, the ratio of the sides' peak memory may move by the first share, and one side's peak by the
+# second. The third is the error of one measurement.
 _MOST_MEMORY_APART, _MOST_MEMORY_GROWTH, _MEMORY_ERROR_MB = 0.015, 0.05, 0.5
-# From this ratio on, the longer side runs a part of its time alone.
+# If one side takes this many times as long as another, it runs the last part of its time (its tail) alone.
 _TAIL_FROM = 1.05
-# A side that spins for 6% of its time reads 3% too short in lockstep, and 4.5% too short beside the busy loops.
+# Busy loops may move the ratio of the sides' times by this much. For scale: a side that spins for 6% of its time reads
+# 3% too short in lockstep, and 4.5% too short beside the busy loops.
 _MOST_MOVED_BY_CROWDING = 0.015
-# A reported time is of a tenth of a second or so, and therefore noisier.
+# The same limit for a time that the program reports. Such a time is only about 0.1 s, and therefore noisier.
 _MOST_REPORTED_TIME_MOVED = 0.04
 
 # Runs alone must rule out that lockstep hides a change of this size. Their noise is never taken for less than that of
 # an ordinary shared machine, since a few readings can agree by chance.
 _HIDDEN_CHANGE, _ORDINARY_NOISE = math.log(1.25), 0.08
-# They go on until "lockstep is right" or "it hides that change" is this many times as likely as the other. The second
-# may take many rounds, since none of them is wasted if the case then runs sequentially.
+# Runs alone go on until one of "lockstep is right" and "lockstep hides that change" is this many times as likely as the
+# other. The second may take many rounds, since none of them is wasted if the case then runs sequentially.
 _ODDS_TO_CONFIRM, _ODDS_TO_CONTRADICT = 100, 10_000
+# The numbers of rounds alone: the fewest to confirm lockstep, the fewest to contradict it, and the most.
 _FEWEST_ALONE, _FEWEST_TO_CONTRADICT, _MOST_ALONE = 2, 5, 12
-# Where runs alone are steady enough to show it by this many standard errors, they must also agree this closely.
+# If the runs alone are steady enough, lockstep must also agree with them to within `_CLOSE_AGREEMENT`, plus this many
+# standard errors.
 _STANDARD_ERRORS, _CLOSE_AGREEMENT = 3.0, 0.04
 
 
 def objection(evidence: Evidence) -> _Finding:
-    """Nothing once every check is satisfied."""
+    """Return the first objection to lockstep, the kind of round that a check needs next, or None if all pass."""
     if not evidence.alone:
         return "alone"
     if finding := _unfit(evidence) or _waits_much(evidence) or _parallel(evidence):
@@ -64,20 +81,26 @@ def objection(evidence: Evidence) -> _Finding:
     if any(outcome.saw_true_cpus for outcome in evidence.shared[0].outcomes.values()):
         return Choice("sees_one_cpu")
     checks = (
-        *(_other_output, _other_memory, _other_waiting, _other_result_alone, _other_time),
-        *(_goes_by_the_clock, _reported_time_goes_by_the_clock),
+        _other_output,
+        _other_memory,
+        _other_waiting,
+        _other_result_alone,
+        _other_time,
+        _goes_by_the_clock,
+        _reported_time_goes_by_the_clock,
     )
     return next(filter(None, (check(evidence) for check in checks)), None)
 
 
 def growth(evidence: Evidence, side: str) -> tuple[float, float]:
-    """The least and the most by which lockstep seemed to lengthen this side's runs."""
+    """Return the smallest and the largest factor by which lockstep seemed to lengthen this side's runs."""
     shared_s = typical(evidence.shared, own_time_s)[side]
     factors = [shared_s / time_alone_s(attempt.outcomes[side]) for attempt in evidence.alone]
     return round(min(factors), 3), round(max(factors), 3)
 
 
 def _unfit(evidence: Evidence) -> _Finding:
+    """Object if the runs cannot be timed in lockstep, or if the machine has no room for all sides at once."""
     outcomes, room = [outcome for attempt in evidence.alone for outcome in attempt.outcomes.values()], evidence.room
     if any(outcome.hides_children for outcome in outcomes):
         return Choice("hides_children")
@@ -90,6 +113,7 @@ def _unfit(evidence: Evidence) -> _Finding:
 
 
 def _waits_much(evidence: Evidence) -> _Finding:
+    """Object if all sides mostly wait, or if one sleeps and wakes very often or much more often than the others."""
     time_s, waiting_s = typical(evidence.alone, own_time_s), typical(evidence.alone, attrgetter("waiting_s"))
     if all(waiting_s[side] > _MOST_WAITING * time_s[side] for side in time_s):
         return Choice("mostly_waits")
@@ -104,6 +128,7 @@ def _waits_much(evidence: Evidence) -> _Finding:
 
 
 def _parallel(evidence: Evidence) -> _Finding:
+    """Object if a side works on several CPUs at once, which it could not do in lockstep."""
     if evidence.room.cpus == 1:
         return None
     time_s, parallel_s = typical(evidence.alone, time_alone_s), typical(evidence.alone, attrgetter("parallel_s"))
@@ -120,6 +145,7 @@ def _is_parallel(parallel_s: float, time_s: float) -> bool:
 
 
 def _other_output(evidence: Evidence) -> _Finding:
+    """Object if a side's output was not the same in all rounds of the trial."""
     first: dict[tuple[str, str], str] = {}
     for attempt in (*evidence.alone, *evidence.shared, *evidence.crowded):
         for run in attempt.runs:
@@ -130,7 +156,11 @@ def _other_output(evidence: Evidence) -> _Finding:
 
 
 def _other_memory(evidence: Evidence) -> _Finding:
-    """Many programs' peaks vary by a percent or two, so what counts is the gap between all readings of the two ways."""
+    """Object if lockstep changes a side's peak memory, or the ratio of two sides' peaks.
+
+    Many programs' peaks vary by a percent or two. So the ratio counts as changed only if there is a gap between all its
+    values from one way and all those from the other.
+    """
     alone, shared = (typical(attempts, _MEMORY) for attempts in (evidence.alone, evidence.shared))
     changes = {side: abs(shared[side] / alone[side] - 1) for side in alone}
     side, error = max(changes, key=changes.__getitem__), _MEMORY_ERROR_MB / min(alone.values())
@@ -142,6 +172,7 @@ def _other_memory(evidence: Evidence) -> _Finding:
 
 
 def _other_waiting(evidence: Evidence) -> _Finding:
+    """Object if a side waits for another length of time in lockstep than alone."""
     alone, shared = (typical(attempts, attrgetter("waiting_s")) for attempts in (evidence.alone, evidence.shared))
     for side, time_s in typical(evidence.shared, own_time_s).items():
         if abs(shared[side] - alone[side]) > max(_MOST_WAITING_APART * time_s, _SAMPLING_ERROR_S):
@@ -150,6 +181,7 @@ def _other_waiting(evidence: Evidence) -> _Finding:
 
 
 def _other_time(evidence: Evidence) -> _Finding:
+    """Object if lockstep makes a side's time much longer or much shorter than it is alone."""
     alone, shared = typical(evidence.alone, time_alone_s), typical(evidence.shared, own_time_s)
     shortest = min(shared, key=shared.__getitem__)
     has_tail = max(shared.values()) > shared[shortest] * _TAIL_FROM
@@ -164,24 +196,28 @@ def _other_time(evidence: Evidence) -> _Finding:
 
 
 def _goes_by_the_clock(evidence: Evidence) -> _Finding:
-    """A program that only computes and sleeps takes the same own time however small its share of the CPU is.
+    """Object if the ratio of the sides' times changes when busy loops share the CPU too.
 
-    One that spins, polls or works until a deadline does not. Both readings are from lockstep, so this sees a far
+    A program that only computes and sleeps takes the same own time however small its share of the CPU is. One that
+    spins, polls or works until a deadline does not. Both measurements are made in lockstep, so this check sees a far
     smaller effect than runs alone could.
     """
     if not evidence.crowded:
         return "crowded"
-    for reading in (own_time_s, _CPU_TIME):
-        error = _SAMPLING_ERROR_S / 2 / max(min(typical(evidence.shared, reading).values()), _SAMPLING_ERROR_S)
+    for quantity in (own_time_s, _CPU_TIME):
+        error = _SAMPLING_ERROR_S / 2 / max(min(typical(evidence.shared, quantity).values()), _SAMPLING_ERROR_S)
         for pair in _pairs(evidence):
-            shared, crowded = (median(_ratios(way, pair, reading)) for way in (evidence.shared, evidence.crowded))
+            shared, crowded = (median(_ratios(way, pair, quantity)) for way in (evidence.shared, evidence.crowded))
             if abs(crowded - shared) > max(_MOST_MOVED_BY_CROWDING, error, _understatement(shared)):
                 return _unless_by_chance(Choice("goes_by_the_clock"), evidence, "shared", "crowded")
     return None
 
 
 def _reported_time_goes_by_the_clock(evidence: Evidence) -> _Finding:
-    """The same for a time that the program reports, as an asv benchmark does. That may be a small part of its run."""
+    """Make the check of `_goes_by_the_clock` on the times that a program reports itself, as an asv benchmark does.
+
+    Such a time may be too small a part of the whole run to show in the other check.
+    """
     shared, crowded = (_reported_times(way) for way in (evidence.shared, evidence.crowded))
     for first, other in _pairs(evidence):
         if all(times[side] for times in (shared, crowded) for side in (first, other)):
@@ -195,7 +231,7 @@ def _reported_time_goes_by_the_clock(evidence: Evidence) -> _Finding:
 
 
 def _reported_times(attempts: Sequence[Attempt]) -> dict[str, list[float]]:
-    """By side."""
+    """Return the times in seconds that the programs reported themselves, by side."""
     times: dict[str, list[float]] = defaultdict(list)
     for run in (run for attempt in attempts for run in attempt.runs):
         reported = (run.values.get(metric.name, 0) for metric in run.metrics if metric.unit == "s")
@@ -204,16 +240,20 @@ def _reported_times(attempts: Sequence[Attempt]) -> dict[str, list[float]]:
 
 
 def _other_result_alone(evidence: Evidence) -> _Finding:
-    """Whatever the other checks do not know of shows here, if it is large. It is Wald's sequential test."""
+    """Object if the ratio of the sides' times is another in runs alone than in lockstep.
+
+    This catches any large error that the other checks do not know of. It is Wald's sequential probability ratio test,
+    so it asks for more rounds alone until the odds are clear.
+    """
     count = len(evidence.alone)
     if count < _FEWEST_ALONE:
         return "alone"
-    for reading in (time_alone_s, _CPU_TIME):
+    for quantity in (time_alone_s, _CPU_TIME):
         for pair in _pairs(evidence):
-            shared = median(_ratios(evidence.shared, pair, reading))
-            differences = _without_a_spike([ratio - shared for ratio in _ratios(evidence.alone, pair, reading)])
+            shared = median(_ratios(evidence.shared, pair, quantity))
+            differences = _without_a_spike([ratio - shared for ratio in _ratios(evidence.alone, pair, quantity)])
             apart, noise = abs(fmean(differences)) - _understatement(shared), stdev(differences)
-            variance = max(noise, _ORDINARY_NOISE, _unsteadiness(evidence, pair, reading)) ** 2 / len(differences)
+            variance = max(noise, _ORDINARY_NOISE, _unsteadiness(evidence, pair, quantity)) ** 2 / len(differences)
             log_odds_of_right = _HIDDEN_CHANGE * (_HIDDEN_CHANGE / 2 - apart) / variance
             is_apart = apart > _CLOSE_AGREEMENT + _STANDARD_ERRORS * noise / math.sqrt(len(differences))
             if count >= _FEWEST_TO_CONTRADICT and log_odds_of_right < -math.log(_ODDS_TO_CONTRADICT):
@@ -225,27 +265,32 @@ def _other_result_alone(evidence: Evidence) -> _Finding:
     return None
 
 
-def _unsteadiness(evidence: Evidence, pair: tuple[str, str], reading: _Reading) -> float:
-    """How much a side's own time varies between its runs alone. A steady ratio of such times may be mere luck."""
-    times = ([max(reading(attempt.outcomes[side]), _SAMPLING_ERROR_S) for attempt in evidence.alone] for side in pair)
-    return max(stdev(_without_a_spike(list(map(math.log, own)))) for own in times)
+def _unsteadiness(evidence: Evidence, pair: tuple[str, str], quantity: _Quantity) -> float:
+    """Return how much a side's times vary between its runs alone, for the less steady side of the pair.
+
+    If the times vary a lot, a steady ratio between them may be mere luck.
+    """
+    times = ([max(quantity(attempt.outcomes[side]), _SAMPLING_ERROR_S) for attempt in evidence.alone] for side in pair)
+    return max(stdev(_without_a_spike(list(map(math.log, side_times)))) for side_times in times)
 
 
-def _unless_by_chance(found: Choice, evidence: Evidence, *kinds: TrialRound, tries: int = _MOST_TRIES) -> _Finding:
-    """The objection, once it rests on enough rounds of these kinds."""
+def _unless_by_chance(finding: Choice, evidence: Evidence, *kinds: TrialRound, tries: int = _MOST_TRIES) -> _Finding:
+    """Return the objection if it rests on `tries` rounds of each of these kinds, and otherwise the kind that has
+    fewest.
+    """
     fewest = min(kinds, key=lambda kind: len(evidence.attempts(kind)))
-    return fewest if len(evidence.attempts(fewest)) < tries else found
+    return fewest if len(evidence.attempts(fewest)) < tries else finding
 
 
 def _pairs(evidence: Evidence) -> list[tuple[str, str]]:
-    """The baseline, which has the first footprint, with each other side."""
+    """Pair the baseline, which has the first footprint, with each other side."""
     first, *others = evidence.footprints
     return [(first, other) for other in others]
 
 
-def _ratios(attempts: Sequence[Attempt], pair: tuple[str, str], reading: _Reading) -> list[float]:
-    """The logarithm of the second side over the first, in each attempt."""
-    times = ([max(reading(attempt.outcomes[side]), _SAMPLING_ERROR_S) for side in pair] for attempt in attempts)
+def _ratios(attempts: Sequence[Attempt], pair: tuple[str, str], quantity: _Quantity) -> list[float]:
+    """Return, for each attempt, the logarithm of the second side's value divided by the first side's."""
+    times = ([max(quantity(attempt.outcomes[side]), _SAMPLING_ERROR_S) for side in pair] for attempt in attempts)
     return [math.log(second / first) for first, second in times]
 
 
@@ -255,7 +300,9 @@ def _understatement(ratio: float) -> float:
 
 
 def _without_a_spike(values: list[float]) -> list[float]:
-    """From four values on, one that lies far from all the others is taken for a slow moment of the machine."""
+    """Drop one value that lies far from all the others, as a slow moment of the machine. That takes four values or
+    more.
+    """
     middle = median(values)
     *others, wildest = sorted(values, key=lambda value: abs(value - middle))
     is_spike = len(values) >= 4 and abs(wildest - middle) > _STANDARD_ERRORS * max(stdev(others), _ORDINARY_NOISE)

@@ -10,10 +10,14 @@ from pipeline.model.pairing import MOST_GROWTH
 from variants.system.process import Launch, Outcome, Supervisor
 
 Supervisors = Callable[[int], Supervisor]
-"""Gives the n-th supervisor. None belongs to a side, since its own size is the floor of a memory reading."""
-RunRound = Callable[[Sequence[Launch], Supervisors], list[Outcome]]
+"""Returns the n-th supervisor, the process that starts and times a run.
 
-# It ends when its input is closed, so it does not outlive us even if we are killed.
+No supervisor is tied to one side, because its own size is the floor of the peak memory that it measures.
+"""
+RunRound = Callable[[Sequence[Launch], Supervisors], list[Outcome]]
+"""One way to run a round. It returns the outcomes in the order of the launches."""
+
+# The loop ends when its input is closed, so it does not outlive us even if we are killed.
 _BUSY_LOOP = """
 import os, select, sys
 os.sched_setaffinity(0, [int(sys.argv[1])])
@@ -24,17 +28,17 @@ while not select.select([0], [], [], 0)[0]:
 
 
 def sequential(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
-    """One after the other."""
+    """Run the sides one after the other."""
     return [supervisors(0).run(launch) for launch in launches]
 
 
 def watched_alone(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
-    """One after the other, while sampling what the threads are doing."""
+    """Run the sides one after the other, while sampling what their threads are doing."""
     return sequential([replace(launch, watch="all") for launch in launches], supervisors)
 
 
 def alone_in_own_time(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
-    """One after the other, but with wall times that leave out the wait for a CPU, as those of lockstep do."""
+    """Run the sides one after the other, but leave the wait for a CPU out of their wall times, as lockstep does."""
     outcomes = sequential([replace(launch, watch="waiting") for launch in launches], supervisors)
     return [replace(outcome, wall_s=time_alone_s(outcome), queued_s=0.0) for outcome in outcomes]
 
@@ -42,7 +46,8 @@ def alone_in_own_time(launches: Sequence[Launch], supervisors: Supervisors) -> l
 def lockstep(
     launches: Sequence[Launch], supervisors: Supervisors, *, apparent_cpus: Sequence[int] = (), crowd: int = 0
 ) -> list[Outcome]:
-    """All at once on one CPU. The kernel switches between them every few milliseconds, so they meet the same machine.
+    """Run all sides at once on one CPU. The kernel switches between them every few milliseconds, so noise hits all
+    alike.
 
     A side's wall time is its own CPU time and its own waiting, without the time that it queued for the CPU. A side that
     asks for its CPUs is told `apparent_cpus`. `crowd` is a number of busy loops that share the CPU too.

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.measure.pairing.choice import Decision, Failure, choose
+from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
 from pipeline.measure.pairing.evidence import Attempt, Evidence, Room
 from pipeline.measure.pairing.footprint import Footprint
 from pipeline.model.metrics import own_metric
@@ -194,13 +194,13 @@ def test_runs_alone_see_a_hidden_quarter_on_a_machine_of_ordinary_noise(hidden, 
 @pytest.mark.parametrize("ending", [{"status": -11}, {"status": 139}, {"status": -9, "timed_out": True}])
 def test_a_crash_is_a_failure_in_any_round(kind, ending):
     step, _ = tried(lambda side, now, _: ending if (side, now) == ("branch", kind) else {})
-    assert isinstance(step, Failure) and step.attempt.stopped == ["branch"]
+    assert isinstance(step, TrialFailure) and step.attempt.stopped == ["branch"]
 
 
 def test_an_orderly_exit_is_blamed_on_sharing_only_if_it_comes_every_time():
     assert decided(shared={"status": 1})[0].choice.cause == "fails_together"
     once, _ = tried(lambda *run: {"status": 1} if run == ("branch", "shared", 0) else {})
-    assert isinstance(once, Failure)
+    assert isinstance(once, TrialFailure)
 
 
 def test_an_earlier_choice_stands_unless_the_warm_up_now_speaks_against_it():
