@@ -40,17 +40,18 @@ _CAUSES = (
 
 
 @dataclass(frozen=True)
-class _Line:
-    """The command, with SOURCE for the side's own folder."""
+class _CommandLine:
+    """The user's command, taken apart, with `SOURCE` standing for the side's own folder."""
 
     words: tuple[str, ...]
-    """For Python, those after the interpreter."""
+    """The program and its arguments. If `python` is set, these are the words after the interpreter."""
     env: Mapping[str, str]
     python: str | None = None
     is_script: bool = False
 
 
 def load(start: Path, repository: Repository | None, choices: Choices) -> tuple[Place, Target]:
+    """Make a target whose only test is the command that the user typed."""
     if choices.workload:
         raise UsageError("--workload has no effect on a command without a configuration. Name the file in it.")
     root = repository.root if repository else (choices.branch_dir or start).resolve()
@@ -67,15 +68,17 @@ def load(start: Path, repository: Repository | None, choices: Choices) -> tuple[
         return _command(line, folder, paths, setting)
 
     # In a repository of several packages, the one around the current folder comes first.
-    around = [one for one in (start, *start.parents) if root in one.parents and is_project(one)][:1]
-    homes = [os.path.relpath(one, root) for one in (*around, root)]
+    enclosing = [path for path in (start, *start.parents) if root in path.parents and is_project(path)][:1]
+    homes = [os.path.relpath(path, root) for path in (*enclosing, root)]
     test = Test("ad-hoc", shlex.join(choices.args), command, Process(may_be_a_harness=True), required=True)
     target = Target(root.name, recipe, {}, ad_hoc=lambda _: test, causes=_CAUSES)
     target = replace(target, import_paths=tuple(path for home in homes for path in (home, f"{home}/src")))
     if line.is_script:
-        is_module = line.words[0] == "-m"
-        script = os.path.join(folder, line.words[0]).rpartition(f"{SOURCE}/")[2]
-        target = replace(target, module=line.words[1]) if is_module else replace(target, entries=(script,))
+        if line.words[0] == "-m":
+            target = replace(target, module=line.words[1])
+        else:
+            script = os.path.join(folder, line.words[0]).rpartition(f"{SOURCE}/")[2]
+            target = replace(target, entries=(script,))
     if harness:
         warning = (
             f"Git does not track {listing(harness.paths)}, or not all of that, so every side got your copy. "
@@ -85,34 +88,38 @@ def load(start: Path, repository: Repository | None, choices: Choices) -> tuple[
     return Place(root, "."), target
 
 
-def _line(args: Sequence[str], paths: CommandPaths) -> _Line:
+def _line(args: Sequence[str], paths: CommandPaths) -> _CommandLine:
+    """Split the typed words into leading variables, the interpreter if it is Python, and the rest."""
     words, env = list(args), {}
     while words and _ASSIGNMENT.match(words[0]):
         name, _, value = words.pop(0).partition("=")
         env[name] = paths.in_text(value)
     if not words:
         raise UsageError("After -- there are only variables. Add the program, as in: -- N=5 python3 tool.py")
-    found = _program(words[0], paths.start, env.get("PATH"))
-    if _PYTHON.fullmatch(os.path.basename(words[0])) and found:
-        return _python_line(_behind_shim(str(found), paths.start), words[1:], env, paths)
-    is_in_checkout = found and paths.is_project_file(found)
-    program = paths.program(str(found) if is_in_checkout and "/" not in words[0] else words[0])
+    executable = _program(words[0], paths.start, env.get("PATH"))
+    if _PYTHON.fullmatch(os.path.basename(words[0])) and executable:
+        return _python_line(_behind_shim(str(executable), paths.start), words[1:], env, paths)
+    is_in_checkout = executable and paths.is_project_file(executable)
+    program = paths.program(str(executable) if is_in_checkout and "/" not in words[0] else words[0])
     rest = [paths.argument(word) for word in words[1:]]
-    if found and (python := _python_of(found)):
+    if executable and (python := _python_of(executable)):
         python = _behind_shim(python, paths.start)
-        return _Line((program if "/" in program else str(found), *rest), env, python, is_script=True)
-    return _Line((program, *rest), env)
+        return _CommandLine((program if "/" in program else str(executable), *rest), env, python, is_script=True)
+    return _CommandLine((program, *rest), env)
 
 
 def _program(word: str, start: Path, search_path: str | None) -> Path | None:
-    """None for a path that is not in the checkout, though a side may have it."""
+    """Find the program that the command's first word names.
+
+    Return None for a path that does not exist here, since a side may still have it.
+    """
     if "/" in word:
         path = Path(os.path.normpath(start / word))
         if path.is_file() and not os.access(path, os.X_OK):
             raise UsageError(f"{word} is not executable. Put its interpreter before it, or run: chmod +x {word}")
         return path if path.is_file() else None
-    if found := shutil.which(word, path=search_path):
-        return Path(found).absolute()
+    if on_path := shutil.which(word, path=search_path):
+        return Path(on_path).absolute()
     if re.search(r"\s", word):
         fix = f"Leave out the quotes; for pipes and the like, write: -- sh -c {shlex.quote(word)}"
     elif (start / word).is_file():
@@ -124,7 +131,8 @@ def _program(word: str, start: Path, search_path: str | None) -> Path | None:
     )
 
 
-def _python_line(python: str, args: Sequence[str], env: dict[str, str], paths: CommandPaths) -> _Line:
+def _python_line(python: str, args: Sequence[str], env: dict[str, str], paths: CommandPaths) -> _CommandLine:
+    """Take apart the arguments of a Python interpreter, and find out whether they run a script or module."""
     words = list(args)
     while words and words[0] in _AS_VARIABLE:
         env.update([_AS_VARIABLE[words.pop(0)]])
@@ -132,11 +140,13 @@ def _python_line(python: str, args: Sequence[str], env: dict[str, str], paths: C
         words[:1] = ["-m", words[0][2:]]
     if len(words) > 1 and words[0] == "-m":
         paths.module(words[1])
-        return _Line((*words[:2], *map(paths.argument, words[2:])), env, python, is_script=True)
+        return _CommandLine((*words[:2], *map(paths.argument, words[2:])), env, python, is_script=True)
     if words and not words[0].startswith("-"):
         is_script = not (paths.start / words[0]).is_dir()
-        return _Line((paths.program(words[0], is_file=True), *map(paths.argument, words[1:])), env, python, is_script)
-    return _Line(tuple(map(paths.argument, words)), env, python)
+        return _CommandLine(
+            (paths.program(words[0], is_file=True), *map(paths.argument, words[1:])), env, python, is_script
+        )
+    return _CommandLine(tuple(map(paths.argument, words)), env, python)
 
 
 def _python_of(script: Path) -> str | None:
@@ -146,7 +156,10 @@ def _python_of(script: Path) -> str | None:
 
 
 def _behind_shim(python: str, start: Path) -> str:
-    """A version manager's shim chooses by the current folder, and its start-up would dilute every change."""
+    """Return the real interpreter behind a version manager's shim, such as pyenv's.
+
+    A shim chooses the version by the current folder, and its start-up time would dilute every change.
+    """
     if Path(python).parent.name != "shims":
         return python
     with contextlib.suppress(OSError, subprocess.SubprocessError):
@@ -156,7 +169,8 @@ def _behind_shim(python: str, start: Path) -> str:
     return python
 
 
-def _command(line: _Line, folder: str, paths: CommandPaths, setting: Setting) -> Command:
+def _command(line: _CommandLine, folder: str, paths: CommandPaths, setting: Setting) -> Command:
+    """Return one side's version of the command. `folder` is where it was typed, relative to the checkout's root."""
     build = setting.build
     for path in (folder, *paths.needed):
         if not (build.source / path).exists():
@@ -178,6 +192,7 @@ def _command(line: _Line, folder: str, paths: CommandPaths, setting: Setting) ->
 
 
 def _lacking(side: str, path: str, paths: CommandPaths) -> SideError:
+    """Make the error for a side that lacks a file which the command needs and which another side has."""
     configuration = paths.as_configuration(f"harness = {json.dumps([path], ensure_ascii=False)}")
     return SideError(
         side,
@@ -187,6 +202,8 @@ def _lacking(side: str, path: str, paths: CommandPaths) -> SideError:
 
 
 def _about_the_inputs(paths: Sequence[str], setting: Setting) -> str:
+    """Return a warning if the sides have different versions of these input files, or else an empty string."""
+
     def versions(path: str) -> set[str]:
         places = (build.source / path for build in setting.builds)
         return {content_digest(place) if place.exists() else "" for place in places}

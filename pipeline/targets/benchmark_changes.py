@@ -21,7 +21,10 @@ _BENCHMARK_FILE = re.compile(r"((?:tests?/)?(?:\w+_)?bench(?:marks?)?(?:_\w+)?\.
 def about_benchmarks(
     repository: Repository, recipe: Recipe, baseline: str | None, others: Mapping[str, Revision]
 ) -> list[str]:
-    """`baseline` is a commit, and `others` has the revision of each other side by its name."""
+    """Return a warning for each side that has changed a benchmark.
+
+    `baseline` is a commit, and `others` has the revision of each other side by its name.
+    """
     harness, warnings = recipe.harness, []
     whose = "your copy"
     if harness and harness.from_branch:
@@ -31,35 +34,40 @@ def about_benchmarks(
             "form, and your copy of the rest of the harness."
         )
     paths = recipe.within([*recipe.measured, *(harness.paths if harness else ())])
-    for side, revision in others.items() if baseline else ():
-        assert baseline
+    if not baseline:
+        return warnings
+    for side, revision in others.items():
         changed = listing.changed(repository, baseline, revision.commit, paths)
         names = [name for name in changed if may_matter(PurePath(name)) and not is_documentation(PurePath(name))]
-        laid = [name for name in names if recipe.is_harness(name)]
-        if laid and revision.uncommitted:
+        in_harness = [name for name in names if recipe.is_harness(name)]
+        if in_harness and revision.uncommitted:
             # A benchmark that was never added to git is part of the snapshot, but it is not the branch's work.
             untracked = set(listing.visible(repository, *paths)) - set(listing.tracked(repository, *paths))
-            laid = [name for name in laid if name not in untracked]
-        if laid:
+            in_harness = [name for name in in_harness if name not in untracked]
+        if in_harness:
             warnings.append(
-                f"{side} has changed the benchmark itself ({in_words(laid)}). Every side runs {whose} of the harness, "
-                "so that change is not in the results."
+                f"{side} has changed the benchmark itself ({in_words(in_harness)}). "
+                f"Every side runs {whose} of the harness, so that change is not in the results."
             )
         warnings += outside_the_harness(side, names, recipe)
     return warnings
 
 
 def outside_the_harness(side: str, changed: list[str], recipe: Recipe) -> list[str]:
-    # The projects that we know see to their own benchmarks.
+    """Warn if a side has changed files that look like benchmarks, such as benchmarks/sort.py, but are not in the
+    harness.
+    """
+    # Only the projects that we know have landmarks, and their targets take care of their own benchmarks.
     names = [] if recipe.landmarks else [name for name in changed if not recipe.is_harness(name)]
     inside = (posixpath.relpath(f"/{name}", f"/{recipe.homes[0]}") for name in names if is_source(name))
-    found = {
+    benchmark_paths = {
         name: match[1] for name in inside if (match := _BENCHMARK_FOLDER.match(name) or _BENCHMARK_FILE.match(name))
     }
-    if not found:
+    if not benchmark_paths:
         return []
-    paths = json.dumps(list(dict.fromkeys(found.values())))
+    paths = json.dumps(list(dict.fromkeys(benchmark_paths.values())))
     return [
-        f"{side} seems to have changed the benchmark itself ({in_words(list(found))}), and each side runs its own. "
+        f"{side} seems to have changed the benchmark itself ({in_words(list(benchmark_paths))}), "
+        "and each side runs its own. "
         f"To give all sides the same one, set harness = {paths} under [target] in perf-compare.toml."
     ]

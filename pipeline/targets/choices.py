@@ -10,7 +10,10 @@ from variants.spec import VariantSpec
 
 @dataclass(frozen=True)
 class Choices:
-    """None stands for no choice, where the configuration or the last run may then supply one."""
+    """The command-line options that targets read.
+
+    None means that the user did not choose. The configuration or the last run may then supply a value.
+    """
 
     args: tuple[str, ...]
     repo: Path | None
@@ -36,4 +39,4 @@ class Choices:
     offline: bool
     """Whether a pull request that was fetched before will do."""
     slurm: SlurmSettings | None
-    """None if the rounds run here."""
+    """The settings of the Slurm jobs, or None if the rounds run on this host."""

@@ -1,4 +1,8 @@
-"""What becomes of the paths in a command that was typed in the user's checkout, and that runs in a side's folder."""
+"""Translate the paths in a command that was typed in the user's checkout, so that it runs in a side's folder.
+
+A file that git tracks becomes the side's own version. An untracked script or input goes into the harness, so that every
+side gets the user's copy. A file that was built from the checkout is refused, since no side would have its own.
+"""
 
 import json
 import os
@@ -24,20 +28,26 @@ _BUILT = re.compile(r"\.(so[.\d]*|a|o|jar|class|pyc|whl|wasm)$|(^|/)(CMakeCache\
 
 
 class CommandPaths:
-    """Each method gives the word as a side gets it, and notes what the sides need for that."""
+    """Translates the words of one command for the sides, and notes which files the sides need for them."""
 
     def __init__(self, root: Path, start: Path, repository: Repository | None, args: Sequence[str]) -> None:
-        """Without a `repository`, every side has all its files already."""
+        """`root` is the checkout and `start` the current folder.
+
+        Without a `repository`, each side has all its files.
+        """
         self.root, self.start, self.args, self._repository = root, start, args, repository
         self.needed: list[str] = []
-        """The files that each side must have. These are named from the root, as are the next."""
+        """The files that each side must have. These paths, like those of the next two lists, are relative to the root.
+        """
         self.own_inputs: list[str] = []
-        """The data and tests of which each side uses its own."""
-        self._laid: list[str] = []
+        """The data and tests of which each side uses its own version."""
+        self._for_harness: list[str] = []
+        """The files and folders of which every side gets the user's copy."""
 
     def harness(self) -> Harness | None:
-        """The scripts and inputs that no revision has."""
-        paths = [path for path in dict.fromkeys(self._laid) if not is_within(os.path.dirname(path), self._laid)]
+        """Return the harness with the scripts and inputs that no revision has, or None if the command names none."""
+        noted = self._for_harness
+        paths = [path for path in dict.fromkeys(noted) if not is_within(os.path.dirname(path), noted)]
         files = {name: file for path in paths for name, file in self._files(path).items()}
         return freeze(paths, files) if files else None
 
@@ -45,6 +55,10 @@ class CommandPaths:
         return self._from_root(path) is not None
 
     def program(self, word: str, *, is_file: bool = False) -> str:
+        """Translate the word that names the program.
+
+        A name without a slash is left to PATH, unless `is_file` is set.
+        """
         if "/" not in word and not is_file:
             return word
         name = self._from_root(self.start / word)
@@ -58,7 +72,10 @@ class CommandPaths:
         return self._placed(word, name)
 
     def module(self, module: str) -> None:
-        """A new benchmark may be run with -m too."""
+        """Note the module of `python -m`, if git does not track it.
+
+        It may be a new benchmark, which every side needs.
+        """
         stem = self.start / module.replace(".", "/")
         for path in (stem / "__main__.py", stem.with_suffix(".py")):
             if path.is_file() and (name := self._from_root(path)) and not self._is_tracked(name):
@@ -67,7 +84,7 @@ class CommandPaths:
                 return
 
     def argument(self, word: str) -> str:
-        """A path may follow an option's `=`, and pytest's `::` may follow a path."""
+        """Translate an argument that may hold a path, as in `data.csv`, `--input=data.csv` or `tests/a.py::test_b`."""
         match = re.fullmatch(r"(-[\w-]+=|\w+=|)(.+?)(::.*|)", word, re.DOTALL)
         if not match or not self._is_path(match[2]):
             return self.in_text(word)
@@ -81,22 +98,28 @@ class CommandPaths:
         return f"{before}{self._placed(value, name)}{after}"
 
     def in_text(self, text: str) -> str:
-        """For a shell's script or a list of folders. What git does not track is left to the check in the warm-up."""
+        """Translate the absolute paths into the checkout inside a longer text, such as a shell script or a search path.
 
-        def own(match: re.Match[str]) -> str:
+        A path that exists but that git does not track stays as it is, and is left to the check in the warm-up.
+        """
+
+        def translated(match: re.Match[str]) -> str:
             name = self._from_root(Path(match[0]))
             is_own = name is not None and (self._is_tracked(name) or not os.path.exists(match[0]))
             return os.path.normpath(f"{SOURCE}/{name}") if is_own else match[0]
 
-        return re.sub(rf"(?<![\w./]){re.escape(str(self.root))}(?![\w.-])[^\s\"';:,|&<>()]*", own, text)
+        return re.sub(rf"(?<![\w./]){re.escape(str(self.root))}(?![\w.-])[^\s\"';:,|&<>()]*", translated, text)
 
     def _is_path(self, value: str) -> bool:
-        """A file to be written does not exist yet, but its folder does."""
+        """Return whether the value is an existing path, or looks like an output file in an existing folder."""
         is_output = "/" in value and not re.search(r"[\s:;,]", os.path.basename(value))
         return os.path.exists(self.start / value) or (is_output and os.path.isdir((self.start / value).parent))
 
     def _from_root(self, path: Path) -> str | None:
-        """None for what is not the project's: all outside the checkout, and git's folder and the environments in it."""
+        """Return the path relative to the checkout's root, or None if it is not one of the project's.
+
+        That rules out everything outside the checkout, git's own folder, and untracked virtual environments.
+        """
         plain = Path(os.path.normpath(path))
         # The checkout may have been named through a link.
         tops = [folder for folder in (plain, *plain.parents) if os.path.realpath(folder) == str(self.root)]
@@ -109,10 +132,12 @@ class CommandPaths:
         return None if is_foreign and not self._is_tracked(str(name)) else str(name)
 
     def _placed(self, word: str, name: str) -> str:
+        """Return the word as a side gets it. A relative path that stays inside the checkout works there unchanged."""
         climbs_out = os.path.normpath(os.path.join(os.path.relpath(self.start, self.root), word)).startswith("../")
         if not (os.path.isabs(word) or climbs_out):
             return word
-        return os.path.normpath(f"{SOURCE}/{name}") + "/" * word.endswith("/")
+        trailing_slash = "/" if word.endswith("/") else ""
+        return os.path.normpath(f"{SOURCE}/{name}") + trailing_slash
 
     def _is_tracked(self, name: str) -> bool:
         repository = self._repository
@@ -120,24 +145,28 @@ class CommandPaths:
             return True
         # Git lists neither what is in a submodule nor what lies behind a link.
         above = [str(folder) for folder in Path(name).parents if folder.name]
-        doors = [one for one in above if (self.root / one).is_symlink() or (self.root / one / ".git").exists()]
-        return any(listing.tracked(repository, door) == [door] for door in doors)
+        gateways = [
+            folder for folder in above if (self.root / folder).is_symlink() or (self.root / folder / ".git").exists()
+        ]
+        return any(listing.tracked(repository, gateway) == [gateway] for gateway in gateways)
 
     def _note(self, name: str, word: str, *, is_program: bool) -> None:
+        """Decide how the sides get the file or folder `name`, which was typed as `word`."""
         repository, path = self._repository, self.root / name
         if repository is None or not path.exists():
-            self.needed += [name] * is_program
+            if is_program:
+                self.needed.append(name)
             return
         if self._is_tracked(name):
             # A side that lacks such a file could only fail.
-            is_needed = is_program or (path.is_file() and ("/" in word or "." in word))
-            self.needed += [name] * is_needed
+            if is_program or (path.is_file() and ("/" in word or "." in word)):
+                self.needed.append(name)
             if not is_program:
                 self._note_input(name, repository)
             return
         names = list(names_under(self.root, name))
-        code = [one for one in names if is_program or is_source(one) or is_runnable(str(self.root / one))]
-        is_built = any(_BUILT.search(one) or start_of(self.root / one, 4) == b"\x7fELF" for one in names)
+        code = [file for file in names if is_program or is_source(file) or is_runnable(str(self.root / file))]
+        is_built = any(_BUILT.search(file) or start_of(self.root / file, 4) == b"\x7fELF" for file in names)
         if is_built or (code and not listing.visible(repository, name)):
             # A plain word may just be the name of what the command builds, as in `make bench`.
             if is_program or "/" in word or "." in word:
@@ -146,10 +175,10 @@ class CommandPaths:
             # It may be the program itself under a new name, and the baseline would then run the branch's code.
             self.needed.append(name)
         else:
-            self._laid.append(name)
+            self._for_harness.append(name)
 
     def _check_outside(self, path: Path, word: str) -> None:
-        """CMake's build folder often lies beside the checkout."""
+        """Refuse a program outside the checkout that CMake built from it. CMake's build folder often lies beside it."""
         real = path.resolve()
         for cache in (folder / "CMakeCache.txt" for folder in (real, *real.parents) if self._repository):
             made_from = re.search(r"(?m)^CMAKE_HOME_DIRECTORY:\w+=(.*)", decode_output(start_of(cache, _CACHE_BYTES)))
@@ -158,23 +187,28 @@ class CommandPaths:
                 raise self._not_from_git(word, is_built=True)
 
     def _note_input(self, name: str, repository: Repository) -> None:
+        """Decide whether the sides use their own versions of a tracked input, or all get the user's copy."""
         if re.fullmatch(r"(.*/)?tests?(/.*)?", name) and any(map(is_source, names_under(self.root, name))):
             # A side with more tests has more work.
             self.own_inputs.append(name)
             return
         tracked = set(listing.tracked(repository, name))
-        if name == "." or any(is_source(one) or is_runnable(str(self.root / one)) for one in tracked):
+        if name == "." or any(is_source(file) or is_runnable(str(self.root / file)) for file in tracked):
             return
-        others = [one for one in names_under(self.root, name) if one not in tracked] if tracked else []
-        is_data = not any(is_source(one) or is_runnable(str(self.root / one)) for one in others)
-        (self._laid if others and is_data else self.own_inputs).append(name)
+        untracked = [file for file in names_under(self.root, name) if file not in tracked] if tracked else []
+        is_data = not any(is_source(file) or is_runnable(str(self.root / file)) for file in untracked)
+        if untracked and is_data:
+            self._for_harness.append(name)
+        else:
+            self.own_inputs.append(name)
 
     def _files(self, name: str) -> dict[str, Path]:
-        """The command sees what git ignores in a folder of inputs, so the sides must too."""
+        """List the files at or below `name`. In a folder without code, those that git ignores count too, as inputs."""
         has_code = any(map(is_source, names_under(self.root, name)))
         return users_files(self.root, name, self._repository if has_code else None)
 
     def _has_lost_code(self, repository: Repository) -> bool:
+        """Return whether the user has deleted or renamed a source file or script without committing that."""
         gone = (name for name in listing.uncommitted(repository, ["."]) if not os.path.lexists(self.root / name))
         return any(is_source(name) or "." not in os.path.basename(name) for name in gone)
 
@@ -189,7 +223,7 @@ class CommandPaths:
         )
 
     def as_configuration(self, setting: str) -> str:
-        """A file that runs the same command, with one more setting under [target]."""
+        """Return the text of a perf-compare.toml that runs the same command, with one more setting under [target]."""
         words = [word.replace(str(self.root), "{source}") for word in self.args]
         words = ["env", *words] if "=" in words[0] else words
         if self.start != self.root:

@@ -1,4 +1,7 @@
-"""perf-compare.toml."""
+"""Read and check perf-compare.toml. Each class is one of its tables, and docs/configuration.md explains the keys.
+
+Each `_..._problem` function returns the rest of an error message, or an empty string if all is well.
+"""
 
 import re
 from collections.abc import Mapping
@@ -19,6 +22,7 @@ LIMIT_MB = 4
 MOST_METRICS = 50
 ASV = "asv"
 _LONGEST_UNIT = 30
+# The names that a user's metric may not have, because perf-compare measures those itself.
 _TAKEN = (*OF_THE_PROCESS, *(metric.name for metric in BUILT_IN if metric.role != "judged"))
 Words = Annotated[list[str], Field(min_length=1)]
 _Pairing = Literal["auto", "lockstep", "sequential"]
@@ -26,11 +30,11 @@ _Percent = Annotated[float, Field(gt=0, lt=100)]
 _Thresholds = _Percent | dict[str, _Percent] | None
 
 
-class _Table(BaseModel):
+class _StrictTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-class TargetTable(_Table):
+class TargetTable(_StrictTable):
     entry: str | None = None
     module: str | None = None
     requirements: str | None = None
@@ -45,16 +49,17 @@ class TargetTable(_Table):
     pairing: _Pairing | None = None
 
 
-class MetricTable(_Table):
+class MetricTable(_StrictTable):
     pattern: str | None = None
     unit: str = ""
     better: Literal["lower", "higher"]
     resolution: Annotated[float, Field(ge=0, lt=1e30)] | None = None
-    # A history knows a test by the text of this table, which must stay as it is for tests that do not set this.
+    # A history identifies a test by the repr of this table. This field is left out of it, so that stored histories
+    # still match.
     repeats: bool = Field(default=False, repr=False)
 
 
-class TestTable(_Table):
+class TestTable(_StrictTable):
     args: list[str] | None = None
     command: Words | None = None
     env: dict[str, str] = {}
@@ -71,13 +76,13 @@ class TestTable(_Table):
     threshold: _Thresholds = None
 
 
-class GateTable(_Table):
+class GateTable(_StrictTable):
     fail_on: list[Condition] = []
     metrics: Words | None = None
     threshold: _Thresholds = None
 
 
-class Config(_Table):
+class Config(_StrictTable):
     target: TargetTable = TargetTable()
     tests: dict[str, TestTable] = {}
     suites: dict[str, Words] = {}
@@ -85,12 +90,14 @@ class Config(_Table):
 
     @property
     def policy(self) -> Policy:
-        given = {"": self.gate.threshold, **{name: test.threshold for name, test in self.tests.items()}}
-        thresholds = (
-            Threshold(test, metric, pct)
-            for test, own in given.items()
-            for metric, pct in (own if isinstance(own, dict) else {"": own} if own else {}).items()
-        )
+        """What trips the gate, with the thresholds of [gate] and of each test. An empty name stands for all."""
+        settings = {"": self.gate.threshold, **{name: test.threshold for name, test in self.tests.items()}}
+        thresholds = []
+        for test, setting in settings.items():
+            if isinstance(setting, dict):
+                thresholds += [Threshold(test, metric, pct) for metric, pct in setting.items()]
+            elif setting:
+                thresholds.append(Threshold(test, "", setting))
         return Policy(tuple(self.gate.fail_on), tuple(self.gate.metrics or ()), tuple(thresholds))
 
 
@@ -105,12 +112,14 @@ def find(start: Path, top: Path | None) -> Path | None:
 
 
 def load(path: Path) -> Config:
+    """Read the file. Raise `UsageError` with the cause and the fix for the first mistake in it."""
     try:
         config = Config.model_validate(read_toml(path, "a configuration", LIMIT_MB))
     except ValidationError as error:
-        # A table is no number, but that is not what is wrong with it.
+        # A threshold may be a number or a table. For a faulty table, pydantic also complains that it is no number, and
+        # that complaint is passed over.
         first = next(
-            (one for one in error.errors() if not (one["type"] == "float_type" and isinstance(one["input"], dict))),
+            (item for item in error.errors() if not (item["type"] == "float_type" and isinstance(item["input"], dict))),
             error.errors()[0],
         )
         raise UsageError(f"{path}: {_explain(first['type'], first['loc'], first['msg'], first['input'])}") from None
@@ -126,11 +135,18 @@ def load(path: Path) -> Config:
 
 
 def _explain(kind: str, location: tuple[int | str, ...], message: str, value: object) -> str:
+    """Turn one of pydantic's errors into a sentence in the file's own terms."""
     keys = [part for part in location if isinstance(part, str) and part not in ("int", "float", "constrained-float")]
     keys = [key for key in keys if not key.startswith("dict[")]
     if kind == "extra_forbidden":
-        tables: Mapping[str, type[_Table]] = {"target": TargetTable, "tests": TestTable, "gate": GateTable}
-        table = MetricTable if len(keys) > 4 else tables[keys[0]] if len(keys) > 1 else Config
+        tables: Mapping[str, type[_StrictTable]] = {"target": TargetTable, "tests": TestTable, "gate": GateTable}
+        table: type[_StrictTable]
+        if len(keys) > 4:
+            table = MetricTable
+        elif len(keys) > 1:
+            table = tables[keys[0]]
+        else:
+            table = Config
         known = list(table.model_fields)
         return f"unknown key '{'.'.join(keys)}'.{did_you_mean(keys[-1], known)} Known there: {', '.join(known)}."
     if kind == "missing":
@@ -169,6 +185,7 @@ def _problem(test: TestTable) -> str:
 
 
 def _own_numbers_problem(test: TestTable) -> str:
+    """Check the keys with which a test reports numbers of its own: format, metrics and judge_process."""
     known = [*FORMATS, ASV]
     if test.format is not None and test.format not in known:
         return f"has the unknown format '{test.format}'.{did_you_mean(test.format, known)} Known: {', '.join(known)}."
@@ -204,35 +221,45 @@ def _pattern_problem(test: TestTable, metric: MetricTable) -> str:
         return f"'{metric.pattern}' is not a regular expression ({error})."
     if "value" not in groups:
         return r"the pattern has no group named value. Put (?P<value>\S+) where the number is."
-    for group in (group for group in groups if group not in GROUPS):
-        return f"the pattern has the group '{group}'.{did_you_mean(group, GROUPS)} Known: {', '.join(GROUPS)}."
+    for group in groups:
+        if group not in GROUPS:
+            return f"the pattern has the group '{group}'.{did_you_mean(group, GROUPS)} Known: {', '.join(GROUPS)}."
     if test.sizes and "size" in groups:
         return "the pattern has a size group, and the test has sizes. Keep one of them."
     return ""
 
 
 def _unknown_metric(config: Config) -> str:
-    """A misspelt name would leave the gate open. Only a harness's runs can tell which metrics it has."""
+    """Check that the gate names only metrics that exist, since a misspelt one would never trip it.
+
+    This cannot be checked if a test has a format, because only a harness's runs tell which metrics it has.
+    """
     known = [metric.name for metric in BUILT_IN if metric.role == "judged"]
     known += [name for test in config.tests.values() for name in test.metrics]
-    named = [*config.policy.metrics, *(one.metric for one in config.policy.thresholds if one.metric)]
+    named = [*config.policy.metrics, *(threshold.metric for threshold in config.policy.thresholds if threshold.metric)]
     if any(test.format for test in config.tests.values()):
         return ""
-    for name in (name for name in named if name not in known):
-        hints = f"{did_you_mean(name, known)} Known: {', '.join(known)}."
-        return f"the gate names the metric '{name}', which no test has.{hints}"
+    for name in named:
+        if name not in known:
+            hints = f"{did_you_mean(name, known)} Known: {', '.join(known)}."
+            return f"the gate names the metric '{name}', which no test has.{hints}"
     return ""
 
 
 def _clash(tests: Mapping[str, TestTable]) -> str:
-    """A report has one column for each name, and a benchmark's name starts with that of its test and a slash."""
+    """Check that no two tests would be confused in a report.
+
+    A report has one column for each metric's name, so all tests must define it alike. And a benchmark is named
+    'test/benchmark', so no other test may have a name of that form.
+    """
     first: dict[str, tuple[str, MetricTable]] = {}
     for name, test in tests.items():
-        for metric, given in test.metrics.items():
-            other, known = first.setdefault(metric, (name, given))
-            if (known.unit, known.better) != (given.unit, given.better):
+        for metric, definition in test.metrics.items():
+            other, known = first.setdefault(metric, (name, definition))
+            if (known.unit, known.better) != (definition.unit, definition.better):
                 return f"the tests {other} and {name} give {metric} different units or directions. Rename one."
-        inner = (other for other in tests if other.startswith(f"{name}/")) if test.format or test.metrics else ()
-        for other in inner:
-            return f"the test '{other}' could be taken for a benchmark of the test '{name}'. Rename one."
+        if test.format or test.metrics:
+            for other in tests:
+                if other.startswith(f"{name}/"):
+                    return f"the test '{other}' could be taken for a benchmark of the test '{name}'. Rename one."
     return ""

@@ -31,6 +31,7 @@ _BUILD_PLACEHOLDERS = ("source", "build", "python")
 
 
 def configured_target(config: Config, file: Path, place: Place, choices: Choices) -> Target:
+    """Make the target of a project that its perf-compare.toml describes in full."""
     table = config.target
     if not config.tests and not choices.args:
         raise UsageError(f"{file} has no tests. Add a [tests.NAME] table, or give the entry's arguments after --.")
@@ -70,7 +71,7 @@ def configured_target(config: Config, file: Path, place: Place, choices: Choices
 
 
 def _workspace(table: TargetTable, place: Place) -> list[str]:
-    """A member of a uv workspace needs its lock file and the other members."""
+    """If the project is a member of a uv workspace, return its root, which has the lock file and all members."""
     project = (place.folder / (table.requirements or "pyproject.toml")).resolve()
     if project.name != "pyproject.toml" or not (table.requirements or table.install):
         return []
@@ -81,35 +82,38 @@ def _workspace(table: TargetTable, place: Place) -> list[str]:
 
 def _shared(config: Config, file: Path) -> tuple[Path, ...]:
     paths = tuple(file.parent / os.path.expanduser(path) for path in config.target.shared)
-    for path in (path for path in paths if not path.exists()):
-        raise UsageError(f"{file}: shared names {path}, which does not exist. Correct the path.")
+    for path in paths:
+        if not path.exists():
+            raise UsageError(f"{file}: shared names {path}, which does not exist. Correct the path.")
     return tuple(path.resolve() for path in paths)
 
 
 def _words(table: TestTable) -> list[str]:
-    """All that may hold placeholders."""
+    """Return all the texts of a test that may hold placeholders."""
     return [*(table.command or table.args or []), *table.env.values()]
 
 
 def with_tests(target: Target, config: Config, file: Path, place: Place, choices: Choices) -> Target:
+    """Add the file's tests, suites and packages to the target. A test replaces a built-in one of the same name."""
     if config.target.install and not target.recipe.install:
         raise UsageError(f"{file}: {target.name} runs from its source, so install has no effect. Leave it out.")
     if any(test.traits.has_benchmarks for suite in target.suites.values() for test in suite):
         own_names = {name for table in config.tests.values() for name in table.metrics}
-        for name in (metric.name for metric in BUILT_IN if metric.of_curve and metric.name in own_names):
-            raise UsageError(f"{file}: {target.name} has a metric {name} already. Give yours another name.")
+        for metric in BUILT_IN:
+            if metric.of_curve and metric.name in own_names:
+                raise UsageError(f"{file}: {target.name} has a metric {metric.name} already. Give yours another name.")
     recipe = replace(target.recipe, packages=tuple(config.target.packages), shared=_shared(config, file))
     target = replace(target, recipe=recipe)
     # A user's own command runs twice at once only if the configuration or the command line allows it.
-    own = {
+    configured_tests = {
         name: replace(
             _asv_test(name, table, file, place) if table.format == ASV else _test(name, table, target, file, choices),
             pairing=table.pairing or config.target.pairing or "unset",
         )
         for name, table in config.tests.items()
     }
-    tests = {**{test.name: test for test in target.suites.get("all", ())}, **own}
-    suites = {name: [own.get(test.name, test) for test in suite] for name, suite in target.suites.items()}
+    tests = {**{test.name: test for test in target.suites.get("all", ())}, **configured_tests}
+    suites = {name: [configured_tests.get(test.name, test) for test in suite] for name, suite in target.suites.items()}
     for suite, names in config.suites.items():
         for name in names:
             if name not in tests:
@@ -118,7 +122,11 @@ def with_tests(target: Target, config: Config, file: Path, place: Place, choices
                     f"{did_you_mean(name, tests)} These do: {', '.join(tests)}."
                 )
         suites[suite] = [tests[name] for name in dict.fromkeys(names)]
-    if choices.workload and not target.suites and not any("{workload}" in test.shown for test in own.values()):
+    if (
+        choices.workload
+        and not target.suites
+        and not any("{workload}" in test.shown for test in configured_tests.values())
+    ):
         raise UsageError(f"--workload has no effect: no test in {file} uses {{workload}}. Leave it out.")
     return replace(
         target, suites={**suites, "all": list(tests.values())}, pairing=config.target.pairing or target.pairing
@@ -174,12 +182,13 @@ def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choi
     )
 
 
-def _command(table: TestTable, target: Target, workload: Path | None, own: bool, setting: Setting) -> Command:
+def _command(table: TestTable, target: Target, workload: Path | None, own_workloads: bool, setting: Setting) -> Command:
+    """Return one side's command for a configured test, with its placeholders filled in."""
     build = setting.build
     values = {**_build_values(build), "size": str(setting.size), "scratch": SCRATCH}
     copies: tuple[Input, ...] = ()
     if workload:
-        source = build.source / str(table.workload) if own else workload.resolve()
+        source = build.source / str(table.workload) if own_workloads else workload.resolve()
         if not source.exists():
             return Command((), missing=f"it has no {table.workload}")
         copies = (Input(inputs.frozen(source, setting.workdir), source.name),)
@@ -197,6 +206,8 @@ def _command(table: TestTable, target: Target, workload: Path | None, own: bool,
 
 
 def _ad_hoc(target: Target, args: Sequence[str]) -> Test:
+    """Make the test that runs the project's script or module with the arguments typed after `--`."""
+
     def command(setting: Setting) -> Command:
         words, copies = inputs.named_in(args, setting.workdir)
         return replace(target.python_command(setting.build, words), inputs=copies)
@@ -219,7 +230,8 @@ def _filled(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
 
 
 def _check_command(words: Sequence[str], file: Path, where: str, shared: Sequence[Path]) -> None:
-    for path in (Path(found) for word in words for found in re.findall(r"(?<![\w.}/])/[^\s\"';:]+", word)):
+    """Refuse a command that names a path in the user's checkout, or that was written as one string for a shell."""
+    for path in (Path(text) for word in words for text in re.findall(r"(?<![\w.}/])/[^\s\"';:]+", word)):
         in_environment = any((folder / "pyvenv.cfg").exists() for folder in path.parents)
         if path.is_relative_to(file.parent) and not (in_environment or any(map(path.is_relative_to, shared))):
             raise UsageError(
@@ -234,8 +246,10 @@ def _check_command(words: Sequence[str], file: Path, where: str, shared: Sequenc
 
 
 def _check_placeholders(words: Sequence[str], known: Sequence[str], where: str) -> set[str]:
+    """Refuse any placeholder that is not `known`, and return the names of those that are used."""
     used = {match[2] for word in words for match in _PLACEHOLDER.finditer(word) if match[2]}
-    for name in sorted(used.difference(known)):
+    if unknown := used.difference(known):
+        name = min(unknown)
         raise UsageError(
             f"{where} uses the unknown placeholder {{{name}}}. Known: {', '.join(f'{{{k}}}' for k in known)}. "
             f"For the text itself, write {{{{{name}}}}}."

@@ -29,6 +29,7 @@ def _create(folder: Path) -> None:
 
 
 def _commit(repository: Path, layer: str, subject: str) -> None:
+    """Copy the files of one layer of the demo project over the repository, and commit them."""
     for file in files_under(_FILES / layer):
         target = repository / file.relative_to(_FILES / layer)
         target.parent.mkdir(exist_ok=True)

@@ -7,7 +7,7 @@ from enum import Enum
 
 
 class Unchecked(Enum):
-    """Why its output is not compared."""
+    """Why a test's output is not compared between the sides."""
 
     TURNED_OFF = "check_output is false"
     IS_MEASUREMENT = "its output is its measurement"
@@ -20,14 +20,17 @@ class Unchecked(Enum):
 
 
 class Unjudged(Enum):
-    """Why the time and memory of its process are left out of the report. The numbers that it reports are judged."""
+    """Why the time and memory of a test's process are left out of the report.
+
+    The numbers that it reports are judged.
+    """
 
     TIMES_ITSELF = "it times itself"
     ONLY_CALLS_ARE_TIMED = "only the calls of the benchmark are timed"
 
 
 class RunsAlone(Enum):
-    """Why it never runs in lockstep, whatever is asked for."""
+    """Why a test never runs in lockstep, whatever the user asks for."""
 
     TIMES_ITSELF = "it times itself"
     USES_A_GPU = "it uses a GPU"
@@ -36,5 +39,5 @@ class RunsAlone(Enum):
 
 
 def in_words(reason: Unchecked | Unjudged | RunsAlone | None) -> str:
-    """As it is stored: the empty text stands for no exemption."""
+    """Return the reason as it is stored. An empty string means that there is no exemption."""
     return reason.value if reason else ""

@@ -1,4 +1,7 @@
-"""Which copy of the harness every side gets: the user's, with what a named branch has that the checkout lacks."""
+"""Gather the files of the harness: the benchmarks that are copied over every side, so that all run the same ones.
+
+They are the user's own files, together with those that a named branch has added or edited.
+"""
 
 import os
 import posixpath
@@ -18,6 +21,7 @@ from variants.system.files import is_lfs_pointer, is_ours
 def configured(
     named: Sequence[str], file: Path, place: Place, repository: Repository | None, choices: Choices, base: Base
 ) -> Harness:
+    """Gather the harness from the paths that `harness = [...]` names in the configuration `file`."""
     paths = list(dict.fromkeys(_checked(path, file, place) for path in named))
     files: dict[str, Path] = {}
     for path in paths:
@@ -25,54 +29,61 @@ def configured(
         is_beside = not os.path.lexists(place.folder / path) and os.path.lexists(file.parent / path)
         files |= users_files(file.parent, path, None) if is_beside else users_files(place.folder, path, repository)
     kept: list[str] = []
-    theirs: dict[str, Path] = {}
+    branch_files: dict[str, Path] = {}
     if repository:
         inside = [_from_root(place, path) for path in paths]
         submodules = [_from_project(place, name) for name in listing.submodules(repository, inside)]
         kept = [path for path in submodules if not any(is_within(name, [path]) for name in files)]
         lacking = [path for path in paths if not any(is_within(name, [path]) for name in files)]
-        theirs = _from_branch(paths, lacking, place, repository, choices, base)
+        branch_files = _from_branch(paths, lacking, place, repository, choices, base)
     # A folder may have taken the place of a file, or the reverse.
-    folders = {str(folder) for name in theirs for folder in Path(name).parents}
-    files = {name: copy for name, copy in files.items() if name not in folders and not _is_below(name, theirs)}
+    folders = {str(folder) for name in branch_files for folder in Path(name).parents}
+    files = {name: copy for name, copy in files.items() if name not in folders and not _is_below(name, branch_files)}
     for path in paths:
-        if not any(is_within(name, [path]) for name in (*files, *theirs)):
+        if not any(is_within(name, [path]) for name in (*files, *branch_files)):
             raise UsageError(
                 f"{file}: harness names '{path}', but there is no file at {os.path.normpath(place.folder / path)} or "
                 "in it. Correct the path; it is relative to this file, and takes no wildcards. Inside a folder, "
                 "what git ignores counts only if it is named itself."
             )
-    return freeze(paths, files | theirs, kept, sorted(theirs))
+    return freeze(paths, files | branch_files, kept, sorted(branch_files))
 
 
 def users_files(folder: Path, path: str, repository: Repository | None) -> dict[str, Path]:
-    """The files at or below `path`, by their names from `folder`. What git ignores counts only if `path` is ignored."""
+    """Return the files at or below `path`, by their names relative to `folder`.
+
+    Files that git ignores are left out, unless git ignores the whole of `path`.
+    """
     place = Path(os.path.normpath(folder / path))
     real = place.resolve()
     root = repository.root if repository and real.is_relative_to(repository.root) else None
     if not real.is_dir():
-        found = {path: real} if real.is_file() else {}
+        files = {path: real} if real.is_file() else {}
     else:
         visible = listing.visible(repository, str(real.relative_to(root))) if repository and root else []
         if root and visible:
-            names = [os.path.relpath(root / name, real) for one in visible for name in names_under(root, one)]
+            names = [os.path.relpath(root / name, real) for entry in visible for name in names_under(root, entry)]
         else:
             names = list(names_under(real, "."))
         # Our own messages may go to a file in there, as under nohup, and would make every run's harness a new one.
         logs = {os.path.realpath(name) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")}
-        ours = [str(one) for one in {up for name in names for up in Path(name).parents} if is_ours(real / one)]
-        found = {
+        ours = [str(parent) for parent in {up for name in names for up in Path(name).parents} if is_ours(real / parent)]
+        files = {
             f"{path}/{name}": _kept_link(real / name, root or folder)
             for name in names
             if "__pycache__" not in Path(name).parts and str(real / name) not in logs and not is_within(name, ours)
         }
-    for name in (name for name, file in found.items() if is_lfs_pointer(file)):
-        raise UsageError(f"{name} is only a Git LFS pointer. Run 'git lfs pull' to get the file itself.")
-    return found
+    for name, file in files.items():
+        if is_lfs_pointer(file):
+            raise UsageError(f"{name} is only a Git LFS pointer. Run 'git lfs pull' to get the file itself.")
+    return files
 
 
 def _kept_link(file: Path, top: Path) -> Path:
-    """A link that stays in the checkout leads to each side's own file. One that leaves it must work from any side."""
+    """Return a file as it is, and for a symbolic link a new link that works from any side.
+
+    A link to something inside `top` becomes relative, and so leads to each side's own file. Any other becomes absolute.
+    """
     if not file.is_symlink():
         return file
     target = Path(os.path.normpath(file.parent / os.readlink(file)))
@@ -82,6 +93,7 @@ def _kept_link(file: Path, top: Path) -> Path:
 
 
 def _checked(path: str, file: Path, place: Place) -> str:
+    """Refuse a path that cannot be part of a harness, and return it normalised, relative to the project's folder."""
     where = f"{file}: harness names {path!r}"
     if posixpath.isabs(path) or path.startswith("~") or "\0" in path:
         raise UsageError(f"{where}. Make it relative to this file, since it says where each side gets the copy.")
@@ -98,7 +110,11 @@ def _checked(path: str, file: Path, place: Place) -> str:
 def _from_branch(
     paths: Sequence[str], lacking: Sequence[str], place: Place, repository: Repository, choices: Choices, base: Base
 ) -> dict[str, Path]:
-    """What a named branch added or edited since it parted from the checkout, unless the user is editing that too."""
+    """Return the harness files that come from the branch of --pr or --branch-ref.
+
+    Those are the files that it added or edited since it forked from the checkout, unless the user has uncommitted edits
+    to them, and all its files under the paths that the checkout is `lacking`.
+    """
     if choices.pr:
         branch = revisions.pull_request(repository, choices.pr, base.remote(repository), offline=choices.offline).commit
     elif choices.branch_ref:

@@ -22,7 +22,10 @@ _ROCBLAS_IN_A_SCRIPT = re.compile(
 
 
 def prepared(name: str, command: Command, wanted: Sequence[str]) -> Command:
-    """`wanted` are patterns of --tests. A harness may still run more than they match."""
+    """Return the command with what a harness of the format `name` needs.
+
+    `wanted` holds the patterns of --tests. The harness may still run more benchmarks than they match.
+    """
     return _PREPARERS[name](command, wanted) if name in _PREPARERS and command.argv else command
 
 
@@ -49,7 +52,7 @@ def _google(command: Command, wanted: Sequence[str]) -> Command:
 
 
 def _blas(command: Command, wanted: Sequence[str]) -> Command:
-    """Only rocblas-bench gets flags. hipblaslt-bench prints its types anyway, and refuses --log_datatype."""
+    """Have rocblas-bench print what names its results. hipblaslt-bench does that anyway, and refuses --log_datatype."""
     argv = command.argv
     flags = [flag for flag in NAMING_FLAGS if flag not in " ".join(argv)]
     first = posixpath.basename(argv[0])
@@ -57,13 +60,18 @@ def _blas(command: Command, wanted: Sequence[str]) -> Command:
         scripts = (_ROCBLAS_IN_A_SCRIPT.sub(lambda call: " ".join([call[0], *flags]), word) for word in argv)
         return replace(command, argv=tuple(scripts))
     # The second word may be a script for an interpreter. A later one is a program only after a launcher.
-    programs = argv if first in _LAUNCHERS else () if first in _RUNNERS else argv[:2]
+    if first in _LAUNCHERS:
+        programs = argv
+    elif first in _RUNNERS:
+        programs = ()
+    else:
+        programs = argv[:2]
     is_rocblas = any(re.fullmatch(_ROCBLAS, posixpath.basename(word)) for word in programs)
     return replace(command, argv=(*argv, *flags)) if is_rocblas else command
 
 
 def _go(command: Command, wanted: Sequence[str]) -> Command:
-    """Without -bench, no benchmark runs."""
+    """Add -bench if it is missing, since Go runs no benchmark without it."""
     program, *args = command.argv
     if any(re.match(r"--?(test\.)?bench(=|$)", word) for word in args):
         return command
@@ -76,17 +84,26 @@ def _go(command: Command, wanted: Sequence[str]) -> Command:
 
 
 def _with(command: Command, flags: Sequence[str], **variables: str) -> Command:
-    """The variables reach a harness inside a script or a build tool, which would lose or refuse the flags."""
+    """Add the variables to the command, and the flags too unless the harness runs inside a script or a build tool.
+
+    Such a wrapper would lose or refuse the flags, but it passes the variables on.
+    """
     program, *args = command.argv
     name = posixpath.basename(program)
-    is_wrapped = name in _RUNNERS or "--" in args or (name in _SHELLS and any(re.match(r"-\w*c", a) for a in args))
+    is_wrapped = (
+        name in _RUNNERS or "--" in args or (name in _SHELLS and any(re.match(r"-\w*c", word) for word in args))
+    )
     return replace(command, argv=(*command.argv, *(() if is_wrapped else flags)), env={**command.env, **variables})
 
 
 def _words_of(wanted: Sequence[str], form: str) -> list[str]:
-    """For each pattern, a word that every name it matches must hold; or nothing, if one has no such word."""
-    found = [re.findall(rf"\b{form}", re.split(r"\[| \(", pattern)[0], re.ASCII) for pattern in wanted]
-    return list(dict.fromkeys(words[-1] for words in found)) if all(found) else []
+    """Turn the patterns of --tests into words for the harness's own filter, such as 'test_sort' for 'test_sort[100]'.
+
+    Each word matches the regular expression `form`. If a pattern has no such word, nothing can be filtered, and the
+    list is empty.
+    """
+    candidates = [re.findall(rf"\b{form}", re.split(r"\[| \(", pattern)[0], re.ASCII) for pattern in wanted]
+    return list(dict.fromkeys(words[-1] for words in candidates)) if all(candidates) else []
 
 
 _PREPARERS: dict[str, Callable[[Command, Sequence[str]], Command]] = {

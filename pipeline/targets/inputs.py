@@ -16,7 +16,7 @@ LIMIT_GB = 20
 
 @remembered
 def frozen(path: Path, workdir: Workdir) -> Path:
-    """A copy in the work folder, at a path that is a key for its content."""
+    """Copy a file or folder into the work folder, and return the copy. Its path depends only on its content."""
     size = sum(file.stat().st_size for file in (files_under(path, follow_links=True) if path.is_dir() else [path]))
     if size > LIMIT_GB << 30:
         raise UsageError(f"{path} has over {LIMIT_GB} GB, and every run needs a fresh copy. Use a smaller input.")
@@ -27,16 +27,19 @@ def frozen(path: Path, workdir: Workdir) -> Path:
 
 
 def _other_traits(path: Path) -> str:
-    """A key for what a copy holds beside the content of its ordinary files. Most inputs have none of that."""
-    found: list[object] = []
+    """Return a suffix for the key that covers what the content's digest leaves out. For most inputs it is empty.
+
+    That is which files are executable, empty folders, and the content of .git and __pycache__.
+    """
+    traits: list[object] = []
     for place in (path, *sorted(path.rglob("*"))):
         name = str(place.relative_to(path))
         if place.is_dir():
             if place.name in (".git", "__pycache__") or not any(place.iterdir()):
-                found.append((name, content_digest(place)))
+                traits.append((name, content_digest(place)))
         elif os.access(place, os.X_OK):
-            found.append(name)
-    return f"-{digest(found)}" if found else ""
+            traits.append(name)
+    return f"-{digest(traits)}" if traits else ""
 
 
 @cache
@@ -50,10 +53,10 @@ def pointers_in(copy: Path) -> list[str]:
 def named_in(
     args: Sequence[str], workdir: Workdir, written_to: Callable[[int], bool] = lambda _: False
 ) -> tuple[list[str], tuple[Input, ...]]:
-    """Arguments typed in the current folder, and the inputs that let them work in a fresh one.
+    """Return arguments that were typed in the current folder, changed to work in a fresh one, and the inputs they need.
 
-    A relative path gets a copy, at the same place where that lies inside the fresh folder. An absolute one
-    is used where it is, unless the argument at that position is `written_to`.
+    A relative path gets a copy, under the same name if that lies inside the fresh folder. An absolute path is used
+    where it is, unless `written_to` says that the program writes to the argument at that position.
     """
     words, inputs = list(args), {}
     for position, word in enumerate(args):
@@ -65,7 +68,7 @@ def named_in(
         if in_place:
             words[position] = f"{flag}{equals}{value if os.path.isabs(name) else path}"
             if path.is_file():
-                # Only so that stored runs must match its content.
+                # The run does not use this link. It is there so that stored runs must match the file's content.
                 inputs[f"input-{position}"] = Input(path, f"input-{position}", link=True)
             continue
         if os.path.isabs(name) or name.split(os.sep)[0] in (".", ".."):

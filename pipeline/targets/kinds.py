@@ -18,7 +18,7 @@ from pipeline.targets.test import TestKind, Traits
 
 @dataclass(frozen=True)
 class Process(TestKind):
-    """Its results are the time and memory of its process."""
+    """A test whose results are the time and memory of its process."""
 
     unchecked: Unchecked | None = None
     runs_alone: RunsAlone | None = None
@@ -35,7 +35,7 @@ class Process(TestKind):
 
 @dataclass(frozen=True)
 class Patterns(TestKind):
-    """Its results are numbers that it prints, which the patterns under `metrics` find."""
+    """A test whose results are numbers that it prints. The patterns under `metrics` find them."""
 
     table: TestTable
     ignore_output: tuple[str, ...]
@@ -56,8 +56,8 @@ class Patterns(TestKind):
 
     def prepared(self, command: Command) -> Command:
         patterns = [
-            Pattern(metric, given.pattern or "", given.resolution, given.repeats)
-            for metric, given in zip(_metrics(self.table), self.table.metrics.values(), strict=True)
+            Pattern(metric, definition.pattern or "", definition.resolution, definition.repeats)
+            for metric, definition in zip(_metrics(self.table), self.table.metrics.values(), strict=True)
         ]
         command = replace(command, collect=partial(collectors.of_patterns, patterns, self.ignore_output, self.wanted))
         return _noticing_a_harness(command) if self.table.judge_process is None else command
@@ -67,8 +67,8 @@ class Patterns(TestKind):
 
 
 @dataclass(frozen=True)
-class Harness(TestKind):
-    """Its results are those that a benchmark harness writes in a known format, such as Google Benchmark's."""
+class HarnessResults(TestKind):
+    """A test whose results a benchmark harness writes in a known format, such as Google Benchmark's."""
 
     format: str
     table: TestTable
@@ -99,7 +99,7 @@ class Harness(TestKind):
 def configured_kind(table: TestTable, ignore_output: tuple[str, ...] = ()) -> TestKind:
     """The kind that a test's keys `format` and `metrics` ask for."""
     if table.format:
-        return Harness(table.format, table)
+        return HarnessResults(table.format, table)
     if table.metrics:
         return Patterns(table, ignore_output)
     return Process(None if table.check_output else Unchecked.TURNED_OFF, may_be_a_harness=not table.judge_process)
@@ -113,6 +113,7 @@ def size_label(table: TestTable) -> str:
 
 
 def _key(table: TestTable, wanted: Wanted) -> str:
+    """Return `Traits.key`: all that decides how the results are read. It goes into stored digests, so keep its form."""
     repeating = [name for name, metric in table.metrics.items() if metric.repeats]
     return repr((table.format, table.metrics, wanted.patterns, *repeating))
 
@@ -125,6 +126,7 @@ def _metrics(table: TestTable) -> list[Metric]:
 
 
 def _noticing_a_harness(command: Command) -> Command:
+    """Have the command's runs marked if the program turns out to be a benchmark harness."""
     return replace(command, collect=partial(_collect_and_notice, command.argv, command.collect))
 
 

@@ -25,7 +25,9 @@ class Known(NamedTuple):
     """A project that needs no configuration."""
 
     homes: tuple[str, ...]
+    """The folders of a repository in which the project may lie."""
     landmarks: tuple[str, ...]
+    """The files that mark the project's folder."""
     load: Callable[[Place, Choices], Target]
     built: str = ""
     """The file that marks a ready build folder, where it has such folders."""
@@ -45,6 +47,8 @@ class _Recognised(NamedTuple):
 
 @dataclass(frozen=True)
 class Project:
+    """The user's project: where it is, how it is built and tested, and where its work folder is."""
+
     repository: Repository | None
     place: Place
     target: Target
@@ -58,6 +62,7 @@ class Project:
 
 
 def find_project(choices: Choices) -> Project:
+    """Find the project: one that we know, else one that a configuration describes, else the command after `--`."""
     start = (choices.repo or Path.cwd()).resolve()
     file = choices.config.resolve() if choices.config else None
     repository = Repository.find(start)
@@ -91,18 +96,18 @@ def find_project(choices: Choices) -> Project:
         )
     workdir = workdir_of(choices.workdir, start, repository)
     base = Base(choices.base_branch or config.target.base_branch, is_typed=bool(choices.base_branch))
-    named = list(config.target.harness)
+    harness_paths = list(config.target.harness)
     if any(test.format == configuration.ASV for test in config.tests.values()):
         # asv itself runs the checkout's benchmarks against every commit.
-        named.append(benchmark_folder(place.folder, str(file)))
-    if file and named:
-        laid = harness.configured(named, file, place, repository, choices, base)
-        target = replace(target, recipe=replace(target.recipe, harness=laid))
+        harness_paths.append(benchmark_folder(place.folder, str(file)))
+    if file and harness_paths:
+        gathered = harness.configured(harness_paths, file, place, repository, choices, base)
+        target = replace(target, recipe=replace(target.recipe, harness=gathered))
     return Project(repository, place, target, workdir, base, config.policy)
 
 
-def workdir_of(given: Path | None, start: Path, repository: Repository | None) -> Workdir:
-    return Workdir(given.resolve()) if given else default_workdir(repository.root if repository else start)
+def workdir_of(chosen: Path | None, start: Path, repository: Repository | None) -> Workdir:
+    return Workdir(chosen.resolve()) if chosen else default_workdir(repository.root if repository else start)
 
 
 def place_of(folder: Path, start: Path, repository: Repository | None) -> Place:
@@ -115,30 +120,35 @@ def place_of(folder: Path, start: Path, repository: Repository | None) -> Place:
 
 
 def _recognise(start: Path, repository: Repository | None, choices: Choices) -> _Recognised | None:
+    """Find a project that we know, or return None.
+
+    A monorepo may hold several. The flags or the current folder then decide, or else the one that the branch changes
+    most.
+    """
     if choices.project and choices.project not in KNOWN:
         raise UsageError(f"--project: '{choices.project}' is not one of {', '.join(KNOWN)}.")
-    found = {
+    places = {
         name: place
         for name, known in KNOWN.items()
         if choices.project in (None, name) and (place := _locate(known, start, repository, choices))
     }
-    if not found and choices.project:
+    if not places and choices.project:
         raise UsageError(f"--project: there is no {choices.project} at or above {start}. Name its clone with --repo.")
-    if not found:
+    if not places:
         return None
-    ready = [name for name in found if _is_ready(KNOWN[name], choices.branch_dir)]
-    around = [name for name, place in found.items() if start.is_relative_to(place.folder)]
-    implied = [rocshmem.NAME] if choices.build_config and rocshmem.NAME in found else []
-    if ready or around or implied or len(found) == 1 or repository is None or choices.branch_dir:
-        name = (ready or around or implied or list(found))[0]
-        return _Recognised(KNOWN[name], found[name])
-    counts = touched.changed_files(repository, {name: place.home for name, place in found.items()}, choices)
+    ready = [name for name in places if _is_ready(KNOWN[name], choices.branch_dir)]
+    around = [name for name, place in places.items() if start.is_relative_to(place.folder)]
+    implied = [rocshmem.NAME] if choices.build_config and rocshmem.NAME in places else []
+    if ready or around or implied or len(places) == 1 or repository is None or choices.branch_dir:
+        name = (ready or around or implied or list(places))[0]
+        return _Recognised(KNOWN[name], places[name])
+    counts = touched.changed_files(repository, {name: place.home for name, place in places.items()}, choices)
     name = max(counts, key=counts.__getitem__)
     if sum(map(bool, counts.values())) == 1:
-        return _Recognised(KNOWN[name], found[name])
+        return _Recognised(KNOWN[name], places[name])
     changes = " and ".join(f"{count} file(s) of {project}" for project, count in counts.items())
     warning = f"The branch changes {changes}. This report is about {name} only; choose with --project."
-    return _Recognised(KNOWN[name], found[name], (warning,))
+    return _Recognised(KNOWN[name], places[name], (warning,))
 
 
 def _is_ready(known: Known, folder: Path | None) -> bool:
@@ -155,6 +165,7 @@ def checked_out(known: Known, start: Path, root: Path) -> Place | None:
 
 
 def _locate(known: Known, start: Path, repository: Repository | None, choices: Choices) -> Place | None:
+    """Find a known project in the checkout, in git's HEAD, or in the folder of --branch-dir."""
     root = repository.root if repository else start
     if place := checked_out(known, start, root):
         return place

@@ -41,6 +41,7 @@ def nothing_can_run(test: str, reason: str) -> UsageError:
 
 
 def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
+    """Return the tests of the suite that --tests selects, with only the selected sizes and benchmarks."""
     tests = list(target.suites[suite])
     if not choices.tests or any(test.traits.has_benchmarks and not test.traits.can_be_narrowed for test in tests):
         return tests
@@ -50,15 +51,15 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
         others = [test for test in target.suites["all"] if test.name not in names]
         tests += [test for test in others if test.name in choices.tests or _inside(test, choices.tests)]
     chosen: dict[str, Test] = {}
-    inner: dict[str, list[str]] = defaultdict(list)
+    benchmarks_of_test: dict[str, list[str]] = defaultdict(list)
     for pattern in choices.tests:
-        named = {test.name: found for test in tests if (found := _inside(test, [pattern]))}
+        named = {test.name: benchmarks for test in tests if (benchmarks := _inside(test, [pattern]))}
         matches = [] if named else _matches(pattern, tests)
         if not (named or matches):
             # Only its runs can tell which benchmarks a harness has.
             named = {test.name: [pattern] for test in tests if test.traits.can_be_narrowed and pattern}
-        for name, found in named.items():
-            inner[name] += found
+        for name, benchmarks in named.items():
+            benchmarks_of_test[name] += benchmarks
         if not (named or matches):
             raise UsageError(
                 f"{choices.tests_flag} '{pattern}' matches no test of the suite '{suite}'. "
@@ -68,23 +69,26 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
             sizes = {*test.sizes, *(chosen[test.name].sizes if test.name in chosen else ())}
             chosen[test.name] = replace(test, sizes=tuple(sorted(sizes, key=lambda size: size or 0)))
     for test in tests:
-        if test.traits.can_be_narrowed and test.name in inner and test.name not in chosen:
-            chosen[test.name] = test.narrowed(inner[test.name])
+        if test.traits.can_be_narrowed and test.name in benchmarks_of_test and test.name not in chosen:
+            chosen[test.name] = test.narrowed(benchmarks_of_test[test.name])
     return [chosen[test.name] for test in tests if test.name in chosen]
 
 
 def _inside(test: Test, patterns: Sequence[str]) -> list[str]:
-    """Of those that name benchmarks of this test, as 'suite/sort' and 'suite [64]' do, what follows its name."""
+    """Of the patterns that name benchmarks inside this test, return the part after the test's name.
+
+    For the test 'suite', that is 'sort' for 'suite/sort', and '[64]' for 'suite [64]'.
+    """
     start = rf"{re.escape(test.name)}(?:/|\s*(?=\[\d))" if test.sizes == (None,) else rf"{re.escape(test.name)}/"
     return [
-        found[1]
+        match[1]
         for pattern in patterns
-        if test.traits.can_be_narrowed and (found := re.fullmatch(f"{start}(.+)", pattern))
+        if test.traits.can_be_narrowed and (match := re.fullmatch(f"{start}(.+)", pattern))
     ]
 
 
 def _matches(pattern: str, tests: Sequence[Test]) -> list[Test]:
-    """A test's name, a heatmap row such as 'parse [100]', a glob, or else any part of a name."""
+    """Return the tests that match a heatmap row such as 'parse [100]', else a name or glob, else any part of a name."""
     rows = [
         replace(test, sizes=(size,))
         for test in tests

@@ -13,12 +13,15 @@ from variants.system.cache import Workdir
 
 @dataclass(frozen=True)
 class Target:
+    """How one kind of project is built, and which tests it has."""
+
     name: str
     recipe: Recipe
     suites: Mapping[str, Sequence[Test]]
     entries: tuple[str, ...] = ()
     """The Python script that is the program, by each name that it has had, relative to the project's folder."""
     ad_hoc: Callable[[Sequence[str]], Test] | None = None
+    """Makes the test for the arguments typed after `--`, if the target takes any."""
     ignore_output: tuple[str, ...] = ()
     """Lines that vary in the output of every test of the entry script."""
     import_paths: tuple[str, ...] = ()
@@ -28,12 +31,15 @@ class Target:
     pairing: PairingSetting = "auto"
     warnings: Sequence[str] = field(default_factory=tuple)
     module: str = ""
-    """The program is `python -m` this, in place of an entry."""
+    """If it is set, the program is `python -m` with this module, and there is no entry script."""
     causes: Causes = ()
 
     @property
     def python_program(self) -> tuple[str, ...]:
-        """The words between the interpreter and the arguments, for a reader. Empty if it has no such program."""
+        """The words between the interpreter and the arguments, for display.
+
+        It is empty if there is no Python program.
+        """
         return ("-m", self.module) if self.module else self.entries[:1]
 
     def python_command(self, build: Build, args: Sequence[str]) -> Command:
@@ -49,7 +55,7 @@ class Place:
 
     folder: Path
     home: str
-    """The same, relative to the repository's root; '.' without a repository."""
+    """The same folder, relative to the repository's root. It is '.' without a repository."""
 
 
 def entry_in(source: Path, entries: Sequence[str]) -> Path | None:

@@ -43,10 +43,11 @@ class Traits:
     """How a kind of test is measured. The defaults are those of a plain process."""
 
     unchecked: Unchecked | None = None
+    """Why its output is not compared. This and the next two are None if the exemption does not apply."""
     unjudged: Unjudged | None = None
     runs_alone: RunsAlone | None = None
     key: str = ""
-    """Whatever decides how its results are read. Stored runs must match it to be reused."""
+    """A text that covers all that decides how its results are read. Stored runs must match it to be reused."""
     has_benchmarks: bool = False
     """Whether it holds many benchmarks, each of which is a row of the report."""
     can_be_narrowed: bool = False
@@ -68,15 +69,15 @@ class TestKind(Protocol):
     def traits(self) -> Traits: ...
 
     def prepared(self, command: Command) -> Command:
-        """The command with its collector, and with whatever makes it write its results."""
+        """Return the command with its collector, and with whatever makes it write its results."""
         return command
 
     def narrowed(self, patterns: Sequence[str]) -> "TestKind":
-        """With only those of its benchmarks that match these patterns of --tests."""
+        """Return this kind with only those of its benchmarks that match these patterns of --tests."""
         return self
 
     def listed(self, ask: Ask, workdir: Workdir) -> Iterable["Test"]:
-        """For a suite whose benchmarks only the built sides can list: a test for each."""
+        """Return a test for each benchmark of a suite that only the built sides can list."""
         return ()
 
 
@@ -84,7 +85,7 @@ class TestKind(Protocol):
 class Test:
     name: str
     shown: str
-    """Its command for a reader. Stored runs must match it to be reused."""
+    """Its command as the report shows it. Stored runs must match it to be reused."""
     plain_command: Callable[[Setting], Command]
     """One side's command, before the kind adds to it."""
     kind: TestKind
@@ -93,7 +94,7 @@ class Test:
     timeout_s: float | None = None
     ignore_output: tuple[str, ...] = ()
     pairing: PairingSetting | None = None
-    """None leaves it to the target."""
+    """How the sides take turns. With None, the target decides."""
     workload: Path | None = None
     """The user's own file or folder that it reads, where a configuration names one."""
     required: bool = False
@@ -103,7 +104,7 @@ class Test:
     skip_reason: str | None = None
     """Why it cannot run on this machine."""
     warnings: tuple[str, ...] = ()
-    """For the report, whenever it runs."""
+    """Warnings that the report shows whenever this test runs."""
 
     @property
     def traits(self) -> Traits:

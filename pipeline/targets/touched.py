@@ -9,7 +9,10 @@ from variants.git.repository import Repository
 
 
 def changed_files(repository: Repository, homes: Mapping[str, str], choices: Choices) -> dict[str, int]:
-    """For each project, by the name of its folder in `homes`, how many files differ from the baseline."""
+    """Count the files in which each project differs from the baseline.
+
+    `homes` has each project's folder by its name.
+    """
     base, offline = Base(choices.base_branch, is_typed=bool(choices.base_branch)), choices.offline
     if choices.pr:
         head = revisions.pull_request(repository, choices.pr, base.remote(repository), offline=offline)

@@ -32,15 +32,17 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from asv_runner.discovery import disc_benchmarks, get_benchmark_from_name
 
 _CACHE = "cache.pickle"
+# The survey calls a benchmark more and more often, until the calls take this long.
 _SURVEY_S = 0.03
 _DEFAULT_TIMEOUT_S = 60
 # The calls of one sample are timed together. A sample should be far shorter than a turn on a shared CPU.
 _MOST_SAMPLES = 500
+# Before the timed calls, this share of their number is made untimed.
 _WARM_UP_SHARE = 0.15
 
 
 def _cache_timeouts(benchmarks: Iterable[Any]) -> dict[str | None, float]:
-    """For each setup_cache, its own timeout; or else the longest of the benchmarks that share it."""
+    """Return each setup_cache's time limit: its own, or else the longest among the benchmarks that share it."""
     limits: dict[str | None, float] = {}
     for benchmark in benchmarks:
         limit_s = benchmark.setup_cache_timeout or benchmark.timeout or _DEFAULT_TIMEOUT_S
@@ -49,12 +51,13 @@ def _cache_timeouts(benchmarks: Iterable[Any]) -> dict[str | None, float]:
 
 
 def _describe(folder: str) -> dict[str, Any]:
+    """List every benchmark in the folder, with the end of any traceback from a module that cannot be imported."""
     update_sys_path(folder)
     fields = ("name", "type", "unit", "params", "param_names", "version", "timeout", "setup_cache_key")
     with tempfile.TemporaryFile("w+") as errors, contextlib.redirect_stderr(errors):
         benchmarks = list(disc_benchmarks(folder, ignore_import_errors=True))
         limits = _cache_timeouts(benchmarks)
-        found = [
+        descriptions = [
             {
                 "kind": type(benchmark).__name__,
                 "setup_cache_timeout": limits[benchmark.setup_cache_key],
@@ -65,21 +68,26 @@ def _describe(folder: str) -> dict[str, Any]:
         errors.seek(0)
         printed = errors.read()
     sys.stderr.write(printed)
-    return {"benchmarks": found, "errors": printed[-4000:] if "Traceback" in printed else ""}
+    return {"benchmarks": descriptions, "errors": printed[-4000:] if "Traceback" in printed else ""}
 
 
 def _find(folder: str, wanted: str) -> Any:
-    """asv goes by a parameter's place in its list, which changes from process to process if that came from a set."""
+    """Load the benchmark that `wanted` names: a JSON list of its name and the text of each parameter.
+
+    asv itself picks a parameter by its position, but that changes from process to process if the list came from a set.
+    """
     name, *texts = json.loads(wanted)
     benchmark = get_benchmark_from_name(folder, name)
     index = 0
     for text, known in zip(texts, benchmark.params):  # noqa: B905 (it may run in Python 3.9)
         # The text of a parameter that is itself a set has its members in any order.
-        places = [place for place, one in enumerate(known) if one == text]
-        places = places or [place for place, one in enumerate(known) if sorted(one) == sorted(text)]
-        if len(places) != 1:
+        positions = [position for position, candidate in enumerate(known) if candidate == text]
+        positions = positions or [
+            position for position, candidate in enumerate(known) if sorted(candidate) == sorted(text)
+        ]
+        if len(positions) != 1:
             sys.exit(f"{name} no longer has the parameter {text}. Its parameters must read the same in every process.")
-        index = index * len(known) + places[0]
+        index = index * len(known) + positions[0]
     benchmark.set_param_idx(index)
     return benchmark
 
@@ -91,6 +99,7 @@ def _save_cache(folder: str, name: str) -> None:
 
 
 def _with_set_up(folder: str, name: str, measure: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    """Call `measure` on a benchmark, between its set-up and its teardown."""
     benchmark = _find(folder, name)
     if benchmark.setup_cache_key is not None:
         with open(_CACHE, "rb") as stream:
@@ -105,14 +114,15 @@ def _with_set_up(folder: str, name: str, measure: Callable[[Any], dict[str, Any]
 
 
 def _waits() -> int:
+    """Return how often this process has given up its CPU by itself, as it does when it sleeps or waits."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
 
 def _seconds(benchmark: Any, calls: int, *, on_shared_cpu: bool) -> float:
-    """The time of that many calls. As under asv, each has a fresh set-up, and no garbage is collected meanwhile."""
+    """Time that many calls. As under asv, each has a fresh set-up, and no garbage is collected meanwhile."""
     call, clock = partial(benchmark.func, *benchmark._build_params()), benchmark.timer
     batch = 1 if benchmark._setups else math.ceil(calls / _MOST_SAMPLES)
-    total_s, collects = 0.0, gc.isenabled()
+    total_s, gc_was_enabled = 0.0, gc.isenabled()
     for done in range(0, calls, batch):
         benchmark.redo_setup()
         steps = range(min(batch, calls - done))
@@ -121,14 +131,15 @@ def _seconds(benchmark: Any, calls: int, *, on_shared_cpu: bool) -> float:
         for _ in steps:
             call()
         taken_s, cpu_s = clock() - began, time.process_time() - cpu_s
-        # The clock is the finer one, but also runs while another side has the CPU.
+        # The benchmark's clock is finer than the CPU time, but it also runs while another side has the CPU.
         total_s += min(taken_s, cpu_s) if on_shared_cpu and _waits() == waits else taken_s
-        if collects:
+        if gc_was_enabled:
             gc.enable()
     return total_s
 
 
 def _measure(loops: int, clock: str, benchmark: Any) -> dict[str, Any]:
+    """Return the mean time of `loops` calls, or the value that another kind of benchmark gives."""
     if type(benchmark).__name__ != "TimeBenchmark":
         value = benchmark.do_run()
         if isinstance(value, dict):
@@ -141,7 +152,7 @@ def _measure(loops: int, clock: str, benchmark: Any) -> dict[str, Any]:
 
 
 def _cost(benchmark: Any) -> dict[str, Any]:
-    """Of one call with its set-up; and whether the call only computes, in one thread, by the usual clock."""
+    """Estimate the time of one call, and find out whether it only computes, in one thread, timed by a usual clock."""
     if type(benchmark).__name__ != "TimeBenchmark":
         return {}
     calls = 1
@@ -156,14 +167,17 @@ def _cost(benchmark: Any) -> dict[str, Any]:
         cost_s = cpu_s if only_computes else taken_s
         if cost_s > (_SURVEY_S if calls > 1 else 1):
             is_usual_clock = benchmark.timer in (time.perf_counter, time.process_time)
-            # Its author has said how often it may be called, as for one that times a first call.
+            # The benchmark's author may have limited how often it is called, as for one that times a first call.
             most = benchmark.number * benchmark.repeat if isinstance(benchmark.repeat, int) else 0
             return {"call_s": cost_s / calls, "only_computes": only_computes and is_usual_clock, "most_calls": most}
         calls = max(calls + 1, min(10 * calls, math.ceil(1.2 * calls * _SURVEY_S / max(cost_s, 1e-9))))
 
 
 def _in_child(work: Callable[[], object], timeout_s: float) -> Any:
-    """One benchmark's crash, hang or state must not reach the others. Gives None if it failed."""
+    """Do the work in a child process, so that a crash, a hang or a changed state affects no other benchmark.
+
+    Return its result, or None if it failed.
+    """
     with tempfile.TemporaryFile("w+") as answer:
         sys.stdout.flush()
         if (child := os.fork()) == 0:
@@ -181,8 +195,12 @@ def _in_child(work: Callable[[], object], timeout_s: float) -> Any:
 
 
 def _survey(folder: str, wanted: str) -> dict[str, Any]:
+    """Return the cost of each benchmark that the file `wanted` lists.
+
+    Those with the same setup_cache share a folder.
+    """
     update_sys_path(folder)
-    benchmarks = {one.name: one for one in disc_benchmarks(folder, ignore_import_errors=True)}
+    benchmarks = {benchmark.name: benchmark for benchmark in disc_benchmarks(folder, ignore_import_errors=True)}
     with open(wanted) as stream:
         names = [name for name in json.load(stream) if json.loads(name)[0] in benchmarks]
     folders: dict[str | None, str] = {}
@@ -218,6 +236,6 @@ if __name__ == "__main__":
     except Exception as error:
         # Without our frames and the import system's, which would bury the benchmark's own.
         ours = (os.path.dirname(os.path.abspath(__file__)), "<frozen", os.path.dirname(importlib.__file__))
-        frames = [one for one in traceback.extract_tb(error.__traceback__) if not one.filename.startswith(ours)]
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
         lines = [*traceback.format_list(frames), *traceback.format_exception_only(type(error), error)]
         sys.exit("".join(["Traceback (most recent call last):\n", *lines]).rstrip())

@@ -14,13 +14,16 @@ _NAMES = ("asv.conf.json", "asv.conf.jsonc")
 
 
 def nearest(names: Iterable[str]) -> str | None:
-    """Of a project's files, the configuration of asv that is fewest folders down, outside other people's projects."""
-    found = [name for name in names if posixpath.basename(name) in _NAMES and not VENDORED.search(name)]
-    return min(found, key=lambda name: (name.count("/"), name.endswith("c"), name), default=None)
+    """Pick asv's configuration among a project's files: the one fewest folders down, outside vendored code."""
+    configurations = [name for name in names if posixpath.basename(name) in _NAMES and not VENDORED.search(name)]
+    return min(configurations, key=lambda name: (name.count("/"), name.endswith("c"), name), default=None)
 
 
 def _candidates(project: Path) -> list[str]:
-    """Further down than one folder, what git ignores is left out: builds and asv itself keep copies there."""
+    """List the project's asv configurations: those at most one folder down, or else any deeper ones.
+
+    Among the deeper ones, those that git ignores are left out, because builds and asv itself keep copies there.
+    """
     near = (file for pattern in ("", "*/") for name in _NAMES for file in project.glob(pattern + name))
     if names := [file.relative_to(project).as_posix() for file in near]:
         return names
@@ -33,15 +36,15 @@ def _candidates(project: Path) -> list[str]:
 
 
 def benchmark_folder(project: Path, where: str) -> str:
-    """Relative to the project. asv's configuration lies there, or in any folder below."""
+    """Return the benchmarks' folder, relative to the project. `where` names the test in an error message."""
     candidates = _candidates(project)
-    found = nearest(candidates) or next((name for name in candidates if name.count("/") == 1), None)
-    if not found:
+    configuration = nearest(candidates) or next((name for name in candidates if name.count("/") == 1), None)
+    if not configuration:
         raise UsageError(
             f"{where} has the format asv, but there is no {_NAMES[0]} in {project} or below it. "
             'Add one, if only with {"benchmark_dir": "benchmarks"}.'
         )
-    file = project / found
+    file = project / configuration
     named = read_commented_json(file, "asv's configuration", LIMIT_MB).get("benchmark_dir") or "benchmarks"
     if not isinstance(named, str) or posixpath.isabs(named):
         raise UsageError(f"{file}: benchmark_dir is {named!r}. Make it a folder's name relative to that file.")

@@ -31,9 +31,10 @@ _DRIVER = Path(__file__).with_name("driver.py")
 _RUN_S = 0.1
 """For how long the slowest side calls a benchmark in one round."""
 _PROFILED_LOOPS = 5
+"""A profiled run makes this many times as many calls as a bare one."""
 _MOST_LOOPS = 10**7
 _TIMEOUT_MARGIN = 2
-"""Over asv's timeouts, since ours also cover the start of the interpreter, and the warm-up is watched."""
+"""asv's time limits are multiplied by this, since ours also cover the interpreter's start and the traced warm-up."""
 _LONGEST_UNIT = 30
 _SURVEY_TIMEOUT_S = 6 * 3600.0
 _TIME = own_metric("time_s", "s", title="Time per call")
@@ -45,7 +46,7 @@ _METRICS = {
 }
 
 
-class _Row(NamedTuple):
+class _BenchmarkCase(NamedTuple):
     """A benchmark with one choice of its parameters."""
 
     case: Case
@@ -53,6 +54,7 @@ class _Row(NamedTuple):
     ids: dict[str, str]
     """Its name and the text of its parameters, as JSON, on each side that has it."""
     described: Mapping[str, Any]
+    """The benchmark as the driver's `list` describes it."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +74,11 @@ class _Benchmark(TestKind):
 
 @dataclass(frozen=True)
 class Suite(TestKind):
+    """A whole asv suite. It is never measured itself: `listed` replaces it by a test for each benchmark."""
+
     name: str
     folder: str
-    """Relative to the project."""
+    """The benchmarks' folder, relative to the project."""
     variables: Callable[[Build], Mapping[str, str]]
     variables_as_typed: str
     timeout_s: float | None
@@ -93,6 +97,7 @@ class Suite(TestKind):
         return Test(self.name, shown, partial(self._command, ("list",)), self, timeout_s=self.timeout_s)
 
     def _command(self, words: Sequence[str], setting: Setting) -> Command:
+        """Return the command that runs the driver. `words` are its action and that action's own arguments."""
         build, (action, *rest) = setting.build, words
         assert build.environment
         if not (build.source / self.folder).is_dir():
@@ -102,11 +107,12 @@ class Suite(TestKind):
         return Command(argv, env=self.variables(build), is_script=True)
 
     def listed(self, ask: Ask, workdir: Workdir) -> Iterator[Test]:
+        """Ask each side which benchmarks it has and what one call of each costs, and yield a test for each."""
         question = f"list the asv benchmarks in {self.folder}"
         listed = ask(replace(self.as_test(), name=question, shown=self.variables_as_typed))
         rows = self._rows({side: answer.get("benchmarks", ()) for side, answer in listed.items()})
-        said = {side: answer.get("failure") or last_words(answer["errors"]) for side, answer in listed.items()}
-        troubles = {side: why for side, why in said.items() if why}
+        errors = {side: answer.get("failure") or last_words(answer["errors"]) for side, answer in listed.items()}
+        troubles = {side: why for side, why in errors.items() if why}
         warning = "".join(
             f"Some benchmarks in {self.folder} cannot be imported on {side} ({why}). " for side, why in troubles.items()
         )
@@ -130,7 +136,7 @@ class Suite(TestKind):
         for _, group in itertools.groupby(chosen, lambda row: row.case.test):
             yield replace(self._test(list(group), costs, troubles), warnings=(warning.strip(),) if warning else ())
 
-    def _why_none(self, rows: Sequence[_Row], has_errors: bool) -> str:
+    def _why_none(self, rows: Sequence[_BenchmarkCase], has_errors: bool) -> str:
         if rows:
             names = listing(list(dict.fromkeys(row.case.test for row in rows)))
             return f"No benchmark of {self.name} matches {listing(self.wanted.patterns)}. These exist: {names}."
@@ -138,36 +144,47 @@ class Suite(TestKind):
             return "If a package is missing, add it to packages under [target], or set install = true."
         return f"{self.folder} holds no asv benchmark. Their names begin with time_, peakmem_ or track_."
 
-    def _rows(self, listed: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[_Row]:
-        """Parameters are matched by their text, since a side may have others, or the same in another order."""
+    def _rows(self, listed: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[_BenchmarkCase]:
+        """Merge the sides' lists into one case for each benchmark and choice of parameters.
+
+        Parameters are matched by their text, since a side may have other ones, or the same in another order.
+        """
         on_any_side: dict[tuple[str, int], list[set[str]]] = {}
-        for one in (one for benchmarks in listed.values() for one in benchmarks):
-            known = on_any_side.setdefault((one["name"], len(one["params"])), [set() for _ in one["params"]])
-            for so_far, own in zip(known, one["params"], strict=True):
-                so_far.update(own)
-        rows: dict[Case, _Row] = {}
+        for benchmark in (benchmark for benchmarks in listed.values() for benchmark in benchmarks):
+            known = on_any_side.setdefault(
+                (benchmark["name"], len(benchmark["params"])), [set() for _ in benchmark["params"]]
+            )
+            for so_far, texts in zip(known, benchmark["params"], strict=True):
+                so_far.update(texts)
+        rows: dict[Case, _BenchmarkCase] = {}
         for side, benchmarks in listed.items():
-            for one in benchmarks:
-                at = _size_parameter(on_any_side[one["name"], len(one["params"])])
-                for values in itertools.islice(itertools.product(*one["params"]), MOST_BENCHMARKS + 1):
-                    shown = ["N" if place == at else value for place, value in enumerate(values)]
-                    name = one["name"] + (f"({', '.join(shown)})" if len(values) > (at is not None) else "")
-                    case = Case(f"{self.name}/{name}", None if at is None else size_in(values[at]))
-                    label = "Size" if at is None else one["param_names"][at]
-                    row = rows.setdefault(case, _Row(case, label, {}, one))
-                    row.ids[side] = json.dumps([one["name"], *values])
+            for benchmark in benchmarks:
+                size_position = _size_parameter(on_any_side[benchmark["name"], len(benchmark["params"])])
+                for values in itertools.islice(itertools.product(*benchmark["params"]), MOST_BENCHMARKS + 1):
+                    shown = ["N" if position == size_position else value for position, value in enumerate(values)]
+                    has_other_parameters = len(values) > (0 if size_position is None else 1)
+                    name = benchmark["name"] + (f"({', '.join(shown)})" if has_other_parameters else "")
+                    case = Case(
+                        f"{self.name}/{name}", None if size_position is None else size_in(values[size_position])
+                    )
+                    label = "Size" if size_position is None else benchmark["param_names"][size_position]
+                    row = rows.setdefault(case, _BenchmarkCase(case, label, {}, benchmark))
+                    row.ids[side] = json.dumps([benchmark["name"], *values])
         return sorted(rows.values(), key=lambda row: (row.case.test, row.case.size or 0))
 
-    def _test(self, rows: Sequence[_Row], costs: Mapping[str, Any], troubles: Mapping[str, str]) -> Test:
+    def _test(self, rows: Sequence[_BenchmarkCase], costs: Mapping[str, Any], troubles: Mapping[str, str]) -> Test:
+        """Make the test of one benchmark. `rows` are its sizes, and `troubles` has the sides' import errors."""
         first = rows[0].described
-        found = {
+        costs_by_size = {
             row.case.size: [costs[side].get(name, {}) for side, name in row.ids.items() if side in costs]
             for row in rows
         }
-        able = [row for row in rows if not all(cost.get("skipped") for cost in found[row.case.size] or [{}])]
-        timed = [cost for row in able for cost in found[row.case.size] if "call_s" in cost]
+        runnable = [
+            row for row in rows if not all(cost.get("skipped") for cost in costs_by_size[row.case.size] or [{}])
+        ]
+        timed = [cost for row in runnable for cost in costs_by_size[row.case.size] if "call_s" in cost]
         only_computes = bool(timed) and all(cost["only_computes"] for cost in timed)
-        plans = {row.case.size: (row, _loops(found[row.case.size])) for row in able}
+        plans = {row.case.size: (row, _loops(costs_by_size[row.case.size])) for row in runnable}
         unit = "" if first["unit"] == "unit" else str(first["unit"])[:_LONGEST_UNIT]
         metric = _METRICS.get(first["kind"]) or own_metric(metric_name(f"track {unit}"), unit, title="Tracked value")
         return Test(
@@ -175,20 +192,21 @@ class Suite(TestKind):
             shown=f"asv {first['name']}",
             plain_command=partial(self._run, plans, "cpu" if only_computes else "wall", metric, troubles),
             kind=_Benchmark(repr(("asv", first["version"], self.variables_as_typed)), only_computes),
-            sizes=tuple(row.case.size for row in able or rows),
+            sizes=tuple(row.case.size for row in runnable or rows),
             size_label=rows[0].size_label,
             timeout_s=self.timeout_s or (first["timeout"] and _TIMEOUT_MARGIN * float(first["timeout"])),
-            skip_reason=None if able else "it skips itself",
+            skip_reason=None if runnable else "it skips itself",
         )
 
     def _run(
         self,
-        plans: Mapping[Size, tuple[_Row, int]],
+        plans: Mapping[Size, tuple[_BenchmarkCase, int]],
         clock: str,
         metric: Metric,
         troubles: Mapping[str, str],
         setting: Setting,
     ) -> Command:
+        """Return one side's command for a benchmark. `plans` has the case and the number of calls for each size."""
         (row, loops), side = plans[setting.size], setting.build.name
         # A side that was not asked, or could not import it, must try: that is a failure, and not an absence.
         name = row.ids.get(side) or (next(iter(row.ids.values())) if side in troubles else "")
@@ -209,14 +227,22 @@ class Suite(TestKind):
 
 
 def _about_namesakes(listed: Mapping[str, Mapping[str, Any]]) -> str:
-    """asv finds a benchmark by its name, so of several with one name it can run only one."""
+    """Warn if several benchmarks have the same name.
+
+    asv finds a benchmark by its name, so it can run only one of them.
+    """
     counts = [Counter(benchmark["name"] for benchmark in answer.get("benchmarks", ())) for answer in listed.values()]
     shared = sorted({name for names in counts for name, count in names.items() if count > 1})
-    return f"Several benchmarks are called {listing(shared)}, and only one of each runs. Rename them. " * bool(shared)
+    if not shared:
+        return ""
+    return f"Several benchmarks are called {listing(shared)}, and only one of each runs. Rename them. "
 
 
 def _size_parameter(parameters: Sequence[set[str]]) -> int | None:
-    """The only one whose values are all different numbers makes a curve."""
+    """Return the position of the parameter that serves as the size, or None.
+
+    That is the only parameter with several values that are all different numbers, such as [10, 100, 1000].
+    """
     numeric = [
         place
         for place, values in enumerate(parameters)
@@ -226,6 +252,7 @@ def _size_parameter(parameters: Sequence[set[str]]) -> int | None:
 
 
 def _loops(costs: Sequence[Mapping[str, Any]]) -> int:
+    """Choose the number of calls, which is the same for all sides, so that the slowest side takes about `_RUN_S`."""
     slowest_s = max((cost.get("call_s", 0) for cost in costs), default=0)
     most = min((cost.get("most_calls") or _MOST_LOOPS for cost in costs), default=1)
     return min(max(round(_RUN_S / slowest_s), 1), most) if slowest_s else 1
@@ -251,7 +278,7 @@ def _collect(metric: Metric, finished: Finished) -> list[Run]:
 
 
 def _tools(workdir: Workdir) -> Path:
-    """The driver with `asv_runner` beside it, so that the target's packages stay as they are."""
+    """Return a folder with the driver and a copy of `asv_runner`, so that nothing is added to the target's packages."""
     spec = importlib.util.find_spec("asv_runner")
     assert spec and spec.origin
     package = Path(spec.origin).parent

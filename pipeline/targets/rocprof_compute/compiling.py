@@ -26,7 +26,7 @@ def supported_gpus(source: Path) -> tuple[str, ...]:
 
 @remembered
 def sample(source: Path, gpus: tuple[str, ...], workdir: Workdir) -> Path:
-    """One build of vcopy for all sides, for those of `gpus` that the compiler knows."""
+    """Compile the HIP sample vcopy, for those of `gpus` that the compiler knows. All sides profile this one program."""
 
     def compile_into(folder: Path) -> Seen:
         log.info("Compiling the HIP sample")
@@ -40,6 +40,7 @@ def sample(source: Path, gpus: tuple[str, ...], workdir: Workdir) -> Path:
 
 
 def _compile(file: Path, gpus: Sequence[str], folder: Path) -> Seen:
+    """Run hipcc. If it rejects some of the architectures, try again without them."""
     argv = [str(machine.rocm_tool("hipcc")), str(file), "-o", "vcopy", *(f"--offload-arch={gpu}" for gpu in gpus)]
     # Left alone, hipcc takes an installed CUDA for the platform that is wanted.
     env = {"HIP_PLATFORM": "amd"}
@@ -54,7 +55,10 @@ def _compile(file: Path, gpus: Sequence[str], folder: Path) -> Seen:
 
 @remembered
 def native_collector(source: Path, tree: Path | None, slot: str, workdir: Workdir) -> str:
-    """Put the side's own collector where `profile` looks before it would build one. Gives why that failed."""
+    """Build the side's native collector, and link it where `profile` looks before it would build one itself.
+
+    Return why that failed, or an empty string if it worked or no collector is needed.
+    """
     major = re.match(r"\d+", machine.rocm_version())
     if not (source / "src/lib/CMakeLists.txt").is_file() or (major and int(major[0]) < _FIRST_ROCM_WITH_COLLECTOR):
         return ""

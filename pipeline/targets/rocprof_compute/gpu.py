@@ -32,10 +32,12 @@ _WITHOUT_NO_ROOF = (
 
 @dataclass(frozen=True)
 class Machine:
+    """Whether the machine that runs the rounds can run `profile`."""
+
     absent: str = ""
-    """Why `profile` cannot run."""
+    """Why `profile` cannot run. It is empty if it can."""
     gpus: tuple[str, ...] = ()
-    """Their architectures. Those of a cluster's nodes are not known here."""
+    """The architectures of its GPUs. For a cluster's nodes they are not known, and this is empty."""
 
 
 def detect(choices: Choices) -> Machine:
@@ -47,74 +49,80 @@ def detect(choices: Choices) -> Machine:
     return Machine(f"needs an AMD GPU, and {why}")
 
 
-def profiling(test: Test, found: Machine) -> Test:
-    """For a test that runs `profile`, and so also yields its workload and its kernels' durations."""
+def profiling(test: Test, gpu_machine: Machine) -> Test:
+    """Adapt a test that runs `profile`, so that its runs also yield the workload and the durations of its kernels."""
 
     def command(setting: Setting) -> Command:
         plain = test.plain_command(setting)
         return replace(plain, collect=partial(_collect, _prepare_collector(setting), plain.inputs))
 
-    return replace(test, plain_command=command, kind=_ON_THE_GPU, skip_reason=found.absent or None)
+    return replace(test, plain_command=command, kind=_ON_THE_GPU, skip_reason=gpu_machine.absent or None)
 
 
 def _prepare_collector(setting: Setting) -> str:
-    """Gives a warning if that failed."""
+    """Build the side's native collector. Return a warning if that failed, or else an empty string."""
     build = setting.build
     trouble = compiling.native_collector(build.source, build.tree, build.slot, setting.workdir)
-    return trouble and f"{build.name} may build its native collector inside every timed profile, since {trouble}."
+    if not trouble:
+        return ""
+    return f"{build.name} may build its native collector inside every timed profile, since {trouble}."
 
 
 def _collect(warning: str, inputs: Sequence[Input], finished: Finished) -> list[Run]:
-    """This runs on the machine that profiled, which under Slurm is not the one that asked."""
+    """Read a `profile` run. The GPU driver is looked for here, since under Slurm only the node can see it."""
     doubt = "" if machine.has_gpu_driver() else _STAND_INS
-    run, *of_kernels = kernels.collect(doubt, inputs, finished)
-    return [replace(run, notes=(*run.notes, *filter(None, (doubt, warning)))), *of_kernels]
+    run, *kernel_runs = kernels.collect(doubt, inputs, finished)
+    return [replace(run, notes=(*run.notes, *filter(None, (doubt, warning)))), *kernel_runs]
 
 
-def tests(found: Machine, elements: Sequence[int]) -> list[Test]:
-    if not found.absent and not machine.rocm_tool("hipcc"):
-        found = Machine("needs hipcc, to compile the sample")
+def tests(gpu_machine: Machine, elements: Sequence[int]) -> list[Test]:
+    if not gpu_machine.absent and not machine.rocm_tool("hipcc"):
+        gpu_machine = Machine("needs hipcc, to compile the sample")
     sample = "vcopy -n {size} -b 256 -i 3"
     profile = Test(
-        "profile-vcopy", f"rocprof-compute profile --no-roof -- {sample}", partial(_profile, found), _ON_THE_GPU
+        "profile-vcopy", f"rocprof-compute profile --no-roof -- {sample}", partial(_profile, gpu_machine), _ON_THE_GPU
     )
     shown = f"rocprof-compute analyze --block 2, on its own profile of {sample}"
-    analyze = Test("analyze-profiled", shown, partial(_analyze, found), Process(Unchecked.VARIES_ON_A_GPU))
+    analyze = Test("analyze-profiled", shown, partial(_analyze, gpu_machine), Process(Unchecked.VARIES_ON_A_GPU))
     probe = replace(profile, name="profile", sizes=(_PROBED_ELEMENTS,))
     return [
         replace(test, sizes=tuple(elements), size_label="Elements", ignore_output=VARYING_LINES, probe=probe)
-        for test in (profiling(profile, found), replace(analyze, skip_reason=found.absent or None))
+        for test in (profiling(profile, gpu_machine), replace(analyze, skip_reason=gpu_machine.absent or None))
     ]
 
 
-def _profile(found: Machine, setting: Setting) -> Command:
+def _profile(gpu_machine: Machine, setting: Setting) -> Command:
+    """Return the command that profiles the sample, with the flags that this side's version understands."""
     reference, workdir = setting.reference.source, setting.workdir
-    # One that does not even start fails in its test, with its own message.
-    own = flags_of(setting.build, "profile", workdir) or set()
-    known = list(filter(None, (flags_of(build, "profile", workdir) for build in setting.builds)))
+    # A side that cannot even print its --help gets no flags here, and then fails in its test with its own message.
+    own_flags = flags_of(setting.build, "profile", workdir) or set()
+    flags_of_sides = list(filter(None, (flags_of(build, "profile", workdir) for build in setting.builds)))
     # Long flags only: -d and -p have changed their meaning.
-    where = "--output-directory" if "--output-directory" in own else "--path"
+    output_flag = "--output-directory" if "--output-directory" in own_flags else "--path"
     # The roofline benchmark would take most of the time, and is the GPU's work, not the tool's.
-    blocks = [] if all("--no-roof" in flags for flags in known) else ["--block", "2"]
-    options = ["--name", "vcopy", *blocks, *({"--no-roof"} & own), where, f"{SCRATCH}/{_OUTPUT}"]
-    if "--rocprofiler-sdk-library-path" in own:
+    blocks = [] if all("--no-roof" in flags for flags in flags_of_sides) else ["--block", "2"]
+    options = ["--name", "vcopy", *blocks, *({"--no-roof"} & own_flags), output_flag, f"{SCRATCH}/{_OUTPUT}"]
+    if "--rocprofiler-sdk-library-path" in own_flags:
         # These versions look for the SDK in /opt/rocm, whatever ROCM_PATH says.
         options += ["--rocprofiler-sdk-library-path", str(machine.rocm_home() / "lib/librocprofiler-sdk.so")]
-    program = compiling.sample(reference / "sample", found.gpus or compiling.supported_gpus(reference), workdir)
+    program = compiling.sample(reference / "sample", gpu_machine.gpus or compiling.supported_gpus(reference), workdir)
     _prepare_collector(setting)
     sample = [str(program), "-n", str(setting.size), "-b", "256", "-i", "3"]
     command = script_command(setting.build, ENTRIES, ["profile", *options, "--", *sample])
     return replace(command, warning=_WITHOUT_NO_ROOF if blocks else "")
 
 
-def _analyze(found: Machine, setting: Setting) -> Command:
-    profile = _profile(found, setting)
+def _analyze(gpu_machine: Machine, setting: Setting) -> Command:
+    profile = _profile(gpu_machine, setting)
     command = script_command(setting.build, ENTRIES, ["analyze", "--path", f"{SCRATCH}/{_WORKLOAD}", "--block", "2"])
     return replace(command, setup=profile.argv, after_setup=_move_workload, warning=profile.warning)
 
 
 def _move_workload(scratch: Path) -> None:
-    """Depending on the version and on the job's variables, `profile` adds a rank or a GPU's name to the path."""
+    """Move what `profile` wrote to where `analyze` reads it.
+
+    Depending on the version and on the job's variables, `profile` adds a rank or a GPU's name to the path.
+    """
     if written := min(scratch.rglob("sysinfo.csv"), default=None):
         (scratch / _WORKLOAD).parent.mkdir(exist_ok=True)
         written.parent.rename(scratch / _WORKLOAD)

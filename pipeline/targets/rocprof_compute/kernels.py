@@ -13,12 +13,15 @@ from variants.system.cache import digest
 from variants.system.errors import UsageError
 
 MOST_JUDGED = 20
-"""Kernels that one side puts up for a verdict. Each is a row of the heatmap, and raises the bar for all other cells."""
+"""The most kernels of one side that get a verdict. Each is a row of the heatmap, and makes all verdicts stricter."""
 MOST_DETAILED = 50
 
 
 def collect(doubt: str, inputs: Sequence[Input], finished: Finished) -> list[Run]:
-    """The run itself, and one for each kernel. With `doubt`, the numbers are made up and no kernel gets one."""
+    """Return the run of `profile` itself, and a run for each kernel. The first round also stores the workload.
+
+    `doubt` says why the numbers are not real measurements, if they are not. No kernel gets a run then.
+    """
     from pipeline.readers.workloads import folder, parts, stored
 
     run = finished.run
@@ -50,27 +53,31 @@ def collect(doubt: str, inputs: Sequence[Input], finished: Finished) -> list[Run
 
 
 def _written(scratch: Path, inputs: Sequence[Input]) -> Path:
-    """Only a folder that this run began will do. In any other, an earlier run's files could pass for its own."""
+    """Find the workload folder that this run created.
+
+    In one that came with the inputs, old files could pass for new.
+    """
     copies = ((scratch / item.name, item.source) for item in inputs if not item.link)
     earlier = {place / path.relative_to(source) for place, source in copies for path in source.rglob("sysinfo.csv")}
-    found = min(set(scratch.rglob("sysinfo.csv")) - earlier, default=None)
-    if found is None:
+    sysinfo = min(set(scratch.rglob("sysinfo.csv")) - earlier, default=None)
+    if sysinfo is None:
         raise UsageError(
             "it wrote no new workload. Give 'profile' a relative output path that does not exist, or none."
         )
-    return found.parent
+    return sysinfo.parent
 
 
 def _durations_us(workload: Workload) -> dict[str, float]:
-    """The mean, since a kernel's dispatches can be of several sizes and a median would overlook some."""
+    """Return each kernel's mean duration. Its dispatches can be of several sizes, and a median would overlook some."""
     short = short_names(kernel.name for kernel in workload.kernels)
     return {short[kernel.name]: kernel.timing.mean_ns / 1000 for kernel in workload.kernels if kernel.timing}
 
 
 def _judged(finished: Finished, ranked: list[str]) -> set[str]:
-    """Chosen in the warm-ups: choosing anew would keep a borderline kernel's slow rounds only.
+    """Return the kernels that get a verdict: the slowest of each side's warm-up, noted in a file that all sides share.
 
-    Every side has its say, or a small kernel that the branch made the slowest would get no verdict.
+    If they were chosen anew in each round, a borderline kernel would be kept only in its slow rounds. And every side
+    must contribute, or a small kernel that the branch made the slowest would get no verdict.
     """
     choice = finished.shared / f"kernels-{digest(finished.run.case)}.json"
     chosen = set(json.loads(choice.read_text())) if choice.exists() else set()

@@ -12,7 +12,7 @@ _OLDEST_CMAKE = (3, 21)
 
 
 def lacking() -> Iterator[str]:
-    """Each thing that is not here, and what needs it."""
+    """Yield each thing that `profile` needs and this machine lacks, with what it is needed for."""
     home = machine.rocm_home()
     if not os.access("/dev/kfd", os.R_OK | os.W_OK) and not os.path.exists("/dev/dxg"):
         yield "access to /dev/kfd (the amdgpu driver, and the group render or video)"
@@ -23,8 +23,8 @@ def lacking() -> Iterator[str]:
             yield f"{tool}{use}"
     if not (home / "share/amd_smi/amdsmi").is_dir():
         yield f"{home}/share/amd_smi, the Python module that 3.4 and later import"
-    if of_collector := list(_lacking_for_collector()):
-        yield f"{', '.join(of_collector)}, for the native collector of 3.5 and later on ROCm 7"
+    if for_collector := list(_lacking_for_collector()):
+        yield f"{', '.join(for_collector)}, for the native collector of 3.5 and later on ROCm 7"
 
 
 def _lacking_for_collector() -> Iterator[str]:

@@ -37,7 +37,10 @@ CAUSES = (
 
 
 def variables(workdir: Workdir) -> dict[str, str]:
-    """`profile` calls rocminfo and other tools by their bare names, but ROCm does not put itself on PATH."""
+    """Return the variables that every run needs: a locale, and ROCm's tools on PATH.
+
+    `profile` calls rocminfo and other tools by their bare names, but ROCm does not put itself on PATH.
+    """
     tools, path = machine.rocm_home() / "bin", os.get_exec_path()
     is_off_path = tools.is_dir() and str(tools) not in path
     return {**_locale_variables(workdir), **({"PATH": os.pathsep.join([*path, str(tools)])} if is_off_path else {})}
@@ -45,7 +48,10 @@ def variables(workdir: Workdir) -> dict[str, str]:
 
 @remembered
 def _locale_variables(workdir: Workdir) -> dict[str, str]:
-    """Versions before 3.2 exit without en_US.UTF-8, which most containers lack. C.UTF-8 can go by that name."""
+    """Provide en_US.UTF-8 if the machine lacks it, as most containers do, by linking C.UTF-8 under that name.
+
+    Versions of rocprof-compute before 3.2 exit without that locale.
+    """
     current = locale.setlocale(locale.LC_MONETARY)
     try:
         locale.setlocale(locale.LC_MONETARY, _LOCALE)
@@ -60,7 +66,7 @@ def _locale_variables(workdir: Workdir) -> dict[str, str]:
 
 
 def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str] | None:
-    """The long flags in a mode's --help, or None if it does not start. Its version number would not tell."""
+    """Return the long flags in a mode's --help, or None if it does not start. The version number does not tell them."""
     entry = entry_in(build.source, ENTRIES)
     environment = build.environment
     assert entry and environment
@@ -69,15 +75,17 @@ def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str] | None:
 
 @cache
 def _flags(entry: Path, python: Path, code_digest: str, mode: str, workdir: Workdir) -> set[str] | None:
-    """Every size of every test asks about every side, and the work folder keeps no failure."""
+    """Run --help once. The result is also cached in memory, because the work folder does not cache a failure."""
 
     def ask(folder: Path) -> None:
         argv = [str(python), str(entry), mode, "--help"]
         env = {"PYTHONPYCACHEPREFIX": str(workdir / "pycache"), "PYTHONDONTWRITEBYTECODE": ""}
         env |= variables(workdir)
         what = f"'rocprof-compute {mode} --help'"
-        said = run_tool(argv, cwd=folder, env=env, log=folder / "help.log", what=what, timeout_s=300, error=BuildError)
-        (folder / "flags.txt").write_text("\n".join(re.findall(r"--[a-z][\w-]+", said)))
+        help_text = run_tool(
+            argv, cwd=folder, env=env, log=folder / "help.log", what=what, timeout_s=300, error=BuildError
+        )
+        (folder / "flags.txt").write_text("\n".join(re.findall(r"--[a-z][\w-]+", help_text)))
 
     try:
         folder = cached(workdir / "tools" / f"flags-{digest(code_digest, python, mode)}", ask)

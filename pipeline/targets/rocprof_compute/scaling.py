@@ -19,15 +19,17 @@ from variants.system.text import decode
 METHOD = 2
 """Part of the key of a scaled copy. Raise it when `scale` writes something else."""
 _SUMMARY = "pmc_kernel_top.csv"
-"""`analyze` writes it into the workload."""
+"""The file with each kernel's number of dispatches, which `analyze` writes into the workload."""
 _TIMES = ("start_timestamp", "end_timestamp", "dispatchns", "completens")
 
 
-class _Table(NamedTuple):
+class _DispatchTable(NamedTuple):
+    """A CSV file of a recording, with its rows grouped by dispatch."""
+
     header: list[str]
     id_column: int
     dispatches: list[list[list[str]]]
-    """The rows of each."""
+    """The rows of each dispatch, in the order of their ids."""
 
 
 def scale(source: Path, destination: Path, dispatches: int) -> None:
@@ -44,18 +46,21 @@ def scale(source: Path, destination: Path, dispatches: int) -> None:
             writer.writerows(_repeated(table, dispatches))
 
 
-def _repeated(table: _Table, count: int) -> Iterator[list[str]]:
-    """Newer versions tell dispatches apart by their times, whatever their ids."""
-    columns = [place for place, name in enumerate(table.header) if name.lower() in _TIMES]
-    times = [Decimal(row[place]) for rows in table.dispatches for row in rows for place in columns if row[place]]
+def _repeated(table: _DispatchTable, count: int) -> Iterator[list[str]]:
+    """Yield the rows of `count` dispatches, by repeating the recorded ones.
+
+    Each repeat gets new ids and later times, since newer versions tell dispatches apart by their times alone.
+    """
+    columns = [column for column, name in enumerate(table.header) if name.lower() in _TIMES]
+    times = [Decimal(row[column]) for rows in table.dispatches for row in rows for column in columns if row[column]]
     span = int(max(times, default=0) - min(times, default=0)) + 1
     first = int(float(table.dispatches[0][0][table.id_column]))
     for number in range(count):
         repeat, position = divmod(number, len(table.dispatches))
         for row in map(list, table.dispatches[position]):
             row[table.id_column] = str(first + number)
-            for place in (place for place in columns if row[place]):
-                row[place] = f"{Decimal(row[place]) + repeat * span:f}"
+            for column in (column for column in columns if row[column]):
+                row[column] = f"{Decimal(row[column]) + repeat * span:f}"
             yield row
 
 
@@ -72,8 +77,8 @@ def bytes_per_dispatch(folder: Path) -> float:
     )
 
 
-def _table(file: Path) -> _Table | None:
-    """None for a file without dispatches."""
+def _table(file: Path) -> _DispatchTable | None:
+    """Read a file of a recording, or return None if it is no CSV file with dispatches."""
     if not file.name.endswith((".csv", ".csv.gz")):
         return None
     data = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
@@ -84,11 +89,15 @@ def _table(file: Path) -> _Table | None:
     groups = defaultdict(list)
     for row in rows:
         groups[int(float(row[column]))].append(row)
-    return _Table(header, column, [groups[number] for number in sorted(groups)])
+    return _DispatchTable(header, column, [groups[number] for number in sorted(groups)])
 
 
 def check_count(finished: Finished) -> list[Run]:
-    """A version that reads a table which we do not know would succeed, on the few dispatches that were recorded."""
+    """Fail the run if `analyze` read another number of dispatches than the recording was scaled to.
+
+    A version that reads a table which we did not scale would otherwise succeed, on the few dispatches that were
+    recorded.
+    """
     run = finished.run
     if run.status != "ok":
         return [run]

@@ -55,6 +55,8 @@ def _write_version(source: Path, commit: str) -> None:
 
 
 def _suites(choices: Choices, machine: gpu.Machine) -> dict[str, list[Test]]:
+    """Define the suites smoke, heatmap and all. In `analyze`, `on` names the GPU whose recording is read."""
+
     def analyze(name: str, *args: str, sizes: Sequence[Size] = (None,), on: str = "MI200", copies: int = 1) -> Test:
         if choices.workload and on != "MI200":
             return replace(analyze(name, *args), skip_reason="--workload replaces its recording")

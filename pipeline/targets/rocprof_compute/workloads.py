@@ -12,53 +12,61 @@ from variants.system.files import start_of
 
 FOLDER = "tests/workloads/vcopy"
 ROCPD = "rocpd"
-"""In place of a GPU's name: any recording in that format."""
+"""Stands in place of a GPU's name for any recording in the rocpd format."""
 # Long-form recordings take hundreds of rows per dispatch, and every run needs a fresh copy.
 _LARGEST_SCALED_BYTES = 2 << 30
-_WAY_ON = "Pass --own-workloads to let each revision read its own, or --workload with one that both can read."
+_FIX = "Pass --own-workloads to let each revision read its own, or --workload with one that both can read."
 
 
-class Choice(NamedTuple):
+class ChosenWorkload(NamedTuple):
     folder: Path | None
     problem: str = ""
-    """Without a folder, why; with one, what to think of if the revision fails on it."""
+    """Without a folder, why there is none. With one, the hint to show if the revision fails on it."""
 
 
-def choose(choices: Choices, gpu_model: str, setting: Setting) -> Choice:
+def choose(choices: Choices, gpu_model: str, setting: Setting) -> ChosenWorkload:
+    """Choose the recording that a side reads, scaled to the test's size.
+
+    It is the one of --workload, else the side's own with --own-workloads, and otherwise the baseline's.
+    """
     if choices.workload:
         hint = "The workload format changed in 3.2, 3.8 and 3.9; if it cannot read yours, record it again."
-        return Choice(frozen(choices.workload.resolve(), setting.workdir), hint)
+        return ChosenWorkload(frozen(choices.workload.resolve(), setting.workdir), hint)
     owner = setting.build if choices.own_workloads else setting.reference
     gpu_model = _name_in(owner.source / FOLDER, gpu_model)
-    recorded, own = (build.source / FOLDER / gpu_model for build in (owner, setting.build))
+    recorded, own_recording = (build.source / FOLDER / gpu_model for build in (owner, setting.build))
     if not recorded.is_dir():
-        return Choice(None, f"{owner.name} has no {FOLDER}/{gpu_model}; name a recording with --workload")
+        return ChosenWorkload(None, f"{owner.name} has no {FOLDER}/{gpu_model}; name a recording with --workload")
     folder = frozen(recorded, setting.workdir)
     hint = ""
-    if own.is_dir() and frozen(own, setting.workdir) != folder:
-        hint = (
-            f"It was given the recording of {owner.name}, and its own differs: the format may have changed. {_WAY_ON}"
-        )
+    if own_recording.is_dir() and frozen(own_recording, setting.workdir) != folder:
+        hint = f"It was given the recording of {owner.name}, and its own differs: the format may have changed. {_FIX}"
     if setting.size is None:
-        return Choice(folder, hint)
+        return ChosenWorkload(folder, hint)
     dispatches = int(setting.size)
     if scaling.bytes_per_dispatch(folder) * dispatches > _LARGEST_SCALED_BYTES:
-        return Choice(None, f"{dispatches} dispatches of this recording would take over 2 GB")
+        return ChosenWorkload(None, f"{dispatches} dispatches of this recording would take over 2 GB")
     key = digest(folder.parent.name, dispatches, scaling.METHOD)
-    return Choice(cached(setting.workdir / "inputs" / key, lambda into: scaling.scale(folder, into, dispatches)), hint)
+    return ChosenWorkload(
+        cached(setting.workdir / "inputs" / key, lambda into: scaling.scale(folder, into, dispatches)), hint
+    )
 
 
 def _name_in(folder: Path, gpu_model: str) -> str:
-    """Which recordings are rocpd's has changed: first there was one beside the others, and then all were."""
+    """Return the name of the recording in `folder`.
+
+    For `ROCPD` it must be looked for, as it differs between versions.
+    """
     if gpu_model != ROCPD:
         return gpu_model
-    found = sorted(
+    names = sorted(
         (path.name for path in folder.glob("*") if _is_long_form(path)), key=lambda name: ("MI300X" not in name, name)
     )
-    if not found:
+    if not names:
         raise CannotRunError(f"no recording in {FOLDER} was made with rocpd")
-    return found[0]
+    return names[0]
 
 
 def _is_long_form(recording: Path) -> bool:
+    """Return whether the recording has a row for each counter of a dispatch, as those made with rocpd do."""
     return any(recording.glob("results_*.csv*")) or b"Counter_Name" in start_of(recording / "pmc_perf.csv", 4096)

@@ -21,6 +21,7 @@ _WITH_MPI = (
 
 
 def with_mpi(script: Path, *args: str, label: str = "sh") -> tuple[str, ...]:
+    """Return the command that runs a script with Open MPI on its search paths. `label` becomes the shell's $0."""
     # Many releases of driver.sh have their licence above the #! line, and sh would then run them itself.
     interpreter = () if os.access(script, os.X_OK) and script.read_bytes().startswith(b"#!") else ("bash",)
     return ("sh", "-c", _WITH_MPI, label, *interpreter, str(script), *args)
@@ -52,6 +53,10 @@ def script_of(source: Path, config: str, whose: str) -> Path:
 
 
 def step(config: str, build: Build) -> BuildStep:
+    """Return the step that builds a side with the script `config`, and installs it inside the side's build folder.
+
+    Depending on their age, the scripts take the install prefix as a variable, as $1, or as an option for CMake.
+    """
     script, prefix = script_of(build.source, config, build.name), str(build.folder / "install")
     check_no_spaces(build.folder)
     code = _code_of(script)
@@ -77,11 +82,14 @@ def step(config: str, build: Build) -> BuildStep:
 
 
 def _code_of(script: Path) -> str:
-    """Without comments, and with the scripts beside it that it names: gda_mlx5 only passes an option on to gda."""
+    """Return the script's code without comments, together with that of the scripts beside it that it names.
+
+    For example, gda_mlx5 only passes an option on to gda, which does the work.
+    """
     scripts, code = [script], ""
     for path in scripts:
-        own = re.sub(r"(?m)^\s*#.*", "", decode(path.read_bytes()))
-        named = (script.parent / name for name in dict.fromkeys(re.findall(r"/([\w.-]+)", own)))
+        script_code = re.sub(r"(?m)^\s*#.*", "", decode(path.read_bytes()))
+        named = (script.parent / name for name in dict.fromkeys(re.findall(r"/([\w.-]+)", script_code)))
         scripts += [other for other in named if other.is_file() and other not in scripts]
-        code += own
+        code += script_code
     return code

@@ -19,20 +19,21 @@ _UNKNOWN = "its own driver.sh has another number for the test, or none"
 
 
 def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finished, *, flag: str) -> list[Run]:
-    """A run for each test. Only a failure that no test accounts for is the driver's own, which ends its rounds.
+    """Return a run for each test that the driver ran. A failure that no test accounts for is the driver's own.
 
-    The logs of the operations in `unknown` hold something else than their names say.
+    The side's driver.sh numbers the operations in `unknown` differently, so their logs hold something else than their
+    names say. `patterns` select tests, and were given with `flag`.
     """
     driver, outcome = finished.run, finished.outcome
-    said = plain(decode_output(finished.stdout.read_bytes()), {})
+    output = plain(decode_output(finished.stdout.read_bytes()), {})
     if outcome.timed_out:
         # The heatmap suites give single tests no time limit, so the last one is the one that hung.
-        hung = [key_of(name) for name in _STARTED.findall(said)[-1:]]
+        hung = [key_of(name) for name in _STARTED.findall(output)[-1:]]
         named = replace(driver, reason=f"{driver.reason} It was running {hung[0]}.") if hung else driver
         return [named, *(replace(driver, test=key, job=driver.case) for key in hung)]
     files = sorted(finished.scratch.glob("*.log"))
     keys = {key_of(file.name) for file in files}
-    failures = [] if outcome.ok else [name for names in _FAILED.findall(said)[-1:] for name in names.split()]
+    failures = [] if outcome.ok else [name for names in _FAILED.findall(output)[-1:] for name in names.split()]
     accounted_for = outcome.ok or (bool(failures) and keys.issuperset(map(key_of, failures)))
     # An output past the limit has lost its summary, and then the logs must tell.
     if not (accounted_for or (outcome.stdout_cut and outcome.status == 1)):
@@ -43,15 +44,15 @@ def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finishe
     logs = read_logs([file for file in files if key_of(file.name) in chosen], failures)
     if not (accounted_for or logs.failed):
         return [driver]
-    like = replace(driver, status="ok", values={}, blobs={}, reason="", stderr="", job=driver.case)
-    runs = [replace(run, reason=finished.clean(run.reason)) for run in as_runs(logs, like, logs.split)]
-    runs += [replace(like, test=key, status="missing", reason=_UNKNOWN) for key in absent]
-    remarks = [*logs.remarks, *(("Skipped by the driver", name) for name in _SKIPPED.findall(said))]
+    template = replace(driver, status="ok", values={}, blobs={}, reason="", stderr="", job=driver.case)
+    runs = [replace(run, reason=finished.clean(run.reason)) for run in as_runs(logs, template, logs.split)]
+    runs += [replace(template, test=key, status="missing", reason=_UNKNOWN) for key in absent]
+    remarks = [*logs.remarks, *(("Skipped by the driver", name) for name in _SKIPPED.findall(output))]
     remarks += [(f"Left out, since {_UNKNOWN}", key) for key in absent]
     warnings = tuple(notes(driver.variant, remarks))
     if not runs:
         reason = " ".join(["wrote no log with rows.", *warnings])
-        return [replace(driver, status="failed", values={}, reason=reason, stderr="\n".join(said.splitlines()[-20:]))]
+        return [replace(driver, status="failed", values={}, reason=reason, stderr="\n".join(output.splitlines()[-20:]))]
     if driver.round == 0 and logs.failed and not logs.good:
         # Nothing worked in the warm-up, and every round would be the same.
         runs.append(replace(driver, status="failed", values={}, reason="passed no test.", stderr=runs[0].stderr))
@@ -59,6 +60,7 @@ def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finishe
 
 
 def _chosen(patterns: Sequence[str], keys: Sequence[str], flag: str) -> set[str]:
+    """Return the tests that match the patterns, as globs or else as parts of a name. Without patterns, return all."""
     chosen = set() if patterns else set(keys)
     for pattern in patterns:
         matches = fnmatch.filter(keys, pattern) or [key for key in keys if pattern in key]

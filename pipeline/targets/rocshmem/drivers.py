@@ -16,13 +16,16 @@ ENDINGS = ("rma", "put", "get", "amo", "sigops", "coll", "stream", "other", "til
 _PARSER = "tests/functional_tests/tester_arguments.cpp"
 _TEST_NUMBER = re.compile(r'^\s*\["(\w+)"\]="(\d+)"', re.MULTILINE)
 _AFTER_THE_PROGRAM = re.compile(r'^[^#\n]*\$\{?APP\b\}?"? +(-.*)', re.MULTILINE)
-# What stands in ${NAME:+...} is passed only on request.
+# An option must follow a space. That leaves out those in ${NAME:+...}, which are passed only on request.
 _OPTION = re.compile(r"(?<!\S)--?[A-Za-z][\w-]*")
 
 
 def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Path, str]:
-    """The usual one if every side's test program takes its options, or else a side's own; and a warning about that."""
-    owners = {own: build.name for build in (*builds[1:], builds[0]) if (own := _driver_of(build))}
+    """Return the driver that all sides run, and a warning unless it is the usual one.
+
+    The usual one is chosen if every side's test program takes its options. Otherwise one of the sides' own is.
+    """
+    owners = {own_driver: build.name for build in (*builds[1:], builds[0]) if (own_driver := _driver_of(build))}
     usual = usual or next(filter(None, map(_driver_of, builds)), None)
     if usual is None:
         raise UsageError(f"Found no {DRIVER} to run these builds with. Name a rocSHMEM checkout with --repo.")
@@ -32,9 +35,8 @@ def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Pat
     # A driver without heatmaprma would take that for its suite rma.
     is_exact = _names(usual, suite.split()[0])
     for script, name in owners.items():
-        if (_names(script, suite.split()[0]) if is_exact else has_suite(suite, script)) and not _rejection(
-            script, builds
-        ):
+        knows_suite = _names(script, suite.split()[0]) if is_exact else has_suite(suite, script)
+        if knows_suite and not _rejection(script, builds):
             return (
                 script,
                 f"All sides ran the driver.sh of {name} ({content_digest(script)}), since the usual one {trouble}.",
@@ -51,13 +53,18 @@ def has_suite(suite: str, script: Path) -> bool:
 
 
 def _names(script: Path, word: str) -> bool:
+    """Return whether the script contains this word."""
     return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", decode(script.read_bytes())))
 
 
 def unknown_to(side: Build, driver_code: str) -> frozenset[str]:
-    """The driver asks for a test by number, and numbers have moved: a side would run another test under its name."""
-    own = _driver_of(side)
-    known = set(_TEST_NUMBER.findall(decode(own.read_bytes()))) if own else set()
+    """Return the tests to which the side's own driver gives another number than the chosen driver does, or none.
+
+    The driver asks for a test by its number, and numbers have moved, so the side would run another test under that
+    name.
+    """
+    own_driver = _driver_of(side)
+    known = set(_TEST_NUMBER.findall(decode(own_driver.read_bytes()))) if own_driver else set()
     return frozenset(name for name, _ in set(_TEST_NUMBER.findall(driver_code)) - known) if known else frozenset()
 
 
@@ -66,9 +73,12 @@ def _driver_of(side: Build) -> Path | None:
 
 
 def _rejection(script: Path, builds: Sequence[Build]) -> str:
-    """A test program answers an option that it does not know with its usage."""
+    """Say which option of this driver a side's test program does not know, or return an empty string.
+
+    A test program that gets such an option only prints its usage.
+    """
     calls = [_OPTION.findall(line) for line in _AFTER_THE_PROGRAM.findall(decode(script.read_bytes()))]
-    # One that only some calls have is for particular tests, which an older side lacks anyway.
+    # An option that only some calls pass is for particular tests, which an older side lacks anyway.
     always = sorted(set.intersection(*map(set, calls))) if calls else []
     for build in builds:
         files = [path for path in (_driver_of(build), build.source / _PARSER) if path and path.is_file()]

@@ -25,7 +25,7 @@ LANDMARKS = (DRIVER,)
 PROGRAM = "tests/functional_tests/rocshmem_functional_tests"
 _SUITES = ("heatmap", "heatmaprma", "heatmapcoll", "all", "all-ro", "ro", "gda", "gda-mlx5", "gda-bnxt", "gda-ionic")
 _SMOKE = "put 2 1 1 1048576"
-# For a whole suite. The driver has limits of its own for single tests.
+# The time limit of a whole suite. The driver has limits of its own for single tests.
 _TIMEOUT_S = 6 * 3600.0
 # The settings of the library, of MPI and of the runtime, but not those that say where something is installed.
 _RUN_TIME_VARIABLES = (
@@ -75,7 +75,9 @@ def load(place: Place, choices: Choices) -> Target:
 
 
 def _own_driver(place: Place, ready: Sequence[Path]) -> Path | None:
-    """The one in the user's checkout, as with rocSHMEM's script; or else the copy that a ready build holds."""
+    """Return the driver in the user's checkout, which rocSHMEM's own script uses too, or else the copy in a ready
+    build.
+    """
     candidates = [place.folder / DRIVER, *(folder / COPIED_DRIVER for folder in ready)]
     return next((path.resolve() for path in candidates if path.is_file()), None)
 
@@ -90,12 +92,14 @@ def _is_known(suite: str, script: Path | None) -> bool:
 def _test(script: Path | None, choices: Choices, suite: str) -> Test:
     patterns = choices.tests
     # Stored runs are reused only for an equal command, and another driver may give a test other settings.
-    shown = shlex.join(["driver.sh", PROGRAM, suite, "LOGS"]) + (
-        f" (driver {content_digest(script)})" if script else ""
-    )
+    shown = shlex.join(["driver.sh", PROGRAM, suite, "LOGS"])
+    if script:
+        shown += f" (driver {content_digest(script)})"
+    if patterns:
+        shown += f", only {', '.join(patterns)}"
     return Test(
         f"driver.sh {suite}",
-        shown + (f", only {', '.join(patterns)}" if patterns else ""),
+        shown,
         partial(_command, script, choices, suite),
         _DriverSuite(),
         timeout_s=_TIMEOUT_S,
