@@ -16,18 +16,20 @@ from variants.system.errors import UsageError
 
 
 def make_report(recording: Recording, fail_on: Collection[Condition] = ()) -> Report:
+    """Judge the runs, add the hotspots and the GPU views, and note what trips the gate."""
     recording = without_disturbed_runs(recording)
     report = with_workloads(with_hotspots(analyse(recording), recording), recording)
     return replace(report, tripped=tuple(tripped(report, fail_on)))
 
 
 def load_output_folder(folder: Path, threshold_pct: float | None = None) -> Recording:
-    found = next((path for path in (folder / "runs", folder) if (path / "experiment.json").is_file()), None)
-    if found is None:
+    """Load the runs that an output folder holds. `threshold_pct`, if given, replaces all the stored thresholds."""
+    runs_folder = next((path for path in (folder / "runs", folder) if (path / "experiment.json").is_file()), None)
+    if runs_folder is None:
         raise UsageError(
             f"{folder} holds no stored runs (no runs/experiment.json). Name a folder that perf-compare wrote, whole."
         )
-    recording = recordings.load(found)
+    recording = recordings.load(runs_folder)
     if threshold_pct is None:
         return recording
     plan = replace(recording.experiment.plan, threshold_pct=threshold_pct, thresholds=())

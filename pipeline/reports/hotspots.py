@@ -19,23 +19,23 @@ _CHANGES = TypeAdapter(Changes)
 
 
 def without_disturbed_runs(recording: Recording) -> Recording:
-    """What a profiler measured of a program that it had changed is in no table and no explanation."""
-    found = faults(recording)
-    unusable = {(fault.case, fault.kind) for fault in found if fault.disturbed}
-    if not found:
+    """Drop the profiled runs in which the profiler changed the program's behaviour, and warn of faulty profiles."""
+    all_faults = faults(recording)
+    unusable = {(fault.case, fault.kind) for fault in all_faults if fault.disturbed}
+    if not all_faults:
         return recording
     runs = tuple(run for run in recording.runs if (run.task_case, run.kind) not in unusable)
     profiled: dict[Case, set[Kind]] = defaultdict(set)
     for run in runs:
         if PROFILE_ROLE in run.blobs:
             profiled[run.task_case].add(run.kind)
-    return replace(recording, runs=runs, warnings=(*recording.warnings, *_about(found, profiled)))
+    return replace(recording, runs=runs, warnings=(*recording.warnings, *_about(all_faults, profiled)))
 
 
-def _about(found: Sequence[Fault], profiled: Mapping[Case, set[Kind]]) -> Iterator[str]:
-    """One warning for all the cases that have the same fault."""
+def _about(all_faults: Sequence[Fault], profiled: Mapping[Case, set[Kind]]) -> Iterator[str]:
+    """Return the warnings about faulty profiles. Cases that have the same fault share one warning."""
     cases: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for fault in found:
+    for fault in all_faults:
         name = stored.profiler_named(fault.kind).title
         others = [stored.profiler_named(kind).title for kind in sorted(profiled[fault.case] - {fault.kind})]
         instead = f"The lines are from {' and '.join(others)} alone." if others else ""
@@ -48,7 +48,8 @@ def _about(found: Sequence[Fault], profiled: Mapping[Case, set[Kind]]) -> Iterat
 
 
 def with_hotspots(report: Report, recording: Recording) -> Report:
-    found: dict[Case, dict[str, list[Profile]]] = defaultdict(lambda: defaultdict(list))
+    """Add an explanation for each profiled case and variant, and the profilers' own reports as files."""
+    profiles: dict[Case, dict[str, list[Profile]]] = defaultdict(lambda: defaultdict(list))
     files, warnings = dict(report.files), list(report.warnings)
     for run in sorted((run for run in recording.runs if PROFILE_ROLE in run.blobs), key=lambda run: run.round):
         try:
@@ -56,15 +57,15 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
         except (KeyError, ValueError):
             warnings.append(f"A stored profile of {run.case} on {run.variant} is lost or damaged; it is left out.")
             continue
-        found[run.case][run.variant].append(profile)
+        profiles[run.case][run.variant].append(profile)
         if viewable := recording.blobs.get(run.blobs.get(run.kind, "")):
             files.setdefault(f"profiles/{case_file_name(run.case)}/{file_name(run.variant)}.json", viewable)
     variants, threshold_pct = recording.experiment.variants, recording.experiment.plan.threshold_pct
     changes = {variant.name: _stored_changes(variant, recording) for variant in variants}
     order = {test.name: position for position, test in enumerate(report.tests)}
     explanations = []
-    for case in sorted(found, key=lambda case: (order.get(case.test, 0), case.size or 0)):
-        sides = [(variant.name, found[case][variant.name]) for variant in variants if variant.name in found[case]]
+    for case in sorted(profiles, key=lambda case: (order.get(case.test, 0), case.size or 0)):
+        sides = [(variant.name, profiles[case][variant.name]) for variant in variants if variant.name in profiles[case]]
         baseline = sides.pop(0) if len(sides) > 1 and sides[0][0] == report.baseline else None
         explanations += [explain(case, side, baseline, changes[side[0]], threshold_pct) for side in sides]
     return replace(report, explanations=tuple(explanations), files=files, warnings=tuple(dict.fromkeys(warnings)))
@@ -73,10 +74,14 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
 def unexplained(recording: Recording) -> set[Case]:
     """The cases with a changed variant in which no line has changed by more than the noise."""
     report = with_hotspots(analyse(recording), without_disturbed_runs(recording))
-    steady = {(result.case, result.variant) for result in report.judged} - {
-        (result.case, result.variant) for result in report.judged if result.verdict != "same"
+    judged = {(result.case, result.variant) for result in report.judged}
+    not_same = {(result.case, result.variant) for result in report.judged if result.verdict != "same"}
+    unchanged = judged - not_same
+    return {
+        explanation.case
+        for explanation in report.explanations
+        if not (explanation.changes or (explanation.case, explanation.variant) in unchanged)
     }
-    return {one.case for one in report.explanations if not (one.changes or (one.case, one.variant) in steady)}
 
 
 def _stored_changes(variant: SideInfo, recording: Recording) -> Changes | None:

@@ -42,7 +42,7 @@ class Store:
 
 
 def ingredients_file(experiment: Path, side: str, case: Case | None = None) -> Path:
-    """Where what a side's runs of a case used is noted; without a case, what its build used.
+    """Return the file that notes which programs and files a side's runs of a case used; without a case, its build.
 
     These files describe this machine, so they stay out of the output folder.
     """

@@ -4,15 +4,18 @@ import zlib
 
 
 def sealed(payload: bytes) -> bytes:
+    """Return the payload as a line that starts with its checksum."""
     return b"%08x %s\n" % (zlib.crc32(payload), payload)
 
 
 def payload_of(line: bytes) -> bytes:
-    """Empty unless the line is whole."""
+    """Return the payload of a sealed line, or nothing if its checksum does not match."""
     payload = line[9:].rstrip(b"\r\n")
     return payload if line[:8] == b"%08x" % zlib.crc32(payload) else b""
 
 
 def is_ended(line: bytes) -> bool:
-    """A last line without its end is a write that was cut short, and no damage."""
+    """Return whether the line was written to its end. A last line that was cut short by a kill does not count as
+    damage.
+    """
     return line.endswith(b"\n") and bool(line.strip())

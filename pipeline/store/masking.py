@@ -45,5 +45,5 @@ def masked_run(run: Run, mask: Masker) -> Run:
 
 
 def _masked_name(benchmark: str, test: str, mask: Masker) -> str:
-    """The test's own name stays at the start, since it ties the benchmark to its test."""
+    """Mask a benchmark's name, but not the test's name at its start, which ties the benchmark to its test."""
     return test + mask(benchmark.removeprefix(test)) if benchmark.startswith(test) else mask(benchmark)

@@ -11,6 +11,7 @@ from pipeline.model.runs import Run
 
 RECORDER = Profiler("recorder", "an earlier release's sampler", rank=20, finds_exact_lines=False, splits_time=True)
 """The sampler that perf-compare once had itself. Its profiles name no profiler."""
+# The command that wrote a file of an old manifest, by how the file's name starts.
 _WRITERS = (("bisect", "bisect"), (("workloads.html", "traces.html", "chrome_trace"), "view"))
 _RunKey = tuple[object, ...]
 
@@ -33,7 +34,7 @@ class Doubts:
         self._of_run: dict[_RunKey, Sequence[str]] = {}
 
     def collect(self, line: bytes, runs: Sequence[Run]) -> None:
-        """`runs` are those that were read from this stored line."""
+        """Note the doubts in a stored line. `runs` are the runs that were read from it."""
         if b'"doubts"' in line:
             for run, stored in zip(runs, json.loads(line), strict=True):
                 self._of_run[_key(run)] = stored.get("doubts", ())
@@ -45,7 +46,10 @@ class Doubts:
         for run in runs:
             if run.kind == "bare":
                 doubts[run.variant].append(self._of_run.get(_key(run), ()) if run.status == "ok" else ())
-        held = {side: [text for text in own[0] if all(text in other for other in own)] for side, own in doubts.items()}
+        held = {
+            side: [text for text in per_run[0] if all(text in other for other in per_run)]
+            for side, per_run in doubts.items()
+        }
         return [replace(run, notes=(*run.notes, *held.get(run.variant, ()))) for run in runs]
 
 

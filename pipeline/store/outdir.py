@@ -42,12 +42,14 @@ def check(folder: Path, names: Sequence[str] = REPORT_NAMES) -> None:
 
 
 def _in_the_way(folder: Path, names: Sequence[str]) -> list[str]:
-    """Refuses if any of these files is someone else's, unless rocSHMEM's script wrote there. Gives those."""
+    """Return those of the files that exist and that we did not write.
+
+    That is an error, unless they are the output of rocSHMEM's own script, which the caller may move aside.
+    """
     ours = _manifest(folder)
     taken = [name for name in names if name not in ours and os.path.lexists(folder / name)]
-    is_rocshmems = "heatmap_summary.txt" not in ours and _ROCSHMEM_HEADING in start_of(
-        folder / "heatmap_summary.txt", 1 << 20
-    )
+    summary = "heatmap_summary.txt"
+    is_rocshmems = summary not in ours and _ROCSHMEM_HEADING in start_of(folder / summary, 1 << 20)
     for name in taken:
         if not (is_rocshmems and name.startswith(("heatmap_", "per_test/"))):
             raise UsageError(
@@ -70,24 +72,27 @@ def has_results(folder: Path) -> bool:
 
 def formats_in(folder: Path) -> set[str]:
     """The formats that the report in `folder` was drawn in."""
-    found = {
+    suffixes = {
         Path(name).suffix[1:]
         for name, command in _manifest(folder).items()
         if command in ("report", "") and not name.startswith(("runs/", "profiles/"))
     }
-    return {"junit" if suffix == "xml" else suffix for suffix in found}.intersection(FORMATS)
+    return {"junit" if suffix == "xml" else suffix for suffix in suffixes}.intersection(FORMATS)
 
 
 def create(folder: Path) -> None:
     if not folder.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        # Or the next snapshot of the working tree would take our output for the user's work.
+        # Without this, the next snapshot of the working tree would take our output for the user's work.
         (folder / ".gitignore").write_text("*\n")
 
 
 @contextlib.contextmanager
 def replacing(folder: Path, command: str = "report", *, outdates: Sequence[str] = ("*",)) -> Iterator[Path]:
-    """A folder to write into. Afterwards its files move in, and the command's earlier ones that match `outdates` go."""
+    """Yield a staging folder to write into. If the block succeeds, its files move into `folder`.
+
+    The files that the same command wrote earlier are then removed, if they match a pattern in `outdates`.
+    """
     create(folder)
     staging = folder / _STAGING
     with locked(user_lock(str(folder.stat().st_ino))):
@@ -105,6 +110,7 @@ def names_in(staging: Path) -> list[str]:
 
 
 def _move_in(staging: Path, folder: Path, command: str, outdates: Sequence[str]) -> None:
+    """Move the staged files in and remove the outdated ones. The manifest lists each file before it appears."""
     # experiment.json says which stored runs count, so it goes last.
     new = sorted(names_in(staging), key="runs/experiment.json".__eq__)
     try:
@@ -140,16 +146,15 @@ def _move(names: Sequence[str], source: Path, destination: Path) -> None:
 
 
 def _manifest(folder: Path) -> dict[str, str]:
-    """The command that wrote each of our files."""
+    """Return our files in an output folder, each with the command that wrote it."""
     try:
         return migrations.manifest(json.loads((folder / OUTPUT_MANIFEST).read_bytes()))
     except (OSError, ValueError, TypeError, AttributeError):
         # A downloaded artifact has lost its hidden files. What looks like ours there may be replaced, but not deleted.
         names = names_in(folder) if _holds_stored_runs(folder) else []
         histories = HISTORY_NAMES if (folder / ledger.FILE).is_file() else ()
-        return {name: "" for name in names if name.startswith((*REPORT_NAMES, *_REPORT_PARTS))} | dict.fromkeys(
-            histories, "history"
-        )
+        reports = {name: "" for name in names if name.startswith((*REPORT_NAMES, *_REPORT_PARTS))}
+        return reports | dict.fromkeys(histories, "history")
 
 
 def _save_manifest(folder: Path, listed: dict[str, str]) -> None:

@@ -36,7 +36,7 @@ _RUNS = TypeAdapter(list[Run], config=ConfigDict(ser_json_inf_nan="constants"))
 
 
 def new_id() -> str:
-    """Sorts by time."""
+    """Return a new id for an experiment or a sitting. Ids sort by the time at which they were made."""
     now = time.time()
     return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}{int(now % 1 * 1000):03d}{secrets.token_hex(2)}"
 
@@ -46,13 +46,16 @@ def blob_digest(content: bytes) -> str:
 
 
 class Blobs(Mapping[str, bytes]):
-    """A blob that is lost or damaged is absent."""
+    """The stored outputs, profiles and the like of one experiment, by digest. A damaged blob counts as absent."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "blobs"
 
     def add_text(self, pieces: Iterable[str], *, keep: bool = True) -> str:
-        """Gives its digest. Without `keep`, that is all. No piece but the last may end inside a line."""
+        """Mask and store a text, and return its digest. Without `keep`, only the digest is computed.
+
+        Only the last piece may end inside a line, since each piece is masked by itself.
+        """
         mask, hasher, packer = Masker(), hashlib.sha256(), zlib.compressobj(6, wbits=_GZIP)
         packed = bytearray()
         for piece in pieces:
@@ -65,6 +68,7 @@ class Blobs(Mapping[str, bytes]):
         return name
 
     def add_json(self, document: bytes) -> str:
+        """Mask and store a JSON document, and return its digest."""
         return self.restore(json.dumps(Masker().document(json.loads(document)), separators=(",", ":")).encode())
 
     def restore(self, content: bytes) -> str:
@@ -97,15 +101,18 @@ class RunLog:
         self._path = folder / f"{experiment_id}-{sitting}.jsonl"
 
     def add_round(self, runs: list[Run]) -> None:
+        """Append a line with each side's runs, and then the line that closes the round: the number of those lines."""
         mask = Masker()
-        by_side = [[masked_run(run, mask) for run in own] for _, own in groupby(runs, lambda run: run.variant)]
+        by_side = [
+            [masked_run(run, mask) for run in side_runs] for _, side_runs in groupby(runs, lambda run: run.variant)
+        ]
         with self._path.open("ab") as stream:
-            stream.writelines(sealed(_RUNS.dump_json(own, exclude_defaults=True)) for own in by_side)
+            stream.writelines(sealed(_RUNS.dump_json(side_runs, exclude_defaults=True)) for side_runs in by_side)
             stream.write(sealed(b"%d" % len(by_side)))
 
 
 def without_secrets(recording: Recording) -> Recording:
-    """For runs that were read from other programs' files, and so never passed through a `RunLog`."""
+    """Mask a recording that was read from other programs' files, and so never passed through a `RunLog`."""
     mask = Masker()
     runs = tuple(masked_run(run, mask) for run in recording.runs)
     return replace(recording, experiment=masked_experiment(recording.experiment), runs=runs)
@@ -127,7 +134,11 @@ def save_runs(folder: Path, experiment_id: str, runs: Iterable[Run], blobs: Mapp
 
 
 def keep_only(folder: Path, experiment_id: str, runs: Iterable[Run]) -> None:
-    """A kill in between leaves runs stored twice, and they are read once."""
+    """Replace the experiment's stored runs by these.
+
+    The new log is written before the old ones are removed. A kill in between leaves runs stored twice, which `load`
+    reads once.
+    """
     logs = list(folder.glob(f"{experiment_id}-*.jsonl"))
     save_runs(folder, experiment_id, runs, {})
     for path in logs:
@@ -163,6 +174,7 @@ def load_experiment(folder: Path) -> Experiment:
 
 
 def load(folder: Path) -> Recording:
+    """Read an experiment with its complete rounds. Damaged lines are left out, with a warning."""
     experiment = load_experiment(folder)
     runs: list[Run] = []
     warnings: list[str] = []
@@ -174,7 +186,8 @@ def load(folder: Path) -> Recording:
             if damaged:
                 warnings.append(f"{damaged} stored line(s) of {path.name} are damaged; their rounds are left out.")
             for whole_round in rounds:
-                # A job that was given up for dead may have finished a round after all. Warm-ups (0) do repeat.
+                # A round can be stored twice, as when a job that was given up for dead finished it after all. Only the
+                # first copy counts. Warm-ups, which are round 0, may rightly occur more than once.
                 keys = {(run.task_case, run.kind, run.round, run.variant) for run in whole_round if run.round}
                 if seen.isdisjoint(keys):
                     seen |= keys
@@ -194,7 +207,8 @@ def _whole_rounds(path: Path, doubts: migrations.Doubts) -> tuple[list[list[Run]
     with path.open("rb") as stream:
         for line in stream:
             if not (payload := payload_of(line)):
-                damaged += is_ended(line)
+                if is_ended(line):
+                    damaged += 1
                 pending = []
             elif payload.isdigit():
                 if len(pending) == int(payload):
