@@ -14,10 +14,12 @@ Arguments = Mapping[str, Sequence[str]]
 
 
 class Ready(NamedTuple):
+    """The result of preparing the instruments for one program."""
+
     settings: dict[str, Settings]
-    """For each instrument that can watch the program, by its name."""
+    """The settings of each instrument that can watch the program, by its name."""
     unavailable: dict[str, str]
-    """For each one that suits the program but cannot run here, the reason."""
+    """The reason for each instrument that suits the program but cannot run here."""
 
 
 def check_arguments(arguments: Arguments, chosen: str | None) -> None:
@@ -30,6 +32,7 @@ def check_arguments(arguments: Arguments, chosen: str | None) -> None:
 def prepare(
     program: WatchedProgram, workdir: Workdir, arguments: Arguments, names: Sequence[str] = table.NAMES
 ) -> Ready:
+    """Prepare each of the named instruments to watch the program. One that does not suit it is left out silently."""
     ready = Ready({}, {})
     for name in names:
         try:
@@ -52,4 +55,5 @@ def from_the_start(chosen: str, *, has_baseline: bool) -> list[str]:
 
 
 def titles(names: Sequence[str]) -> str:
+    """Return the instruments' names as a message shows them, such as 'py-spy and Scalene'."""
     return " and ".join(table.instrument(name).profiler.title for name in names)

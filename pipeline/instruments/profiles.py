@@ -12,6 +12,7 @@ from pipeline.model.outline import MODULE, outline
 from variants.system.text import decode
 
 SOURCE_LIMIT_BYTES = 2 << 20
+# This many of the costliest lines are stored with the lines around them.
 _WITH_CONTEXT = 40
 _LONGEST_LINE = 200
 
@@ -28,12 +29,13 @@ def observed(instrument: Instrument, run: ProfiledRun, clean: Callable[[str], st
 
 
 def shown_name(path: str, root: str, clean: Callable[[str], str]) -> str:
+    """Return a file's name in a profile: relative to the project's folder if it lies there."""
     # A file name that is not UTF-8 could not be stored.
     return clean(path.removeprefix(f"{root}/")).encode(errors="replace").decode()
 
 
 def source_of(path: Path) -> str:
-    """Nothing for a file that is gone, or too large to have been written by hand."""
+    """Return a source file's text, or an empty string if it is gone or too large to have been written by hand."""
     try:
         return decode(path.read_bytes()) if path.is_file() and path.stat().st_size <= SOURCE_LIMIT_BYTES else ""
     except OSError:
@@ -41,11 +43,12 @@ def source_of(path: Path) -> str:
 
 
 def checked(profile: Profile) -> Profile:
+    """Return the profile, or raise `ValueError` if it has an impossible time or an empty stack."""
     times = [profile.elapsed_s, profile.interval_s]
     times += [
         value
-        for s in (*profile.stacks, *profile.awaits)
-        for value in (s.python_s, s.native_s, s.system_s, s.child_s, s.idle_s)
+        for stack in (*profile.stacks, *profile.awaits)
+        for value in (stack.python_s, stack.native_s, stack.system_s, stack.child_s, stack.idle_s)
     ]
     if not all(math.isfinite(time) and 0 <= time < 1e9 for time in times):
         raise ValueError("a time is negative or too large")
@@ -57,7 +60,7 @@ def checked(profile: Profile) -> Profile:
 
 
 def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
-    """With the text of its lines, their loops, and the same names for functions under every version of Python."""
+    """Add the text of the profile's lines and which of them are in loops, and name functions alike for every Python."""
     frames = {frame: frame for stack in (*profile.stacks, *profile.awaits) for frame in stack.frames}
     frames = {frame: _renamed(frame, sources.get(frame.file, "")) for frame in frames}
     cost: Counter[Frame] = Counter()
@@ -78,9 +81,11 @@ def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
 
 
 def _renamed(frame: Frame, text: str) -> Frame:
-    """Comprehensions and lambdas belong to their function, and methods carry their class."""
-    given = frame.function.replace(".<locals>", "")
-    found, last = outline(text).function_at(frame.line), given.rpartition(".")[2]
-    if given != MODULE and (found.rpartition(".")[2] == last or (last.startswith("<") and outline(text).functions)):
-        return frame._replace(function=found)
-    return frame._replace(function=given.partition(".<")[0] if not given.startswith("<") else MODULE)
+    """Rename a frame from the source: a method gets its class, and a lambda or comprehension its function's name."""
+    reported = frame.function.replace(".<locals>", "")
+    in_source, last = outline(text).function_at(frame.line), reported.rpartition(".")[2]
+    if reported != MODULE and (
+        in_source.rpartition(".")[2] == last or (last.startswith("<") and outline(text).functions)
+    ):
+        return frame._replace(function=in_source)
+    return frame._replace(function=reported.partition(".<")[0] if not reported.startswith("<") else MODULE)

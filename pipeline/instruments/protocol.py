@@ -29,7 +29,7 @@ class WatchedProgram(NamedTuple):
     root: Path
     """The project's folder. Costs are booked on the innermost line of a file below it."""
     python: Environment | None
-    """The interpreter, if the command is an interpreter, a script or `-m` and a module, and their arguments."""
+    """The Python environment, if the command runs a Python script or module. Otherwise it is None."""
 
 
 class CaseSoFar(NamedTuple):

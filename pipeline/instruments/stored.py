@@ -15,7 +15,7 @@ _PROFILE = TypeAdapter(Profile)
 
 
 def profiler_named(name: str) -> Profiler:
-    """A newer release may have stored a name that is not in the table."""
+    """Return the profiler with this stored name. A name that only a newer release knows gets a stand-in."""
     if name == migrations.RECORDER.name:
         return migrations.RECORDER
     return table.instrument(name).profiler if name in table.NAMES else Profiler(name, name, rank=100)
@@ -26,7 +26,7 @@ def as_json(profile: Profile) -> dict[str, Any]:
 
 
 def from_json(document: object) -> Profile:
-    """Raises ValueError unless it is a whole profile."""
+    """Make a profile from its stored form. Raise `ValueError` unless it is a whole profile."""
     document = migrations.profile(document) if isinstance(document, dict) else {}
     if not isinstance(name := document.get("profiler"), str):
         raise ValueError("it is no profile")

@@ -12,12 +12,12 @@ _MODULES = {
     "scalene": "pipeline.instruments.scalene.instrument",
 }
 NAMES = tuple(_MODULES)
-"""As typed after --profiler and as stored. Within a round, the instruments take their turns in this order."""
+"""The names, as typed after --profiler and as stored. Within a round, the instruments run in this order."""
 
 
 def instrument(name: str) -> "Instrument":
-    found: Instrument = import_module(_MODULES[name]).INSTRUMENT
-    return found
+    loaded: Instrument = import_module(_MODULES[name]).INSTRUMENT
+    return loaded
 
 
 def instruments() -> list["Instrument"]:

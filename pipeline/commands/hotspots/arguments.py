@@ -7,27 +7,34 @@ from collections.abc import Sequence
 from variants.spec import split_args
 from variants.system.errors import UsageError
 
+# With one of these flags, rocprof-compute needs no subcommand and no workload.
 _NEEDING_NO_MORE = (
     *("-h", "--help", "-v", "--version", "-s", "--specs"),
     *("--list-metrics", "--list-blocks", "--list-sets", "--list-available-metrics"),
 )
 
 
-def completed_args(given: Sequence[str]) -> list[str]:
-    """With a subcommand and a workload; a profile of the usage message would help nobody."""
-    args = list(given)
-    own = {word.partition("=")[0] for word in (args[: args.index("--")] if "--" in args else args)}
-    if not own.isdisjoint(_NEEDING_NO_MORE):
+def completed_args(typed: Sequence[str]) -> list[str]:
+    """Add a subcommand and a workload if they are missing, since the profile would only be of the usage message."""
+    args = list(typed)
+    options = {word.partition("=")[0] for word in (args[: args.index("--")] if "--" in args else args)}
+    if not options.isdisjoint(_NEEDING_NO_MORE):
         return args
-    if all(word.startswith("-") for word in args[:1]) and not own & {"analyze", "profile", "database"}:
+    if all(word.startswith("-") for word in args[:1]) and not options & {"analyze", "profile", "database"}:
         answer = _ask("a subcommand", "Subcommand (analyze or profile)", "-- analyze -p WORKLOAD")
         return completed_args([*split_args(answer, "The subcommand"), *args])
-    if "analyze" in own and "profile" not in args[:1] and not any(word.startswith(("-p", "--pa")) for word in own):
+    if (
+        "analyze" in options
+        and "profile" not in args[:1]
+        and not any(word.startswith(("-p", "--pa")) for word in options)
+    ):
         answer = _ask("a workload", "Workload folder to analyze", "-- analyze -p WORKLOAD")
         args += ["--path", os.path.expanduser(answer)]
-    elif "profile" in own and "--" not in args[:-1] and not own & {"analyze", "--attach-pid", "--bench-only"}:
+    elif "profile" in options and "--" not in args[:-1] and not options & {"analyze", "--attach-pid", "--bench-only"}:
         answer = _ask("a workload", "Command to profile on the GPU", "-- profile -n NAME -- ./app")
-        args += ["--"] * ("--" not in args) + list(split_args(answer, "The command"))
+        if "--" not in args:
+            args.append("--")
+        args += split_args(answer, "The command")
     return args
 
 

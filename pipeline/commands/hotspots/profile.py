@@ -18,7 +18,7 @@ from pipeline.engine.experiment import holding, measure
 from pipeline.engine.tidying import tidying
 from pipeline.instruments import choosing, stored, table
 from pipeline.instruments.protocol import CaseSoFar, WatchedProgram
-from pipeline.instruments.scalene.labels import Saved
+from pipeline.instruments.scalene.labels import SavedProfiles
 from pipeline.measure.work import Command, Input, Profiling
 from pipeline.model.hotspots import PROFILE_ROLE, SOURCES_ROLE, Profile
 from pipeline.model.names import listing
@@ -35,6 +35,7 @@ from variants.system.errors import UsageError
 from variants.system.files import remove
 
 log = logging.getLogger(__name__)
+# A run that is shorter than this may well end without a single sample.
 _SHORT_S = 0.1
 
 
@@ -43,7 +44,7 @@ class RunFailedError(Exception):
 
 
 class Profiled(NamedTuple):
-    saved: Saved
+    saved: SavedProfiles
     viewable: dict[str, Any]
     """The tools' own reports, by the names of their instruments."""
     output: bytes
@@ -51,6 +52,7 @@ class Profiled(NamedTuple):
 
 
 def profile_once(options: HotspotsOptions) -> Profiled:
+    """Run the program once under each instrument, as an experiment with one side and no bare rounds."""
     choosing.check_arguments(options.instrument_args, options.profiler)
     if options.repo and not options.repo.is_dir():
         raise UsageError(f"--repo: {options.repo} is not a folder. Check the path.")
@@ -83,7 +85,7 @@ def profile_once(options: HotspotsOptions) -> Profiled:
 
 
 def _ready_instruments(program: WatchedProgram, workdir: Workdir, options: HotspotsOptions) -> choosing.Ready:
-    """An instrument that cannot run is left out, unless a flag asks for it."""
+    """Prepare the instruments. One that cannot run is left out, unless a flag asks for it, which is then an error."""
     names = choosing.from_the_start(options.profiler or choosing.AUTO, has_baseline=False)
     ready = choosing.prepare(program, workdir, options.instrument_args, names)
     for name, why in ready.unavailable.items():
@@ -97,38 +99,47 @@ def _ready_instruments(program: WatchedProgram, workdir: Workdir, options: Hotsp
 
 
 def _read(recording: Recording, program: Program, args: Sequence[str], earlier_notes: Sequence[str]) -> Profiled:
+    """Gather the usable profiles, best first, with notes on the others. Raise `RunFailedError` if none is usable."""
     warnings = recording.experiment.warnings
-    good = [run for run in recording.runs if run.status == "ok"]
-    if not good:
+    good_runs = [run for run in recording.runs if run.status == "ok"]
+    if not good_runs:
         run = recording.runs[-1]
         ending = run.stderr.replace("{scratch}/", "")
-        told = f"The end of its output:\n{ending}" if ending else "It printed nothing."
+        about_output = f"The end of its output:\n{ending}" if ending else "It printed nothing."
         raise RunFailedError(
-            *warnings, *earlier_notes, run.reason if run.status == "missing" else f"{program.name} {run.reason} {told}"
+            *warnings,
+            *earlier_notes,
+            run.reason if run.status == "missing" else f"{program.name} {run.reason} {about_output}",
         )
-    good.sort(key=lambda run: stored.profiler_named(run.kind).rank)
-    blobs = [{role: recording.blobs[name] for role, name in run.blobs.items()} for run in good]
-    # As typed, for the command to profile again; the program saw the paths of the copies.
-    found = [replace(stored.load(own[PROFILE_ROLE]), args=tuple(args)) for own in blobs]
+    good_runs.sort(key=lambda run: stored.profiler_named(run.kind).rank)
+    blobs = [{role: recording.blobs[name] for role, name in run.blobs.items()} for run in good_runs]
+    # The program saw the paths of the copies. Keep the arguments as typed, for the command that profiles it again.
+    profiles = [replace(stored.load(run_blobs[PROFILE_ROLE]), args=tuple(args)) for run_blobs in blobs]
     notes = [
-        _about_disturbance(fault.kind, fault.text, found) if fault.disturbed else _about_absence(fault.kind, fault.text)
+        _about_disturbance(fault.kind, fault.text, profiles)
+        if fault.disturbed
+        else _about_absence(fault.kind, fault.text)
         for fault in faults(recording)
     ]
     notes += earlier_notes
-    for profile in found[1:]:
-        if not profile.profiler.finds_exact_lines and (text := other_time_than_in(found[0], profile.elapsed_s, good)):
-            del blobs[found.index(profile)]
-            found.remove(profile)
-            notes.append(_about_disturbance(profile.profiler.name, text, found))
-    if not found[0].stacks and found[0].elapsed_s < _SHORT_S:
+    for profile in profiles[1:]:
+        if not profile.profiler.finds_exact_lines and (
+            text := other_time_than_in(profiles[0], profile.elapsed_s, good_runs)
+        ):
+            del blobs[profiles.index(profile)]
+            profiles.remove(profile)
+            notes.append(_about_disturbance(profile.profiler.name, text, profiles))
+    if not profiles[0].stacks and profiles[0].elapsed_s < _SHORT_S:
         notes.append("It ended before a sample fell on any line.")
-    elif not found[0].stacks and not found[0].unseen_share:
+    elif not profiles[0].stacks and not profiles[0].unseen_share:
         raise RunFailedError(
             *warnings, f"No sample fell in {program.root}. Profile a longer run, or check --source-dir."
         )
-    sources = {file: text for own in blobs for file, text in json.loads(own[SOURCES_ROLE]).items()}
-    saved = Saved(tuple(found), sources, notes=tuple(notes))
-    viewable = {role: json.loads(content) for own in blobs for role, content in own.items() if role in table.NAMES}
+    sources = {file: text for run_blobs in blobs for file, text in json.loads(run_blobs[SOURCES_ROLE]).items()}
+    saved = SavedProfiles(tuple(profiles), sources, notes=tuple(notes))
+    viewable = {
+        role: json.loads(content) for run_blobs in blobs for role, content in run_blobs.items() if role in table.NAMES
+    }
     return Profiled(saved, viewable, blobs[0]["output"], warnings)
 
 
@@ -151,9 +162,9 @@ def _stand_in_folder(program: Program, args: Sequence[str], workdir: Workdir) ->
 
 
 def _links_to_the_rest(folder: Path, named: set[Path]) -> Iterator[Input]:
-    """The program may read files that its arguments do not name, such as the modules beside a script."""
+    """Yield links to everything else in the folder, since the program may read files that its arguments do not name."""
     for path in set(folder.iterdir()) - named:
-        if any(path in one.parents for one in named):
+        if any(path in named_path.parents for named_path in named):
             yield from _links_to_the_rest(path, named)
         else:
             yield Input(path.absolute(), str(path), link=True, is_named=False)

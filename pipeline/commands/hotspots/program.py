@@ -26,7 +26,7 @@ from variants.system.errors import UsageError
 class Program:
     root: Path
     entry: Path | None
-    """None for a module."""
+    """The script to run, or None if the program is a module."""
     requirements: str | None = None
     import_paths: tuple[str, ...] = ()
     module: str = ""
@@ -39,7 +39,7 @@ class Program:
 
     @property
     def words(self) -> tuple[str, ...]:
-        """Those between the interpreter and the arguments."""
+        """The words between the interpreter and the arguments."""
         return (str(self.entry),) if self.entry else ("-m", self.module)
 
     @property
@@ -48,24 +48,25 @@ class Program:
 
 
 def find_program(options: HotspotsOptions, start: Path, repository: Repository | None) -> Program:
+    """Find the script or module to profile, from --entry, a configuration, or a checkout of rocprof-compute."""
     if options.source_dir and not options.source_dir.is_dir():
         raise UsageError(f"--source-dir: {options.source_dir} is not a folder. Name the project's folder.")
-    given = options.source_dir.resolve() if options.source_dir else None
-    top = given or (repository.root if repository else start)
-    start = given or start
+    source_dir = options.source_dir.resolve() if options.source_dir else None
+    top = source_dir or (repository.root if repository else start)
+    start = source_dir or start
     file = options.config.resolve() if options.config else configuration.find(start, top)
-    found = _configured(file, given or place_of(file.parent, start, repository).folder) if file else None
-    found = found or rocprof_compute_at(start, top)
+    program = _configured(file, source_dir or place_of(file.parent, start, repository).folder) if file else None
+    program = program or rocprof_compute_at(start, top)
     if options.entry:
-        return _with_entry(options.entry, found, given, top)
-    if found is None:
+        return _with_entry(options.entry, program, source_dir, top)
+    if program is None:
         raise UsageError(
             f"Found no {' or '.join(ENTRIES[:2])} under {start}, and no entry in a {configuration.FILE_NAME}. "
             "Name the project's folder with --source-dir, or the script with --entry."
         )
-    if found.entry and not found.entry.is_file():
-        raise UsageError(f"{file}: there is no {found.entry}. Correct entry, or name the script with --entry.")
-    return found
+    if program.entry and not program.entry.is_file():
+        raise UsageError(f"{file}: there is no {program.entry}. Correct entry, or name the script with --entry.")
+    return program
 
 
 def _configured(file: Path, root: Path) -> Program | None:
@@ -86,20 +87,22 @@ def rocprof_compute_at(start: Path, top: Path) -> Program | None:
     return Program(place.folder, entry, "requirements.txt") if place and entry else None
 
 
-def _with_entry(name: Path, found: Program | None, given: Path | None, top: Path) -> Program:
-    places = [*([given / name] if given else []), name, *([found.root / name] if found else [])]
+def _with_entry(name: Path, program: Program | None, source_dir: Path | None, top: Path) -> Program:
+    """Return the program for --entry. It keeps the settings of the project that was found, if the script lies in it."""
+    places = [*([source_dir / name] if source_dir else []), name, *([program.root / name] if program else [])]
     entry = next((place.parent.resolve() / place.name for place in places if place.is_file()), None)
     if entry is None:
         raise UsageError(f"--entry: there is no file {name}. Name the Python script to profile.")
-    if found and entry.is_relative_to(found.root):
-        return replace(found, entry=entry)
-    return Program(given or (top if entry.resolve().is_relative_to(top) else entry.resolve().parent), entry)
+    if program and entry.is_relative_to(program.root):
+        return replace(program, entry=entry)
+    return Program(source_dir or (top if entry.resolve().is_relative_to(top) else entry.resolve().parent), entry)
 
 
 def made_ready(program: Program, python: str | None, workdir: Workdir) -> Side:
+    """Give the program its Python environment, and return it as the only side of an experiment."""
     has_requirements = program.requirements and (program.root / program.requirements).is_file()
     if not (has_requirements or program.packages or program.install):
-        # A script that states no requirements is used to the packages that the user has.
+        # A script that states no requirements probably relies on the packages that the user has installed.
         python = python or shutil.which("python3") or sys.executable
     entries = (str(program.entry),) if program.entry else ()
     recipe = Recipe(

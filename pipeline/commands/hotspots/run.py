@@ -14,7 +14,7 @@ from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.profile import RunFailedError, profile_once
 from pipeline.instruments.scalene import labels
-from pipeline.instruments.scalene.labels import FOLDER, Saved
+from pipeline.instruments.scalene.labels import FOLDER, SavedProfiles
 from pipeline.model.hotspots import Findings
 from pipeline.model.names import file_name
 from pipeline.model.runs import Case
@@ -25,12 +25,14 @@ from variants.system.files import write_atomically
 log = logging.getLogger(__name__)
 _LABEL = re.compile(r"\w[\w.+=@-]{0,79}")
 _COMMAND = ("perf-compare", "hotspots")
+# The flags that say what is profiled. They are saved with a label, for the command that profiles it again.
 _PROGRAM_FLAGS = ("--repo", "--source-dir", "--entry", "--config", "--python", "--workdir", "--timeout", "--profiler")
+# The flags that can change the times, so two profiles that are compared should agree in them.
 _SHAPING_FLAGS = ("--python", "--scalene-arg")
 
 
 def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
-    """What was found, or None if the profiled run failed; and the folder for the report."""
+    """Profile or compare. Return the findings, or None if the profiled run failed, and the folder for the report."""
     if options.compare:
         return _compare(options, *options.compare)
     label = options.label or ""
@@ -42,8 +44,9 @@ def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
     outdir.check(folder, ("hotspots.md", "hotspots.json"))
     path = FOLDER / f"{label}.json"
     is_ours = labels.is_a_label(path)
-    for taken in (file for file in (path, path.with_suffix(".log")) if file.exists() and not is_ours):
-        raise UsageError(f"{taken} exists, and perf-compare did not write it. Move it, or choose another --label.")
+    for file in (path, path.with_suffix(".log")):
+        if file.exists() and not is_ours:
+            raise UsageError(f"{file} exists, and perf-compare did not write it. Move it, or choose another --label.")
     try:
         saved, viewable, output, warnings = profile_once(options)
     except RunFailedError as error:
@@ -61,18 +64,21 @@ def examine(options: HotspotsOptions) -> tuple[Findings | None, Path]:
 def _make_folder() -> None:
     if not FOLDER.is_dir():
         FOLDER.mkdir()
-        # Or the main command would take the profiles for uncommitted work.
+        # Without this, the main command would take the profiles for uncommitted work.
         (FOLDER / ".gitignore").write_text("*\n")
 
 
 def _program_flags(options: HotspotsOptions) -> list[str]:
-    given = [(flag, getattr(options, flag[2:].replace("-", "_"))) for flag in _PROGRAM_FLAGS]
-    given += [("--scalene-arg", word) for word in options.scalene_arg]
-    return [word for flag, value in given if value is not None for word in (flag, str(value))]
+    settings = [(flag, getattr(options, flag[2:].replace("-", "_"))) for flag in _PROGRAM_FLAGS]
+    settings += [("--scalene-arg", word) for word in options.scalene_arg]
+    return [word for flag, value in settings if value is not None for word in (flag, str(value))]
 
 
 def _compare(options: HotspotsOptions, old_name: str, new_name: str) -> tuple[Findings, Path]:
-    if unused := [*_program_flags(options)[:1], *["-- ARGS"] * bool(options.args)]:
+    unused = _program_flags(options)
+    if options.args:
+        unused.append("-- ARGS")
+    if unused:
         raise UsageError(f"--compare runs nothing, so {unused[0]} has no effect. Leave it out, or use --label.")
     paths = [_locate(old_name), _locate(new_name)]
     folder = options.outdir or FOLDER / file_name("-vs-".join(path.stem for path in paths))
@@ -99,6 +105,7 @@ def _compare(options: HotspotsOptions, old_name: str, new_name: str) -> tuple[Fi
 
 
 def _locate(name: str) -> Path:
+    """Find the file that an argument of --compare names: a label, a path, or a file in the labels' folder."""
     labelled = [FOLDER / f"{name}.json", FOLDER / name] if _LABEL.fullmatch(name) else []
     for path in (*labelled[:1], Path(os.path.expanduser(name)), *labelled[1:]):
         if path.is_file():
@@ -110,8 +117,8 @@ def _locate(name: str) -> Path:
     )
 
 
-def _differences(*sides: tuple[str, Saved]) -> Iterator[str]:
-    """What else than the code may have moved the times."""
+def _differences(*sides: tuple[str, SavedProfiles]) -> Iterator[str]:
+    """Yield warnings about differences between two profiles, other than the code, that may have moved the times."""
     if len({saved.args for _, saved in sides}) > 1:
         ran = "; ".join(f"{name} ran '{shlex.join(saved.args)}'" for name, saved in sides)
         yield f"The two ran different arguments, so this may not be the code's doing: {ran}."
@@ -126,14 +133,14 @@ def _differences(*sides: tuple[str, Saved]) -> Iterator[str]:
             f"Only {name} is from {profiler.title}'s own command, which costs more and splits time differently, "
             "so this may not be the code's doing. Make both profiles in the same way."
         )
-    elif not set.intersection(*({one.profiler for one in saved.profiles} for _, saved in sides)):
+    elif not set.intersection(*({profile.profiler for profile in saved.profiles} for _, saved in sides)):
         yield "No profiler made both, and each books time in its own way. Profile both again, in the same way."
     elif len(set(settings.values())) > 1:
         made = "; ".join(f"{name} with '{words}'" if words else f"{name} without" for name, words in settings.items())
         yield f"The two were profiled with different options, so this may not be the code's doing: {made}."
 
 
-def _caveats(name: str, saved: Saved) -> Iterator[str]:
+def _caveats(name: str, saved: SavedProfiles) -> Iterator[str]:
     if not saved.is_ours:
         yield labels.ABOUT_A_FOREIGN_FILE
     yield from (f"{name}: {note}" for note in saved.notes)
@@ -145,7 +152,8 @@ def _caveats(name: str, saved: Saved) -> Iterator[str]:
         )
 
 
-def _next_steps(saved: Saved, name: str, path: Path) -> tuple[tuple[str, str], ...]:
+def _next_steps(saved: SavedProfiles, name: str, path: Path) -> tuple[tuple[str, str], ...]:
+    """Return the commands to suggest, each with its purpose. The label after 'fast' is 'fast-2', and so on."""
     stem, number = re.fullmatch(r"(.*?)(?:-(\d{1,6}))?", file_name(path.stem)[:70]).groups("1")  # type: ignore[union-attr]
     following = int(number) + 1
     while (FOLDER / f"{stem}-{following}.json").exists():

@@ -10,6 +10,10 @@ thread, and the other only those that work. Most systems let a process trace onl
             the script
 
 The script's process must not be left with modules that it would have had to import, so they are imported late.
+
+The family talks through pipes. The script waits on `gate` until both py-spys are sampling. Its parent sends the
+script's id to the py-spys through `pids`. To the first process it sends all the ids, and later the script's exit
+status, through `news`.
 """
 
 import os
@@ -20,10 +24,11 @@ if TYPE_CHECKING:
     from pipeline.instruments.python.launcher import OwnImports
 
 WATCHERS = {".all": (("--idle",), 1), ".busy": ((), 2)}
-"""By the end of each one's file name: its own flags, and how many times as seldom as asked for it takes a sample."""
+"""The two py-spys, by the suffix of the file that each writes: its flags, and the divisor of its sampling rate."""
 _MOST_TRIES = 3
 _PID_BYTES = 10
 _LOOK_EVERY_S = 0.02
+# py-spy is interrupted if it has not ended this long after the script.
 _LINGERING_S = 0.5
 
 
@@ -34,7 +39,7 @@ def start(own_imports: "OwnImports", settings: str, result: str, _argv: "list[st
 
 
 def go_on_watched(py_spy: str, rate: str, result: str) -> None:
-    """Returns in the script's process alone."""
+    """Start the family of processes. This returns only in the script's process, once py-spy is watching it."""
     for _ in range(_MOST_TRIES):
         complaints = _try(py_spy, rate, result)
         # If only one could not begin, the other had stopped the process at the wrong moments.
@@ -45,7 +50,11 @@ def go_on_watched(py_spy: str, rate: str, result: str) -> None:
 
 
 def _try(py_spy: str, rate: str, result: str) -> "list[str]":
-    """Gives nothing in the script's process. In the first process, it returns only with py-spy's complaints."""
+    """Fork the family once.
+
+    In the script's process this returns an empty list. In the first process it returns only if a py-spy could not
+    start, and then with what that printed. In the other processes it never returns.
+    """
     gate, news, pids = os.pipe(), os.pipe(), os.pipe()
     outputs = [os.pipe() for _ in WATCHERS]
     descriptors = {end for pipe in (gate, news, pids, *outputs) for end in pipe}
@@ -90,8 +99,9 @@ def _try(py_spy: str, rate: str, result: str) -> "list[str]":
 
 
 def _become(py_spy: str, flags: "list[str]", pids: int, output: int) -> None:
+    """Replace this process by a py-spy that watches the script, whose id it reads from `pids`."""
     common = ["--subprocesses", "--full-filenames", "--format", "speedscope"]
-    # Or it would not say why it cannot read a process.
+    # Without these, py-spy would not say why it cannot read a process.
     os.environ.update(RUST_LOG="warn", RUST_BACKTRACE="0")
     try:
         os.dup2(output, 1)
@@ -104,6 +114,7 @@ def _become(py_spy: str, flags: "list[str]", pids: int, output: int) -> None:
 
 
 def _oversee(result: str, script: int, watchers: "list[int]", gate: int, news: int, outputs: "list[int]") -> None:
+    """In the first process: let the script start, watch its threads until it ends, wait for the py-spys, and exit."""
     import select
     import signal
 
@@ -116,16 +127,16 @@ def _oversee(result: str, script: int, watchers: "list[int]", gate: int, news: i
         for output in select.select(outputs, [], [], 0)[0]:
             os.read(output, 1 << 16)
     elapsed_s, (status, cpu_s) = time.monotonic() - began, os.read(news, 256).split()
-    going = {output: watchers[place] for place, output in enumerate(outputs)}
+    running = {output: watchers[place] for place, output in enumerate(outputs)}
     deadline = time.monotonic() + _LINGERING_S
-    while going:
-        for output in select.select(list(going), [], [], _LOOK_EVERY_S)[0]:
+    while running:
+        for output in select.select(list(running), [], [], _LOOK_EVERY_S)[0]:
             if not os.read(output, 1 << 16):
-                del going[output]
+                del running[output]
         # py-spy would go on for as long as a daemon lives that the script started.
         if time.monotonic() > deadline:
             deadline = float("inf")
-            for pid in going.values():
+            for pid in running.values():
                 os.kill(pid, signal.SIGINT)
     times = {"elapsed_s": elapsed_s, "cpu_s": float(cpu_s), "children_s": states.children_s}
     seen = {"awake_s": states.awake_s, "main_asleep_s": states.main_asleep_s, "others_asleep_s": states.others_asleep_s}
@@ -133,6 +144,7 @@ def _oversee(result: str, script: int, watchers: "list[int]", gate: int, news: i
 
 
 def _end(result: str, record: "dict[str, object]", status: int) -> None:
+    """Write the record to `result`, and end this process with the script's exit status or signal."""
     import json
     import signal
 
@@ -146,7 +158,10 @@ def _end(result: str, record: "dict[str, object]", status: int) -> None:
 
 
 def _wait_until_sampling(output: int) -> str:
-    """Gives what py-spy printed if it ended instead."""
+    """Wait until a py-spy says that it is sampling, and return an empty string.
+
+    If it ends instead, return its output.
+    """
     printed = b""
     while piece := os.read(output, 4096):
         printed += piece

@@ -25,8 +25,8 @@ from pipeline.instruments.protocol import (
     WatchedProgram,
 )
 from pipeline.instruments.py_spy.inside import WATCHERS
-from pipeline.instruments.py_spy.reader import Project, Threads, samples_in
-from pipeline.instruments.py_spy.thread_times import Counted, times_of
+from pipeline.instruments.py_spy.reader import ProjectFiles, Threads, samples_in
+from pipeline.instruments.py_spy.thread_times import RawCounts, times_of
 from pipeline.instruments.python.scripts import LAUNCHER, launched, script_arguments
 from pipeline.model.hotspots import Profile
 from pipeline.model.profilers import Profiler
@@ -75,7 +75,7 @@ class PySpy(Instrument):
     def _profile(
         self, record: dict[str, Any], run: ProfiledRun, clean: Callable[[str], str]
     ) -> tuple[Profile, dict[str, str]]:
-        """From the files of the two py-spy processes, and the launcher's `record` of what the kernel counted."""
+        """Make the profile from the two py-spys' files and from `record`, which has the kernel's counts."""
         root, rate, sources = str(run.root.resolve()), _rate(run), {}
 
         def name(path: str) -> str:
@@ -83,7 +83,7 @@ class PySpy(Instrument):
             sources[shown] = clean(profiles.source_of(Path(path)))
             return shown
 
-        project = Project(root, record["folder"], LAUNCHER, name)
+        project = ProjectFiles(root, record["folder"], LAUNCHER, name)
         everything, working = (
             samples_in(Path(f"{run.result}{ending}"), record["pid"], project, weight)
             for ending, (_, weight) in WATCHERS.items()
@@ -100,7 +100,7 @@ class PySpy(Instrument):
         asleep_s = {Threads(int(pid), False): seconds for pid, seconds in record["others_asleep_s"].items()}
         asleep_s[main_thread] = record["main_asleep_s"]
         kernel_times = (record["cpu_s"], record["children_s"], record["awake_s"], asleep_s)
-        counted = Counted(everything, working, record["pid"], interval_s, *kernel_times)
+        counted = RawCounts(everything, working, record["pid"], interval_s, *kernel_times)
         stacks, elapsed_s, compiling_s, unplaced_s = times_of(
             counted, lambda frame: "".join(lines[frame.file][frame.line - 1 : frame.line])
         )
@@ -116,7 +116,9 @@ class PySpy(Instrument):
 
 
 def _rate(run: ProfiledRun) -> int:
-    """Samples a second. A short run needs more to tell its lines apart, and each one stops the program briefly."""
+    """Return the samples per second. A short run needs more to tell its lines apart, but each stops the program
+    briefly.
+    """
     return round(min(max(200 / (run.bare_s or 1), 100), 500))
 
 

@@ -19,7 +19,7 @@ _IMPORTING = "importlib._bootstrap"
 _COMPILING = ("source_to_code", "_cache_bytecode")
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """Where a thread was. The fields are those of `Stack`; without `frames` it was in no code of the project."""
 
     frames: tuple[Frame, ...]
@@ -36,18 +36,21 @@ class Threads(NamedTuple):
     is_main: bool
 
 
-Samples = dict[Threads, Counter[Place]]
+Samples = dict[Threads, Counter[Location]]
 
 
-class _Entry(NamedTuple):
-    """One frame of py-spy's."""
+class _SampledFrame(NamedTuple):
+    """One frame of a stack that py-spy recorded."""
 
     own: Frame | None
+    """The frame as a profile has it, if it is in a file of the project."""
     module: str
     function: str
 
 
-class Project(NamedTuple):
+class ProjectFiles(NamedTuple):
+    """What it takes to tell the project's files from libraries and from our own code."""
+
     root: str
     folder: str
     """The script's working folder, against which relative file names are read."""
@@ -57,17 +60,24 @@ class Project(NamedTuple):
     """What a file of the project is called in a profile, from its real path."""
 
 
-def samples_in(file: Path, pid: int, project: Project, weight: int) -> Samples:
-    """Each sample counts `weight` times. A damaged file raises OSError, ValueError, LookupError or TypeError."""
+def samples_in(file: Path, pid: int, project: ProjectFiles, weight: int) -> Samples:
+    """Count one py-spy's samples by thread and location, each `weight` times. `pid` is the script's process.
+
+    A damaged file raises OSError, ValueError, LookupError or TypeError.
+    """
     document = json.loads(file.read_bytes())
     listed = document["shared"]["frames"]
     locate = cache(lambda name: _located(name, project))
     entries = []
     for frame in listed:
-        own, module = locate(frame["file"])
-        entries.append(_Entry(Frame(own, frame["name"], frame["line"]) if own else None, module, frame["name"]))
-    launching = {place for place, frame in enumerate(listed) if frame["file"] == str(project.launcher)}
-    before_start = {place for place, frame in enumerate(listed) if frame["name"] == "go_on_watched"}
+        project_file, module = locate(frame["file"])
+        entries.append(
+            _SampledFrame(
+                Frame(project_file, frame["name"], frame["line"]) if project_file else None, module, frame["name"]
+            )
+        )
+    launching = {position for position, frame in enumerate(listed) if frame["file"] == str(project.launcher)}
+    before_start = {position for position, frame in enumerate(listed) if frame["name"] == "go_on_watched"}
     samples: Samples = {}
     for thread in document["profiles"]:
         process = int(_THREAD.findall(thread["name"])[0])
@@ -80,8 +90,8 @@ def samples_in(file: Path, pid: int, project: Project, weight: int) -> Samples:
     return samples
 
 
-def _located(file: str, project: Project) -> tuple[str, str]:
-    """The file's name if it is the project's, or else the name of its module, if it has one."""
+def _located(file: str, project: ProjectFiles) -> tuple[str, str]:
+    """Return (its name, "") for a file of the project, and ("", its module's name) for any other file."""
     path = os.path.realpath(os.path.join(project.folder, file))
     if path.startswith(f"{project.launcher.parents[1]}/"):
         return "", ""
@@ -89,29 +99,29 @@ def _located(file: str, project: Project) -> tuple[str, str]:
     is_file = os.path.isfile(path)
     if is_file and below != path and not _STANDARD.search(below):
         return project.name(path), ""
-    if found := _LIBRARY.fullmatch(file):
-        return "", (found[1] or found[2]).replace("/", ".")
+    if library := _LIBRARY.fullmatch(file):
+        return "", (library[1] or library[2]).replace("/", ".")
     return "", Path(file).stem if is_file else ""
 
 
-def _place(chain: list[_Entry]) -> Place:
-    """`chain` begins with the outermost frame."""
+def _place(chain: list[_SampledFrame]) -> Location:
+    """Reduce a sampled stack, outermost frame first, to the project's frames and what the last of them had called."""
     last_own = max((position for position, entry in enumerate(chain) if entry.own), default=-1)
     frames = tuple(entry.own for entry in chain if entry.own)
     below = [entry for entry in chain[last_own + 1 :] if entry.module]
     if not below:
-        return Place(frames)
+        return Location(frames)
     if below[-1].module.startswith(_IMPORTING) and any(entry.function.endswith(_COMPILING) for entry in below):
-        return Place((), is_compiling=True)
+        return Location((), is_compiling=True)
     first, package = below[0], below[0].module.partition(".")[0]
     if any(entry.module.startswith(_IMPORTING) for entry in below):
         imported = [entry.module for entry in below if entry.function == MODULE]
         called = _name(first) if package != "importlib" else "".join(f"import {module}" for module in imported[:1])
-        return Place(frames, "import", called, "".join(f"import {name.partition('.')[0]}" for name in imported[-1:]))
+        return Location(frames, "import", called, "".join(f"import {name.partition('.')[0]}" for name in imported[-1:]))
     # Of the modules below the line, the deepest one in the package that the line called.
     inside = next(entry.module for entry in reversed(below) if entry.module.partition(".")[0] == package)
-    return Place(frames, ".".join(inside.split(".")[:2]), _name(first), _name(below[-1]))
+    return Location(frames, ".".join(inside.split(".")[:2]), _name(first), _name(below[-1]))
 
 
-def _name(entry: _Entry) -> str:
+def _name(entry: _SampledFrame) -> str:
     return f"{entry.module}.{entry.function.partition('.<')[0]}"

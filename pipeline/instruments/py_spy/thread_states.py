@@ -52,6 +52,7 @@ class ThreadStates:
         self.pause_s = max(_LEAST_PAUSE_S, _PAUSE_PER_LOOK * (time.process_time() - cpu_before_s))
 
     def _is_asleep(self, thread: int, folder: str, passed_s: float) -> bool:
+        """Return whether the thread sleeps. One that py-spy has only woken for a sample still counts as asleep."""
         state = _read(f"{folder}/stat").rpartition(b") ")[2][:1]
         used_s = int(_read(f"{folder}/schedstat").partition(b" ")[0] or 0) / 1e9
         used_before_s = self._sleepers.pop(thread, None)

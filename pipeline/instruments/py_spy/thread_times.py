@@ -12,15 +12,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from pipeline.instruments.py_spy.reader import Place, Samples, Threads
+from pipeline.instruments.py_spy.reader import Location, Samples, Threads
 from pipeline.model import waits
 from pipeline.model.hotspots import Frame, Stack
 
-_Amounts = dict[Place, float]
-"""In samples."""
+_Amounts = dict[Location, float]
+"""An amount of time at each location, as a number of samples."""
 # Two samplers count the same stretch of time differently, by chance and by missing a process's first moments.
 _SIGMAS = 2.5
 _ALLOWED_SHORTFALL = 0.15
+# However little CPU time the kernel reports, a sample of work counts for at least this share of its interval.
 _LEAST_USED = 0.2
 # Each py-spy stops the threads for a moment, and wakes those that sleep. So on a busy machine the other one finds a
 # waiting line at work up to this often, and a working line only that often.
@@ -33,20 +34,24 @@ _ENOUGH_SAMPLES = 12
 _SEVERAL, _LOCK_HELD = 1.5, 0.3
 
 
-class Counted(NamedTuple):
+class RawCounts(NamedTuple):
+    """What the two py-spys sampled, and what the kernel counted, during one run."""
+
     everything: Samples
+    """The samples of the py-spy that records every thread."""
     working: Samples
+    """The samples of the py-spy that records only working threads."""
     pid: int
-    """The script's own."""
+    """The id of the script's own process."""
     interval_s: float
     cpu_s: float
-    """Of the script and the children that it waited for."""
+    """The CPU time of the script and of the children that it waited for."""
     children_s: float
     """For how long the script had a child process."""
     awake_s: float
     """For how long its threads and those of its children were running, queueing for a CPU, or stopped by py-spy."""
     asleep_s: Mapping[Threads, float]
-    """For how long they were not. It lacks processes that were not found in /proc."""
+    """For how long each group of threads was asleep. It lacks the processes that were not found in /proc."""
 
 
 class Times(NamedTuple):
@@ -58,40 +63,45 @@ class Times(NamedTuple):
 
 
 class _Group(NamedTuple):
-    """The main thread, or the other threads of one process."""
+    """The samples of the main thread, or of the other threads of one process, split into work and waiting."""
 
     work: _Amounts
     idle: _Amounts
 
 
-def times_of(counted: Counted, line_at: Callable[[Frame], str]) -> Times:
-    return _Books(counted, line_at).times()
+def times_of(counted: RawCounts, line_at: Callable[[Frame], str]) -> Times:
+    """Turn the samples into seconds at stacks. `line_at` returns the source text of a frame's line."""
+    return _TimeAccounting(counted, line_at).times()
 
 
-class _Books:
-    def __init__(self, counted: Counted, line_at: Callable[[Frame], str]) -> None:
+class _TimeAccounting:
+    """Decides which samples were work and which were waiting, and to which line each belongs. Start at `times`."""
+
+    def __init__(self, counted: RawCounts, line_at: Callable[[Frame], str]) -> None:
         self._counted, self._line_at = counted, line_at
         main = Threads(counted.pid, True)
         self._run = sum(counted.everything.get(main, {}).values())
+        """The length of the run, in samples."""
         self._main = self._group(main)
         self._others = {threads.pid: self._group(threads) for threads in counted.everything if not threads.is_main}
         self._compiling = sum(count for place, count in counted.everything.get(main, {}).items() if place.is_compiling)
 
-    def _text(self, place: Place) -> str:
+    def _text(self, place: Location) -> str:
         return self._line_at(place.frames[-1]) if place.frames else ""
 
-    def _is_for_others(self, place: Place) -> bool:
+    def _is_for_others(self, place: Location) -> bool:
         return waits.is_for_others(self._text(place), place.inside)
 
-    def _is_for_child(self, place: Place) -> bool:
+    def _is_for_child(self, place: Location) -> bool:
         return waits.is_for_child(self._text(place), place.inside)
 
-    def _says_that_it_waits(self, place: Place) -> bool:
+    def _says_that_it_waits(self, place: Location) -> bool:
         return self._is_for_others(place) or waits.is_sleep(self._text(place))
 
     def _group(self, threads: Threads) -> _Group:
+        """Split the samples of a group of threads into work and waiting."""
         counts, busy = (
-            side.get(threads, Counter[Place]()) for side in (self._counted.everything, self._counted.working)
+            samples.get(threads, Counter[Location]()) for samples in (self._counted.everything, self._counted.working)
         )
         work = _work_among(counts, busy)
         idle = {place: count - work[place] for place, count in counts.items()}
@@ -102,16 +112,19 @@ class _Books:
         if threads.is_main:
             return _Group(work, idle)
         unsure = [place for place in counts if not self._says_that_it_waits(place)]
-        there, held = (sum(side.get(place, 0) for place in unsure) for side in (counts, busy))
-        if there > _SEVERAL * self._run and held > _LOCK_HELD * self._run:
-            # Each seems to wait most of the time, but only for the others. Between them, they work all through.
-            share = max(min(self._run, there) / there, sum(work[place] for place in unsure) / there)
+        sampled, seen_working = (sum(samples.get(place, 0) for place in unsure) for samples in (counts, busy))
+        if sampled > _SEVERAL * self._run and seen_working > _LOCK_HELD * self._run:
+            # These threads take turns at the interpreter's lock. Each seems to wait most of the time, but only for the
+            # others. Between them, they work all through.
+            share = max(min(self._run, sampled) / sampled, sum(work[place] for place in unsure) / sampled)
             work |= {place: counts[place] * share for place in unsure}
             idle |= dict.fromkeys(unsure, 0.0)
         return _Group(work, idle)
 
-    def _confirmed_waiting(self, group: _Group, busy: Mapping[Place, float], asleep: float) -> _Amounts:
-        """Lines that may only seem to wait get no more of the `asleep` samples than the other lines leave unexplained.
+    def _confirmed_waiting(self, group: _Group, busy: Mapping[Location, float], asleep: float) -> _Amounts:
+        """Return the group's waiting, limited to what the kernel confirms: `asleep` samples in all.
+
+        Lines that surely waited keep their samples, and lines that may only seem to wait share what is left.
 
         The two py-spys get in each other's way: while one has stopped a thread, the other finds that thread idle or
         cannot read it. On a busy machine those stops are long, and a working line seems to wait for half of its time.
@@ -121,7 +134,7 @@ class _Books:
         cpu_share = min(counted.cpu_s / (counted.awake_s or math.inf), 1.0)
         least_seen = _SEEN_WORKING_IF_CROWDED + (_SEEN_WORKING - _SEEN_WORKING_IF_CROWDED) * cpu_share
 
-        def surely_waited(place: Place) -> bool:
+        def surely_waited(place: Location) -> bool:
             line = _line(place)
             if not work[line] and self._says_that_it_waits(place):
                 return True
@@ -139,29 +152,43 @@ class _Books:
         return group.idle | {place: amount * min(max(left / claimed, 0.0), 1.0) for place, amount in unsure.items()}
 
     def _leave_out_waits_for_work(self) -> None:
-        """Processes may have worked at the same time, so only the busiest is sure to have covered other waits too."""
-        idle, own = self._main.idle, self._counted.pid
-        worked = {pid: sum(n for at, n in one.work.items() if at.frames) for pid, one in self._others.items()}
+        """Remove from the main thread's waiting the time in which other threads or processes worked, as that counts
+        there.
+
+        Processes may have worked at the same time, so only the busiest one is sure to have covered other waits too.
+        """
+        idle, script_pid = self._main.idle, self._counted.pid
+        worked = {
+            pid: sum(count for location, count in group.work.items() if location.frames)
+            for pid, group in self._others.items()
+        }
         covered = _take(idle, list(filter(self._is_for_others, idle)), sum(worked.values()))
         rest = [place for place in idle if not self._says_that_it_waits(place)]
         # Beside another thread, a line that works waits for the interpreter's lock. Beside a child, it reads a pipe.
         beside_threads = [place for place in rest if self._main.work[place]]
-        busiest_child = max((amount for pid, amount in worked.items() if pid != own), default=0.0)
-        for places, amount in ((beside_threads, worked.get(own, 0.0)), (rest, busiest_child)):
+        busiest_child = max((amount for pid, amount in worked.items() if pid != script_pid), default=0.0)
+        for places, amount in ((beside_threads, worked.get(script_pid, 0.0)), (rest, busiest_child)):
             if amount - covered > _SIGMAS * math.sqrt(covered):
                 _take(idle, places, amount - covered)
 
     def _waits_elsewhere(self) -> _Amounts:
-        """Which of several waits held the main thread up is not known, so each gets all the time that it may have."""
-        idle, own, passed = self._main.idle, self._counted.pid, defaultdict[Place, float](float)
-        has_seen_children = any(pid != own for pid in self._others)
+        """Move the main thread's waiting for other threads or processes to the lines at which those were waiting.
+
+        It is not known which of several such waits held the main thread up, so each gets all the time that it may have.
+        """
+        idle, script_pid, passed = self._main.idle, self._counted.pid, defaultdict[Location, float](float)
+        has_seen_children = any(pid != script_pid for pid in self._others)
         for is_for_child in (True, False):
             offered: _Amounts = defaultdict(float)
-            for group in (group for pid, group in self._others.items() if pid != own or not is_for_child):
+            for group in (group for pid, group in self._others.items() if pid != script_pid or not is_for_child):
                 for place, amount in group.idle.items():
                     is_last = not self._is_for_others(place) or (self._is_for_child(place) and not has_seen_children)
-                    offered[place] += amount * bool(place.frames and is_last)
-            waiting = [at for at in idle if self._is_for_others(at) and self._is_for_child(at) == is_for_child]
+                    offered[place] += amount if place.frames and is_last else 0.0
+            waiting = [
+                location
+                for location in idle
+                if self._is_for_others(location) and self._is_for_child(location) == is_for_child
+            ]
             taken, by_line = _take(idle, waiting, sum(offered.values())), _by_line(offered)
             for place in filter(offered.get, offered):
                 passed[place] += offered[place] * min(taken / by_line[_line(place)], 1.0)
@@ -187,12 +214,17 @@ class _Books:
             for place in list(work)
             if place.frames and (work[place] or idle.get(place))
         ]
-        stacks += [self._stack(at, 0.0, n * idle_interval_s, is_elsewhere=True) for at, n in elsewhere.items() if n]
+        stacks += [
+            self._stack(location, 0.0, count * idle_interval_s, is_elsewhere=True)
+            for location, count in elsewhere.items()
+            if count
+        ]
         elapsed_s = waiting * idle_interval_s + (self._run - waiting - self._compiling) * work_interval_s
         unplaced_s = sum(amount for place, amount in idle.items() if not place.frames) * idle_interval_s
         return Times(stacks, round(max(elapsed_s, 0.0), 4), round(self._compiling * work_interval_s, 4), unplaced_s)
 
-    def _stack(self, place: Place, work_s: float, idle_s: float, *, is_elsewhere: bool = False) -> Stack:
+    def _stack(self, place: Location, work_s: float, idle_s: float, *, is_elsewhere: bool = False) -> Stack:
+        """Make a location's stack, with its waiting booked either as waiting for a child process or as idle time."""
         # Programs wait for a child in too many ways to know them all by name.
         may_be_child = not (work_s or is_elsewhere or waits.is_sleep(self._text(place)))
         is_child = self._is_for_child(place) or (may_be_child and self._counted.children_s > idle_s / 2)
@@ -200,8 +232,8 @@ class _Books:
         return Stack(place.frames, round(work_s, 5), 0.0, idle_s, child_s, idle_s, *place[1:4], False, is_elsewhere)
 
 
-def _work_among(everything: Mapping[Place, float], working: Mapping[Place, float]) -> _Amounts:
-    """Those of each place's samples that are work. Few samples fall on one chain of calls, so its line decides."""
+def _work_among(everything: Mapping[Location, float], working: Mapping[Location, float]) -> _Amounts:
+    """Return how many of each location's samples are work. Few samples fall on one stack, so its whole line decides."""
     seen, busy = _by_line(everything), _by_line(working)
     shares = {}
     for line, count in seen.items():
@@ -211,23 +243,27 @@ def _work_among(everything: Mapping[Place, float], working: Mapping[Place, float
     return {place: count * shares[_line(place)] for place, count in everything.items()}
 
 
-def _line(place: Place) -> tuple[object, ...]:
+def _line(place: Location) -> tuple[object, ...]:
+    """Return the key under which locations count as one line: the innermost frame, and the package that it called."""
     return (*place.frames[-1:], place.inside.partition(".")[0])
 
 
-def _by_line(counts: Mapping[Place, float]) -> dict[tuple[object, ...], float]:
+def _by_line(counts: Mapping[Location, float]) -> dict[tuple[object, ...], float]:
     totals: dict[tuple[object, ...], float] = defaultdict(float)
     for place, count in counts.items():
         totals[_line(place)] += count
     return totals
 
 
-def _take(amounts: _Amounts, places: list[Place], wanted: float) -> float:
-    """Lessen the places alike by `wanted` in all, or to nothing if what would be left is within the sampling error."""
-    there = sum(amounts[place] for place in places)
-    if not (there and wanted):
+def _take(amounts: _Amounts, places: list[Location], wanted: float) -> float:
+    """Take `wanted` samples from the places, in proportion, and return how many were taken.
+
+    All are taken if what would be left is within the sampling error.
+    """
+    available = sum(amounts[place] for place in places)
+    if not (available and wanted):
         return 0.0
-    taken = there if there < wanted * (1 + _ALLOWED_SHORTFALL) + _SIGMAS * math.sqrt(wanted) else wanted
+    taken = available if available < wanted * (1 + _ALLOWED_SHORTFALL) + _SIGMAS * math.sqrt(wanted) else wanted
     for place in places:
-        amounts[place] *= 1 - taken / there
+        amounts[place] *= 1 - taken / available
     return taken

@@ -17,19 +17,21 @@ _STANDARD = os.path.dirname(os.path.dirname(os.__file__))
 
 
 class OwnImports:
-    """Inside it, the profiler's packages and ours take the place of the target's, which may have the same names."""
+    """A context inside which imports find the profiler's packages and ours, and not the target's of the same names."""
 
     def __init__(self, script_folder: str) -> None:
-        given = set(os.environ.get("PYTHONPATH", "").split(os.pathsep))
-        self._their_folders = [script_folder, *filter(None, given)]
-        standard = [entry for entry in sys.path[1:] if entry.startswith(_STANDARD) and entry not in given]
+        python_path = set(os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        self._their_folders = [script_folder, *filter(None, python_path)]
+        standard = [entry for entry in sys.path[1:] if entry.startswith(_STANDARD) and entry not in python_path]
         self.path = [*(entry for entry in standard if "-packages" not in entry), _HOME]
         self.names = {"pipeline"}
         """The packages and modules that are ours alone. The script never sees our imports of them."""
         self._modules = self._take()
 
     def keep_shadowed_modules(self) -> None:
-        """Also keep to ourselves the standard modules that we have imported, and of which the target has its own."""
+        """Also hide from the script the standard modules that we have imported, if the target has its own of those
+        names.
+        """
         loaded = {name.partition(".")[0] for name in set(sys.modules) - _AT_START} - set(sys.builtin_module_names)
         for name in loaded - _AT_START:
             paths = (os.path.join(folder, name) for folder in self._their_folders)
@@ -37,6 +39,7 @@ class OwnImports:
                 self.names.add(name)
 
     def _take(self) -> "dict[str, object]":
+        """Remove the modules with one of our `names` from `sys.modules`, and return them."""
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in self.names}
 
     def __enter__(self) -> None:
@@ -55,7 +58,8 @@ class OwnImports:
 def main() -> None:
     instrument, settings, result, *argv = sys.argv[1:]
     module = argv[1] if argv[0] == "-m" else ""
-    script, args = os.path.join(os.getcwd(), argv[0]), argv[1 + bool(module) :]
+    script = os.path.join(os.getcwd(), argv[0])
+    args = argv[2:] if module else argv[1:]
     their_path = [os.getcwd() if module else os.path.dirname(os.path.realpath(script)), *sys.path[1:]]
     program = type(sys)("__main__")
     vars(program).update(__file__=script, __cached__=None, __annotations__={}, __builtins__=sys.modules["builtins"])
@@ -78,7 +82,7 @@ def main() -> None:
                 source = stream.read()
             exec(compile(source, script, "exec", dont_inherit=True), vars(program))
     except Exception as error:
-        # As Python reports it, without this frame.
+        # Report the error as Python would, without the launcher's frame.
         trace = error.__traceback__.tb_next if error.__traceback__ else None
         sys.excepthook(type(error), error.with_traceback(trace), trace)
         sys.exit(1)

@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 
 
 def start(own_imports: OwnImports, settings: str, result: str, argv: list[str]) -> None:
-    given, pid, real_exit = json.loads(settings), os.getpid(), os._exit
-    own_imports.path.insert(0, given["overlay"])
-    own_imports.names |= {entry.partition(".")[0] for entry in os.listdir(given["overlay"])} - {"scalene"}
+    """Set Scalene up and start it. The launcher calls this just before the script's first line."""
+    options, pid, real_exit = json.loads(settings), os.getpid(), os._exit
+    own_imports.path.insert(0, options["overlay"])
+    own_imports.names |= {entry.partition(".")[0] for entry in os.listdir(options["overlay"])} - {"scalene"}
     with own_imports:
-        session = Session(given["root"], result, given["args"])
+        session = Session(options["root"], result, options["args"])
         own_imports.keep_shadowed_modules()
 
     def finish() -> None:

@@ -28,15 +28,15 @@ ABOUT_A_FOREIGN_FILE = (
 
 
 @dataclass(frozen=True)
-class Saved:
-    """One program's profiles, which stand alone."""
+class SavedProfiles:
+    """The profiles of one run of `hotspots --label`, or the one in a file that Scalene itself wrote."""
 
     profiles: tuple[Profile, ...]
-    """One for each profiler, the best first."""
+    """One profile for each profiler, the best first."""
     sources: Mapping[str, str]
-    """The text of those of its files that it holds whole."""
+    """The text of each source file of which the whole text is known."""
     flags: tuple[str, ...] = ()
-    """With which the `hotspots` command would make it again."""
+    """The flags with which the `hotspots` command would make these profiles again."""
     notes: tuple[str, ...] = ()
     """Why a profiler's profile is absent."""
     is_ours: bool = True
@@ -50,11 +50,18 @@ class Saved:
 
     @property
     def files(self) -> set[str]:
-        return {frame.file for one in self.profiles for stack in (*one.stacks, *one.awaits) for frame in stack.frames}
+        return {
+            frame.file
+            for profile in self.profiles
+            for stack in (*profile.stacks, *profile.awaits)
+            for frame in stack.frames
+        }
 
 
 @dataclass(frozen=True)
 class _Extras:
+    """What a label holds under our key, beside its first profile. `others` are the further profiles."""
+
     sources: Mapping[str, str] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -65,7 +72,7 @@ def is_a_label(path: Path) -> bool:
     return path.is_file() and f'"{KEY}"'.encode() in path.read_bytes()
 
 
-def viewing(saved: Saved, path: Path) -> tuple[tuple[str, str], ...]:
+def viewing(saved: SavedProfiles, path: Path) -> tuple[tuple[str, str], ...]:
     """The purpose and the command that open the file in Scalene's viewer, if it has a report that can be opened."""
     if not (has_own_scalene() and any(profile.profiler.splits_time for profile in saved.profiles)):
         return ()
@@ -74,14 +81,14 @@ def viewing(saved: Saved, path: Path) -> tuple[tuple[str, str], ...]:
     return (("See all sampled lines in Scalene's own viewer", command),)
 
 
-def without_secrets(saved: Saved) -> Saved:
-    """With its flags and arguments masked. All else in it has come through the store, and so is masked already."""
+def without_secrets(saved: SavedProfiles) -> SavedProfiles:
+    """Mask the flags and the arguments. Everything else has come through the store, and so is masked already."""
     mask = Masker()
-    found = tuple(replace(profile, args=mask.command(profile.args)) for profile in saved.profiles)
-    return replace(saved, profiles=found, flags=mask.command(saved.flags))
+    profiles = tuple(replace(profile, args=mask.command(profile.args)) for profile in saved.profiles)
+    return replace(saved, profiles=profiles, flags=mask.command(saved.flags))
 
 
-def as_json(saved: Saved, viewable: Mapping[str, Mapping[str, Any]]) -> bytes:
+def as_json(saved: SavedProfiles, viewable: Mapping[str, Mapping[str, Any]]) -> bytes:
     """Scalene's own report, with all that `read` needs beside it. `viewable` has each instrument's report by name."""
     first, *others = map(stored.as_json, saved.profiles)
     record = {**first, "sources": saved.sources, "flags": saved.flags, "notes": saved.notes, "others": others}
@@ -89,7 +96,7 @@ def as_json(saved: Saved, viewable: Mapping[str, Mapping[str, Any]]) -> bytes:
     return json.dumps({**report, KEY: record}, separators=(",", ":")).encode()
 
 
-def read(path: Path) -> Saved:
+def read(path: Path) -> SavedProfiles:
     text = read_text(path, "a Scalene profile", LIMIT_MB)
     fix = "Profile again, with 'perf-compare hotspots --label NAME' or 'scalene run' (1.5: --json --outfile FILE)."
     try:
@@ -102,18 +109,18 @@ def read(path: Path) -> Saved:
     try:
         if isinstance(document, dict) and KEY in document:
             extras = TypeAdapter(_Extras).validate_python(document[KEY])
-            found = tuple(map(stored.from_json, (document[KEY], *extras.others)))
-            return Saved(found, extras.sources, extras.flags, extras.notes)
+            profiles = tuple(map(stored.from_json, (document[KEY], *extras.others)))
+            return SavedProfiles(profiles, extras.sources, extras.flags, extras.notes)
         profile, sources, root, program = reader.from_own_command(document)
-        return Saved((profile,), sources, ("--entry", program) if program else (), is_ours=False, root=root)
+        return SavedProfiles((profile,), sources, ("--entry", program) if program else (), is_ours=False, root=root)
     except ValueError as error:
         first: Any = error.errors()[0] if isinstance(error, ValidationError) else {"loc": (), "msg": error}
         where = ".".join(map(str, first["loc"])) or "its content"
         raise UsageError(f"{path} is not a Scalene profile ({where}: {first['msg']}). {fix}") from None
 
 
-def named_like(saved: Saved, other: Saved) -> Saved:
-    """With the other's name for each file that is evidently the same one.
+def named_like(saved: SavedProfiles, other: SavedProfiles) -> SavedProfiles:
+    """Rename the files in `saved` to the names that `other` has for what are evidently the same files.
 
     Scalene's paths are relative in early versions and absolute in later ones, and do not say where the project begins.
     """
@@ -121,7 +128,7 @@ def named_like(saved: Saved, other: Saved) -> Saved:
         return saved
 
     def likeness(mine: str, theirs: str) -> int:
-        """The number of parts that their paths end in alike; 0 unless that covers the shorter name."""
+        """Count the last parts in which the two paths agree. Return 0 unless those cover the shorter name."""
         ends = zip(
             PurePosixPath(saved.root, mine).parts[::-1], PurePosixPath(other.root, theirs).parts[::-1], strict=False
         )
@@ -138,6 +145,11 @@ def named_like(saved: Saved, other: Saved) -> Saved:
     def renamed(by_file: Mapping[str, Any]) -> dict[str, Any]:
         return {names.get(file, file): value for file, value in by_file.items()}
 
-    moved = (one.moved(lambda frame: frame._replace(file=names.get(frame.file, frame.file))) for one in saved.profiles)
-    found = tuple(replace(one, source=renamed(one.source), looped=renamed(one.looped)) for one in moved)
-    return replace(saved, profiles=found, sources=renamed(saved.sources))
+    moved = (
+        profile.moved(lambda frame: frame._replace(file=names.get(frame.file, frame.file)))
+        for profile in saved.profiles
+    )
+    profiles = tuple(
+        replace(profile, source=renamed(profile.source), looped=renamed(profile.looped)) for profile in moved
+    )
+    return replace(saved, profiles=profiles, sources=renamed(saved.sources))

@@ -62,7 +62,7 @@ def overlay_for(environment: Environment, workdir: Workdir) -> Path:
 
 
 def _linked_to_our_own(workdir: Workdir) -> Path:
-    """This needs no network."""
+    """Make the folder from links to the packages in perf-compare's own environment, which needs no network."""
     places = [_place(name) for name in _MODULES]
 
     def link(folder: Path) -> None:
@@ -73,6 +73,7 @@ def _linked_to_our_own(workdir: Workdir) -> Path:
 
 
 def _installed(environment: Environment, workdir: Workdir) -> Path:
+    """Install Scalene with uv into a folder that all interpreters with this ABI share."""
     overlay = workdir / "tools" / f"scalene-{digest(SCALENE_VERSION, environment.abi)}"
     log = overlay.with_suffix(".log")
 
@@ -114,6 +115,7 @@ def _check_that_it_starts(overlay: Path, environment: Environment, workdir: Work
 
 
 def _place(module: str) -> Path | None:
+    """Return the package folder or the file of a module in our own environment."""
     spec = importlib.util.find_spec(module)
     if spec is None or spec.origin is None:
         return None

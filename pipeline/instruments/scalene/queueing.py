@@ -22,7 +22,7 @@ _MOST_CARRIED_S = 0.05
 
 
 class _Scheduled(NamedTuple):
-    """One thread's totals."""
+    """For how long one thread has run, and has waited for a CPU, since it began."""
 
     running_s: float
     queued_s: float
@@ -37,7 +37,7 @@ class _Clocks(NamedTuple):
 
 
 class Queueing:
-    """Use it from the main thread."""
+    """Adds up the time that the process has lost waiting for a CPU. Use it only from the main thread."""
 
     def __init__(self) -> None:
         self.total_s = 0.0
@@ -47,6 +47,7 @@ class Queueing:
         self._last = _clocks()
 
     def since_last_call_s(self) -> float:
+        """Return the time that was lost since the last call, and add it to `total_s`."""
         before, now = self._last, _clocks()
         self._last = now
         off_cpu_s = max(now.wall_s - before.wall_s - (now.cpu_s - before.cpu_s), 0.0)
@@ -84,7 +85,7 @@ def _clocks() -> _Clocks:
 
 
 def _scheduled(thread: int) -> _Scheduled:
-    """Zeros if the thread has ended, or the kernel keeps no such figures."""
+    """Read a thread's totals from /proc. They are zero if the thread has ended, or the kernel keeps no such figures."""
     descriptor = _LIBC.open(b"/proc/self/task/%d/schedstat" % thread, os.O_RDONLY | os.O_CLOEXEC)
     if descriptor < 0:
         return _Scheduled(0.0, 0.0)

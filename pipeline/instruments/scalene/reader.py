@@ -29,7 +29,7 @@ class _Strict(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
-class _Line(_Strict):
+class _ScaleneLine(_Strict):
     lineno: int = Field(ge=0, le=1_000_000)
     line: str = ""
     n_cpu_percent_python: float = 0.0
@@ -39,14 +39,14 @@ class _Line(_Strict):
     n_async_concurrency_mean: float = 0.0
 
 
-class _File(_Strict):
-    lines: list[_Line]
-    functions: list[_Line] = []
+class _ScaleneFile(_Strict):
+    lines: list[_ScaleneLine]
+    functions: list[_ScaleneLine] = []
 
 
 class _Document(_Strict):
     elapsed_time_sec: float = Field(gt=0, lt=1e9)
-    files: dict[str, _File]
+    files: dict[str, _ScaleneFile]
     filename: str | None = None
     program: str | None = None
     args: list[str] | None = None
@@ -63,7 +63,7 @@ class Foreign(NamedTuple):
 
 
 def from_own_command(content: object) -> Foreign:
-    """Raises ValueError unless it is a whole profile."""
+    """Read a file that Scalene's own command wrote. Raise `ValueError` unless it is a whole profile."""
     document = _Document.model_validate(content)
     folders = [posixpath.dirname(path) for path in document.files if path.startswith("/")]
     root = document.filename or ""
@@ -119,6 +119,7 @@ def from_launcher(content: Any, clean: Callable[[str], str]) -> tuple[Profile, d
 
 
 def _profile(document: _Document, names: Mapping[str, str], sources: Mapping[str, str], interval_s: float) -> Profile:
+    """Convert Scalene's percentages for each line into seconds, as stacks of a single frame."""
     stacks, awaits = [], []
     for path, file in document.files.items():
         shape = outline(sources.get(names[path], ""))
@@ -141,20 +142,20 @@ def _profile(document: _Document, names: Mapping[str, str], sources: Mapping[str
 
 
 def _without_native_frames(report: dict[str, Any]) -> dict[str, Any]:
-    """The interpreter's own C frames in the flame graph, and the timeline over them, are most of Scalene's file."""
+    """Drop the interpreter's C frames from the flame graph, and the timeline. They make up most of Scalene's file."""
     merged: dict[str, list[Any]] = {}
     for chain, hits in report.get("combined_stacks", ()):
-        if own := [entry for entry in chain if entry["kind"] == "py"]:
-            merged.setdefault(repr(own), [own, 0])[1] += hits
+        if python_frames := [entry for entry in chain if entry["kind"] == "py"]:
+            merged.setdefault(repr(python_frames), [python_frames, 0])[1] += hits
     return {**report, "combined_stacks": list(merged.values()), "combined_stacks_timeline": []}
 
 
 def _places(chain: list[str]) -> Iterator[tuple[str, int]]:
-    return ((found[1], int(found[3])) for text in chain if (found := _CALLER.fullmatch(text)))
+    return ((match[1], int(match[3])) for text in chain if (match := _CALLER.fullmatch(text)))
 
 
 def _with_callers(stacks: tuple[Stack, ...], chains: list[tuple[tuple[Frame, ...], float]]) -> Iterator[Stack]:
-    """Each line's time, shared among the chains of calls through which Scalene saw its function run."""
+    """Share each line's time among the chains of calls through which Scalene saw its function run."""
     weights: dict[tuple[str, str], dict[tuple[Frame, ...], float]] = defaultdict(lambda: defaultdict(float))
     for frames, weight in chains:
         if frames and weight > 0:
@@ -175,7 +176,7 @@ def _unescaped(text: str) -> str:
 
 
 def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """Each string by itself: a pattern applied to the JSON text could reach from one into the next."""
+    """Apply `change` to each string in a JSON value. Applied to the JSON text, a pattern could span two strings."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, list):

@@ -1,7 +1,8 @@
 """Scalene 2.4.0, set up by its own command line. It times the samples, weighs them and writes the report.
 
 Each patch keeps something of the program as it is in a bare run, or saves time that benchmarks/scalene_cost.py shows.
-All go through `_patch`, which stops the run if Scalene no longer has what is to be replaced.
+A comment on a patch starts with what it protects, such as "Exit status:", "Packages:" or "Time:". All patches go
+through `_patch`, which stops the run if Scalene no longer has what is to be replaced.
 """
 
 from __future__ import annotations
@@ -27,7 +28,8 @@ from typing import Any, NoReturn
 
 from pipeline.instruments.scalene.queueing import Queueing
 
-# They change the exit status of `os._exit`, the code that `exec` runs, and child processes.
+# These modules of Scalene's are not loaded, because they change the exit status of `os._exit`, the code that `exec`
+# runs, and child processes.
 _LEFT_OUT = ("replacement_exit", "replacement_exec", "replacement_fork", "replacement_pjoin", "replacement_mp_lock")
 _OWN_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.realpath(__file__))), "")
 _STANDARD = os.path.join(os.path.dirname(os.path.realpath(os.__file__)), "")
@@ -36,6 +38,8 @@ _SHORTEST_RUN_S = 1e-6
 
 
 class Session:
+    """One run of Scalene inside the script's process: set it up, then call `start`, `stop` and `write`."""
+
     def __init__(self, root: str, result: str, scalene_args: list[str]) -> None:
         self._root, self._result = os.path.realpath(root), result
         environment, argv = dict(os.environ), sys.argv
@@ -55,6 +59,7 @@ class Session:
             self._refuse("perf-compare chooses where it writes")
 
     def _set_up(self, args: list[str]) -> Any:
+        """Run Scalene's own command line with these arguments, patched to stop short of running a script."""
         # PyYAML's C part can be loaded only once in a process, and would then serve Scalene's copy alone.
         sys.modules["yaml._yaml"] = None  # type: ignore[assignment]
         # It would import IPython, if the program's packages have that.
@@ -74,13 +79,14 @@ class Session:
         # Environment: no second start with other variables, and child processes get the real interpreter.
         _patch(module.ScalenePreload, "setup_preload", staticmethod(lambda _: False))
         _patch(module, "redirect_python", lambda *_: sys.executable)
-        # Packages: its own would use up the program's random numbers, and import from its path at each sample.
+        # Packages: Scalene's own versions would use up the program's random numbers, and import from its path at each
+        # sample.
         draw = random.Random().expovariate
         _patch(scalene, "_generate_exponential_sample", staticmethod(lambda mean_s: draw(1 / mean_s)))
         _patch(module, "get_times", lambda: resource.getrusage(resource.RUSAGE_SELF)[1::-1])
         # Packages: wrapped, the functions of `os` are not found in `os.supports_fd`, on which shutil relies.
         _patch(module, "patch_module_functions_with_signal_blocking", lambda *_: None)
-        # Time: its own resolves dozens of paths for each function that it meets.
+        # Time: Scalene's own check resolves dozens of paths for each function that it meets.
         is_profiled = functools.lru_cache(maxsize=None)(self._is_profiled)
         _patch(scalene, "_should_trace", staticmethod(lambda file, _: is_profiled(file)))
         # Time: from Python 3.12 on it would be called at every `yield`, which makes generators many times slower.
@@ -121,7 +127,7 @@ class Session:
         )
 
     def start(self) -> None:
-        # Or each of the program's full collections would have to walk Scalene's objects too.
+        # Without this, each of the program's full garbage collections would have to walk Scalene's objects too.
         gc.freeze()
         on_term = signal.getsignal(signal.SIGTERM)
         self._queueing = Queueing()
@@ -156,7 +162,7 @@ class Session:
         stats.elapsed_time = max(stats.elapsed_time - self._queueing.total_s, _SHORTEST_RUN_S)
 
     def write(self, argv: list[str]) -> None:
-        """Scalene's own JSON, and beside it what that does not say."""
+        """Write Scalene's own JSON report, with what our reader needs beside it under the key `perf_compare`."""
         scalene, stats = self._scalene, self._scalene._Scalene__stats
         writer, writer_module = scalene._Scalene__json, sys.modules["scalene.scalene_json"]
         cpu, analysis = stats.cpu_stats, writer_module.ScaleneAnalysis

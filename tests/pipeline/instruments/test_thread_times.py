@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipeline.instruments.py_spy.reader import Place, Threads
-from pipeline.instruments.py_spy.thread_times import Counted, times_of
+from pipeline.instruments.py_spy.reader import Location, Threads
+from pipeline.instruments.py_spy.thread_times import RawCounts, times_of
 from pipeline.model.hotspots import Frame
 
 MAIN, THREADS, CHILD, OTHER_CHILD = Threads(1, True), Threads(1, False), Threads(2, False), Threads(3, False)
@@ -18,12 +18,12 @@ def seconds(script, seed, slowed_by=1, found_working=0.9, field="seen_s"):
     everything, working = ({threads: Counter() for threads in script} for _ in range(2))
     for threads, lines in script.items():
         for text, work_s, idle_s in lines:
-            place = Place((Frame("a.py", "f", texts.index(text)),))
+            place = Location((Frame("a.py", "f", texts.index(text)),))
             everything[threads][place] = generator.poisson(200 * (work_s * slowed_by + idle_s))
             working[threads][place] = generator.poisson(200 * found_working * work_s * slowed_by)
     cpu_s = sum(line[1] for lines in script.values() for line in lines)
     asleep_s = {threads: sum(line[2] for line in lines) for threads, lines in script.items()}
-    counted = Counted(everything, working, 1, 0.005, cpu_s, 0.0, cpu_s * slowed_by, asleep_s)
+    counted = RawCounts(everything, working, 1, 0.005, cpu_s, 0.0, cpu_s * slowed_by, asleep_s)
     stacks = times_of(counted, lambda frame: texts[frame.line]).stacks
     return {texts[stack.frames[0].line]: getattr(stack, field) + stack.child_s for stack in stacks}
 
