@@ -35,7 +35,11 @@ BUILD_VARIABLE = re.compile(r"CC|CXX|FC|HIPCXX|(C|CXX|CPP|LD|F|HIP|RUST)FLAGS|RO
 
 
 class Builder:
-    """Builds for one comparison. Ask for the baseline first, since the others follow its packages; `finish` last."""
+    """Makes the builds of one comparison.
+
+    Call `from_revision` or `from_folder` for each side, and then `finish` with all of them. The baseline must come
+    first, because the other sides keep its package versions where they can.
+    """
 
     def __init__(
         self, repository: Repository | None, workdir: Workdir, recipe: Recipe, environment: Environment | None = None
@@ -52,12 +56,15 @@ class Builder:
             raise UsageError("--python installs nothing, but install = true under [target]. Leave out one of them.")
 
     def last(self, slot: str, *, built: bool = True) -> Build | None:
-        """What the slot held when it was last built, if all of that is still there."""
-        place = self._slot(slot)
-        record = place.built.load()
+        """Return the slot's last build, for --skip-build, or None if some of it is gone.
+
+        With `built`, a checkout whose build step has not run does not count.
+        """
+        side_slot = self._slot(slot)
+        record = side_slot.built.load()
         if record is None or (built and self._recipe.step and not record.build.step_digest):
             return None
-        build = replace(record.build, slot=place.name, tree=place.tree)
+        build = replace(record.build, slot=side_slot.name, tree=side_slot.tree)
         needed = [build.source, build.folder, *([build.environment.python] if build.environment else [])]
         if not all(path.exists() for path in needed):
             return None
@@ -70,7 +77,10 @@ class Builder:
         return replace(build, environment=ready or build.environment)
 
     def outdated(self, build: Build) -> str:
-        """Clean a build from `last`. Gives why it is not what a new one would be, apart from its code."""
+        """Remove what runs left in a build from `last`, and say why it differs from a new build, apart from its code.
+
+        The result is an empty string if it does not differ.
+        """
         stage = Slot(self._workdir, build.slot).built
         record = stage.load()
         assert record
@@ -81,22 +91,31 @@ class Builder:
         if build.recipe_digest != self._recipe_digest():
             return "the build command or its variables have changed"
         ingredients = record.ingredients
-        return next(
-            iter([*ingredients.changed_programs(), *(f"{p} has changed" for p in ingredients.changed_files())]), ""
-        )
+        if programs := ingredients.changed_programs():
+            return programs[0]
+        files = ingredients.changed_files()
+        return f"{files[0]} has changed" if files else ""
 
     def from_folder(self, name: str, folder: Path) -> Build:
+        """Make a side of a ready folder.
+
+        Nothing is checked out or built, but it may get a harness and an environment.
+        """
         is_hinted = any((folder / hint).exists() for hint in self._recipe.hints)
         source = folder if is_hinted else self._recipe.project_in(folder) or folder
-        home, place = Repository.find(source), self._slot(f"folder {folder}")
-        used, warnings = ready_folders.with_harness(name, folder, source, self._recipe, place)
-        top = home.root if home and used == folder else used
-        source = used / source.relative_to(folder)
-        parts = [source / path for path in self._recipe.measured if (source / path).exists()] or [used]
-        code = with_harness_key(digest([content_digest(part, may_matter) for part in parts]), self._recipe.harness)
-        date = commit_date(home, "HEAD") if home and home.commit("HEAD") else None
-        build = Build(name, None, source, used, (), self._environment(top, source, date), code, slot=place.name)
-        return replace(build, date=date, warnings=tuple(warnings), copy_of=None if used == folder else folder)
+        repository, side_slot = Repository.find(source), self._slot(f"folder {folder}")
+        run_folder, warnings = ready_folders.with_harness(name, folder, source, self._recipe, side_slot)
+        top = repository.root if repository and run_folder == folder else run_folder
+        source = run_folder / source.relative_to(folder)
+        parts = [source / path for path in self._recipe.measured if (source / path).exists()] or [run_folder]
+        code_digest = with_harness_key(
+            digest([content_digest(part, may_matter) for part in parts]), self._recipe.harness
+        )
+        date = commit_date(repository, "HEAD") if repository and repository.commit("HEAD") else None
+        build = Build(
+            name, None, source, run_folder, (), self._environment(top, source, date), code_digest, slot=side_slot.name
+        )
+        return replace(build, date=date, warnings=tuple(warnings), copy_of=None if run_folder == folder else folder)
 
     def from_revision(
         self,
@@ -109,68 +128,75 @@ class Builder:
         packages_of: Build | None = None,
         env: Mapping[str, str] | None = None,
     ) -> Build:
-        """With `packages_of`, it gets that build's packages in place of those that it asks for.
+        """Check out and build a revision in a slot, doing only as much as the slot's last build leaves to do.
 
-        `env` holds the side's own variables that may change what is built.
+        With `packages_of`, the side gets that build's packages in place of those that it asks for. `env` holds the
+        side's own variables that may change what is built.
         """
         assert self._repository is not None
-        recipe, place = self._recipe, self._slot(slot)
-        place.mark_used(is_kept=slot in (BASELINE, BRANCH))
-        before = place.built.load()
-        place.built.begin()
+        recipe, side_slot = self._recipe, self._slot(slot)
+        side_slot.mark_used(is_kept=slot in (BASELINE, BRANCH))
+        previous = side_slot.built.load()
+        side_slot.built.begin()
+        # First the worktree: it is checked out again unless it is clean and has this commit and this harness.
         checkout_key = digest(recipe.within(recipe.paths), recipe.submodules, worktrees.filters(self._repository))
         if recipe.harness:
             # What an incremental build made of a file that has left the harness would stay.
             checkout_key = digest(checkout_key, recipe.harness.paths, list(recipe.harness.files))
-        if before and before.key != checkout_key:
-            worktrees.discard(self._repository, place.tree)
-        if before and (before.key != checkout_key or place.built.sweep(before)):
-            before = None
-        old_commit = before.build.revision.commit if before and before.build.revision else None
-        is_current = old_commit == revision.commit and worktrees.is_linked(self._repository, place.tree)
-        if is_current and before and harness_key(before.build.code_digest) != self._harness_key:
+        if previous and previous.key != checkout_key:
+            worktrees.discard(self._repository, side_slot.tree)
+        if previous and (previous.key != checkout_key or side_slot.built.sweep(previous)):
+            previous = None
+        old_commit = previous.build.revision.commit if previous and previous.build.revision else None
+        is_current = old_commit == revision.commit and worktrees.is_linked(self._repository, side_slot.tree)
+        if is_current and previous and harness_key(previous.build.code_digest) != self._harness_key:
             log.info("The harness has changed since %s was checked out", name)
             is_current = False
         if not is_current:
-            self._check_out(place, name, revision)
-        source, date = self._source(place.tree, name, revision), commit_date(self._repository, revision.commit)
-        declarer = (packages_of.tree or place.tree, packages_of.source) if packages_of else (place.tree, source)
-        shared = environment = self._environment(*declarer, date)
-        if recipe.step and shared and shared.origin:
-            environment = replace(shared, python=place.build_env / "bin" / "python")
+            self._check_out(side_slot, name, revision)
+        # Then describe the build that is wanted, so that it can be compared with the slot's last one.
+        source, date = self._source(side_slot.tree, name, revision), commit_date(self._repository, revision.commit)
+        declarer = (packages_of.tree or side_slot.tree, packages_of.source) if packages_of else (side_slot.tree, source)
+        shared_environment = environment = self._environment(*declarer, date)
+        if recipe.step and shared_environment and shared_environment.origin:
+            environment = replace(shared_environment, python=side_slot.build_env / "bin" / "python")
         build = Build(
-            name, revision, source, place.folder, tuple(args), environment, self._code_digest(revision.commit)
+            name, revision, source, side_slot.folder, tuple(args), environment, self._code_digest(revision.commit)
         )
-        build = replace(build, recipe_digest=self._recipe_digest(), tree=place.tree, slot=place.name, date=date)
+        build = replace(build, recipe_digest=self._recipe_digest(), tree=side_slot.tree, slot=side_slot.name, date=date)
         if Masker().command(args) != build.args:
             build = replace(build, args_digest=digest(build.args))
         build = replace(build, env=env or {}, env_digest=digest(env or {}))
         step = recipe.step(build) if recipe.step else None
         if step:
             step = replace(step, env={**step.env, **own_output_folders(source, build.env), **build.env})
-        build = replace(build, step_digest=digest(step.argv, step.env, shared and shared.python) if step else "")
-        change = _change(before, build)
-        if before and not change and is_current:
-            build = replace(build, warnings=before.build.warnings, lacks_own_code=before.build.lacks_own_code)
-            place.built.finish(replace(before, build=build))
+        build = replace(
+            build,
+            step_digest=digest(step.argv, step.env, shared_environment and shared_environment.python) if step else "",
+        )
+        # Last, reuse that build, update it incrementally, or build from an empty folder.
+        change = _change(previous, build)
+        if previous and not change and is_current:
+            build = replace(build, warnings=previous.build.warnings, lacks_own_code=previous.build.lacks_own_code)
+            side_slot.built.finish(replace(previous, build=build))
             return build
-        if is_current and before and before.build.step_digest:
+        if is_current and previous and previous.build.step_digest:
             # The last build may have written into the tree.
-            self._check_out(place, name, revision)
+            self._check_out(side_slot, name, revision)
         record = Record(build, checkout_key)
-        if before and not change and run_step and self._can_update(old_commit, revision.commit):
-            record = replace(before, build=build)
+        if previous and not change and run_step and self._can_update(old_commit, revision.commit):
+            record = replace(previous, build=build)
         else:
-            remove(place.folder)
-            place.folder.mkdir(parents=True)
-            if shared and environment is not shared:
-                self._environments.copy(shared, place.build_env)
+            remove(side_slot.folder)
+            side_slot.folder.mkdir(parents=True)
+            if shared_environment and environment is not shared_environment:
+                self._environments.copy(shared_environment, side_slot.build_env)
         if step and run_step:
             log.info("Building %s%s", name, f" again, because {change}" if change and is_current else "")
             record = self._run(step, record)
         else:
             record = replace(record, build=replace(build, step_digest=""))
-        place.built.finish(record)
+        side_slot.built.finish(record)
         return record.build
 
     def follow_last(self) -> None:
@@ -178,7 +204,11 @@ class Builder:
         self._environments.resolver.follow_last()
 
     def finish(self, builds: Sequence[Build], *, as_they_are: bool = False) -> tuple[list[Build], list[str]]:
-        """What must be done for all sides alike, and warnings about it. `as_they_are` makes nothing anew."""
+        """Install the sides' own Python packages, which must be done for all sides alike. Return the builds and
+        warnings.
+
+        With `as_they_are`, nothing is made anew.
+        """
         warnings = self._check_named(builds)
         if self._ready_environment and self._recipe.packages:
             warnings.append("--python installs nothing, so it must have the packages of perf-compare.toml already.")
@@ -186,6 +216,7 @@ class Builder:
         return finished, [*warnings, *more]
 
     def _run(self, step: BuildStep, record: Record) -> Record:
+        """Run the build step under the tracer, check that it used the side's own code, and record what went into it."""
         build = record.build
         assert build.revision
         what, log_file = f"The build of {build.name} ({build.revision.commit[:9]})", build.folder.with_suffix(".log")
@@ -202,18 +233,18 @@ class Builder:
             opened=tuple(sorted({*record.opened, *opened_in(build, seen)})),
         )
 
-    def _check_out(self, place: Slot, name: str, revision: Revision) -> None:
+    def _check_out(self, slot: Slot, name: str, revision: Revision) -> None:
         assert self._repository is not None
         recipe, commit = self._recipe, revision.commit
         log.info("Checking out %s (%s)", name, commit[:9])
-        worktrees.check_out(self._repository, place.tree, revision, recipe.within(recipe.paths), recipe.homes)
-        self._workdir.forget_bytecode(place.tree)
+        worktrees.check_out(self._repository, slot.tree, revision, recipe.within(recipe.paths), recipe.homes)
+        self._workdir.forget_bytecode(slot.tree)
         wanted = recipe.within(recipe.submodules)
-        submodules.fill(self._repository, commit, place.tree, wanted, self._workdir / "submodules")
+        submodules.fill(self._repository, commit, slot.tree, wanted, self._workdir / "submodules")
         if recipe.harness:
-            recipe.harness.lay_over(self._source(place.tree, name, revision), place.tree)
+            recipe.harness.lay_over(self._source(slot.tree, name, revision), slot.tree)
         if recipe.after_checkout:
-            recipe.after_checkout(self._source(place.tree, name, revision), commit)
+            recipe.after_checkout(self._source(slot.tree, name, revision), commit)
 
     def _source(self, tree: Path, name: str, revision: Revision) -> Path:
         recipe = self._recipe
@@ -233,7 +264,9 @@ class Builder:
         return self._environments.get(Declared(tree, present, recipe.packages, date))
 
     def _check_named(self, builds: Sequence[Build]) -> list[str]:
-        """A branch may add such a file, so only one that no side has is certainly a mistake."""
+        """Check that the paths in the configuration exist. A branch may add one, so it is an error only if no side has
+        it.
+        """
         warnings = []
         for path in self._recipe.named:
             lacking = [build.name for build in builds if not (build.source / path).exists()]
@@ -246,17 +279,26 @@ class Builder:
         return warnings
 
     def _recipe_digest(self) -> str:
+        """Return a digest of the build command and of the inherited variables that are known to affect it."""
         inherited = {name: value for name, value in os.environ.items() if BUILD_VARIABLE.fullmatch(name)}
         return digest(self._recipe.step_name, *sorted(inherited.items() if self._recipe.step else ()))
 
     def _code_digest(self, commit: str) -> str:
+        """Return a digest of the files in the commit that can affect a measurement, with the harness in place of its
+        own.
+        """
         assert self._repository is not None
         entries = self._repository.entries(commit, *self._recipe.within(self._recipe.measured))
-        own = [entry for entry in entries if may_matter(PurePath(entry[2])) and not self._recipe.is_harness(entry[2])]
-        return with_harness_key(digest(own), self._recipe.harness)
+        relevant = [
+            entry for entry in entries if may_matter(PurePath(entry[2])) and not self._recipe.is_harness(entry[2])
+        ]
+        return with_harness_key(digest(relevant), self._recipe.harness)
 
     def _can_update(self, old: str | None, new: str) -> bool:
-        """An incremental build is trusted with edited files, but what it made of a deleted one would stay."""
+        """Return whether an incremental build may go from the commit `old` to `new`.
+
+        It is trusted with edited files, but not with deleted ones, since what it made of those would stay.
+        """
         assert self._repository is not None
         deleted = ("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", str(old), new)
         paths = self._recipe.within(self._recipe.paths)
@@ -268,7 +310,7 @@ class Builder:
 
 
 def _change(before: Record | None, build: Build) -> str:
-    """Why the last build will not do, whatever its code."""
+    """Say why the last build cannot be reused even for the same code, or return an empty string if it can."""
     if before is None:
         return "there is no clean earlier build"
     if before.build.step_digest != build.step_digest:

@@ -1,4 +1,4 @@
-"""A side that is ready to run, and how a target says that it gets there."""
+"""`Build`, a side that is ready to run, and `Recipe`, in which a target says how to get there from a commit."""
 
 import os
 import posixpath
@@ -26,19 +26,20 @@ class Build:
     folder: Path
     """Where the build step wrote; for a ready folder, the folder itself."""
     args: tuple[str, ...]
-    """In a build that was read from the work folder, the secrets among them are masked."""
+    """The user's arguments for the build step. In a build that was read from the work folder, secrets are masked."""
     environment: Environment | None
     code_digest: str
-    """Equal when the code that can affect a measurement is equal. `harness_key` takes it apart."""
+    """A digest of the code that can affect a measurement. The harness's key, if there is one, follows a '+'."""
     step_digest: str = ""
-    """Of the build step that last succeeded here; empty when none has."""
+    """A digest of the build step that last succeeded here. It is empty if none has."""
     recipe_digest: str = digest("")
+    """A digest of the build command, and of the inherited variables that are known to change what is built."""
     tree: Path | None = None
     """The worktree that holds `source`; None for a ready folder."""
     slot: str = ""
     """The name under which the work folder keeps what was made for it."""
     date: str | None = None
-    """Of its commit."""
+    """The date of its commit."""
     installed: tuple[str, ...] = ()
     """The names of the Python packages that were built from its own source."""
     warnings: tuple[str, ...] = ()
@@ -47,7 +48,7 @@ class Build:
     copy_of: Path | None = None
     """The ready folder, where the side runs in a copy of it."""
     args_digest: str = ""
-    """Of the arguments as they were typed, if they hold a secret; otherwise empty."""
+    """A digest of the arguments as they were typed, if they hold a secret. Otherwise it is empty."""
     env: Mapping[str, str] = field(default_factory=dict)
     """The variables that the user gave this side, for its build. The work folder keeps only `env_digest`."""
     env_digest: str = digest({})
@@ -68,7 +69,7 @@ def with_harness_key(code_digest: str, harness: Harness | None) -> str:
 
 
 def harness_key(code_digest: str) -> str:
-    """Of the harness that a build or a stored side had; empty for none."""
+    """Return the harness's key from a code digest, or an empty string if the side had no harness."""
     return code_digest.partition("+")[2]
 
 
@@ -88,12 +89,15 @@ class Recipe:
     landmarks: tuple[str, ...] = ()
     """One of these files marks the project's folder."""
     hints: tuple[str, ...] = ()
-    """Files that mark it in a ready folder, though it need not have them."""
+    """Files that suggest that a ready folder is itself the project's folder. It need not have them."""
     paths: tuple[str, ...] = (".",)
+    """The paths that are checked out."""
     submodules: tuple[str, ...] = (".",)
+    """The paths in which submodules are filled in."""
     measured: tuple[str, ...] = (".",)
     """The code that can affect a measurement."""
     python: bool = False
+    """Whether a side needs a Python environment."""
     requirements: str | None = None
     any_python: bool = False
     """Whether another installed Python may be used, where the requirements have no wheels for ours."""
@@ -110,6 +114,7 @@ class Recipe:
     interpreter: str | None = None
     """The user's own Python, for every side. No environment is made then."""
     after_checkout: Callable[[Path, str], None] | None = None
+    """Is called with the project's folder and the commit after each checkout."""
     step: Callable[[Build], BuildStep] | None = None
     step_name: str = ""
     """What tells this build step from another one, such as its command; stored runs must match it."""
@@ -119,6 +124,7 @@ class Recipe:
     """A regular expression for the variables that cannot change what is built. Any other variable may."""
 
     def for_the_build(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return those of a side's variables that may change what is built."""
         return {name: value for name, value in env.items() if not re.fullmatch(self.run_time_variables, name)}
 
     def within(self, paths: Sequence[str]) -> list[str]:
@@ -131,6 +137,7 @@ class Recipe:
         return bool(harness and any(harness.covers(posixpath.relpath(f"/{path}", f"/{home}")) for home in self.homes))
 
     def project_in(self, folder: Path) -> Path | None:
+        """Return the project's folder in a worktree or a ready folder, or None if it is not there."""
         for home in (*self.homes, "."):
             if (folder / home).is_dir() and any((folder / home / mark).exists() for mark in self.landmarks or ["."]):
                 return folder / home

@@ -12,7 +12,7 @@ Listing = Mapping[str, tuple[int, int, int]]
 
 
 def listing(folders: Iterable[Path]) -> Listing:
-    found = {}
+    files = {}
     pending = [str(folder) for folder in folders if folder.is_dir()]
     while pending:
         try:
@@ -22,15 +22,18 @@ def listing(folders: Iterable[Path]) -> Listing:
         for entry in entries:
             status = entry.stat(follow_symlinks=False)
             if stat.S_ISDIR(status.st_mode):
-                found[entry.path] = (status.st_mode, 0, 0)
+                files[entry.path] = (status.st_mode, 0, 0)
                 pending.append(entry.path)
             else:
-                found[entry.path] = (status.st_mode, status.st_size, status.st_mtime_ns)
-    return found
+                files[entry.path] = (status.st_mode, status.st_size, status.st_mtime_ns)
+    return files
 
 
 def sweep(folders: Iterable[Path], before: Listing) -> list[str]:
-    """Remove what is new since `before`. Gives the files that were changed or removed, which it cannot bring back."""
+    """Remove what is new since `before`.
+
+    Return the files that were changed or removed, which cannot be brought back.
+    """
     now = listing(folders)
     for path in sorted(now.keys() - before.keys(), reverse=True):
         remove(Path(path))

@@ -22,6 +22,7 @@ from variants.system.errors import UsageError
 from variants.system.files import remove
 
 log = logging.getLogger(__name__)
+# This runs in the interpreter that is to be described, and prints its version, ABI, packages and import paths.
 _DESCRIBE = """
 import json, os, platform, sys, sysconfig
 from importlib import metadata
@@ -34,6 +35,8 @@ print(json.dumps([platform.python_version(), sysconfig.get_config_var("SOABI"), 
 
 @dataclass(frozen=True)
 class Environment:
+    """A Python interpreter with its packages."""
+
     python: Path
     version: str
     abi: str
@@ -44,18 +47,19 @@ class Environment:
     origin: Path | None = None
     """The shared environment that it is, or is a copy of. None for the user's own."""
     declared_in: Path | None = None
+    """The folder from which relative paths in its requirements start."""
     local: tuple[Path, ...] = ()
     """The packages that the side names by their path. `installing.py` adds them."""
 
 
 def ready_environment(python: str) -> Environment:
     """The user's own interpreter, as it is."""
-    found = shutil.which(os.path.expanduser(python))
-    if found is None:
+    program = shutil.which(os.path.expanduser(python))
+    if program is None:
         raise UsageError(
             f"--python: '{python}' is not a program. Give the path of an interpreter, as .venv/bin/python."
         )
-    return _describe(Path(found).absolute())
+    return _describe(Path(program).absolute())
 
 
 class Environments:
@@ -69,7 +73,7 @@ class Environments:
         self.resolver = Resolver(workdir, self.uv)
 
     def get(self, declared: Declared) -> Environment:
-        """With all that the side asks for, but for its local packages."""
+        """Return an environment with the packages that a side asks for, except those that it names by their path."""
         resolved = self.resolver.resolve(declared)
         if self._may_choose and self._choose_python(resolved.pins):
             resolved = self.resolver.resolve(declared)
@@ -97,7 +101,11 @@ class Environments:
         )
 
     def _choose_python(self, pins: str) -> bool:
-        """The first side chooses for all. Gives whether that is another Python than ours."""
+        """Choose the installed Python that has the most wheels for the pins, and return whether it is another than
+        ours.
+
+        This is done once, for the first side, and holds for all.
+        """
         self._may_choose, ours = False, self.uv.python
 
         def choose(folder: Path) -> None:
@@ -112,7 +120,7 @@ class Environments:
         return True
 
     def copy(self, environment: Environment, folder: Path) -> Environment:
-        """One with the same packages, which a single side may change."""
+        """Make an environment with the same packages in `folder`, which a single side may then change."""
         assert environment.origin and environment.declared_in
         remove(folder)
         folder.mkdir(parents=True)
@@ -120,6 +128,7 @@ class Environments:
         return replace(environment, python=self._make(folder, pins, environment.declared_in))
 
     def _make(self, folder: Path, pins: str, cwd: Path) -> Path:
+        """Make a virtual environment in `folder`, install the pins, and return its interpreter."""
         log_file = folder.with_name(f"{folder.name}.log")
         arguments = ("venv", "--quiet", "--allow-existing", "--no-project", "--python", self.uv.python, folder)
         self.uv.run(*arguments, cwd=folder, log=log_file, what="Making an environment")
@@ -132,7 +141,10 @@ class Environments:
 
 
 def _by_index(pins: str) -> list[tuple[list[str], list[str]]]:
-    """uv's options and the lines for each install. A project may tie a package to an index that serves no others."""
+    """Group the pins by package index, and return uv's options and the requirement lines for each group.
+
+    A project may tie a package to an index that serves no others, so that package needs an install of its own.
+    """
     options = [line for line in pins.splitlines() if line.startswith("--")]
     general = re.sub(r"//[^/\s]+@", "//", " ".join([*options, *os.environ.values()]))
     groups = defaultdict(list)
@@ -143,7 +155,7 @@ def _by_index(pins: str) -> list[tuple[list[str], list[str]]]:
 
 
 def _local_wheels(pins: str, start: Path) -> list[tuple[str, str]]:
-    """A package in a local folder may be built again under the same version."""
+    """Fingerprint the pinned packages in --find-links folders, since one may be built again under the same version."""
     places = re.findall(r"(?m)^--find-links (?:file://)?(?!\w+://)(.+)", pins)
     pinned = {name.replace("-", "_") for name in re.findall(r"(?m)^([\w.-]+)==", pins)}
     files = (file for place in places for file in sorted((start / unquote(place)).glob("*-*")))

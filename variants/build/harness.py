@@ -19,16 +19,16 @@ MOST_FILES = 100_000
 
 @dataclass(frozen=True)
 class Harness:
-    """All paths are relative to the project's folder."""
+    """The benchmark files that every side gets. All paths are relative to the project's folder."""
 
     paths: tuple[str, ...]
     """The files and folders that are replaced whole."""
     files: Mapping[str, Path]
-    """What they hold, each with a copy that later edits do not reach."""
+    """Each file in those paths, with a copy of it that the user's later edits do not reach."""
     key: str
-    """Of all their content."""
+    """A digest of the paths and of all their content."""
     kept: tuple[str, ...] = ()
-    """Submodules among them of which the user has no files, and which stay each side's own."""
+    """The submodules among the paths of which the user has no files. Each side keeps its own."""
     from_branch: tuple[str, ...] = ()
     """The files that come from the measured branch, and not from the user's checkout."""
 
@@ -41,7 +41,10 @@ class Harness:
         return [*changed, *(name for name in self._present(source) if name not in self.files)]
 
     def lay_over(self, source: Path, top: Path) -> None:
-        """`top` is a folder of ours that holds `source`. Nothing is written outside it, wherever its links lead."""
+        """Make the harness's paths in the project folder `source` hold exactly the harness's files.
+
+        `top` is a folder of ours that holds `source`. Nothing is written outside it, wherever its links lead.
+        """
         for path in self.paths:
             _make_way(Path(os.path.normpath(source / path)), top)
         for name in [name for name in self._present(source) if name not in self.files]:
@@ -50,7 +53,7 @@ class Harness:
             place = Path(os.path.normpath(source / name))
             _make_way(place, top)
             remove(place)
-            # With the date of now, by which an incremental build notices it.
+            # The copy gets the current date, so that an incremental build notices it.
             shutil.copy(self.files[name], place, follow_symlinks=False)
 
     def _present(self, source: Path) -> Iterator[str]:
@@ -76,7 +79,7 @@ def freeze(
 
 
 def temporary_folder() -> Path:
-    """One that lasts as long as the command."""
+    """Make a temporary folder that is removed when the command ends."""
     folder = Path(tempfile.mkdtemp(prefix="perf-compare-"))
     atexit.register(remove, folder)
     return folder

@@ -33,37 +33,41 @@ _ABOUT_THE_SESSION = re.compile(
 
 @dataclass(frozen=True)
 class Ingredients:
+    """The files, programs and variables that a build or a run used, as they were at that time."""
+
     files: Mapping[str, str] = field(default_factory=dict)
     """The fingerprint of each file or folder that was opened, or looked for in vain."""
     present: Mapping[str, bool] = field(default_factory=dict)
-    """For what was only looked for."""
+    """Whether each path existed, for those that were only looked for and not opened."""
     programs: Mapping[str, str] = field(default_factory=dict)
     """Where PATH led, for each program that was run by its name."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """Digests, since a value may be a secret."""
+    """A digest of each inherited variable's value. The value itself may be a secret."""
     gap: str = ""
-    """Why they are not all known."""
+    """Why the ingredients are not all known. It is empty if they are."""
 
     @classmethod
     def of(cls, seen: Seen, known: Iterable[str | Path]) -> "Ingredients":
-        """`known` are the folders whose content is accounted for in another way."""
+        """Take the ingredients from what the tracer saw, without the folders in `known`, which are accounted for
+        elsewhere.
+        """
         folders = [f"{folder}/" for folder in known]
         left_out = (*_EVER_CHANGING, *folders)
         written = {os.path.normpath(path) for path in seen.written}
         # A folder that it wrote into, or that leads to one of ours, changes with every run.
-        ways = (*folders, *map(os.path.dirname, written), tempfile.gettempdir())
-        passing = written | {str(up) for way in set(ways) for up in (Path(way), *Path(way).parents)}
+        busy_folders = (*folders, *map(os.path.dirname, written), tempfile.gettempdir())
+        volatile = written | {str(up) for folder in set(busy_folders) for up in (Path(folder), *Path(folder).parents)}
 
         def outside(paths: Iterable[str]) -> list[str]:
             named = ((path, os.path.normpath(path)) for path in sorted(paths))
-            return [path for path, plain in named if plain not in passing and not f"{plain}/".startswith(left_out)]
+            return [path for path, plain in named if plain not in volatile and not f"{plain}/".startswith(left_out)]
 
         files = {path: fingerprint(path) for path in outside(seen.executed | seen.read)}
         names = {os.path.basename(path) for path in seen.executed}
         return cls(
             files,
             {path: os.path.exists(path) for path in outside(seen.probed) if path not in files},
-            {name: found for name in sorted(names) if (found := shutil.which(name)) and found in seen.executed},
+            {name: program for name in sorted(names) if (program := shutil.which(name)) and program in seen.executed},
             _variables(),
             seen.gap,
         )
@@ -92,7 +96,9 @@ class Ingredients:
         return sorted(name for name in {*now, *self.variables} if now.get(name) != self.variables.get(name))
 
     def change(self) -> str:
-        """The first thing that is not as it was, as a clause; or nothing."""
+        """Return the first change as a clause, such as 'the variable CC has changed', or an empty string if there is
+        none.
+        """
         if self.gap:
             return f"what went into it could not be observed ({self.gap})"
         if programs := self.changed_programs():
@@ -113,7 +119,9 @@ class Ingredients:
 
 
 def fingerprint(path: str | Path) -> str:
-    """Empty where there is nothing."""
+    """Return a text that changes when the file's content or the folder's list of names does. It is empty if neither
+    exists.
+    """
     try:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
@@ -129,7 +137,7 @@ def fingerprint(path: str | Path) -> str:
 
 
 def cached_while_unchanged(folder: Path, make: Callable[[Path], Seen]) -> Path:
-    """As `cached`, for what a tool makes. It is made again when one of its ingredients has changed."""
+    """Work like `cached`, but make the folder again when something has changed that `make` was seen to use."""
     record = folder / "ingredients.json"
     ingredients = Ingredients.load(record)
     if ingredients is None or ingredients.change():

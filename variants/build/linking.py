@@ -40,14 +40,14 @@ def extensions(environment: Path) -> set[str]:
 
 
 def installed_files(installed: Sequence[Path]) -> list[Path]:
-    """Those of the given distributions, without their metadata."""
+    """Return the files of these distributions, without their metadata."""
     return [info.parent / file for info in installed for file in _recorded(info) if file.parts[0] != info.name]
 
 
 def link_to_source(installed: Sequence[Path], projects: Sequence[Path], *, prefer_built: bool) -> None:
-    """Each installed module that equals a source file becomes a link to it.
+    """Replace each installed module that equals a source file by a link to that file.
 
-    With `prefer_built`, so does an extension that a build step made in place, since that had the side's arguments.
+    With `prefer_built`, also link each extension that a build step made in place, since that had the side's arguments.
     """
     if not installed:
         return
@@ -60,7 +60,9 @@ def link_to_source(installed: Sequence[Path], projects: Sequence[Path], *, prefe
     homes: dict[PurePath, Path] = {}
     for file in (file for file in files if file.suffix == ".py"):
         equal = [source for source in sources[file.name] if has_same_bytes(source, site / file)]
-        if source := max(equal, key=lambda one: (_common_end(one, file), -len(one.parts)), default=None):
+        if source := max(
+            equal, key=lambda candidate: (_common_end(candidate, file), -len(candidate.parts)), default=None
+        ):
             _link(site / file, source)
             if source.parent.name == file.parent.name:
                 homes.setdefault(file.parent, source.parent)
@@ -78,12 +80,16 @@ def link_to_source(installed: Sequence[Path], projects: Sequence[Path], *, prefe
 
 
 def _recorded(info: Path) -> list[PurePath]:
+    """Return the files that a distribution's RECORD lists inside site-packages."""
     with (info / "RECORD").open(encoding="utf-8", newline="") as stream:
         return [PurePath(row[0]) for row in csv.reader(stream) if row and not row[0].startswith("..")]
 
 
 def _importable(files: Iterable[PurePath]) -> set[str]:
-    """The outermost packages and modules. A folder without __init__.py may be shared with other distributions."""
+    """Return the names of the outermost packages and modules among the files.
+
+    A folder without __init__.py does not count as a package, since other distributions may share it.
+    """
     modules = [file for file in files if file.suffix in (".py", ".so")]
     packages = {file.parent for file in modules if file.name.startswith("__init__.")}
     outermost = (
@@ -93,8 +99,9 @@ def _importable(files: Iterable[PurePath]) -> set[str]:
     return {".".join(path.parts) for path in outermost}
 
 
-def _common_end(one: PurePath, other: PurePath) -> int:
-    return sum(takewhile(bool, map(operator.eq, one.parts[::-1], other.parts[::-1])))
+def _common_end(path: PurePath, other: PurePath) -> int:
+    """Count the last parts in which two paths agree."""
+    return sum(takewhile(bool, map(operator.eq, path.parts[::-1], other.parts[::-1])))
 
 
 def _link(link: Path, target: Path) -> None:

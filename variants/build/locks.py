@@ -34,7 +34,9 @@ def workspace_of(project: Path, top: Path) -> Path | None:
 
 
 def uv_settings(project: Path) -> dict[str, Any]:
-    """Nothing for a file that cannot be read: uv says better what is wrong with it."""
+    """Return the project's [tool.uv] table. It is empty if the file cannot be read, since uv explains that error
+    better.
+    """
     try:
         return dict(read_toml(project / "pyproject.toml", "a pyproject.toml", _LIMIT_MB).get("tool", {}).get("uv", {}))
     except UsageError:
@@ -42,14 +44,14 @@ def uv_settings(project: Path) -> dict[str, Any]:
 
 
 def locked_versions(lock: Path, project: Path, uv: Uv, scratch: Path) -> list[str]:
-    """As lines of a constraints file."""
+    """Return the versions in a lock file, as the lines of a constraints file."""
     if lock.name == "uv.lock":
         options = ("--frozen", "--no-hashes", "--no-header", "--no-annotate", "--quiet")
         exported = scratch / "exported.txt"
         arguments = ("export", *options, "--python", uv.python, "--output-file", exported)
         export = partial(uv.run, *arguments, cwd=project, log=scratch / "log.txt", what="Reading uv.lock")
         try:
-            # These only limit versions, and `packages` may name one from a group.
+            # Export everything: constraints install nothing, and `packages` may name a package from a group.
             export("--all-groups", "--all-extras")
         except BuildError:
             # Groups and extras may be declared to conflict.
@@ -65,6 +67,7 @@ def locked_versions(lock: Path, project: Path, uv: Uv, scratch: Path) -> list[st
 
 
 def _constraint(package: dict[str, Any], has_other_versions: bool) -> str:
+    """Return the constraint for one package of a Poetry, PDM or pylock file, or an empty string if it has none."""
     source, vcs = package.get("source", {}), package.get("vcs", {})
     url = source.get("url") if source.get("type") == "git" else vcs.get("url") or package.get("git")
     commit = source.get("resolved_reference") or vcs.get("commit-id") or package.get("revision")

@@ -18,10 +18,13 @@ _BUILD_FILES = ("CMakeLists.txt", ".cmake", "Makefile", ".mk", "meson.build")
 
 
 def with_harness(name: str, folder: Path, source: Path, recipe: Recipe, slot: Slot) -> tuple[Path, list[str]]:
-    """The folder in which the side runs, and warnings. `source` is the project's place in `folder`."""
+    """Return the folder in which the side runs, and warnings. `source` is the project's folder inside `folder`.
+
+    The side runs in a copy only if the harness differs from the folder's own files.
+    """
     harness = recipe.harness
     if harness and recipe.step:
-        # What else is in those folders may be what the user has built.
+        # Replace only the harness's files, since the rest of its folders may hold what the user has built.
         harness = replace(harness, paths=tuple(harness.files))
     differences = harness.differences(source) if harness else []
     if not (harness and differences):
@@ -31,8 +34,9 @@ def with_harness(name: str, folder: Path, source: Path, recipe: Recipe, slot: Sl
             f"{name} is a ready folder, where nothing is built, so it runs the benchmark that it was built with. It "
             f"does not have your {compiled[0]}, so the sides may not do the same work. Name a revision in its place."
         ]
-    for path in (path for path in harness.paths if not Path(os.path.normpath(source / path)).is_relative_to(folder)):
-        raise UsageError(f"harness names {path}, which lies outside {folder}. Give {name} the whole checkout.")
+    for path in harness.paths:
+        if not Path(os.path.normpath(source / path)).is_relative_to(folder):
+            raise UsageError(f"harness names {path}, which lies outside {folder}. Give {name} the whole checkout.")
     if sum((folder / path).lstat().st_size for path in source_files(folder)) > LIMIT_GB << 30:
         raise UsageError(
             f"{folder} has over {LIMIT_GB} GB, and the harness is laid over a copy of it. Copy your "
@@ -47,7 +51,7 @@ def with_harness(name: str, folder: Path, source: Path, recipe: Recipe, slot: Sl
 
 
 def _copy(folder: Path, destination: Path, top: Path) -> None:
-    """Environments cannot be moved, and are linked."""
+    """Copy a folder, without git's files and caches. Virtual environments cannot be moved, so they are linked."""
     for path in folder.iterdir():
         place = destination / path.name
         if path.name in (".git", "__pycache__") or is_ours(path):

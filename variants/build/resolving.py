@@ -21,20 +21,21 @@ from variants.system.secrets.forms import has_random_piece
 
 log = logging.getLogger(__name__)
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+# These stand for the side's folder in cached pins, so that sides in other folders can use the same pins.
 _TREE, _TREE_URL = "<tree>", "<tree-url>"
 _INCLUDE_IT = "A local package outside the project's folder must be listed in include under [target]."
 
 
 @dataclass(frozen=True)
 class Declared:
-    """What one side asks for."""
+    """The Python packages that one side asks for."""
 
     tree: Path
     files: tuple[Path, ...]
     """Requirements files and project files. Relative paths in them start from the first one's folder."""
     packages: tuple[str, ...]
     date: str | None
-    """Of its commit."""
+    """The date of the side's commit. Without a lock file, packages released after it are avoided."""
 
     @property
     def folder(self) -> Path:
@@ -56,11 +57,16 @@ class Resolved:
 
 
 class Resolver:
-    """Later sides keep the first one's versions wherever they allow it, or we would compare packages and not code."""
+    """Resolves the requirements of one side after another.
+
+    Later sides keep the first side's versions wherever they allow it. Otherwise we would compare packages, and not
+    code.
+    """
 
     def __init__(self, workdir: Workdir, uv: Uv) -> None:
         self._workdir, self._uv = workdir, uv
         self._earlier: list[tuple[str, Path]] = []
+        """The key and the folder of the pins of each side that was resolved so far."""
 
     def resolve(self, declared: Declared) -> Resolved:
         if not (declared.files or declared.packages):
@@ -82,6 +88,7 @@ class Resolver:
         del self._earlier[:-1]
 
     def _stored(self, key: str, declared: Declared) -> Path:
+        """Return the cached folder with the pins for these requirements, and resolve them if there is none."""
         first = (self._earlier[0][1] / "pins.txt").read_text() if self._earlier else ""
         preferred = "".join(f"{line}\n" for line in first.splitlines() if "==" in line and not locks.is_local(line))
         key, made = digest(key, declared.date, preferred), []
@@ -90,7 +97,8 @@ class Resolver:
             made.append(folder)
             self._resolve_into(folder, declared, preferred)
 
-        # Which other files matter shows only while resolving, so each other state of them leads on to another key.
+        # The key cannot cover files that the requirements include, since those show only while resolving. So if such a
+        # file has changed, its new fingerprint leads on to another key.
         while True:
             folder = cached(self._workdir / "tools" / f"pins-{key}", make)
             if made or not (changes := _changes(folder, declared.tree)):
@@ -98,6 +106,7 @@ class Resolver:
             key = digest(key, changes)
 
     def _resolve_into(self, folder: Path, declared: Declared, preferred: str) -> None:
+        """Resolve with uv, and write the pins, any warning and fingerprints of what uv read to `folder`."""
         tree, lock = declared.tree, declared.lock
         is_ours = tree.is_relative_to(self._workdir.root)
         before = cleanliness.listing([tree] if is_ours else [])
@@ -120,7 +129,7 @@ class Resolver:
         (folder / "read.json").write_text(json.dumps({name: fingerprint(tree / name) for name in read}))
 
     def _declarations(self, seen: Seen, tree: Path) -> list[str]:
-        """The files that may have had a say. Those in the tree are relative to it."""
+        """Return the files that uv read and that may have affected the result. Those in the tree are relative to it."""
         tools = (self._uv.cache, self._workdir.root, sys.prefix, sys.base_prefix, "/usr", "/bin", "/lib", "/etc/ssl")
         outside = Ingredients.of(Seen(read=seen.read, written=seen.written), (tree, *tools)).files
         inside = {os.path.normpath(path) for path in seen.read - seen.written if not os.path.isdir(path)}
@@ -130,6 +139,11 @@ class Resolver:
         ]
 
     def _compile(self, folder: Path, declared: Declared, lock: Path | None, preferred: str) -> tuple[Seen, str]:
+        """Run `uv pip compile` within the lock file's versions or the commit's date, and without that limit if it
+        fails.
+
+        Return what uv was seen to use, and a warning if the limit was dropped.
+        """
         name = declared.files[0].name if declared.files else "the packages"
         (folder / "packages.txt").write_text("\n".join(declared.packages))
         inputs = [os.path.relpath(file, declared.folder) for file in declared.files]
@@ -176,16 +190,20 @@ def _changes(folder: Path, tree: Path) -> dict[str, str]:
 
 
 def _paths(lines: list[str], start: Path) -> tuple[Path, ...]:
-    """uv repeats a relative path as it was written, which may be in one of the other local projects."""
+    """Find the local packages that these lines name.
+
+    uv repeats a relative path as it was written. That may have been in another local project, so the path is tried from
+    each one that has been found.
+    """
     written = [line.partition(" ; ")[0].removeprefix("-e ").strip() for line in lines]
     pending = [
         unquote(text.partition("file://")[2].partition("#")[0]) if "file://" in text else text for text in written
     ]
     starts = [start]
     for base in starts:
-        found = [text for text in pending if (base / text).is_file() or is_project(base / text)]
-        starts += [Path(os.path.normpath(base / text)) for text in found]
-        pending = [text for text in pending if text not in found]
+        located = [text for text in pending if (base / text).is_file() or is_project(base / text)]
+        starts += [Path(os.path.normpath(base / text)) for text in located]
+        pending = [text for text in pending if text not in located]
     if pending:
         raise BuildError(f"The local package {pending[0]} is not there. {_INCLUDE_IT}")
     return tuple(dict.fromkeys(starts[1:]))
@@ -196,13 +214,19 @@ def is_project(folder: Path) -> bool:
 
 
 def _repeats_a_secret_index(pin: str) -> bool:
-    """An index that one of uv's variables names, with a token in its path. uv reads the variable again to install."""
+    """Return whether the line names an index from one of uv's variables, with a token in its path.
+
+    Such a line must not be cached. It is not needed either, since uv reads the variable again to install.
+    """
     index = re.match(r"(?:--\S+|\s+# from)\s+\w+://(?:[^/\s]+@)?(\S+?)/?$", pin)
     variables = (value for name, value in os.environ.items() if name.startswith("UV_"))
     return bool(index and has_random_piece(index[1]) and any(index[1] in value for value in variables))
 
 
 def _repeats_a_login(pin: str) -> bool:
-    """An index with a login from a variable. uv reads that again to install, and CI systems cache our folder."""
+    """Return whether the line names an index with a login that comes from a variable.
+
+    CI systems cache our folder, so such a line must not be stored. uv reads the variable again to install.
+    """
     login = re.match(r"--\S+\s+\w+://([^/\s]+)@", pin)
     return bool(login and any(unquote(login[1]) in unquote(value) for value in os.environ.values()))

@@ -28,7 +28,7 @@ class Record:
 
     build: Build
     key: str = ""
-    """Of whatever else must be equal for it to be reused."""
+    """A digest of whatever else must be equal for it to be reused."""
     ingredients: Ingredients = field(default_factory=Ingredients)
     listing: cleanliness.Listing = field(default_factory=dict)
     written: tuple[str, ...] = ()
@@ -47,43 +47,48 @@ class Stage:
     folders: tuple[Path, ...]
 
     def load(self) -> Record | None:
+        """Return the record of what was last made, or None if nothing was finished."""
         try:
             content = json.loads(self.file.read_bytes())
-            more = content.pop("record", None)
+            details = content.pop("record", None)
             build = _BUILD.validate_python(content)
         except (OSError, ValueError, ValidationError):
             return None
-        if more is None or "origins" not in more:
+        if details is None or "origins" not in details:
             return Record(build, ingredients=Ingredients(gap="an earlier release made it"))
         return Record(
             build,
-            more["key"],
-            Ingredients(**more["ingredients"]),
-            more["listing"],
-            tuple(more["written"]),
-            tuple(more["opened"]),
-            Origins.from_json(more["origins"]),
+            details["key"],
+            Ingredients(**details["ingredients"]),
+            details["listing"],
+            tuple(details["written"]),
+            tuple(details["opened"]),
+            Origins.from_json(details["origins"]),
         )
 
     def sweep(self, record: Record) -> list[str]:
-        """Remove what runs have left. Gives the files that they changed."""
+        """Remove the files that runs have left in the folders, and return those that they changed."""
         return cleanliness.sweep(self.folders, record.listing) if record.listing else []
 
     def begin(self) -> None:
+        """Remove the record before any change, so that a kill leaves nothing that is taken for complete."""
         self.file.unlink(missing_ok=True)
 
     def finish(self, record: Record) -> None:
-        more = {"key": record.key, "ingredients": vars(record.ingredients), "written": record.written}
-        more |= {"opened": record.opened, "origins": record.origins.as_json()}
-        more |= {"listing": cleanliness.listing(self.folders)}
+        """Write the record, without secrets and with a listing of the folders as they are now."""
+        details = {"key": record.key, "ingredients": vars(record.ingredients), "written": record.written}
+        details |= {"opened": record.opened, "origins": record.origins.as_json()}
+        details |= {"listing": cleanliness.listing(self.folders)}
         build, mask = record.build, Masker()
         args = mask.command(build.args) if build.args_digest else build.args
         build = replace(build, args=args, env={}, warnings=tuple(map(mask, build.warnings)))
-        content = {**_BUILD.dump_python(build, mode="json"), "record": more}
+        content = {**_BUILD.dump_python(build, mode="json"), "record": details}
         write_atomically(self.file, json.dumps(content).encode())
 
 
 class Slot:
+    """A worktree, a build folder and their environments, which are updated from run to run rather than made anew."""
+
     def __init__(self, workdir: Workdir, name: str) -> None:
         self.name, self._workdir = name, workdir
         self.tree, self.folder = workdir / "trees" / name, workdir / "builds" / name
@@ -96,15 +101,15 @@ class Slot:
         self._mark = workdir / "slots" / f"{name}.used"
 
     def ingredients(self, build: Build) -> Ingredients | None:
-        """Of all that was made for the build, if anything was."""
-        found = [record.ingredients for record in self._records(build)]
-        return reduce(operator.or_, found) if found else None
+        """Return the ingredients of the build step and the installed package together, or None if it has neither."""
+        parts = [record.ingredients for record in self._records(build)]
+        return reduce(operator.or_, parts) if parts else None
 
     def opened(self, build: Build) -> set[str]:
         return {path for record in self._records(build) for path in record.opened}
 
     def origins(self, build: Build) -> Origins | None:
-        """Of all that was made for the build. None if that was not observed."""
+        """Return what the built and installed files were made from, or None if that was not observed."""
         records = self._records(build)
         is_known = not any(record.ingredients.gap for record in records)
         return reduce(operator.or_, (record.origins for record in records), Origins()) if is_known else None
@@ -126,7 +131,7 @@ class Slot:
 
     @property
     def last_used(self) -> float:
-        """Infinite for one that is never removed for its age."""
+        """When the slot was last used. It is infinite for a slot that is kept, so that tidying never removes it."""
         if not self._mark.exists():
             return 0.0
         return math.inf if self._mark.read_bytes() else self._mark.stat().st_mtime

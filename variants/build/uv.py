@@ -13,7 +13,7 @@ from variants.system.errors import BuildError
 from variants.system.observation import Seen, observe_tool
 from variants.system.process import run_tool
 
-# These do not change what is installed.
+# These variables do not change what is installed.
 _HARMLESS = (
     "UV_CACHE_DIR",
     "UV_OFFLINE",
@@ -29,16 +29,17 @@ class Uv:
     def __init__(self, workdir: Workdir) -> None:
         self._workdir = workdir
         self.python = os.environ.get("UV_PYTHON") or os.path.realpath(sys.executable)
-        """What environments are made from."""
+        """The interpreter from which environments are made."""
         self.settings = {
             name: value
             for name, value in os.environ.items()
             if name.startswith("UV_") and name not in _HARMLESS and not name.endswith(("_PASSWORD", "_TOKEN"))
         }
+        """The UV_ variables that may change what is installed, for the keys of cached environments."""
 
     @cached_property
     def cache(self) -> Path:
-        """The user's own, if it can be written to."""
+        """The folder of uv's cache: the user's own if it can be written to, and otherwise one in the work folder."""
         from platformdirs import user_cache_path
 
         usual = Path(os.environ.get("UV_CACHE_DIR") or user_cache_path("uv")).absolute()
@@ -63,6 +64,7 @@ class Uv:
         env: Mapping[str, str] | None = None,
         advice: str = ADVICE,
     ) -> Seen:
+        """Work like `run`, but under the tracer, and return what uv was seen to use."""
         try:
             return observe_tool(
                 _argv(args), cwd=cwd, env=self._env() | dict(env or {}), log=log, what=what, error=BuildError
