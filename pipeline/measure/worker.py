@@ -18,7 +18,7 @@ from pipeline.measure import reading
 from pipeline.measure.calibration import Calibrator
 from pipeline.measure.pairing import ways
 from pipeline.measure.pairing.choice import settled_in_advance
-from pipeline.measure.pairing.evidence import Attempt, Evidence, Room
+from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
 from pipeline.measure.pairing.pairer import Pairer
 from pipeline.measure.profiled_runs import time_limit_s
 from pipeline.measure.schedule import first_cpu
@@ -166,13 +166,13 @@ class Worker:
             self._in_lockstep.add(case)
         return runs
 
-    def _evidence(self, planned: Round) -> Evidence:
+    def _evidence(self, planned: Round) -> PairingEvidence:
         """Gather what is known about a case before its trial of lockstep."""
         task = planned.task
         sides = [side for side in task.commands if side in planned.order]
         footprints = {side: self._warm_ups.get((task.case, side), WarmUp([])).footprint for side in sides}
         room = Room(len(self._cpus), machine.free_memory_mb(), machine.cpu_limit())
-        return Evidence(task.pairing, room, footprints, planned.earlier_choice)
+        return PairingEvidence(task.pairing, room, footprints, planned.earlier_choice)
 
     def _attempt(self, planned: Round, run_round: ways.RunRound) -> Attempt:
         """Run each side of the round once, in the way that `run_round` does, and read the results. Nothing is logged

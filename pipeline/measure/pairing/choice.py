@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from pipeline.measure.pairing import trial
-from pipeline.measure.pairing.evidence import Attempt, Evidence, TrialRound
+from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, TrialRound
 from pipeline.model.pairing import Choice, PairingRequest
 
 # A side must fail this many times out of as many on a shared CPU before that is blamed on the sharing.
@@ -25,7 +25,7 @@ class TrialFailure(NamedTuple):
     attempt: Attempt
 
 
-def choose(evidence: Evidence) -> Decision | TrialFailure | TrialRound:
+def choose(evidence: PairingEvidence) -> Decision | TrialFailure | TrialRound:
     """Return the decision, a side's failure, or the kind of round to add to the evidence before asking again."""
     if settled := settled_in_advance(evidence.request):
         return Decision(settled)
@@ -61,7 +61,7 @@ def settled_in_advance(request: PairingRequest) -> Choice | None:
     return Choice("unset" if request.setting == "unset" else "sequential_asked_for")
 
 
-def _shared(evidence: Evidence) -> Choice | None:
+def _shared(evidence: PairingEvidence) -> Choice | None:
     """Object if two sides use the same file, socket or the like outside their own folders.
 
     In lockstep they would read each other's data or fail, so not even the user can overrule this.
@@ -72,7 +72,7 @@ def _shared(evidence: Evidence) -> Choice | None:
     return Choice("shared", detail=shared[0]) if shared else None
 
 
-def _against_the_footprints(evidence: Evidence) -> Choice | None:
+def _against_the_footprints(evidence: PairingEvidence) -> Choice | None:
     """Return the first objection to lockstep that follows from what a side did in its warm-up."""
     for side, footprint in evidence.footprints.items():
         if footprint.uses_gpu:
@@ -90,7 +90,7 @@ def _against_the_footprints(evidence: Evidence) -> Choice | None:
     return None
 
 
-def _failure(evidence: Evidence) -> Decision | TrialFailure | TrialRound | None:
+def _failure(evidence: PairingEvidence) -> Decision | TrialFailure | TrialRound | None:
     """If a side failed in the trial, decide whether the side or the sharing of a CPU is to blame.
 
     The side is to blame, unless it exits with an error status every time that it shares a CPU. That is how a program

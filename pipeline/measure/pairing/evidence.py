@@ -37,7 +37,7 @@ class Room(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PairingEvidence:
     """What is known about one case so far. The lists of attempts grow as the trial goes on."""
 
     request: PairingRequest

@@ -6,7 +6,7 @@ from functools import partial
 
 from pipeline.measure.pairing import trial, ways
 from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
-from pipeline.measure.pairing.evidence import Attempt, Evidence, TrialRound
+from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, TrialRound
 from pipeline.measure.schedule import turn_order
 from pipeline.measure.work import Round
 from pipeline.model.pairing import Pairing
@@ -21,7 +21,7 @@ class Pairer:
     The rounds of the trial are not wasted: those that ran in the chosen way become the case's first rounds.
     """
 
-    def __init__(self, evidence: Evidence, run_attempt: RunAttempt, cpus: Sequence[int], seed: int) -> None:
+    def __init__(self, evidence: PairingEvidence, run_attempt: RunAttempt, cpus: Sequence[int], seed: int) -> None:
         """`cpus` are those that a side may use when it runs alone."""
         self._evidence, self._run_attempt, self._seed = evidence, run_attempt, seed
         asks_for_cpus = any(footprint.asks_for_cpus for footprint in evidence.footprints.values())

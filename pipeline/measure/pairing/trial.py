@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from operator import attrgetter
 from statistics import fmean, median, stdev
 
-from pipeline.measure.pairing.evidence import Attempt, Evidence, TrialRound, typical
+from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, TrialRound, typical
 from pipeline.measure.pairing.ways import own_time_s, time_alone_s
 from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, SHORTEST_S, Choice
 from variants.system.process import Outcome
@@ -70,7 +70,7 @@ _FEWEST_ALONE, _FEWEST_TO_CONTRADICT, _MOST_ALONE = 2, 5, 12
 _STANDARD_ERRORS, _CLOSE_AGREEMENT = 3.0, 0.04
 
 
-def objection(evidence: Evidence) -> _Finding:
+def objection(evidence: PairingEvidence) -> _Finding:
     """Return the first objection to lockstep, the kind of round that a check needs next, or None if all pass."""
     if not evidence.alone:
         return "alone"
@@ -92,14 +92,14 @@ def objection(evidence: Evidence) -> _Finding:
     return next(filter(None, (check(evidence) for check in checks)), None)
 
 
-def growth(evidence: Evidence, side: str) -> tuple[float, float]:
+def growth(evidence: PairingEvidence, side: str) -> tuple[float, float]:
     """Return the smallest and the largest factor by which lockstep seemed to lengthen this side's runs."""
     shared_s = typical(evidence.shared, own_time_s)[side]
     factors = [shared_s / time_alone_s(attempt.outcomes[side]) for attempt in evidence.alone]
     return round(min(factors), 3), round(max(factors), 3)
 
 
-def _unfit(evidence: Evidence) -> _Finding:
+def _unfit(evidence: PairingEvidence) -> _Finding:
     """Object if the runs cannot be timed in lockstep, or if the machine has no room for all sides at once."""
     outcomes, room = [outcome for attempt in evidence.alone for outcome in attempt.outcomes.values()], evidence.room
     if any(outcome.hides_children for outcome in outcomes):
@@ -112,7 +112,7 @@ def _unfit(evidence: Evidence) -> _Finding:
     return Choice("too_short") if max(map(own_time_s, outcomes)) < SHORTEST_S else None
 
 
-def _waits_much(evidence: Evidence) -> _Finding:
+def _waits_much(evidence: PairingEvidence) -> _Finding:
     """Object if all sides mostly wait, or if one sleeps and wakes very often or much more often than the others."""
     time_s, waiting_s = typical(evidence.alone, own_time_s), typical(evidence.alone, attrgetter("waiting_s"))
     if all(waiting_s[side] > _MOST_WAITING * time_s[side] for side in time_s):
@@ -127,7 +127,7 @@ def _waits_much(evidence: Evidence) -> _Finding:
     return None
 
 
-def _parallel(evidence: Evidence) -> _Finding:
+def _parallel(evidence: PairingEvidence) -> _Finding:
     """Object if a side works on several CPUs at once, which it could not do in lockstep."""
     if evidence.room.cpus == 1:
         return None
@@ -144,7 +144,7 @@ def _is_parallel(parallel_s: float, time_s: float) -> bool:
     return parallel_s > (_MOST_IDLE_POOL if parallel_s < _IDLE_POOL_S else _MOST_PARALLEL) * time_s
 
 
-def _other_output(evidence: Evidence) -> _Finding:
+def _other_output(evidence: PairingEvidence) -> _Finding:
     """Object if a side's output was not the same in all rounds of the trial."""
     first: dict[tuple[str, str], str] = {}
     for attempt in (*evidence.alone, *evidence.shared, *evidence.crowded):
@@ -155,7 +155,7 @@ def _other_output(evidence: Evidence) -> _Finding:
     return None
 
 
-def _other_memory(evidence: Evidence) -> _Finding:
+def _other_memory(evidence: PairingEvidence) -> _Finding:
     """Object if lockstep changes a side's peak memory, or the ratio of two sides' peaks.
 
     Many programs' peaks vary by a percent or two. So the ratio counts as changed only if there is a gap between all its
@@ -171,7 +171,7 @@ def _other_memory(evidence: Evidence) -> _Finding:
     return None
 
 
-def _other_waiting(evidence: Evidence) -> _Finding:
+def _other_waiting(evidence: PairingEvidence) -> _Finding:
     """Object if a side waits for another length of time in lockstep than alone."""
     alone, shared = (typical(attempts, attrgetter("waiting_s")) for attempts in (evidence.alone, evidence.shared))
     for side, time_s in typical(evidence.shared, own_time_s).items():
@@ -180,7 +180,7 @@ def _other_waiting(evidence: Evidence) -> _Finding:
     return None
 
 
-def _other_time(evidence: Evidence) -> _Finding:
+def _other_time(evidence: PairingEvidence) -> _Finding:
     """Object if lockstep makes a side's time much longer or much shorter than it is alone."""
     alone, shared = typical(evidence.alone, time_alone_s), typical(evidence.shared, own_time_s)
     shortest = min(shared, key=shared.__getitem__)
@@ -195,7 +195,7 @@ def _other_time(evidence: Evidence) -> _Finding:
     return None
 
 
-def _goes_by_the_clock(evidence: Evidence) -> _Finding:
+def _goes_by_the_clock(evidence: PairingEvidence) -> _Finding:
     """Object if the ratio of the sides' times changes when busy loops share the CPU too.
 
     A program that only computes and sleeps takes the same own time however small its share of the CPU is. One that
@@ -213,7 +213,7 @@ def _goes_by_the_clock(evidence: Evidence) -> _Finding:
     return None
 
 
-def _reported_time_goes_by_the_clock(evidence: Evidence) -> _Finding:
+def _reported_time_goes_by_the_clock(evidence: PairingEvidence) -> _Finding:
     """Make the check of `_goes_by_the_clock` on the times that a program reports itself, as an asv benchmark does.
 
     Such a time may be too small a part of the whole run to show in the other check.
@@ -239,7 +239,7 @@ def _reported_times(attempts: Sequence[Attempt]) -> dict[str, list[float]]:
     return times
 
 
-def _other_result_alone(evidence: Evidence) -> _Finding:
+def _other_result_alone(evidence: PairingEvidence) -> _Finding:
     """Object if the ratio of the sides' times is another in runs alone than in lockstep.
 
     This catches any large error that the other checks do not know of. It is Wald's sequential probability ratio test,
@@ -265,7 +265,7 @@ def _other_result_alone(evidence: Evidence) -> _Finding:
     return None
 
 
-def _unsteadiness(evidence: Evidence, pair: tuple[str, str], quantity: _Quantity) -> float:
+def _unsteadiness(evidence: PairingEvidence, pair: tuple[str, str], quantity: _Quantity) -> float:
     """Return how much a side's times vary between its runs alone, for the less steady side of the pair.
 
     If the times vary a lot, a steady ratio between them may be mere luck.
@@ -274,7 +274,9 @@ def _unsteadiness(evidence: Evidence, pair: tuple[str, str], quantity: _Quantity
     return max(stdev(_without_a_spike(list(map(math.log, side_times)))) for side_times in times)
 
 
-def _unless_by_chance(finding: Choice, evidence: Evidence, *kinds: TrialRound, tries: int = _MOST_TRIES) -> _Finding:
+def _unless_by_chance(
+    finding: Choice, evidence: PairingEvidence, *kinds: TrialRound, tries: int = _MOST_TRIES
+) -> _Finding:
     """Return the objection if it rests on `tries` rounds of each of these kinds, and otherwise the kind that has
     fewest.
     """
@@ -282,7 +284,7 @@ def _unless_by_chance(finding: Choice, evidence: Evidence, *kinds: TrialRound, t
     return fewest if len(evidence.attempts(fewest)) < tries else finding
 
 
-def _pairs(evidence: Evidence) -> list[tuple[str, str]]:
+def _pairs(evidence: PairingEvidence) -> list[tuple[str, str]]:
     """Pair the baseline, which has the first footprint, with each other side."""
     first, *others = evidence.footprints
     return [(first, other) for other in others]

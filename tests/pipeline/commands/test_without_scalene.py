@@ -87,7 +87,7 @@ def test_a_label_is_made_by_py_spy_unless_scalene_was_asked_for(tmp_path, offlin
 
 
 def test_doctor_says_that_scalene_is_missing(tmp_path, offline_without_scalene):
-    done = offline_without_scalene("doctor", cwd=tmp_path)
+    done = offline_without_scalene("doctor", "--iterations", 4, "--", "true", cwd=tmp_path)
     assert done.status == 0 and "Scalene is not installed here" in " ".join(done.stdout.split()), done.stderr
 
 

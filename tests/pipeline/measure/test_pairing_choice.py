@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
-from pipeline.measure.pairing.evidence import Attempt, Evidence, Room
+from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
 from pipeline.measure.pairing.footprint import Footprint
 from pipeline.model.metrics import own_metric
 from pipeline.model.pairing import Choice, PairingRequest
@@ -30,7 +30,7 @@ def tried(reading, *, footprints=None, room=ROOMY, setting="auto", earlier=None)
     `reading(side, kind, number)` gives the differences of that run from a plain one.
     """
     footprints = {"baseline": Footprint(), "branch": Footprint(), **(footprints or {})}
-    evidence, kinds = Evidence(PairingRequest(setting), room, footprints, earlier), []
+    evidence, kinds = PairingEvidence(PairingRequest(setting), room, footprints, earlier), []
     while isinstance(step := choose(evidence), str):
         outcomes = {side: replace(PLAIN, **reading(side, step, kinds.count(step))) for side in footprints}
         runs = [Run("t", None, side, 1, "", status="ok" if done.ok else "failed") for side, done in outcomes.items()]
@@ -146,7 +146,7 @@ def test_a_reported_time_must_not_depend_on_the_share_of_the_cpu(in_a_crowd, cau
 
     footprints = dict.fromkeys(("baseline", "branch"), Footprint())
     rounds = attempts(1.1), attempts(1.1), attempts(in_a_crowd)
-    assert choose(Evidence(PairingRequest("auto"), ROOMY, footprints, None, *rounds)).choice.cause == cause
+    assert choose(PairingEvidence(PairingRequest("auto"), ROOMY, footprints, None, *rounds)).choice.cause == cause
 
 
 def test_one_odd_reading_does_not_cost_lockstep():

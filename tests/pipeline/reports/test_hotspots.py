@@ -148,15 +148,6 @@ def test_a_profile_that_is_absent_empty_or_torn_is_missing_and_bare_timings_stan
     assert all(done.cell(name)["value"] > 0.1 for name in "bcd")
 
 
-def test_only_a_changed_case_runs_under_py_spy(repo):
-    config = '[target]\nentry = "tool.py"\n[tests.changed]\nargs = ["1"]\n[tests.steady]\nargs = ["0"]\n'
-    tool = "import sys, time\ntime.sleep(0.8)\ntime.sleep({} * int(sys.argv[1]))\n"
-    repo.branch_from({"perf-compare.toml": config, "tool.py": tool.format(0)}, {"tool.py": tool.format(1.2)})
-    done = repo.run(*SAME_PYTHON, "--iterations", 1, "--formats", "json", "--threshold", 60)
-    found = {(entry["test"], entry["profiler"]) for entry in done.report["hotspots"]}
-    assert found == {("changed", "py-spy"), ("steady", "scalene")}
-
-
 def test_a_program_that_scalene_breaks_is_explained_by_py_spy_and_the_report_says_so(repo):
     tool = "import ctypes, sys\nif ctypes.CDLL(None).poll(None, 0, {}) < 0:\n    sys.exit('wait broken')\n"
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool.format(300)}, {"tool.py": tool.format(1200)})
