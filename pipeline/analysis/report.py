@@ -1,4 +1,4 @@
-"""The whole report, from stored runs alone."""
+"""Makes the whole report from the stored runs alone. The docstring of `verdicts` describes each step."""
 
 import math
 from collections import defaultdict
@@ -20,6 +20,7 @@ from pipeline.model.runs import Case, Recording, TestInfo
 
 
 def analyse(recording: Recording) -> Report:
+    """Returns the report for a recording, without the explanations from profiles and the GPU views."""
     recording = aligned(recording)
     series = aggregate(recording)
     outputs = check_outputs(recording)
@@ -29,7 +30,7 @@ def analyse(recording: Recording) -> Report:
         for run in recording.runs
         if run.kind == "bare" and run.status in ("failed", "timeout")
     }
-    paired, fault = pairings(recording), set_up_fault(recording)
+    case_pairings, fault = pairings(recording), set_up_fault(recording)
     return Report(
         experiment=recording.experiment,
         tests=_tests(recording),
@@ -43,10 +44,10 @@ def analyse(recording: Recording) -> Report:
             *filter(None, [fault]),
             *curve_findings(recording, series),
             *caveats(recording, results, outputs),
-            *suggestion(paired, results),
+            *suggestion(case_pairings, results),
         ),
         metrics=recording.metrics,
-        pairings=tuple(paired),
+        pairings=tuple(case_pairings),
         rounds_needed=rounds_needed(results),
         set_up_failed=bool(fault),
         code_checked=_code_checked(recording),
@@ -55,11 +56,13 @@ def analyse(recording: Recording) -> Report:
 
 
 def _code_checked(recording: Recording) -> frozenset[str]:
+    """Returns the sides whose successful runs were all checked to use only that side's own code."""
     measured = [run for run in recording.runs if run.kind == "bare" and run.status == "ok"]
     return frozenset({run.variant for run in measured} - {run.variant for run in measured if not run.code_checked})
 
 
 def _tests(recording: Recording) -> tuple[TestInfo, ...]:
+    """Returns the experiment's tests, and those that only runs name, such as the benchmarks inside a harness."""
     tests = {test.name: test for test in recording.experiment.tests}
     for run in sorted(recording.runs, key=lambda run: (run.test, run.curve is None)):
         if run.test not in tests:
@@ -70,20 +73,24 @@ def _tests(recording: Recording) -> tuple[TestInfo, ...]:
 
 
 def _overall(results: Sequence[Result]) -> Iterable[Overall]:
+    """Yields, for each variant and judged metric, the geometric mean of the change over the cases.
+
+    A case that gives no usable ratio for one variant is left out for all, so that their figures can be compared.
+    """
     cells: dict[tuple[str, str], list[Result]] = defaultdict(list)
-    uncommon: set[tuple[Case, str]] = set()
+    left_out: set[tuple[Case, str]] = set()
     for result in results:
         if result.gates:
             cells[result.variant, result.metric].append(result)
             has_ratio = result.change_pct is not None and min(result.baseline or 0, result.value or 0) > 0
             if not has_ratio or result.difference or result.is_withheld or result.obstacle == "unfinished_work":
-                uncommon.add((result.case, result.metric))
+                left_out.add((result.case, result.metric))
     for (variant, metric), group in cells.items():
-        common = [result for result in group if (result.case, metric) not in uncommon]
+        common = [result for result in group if (result.case, metric) not in left_out]
         if common:
             intervals = [result.interval_pct for result in common if result.interval_pct]
             # The mean of the cells' bounds holds however strongly the cells are correlated.
-            bounds = [_geometric_mean(side) for side in zip(*intervals, strict=True)]
+            bounds = [_geometric_mean(bound) for bound in zip(*intervals, strict=True)]
             interval = (bounds[0], bounds[1]) if len(intervals) == len(common) else None
             change_pct = _geometric_mean(result.change_pct or 0 for result in common)
             estimate_pct = _geometric_mean(result.shown_pct or 0 for result in common)

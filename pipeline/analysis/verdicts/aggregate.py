@@ -1,4 +1,4 @@
-"""Runs into series: IQR outlier removal, then medians."""
+"""Collects the values of runs into series, marks outliers by the interquartile range (IQR), and takes medians."""
 
 import math
 from collections import defaultdict
@@ -15,12 +15,18 @@ from pipeline.model.report import Floats, Series
 from pipeline.model.runs import Recording, Run, Size
 
 FENCE_IQRS = 1.5
+"""A value is an outlier if it lies more than this many IQRs below the first quartile or above the third."""
 FEWEST_TO_FILTER = 4
+"""Among fewer values than this, none is taken for an outlier."""
 _TABLES_AT_ONCE = 512
+"""The most tables that are filtered in one call of numpy."""
 
 
 def filtered(values: Floats) -> tuple[NDArray[np.bool_], Floats, Floats, Floats]:
-    """For each column: which values are kept, their median, and the low and the high fence."""
+    """Removes the outliers of each column.
+
+    Returns which values are kept, and each column's median, low fence and high fence.
+    """
     present = np.isfinite(values)
     counts = present.sum(axis=0)
     ordered = np.sort(np.where(present, values, np.nan), axis=0)
@@ -33,7 +39,10 @@ def filtered(values: Floats) -> tuple[NDArray[np.bool_], Floats, Floats, Floats]
 
 
 def _quantile(ordered: Floats, counts: NDArray[np.int_], share: float) -> Floats:
-    """As numpy.percentile, to the last bit, since a value can lie exactly on a fence; but with a count per column."""
+    """Returns a quantile of each sorted column, of which only the first `counts` values are present.
+
+    The result equals that of numpy.percentile to the last bit, which matters since a value can lie exactly on a fence.
+    """
     position = np.maximum(counts - 1, 0) * share
     columns, step = np.arange(ordered.shape[1]), position - np.floor(position)
     below, above = ordered[np.floor(position).astype(int), columns], ordered[np.ceil(position).astype(int), columns]
@@ -42,30 +51,37 @@ def _quantile(ordered: Floats, counts: NDArray[np.int_], share: float) -> Floats
 
 
 def aggregate(recording: Recording) -> list[Series]:
-    """A series for each test, variant and metric, from the runs that succeeded."""
+    """Returns a series for each test, variant and metric, from the runs that succeeded."""
     grouped: dict[tuple[str, str], list[Run]] = defaultdict(list)
     metrics = recording.metrics
     unjudged = {test.name for test in recording.experiment.tests if test.unjudged}
     for run in recording.runs:
         if run.status == "ok":
             if run.task_case.test in unjudged and not run.values.keys().isdisjoint(OF_THE_PROCESS):
-                run = replace(run, values={name: v for name, v in run.values.items() if name not in OF_THE_PROCESS})
+                run = replace(
+                    run, values={name: value for name, value in run.values.items() if name not in OF_THE_PROCESS}
+                )
             grouped[run.test, run.variant].append(run)
     measured = _filtered_all(
         [
-            _Table(test, variant, metrics[metric], *table)
+            _ValueTable(test, variant, metrics[metric], *table)
             for (test, variant), group in grouped.items()
             for metric, table in _tables(sorted(group, key=lambda run: (run.round, run.sitting)), metrics).items()
         ]
     )
-    places = {key: place for place, key in enumerate(grouped)}
-    order = {name: place for place, name in enumerate(metrics)}
-    found = [*(_with_steps(one, grouped) for one in measured), *_summaries(measured, metrics)]
-    return sorted(found, key=lambda one: (places[one.test, one.variant], order[one.metric]))
+    group_order = {key: place for place, key in enumerate(grouped)}
+    metric_order = {name: place for place, name in enumerate(metrics)}
+    all_series = [*(_with_steps(series, grouped) for series in measured), *_summaries(measured, metrics)]
+    return sorted(
+        all_series, key=lambda series: (group_order[series.test, series.variant], metric_order[series.metric])
+    )
 
 
 def _with_steps(series: Series, grouped: Mapping[tuple[str, str], Sequence[Run]]) -> Series:
-    """Many programs leave trailing zeros out, so the longest number shows how they round."""
+    """Adds to a series the step in which the program rounds the numbers that it prints.
+
+    Many programs leave trailing zeros out, so the finest step counts: of 1.5 and 1.25, it is 0.01.
+    """
     if not series.definition.is_own:
         return series
     finest: dict[Size, float] = {}
@@ -76,12 +92,14 @@ def _with_steps(series: Series, grouped: Mapping[tuple[str, str], Sequence[Run]]
 
 
 def usual_sizes(curve: Series) -> list[int]:
-    """The sizes at which at least half of the runs have a value."""
+    """Returns the sizes at which at least half of the runs have a value."""
     usual = 2 * np.isfinite(curve.values).sum(axis=0) >= len(curve.rounds)
     return [int(size or 0) for size in compress(curve.sizes, usual.tolist())]
 
 
-class _Table(NamedTuple):
+class _ValueTable(NamedTuple):
+    """The values of one metric of one test and side, with a row for each round and a column for each size."""
+
     test: str
     variant: str
     metric: Metric
@@ -90,8 +108,12 @@ class _Table(NamedTuple):
     values: Floats
 
 
-def _filtered_all(tables: Sequence[_Table]) -> list[Series]:
-    """One call for many tables of a height: thousands of small ones would cost more in overhead than in work."""
+def _filtered_all(tables: Sequence[_ValueTable]) -> list[Series]:
+    """Removes the outliers of each table, and returns the tables as series.
+
+    Tables with the same number of rows are filtered side by side in one call, since thousands of small calls would cost
+    more in overhead than in work.
+    """
     batches: dict[tuple[int, int], list[int]] = defaultdict(list)
     for position, table in enumerate(tables):
         batches[len(table.rounds), position // _TABLES_AT_ONCE].append(position)
@@ -100,7 +122,9 @@ def _filtered_all(tables: Sequence[_Table]) -> list[Series]:
         kept, median, low, high = filtered(np.hstack([tables[position].values for position in positions]))
         start = 0
         for position in positions:
-            span = slice(start, start := start + len(tables[position].sizes))
+            end = start + len(tables[position].sizes)
+            span = slice(start, end)
+            start = end
             test, variant, metric, sizes, rounds, values = tables[position]
             figures = kept[:, span], median[span], low[span], high[span]
             series[position] = Series(test, variant, metric.name, sizes, rounds, values, *figures, metric)
@@ -110,6 +134,10 @@ def _filtered_all(tables: Sequence[_Table]) -> list[Series]:
 def _tables(
     runs: list[Run], metrics: Mapping[str, Metric]
 ) -> dict[str, tuple[tuple[Size, ...], tuple[tuple[str, int], ...], Floats]]:
+    """Returns, for each metric of these runs, its sizes, its rounds, and its values by round and size.
+
+    A metric that sums up a curve is left out if the curve itself is there, since `_summaries` then computes it.
+    """
     rows: dict[str, dict[tuple[str, int], tuple[tuple[Size, ...], tuple[float, ...]]]] = defaultdict(dict)
     points: dict[tuple[str, tuple[str, int]], dict[Size, float]] = defaultdict(dict)
     for run in runs:
@@ -126,56 +154,73 @@ def _tables(
         source = metrics[metric].of_curve
         if source and source[0] in rows:
             continue
-        sizes = tuple(sorted(set().union(*{own for own, _ in rows[metric].values()}), key=lambda size: size or 0))
-        matrix = [values if own == sizes else _spread(own, values, sizes) for own, values in rows[metric].values()]
+        sizes = tuple(
+            sorted(set().union(*{row_sizes for row_sizes, _ in rows[metric].values()}), key=lambda size: size or 0)
+        )
+        matrix = [
+            values if row_sizes == sizes else _padded(row_sizes, values, sizes)
+            for row_sizes, values in rows[metric].values()
+        ]
         tables[metric] = (sizes, tuple(rows[metric]), np.array(matrix, dtype=float))
     return tables
 
 
-def _spread(own: Sequence[Size], values: Sequence[float], sizes: Sequence[Size]) -> tuple[float, ...]:
-    known = dict(zip(own, values, strict=True))
-    return tuple(known.get(size, math.nan) for size in sizes)
+def _padded(row_sizes: Sequence[Size], values: Sequence[float], sizes: Sequence[Size]) -> tuple[float, ...]:
+    """Returns the row with a value for each of `sizes`, and NaN for the sizes that it lacks."""
+    by_size = dict(zip(row_sizes, values, strict=True))
+    return tuple(by_size.get(size, math.nan) for size in sizes)
 
 
 def _summaries(series: Sequence[Series], metrics: Mapping[str, Metric]) -> list[Series]:
-    """The metrics that sum a curve up, for each run. As rocSHMEM has it, their `median` sums up the median curve.
+    """Returns the series of the metrics that sum up a curve in one number, such as its peak bandwidth.
 
-    Every side is summed up over the same sizes, and a run that lacks one of them has no area and no maximum:
-    a log that was cut short must not pass for a slower one.
+    Each run's curve gives one value. As in rocSHMEM, the `median` of such a series sums up the median curve, and is not
+    the median of those values.
+
+    Every side is summed up over the same sizes, and a run that lacks one of them has no area and no maximum: a log that
+    was cut short must not pass for a slower one.
     """
     curves: dict[tuple[str, str], list[Series]] = defaultdict(list)
-    for one in series:
-        if one.definition.role == "curve":
-            curves[one.test, one.metric].append(one)
+    for curve in series:
+        if curve.definition.role == "curve":
+            curves[curve.test, curve.metric].append(curve)
     tables, medians = [], []
     for (test, source), sides in curves.items():
-        wanted = [(m, m.of_curve[1]) for m in metrics.values() if m.of_curve and m.of_curve[0] == source]
+        wanted = [
+            (metric, metric.of_curve[1])
+            for metric in metrics.values()
+            if metric.of_curve and metric.of_curve[0] == source
+        ]
         sizes, comparable = _shared_sizes(sides)
-        for one in comparable:
-            rows = np.vstack([one.values, one.median])
-            if len(sizes) < len(one.sizes):
-                rows = rows[:, [one.sizes.index(size) for size in sizes]]
+        for curve in comparable:
+            rows = np.vstack([curve.values, curve.median])
+            if len(sizes) < len(curve.sizes):
+                rows = rows[:, [curve.sizes.index(size) for size in sizes]]
             for metric, how in wanted:
                 summary = _summed_up(sizes, np.where(np.isfinite(rows), rows, np.nan), how)
-                tables.append(_Table(test, one.variant, metric, (None,), one.rounds, summary[:-1, None]))
+                tables.append(_ValueTable(test, curve.variant, metric, (None,), curve.rounds, summary[:-1, None]))
                 medians.append(summary[-1:])
-    return [replace(one, median=median) for one, median in zip(_filtered_all(tables), medians, strict=True)]
+    return [replace(summed, median=median) for summed, median in zip(_filtered_all(tables), medians, strict=True)]
 
 
 def _shared_sizes(sides: Sequence[Series]) -> tuple[list[int], list[Series]]:
-    """The sizes that the sides share, and those sides; one that shares none with the earlier ones is left out."""
+    """Returns the sizes that the sides share, and those sides.
+
+    A side that shares no size with the earlier ones is left out.
+    """
     shared: set[int] = set()
     comparable: list[Series] = []
-    for one in sides:
-        usual = set(usual_sizes(one))
-        if common := shared & usual if comparable else usual:
+    for curve in sides:
+        usual = set(usual_sizes(curve))
+        common = shared & usual if comparable else usual
+        if common:
             shared = common
-            comparable.append(one)
+            comparable.append(curve)
     return sorted(shared), comparable
 
 
 def _summed_up(sizes: Sequence[int], rows: Floats, how: str) -> Floats:
-    """One number for each row: its `first` value, its `max`, or its `area` over log2 of the size."""
+    """Returns one number for each row: its `first` value, its `max`, or its `area` over log2 of the size."""
     if how == "max":
         return np.asarray(rows.max(axis=1))
     if sizes[0] == 0 and len(sizes) > 1 and how == "area":

@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the cells."""
+"""Writes the warnings that a reader must see before trusting the verdicts."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,47 +11,50 @@ from pipeline.model.runs import Recording, SideInfo
 
 
 def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[OutputCheck]) -> list[str]:
+    """Returns the warnings that were stored while measuring and those that follow from the results, each once."""
     experiment = recording.experiment
-    found = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
-    found += [*unfinished.warnings(recording), *harnesses.warnings(recording)]
-    found += main_thread.warnings(results)
+    warnings = [*experiment.warnings, *recording.warnings, *(note for run in recording.runs for note in run.notes)]
+    warnings += [*unfinished.warnings(recording), *harnesses.warnings(recording)]
+    warnings += main_thread.warnings(results)
     unjudged = [metric for metric in recording.metrics.values() if metric.role == "undefined"]
     if unlike := [metric.name for metric in unjudged if metric.is_own]:
-        found.append(
+        warnings.append(
             f"The tests or the sides give {listing(unlike)} different units or directions, so there is no verdict on "
             "that. Give each meaning a name of its own."
         )
     if undefined := [metric.name for metric in unjudged if not metric.is_own]:
-        found.append(
+        warnings.append(
             f"The stored runs do not say whether more or less of {listing(undefined)} is better, so there is no "
             "verdict on that. The values are in samples.csv."
         )
     measured = {result.metric for result in results if result.gates}
     if measured and (absent := [name for name in experiment.plan.gating if name not in measured]):
-        found.append(
+        warnings.append(
             f"[gate] metrics names {listing(absent)}, which no test gave. They gave {listing(sorted(measured))}."
         )
     if not experiment.finished:
-        found.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
+        warnings.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
     if experiment.has_baseline:
         judged = [result for result in results if result.gates]
-        found += _about_unpaired_runs(recording, judged)
+        warnings += _about_unpaired_runs(recording, judged)
         for variant in experiment.variants[1:]:
-            mine = [result for result in judged if result.variant == variant.name]
-            found += _about_the_code(experiment.variants[0], variant, mine)
-            found += _about_the_runs(variant.name, mine)
-            if any(result.paired is False for result in mine):
-                found += _about_the_hosts(recording, experiment.variants[0].name, variant.name)
+            variant_results = [result for result in judged if result.variant == variant.name]
+            warnings += _about_the_code(experiment.variants[0], variant, variant_results)
+            warnings += _about_the_runs(variant.name, variant_results)
+            if any(result.paired is False for result in variant_results):
+                warnings += _about_the_hosts(recording, experiment.variants[0].name, variant.name)
     excused = {test.name for test in experiment.tests if test.unchecked}
     excused.update(run.test for run in recording.runs if run.looks_like)
     excused.update(check.case.test for check in outputs if check.is_excused)
-    unchecked = {str(o.case): None for o in outputs if o.status == "unchecked" and o.case.test not in excused}
+    unchecked = {
+        str(check.case): None for check in outputs if check.status == "unchecked" and check.case.test not in excused
+    }
     if unchecked:
-        found.append(
+        warnings.append(
             f"The output of {listing(list(unchecked))} varies between runs or was not stored, so the sides may not "
             "have done the same work. Leave varying lines out with ignore_output, or set check_output = false."
         )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(warnings))
 
 
 def _about_unpaired_runs(recording: Recording, results: Sequence[Result]) -> Iterator[str]:
@@ -68,6 +71,7 @@ def _about_unpaired_runs(recording: Recording, results: Sequence[Result]) -> Ite
 
 
 def _about_the_code(baseline: SideInfo, variant: SideInfo, results: Sequence[Result]) -> Iterator[str]:
+    """Warns if a variant runs on other packages than the baseline, or if its code is the same as the baseline's."""
     differences = _package_differences(baseline.packages, variant.packages)
     if baseline.python != variant.python:
         differences.insert(0, f"Python {baseline.python} -> {variant.python}")
@@ -78,8 +82,8 @@ def _about_the_code(baseline: SideInfo, variant: SideInfo, results: Sequence[Res
             yield f"The measured code of {variant.name} is identical to the baseline's; only its settings differ."
         else:
             changed = any(result.verdict in ("better", "worse") for result in results)
-            moral = " The changes shown for it are therefore false alarms." if changed else ""
-            yield f"The measured code of {variant.name} is identical to the baseline's.{moral}"
+            conclusion = " The changes shown for it are therefore false alarms." if changed else ""
+            yield f"The measured code of {variant.name} is identical to the baseline's.{conclusion}"
 
 
 def _package_differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
@@ -88,26 +92,29 @@ def _package_differences(old: Mapping[str, str], new: Mapping[str, str]) -> list
 
 
 def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
+    """Warns of too few runs, of cases that a side lacks, and of medians that mislead."""
     if any(result.paired is None and result.runs_needed for result in results):
         yield f"Too few runs for a verdict: that takes at least {FEWEST_RUNS} iterations, and usually 5."
     missing = Counter(str(result.case) for result in results if result.verdict == "missing")
     if missing:
         yield f"Missing on a side, and left out of the overall figure of {name}: {listing(list(missing))}."
-    spiky = [f"{r.case} {r.metric} ({r.note})" for r in results if r.spiky]
+    spiky = [f"{result.case} {result.metric} ({result.note})" for result in results if result.spiky]
     if spiky:
         yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ', 3)}."
-    off = [
-        f"{r.case} {r.metric} ({r.change_pct:+.1f}% by the medians, {r.by_round_pct:+.1f}% round by round)"
-        for r in results
-        if r.by_round_pct is not None
+    misleading = [
+        f"{result.case} {result.metric} "
+        f"({result.change_pct:+.1f}% by the medians, {result.by_round_pct:+.1f}% round by round)"
+        for result in results
+        if result.by_round_pct is not None
     ]
-    if off:
-        yield f"The values varied so much between rounds that the medians of {name} mislead: {listing(off, '; ', 3)}."
+    if misleading:
+        examples = listing(misleading, "; ", 3)
+        yield f"The values varied so much between rounds that the medians of {name} mislead: {examples}."
 
 
 def _about_the_hosts(recording: Recording, baseline: str, name: str) -> Iterator[str]:
     before, after = (
-        sorted({r.host for r in recording.runs if r.variant == side and r.host}) for side in (baseline, name)
+        sorted({run.host for run in recording.runs if run.variant == side and run.host}) for side in (baseline, name)
     )
     if before and after and before != after:
         yield f"{name} was measured on {listing(after)}, but {baseline} on {listing(before)}."

@@ -1,4 +1,4 @@
-"""The note of a cell: why it has no verdict, or what its figure hides."""
+"""Words the note of a cell, which says why it has no verdict, or what its figure hides."""
 
 import math
 
@@ -19,14 +19,16 @@ _DRIFT: dict[DriftCause, str] = {
 
 
 def about_drift(cause: DriftCause, experiment: Experiment) -> str:
+    """Returns the note for a cell that a change in the machine leaves undecided, with the remedy."""
     flag = next((flag for flag in REUSING_FLAGS if flag in experiment.command), None)
     remedy = f"run the same command without {flag}" if flag else "measure both sides in one run of perf-compare"
     return f"the sides were measured at different times, and {_DRIFT[cause]}; {remedy}"
 
 
-def note_of(result: Result, cell: Estimate, judgement: Judgement, about_its_drift: str = "") -> str:
+def note_of(result: Result, cell: Estimate, judgement: Judgement, drift_note: str = "") -> str:
+    """Returns the note for a judged cell, or an empty string if it needs none."""
     if judgement.obstacle == "drift":
-        return about_its_drift
+        return drift_note
     if judgement.obstacle == "rounding":
         if result.definition.is_own:
             return "the program prints too few digits to tell"
@@ -46,4 +48,5 @@ def note_of(result: Result, cell: Estimate, judgement: Judgement, about_its_drif
 
 
 def percent(logarithm: float) -> float:
+    """Converts the logarithm of a ratio to a change in percent: log(1.1) gives 10. The cap prevents an overflow."""
     return math.expm1(min(logarithm, 20)) * 100

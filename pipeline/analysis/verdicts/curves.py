@@ -1,4 +1,7 @@
-"""What the three summaries of a curve do not show."""
+"""Warns of what a curve's three summaries (first latency, peak bandwidth and area) do not show.
+
+A curve is a benchmark's value at each message size, as rocSHMEM's tests print it.
+"""
 
 import math
 from collections import defaultdict
@@ -15,27 +18,29 @@ from pipeline.model.runs import Recording
 _LATENCY = "msg_latency_us"
 _FALSE_ALARM_RATE = 0.005
 _FEWEST_RUNS, _ENOUGH_RUNS = 3, 5
-# The other sizes of a curve say something about the noise of a stretch, though less than its own runs do.
+# Degrees of freedom that are added to the test of a stretch of sizes. The curve's other sizes say something about the
+# noise of the stretch, though less than its own runs do.
 _BORROWED_FREEDOM = 4
 
 
 def curve_findings(recording: Recording, series: Sequence[Series]) -> list[str]:
-    """Warnings for the report. One about a single test starts with its name and a colon."""
+    """Returns warnings for the report. A warning about a single test starts with its name and a colon."""
     experiment = recording.experiment
-    curves = {(one.test, one.variant): one for one in series if one.metric == _LATENCY}
+    curves = {(curve.test, curve.variant): curve for curve in series if curve.metric == _LATENCY}
     baseline = experiment.variants[0].name if experiment.has_baseline else None
     pairs = [
         (curves[test, baseline], after)
         for (test, variant), after in sorted(curves.items())
         if baseline and variant != baseline and (test, baseline) in curves
     ]
-    found = [*_other_layouts(recording), *_other_sizes(pairs)]
+    warnings = [*_other_layouts(recording), *_other_sizes(pairs)]
     for before, after in pairs:
-        found += _slower_middle(before, after, experiment.plan.threshold_pct, len(pairs))
-    return found
+        warnings += _slower_middle(before, after, experiment.plan.threshold_pct, len(pairs))
+    return warnings
 
 
 def _other_layouts(recording: Recording) -> Iterator[str]:
+    """Warns if the logs of one test have tables of different layouts, whose columns may not mean the same."""
     layouts: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
     for run in recording.runs:
         if run.curve and run.curve.layout:
@@ -58,8 +63,11 @@ def _other_sizes(pairs: Sequence[tuple[Series, Series]]) -> Iterator[str]:
         )
 
 
-def _slower_middle(before: Series, after: Series, threshold_pct: float, family: int) -> Iterator[str]:
-    """A stretch of sizes that got slower while the smallest and the largest did not."""
+def _slower_middle(before: Series, after: Series, threshold_pct: float, curve_count: int) -> Iterator[str]:
+    """Warns of a stretch of sizes that got slower while the smallest and the largest size did not.
+
+    `curve_count` is the number of curves that are examined, which share the false-alarm rate.
+    """
     sizes = sorted(set(usual_sizes(before)).intersection(usual_sizes(after)))
     if len(sizes) < 3:
         return
@@ -69,7 +77,8 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, family: 
         return
     change, threshold = np.log(new / old), math.log1p(threshold_pct / 100)
     peak = int(change.argmax())
-    # Half the peak, so that a noisy end does not join a stretch that stands far above it.
+    # A size belongs to the stretch only if its change is over half of the peak's. So a noisy end of the curve does not
+    # join a stretch that stands far above it.
     over = change > max(threshold, change[peak] / 2)
     first = last = peak
     while first > 0 and over[first - 1]:
@@ -80,8 +89,8 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, family: 
         return
     inside = (np.arange(len(sizes)) >= first) & (np.arange(len(sizes)) <= last)
     runs = [side.values[:, places] for side, places in zip((before, after), columns, strict=True)]
-    # Any stretch of any curve could have been the one that stood out.
-    tail = _FALSE_ALARM_RATE / family / (len(sizes) * (len(sizes) - 1) / 2)
+    # The rate is divided among all stretches of all curves, since any of them could have stood out by chance.
+    tail = _FALSE_ALARM_RATE / curve_count / (len(sizes) * (len(sizes) - 1) / 2)
     if _stands_out(runs, inside, threshold, tail, before.definition.resolution):
         span = f"{sizes[first]} B" if first == last else f"{sizes[first]} B to {sizes[last]} B"
         few = min(len(before.rounds), len(after.rounds)) < _ENOUGH_RUNS
@@ -96,22 +105,26 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, family: 
 def _stands_out(
     sides: Sequence[Floats], inside: NDArray[np.bool_], threshold: float, tail: float, resolution: float
 ) -> bool:
-    """Welch's test of the stretch against the rest of its own run, which cancels runs that were slow throughout."""
+    """Returns whether the sizes marked `inside` slowed down by more than the threshold beyond the other sizes.
+
+    This is Welch's test. Within each run, the stretch is compared with the other sizes, which cancels the effect of a
+    run that was slow throughout. `tail` is the largest p-value that counts.
+    """
     from scipy.special import stdtr
 
     weights = np.where(inside, 1 / inside.sum(), -1 / (~inside).sum())
     means, errors, counts = [], [], []
     for values in sides:
-        whole = values[(values > 0).all(axis=1)]
-        if len(whole) < _FEWEST_RUNS:
+        complete_runs = values[(values > 0).all(axis=1)]
+        if len(complete_runs) < _FEWEST_RUNS:
             return False
-        logs = np.log(whole)
-        rounding = (resolution / whole.min(axis=0)) ** 2 / 12
+        logs = np.log(complete_runs)
+        rounding = (resolution / complete_runs.min(axis=0)) ** 2 / 12
         by_size = (logs - np.median(logs - np.median(logs, axis=0), axis=1, keepdims=True)).var(axis=0, ddof=1)
         expected = float((weights**2 * np.maximum(np.maximum(by_size, np.median(by_size)), rounding)).sum())
         means.append((logs @ weights).mean())
-        errors.append(max((logs @ weights).var(ddof=1), expected) / len(whole))
-        counts.append(len(whole))
+        errors.append(max((logs @ weights).var(ddof=1), expected) / len(complete_runs))
+        counts.append(len(complete_runs))
     excess = means[1] - means[0]
     freedom = sum(errors) ** 2 / sum(error**2 / (count - 1) for error, count in zip(errors, counts, strict=True))
     return bool(excess > threshold and stdtr(freedom + _BORROWED_FREEDOM, -excess / math.sqrt(sum(errors))) < tail)

@@ -1,7 +1,10 @@
-"""How much of a change may be the machine's doing, where two sides were measured at different times.
+"""Estimates how much of a change may be due to the machine, where two sides were measured at different times.
 
-Sides that take turns meet the same machine. Others do not, so each way in which the machine may have differed gives a
-range of ratios, and a verdict must hold at both ends of their sum. All ratios here are logarithms.
+Sides that take turns run on the machine in the same state. Other sides do not: the machine may have been faster, or
+busier, for one of them. Each such cause gives a range of ratios. The ranges are added up, and a verdict must hold at
+both ends of the sum. All ratios here are logarithms.
+
+The evidence is the calibrations: a short, fixed piece of work that is timed after a round.
 """
 
 import math
@@ -18,9 +21,10 @@ from pipeline.model.runs import Calibration, Case, Recording, Run
 
 DriftCause = Literal["speed", "load", "outside_wait", "lockstep", "uncalibrated"]
 
-# A program may react more strongly to the machine than the calibration does, or not at all.
+# A program may react to a change in the machine's speed this many times as strongly as the calibration, or not at all.
 _MOST_SENSITIVITY = 1.25
-# For what the calibration cannot see, such as a neighbour's use of the memory bus.
+# This much drift is always allowed for, since the calibration cannot see some, such as another program's use of the
+# memory bus.
 _UNSEEN_DRIFT = 0.03
 # The trial finds how much lockstep lengthens a side from a few runs, and may miss this much.
 _UNSEEN_GROWTH = 0.05
@@ -30,9 +34,12 @@ _UNKNOWN_SPEED, _UNKNOWN_SLOWDOWN = math.log(2), 4.0
 _ORDINARY_VARIANCE = 0.08**2
 _FEWEST_CALIBRATIONS = 3
 _FINE_ROUNDING = 0.001
+"""A value whose rounding error is less than this part of it was printed with many digits."""
 
 
 class Range(NamedTuple):
+    """The least and the most that the logarithm of a ratio may be."""
+
     low: float = 0.0
     high: float = 0.0
 
@@ -45,7 +52,7 @@ class _Conditions:
     """What is known of the machine while one side of one case was measured."""
 
     runs: Sequence[Run]
-    """Those that have the times of a whole process."""
+    """The runs that have the times of a whole process."""
     calibrations: Sequence[Calibration]
 
     @property
@@ -54,15 +61,16 @@ class _Conditions:
         return min(median(_cpu_share(run) for run in self.runs), 1.0) if self.runs else 1.0
 
     def speed(self) -> tuple[float, float]:
-        """The calibration's time, and the squared error of that."""
+        """Returns the mean logarithm of the calibrations' CPU time, and the squared standard error of that mean."""
         times = [math.log(calibration.cpu_s) for calibration in self.calibrations]
         spread = variance(times) if len(times) >= _FEWEST_CALIBRATIONS else _ORDINARY_VARIANCE
         return fmean(times), spread / len(times)
 
     def queueing(self) -> Range:
-        """By how much the wait for a CPU lengthened its wall time.
+        """Returns by how much waiting for a free CPU lengthened the side's wall time.
 
-        That of its first thread is known. Its other threads and children may have waited as the calibration did.
+        The wait of the program's first thread was measured. Its other threads and its child processes may have waited
+        as much as the calibration did.
         """
         if not self.runs or all(run.leaves_out_queueing for run in self.runs):
             return Range()
@@ -73,21 +81,23 @@ class _Conditions:
         return Range(_lengthening(known), _lengthening(max(known, possible)))
 
     def outside_wait(self) -> Range:
-        """A disk or a server may have been any amount faster or slower."""
+        """Returns how much of the side's time may be due to a disk or a server, whose speed no calibration measures."""
         return Range(0.0, _lengthening(1 - self.cpu_share)) if any(run.waits_for for run in self.runs) else Range()
 
     def growth(self, cpu_share: float) -> Range:
-        """By how much sharing a CPU lengthened its times."""
+        """Returns by how much sharing a CPU in lockstep lengthened the side's times."""
         shared, most = [run for run in self.runs if run.pairing == "lockstep"], math.log(MOST_GROWTH)
         if not shared:
             return Range()
         if not all(run.growth for run in shared):
             return Range(-most, most)
-        found = max(math.log(run.growth[1]) for run in shared if run.growth)
-        return Range(0.0, min(max(found, 0.0) + _UNSEEN_GROWTH * cpu_share, most))
+        measured = max(math.log(run.growth[1]) for run in shared if run.growth)
+        return Range(0.0, min(max(measured, 0.0) + _UNSEEN_GROWTH * cpu_share, most))
 
 
 class Drift:
+    """Holds what a recording says about the state of the machine, and widens unpaired estimates to allow for it."""
+
     def __init__(self, recording: Recording) -> None:
         self._runs: dict[tuple[Case, str], list[Run]] = defaultdict(list)
         self._tasks: dict[Case, Case] = {}
@@ -103,10 +113,14 @@ class Drift:
     def allowed_for(
         self, cell: Estimate, case: Case, metric: Metric, sittings: Mapping[str, set[str]]
     ) -> tuple[Estimate, DriftCause | None]:
-        """An unpaired cell with its drift, and the largest part of that. `sittings` has the baseline first."""
+        """Returns the estimate with its range of drift, and the cause that adds the most to that range.
+
+        `sittings` gives the sittings in which each of the two sides was measured, the baseline first. Differences,
+        counts and amounts of memory are returned unchanged, with no cause.
+        """
         if cell.unit or _is_count(cell, metric) or metric.quantity == "bytes":
             return cell, None
-        before, after = (self._conditions(case, side, own) for side, own in sittings.items())
+        before, after = (self._conditions(case, side, side_sittings) for side, side_sittings in sittings.items())
         cpu_share = max(before.cpu_share, after.cpu_share) if metric.name == "wall_s" else 1.0
         parts: dict[DriftCause, Range] = {}
         if metric.role == "judged":
@@ -120,7 +134,8 @@ class Drift:
             )
         elif before.calibrations or after.calibrations:
             parts["uncalibrated"] = Range(-_UNKNOWN_SPEED * cpu_share, _UNKNOWN_SPEED * cpu_share)
-        # Of logs that were read from files, nothing is known, and the report says so.
+        # Runs that were read from log files have no calibrations. Nothing is known of their load, and the report says
+        # so.
         if (before.calibrations or after.calibrations) and metric.name != "cpu_s":
             parts["load"] = after.queueing().minus(before.queueing())
             parts["outside_wait"] = after.outside_wait().minus(before.outside_wait())
@@ -138,11 +153,17 @@ class Drift:
 
     def _conditions(self, case: Case, side: str, sittings: set[str]) -> _Conditions:
         runs = [run for run in self._runs[self._tasks.get(case, case), side] if run.sitting in sittings]
-        return _Conditions(runs, [found for sitting in sittings for found in self._calibrations[side, sitting]])
+        return _Conditions(
+            runs, [calibration for sitting in sittings for calibration in self._calibrations[side, sitting]]
+        )
 
 
 def _is_count(cell: Estimate, metric: Metric) -> bool:
-    """A time is only equal in all runs if it is printed with few digits, and then it has a unit."""
+    """Returns whether the program's own metric seems to be an exact count, which the machine's speed cannot change.
+
+    A count is equal in all runs of a side. A time can be equal too, but only if it is printed with few digits, and then
+    it has a unit.
+    """
     is_constant = len(set(cell.baseline)) == len(set(cell.variant)) == 1
     return metric.is_own and is_constant and (not metric.unit or cell.bias < _FINE_ROUNDING)
 
@@ -152,5 +173,5 @@ def _cpu_share(run: Run) -> float:
 
 
 def _lengthening(share: float) -> float:
-    """The ratio of a time to what is left of it without this share."""
+    """Returns the log ratio of a time to what is left of it without this share: a share of 0.5 gives log(2)."""
     return -math.log(max(1 - share, 1e-3))

@@ -1,4 +1,4 @@
-"""One cell's change and how uncertain it is, from trimmed means of logarithms. docs/statistics.md says why."""
+"""Estimates one cell's change and its standard error, from trimmed means of logarithms. docs/statistics.md says why."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,36 +7,43 @@ from statistics import fmean, median, variance
 from typing import NamedTuple
 
 ByRound = Mapping[tuple[str, int], float]
-"""Values by sitting and round."""
+"""One side's values, by sitting and round."""
 # Two runs would leave one degree of freedom, at which no interval is of use.
 FEWEST_RUNS = 3
 # These three are tuned; benchmarks/constants.py shows what each does to the simulated rates.
 TRIMMED_SHARE = 0.2
+"""The share of the values that trimming removes at each end: of five, the lowest and the highest."""
 LEAST_SPREAD = 0.002**2
-"""No measurement is taken for steadier than this, however equal a few readings happen to be."""
+"""The smallest variance that is assumed, even if the few values at hand happen to be equal."""
 SPIKY = 15
-"""Normal noise has a spread of about 3 squared median deviations. More than this many come from spikes."""
+"""A variance above this many squared median absolute deviations is put down to spikes. Normal noise has about 3."""
 
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """The squared standard error of `centre` is `spread * scale`."""
+    """The change in one cell, and how uncertain it is. The squared standard error of `centre` is `spread * scale`."""
 
     centre: float
-    """The logarithm of variant over baseline."""
+    """The estimated change, as the logarithm of variant over baseline."""
     spread: float
     """The variance of one round's log ratio, which does not shrink with more rounds."""
     spread_without_spikes: float
-    """Less than `spread` where most rounds agree, and only a few too many for the trimming do not."""
+    """The same variance without the effect of spikes.
+
+    It is less than `spread` where most rounds agree, but there are more spikes than the trimming removes.
+    """
     scale: float
+    """One over the number of values that the trimming keeps."""
     freedom: float
+    """The degrees of freedom of `spread`."""
     runs: int
     paired: bool
+    """Whether the sides were compared round by round."""
     baseline: Sequence[float]
     variant: Sequence[float]
-    """The values that it is made from, in the order of their rounds."""
+    """`baseline` and `variant` are the values that the estimate is made from, in the order of their rounds."""
     bias: float
-    """How far `centre` may be off at any number of rounds, as steady readings all round the same way."""
+    """How far rounding may have moved `centre`. More rounds do not help, since steady values all round the same way."""
     unit: float = 0.0
     """If not zero, `centre` is no logarithm, but the difference of the means as a multiple of this."""
     rounding: float = 0.0
@@ -48,18 +55,20 @@ class Estimate:
 
     @property
     def certain_part(self) -> float:
-        """What is left of `centre` if as much of it as possible is drift."""
+        """The part of `centre` that remains if as much of it as possible is put down to drift."""
         return max(self.centre - self.drift[1], 0.0) if self.centre > 0 else min(self.centre - self.drift[0], 0.0)
 
-    def interval(self, half: float) -> tuple[float, float]:
-        """From the margin of its random error."""
-        return self.centre - self.drift[1] - half, self.centre - self.drift[0] + half
+    def interval(self, margin: float) -> tuple[float, float]:
+        """Returns the interval around `centre`, given the margin of its random error. Drift widens it further."""
+        return self.centre - self.drift[1] - margin, self.centre - self.drift[0] + margin
 
 
 def estimate(
     baseline: ByRound, variant: ByRound, resolution: float = 0.0, steps: tuple[float, float] = (0.0, 0.0)
 ) -> Estimate | None:
-    """From each side's values by round; None if they are too few, or not all above zero.
+    """Estimates the ratio of the variant to the baseline.
+
+    Returns None if a side has too few values, or if some values are not above zero.
 
     `resolution` is the step in which the metric is reported, and `steps` are those that each side was seen to print.
     """
@@ -70,40 +79,41 @@ def estimate(
         return None
     # Rounded readings can tie by chance, but rounding still adds variance: a twelfth of a squared step on each side.
     sides = list(zip(steps, (baseline.values(), variant.values()), strict=True))
-    printed = sum((step / min(values)) ** 2 / 12 for step, values in sides if step)
-    floor = max(LEAST_SPREAD, (resolution / least) ** 2 / 6, printed)
+    rounding = sum((step / min(values)) ** 2 / 12 for step, values in sides if step)
+    floor = max(LEAST_SPREAD, (resolution / least) ** 2 / 6, rounding)
     old, new, paired = _matched(baseline, variant)
     before, after = list(map(math.log, old)), list(map(math.log, new))
     runs = min(len(before), len(after))
-    given = old, new, sum(max(step, resolution) / 2 / median(values) for step, values in sides), 0.0, printed
+    bias = sum(max(step, resolution) / 2 / median(values) for step, values in sides)
     if paired:
-        one = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
-        return Estimate(one.mean, one.spread, one.spread_without_spikes, 1 / one.kept, one.kept - 1, runs, True, *given)
-    a, b = _trimmed(before, floor / 2), _trimmed(after, floor / 2)
-    error_a, error_b = a.spread / a.kept, b.spread / b.kept
-    freedom = (error_a + error_b) ** 2 / (error_a**2 / (a.kept - 1) + error_b**2 / (b.kept - 1))
-    scale = (1 / a.kept + 1 / b.kept) / 2
-    spread = (error_a + error_b) / scale
+        ratios = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
+        centre, spread, spread_without_spikes = ratios.mean, ratios.spread, ratios.spread_without_spikes
+        scale = 1 / ratios.kept
+        freedom: float = ratios.kept - 1
+    else:
+        # Yuen's test: each side is trimmed by itself, and the degrees of freedom are Welch's.
+        a, b = _trimmed(before, floor / 2), _trimmed(after, floor / 2)
+        error_a, error_b = a.spread / a.kept, b.spread / b.kept
+        freedom = (error_a + error_b) ** 2 / (error_a**2 / (a.kept - 1) + error_b**2 / (b.kept - 1))
+        scale = (1 / a.kept + 1 / b.kept) / 2
+        centre = b.mean - a.mean
+        spread = (error_a + error_b) / scale
+        spread_without_spikes = min(spread, a.spread_without_spikes + b.spread_without_spikes)
     return Estimate(
-        b.mean - a.mean,
-        spread,
-        min(spread, a.spread_without_spikes + b.spread_without_spikes),
-        scale,
-        freedom,
-        runs,
-        False,
-        *given,
+        centre, spread, spread_without_spikes, scale, freedom, runs, paired, old, new, bias, rounding=rounding
     )
 
 
 def estimate_difference(baseline: ByRound, variant: ByRound, steps: tuple[float, float]) -> Estimate:
-    """For values of zero or less, which have no logarithm. Each side needs FEWEST_RUNS of them.
+    """Estimates the difference of the means, for values of zero or less, which have no logarithm.
 
-    Nothing is trimmed: such numbers are often counts that are zero in most rounds, and the other rounds are the news.
+    Each side needs FEWEST_RUNS values. Nothing is trimmed: such numbers are often counts that are zero in most rounds,
+    such as errors, and the few other rounds are what matters.
     """
     old, new, paired = _matched(baseline, variant)
     change = fmean(new) - fmean(old)
-    # From zero, any change that is shown to be real is beyond every threshold.
+    # The change is expressed in multiples of the baseline. If that is zero, the change is its own unit, so that any
+    # real change from zero is beyond every threshold.
     unit = abs(fmean(old)) or abs(change) or max(map(abs, (*old, *new, *steps))) or 1.0
     floor = max(LEAST_SPREAD, sum((step / unit) ** 2 / 12 for step in steps))
     if paired:
@@ -119,7 +129,11 @@ def estimate_difference(baseline: ByRound, variant: ByRound, steps: tuple[float,
 
 
 def _matched(baseline: ByRound, variant: ByRound) -> tuple[list[float], list[float], bool]:
-    """Each side's values, and whether they are pairs."""
+    """Returns each side's values, and whether they are paired by round.
+
+    They are paired if the sides share at least FEWEST_RUNS rounds, and at least half of the shorter side's. Only the
+    shared rounds are then returned.
+    """
     common = [key for key in baseline if key in variant]
     paired = len(common) >= max(FEWEST_RUNS, min(len(baseline), len(variant)) / 2)
     old, new = ([side[key] for key in (common if paired else side)] for side in (baseline, variant))
@@ -127,7 +141,7 @@ def _matched(baseline: ByRound, variant: ByRound) -> tuple[list[float], list[flo
 
 
 def kept_of(runs: int) -> int:
-    """How many values the trimming leaves."""
+    """Returns how many of that many values the trimming leaves."""
     return runs - 2 * int(runs * TRIMMED_SHARE)
 
 
@@ -140,6 +154,7 @@ class _Trimmed(NamedTuple):
 
 
 def _trimmed(values: list[float], floor: float) -> _Trimmed:
+    """Returns the trimmed mean of the values, and their variance, which is never less than `floor`."""
     kept = kept_of(len(values))
     cut = (len(values) - kept) // 2
     middle = sorted(values)[cut : cut + kept]

@@ -1,4 +1,4 @@
-"""Whether a report trips the gate."""
+"""Decides whether a report trips the gate, that is, whether a condition of `--fail-on` holds."""
 
 from collections.abc import Collection
 
@@ -7,7 +7,10 @@ from pipeline.model.report import Report
 
 
 def tripped(report: Report, fail_on: Collection[Condition]) -> list[Condition]:
-    """Those of the conditions that hold. A side that is not affected has no results, and meets none."""
+    """Returns the conditions in `fail_on` that hold.
+
+    A side that the change does not affect has no results, and so meets none.
+    """
     counted = [result for result in report.results if result.counts]
     compared = {
         result.variant for result in report.results if result.has_change and result.gates and not result.is_only_shown

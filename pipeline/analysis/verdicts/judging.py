@@ -1,4 +1,11 @@
-"""From estimates to intervals and verdicts, allowing for the number of cells and of looks."""
+"""Turns estimates into intervals and verdicts. `_judge` holds the rule.
+
+Two things would raise the rate of false alarms if they were ignored: a report tests many cells, and `--iterations auto`
+looks at the results several times. `Rules` divides the allowed rate among the cells and the looks.
+
+A few rounds say little about a cell's noise, so each cell also *borrows* from the variance of the other cells of its
+metric. See `_borrow`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,50 +20,68 @@ from pipeline.analysis.verdicts.spikes import Spikes
 
 # These five are tuned; benchmarks/constants.py shows what each does to the simulated rates.
 MOST_BORROWED_FREEDOM = 4
+"""The most degrees of freedom that a cell gains by borrowing."""
 BORROWED_SHARE = 0.25
-"""Of the other cells' degrees of freedom."""
+"""A cell borrows this share of the other cells' degrees of freedom."""
 WILD = 10
-"""A cell lends an interval at most this many times the median spread."""
+"""For the other cells' intervals, a very noisy cell counts with at most this many times the median variance."""
 UNBORROWED_SHARE = 0.1
-"""Of the false-alarm rate, for a test that borrows nothing and so serves a quiet cell among noisy ones."""
+"""The share of the false-alarm rate that goes to a second test, which uses only the cell's own variance.
+
+That test finds a change in a quiet cell among noisy ones.
+"""
 LOOKS_EXPONENT = 0.75
 """Successive looks share most of their rounds, so each may have more than an equal part of an interval's 5%."""
 _ADVICE_STEPS = (4, 5, 6, 7, 8, 9, 10, 12, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 300, 500, 1000)
+"""The numbers of rounds that may be advised for an undecided cell."""
 _POWER = 0.8
+"""A change counts as detectable if it would be found with this probability."""
 
 
 @dataclass(frozen=True)
 class Rules:
+    """The threshold and the error rates by which a cell is judged."""
+
     threshold_pct: float
     false_alarm_rate: float
-    """For all the cells together, in a run to which no rounds were added."""
+    """The allowed chance of any false alarm in all the cells together, in a run to which no rounds were added."""
     cells: int
+    """The number of cells that share the false-alarm rate."""
     looks: int = 1
+    """How often the results may be examined while measuring. It is more than 1 only with `--iterations auto`."""
     additions: int = 0
+    """How often rounds were added after a report."""
     earlier_looks: int = 0
+    """How often the results were examined before the last addition."""
     spike_rate: float = 0.0
     """What the test for spikes may add to the false-alarm rate, in one cell."""
     of_differences: bool = False
-    """Whether changes are parts of the baseline, not logarithms."""
+    """Whether changes are fractions of the baseline, and not logarithms."""
 
     @property
     def tail_to_differ(self) -> float:
-        """Added rounds get a quarter of the rate, then an eighth, and so on: together they add at most a half."""
+        """The one-sided p-value below which one cell, at one look, differs from the baseline.
+
+        The first addition of rounds gets a further quarter of the rate, the next an eighth, and so on. Together the
+        additions raise the rate by at most a half.
+        """
         share = 0.5 ** (self.additions + 1) if self.additions else 1
         return self.false_alarm_rate * share / 2 / self.cells / self.looks
 
     @property
     def tail_of_interval(self) -> float:
+        """The chance that the true change lies beyond one end of the interval: 2.5%, or less with many looks."""
         return min(0.025, 0.05 * math.pow(self.looks + self.earlier_looks, -LOOKS_EXPONENT))
 
     @property
     def band(self) -> tuple[float, float]:
+        """The changes at minus and plus the threshold. A change between them is too small to matter."""
         if self.of_differences:
             return -self.threshold_pct / 100, self.threshold_pct / 100
         return math.log1p(-self.threshold_pct / 100), math.log1p(self.threshold_pct / 100)
 
     def is_beyond(self, change: float) -> bool:
-        """At or beyond the threshold, but for the last digits."""
+        """Returns whether the change is at or beyond the threshold, allowing for floating-point error."""
         return not self.band[0] + 1e-12 < change < self.band[1] - 1e-12
 
 
@@ -66,39 +91,57 @@ class Noise:
 
     spread: float
     borrowed: float
-    """Degrees of freedom."""
+    """The degrees of freedom that the borrowing adds."""
 
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
+    """The outcome for one cell, before it is known whether up is better or worse.
+
+    Changes are in the terms of `Estimate.centre`.
+    """
+
     direction: Literal["up", "down", "same", "unknown"]
     centre: float
     interval: tuple[float, float]
     detectable: float
+    """The smallest change that these runs would have found four times in five."""
     runs_needed: int | None = None
+    """For an undecided cell, about how many rounds would settle it."""
     spikes: Spikes | None = None
-    """Where far rounds move the mean enough to be mentioned."""
+    """Set where rounds far from the typical one move the mean enough to be mentioned."""
     is_of_means: bool = False
-    """Whether the spikes were shown to be the side's own, so that `centre` is the change of the plain mean."""
+    """Whether the spikes were shown to come from the code and not the machine.
+
+    `centre` is then the change of the plain mean.
+    """
     obstacle: Literal["", "rounding", "drift"] = ""
     """What rules out a verdict at any number of rounds."""
 
 
 def judge_all(cells: Sequence[Estimate], rules: Sequence[Rules]) -> list[Judgement]:
-    """Cells of one metric that were measured in one way, each with its rules."""
-    # How coarsely one number is printed says nothing about the noise of another.
+    """Judges cells that may borrow from each other: those of one metric that were measured in one way.
+
+    `rules` has an entry for each cell.
+    """
+    # A cell lends its variance without the part due to rounding: how coarsely one number is printed says nothing about
+    # the noise of another.
     lent = [max(cell.spread - cell.rounding, LEAST_SPREAD) for cell in cells]
     cap = WILD * median(lent)
-    # For intervals, one wild cell must not blind the rest. To call a change, it must: where some tests
-    # are noisy, a cell that looks quiet may be one of them.
+    # The noise is estimated twice. For intervals, the lent variances are capped, so that one very noisy cell does not
+    # widen all the others. To call a change they are not capped: where some tests are noisy, a cell that looks quiet
+    # may be one of them.
     usual = _borrow(cells, [min(spread, cap) for spread in lent])
-    cautious = _borrow(cells, [min(cell.spread_without_spikes, lent[at]) for at, cell in enumerate(cells)])
+    cautious = _borrow(cells, [min(cell.spread_without_spikes, lent[index]) for index, cell in enumerate(cells)])
     trimmed = [_judge(*parts) for parts in zip(cells, usual, cautious, rules, strict=True)]
     return [_with_spikes(*parts) for parts in zip(trimmed, cells, rules, strict=True)]
 
 
 def judge_difference(cell: Estimate, rules: Rules) -> Judgement:
-    """By itself: near zero, a spread in parts of the baseline says nothing about that of another cell."""
+    """Judges a cell that is a difference and not a ratio.
+
+    It borrows nothing: near zero, a variance in fractions of the baseline says nothing about that of another cell.
+    """
     noise = Noise(cell.spread, 0)
     return _judge(cell, noise, noise, replace(rules, of_differences=True))
 
@@ -113,8 +156,8 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
         return [Noise(cell.spread, 0) for cell in cells]
     total, freedom = sum(lent), sum(cell.freedom for cell in cells)
     noises = []
-    for cell, own in zip(cells, lent, strict=True):
-        others = max(total - own, 0) / (len(cells) - 1)
+    for cell, lent_by_cell in zip(cells, lent, strict=True):
+        others = max(total - lent_by_cell, 0) / (len(cells) - 1)
         borrowed = min(MOST_BORROWED_FREEDOM, (freedom - cell.freedom) * BORROWED_SHARE)
         if cell.spread > others:
             # The noisier than the others a cell is, the less they say about it.
@@ -125,68 +168,89 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
 
 
 def _judge(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> Judgement:
-    half = max(_margin(usual, cell.scale, cell.freedom, rules.tail_of_interval), cell.bias)
-    needed = max(_margin_to_differ(cell, cautious, cell.scale, cell.freedom, rules), half)
+    """Judges one cell by its trimmed mean.
+
+    - It is `up` or `down` if the change is at or beyond the threshold, and too far from zero to be noise.
+    - It is `same` if its whole interval lies within the threshold.
+    - Otherwise it is `unknown`, with either the rounds that would settle it or the obstacle that no rounds remove.
+
+    The interval uses the `usual` noise, and the test against zero the `cautious` one.
+    """
+    margin = max(_margin(usual, cell.scale, cell.freedom, rules.tail_of_interval), cell.bias)
+    needed = max(_margin_to_differ(cell, cautious, cell.scale, cell.freedom, rules), margin)
     detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER) + max(map(abs, cell.drift))
-    unknown = Judgement("unknown", cell.centre, cell.interval(half), detectable)
+    unknown = Judgement("unknown", cell.centre, cell.interval(margin), detectable)
     change = cell.certain_part
     if rules.is_beyond(change):
         if abs(change) > needed:
             return replace(unknown, direction="up" if change > 0 else "down")
-    elif half < _room(cell, rules):
+    elif margin < _room(cell, rules):
         return replace(unknown, direction="same")
     elif any(cell.drift) and _room(cell, rules) <= 0:
         return replace(unknown, obstacle="drift")
-    if cell.bias >= (abs(change) if rules.is_beyond(change) else _room(replace(cell, understatement=1.0), rules)):
+    # More rounds do not shrink the error from rounding. If that alone is too large, no number of rounds will help.
+    allowed_bias = abs(change) if rules.is_beyond(change) else _room(replace(cell, understatement=1.0), rules)
+    if cell.bias >= allowed_bias:
         return replace(unknown, obstacle="rounding")
     return replace(unknown, runs_needed=_runs_needed(cell, usual, cautious, rules))
 
 
 def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgement:
-    """Trimming must not hide a side that is far slower now and then."""
+    """Corrects a judgement for spikes, so that trimming does not hide a side that is far slower now and then.
+
+    If the spikes are shown to come from the code, the plain means decide. If they are too large to ignore but may still
+    be chance, the cell becomes undecided.
+    """
     threshold = rules.band[1]
-    found = spikes.spikes_of(cell, threshold)
-    if found is None or not rules.is_beyond(found.mean) or judgement.obstacle:
+    seen = spikes.spikes_of(cell, threshold)
+    if seen is None or not rules.is_beyond(seen.mean) or judgement.obstacle:
         return judgement
-    direction: Literal["up", "down"] = "up" if found.mean > 0 else "down"
+    direction: Literal["up", "down"] = "up" if seen.mean > 0 else "down"
     if judgement.direction == direction:
-        return replace(judgement, spikes=found) if found.count >= 2 else judgement
-    if spikes.may_be_shown(cell, threshold) and spikes.evidence(cell, found.mean) * rules.spike_rate / 2 >= 1:
+        return replace(judgement, spikes=seen) if seen.count >= 2 else judgement
+    if spikes.may_be_shown(cell, threshold) and spikes.evidence(cell, seen.mean) * rules.spike_rate / 2 >= 1:
         means = spikes.of_the_means(cell)
-        half = max(_margin(Noise(means.spread, 0), means.scale, means.freedom, rules.tail_of_interval), cell.bias)
-        if half < abs(means.certain_part) and (rules.is_beyond(means.certain_part) or not any(cell.drift)):
-            interval = means.interval(half)
-            return Judgement(direction, means.centre, interval, judgement.detectable, None, found, is_of_means=True)
-    # One spike is usually the machine's. It stands in the way of `same` only if it is large, and never of a change.
-    if found.count < 2 and (abs(found.mean) <= 2 * threshold or judgement.direction in ("up", "down")):
+        margin = max(_margin(Noise(means.spread, 0), means.scale, means.freedom, rules.tail_of_interval), cell.bias)
+        if margin < abs(means.certain_part) and (rules.is_beyond(means.certain_part) or not any(cell.drift)):
+            interval = means.interval(margin)
+            return Judgement(direction, means.centre, interval, judgement.detectable, None, seen, is_of_means=True)
+    # A single spike is usually caused by the machine. It prevents `same` only if it is large, and never prevents `up`
+    # or `down`.
+    if seen.count < 2 and (abs(seen.mean) <= 2 * threshold or judgement.direction in ("up", "down")):
         return judgement
-    # By then the spikes have either gone on and are shown, or have stopped and no longer move the mean.
-    shown_by = (spikes.FEWEST_SPIKES + 1) / max(found.count, 1)
-    faded_by = math.expm1(abs(found.mean)) / math.expm1(2 * threshold) if found.count < 2 else math.inf
+    # Advise so many rounds that the spikes have either gone on and are proven, or have stopped and no longer move the
+    # mean.
+    shown_by = (spikes.FEWEST_SPIKES + 1) / max(seen.count, 1)
+    faded_by = math.expm1(abs(seen.mean)) / math.expm1(2 * threshold) if seen.count < 2 else math.inf
     wanted = max(cell.runs * min(shown_by, faded_by), cell.runs + 1)
     runs_needed = next((runs for runs in _ADVICE_STEPS if runs >= wanted), math.ceil(wanted))
     return replace(
-        judgement, direction="unknown", spikes=found, runs_needed=max(runs_needed, judgement.runs_needed or 0)
+        judgement, direction="unknown", spikes=seen, runs_needed=max(runs_needed, judgement.runs_needed or 0)
     )
 
 
 def _room(cell: Estimate, rules: Rules) -> float:
-    """The widest margin that would keep the interval within the threshold."""
+    """Returns the widest margin that would keep the interval within the threshold."""
     (low, high), (least, most) = rules.band, cell.interval(0.0)
     return min(high / cell.understatement - most, least - low / cell.understatement)
 
 
 def _margin(noise: Noise, scale: float, freedom: float, tail: float) -> float:
+    """Returns the margin of error: the standard error times Student's t for that one-sided tail."""
     return math.sqrt(noise.spread * scale) * _quantile(tail, freedom + noise.borrowed)
 
 
 def _margin_to_differ(cell: Estimate, cautious: Noise, scale: float, freedom: float, rules: Rules) -> float:
+    """Returns how far from zero a change must be to count as real.
+
+    Two tests share the false-alarm rate, one with borrowed noise and one without. Passing either is enough.
+    """
     alone = _margin(Noise(cell.spread, 0), scale, freedom, UNBORROWED_SHARE * rules.tail_to_differ)
     return min(alone, _margin(cautious, scale, freedom, (1 - UNBORROWED_SHARE) * rules.tail_to_differ))
 
 
 def _runs_needed(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> int:
-    """The rounds that would settle the cell if they were added, and its change and its noise are as they seem."""
+    """Returns the total of rounds that would settle the cell, if its change and its noise are as they now seem."""
     later = replace(rules, additions=rules.additions + 1, earlier_looks=rules.earlier_looks + rules.looks)
     for runs in _ADVICE_STEPS:
         if runs > cell.runs:
@@ -201,6 +265,7 @@ def _runs_needed(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) ->
 
 
 def _quantile(tail: float, freedom: float) -> float:
+    """Returns Student's t. The degrees of freedom are rounded down to a tenth, so that cells share cached values."""
     return _student(tail, math.floor(freedom * 10 + 1e-9) / 10)
 
 

@@ -1,4 +1,4 @@
-"""Did both sides do the same work? Their outputs say."""
+"""Compares the sides' outputs, to check that they did the same work."""
 
 import bisect
 import difflib
@@ -11,7 +11,9 @@ from pipeline.model.runs import Case, Recording
 
 _ONLY_NUMBERS = "it prints only the lines that hold its numbers"
 _RUNS_THAT_SHOW_STEADY = 3
-# If both sides' output varied equally rarely, so many odd runs would all be the variant's about one time in 32.
+"""An output counts as steady if it was the same in this many runs."""
+# This many runs of the variant with another output show a change. If both sides' output varied equally rarely, five odd
+# runs would all be the variant's about one time in 32.
 _RUNS_THAT_SHOW_A_CHANGE = 5
 _DIFF_LINES = 14
 _LINE_WIDTH = 200
@@ -19,33 +21,34 @@ _COMPARED_LINES = 400
 
 
 def check_outputs(recording: Recording) -> list[OutputCheck]:
+    """Returns a check for each case and variant of which both the variant and the baseline have a successful run."""
     experiment = recording.experiment
     if not experiment.has_baseline:
         return []
-    seen: dict[Case, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    digests_by_case: dict[Case, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for run in recording.runs:
         if run.kind == "bare" and run.status == "ok" and "wall_s" in run.values:
-            # Of output that is too large for a file, only some runs have a digest.
-            seen[run.case][run.variant] += [run.blobs["output"]] if "output" in run.blobs else []
+            # Where the output is too large for a file, only some runs have a digest.
+            digests_by_case[run.case][run.variant] += [run.blobs["output"]] if "output" in run.blobs else []
     with_numbers = {run.task_case.test for run in recording.runs if run.metrics}
     baseline, *others = (variant.name for variant in experiment.variants)
     excuses = {test.name: test.unchecked for test in experiment.tests}
-    for case, sides in seen.items():
-        digests = {digest for own in sides.values() for digest in own}
+    for case, sides in digests_by_case.items():
+        digests = {digest for side_digests in sides.values() for digest in side_digests}
         if case.test in with_numbers and len(digests) == 1 and not recording.blobs.get(digests.pop(), b"?").strip():
             excuses[case.test] = excuses.get(case.test) or _ONLY_NUMBERS
     return [
         OutputCheck(case, variant, "unchecked", excuses[case.test], is_excused=True)
         if excuses.get(case.test)
         else _check(recording, case, {name: sides[name] for name in (baseline, variant)})
-        for case, sides in seen.items()
+        for case, sides in digests_by_case.items()
         for variant in others
         if baseline in sides and variant in sides
     ]
 
 
 def _check(recording: Recording, case: Case, outputs: dict[str, list[str]]) -> OutputCheck:
-    """`outputs` has the digests of the baseline's runs and of the variant's."""
+    """Compares one case's outputs. `outputs` has the digests of the baseline's runs, and then of the variant's."""
     (baseline, before), (variant, after) = outputs.items()
     if absent := next((name for name, digests in outputs.items() if not digests), None):
         return OutputCheck(case, variant, "unchecked", f"the stored runs of {absent} do not have its output")
@@ -71,18 +74,18 @@ def _diff(recording: Recording, old: str, new: str, old_name: str, new_name: str
 
 
 def _short_diff(old: bytes, new: bytes, old_name: str, new_name: str) -> str:
-    """The first differences. Only a window is compared, since difflib is quadratic on long texts."""
+    """Returns the first differences as a diff. Only a window is compared, since difflib is quadratic on long texts."""
     places = range(min(len(old), len(new)))
-    same = bisect.bisect_left(places, True, key=lambda place: not old.startswith(memoryview(new)[: place + 1]))
-    first = old.count(b"\n", 0, same)
-    # From the line before the one that differs.
-    start = old.rfind(b"\n", 0, max(old.rfind(b"\n", 0, same), 0)) + 1
+    common_length = bisect.bisect_left(places, True, key=lambda place: not old.startswith(memoryview(new)[: place + 1]))
+    first_line = old.count(b"\n", 0, common_length)
+    # The diff starts one line before the first line that differs.
+    start = old.rfind(b"\n", 0, max(old.rfind(b"\n", 0, common_length), 0)) + 1
     body = list(difflib.unified_diff(_window(old, start), _window(new, start), n=1, lineterm=""))[3:]
     old_count, new_count = (text.count(b"\n") for text in (old, new))
     lines = [
         f"--- {old_name} ({old_count} lines)",
         f"+++ {new_name} ({new_count} lines)",
-        f"@@ from line {first + 1} @@",
+        f"@@ from line {first_line + 1} @@",
     ]
     lines += ["..." if line.startswith("@@") else line[:_LINE_WIDTH] for line in body[:_DIFF_LINES]]
     return "\n".join([*lines, "..."] if len(body) > _DIFF_LINES else lines)

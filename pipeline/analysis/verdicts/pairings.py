@@ -1,4 +1,4 @@
-"""How each case was paired, and where lockstep would have helped."""
+"""Reports how the sides of each case took turns, and suggests lockstep where it would have helped."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,26 +8,30 @@ from pipeline.model.pairing import SHORTEST_S
 from pipeline.model.report import CasePairing, Result
 from pipeline.model.runs import Case, Recording, Run
 
-# More CPU time than wall time is parallel work, but for the moment that idle thread pools spin.
+# A program with more CPU time than this many times its wall time works in parallel. The allowance above 1 is for idle
+# thread pools, which spin for a moment.
 _MOST_CPUS = 1.25
 
 
 def pairings(recording: Recording) -> list[CasePairing]:
-    last: dict[Case, Run] = {}
-    shared: dict[Case, int] = {}
-    # Reused runs say how they were paired when they were made, which the new ones beside them overrule.
+    """Returns how each case was paired in its last round, and why."""
+    last_run: dict[Case, Run] = {}
+    last_lockstep_round: dict[Case, int] = {}
+    # A reused run says how it was paired when it was made. The new runs beside it are sorted last, and so overrule it.
     labelled = (run for run in recording.runs if run.pairing_reason)
     for run in sorted(labelled, key=lambda run: (_is_beside_reused_runs(run), run.round)):
-        last[run.task_case] = run
+        last_run[run.task_case] = run
         if run.pairing == "lockstep":
-            shared[run.task_case] = run.round
-    found = []
-    for case, run in last.items():
-        has_changed = case in shared and run.pairing == "sequential" and not _is_beside_reused_runs(run)
-        changed = f"after round {shared[case]}, " if has_changed else ""
+            last_lockstep_round[run.task_case] = run.round
+    case_pairings = []
+    for case, run in last_run.items():
+        has_changed = case in last_lockstep_round and run.pairing == "sequential" and not _is_beside_reused_runs(run)
+        changed = f"after round {last_lockstep_round[case]}, " if has_changed else ""
         cause = run.pairing_choice.cause if run.pairing_choice else None
-        found.append(CasePairing(case, run.pairing, changed + run.pairing_reason, case in shared, cause))
-    return found
+        case_pairings.append(
+            CasePairing(case, run.pairing, changed + run.pairing_reason, case in last_lockstep_round, cause)
+        )
+    return case_pairings
 
 
 def _is_beside_reused_runs(run: Run) -> bool:
@@ -35,7 +39,10 @@ def _is_beside_reused_runs(run: Run) -> bool:
 
 
 def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iterator[str]:
-    """For undecided times of a configuration that does not say, unless their runs rule lockstep out."""
+    """Suggests lockstep for cases whose times are undecided, if the configuration does not set the pairing.
+
+    A case is left out if its runs are too short for lockstep, or use several CPUs.
+    """
     cells = {(result.case, result.variant, result.metric): result for result in results}
     unfit = set()
     for (case, variant, metric), wall in cells.items():
@@ -45,7 +52,7 @@ def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iter
             if any(wall_s < SHORTEST_S or cpu_s > _MOST_CPUS * wall_s for wall_s, cpu_s in sides):
                 unfit.add(case)
     undecided = {result.case for result in stopping.undecided(results) if result.definition.unit == "s"} - unfit
-    if cases := [str(one.case) for one in paired if one.cause == "unset" and one.case in undecided]:
+    if cases := [str(pairing.case) for pairing in paired if pairing.cause == "unset" and pairing.case in undecided]:
         yield (
             f"Lockstep would probably settle {listing(cases)} in a few rounds. To use it wherever that is shown to be "
             'safe, add --pairing auto, or pairing = "auto" under [target].'

@@ -1,4 +1,4 @@
-"""The cells of a report: every variant against the baseline, for every case and metric."""
+"""Makes the cells of a report: every variant against the baseline, for every case and metric. Start at `compare`."""
 
 import math
 from collections import Counter, defaultdict
@@ -21,25 +21,32 @@ from pipeline.analysis.verdicts.twins import aligned, without_unlike_twins
 from pipeline.analysis.verdicts.unfinished import without_false_gains
 from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, Pairing
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
-from pipeline.model.runs import Case, Recording, Run
+from pipeline.model.runs import Case, Plan, Recording, Run
 
-# With the test for spikes, these share the usual 5%. Profiled metrics get little, since they only explain.
+# By a metric's role, the allowed chance of any false alarm in a report. These and SPIKE_RATE add up to the usual 5%.
+# Profiled metrics get little, since they only explain.
 FALSE_ALARM_RATES = {"judged": 0.04, "profiled": 0.005}
 SPIKE_RATE = 0.005
 _MOSTLY_SHARED = 1.25
+"""While one side takes less than this many times as long as the other, they share the CPU for most of a round."""
 _Key = tuple[Case, str, str]
+"""A case, the name of a side and the name of a metric."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Side:
+class _Sample:
+    """One side's values for one case and metric."""
+
     by_round: ByRound
     shown: float
+    """The median after outlier removal, which the report shows."""
     outliers: int
     in_lockstep: frozenset[tuple[str, int]]
-    """The rounds in which it shared a CPU."""
+    """The rounds in which the side shared a CPU with another."""
     step: float = 0.0
+    """The worth of the last digit that the program printed, or 0 if it does not round."""
     growth: float = 1.0
-    """By how much the trial found its times lengthened in lockstep."""
+    """The factor by which lockstep lengthened the side's times, as the trial found it."""
 
     @property
     def sittings(self) -> set[str]:
@@ -51,150 +58,189 @@ def compare(
     series: Sequence[Series] | None = None,
     outputs: Mapping[tuple[Case, str], OutputStatus] | None = None,
 ) -> list[Result]:
-    """`series` must be of a recording that is `aligned` already."""
-    recording = aligned(recording) if series is None else recording
-    plan = recording.experiment.plan
-    sides = _sides(recording, aggregate(recording) if series is None else series)
+    """Returns every cell with its verdict.
+
+    If `series` is given, the recording must have been through `aligned` already.
+    """
+    if series is None:
+        recording = aligned(recording)
+        series = aggregate(recording)
+    sides = _sides(recording, series)
+
+    # Estimate each cell's change. Cells are known by their index in `results`, and are grouped with those from whose
+    # noise they may borrow.
     results: list[Result] = []
     groups: dict[tuple[str, bool], dict[int, Estimate]] = defaultdict(dict)
     drift_notes: dict[int, str] = defaultdict(str)
     drift: Drift | None = None
-    for result, cell in _cells(recording, sides, outputs or {}):
+    for index, (result, cell) in enumerate(_cells(recording, sides, outputs or {})):
         if cell and not cell.paired:
-            # It takes a pass over all runs, which most reports can do without.
-            drift, baseline = drift or Drift(recording), recording.experiment.variants[0].name
+            # Making a Drift takes a pass over all runs, which most reports can do without.
+            drift = drift or Drift(recording)
+            baseline = recording.experiment.variants[0].name
             sittings = {name: sides[result.case, name, result.metric].sittings for name in (baseline, result.variant)}
             cell, cause = drift.allowed_for(cell, result.case, result.definition, sittings)
-            drift_notes[len(results)] = about_drift(cause, recording.experiment) if cause else ""
+            drift_notes[index] = about_drift(cause, recording.experiment) if cause else ""
         if cell:
-            groups[result.metric, _is_steadied(result, cell)][len(results)] = cell
+            groups[result.metric, _is_steadied(result, cell)][index] = cell
         results.append(result)
-    judged = [(results[place], cell) for cells in groups.values() for place, cell in cells.items()]
-    family = Counter(result.definition.role for result, _ in judged)
-    spiky = sum(result.gates and not cell.unit and may_be_shown(cell, _threshold(result)) for result, cell in judged)
+
+    # Judge each group. The false-alarm rates are shared among the cells of all groups.
+    estimated = [(results[index], cell) for cells in groups.values() for index, cell in cells.items()]
+    cells_by_role = Counter(result.definition.role for result, _ in estimated)
+    spiky_cells = sum(
+        result.gates and not cell.unit and may_be_shown(cell, _threshold(result)) for result, cell in estimated
+    )
     for (metric, _), cells in groups.items():
         role = recording.metrics[metric].role
-        rules = Rules(plan.threshold_pct, FALSE_ALARM_RATES[role] * plan.rate_share, family[role])
-        if role == "judged":
-            rules = replace(
-                rules, looks=len(stopping.looks(plan)), spike_rate=SPIKE_RATE * plan.rate_share / max(spiky, 1)
-            )
-            rules = replace(rules, additions=plan.additions, earlier_looks=plan.earlier_looks)
-        ratios = {place: cell for place, cell in cells.items() if not cell.unit}
-        by_threshold = {pct: replace(rules, threshold_pct=pct) for pct in {results[at].threshold_pct for at in cells}}
-        own = {place: by_threshold[results[place].threshold_pct] for place in cells}
-        judgements = judge_all([*ratios.values()], [own[place] for place in ratios]) if ratios else []
-        for (place, cell), judgement in zip(ratios.items(), judgements, strict=True):
-            results[place] = _judged(results[place], cell, judgement, drift_notes[place])
-        for place in cells.keys() - ratios.keys():
-            judgement = judge_difference(cells[place], own[place])
-            results[place] = _judged_by_difference(results[place], cells[place], judgement)
-    results = without_harness_times(recording, without_false_gains(recording, results))
-    results = _minor_parts_marked(_without_coarse_rates(without_unlike_twins(recording, results)))
+        rules = _rules(recording.experiment.plan, role, cells_by_role[role], spiky_cells)
+        thresholds = {results[index].threshold_pct for index in cells}
+        by_threshold = {pct: replace(rules, threshold_pct=pct) for pct in thresholds}
+        rules_of = {index: by_threshold[results[index].threshold_pct] for index in cells}
+        ratios = {index: cell for index, cell in cells.items() if not cell.unit}
+        judgements = judge_all([*ratios.values()], [rules_of[index] for index in ratios]) if ratios else []
+        for (index, cell), judgement in zip(ratios.items(), judgements, strict=True):
+            results[index] = _judged(results[index], cell, judgement, drift_notes[index])
+        for index in cells.keys() - ratios.keys():
+            judgement = judge_difference(cells[index], rules_of[index])
+            results[index] = _judged_by_difference(results[index], cells[index], judgement)
+
+    # Take back the verdicts that would mislead, and set aside the cells that add nothing.
+    results = without_false_gains(recording, results)
+    results = without_harness_times(recording, results)
+    results = without_unlike_twins(recording, results)
+    results = _without_coarse_rates(results)
+    results = _minor_parts_marked(results)
     return without_moved_work(recording, results)
 
 
+def _rules(plan: Plan, role: str, cells: int, spiky_cells: int) -> Rules:
+    """Returns the rules for the metrics of one role, which have `cells` cells in all.
+
+    `spiky_cells` is the number of cells that the test for spikes applies to.
+    """
+    rules = Rules(plan.threshold_pct, FALSE_ALARM_RATES[role] * plan.rate_share, cells)
+    if role != "judged":
+        return rules
+    return replace(
+        rules,
+        looks=len(stopping.looks(plan)),
+        additions=plan.additions,
+        earlier_looks=plan.earlier_looks,
+        spike_rate=SPIKE_RATE * plan.rate_share / max(spiky_cells, 1),
+    )
+
+
 def _threshold(result: Result) -> float:
+    """Returns the cell's threshold as the logarithm of a ratio."""
     return math.log1p(result.threshold_pct / 100)
 
 
 def _is_steadied(result: Result, cell: Estimate) -> bool:
-    """Whether lockstep cancelled the machine's noise. Such cells and the others say nothing about each other's noise.
+    """Returns whether lockstep cancelled the machine's noise in this cell.
 
-    After a large change, the longer side runs much of its time alone.
+    Such cells are much quieter than the others, so the two kinds do not borrow from each other. A cell with a large
+    change does not count, since its slower side runs alone for much of the time.
     """
     return result.pairing == "lockstep" and result.lengthened and abs(cell.centre) < math.log(_MOSTLY_SHARED)
 
 
-def _sides(recording: Recording, series: Sequence[Series]) -> dict[_Key, _Side]:
-    shared: dict[tuple[Case, str], set[tuple[str, int]]] = defaultdict(set)
+def _sides(recording: Recording, all_series: Sequence[Series]) -> dict[_Key, _Sample]:
+    """Splits the series into a sample for each case, side and metric that can be compared."""
+    lockstep_rounds: dict[tuple[Case, str], set[tuple[str, int]]] = defaultdict(set)
     growths: dict[tuple[Case, str], float] = {}
     for run in recording.runs:
         if run.growth:
             growths[run.case, run.variant] = min(geometric_mean(run.growth), MOST_GROWTH)
         if run.pairing == "lockstep":
-            shared[run.case, run.variant].add((run.sitting, run.round))
+            lockstep_rounds[run.case, run.variant].add((run.sitting, run.round))
     sides = {}
-    for one in series:
-        if not one.definition.is_compared:
+    for series in all_series:
+        if not series.definition.is_compared:
             continue
-        outliers = (np.isfinite(one.values) & ~one.kept).sum(axis=0).tolist()
-        steps = one.steps or [0.0] * len(one.sizes)
+        outliers = (np.isfinite(series.values) & ~series.kept).sum(axis=0).tolist()
+        steps = series.steps or [0.0] * len(series.sizes)
         for size, column, shown, left_out, step in zip(
-            one.sizes, one.values.T.tolist(), one.median.tolist(), outliers, steps, strict=True
+            series.sizes, series.values.T.tolist(), series.median.tolist(), outliers, steps, strict=True
         ):
-            by_round = {key: value for key, value in zip(one.rounds, column, strict=True) if math.isfinite(value)}
+            by_round = {key: value for key, value in zip(series.rounds, column, strict=True) if math.isfinite(value)}
             if by_round and math.isfinite(shown):
-                case = Case(one.test, size)
-                in_lockstep = frozenset(shared.get((case, one.variant), ()) if one.definition.role == "judged" else ())
-                growth = growths.get((case, one.variant), 1.0)
-                sides[case, one.variant, one.metric] = _Side(by_round, shown, left_out, in_lockstep, step, growth)
+                case = Case(series.test, size)
+                in_lockstep = frozenset(
+                    lockstep_rounds.get((case, series.variant), ()) if series.definition.role == "judged" else ()
+                )
+                growth = growths.get((case, series.variant), 1.0)
+                sides[case, series.variant, series.metric] = _Sample(
+                    by_round, shown, left_out, in_lockstep, step, growth
+                )
     return sides
 
 
 def _cells(
-    recording: Recording, sides: Mapping[_Key, _Side], outputs: Mapping[tuple[Case, str], OutputStatus]
+    recording: Recording, sides: Mapping[_Key, _Sample], outputs: Mapping[tuple[Case, str], OutputStatus]
 ) -> Iterator[tuple[Result, Estimate | None]]:
+    """Yields each cell without its verdict, and its estimate if it has enough values for one."""
     experiment = recording.experiment
     plan, names = experiment.plan, [variant.name for variant in experiment.variants]
     baseline = names.pop(0) if experiment.has_baseline else ""
-    troubles = {(run.case, run.variant): run for run in recording.runs if run.status != "ok" and run.kind == "bare"}
+    unsuccessful = {(run.case, run.variant): run for run in recording.runs if run.status != "ok" and run.kind == "bare"}
     jobs = {run.case: run.job for run in recording.runs if run.job and outputs}
-    for case, metrics in _metrics_by_case(recording, sides, troubles).items():
+    for case, metrics in _metrics_by_case(recording, sides, unsuccessful).items():
         for variant in names:
-            trouble = [run for side in (variant, baseline) if (run := troubles.get((case, side)))]
+            unsuccessful_runs = [run for side in (variant, baseline) if (run := unsuccessful.get((case, side)))]
             output = outputs.get((jobs.get(case, case), variant), "unchecked")
             for metric in metrics:
                 before, after = sides.get((case, baseline, metric)), sides.get((case, variant, metric))
                 blank = Result(
-                    *(
-                        *case,
-                        variant,
-                        metric,
-                        None,
-                        None,
-                        None,
-                        None,
-                        "missing",
-                        0,
-                        0,
-                        output,
-                        recording.metrics[metric],
-                    ),
+                    test=case.test,
+                    size=case.size,
+                    variant=variant,
+                    metric=metric,
+                    baseline=None,
+                    value=None,
+                    change_pct=None,
+                    interval_pct=None,
+                    verdict="missing",
+                    runs=0,
+                    outliers=0,
+                    output=output,
+                    definition=recording.metrics[metric],
                     threshold_pct=plan.threshold_of(case.test, metric),
                     is_only_shown=plan.only_shows(metric),
                 )
-                yield _cell(blank, before, after, trouble, baseline)
+                yield _cell(blank, before, after, unsuccessful_runs, baseline)
 
 
 def _metrics_by_case(
-    recording: Recording, sides: Mapping[_Key, _Side], troubles: Mapping[tuple[Case, str], Run]
+    recording: Recording, sides: Mapping[_Key, _Sample], unsuccessful: Mapping[tuple[Case, str], Run]
 ) -> dict[Case, list[str]]:
-    """In the order of the tests. A case that failed everywhere gets the columns that the others have.
+    """Returns the metrics for which each case gets a cell, with the cases in the order of the tests.
 
-    Of a program's own metrics it gets only the first, since its benchmarks differ in which they have.
+    A case that failed on every side has no values, so it gets the metrics that most other cases have. If its program
+    reports its own metrics, it gets only the first of those, since benchmarks differ in which they have.
     """
-    found: dict[Case, set[str]] = defaultdict(set)
+    metrics_of: dict[Case, set[str]] = defaultdict(set)
     for case, _, metric in sides:
-        found[case].add(metric)
+        metrics_of[case].add(metric)
     timed = {name for name, metric in recording.metrics.items() if metric.role == "judged" and not metric.is_own}
-    usual = Counter(filter(None, (frozenset(metrics & timed) for metrics in found.values())))
+    usual = Counter(filter(None, (frozenset(metrics & timed) for metrics in metrics_of.values())))
     columns = usual.most_common(1)[0][0] if usual else ["wall_s"]
-    leading = {run.task_case: run.metrics[0].name for run in recording.runs if run.metrics}
-    # Runs that were read from files have no command in common.
-    other = None if usual else next(iter(leading.values()), None)
-    for (case, _), run in troubles.items():
-        own = leading.get(run.task_case, other)
-        found.setdefault(case, {own} if own else set(columns))
+    first_metric_of = {run.task_case: run.metrics[0].name for run in recording.runs if run.metrics}
+    # Runs that were read from files have no command in common, so the first metric of any of them stands in.
+    fallback = None if usual else next(iter(first_metric_of.values()), None)
+    for (case, _), run in unsuccessful.items():
+        first_metric = first_metric_of.get(run.task_case, fallback)
+        metrics_of.setdefault(case, {first_metric} if first_metric else set(columns))
     places = {test.name: place for place, test in enumerate(recording.experiment.tests)}
-    ordered = sorted(found, key=lambda case: (places.get(case.test, len(places)), case.test, case.size or 0))
-    return {case: [metric for metric in recording.metrics if metric in found[case]] for case in ordered}
+    ordered = sorted(metrics_of, key=lambda case: (places.get(case.test, len(places)), case.test, case.size or 0))
+    return {case: [metric for metric in recording.metrics if metric in metrics_of[case]] for case in ordered}
 
 
 def _cell(
-    blank: Result, before: _Side | None, after: _Side | None, trouble: Sequence[Run], baseline: str
+    blank: Result, before: _Sample | None, after: _Sample | None, unsuccessful: Sequence[Run], baseline: str
 ) -> tuple[Result, Estimate | None]:
-    failed = {run.variant: run for run in trouble if run.status != "missing"}
+    """Fills in a cell's values, and estimates its change. Where no estimate is possible, the cell's note says why."""
+    failed = {run.variant: run for run in unsuccessful if run.status != "missing"}
     result = replace(
         blank,
         baseline=before.shown if before and baseline not in failed else None,
@@ -208,11 +254,13 @@ def _cell(
         ), None
     if not before or not after:
         absent = baseline if after else blank.variant
-        reason = next((f": {run.reason}" for run in trouble if run.variant == absent), "")
+        reason = next((f": {run.reason}" for run in unsuccessful if run.variant == absent), "")
         return replace(result, note=f"{absent} does not have it{reason}" if absent else "there is no baseline"), None
     common = before.by_round.keys() & after.by_round.keys()
     lengthened = blank.definition.unit == "s" and bool(before.in_lockstep or after.in_lockstep)
-    pairing: Pairing | None = None if not common else "lockstep" if common <= after.in_lockstep else "sequential"
+    pairing: Pairing | None = None
+    if common:
+        pairing = "lockstep" if common <= after.in_lockstep else "sequential"
     result = replace(result, verdict="inconclusive", pairing=pairing, lengthened=lengthened)
     is_own = blank.definition.is_own
     if before.shown <= 0 and not is_own:
@@ -233,6 +281,7 @@ def _cell(
 
 
 def _verdict(result: Result, judgement: Judgement) -> Verdict:
+    """Turns a direction into a verdict: `up` is worse for a time, and better for a bandwidth."""
     more: Verdict = "worse" if result.definition.lower_is_better else "better"
     less: Verdict = "better" if more == "worse" else "worse"
     verdicts: dict[str, Verdict] = {"up": more, "down": less, "same": "same", "unknown": "inconclusive"}
@@ -240,6 +289,7 @@ def _verdict(result: Result, judgement: Judgement) -> Verdict:
 
 
 def _judged_by_difference(result: Result, cell: Estimate, judgement: Judgement) -> Result:
+    """Returns the result with its verdict, for a cell that was estimated as a difference."""
     centre, (low, high) = judgement.centre, judgement.interval
     result = replace(
         result,
@@ -258,7 +308,8 @@ def _judged_by_difference(result: Result, cell: Estimate, judgement: Judgement) 
     return replace(result, estimate_pct=centre * 100, interval_pct=(low * 100, high * 100), detectable_pct=detectable)
 
 
-def _judged(result: Result, cell: Estimate, judgement: Judgement, about_its_drift: str) -> Result:
+def _judged(result: Result, cell: Estimate, judgement: Judgement, drift_note: str) -> Result:
+    """Returns the result with its verdict, for a cell that was estimated as a ratio."""
     (low, high), threshold = judgement.interval, _threshold(result)
     medians = math.log(max(1 + (result.change_pct or 0) / 100, 1e-300))
     medians_mislead = abs(medians - judgement.centre) > max((high - low) / 2, threshold) and not judgement.is_of_means
@@ -270,7 +321,7 @@ def _judged(result: Result, cell: Estimate, judgement: Judgement, about_its_drif
         paired=cell.paired,
         detectable_pct=percent(judgement.detectable),
         runs_needed=judgement.runs_needed,
-        note=note_of(result, cell, judgement, about_its_drift),
+        note=note_of(result, cell, judgement, drift_note),
         obstacle=judgement.obstacle,
         error=math.sqrt(cell.spread * cell.scale),
         spiky=bool(judgement.spikes),
@@ -279,17 +330,26 @@ def _judged(result: Result, cell: Estimate, judgement: Judgement, about_its_drif
 
 
 def _without_coarse_rates(results: list[Result]) -> list[Result]:
-    """A bandwidth that is rounded to 0.01 adds nothing to the time that it is computed from."""
-    telling = {
+    """Drops the cells of a derived metric if the program prints it too coarsely for a verdict on any variant.
+
+    For example, a bandwidth that is rounded to 0.01 adds nothing to the time that it is computed from.
+    """
+    informative = {
         (result.case, result.metric)
         for result in results
         if not (result.obstacle == "rounding" and result.definition.is_own)
     }
-    return [result for result in results if not result.definition.follows or (result.case, result.metric) in telling]
+    return [
+        result for result in results if not result.definition.follows or (result.case, result.metric) in informative
+    ]
 
 
 def _minor_parts_marked(results: list[Result]) -> list[Result]:
-    """An undecided part, such as the CPU time of a program that mostly waits, may be unable to change the answer."""
+    """Marks the undecided cells that cannot change the answer for their case, so that they do not count.
+
+    One kind is a rate that is computed from another metric. The other is a part of another metric, such as the CPU time
+    of a program that mostly waits, if the part is too small to matter or the whole is already worse.
+    """
     wholes = {(result.case, result.variant, result.metric): result for result in results}
 
     def marked(part: Result) -> Result:

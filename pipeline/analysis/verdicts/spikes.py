@@ -1,4 +1,7 @@
-"""A side that is far slower now and then, which a trimmed mean cannot see. docs/statistics.md has the method."""
+"""Finds spikes: a few rounds in which one side is far slower, which a trimmed mean cannot see.
+
+docs/statistics.md has the method.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,12 +9,13 @@ from statistics import fmean, variance
 
 from pipeline.analysis.verdicts.estimate import LEAST_SPREAD, Estimate
 
-# Each bet is a weight, and the share of the largest ratios that it expects to point one way. The first is tuned so that
-# nine spikes suffice for one cell. The second serves where the machine adds spikes of its own.
+# The bets that `evidence` places. Each is a weight, and the share of the largest ratios that it expects to point one
+# way. The first is tuned so that nine spikes suffice for one cell. The second serves where the machine adds spikes of
+# its own.
 BETS = ((0.95, 0.98), (0.05, 0.8))
 FEWEST_SPIKES = 9
 FAR_DEVIATIONS = 3
-"""A round is a spike from this many deviations off the typical one. Tuned; see benchmarks/constants.py."""
+"""A spike lies at least this many standard deviations from the typical round. Tuned; see benchmarks/constants.py."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +27,7 @@ class Spikes:
 
 
 def spikes_of(cell: Estimate, threshold: float) -> Spikes | None:
-    """None unless far rounds move the mean by more than the threshold from the estimate."""
+    """Returns the cell's spikes, or None unless they move the plain mean over a threshold away from the estimate."""
     mean = math.log(fmean(cell.variant) / fmean(cell.baseline))
     if abs(mean - cell.centre) <= threshold:
         return None
@@ -34,14 +38,19 @@ def spikes_of(cell: Estimate, threshold: float) -> Spikes | None:
 
 
 def may_be_shown(cell: Estimate, threshold: float) -> bool:
-    """Whether enough ratios are large for `evidence` to count. It ignores their signs, so it costs no false alarms."""
+    """Returns whether enough rounds have a large ratio for `evidence` to be worth testing.
+
+    This ignores the ratios' signs, which are all that the test uses, so choosing cells by it adds no false alarms.
+    """
     return cell.runs >= FEWEST_SPIKES and sum(abs(ratio) > 2 * threshold for ratio in _ratios(cell)) >= FEWEST_SPIKES
 
 
 def evidence(cell: Estimate, direction: float) -> float:
-    """What betting on the signs of the ratios, the largest first, turns a stake of one into at its best.
+    """Returns how strongly the largest ratios agree with the sign of `direction`: 100 is like a p-value of 0.01.
 
-    Between equal sides each sign is a fair coin, and the chance of ever reaching x is at most 1/x (Ville's inequality).
+    A stake of 1 is bet on the sign of each round's log ratio, the largest first, and the result is the most that the
+    stake ever grows to. Between equal sides each sign is a fair coin, so the chance of ever reaching x is at most 1/x
+    (Ville's inequality).
     """
     stakes, best = [weight for weight, _ in BETS], 1.0
     for ratio in sorted(filter(None, _ratios(cell)), key=abs, reverse=True)[:1000]:
@@ -52,7 +61,7 @@ def evidence(cell: Estimate, direction: float) -> float:
 
 
 def of_the_means(cell: Estimate) -> Estimate:
-    """The ratio of the plain means in place of the trimmed estimate, with its error by the delta method."""
+    """Returns the estimate for the ratio of the plain, untrimmed means, with its error by the delta method."""
     old, new = fmean(cell.baseline), fmean(cell.variant)
     parts = [b / new - a / old for a, b in zip(cell.baseline, cell.variant, strict=False)]
     spread = max(variance(parts), LEAST_SPREAD)
@@ -60,5 +69,8 @@ def of_the_means(cell: Estimate) -> Estimate:
 
 
 def _ratios(cell: Estimate) -> list[float]:
-    """Runs that did not take turns are matched by their order, which is as good as any."""
+    """Returns each round's log ratio.
+
+    Runs that did not take turns are matched by their order, which is as good as any.
+    """
     return [math.log(b / a) for a, b in zip(cell.baseline, cell.variant, strict=False)]

@@ -1,7 +1,7 @@
-"""When `--iterations auto` stops.
+"""Decides when `--iterations auto` stops measuring a test.
 
-Results are looked at only after a few set numbers of rounds, and the allowed errors are shared among
-these looks. So the error rates hold wherever a test stops.
+The results are examined only after a few set numbers of rounds. Each such time is a *look*, and the allowed errors are
+shared among the looks. So the error rates hold wherever a test stops.
 """
 
 from collections import defaultdict
@@ -11,14 +11,17 @@ from pipeline.model.report import Result
 from pipeline.model.runs import Case, Plan, Run
 
 Undecided = Callable[[Sequence[Result]], Iterable[Result]]
+"""A rule that picks the cells whose tests need more rounds."""
 # Five is the fewest rounds of which the trimming removes any. The growth is tuned; see benchmarks/constants.py.
 _FIRST_LOOK = 5
 GROWTH = 1.4
+"""Each look comes after about this many times the rounds of the one before."""
 _MOST_ADVISED_GROWTH = 10
+"""Advice leaves out the cells that would need more than this many times the rounds that they have, if it can."""
 
 
 def looks(plan: Plan) -> list[int]:
-    """The numbers of rounds after which a test may stop: 5, 7, 10, 14, 20, 30 for the default limit."""
+    """Returns the numbers of rounds after which a test may stop: 5, 7, 10, 14, 20, 30 for the default limit."""
     counts = []
     count = _FIRST_LOOK
     while plan.adaptive and count * 1.1 < plan.iterations:
@@ -28,12 +31,16 @@ def looks(plan: Plan) -> list[int]:
 
 
 def undecided(results: Sequence[Result]) -> list[Result]:
-    """The cells that more rounds could settle, and that could change the answer."""
-    return [r for r in results if r.counts and r.verdict == "inconclusive" and r.runs_needed]
+    """Returns the cells that more rounds could settle, and that could change the answer."""
+    return [result for result in results if result.counts and result.verdict == "inconclusive" and result.runs_needed]
 
 
 def rounds_needed(results: Sequence[Result]) -> int | None:
-    """Enough for all undecided cells, except those so near the threshold that they would take far more."""
+    """Returns the number of rounds to advise, or None if no cell is undecided.
+
+    It is enough for all undecided cells, except those so near the threshold that they would take far more. If all are
+    of that kind, it is enough for the easiest.
+    """
     needs = [(result.runs_needed or 0, result.runs) for result in undecided(results)]
     within_reach = [needed for needed, runs in needs if needed <= _MOST_ADVISED_GROWTH * runs]
     return max(within_reach, default=min((needed for needed, _ in needs), default=None))
@@ -42,30 +49,33 @@ def rounds_needed(results: Sequence[Result]) -> int | None:
 def next_rounds(
     tasks: Sequence[Case], runs: Sequence[Run], results: Sequence[Result], plan: Plan, rule: Undecided = undecided
 ) -> dict[Case, int]:
-    """The number of bare rounds that each task should have by the next look.
+    """Returns the number of bare rounds that each task should have by the next look.
 
-    A cell can become undecided again as its neighbours' noise becomes known; its task then goes on.
+    A cell can become undecided again as the noise of the other cells becomes known; its task then goes on.
     """
     going_on = _tasks_of(runs, {result.case for result in rule(results)})
-    numbers: dict[Case, set[int]] = defaultdict(set)
+    rounds_done: dict[Case, set[int]] = defaultdict(set)
     for run in runs:
         if run.kind == "bare" and run.round:
-            numbers[run.task_case].add(run.round)
+            rounds_done[run.task_case].add(run.round)
     steps = looks(plan)
     wanted = {}
     for task in tasks:
-        done = len(numbers[task])
-        wanted[task] = next((step for step in steps if step >= done + (task in going_on)), steps[-1])
+        done = len(rounds_done[task])
+        least = done + 1 if task in going_on else done
+        wanted[task] = next((step for step in steps if step >= least), steps[-1])
     return wanted
 
 
 def worth_explaining(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
+    """Returns the tasks in which a judged metric got better or worse."""
     return _tasks_of(
         runs, {result.case for result in results if result.gates and result.verdict in ("better", "worse")}
     )
 
 
 def not_shown_unchanged(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
+    """Returns the tasks in which a judged metric has any verdict other than `same`."""
     return _tasks_of(runs, {result.case for result in results if result.gates and result.verdict != "same"})
 
 

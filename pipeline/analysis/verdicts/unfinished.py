@@ -1,4 +1,4 @@
-"""A side that ends before its work is done has not become faster."""
+"""Takes back the verdicts of a side that exits while its child processes still work, and so only seems faster."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from pipeline.model.runs import Case, Recording, Run
 
 
 def without_false_gains(recording: Recording, results: list[Result]) -> list[Result]:
+    """Makes `better` and `same` inconclusive where the variant left work to processes that were not timed."""
     if not any(run.outlived_s for run in recording.runs):
         return results
     runs: dict[tuple[Case, str], list[Run]] = defaultdict(list)
@@ -50,7 +51,7 @@ def _killed(runs: Sequence[Run]) -> bool:
 
 
 def _hides(result: Result, before: Sequence[Run], after: Sequence[Run], threshold: float) -> bool:
-    """Whether the verdict would not hold if each run lasted until its last process ended."""
+    """Returns whether the verdict would fail to hold if each run lasted until its last process ended."""
     old_s, new_s = (median(run.outlived_s for run in runs) for runs in (before, after))
     extra = (new_s - old_s) / median(run.values["wall_s"] for run in before)
     shown = (result.shown_pct or 0) / 100
