@@ -1,4 +1,4 @@
-"""What a failed program said, in one line."""
+"""Finds the cause of a failure in what the program printed."""
 
 import re
 
@@ -15,7 +15,11 @@ def names_an_error(text: str) -> bool:
 
 
 def last_words(text: str) -> str:
-    """Its last logged errors, of which the very last often only sums up; or else its last line that names one."""
+    """Returns one line that says why a program failed, from its output.
+
+    That is its last two logged errors, since the very last often only sums up. Without any, it is the last line that
+    names an error, or else the last line.
+    """
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     logged = [_LEVEL.sub("", line) for line in lines if _LEVEL.match(line)][-2:]
     named = [line for line in lines if _ERROR.search(line)]
@@ -23,11 +27,14 @@ def last_words(text: str) -> str:
 
 
 def signature(run: Run) -> str:
-    """Equal for runs that failed alike. Process ids, addresses and times differ between any two."""
+    """Returns a text that is equal for runs that failed in the same way.
+
+    Numbers are left out of the message, since process ids, addresses and times differ between any two runs.
+    """
     ending = "" if run.status == "timeout" else run.reason.partition(". ")[0]
     return f"{ending} {_NUMBER.sub('', last_words(run.stderr))}"
 
 
 def has_crashed(run: Run) -> bool:
-    """As opposed to ending with a message of its own."""
+    """Returns whether a signal or a Python traceback ended the run, as opposed to an error message of its own."""
     return run.was_killed or bool(re.search(r'(?m)^Traceback |^ +File ".*", line', run.stderr))

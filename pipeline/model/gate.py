@@ -1,4 +1,4 @@
-"""What a team lets fail a change. `Threshold` is part of the stored format."""
+"""The settings of the gate, which decides whether a change fails. `Threshold` is part of the stored format."""
 
 from typing import Literal, NamedTuple, get_args
 
@@ -15,7 +15,7 @@ class Threshold(NamedTuple):
 
 
 class Policy(NamedTuple):
-    """As a configuration gives it."""
+    """The gate's settings, as a configuration file gives them."""
 
     fail_on: tuple[Condition, ...] = ()
     metrics: tuple[str, ...] = ()

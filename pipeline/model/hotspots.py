@@ -1,4 +1,4 @@
-"""Profiles, and what they say about where the time goes. All times are profiled seconds."""
+"""Profiles, and what they say about where the time goes. All times are seconds under the profiler."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,12 +10,12 @@ from pipeline.model.runs import Case
 
 TimeKind = Literal["python", "native", "system"]
 Status = Literal["regressed", "improved", "new", "gone", "same"]
-"""`same` means that no change was shown beyond the noise, not that there is none."""
+"""How a line's time changed. `same` means that no change was shown beyond the noise, not that there is none."""
 Range = tuple[float, float]
 PROFILE_ROLE, SOURCES_ROLE = "profile", "sources"
-"""In `Run.blobs`, for a `Profile`, and for the text of its files by their names."""
+"""The keys in `Run.blobs` for a `Profile`, and for the text of its source files by their names."""
 CONTEXT_LINES = 3
-"""Kept and shown on each side of a hotspot."""
+"""How many source lines are kept and shown on each side of a hotspot."""
 
 
 def case_file_name(case: Case) -> str:
@@ -24,7 +24,7 @@ def case_file_name(case: Case) -> str:
 
 class Frame(NamedTuple):
     file: str
-    """Relative to the project's folder."""
+    """The path, relative to the project's folder."""
     function: str
     line: int
 
@@ -41,7 +41,7 @@ class Stack:
     native_s: float
     system_s: float
     child_s: float = 0.0
-    """Waiting for a child process whose own lines were not seen."""
+    """The time spent waiting for a child process whose own lines were not seen."""
     idle_s: float = 0.0
     """The part of `system_s` without any use of the CPU: sleep, locks, or I/O."""
     inside: str = ""
@@ -49,11 +49,11 @@ class Stack:
     called: str = ""
     """The library's function that the innermost line called, such as 'yaml.safe_load'."""
     deepest: str = ""
-    """The function that was running below that one."""
+    """The innermost function that was running inside `called`."""
     is_await: bool = False
-    """Its time is that of an event loop with nothing to do, while a task was suspended here."""
+    """Whether this is the time that an event loop had nothing to do, while a task was suspended at this line."""
     is_elsewhere: bool = False
-    """Its time is that of the main thread's waiting for others, while one of them waited here."""
+    """Whether this is time that the main thread waited for other threads, while one of those waited here."""
 
     @property
     def seen_s(self) -> float:
@@ -71,21 +71,24 @@ class Profile:
     """The text of the lines in the stacks, and of those around the expensive ones, by file and number."""
     args: tuple[str, ...] = ()
     interval_s: float = 0.01
-    """Between samples."""
+    """The time between two samples."""
     looped: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     """The lines of the stacks that stand inside a loop, by file."""
     compiling_s: float = 0.0
-    """Spent on writing bytecode, and left out of all the other times."""
+    """The time spent on writing bytecode, which is left out of all the other times."""
     unseen_share: float = 0.0
     """The part of the run that was on no line of the project, as when the program waits in an event library.
 
     A profiler that does not find exact lines took no sample in that part, and spreads it over the lines that it saw.
     """
     awaits: tuple[Stack, ...] = ()
-    """Where tasks were found suspended. Each `system_s` is the part of the loop's idle time in which one was."""
+    """The places at which asyncio tasks were found suspended.
+
+    Each `system_s` is the part of the event loop's idle time during which a task was suspended there.
+    """
 
     def moved(self, place: Callable[[Frame], Frame]) -> "Profile":
-        """With each frame at another place. `source` and `looped` stay as they are."""
+        """Returns the profile with `place` applied to each frame. `source` and `looped` stay as they are."""
         stacks, awaits = (
             tuple(replace(stack, frames=tuple(map(place, stack.frames))) for stack in group)
             for group in (self.stacks, self.awaits)
@@ -108,17 +111,23 @@ class Changes:
     """How a variant's Python files differ from the baseline's. This is part of the stored format."""
 
     moves: Mapping[str, tuple[tuple[int, int, str, int], ...]] = field(default_factory=dict)
-    """For each changed file of the baseline: first line, number of lines, and the file and line where they are now."""
+    """Where the lines of each changed file of the baseline went.
+
+    An entry has the first line of a stretch, its number of lines, and the file and line at which it starts in the
+    variant.
+    """
     touched: Mapping[str, tuple[tuple[int, int], ...]] = field(default_factory=dict)
     """The first and last line of each stretch that the variant added or edited."""
     files: Mapping[str, str] = field(default_factory=dict)
     """The new names of renamed files."""
     functions: tuple[tuple[str, str, str, str], ...] = ()
-    """File and name, before and after, of the functions that have another of either."""
+    """The functions that were renamed or moved to another file, each as old file, old name, new file and new name."""
     edits: tuple[Edit, ...] = ()
 
 
 class Split(NamedTuple):
+    """A time, divided into running Python, running native code, and the system (waiting included)."""
+
     python_s: float
     native_s: float
     system_s: float
@@ -128,17 +137,17 @@ class SourceLine(NamedTuple):
     line: int
     text: str
     touched: bool = False
-    """Added or changed by the variant."""
+    """Whether the variant added or changed the line."""
 
 
 @dataclass(frozen=True)
 class Advice:
     rule: str
-    """A fixed name such as 'yaml-loader'; the kind of time where no rule applies."""
+    """The name of the rule that gave the advice, such as 'yaml-loader', or else the kind of time."""
     text: str
-    """Plain text."""
+    """The advice as plain text, without markup."""
     saves_s: float
-    """The most that following it could save."""
+    """The most time that following the advice could save."""
 
 
 class LibraryCall(NamedTuple):
@@ -148,52 +157,57 @@ class LibraryCall(NamedTuple):
     baseline_s: float | None
     value_s: float | None
     deepest: str
-    """The function below it that takes the most time itself, if that is another."""
+    """The function inside the call that takes the most time itself, unless that is the called function."""
 
 
 class Suspect(NamedTuple):
+    """An edit that probably caused the change in a line that was not itself edited."""
+
     edit: Edit
     reason: str
-    """Follows the word 'which'."""
+    """Why the edit is suspected, as a clause that follows the word 'which'."""
 
 
 @dataclass(frozen=True)
 class Hotspot:
-    """A line, or a whole function, with the libraries that it calls. Its place is the variant's unless `gone`."""
+    """The time of a line or a whole function, including the libraries that it calls.
+
+    The file and line are those in the variant, unless the status is `gone`.
+    """
 
     file: str
     function: str
     line: int
-    """For a function, its most expensive line."""
+    """The line's number. For a whole function, it is that of its most expensive line."""
     baseline_s: float | None
-    """The median after IQR outlier removal. None is below what sampling can see, not zero."""
+    """The median after IQR outlier removal. None means too little for sampling to see, not zero."""
     value_s: float | None
     status: Status | None
-    """None without a baseline."""
+    """How the time changed, or None if there is no baseline."""
     kind: TimeKind
     """Unless `kind_is_known`, `python` stands for any work and `system` for waiting."""
     profiler: Profiler
-    """The one that found the line and its seconds."""
+    """The profiler that found the line and its seconds."""
     source: str = ""
     """The line's text, without its indentation."""
     change_s: float | None = None
     interval_s: Range | None = None
-    """Of the change, allowing for the spread across rounds, sampling error and the machine's noise."""
+    """The interval of the change, allowing for the spread across rounds, sampling error and the machine's noise."""
     baseline_range_s: Range | None = None
     range_s: Range | None = None
-    """The least and the most of the rounds."""
+    """The shortest and the longest time among the rounds."""
     share_pct: float | None = None
-    """Of the variant's elapsed time."""
+    """The hotspot's share of the variant's elapsed time."""
     baseline_split: Split | None = None
     split: Split | None = None
-    """The figures of the explanation's `split_by` for the line, whichever profiler gave `value_s`."""
+    """The line's time by kind, from the profiler in `Explanation.split_by`, even if another profiler gave `value_s`."""
     kind_is_known: bool = True
     idle_s: float = 0.0
     """The part of its system time without any use of the CPU."""
     touched: bool = False
     """The variant added, changed or removed this line; for a function, one of its sampled lines."""
     was: Frame | None = None
-    """Its place in the baseline, where that is another."""
+    """The line's place in the baseline, if it has moved since."""
     context: tuple[SourceLine, ...] = ()
     """The line and those around it, with their indentation. Empty for a function."""
     advice: Advice | None = None
@@ -212,7 +226,10 @@ class Hotspot:
 
     @property
     def rank(self) -> tuple[bool, float]:
-        """The largest change first. An untouched wait comes last, since it grows with whatever it waits for."""
+        """A sort key that puts the largest change first.
+
+        An unedited wait with a caveat comes last, since it grows with whatever it waits for.
+        """
         return bool(self.caveat) and not self.touched and self.kind == "system", -abs(self.change_s or 0.0)
 
     @property
@@ -229,15 +246,15 @@ class CallNode:
 
     name: str
     file: str
-    """Empty for the root and for the wait for child processes."""
+    """The function's file. It is empty for the root, and for the wait for child processes."""
     line: int
-    """Its most expensive line; 0 where there is no file."""
+    """The function's most expensive line, or 0 where there is no file."""
     baseline_s: float | None
-    """None without a baseline, or where it was never sampled."""
+    """The time in the baseline, or None if there is no baseline or the function was never sampled there."""
     value_s: float | None
     status: Status | None
     children: tuple["CallNode", ...] = ()
-    """The largest first. Small ones are left out, and their time stays with the parent."""
+    """The functions that it calls, the largest first. Small ones are left out, and their time stays with the parent."""
 
 
 @dataclass(frozen=True)
@@ -251,31 +268,31 @@ class Explanation:
     variant: str
     elapsed_s: float
     profiler: Profiler
-    """The one that gave the lines, the elapsed times and the tree."""
+    """The profiler that gave the lines, the elapsed times and the tree."""
     hotspots: tuple[Hotspot, ...]
     """The lines that changed, the largest change first, and then the most expensive of the others."""
     functions: tuple[Hotspot, ...] = ()
-    """The same by function, without the project's other functions that it calls."""
+    """The hotspots by function. A function's time leaves out the project's other functions that it calls."""
     waits: tuple[Hotspot, ...] = ()
     """The lines that wait for a child process. No profiler saw into this time, and no other line has any of it."""
     child_s: float = 0.0
-    """All the waiting for child processes."""
+    """The total time spent waiting for child processes."""
     split: Split | None = None
-    """For the whole run. None if no profiler that splits the time gave a profile that can be trusted."""
+    """The whole run's time by kind. None if no profiler that splits the time gave a profile that can be trusted."""
     split_by: Profiler | None = None
     unplaced_share: float = 0.0
     """The part of the run that was found on no line of the project."""
     rounds: int = 1
     baseline: str | None = None
-    """The name of what it is compared with. The `baseline_` fields are set only with it."""
+    """The name of the side that the variant is compared with. The `baseline_` fields are set only if there is one."""
     baseline_elapsed_s: float | None = None
     baseline_child_s: float | None = None
     baseline_split: Split | None = None
     baseline_rounds: int = 0
     tree: CallNode | None = None
-    """At most 300 nodes."""
+    """The call tree for the flame graph, with at most 300 nodes."""
     args: tuple[str, ...] = ()
-    """Of the profiled program."""
+    """The arguments of the profiled program."""
 
     @property
     def changes(self) -> list[Hotspot]:

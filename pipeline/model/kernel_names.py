@@ -1,4 +1,4 @@
-"""C++ kernel names, which run to thousands of characters, made fit to read and to match."""
+"""Shortens C++ kernel names, which run to thousands of characters, so that they can be read and matched."""
 
 import hashlib
 import re
@@ -11,12 +11,12 @@ _NAMESPACE = re.compile(r"(?:\(anonymous namespace\)|\b\w+)::")
 
 
 def canonical(name: str) -> str:
-    """Without the suffix that only some profiler versions add."""
+    """Returns the name without the suffix `.kd`, which only some profiler versions add."""
     return _DESCRIPTOR.sub("", name.strip())
 
 
 def short_names(names: Iterable[str], longest: int = _LONGEST) -> dict[str, str]:
-    """A short name for each. Kernels that differ never share one, even from different workloads' templates."""
+    """Returns a short name for each name. Kernels that would share one, such as two overloads, get a hash added."""
     bare = {name: _bare(canonical(name)) for name in names}
     uses = Counter(short for _, short in {(canonical(name), short) for name, short in bare.items()})
     return {
@@ -26,11 +26,12 @@ def short_names(names: Iterable[str], longest: int = _LONGEST) -> dict[str, str]
 
 
 def shortened(text: str, longest: int) -> str:
-    """Any text, cut to that length with a tag that tells it from others that start alike."""
+    """Returns any text cut to that length, with a hash that tells it from other texts that start alike."""
     return text if len(text) <= longest else _tagged(text, text, longest)
 
 
 def _bare(name: str) -> str:
+    """Removes the return type, the namespaces and the parameters: `void ns::add<int>(int*)` becomes `add<int>`."""
     text = _NAMESPACE.sub("", name.removeprefix("void "))
     angles = brackets = start = 0
     for place, character in enumerate(text):

@@ -15,9 +15,9 @@ PROFILED_TIME = "scalene_s"
 class Metric:
     name: str
     short: str
-    """Under a heatmap column."""
+    """The name under a heatmap's column, such as 'wall'."""
     label: str
-    """Beside an axis, unit included."""
+    """The name beside an axis, with the unit, such as 'Wall time (s)'."""
     role: Literal["judged", "profiled", "curve", "undefined"] = "judged"
     """`judged` can trip the gate, and `profiled` only explains. The other two get no verdict: `curve` has a value for
     each size of one run, and `undefined` stands in for a definition that the experiment lacks."""
@@ -50,7 +50,9 @@ class Metric:
             return "count"
         if unit.per == "second":
             return "rate"
-        return "time" if unit.of == "second" else "bytes" if unit.of == "byte" else "count"
+        if unit.of == "second":
+            return "time"
+        return "bytes" if unit.of == "byte" else "count"
 
     @property
     def is_compared(self) -> bool:
@@ -58,12 +60,16 @@ class Metric:
 
 
 def own_metric(name: str, unit: str = "", *, lower_is_better: bool = True, title: str = "") -> Metric:
-    """A number that a program reports itself, for `Run.metrics`. The name is of letters, digits and underscores."""
+    """Defines a number that a program reports itself, for `Run.metrics`.
+
+    The name consists of letters, digits and underscores.
+    """
     label = f"{title or name} ({unit})" if unit else title or name
     return Metric(name, name, label, "judged", lower_is_better, plotted=True, is_own=True)
 
 
 OF_THE_PROCESS = ("wall_s", "cpu_s", "peak_rss_mb")
+"""The metrics that are measured on a test's whole process."""
 BUILT_IN = (
     Metric("wall_s", "wall", "Wall time (s)", plotted=True),
     Metric("cpu_s", "cpu", "CPU time (s)", part_of="wall_s"),

@@ -1,4 +1,4 @@
-"""Where a Python file's functions and loops are."""
+"""Finds the functions, loops and docstrings of a Python file."""
 
 import ast
 import warnings
@@ -12,24 +12,26 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 class Function(NamedTuple):
     name: str
-    """With its classes and outer functions, as 'Parser.run.step'."""
+    """The name with its classes and outer functions, such as 'Parser.run.step'."""
     lines: range
 
 
 class Outline(NamedTuple):
     functions: tuple[Function, ...]
-    """Each before those inside it."""
+    """All functions. An outer function comes before those inside it."""
     looped: frozenset[int]
+    """The lines in the body of a loop, or in a comprehension."""
     prose: frozenset[int] = frozenset()
     """The lines of docstrings."""
 
     def function_at(self, line: int) -> str:
+        """Returns the name of the innermost function that holds the line."""
         return next((function.name for function in reversed(self.functions) if line in function.lines), MODULE)
 
 
 @lru_cache(maxsize=512)
 def outline(text: str) -> Outline:
-    """Empty for a file that this version of Python cannot parse."""
+    """Returns the outline of a source text. It is empty if this version of Python cannot parse the text."""
     functions: list[Function] = []
     looped: set[int] = set()
     prose: set[int] = set()

@@ -7,7 +7,7 @@ PairingSetting = Literal["auto", "lockstep", "sequential", "unset"]
 """What the user asked for. `unset` is a configuration that does not say, and runs sequentially."""
 
 REUSING_FLAGS = ("--skip-baseline", "--skip-develop", "--skip-branch")
-"""With these, one side's runs are stored ones, so the sides do not take turns."""
+"""With any of these flags, one side's runs are stored ones, so the sides do not take turns."""
 
 MOST_GROWTH = 1.4
 """Sharing a CPU may lengthen a run by this factor, or shorten it by as much."""
@@ -17,7 +17,10 @@ MOST_UNDERSTATEMENT = 1.25
 Sharing a CPU lengthens both sides, but not what the longer side does after the shorter one has ended. The trial keeps
 to this limit where the sides differ, and the verdict `same` allows for at least this much."""
 SHORTEST_S = 0.04
-"""A shorter run has under twenty turns, and the sampling of its waits is too coarse."""
+"""The shortest run that suits lockstep.
+
+A shorter one has under twenty turns, and its waits are sampled too coarsely.
+"""
 
 Cause = Literal[
     # What was asked for, or is known of the test.
@@ -95,7 +98,7 @@ class Choice(NamedTuple):
     cause: Cause
     side: str = ""
     detail: str = ""
-    """These two complete the cause's sentence."""
+    """`side` and `detail` fill the gaps in the cause's sentence."""
 
     @property
     def pairing(self) -> Pairing:
@@ -103,7 +106,7 @@ class Choice(NamedTuple):
 
     @property
     def reason(self) -> str:
-        """For a reader, as a clause that follows 'because'."""
+        """The cause in words, as a clause that follows 'because'."""
         return _REASONS[self.cause].format(side=self.side, detail=self.detail)
 
 

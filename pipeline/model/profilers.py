@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 class Profiler(NamedTuple):
     name: str
-    """As typed after --profiler, and as stored and exported."""
+    """The name that is typed after --profiler, and that is stored and exported."""
     title: str
-    """As written in a sentence."""
+    """The name as it is written in a sentence."""
     rank: int = 0
     """Where several profilers saw a case, its lines come from the one with the lowest rank."""
     finds_exact_lines: bool = True

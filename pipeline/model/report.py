@@ -1,4 +1,4 @@
-"""What analysis concludes. Renderers only show it."""
+"""The report: everything that the analysis concludes. Renderers only show it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,8 +33,9 @@ class Series:
     rounds: tuple[tuple[str, int], ...]
     """Sitting and round of each row."""
     values: Floats
+    """The sitting and the round of each row."""
     kept: NDArray[np.bool_]
-    """Present, and within the IQR fences."""
+    """Which values are present and are no outliers, that is, lie within the IQR fences."""
     median: Floats
     low_fence: Floats
     high_fence: Floats
@@ -54,7 +55,7 @@ class Result:
     baseline: float | None
     value: float | None
     change_pct: float | None
-    """Of the two values above, which are medians after outlier removal."""
+    """The change from `baseline` to `value`, which are the medians after outlier removal."""
     interval_pct: tuple[float, float] | None
     verdict: Verdict
     runs: int
@@ -62,6 +63,7 @@ class Result:
     output: OutputStatus
     definition: Metric
     paired: bool | None = None
+    """Whether the sides were compared round by round. None if there is no estimate."""
     detectable_pct: float | None = None
     """The smallest change that these runs would have shown four times in five."""
     runs_needed: int | None = None
@@ -70,22 +72,22 @@ class Result:
     spiky: bool = False
     """Whether `note` is about outliers that the medians hide."""
     by_round_pct: float | None = None
-    """The change from round to round, where the change of the medians is far from it."""
+    """The change as estimated round by round. It is set only where the change of the medians is far from it."""
     estimate_pct: float | None = None
     """The change that the interval and the verdict are about."""
     pairing: Pairing | None = None
-    """None if the sides did not take turns."""
+    """How the sides took turns, or None if they did not."""
     lengthened: bool = False
     """Whether its values are seconds on a shared CPU, and so longer than those of a run alone."""
     is_minor: bool = False
-    """Whether it is undecided, but cannot change the answer for its case."""
+    """Whether the cell is undecided, but cannot change the answer for its case."""
     difference: tuple[float, float, float] | None = None
     """The change in the metric's own unit, and its interval, where values of zero or less rule a ratio out.
 
     The percentages are then of the baseline's magnitude, so that more is still positive. From zero, there are none.
     """
     is_withheld: bool = False
-    """Whether it was measured, but says nothing about the code."""
+    """Whether the verdict is withheld because the values say nothing about the code, such as the time of a harness."""
     threshold_pct: float = 5.0
     is_only_shown: bool = False
     """Whether the configuration leaves its metric out of the gate. It has a verdict all the same."""
@@ -100,11 +102,12 @@ class Result:
 
     @property
     def gates(self) -> bool:
+        """Whether the cell's metric is of the kind that can trip the gate. `counts` says whether this cell can."""
         return self.definition.role == "judged"
 
     @property
     def counts(self) -> bool:
-        """Whether it has a say in the answer, and in the gate."""
+        """Whether the cell has a say in the overall answer, and in the gate."""
         return self.gates and not (self.is_only_shown or self.is_minor)
 
     @property
@@ -133,7 +136,7 @@ class OutputCheck:
     detail: str = ""
     """A short diff, or the reason for `unchecked`."""
     is_excused: bool = False
-    """Whether `unchecked` is as it should be, and needs no warning."""
+    """Whether the output is unchecked on purpose, and so needs no warning."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +149,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Overall:
-    """The geometric mean over the cases that every variant has."""
+    """One variant's change in one metric, as the geometric mean over the cases that every variant has."""
 
     variant: str
     metric: str
@@ -159,10 +162,12 @@ class Overall:
 
 @dataclass(frozen=True)
 class CasePairing:
+    """How the sides of one case took turns."""
+
     case: Case
     pairing: Pairing
     reason: str
-    """A clause that follows 'because'."""
+    """Why they were paired in that way, as a clause that follows 'because'."""
     is_lengthened: bool
     """Whether any of its rounds shared a CPU."""
     cause: Cause | None = None
@@ -172,7 +177,7 @@ class CasePairing:
 class Report:
     experiment: Experiment
     tests: tuple[TestInfo, ...]
-    """Those of the experiment, and those that only its runs name."""
+    """The experiment's tests, and those that only its runs name, such as the benchmarks inside a harness."""
     series: tuple[Series, ...]
     results: tuple[Result, ...]
     outputs: tuple[OutputCheck, ...]

@@ -17,7 +17,7 @@ NONE = -1
 
 @dataclass(frozen=True)
 class Owner:
-    """A processor or a process: what tracks hang from."""
+    """A processor or a process, under which tracks are grouped."""
 
     kind: Literal["processor", "process"]
     node: str
@@ -27,6 +27,8 @@ class Owner:
 
 @dataclass(frozen=True)
 class Track:
+    """One row of a timeline, such as a thread or a GPU queue. `owner` is an index into `Trace.owners`."""
+
     owner: int
     kind: TrackKind
     name: str
@@ -34,7 +36,10 @@ class Track:
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Sorted by start, the longer first. Times count from the trace's origin. NONE marks what is not known."""
+    """All events of a trace, as one array for each field.
+
+    They are sorted by start, and the longer first. Times count from the trace's origin. NONE marks what is not known.
+    """
 
     start_ns: Column
     duration_ns: Column
@@ -42,7 +47,7 @@ class Events:
     name: Indexes
     category: Indexes
     track: Indexes
-    # GPU work lies on its queue's track, and again on this one.
+    # The track of the event's stream. GPU work is shown twice: on its queue's track, and on this one.
     stream: Indexes
     arguments: Indexes
     # The event that launched this one.
@@ -56,7 +61,7 @@ class Events:
 
 @dataclass(frozen=True, eq=False)
 class Counter:
-    """Each value holds for its duration. Sorted by start."""
+    """The samples of one counter, sorted by start. Each value holds for its duration."""
 
     track: int
     unit: str
@@ -74,7 +79,7 @@ class Trace:
     origin_ns: int
     # From the first event to the last, cut to the range that was asked for.
     window_ns: tuple[int, int]
-    # The same with the counter samples.
+    # Like `window_ns`, but it covers the counters' samples too.
     extent_ns: tuple[int, int]
     owners: tuple[Owner, ...]
     tracks: tuple[Track, ...]
@@ -95,12 +100,16 @@ class Trace:
 
 @dataclass(frozen=True)
 class Total:
+    """How many events had one name, and how long they took together."""
+
     count: int
     time_ns: int
 
 
 @dataclass(frozen=True)
 class Change:
+    """The totals of one kernel, call, copy or marker in two traces."""
+
     kind: str
     name: str
     before: Total
@@ -127,9 +136,9 @@ class Comparison:
 @dataclass(frozen=True)
 class Summary:
     counts: dict[str, int]
-    # Most time first.
+    # The totals by kernel name, the kernel with the most time first.
     kernels: dict[str, Total]
-    # By owner, for the processors that did any work.
+    # How long each processor that did any work was busy, by its index in `Trace.owners`.
     busy_ns: dict[int, int]
     # From the start of the first kernel or copy to the end of the last, on any processor. Busy shares refer to it, as
     # in the profilers' own `busy` view, so that start-up and shutdown do not count as idle.

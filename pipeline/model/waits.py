@@ -1,4 +1,7 @@
-"""Which waits are for other threads or processes, judged by the library that is running and by the line's text."""
+"""Recognises waits for other threads or processes.
+
+`text` is the source line, and `inside` is the library module that was running, as in `Stack.inside`.
+"""
 
 import re
 
@@ -14,11 +17,12 @@ _OTHERS_CALLS = re.compile(
 
 
 def is_for_child(text: str, inside: str) -> bool:
+    """Returns whether the line waits for a child process, as `subprocess.run(...)` does."""
     return inside in _CHILD_MODULES or bool(_CHILD_CALLS.search(text))
 
 
 def is_for_others(text: str, inside: str) -> bool:
-    """For a child process, too."""
+    """Returns whether the line waits for another thread or process, as `thread.join()` does. Child processes count."""
     return is_for_child(text, inside) or inside.partition(".")[0] in _OTHERS_MODULES or bool(_OTHERS_CALLS.search(text))
 
 

@@ -12,7 +12,7 @@ from pipeline.model.runs import Case
 BLOB_ROLE = "workload"
 KERNEL_METRIC = "kernel_us"
 Values = tuple[float | None, ...]
-"""One for each statistic of each metric of a workload, in that order; or empty, where none was kept."""
+"""A value for each statistic of each metric of a workload, in that order. It is empty where none was kept."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class GpuMetric:
     id: str = ""
     """rocprof-compute's `block.table.row`. It changes between versions, so nothing is matched by it."""
     kind: Literal["metric", "counter", "derived"] = "metric"
-    """As the file has it; a raw hardware counter; or worked out by us from counters."""
+    """Whether it is a `metric` of the file, a raw hardware `counter`, or `derived` by us from counters."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Dispatch:
     gpu: int | None
     duration_ns: float | None
     start_ns: float | None = None
-    """Since the workload's first dispatch."""
+    """The time since the workload's first dispatch."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class Limit:
     side: Literal["memory", "compute"]
     share_pct: float | None
     detail: str
-    """What follows the share, as 'of the measured peak (5 of 10 GB/s)'; or why there is none."""
+    """The words that follow the share, such as 'of the measured peak (5 of 10 GB/s)'; or why there is no share."""
 
 
 BoundKind = Literal["memory", "compute", "memory and compute", "partly memory", "partly compute", "latency", "unknown"]
@@ -91,12 +91,12 @@ class Kernel:
     calls: int
     timing: Timing | None
     dispatches: tuple[Dispatch, ...] = ()
-    """The first ones; `calls` and `timing` cover all."""
+    """The kernel's first dispatches only. `calls` and `timing` cover all of them."""
     values: Values = ()
     roofline: RooflinePoint | None = None
     why_no_point: str = ""
     bound: Bound | None = None
-    """These two are worked out for each report, and not stored."""
+    """`why_no_point` and `bound` are worked out for each report, and not stored."""
 
 
 @dataclass(frozen=True)
@@ -104,28 +104,28 @@ class Workload:
     name: str
     source: str
     layout: str
-    """In words: 'analysis database, schema 1.3.0', or 'workload folder, long form'."""
+    """The form of the source in words: 'analysis database, schema 1.3.0', or 'workload folder, long form'."""
     kernels: tuple[Kernel, ...]
-    """The one with most time first."""
+    """The kernels, the one with the most time first."""
     metrics: tuple[GpuMetric, ...] = ()
     values: Values = ()
-    """Over all kernels."""
+    """The metrics' values over all kernels together."""
     system: Mapping[str, str] = field(default_factory=dict)
     config: Mapping[str, str] = field(default_factory=dict)
     ceilings: Mapping[str, float] = field(default_factory=dict)
-    """By the roofline benchmark's names: `HBMBw` in GB/s, `FP32Flops` in GFLOP/s, `I8Ops` in GOP/s."""
+    """The roofline benchmark's peaks, by its names: `HBMBw` in GB/s, `FP32Flops` in GFLOP/s, `I8Ops` in GOP/s."""
     timed_by: str = ""
-    """How a dispatch that ran once in each pass got one duration."""
+    """In words, how one duration was chosen for a dispatch that ran once in each of the profiler's passes."""
     notes: tuple[str, ...] = ()
     doubt: str = ""
-    """Why its numbers are not measurements."""
+    """Why the workload's numbers are not real measurements. It is empty if they are."""
     roofline_remark: str = ""
     """What the profiler's log says about leaving the roofline benchmark out."""
     averages_ratios: bool = False
     """Whether a metric is the mean of the dispatches' ratios, in which a short one weighs as much as a long one."""
     why_no_peaks: str = ""
     why_no_roofline: str = ""
-    """These two are worked out for each report, and not stored."""
+    """`why_no_peaks` and `why_no_roofline` are worked out for each report, and not stored."""
 
     @property
     def counters(self) -> set[str]:
@@ -147,7 +147,7 @@ class KernelVerdict:
 
 @dataclass(frozen=True)
 class Pairing:
-    """What one test wrote on the baseline and on a variant, as places in `GpuViews.workloads`."""
+    """The workloads that one test wrote on the baseline and on a variant, as indexes into `GpuViews.workloads`."""
 
     case: Case
     variant: str
