@@ -1,4 +1,4 @@
-"""Totals of a trace, and what changed between two."""
+"""Sums up a trace, and finds what changed between two traces."""
 
 import numpy as np
 
@@ -18,13 +18,15 @@ def summarise(trace: Trace) -> Summary:
     return Summary(
         counts=dict(zip(KINDS, counts, strict=True)),
         kernels=totals(trace, KERNEL),
-        busy_ns={one: _busy_ns(starts[owners == one], ends[owners == one]) for one in np.unique(owners).tolist()},
+        busy_ns={
+            owner: _busy_ns(starts[owners == owner], ends[owners == owner]) for owner in np.unique(owners).tolist()
+        },
         work_ns=(int(starts[0]), int(ends.max())) if len(starts) else (0, 0),
     )
 
 
 def totals(trace: Trace, kind: int) -> dict[str, Total]:
-    """By name, most time first."""
+    """Returns the count and the time of the events of one kind by name, the name with the most time first."""
     chosen = trace.events.kind == kind
     names = trace.events.name[chosen]
     counts = np.bincount(names, minlength=len(trace.names))
@@ -35,33 +37,44 @@ def totals(trace: Trace, kind: int) -> dict[str, Total]:
 
 
 def compare(first: Trace, later: Trace, index: int) -> Comparison:
+    """Compares a later trace with the first. `index` is the later trace's place among all the traces."""
     changes, notes = [], []
     for kind, plural in _COMPARED.items():
         before, after = totals(first, kind), totals(later, kind)
         if bool(before) != bool(after):
-            # More likely they were not traced than that none happened.
+            # It is more likely that such events were not traced than that none happened.
             notes.append(f"{(later if before else first).name} holds no {plural}, so {plural} are not compared.")
             continue
         if kind == CALL:
-            (before, only_before), (after, only_after) = (
-                _of_shared_apis(first, before, later, after),
-                _of_shared_apis(later, after, first, before),
-            )
+            shared_before, only_before = _of_shared_apis(first, before, later, after)
+            shared_after, only_after = _of_shared_apis(later, after, first, before)
+            before, after = shared_before, shared_after
             notes += only_before + only_after
         changes += [
             Change(KINDS[kind], name, before.get(name, _ABSENT), after.get(name, _ABSENT)) for name in before | after
         ]
-    changes.sort(key=lambda c: (-abs(c.change_ns), -abs(c.after.count - c.before.count), -c.before.time_ns, c.name))
+    changes.sort(
+        key=lambda change: (
+            -abs(change.change_ns),
+            -abs(change.after.count - change.before.count),
+            -change.before.time_ns,
+            change.name,
+        )
+    )
     return Comparison(index, tuple(changes), tuple(notes))
 
 
 def _of_shared_apis(
     trace: Trace, calls: dict[str, Total], other: Trace, other_calls: dict[str, Total]
 ) -> tuple[dict[str, Total], list[str]]:
-    """Each API is traced by a flag of its own. Formats name APIs differently, so a common call is evidence too."""
-    theirs, kept, notes = _calls_by_api(other), set(), []
+    """Returns the calls of the APIs that both traces recorded, and a note on each API that `other` lacks.
+
+    Each API is traced by a flag of its own, so one trace may lack a whole API. Formats name the APIs differently, so an
+    API also counts as shared if both traces have a call of the same name.
+    """
+    other_apis, kept, notes = _calls_by_api(other), set(), []
     for api, names in _calls_by_api(trace).items():
-        if api in theirs or not names.isdisjoint(other_calls):
+        if api in other_apis or not names.isdisjoint(other_calls):
             kept |= names
         else:
             notes.append(f"{other.name} holds no calls of {api}, so those are not compared.")
@@ -78,7 +91,7 @@ def _calls_by_api(trace: Trace) -> dict[str, set[str]]:
 
 
 def _busy_ns(starts: Column, ends: Column) -> int:
-    """The time in which at least one of these ran; work that overlaps counts once. They are sorted by start."""
+    """Returns the time in which at least one event ran, so that overlaps count once. The events are sorted by start."""
     reach = np.maximum.accumulate(ends)
     idle = np.maximum(starts[1:] - reach[:-1], 0).sum()
     return int(reach[-1] - starts[0] - idle)

@@ -1,6 +1,7 @@
-"""Whether a kernel is bound by memory, compute or latency.
+"""Decides whether a kernel is bound by memory, compute or latency.
 
-One limit that is nearly reached proves a bound. Latency is what remains when none is, so it takes every limit to tell.
+One limit that is nearly reached proves a bound. A kernel is bound by latency if it is near no limit, so that can be
+said only if every limit is known.
 """
 
 from collections import defaultdict
@@ -16,28 +17,30 @@ FAR_PCT = 40
 SURE_PCT = 80
 """From this share a kernel is bound even where some limit is unknown and might be nearer."""
 _SHORT_NS = 20_000
+"""A dispatch that is shorter than this spends much of its time on starting and ending."""
 _UNEVEN = 1.5
+"""Dispatches are uneven if their mean length, weighted by time, is over this many times their plain mean."""
 
 
 def bound_of(kernel: Readings) -> Bound:
     if why := _why_no_limits(kernel):
         return Bound("unknown", why)
     limits = tuple(limits_of(kernel))
-    known = sorted((one for one in limits if one.share_pct is not None), key=_share, reverse=True)
-    top = _share(known[0]) if known else 0
+    known = sorted((limit for limit in limits if limit.share_pct is not None), key=_share, reverse=True)
+    top_pct = _share(known[0]) if known else 0
     missing = tuple(_missing(limits))
-    if top < NEAR_PCT:
-        missing = missing or (*_uneven(kernel, top), *_too_short(kernel))
-    if missing and top < SURE_PCT:
-        if top < FAR_PCT:
+    if top_pct < NEAR_PCT:
+        missing = missing or (*_uneven(kernel, top_pct), *_too_short(kernel))
+    if missing and top_pct < SURE_PCT:
+        if top_pct < FAR_PCT:
             return Bound("unknown", "No known limit is near, but not all are known.", limits, missing)
         return Bound("unknown", f"{_evidence(known[0])} A limit that is not known may be nearer.", limits, missing)
     nearest, signs = known[0], tuple(_signs_of_latency(kernel))
-    if top < FAR_PCT:
+    if top_pct < FAR_PCT:
         return Bound("latency", f"No limit is near. The nearest: {_evidence(nearest)}", limits, signs=signs)
-    other = next((one for one in known if one.side != nearest.side), None)
-    if top < NEAR_PCT:
-        evidence = [_evidence(one) for one in (nearest, other) if one and _share(one) >= FAR_PCT]
+    other = next((limit for limit in known if limit.side != nearest.side), None)
+    if top_pct < NEAR_PCT:
+        evidence = [_evidence(limit) for limit in (nearest, other) if limit and _share(limit) >= FAR_PCT]
         kind: BoundKind = "partly memory" if nearest.side == "memory" else "partly compute"
         return Bound(kind, f"{' '.join(evidence)} No limit is reached, so latency counts too.", limits, signs=signs)
     if other and _share(other) >= NEAR_PCT:
@@ -46,7 +49,7 @@ def bound_of(kernel: Readings) -> Bound:
 
 
 def _share(limit: Limit) -> int:
-    """As it is shown, so that a statement never contradicts its evidence."""
+    """Returns the share rounded as it is shown, so that a statement never contradicts its evidence."""
     return round(limit.share_pct or 0)
 
 
@@ -74,6 +77,7 @@ def _why_no_limits(kernel: Readings) -> str:
 
 
 def _missing(limits: Sequence[Limit]) -> Iterator[str]:
+    """Returns a sentence for each reason why limits are not known."""
     by_reason = defaultdict(list)
     for limit in limits:
         if limit.share_pct is None:
@@ -82,13 +86,16 @@ def _missing(limits: Sequence[Limit]) -> Iterator[str]:
 
 
 def _uneven(kernel: Readings, top_pct: float) -> Iterator[str]:
-    """In a mean of ratios, many short dispatches hide what limits the long ones, which take the time."""
+    """Warns if the dispatches differ so much in length that the metrics may not show what limits the long ones.
+
+    In a mean of ratios, many short dispatches outweigh the few long ones that take the time.
+    """
     timing = kernel.kernel.timing
-    lengths = [one.duration_ns for one in kernel.kernel.dispatches if one.duration_ns]
+    lengths = [dispatch.duration_ns for dispatch in kernel.kernel.dispatches if dispatch.duration_ns]
     if not (kernel.workload.averages_ratios and timing and lengths):
         return
     weighted_mean_ns = sum(length * length for length in lengths) / sum(lengths)
-    # The second test is for the most that weighting by time could make of the nearest limit.
+    # The second condition asks whether weighting by time could, at the most, raise the nearest limit to FAR_PCT.
     if weighted_mean_ns > _UNEVEN * timing.mean_ns and top_pct * timing.max_ns / timing.mean_ns >= FAR_PCT:
         yield (
             f"What limits its long dispatches: they range from {timing.min_ns:,.0f} to {timing.max_ns:,.0f} ns, and "
@@ -97,6 +104,7 @@ def _uneven(kernel: Readings, top_pct: float) -> Iterator[str]:
 
 
 def _too_short(kernel: Readings) -> Iterator[str]:
+    """Warns if a kernel is short, and the cycles that the profiler added to it cannot be worked out."""
     timing = kernel.kernel.timing
     if kernel.get("Kernel Time (Cycles)") is None and timing and timing.mean_ns < 5 * _SHORT_NS:
         why = kernel.why_absent("Kernel Time (Cycles)")
@@ -104,6 +112,7 @@ def _too_short(kernel: Readings) -> Iterator[str]:
 
 
 def _signs_of_latency(kernel: Readings) -> Iterator[str]:
+    """Yields a sentence for each likely source of latency, such as too few wavefronts or spilled registers."""
     lifetime, waiting = kernel.get("Wave Cycles"), kernel.get("Dependency Wait Cycles")
     if lifetime and waiting is not None and waiting <= lifetime:
         yield f"Wavefronts wait for data or for each other in {waiting / lifetime:.0%} of their cycles."

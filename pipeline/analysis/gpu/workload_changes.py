@@ -1,4 +1,4 @@
-"""What a variant changed in the workload that a `profile` test writes."""
+"""Finds what a variant changed in the workload that a `profile` test writes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,7 +10,7 @@ from pipeline.model.workloads import KERNEL_METRIC, KernelVerdict, Pairing, Work
 
 
 def pairings(report: Report, workloads: Mapping[tuple[Case, str], Workload]) -> Iterator[Pairing]:
-    """`workloads` is by case and variant."""
+    """Pairs each variant's workload with the baseline's of the same case. `workloads` is keyed by case and variant."""
     places = {key: place for place, key in enumerate(workloads)}
     for (case, variant), after in workloads.items():
         if variant in report.compared and (key := (case, report.baseline or "")) in workloads:
@@ -22,15 +22,30 @@ def pairings(report: Report, workloads: Mapping[tuple[Case, str], Workload]) -> 
 
 def _verdicts(report: Report, case: Case, variant: str) -> Iterator[KernelVerdict]:
     prefix = kernel_test(case.test, "")
-    for r in report.results:
-        if (r.metric, r.size, r.variant) == (KERNEL_METRIC, case.size, variant) and r.test.startswith(prefix):
-            kernel = r.test.removeprefix(prefix)
-            yield KernelVerdict(r.test, kernel, r.baseline, r.value, r.shown_pct, r.interval_pct, r.verdict)
+    for result in report.results:
+        if (result.metric, result.size, result.variant) == (
+            KERNEL_METRIC,
+            case.size,
+            variant,
+        ) and result.test.startswith(prefix):
+            kernel = result.test.removeprefix(prefix)
+            yield KernelVerdict(
+                result.test,
+                kernel,
+                result.baseline,
+                result.value,
+                result.shown_pct,
+                result.interval_pct,
+                result.verdict,
+            )
 
 
-def warnings(found: Sequence[Pairing], workloads: Sequence[Workload]) -> Iterator[str]:
-    """The sizes of one test give the same sentences."""
-    for pairing in found:
+def warnings(workload_pairs: Sequence[Pairing], workloads: Sequence[Workload]) -> Iterator[str]:
+    """Warns of other counters, another way of timing, or other numbers of dispatches than the baseline has.
+
+    The sentences name the test and not the size, so several sizes of a test can give the same sentence.
+    """
+    for pairing in workload_pairs:
         before, after, test = workloads[pairing.before], workloads[pairing.after], pairing.case.test
         changes = [
             f"{len(names)} {word} ({listing(_by_family(names))})"
@@ -45,7 +60,7 @@ def warnings(found: Sequence[Pairing], workloads: Sequence[Workload]) -> Iterato
                 f"{after.timed_by} on {pairing.variant}. That alone can change {KERNEL_METRIC}."
             )
         old, new = _calls(before), _calls(after)
-        common = (one.kernel for one in pairing.verdicts if one.kernel in old and one.kernel in new)
+        common = (verdict.kernel for verdict in pairing.verdicts if verdict.kernel in old and verdict.kernel in new)
         if counts := [f"{name} {new[name]} times, not {old[name]}" for name in common if old[name] != new[name]]:
             yield (
                 f"In {test}, {pairing.variant} dispatches {listing(counts, '; ')}. {KERNEL_METRIC} is the mean of one "
@@ -59,5 +74,5 @@ def _calls(workload: Workload) -> dict[str, int]:
 
 
 def _by_family(names: Sequence[str]) -> list[str]:
-    """A counter's 128 channels would crowd out the other names."""
+    """Merges names such as `TCC_HIT[0]` and `TCC_HIT[1]`, since a counter's 128 channels would crowd out the others."""
     return list(dict.fromkeys(f"{name.partition('[')[0]}[…]" if "[" in name else name for name in names))

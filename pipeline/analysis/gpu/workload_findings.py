@@ -1,4 +1,4 @@
-"""All that is worked out from one workload."""
+"""Completes a recorded workload with derived metrics, and with each kernel's bound and roofline point."""
 
 from dataclasses import replace
 

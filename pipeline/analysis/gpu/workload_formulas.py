@@ -1,4 +1,8 @@
-"""Metrics from raw counters, under rocprof-compute's names, so that a folder compares with a database."""
+"""Formulas that turn raw hardware counters into metrics.
+
+The metrics have rocprof-compute's names, so that a workload folder, which holds only counters, can be compared with an
+analysis database. In every formula, `c` maps the name of a counter or of a fact about the GPU to its value.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -12,13 +16,17 @@ _OPERATIONS_PER_MOP = 512
 _CYCLES_PER_STEP = _MATRIX_UNITS = 4
 
 
-class Table(NamedTuple):
+class MetricTable(NamedTuple):
+    """The table of rocprof-compute in which a metric is shown, and that table's columns."""
+
     name: str
     part: str
     statistics: tuple[str, ...]
 
 
 class Derived(NamedTuple):
+    """A metric that is computed from counters, on the architectures that have them."""
+
     name: str
     unit: str
     description: str
@@ -44,6 +52,7 @@ def _share(name: str, description: str, value: Formula) -> Derived:
 
 
 def _busy(name: str, unit: str, busy_cycles: Formula, architectures: tuple[str, ...] = ARCHITECTURES) -> Derived:
+    """Defines the metric for the share of the cycles in which one hardware unit was busy."""
     description = f"The share of the kernel's cycles in which {unit} was busy."
     share = _share(name, description, lambda c: 100 * busy_cycles(c) / _cycles(c) / c["cu_per_gpu"])
     return share._replace(architectures=architectures)
@@ -77,7 +86,10 @@ def _matrix_operations(kind: str) -> Derived:
 
 
 def _fabric(c: Numbers, counter: str) -> float:
-    """The name has a digit from MI300 on, and in some versions on MI100."""
+    """Returns a counter of the traffic between the L2 cache and memory, under whichever name the recording uses.
+
+    The name starts with `TCC_EA0_` from MI300 on, and in some versions on MI100. Otherwise it starts with `TCC_EA_`.
+    """
     old, new = f"TCC_EA_{counter}_sum", f"TCC_EA0_{counter}_sum"
     return c[old] if old in c or (new not in c and c["is_one_die"]) else c[new]
 
@@ -90,7 +102,8 @@ def _bytes_read(large_requests: Formula) -> Formula:
     return size
 
 
-# What counts reads of 128 bytes. On gfx950 TCC_BUBBLE stays at 0, so it would halve the bytes read.
+# The formula that counts reads of 128 bytes, by GPU family. On gfx950 TCC_BUBBLE stays at 0, so using it there would
+# halve the bytes read.
 _LARGE_READS: dict[tuple[str, ...], Formula] = {
     peaks.ONE_DIE: lambda _: 0,
     ("gfx940", "gfx941", "gfx942"): _total("TCC_BUBBLE_sum"),
@@ -99,7 +112,7 @@ _LARGE_READS: dict[tuple[str, ...], Formula] = {
 
 
 def _with_reads(name: str, description: str, other_bytes: Formula) -> list[Derived]:
-    """The bandwidth of the reads from memory and `other_bytes`, in each family's way."""
+    """Defines a bandwidth of the bytes read from memory plus `other_bytes`, once for each GPU family."""
 
     def size(large: Formula) -> Formula:
         return lambda c: _bytes_read(large)(c) + other_bytes(c)
@@ -162,7 +175,7 @@ _SPEED_OF_LIGHT = (
         "Wavefront Occupancy",
         "Wavefronts",
         "Wavefronts on the GPU at a time. Rough for kernels under a millisecond.",
-        # Recent recordings do not name the accumulator; the wavefronts' lifetimes add up to the same.
+        # Recent recordings do not name the accumulated counter. The wavefronts' lifetimes add up to the same number.
         lambda c: (c.get("SQ_LEVEL_WAVES_ACCUM") or _CYCLES_PER_STEP * c["SQ_WAVE_CYCLES"]) / _cycles(c),
         peaks.wavefronts,
     ),
@@ -242,30 +255,35 @@ def _wave_cycles(name: str, description: str, counter: str) -> Derived:
 
 _AGAINST_PEAK, _MEAN, _VALUE = ("Avg", "Peak", "Percent of Peak"), ("Avg",), ("Value",)
 _TABLES = {
-    Table("System Speed-of-Light", "System Speed-of-Light", _AGAINST_PEAK): _SPEED_OF_LIGHT,
-    Table("Memory Chart", "Memory Chart", _VALUE): _MEMORY_CHART,
-    Table("Roofline", "Roofline Performance Rates", _VALUE): _ROOFLINE,
-    Table("Wavefront", "Wavefront Launch Stats", _MEAN): (
+    MetricTable("System Speed-of-Light", "System Speed-of-Light", _AGAINST_PEAK): _SPEED_OF_LIGHT,
+    MetricTable("Memory Chart", "Memory Chart", _VALUE): _MEMORY_CHART,
+    MetricTable("Roofline", "Roofline Performance Rates", _VALUE): _ROOFLINE,
+    MetricTable("Wavefront", "Wavefront Launch Stats", _MEAN): (
         Derived("Total Wavefronts", "Wavefronts", "Wavefronts launched by a dispatch.", _total("SQ_WAVES")),
     ),
-    Table("Wavefront", "Wavefront Runtime Stats", _MEAN): (
+    MetricTable("Wavefront", "Wavefront Runtime Stats", _MEAN): (
         Derived("Kernel Time (Cycles)", "Cycles", "With those of starting and stopping the counters.", _cycles),
         _wave_cycles("Wave Cycles", "The lifetimes of all wavefronts.", "SQ_WAVE_CYCLES"),
         _wave_cycles("Dependency Wait Cycles", "Cycles in which wavefronts waited for data or others.", "SQ_WAIT_ANY"),
     ),
-    Table("Compute Units - Instruction Mix", "VALU Arithmetic Instruction Mix", _MEAN): tuple(
+    MetricTable("Compute Units - Instruction Mix", "VALU Arithmetic Instruction Mix", _MEAN): tuple(
         Derived(kind, "Instructions per kernel", f"Vector instructions on {kind}.", _total(f"SQ_INSTS_VALU_{kind}"))
         for kind in ("INT32", "INT64")
     ),
-    Table("Local Data Share (LDS)", "LDS Speed-of-Light", _MEAN): (
+    MetricTable("Local Data Share (LDS)", "LDS Speed-of-Light", _MEAN): (
         _busy("Utilization", "the LDS, with its bank conflicts,", _total("SQ_LDS_IDX_ACTIVE")),
     ),
-    Table("Address Processing Unit and Data Return Path (TA/TD)", "Address Processing Unit", _MEAN): (
+    MetricTable("Address Processing Unit and Data Return Path (TA/TD)", "Address Processing Unit", _MEAN): (
         _busy("Address Processing Unit Busy", "the unit that takes loads and stores", _total("TA_TA_BUSY_sum")),
     ),
 }
 
 
 @cache
-def formulas_for(architecture: str) -> tuple[tuple[Table, Derived], ...]:
-    return tuple((table, one) for table, group in _TABLES.items() for one in group if architecture in one.architectures)
+def formulas_for(architecture: str) -> tuple[tuple[MetricTable, Derived], ...]:
+    return tuple(
+        (table, derived)
+        for table, group in _TABLES.items()
+        for derived in group
+        if architecture in derived.architectures
+    )

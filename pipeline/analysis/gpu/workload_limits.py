@@ -1,4 +1,4 @@
-"""How near a kernel comes to each of the GPU's limits."""
+"""Works out how near a kernel comes to each of the GPU's limits."""
 
 from collections.abc import Callable, Iterator
 from typing import Literal
@@ -8,24 +8,29 @@ from pipeline.analysis.gpu.workload_readings import Readings, UnknownError
 from pipeline.model.workloads import Limit
 
 NEAR_PCT = 60
-"""From this share of a limit, a kernel is bound by it."""
+"""A kernel that reaches this share of a limit is bound by it."""
 _Share = tuple[float, str]
-"""In percent, and of what."""
+"""A share in percent, and the words that say what it is a share of."""
 _Measure = Callable[[Readings], _Share | None]
-"""It gives None for a limit that does not apply, or that another one covers."""
-# The roofline benchmark reached 63% on MI350, 80% on MI300X and 85% on MI200.
+"""A function that measures one limit. It returns None for a limit that does not apply, or that another one covers."""
+# The share of the theoretical HBM bandwidth that a kernel can reach. The roofline benchmark reached 63% on MI350, 80%
+# on MI300X and 85% on MI200.
 _ATTAINABLE_HBM = 0.8
-# No clock is that far off, so a greater share means that a count or a peak is wrong.
+# A wrong clock rate cannot explain a greater share than this, so a count or a peak must be wrong.
 _MOST_PLAUSIBLE_PCT = 200
-# Counters of different passes disagree by a few percent, and PCIe 4 carries three times this rate.
+# Traffic to other memory counts only above this share and this rate. Counters of different passes disagree by a few
+# percent, and even PCIe 4 carries three times this rate.
 _LEAST_REMOTE_SHARE, _LEAST_REMOTE_GBS = 0.1, 10
-# More than all the links of one GPU carry.
+# This is more than all the links of one GPU carry, so such traffic goes to the GPU's own memory.
 _SURELY_LOCAL_GBS = 600
 _MOST_BUSY_PCT = 110
+"""A unit that seems busy for more of the kernel's cycles than this was counted in a slower pass."""
 _NOTICEABLE_PCT = 2
+"""The uncorrected share is shown too if the correction changes it by this many points."""
 
 
 def limits_of(kernel: Readings) -> Iterator[Limit]:
+    """Yields each limit that applies to the kernel, with its share or with the reason why that is unknown."""
     for name, side, measure in _LIMITS:
         try:
             share = measure(kernel)
@@ -60,7 +65,10 @@ def _hbm(kernel: Readings) -> _Share:
 
 
 def _link(kernel: Readings) -> None:
-    """A kernel that works on the host's or another GPU's memory can fill the link while HBM idles."""
+    """Raises UnknownError if the kernel may be limited by a link to the host's or another GPU's memory.
+
+    Such a kernel can fill the link while HBM idles. The link's peak is not recorded, so there is never a share.
+    """
     for way, bandwidth in (("Rd", "L2-Fabric Read BW"), ("Wr", "L2-Fabric Write BW")):
         requests, local, rate = kernel.get(f"Fabric_L2 {way}"), kernel.get(f"HBM {way}"), kernel.get_rate(bandwidth)
         if requests and local is None and _LEAST_REMOTE_GBS < (rate or 0) < _SURELY_LOCAL_GBS:
@@ -76,11 +84,14 @@ def _cache(metric: str, peak: peaks.Formula) -> _Measure:
 
 
 def _busy(metric: str, table: str = "") -> _Measure:
+    """Returns the measure for a unit whose metric is the percentage of cycles in which it was busy."""
+
     def measure(kernel: Readings) -> _Share:
         counted = kernel.value(metric, table)
         share = counted * excess_cycles(kernel)
         if share > _MOST_BUSY_PCT:
-            # So the pass that counted this took longer than the one that was timed, and only its own cycles will do.
+            # The pass that counted this took longer than the pass that was timed, so only the uncorrected share can be
+            # used.
             if counted < NEAR_PCT:
                 raise UnknownError("its busy cycles do not fit into the kernel's duration")
             share = counted
@@ -92,9 +103,9 @@ def _busy(metric: str, table: str = "") -> _Measure:
 
 
 def excess_cycles(kernel: Readings) -> float:
-    """The counted cycles, as a multiple of the most that fit into the kernel's duration.
+    """Returns the counted cycles, as a multiple of the most that fit into the kernel's duration.
 
-    They include starting and stopping the counters, which makes a short kernel's units look idle.
+    The counted cycles include starting and stopping the counters, which makes a short kernel's units look idle.
     """
     cycles, clock_mhz = kernel.get("Kernel Time (Cycles)"), kernel.machine.get("max_sclk")
     ns = kernel.kernel.timing.mean_ns if kernel.kernel.timing else None
@@ -102,7 +113,10 @@ def excess_cycles(kernel: Readings) -> float:
 
 
 def _vector_operations(kernel: Readings) -> _Share | None:
-    """For a recording made with --roof-only, which has operations and no busy cycles."""
+    """Measures the vector units by their operations.
+
+    This is for a recording made with --roof-only, which has no busy cycles.
+    """
     rates = {bits: kernel.get_rate(f"VALU FLOPs (F{bits})") for bits in (16, 32, 64)}
     if kernel.get("VALU Utilization") is not None or not any(rates.values()):
         return None
@@ -113,7 +127,10 @@ def _vector_operations(kernel: Readings) -> _Share | None:
 
 
 def _matrix_operations(kernel: Readings) -> _Share | None:
-    """Against theoretical peaks where possible, since the benchmark reaches under half of them for some types."""
+    """Measures the matrix units against their theoretical peaks.
+
+    The measured peaks are not used, since the benchmark reaches under half of the theoretical ones for some types.
+    """
     work = []
     for name in (*kernel.names("MFMA FLOPs ("), *kernel.names("MFMA IOPs (")):
         if kernel.get(name):
@@ -126,7 +143,10 @@ def _matrix_operations(kernel: Readings) -> _Share | None:
 
 
 def _summed(work: list[tuple[str, float, float]]) -> _Share:
-    """From each data type's rate and peak. The types take turns on one unit, so their shares add up."""
+    """Adds up the shares of the data types, which take turns on one unit.
+
+    `work` has each type's name, rate and peak.
+    """
     texts = (f"{kind}: {amount(rate)} of {amount(peak)} GOP/s" for kind, rate, peak in work)
     return sum(100 * rate / peak for _, rate, peak in work), f"of the peak ({'; '.join(texts)})"
 

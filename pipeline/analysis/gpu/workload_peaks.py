@@ -1,4 +1,4 @@
-"""What a GPU can do at most, from the system information of a recording."""
+"""Computes a GPU's theoretical peaks from the system information of a recording."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -6,7 +6,7 @@ from contextlib import suppress
 
 Numbers = Mapping[str, float]
 Formula = Callable[[Numbers], float]
-"""It gets the means per dispatch of each counter and of the duration, `ns`, and the numbers of `machine`."""
+"""A function of named numbers: each counter's mean per dispatch, the mean duration `ns`, and those of `machine`."""
 
 LANES = 64
 _MI300 = {"F8": 4096, "F16": 2048, "BF16": 2048, "F32": 256, "F64": 256, "Int8": 4096}
@@ -19,7 +19,7 @@ MATRIX_OPERATIONS: Mapping[str, Mapping[str, int]] = {
     "gfx942": _MI300,
     "gfx950": {"F6F4": 16384, "F8": 8192, "F16": 4096, "BF16": 4096, "F32": 256, "F64": 128, "Int8": 8192},
 }
-"""For each compute unit and cycle, by architecture and data type."""
+"""The matrix operations that one compute unit can do in a cycle, by architecture and data type."""
 ARCHITECTURES = tuple(MATRIX_OPERATIONS)
 ONE_DIE = ("gfx908", "gfx90a")
 FACTS = (
@@ -31,7 +31,10 @@ _OTHER_NAMES = {"num_hbm_channels": "num_memory_channels"}
 
 
 def machine(system: Mapping[str, str]) -> dict[str, float]:
-    """Empty for an unknown architecture. A fact that the profiler could not read, and wrote as 0, is left out."""
+    """Returns the facts about the GPU as numbers, or nothing for an unknown architecture.
+
+    A fact that the profiler could not read, and wrote as 0, is left out.
+    """
     architecture = system.get("gpu_arch", "")
     if architecture not in ARCHITECTURES:
         return {}
@@ -51,6 +54,7 @@ def machine(system: Mapping[str, str]) -> dict[str, float]:
 
 
 def evaluate(formula: Formula | None, numbers: Numbers) -> float | None:
+    """Returns the formula's value, or None if a number is missing or the result is not finite."""
     try:
         value = formula(numbers) if formula else math.nan
     except (KeyError, ZeroDivisionError):
@@ -59,7 +63,7 @@ def evaluate(formula: Formula | None, numbers: Numbers) -> float | None:
 
 
 def lacking(formula: Formula, numbers: Numbers) -> list[str]:
-    """The names that the formula needs and does not find."""
+    """Returns the names that the formula needs and that `numbers` lacks."""
     names: dict[str, None] = {}
 
     class Watched(dict[str, float]):
@@ -72,13 +76,13 @@ def lacking(formula: Formula, numbers: Numbers) -> list[str]:
 
 
 def about_facts(names: Iterable[str], system: Mapping[str, str]) -> str:
-    """What is wrong with these facts, as a clause."""
+    """Returns a clause that says what is wrong with these facts, such as 'the system information has no max_sclk'."""
     faults = (f"gives {name} as {system[name]}" if system.get(name) else f"has no {name}" for name in names)
     return f"the system information {' and '.join(faults)}"
 
 
 def _per_unit_and_cycle(c: Numbers, amount: float) -> float:
-    """In billions a second, for the whole GPU."""
+    """Converts an amount per compute unit and cycle to billions a second for the whole GPU."""
     return amount * c["max_sclk"] / 1000 * c["cu_per_gpu"]
 
 
@@ -103,7 +107,7 @@ def l2(c: Numbers) -> float:
 
 
 def hbm(c: Numbers) -> float:
-    # Older recordings state it. Their count of channels is too low on MI300A.
+    # Older recordings state the bandwidth. That is preferred, since their count of channels is too low on MI300A.
     return c.get("hbm_bw") or c["max_mclk"] / 1000 * 32 * c["num_hbm_channels"]
 
 

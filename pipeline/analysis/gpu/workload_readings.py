@@ -1,4 +1,4 @@
-"""A kernel's metrics by name, alike for a folder and a database; and why one is absent."""
+"""Looks up a kernel's metrics by name, in the same way for a folder and a database, and says why one is absent."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,26 +11,31 @@ from pipeline.model.names import listing
 from pipeline.model.workloads import GpuMetric, Kernel, Workload
 
 Index = Mapping[str, Sequence[tuple[GpuMetric, int]]]
-"""By name, the metrics and where their main value is."""
+"""For each name, the metrics that have it, each with the position of its main value in `Kernel.values`."""
 # rocprof-compute writes Gb/s and Gbps for gigabytes, too.
 _TO_BILLIONS_A_SECOND = {"gb/s": 1, "gbps": 1, "gflop/s": 1, "giop/s": 1, "gop/s": 1, "bytes/s": 1e-9, "b/s": 1e-9}
 _NO_TIME = "the kernel has no usable timestamps"
 
 
 class UnknownError(Exception):
-    """A number cannot be had. The message is a clause that says why."""
+    """A number is not available. The message is a clause that says why."""
 
 
 def index_of(metrics: Sequence[GpuMetric]) -> Index:
-    found, slot = defaultdict(list), 0
+    index, slot = defaultdict(list), 0
     for metric in metrics:
         if main := next((name for name in ("Avg", "Value") if name in metric.statistics), None):
-            found[metric.name].append((metric, slot + metric.statistics.index(main)))
+            index[metric.name].append((metric, slot + metric.statistics.index(main)))
         slot += len(metric.statistics)
-    return dict(found)
+    return dict(index)
 
 
 class Readings:
+    """The metrics of one kernel.
+
+    `get` and `get_rate` return None for a metric that is absent. `value`, `rate` and `peak` raise UnknownError.
+    """
+
     def __init__(self, workload: Workload, index: Index, kernel: Kernel) -> None:
         self.workload, self.kernel, self._index = workload, kernel, index
         self.machine = peaks.machine(workload.system)
@@ -38,16 +43,17 @@ class Readings:
         self.values = kernel.values or (workload.values if len(workload.kernels) == 1 else ())
 
     def get(self, name: str, table: str = "") -> float | None:
-        """`table` is a part of the table's title, for a name that several blocks use."""
+        """Returns a metric's value. For a name that several tables use, give a part of the table's title."""
         return max((value for _, value in self._found(name, table)), default=None)
 
     def get_rate(self, name: str) -> float | None:
-        """In billions a second.
+        """Returns a rate in billions a second.
 
-        Where several tables have it, the greatest counts: before 3.5, Speed-of-Light halves gfx950's reads.
+        Where several tables have it, the greatest counts: before rocprof-compute 3.5, Speed-of-Light halves gfx950's
+        reads.
         """
-        found = ((_TO_BILLIONS_A_SECOND.get(metric.unit.lower()), value) for metric, value in self._found(name))
-        return max((factor * value for factor, value in found if factor), default=None)
+        rates = ((_TO_BILLIONS_A_SECOND.get(metric.unit.lower()), value) for metric, value in self._found(name))
+        return max((factor * value for factor, value in rates if factor), default=None)
 
     def value(self, name: str, table: str = "") -> float:
         if (value := self.get(name, table)) is None:
@@ -69,16 +75,17 @@ class Readings:
         return [name for name in self._index if name.startswith(prefix)]
 
     def why_absent(self, name: str, table: str = "") -> str:
-        if found := self._found(name, table):
-            return f"{name} is in a unit that perf-compare does not know, '{found[0][0].unit}'"
+        """Returns a clause that says why the kernel has no usable value of this metric."""
+        if matches := self._found(name, table):
+            return f"{name} is in a unit that perf-compare does not know, '{matches[0][0].unit}'"
         if not self.workload.counters:
             return f"the database has no value of {f'{table} {name}'.strip()} for this kernel"
         architecture = self.workload.system.get("gpu_arch", "")
-        formula = next((one.value for _, one in formulas_for(architecture) if one.name == name), None)
+        formula = next((derived.value for _, derived in formulas_for(architecture) if derived.name == name), None)
         if formula is None:
             return f"{architecture} has no counters for this"
         names = peaks.lacking(formula, self._means)
-        if counters := [one for one in names if one != "ns" and one not in peaks.FACTS]:
+        if counters := [needed for needed in names if needed != "ns" and needed not in peaks.FACTS]:
             return f"the recording lacks {listing(counters, most=4)}"
         if "ns" in names:
             return _NO_TIME
@@ -89,5 +96,10 @@ class Readings:
         return means(self.workload, self.values, [self.kernel])
 
     def _found(self, name: str, table: str = "") -> list[tuple[GpuMetric, float]]:
+        """Returns each metric of this name that has a value for the kernel, with that value."""
         places = self._index.get(name, ()) if self.values else ()
-        return [(one, value) for one, slot in places if table in one.table and (value := self.values[slot]) is not None]
+        return [
+            (metric, value)
+            for metric, slot in places
+            if table in metric.table and (value := self.values[slot]) is not None
+        ]

@@ -1,4 +1,4 @@
-"""Where a kernel stands on the roofline for each data type, and why a workload has no roofline."""
+"""Finds where a kernel stands on the roofline for each data type, and why a workload has no roofline."""
 
 from pipeline.analysis.gpu import workload_peaks as peaks
 from pipeline.analysis.gpu.workload_readings import Readings
@@ -16,14 +16,18 @@ _FLOATING = {
 
 
 def point_of(kernel: Readings) -> RooflinePoint | None:
-    """A database's own point is kept, and split by data type."""
+    """Returns the kernel's point on the roofline.
+
+    If a database recorded a point, that is kept and split by data type.
+    """
     rates = _floating_rates(kernel)
     total = sum(rates.values())
     bandwidths = {level: rate for level, name in _BANDWIDTHS.items() if (rate := kernel.get_rate(name))}
-    if given := kernel.kernel.roofline:
-        gflops, intensity = given.gflops, given.intensity
+    if recorded := kernel.kernel.roofline:
+        gflops, intensity = recorded.gflops, recorded.intensity
         if gflops:
-            # Its total and the metrics are averaged in different ways, and differ a little.
+            # The recorded total and the metrics are averaged in different ways and differ a little, so scale the rates
+            # to it.
             rates = {kind: rate * gflops / total for kind, rate in rates.items()} if total else {}
             bandwidths |= {level: gflops / per_byte for level, per_byte in intensity.items()}
         else:
@@ -31,16 +35,17 @@ def point_of(kernel: Readings) -> RooflinePoint | None:
     else:
         gflops, intensity = total, {level: total / rate for level, rate in bandwidths.items()}
     rates |= _integer_rates(kernel)
-    return RooflinePoint(gflops, intensity, rates, bandwidths) if given or rates else None
+    return RooflinePoint(gflops, intensity, rates, bandwidths) if recorded or rates else None
 
 
 def _floating_rates(kernel: Readings) -> dict[str, float]:
-    """A type is known only if each unit that can do it was counted."""
-    found = {kind: [kernel.get_rate(name) for name in names] for kind, names in _FLOATING.items()}
-    return {kind: sum(filter(None, rates)) for kind, rates in found.items() if None not in rates}
+    """Returns the floating-point rates by data type. A type is known only if each unit that can do it was counted."""
+    rates_by_type = {kind: [kernel.get_rate(name) for name in names] for kind, names in _FLOATING.items()}
+    return {kind: sum(filter(None, rates)) for kind, rates in rates_by_type.items() if None not in rates}
 
 
 def _integer_rates(kernel: Readings) -> dict[str, float]:
+    """Returns the integer rates by data type. The vector units' rate is divided by the numbers of instructions."""
     rates = {"INT8": kernel.get_rate("MFMA IOPs (Int8)")}
     both, narrow, wide = kernel.get_rate("VALU IOPs"), kernel.get("INT32"), kernel.get("INT64")
     if both is not None and narrow is not None and wide is not None:
@@ -50,7 +55,7 @@ def _integer_rates(kernel: Readings) -> dict[str, float]:
 
 
 def why_no_point(kernel: Readings) -> str:
-    """Why operations or bytes are unknown, for a kernel that has no dot; as a clause."""
+    """Returns a clause that says why the operations or the bytes of a kernel without a roofline point are unknown."""
     architecture = kernel.workload.system.get("gpu_arch")
     if not kernel.values and not kernel.kernel.roofline:
         return "no metrics were kept"
@@ -63,17 +68,19 @@ def why_no_point(kernel: Readings) -> str:
 
 
 def why_no_roofline(workload: Workload) -> str:
-    """Empty if it has one."""
-    kinds = {name.endswith("Bw") for name, rate in workload.ceilings.items() if rate > 0}
-    if len(kinds) == 2:
+    """Returns a sentence that says why the workload has no roofline, or an empty string if it has one."""
+    peak_names = [name for name, rate in workload.ceilings.items() if rate > 0]
+    has_bandwidth = any(name.endswith("Bw") for name in peak_names)
+    has_operations = any(not name.endswith("Bw") for name in peak_names)
+    if has_bandwidth and has_operations:
         return ""
-    if kinds:
-        return f"The roofline benchmark gave no peak of {'operations' if True in kinds else 'bandwidth'}."
+    if peak_names:
+        return f"The roofline benchmark gave no peak of {'operations' if has_bandwidth else 'bandwidth'}."
     if damage := next((note for note in workload.notes if note.startswith(_DAMAGE)), None):
         return damage
     if workload.system.get("gpu_arch") == "gfx908":
         return "rocprof-compute has no roofline benchmark for gfx908."
-    # That is all that the log says of --no-roof.
+    # Under --no-roof, the log says only "Skipping roofline".
     if workload.config.get("no_roof", "").lower() == "true" or workload.roofline_remark == "Skipping roofline":
         return "This workload was profiled with --no-roof. Profile without it to get a roofline."
     if workload.roofline_remark:

@@ -1,4 +1,4 @@
-"""What to try at a hotspot, from its source line and from what the samples found it running."""
+"""Suggests what to try at a hotspot, from its source line and from the libraries that the samples found it running."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -24,32 +24,40 @@ _BY_KIND = {
 
 
 @dataclass(frozen=True)
-class Evidence:
+class HotspotFacts:
+    """What the rules for advice know about a hotspot."""
+
     hotspot: Hotspot
     in_loop: bool
-    """The line stands in a loop, or most of its time was called from one."""
+    """Whether the line stands in a loop, or most of its time was called from one."""
     inside: Mapping[str, float]
-    """The share of its time in each library; '' is the line itself. Empty where the profile does not say."""
+    """The share of its time in each library module, with '' for the line itself.
+
+    Empty where the profile does not say.
+    """
 
     @property
     def code(self) -> str:
         return self.hotspot.source.partition("  #")[0]
 
     def share(self, *modules: str) -> float:
+        """Returns the share of the hotspot's time in these modules. A package's name covers the modules in it."""
         return sum(share for name, share in self.inside.items() if name in modules or name.split(".")[0] in modules)
 
 
-_Found = tuple[str, float] | None
-"""The advice, and the share of the hotspot's time that it could save."""
+_Suggestion = tuple[str, float] | None
+"""A rule's advice and the share of the hotspot's time that it could save, or None if the rule does not apply."""
 
 
-def advise(evidence: Evidence) -> Advice | None:
-    hotspot = evidence.hotspot
+def advise(facts: HotspotFacts) -> Advice | None:
+    """Returns the advice of the first rule that applies, or else general advice for the hotspot's kind of time."""
+    hotspot = facts.hotspot
     if not hotspot.value_s:
         return None
     for name, rule in _RULES.items():
-        if found := rule(evidence):
-            return Advice(name, found[0], hotspot.value_s * found[1])
+        if suggestion := rule(facts):
+            text, share = suggestion
+            return Advice(name, text, hotspot.value_s * share)
     is_any_work = hotspot.kind == "python" and not hotspot.kind_is_known
     return Advice(hotspot.kind, _ANY_WORK if is_any_work else _BY_KIND[hotspot.kind], hotspot.value_s)
 
@@ -59,9 +67,9 @@ def advise_on_wait(hotspot: Hotspot) -> Advice | None:
     return Advice("child-process", text, hotspot.value_s) if hotspot.value_s else None
 
 
-def _import(evidence: Evidence) -> _Found:
-    named = _IMPORT.match(evidence.code)
-    if named and evidence.hotspot.function == MODULE:
+def _import(facts: HotspotFacts) -> _Suggestion:
+    named = _IMPORT.match(facts.code)
+    if named and facts.hotspot.function == MODULE:
         return (
             f"{named[1]} is imported at start-up. Import it inside the functions that use it; "
             "that saves time only in runs that never need it.",
@@ -70,70 +78,70 @@ def _import(evidence: Evidence) -> _Found:
     return None
 
 
-def _yaml(evidence: Evidence) -> _Found:
-    vendored = re.search(rf"(?:^|/)yaml/(?:{'|'.join(_PURE_YAML)})\.py$", evidence.hotspot.file)
-    by_text = _YAML_CALL.search(evidence.code) and not re.search(r"\bC(?:Safe|Full)?(?:Loader|Dumper)", evidence.code)
-    by_samples = evidence.share(*(f"yaml.{module}" for module in _PURE_YAML)) > 0.3
-    if not (vendored or by_samples or (by_text and not evidence.inside)):
+def _yaml(facts: HotspotFacts) -> _Suggestion:
+    vendored = re.search(rf"(?:^|/)yaml/(?:{'|'.join(_PURE_YAML)})\.py$", facts.hotspot.file)
+    by_text = _YAML_CALL.search(facts.code) and not re.search(r"\bC(?:Safe|Full)?(?:Loader|Dumper)", facts.code)
+    by_samples = facts.share(*(f"yaml.{module}" for module in _PURE_YAML)) > 0.3
+    if not (vendored or by_samples or (by_text and not facts.inside)):
         return None
-    if "dump" in evidence.code or evidence.share("yaml.emitter") > 0.2:
+    if "dump" in facts.code or facts.share("yaml.emitter") > 0.2:
         text = "PyYAML's pure-Python dumper runs here. Use yaml.dump(..., Dumper=yaml.CSafeDumper)"
     else:
         text = "PyYAML's pure-Python loader runs here. Use yaml.load(..., Loader=yaml.CSafeLoader)"
-    repeated = " It runs in a loop: if the same file comes up again, handle it once." if evidence.in_loop else ""
-    return f"{text}, which is several times faster.{repeated}", evidence.share("yaml") or 1.0
+    repeated = " It runs in a loop: if the same file comes up again, handle it once." if facts.in_loop else ""
+    return f"{text}, which is several times faster.{repeated}", facts.share("yaml") or 1.0
 
 
-def _evaluating(evidence: Evidence) -> _Found:
-    library = max(evidence.inside, key=evidence.inside.__getitem__, default="").split(".")[0]
-    if not (evidence.in_loop and _EVALUATES.search(evidence.code) and library and evidence.share(library) > 0.5):
+def _evaluating(facts: HotspotFacts) -> _Suggestion:
+    library = max(facts.inside, key=facts.inside.__getitem__, default="").split(".")[0]
+    if not (facts.in_loop and _EVALUATES.search(facts.code) and library and facts.share(library) > 0.5):
         return None
     return (
-        f"Expressions are compiled and evaluated in a loop. {evidence.share(library):.0%} of the time is in {library}, "
-        f"called by the expressions, so compiling them once saves at most {evidence.share(''):.0%}. Evaluate each "
+        f"Expressions are compiled and evaluated in a loop. {facts.share(library):.0%} of the time is in {library}, "
+        f"called by the expressions, so compiling them once saves at most {facts.share(''):.0%}. Evaluate each "
         "distinct expression once and keep its result, and take lookups that they all repeat out of the loop.",
         1.0,
     )
 
 
-def _compiling(evidence: Evidence) -> _Found:
-    if evidence.in_loop and _COMPILES.search(evidence.code):
+def _compiling(facts: HotspotFacts) -> _Suggestion:
+    if facts.in_loop and _COMPILES.search(facts.code):
         text = "Code or a pattern is compiled in a loop. Compile it once before the loop, or cache it by its text."
-        return text, evidence.share("", "re", "sre_compile", "sre_parse", "ast") or 1.0
+        return text, facts.share("", "re", "sre_compile", "sre_parse", "ast") or 1.0
     return None
 
 
-def _parsing(evidence: Evidence) -> _Found:
-    if evidence.in_loop and (_PARSES.search(evidence.code) or _YAML_CALL.search(evidence.code)):
+def _parsing(facts: HotspotFacts) -> _Suggestion:
+    if facts.in_loop and (_PARSES.search(facts.code) or _YAML_CALL.search(facts.code)):
         return "Input is parsed in a loop. If the same input comes up again, parse it once and keep the result.", 1.0
     return None
 
 
-def _concatenating(evidence: Evidence) -> _Found:
-    if evidence.in_loop and (_JOINS.search(evidence.code) or _GROWS.search(evidence.code)):
+def _concatenating(facts: HotspotFacts) -> _Suggestion:
+    if facts.in_loop and (_JOINS.search(facts.code) or _GROWS.search(facts.code)):
         return "Concatenation in a loop copies all that came before. Collect the pieces, and join them once.", 1.0
     return None
 
 
-def _row_by_row(evidence: Evidence) -> _Found:
-    if re.search(r"\.iterrows\(|\.apply\(.*axis=1", evidence.code):
+def _row_by_row(facts: HotspotFacts) -> _Suggestion:
+    if re.search(r"\.iterrows\(|\.apply\(.*axis=1", facts.code):
         return "pandas builds a Series for each row here. Work on whole columns, or use itertuples().", 1.0
     return None
 
 
-def _copying(evidence: Evidence) -> _Found:
-    if "deepcopy(" in evidence.code:
+def _copying(facts: HotspotFacts) -> _Suggestion:
+    if "deepcopy(" in facts.code:
         return "A deep copy visits every object. Copy only the part that is changed afterwards.", 1.0
     return None
 
 
-def _sleeping(evidence: Evidence) -> _Found:
-    if re.search(r"\bsleep\(", evidence.code) and evidence.hotspot.kind == "system":
+def _sleeping(facts: HotspotFacts) -> _Suggestion:
+    if re.search(r"\bsleep\(", facts.code) and facts.hotspot.kind == "system":
         return "The program sleeps here. Wait for the event itself, or sleep for less.", 1.0
     return None
 
 
-_RULES: dict[str, Callable[[Evidence], _Found]] = {
+_RULES: dict[str, Callable[[HotspotFacts], _Suggestion]] = {
     "import-at-start": _import,
     "pure-python-yaml": _yaml,
     "evaluate-in-loop": _evaluating,

@@ -1,4 +1,4 @@
-"""An event loop's idle time, moved from the line that started the loop to the lines whose tasks were waiting."""
+"""Moves an event loop's idle time from the line that started the loop to the lines at which tasks were waiting."""
 
 import re
 from collections import defaultdict
@@ -12,18 +12,23 @@ _WAITS_FOR_TASKS = re.compile(r"\b(?:gather|as_completed|TaskGroup)\(|asyncio\.w
 
 
 def with_awaits(rounds: Sequence[Profile], inside: Sequence[Profile]) -> list[Profile]:
-    """Seen from outside, a suspended task is on no stack. Only the profiles from `inside` know where it is."""
+    """Returns the profiles of `rounds`, with the event loop's idle time booked on the `await` lines.
+
+    To a profiler outside the process, a suspended task is on no stack. Only the profiles in `inside`, from a profiler
+    that runs in the process, know where it waits.
+    """
     shares: dict[tuple[Frame, ...], float] = defaultdict(float)
-    for one in inside:
-        own = [stack for stack in one.awaits if not _WAITS_FOR_TASKS.search(_text(one, stack))]
-        for stack in own or one.awaits:
+    for profile in inside:
+        # A line that only waits for other tasks, as gather() does, counts only if no other await was seen.
+        direct_waits = [stack for stack in profile.awaits if not _WAITS_FOR_TASKS.search(_text(profile, stack))]
+        for stack in direct_waits or profile.awaits:
             shares[stack.frames] += stack.system_s
     # Tasks wait at the same time, so each line gets all the time in which one waited there.
     by_line: dict[Frame, float] = defaultdict(float)
     for frames, share in shares.items():
         by_line[frames[-1]] += share
     shares = {frames: share / max(by_line[frames[-1]], len(inside)) for frames, share in shares.items()}
-    return [_moved(one, shares) if shares else one for one in rounds]
+    return [_moved(profile, shares) if shares else profile for profile in rounds]
 
 
 def _text(profile: Profile, stack: Stack) -> str:
@@ -32,6 +37,7 @@ def _text(profile: Profile, stack: Stack) -> str:
 
 
 def _moved(profile: Profile, shares: dict[tuple[Frame, ...], float]) -> Profile:
+    """Returns the profile with the loop's idle time given to the awaiting stacks, to each by its share."""
     stacks = []
     for stack in profile.stacks:
         is_loop = stack.deepest.startswith("selectors.") and stack.called.startswith("asyncio.")

@@ -1,4 +1,4 @@
-"""Whose profiles give the lines of a case, where several profilers saw it."""
+"""Chooses the profiler from which a case's lines are taken, where several profilers saw the case."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -8,16 +8,16 @@ from pipeline.model.profilers import Profiler
 
 
 class Profiles(NamedTuple):
-    """One side's rounds."""
+    """One side's profiles, a profile for each round."""
 
     lines: Sequence[Profile]
-    """Those from which the lines and their seconds are taken."""
+    """The profiles from which the lines and their seconds are taken."""
     kinds: Sequence[Profile]
-    """Those that split the time into Python, native and system time. They may be the same ones."""
+    """The profiles that split the time into Python, native and system time. They may be the same as `lines`."""
 
 
 def best_profiles(old: Sequence[Profile], new: Sequence[Profile]) -> tuple[Profiles, Profiles]:
-    """Use the best profiler that both sides have; or else each side's own best."""
+    """Returns each side's profiles by the best profiler that both sides have, or else by the side's own best."""
     ranked = sorted({profile.profiler for profile in (*old, *new)}, key=lambda profiler: profiler.rank)
     shared = [profiler for profiler in ranked if _first_of(new, [profiler]) and (_first_of(old, [profiler]) or not old)]
     splitting = [profiler for profiler in ranked if profiler.splits_time]
@@ -33,8 +33,8 @@ def best_profiles(old: Sequence[Profile], new: Sequence[Profile]) -> tuple[Profi
 
 
 def _first_of(side: Sequence[Profile], profilers: Iterable[Profiler]) -> list[Profile]:
-    """The side's profiles by the first of these profilers that has any."""
+    """Returns the side's profiles by the first of these profilers that has any."""
     for profiler in profilers:
-        if found := [profile for profile in side if profile.profiler == profiler]:
-            return found
+        if profiles := [profile for profile in side if profile.profiler == profiler]:
+            return profiles
     return []

@@ -1,4 +1,4 @@
-"""The tree of a differential flame graph."""
+"""Builds the call tree of a differential flame graph."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,15 +8,19 @@ from pipeline.analysis.hotspots.line_noise import SamplingNoise
 from pipeline.model.hotspots import CallNode, Profile
 
 _Path = tuple[tuple[str, str], ...]
-"""File and function of each caller."""
+"""A chain of calls, outermost first, as the file and the name of each function."""
 _WAIT = ("", "waiting for a child process")
 _MOST_NODES = 300
 _DEEPEST = 40
 _LEAST_SHARE = 0.004
+"""A function with less than this share of the whole time gets no box."""
 
 
 def call_tree(baseline: Sequence[Profile], variant: Sequence[Profile], noise: SamplingNoise) -> CallNode:
-    """The baseline's frames are at the variant's places already. Widths are means, since medians do not add up."""
+    """Returns the root of the tree. The baseline's frames must have been moved to the variant's places already.
+
+    The times are means, since the medians of the children would not add up to their parent's.
+    """
     lines: dict[_Path, Counter[int]] = defaultdict(Counter)
     before, after = _inclusive(baseline, lines), _inclusive(variant, lines)
     size = {path: max(fmean(side[path]) for side in (before, after) if path in side) for path in (*before, *after)}
@@ -42,6 +46,7 @@ def call_tree(baseline: Sequence[Profile], variant: Sequence[Profile], noise: Sa
 
 
 def _inclusive(rounds: Sequence[Profile], lines: dict[_Path, Counter[int]]) -> dict[_Path, list[float]]:
+    """Returns each chain's seconds by round, with all that it calls. Also adds each line's milliseconds to `lines`."""
     seconds: dict[_Path, list[float]] = defaultdict(lambda: [0.0] * len(rounds))
     for row, profile in enumerate(rounds):
         seconds[()][row] = 0.0

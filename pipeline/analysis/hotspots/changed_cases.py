@@ -1,4 +1,4 @@
-"""The cases whose change is worth a closer look with an instrument."""
+"""Finds the cases whose change is worth a closer look with an instrument."""
 
 from collections import defaultdict
 
@@ -7,12 +7,16 @@ from pipeline.model.metrics import Quantity
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Recording
 
-# Too few rounds leave even a large change undecided, and its reader wants to know the cause all the same.
+# A change above this counts even if it is undecided. Too few rounds leave even a large change undecided, and the user
+# wants to know its cause all the same.
 _LARGE_PCT = 25
 
 
 def changed_quantities(recording: Recording) -> dict[Case, frozenset[Quantity]]:
-    """By the case of the command that was run, since one command may yield many benchmarks."""
+    """Returns the quantities that changed, such as time or bytes, for each task.
+
+    The key is the case of the command that was run, since one command may yield many benchmarks.
+    """
     task_of = {run.case: run.task_case for run in recording.runs}
     changed: dict[Case, frozenset[Quantity]] = defaultdict(frozenset)
     for result in compare(recording):

@@ -1,4 +1,4 @@
-"""Why a hotspot may not be the line that does the work. docs/hotspots.md lists the cases."""
+"""Says why a hotspot may not be the line that does the work. docs/hotspots.md lists the cases."""
 
 import re
 from collections.abc import Sequence
@@ -11,25 +11,32 @@ from pipeline.model.profilers import Profiler
 
 _BEGINS_FUNCTION = re.compile(r"(?:async\s+)?def\s|@")
 _MOST_UNSEEN = 0.25
+"""Above this share of the run without samples, an inexact profiler's lines get a caveat."""
 _MOST_NEARBY = 3
+"""The most edited lines that a caveat names."""
 
 
 class Circumstances(NamedTuple):
+    """How a hotspot's time was observed."""
+
     inexact: Profiler | None
     """The profiler that found the line, if it is one that may book a line's time on another."""
     await_seen_by: Profiler | None
     """If the line's time is that of a suspended task, the profiler that saw the task there."""
     is_idle: bool
     inside: str
-    """The library in which most of its time is."""
+    """The library in which the line spends most of its time."""
     in_loop: bool
     unseen_share: float
     has_rivals: bool = False
-    """It is one of several waits, in other tasks or threads, that went on at the same time."""
+    """Whether the line is one of several waits, in other tasks or threads, that went on at the same time."""
 
 
 def caveat(hotspot: Hotspot, how: Circumstances, edits: Sequence[Edit]) -> str:
-    """`edits` is empty where the sides' source is not known, or equal."""
+    """Returns the hotspot's caveat, or an empty string. For a changed line, it also names the nearest edits.
+
+    `edits` is empty where the sides' source is not known, or is equal.
+    """
     here = [edit for edit in edits if edit.file == hotspot.file and (edit.line != hotspot.line or edit.removed)]
     near = sorted(here or edits, key=lambda edit: (edit.function != hotspot.function, abs(edit.line - hotspot.line)))
     near = [edit for edit in near if (edit.file, edit.line) != (hotspot.file, hotspot.line)]

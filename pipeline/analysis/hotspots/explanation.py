@@ -1,11 +1,11 @@
-"""From the profiles of one case to its hotspots: by line and by function, in seconds, against the baseline."""
+"""Turns the profiles of one case into its hotspots: by line and by function, in seconds, against the baseline."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from pipeline.analysis.hotspots.advice import Evidence, advise, advise_on_wait
+from pipeline.analysis.hotspots.advice import HotspotFacts, advise, advise_on_wait
 from pipeline.analysis.hotspots.awaits import with_awaits
 from pipeline.analysis.hotspots.best_profiles import Profiles, best_profiles
 from pipeline.analysis.hotspots.call_tree import call_tree
@@ -40,8 +40,10 @@ from pipeline.model.hotspots import (
 from pipeline.model.runs import Case
 
 _TOP = 10
+"""How many unchanged hotspots are listed."""
 _MOST_CHANGED = 30
 _LEAST_SHARE = 0.005
+"""A line with less than this share of the elapsed time, on both sides, is no hotspot."""
 # A line's kind of time is known only if the profiler that splits the time booked this share of it there too.
 _LEAST_SHARE_SPLIT = 0.4
 _KINDS: tuple[TimeKind, ...] = ("python", "native", "system")
@@ -54,9 +56,13 @@ def explain(
     changes: Changes | None = None,
     threshold_pct: float = 5.0,
 ) -> Explanation:
-    """Each side is a name and its profiles. The lines come from one profiler; the kinds of time may be another's."""
+    """Returns where the variant spends its time, and how that differs from the baseline.
+
+    Each side is given as its name and its profiles. The lines come from one profiler, and their division into Python,
+    native and system time may come from another.
+    """
     old, new = best_profiles(baseline[1] if baseline else (), variant[1])
-    sides = _Sides(old, new, changes or Changes(), threshold_pct)
+    sides = _ProfileComparison(old, new, changes or Changes(), threshold_pct)
     explanation = Explanation(
         case,
         variant[0],
@@ -68,7 +74,9 @@ def explain(
         split=split_of(all_stacks(new.kinds)) if new.kinds else None,
         split_by=sides.split_by,
         profiler=sides.profiler,
-        unplaced_share=centre([one.unseen_share for one in new.lines]) if sides.profiler.finds_exact_lines else 0.0,
+        unplaced_share=centre([profile.unseen_share for profile in new.lines])
+        if sides.profiler.finds_exact_lines
+        else 0.0,
         rounds=len(new.lines),
         tree=call_tree(sides.before, sides.after, sides.noise),
         args=new.lines[0].args,
@@ -85,21 +93,31 @@ def explain(
     )
 
 
-def _merged(rounds: Iterable[Profile]) -> dict[tuple[str, int], str]:
-    return {(file, n): text for one in rounds for file, lines in one.source.items() for n, text in lines.items()}
+def _source_lines(rounds: Iterable[Profile]) -> dict[tuple[str, int], str]:
+    """Returns the text of the source lines that any of the profiles holds, by file and line number."""
+    return {
+        (file, line): text
+        for profile in rounds
+        for file, lines in profile.source.items()
+        for line, text in lines.items()
+    }
 
 
 def _looped(rounds: Sequence[Profile]) -> set[tuple[str, int]]:
-    return {(file, line) for one in rounds for file, lines in one.looped.items() for line in lines}
+    return {(file, line) for profile in rounds for file, lines in profile.looped.items() for line in lines}
 
 
 def _whole_loops(rounds: Sequence[Profile]) -> set[tuple[str, int]]:
-    heads = {place for place, text in _merged(rounds).items() if text.lstrip().startswith(("for ", "while "))}
+    """Returns the lines of the loops' bodies, and their `for` and `while` lines too."""
+    heads = {place for place, text in _source_lines(rounds).items() if text.lstrip().startswith(("for ", "while "))}
     return heads | _looped(rounds)
 
 
-class _Sides:
-    """Both sides' stacks, with the baseline's moved to the variant's places."""
+class _ProfileComparison:
+    """Compares both sides' stacks, after moving the baseline's to the places that their lines have in the variant.
+
+    A `key` is such a place. An attribute that holds two things has the baseline's first.
+    """
 
     def __init__(self, baseline: Profiles, variant: Profiles, changes: Changes, threshold_pct: float) -> None:
         all_old, all_new = ([*side.kinds, *side.lines] for side in (baseline, variant))
@@ -107,36 +125,46 @@ class _Sides:
         self._follower, self._edits = Follower(changes, all_old, all_new), changes.edits
         places = self._follower.places
         self._was = {place: frame for frame, place in places.items()}
-        self._old_source, self._source = _merged(all_old), _merged(all_new)
+        self._old_source, self._source = _source_lines(all_old), _source_lines(all_new)
         self._looped = _looped(new)
-        self.before, self.after = [one.moved(places.__getitem__) for one in old], new
+        self.before, self.after = [profile.moved(places.__getitem__) for profile in old], new
         self.profiler, self.split_by = new[0].profiler, variant.kinds[0].profiler if variant.kinds else None
         inexact = (profile.profiler for profile in (*new, *old) if not profile.profiler.finds_exact_lines)
         self._inexact = next(inexact, None)
         """The profiler of either side's lines that may book a line's time on another, if there is one."""
-        self._unseen_share = bool(self._inexact) * max(
-            centre([one.unseen_share for one in side]) for side in (old or new, new)
-        )
-        self._in_background = {s.frames[-1] for one in new for s in one.stacks if s.is_await or s.is_elsewhere}
+        self._unseen_share = 0.0
+        if self._inexact:
+            self._unseen_share = max(centre([profile.unseen_share for profile in side]) for side in (old or new, new))
+        self._in_background = {
+            stack.frames[-1] for profile in new for stack in profile.stacks if stack.is_await or stack.is_elsewhere
+        }
         self._loops = [_whole_loops(side) for side in (old, new)]
         self._functions = [grouped(side, function_of) for side in (self.before, new)]
         self.elapsed_s = centre([profile.elapsed_s for profile in new])
         self._lines = (grouped(self.before, lambda frame: frame), grouped(new, lambda frame: frame))
-        kinds = ([one.moved(places.__getitem__) for one in baseline.kinds], variant.kinds)
+        kinds = ([profile.moved(places.__getitem__) for profile in baseline.kinds], variant.kinds)
         self._kinds = [{**grouped(side, function_of), **grouped(side, lambda frame: frame)} for side in kinds]
         interval_s = max(profile.interval_s for profile in (*old, *new))
+        # The lines that both sides ran and the variant did not edit show how the machine's own speed differed.
         common = [key for key in self._lines[0] if key in self._lines[1] and not self._follower.is_touched(key)]
-        witnesses = [(totals(self._lines[0][key], on_cpu), totals(self._lines[1][key], on_cpu)) for key in common]
+        unedited_times = [(totals(self._lines[0][key], on_cpu), totals(self._lines[1][key], on_cpu)) for key in common]
         longest_s = max(self.elapsed_s, centre([profile.elapsed_s for profile in old or new]))
         variance = run_variance(*([profile.elapsed_s for profile in side] for side in (old, new)))
-        self.noise = SamplingNoise(interval_s, longest_s, threshold_pct, speed_ratio(witnesses, interval_s), variance)
+        self.noise = SamplingNoise(
+            interval_s, longest_s, threshold_pct, speed_ratio(unedited_times, interval_s), variance
+        )
 
     def lines(self, seconds: Seconds) -> tuple[Hotspot, ...]:
+        """Returns the hotspots by line.
+
+        `seconds` picks the time that counts: `seen`, or `waited` for child processes.
+        """
         return tuple(self._explained(key, hotspot, seconds) for key, hotspot in self._ranked(*self._lines, seconds))
 
     def functions(self) -> tuple[Hotspot, ...]:
+        """Returns the hotspots by function, each placed at its most expensive line."""
         before, after = self._functions
-        found = []
+        hotspots = []
         for key, hotspot in self._ranked(before, after, seen):
             cost: dict[Frame, float] = defaultdict(float)
             for stack in (stack for stacks in (after if hotspot.value_s else before)[key] for stack in stacks):
@@ -145,38 +173,46 @@ class _Sides:
             placed = self._placed(max(cost, key=cost.__getitem__), hotspot)
             placed = replace(placed, context=(), touched=any(map(self._follower.is_touched, set(sampled))))
             how = Circumstances(self._inexact, None, False, "", False, self._unseen_share)
-            found.append(replace(placed, caveat=caveat(placed, how, self._edits)))
-        return tuple(found)
+            hotspots.append(replace(placed, caveat=caveat(placed, how, self._edits)))
+        return tuple(hotspots)
 
     def _ranked(
         self, before: dict[Frame, Rounds], after: dict[Frame, Rounds], seconds: Seconds
     ) -> list[tuple[Frame, Hotspot]]:
+        """Returns the hotspots that changed, the largest change first, and then the most expensive of the others."""
         least_s = max(_LEAST_SHARE * self.noise.elapsed_s, self.noise.interval_s)
-        found = []
+        hotspots = []
         for key in sorted({*before, *after}):
             times = [totals(side[key], seconds) for side in (before, after)]
             if any(max(side, default=0) >= least_s and centre(side) >= least_s for side in times):
-                found.append((key, self._measured(key, before[key], after[key], seconds)))
-        changed = sorted((item for item in found if item[1].changed), key=lambda item: -abs(item[1].change_s or 0))
-        others = [item for item in found if not item[1].changed and item[1].value_s]
+                hotspots.append((key, self._measured(key, before[key], after[key], seconds)))
+        changed = sorted((item for item in hotspots if item[1].changed), key=lambda item: -abs(item[1].change_s or 0))
+        others = [item for item in hotspots if not item[1].changed and item[1].value_s]
         return changed[:_MOST_CHANGED] + sorted(others, key=lambda item: -(item[1].value_s or 0))[:_TOP]
 
     def _measured(self, key: Frame, before: Rounds, after: Rounds, seconds: Seconds) -> Hotspot:
+        """Returns a hotspot with its times, its status and its kind of time. `_placed` adds the source."""
         old, new = totals(before, seconds), totals(after, seconds)
-        baseline_s, value_s = (centre(side) or None if side else None for side in (old, new))
-        old_split, split = (
-            None if total is None else split_of(kinds.get(key, [[]])) if seconds is seen else Split(0.0, 0.0, total)
-            for total, kinds in zip((baseline_s, value_s), self._kinds, strict=True)
-        )
+        baseline_s = (centre(old) or None) if old else None
+        value_s = (centre(new) or None) if new else None
+
+        def split_on(total_s: float | None, kinds: dict[Frame, Rounds]) -> Split | None:
+            if total_s is None:
+                return None
+            return split_of(kinds.get(key, [[]])) if seconds is seen else Split(0.0, 0.0, total_s)
+
+        old_split, split = split_on(baseline_s, self._kinds[0]), split_on(value_s, self._kinds[1])
         judged = self.noise.judge(old, new) if old else None
         if judged and judged.status != "same" and self._only_shifted(key, [*before, *after], judged.change_s):
             judged = judged._replace(status="same")
+        # The line's kind is the one with the most time or, if the line changed, the one that changed most.
         weights, whole_s = list(split or old_split or ()), value_s or baseline_s or 0.0
         if judged and judged.status != "same" and split and old_split:
             sign, whole_s = math.copysign(1, judged.change_s), abs(judged.change_s)
             weights = [(b - a) * sign for a, b in zip(old_split, split, strict=True)]
         idle_s = [
-            centre(totals(side or [[]], lambda s: s.idle_s)) if seconds is seen else 0.0 for side in (before, after)
+            centre(totals(side or [[]], lambda stack: stack.idle_s)) if seconds is seen else 0.0
+            for side in (before, after)
         ]
         is_known = self.profiler.splits_time or sum(weights) >= _LEAST_SHARE_SPLIT * whole_s
         # Beside a busy thread, a sampler inside the process takes a sleep for work.
@@ -207,12 +243,16 @@ class _Sides:
         )
 
     def _only_shifted(self, key: Frame, rounds: Rounds, change_s: float) -> bool:
-        """Python takes signals at few points of a loop, so its time can pass from line to line at no real change."""
-        own_s = sum(totals(rounds, lambda s: (-s.seen_s if s.inside else s.seen_s) - s.child_s))
+        """Returns whether the line's change is only time that moved between the lines of a loop.
+
+        Python handles signals at only a few points of a loop, so an inexact profiler can book the same work on another
+        line after an edit. That is assumed if the function's loops as a whole changed by under half as much.
+        """
+        own_s = sum(totals(rounds, lambda stack: (-stack.seen_s if stack.inside else stack.seen_s) - stack.child_s))
         if not self._inexact or not self._in_loop(key) or own_s <= 0:
             return False
         before, after = (
-            centre(totals(side[key._replace(line=0)], lambda s: s.seen_s * self._in_loop(s.frames[-1])))
+            centre(totals(side[key._replace(line=0)], lambda stack: stack.seen_s * self._in_loop(stack.frames[-1])))
             for side in self._functions
         )
         return (after - before) / change_s < 0.5
@@ -222,7 +262,10 @@ class _Sides:
         return (key.file, key.line) in self._loops[1] or (was is not None and (was.file, was.line) in self._loops[0])
 
     def _placed(self, key: Frame, hotspot: Hotspot) -> Hotspot:
-        """A line that the variant never ran is shown as the baseline had it."""
+        """Adds the hotspot's place and source text.
+
+        A line that the variant never ran is shown as the baseline had it.
+        """
         was = self._was.get(key)
         is_old = was is not None and (key.line < 0 or hotspot.value_s is None)
         frame, source = (was, self._old_source) if was and is_old else (key, self._source)
@@ -244,13 +287,14 @@ class _Sides:
         )
 
     def _explained(self, key: Frame, hotspot: Hotspot, seconds: Seconds) -> Hotspot:
+        """Completes a line's hotspot with its source, likely cause, caveat, library calls and advice."""
         hotspot = self._placed(key, hotspot)
         if hotspot.changed and not hotspot.touched:
             hotspot = self._with_origin(key, hotspot, seconds)
         before, after = (side[key] for side in self._lines)
-        own = [stack for stacks in (after if hotspot.value_s else before) for stack in stacks]
-        largest = max(own, key=seconds)
-        is_idle = seconds is waited or sum(stack.idle_s for stack in own) > sum(map(seen, own)) / 2
+        line_stacks = [stack for stacks in (after if hotspot.value_s else before) for stack in stacks]
+        largest = max(line_stacks, key=seconds)
+        is_idle = seconds is waited or sum(stack.idle_s for stack in line_stacks) > sum(map(seen, line_stacks)) / 2
         await_seen_by = self.split_by if largest.is_await else None
         how = Circumstances(
             self._inexact, await_seen_by, is_idle, largest.inside, self._in_loop(key), self._unseen_share
@@ -268,12 +312,18 @@ class _Sides:
         for stack in stacks:
             inside[stack.inside] += stack.seen_s / total
         looped = sum(
-            s.seen_s for s in stacks if any((frame.file, frame.line) in self._looped for frame in s.frames[-2:])
+            stack.seen_s
+            for stack in stacks
+            if any((frame.file, frame.line) in self._looped for frame in stack.frames[-2:])
         )
-        return replace(hotspot, advice=advise(Evidence(hotspot, looped > total / 2, inside if any(inside) else {})))
+        return replace(hotspot, advice=advise(HotspotFacts(hotspot, looped > total / 2, inside if any(inside) else {})))
 
     def _with_origin(self, key: Frame, hotspot: Hotspot, seconds: Seconds) -> Hotspot:
-        """With the nearest caller that carries most of the change and is touched or one of several, and the suspect."""
+        """Adds where the change in an unedited line came from: the suspected edit, and the caller that passed it on.
+
+        That caller is the nearest edited one that carries most of the change. If none is edited, it is the nearest one
+        that carries most of the change and is not the line's only caller.
+        """
         flows: dict[Frame, list[float]] = defaultdict(lambda: [0.0, 0.0])
         distance: dict[Frame, int] = {}
         for column, side in enumerate(self._lines):
@@ -286,8 +336,9 @@ class _Sides:
         carriers.sort(key=distance.__getitem__)
         hotspot = replace(hotspot, suspect=suspect_of(key, carriers, self._source, self._edits))
         touched = [caller for caller in carriers if self._follower.is_touched(caller)]
-        for caller in touched or [caller for caller in carriers if sum(flows[caller]) < 0.9 * whole]:
-            return replace(
-                hotspot, through=self._was[caller] if caller.line < 0 else caller, through_touched=bool(touched)
-            )
-        return hotspot
+        candidates = touched or [caller for caller in carriers if sum(flows[caller]) < 0.9 * whole]
+        if not candidates:
+            return hotspot
+        nearest = candidates[0]
+        through = self._was[nearest] if nearest.line < 0 else nearest
+        return replace(hotspot, through=through, through_touched=bool(touched))

@@ -1,4 +1,4 @@
-"""Which profiled runs cannot be trusted, because the profiler changed what the program did or saw nothing."""
+"""Finds the profiled runs that cannot be trusted, because the profiler changed what the program did or saw nothing."""
 
 import math
 from collections import defaultdict
@@ -12,8 +12,10 @@ from pipeline.model.hotspots import Profile
 from pipeline.model.metrics import PROFILED_TIME
 from pipeline.model.runs import Case, Kind, Recording, Run
 
-# The start of the interpreter is in a bare run's time, and so are the standard modules that a profiler has imported.
+# A profiled time may be this much shorter than a bare one. A bare run's time includes starting the interpreter, and
+# importing the standard modules that a profiler has already imported.
 _START_S = 0.15
+# A profiled time is plausible from _SHORTEST times the usual time, up to _LONGEST times it plus _SLACK_S.
 _SHORTEST, _LONGEST, _SLACK_S = 0.6, 4.0, 1.0
 
 
@@ -25,17 +27,18 @@ class Fault(NamedTuple):
     """The name of the instrument."""
     variant: str
     text: str
-    """Whole sentences."""
+    """What went wrong, in whole sentences."""
     disturbed: bool
-    """Whether the program behaved differently under it. Otherwise it only gave no profile."""
+    """Whether the program behaved differently under the instrument. If not, the instrument only gave no profile."""
 
 
 def faults(recording: Recording) -> list[Fault]:
+    """Returns the first fault, if any, of each case and instrument."""
     runs: dict[tuple[Case, str], dict[Kind, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for run in recording.runs:
         runs[run.task_case, run.variant][run.kind].append(run)
-    found: dict[tuple[Case, Kind], Fault] = {}
-    # Such a program decides itself for how long it runs.
+    first_faults: dict[tuple[Case, Kind], Fault] = {}
+    # A program whose process is not judged decides for itself how long it runs, so its bare times prove nothing.
     unjudged = {test.name for test in recording.experiment.tests if test.unjudged}
     for (case, variant), by_kind in runs.items():
         bare = [run for run in by_kind.get("bare", ()) if run.status == "ok"]
@@ -44,14 +47,15 @@ def faults(recording: Recording) -> list[Fault]:
         for kind in (kind for kind in by_kind if kind != "bare"):
             lost = next((run.reason for run in by_kind[kind] if run.status == "missing"), "")
             if text := _disturbance(by_kind[kind], bare) or lost:
-                found.setdefault((case, kind), Fault(case, kind, variant, text, disturbed=text != lost))
-    return list(found.values())
+                first_faults.setdefault((case, kind), Fault(case, kind, variant, text, disturbed=text != lost))
+    return list(first_faults.values())
 
 
 def _disturbance(profiled: Sequence[Run], bare: Sequence[Run]) -> str:
-    for run in (run for run in profiled if run.status in ("failed", "timeout")):
-        how = "It timed out." if run.status == "timeout" else f"It {run.reason.partition('. ')[0].rstrip('.')}."
-        return f"{how} {last_words(run.stderr)}".strip()
+    """Says how the profiled runs differ from the bare ones: by failing, in output, or in time. Empty if they do not."""
+    if failed := next((run for run in profiled if run.status in ("failed", "timeout")), None):
+        how = "It timed out." if failed.status == "timeout" else f"It {failed.reason.partition('. ')[0].rstrip('.')}."
+        return f"{how} {last_words(failed.stderr)}".strip()
     # One bare run cannot show that the output is the same each time.
     usual = {run.blobs.get("output") for run in bare}
     if len(bare) > 1 and len(usual) == 1 and None not in usual:
@@ -72,8 +76,12 @@ def _disturbance(profiled: Sequence[Run], bare: Sequence[Run]) -> str:
 
 
 def other_time_than_in(exact: Profile, elapsed_s: float, runs: Sequence[Run]) -> str:
-    """The same check for `hotspots --label`, which has no bare run. `exact` stands in, and `runs` are all runs."""
-    # Work may be quicker here if it is an import, or if the other profiler slowed it. Waiting takes as long.
+    """Returns a sentence if a profiled time is implausible, for `hotspots --label`, which has no bare run.
+
+    The profile `exact`, by another profiler, stands in for the bare runs. `runs` are all the runs that were made.
+    """
+    # Computing may take less time than in `exact`, if it is an import or the other profiler slowed it. Waiting takes
+    # just as long, so that sets the lower limit.
     waiting_s = min(sum(stack.idle_s + stack.child_s for stack in exact.stacks), exact.elapsed_s)
     whole_s = exact.elapsed_s + exact.compiling_s
     longest_s = whole_s + _queueing_s(whole_s, runs)
@@ -81,7 +89,7 @@ def other_time_than_in(exact: Profile, elapsed_s: float, runs: Sequence[Run]) ->
 
 
 def _own_time_s(run: Run) -> float:
-    """A bare run's wall time without its wait for a CPU, as the profiled time is."""
+    """Returns a bare run's wall time without its wait for a CPU, which a profiled time leaves out too."""
     if run.leaves_out_queueing:
         return run.values["wall_s"]
     # `queued_s` is that of the first thread alone, and the work may be in other threads or in child processes.
@@ -90,15 +98,15 @@ def _own_time_s(run: Run) -> float:
 
 
 def _queueing_s(cpu_s: float, runs: Sequence[Run]) -> float:
-    """For how long this much work would have waited for a CPU when the machine was busiest during these runs."""
+    """Returns how long this much work would have waited for a CPU when the machine was busiest during these runs."""
     calibrations = [run.calibration for run in runs if run.calibration and run.calibration.cpu_s]
-    return cpu_s * max((taken.elapsed_s / taken.cpu_s - 1 for taken in calibrations), default=0.0)
+    return cpu_s * max((calibration.elapsed_s / calibration.cpu_s - 1 for calibration in calibrations), default=0.0)
 
 
 def _other_time(elapsed_s: float, usual_s: Sequence[float], longest_s: float, how: str) -> str:
-    """A sentence if the time under a profiler is far from the usual ones, as when its signals cut native waits short.
+    """Returns a sentence if a profiled time is far from the usual ones, as when signals cut native waits short.
 
-    `elapsed_s` and `usual_s` leave out the wait for a CPU. A profiler cannot take out that of child processes, so
+    `elapsed_s` and `usual_s` leave out the wait for a CPU. A profiler cannot take out that wait for child processes, so
     `longest_s` allows for it.
     """
     if _SHORTEST * min(usual_s) - _START_S < elapsed_s < _LONGEST * longest_s + _SLACK_S:

@@ -1,35 +1,40 @@
-"""The functions of libraries in which a line's time is."""
+"""Finds the library functions in which a line spends its time."""
 
 from collections import defaultdict
 
 from pipeline.analysis.hotspots.sums import Rounds
 from pipeline.model.hotspots import LibraryCall
 
-_MOST = 3
+_MOST_CALLS = 3
 _LEAST_SHARE = 0.15
+"""A call is named if it has at least this share of the line's time, or of its change."""
 _LEAST_DEEPEST_SHARE = 0.2
+"""A function inside the call is named if it has at least this share of the call's time, or of its change."""
 
 
 def library_calls(before: Rounds, after: Rounds, change_s: float | None) -> tuple[LibraryCall, ...]:
-    """Those that carry the line's change, the largest first; without a change, those that carry its time."""
+    """Returns the calls that carry the line's change, the largest first.
+
+    Without a change, those that carry its time.
+    """
     old, new = _seconds(before), _seconds(after)
     whole = change_s or sum(sum(below.values()) for below in new.values())
-    found = []
+    calls = []
     for name in filter(None, sorted({*old, *new})):
         parts = {
-            deepest: new[name][deepest] - old[name][deepest] * bool(change_s)
+            deepest: new[name][deepest] - (old[name][deepest] if change_s else 0.0)
             for deepest in sorted({*old[name], *new[name]})
         }
         if whole and (total := sum(parts.values())) / whole >= _LEAST_SHARE:
             deepest = max(parts, key=lambda part: parts[part] / total)
             stands_out = deepest != name and parts[deepest] / total >= _LEAST_DEEPEST_SHARE
-            sides = (sum(side[name].values()) or None for side in (old, new))
-            found.append((abs(total), LibraryCall(name, next(sides), next(sides), deepest if stands_out else "")))
-    return tuple(call for _, call in sorted(found, key=lambda one: -one[0])[:_MOST])
+            baseline_s, value_s = (sum(side[name].values()) or None for side in (old, new))
+            calls.append((abs(total), LibraryCall(name, baseline_s, value_s, deepest if stands_out else "")))
+    return tuple(call for _, call in sorted(calls, key=lambda entry: -entry[0])[:_MOST_CALLS])
 
 
 def _seconds(rounds: Rounds) -> dict[str, dict[str, float]]:
-    """The mean of the rounds, by the function that was called and the one that was running."""
+    """Returns the mean seconds of a round, by the function that was called and then by the one that was running."""
     seconds: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for stack in (stack for stacks in rounds for stack in stacks):
         seconds[stack.called][stack.deepest] += stack.seen_s / len(rounds)

@@ -1,4 +1,4 @@
-"""Whether profiled seconds changed by more than noise. docs/hotspots.md gives the reasons for the margins."""
+"""Decides whether profiled seconds changed by more than noise. docs/hotspots.md gives the reasons for the margins."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,17 +12,22 @@ import numpy as np
 from pipeline.analysis.verdicts.aggregate import FEWEST_TO_FILTER, filtered
 from pipeline.model.hotspots import Range, Status
 
-# A report looks at hundreds of lines, and should name none of them by chance.
+# A change must exceed this many standard errors. A report looks at hundreds of lines, and should name none of them by
+# chance.
 _SIGMAS = 3.5
 # How far a machine's speed can differ between two single runs without the rounds showing it.
 _DRIFT = 0.33
-# A median varies more than a mean.
+# The variance of a median is taken to be this many times that of a mean.
 _MEDIAN_PENALTY = 1.35
 _LEAST_RUN_VARIANCE = 0.03**2
 _PRIOR_ROUNDS = 4
+"""The expected variance counts as much as this many rounds, beside the variance that was observed."""
 _LEAST_S = 0.03
+"""A change of less than this many seconds is never reported."""
 _LEAST_SHARE = 0.015
-_FEWEST_WITNESSES = 5
+"""Nor is a change of less than this share of the elapsed time."""
+_FEWEST_UNEDITED_LINES = 5
+"""The machine's speed is estimated only from at least this many unedited lines."""
 _MOST_SPEED_RATIO = 1.5
 
 
@@ -33,7 +38,7 @@ class Judged(NamedTuple):
 
 
 def centre(rounds: Sequence[float]) -> float:
-    """The median after IQR outlier removal."""
+    """Returns the median after IQR outlier removal."""
     return _filtered_median(tuple(rounds)) if len(rounds) >= FEWEST_TO_FILTER else median(rounds)
 
 
@@ -44,21 +49,22 @@ def _filtered_median(rounds: tuple[float, ...]) -> float:
 
 @dataclass(frozen=True)
 class SamplingNoise:
-    """What is the same for all the lines of one comparison."""
+    """The noise that is common to all the lines of one comparison, and the test of a line against it."""
 
     interval_s: float
     elapsed_s: float
     threshold_pct: float
     speed_ratio: float = 1.0
-    """How much longer the typical line took on the variant, which is the machine's doing rather than the code's."""
+    """How many times as long the typical unedited line took on the variant. That is put down to the machine."""
     run_variance: float = _LEAST_RUN_VARIANCE
 
     def judge(self, baseline: Sequence[float], variant: Sequence[float]) -> Judged:
-        """From each side's seconds by round, with zero where a round has no sample."""
+        """Judges a line from each side's seconds by round, which are zero where a round has no sample."""
         before, after = centre(baseline), centre(variant)
         change, middle = after - before, (before + after) / 2
-        # The machine's speed scales a line's time. Against this size, a change is as large as the logarithm of its
-        # ratio, so a line that takes ten times as long is not lost in the noise of its own new size.
+        # The machine's noise is in proportion to a line's time. The logarithmic mean of both sides is taken for that
+        # time, since a change divided by it is the logarithm of the ratio. So a line that takes ten times as long is
+        # not lost in the noise of its own new size.
         size = _logarithmic_mean(*(max(side, self.interval_s) for side in (before, after)))
         margin, far_margin = (self._margin(baseline, variant, middle, at) for at in (size, max(size, middle)))
         least = max(margin, _LEAST_S, _LEAST_SHARE * self.elapsed_s, before * self.threshold_pct / 100)
@@ -72,6 +78,7 @@ class SamplingNoise:
         return Judged(status, change, (min(change, corrected) - below, max(change, corrected) + above))
 
     def _margin(self, baseline: Sequence[float], variant: Sequence[float], middle: float, size: float) -> float:
+        """Returns the margin of error for a line of this size, from sampling, the spread of the rounds and drift."""
         sampling = self.interval_s * middle * max(1 - middle / max(self.elapsed_s, 1e-9), 0.1)
         expected = sampling + self.run_variance * size**2
         scaled = ([value * min(size / (centre(side) or size), 1) for value in side] for side in (baseline, variant))
@@ -85,29 +92,38 @@ def _logarithmic_mean(a: float, b: float) -> float:
 
 
 def speed_ratio(lines: Iterable[tuple[Sequence[float], Sequence[float]]], interval_s: float) -> float:
-    """From the CPU seconds of lines that the variant did not touch; 1 where they are too few to outvote a change."""
+    """Returns the median ratio of the variant's CPU seconds to the baseline's, over lines that were not edited.
+
+    It is 1 where those lines are so few that a real change in some of them could decide the median.
+    """
     means = [(sum(before) / len(before), sum(after) / len(after)) for before, after in lines]
     ratios = [after / before for before, after in means if before and after and before + after >= 8 * interval_s]
-    if len(ratios) < _FEWEST_WITNESSES:
+    if len(ratios) < _FEWEST_UNEDITED_LINES:
         return 1.0
     return min(max(median(ratios), 1 / _MOST_SPEED_RATIO), _MOST_SPEED_RATIO)
 
 
 def run_variance(baseline: Sequence[float], variant: Sequence[float]) -> float:
-    """From each side's elapsed times: their variance between rounds, relative to their size."""
+    """Returns the variance of the elapsed time between rounds, relative to its size, averaged over both sides."""
     sides = [side for side in (baseline, variant) if len(side) > 1 and median(side)]
     return max(fmean([_scatter(side)[0] / median(side) ** 2 for side in sides] or [0]), _LEAST_RUN_VARIANCE)
 
 
 def _variance_of_centre(rounds: Sequence[float], expected: float) -> float:
-    """A few rounds can agree or differ by chance, so their own variance is drawn towards the expected one."""
+    """Returns the variance of the rounds' median.
+
+    A few rounds can agree or differ by chance, so their own variance is drawn towards the expected one.
+    """
     seen, freedom = _scatter(rounds)
     blended = (_PRIOR_ROUNDS * expected + freedom * seen) / (_PRIOR_ROUNDS + freedom)
     return max(blended, expected) / len(rounds) * (_MEDIAN_PENALTY if len(rounds) > 2 else 1)
 
 
 def _scatter(rounds: Sequence[float]) -> tuple[float, int]:
-    """The variance and its degrees of freedom; winsorised as Yuen does it, so that one bad round hides no change."""
+    """Returns the variance and its degrees of freedom.
+
+    It is winsorised as in Yuen's test, so that one bad round hides no change.
+    """
     cut, ordered = len(rounds) // 5, sorted(rounds)
     values = [min(max(value, ordered[cut]), ordered[-1 - cut]) for value in rounds]
     mean, kept = fmean(values), len(rounds) - 2 * cut

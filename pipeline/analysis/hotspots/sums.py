@@ -1,4 +1,4 @@
-"""Seconds of stacks, added up by round."""
+"""Adds up the seconds of stacks, round by round."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -8,8 +8,9 @@ from pipeline.analysis.hotspots.line_noise import centre
 from pipeline.model.hotspots import Frame, Profile, Split, Stack
 
 Rounds = list[list[Stack]]
-"""Some of the stacks of each round."""
+"""For each round, a selection of its stacks, such as those that end at one line."""
 Seconds = Callable[[Stack], float]
+"""A function that picks one of a stack's times: `seen`, `waited` or `on_cpu`."""
 
 
 def all_stacks(rounds: Sequence[Profile]) -> Rounds:
@@ -33,8 +34,8 @@ def totals(rounds: Rounds, seconds: Seconds) -> list[float]:
 
 
 def split_of(rounds: Rounds) -> Split:
-    """The kinds' own medians, scaled so that they add up to the median of their sum."""
-    kinds: list[Seconds] = [lambda s: s.python_s, lambda s: s.native_s, lambda s: s.system_s]
+    """Returns the median of each kind of time, scaled so that they add up to the median of the total."""
+    kinds: list[Seconds] = [lambda stack: stack.python_s, lambda stack: stack.native_s, lambda stack: stack.system_s]
     parts = [centre(totals(rounds, kind)) for kind in kinds]
     parts = parts if any(parts) else [fmean(totals(rounds, kind)) for kind in kinds]
     scale = centre(totals(rounds, seen)) / (sum(parts) or 1)
@@ -42,6 +43,7 @@ def split_of(rounds: Rounds) -> Split:
 
 
 def grouped(rounds: Sequence[Profile], key: Callable[[Frame], Frame]) -> dict[Frame, Rounds]:
+    """Groups each round's stacks by `key` of their innermost frame."""
     groups: dict[Frame, Rounds] = defaultdict(lambda: [[] for _ in rounds])
     for row, profile in enumerate(rounds):
         for stack in profile.stacks:
@@ -50,4 +52,5 @@ def grouped(rounds: Sequence[Profile], key: Callable[[Frame], Frame]) -> dict[Fr
 
 
 def function_of(frame: Frame) -> Frame:
+    """Returns a key that is equal for all the lines of one function."""
     return frame._replace(line=0)

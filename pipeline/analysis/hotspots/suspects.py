@@ -1,6 +1,6 @@
-"""For a changed line that the variant did not touch: the edit that most likely caused the change.
+"""Finds the edit that most likely caused a change in a line that was not itself edited.
 
-This is a guess from the calls that led to the line and from the names that it uses, and reports call it one.
+This is a guess from the calls that led to the line and from the names that it uses, and reports say so.
 """
 
 import keyword
@@ -14,6 +14,7 @@ _NAME = re.compile(r"[^\W\d]\w*")
 _SETS = re.compile(
     r"^(?:for\s+(.+?)\s+in\b|([\w.,\s]+?)(?:\[.*\])?(?::[^=]+)?[-+*/|&]?=(?!=)|(?:from \S+ )?import (.+))"
 )
+"""Matches a line that binds names, by `for`, an assignment or an import. The group that matches holds the names."""
 _COMMON = frozenset({*keyword.kwlist, "self", "cls", "_"})
 _FEW_EDITS = 3
 _LINES_BEFORE = 3
@@ -22,11 +23,14 @@ _Source = Mapping[tuple[str, int], str]
 
 
 def suspect_of(line: Frame, callers: Sequence[Frame], source: _Source, edits: Sequence[Edit]) -> Suspect | None:
-    """`callers` are those through which the change came, the nearest first."""
+    """Returns the edit with the strongest link to the line. Without any link, it is the nearest edit if there are few.
+
+    `callers` are those through which the change came, the nearest first.
+    """
     used = [_names_around(frame, source) for frame in (line, *callers)]
-    scored = [(*found, edit) for edit in edits if (found := _link(edit, line, callers, used))]
+    scored = [(*link, edit) for edit in edits if (link := _link(edit, line, callers, used))]
     if scored:
-        _, reason, edit = max(scored, key=lambda one: (one[0], not one[2].removed, -_distance(one[2], line)))
+        _, reason, edit = max(scored, key=lambda entry: (entry[0], not entry[2].removed, -_distance(entry[2], line)))
         return Suspect(edit, reason)
     if 0 < len(edits) <= _FEW_EDITS:
         nearest = min(edits, key=lambda edit: (edit.text.startswith(("import ", "from ")), _distance(edit, line)))
@@ -43,7 +47,7 @@ def _names(text: str) -> set[str]:
 
 
 def _names_around(frame: Frame, source: _Source) -> tuple[set[str], set[str]]:
-    """Those on the line, and those just before it, where its loop and its function's parameters often are."""
+    """Returns the names on the line, and the names just before it, where its loop and parameters often are."""
     before = (source.get((frame.file, frame.line - step), "") for step in range(1, _LINES_BEFORE + 1))
     return _names(source.get((frame.file, frame.line), "")), _names(" ".join(before))
 
@@ -51,15 +55,18 @@ def _names_around(frame: Frame, source: _Source) -> tuple[set[str], set[str]]:
 def _link(
     edit: Edit, line: Frame, callers: Sequence[Frame], used: Sequence[tuple[set[str], set[str]]]
 ) -> tuple[float, str] | None:
-    """How strongly the edit bears on the line, and in which way."""
-    found = _SETS.match(edit.text)
-    sets = _names(next(filter(None, found.groups()))) if found else set()
+    """Returns a score for how strongly the edit bears on the line, and the reason in words. None if it has no link.
+
+    An edit that sets a name used on the line scores highest. Each step up the callers takes off a tenth.
+    """
+    binding = _SETS.match(edit.text)
+    bound_names = _names(next(filter(None, binding.groups()))) if binding else set()
     function = edit.function.rpartition(".")[2]
     links = []
     for steps, (frame, (on_line, before)) in enumerate(zip((line, *callers), used, strict=True)):
         is_inside = (edit.file, edit.function) == frame[:2]
         is_local = edit.function != MODULE and not edit.text.startswith(("self.", "cls."))
-        visible = sets if is_inside or not is_local else set()
+        visible = bound_names if is_inside or not is_local else set()
         user = "this line" if not steps else f"its caller {frame.file}:{frame.line}"
         if steps and (edit.file, edit.line) == (frame.file, frame.line) and not edit.removed:
             links.append((9 - steps / 10, "calls it"))
