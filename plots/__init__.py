@@ -1,1 +1,1 @@
-"""How it is SHOWN. Sees only pipeline.model."""
+"""Shows the results: in the terminal, and as text, pictures and pages. It imports only `pipeline.model`."""

@@ -1,4 +1,4 @@
-"""Which renderers each format stands for."""
+"""Maps each output format to the modules that write it."""
 
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,8 +20,10 @@ _RENDERERS = {
 
 def write(report: Report, folder: Path, formats: Sequence[str]) -> None:
     for name in formats:
-        # Where nothing was run, loading the libraries that draw would take most of the time.
-        for module in _RENDERERS[name] if report.tests or name != "png" else ():
+        if name == "png" and not report.tests:
+            # Nothing was run, and loading the drawing libraries would take most of the time.
+            continue
+        for module in _RENDERERS[name]:
             import_module(module).write(report, folder)
     for name, content in report.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,8 @@
-"""A trace in Chrome's Trace Event Format, for Perfetto and its like.
+"""Writes a trace in Chrome's Trace Event Format, for Perfetto and similar viewers.
 
-Owners become processes and tracks threads. GPU work is written once, on its queue, so that counts and sums are right.
-Times are microseconds from the origin with three decimals: exact, which absolute ones would not be in a double.
+Owners become processes, and tracks become threads. GPU work is written once, on its queue, so that counts and sums are
+right. Times are microseconds from the trace's origin, with three decimals. That is exact, which absolute times would
+not be in a double.
 """
 
 import json
@@ -29,9 +30,10 @@ def write(trace: Trace, path: Path) -> None:
 
 
 def _threads(trace: Trace) -> tuple[Indexes, dict[tuple[int, int], int]]:
-    """Each event's thread, and the thread of each track and lane.
+    """Returns the thread id of each event, and the thread id of each track and lane.
 
-    The slices of a thread must nest, or viewers drop or misplace them. So what overlaps otherwise gets another lane.
+    The slices of a thread must nest, or viewers drop or misplace them. So an event that overlaps another without
+    nesting goes to a further *lane* of its track, which is written as a thread of its own.
     """
     events = trace.events
     threads = np.zeros(len(events), np.int32)
@@ -40,19 +42,24 @@ def _threads(trace: Trace) -> tuple[Indexes, dict[tuple[int, int], int]]:
     for first in range(0, len(events), _BATCH):
         part = slice(first, first + _BATCH)
         columns = events.track[part], events.start_ns[part], events.start_ns[part] + events.duration_ns[part]
-        found = []
+        batch_threads = []
         for index, (track, start, end) in enumerate(zip(*(column.tolist() for column in columns), strict=True)):
             lane = _lane(open_ends[track], start, end, index)
-            # Past the process ids, so that no thread is taken for a process's main one.
-            found.append(numbers.setdefault((track, lane), len(trace.owners) + len(numbers) + 1))
-        threads[part] = found
+            # Thread ids start after the process ids, so that no thread is taken for a process's main thread.
+            batch_threads.append(numbers.setdefault((track, lane), len(trace.owners) + len(numbers) + 1))
+        threads[part] = batch_threads
     return threads, numbers
 
 
 def _lane(lanes: list[list[int]], start: int, end: int, turn: int) -> int:
+    """Puts an event into a lane in which it nests, or else into a new one, and returns the lane's number.
+
+    `lanes` holds, for each lane, the ends of the events that are still open. `turn` varies which lanes are tried.
+    """
     # Trying every lane would be quadratic where thousands of ranges overlap.
     count = len(lanes)
-    for lane in range(count) if count <= _MOST_LANES_TRIED else [(turn + n) % count for n in range(_MOST_LANES_TRIED)]:
+    tried = range(count) if count <= _MOST_LANES_TRIED else [(turn + n) % count for n in range(_MOST_LANES_TRIED)]
+    for lane in tried:
         ends = lanes[lane]
         while ends and ends[-1] <= start:
             ends.pop()
@@ -80,7 +87,7 @@ def _slices(trace: Trace, threads: Indexes) -> Iterator[str]:
     names = [json.dumps(name) for name in trace.names]
     pids = [track.owner + 1 for track in trace.tracks]
     streams = [f',"stream":{json.dumps(track.name)}' for track in trace.tracks] + [""]
-    # A flow starts at the call; every piece of work that it launched ends one with the call's id.
+    # A flow is the arrow from a call to the GPU work that it launched. Both ends carry the call's index.
     flows = events.call.copy()
     callers = np.unique(flows[flows != NONE])
     flows[callers] = callers
@@ -99,7 +106,10 @@ def _slices(trace: Trace, threads: Indexes) -> Iterator[str]:
                 args += f',"dispatch_id":{dispatch}'
             if arguments:
                 args += f',"arguments":{{{trace.arguments[arguments]}}}'
-            link = "" if flow == NONE else f',"bind_id":"{flow + 1:#x}","flow_{"out" if call == NONE else "in"}":true'
+            link = ""
+            if flow != NONE:
+                direction = "out" if call == NONE else "in"
+                link = f',"bind_id":"{flow + 1:#x}","flow_{direction}":true'
             lines.append(
                 f',\n{{"ph":"X","name":{names[name]},"cat":{names[category]},"pid":{pids[track]},"tid":{tid},'
                 f'"ts":{_microseconds(start)},"dur":{_microseconds(length)}{link},"args":{{{args}}}}}'

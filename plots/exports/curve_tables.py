@@ -1,4 +1,4 @@
-"""The text tables of tests that report a curve, in rocSHMEM's layout and digits: people's scripts read them."""
+"""The text tables of tests that report a curve. They keep rocSHMEM's layout and digits, since scripts read them."""
 
 import math
 from collections import defaultdict
@@ -12,7 +12,8 @@ from pipeline.model.runs import Size, TestInfo
 from plots.wording import words
 from plots.wording.notes import one_line
 
-# The summary shows only the change of an area, whose value means little.
+# The decimals of each metric in the summary. The area has no entry: its value means little, so only its change is
+# shown.
 _SUMMARY_DIGITS = {"latency_us": 3, "peak_bw_gbs": 2}
 _FILTER_TITLES = "      size  n_total  n_kept   lat_lo_us   lat_hi_us  lat_med_us  bw_med_gbs"
 _FILTER_ROW = "  %8s  %7d  %6d  %10.3f  %10.3f  %10.3f  %10.3f"
@@ -29,7 +30,7 @@ def summary(report: Report, results: Sequence[Result]) -> Iterator[str]:
 
 
 def of_test(report: Report, test: TestInfo) -> Iterator[str]:
-    """The salient metrics, then what the IQR filter did on each side."""
+    """Yields a test's table of metrics, and then what the IQR filter did on each side."""
     names = [variant.name for variant in report.experiment.variants]
     columns = [
         f" {name:>12}" if not (place and report.baseline) else f"  {name:>21}" for place, name in enumerate(names)
@@ -41,7 +42,7 @@ def of_test(report: Report, test: TestInfo) -> Iterator[str]:
             yield f"{metric:14} {_value(cells[0].baseline, 3):>12}{changes}"
         else:
             yield f"{metric:14}" + "".join(f" {_value(cell.value, 3):>12}" for cell in cells)
-    curves = {(one.variant, one.metric): one for one in report.series_of[test.name]}
+    curves = {(series.variant, series.metric): series for series in report.series_of[test.name]}
     for name in names:
         if latency := curves.get((name, "msg_latency_us")):
             yield from _filtering(latency, curves.get((name, "msg_bw_gbs")))
@@ -55,7 +56,9 @@ def _rows(results: Sequence[Result]) -> dict[tuple[str, str], list[Result]]:
 
 
 def _value(value: float | None, digits: int | None) -> str:
-    return "" if digits is None else "-" if value is None else f"{value:.{digits}f}"
+    if digits is None:
+        return ""
+    return "-" if value is None else f"{value:.{digits}f}"
 
 
 def _change(cell: Result, digits: int | None, value_width: int, change_width: int) -> str:
@@ -66,7 +69,7 @@ def _change(cell: Result, digits: int | None, value_width: int, change_width: in
 
 def _filtering(latency: Series, bandwidth: Series | None) -> Iterator[str]:
     count = len(latency.rounds)
-    yield from ("", f"IQR Filtering — {latency.variant} ({count} sample{'s' * (count != 1)} per size)", "-" * 72)
+    yield from ("", f"IQR Filtering — {latency.variant} ({words.plural(count, 'sample')} per size)", "-" * 72)
     yield _FILTER_TITLES
     medians = dict(zip(bandwidth.sizes, bandwidth.median.tolist(), strict=True)) if bandwidth else {}
     counts = (np.isfinite(latency.values).sum(axis=0), latency.kept.sum(axis=0))

@@ -1,4 +1,4 @@
-"""report.json. Programs rely on its keys: add to them, and never rename or remove one."""
+"""Writes report.json. Programs rely on its keys: add to them, and never rename or remove one."""
 
 import json
 from dataclasses import asdict
@@ -25,7 +25,7 @@ def write(report: Report, folder: Path) -> None:
 
 def document(report: Report) -> dict[str, object]:
     experiment = report.experiment
-    measured = {one.metric for one in report.series} | {one.metric for one in report.results}
+    measured = {series.metric for series in report.series} | {result.metric for result in report.results}
     return {
         "format": FORMAT,
         "target": experiment.target,
@@ -60,7 +60,9 @@ def document(report: Report) -> dict[str, object]:
         ],
         "metrics": [_metric(report.metrics[name], experiment.plan) for name in report.metrics if name in measured],
         "results": [_result(result) for result in report.results],
-        "pairing": [{**one.case._asdict(), "pairing": one.pairing, "reason": one.reason} for one in report.pairings],
+        "pairing": [
+            {**paired.case._asdict(), "pairing": paired.pairing, "reason": paired.reason} for paired in report.pairings
+        ],
         "overall": [asdict(overall) for overall in report.overall],
         "hotspots": hotspots.records(report),
         "outputs": [
@@ -77,7 +79,9 @@ def document(report: Report) -> dict[str, object]:
 
 
 def _metric(metric: Metric, plan: Plan) -> dict[str, object]:
-    better = None if metric.role == "undefined" else "lower" if metric.lower_is_better else "higher"
+    better = None
+    if metric.role != "undefined":
+        better = "lower" if metric.lower_is_better else "higher"
     gates = metric.role == "judged" and not plan.only_shows(metric.name)
     return {"name": metric.name, "unit": metric.unit, "better": better, "gates": gates}
 

@@ -1,4 +1,4 @@
-"""Where the time goes and what changed: hotspots.md, the top causes, and the entries of report.json."""
+"""Exports where the time goes and what changed: hotspots.md, the top causes, and the entries of report.json."""
 
 import shlex
 from collections.abc import Iterable
@@ -10,51 +10,71 @@ from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots.exports import markdown
 from plots.wording import hotspot_words, words
-from plots.wording.hotspot_words import Code, Heading, Piece, ShellCommand, Table
+from plots.wording.hotspot_words import Code, Heading, Piece, ShellCommand, TablePiece
 
 _KEYS = (
     *("file", "function", "line", "baseline_s", "value_s", "status", "kind", "source", "change_s", "interval_s"),
     *("baseline_range_s", "range_s", "share_pct", "touched"),
 )
-# They would make the next run reuse this one, instead of measuring.
+# These flags are left out of the command to measure again, since they would make it reuse this run.
 _REUSING = ("--skip-build", "--skip-baseline", "--skip-develop", "--skip-branch", "--resume")
 _WORTH_A_LOOK = 0.03
+"""A line within the noise is still mentioned if it changed by more than this share of the elapsed time."""
 _TIMES = ("wall_s", "cpu_s")
 
 
 def changed_cases(report: Report) -> dict[tuple[Case, str], str]:
-    """The verdict of each case and variant whose time changed, the worst first.
+    """Returns the verdict of each case and variant whose time changed, the worst first.
 
-    A program's own number has the last word, and then wall time.
+    Where several metrics changed, one that the program reports itself decides, or else wall time.
     """
-    results = [r for r in report.judged if r.verdict in ("better", "worse") and (r.metric in _TIMES or _is_own(r))]
-    deciding = {(r.case, r.variant): r for r in sorted(results, key=lambda r: (_is_own(r), r.metric == "wall_s"))}
-    return {(r.case, r.variant): r.verdict for r in words.worst_first(deciding.values())}
+    results = [
+        result
+        for result in report.judged
+        if result.verdict in ("better", "worse") and (result.metric in _TIMES or _is_own_speed(result))
+    ]
+    deciding = {
+        (result.case, result.variant): result
+        for result in sorted(results, key=lambda result: (_is_own_speed(result), result.metric == "wall_s"))
+    }
+    return {(result.case, result.variant): result.verdict for result in words.worst_first(deciding.values())}
 
 
-def _is_own(result: Result) -> bool:
+def _is_own_speed(result: Result) -> bool:
+    """Returns whether the program reports this metric itself, and it is not an amount of memory."""
     return result.definition.is_own and result.definition.quantity != "bytes"
 
 
 def top_causes(report: Report) -> list[str]:
-    """A line for each case that changed, the worst first."""
-    compared = {(one.case, one.variant): one for one in report.explanations if one.baseline}
-    return [_why(one, verdict) for key, verdict in changed_cases(report).items() if (one := compared.get(key))]
+    """Returns a sentence on the cause for each profiled case that changed, the worst first."""
+    compared = {
+        (explanation.case, explanation.variant): explanation
+        for explanation in report.explanations
+        if explanation.baseline
+    }
+    return [
+        _why(explanation, verdict)
+        for key, verdict in changed_cases(report).items()
+        if (explanation := compared.get(key))
+    ]
 
 
-def _why(one: Explanation, verdict: str) -> str:
-    profiler = hotspot_words.cause(one, 1 if verdict == "worse" else -1).profiler
-    return f"Why {one.case} is {verdict} on {one.variant} (by {profiler}): {_top_cause(one, verdict == 'worse')}."
+def _why(explanation: Explanation, verdict: str) -> str:
+    profiler = hotspot_words.cause(explanation, 1 if verdict == "worse" else -1).profiler
+    cause = _top_cause(explanation, verdict == "worse")
+    return f"Why {explanation.case} is {verdict} on {explanation.variant} (by {profiler}): {cause}."
 
 
-def _top_cause(one: Explanation, is_worse: bool) -> str:
+def _top_cause(explanation: Explanation, is_worse: bool) -> str:
     sign = 1 if is_worse else -1
-    if largest := hotspot_words.largest_change(one, sign):
-        lines = sum(sign * (hotspot.change_s or 0) > 0 for hotspot in one.changes)
+    if largest := hotspot_words.largest_change(explanation, sign):
+        lines = sum(sign * (hotspot.change_s or 0) > 0 for hotspot in explanation.changes)
         return f"{largest}; {lines - 1} more in hotspots.md" if lines > 1 else largest
-    text = f"no single line stands out from the noise of {words.plural(one.rounds, 'profiled round')}"
-    nearest = max((*one.hotspots, *one.waits), key=lambda hotspot: sign * (hotspot.change_s or 0), default=None)
-    if nearest and sign * (nearest.change_s or 0) > _WORTH_A_LOOK * one.elapsed_s:
+    text = f"no single line stands out from the noise of {words.plural(explanation.rounds, 'profiled round')}"
+    nearest = max(
+        (*explanation.hotspots, *explanation.waits), key=lambda hotspot: sign * (hotspot.change_s or 0), default=None
+    )
+    if nearest and sign * (nearest.change_s or 0) > _WORTH_A_LOOK * explanation.elapsed_s:
         return (
             f"{text}; the nearest, which may be innocent, is {nearest.place}, {hotspot_words.change(nearest.change_s)}"
         )
@@ -62,20 +82,23 @@ def _top_cause(one: Explanation, is_worse: bool) -> str:
 
 
 def records(report: Report) -> list[dict[str, object]]:
-    """For report.json."""
+    """Returns the hotspots of all cases, as entries for report.json."""
     return [
-        {**one.case._asdict(), "variant": one.variant, **entry} for one in report.explanations for entry in entries(one)
+        {**explanation.case._asdict(), "variant": explanation.variant, **entry}
+        for explanation in report.explanations
+        for entry in entries(explanation)
     ]
 
 
-def entries(one: Explanation) -> list[dict[str, object]]:
-    listed = [(hotspot, hotspot in one.waits) for hotspot in (*one.hotspots, *one.waits)]
+def entries(explanation: Explanation) -> list[dict[str, object]]:
+    """Returns the lines and waits for JSON: those that changed by rank, and then the others by their time."""
+    listed = [(hotspot, hotspot in explanation.waits) for hotspot in (*explanation.hotspots, *explanation.waits)]
     listed.sort(key=lambda item: (0, *item[0].rank) if item[0].changed else (1, False, -(item[0].value_s or 0)))
     return [{**record(hotspot), "child_process": is_wait} for hotspot, is_wait in listed]
 
 
 def record(hotspot: Hotspot) -> dict[str, object]:
-    """Programs rely on these keys: add to them, and never rename or remove one."""
+    """Returns one hotspot for JSON. Programs rely on these keys: add to them, and never rename or remove one."""
     named = {key: getattr(hotspot, key) for key in ("baseline_split", "split", "was", "through")}
     return {
         **{key: getattr(hotspot, key) for key in _KEYS},
@@ -94,35 +117,46 @@ def write(report: Report, folder: Path) -> None:
         return
     verdicts = changed_cases(report)
     parts = ["# Hotspots", hotspot_words.PROFILED, *(f"- {markdown.text(line)}" for line in top_causes(report))]
-    for one in sorted(report.explanations, key=lambda one: ((one.case, one.variant) not in verdicts, not one.changes)):
-        parts.append(f"## {markdown.text(f'{one.case}: {title(one)}')}")
-        commands = [("Measure and profile this test again", _again(report, one.case))]
-        parts.append(as_markdown(hotspot_words.pieces(one, commands), "###"))
+    # The cases with a verdict of `better` or `worse` come first, and then those in which a line changed.
+    ordered = sorted(
+        report.explanations,
+        key=lambda explanation: ((explanation.case, explanation.variant) not in verdicts, not explanation.changes),
+    )
+    for explanation in ordered:
+        parts.append(f"## {markdown.text(f'{explanation.case}: {title(explanation)}')}")
+        commands = [("Measure and profile this test again", _again(report, explanation.case))]
+        parts.append(as_markdown(hotspot_words.pieces(explanation, commands), "###"))
     (folder / "hotspots.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 
-def title(one: Explanation) -> str:
-    return f"{one.variant} against {one.baseline}" if one.baseline else one.variant
+def title(explanation: Explanation) -> str:
+    return f"{explanation.variant} against {explanation.baseline}" if explanation.baseline else explanation.variant
 
 
 def _again(report: Report, case: Case) -> str:
+    """Returns the user's command, changed so that it measures only this case, and reuses nothing."""
     command = report.experiment.command or ("perf-compare",)
     end = command.index("--") if "--" in command else len(command)
-    ours = [
+    kept = [
         word
         for before, word in zip(("", *command), command[:end], strict=False)
         if word not in _REUSING and "--tests" not in (before, word.partition("=")[0])
     ]
-    # Bisect names its one test itself.
+    # The command line of `bisect` already names its one test.
     chosen = () if command[1:2] == ("bisect",) else ("--tests", str(case))
-    return shlex.join([*ours, *(command[end:] or chosen)])
+    return shlex.join([*kept, *(command[end:] or chosen)])
 
 
 def as_markdown(pieces: Iterable[Piece], level: str) -> str:
+    """Renders the pieces as Markdown. `level` is the mark of their headings, such as '##'."""
+
     def inline(part: str) -> str:
         if isinstance(part, Code):
             return markdown.code(part)
-        return " " * part.startswith(" ") + markdown.text(part) + " " * (part.endswith(" ") and not part.isspace())
+        # markdown.text strips the spaces that separate this part from its neighbours.
+        before = " " if part.startswith(" ") else ""
+        after = " " if part.endswith(" ") and not part.isspace() else ""
+        return before + markdown.text(part) + after
 
     text, in_list = "", False
     for piece in pieces:
@@ -133,8 +167,8 @@ def as_markdown(pieces: Iterable[Piece], level: str) -> str:
             text += f"{level} {piece.text}"
         elif isinstance(piece, ShellCommand):
             text += markdown.block(piece.text, "sh")
-        elif isinstance(piece, Table):
+        elif isinstance(piece, TablePiece):
             text += markdown.table(piece.header, [list(map(inline, row)) for row in piece.rows], piece.numbers)
         else:
-            text += "- " * bullet + "".join(map(inline, piece.parts))
+            text += ("- " if bullet else "") + "".join(map(inline, piece.parts))
     return text.strip()

@@ -1,4 +1,4 @@
-"""junit.xml: a suite per variant, and a case per judged cell and per output check."""
+"""Writes junit.xml, with a suite for each variant, and a test case for each judged cell and each output check."""
 
 import re
 from collections import Counter
@@ -10,7 +10,8 @@ from xml.etree import ElementTree
 from pipeline.model.report import OutputCheck, Report, Result
 from plots.wording import words
 
-# An inconclusive cell has not passed, and CI pages show a skipped case's message.
+# The JUnit element for each verdict that is no pass. An inconclusive cell is `skipped`: it has not passed, and CI pages
+# show a skipped case's message.
 _OUTCOMES = {"worse": "failure", "failed": "error", "inconclusive": "skipped", "missing": "skipped"}
 _OUTPUT_OUTCOMES = {"differs": "failure", "unchecked": "skipped"}
 _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}
@@ -21,7 +22,7 @@ class _Case(NamedTuple):
     group: str
     name: str
     outcome: str | None
-    """JUnit's element for it; None for a pass."""
+    """The JUnit element for the outcome, such as 'failure', or None for a pass."""
     message: str
     detail: str = ""
 
@@ -29,7 +30,8 @@ class _Case(NamedTuple):
 def write(report: Report, folder: Path) -> None:
     root = ElementTree.Element("testsuites", name="perf-compare")
     totals: Counter[str | None] = Counter()
-    for variant in report.compared if report.baseline else [variant.name for variant in report.experiment.variants]:
+    variants = report.compared if report.baseline else [variant.name for variant in report.experiment.variants]
+    for variant in variants:
         cases = list(_cases(report, variant))
         outcomes = Counter(case.outcome for case in cases)
         totals += outcomes
@@ -64,7 +66,7 @@ def _cases(report: Report, variant: str) -> Iterator[_Case]:
     yield from (_output(check) for check in report.outputs if check.variant == variant)
     yield from (_Case(test.name, "not run", "skipped", test.skipped) for test in report.tests if test.skipped)
     if not report.experiment.finished:
-        # The tests that were never reached have no case, and the rest may all have passed.
+        # Without this error an interrupted run could pass, since the tests that it never reached have no case.
         yield _Case("perf-compare", "finished", "error", "the run was interrupted; go on with --resume")
 
 
@@ -82,7 +84,7 @@ def _compared(result: Result, stderr: str) -> _Case:
 
 
 def _alone(result: Result, stderr: str) -> _Case:
-    """Without a baseline, a case passes if it ran."""
+    """Returns the test case for a cell without a baseline, which passes if the test ran."""
     if result.value is None:
         return _compared(result, stderr)
     return _Case(str(result.case), result.metric, None, f"{words.number(result.value)} in {result.runs} runs")

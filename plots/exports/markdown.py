@@ -1,4 +1,4 @@
-"""GitHub Markdown in which users' text stays text: no HTML, links, images, mentions or broken tables."""
+"""Builds GitHub Markdown in which users' text stays text: no HTML, links, images, mentions or broken tables."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,14 +13,14 @@ _LINKED = re.compile(r"@(?=[\w.+-])|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH(?=
 
 
 def text(content: str) -> str:
-    """For running text, a heading or a table cell. Line breaks become spaces."""
+    """Escapes text for a paragraph, a heading or a table cell. Line breaks become spaces."""
     content = _one_line(content).strip().replace("&", "&amp;").replace("<", "&lt;")
     content = _LINKED.sub(r"\g<0>&NoBreak;", _MARKUP.sub(r"\\\g<0>", content))
     return _LIST_NUMBER.sub(r"\1\\\2", content)
 
 
 def code(content: str) -> str:
-    """Inline code, also for a table cell."""
+    """Returns the text as inline code, which may also stand in a table cell."""
     content = _one_line(content)
     if not content.strip():
         return ""
@@ -30,14 +30,17 @@ def code(content: str) -> str:
 
 
 def block(content: str, language: str = "") -> str:
-    """A fenced block, to be put at the start of a line."""
+    """Returns the text as a fenced block, which must be put at the start of a line."""
     content = printable(content.replace("\r\n", "\n")).strip("\n")
     ticks = _fence(content, 3)
     return f"{ticks}{language}\n{content}\n{ticks}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[int] = ()) -> str:
-    """Cells are Markdown already: pass users' text through `text` or `code`. `right` lists the columns of numbers."""
+    """Returns a table. `right` lists the columns that are aligned to the right.
+
+    The cells must be Markdown already, so pass users' text through `text` or `code`.
+    """
     rule = ["---:" if column in right else "---" for column in range(len(header))]
     return "\n".join(f"| {' | '.join(map(_cell, row))} |" for row in (header, rule, *rows))
 
@@ -52,4 +55,5 @@ def _one_line(content: str) -> str:
 
 
 def _fence(content: str, shortest: int) -> str:
+    """Returns a row of backticks that is longer than any in the content."""
     return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", content))])

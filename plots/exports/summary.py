@@ -1,4 +1,4 @@
-"""summary.md: the answer first, then what a reviewer must look at, and the rest folded away."""
+"""Writes summary.md: the answer first, then what a reviewer must look at, and the rest folded away."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,90 +10,111 @@ from plots.exports import markdown
 from plots.wording import amounts, changed_code, measuring, notes, story, words
 
 LIMIT_BYTES = 60_000
-"""GitHub refuses a comment of over 65,536 characters; the rest is room for whoever posts it."""
+"""The largest size of the file.
+
+GitHub refuses a comment of over 65,536 characters, and whoever posts the summary may add to it.
+"""
 _MARKS = {"failed": "❌", "worse": "🔴", "warning": "⚠️", "inconclusive": "❔", "better": "🟢", "same": "✅"}
 _IN_HEADLINE = story.MOST_NAMED
 
 
-class _Room(NamedTuple):
-    """How much of each part is shown."""
+class _Limits(NamedTuple):
+    """How much of each part of the summary is shown."""
 
     rows: int = 10
+    """The rows of the main table."""
     items: int = 3
+    """The entries of a list, such as the failures."""
     folded: int = 400
+    """The rows of the table in the folded part."""
     characters: int = 400
+    """The length of one text."""
 
 
-_ROOMS = (
-    *(_Room(folded=count) for count in (400, 200, 100, 50, 20)),
-    _Room(folded=5, characters=150),
-    _Room(rows=3, items=1, folded=1, characters=80),
+_SHRINKING_LIMITS = (
+    *(_Limits(folded=count) for count in (400, 200, 100, 50, 20)),
+    _Limits(folded=5, characters=150),
+    _Limits(rows=3, items=1, folded=1, characters=80),
 )
+"""These are tried in order until the summary fits into LIMIT_BYTES."""
 
 
 def write(report: Report, folder: Path) -> None:
-    for room in _ROOMS:
-        content = ("\n\n".join(filter(None, _Summary(report, room).blocks())) + "\n").encode()
+    for limits in _SHRINKING_LIMITS:
+        content = ("\n\n".join(filter(None, _Summary(report, limits).blocks())) + "\n").encode()
         if len(content) <= LIMIT_BYTES:
             break
     (folder / "summary.md").write_bytes(content)
 
 
 class _Summary:
-    def __init__(self, report: Report, room: _Room) -> None:
+    def __init__(self, report: Report, limits: _Limits) -> None:
         self._report = report
-        self._room = room
+        self._limits = limits
         self._names_variants = len({result.variant for result in report.results}) > 1
 
     def blocks(self) -> Iterator[str]:
-        report, room = self._report, self._room
+        """Yields the Markdown blocks in order. The caller drops the empty ones."""
+        report, limits = self._report, self._limits
         answers = story.answers(report)
-        yield f"## {_MARKS[answers[0].tone]} {markdown.text(story.headline(report)[: 2 * room.characters])}"
+        yield f"## {_MARKS[answers[0].tone]} {markdown.text(story.headline(report)[: 2 * limits.characters])}"
         if len(answers) > 1:
-            told = [f"- {_MARKS[one.tone]} {self._text(f'{one.variant}: {one.sentence}')}" for one in answers]
-            yield "\n".join(told[_IN_HEADLINE : room.rows])
-            yield _more(len(told) - max(room.rows, _IN_HEADLINE), "variants")
+            lines = [
+                f"- {_MARKS[answer.tone]} {self._text(f'{answer.variant}: {answer.sentence}')}" for answer in answers
+            ]
+            yield "\n".join(lines[_IN_HEADLINE : limits.rows])
+            yield _more(len(lines) - max(limits.rows, _IN_HEADLINE), "variants")
         yield f"**{story.gate_line(report)}**" if report.tripped else ""
-        yield from (markdown.text(line[: 3 * room.characters]) for line in changed_code.gaps(report)[: room.items])
+        yield from (markdown.text(line[: 3 * limits.characters]) for line in changed_code.gaps(report)[: limits.items])
         yield from self._changes() if report.baseline else self._values()
         yield from self._troubles()
-        yield from self._list(list(story.undecided(report)), room.items, "reasons")
+        yield from self._list(list(story.undecided(report)), limits.items, "reasons")
         advice, _, command = story.settling(report).partition(": ")
-        yield self._text(advice) + ":" * bool(command)
-        yield markdown.block(command, "sh") if command and len(command) < 10 * room.characters else ""
-        yield from self._list([f"Note: {warning}" for warning in notes.general_first(report)], room.items + 1, "notes")
+        yield self._text(advice) + (":" if command else "")
+        yield markdown.block(command, "sh") if command and len(command) < 10 * limits.characters else ""
+        yield from self._list(
+            [f"Note: {warning}" for warning in notes.general_first(report)], limits.items + 1, "notes"
+        )
         yield from self._folded()
 
     def _changes(self) -> Iterator[str]:
-        found = story.rows(self._report)
-        rows = found[: self._room.rows]
+        """Yields the table of the cases that changed."""
+        all_rows = story.rows(self._report)
+        rows = all_rows[: self._limits.rows]
         if not rows:
             return
         profilers = {row.cause.profiler for row in rows if row.cause}
-        cause = [] if not profilers else [f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"]
+        cause = []
+        if profilers:
+            cause = [f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"]
         header = [*self._label_header(), self._text(story.subject(rows)), "Change", *cause]
         yield markdown.table(header, (self._row(row, rows, len(profilers))[: len(header)] for row in rows))
-        yield _more(len(found) - len(rows), "changed cases")
+        yield _more(len(all_rows) - len(rows), "changed cases")
 
-    def _row(self, row: story.Row, shown: Sequence[story.Row], profilers: int) -> list[str]:
+    def _row(self, row: story.ChangedCase, shown: Sequence[story.ChangedCase], profilers: int) -> list[str]:
         values, changes = [], []
         for result in (row.lead, *row.others):
-            label = story.metric_label(result, shown) or result.definition.title * (result is not row.lead)
-            values.append(self._text(f"{label}: " * bool(label) + amounts.before_and_after(result)))
+            label = story.metric_label(result, shown)
+            if not label and result is not row.lead:
+                label = result.definition.title
+            prefix = f"{label}: " if label else ""
+            values.append(self._text(prefix + amounts.before_and_after(result)))
             change = story.change(result)
             changes.append(change if result.verdict == "same" else f"{_MARKS[result.verdict]} **{change}**")
         cause = []
         if row.cause:
             text = markdown.code(self._clipped(row.cause.text)) if row.cause.place else row.cause.text
-            cause = [text + f" (by {row.cause.profiler})" * (profilers > 1), *map(self._text, row.cause.remarks)]
+            if profilers > 1:
+                text += f" (by {row.cause.profiler})"
+            cause = [text, *map(self._text, row.cause.remarks)]
         return [*self._labels(row.lead), *("<br>".join(lines) for lines in (values, changes, cause))]
 
     def _values(self) -> Iterator[str]:
-        """Of a build that is compared with nothing."""
+        """Yields the table of values, for a report that has no baseline."""
         cells: dict[tuple[Case, str], dict[str, Result]] = {}
         for result in self._report.judged:
             cells.setdefault((result.case, result.variant), {})[result.metric] = result
-        shown = list(cells.values())[: self._room.rows]
+        shown = list(cells.values())[: self._limits.rows]
         metrics = words.metrics_of(self._report, [result for row in shown for result in row.values()])
         header = [*self._label_header(), *(self._text(self._report.metrics[name].title) for name in metrics)]
         rows = (
@@ -109,7 +130,8 @@ class _Summary:
         return self._text(amounts.quantity(result.value, result.definition)) if result else ""
 
     def _troubles(self) -> Iterator[str]:
-        report, most = self._report, self._room.items
+        """Yields the failures and the outputs that differ."""
+        report, most = self._report, self._limits.items
         failures, left = notes.failures(report, most)
         for failure in failures:
             yield f"❌ {self._text(f'{failure.case}: {failure.variant} {failure.reason}')}"
@@ -122,21 +144,22 @@ class _Summary:
         yield _more(left, "differing outputs")
 
     def _folded(self) -> Iterator[str]:
-        report, room = self._report, self._room
+        """Yields the collapsed section, which says what was measured and has the figures of all cells."""
+        report, limits = self._report, self._limits
         yield f"<details>\n<summary>What was measured{', and the figures' if report.baseline else ''}</summary>"
         sides = [
             f"{variant.name}: {words.variant_text(variant)}"
             for variant in (*report.experiment.variants, *report.experiment.unaffected)
         ]
-        yield from self._list([*self._setting(), *sides], room.rows + 7, "variants")
-        yield from self._list(measuring.pairing_lines(report), room.rows, "pairings")
+        yield from self._list([*self._setting(), *sides], limits.rows + 7, "variants")
+        yield from self._list(measuring.pairing_lines(report), limits.rows, "pairings")
         if report.baseline and report.judged:
             header = ("Metric", "Baseline", "Value", "Change", "Interval", "Runs", "Verdict")
             labels = self._label_header()
-            rows = map(self._figures, words.worst_first(report.judged)[: room.folded])
+            rows = map(self._figures, words.worst_first(report.judged)[: limits.folded])
             yield markdown.table([*labels, *header], rows, right=range(len(labels) + 1, len(labels) + 6))
-            yield _more(len(report.judged) - room.folded, "cells")
-        yield from self._list(words.skipped_lines(report), room.rows, "skipped tests")
+            yield _more(len(report.judged) - limits.folded, "cells")
+        yield from self._list(words.skipped_lines(report), limits.rows, "skipped tests")
         yield "</details>"
 
     def _figures(self, result: Result) -> list[str]:
@@ -166,7 +189,8 @@ class _Summary:
         return ["Case", "Variant"] if self._names_variants else ["Case"]
 
     def _labels(self, result: Result) -> list[str]:
-        return [self._text(label) for label in (str(result.case), result.variant)[: 1 + self._names_variants]]
+        labels = [str(result.case), result.variant] if self._names_variants else [str(result.case)]
+        return [self._text(label) for label in labels]
 
     def _list(self, lines: Sequence[str], most: int, what: str, where: str = "report.html") -> Iterator[str]:
         yield "\n".join(f"- {self._text(line)}" for line in lines[:most])
@@ -179,7 +203,7 @@ class _Summary:
         return markdown.block("\n".join(map(self._clipped, lines)), language) if lines else ""
 
     def _clipped(self, content: str) -> str:
-        most = self._room.characters
+        most = self._limits.characters
         return content if len(content) <= most else f"{content[: most - 1]}…"
 
 

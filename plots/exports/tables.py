@@ -1,4 +1,4 @@
-"""heatmap_data.csv and samples.csv."""
+"""Writes heatmap_data.csv and samples.csv."""
 
 import csv
 import io
@@ -24,14 +24,18 @@ def save(path: Path, rows: Iterable[Sequence[object]]) -> None:
 
 
 def as_text(name: str) -> str:
-    """So that a spreadsheet shows a name instead of running it as a formula."""
+    """Puts a quote before a name such as `=1+1`, so that a spreadsheet shows it instead of running it as a formula."""
     name = words.printable(name)
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@", "'")) else name
 
 
 def _changes(report: Report) -> Iterator[Sequence[object]]:
-    """rocSHMEM's shape: three header rows, columns sorted by variant and metric, and no sign flipped."""
-    changes = {(r.case, r.variant, r.metric): r.change_pct for r in report.results}
+    """Yields the rows of heatmap_data.csv in rocSHMEM's shape.
+
+    There are three header rows, the columns are sorted by variant and metric, and a change keeps its sign whether more
+    is better or worse.
+    """
+    changes = {(result.case, result.variant, result.metric): result.change_pct for result in report.results}
     columns = sorted({(variant, metric) for _, variant, metric in changes})
     yield ["variant", *(as_text(variant) for variant, _ in columns)]
     yield ["metric", *(as_text(metric) for _, metric in columns)]
@@ -41,9 +45,13 @@ def _changes(report: Report) -> Iterator[Sequence[object]]:
 
 
 def _samples(report: Report) -> Iterator[str]:
-    """The text of the file, a series at a time. With millions of rows, only what is new in each is formatted."""
+    """Yields the text of samples.csv, a series at a time.
+
+    There may be millions of rows, so the parts that rows share are formatted only once.
+    """
     has_own = any(series.definition.is_own for series in report.series)
-    yield f"test,size,variant,round,metric,value,outlier,sitting{',unit,better,resolution' * has_own}\n"
+    definition_columns = ",unit,better,resolution" if has_own else ""
+    yield f"test,size,variant,round,metric,value,outlier,sitting{definition_columns}\n"
     order = {variant.name: place for place, variant in enumerate(report.experiment.variants)}
     for series in sorted(report.series, key=lambda series: order[series.variant]):
         starts = [f"{_cell(series.test)},{'' if size is None else size}," for size in series.sizes]
@@ -63,11 +71,16 @@ def _samples(report: Report) -> Iterator[str]:
 
 
 def _definitions(series: Series) -> list[str]:
-    """The end of each size's rows. It lets `compare` judge a program's own metric from this file alone."""
+    """Returns, for each size, the last three columns of its rows: unit, better and resolution.
+
+    They let `compare` judge a program's own metric from this file alone.
+    """
     metric = series.definition
     if not metric.is_own:
         return [",,,\n"] * len(series.sizes)
-    better = "" if metric.role == "undefined" else "lower" if metric.lower_is_better else "higher"
+    better = ""
+    if metric.role != "undefined":
+        better = "lower" if metric.lower_is_better else "higher"
     unit = metric.unit and _cell(metric.unit)
     return [f",{unit},{better},{step or ''}\n" for step in series.steps or [0] * len(series.sizes)]
 

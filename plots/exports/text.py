@@ -1,4 +1,4 @@
-"""heatmap_summary.txt and per_test/<test>.txt: rocSHMEM's tables, then our verdicts."""
+"""Writes heatmap_summary.txt and per_test/<test>.txt, which have rocSHMEM's tables and then the verdicts."""
 
 import math
 from collections import defaultdict
@@ -106,16 +106,22 @@ def _verdicts(results: Sequence[Result]) -> Iterator[str]:
     table = [["Test", "Variant", "Metric", "Verdict", "Change", "Interval", "Runs", "Outliers", "Output"]]
     table += [
         [
-            *(str(r.case), r.variant, r.metric, words.verdict_text(r)),
-            *(words.percent(r.shown_pct), words.interval(r.interval_pct), str(r.runs), str(r.outliers), r.output),
+            *(str(result.case), result.variant, result.metric, words.verdict_text(result)),
+            *(
+                words.percent(result.shown_pct),
+                words.interval(result.interval_pct),
+                str(result.runs),
+                str(result.outliers),
+                result.output,
+            ),
         ]
-        for r in results
+        for result in results
     ]
     return aligned(table, text_columns=4)
 
 
 def _details(report: Report) -> Iterator[tuple[str, list[str]]]:
-    """The lines about each failure and output, with its test."""
+    """Yields a test's name and the lines to print, for each failure and each output that is not the same."""
     for failure in report.failures:
         yield failure.case.test, ["", f"FAILED {failure.case}: {failure.variant} {failure.reason}", failure.stderr]
     for check in report.outputs:
@@ -123,21 +129,28 @@ def _details(report: Report) -> Iterator[tuple[str, list[str]]]:
             yield check.case.test, ["", f"Output of {check.case} on {check.variant}: {check.status}", check.detail]
 
 
-def _filtering(test: TestInfo, series: Sequence[Series]) -> Iterator[str]:
-    for one in series:
-        if not one.definition.of_curve and one.definition.role != "curve":
-            yield from ("", f"IQR Filtering — {one.variant}, {one.metric} ({len(one.rounds)} samples per size)")
+def _filtering(test: TestInfo, all_series: Sequence[Series]) -> Iterator[str]:
+    """Yields a table of what the IQR filter did, for each series that is not a curve or the summary of one."""
+    for series in all_series:
+        if not series.definition.of_curve and series.definition.role != "curve":
+            yield from (
+                "",
+                f"IQR Filtering — {series.variant}, {series.metric} ({len(series.rounds)} samples per size)",
+            )
             table = [["size", "n_total", "n_kept", "low_fence", "high_fence", "median"]]
-            for column, size in enumerate(one.sizes):
-                counts = (sum(map(math.isfinite, one.values[:, column])), one.kept[:, column].sum())
-                figures = (one.low_fence[column], one.high_fence[column], one.median[column])
+            for column, size in enumerate(series.sizes):
+                counts = (sum(map(math.isfinite, series.values[:, column])), series.kept[:, column].sum())
+                figures = (series.low_fence[column], series.high_fence[column], series.median[column])
                 shown = (words.number(value) if math.isfinite(value) else "-" for value in figures)
                 table.append([words.size_text(size, test.sizes_are_bytes), *map(str, counts), *shown])
             yield from aligned(table, text_columns=0)
 
 
 def aligned(table: Sequence[Sequence[str]], text_columns: int) -> Iterator[str]:
-    """Rows under a header and a rule; the first columns to the left, the others to the right."""
+    """Yields a table's lines, with a rule under the header.
+
+    The first `text_columns` columns are aligned left, and the others right.
+    """
     table = [[cell if cell.isprintable() else one_line(cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     form = "  ".join(f"{{:{'<' if place < text_columns else '>'}{width or 1}}}" for place, width in enumerate(widths))

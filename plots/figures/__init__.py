@@ -1,1 +1,1 @@
-"""Pictures."""
+"""Draws the PNG pictures."""

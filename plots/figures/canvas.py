@@ -1,4 +1,4 @@
-"""What all pictures share."""
+"""What all pictures share: making and saving a figure, the sides' styles, and shortening names."""
 
 import logging
 import textwrap
@@ -52,33 +52,36 @@ def agg(figure: Figure) -> FigureCanvasAgg:
 
 
 def pixels(figure: Figure) -> Image.Image:
-    """What has been drawn so far. It shares the figure's memory."""
+    """Returns what has been drawn so far, as an image that shares the figure's memory."""
     return Image.fromarray(np.asarray(agg(figure).buffer_rgba()))  # type: ignore[no-untyped-call]
 
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """A letter that the font lacks is drawn as a box, which says as much as a warning would."""
+    """Silences matplotlib's warnings about letters that the font lacks. Each is drawn as a box, which says as much."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
 
 
 def style(place: int) -> tuple[str, str, str]:
-    """Colour, marker and dashes of a variant; place 0 is the baseline. They differ without colour too."""
+    """Returns the colour, marker and dashes of a side, where place 0 is the baseline.
+
+    The sides differ without colour too.
+    """
     if place == 0:
         return "black", "o", "-"
     return _COLOURS[(place - 1) % len(_COLOURS)], _MARKERS[(place - 1) % len(_MARKERS)], _DASHES[(place - 1) % 4]
 
 
 def shortened(name: str, width: int) -> str:
-    """Cut in the middle, since names that are alike mostly differ at their ends."""
+    """Cuts a long name in the middle, since similar names mostly differ at their ends."""
     name = one_line(name)
     return name if len(name) <= width else f"{name[: width // 2]}…{name[-(width - width // 2 - 1) :]}"
 
 
 def told_apart(names: Sequence[str], width: int) -> list[str]:
-    """Shortened names; those that would then read alike keep the part in which they differ."""
+    """Shortens the names. Those that would then read alike keep the part in which they differ."""
     short = [shortened(name, width) for name in names]
     alike: dict[str, list[int]] = {}
     for place, label in enumerate(short):
@@ -88,11 +91,12 @@ def told_apart(names: Sequence[str], width: int) -> list[str]:
             letters = zip(*(names[place] for place in places), strict=False)
             start = max(sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, letters)) - width // 4, 0)
             for place in places:
-                short[place] = shortened("…" * bool(start) + names[place][start:], width)
+                short[place] = shortened(("…" if start else "") + names[place][start:], width)
     return short
 
 
 def wrapped(name: str, width: int, lines: int) -> str:
+    """Breaks a name into at most that many lines, between words if it then fits."""
     name = shortened(name, width * lines)
     at_words = textwrap.wrap(name, width)
     return "\n".join(at_words if len(at_words) <= lines else (name[n : n + width] for n in range(0, len(name), width)))

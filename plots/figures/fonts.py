@@ -1,4 +1,4 @@
-"""Installed fonts for the letters that matplotlib's own font lacks."""
+"""Finds installed fonts for the letters that matplotlib's own font lacks."""
 
 import contextlib
 from functools import cache
@@ -12,24 +12,28 @@ _looked_for: set[str] = set()
 
 
 def families() -> list[str]:
-    """In the order in which a letter is looked for."""
+    """Returns the font families, in the order in which they are searched for a letter."""
     return list(_families)
 
 
 def provide_for(text: str) -> None:
-    """Have every text that is made from now on drawn with a font for each of these letters, if one is installed."""
+    """Adds an installed font, if there is one, for each letter of the text that the fonts in use lack.
+
+    That applies to every text that is made from now on.
+    """
     new = {letter for letter in text if not letter.isascii()} - _looked_for
     _looked_for.update(new)
     lacking = {letter for letter in new if not any(_has(_open(family), letter) for family in _families)}
     # matplotlib's own list of fonts is made once, and lacks any that were installed later.
-    for path in _installed() if lacking else ():
-        # It cannot read every font, nor draw those that hold only coloured pictures.
+    installed = _installed() if lacking else []
+    for path in installed:
+        # matplotlib cannot read every font, nor draw those that hold only coloured pictures.
         with contextlib.suppress(RuntimeError, OSError, NotImplementedError):
             font = ft2font.FT2Font(path)
-            if font.scalable and (found := {letter for letter in lacking if _has(font, letter)}):
+            if font.scalable and (covered := {letter for letter in lacking if _has(font, letter)}):
                 font_manager.fontManager.addfont(path)
                 _families.append(font.family_name)
-                lacking -= found
+                lacking -= covered
         if not lacking:
             break
     matplotlib.rcParams["font.family"] = families()
@@ -45,5 +49,5 @@ def _open(family: str) -> ft2font.FT2Font:
 
 @cache
 def _installed() -> list[str]:
-    """Plain sans-serif faces first."""
+    """Returns the paths of the installed fonts, plain sans-serif faces first."""
     return sorted(font_manager.findSystemFonts(), key=lambda path: ("Sans" not in path, "Regular" not in path, path))

@@ -29,7 +29,9 @@ class Axis(NamedTuple):
     log: bool
 
 
-class Frame(NamedTuple):
+class PanelFrame(NamedTuple):
+    """The empty axes of one panel, with their labels and ticks. Panels with equal frames share one drawing of them."""
+
     width_in: float
     x: Axis
     y: Axis
@@ -38,7 +40,10 @@ class Frame(NamedTuple):
 
 
 def value_axis(label: str, least: float, most: float, *, may_be_log: bool) -> Axis:
-    """From zero, unless the values span so much that the small ones would vanish."""
+    """Returns an axis for these values.
+
+    It starts at zero, or is logarithmic if the small values would otherwise vanish.
+    """
     if may_be_log and least > 0 and most > 8 * least:
         low = 10.0 ** math.floor(math.log10(least / 1.08))
         bottom = max(step * low for step in _LOG_STEPS[:-1] if step * low <= least / 1.07)
@@ -54,8 +59,8 @@ def _rounded_up(value: float, steps: Iterable[float]) -> float:
     return min((step * unit for step in steps if step * unit >= value), default=value)
 
 
-def panel(frame: Frame, artists: Iterable[Artist]) -> Image.Image:
-    """The frame with these on it. The image is good until the same frame is used again."""
+def panel(frame: PanelFrame, artists: Iterable[Artist]) -> Image.Image:
+    """Draws the artists on the frame. The image is valid only until the same frame is used again."""
     axes, empty = _drawn(frame)
     canvas.agg(axes.figure).restore_region(empty)  # type: ignore[arg-type,no-untyped-call]
     for artist in artists:
@@ -67,7 +72,8 @@ def panel(frame: Frame, artists: Iterable[Artist]) -> Image.Image:
 
 
 @lru_cache(maxsize=6)
-def _drawn(frame: Frame) -> tuple[Axes, Any]:
+def _drawn(frame: PanelFrame) -> tuple[Axes, Any]:
+    """Draws a frame, and returns its axes and a copy of its pixels, from which the empty frame can be restored."""
     longest = max(len(text) for _, text in frame.ticks)
     below = 0.55 + (0.06 * longest if frame.slanted else 0.05)
     height = _PLOT_HEIGHT_IN + below + 0.1
@@ -90,7 +96,7 @@ def _drawn(frame: Frame) -> tuple[Axes, Any]:
     axes.set_xticks([place for place, _ in frame.ticks], [text for _, text in frame.ticks], **slant)
     axes.set(xlim=frame.x.limits, ylim=frame.y.limits)
     axes.grid(True, alpha=0.3)
-    # At fixed places: an axis would lay out all its ticks once more to find room for each label.
+    # The labels get fixed positions. Otherwise an axis would lay out all its ticks once more to find room for each.
     axes.set(xlabel=frame.x.label, ylabel=frame.y.label)
     axes.xaxis.set_label_coords(0.5, (0.25 - below) / _PLOT_HEIGHT_IN)
     axes.yaxis.set_label_coords(-0.72 / (frame.width_in - 1.25), 0.5)
@@ -113,7 +119,7 @@ def _label(width_in: float, points: float) -> Text:
 
 @lru_cache(maxsize=16)
 def legend(entries: tuple[tuple[int, str], ...], width_in: float, *, lines: bool) -> Image.Image:
-    """`entries` are the variants' places and labels."""
+    """Draws a legend. `entries` has each side's place, as `canvas.style` takes it, and its label."""
     handles = []
     for place, label in entries:
         colour, marker, dashes = canvas.style(place)

@@ -1,4 +1,4 @@
-"""The heatmap, in rocSHMEM's colours and signs. Only a decided change gets a colour."""
+"""Draws the heatmap, in rocSHMEM's colours and signs. Only a decided change gets a colour."""
 
 import gc
 import math
@@ -23,7 +23,10 @@ from plots.wording.notes import notes_by_test
 
 ROWS_PER_PAGE = 50
 MOST_PAGES_OF_BENCHMARKS = 4
-"""Of a program's own numbers, which can be thousands. Nobody reads on; the page and the tables have them all."""
+"""The most pages that are drawn where programs report their own numbers, which can be thousands.
+
+report.html and the tables have them all.
+"""
 _BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)
 _COLOURS = ("#b2182b", "#d6604d", "#f4a582", "#fbc9ae", "#a1d99b", "#74c476", "#31a354", "#006d2c", "#00441b")
 _FILLS = {"same": "#f7f7f7", "inconclusive": "#e2e2e2", "missing": "#ffffff", "failed": "#303030"}
@@ -46,6 +49,7 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
 
 
 def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) -> Iterator[Drawing]:
+    """Yields a function that draws each page of one heatmap. If there are several pages, the worst rows come first."""
     rows: dict[Case, list[Result]] = {}
     for result in results:
         rows.setdefault(result.case, []).append(result)
@@ -53,7 +57,7 @@ def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) 
     order = list(rows)
     if pages > 1:
         order = list(dict.fromkeys(result.case for result in words.worst_first(results)))
-        # A row with a note, or with other output, must not sink among the quiet ones.
+        # A row with a note, or whose output differs, must stay ahead of the rows that need no attention.
         order.sort(key=lambda case: case.test not in noted and all(map(_is_quiet, rows[case])))
     columns = list(product(report.compared, words.metrics_of(report, results)))
     drawn = min(pages, MOST_PAGES_OF_BENCHMARKS) if any(result.definition.is_own for result in results) else pages
@@ -80,11 +84,12 @@ def _draw(
 ) -> None:
     import seaborn
 
-    # The page before is tens of megabytes in cycles, which the collector would take for a few small objects.
+    # The previous page left tens of megabytes in reference cycles. The collector counts objects and not bytes, so it
+    # would not run by itself.
     gc.collect()
 
     short = canvas.told_apart([str(case) for case in rows], 48)
-    labels = [label + " *" * (case.test in noted) for label, case in zip(short, rows, strict=True)]
+    labels = [f"{label} *" if case.test in noted else label for label, case in zip(short, rows, strict=True)]
     per_variant, narrow = len(columns) // len(report.compared), len(columns) > _MOST_WIDE_COLUMNS
     cell_in = 0.72 if narrow else max(1.35, min(2.2, 7.5 / len(columns)))
     names = _headings(report, int(per_variant * cell_in / 0.098) - 1)
@@ -93,7 +98,8 @@ def _draw(
         _KEY.format(threshold=f"{limits.pop():g}%" if len(limits) == 1 else "its threshold"),
         *words.skipped_lines(report)[:4],
     ]
-    notes += ["* has a note in heatmap_summary.txt"] * any(case.test in noted for case in rows)
+    if any(case.test in noted for case in rows):
+        notes.append("* has a note in heatmap_summary.txt")
     left, grid_w = 0.3 + max(map(_width_in, labels)), cell_in * len(columns)
     grid_h = max((0.36 if narrow else 0.28) * len(rows), min(2.2, 0.6 * len(rows)))
     top = 0.5 + 0.22 * title.count("\n")
@@ -104,7 +110,11 @@ def _draw(
     bar_h = min(max(grid_h, 2.2), 6)
     bar = figure.add_axes(((left + grid_w + 0.25) / width, 1 - (top + bar_h) / height, 0.22 / width, bar_h / height))
     places = {column: place for place, column in enumerate(columns)}
-    cells = [(row, places[r.variant, r.metric], r) for row, results in enumerate(rows.values()) for r in results]
+    cells = [
+        (row, places[result.variant, result.metric], result)
+        for row, results in enumerate(rows.values())
+        for result in results
+    ]
     gains = np.full((len(rows), len(columns)), np.nan)
     for row, column, result in cells:
         if result.verdict in ("better", "worse"):
@@ -135,13 +145,17 @@ def _draw(
             axes.axvline(place * per_variant, color="#555555", linewidth=1.2)
     axes.set_title(title)
     figure.text(
-        0.15 / width, 0.1 / height, "\n".join(canvas.shortened(n, 135) for n in notes), fontsize=8.5, color="#444444"
+        0.15 / width,
+        0.1 / height,
+        "\n".join(canvas.shortened(note, 135) for note in notes),
+        fontsize=8.5,
+        color="#444444",
     )
     canvas.save(figure, path)
 
 
 def _gain(result: Result) -> float:
-    """A change from zero has no percentage, and is larger than any."""
+    """Returns the gain that chooses the cell's colour. A change from zero has no percentage, and counts as infinite."""
     return (math.inf if result.verdict == "better" else -math.inf) if result.gain_pct is None else result.gain_pct
 
 
@@ -155,14 +169,17 @@ def _width_in(label: str) -> float:
 
 def _headings(report: Report, width: int) -> list[str]:
     labels = canvas.told_apart(report.compared, 3 * width)
-    return [
-        canvas.wrapped(label, width, 3)
-        + ("\n" + canvas.wrapped("(uncommitted changes)", width, 3)) * variant.uncommitted
-        for label, variant in zip(labels, report.experiment.variants[1:], strict=True)
-    ]
+    headings = []
+    for label, variant in zip(labels, report.experiment.variants[1:], strict=True):
+        heading = canvas.wrapped(label, width, 3)
+        if variant.uncommitted:
+            heading += "\n" + canvas.wrapped("(uncommitted changes)", width, 3)
+        headings.append(heading)
+    return headings
 
 
 def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> None:
+    """Writes a cell's text, and fills the cell if it has no colour."""
     gain, decided = result.gain_pct, result.verdict in ("better", "worse")
     if not decided:
         hatch = "////" if result.verdict == "missing" else None
@@ -170,10 +187,16 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
         axes.add_artist(fill)
         if hatch:
             axes.add_artist(Rectangle((column, row), 1, 1, fill=False, hatch=hatch, edgecolor="#dddddd", linewidth=0))
-    absent = "from 0" if result.difference else "n/a"
-    figure = absent if gain is None else f"{gain / 1000:+.0f}k" if abs(gain) >= 1000 else words.percent(gain)[:-1]
     if times := amounts.factor(result):
-        figure = times + ("\n" if narrow else " ") * decided + amounts.direction(result) * decided
+        figure = times
+        if decided:
+            figure += ("\n" if narrow else " ") + amounts.direction(result)
+    elif gain is None:
+        figure = "from 0" if result.difference else "n/a"
+    elif abs(gain) >= 1000:
+        figure = f"{gain / 1000:+.0f}k"
+    else:
+        figure = words.percent(gain).removesuffix("%")
     text = {
         "better": f"▲ {figure}",
         "worse": f"▼ {figure}",
@@ -182,9 +205,18 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
         "failed": "✕ failed",
         "missing": "missing",
     }[result.verdict]
-    extras = [f"(≈{result.runs_needed})"] * bool(result.verdict == "inconclusive" and result.runs_needed)
-    extras += ["≠"] * (result.output == "differs")
-    on_dark = result.verdict == "failed" or (decided and not -50 <= _gain(result) < 50)
+    extras = []
+    if result.verdict == "inconclusive" and result.runs_needed:
+        extras.append(f"(≈{result.runs_needed})")
+    if result.output == "differs":
+        extras.append("≠")
+    if result.verdict == "failed" or (decided and not -50 <= _gain(result) < 50):
+        # These cells have a dark fill.
+        colour = "white"
+    elif result.verdict in ("inconclusive", "missing"):
+        colour = "#404040"
+    else:
+        colour = "#101010"
     axes.text(
         column + 0.5,
         row + 0.52,
@@ -193,7 +225,7 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
         va="center",
         fontsize=8.5 if narrow or len(text + "".join(extras)) > 14 else 9.5,
         linespacing=1,
-        color="white" if on_dark else "#404040" if result.verdict in ("inconclusive", "missing") else "#101010",
+        color=colour,
         weight="bold" if decided or result.verdict == "failed" else "normal",
         style="italic" if result.verdict == "inconclusive" else "normal",
     )

@@ -1,4 +1,4 @@
-"""The largest gains and losses of a changed test, by line."""
+"""Draws a bar chart of the lines that gained and lost the most time in a changed test."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -21,18 +21,19 @@ _NOTE_IN = 0.17
 def write(report: Report, folder: Path) -> None:
     verdicts = changed_cases(report)
     names: dict[str, int] = defaultdict(int)
-    for one in report.explanations:
-        if one.baseline and (one.case, one.variant) in verdicts:
-            name = f"{case_file_name(one.case)}_{file_name(one.variant)}"
+    for explanation in report.explanations:
+        if explanation.baseline and (explanation.case, explanation.variant) in verdicts:
+            name = f"{case_file_name(explanation.case)}_{file_name(explanation.variant)}"
             names[name] += 1
-            name += f"-{names[name]}" * (names[name] > 1)
-            draw(one, f"{one.case}: {title(one)}", folder / "per_test" / f"{name}_hotspots.png")
+            if names[name] > 1:
+                name += f"-{names[name]}"
+            draw(explanation, f"{explanation.case}: {title(explanation)}", folder / "per_test" / f"{name}_hotspots.png")
 
 
-def draw(one: Explanation, heading: str, path: Path) -> None:
-    others = [hotspot for hotspot in (*one.hotspots, *one.waits) if not hotspot.changed]
+def draw(explanation: Explanation, heading: str, path: Path) -> None:
+    others = [hotspot for hotspot in (*explanation.hotspots, *explanation.waits) if not hotspot.changed]
     others.sort(key=lambda hotspot: -abs(hotspot.change_s or 0))
-    rows = one.changes[:_MOST_ROWS] + others[: max(_FEWEST_ROWS - len(one.changes), 0)]
+    rows = explanation.changes[:_MOST_ROWS] + others[: max(_FEWEST_ROWS - len(explanation.changes), 0)]
     if not rows:
         return
     rows.sort(key=lambda hotspot: -(hotspot.change_s or 0))
@@ -46,11 +47,13 @@ def draw(one: Explanation, heading: str, path: Path) -> None:
     beside = axes.get_yaxis_transform()
     for row, hotspot in enumerate(rows):
         change_s = hotspot.change_s or 0.0
-        colour = _SAME if not hotspot.changed else _SLOWER if change_s > 0 else _FASTER
+        colour = _SAME
+        if hotspot.changed:
+            colour = _SLOWER if change_s > 0 else _FASTER
         axes.barh(row, change_s, 0.6, color=colour, alpha=0.5 if hotspot.caveat else 1)
         axes.plot(hotspot.interval_s or (), (row, row), color="#333333", linewidth=0.9, marker="|")
         weight = "bold" if hotspot.changed else "normal"
-        numbers = _numbers(hotspot, one, caveats)
+        numbers = _numbers(hotspot, explanation, caveats)
         for x, side, (upper, lower) in ((-0.02, "right", _names(hotspot)), (1.03, "left", numbers)):
             axes.text(x, row - 0.04, upper, transform=beside, ha=side, va="bottom", size=9, weight=weight)
             axes.text(x, row + 0.05, lower, transform=beside, ha=side, va="top", size=8, color="#555555")
@@ -59,7 +62,7 @@ def draw(one: Explanation, heading: str, path: Path) -> None:
     axes.set(
         ylim=(len(rows) - 0.5, -0.5),
         yticks=[],
-        xlabel=f"Change in seconds under {one.profiler.title} (right is slower)",
+        xlabel=f"Change in seconds under {explanation.profiler.title} (right is slower)",
     )
     axes.spines[["left", "top", "right"]].set_visible(False)
     axes.grid(axis="x", alpha=0.3)
@@ -67,8 +70,10 @@ def draw(one: Explanation, heading: str, path: Path) -> None:
     figure.text(
         0.5, 1 - 0.15 / height_in, canvas.shortened(heading, 100), ha="center", va="top", size=12, weight="bold"
     )
-    elapsed = f"{hotspot_words.seconds(one.baseline_elapsed_s)} to {hotspot_words.seconds(one.elapsed_s)}"
-    rounds = plural(one.rounds, "round")
+    elapsed = (
+        f"{hotspot_words.seconds(explanation.baseline_elapsed_s)} to {hotspot_words.seconds(explanation.elapsed_s)}"
+    )
+    rounds = plural(explanation.rounds, "round")
     note = f"Whole run: {elapsed}. Lines show the noise of {rounds}; grey bars are not shown to differ."
     for place, text in enumerate(reversed([*notes, note])):
         figure.text(0.5, (0.12 + _NOTE_IN * place) / height_in, text, ha="center", size=8, color="#555555")
@@ -79,7 +84,10 @@ def _names(hotspot: Hotspot) -> tuple[str, str]:
     return canvas.shortened(f"{hotspot.place} in {hotspot.function}", 58), canvas.shortened(hotspot.source, 70)
 
 
-def _numbers(hotspot: Hotspot, one: Explanation, caveats: list[str]) -> tuple[str, str]:
-    marks = [hotspot_words.kind(hotspot, hotspot in one.waits), *["touched"] * hotspot.touched]
-    marks += [f"doubtful ({caveats.index(hotspot.caveat) + 1})"] if hotspot.caveat else []
+def _numbers(hotspot: Hotspot, explanation: Explanation, caveats: list[str]) -> tuple[str, str]:
+    marks = [hotspot_words.kind(hotspot, hotspot in explanation.waits)]
+    if hotspot.touched:
+        marks.append("touched")
+    if hotspot.caveat:
+        marks.append(f"doubtful ({caveats.index(hotspot.caveat) + 1})")
     return f"{hotspot_words.change(hotspot.change_s)}, {hotspot.status}", ", ".join(marks)

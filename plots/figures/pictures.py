@@ -1,4 +1,4 @@
-"""Every picture of a report."""
+"""Draws the heatmaps and the per-test pictures of a report."""
 
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +12,8 @@ def write(report: Report, folder: Path) -> None:
     fonts.provide_for("".join([*names, *(test.name + test.size_label + test.skipped for test in report.tests)]))
     pages = heatmap.drawings(report, folder)
     if len(pages) > 2:
-        # Every process will need it. For a page or two, the others draw curves during the second that it takes.
+        # With many pages every drawing process needs seaborn, so import it once, before they start. With only a page or
+        # two, the other processes can draw curves during the second that the import takes.
         import_module("seaborn")
     # The heatmaps take longest, so they start first.
     cores.draw_all([*pages, *curves.drawings(report, folder)])

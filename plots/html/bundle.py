@@ -1,4 +1,4 @@
-"""ES modules as one inline script, since a browser does not let a page opened from a file import any."""
+"""Joins ES modules into one inline script, since a browser does not let a page opened from a file import any."""
 
 import json
 import posixpath
@@ -13,7 +13,7 @@ _UNSUPPORTED = re.compile(r"^(?:import|export)\b.*|</script|<!--", re.MULTILINE 
 
 
 def bundle(main: str, others: Sequence[str]) -> str:
-    """A script that calls `start` of the main module with all modules by name."""
+    """Returns a script that defines all the modules, and passes them by name to the main module's `start`."""
     parts: dict[str, str] = {}
     for name in (main, *others):
         _add(name, parts, ())

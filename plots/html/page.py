@@ -50,21 +50,24 @@ _COMPRESS_FROM_BYTES = 50_000
 @dataclass(frozen=True)
 class Section:
     id: str
-    """In the address; unique in its page."""
+    """The section's name in the page's address. It must be unique in its page."""
     title: str
     script: str
-    """Relative to `assets/`, as are the styles."""
+    """The path of the section's module. Like those of the styles, it is relative to `assets/`."""
     data: object = None
-    """JSON, where NaN and infinity become null. Parsed when first shown; one object given to several is stored once."""
+    """Any JSON value; NaN and infinity become null.
+
+    It is parsed when the section is first shown, and an object that several sections are given is stored once.
+    """
     styles: tuple[str, ...] = ()
     group: str = ""
-    """A label before a run of tabs."""
+    """A label that is shown before the adjacent tabs that share it."""
     under: str = ""
     """For a view that has no tab and is reached by links: the id of the tab that stands for it."""
     parts: Sequence[object] = ()
     """Further JSON, each parsed only when asked for: `render` gets a fourth argument, and `await part(3)` gives one."""
     shared: tuple[str, ...] = ()
-    """Parameters that follow the reader between the sections that have the same data and name them too."""
+    """Address parameters that keep their values between sections that have the same data, and both list them."""
 
 
 def write(path: Path, title: str, sections: Sequence[Section], subtitle: str = "") -> None:
@@ -72,7 +75,7 @@ def write(path: Path, title: str, sections: Sequence[Section], subtitle: str = "
 
 
 def render(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
-    """The page; it opens with the first section."""
+    """Returns the page's HTML. The page opens with the first section."""
     from jinja2 import Environment, StrictUndefined
 
     if len({section.id for section in sections}) != len(sections):
@@ -112,7 +115,7 @@ def render(title: str, sections: Sequence[Section], subtitle: str = "") -> str:
 
 
 def _embedded(value: object) -> tuple[str, str]:
-    """A media type, and text that cannot end the element around it."""
+    """Returns a media type and the value as text that cannot end the element around it. Large values are compressed."""
     text = _json(value)
     if len(text) < _COMPRESS_FROM_BYTES:
         return "application/json", text
@@ -128,6 +131,7 @@ def _json(value: object) -> str:
 
 
 def _finite(value: object) -> object:
+    """Returns the value with None in place of each NaN and infinity, which JSON cannot hold."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):

@@ -1,4 +1,7 @@
-"""A report as the data of its page. Verdicts, their order and the sentences about them are all settled here."""
+"""Turns a report into the data of its page.
+
+Verdicts, their order and their sentences are all settled here, not in JavaScript.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -17,8 +20,9 @@ _LONGEST_NOTE = 240
 
 
 def overview(report: Report) -> Data:
+    """Returns the data that the page's summary, heatmap and list of hotspots show."""
     ordered = words.worst_first(report.results)
-    cases = dict.fromkeys([*(result.case for result in report.results), *(f.case for f in report.failures)])
+    cases = dict.fromkeys([*(result.case for result in report.results), *(failure.case for failure in report.failures)])
     sentence, _, command = story.settling(report).partition(": ")
     own_failures = {(failure.case, failure.variant) for failure in report.failures}
     return {
@@ -55,6 +59,7 @@ def overview(report: Report) -> Data:
 
 
 def details(report: Report) -> list[Data]:
+    """Returns each test's samples and profiles, which the page unpacks only when that test is opened."""
     explanations = defaultdict(list)
     for explanation in report.explanations:
         explanations[explanation.case.test].append(_explanation(explanation))
@@ -72,13 +77,13 @@ def details(report: Report) -> list[Data]:
     ]
 
 
-def _short(value: float | None, digits: int = 6) -> float | None:
-    """The digits beyond these are noise, and would be most of the page's size."""
+def _rounded(value: float | None, digits: int = 6) -> float | None:
+    """Rounds to significant digits. Further digits are noise, and would be most of the page's size."""
     return None if value is None or not math.isfinite(value) else float(f"{value:.{digits}g}")
 
 
-def _all_short(values: Iterable[float] | None, digits: int = 6) -> list[float | None] | None:
-    return None if values is None else [_short(value, digits) for value in values]
+def _all_rounded(values: Iterable[float] | None, digits: int = 6) -> list[float | None] | None:
+    return None if values is None else [_rounded(value, digits) for value in values]
 
 
 def _metric(metric: Metric) -> Data:
@@ -93,11 +98,11 @@ def _metric(metric: Metric) -> Data:
     }
 
 
-def _answer(report: Report, answer: story.Answer) -> Data:
-    overall = [one for one in report.overall if one.variant == answer.variant and one.cases > 1]
+def _answer(report: Report, answer: story.VariantAnswer) -> Data:
+    overalls = [overall for overall in report.overall if overall.variant == answer.variant and overall.cases > 1]
     return {
         **answer._asdict(),
-        "overall": [{"metric": one.metric, **_change(one), "cases": one.cases} for one in overall],
+        "overall": [{"metric": overall.metric, **_change(overall), "cases": overall.cases} for overall in overalls],
     }
 
 
@@ -106,7 +111,9 @@ def _rows(report: Report) -> list[Data]:
 
     def line(result: Result) -> Data:
         texts = {"values": amounts.before_and_after(result), "change": story.change(result)}
-        label = result.definition.title + ", does not gate" * result.is_only_shown
+        label = result.definition.title
+        if result.is_only_shown:
+            label += ", does not gate"
         return {"metric": result.metric, "verdict": result.verdict, "label": label, **texts}
 
     return [
@@ -121,12 +128,15 @@ def _rows(report: Report) -> list[Data]:
 
 
 def _unchanged(report: Report) -> str:
-    """A case is unchanged if every metric that has a say is."""
+    """Returns the sentence that counts the unchanged cases.
+
+    A case is unchanged if every metric that counts is `same`.
+    """
     counted = [result for result in report.judged if result.counts]
     others = {(result.case, result.variant) for result in counted if result.verdict != "same"}
     same = Counter(variant for _, variant in {(result.case, result.variant) for result in counted} - others)
     counts = [
-        words.plural(same[name], "case") + f" on {name}" * (len(report.compared) > 1)
+        words.plural(same[name], "case") + (f" on {name}" if len(report.compared) > 1 else "")
         for name in report.compared
         if same[name]
     ]
@@ -134,7 +144,7 @@ def _unchanged(report: Report) -> str:
 
 
 def _folded(note: str) -> tuple[str, str]:
-    """What is shown at once, and the rest. A long note is a list or several sentences, and is cut after one of them."""
+    """Splits a long note into what is shown at once and what is folded away, after a sentence or an item of a list."""
     end = max(note.rfind(mark, 0, _LONGEST_NOTE) for mark in ("; ", ". "))
     return (note[: end + 1], note[end + 2 :]) if len(note) > _LONGEST_NOTE and end > 0 else (note, "")
 
@@ -145,15 +155,15 @@ def _failure(failure: Failure) -> Data:
 
 
 def _failed(report: Report) -> Data:
-    """For the summary, where a test that fails at every size must leave room for another."""
+    """Returns the failures for the summary. A test that fails at every size is shown once, to leave room for others."""
     first, left = notes.failures(report, len(report.failures))
     more = f"{words.plural(left, 'more failure')} of these tests, at other sizes" if left else None
     return {"first": [_failure(failure) for failure in first], "more": more}
 
 
-def _change(one: Result | Overall) -> Data:
-    bounds = one.interval_pct
-    shown = one.shown_pct if isinstance(one, Result) else one.estimate_pct
+def _change(figure: Result | Overall) -> Data:
+    bounds = figure.interval_pct
+    shown = figure.shown_pct if isinstance(figure, Result) else figure.estimate_pct
     return {
         "shown_pct": None if shown is None else words.rounded(shown),
         "interval_pct": [words.rounded(bound) for bound in bounds] if bounds and words.is_usable(bounds) else None,
@@ -166,8 +176,8 @@ def _result(result: Result, has_failed: bool) -> Data:
         **result.case._asdict(),
         "variant": result.variant,
         "metric": result.metric,
-        "baseline": _short(result.baseline),
-        "value": _short(result.value),
+        "baseline": _rounded(result.baseline),
+        "value": _rounded(result.value),
         **_change(result),
         "factor": f"{times} {amounts.direction(result)}" if (times := amounts.factor(result)) else None,
         "threshold_pct": result.threshold_pct,
@@ -179,7 +189,7 @@ def _result(result: Result, has_failed: bool) -> Data:
         "paired": result.paired,
         "pairing": result.pairing,
         "lengthened": result.lengthened,
-        "detectable_pct": _short(result.detectable_pct, 3)
+        "detectable_pct": _rounded(result.detectable_pct, 3)
         if (result.detectable_pct or 0) < words.LARGEST_DETECTABLE_PCT
         else None,
         "runs_needed": result.runs_needed,
@@ -188,19 +198,23 @@ def _result(result: Result, has_failed: bool) -> Data:
 
 
 def _series(series: Series) -> Data:
-    """A list of values by round for each size. An outlier is its size's place and its round's."""
+    """Returns a series as JSON.
+
+    `values` has a list for each size, and `outliers` has the size's and the round's index of each outlier.
+    """
     return {
         "variant": series.variant,
         "metric": series.metric,
         "sizes": series.sizes,
         "rounds": [number for _, number in series.rounds],
-        "values": [_all_short(column) for column in series.values.T.tolist()],
+        "values": [_all_rounded(column) for column in series.values.T.tolist()],
         "outliers": np.argwhere((np.isfinite(series.values) & ~series.kept).T).tolist(),
-        "median": _all_short(series.median.tolist()),
+        "median": _all_rounded(series.median.tolist()),
     }
 
 
 def _leading(explanation: Explanation) -> list[Hotspot]:
+    """Returns the hotspots for the overview: all that changed, and the most expensive few of the others."""
     others = [hotspot for hotspot in (*explanation.hotspots, *explanation.waits) if not hotspot.changed]
     others.sort(key=lambda hotspot: -(hotspot.value_s or 0))
     return [*explanation.changes, *others[:_UNCHANGED_IN_OVERVIEW]]
@@ -208,21 +222,20 @@ def _leading(explanation: Explanation) -> list[Hotspot]:
 
 def _explanation(explanation: Explanation) -> Data:
     def side(split: Iterable[float] | None, rounds: int) -> Data | None:
-        return {"parts_s": _all_short(split), "rounds": rounds} if split else None
+        return {"parts_s": _all_rounded(split), "rounds": rounds} if split else None
 
-    it = explanation
     return {
-        "size": it.case.size,
-        "variant": it.variant,
-        "baseline": it.baseline,
-        "before": side(it.baseline_split, it.baseline_rounds),
-        "after": side(it.split, it.rounds),
-        "profiler": it.profiler.title,
-        "credit": hotspot_words.credit(it),
-        "lines": [_hotspot_in_full(hotspot) for hotspot in it.hotspots],
-        "functions": [_hotspot_in_full(hotspot) for hotspot in it.functions],
-        "waits": [_hotspot_in_full(hotspot) for hotspot in it.waits],
-        "tree": it.tree and _node(it.tree),
+        "size": explanation.case.size,
+        "variant": explanation.variant,
+        "baseline": explanation.baseline,
+        "before": side(explanation.baseline_split, explanation.baseline_rounds),
+        "after": side(explanation.split, explanation.rounds),
+        "profiler": explanation.profiler.title,
+        "credit": hotspot_words.credit(explanation),
+        "lines": [_hotspot_in_full(hotspot) for hotspot in explanation.hotspots],
+        "functions": [_hotspot_in_full(hotspot) for hotspot in explanation.functions],
+        "waits": [_hotspot_in_full(hotspot) for hotspot in explanation.waits],
+        "tree": explanation.tree and _node(explanation.tree),
     }
 
 
@@ -235,9 +248,9 @@ def _hotspot(hotspot: Hotspot) -> Data:
         "kind": hotspot_words.kind(hotspot, is_wait=False),
         "profiler": hotspot.profiler.title,
         "caveat": hotspot.caveat or None,
-        "baseline_s": _short(hotspot.baseline_s, 4),
-        "value_s": _short(hotspot.value_s, 4),
-        "change_s": _short(hotspot.change_s, 4),
+        "baseline_s": _rounded(hotspot.baseline_s, 4),
+        "value_s": _rounded(hotspot.value_s, 4),
+        "change_s": _rounded(hotspot.change_s, 4),
         "touched": hotspot.touched,
     }
 
@@ -246,14 +259,14 @@ def _hotspot_in_full(hotspot: Hotspot) -> Data:
     return {
         **_hotspot(hotspot),
         "line": hotspot.line,
-        "interval_s": _all_short(hotspot.interval_s, 3),
-        "range_s": _all_short(hotspot.range_s, 3),
-        "share_pct": _short(hotspot.share_pct, 3),
+        "interval_s": _all_rounded(hotspot.interval_s, 3),
+        "range_s": _all_rounded(hotspot.range_s, 3),
+        "share_pct": _rounded(hotspot.share_pct, 3),
         "was": hotspot.was and _frame(hotspot.was),
         "origin": None if hotspot.touched else hotspot_words.link_to_branch(hotspot) or None,
         "library": hotspot_words.library(hotspot) or None,
         "context": hotspot.context,
-        "advice": hotspot.advice and [hotspot.advice.text, _short(hotspot.advice.saves_s, 3)],
+        "advice": hotspot.advice and [hotspot.advice.text, _rounded(hotspot.advice.saves_s, 3)],
     }
 
 
@@ -262,7 +275,10 @@ def _frame(frame: Frame) -> str:
 
 
 def _node(node: CallNode) -> list[object]:
-    """A list, since there are hundreds for each case."""
+    """Returns a node of the call tree as a list, which takes less room than an object.
+
+    Each case has hundreds of nodes.
+    """
     place = f"{node.file}:{node.line}" if node.file else ""
-    times = _short(node.baseline_s, 4), _short(node.value_s, 4)
+    times = _rounded(node.baseline_s, 4), _rounded(node.value_s, 4)
     return [node.name, place, *times, node.status, [_node(child) for child in node.children]]

@@ -20,22 +20,23 @@ def sections(report: Report) -> list[Section]:
     def section(name: str, title: str, data: object) -> Section:
         return Section(name, title, f"report/{name}.js", data, _STYLES)
 
-    # Samples and profiles are most of the page, so opening a test unpacks only those of it and its neighbours.
+    # Samples and profiles are most of the page's size, so they are stored in parts. Opening a test unpacks only its
+    # part.
     details = report_data.details(report)
     parts = [details[start : start + _TESTS_PER_PART] for start in range(0, len(details), _TESTS_PER_PART)]
     tests = [{"name": test.name, "part": place // _TESTS_PER_PART} for place, test in enumerate(report.tests)]
     overview = {**report_data.overview(report), "tests": tests}
-    found = [section("summary", "Summary", overview)]
+    views = [section("summary", "Summary", overview)]
     if report.compared:
-        found.append(section("heatmap", "Heatmap", overview))
-    found.append(replace(section("test", "Test", overview), under=found[-1].id, parts=parts))
+        views.append(section("heatmap", "Heatmap", overview))
+    views.append(replace(section("test", "Test", overview), under=views[-1].id, parts=parts))
     if report.explanations:
-        found.append(section("hotspots", "Hotspots", overview))
+        views.append(section("hotspots", "Hotspots", overview))
     if report.gpu:
         from plots.html import workload_page
 
-        found += workload_page.sections(report.gpu)
-    return [*found, section("provenance", "Provenance", report_provenance.provenance(report))]
+        views += workload_page.sections(report.gpu)
+    return [*views, section("provenance", "Provenance", report_provenance.provenance(report))]
 
 
 def _subtitle(report: Report) -> str:

@@ -1,4 +1,4 @@
-"""What was measured, where and how, as the data of the report's last view."""
+"""Makes the data of the report's last view, which says what was measured, where and how."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -64,7 +64,7 @@ def started(experiment: Experiment) -> str:
 
 
 def _to_paste(experiment: Experiment, command: Sequence[str]) -> str:
-    """As it was typed, and in the same folder."""
+    """Returns a shell line that runs the command in the same folder, and by the same program, as the original."""
     if not command:
         return ""
     program = ("python3", experiment.script) if experiment.script else command[:1]
@@ -73,7 +73,7 @@ def _to_paste(experiment: Experiment, command: Sequence[str]) -> str:
 
 
 def _hints(experiment: Experiment) -> list[str]:
-    """What a reader must know before pasting a command."""
+    """Returns what a reader must know before pasting a command."""
     hints = ["In a clone of perf-compare, type python3 PATH/run_perf_compare.py in place of perf-compare."]
     if any("***" in word for word in experiment.command):
         hints.append("Fill in each ***. It hides a value that may be a secret; ***(NAME) stands for the variable NAME.")
@@ -85,7 +85,11 @@ def _known(facts: Mapping[str, object]) -> list[tuple[str, str]]:
 
 
 def _pinned(experiment: Experiment) -> list[str]:
-    """The main command's command with the commits that it found for itself, which it may not find tomorrow."""
+    """Returns the command with the measured commits spelled out, since its branches may have moved by tomorrow.
+
+    The result is empty where that is not possible: for a subcommand, for uncommitted changes, or with a flag that
+    clashes with --baseline-ref.
+    """
     command, sides = list(experiment.command), experiment.variants[:2]
     end = command.index("--") if "--" in command else len(command)
     is_main_command = command and all(word.startswith("-") for word in command[1:2])
@@ -93,7 +97,7 @@ def _pinned(experiment: Experiment) -> list[str]:
     clashes = any(word.partition("=")[0] in _CLASHING_WITH_REFS for word in command[:end])
     if not (is_main_command and is_committed and experiment.has_baseline) or clashes:
         return []
-    # Of a flag given twice the last counts, so these override names of branches.
+    # If a flag is given twice, the last one counts, so these override any branch names in the command.
     refs = ["--baseline-ref", str(sides[0].commit), "--branch-ref", str(sides[1].commit)]
     commits = {variant.name: variant.commit for variant in experiment.variants}
     for place, (before, word) in enumerate(zip(("", *command), command[:end], strict=False)):

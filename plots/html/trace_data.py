@@ -1,4 +1,4 @@
-"""A trace as the page's data. `assets/traces/unpack.js` undoes the packing."""
+"""Packs a trace as the data of its page. `assets/traces/unpack.js` undoes the packing."""
 
 import base64
 import zlib
@@ -13,7 +13,7 @@ from pipeline.model.traces import KINDS, Counter, Summary, Trace
 # Arguments outweigh all else and are seldom looked at, so the page unpacks them a chunk at a time.
 _ARGUMENTS_PER_CHUNK = 4096
 _NARROWEST_NS = 10
-# These mostly grow, so their differences are small.
+# These columns mostly grow from event to event, so they are stored as differences, which are small.
 _GROWING = {"start_ns", "correlation_id", "dispatch_id"}
 
 
@@ -57,7 +57,11 @@ def _counter(counter: Counter) -> dict[str, object]:
 
 
 def _column(values: NDArray[Any], growing: bool = False) -> dict[str, object]:
-    """Whole numbers less their least, as planes of one byte each, lowest first: like bytes compress best together."""
+    """Packs a column of whole numbers so that it compresses well.
+
+    The least value is subtracted. Then the lowest bytes of all numbers are stored together, then the next bytes, and so
+    on, since similar bytes compress best side by side.
+    """
     # An id that a browser cannot hold exactly is better not shown.
     numbers = np.where(abs(values.astype(np.int64)) < 2**53, values, -1).astype(np.int64)
     # Differences span twice the range of the values, and must stay exact too.

@@ -1,4 +1,4 @@
-"""What `view` makes of traces: the page, a Chrome trace of each, and a few lines for the terminal."""
+"""Writes what `view` makes of traces: the page, a Chrome trace of each, and a few lines for the terminal."""
 
 from dataclasses import asdict
 from itertools import islice
@@ -17,6 +17,7 @@ _LINES = 5
 
 
 def write(views: TraceViews, folder: Path) -> list[str]:
+    """Writes the files, and returns the lines for the terminal."""
     traces = views.traces
     suffixes = [""] + [f"-{number}" for number in range(2, len(traces) + 1)]
     labels = labels_of(views)
@@ -24,8 +25,12 @@ def write(views: TraceViews, folder: Path) -> list[str]:
     if views.comparisons:
         data = {
             "traces": [
-                {"name": t.name, "timeline": f"timeline{suffix}", "notes": [f"{t.name}: {note}" for note in t.notes]}
-                for t, suffix in zip(traces, suffixes, strict=True)
+                {
+                    "name": trace.name,
+                    "timeline": f"timeline{suffix}",
+                    "notes": [f"{trace.name}: {note}" for note in trace.notes],
+                }
+                for trace, suffix in zip(traces, suffixes, strict=True)
             ],
             "comparisons": [asdict(comparison) for comparison in views.comparisons],
             "labels": list(labels.items()),
@@ -68,8 +73,13 @@ def _comparison_lines(views: TraceViews, comparison: Comparison, labels: dict[st
     lines = [f"{views.traces[comparison.trace].name} against {views.traces[0].name} (one run each, so no verdict):"]
     changed = [change for change in comparison.changes if change.before != change.after]
     for change in changed[:_LINES]:
-        time = "-+"[change.change_ns >= 0] + _time(abs(change.change_ns))
-        share = "new" if not change.before.count else percent(change.change_pct) if change.after.count else "gone"
+        time = ("+" if change.change_ns >= 0 else "-") + _time(abs(change.change_ns))
+        if not change.before.count:
+            share = "new"
+        elif not change.after.count:
+            share = "gone"
+        else:
+            share = percent(change.change_pct)
         counts = f"{change.before.count:,} -> {change.after.count:,}"
         lines.append(f"  {time:>10} {share:>9} {counts:>16} × {change.kind} {labels.get(change.name, change.name)}")
     if comparison.changes and not changed:
@@ -78,5 +88,6 @@ def _comparison_lines(views: TraceViews, comparison: Comparison, labels: dict[st
 
 
 def _time(ns: int) -> str:
-    unit, factor = next((u, f) for u, f in (("s", 10**9), ("ms", 10**6), ("us", 10**3), ("ns", 1)) if ns >= f or f == 1)
+    units = (("s", 10**9), ("ms", 10**6), ("us", 10**3))
+    unit, factor = next(((unit, factor) for unit, factor in units if ns >= factor), ("ns", 1))
     return f"{ns / factor:,.0f} {unit}" if ns >= 1000 * factor else f"{ns / factor:.4g} {unit}"

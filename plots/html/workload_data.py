@@ -1,4 +1,4 @@
-"""GPU views as the data of a page. assets/workloads/data.js reads it."""
+"""Turns the GPU views into the data of a page. assets/workloads/data.js reads it."""
 
 from dataclasses import asdict
 
@@ -16,15 +16,17 @@ def page_data(views: GpuViews) -> dict[str, object]:
     short = short_names(kernel.name for workload in views.workloads for kernel in workload.kernels)
     return {
         "catalogues": [[_metric(metric) for metric in metrics] for metrics in catalogues],
-        "workloads": [_workload(one, catalogues.index(one.metrics), short) for one in views.workloads],
+        "workloads": [_workload(workload, catalogues.index(workload.metrics), short) for workload in views.workloads],
         "pairings": [_pairing(pairing) for pairing in views.pairings],
     }
 
 
 def _pairing(pairing: Pairing) -> dict[str, object]:
-    verdicts = sorted(pairing.verdicts, key=lambda one: (WORST_FIRST.index(one.verdict), -abs(one.change_pct or 0)))
+    verdicts = sorted(
+        pairing.verdicts, key=lambda verdict: (WORST_FIRST.index(verdict.verdict), -abs(verdict.change_pct or 0))
+    )
     named = {"case": str(pairing.case), "size": pairing.case.size}
-    return {**asdict(pairing), **named, "verdicts": [asdict(one) for one in verdicts]}
+    return {**asdict(pairing), **named, "verdicts": [asdict(verdict) for verdict in verdicts]}
 
 
 def _metric(metric: GpuMetric) -> list[object]:
@@ -57,7 +59,9 @@ def _kernel(kernel: Kernel, short: str) -> dict[str, object]:
         "short": short,
         "calls": kernel.calls,
         **(asdict(kernel.timing) if kernel.timing else {}),
-        "dispatches": [[one.id, one.gpu, one.start_ns, one.duration_ns] for one in kernel.dispatches],
+        "dispatches": [
+            [dispatch.id, dispatch.gpu, dispatch.start_ns, dispatch.duration_ns] for dispatch in kernel.dispatches
+        ],
         "values": _rounded(kernel.values),
         "roofline": asdict(kernel.roofline) if kernel.roofline else None,
         "whyNoPoint": kernel.why_no_point,
@@ -66,5 +70,9 @@ def _kernel(kernel: Kernel, short: str) -> dict[str, object]:
 
 
 def _rounded(values: Values) -> list[float | None]:
-    """Counts stay exact. The last digits of a ratio would be half of the page's size."""
-    return [v if v is None else int(v) if v == int(v) else float(f"{v:.{_DIGITS}g}") for v in values]
+    """Rounds the fractions, whose last digits would be half of the page's size. Counts stay exact."""
+
+    def rounded(value: float) -> float:
+        return int(value) if value == int(value) else float(f"{value:.{_DIGITS}g}")
+
+    return [None if value is None else rounded(value) for value in values]

@@ -1,4 +1,4 @@
-"""workloads.html, and the same five views for report.html."""
+"""Writes workloads.html, and gives report.html the same five views."""
 
 from pathlib import Path
 
@@ -28,13 +28,16 @@ def sections(views: GpuViews, group: str = "GPU") -> list[page.Section]:
 
 
 def _shared(view: str) -> tuple[str, ...]:
-    """The workload, its kernel and its added metrics. The comparison has two sides of its own."""
+    """Returns the address parameters that a view shares with others: the workload, the kernel and added metrics.
+
+    The comparison shares none, since it has two sides of its own.
+    """
     return () if view == "comparison" else ("w", "k", "m")
 
 
 def write(views: GpuViews, folder: Path) -> list[str]:
-    """Gives lines for the terminal."""
+    """Writes the page, and returns the lines for the terminal."""
     count = len(views.workloads)
-    title = ", ".join(one.name for one in views.workloads) if count <= 2 else f"{count} GPU workloads"
+    title = ", ".join(workload.name for workload in views.workloads) if count <= 2 else f"{count} GPU workloads"
     page.write(folder / FILE, title, sections(views, group=""), "GPU views")
     return [printable(line).replace("\n", " ") for workload in views.workloads for line in summary(workload)]

@@ -1,16 +1,19 @@
-"""What a CI job is told once the outputs are in place."""
+"""Tells a CI job about the outputs, once they are in place."""
 
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
-# In the order of rocSHMEM's driver.
+# These artifacts are announced first, in the order in which rocSHMEM's driver announces them.
 _FIRST = ("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv", "per_test")
 
 
 def announce(folder: Path, written: Sequence[str], *, as_artifacts: bool) -> None:
-    """`written` holds this run's files, relative to `folder`; what an earlier run left there is not announced."""
+    """Adds the summary to GitHub's step summary, and with `as_artifacts` prints a line for each output.
+
+    `written` holds this run's files, relative to `folder`. What an earlier run left there is not announced.
+    """
     for name in {"summary.md", "history.md"}.intersection(written):
         _add_to_step_summary(folder / name)
     if as_artifacts:
@@ -26,7 +29,8 @@ def _add_to_step_summary(summary: Path) -> None:
     try:
         with open(destination, "ab") as stream:
             # The blank line ends whatever block an earlier command left open.
-            stream.write(b"\n\n" * (os.fstat(stream.fileno()).st_size > 0) + summary.read_bytes())
+            separator = b"\n\n" if os.fstat(stream.fileno()).st_size > 0 else b""
+            stream.write(separator + summary.read_bytes())
     except OSError as error:
         print(
             f"perf-compare: warning: could not append to $GITHUB_STEP_SUMMARY ({destination}): {error.strerror}. "

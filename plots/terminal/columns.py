@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 
 
 def padded(rows: Iterable[Sequence[str]], right: Container[int] = (), width: Callable[[str], int] = len) -> list[str]:
-    """A line per row. The columns at the places in `right` are aligned to the right, the others to the left."""
+    """Returns a line for each row. The columns whose indexes are in `right` are aligned right, and the others left."""
     columns = []
     for place, cells in enumerate(zip(*rows, strict=True)):
         widest = max(map(width, cells))

@@ -1,4 +1,4 @@
-"""The summary in the terminal: the answer, what changed and why, what is open, and then the notes."""
+"""Prints the summary in the terminal: the answer, what changed and why, what is undecided, and then the notes."""
 
 import sys
 import textwrap
@@ -36,7 +36,8 @@ def show(report: Report, *, full_table: bool = False) -> None:
         _notes(report, len(report.warnings) if full_table else _MOST_NOTES),
         _how_it_was_measured(report, full_table),
     )
-    for place, block in enumerate(filter(None, ([line for line in block if line[0]] for block in blocks))):
+    nonempty_lines = ([(text, style) for text, style in block if text] for block in blocks)
+    for place, block in enumerate(filter(None, nonempty_lines)):
         if place:
             console.line()
         for text, style in block:
@@ -48,7 +49,7 @@ def _more(count: int, noun: str) -> str:
 
 
 def _answers(report: Report) -> Iterator[_Line]:
-    yield from ((f"{one.variant}: {one.sentence}", _STYLES[one.tone]) for one in story.answers(report))
+    yield from ((f"{answer.variant}: {answer.sentence}", _STYLES[answer.tone]) for answer in story.answers(report))
     yield story.gate_line(report), "bold red"
     yield from ((line, "yellow") for line in changed_code.gaps(report))
 
@@ -61,19 +62,23 @@ def _every_cell(report: Report, width: int | None, is_whole: bool) -> Iterator[_
 
 
 def _changes(report: Report, width: int) -> Iterator[_Line]:
-    found = story.rows(report)
-    rows = found[:_MOST_ROWS]
+    all_rows = story.rows(report)
+    rows = all_rows[:_MOST_ROWS]
     if not rows:
         return
     profilers = {row.cause.profiler for row in rows if row.cause}
-    heading = "" if not profilers else f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"
+    heading = ""
+    if profilers:
+        heading = f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"
     lines = [_Change("Case", story.subject(rows), "Change", heading, "bold")]
     lines += [line for row in rows for line in _lines_of(row, report, rows, names_profiler=len(profilers) > 1)]
     yield from _laid_out(lines, width)
-    yield _more(len(found) - len(rows), "changed case"), "dim"
+    yield _more(len(all_rows) - len(rows), "changed case"), "dim"
 
 
 class _Change(NamedTuple):
+    """One line of the table of changes."""
+
     name: str
     values: str
     change: str
@@ -82,11 +87,15 @@ class _Change(NamedTuple):
     remarks: Sequence[str] = ()
 
 
-def _lines_of(row: story.Row, report: Report, rows: Sequence[story.Row], *, names_profiler: bool) -> Iterator[_Change]:
+def _lines_of(
+    row: story.ChangedCase, report: Report, rows: Sequence[story.ChangedCase], *, names_profiler: bool
+) -> Iterator[_Change]:
     lead, others, cause = row
     name = f"{lead.case} on {lead.variant}" if len(report.compared) > 1 else str(lead.case)
     name = notes.one_line(", ".join(filter(None, (name, story.metric_label(lead, rows)))))
-    text = (cause.text + f" (by {cause.profiler})" * names_profiler) if cause else ""
+    text = cause.text if cause else ""
+    if cause and names_profiler:
+        text += f" (by {cause.profiler})"
     figures = (amounts.before_and_after(lead), story.change(lead))
     yield _Change(name, *figures, text, table.STYLES[lead.verdict], cause.remarks if cause else ())
     for other in others:
@@ -96,18 +105,24 @@ def _lines_of(row: story.Row, report: Report, rows: Sequence[story.Row], *, name
 
 
 def _laid_out(lines: Sequence[_Change], width: int) -> Iterator[_Line]:
-    """Side by side if that fits. If not, the cause gets a line of its own, and then the name does too."""
+    """Lays out the table of changes.
+
+    If it is too wide, the cause moves to a line of its own, and then the name does too.
+    """
     for columns in (slice(0, 4), slice(0, 3), slice(1, 3)):
         texts = [text.rstrip() for text in padded([list(map(str, line[columns])) for line in lines], (), cell_len)]
         if max(map(cell_len, texts)) <= width:
             break
+    is_name_above, is_cause_below = columns.start > 0, columns.stop < 4
     for line, text in zip(lines, texts, strict=True):
-        if columns.start:
+        if is_name_above:
             yield line.name, line.style
-        yield "    " * columns.start + text, line.style
-        below = "; ".join(filter(None, [line.cause * (columns.stop < 4), *line.remarks]))
+            yield f"    {text}", line.style
+        else:
+            yield text, line.style
+        below = "; ".join(filter(None, [line.cause if is_cause_below else "", *line.remarks]))
         for part in textwrap.wrap(below, max(width - 4, 20), break_long_words=False, break_on_hyphens=False):
-            yield f"    {part}", "bold" * (line is lines[0])
+            yield f"    {part}", "bold" if line is lines[0] else ""
 
 
 def _troubles(report: Report) -> Iterator[_Line]:
@@ -131,9 +146,9 @@ def _open_questions(report: Report) -> Iterator[_Line]:
 
 
 def _notes(report: Report, most: int) -> Iterator[_Line]:
-    found = notes.general_first(report)
-    yield from ((f"Note: {note}", "yellow") for note in found[:most])
-    yield _more(len(found) - most, "note"), "yellow"
+    all_notes = notes.general_first(report)
+    yield from ((f"Note: {note}", "yellow") for note in all_notes[:most])
+    yield _more(len(all_notes) - most, "note"), "yellow"
 
 
 def _how_it_was_measured(report: Report, in_full: bool) -> Iterator[_Line]:

@@ -1,4 +1,4 @@
-"""Every cell of a report, for --full-table and for a build that is compared with nothing."""
+"""The table of every cell, for --full-table and for a report that has no baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -31,14 +31,20 @@ def _columns(results: Sequence[Result], report: Report) -> dict[str, list[str]]:
     }
     if not report.baseline:
         columns = {name: columns[name] for name in ("Test", "Variant", "Metric")}
-        columns["Value"] = ["failed" if r.verdict == "failed" else words.number(r.value) for r in results]
+        columns["Value"] = [
+            "failed" if result.verdict == "failed" else words.number(result.value) for result in results
+        ]
     if len({result.variant for result in report.results}) == 1:
         del columns["Variant"]
     return columns
 
 
 def lines(results: Sequence[Result], report: Report, width: int | None) -> Iterator[tuple[str, str]]:
-    """Lines and their styles. What is too wide gets headings in place of its first columns, then loses the medians."""
+    """Yields the table's lines, each with its style.
+
+    If the table is too wide, the test and the variant become headings above their rows. If it is still too wide, it
+    loses the two columns of medians.
+    """
     columns = _columns(results, report)
     labels = ("Test", "Variant")
     for left_out in ((), labels, (*labels, "Baseline", "Value") if report.baseline else labels):

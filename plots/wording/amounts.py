@@ -1,4 +1,4 @@
-"""Values and changes as a reviewer would say them."""
+"""Words values and changes as a reviewer would say them, such as '41.2 ms' or '6.6× slower'."""
 
 import math
 
@@ -18,7 +18,7 @@ def is_time(metric: Metric) -> bool:
 
 
 def quantity(value: float | None, metric: Metric) -> str:
-    """With three digits, in the unit that suits it: '41.2 ms'."""
+    """Returns the value with three digits, in the unit that suits it: '41.2 ms'."""
     if value is None:
         return "-"
     for units, steps in ((_SECONDS, _TIME_STEPS), (_BYTES, _BYTE_STEPS)):
@@ -36,21 +36,27 @@ def _three_digits(value: float) -> str:
 
 
 def before_and_after(result: Result) -> str:
-    mark = words.LENGTHENED * result.lengthened
+    mark = words.LENGTHENED if result.lengthened else ""
     return f"{quantity(result.baseline, result.definition)} → {quantity(result.value, result.definition)}{mark}"
 
 
 def factor(result: Result) -> str:
-    """'6.6×' from a factor of two either way, and else nothing. Values around zero have no factor."""
+    """Returns a change of a factor of two or more, in either direction, as '6.6×'.
+
+    The result is empty for a smaller change, and for values around zero, which have no factor.
+    """
     if result.shown_pct is None or result.difference or result.shown_pct <= -100:
         return ""
     times = round(math.exp(abs(math.log1p(result.shown_pct / 100))), 9)
-    return "" if times < 2 else f"{times:.1f}{TIMES}" if times < 9.95 else f"{times:,.0f}{TIMES}"
+    if times < 2:
+        return ""
+    return f"{times:.1f}{TIMES}" if times < 9.95 else f"{times:,.0f}{TIMES}"
 
 
 def direction(result: Result) -> str:
-    """Which way it went, in a word."""
-    metric, is_more = result.definition, (result.shown_pct or (result.difference or (0,))[0]) > 0
+    """Returns the word for the direction of the change, such as 'slower' for a time or 'more' for bytes."""
+    metric = result.definition
+    is_more = (result.shown_pct or (result.difference[0] if result.difference else 0)) > 0
     if is_time(metric):
         return "slower" if is_more else "faster"
     if metric.unit in _BYTES:
@@ -59,10 +65,11 @@ def direction(result: Result) -> str:
 
 
 def change(result: Result) -> str:
-    """'6.6× slower', '+12.3% slower', or 'from zero'. Without a word where the cell shows no change."""
+    """Returns '6.6× slower', '+12.3% slower' or 'from zero'. A percentage gets its word only if it is decided."""
     if result.shown_pct is None:
         return "from zero" if result.difference else ""
     if times := factor(result):
         return f"{times} {direction(result)}"
-    is_decided = result.verdict in ("better", "worse")
-    return words.percent(result.shown_pct) + f" {direction(result)}" * is_decided
+    if result.verdict in ("better", "worse"):
+        return f"{words.percent(result.shown_pct)} {direction(result)}"
+    return words.percent(result.shown_pct)

@@ -14,44 +14,46 @@ _NO_CODE = "Only comments, layout, documentation, tests or the settings of other
 
 
 def untested_clause(report: Report, variant: str) -> str:
-    """For the answer. Nothing unless the variant changes code, and none of that ran."""
-    found = next((own for own in report.coverage if own.variant == variant and own.is_untested), None)
-    if found is None:
+    """Returns a clause for the answer if the variant changes code and none of that ran, or else an empty string."""
+    untested = next(
+        (coverage for coverage in report.coverage if coverage.variant == variant and coverage.is_untested), None
+    )
+    if untested is None:
         return ""
-    names = [name for file in found.files for name in _functions(file) or [file.name]]
+    names = [name for file in untested.files for name in _functions(file) or [file.name]]
     return f"the tests did not run the change ({listing(list(dict.fromkeys(names)), most=_MOST_IN_THE_ANSWER)})"
 
 
 def gaps(report: Report) -> list[str]:
-    """A line for each change of which a part did not run or may not have, or that has nothing to run."""
-    return [line for found, line in _lines(report) if not _is_whole(found)]
+    """Returns a line for each change of which a part did not run or may not have, or that has nothing to run."""
+    return [line for coverage, line in _lines(report) if not _is_whole(coverage)]
 
 
 def confirmations(report: Report) -> list[str]:
-    """A line for each change that ran in full."""
-    return [line for found, line in _lines(report) if _is_whole(found)]
+    """Returns a line for each change that ran in full."""
+    return [line for coverage, line in _lines(report) if _is_whole(coverage)]
 
 
-def _is_whole(found: Coverage) -> bool:
-    return bool(found.files) and all(file.ran == file.changed for file in found.files)
+def _is_whole(coverage: Coverage) -> bool:
+    return bool(coverage.files) and all(file.ran == file.changed for file in coverage.files)
 
 
 def _lines(report: Report) -> Iterator[tuple[Coverage, str]]:
-    """Variants with the same changes and the same findings share a line."""
+    """Yields each coverage with its line. Variants with the same changes and the same coverage share a line."""
     groups: dict[Coverage, list[str]] = {}
-    for found in report.coverage:
-        groups.setdefault(found._replace(variant=""), []).append(found.variant)
-    for found, variants in groups.items():
+    for coverage in report.coverage:
+        groups.setdefault(coverage._replace(variant=""), []).append(coverage.variant)
+    for coverage, variants in groups.items():
         where = "" if variants == report.compared else f" On {listing(variants)}:"
-        yield found, f"{where} {' '.join(filter(None, _sentences(found, report)))}".strip()
+        yield coverage, f"{where} {' '.join(filter(None, _sentences(coverage, report)))}".strip()
 
 
-def _sentences(found: Coverage, report: Report) -> Iterator[str]:
-    files = found.files
+def _sentences(coverage: Coverage, report: Report) -> Iterator[str]:
+    files = coverage.files
     if not files:
         yield _NO_CODE
         return
-    if _is_whole(found):
+    if _is_whole(coverage):
         amounts = _amounts(files, is_whole=True)
         if all(file.is_by_line for file in files):
             yield f"The tests ran all of the change ({amounts})."
@@ -60,7 +62,7 @@ def _sentences(found: Coverage, report: Report) -> Iterator[str]:
         return
     unknown = [file.name for file in files if file.unknown]
     if any(file.ran or not file.unknown for file in files):
-        yield f"The tests ran {'at least ' * bool(unknown)}{_amounts(files, is_whole=False)}."
+        yield f"The tests ran {'at least ' if unknown else ''}{_amounts(files, is_whole=False)}."
     places = [
         f"{listing(_functions(file), most=_MOST_NAMED)} in {file.name}" if _functions(file) else file.name
         for file in files
@@ -69,9 +71,9 @@ def _sentences(found: Coverage, report: Report) -> Iterator[str]:
     yield f"Not reached: {listing(places, '; ', _MOST_NAMED)}." if places else ""
     yield f"It cannot be told whether the tests ran the changes in {listing(unknown, most=3)}." if unknown else ""
     skipped = [test.name for test in report.tests if test.skipped]
-    if found.is_untested and skipped:
+    if coverage.is_untested and skipped:
         yield f"Skipped tests might reach it: {listing(skipped, most=_MOST_NAMED)}."
-    yield _TO_BUILD if found.lacks_a_build else ""
+    yield _TO_BUILD if coverage.lacks_a_build else ""
 
 
 def _functions(file: FileCoverage) -> list[str]:
@@ -79,10 +81,16 @@ def _functions(file: FileCoverage) -> list[str]:
 
 
 def _amounts(files: Sequence[FileCoverage], *, is_whole: bool) -> str:
+    """Counts what ran, as in '3 of 5 changed lines and 1 of 2 other files'."""
     parts: list[str] = []
     for is_by_line in (True, False):
-        if own := [file for file in files if file.is_by_line == is_by_line]:
-            noun = "line" if is_by_line else "other file" if parts else "file"
-            total = words.plural(sum(file.changed for file in own), noun if is_whole or parts else f"changed {noun}")
-            parts.append(total if is_whole else f"{sum(file.ran for file in own)} of {total}")
+        if group := [file for file in files if file.is_by_line == is_by_line]:
+            if is_by_line:
+                noun = "line"
+            elif parts:
+                noun = "other file"
+            else:
+                noun = "file"
+            total = words.plural(sum(file.changed for file in group), noun if is_whole or parts else f"changed {noun}")
+            parts.append(total if is_whole else f"{sum(file.ran for file in group)} of {total}")
     return " and ".join(parts)

@@ -1,4 +1,4 @@
-"""Users' names, and which of the report's warnings and troubles come first where there is no room for all."""
+"""Chooses which warnings, failures and differing outputs come first where there is no room for all."""
 
 from collections import defaultdict
 
@@ -9,10 +9,12 @@ from plots.wording import words
 
 
 def one_line(name: str) -> str:
+    """Returns a user's text as one printable line."""
     return " ".join(words.printable(name).split())
 
 
 def notes_by_test(report: Report) -> dict[str, list[str]]:
+    """Returns the warnings that are about a single test, by test, and without the test's name before them."""
     notes = defaultdict(list)
     for warning in report.warnings:
         if test := _test_of(warning, report):
@@ -21,19 +23,23 @@ def notes_by_test(report: Report) -> dict[str, list[str]]:
 
 
 def general_first(report: Report) -> list[str]:
-    """The warnings. Those that put every cell in doubt must not sink among those about one test, which are grouped."""
+    """Returns the warnings, with the general ones first, since those may put every cell in doubt.
+
+    Tests that have the same warning share one line.
+    """
     tests: dict[str, list[str]] = defaultdict(list)
-    for test, own in notes_by_test(report).items():
-        for note in own:
+    for test, test_notes in notes_by_test(report).items():
+        for note in test_notes:
             tests[note].append(test)
     general = [warning for warning in report.warnings if not _test_of(warning, report)]
     return [*general, *(f"{listing(names, most=3)}: {note}" for note, names in tests.items())]
 
 
 def failures(report: Report, most: int) -> tuple[list[Failure], int]:
-    """Those to show, and how many are left. Sides that fail alike are named together, and a test's sizes count once.
+    """Returns at most that many failures to show, and the number of the others.
 
-    So do tests that end in the very same traceback.
+    Sides that fail in the same way are named together. A test is shown once for all its sizes, and so are tests that
+    end in the same traceback.
     """
     alike: dict[tuple[Case, str, str], list[str]] = defaultdict(list)
     for failure in report.failures:
@@ -49,7 +55,10 @@ def failures(report: Report, most: int) -> tuple[list[Failure], int]:
 
 
 def differing_outputs(report: Report, most: int) -> tuple[list[OutputCheck], int]:
-    """As `failures`. One changed line tends to show in every size of a test, and in every variant of the branch."""
+    """Returns at most that many differing outputs to show, and the number of the others.
+
+    Each test is shown once, since one changed line tends to show at every size, and on every variant of the branch.
+    """
     differing = [check for check in report.outputs if check.status == "differs"]
     first: dict[str, OutputCheck] = {}
     for check in differing:
@@ -59,6 +68,6 @@ def differing_outputs(report: Report, most: int) -> tuple[list[OutputCheck], int
 
 
 def _test_of(warning: str, report: Report) -> str | None:
-    """A warning about one test starts with its name and a colon."""
+    """Returns the test that a warning is about, if any. Such a warning starts with the test's name and a colon."""
     test, colon, _ = warning.partition(": ")
     return test if colon and test in report.results_of else None

@@ -1,4 +1,4 @@
-"""What saved files say about the machines and builds of two sides, where that differs."""
+"""Says where saved files show that two sides ran on different hardware, or were built differently."""
 
 from collections import defaultdict
 
@@ -10,14 +10,14 @@ _MOST_NAMED = 2
 
 
 def clause(report: Report, variant: str) -> str:
-    """For the first line of the answer. Empty if nothing is known to differ."""
+    """Returns a clause for the first line of the answer, or an empty string if nothing is known to differ."""
     sides = {side.name: _values(side) for side in report.experiment.variants}
     before, after = sides[report.experiment.variants[0].name], sides[variant]
     hardware: list[str] = []
     build: list[str] = []
     for (kind, label), old in before.items():
         new = after.get((kind, label), old)
-        # Many machines report the speed of the moment, which says nothing unless it is steady on both sides.
+        # Many machines report their clock rate of the moment. That says nothing unless it is steady on both sides.
         if new != old and (kind != "clock" or len(old) == len(new) == 1):
             change = f"{label}: {listing(old, ' and ', _MOST_NAMED)} -> {listing(new, ' and ', _MOST_NAMED)}"
             (build if kind == "build" else hardware).append(change)

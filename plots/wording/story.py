@@ -1,4 +1,8 @@
-"""What happened, as the terminal, summary.md and the top of report.html all tell it."""
+"""The account of a report that the terminal, summary.md and the top of report.html all share.
+
+It has three parts: `answers` gives a sentence for each variant, `rows` the cases that changed, and `undecided` what is
+still open.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -12,11 +16,14 @@ from pipeline.model.runs import Case
 from plots.wording import amounts, changed_code, hotspot_words, measuring, other_machine, words
 
 Tone = Literal["failed", "worse", "warning", "inconclusive", "better", "same"]
+"""How good or bad an answer is, which chooses its colour and its mark."""
 _TONES: tuple[Tone, ...] = ("failed", "worse", "warning", "inconclusive", "better", "same")
 MOST_NAMED = 3
-# An undecided cell is probably far worse if its estimate is, and its interval lies mostly on that side.
+# An undecided cell is called probably far worse if its estimate is worse by this many thresholds and by this many
+# percent, and its interval lies mostly on that side.
 _FAR_THRESHOLDS, _FAR_PCT = 3, 15
 _ALIKE = math.log(1.25)
+"""Two changes tell the same story if their ratios are within this logarithm of each other."""
 _GATE = {
     "worse": "something is worse",
     "undecided": "something is undecided",
@@ -26,74 +33,86 @@ _GATE = {
 }
 
 
-class Answer(NamedTuple):
+class VariantAnswer(NamedTuple):
+    """The one-sentence answer for a variant, such as '1 case slower, 3 unchanged; same output'."""
+
     variant: str
     sentence: str
     tone: Tone
 
 
-class Row(NamedTuple):
+class ChangedCase(NamedTuple):
     """A case that changed on one variant."""
 
     lead: Result
+    """The cell that heads the row: the first that changed, preferring one that counts, and then one that is worse."""
     others: tuple[Result, ...]
-    """Its other metrics, where they tell something that the leading one does not."""
+    """The case's other cells, where they tell something that the leading one does not."""
     cause: hotspot_words.Cause | None
 
 
-class _Cells(NamedTuple):
-    """Of one case on one variant, in the order of the metrics."""
+class _CaseCells(NamedTuple):
+    """The cells of one case on one variant, in the order of the metrics."""
 
-    every: list[Result]
+    results: list[Result]
 
     @property
     def verdict(self) -> Verdict | None:
-        """Its worst. None if none of its metrics counts."""
+        """The worst verdict of the cells that count, or None if none of them counts."""
         return min(
-            (result.verdict for result in self.every if result.counts), key=words.WORST_FIRST.index, default=None
+            (result.verdict for result in self.results if result.counts), key=words.WORST_FIRST.index, default=None
         )
 
     @property
     def lead(self) -> Result:
-        return next(result for result in self.every if result.counts and result.verdict == self.verdict)
+        """The first cell that counts and has the case's verdict."""
+        return next(result for result in self.results if result.counts and result.verdict == self.verdict)
 
 
-def _cases(report: Report) -> dict[tuple[Case, str], _Cells]:
-    cases: dict[tuple[Case, str], _Cells] = defaultdict(lambda: _Cells([]))
+def _cases(report: Report) -> dict[tuple[Case, str], _CaseCells]:
+    cases: dict[tuple[Case, str], _CaseCells] = defaultdict(lambda: _CaseCells([]))
     for result in report.judged:
-        cases[result.case, result.variant].every.append(result)
+        cases[result.case, result.variant].results.append(result)
     return cases
 
 
-def answers(report: Report) -> list[Answer]:
-    """One for each variant, the worst first."""
+def answers(report: Report) -> list[VariantAnswer]:
+    """Returns an answer for each variant, the worst first."""
     if not report.baseline:
         failed = len({failure.case for failure in report.failures})
-        text = "one build, with nothing to compare it with" + f"; {words.plural(failed, 'case')} failed" * bool(failed)
-        return [Answer(words.title(report), text + _ending(report), "failed" if failed else "same")]
+        text = "one build, with nothing to compare it with"
+        if failed:
+            text += f"; {words.plural(failed, 'case')} failed"
+        return [VariantAnswer(words.title(report), text + _ending(report), "failed" if failed else "same")]
     cases = _cases(report)
-    found = [
+    all_answers = [
         _answer(report, name, [cells for (_, variant), cells in cases.items() if variant == name])
         for name in report.compared
     ]
     why = "not affected: the project's files and settings are the baseline's, so nothing was run"
-    found += [Answer(side.name, why, "same") for side in report.experiment.unaffected]
-    return sorted(found, key=lambda answer: _TONES.index(answer.tone))
+    all_answers += [VariantAnswer(side.name, why, "same") for side in report.experiment.unaffected]
+    return sorted(all_answers, key=lambda answer: _TONES.index(answer.tone))
 
 
 def headline(report: Report) -> str:
-    found = answers(report)
-    named = [f"{answer.variant}: {answer.sentence}" for answer in found[:MOST_NAMED]]
-    return ". ".join(named) + f". {words.plural(len(found) - len(named), 'more variant')}" * (len(found) > len(named))
+    """Returns the answers for the first few variants in one line, and counts the others."""
+    all_answers = answers(report)
+    named = [f"{answer.variant}: {answer.sentence}" for answer in all_answers[:MOST_NAMED]]
+    if len(all_answers) > len(named):
+        named.append(words.plural(len(all_answers) - len(named), "more variant"))
+    return ". ".join(named)
 
 
 def _ending(report: Report) -> str:
     return "" if report.experiment.finished else " (interrupted)"
 
 
-def _answer(report: Report, variant: str, every: Sequence[_Cells]) -> Answer:
-    cases = [cells for cells in every if cells.verdict]
-    aside = sum(any(result.is_only_shown and result.verdict == "worse" for result in cells.every) for cells in every)
+def _answer(report: Report, variant: str, all_cases: Sequence[_CaseCells]) -> VariantAnswer:
+    """Returns one variant's answer: how many cases have each verdict, and whatever puts that in doubt."""
+    cases = [cells for cells in all_cases if cells.verdict]
+    worse_but_not_gating = sum(
+        any(result.is_only_shown and result.verdict == "worse" for result in cells.results) for cells in all_cases
+    )
     by_verdict: dict[Verdict | None, list[Result]] = defaultdict(list)
     for cells in cases:
         by_verdict[cells.verdict].append(cells.lead)
@@ -107,55 +126,67 @@ def _answer(report: Report, variant: str, every: Sequence[_Cells]) -> Answer:
         (len(by_verdict["failed"]) - len(failed), "failed on the baseline only"),
         (len(by_verdict["same"]), "unchanged"),
     ]
-    told = [(count, word) for count, word in counts if count]
-    text = ", ".join(f"{words.plural(n, 'case') if not at else n} {word}" for at, (n, word) in enumerate(told))
+    # Only the first count has its noun: '2 cases slower, 1 unchanged'.
+    nonzero = [(count, word) for count, word in counts if count]
+    text = ", ".join(
+        f"{words.plural(count, 'case') if index == 0 else count} {word}" for index, (count, word) in enumerate(nonzero)
+    )
     if len(by_verdict["same"]) == len(cases):
-        limits = {result.threshold_pct for cells in cases for result in cells.every if result.counts}
+        limits = {result.threshold_pct for cells in cases for result in cells.results if result.counts}
         limit = f"{max(limits, default=0):g}%" if len(limits) < 2 else "the thresholds"
         text = f"no change beyond {limit} in {words.plural(len(cases), 'case')}"
     doubt = "" if failed or by_verdict["worse"] else _why_it_proves_nothing(cases)
     statuses = Counter[str](check.status for check in report.outputs if check.variant == variant)
     skipped = sum(bool(test.skipped) for test in report.tests)
     untested = changed_code.untested_clause(report, variant)
-    unlike = other_machine.clause(report, variant)
+    machine_differs = other_machine.clause(report, variant)
     parts = [
         untested,
-        unlike,
+        machine_differs,
         doubt,
         text if cases else "",
-        f"{aside} worse in a metric that does not gate" * bool(aside),
-        f"{words.plural(skipped, 'test')} skipped" * bool(skipped),
+        f"{worse_but_not_gating} worse in a metric that does not gate" if worse_but_not_gating else "",
+        f"{words.plural(skipped, 'test')} skipped" if skipped else "",
         _output(statuses),
     ]
     if report.set_up_failed:
         parts = [text, "the baseline fails alike, so the set-up is at fault"]
-    holds = (
-        failed,
-        by_verdict["worse"],
-        aside
+    needs_a_warning = (
+        worse_but_not_gating
         or untested
-        or unlike
+        or machine_differs
         or statuses["differs"]
         or by_verdict["failed"]
         or not report.experiment.finished
-        or (doubt and not by_verdict["inconclusive"]),
-        doubt or by_verdict["inconclusive"] or by_verdict["missing"],
-        by_verdict["better"],
-        True,
+        or (doubt and not by_verdict["inconclusive"])
     )
-    tone = next(tone for tone, is_so in zip(_TONES, holds, strict=True) if is_so)
-    return Answer(variant, "; ".join(filter(None, parts)) + _ending(report), tone)
+    tone: Tone
+    if failed:
+        tone = "failed"
+    elif by_verdict["worse"]:
+        tone = "worse"
+    elif needs_a_warning:
+        tone = "warning"
+    elif doubt or by_verdict["inconclusive"] or by_verdict["missing"]:
+        tone = "inconclusive"
+    elif by_verdict["better"]:
+        tone = "better"
+    else:
+        tone = "same"
+    return VariantAnswer(variant, "; ".join(filter(None, parts)) + _ending(report), tone)
 
 
 def _word(leads: Sequence[Result]) -> str:
+    """Returns the word for cells of one verdict: 'slower' or 'faster' if all are times, else 'worse' or 'better'."""
     is_worse = any(lead.verdict == "worse" for lead in leads)
     if all(amounts.is_time(lead.definition) for lead in leads):
         return "slower" if is_worse else "faster"
     return "worse" if is_worse else "better"
 
 
-def _why_it_proves_nothing(cases: Sequence[_Cells]) -> str:
-    counted = [result for cells in cases for result in cells.every if result.counts]
+def _why_it_proves_nothing(cases: Sequence[_CaseCells]) -> str:
+    """Returns a clause if the absence of `worse` must not be read as a pass, or else an empty string."""
+    counted = [result for cells in cases for result in cells.results if result.counts]
     compared = [result for result in counted if result.has_change]
     if not compared:
         return "nothing was compared"
@@ -189,33 +220,43 @@ def _probable(result: Result) -> str:
 def _output(statuses: Counter[str]) -> str:
     if statuses["differs"]:
         return f"output differs in {words.plural(statuses['differs'], 'case')}"
+    if statuses["same"] and statuses["unchecked"]:
+        return f"same output in the {statuses['same']} of {statuses.total()} that were checked"
     if statuses["same"]:
-        return "same output" + f" in the {statuses['same']} of {statuses.total()} that were checked" * bool(
-            statuses["unchecked"]
-        )
+        return "same output"
     return "output not compared" if statuses else ""
 
 
 def gate_line(report: Report) -> str:
-    return f"The gate trips: {listing([_GATE[one] for one in report.tripped])}." if report.tripped else ""
+    return f"The gate trips: {listing([_GATE[condition] for condition in report.tripped])}." if report.tripped else ""
 
 
-def rows(report: Report) -> list[Row]:
-    """The worst first. A change that does not count for the gate comes after those that do."""
-    explanations = {(one.case, one.variant): one for one in report.explanations if one.baseline}
-    found = {}
-    for key, cells in _cases(report).items() if report.baseline else ():
-        changed = [result for result in cells.every if result.verdict in ("worse", "better")]
+def rows(report: Report) -> list[ChangedCase]:
+    """Returns a row for each case that changed, the worst first. Changes that do not count for the gate come last."""
+    if not report.baseline:
+        return []
+    explanations = {
+        (explanation.case, explanation.variant): explanation
+        for explanation in report.explanations
+        if explanation.baseline
+    }
+    rows_by_lead = {}
+    for key, cells in _cases(report).items():
+        changed = [result for result in cells.results if result.verdict in ("worse", "better")]
         if changed:
             lead = min(changed, key=lambda result: (not result.counts, result.verdict != "worse"))
-            others = tuple(result for result in cells.every if result is not lead and tells_more(result, lead))
-            found[id(lead)] = Row(lead, others, _cause(explanations.get(key), [lead, *changed]))
-    leads = words.worst_first(row.lead for row in found.values())
-    return [found[id(lead)] for lead in sorted(leads, key=lambda lead: not lead.counts)]
+            others = tuple(result for result in cells.results if result is not lead and tells_more(result, lead))
+            rows_by_lead[id(lead)] = ChangedCase(lead, others, _cause(explanations.get(key), [lead, *changed]))
+    leads = words.worst_first(row.lead for row in rows_by_lead.values())
+    return [rows_by_lead[id(lead)] for lead in sorted(leads, key=lambda lead: not lead.counts)]
 
 
 def tells_more(result: Result, lead: Result) -> bool:
-    """CPU time that moves with the wall time is no news. That it did not is: the change is then in waiting."""
+    """Returns whether a cell adds anything to the leading cell of its case.
+
+    For example, CPU time that changes along with the wall time adds nothing. CPU time that stays the same does, since
+    it shows that the change is in waiting.
+    """
     is_linked = lead.metric in (result.definition.part_of, result.definition.follows) or result.metric in (
         lead.definition.part_of,
         lead.definition.follows,
@@ -223,60 +264,64 @@ def tells_more(result: Result, lead: Result) -> bool:
     if not is_linked:
         return result.verdict in ("worse", "better")
     if result.verdict == lead.verdict:
-        sizes = [abs(math.log(max(1 + (one.shown_pct or 0) / 100, 1e-9))) for one in (result, lead)]
+        sizes = [abs(math.log(max(1 + (cell.shown_pct or 0) / 100, 1e-9))) for cell in (result, lead)]
         return abs(sizes[0] - sizes[1]) > max(_ALIKE, max(sizes) / 4)
     return result.verdict in ("worse", "better", "same")
 
 
 def _cause(explanation: Explanation | None, changed: Sequence[Result]) -> hotspot_words.Cause | None:
-    """Profiles tell where time goes, and nothing about memory."""
+    """Returns the cause from the profiles. There is none if only memory changed, since profiles show only time."""
     timed = next((result for result in changed if result.definition.quantity != "bytes"), None)
     return hotspot_words.cause(explanation, 1 if timed.verdict == "worse" else -1) if explanation and timed else None
 
 
-def metric_label(result: Result, shown: Sequence[Row]) -> str:
-    """Nothing for wall time, or where all rows are of one metric, which `subject` then names."""
+def metric_label(result: Result, shown: Sequence[ChangedCase]) -> str:
+    """Returns the name of the cell's metric, unless that is the rows' most common metric, which `subject` names."""
     is_plain = result.metric == _usual_metric(shown)
     label = "" if is_plain else result.definition.title
     return f"{label}, does not gate".lstrip(", ") if result.is_only_shown else label
 
 
-def subject(shown: Sequence[Row]) -> str:
+def subject(shown: Sequence[ChangedCase]) -> str:
+    """Returns the name of the metric that leads most rows, as the heading of their values."""
     return next(row.lead.definition.title for row in shown if row.lead.metric == _usual_metric(shown))
 
 
-def _usual_metric(shown: Sequence[Row]) -> str:
+def _usual_metric(shown: Sequence[ChangedCase]) -> str:
     return Counter(row.lead.metric for row in shown).most_common(1)[0][0]
 
 
 def change(result: Result) -> str:
-    """With the verdict, unless its word says that already."""
+    """Returns the change in words. The verdict is added unless a word such as 'slower' says it already."""
     text = amounts.change(result)
     if result.verdict == "same":
         return "unchanged"
     if text.endswith(("slower", "faster", "more", "less")):
         return text
-    return (
-        f"{text if amounts.factor(result) else text.removesuffix(' lower').removesuffix(' higher')}, {result.verdict}"
-    )
+    if not amounts.factor(result):
+        text = text.removesuffix(" lower").removesuffix(" higher")
+    return f"{text}, {result.verdict}"
 
 
 def undecided(report: Report) -> Iterator[str]:
-    """What is not settled, and why; `measuring.next_step` gives the command."""
+    """Yields lines that say what is undecided, and why. `settling` says what to do about it."""
     for variant in report.compared:
         open_cells = [
-            r for r in words.worst_first(report.judged) if r.variant == variant and r.counts and r.runs_needed
+            result
+            for result in words.worst_first(report.judged)
+            if result.variant == variant and result.counts and result.runs_needed
         ]
         by_case: dict[Case, Result] = {}
         for result in sorted(open_cells, key=lambda result: not _is_probably_far_worse(result)):
             by_case.setdefault(result.case, result)
         if by_case:
-            where = f" on {variant}" * (len(report.compared) > 1)
-            yield f"Undecided{where}: {listing([_open(result) for result in by_case.values()], '; ', MOST_NAMED)}."
+            where = f" on {variant}" if len(report.compared) > 1 else ""
+            cases = [_undecided_case(result) for result in by_case.values()]
+            yield f"Undecided{where}: {listing(cases, '; ', MOST_NAMED)}."
     yield from words.unsettled_lines(report)
 
 
-def _open(result: Result) -> str:
+def _undecided_case(result: Result) -> str:
     if _is_probably_far_worse(result):
         return f"{result.case} (probably {_probable(result)})"
     metric = "" if result.metric == "wall_s" else f"{result.definition.title}: "
@@ -287,6 +332,7 @@ def _open(result: Result) -> str:
 
 
 def settling(report: Report) -> str:
+    """Returns the sentence that says how to settle the undecided cells, with the command if there is one."""
     if command := measuring.next_step(report):
         return command
     return f"About {report.rounds_needed} rounds on each side would settle it." if report.rounds_needed else ""

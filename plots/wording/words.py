@@ -12,29 +12,33 @@ from pipeline.model.runs import SideInfo, Size
 
 WORST_FIRST: tuple[Verdict, ...] = ("failed", "worse", "better", "missing", "inconclusive", "same")
 LENGTHENED = "†"
+"""The mark on a time that was measured on a shared CPU, and so is longer than that of a run alone."""
 _WIDEST_RATIO = 20
+"""An interval is not shown if one end is this many times the other."""
 LARGEST_DETECTABLE_PCT = 200
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Without the characters that steer a terminal, or that no file can hold."""
+    """Replaces the characters that control a terminal, or that no file can hold."""
     return _CONTROL.sub("\ufffd", text)
 
 
 def number(value: float | None) -> str:
     if value is None:
         return "-"
-    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:#.3g}" if 0 < abs(value) < 0.1 else f"{value:.3f}"
+    if abs(value) >= 1000:
+        return f"{value:.0f}"
+    return f"{value:#.3g}" if 0 < abs(value) < 0.1 else f"{value:.3f}"
 
 
 def marked(value: float | None, result: Result) -> str:
-    """One of a result's two values, with a mark if sharing a CPU has lengthened it."""
+    """Formats a result's `baseline` or `value`, with a mark if sharing a CPU has lengthened it."""
     return number(value) + (LENGTHENED if result.lengthened and value is not None else "")
 
 
 def rounded(value_pct: float) -> float:
-    """As every format shows it. JavaScript would round a tie such as 6.25 the other way."""
+    """Rounds a percentage as every format shows it. JavaScript would round a tie such as 6.25 the other way."""
     return round(value_pct, 1) + 0.0
 
 
@@ -43,7 +47,7 @@ def percent(value: float | None) -> str:
 
 
 def from_zero(result: Result) -> str:
-    """What stands in for the percentage that a change from zero lacks, with a space after it."""
+    """Returns '0 → 12 ', with its space, for a change from zero, which has no percentage. Otherwise it is empty."""
     return f"0 → {result.value:.4g} " if result.shown_pct is None and result.difference else ""
 
 
@@ -52,26 +56,33 @@ def plural(count: int, noun: str) -> str:
 
 
 def interval(bounds: tuple[float, float] | None) -> str:
-    return (
-        "" if bounds is None else f"[{percent(bounds[0])}, {percent(bounds[1])}]" if is_usable(bounds) else "[too wide]"
-    )
+    if bounds is None:
+        return ""
+    return f"[{percent(bounds[0])}, {percent(bounds[1])}]" if is_usable(bounds) else "[too wide]"
 
 
 def is_usable(bounds: tuple[float, float]) -> bool:
-    """An interval whose ends are far more than a factor of ten apart tells a reader nothing."""
+    """Returns whether an interval is narrow enough to tell a reader anything."""
     low, high = (100 + bound for bound in bounds)
     return high < _WIDEST_RATIO * low if low > 0 else high - low < 100 * _WIDEST_RATIO
 
 
 def size_text(size: Size, in_bytes: bool = False) -> str:
-    if size is None or not in_bytes:
-        return "-" if size is None else str(size)
-    unit, factor = ("MiB", 1 << 20) if size >= 1 << 20 else ("KiB", 1 << 10) if size >= 1 << 10 else ("B", 1)
+    if size is None:
+        return "-"
+    if not in_bytes:
+        return str(size)
+    if size >= 1 << 20:
+        unit, factor = "MiB", 1 << 20
+    elif size >= 1 << 10:
+        unit, factor = "KiB", 1 << 10
+    else:
+        unit, factor = "B", 1
     return f"{size / factor:.1f}".removesuffix(".0") + f" {unit}"
 
 
 def verdict_text(result: Result) -> str:
-    """The verdict, with what would settle it and whether the output differs."""
+    """Returns the verdict, with the iterations that would settle it, and a remark if the output differs."""
     text: str = result.verdict
     if result.verdict == "inconclusive" and result.runs_needed:
         text += f" (about {result.runs_needed} iterations)"
@@ -79,11 +90,11 @@ def verdict_text(result: Result) -> str:
 
 
 def worst_first(results: Iterable[Result]) -> list[Result]:
-    return sorted(results, key=lambda r: (WORST_FIRST.index(r.verdict), -_extent(r)))
+    return sorted(results, key=lambda result: (WORST_FIRST.index(result.verdict), -_extent(result)))
 
 
 def _extent(result: Result) -> float:
-    """A change from zero is larger than any percentage."""
+    """Returns the size of the change, for sorting. A change from zero is larger than any percentage."""
     return math.inf if result.shown_pct is None and result.difference else abs(result.shown_pct or 0)
 
 
@@ -95,20 +106,20 @@ def variant_text(variant: SideInfo) -> str:
 
 def title(report: Report) -> str:
     variants = (*report.experiment.variants, *report.experiment.unaffected)
-    names = [f"{v.name} (uncommitted changes)" if v.uncommitted else v.name for v in variants]
+    names = [f"{variant.name} (uncommitted changes)" if variant.uncommitted else variant.name for variant in variants]
     return f"{', '.join(names[1:])} against {names[0]}" if report.baseline else ", ".join(names)
 
 
 def answer(report: Report, variant: str) -> str:
-    """One line for one variant: 'pr1: 2 worse, 1 inconclusive, 9 same (12 cells in 4 cases)'."""
-    mine = [result for result in report.judged if result.variant == variant]
-    if not mine:
+    """Returns one line for a variant: 'pr1: 2 worse, 1 inconclusive, 9 same (12 cells in 4 cases)'."""
+    results = [result for result in report.judged if result.variant == variant]
+    if not results:
         return f"{variant}: no results"
-    cases = plural(len({result.case for result in mine}), "case")
-    text = f"{variant}: {tally(result.verdict for result in mine)} ({plural(len(mine), 'cell')} in {cases})"
+    cases = plural(len({result.case for result in results}), "case")
+    text = f"{variant}: {tally(result.verdict for result in results)} ({plural(len(results), 'cell')} in {cases})"
     if report.set_up_failed:
         return f"{text}; the baseline fails alike, so the set-up is at fault"
-    differing = len({result.case for result in mine if result.output == "differs"})
+    differing = len({result.case for result in results if result.output == "differs"})
     return text + (f"; output differs in {plural(differing, 'case')}" if differing else "")
 
 
@@ -122,24 +133,28 @@ def _overall_text(overall: Overall) -> str:
 
 
 def overall_line(report: Report, variant: str) -> str:
-    mine = [overall for overall in report.overall if overall.variant == variant and overall.cases > 1]
-    if not mine:
+    overalls = [overall for overall in report.overall if overall.variant == variant and overall.cases > 1]
+    if not overalls:
         return ""
-    if len({overall.cases for overall in mine}) == 1:
-        common = plural(mine[0].cases, "common case")
-        return f"Overall (geometric mean of {common}): {'; '.join(map(_overall_text, mine))}"
-    figures = (f"{_overall_text(overall)} over {plural(overall.cases, 'case')}" for overall in mine)
+    if len({overall.cases for overall in overalls}) == 1:
+        common = plural(overalls[0].cases, "common case")
+        return f"Overall (geometric mean of {common}): {'; '.join(map(_overall_text, overalls))}"
+    figures = (f"{_overall_text(overall)} over {plural(overall.cases, 'case')}" for overall in overalls)
     return f"Overall (geometric mean of the common cases): {'; '.join(figures)}"
 
 
 def detectable_line(report: Report) -> str:
-    """The smallest change that these runs could have shown."""
+    """Returns a line with the smallest change that these runs could have shown, for each metric."""
     parts = []
     for metric in metrics_of(report, report.judged):
-        limits = [r.detectable_pct for r in report.judged if r.metric == metric and r.detectable_pct is not None]
+        limits = [
+            result.detectable_pct
+            for result in report.judged
+            if result.metric == metric and result.detectable_pct is not None
+        ]
         if limits and median(limits) < LARGEST_DETECTABLE_PCT:
-            is_told = median(limits) < max(limits) < LARGEST_DETECTABLE_PCT
-            noisiest = f" (noisiest cell {max(limits):.1f}%)" * is_told
+            names_noisiest = median(limits) < max(limits) < LARGEST_DETECTABLE_PCT
+            noisiest = f" (noisiest cell {max(limits):.1f}%)" if names_noisiest else ""
             parts.append(f"{report.metrics[metric].title} {median(limits):.1f}%{noisiest}")
     return f"Smallest detectable change in a typical cell: {'; '.join(parts)}" if parts else ""
 
@@ -149,15 +164,20 @@ def skipped_lines(report: Report) -> list[str]:
 
 
 def unsettled_lines(report: Report) -> list[str]:
-    """Why cells have no verdict, where more iterations would not help and no failure or warning says why."""
+    """Returns lines on the cells that have no verdict and that more iterations would not settle.
+
+    Cells that do not count are left out, and so are those that a failure or a warning explains.
+    """
+    if not report.baseline:
+        return []
     cases: dict[tuple[str, str], dict[str, None]] = {}
-    for result in report.judged if report.baseline else ():
+    for result in report.judged:
         if result.verdict in ("missing", "inconclusive") and not (result.runs_needed or result.spiky):
             if result.is_withheld or result.is_minor or result.is_only_shown:
                 continue
             label = str(result.case) if result.verdict == "missing" else f"{result.case} {result.metric}"
             cases.setdefault((result.variant, result.note), {})[label] = None
-    return [f"No verdict on {name}: {listing(list(found), most=5)} ({note})" for (name, note), found in cases.items()]
+    return [f"No verdict on {name}: {listing(list(labels), most=5)} ({note})" for (name, note), labels in cases.items()]
 
 
 def metrics_of(report: Report, results: Sequence[Result]) -> list[str]:

@@ -17,7 +17,7 @@ BOUND_LABELS: Mapping[BoundKind, str] = {
 
 
 def summary(workload: Workload) -> Iterator[str]:
-    """Lines for the terminal."""
+    """Yields the lines that the terminal shows for a workload."""
     calls = sum(kernel.calls for kernel in workload.kernels)
     what = f"{len(workload.counters)} counters" if workload.counters else f"{len(workload.metrics)} metrics"
     yield f"{workload.name} ({workload.layout}): {len(workload.kernels)} kernel(s), {calls} dispatch(es), {what}"
@@ -28,8 +28,8 @@ def summary(workload: Workload) -> Iterator[str]:
 
 def _top_kernel(workload: Workload) -> Iterator[str]:
     kernel = workload.kernels[0]
-    name = short_names(one.name for one in workload.kernels)[kernel.name]
-    total = sum(one.timing.total_ns for one in workload.kernels if one.timing)
+    name = short_names(other.name for other in workload.kernels)[kernel.name]
+    total = sum(other.timing.total_ns for other in workload.kernels if other.timing)
     if total and kernel.timing:
         yield f"Most time: {name}, {kernel.timing.total_ns:,.0f} ns ({kernel.timing.total_ns / total:.1%})"
     else:
