@@ -1,4 +1,8 @@
-"""A CMake project with Google Benchmark. Its targets are often made by loops and functions, so CMake is asked."""
+"""Recognises a CMake project with Google Benchmark.
+
+Its targets are often made by loops and functions, so CMake itself is asked for them. They are guessed from the scripts
+only if that fails.
+"""
 
 import json
 import logging
@@ -12,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from pipeline.commands.init.draft import Finding, Setting, literal
+from pipeline.commands.init.draft import Finding, TargetSetting, literal
 from pipeline.commands.init.tree import Tree, benchmark_folder
 from variants.system.process import GIT_LOCATION_VARIABLES, Launch, Supervisor, end_of
 
@@ -25,7 +29,9 @@ _REGISTRATION = re.compile(
     r"\bBENCHMARK(_(MAIN|CAPTURE|TEMPLATE\w*|F|REGISTER_F))?\s*\(|\bbenchmark::RegisterBenchmark\s*\("
 )
 _SWITCH = re.compile(r"BENCH(ES|MARKS?|MARKING)?(_?(TESTS?|ENABLED?|BUILD))?$")
-# Options that say where Google Benchmark comes from, or that are its own, and those that turn something off.
+"""Matches the name of an option that turns the benchmarks on, such as BUILD_BENCHMARKS."""
+# Matches the options to leave alone: Google Benchmark's own, those that say where it comes from, and those that turn
+# something off.
 _NO_SWITCH = re.compile(
     r"^BENCHMARK_(ENABLE_|BUILD_32|USE_)|SYSTEM|DOWNLOAD|FETCH|EXTERNAL|BUNDLED|DISABLE|SKIP|(^|_)NO_"
 )
@@ -34,16 +40,18 @@ _NO_SWITCH = re.compile(
 class _Program(NamedTuple):
     target: str
     path: str
-    """As the first word of its command."""
+    """The program's path, as the first word of its test's command."""
     sources: tuple[str, ...]
-    """Those of its files that define benchmarks."""
+    """The program's source files that define benchmarks."""
 
 
 class _Build(NamedTuple):
+    """The options with which to configure the project, and the benchmark programs that it then builds."""
+
     options: tuple[str, ...]
     programs: Sequence[_Program] = ()
     trouble: str = ""
-    """Why the programs are only guessed."""
+    """Why CMake could not name the programs, so that they must be guessed."""
 
 
 def google_benchmarks(tree: Tree) -> Finding | None:
@@ -54,7 +62,7 @@ def google_benchmarks(tree: Tree) -> Finding | None:
     if not any(_INCLUDE.search(tree.text(name)) for name in (*sources, *tree.own(r"\.(h|hh|hpp)$"))) or not sources:
         return None
     scripts = {name: re.sub(r"#.*", "", tree.text(name)) for name in tree.own(r"(^|/)CMakeLists\.txt$|\.cmake$")}
-    build = _asked(tree, list(_ways_to_configure(scripts, sources)), sources)
+    build = _ask_cmake(tree, list(_ways_to_configure(scripts, sources)), sources)
     programs = build.programs or _guessed(scripts, sources)
     if not programs:
         return None
@@ -63,31 +71,32 @@ def google_benchmarks(tree: Tree) -> Finding | None:
     script = f'cmake -B "$0" {configure} "$@" && cmake --build "$0" -j "$(nproc)" --target {targets}'
     comment = 'Run in each side\'s folder. "$0" is its build folder, and "$@" is what --cmake-args gives.'
     settings = [
-        Setting("build", ["sh", "-c", literal(script), "{build}"], comment),
-        Setting("incremental", True, "CMake notices what has changed, so a build folder is kept."),
+        TargetSetting("build", ["sh", "-c", literal(script), "{build}"], comment),
+        TargetSetting("incremental", True, "CMake notices what has changed, so a build folder is kept."),
     ]
-    tests = {one.target: {"command": [one.path], "format": "google-benchmark"} for one in programs}
-    # A file that also holds the code under test must stay each side's own.
-    named = (name for one in programs for name in one.sources if re.search(r"(?i)bench|perf|(^|[/_])bm_", name))
+    tests = {program.target: {"command": [program.path], "format": "google-benchmark"} for program in programs}
+    # Only files that are named like benchmarks go into the harness. Another file may also hold the code under test, and
+    # must stay each side's own.
+    named = (name for program in programs for name in program.sources if re.search(r"(?i)bench|perf|(^|[/_])bm_", name))
+    note = f"Check the targets in build, and the paths in the tests: they are guessed, because {build.trouble}"
     return Finding(
         f"a CMake project with Google Benchmark ({', '.join(tests)})",
         settings,
         harness=[benchmark_folder(name) or name for name in named],
         tests=tests,
-        notes=[f"Check the targets in build, and the paths in the tests: they are guessed, because {build.trouble}"]
-        * bool(build.trouble),
+        notes=[note] if build.trouble else [],
     )
 
 
 def _ways_to_configure(scripts: dict[str, str], sources: Sequence[str]) -> Iterator[tuple[str, ...]]:
-    """Options for CMake, the likeliest first."""
+    """Yields sets of options with which CMake may build the benchmarks, the likeliest first."""
     text = "\n".join(scripts.values())
     options = dict.fromkeys(re.findall(r"(?i)option\s*\(\s*(\w+)", text))
     switches = dict.fromkeys([*options, *re.findall(r"(?i)\bif\s*\(\s*(\w*(?:BUILD|ENABLE|WITH)_\w+)\s*\)", text)])
     on = [f"-D{name}=ON" for name in switches if _SWITCH.search(name.upper()) and not _NO_SWITCH.search(name.upper())]
     tests = [name for name in options if re.search(r"(?i)test(s|ing)?$", name) and not _NO_SWITCH.search(name.upper())]
     tests = [name for name in tests if "BENCH" not in name.upper()]
-    # Tests need packages of their own, but some projects build their benchmarks only with them.
+    # Tests need packages of their own, so they are turned off first. But some projects build benchmarks only with them.
     yield ("-S", ".", *on, *(f"-D{name}=OFF" for name in tests))
     if tests:
         yield ("-S", ".", *on, *(f"-D{name}=ON" for name in tests))
@@ -96,8 +105,11 @@ def _ways_to_configure(scripts: dict[str, str], sources: Sequence[str]) -> Itera
         yield ("-S", folder, *on)
 
 
-def _asked(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[str]) -> _Build:
-    """Configure a copy of the project, since that may write among its sources."""
+def _ask_cmake(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[str]) -> _Build:
+    """Returns the first way to configure that gives benchmark programs.
+
+    It configures a copy of the project, since configuring may write among the sources.
+    """
     if shutil.which("cmake") is None:
         return _Build(ways[0], trouble="cmake is not on PATH.")
     paths = [tree.folder / name for name in tree.names if os.path.lexists(tree.folder / name)]
@@ -124,7 +136,7 @@ def _asked(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[str]) 
 
 
 def _configure(source: Path, folder: Path, options: Sequence[str]) -> str:
-    """Gives what went wrong, if anything."""
+    """Runs CMake with a query for its file API. Returns what went wrong, or an empty string."""
     query = folder / ".cmake/api/v1/query/codemodel-v2"
     query.parent.mkdir(parents=True)
     query.touch()
@@ -135,8 +147,8 @@ def _configure(source: Path, folder: Path, options: Sequence[str]) -> str:
         outcome = supervisor.run(Launch(argv, cwd=source, env=env, stdout=output, stderr=output, timeout_s=TIMEOUT_S))
     if outcome.ok:
         return ""
-    said = end_of(output, lines=200).replace(f"{source}/", "")
-    error = re.search(r"CMake Error.*(\n+ .*){0,3}", said)
+    log_text = end_of(output, lines=200).replace(f"{source}/", "")
+    error = re.search(r"CMake Error.*(\n+ .*){0,3}", log_text)
     return (
         f"configuring failed here: {' '.join(error[0].split())}"
         if error
@@ -145,35 +157,43 @@ def _configure(source: Path, folder: Path, options: Sequence[str]) -> str:
 
 
 def _programs(source: Path, folder: Path, sources: Sequence[str]) -> list[_Program]:
-    """From the answer of CMake's file API."""
+    """Returns the executables that are built from any of `sources`, from the reply of CMake's file API."""
     reply, wanted = folder / ".cmake/api/v1/reply", {source / name: name for name in sources}
     models = [json.loads(file.read_bytes()) for file in reply.glob("codemodel-v2-*.json")]
-    found = []
+    programs = []
     for model in models:
-        configurations = sorted(model["configurations"], key=lambda one: one["name"] != "Release")
-        targets = [json.loads((reply / one["jsonFile"]).read_bytes()) for one in configurations[0].get("targets", ())]
+        configurations = sorted(model["configurations"], key=lambda configuration: configuration["name"] != "Release")
+        targets = [
+            json.loads((reply / entry["jsonFile"]).read_bytes()) for entry in configurations[0].get("targets", ())
+        ]
         for target in (target for target in targets if target["type"] == "EXECUTABLE"):
-            files = (Path(model["paths"]["source"], one["path"]) for one in target.get("sources", ()))
-            if own := tuple(wanted[file] for file in files if file in wanted):
+            files = (Path(model["paths"]["source"], entry["path"]) for entry in target.get("sources", ()))
+            if benchmark_sources := tuple(wanted[file] for file in files if file in wanted):
                 path = _placed(folder / target["artifacts"][0]["path"], source, folder)
-                found.append(_Program(target["name"], path, own))
-    return sorted(found)
+                programs.append(_Program(target["name"], path, benchmark_sources))
+    return sorted(programs)
 
 
 def _placed(program: Path, source: Path, folder: Path) -> str:
-    """Some projects put their programs among the sources."""
+    """Returns a program's path under `{build}`, or under `{source}` if the project puts it among the sources."""
     word, top = ("{source}", source) if program.is_relative_to(source) else ("{build}", folder)
     return f"{word}/{literal(os.path.relpath(program, top))}"
 
 
 def _guessed(scripts: dict[str, str], sources: Sequence[str]) -> list[_Program]:
-    """The target that names the file; or else, in a folder of benchmarks, one that is named after it."""
-    found: dict[str, _Program] = {}
+    """Guesses the program of each source file from the CMake scripts.
+
+    It is the target that names the file. Failing that, a file in a folder of benchmarks is taken to have a target of
+    its own name.
+    """
+    programs: dict[str, _Program] = {}
     for source in map(PurePosixPath, sources):
         naming = rf"(?i)(?:add_executable|target_sources)\s*\(\s*([\w.+-]+)\s[^)]*\b{re.escape(source.name)}"
         named = [(name, match[1]) for name, text in scripts.items() if (match := re.search(naming, text))]
         if named or benchmark_folder(str(source)):
             script, target = named[0] if named else (str(source), source.stem)
             path = posixpath.join("{build}", literal(posixpath.dirname(script)), literal(target))
-            found[target] = _Program(target, path, (*(found[target].sources if target in found else ()), str(source)))
-    return list(found.values())
+            programs[target] = _Program(
+                target, path, (*(programs[target].sources if target in programs else ()), str(source))
+            )
+    return list(programs.values())

@@ -1,4 +1,4 @@
-"""What was found in a project, and the text of the configuration that follows from it."""
+"""Holds what was found in a project, and writes the text of the configuration that follows from it."""
 
 import json
 import re
@@ -17,7 +17,9 @@ _TO_FILL_IN = """\
 """
 
 
-class Setting(NamedTuple):
+class TargetSetting(NamedTuple):
+    """A key under [target], with the comment that is written above it."""
+
     key: str
     value: Value
     comment: str
@@ -28,8 +30,8 @@ class Finding:
     """One thing that was recognised, and what it needs in the configuration."""
 
     what: str
-    settings: Sequence[Setting] = ()
-    """For [target]."""
+    settings: Sequence[TargetSetting] = ()
+    """The keys that it needs under [target]."""
     harness: Sequence[str] = ()
     packages: Sequence[str] = ()
     tests: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
@@ -38,20 +40,20 @@ class Finding:
 
 
 def text_of(findings: Sequence[Finding], example: Sequence[str]) -> str:
-    """`example` is a command to show where there is no test."""
+    """Returns the text of perf-compare.toml. If no test was found, `example` is shown as a command to fill in."""
     settings = [setting for finding in findings for setting in finding.settings]
     if packages := list(dict.fromkeys(name for finding in findings for name in finding.packages)):
-        settings.append(Setting("packages", packages, "What the benchmarks need, the same on every side."))
+        settings.append(TargetSetting("packages", packages, "What the benchmarks need, the same on every side."))
     paths = list(dict.fromkeys(path for finding in findings for path in finding.harness))
     if harness := [path for path in paths if not is_within(path.rpartition("/")[0], paths)]:
-        settings.append(Setting("harness", harness, "Every side runs your copy of these, committed or not."))
+        settings.append(TargetSetting("harness", harness, "Every side runs your copy of these, committed or not."))
     settings.append(
-        Setting("pairing", "auto", 'Run the sides at once where that is safe; "sequential" if they would clash.')
+        TargetSetting("pairing", "auto", 'Run the sides at once where that is safe; "sequential" if they would clash.')
     )
     lines = ["# Your copy of this file serves every side. docs/configuration.md of perf-compare has all keys.", ""]
     lines += [
         "[target]",
-        *(line for one in settings for line in (f"# {one.comment}", *_assignment(one.key, one.value))),
+        *(line for setting in settings for line in (f"# {setting.comment}", *_assignment(setting.key, setting.value))),
     ]
     tests = {name: table for finding in findings for name, table in finding.tests.items()}
     for name, table in tests.items():
@@ -63,7 +65,7 @@ def text_of(findings: Sequence[Finding], example: Sequence[str]) -> str:
 
 
 def literal(word: str) -> str:
-    """A word of a command, with nothing in it that would be taken for a placeholder."""
+    """Escapes a word of a command, so that nothing in it is taken for a placeholder: `{n}` becomes `{{n}}`."""
     return re.sub(r"(?<!\$)\{[A-Za-z_]\w*\}", r"{\g<0>}", word)
 
 
@@ -84,5 +86,5 @@ def _written(value: Value) -> str:
 def _quoted(text: str) -> str:
     if '"' in text and "'" not in text and text.isprintable():
         return f"'{text}'"
-    # TOML has JSON's escapes, and needs one more.
+    # A TOML string has the escapes of JSON, and must escape the character DEL too.
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

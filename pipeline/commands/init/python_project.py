@@ -1,4 +1,4 @@
-"""A Python project: how it is installed, and which of the packages that it declares its benchmarks need."""
+"""Examines a Python project: how it is installed, and which of the packages that it declares its benchmarks need."""
 
 import ast
 import re
@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-from pipeline.commands.init.draft import Finding, Setting
+from pipeline.commands.init.draft import Finding, TargetSetting
 from pipeline.commands.init.tree import LIMIT_MB, Tree
 from pipeline.model.names import listing
 from variants.system.text import read_toml
@@ -18,6 +18,7 @@ _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(\[[\w, -]*\])?\s*($|[<>=!~;(#@])
 # Well-known packages that are imported under another name.
 _IMPORTED_AS = {"yaml": "pyyaml", "pil": "pillow", "sklearn": "scikit_learn", "attr": "attrs", "bs4": "beautifulsoup4"}
 _SUPPLIED = ("pytest", "_pytest", "pytest_benchmark", "asv", "asv_runner")
+"""Imports of the benchmark frameworks themselves, which do not count among the packages that benchmarks need."""
 
 
 class PythonProject:
@@ -27,6 +28,7 @@ class PythonProject:
         self._settings = read_toml(file, "a project file", LIMIT_MB) if file.is_file() else {}
 
     def finding(self) -> Finding | None:
+        """Returns how each side's package or dependencies are to be installed, or None if the project does not say."""
         tree, is_described = self._tree, bool(self._table("project") or self._table("tool", "poetry"))
         is_built = bool(self._table("build-system")) and (is_described or "[metadata]" in tree.text("setup.cfg"))
         is_refused = False in (
@@ -35,39 +37,43 @@ class PythonProject:
         )
         if (is_built or "setup(" in tree.text("setup.py")) and not is_refused:
             comment = "Build and install each side's own package, with its dependencies."
-            return Finding("a Python package", [Setting("install", True, comment)])
+            return Finding("a Python package", [TargetSetting("install", True, comment)])
         if is_described:
             comment = "Each side gets its own dependencies, and its own package if that can be built."
-            return Finding("a Python project", [Setting("requirements", "pyproject.toml", comment)])
+            return Finding("a Python project", [TargetSetting("requirements", "pyproject.toml", comment)])
         if "requirements.txt" in tree.names:
             comment = "Each side gets the packages of its own copy."
-            return Finding("Python requirements", [Setting("requirements", "requirements.txt", comment)])
+            return Finding("Python requirements", [TargetSetting("requirements", "requirements.txt", comment)])
         return None
 
     def needs(self, files: Sequence[str], matrix: Sequence[str] = ()) -> tuple[list[str], list[str]]:
-        """The packages that these files import, and a note on those that the project declares nowhere.
+        """Returns the packages that these files import, and a note on any that the project declares nowhere.
 
-        Only declared names are taken, since a guessed one could be anybody's package. `matrix` has asv's.
+        Only declared names are taken, since a guessed one could be anybody's package. `matrix` has the names in the
+        `matrix` of asv's configuration, which count as declared.
         """
         imports = {name for file in files for name in _imports(self._tree.text(file))}
         optional, required = {_key(name): name for name in self._optional()}, set(map(_key, self._required()))
         declared = {_key(name): name for name in _names(list(matrix))} | optional
-        # The matrix may hold names of conda's, and build tools. An optional dependency in it is used indirectly.
+        # The matrix may also hold conda's names and build tools, so it is not taken whole. But an optional dependency
+        # that it lists is needed, even if no benchmark imports it.
         packages = {optional[key] for key in map(_key, matrix) if key in optional and key not in required}
         unknown: set[str] = set()
         beside = {PurePosixPath(file).stem for file in files}
         for name in imports:
             top, *below = name.split(".")
             if top in self._own_modules or (top in beside and _key(top) not in declared):
-                # A module named after an optional dependency is usually the support for it.
+                # One of the project's modules that is named after an optional dependency, such as `mylib.numba`,
+                # usually needs that dependency.
                 packages |= {declared[part] for part in below if part in declared and part not in required}
             elif top not in sys.stdlib_module_names and top not in _SUPPLIED:
                 key = _key(top)
                 keys = (key, _IMPORTED_AS.get(key), f"python_{key}", f"py{key}", f"{key}_py")
                 if required.isdisjoint(keys):
-                    found = [declared[one] for one in keys if one in declared][:1]
-                    packages |= set(found)
-                    unknown |= set() if found else {top}
+                    if package := next((declared[spelling] for spelling in keys if spelling in declared), None):
+                        packages.add(package)
+                    else:
+                        unknown.add(top)
         note = (
             f"The benchmarks import {listing(sorted(unknown))}, which the project does not declare. If a run fails "
             "for that, add it to packages under [target]."
@@ -76,20 +82,26 @@ class PythonProject:
 
     @cached_property
     def _own_modules(self) -> set[str]:
-        """Inside a package, a module has another name, and may well be called after the one that it supports."""
+        """The top-level names under which the project's own code can be imported.
+
+        A module inside a package is left out. It is not imported under its bare name, and it may well be named after
+        the third-party package that it supports.
+        """
         files = list(map(PurePosixPath, self._tree.own(r"\.pyx?$")))
         packages = {file.parent for file in files if file.name == "__init__.py" and file.parent.name not in ("", "src")}
         return {path.stem for file in files for path in (file, *file.parents) if path.parent not in packages}
 
     def _required(self) -> Iterator[str]:
+        """Yields the names of the dependencies that are installed with the project."""
         yield from _names(self._table("project").get("dependencies"))
         for name, wanted in self._table("tool", "poetry", "dependencies").items():
             if not (isinstance(wanted, dict) and wanted.get("optional")):
                 yield name
-        if (found := self.finding()) and found.settings[0].value == "requirements.txt":
+        if (finding := self.finding()) and finding.settings[0].value == "requirements.txt":
             yield from _names(self._tree.text("requirements.txt").splitlines())
 
     def _optional(self) -> Iterator[str]:
+        """Yields the names of all other packages that the project declares: extras, groups and requirements files."""
         for table in (self._table("project", "optional-dependencies"), self._table("dependency-groups")):
             yield from (name for group in table.values() for name in _names(group))
         yield from _names(self._table("tool", "uv").get("dev-dependencies"))
@@ -109,7 +121,7 @@ class PythonProject:
 
 
 def nodes(source: str) -> Iterator[ast.AST]:
-    """None for a file that this Python cannot parse."""
+    """Returns all nodes of the source's syntax tree, or none if this version of Python cannot parse it."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -127,10 +139,12 @@ def _imports(source: str) -> Iterator[str]:
 
 
 def _names(requirements: object) -> list[str]:
+    """Returns the package names in a list of requirements, such as 'numpy' for 'numpy>=1.20'."""
     lines = [line for line in requirements if isinstance(line, str)] if isinstance(requirements, list) else []
-    # One that comes from a URL is not the index's package of that name.
+    # A requirement that comes from a URL is left out, since it is not the index's package of that name.
     return [match[1] for match in map(_NAME.match, lines) if match and match[3] != "@"]
 
 
 def _key(name: str) -> str:
+    """Normalises a package's name for comparison: 'Foo-Bar' becomes 'foo_bar'."""
     return re.sub(r"[-_.]+", "_", name).lower()

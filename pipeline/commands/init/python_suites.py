@@ -1,4 +1,4 @@
-"""Suites of asv and of pytest-benchmark."""
+"""Recognises benchmark suites of asv and of pytest-benchmark."""
 
 import ast
 import posixpath
@@ -66,22 +66,33 @@ def _has_benchmarks(source: str) -> bool:
 
 
 def _calls_the_fixture(function: ast.FunctionDef) -> bool:
-    """A helper may have a parameter of that name too, but would only read its fields."""
+    """Returns whether the function uses pytest-benchmark's fixture `benchmark`.
+
+    A helper function may have a parameter of that name too, but would only read its fields.
+    """
     if "benchmark" not in [argument.arg for argument in (*function.args.args, *function.args.kwonlyargs)]:
         return False
     return function.name.startswith("test") or bool(re.search(r"\bbenchmark(\(|\.pedantic)", ast.unparse(function)))
 
 
 def _overrides(tree: Tree, files: Sequence[str]) -> list[str]:
-    """Options without which pytest would not run the benchmarks among these files as they are."""
+    """Returns the options that pytest needs to run the benchmarks in these files, despite the project's settings."""
     settings = "\n".join(map(tree.text, _PYTEST_FILES))
     options = []
     if "addopts" in settings:
-        # These often turn benchmarks off, or turn on coverage and plug-ins that are not installed here.
+        # The project's addopts often turn benchmarks off, or turn on coverage and plug-ins that are not installed here.
         mode = re.search(r"--import-mode\W+(\w+)", settings)
         options += ["-o", f"addopts=--import-mode={mode[1]}" if mode else "addopts="]
     names = {posixpath.basename(name) for name in files}
     if unusual := [name for name in names if not re.fullmatch(r"test_.*|.*_test\.py", name)]:
-        patterns = sorted({re.sub(r"^(bench\w*?_).*|\s", lambda m: f"{m[1]}*.py" if m[1] else "?", n) for n in unusual})
+        patterns = sorted({_file_pattern(name) for name in unusual})
         options += ["-o", f"python_files={' '.join(['test_*.py', '*_test.py', *patterns])}"]
     return options
+
+
+def _file_pattern(name: str) -> str:
+    """Returns a pattern for pytest's `python_files` that matches the name: `bench_*.py` for `bench_sort.py`.
+
+    Spaces separate the patterns, so a space in a name becomes `?`.
+    """
+    return re.sub(r"^(bench\w*?_).*|\s", lambda match: f"{match[1]}*.py" if match[1] else "?", name)

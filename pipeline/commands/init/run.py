@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from pipeline.commands.init.cmake_project import google_benchmarks
-from pipeline.commands.init.draft import Finding, Setting, text_of
+from pipeline.commands.init.draft import Finding, TargetSetting, text_of
 from pipeline.commands.init.flags import InitOptions
 from pipeline.commands.init.python_project import PythonProject
 from pipeline.commands.init.python_suites import asv_suite, pytest_suite
@@ -19,7 +19,7 @@ from variants.system.errors import UsageError
 
 
 def initialise(options: InitOptions) -> str:
-    """Gives what to say."""
+    """Writes the configuration, and returns the text to print. With --dry-run, it only returns the file's text."""
     start = (options.repo or Path.cwd()).resolve()
     if not start.is_dir():
         raise UsageError(f"--repo: {start} is not a folder. Check the path.")
@@ -60,7 +60,10 @@ def initialise(options: InitOptions) -> str:
 
 
 def _project_folder(start: Path, root: Path) -> Path:
-    """The nearest Python project, or the outermost CMake project. Benchmarks may have project files of their own."""
+    """Returns the nearest Python project above `start`, or else the outermost CMake project, or else the root.
+
+    Folders of benchmarks are passed over, since they may have project files of their own.
+    """
     upwards = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
     upwards = [folder for folder in upwards if not benchmark_folder(f"{folder.relative_to(root)}/file")]
     with_cmake = [folder for folder in upwards if (folder / "CMakeLists.txt").is_file()]
@@ -68,7 +71,7 @@ def _project_folder(start: Path, root: Path) -> Path:
 
 
 def _base_branch(repository: Repository) -> str | None:
-    """The remote is asked only if the clone does not tell."""
+    """Returns the base branch, or None if there is none. The remote is asked only if the clone does not tell."""
     name = Base().branch(repository, offline=True)
     if repository.commit(name):
         return name
@@ -79,7 +82,9 @@ def _base_branch(repository: Repository) -> str | None:
 def _about_the_base(base: str | None) -> Finding:
     if base is None:
         return Finding("", notes=['Found no default branch. Name it under [target], as base_branch = "origin/main".'])
-    return Finding(f"the base branch {base}", [Setting("base_branch", base, "The baseline is where you left this.")])
+    return Finding(
+        f"the base branch {base}", [TargetSetting("base_branch", base, "The baseline is where you left this.")]
+    )
 
 
 def _has_nothing_to_compare(repository: Repository, base: str) -> bool:
@@ -98,7 +103,7 @@ def _write(file: Path, text: str) -> None:
         with stream:
             stream.write(text)
     except OSError:
-        # Half a file would be taken for the user's, and never be replaced.
+        # A half-written file would be taken for the user's own, and never be replaced.
         file.unlink()
         raise
 

@@ -33,7 +33,7 @@ def add_flags(parser: Parser) -> None:
 
 
 def time_range(text: str) -> tuple[int, int]:
-    """Both ends, in nanoseconds."""
+    """Parses START:END, and returns both in nanoseconds."""
     first, colon, last = (part.strip() for part in text.partition(":"))
     start, end = _TIME.fullmatch(first or "0"), _TIME.fullmatch(last or str(_FOREVER_NS))
     if not (colon and start and end):

@@ -1,4 +1,4 @@
-"""The traces among the paths of `view`: which files belong together, and what the page shows of them."""
+"""Finds and loads the traces among the paths given to `view`, and decides which files belong to one trace."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ class _Source:
 
 
 def split(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """The paths that are traces, and all others."""
+    """Returns the paths that are traces, and all the others."""
     traces = [path for path in paths if _sources(path)]
     return traces, [path for path in paths if path not in traces]
 
@@ -53,6 +53,7 @@ def load(paths: Sequence[Path], time_range: tuple[int, int] | None = None) -> Tr
 
 
 def _sources(path: Path) -> list[_Source]:
+    """Returns the traces in a file or folder. A workload folder, which has a sysinfo.csv, holds none."""
     if not path.is_dir():
         kind = format_of(path)
         return [_Source(path, kind, [path])] if kind else []
@@ -69,10 +70,13 @@ def _sources(path: Path) -> list[_Source]:
 
 
 def _folder_sources(folder: Path, kind: Format, formats: dict[Path, Format | None]) -> list[_Source]:
-    """One run is often written in several formats, and reading them all would count each event again."""
-    found = {path for path in formats if formats[path] is kind}
-    # As `gunzip --keep` leaves them.
-    chosen = sorted(path for path in found if not (path.suffix == ".gz" and path.with_suffix("") in found))
+    """Returns the traces in the folder's files of the format `kind`, with notes on the files that are not read.
+
+    One run is often written in several formats, and reading them all would count each event more than once.
+    """
+    of_kind = {path for path in formats if formats[path] is kind}
+    # `gunzip --keep` leaves a file both packed and unpacked. Only the unpacked one is read.
+    chosen = sorted(path for path in of_kind if not (path.suffix == ".gz" and path.with_suffix("") in of_kind))
     others = [path.name for path in formats if formats[path] not in (None, kind)]
     unknown = [path for path in formats if not formats[path] and path.is_file()]
     samples = [path.name for path in unknown if "pc_sampling" in path.name]
@@ -93,13 +97,13 @@ def _folder_sources(folder: Path, kind: Format, formats: dict[Path, Format | Non
         if names
     )
     if kind is RPD:
-        # Each holds a whole run, with all its processes.
+        # Each RPD file holds a whole run, with all its processes.
         return [_Source(path, kind, [path], notes) for path in chosen]
     return [_Source(folder, kind, chosen, notes)]
 
 
 def _join_csv(sources: list[_Source]) -> list[_Source]:
-    """CSV files that were named one by one, as by run/*.csv, are one trace where they share a prefix and a suffix."""
+    """Joins CSV files that were named one by one, as by run/*.csv, into a trace for each prefix and suffix."""
     joined: list[_Source] = []
     sets: dict[tuple[Path, str], _Source] = {}
     loose: dict[Path, list[_Source]] = defaultdict(list)
@@ -116,7 +120,8 @@ def _join_csv(sources: list[_Source]) -> list[_Source]:
             joined.append(source)
             sets[key] = source
     for first, *others in loose.values():
-        first.notes += (_NO_PREFIX,) if others else ()
+        if others:
+            first.notes += (_NO_PREFIX,)
     return joined
 
 
@@ -125,9 +130,13 @@ def _suffix(path: Path) -> str:
 
 
 def _names(paths: Sequence[Path]) -> list[str]:
-    """The shortest endings that tell the paths apart."""
+    """Returns a name for each trace: the shortest ending that tells the paths apart. Repeats get a number."""
     parts = [path.resolve().parts for path in paths]
-    depth = next(n for n in range(1, 1 + max(map(len, parts))) if len({p[-n:] for p in parts}) == len(set(parts)))
+    depth = next(
+        length
+        for length in range(1, 1 + max(map(len, parts)))
+        if len({path_parts[-length:] for path_parts in parts}) == len(set(parts))
+    )
     seen: Counter[str] = Counter()
     names = []
     for name in (str(Path(*part[-depth:])) for part in parts):
