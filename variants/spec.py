@@ -1,4 +1,4 @@
-"""The variants that a command line names."""
+"""Parses the extra variants that a command line names, with --variant-args, --variant-dir and --variant-ref."""
 
 import os
 import re
@@ -18,7 +18,7 @@ _UNESCAPED_COLON = re.compile(r"(?<!\\):")
 
 @dataclass(frozen=True)
 class VariantSpec:
-    """One extra column. With neither `ref` nor `folder`, it starts from the branch."""
+    """One extra variant to compare with the baseline. With neither `ref` nor `folder`, it has the branch's code."""
 
     name: str
     env: Mapping[str, str] = field(default_factory=dict)
@@ -69,6 +69,7 @@ def check_unique(names: Sequence[str]) -> None:
 
 
 def _fields(text: str, option: str, form: str) -> tuple[str, dict[str, str], str]:
+    """Splits NAME:ENV=VAL,...:REST into its three fields. `option` and `form` are for error messages."""
     fields = [piece.replace("\\:", ":") for piece in _UNESCAPED_COLON.split(text, maxsplit=2)]
     if len(fields) < 2:
         raise UsageError(f"{option} '{text}' has no colon. Write {form}; the last two fields may be empty.")
@@ -77,9 +78,12 @@ def _fields(text: str, option: str, form: str) -> tuple[str, dict[str, str], str
 
 
 def _variables(text: str, where: str, form: str) -> dict[str, str]:
+    """Parses ENV=VAL,... A piece without `=` belongs to the value before it, so `A=1,2,B=3` gives A the value `1,2`."""
+    if not text.strip(", "):
+        return {}
     env: dict[str, str] = {}
     last = None
-    for piece in text.rstrip(",").split(",") if text.strip(", ") else []:
+    for piece in text.rstrip(",").split(","):
         key, equals, value = piece.partition("=")
         if not equals and last is not None:
             env[last] += f",{piece}"

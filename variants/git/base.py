@@ -1,4 +1,4 @@
-"""Which branch the work is really based on, and so where its baseline is."""
+"""Finds the branch that the work is really based on, and from that the baseline commit."""
 
 import contextlib
 from collections.abc import Sequence
@@ -19,16 +19,20 @@ class Base:
 
     name: str | None = None
     is_typed: bool = False
-    """Whether it was given for this very command. Only then does it go before what the repository shows."""
+    """Whether the name was given on this command line. Only then does it overrule what the repository shows."""
 
     def remote(self, repository: Repository) -> str:
-        if self.name and (found := fetching.remote_branch(repository, self.name)):
-            return found[0]
+        if self.name and (remote_and_branch := fetching.remote_branch(repository, self.name)):
+            return remote_and_branch[0]
         remotes = repository.git("remote").split()
         return remotes[0] if len(remotes) == 1 else "origin"
 
     def branch(self, repository: Repository, *, offline: bool) -> str:
-        """The one named; or else the remote's develop, or its default branch. Without a remote, a local one."""
+        """Returns the name of the base branch.
+
+        That is the one that the user named, or else the remote's develop, or else its default branch. In a repository
+        without a remote, it is a local branch.
+        """
         if self.name:
             return self.name
         remote = self.remote(repository)
@@ -48,30 +52,35 @@ class Base:
 
 
 def local_default(repository: Repository) -> str | None:
-    """For a repository that was never pushed: the branch with a usual name, or the only one."""
+    """Returns the base branch of a repository that was never pushed: the one with a usual name, or the only one."""
     names = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
     usual = [name for name in (_USUAL_BRANCH, *_DEFAULT_BRANCHES) if name in names]
-    return usual[0] if usual else names[0] if len(names) == 1 else None
+    if usual:
+        return usual[0]
+    return names[0] if len(names) == 1 else None
 
 
 def baseline_of(
     repository: Repository, head: str, base: Base, pull_request: int | None, *, offline: bool
 ) -> tuple[Revision, list[str]]:
-    """Where `head` left its base, and warnings about that choice."""
+    """Returns the commit at which `head` left its base branch, and warnings about that choice."""
     name = base.branch(repository, offline=offline)
-    # First, since fetching it would cut a shallow clone that has just been deepened.
+    # The trial merge is fetched first. Fetching it later would cut short a shallow clone that was just deepened.
     if pull_request:
         merge = _trial_merge(repository, pull_request, base.remote(repository), offline)
     else:
         merge = _checked_out_trial_merge(repository, head)
-    found = revisions.merge_base(repository, head, name, is_pull_request=bool(pull_request), offline=offline)
+    baseline = revisions.merge_base(repository, head, name, is_pull_request=bool(pull_request), offline=offline)
     if merge:
-        return _by_trial_merge(repository, head, merge, found, base, name, offline)
-    return _by_other_remotes(repository, head, found, base, name)
+        return _by_trial_merge(repository, head, merge, baseline, base, name, offline)
+    return _by_other_remotes(repository, head, baseline, base, name)
 
 
 def _trial_merge(repository: Repository, number: int, remote: str, offline: bool) -> str | None:
-    """The host's merge of an open pull request into its target. A closed one, or one with conflicts, has none."""
+    """Returns the trial merge, which a host such as GitHub makes of an open pull request and its target branch.
+
+    A pull request that is closed, or has conflicts, has none.
+    """
     ref = f"{OUR_REFS}/merge/{number}"
     try:
         if not offline:
@@ -83,6 +92,7 @@ def _trial_merge(repository: Repository, number: int, remote: str, offline: bool
 
 
 def _checked_out_trial_merge(repository: Repository, head: str) -> str | None:
+    """Returns HEAD if it is a trial merge that `head` contains, as after a CI job's checkout of a pull request."""
     if not revisions.checked_out_pr(repository) or repository.ask("merge-base", "--is-ancestor", "HEAD", head) is None:
         return None
     refs = repository.git("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
@@ -90,65 +100,84 @@ def _checked_out_trial_merge(repository: Repository, head: str) -> str | None:
 
 
 def _by_trial_merge(
-    repository: Repository, head: str, merge: str, found: Revision, base: Base, name: str, offline: bool
+    repository: Repository, head: str, merge: str, baseline: Revision, base: Base, name: str, offline: bool
 ) -> tuple[Revision, list[str]]:
+    """Corrects the baseline if the trial merge shows that the pull request targets another branch than `name`.
+
+    If the user typed the base branch, the baseline stays, and a warning is returned instead.
+    """
     target, merged = (repository.commit(f"{merge}^{parent}") for parent in (1, 2))
     true_base = None
     if target and merged:
         with contextlib.suppress(UsageError):
             true_base = revisions.common_ancestor(repository, head, target, name, offline)
-    if true_base in (None, found.commit, head):
-        return found, []
+    if true_base in (None, baseline.commit, head):
+        return baseline, []
     assert target and true_base
     is_current = merged == head or _is_ancestor(repository, merge, head)
-    if not is_current and _is_ancestor(repository, true_base, found.commit):
+    if not is_current and _is_ancestor(repository, true_base, baseline.commit):
         # The pull request has been rebased since that merge was made.
-        return found, []
+        return baseline, []
     remotes = f"refs/remotes/{base.remote(repository)}"
     holders = repository.git("for-each-ref", f"--points-at={target}", "--format=%(refname:lstrip=2)", remotes).split()
-    aim = next((one for one in holders if not one.endswith("/HEAD")), "the pull request's target branch")
+    target_name = next(
+        (holder for holder in holders if not holder.endswith("/HEAD")), "the pull request's target branch"
+    )
     if base.is_typed:
-        return found, [
-            f"The baseline is where the branch left {name}, as asked, but it left {aim} at {true_base[:9]}. "
+        return baseline, [
+            f"The baseline is where the branch left {name}, as asked, but it left {target_name} at {true_base[:9]}. "
             "The report may hold changes that are not the branch's; leave out --base-branch to avoid that."
         ]
-    return Revision(true_base, f"merge-base with {aim}"), []
+    return Revision(true_base, f"merge-base with {target_name}"), []
 
 
 def _by_other_remotes(
-    repository: Repository, head: str, found: Revision, base: Base, name: str
+    repository: Repository, head: str, baseline: Revision, base: Base, name: str
 ) -> tuple[Revision, list[str]]:
-    """A fork's copy of the base, or a local one, is often behind the one that the branch was cut from."""
+    """Corrects the baseline, or warns, if another remote's branch has a nearer merge-base with `head`.
+
+    A fork's copy of the base branch, or a local one, is often behind the one that the branch was cut from.
+    """
     remote, branch = fetching.remote_branch(repository, name) or ("", name)
-    # Any other remote may be a colleague's or a server's, and hold the branch's own commits.
-    trusted = () if base.is_typed else ("upstream",) if remote else ("upstream", "origin")
+    # Only these remotes may move the baseline. Any other may be a colleague's or a server's, and hold the branch's own
+    # commits.
+    trusted: tuple[str, ...] = ()
+    if not base.is_typed:
+        trusted = ("upstream",) if remote else ("upstream", "origin")
     warnings = []
     for other, tip in _rivals(repository, remote, branch, trusted, is_named=bool(base.name)):
         nearer = repository.ask("merge-base", head, tip)
-        if not nearer or nearer == found.commit or not _is_ancestor(repository, found.commit, nearer):
+        if not nearer or nearer == baseline.commit or not _is_ancestor(repository, baseline.commit, nearer):
             continue
         if other in trusted and (nearer != head or tip == f"{other}/{branch}"):
             warnings.append(f"{name} is behind {tip}, which the branch is based on, so the baseline comes from that.")
-            found, name = Revision(nearer, f"merge-base with {tip}"), tip
+            baseline, name = Revision(nearer, f"merge-base with {tip}"), tip
         elif nearer != head:
-            count = repository.git("rev-list", "--count", f"{found.commit}..{nearer}")
+            count = repository.git("rev-list", "--count", f"{baseline.commit}..{nearer}")
             warnings.append(
                 f"{count} of the commits that count as the branch's are on {tip} already. "
                 f"If they are not its own, pass --base-branch {tip}."
             )
-    return found, warnings
+    return baseline, warnings
 
 
 def _rivals(
     repository: Repository, remote: str, branch: str, trusted: Sequence[str], *, is_named: bool
 ) -> list[tuple[str, str]]:
-    """The other branches that may be the base, each after its remote. Where none was named, any usual name may be."""
+    """Returns the other remote branches that may be the base, each as its remote and its full name.
+
+    If the user named no base branch, a branch with any of the usual names may be it.
+    """
     present = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
     names = dict.fromkeys([branch, *([] if is_named else [_USUAL_BRANCH, *_DEFAULT_BRANCHES, "HEAD"])])
-    remotes = sorted(repository.git("remote").split(), key=lambda one: one not in trusted)
-    found = [(one, f"{one}/{name}") for one in remotes for name in names if (one, name) != (remote, branch)]
-    # A HEAD is the same as one of the others, unless the default branch has an unusual name.
-    return list({repository.commit(tip): (one, tip) for one, tip in reversed(found) if tip in present}.values())[::-1]
+    remotes = sorted(repository.git("remote").split(), key=lambda other: other not in trusted)
+    candidates = [
+        (other, f"{other}/{name}") for other in remotes for name in names if (other, name) != (remote, branch)
+    ]
+    # Keep the first name of each commit. A remote's HEAD is the same as one of its other branches here, unless its
+    # default branch has an unusual name.
+    by_commit = {repository.commit(tip): (other, tip) for other, tip in reversed(candidates) if tip in present}
+    return list(by_commit.values())[::-1]
 
 
 def _is_ancestor(repository: Repository, older: str, newer: str) -> bool:

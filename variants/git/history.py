@@ -1,4 +1,4 @@
-"""The commits between two revisions, as one line from parent to child, and which of them undo another."""
+"""Lists the commits between two revisions as one line from parent to child, and finds commits that undo another."""
 
 import re
 from collections.abc import Sequence
@@ -18,13 +18,16 @@ _NAMES = ("--name-only", "--no-renames", "--no-relative", "--ignore-submodules=n
 
 
 class Entry(NamedTuple):
+    """One commit, as `git log` describes it."""
+
     id: str
     parents: tuple[str, ...]
-    """On a line, the one before it there comes first."""
+    """The commit's parents. In the result of `line`, the parent that is on the line comes first."""
     subject: str
     author: str
     date: str
     reverts: tuple[str, ...]
+    """The ids, possibly abbreviated, of the commits that its message says it reverts."""
 
 
 def entry(repository: Repository, commit: str) -> Entry:
@@ -32,9 +35,12 @@ def entry(repository: Repository, commit: str) -> Entry:
 
 
 def line(repository: Repository, start: str, end: str, paths: Sequence[str]) -> list[Entry]:
-    """After `start`, the commits that change code under `paths`, oldest first; and `end`, if there are any.
+    """Returns the commits after `start` that change code under `paths`, oldest first.
 
-    At a merge the line takes the first parent that descends from `start`. The merge stands for its other side.
+    If there are any, `end` is the last of them, whatever it changes.
+
+    At a merge, the line follows the first parent that descends from `start`. The merge commit then stands for all the
+    commits of its other side.
     """
     if repository.ask("merge-base", "--is-ancestor", start, end) is None:
         base = repository.ask("merge-base", start, end)
@@ -43,39 +49,43 @@ def line(repository: Repository, start: str, end: str, paths: Sequence[str]) -> 
             f"The baseline {start[:9]} is not an ancestor of the branch {end[:9]}, so no commits lie between them. "
             f"{fix}; name an ancestor with --baseline-ref."
         )
-    found = touching_line(repository, start, end, paths, "Name a later --baseline-ref.")
-    if found and found[-1].id != end:
-        found.append(_walked(repository, start, end)[0])
-    return found
+    commits = touching_line(repository, start, end, paths, "Name a later --baseline-ref.")
+    if commits and commits[-1].id != end:
+        commits.append(_walked(repository, start, end)[0])
+    return commits
 
 
 def touching_line(repository: Repository, start: str, end: str, paths: Sequence[str], fix: str) -> list[Entry]:
-    """As `line`, without an end that changes nothing. `start` must be an ancestor; `fix` is for too long a range."""
+    """Like `line`, but `end` is included only if it changes code too.
+
+    `start` must be an ancestor of `end`. `fix` is the advice in the error for a range that is too long.
+    """
     span = f"{start}..{end}"
     if int(repository.git("rev-list", "--count", f"--max-count={MOST_COMMITS + 1}", span)) > MOST_COMMITS:
         raise UsageError(f"Over {MOST_COMMITS} commits lie between the ends. {fix}")
     touching = _touching(repository, span, paths)
     return [
-        one
-        for one in reversed(_walked(repository, start, end))
-        if one.id in touching or (len(one.parents) > 1 and changed_code(repository, one.parents[0], one.id, paths))
+        commit
+        for commit in reversed(_walked(repository, start, end))
+        if commit.id in touching
+        or (len(commit.parents) > 1 and changed_code(repository, commit.parents[0], commit.id, paths))
     ]
 
 
 def _walked(repository: Repository, start: str, end: str) -> list[Entry]:
-    """From `end` back to the child of `start`."""
+    """Returns every commit of the line, from `end` back to the child of `start`."""
     descendants = _entries(repository, "--ancestry-path", f"{start}..{end}")
     walked, current = [], end
     while current != start:
-        one = descendants[current]
-        parent = next(parent for parent in one.parents if parent == start or parent in descendants)
-        walked.append(one._replace(parents=tuple(dict.fromkeys((parent, *one.parents)))))
+        commit = descendants[current]
+        parent = next(parent for parent in commit.parents if parent == start or parent in descendants)
+        walked.append(commit._replace(parents=tuple(dict.fromkeys((parent, *commit.parents)))))
         current = parent
     return walked
 
 
 def fork_point(repository: Repository, start: str, end: str) -> str | None:
-    """The newest of `end`'s first parents that `start` contains, if they share one."""
+    """Returns the newest commit along the first parents of `end` that is in the history of `start`, if any."""
     later = repository.git("rev-list", "--first-parent", f"{start}..{end}").split()
     return next(iter(entry(repository, later[-1]).parents), None) if later else None
 
@@ -83,9 +93,10 @@ def fork_point(repository: Repository, start: str, end: str) -> str | None:
 def last_touching(
     repository: Repository, end: str, count: int, paths: Sequence[str], landmarks: Sequence[str]
 ) -> list[str]:
-    """The newest commits that change `paths`, newest first, along first parents.
+    """Returns the newest `count` commits that change `paths`, newest first, along first parents.
 
-    Where a merge has imported the project with its own history, that history goes on. `landmarks` tell who has it.
+    Where a merge imported the project with its own history, the search goes on in that history. A commit is taken to
+    hold the project if it has any of the paths in `landmarks`.
     """
 
     def has_project(commit: str) -> bool:
@@ -93,23 +104,24 @@ def last_touching(
             repository.git("--literal-pathspecs", "ls-tree", "--name-only", commit, "--", *(landmarks or paths))
         )
 
-    found: list[str] = []
+    commits: list[str] = []
     selection = ("--literal-pathspecs", "rev-list", "--first-parent", f"--max-count={count}")
     for commit in repository.git(*selection, end, "--", *paths).split():
         parents = entry(repository, commit).parents
         if parents and has_project(parents[0]):
-            found.append(commit)
-        elif bringer := next(filter(has_project, parents[1:]), None):
-            return found + last_touching(repository, bringer, count - len(found), paths, landmarks)
+            commits.append(commit)
+        elif imported := next(filter(has_project, parents[1:]), None):
+            return commits + last_touching(repository, imported, count - len(commits), paths, landmarks)
         else:
-            return found + [commit] * has_project(commit)
-    return found
+            return [*commits, commit] if has_project(commit) else commits
+    return commits
 
 
 def undoers(repository: Repository, suspect: Entry, later: Sequence[Entry], paths: Sequence[str]) -> list[str]:
-    """Of `later`, the commits that say they revert `suspect`, and then those that take back the most of its lines.
+    """Returns the commits in `later` that may undo `suspect`.
 
-    Lines also tell a revert made by hand, one whose message a squash replaced, and one that a merge brings.
+    Those whose message says so come first, and then those that take back the most of its lines. Comparing lines also
+    finds a revert that was made by hand, squashed under another message, or brought in by a merge.
     """
     if not later:
         return []
@@ -119,15 +131,20 @@ def undoers(repository: Repository, suspect: Entry, later: Sequence[Entry], path
     touching = set(repository.git("--literal-pathspecs", "rev-list", "--full-history", span, "--", *within).split())
     inverse = _edits(repository, suspect.id, suspect.parents[0], within)
     counts = {
-        one.id: len(inverse & _edits(repository, one.parents[0], one.id, within)) for one in later if one.id in touching
+        commit.id: len(inverse & _edits(repository, commit.parents[0], commit.id, within))
+        for commit in later
+        if commit.id in touching
     }
-    declared = [one.id for one in later if suspect.id.startswith(one.reverts)]
+    declared = [commit.id for commit in later if suspect.id.startswith(commit.reverts)]
     by_lines = sorted(filter(counts.get, counts), key=lambda commit: -counts[commit])
     return list(dict.fromkeys([*declared, *by_lines]))
 
 
 def _edits(repository: Repository, old: str, new: str, paths: Sequence[str]) -> set[tuple[str, str]]:
-    """Each file with each line that it loses or gains, and with the id of its new content, for files without lines."""
+    """Returns the diff as a set of pairs: a file, and a line that it loses or gains.
+
+    Each file is also paired with the id of its new content, so that files without lines count too.
+    """
     options = ("-r", "-p", "--unified=0", "--full-index", "--no-renames", "--ignore-submodules=none")
     edits, file = set(), ""
     for row in repository.git("--literal-pathspecs", "diff-tree", *options, old, new, "--", *paths).split("\n"):
@@ -153,16 +170,16 @@ def _reverted(body: str) -> tuple[str, ...]:
 
 
 def _touching(repository: Repository, span: str, paths: Sequence[str]) -> set[str]:
-    """The commits other than merges that change code under `paths`."""
+    """Returns the commits, other than merges, that change code under `paths`."""
     # No path starts with a slash, so that marks a commit.
     selection = ("--no-merges", "--full-history", "--no-follow", "--format=/%H", *_NAMES, span)
-    found, commit = set(), ""
+    touching, commit = set(), ""
     for word in repository.git("--literal-pathspecs", *_LOG, *selection, "--", *paths).split("\0"):
         if word.startswith("/"):
             commit = word[1:]
         elif word.strip() and may_matter(PurePath(word.lstrip("\n"))):
-            found.add(commit)
-    return found
+            touching.add(commit)
+    return touching
 
 
 def changed_code(repository: Repository, old: str, new: str, paths: Sequence[str]) -> list[str]:

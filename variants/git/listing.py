@@ -1,4 +1,4 @@
-"""Which files the user's checkout and its commits hold. All paths are from the repository's root."""
+"""Lists the files of the user's checkout and of its commits. All paths are from the repository's root."""
 
 import os
 import tempfile
@@ -13,7 +13,7 @@ def tracked(repository: Repository, *paths: str) -> list[str]:
 
 
 def visible(repository: Repository, *paths: str) -> list[str]:
-    """Those that are tracked, or at least not ignored. A submodule or nested repository is one name."""
+    """Returns the files that are tracked, or at least not ignored. A submodule or nested repository is one name."""
     names = _names(repository, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths)
     return list(dict.fromkeys(name.rstrip("/") for name in names))
 
@@ -29,18 +29,21 @@ def uncommitted(repository: Repository, paths: Sequence[str]) -> list[str]:
 
 
 def changed(repository: Repository, old: str, new: str, paths: Sequence[str], kinds: str = "ADMT") -> list[str]:
-    """`kinds` holds git's letters for added, deleted, modified, and of another type."""
+    """Returns the files that differ between two commits. `kinds` has the letters for git's --diff-filter."""
     options = ("-r", "-z", "--name-only", "--no-renames", f"--diff-filter={kinds}")
     return _names(repository, "diff-tree", *options, old, new, "--", *paths)
 
 
 def changed_with_renames(repository: Repository, old: str, new: str, paths: Sequence[str]) -> list[tuple[str, str]]:
-    """The old and the new name of each file that differs. An added or deleted one has an empty name."""
+    """Returns the old and the new name of each file that differs. An added or deleted file has an empty one."""
     fields = iter(_names(repository, "diff-tree", "-r", "-z", "--name-status", "-M", old, new, "--", *paths))
     pairs = []
     for status in fields:
         name = next(fields)
-        pairs.append((name * (status != "A"), next(fields) if status.startswith("R") else name * (status != "D")))
+        if status.startswith("R"):
+            pairs.append((name, next(fields)))
+        else:
+            pairs.append(("" if status == "A" else name, "" if status == "D" else name))
     return pairs
 
 

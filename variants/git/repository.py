@@ -52,8 +52,13 @@ def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, stdin: B
 
 
 def alternates(*folders: Path) -> dict[str, str]:
-    """The variable that has git read objects from these folders too. The quotes protect a colon in a path."""
-    return {"GIT_ALTERNATE_OBJECT_DIRECTORIES": ":".join(json.dumps(str(one), ensure_ascii=False) for one in folders)}
+    """Returns the environment variable that has git read objects from these folders too.
+
+    The quotes protect a colon in a path.
+    """
+    return {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": ":".join(json.dumps(str(folder), ensure_ascii=False) for folder in folders)
+    }
 
 
 @dataclass(frozen=True)
@@ -64,21 +69,24 @@ class Repository:
     git_dir: Path
     common_dir: Path
     fetched: set[str] = field(default_factory=set, compare=False)
-    """Our refs that this command has brought up to date."""
+    """The refs of ours that this command has already fetched."""
     borrowed: list[Path] = field(default_factory=list, compare=False)
-    """Folders of ours with more objects: snapshots of uncommitted work. No ref of the user's may lead to those."""
+    """Our folders with further git objects, those of snapshots of uncommitted work.
+
+    No ref of the user's may lead to them.
+    """
 
     @classmethod
     def find(cls, start: Path) -> "Repository | None":
         if shutil.which("git") is None:
             return None
         try:
-            found = git(start, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")
+            output = git(start, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")
         except GitError as error:
             if "dubious ownership" in error.stderr:
                 raise UsageError(f"git refuses to read {start}:\n{error.stderr}") from None
             return None
-        root, git_dir, common_dir = ((start / line).resolve() for line in found.splitlines())
+        root, git_dir, common_dir = ((start / line).resolve() for line in output.splitlines())
         return cls(root, git_dir, common_dir)
 
     def git(self, *args: str, env: Mapping[str, str] | None = None) -> str:
@@ -86,20 +94,22 @@ class Repository:
 
     @property
     def borrowing(self) -> dict[str, str]:
+        """The environment with which git also reads the objects in `borrowed`."""
         return alternates(*(folder for folder in self.borrowed if folder.is_dir()))
 
     def ask(self, *args: str) -> str | None:
-        """The output of a command for which failing is an answer."""
+        """Returns the output of a git command, or None if it fails. This is for commands whose failure is an answer."""
         try:
             return self.git(*args)
         except GitError:
             return None
 
     def commit(self, ref: str) -> str | None:
+        """Returns the id of the commit that `ref` names, or None if there is none."""
         return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     def entries(self, commit: str, *paths: str) -> list[tuple[str, str, str]]:
-        """Mode, object id and path of every file and submodule at or below `paths`."""
+        """Returns the mode, the object id and the path of every file and submodule at or below `paths`."""
         listing = self.git("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *paths)
         rows = (row.partition("\t") for row in listing.split("\0") if row)
         return [(head.split()[0], head.split()[2], path) for head, _, path in rows]

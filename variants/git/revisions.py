@@ -1,4 +1,4 @@
-"""From what the user typed to commits: refs, pull requests and the merge-base."""
+"""Resolves what the user typed to commits: refs, pull requests and the merge-base."""
 
 import logging
 import re
@@ -16,7 +16,7 @@ OUR_REFS = "refs/perf-compare"
 class Revision:
     commit: str
     origin: str
-    """In words, for the report: 'merge-base with origin/develop'."""
+    """Where the commit comes from, in words for the report: 'merge-base with origin/develop'."""
     uncommitted: bool = False
 
 
@@ -57,17 +57,21 @@ def pull_request(repository: Repository, number: int, remote: str, *, offline: b
 
 
 def merge_base(repository: Repository, head: str, base: str, *, is_pull_request: bool, offline: bool) -> Revision:
-    """Where `head` left `base`."""
+    """Returns the commit at which `head` left `base`.
+
+    For a merged pull request, that is judged from before the merge.
+    """
     # A PR or a CI checkout may sit on commits newer than the local copy of its base, which would count as its own.
     refresh = bool(is_pull_request or fetching.boundary(repository) or checked_out_pr(repository))
     tip = base_tip(repository, base, refresh=refresh, offline=offline)
-    found = common_ancestor(repository, head, tip, base, offline)
-    if is_pull_request and found == head != tip:
-        found = common_ancestor(repository, head, _before_merge(repository, head, tip), base, offline)
-    return Revision(found, f"merge-base with {base}")
+    ancestor = common_ancestor(repository, head, tip, base, offline)
+    if is_pull_request and ancestor == head != tip:
+        ancestor = common_ancestor(repository, head, _before_merge(repository, head, tip), base, offline)
+    return Revision(ancestor, f"merge-base with {base}")
 
 
 def base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool) -> str:
+    """Returns the newest commit of the base branch. It is fetched if the clone lacks it, or if `refresh` is set."""
     local = repository.commit(base)
     if local and not refresh:
         return local
@@ -101,13 +105,14 @@ def base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool)
 
 
 def common_ancestor(repository: Repository, head: str, tip: str, base: str, offline: bool) -> str:
+    """Returns the merge-base of `head` and `tip`. A shallow clone is deepened until that is certain."""
     steps: list[int | None] = [] if offline else [*fetching.DEEPEN_BY, None]
     while True:
-        found = _nearest(repository, head, tip)
+        ancestor = _nearest(repository, head, tip)
         # Behind the boundary, a nearer ancestor than the one found could hide.
-        unseen = fetching.boundary_below(repository, head, tip, *([f"^{found}"] if found else []))
-        if found and (found in (head, tip) or not unseen):
-            return found
+        unseen = fetching.boundary_below(repository, head, tip, *([f"^{ancestor}"] if ancestor else []))
+        if ancestor and (ancestor in (head, tip) or not unseen):
+            return ancestor
         if not unseen:
             raise UsageError(f"The branch and {base} share no history. Name the baseline with --baseline-ref.")
         if not (
@@ -120,22 +125,22 @@ def common_ancestor(repository: Repository, head: str, tip: str, base: str, offl
 
 
 def _nearest(repository: Repository, head: str, tip: str) -> str | None:
-    found = (repository.ask("merge-base", "--all", head, tip) or "").split()
-    if len(found) > 1 and checked_out_pr(repository):
+    ancestors = (repository.ask("merge-base", "--all", head, tip) or "").split()
+    if len(ancestors) > 1 and checked_out_pr(repository):
         # The PR has been merged since this trial merge was made, so both of its parents are in the base.
-        found.sort(key=lambda commit: commit != repository.commit("HEAD^1"))
-    return found[0] if found else None
+        ancestors.sort(key=lambda commit: commit != repository.commit("HEAD^1"))
+    return ancestors[0] if ancestors else None
 
 
 def _before_merge(repository: Repository, head: str, tip: str) -> str:
-    """The base branch just before the PR was merged into it."""
+    """Returns the commit of the base branch just before the PR was merged into it."""
     after = set(repository.git("rev-list", "--ancestry-path", f"{head}..{tip}").split())
     merges = [commit for commit in repository.git("rev-list", "--first-parent", tip).split() if commit in after]
     return (merges and repository.commit(f"{merges[-1]}^1")) or head
 
 
 def checked_out_pr(repository: Repository) -> str | None:
-    """'pr7' where HEAD is detached on a ref of PR 7, as actions/checkout leaves it."""
+    """Returns a name such as 'pr7' if HEAD is detached on a ref of a PR, as actions/checkout leaves it."""
     if repository.ask("symbolic-ref", "--quiet", "HEAD"):
         return None
     refs = repository.ask("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
@@ -144,7 +149,7 @@ def checked_out_pr(repository: Repository) -> str | None:
 
 
 def _branches(repository: Repository) -> list[str]:
-    """Branch names, the likeliest bases first."""
+    """Returns the names of all branches, the likeliest bases first."""
     refs = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes", "refs/heads").split()
     usual = ("develop", "main", "master", "trunk")
     names = [ref for ref in refs if not ref.endswith("/HEAD")]

@@ -1,4 +1,4 @@
-"""The working tree as a commit. Its objects go to a folder of ours; the user's .git gains nothing."""
+"""Records the working tree as a commit. Its objects go to a folder of ours, so the user's .git gains nothing."""
 
 import os
 import shutil
@@ -23,10 +23,12 @@ def working_tree(
     with_content: bool,
     is_supplied: Callable[[str], bool] = lambda _: False,
 ) -> tuple[Revision, list[str]]:
-    """HEAD, plus the uncommitted and untracked files below `paths`; and warnings about edits that it cannot hold.
+    """Returns a commit of HEAD plus the uncommitted and untracked files below `paths`.
 
-    The same files give the same commit. It can be checked out only if it is made `with_content`.
-    A path that `is_supplied` reaches the sides in another way, and needs no warning.
+    It also returns warnings about edits that the commit cannot hold.
+
+    The same files always give the same commit. It can be checked out only if it is made `with_content`. A path for
+    which `is_supplied` is true reaches the sides in another way, and needs no warning.
     """
     head = repository.commit("HEAD")
     if head is None:
@@ -54,7 +56,8 @@ def working_tree(
                 return git(repository.root, *settings, *args, env=env, stdin=stdin)
 
         if (repository.git_dir / "index").exists():
-            # With its timestamp, by which git spots a file that was edited in the second of the last `git add`.
+            # The copy keeps the index's timestamp. By that, git spots a file that was edited in the same second as the
+            # last `git add`.
             shutil.copy2(repository.git_dir / "index", index)
         else:
             run("read-tree", head)
@@ -76,7 +79,10 @@ def working_tree(
 
 
 def _stage(run: Callable[..., str], root: Path, pathspecs: Sequence[str], with_content: bool) -> list[str]:
-    """As `git add`, but also with the files that git was told to overlook. Gives the repositories that it left out."""
+    """Stages the changes as `git add` does, but also those in files that git was told to overlook.
+
+    Returns the nested repositories, which it leaves out.
+    """
     rows = [(row[0], row[2:]) for row in run("ls-files", "-v", "-z", "--", *pathspecs).split("\0") if row]
     # A sparse checkout marks the files that it leaves out in the same way as those that the user hides.
     overlooked = {
@@ -87,7 +93,7 @@ def _stage(run: Callable[..., str], root: Path, pathspecs: Sequence[str], with_c
         if names:
             run("update-index", flag, "-z", "--stdin", names=names)
     listing = run("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", *pathspecs).split("\0")
-    # Those that are gone come first, since a file may have taken the place of a folder.
+    # Deleted files come first, since a file may have taken the place of a folder.
     changed = sorted((name for name in listing if name and name[-1] != "/"), key=lambda name: (root / name).is_file())
     if changed:
         content = () if with_content else ("--info-only",)
@@ -105,7 +111,10 @@ def _edited_submodules(repository: Repository, paths: Sequence[str], is_supplied
 
 
 def forget_before(objects: Path, moment: float) -> None:
-    """Remove the objects that no snapshot since then needs. git renews the date of each one that it would write."""
+    """Removes the objects that no snapshot since `moment` needs.
+
+    Their dates show that, since git renews an object's date whenever it would write it again.
+    """
     for file in [*objects.glob("??/*"), *objects.glob("pack/*.pack")]:
         if file.stat().st_mtime < moment:
             for part in file.parent.glob(f"{file.stem}*"):

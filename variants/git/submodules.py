@@ -26,10 +26,10 @@ def fill(repository: Repository, commit: str, tree: Path, paths: Sequence[str], 
 
 
 def _export(source: Repository, commit: str, folder: Path, index: Path) -> None:
-    """The index is kept, so that unchanged files keep their times."""
+    """Checks out the commit into `folder`. The index is kept between runs, so that unchanged files keep their times."""
     folder.mkdir(parents=True, exist_ok=True)
     index.parent.mkdir(parents=True, exist_ok=True)
-    # Only a killed run leaves it, since runs on one work folder take turns.
+    # A lock here can only be left from a killed run, since runs on one work folder take turns.
     index.with_suffix(".index.lock").unlink(missing_ok=True)
     where = (f"--git-dir={source.git_dir}", f"--work-tree={folder}", "-c", "core.sparseCheckout=false")
     for command in (("read-tree", "--reset", "-u", commit), ("clean", "-ffdxq")):
@@ -37,7 +37,7 @@ def _export(source: Repository, commit: str, folder: Path, index: Path) -> None:
 
 
 def _definition(repository: Repository, tree: Path, path: str) -> tuple[str, str]:
-    """A submodule's name and URL; the user's own URL for it wins."""
+    """Returns a submodule's name and URL. A URL in the user's git configuration overrules that in .gitmodules."""
     modules = ("config", "--file", str(tree / ".gitmodules"))
     for row in (repository.ask(*modules, "-z", "--get-regexp", r"^submodule\..*\.path$") or "").split("\0"):
         key, _, value = row.partition("\n")
@@ -61,7 +61,7 @@ def _relative_to(base: str, url: str) -> str:
 
 
 def _local_copy(repository: Repository, name: str, path: str, commit: str) -> Repository | None:
-    """The user's own clone of the submodule, which needs no network."""
+    """Returns the user's own clone of the submodule if it has the commit, since using that needs no network."""
     candidates = [repository.root / path, *(folder / "modules" / name for folder in _git_dirs(repository))]
     for folder in candidates:
         if (folder / ".git").exists() or (folder / "objects").is_dir():
@@ -69,9 +69,9 @@ def _local_copy(repository: Repository, name: str, path: str, commit: str) -> Re
                 git_dir = Path(git(folder, "rev-parse", "--absolute-git-dir"))
             except GitError:
                 continue
-            found = Repository(folder, git_dir, git_dir)
-            if found.commit(commit):
-                return found
+            clone = Repository(folder, git_dir, git_dir)
+            if clone.commit(commit):
+                return clone
     return None
 
 

@@ -17,11 +17,12 @@ _SPARSE = ("-c", "core.sparseCheckout=true", "-c", "core.sparseCheckoutCone=fals
 
 
 def is_linked(repository: Repository, tree: Path) -> bool:
+    """Returns whether `tree` is a worktree of this repository, and is not locked."""
     return _admin_folder(repository, tree) is not None
 
 
 def filters(repository: Repository) -> list[str]:
-    """The user's settings for filters such as git-crypt, changed so that they find their keys from our worktrees."""
+    """Returns the user's settings for filters such as git-crypt, changed to find their keys from our worktrees."""
     listing = repository.ask("config", "-z", "--get-regexp", r"^filter\..*\.(smudge|clean|process)$") or ""
     rows = (row.partition("\n") for row in listing.split("\0") if row)
     git_dir = shlex.quote(str(repository.git_dir))
@@ -31,9 +32,10 @@ def filters(repository: Repository) -> list[str]:
 def check_out(
     repository: Repository, tree: Path, revision: Revision, paths: Sequence[str], homes: Sequence[str]
 ) -> None:
-    """Make `tree` hold `paths` of the revision, the plain files of `homes`, and nothing else.
+    """Makes `tree` hold the revision's `paths`, the files directly in the folders `homes`, and nothing else.
 
-    Unchanged files keep their times. Uncommitted work is uncommitted there too, so that git needs no object of ours.
+    Unchanged files keep their times. Uncommitted work is uncommitted in `tree` too, so that the user's git needs none
+    of our snapshots' objects.
     """
     head = f"{revision.commit}^" if revision.uncommitted else revision.commit
     head, patterns = repository.commit(head) or head, _patterns(paths, homes)
@@ -62,14 +64,14 @@ def discard(repository: Repository, tree: Path) -> None:
 
 
 def all_of(repository: Repository) -> list[Path]:
-    """The folders of all its worktrees, ours included."""
+    """Returns the folders of all the repository's worktrees, ours included."""
     linked = filter(None, map(_linked_tree, (repository.common_dir / "worktrees").glob("*")))
     main = [repository.common_dir.parent] if repository.common_dir.name == ".git" else []
     return list(dict.fromkeys([repository.root, *main, *linked]))
 
 
 def owner_of(tree: Path) -> Repository | None:
-    """The repository that `tree` is a worktree of, which need not be the current one."""
+    """Returns the repository that `tree` is a worktree of, which need not be the current one."""
     admin = _named_admin(tree)
     if admin is None or _linked_tree(admin) != tree.resolve():
         return None
@@ -77,6 +79,7 @@ def owner_of(tree: Path) -> Repository | None:
 
 
 def _fill(repository: Repository, tree: Path, commit: str, head: str, patterns: str) -> None:
+    """Gives the worktree the files of `commit`, and sets its HEAD and its index to `head`."""
     admin = _admin_folder(repository, tree)
     assert admin is not None
     (admin / "info").mkdir(exist_ok=True)
@@ -102,6 +105,8 @@ def _fill(repository: Repository, tree: Path, commit: str, head: str, patterns: 
 
 
 def _patterns(paths: Sequence[str], homes: Sequence[str]) -> str:
+    """Returns the text of the sparse-checkout file."""
+
     def pattern(path: str) -> str:
         return "" if path == "." else "/" + re.sub(r"([*?\[\\ ])", r"\\\1", path)
 
@@ -113,12 +118,14 @@ def _patterns(paths: Sequence[str], homes: Sequence[str]) -> str:
 
 
 def _admin_folder(repository: Repository, tree: Path) -> Path | None:
+    """Returns git's folder for the worktree, .git/worktrees/NAME, if that is in this repository and not locked."""
     owner = owner_of(tree)
     ours = owner and owner.common_dir == repository.common_dir and not (owner.git_dir / "locked").exists()
     return owner.git_dir if owner and ours else None
 
 
 def _named_admin(tree: Path) -> Path | None:
+    """Returns the folder that the worktree's .git file points to."""
     try:
         return (tree / (tree / ".git").read_text().removeprefix("gitdir:").strip()).resolve()
     except (OSError, ValueError):
@@ -126,6 +133,7 @@ def _named_admin(tree: Path) -> Path | None:
 
 
 def _linked_tree(admin: Path) -> Path | None:
+    """Returns the worktree that one of the folders in .git/worktrees points back to."""
     try:
         link = (admin / "gitdir").read_text().strip()
     except OSError:

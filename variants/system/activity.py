@@ -1,7 +1,7 @@
-"""What a running program is doing, from samples of its threads' states. It runs inside the supervisor.
+"""Finds out when a running program works and when it waits, by sampling its threads. It runs inside the supervisor.
 
 A thread that could run, and only waits for a CPU, has the same state as one that is running. So the time in which no
-thread has that state is the program's own waiting, however many others share its CPU. The kernel's account of
+thread has that state is the program's own waiting, however many other programs share its CPU. The kernel's account of
 run-queue time would be exact, but it is lost with each child that ends, and counts twice where two threads queue.
 """
 
@@ -13,18 +13,18 @@ _CLOSE_LOOK_EVERY_S = 0.02
 
 
 def _ignores_children(pid: str) -> bool:
-    """The kernel then discards their CPU time when they end."""
+    """Returns whether the process ignores SIGCHLD. The kernel then discards its children's CPU time when they end."""
     ignored = b"".join(fields(f"/proc/{pid}/stat")[2:]).split()[28:29]
     return bool(ignored and int(ignored[0]) >> (signal.SIGCHLD - 1) & 1)
 
 
 class Activity:
     def __init__(self, descendants: Descendants, now: float, *, thorough: bool) -> None:
-        """Only a `thorough` one, which costs more, finds out more than `waiting_s`."""
+        """Measures only `waiting_s`, unless it is `thorough`, which costs more."""
         self.waiting_s = 0.0
         self.parallel_s = self.overlap_s = 0.0
         self.hides_children = False
-        """`process.Outcome` says what these mean."""
+        """`process.Outcome` says what these four attributes mean."""
         self._thorough = thorough
         self._descendants = descendants
         self._threads: list[str] = []
@@ -34,13 +34,15 @@ class Activity:
 
     def sample(self, now: float) -> None:
         runnable = self._count()
-        # A child may have ended, and woken its parent, between our looks at the two.
+        # A child may have ended, and woken its parent, between the reading of one and the other. So count again.
         if runnable == 0 or runnable > 1:
             runnable = self._count()
         # The state changed at some time between two samples, so each of them stands for half of it.
         for count in (self._runnable, runnable):
-            self.waiting_s += (count == 0) * (now - self._sampled) / 2
-            self.parallel_s += (count > 1) * (now - self._sampled) / 2
+            if count == 0:
+                self.waiting_s += (now - self._sampled) / 2
+            if count > 1:
+                self.parallel_s += (now - self._sampled) / 2
             self.overlap_s += max(count - 1, 0) * (now - self._sampled) / 2
         self._sampled, self._runnable = now, runnable
         if self._thorough and now - self._looked_closely > _CLOSE_LOOK_EVERY_S:
@@ -48,27 +50,33 @@ class Activity:
             self.hides_children = self.hides_children or any(map(_ignores_children, self._descendants.pids))
 
     def finish(self, now: float) -> None:
-        """The program has ended, for which it had to run."""
-        self.waiting_s += (self._runnable == 0) * (now - self._sampled) / 2
+        """Accounts for the time since the last sample.
+
+        The program had to run in order to end, so the end is no wait.
+        """
+        if self._runnable == 0:
+            self.waiting_s += (now - self._sampled) / 2
 
     def _count(self) -> int:
-        """The threads that can run. Unless it is thorough, it counts no further than one."""
+        """Counts the threads that can run. Unless the sampling is thorough, it stops at the first."""
         if not self._thorough and self._threads and fields(self._threads[0])[:1] == [b"R"]:
             return 1
         self._find_threads()
-        found = 0
+        runnable = 0
         for place, thread in enumerate(self._threads):
             if fields(thread)[:1] == [b"R"]:
-                # It is the likeliest to be running next time too.
-                self._threads[found], self._threads[place] = thread, self._threads[found]
-                found += 1
+                # Move the thread to the front, since it is the likeliest to be running next time too.
+                self._threads[runnable], self._threads[place] = thread, self._threads[runnable]
+                runnable += 1
                 if not self._thorough:
                     break
-        return found
+        return runnable
 
     def _find_threads(self) -> None:
         mark = self._descendants.refresh()
         if mark != self._mark:
             self._mark = mark
             pids = self._descendants.pids
-            self._threads = [f"/proc/{pid}/task/{one}/stat" for pid in pids for one in entries(f"/proc/{pid}/task")]
+            self._threads = [
+                f"/proc/{pid}/task/{thread}/stat" for pid in pids for thread in entries(f"/proc/{pid}/task")
+            ]

@@ -21,15 +21,22 @@ _REPLY = struct.Struct("QqiI")
 
 
 class ApparentCpus:
-    """Make it before the fork. The child then calls `install`, and the parent `take_over`."""
+    """Answers a program's calls of `sched_getaffinity`.
+
+    Create it before the fork. The child then calls `install`, and the parent `take_over`.
+    """
 
     def __init__(self, cpus: list[int]) -> None:
         self._mask = sum(1 << cpu for cpu in cpus).to_bytes((max(cpus) // 64 + 1) * 8, "little")
         self._parents_end, self._childs_end = _socket.socketpair()
         self.listener: int | None = None
-        """Readable when the program asks. None if the kernel refused the filter."""
+        """A file descriptor that becomes readable when the program makes the call.
+
+        None if the kernel refused the filter.
+        """
 
     def install(self) -> None:
+        """In the child: installs the filter, and sends its listener to the parent."""
         column = seccomp.machine_column()
         if column is not None:
             listener = seccomp.install_filter(column, [_SCHED_GETAFFINITY[column]], seccomp.TO_LISTENER)
@@ -39,6 +46,7 @@ class ApparentCpus:
         self._childs_end.close()
 
     def take_over(self) -> None:
+        """In the parent: receives the listener from the child."""
         self._childs_end.close()
         for _, _, content in self._parents_end.recvmsg(1, _socket.CMSG_SPACE(4))[1]:
             (self.listener,) = struct.unpack("i", content)
@@ -60,7 +68,7 @@ class ApparentCpus:
             seccomp.libc.ioctl(self.listener, _SEND, ctypes.create_string_buffer(reply))
 
     def _write_mask(self, pid: int, address: int) -> int:
-        """Gives the error number for the program, or 0."""
+        """Writes the CPU mask into the program's memory. Returns the error number for the program, or 0."""
         with contextlib.suppress(OSError, OverflowError), open(f"/proc/{pid}/mem", "r+b", buffering=0) as memory:
             os.pwrite(memory.fileno(), self._mask, address)
             return 0

@@ -1,4 +1,4 @@
-"""The work folder, and how things are put into it: check, lock, check again, make, mark last."""
+"""The work folder, and the caches and locks that keep things in it between runs."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ _forgetters: list[Callable[[], None]] = []
 
 @dataclass(frozen=True)
 class Workdir:
-    """Everything that is kept between runs. Only these subfolders are ours."""
+    """The folder with everything that is kept between runs. Only `store` and the DISPOSABLE subfolders are ours."""
 
     root: Path
 
@@ -73,7 +73,10 @@ class Workdir:
 
 
 def remembered(function: Callable[_Arguments, _Value]) -> Callable[_Arguments, _Value]:
-    """`functools.cache`, for what holds only until a worktree gets another commit or the work folder is tidied."""
+    """Like `functools.cache`, for a result that holds until a worktree changes commit or the work folder is tidied.
+
+    `forget_remembered` clears all such caches.
+    """
     remembering = cache(function)
     _forgetters.append(remembering.cache_clear)
     return cast(Callable[_Arguments, _Value], remembering)
@@ -97,13 +100,14 @@ def default_workdir(repository: Path) -> Workdir:
 
 
 def digest(*parts: object) -> str:
-    """A short key of fixed length, so that paths made from it are equally long."""
+    """Returns a short key for the parts. Its length is fixed, so that paths made from it are equally long."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 @contextmanager
 def locked(path: Path, waiting: str = "") -> Iterator[None]:
+    """Holds a file lock. If another process has it, this logs the message `waiting`, and waits."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(path)
@@ -120,12 +124,15 @@ def locked(path: Path, waiting: str = "") -> Iterator[None]:
 
 
 def user_lock(name: str) -> Path:
-    """A lock file for something in whose own folder none may be left."""
+    """Returns the path of a lock file in the temporary folder, for something whose own folder must stay clean."""
     return Path(tempfile.gettempdir(), f"perf-compare-{os.getuid()}-{name}.lock")
 
 
 def cached(folder: Path, make: Callable[[Path], None]) -> Path:
-    """`folder`, filled by `make` unless an earlier call finished doing so. The mark's date is that of its last use."""
+    """Returns `folder`, after having `make` fill it unless an earlier call finished doing so.
+
+    The file NAME.done beside the folder marks it as complete, and is written last. Its date is that of the last use.
+    """
     done = folder.with_name(folder.name + ".done")
     if not (done.exists() and folder.is_dir()):
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,17 +1,18 @@
-"""The descendants of the supervisor, and the memory and CPU time that the kernel's own account of them lacks."""
+"""Tracks the supervisor's descendants, and samples the memory and CPU time that the kernel's account of them lacks."""
 
 import os
 import time
 
 _SAMPLE_EVERY_S = 0.025
-# Reading the memory map of a large process takes milliseconds, in which it cannot change that map.
+# After a sample, pause for this many times as long as it took. Reading the memory map of a large process takes
+# milliseconds, during which the process cannot change that map.
 _PAUSE_PER_COST = 100
 _PAGE_KB = os.sysconf("SC_PAGE_SIZE") // 1024
 _TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 
 
 def read(path: str) -> bytes:
-    """Nothing for a process that has ended."""
+    """Returns the start of a file in /proc, or nothing if its process has ended."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -30,7 +31,7 @@ def entries(folder: str) -> list[str]:
 
 
 def fields(path: str, most: int = 2) -> list[bytes]:
-    """Those of a stat file that follow the name: the state, the parent, and the rest."""
+    """Returns the fields of a stat file that follow the name: the state, the parent, and the rest."""
     return read(path).rpartition(b") ")[2].split(maxsplit=most)
 
 
@@ -44,12 +45,15 @@ def name_of(pid: int) -> str:
 
 
 def queued_s(pid: int) -> float:
-    """For how long the main thread of a process has waited for a CPU. Zero where the kernel does not count that."""
+    """Returns how long a process's main thread has waited for a CPU, or zero where the kernel does not count that."""
     return int(b"".join(read(f"/proc/{pid}/schedstat").split()[1:2]) or 0) / 1e9
 
 
 class Descendants:
-    """Make it before the first of them. As a subreaper, this process keeps those that leave their parents."""
+    """The processes that descend from this one. Create it before the first of them starts.
+
+    This process is a subreaper, so a process whose parent ends remains its descendant.
+    """
 
     def __init__(self) -> None:
         self.pids: list[str] = []
@@ -57,8 +61,8 @@ class Descendants:
         self._newest = b""
 
     def refresh(self) -> bytes:
-        """Gives a mark that changes whenever there may be new processes or threads."""
-        # The last field is the id that the system gave out last, so while that stays there is nothing new.
+        """Updates `pids`, and returns a mark that changes whenever there may be new processes or threads."""
+        # The last field is the newest process id that the system gave out. While that stays the same, nothing is new.
         newest = read("/proc/loadavg").rpartition(b" ")[2].strip().lstrip(b"0") or b"%r" % time.monotonic()
         if newest != self._newest:
             self._newest = newest
@@ -73,8 +77,8 @@ class Descendants:
         return self._is_ours[pid]
 
 
-class Totals:
-    """Lower bounds for all descendants together, from samples.
+class SampledUsage:
+    """Lower bounds for the CPU time and the peak memory of all descendants together, from samples.
 
     The kernel reports the memory of the largest process only, and no CPU time where a parent ignores SIGCHLD.
     """
@@ -96,11 +100,12 @@ class Totals:
         self._descendants.refresh()
         resident_kb = {}
         for pid in self._descendants.pids:
-            if len(found := fields(f"/proc/{pid}/stat", 22)) > 21 and found[0] != b"Z":
-                self._ticks[pid, found[19]] = int(found[11]) + int(found[12])
-                resident_kb[pid] = int(found[21]) * _PAGE_KB
+            if len(stat := fields(f"/proc/{pid}/stat", 22)) > 21 and stat[0] != b"Z":
+                self._ticks[pid, stat[19]] = int(stat[11]) + int(stat[12])
+                resident_kb[pid] = int(stat[21]) * _PAGE_KB
         self.due = now + max(_SAMPLE_EVERY_S, (time.process_time() - began) * _PAUSE_PER_COST)
-        # Only those that two samples in a row show count: a child shares all its parent's pages between vfork and exec.
+        # A process counts only if two samples in a row show it, since a child shares all its parent's pages between
+        # vfork and exec.
         settled = [pid for pid in self._last_pids if pid in resident_kb]
         self._last_pids = list(resident_kb)
         if now >= self._memory_due and len(settled) > 1 and sum(resident_kb[pid] for pid in settled) > self.peak_kb:
@@ -109,11 +114,14 @@ class Totals:
 
 
 def _together_kb(pids: list[str]) -> int:
-    """Pages that the processes share count once. Mapped files count as for the process that has the most of them."""
+    """Returns the memory of the processes together.
+
+    Pages that they share count once. For mapped files, the amount of the process that has the most is taken.
+    """
 
     def value(text: bytes, name: bytes) -> int:
         return int(b"".join(text.partition(b"\n%s:" % name)[2].split()[:1]) or 0)
 
     maps = [read(f"/proc/{pid}/smaps_rollup") for pid in pids]
     files_kb = max(value(read(f"/proc/{pid}/status"), b"RssFile") for pid in pids)
-    return files_kb + sum(value(one, b"Pss_Anon") + value(one, b"Pss_Shmem") for one in maps)
+    return files_kb + sum(value(rollup, b"Pss_Anon") + value(rollup, b"Pss_Shmem") for rollup in maps)

@@ -21,6 +21,6 @@ class SideError(UsageError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence with the closest known word, or nothing."""
+    """Returns a sentence that suggests the closest known word, or an empty string if none is close."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""

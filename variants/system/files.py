@@ -12,10 +12,13 @@ from functools import cache
 from pathlib import Path, PurePath
 
 MARKER = ".perf-compare-workdir"
+"""The file that marks a work folder."""
 OUTPUT_MANIFEST = ".perf-compare-files"
+"""The file that marks an output folder."""
 VENDORED = re.compile(r"(^|/)(_?(third|3rd)[_-]?party|_?vendor(ed)?|extern(als?)?|_?deps)/", re.IGNORECASE)
 """Finds, in a path, a folder in which a project keeps copies of other people's projects."""
-# CI systems keep the last ones inside the checkout, since they cache nothing outside it.
+# The folders of other people's packages. CI systems keep the hidden ones inside the checkout, since they cache nothing
+# outside it.
 _THIRD_PARTY = (
     "site-packages",
     "dist-packages",
@@ -30,7 +33,7 @@ _THIRD_PARTY = (
 
 
 def files_under(folder: Path, *, follow_links: bool = False) -> Iterator[Path]:
-    """Regular files in a stable order, without git's and Python's caches, or our own output and work folders."""
+    """Yields regular files in a stable order, without git's and Python's caches, or our output and work folders."""
     for parent, folders, names in os.walk(folder, followlinks=follow_links):
         inside = (Path(parent, name) for name in folders if name not in (".git", "__pycache__"))
         folders[:] = sorted(path.name for path in inside if not (is_ours(path) or _loops(path)))
@@ -38,7 +41,7 @@ def files_under(folder: Path, *, follow_links: bool = False) -> Iterator[Path]:
 
 
 def source_files(folder: Path) -> Iterator[str]:
-    """The files of a project, as paths from `folder`, without the environments and other people's packages in it."""
+    """Yields a project's files, as paths from `folder`, without the environments and other people's packages in it."""
     for parent, folders, names in os.walk(folder):
         inside = (Path(parent, name) for name in folders if name not in (".git", "__pycache__"))
         folders[:] = sorted(path.name for path in inside if not (is_ours(path) or is_third_party(path)))
@@ -51,7 +54,10 @@ def is_third_party(folder: Path) -> bool:
 
 
 def resolver() -> Callable[[str], str]:
-    """`os.path.realpath` for many paths at one time. It leaves alone what is no absolute path."""
+    """Returns an `os.path.realpath` that caches, for resolving many paths at one time.
+
+    Relative paths are left as they are.
+    """
     real_folder = cache(os.path.realpath)
 
     @cache
@@ -69,15 +75,15 @@ def size_of(path: Path) -> int:
     return sum(os.lstat(os.path.join(parent, name)).st_size for parent, _, names in os.walk(path) for name in names)
 
 
-def has_same_bytes(one: str | Path, other: str | Path) -> bool:
+def has_same_bytes(first: str | Path, second: str | Path) -> bool:
     try:
-        return filecmp.cmp(one, other, shallow=False)
+        return filecmp.cmp(first, second, shallow=False)
     except OSError:
         return False
 
 
 def start_of(path: str | Path, count: int) -> bytes:
-    """Nothing for what is not a regular file, or cannot be read."""
+    """Returns the first `count` bytes of a file, or nothing if it is not a regular file or cannot be read."""
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as stream:
@@ -90,18 +96,20 @@ def is_lfs_pointer(path: str | Path) -> bool:
 
 
 def is_ours(folder: Path) -> bool:
+    """Returns whether the folder is a work folder or an output folder of perf-compare."""
     return os.path.exists(folder / MARKER) or os.path.exists(folder / OUTPUT_MANIFEST)
 
 
 def _loops(path: Path) -> bool:
-    """Whether a link leads to a folder that the way here has passed through."""
+    """Returns whether the path is a link to a folder that contains it, so that following it would never end."""
     return path.is_symlink() and any(above.resolve().is_relative_to(path.resolve()) for above in path.parents)
 
 
 def content_digest(path: Path, keep: Callable[[Path], bool] = lambda _: True, *, follow_links: bool = False) -> str:
-    """A key for the names and bytes of a file or folder."""
+    """Returns a key for the names and the bytes of a file or folder."""
     hasher = hashlib.sha256()
-    for file in files_under(path, follow_links=follow_links) if path.is_dir() else [path]:
+    files = files_under(path, follow_links=follow_links) if path.is_dir() else [path]
+    for file in files:
         if keep(file.relative_to(path)):
             hasher.update(os.fsencode(file.relative_to(path)) + b"\0")
             with file.open("rb") as stream:
@@ -121,7 +129,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def copy_writable(source: Path, destination: Path) -> None:
-    """A copy that shares nothing with the original: links are followed, and read-only files become writable."""
+    """Makes a copy that shares nothing with the original: links are followed, and read-only files become writable."""
     if source.is_dir():
         destination.mkdir(parents=True, exist_ok=True)
         for child in source.iterdir():
@@ -147,7 +155,11 @@ def remove(path: Path) -> None:
 
 
 def may_matter(path: PurePath) -> bool:
-    """Any file of a project may be its data, Markdown included. These two are read from the user's checkout alone."""
+    """Returns whether a change to this file could change what is measured.
+
+    Any file of a project may be its data, Markdown included. The two exceptions are read from the user's checkout
+    alone, and never from a side.
+    """
     return path.name not in ("perf-compare.toml", ".gitignore")
 
 

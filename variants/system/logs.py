@@ -13,7 +13,10 @@ _PIECE_BYTES = 1 << 20
 
 @contextmanager
 def masked_log(log: Path) -> Iterator[Path]:
-    """Gives a private temporary file for a program to write to. However the block ends, `log` gets a masked copy."""
+    """Yields a private temporary file for a program to write to.
+
+    However the block ends, `log` gets a copy with secrets masked.
+    """
     log.parent.mkdir(parents=True, exist_ok=True)
     log.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory(prefix="perf-compare-log-") as folder:

@@ -46,38 +46,41 @@ class Launch:
     stderr: Path
     timeout_s: float = math.inf
     cpus: Sequence[int] = ()
-    """The CPUs that it may use; empty for all of ours."""
+    """The CPUs that the program may use. If it is empty, the program may use all of ours."""
     first_cpu: int | None = None
+    """The CPU on which the program starts. The kernel may move it afterwards."""
     watch: Literal["", "waiting", "all"] = ""
-    """Which of the outcome's last four fields to find out, by sampling: none, `waiting_s`, or all."""
+    """Which of the last four fields of `Outcome` to measure by sampling: none, only `waiting_s`, or all."""
     apparent_cpus: Sequence[int] = ()
-    """The CPUs that it is told it may use, if it asks; empty for the true ones."""
+    """The CPUs that the program is told it may use, if it asks. If it is empty, the program gets the true answer."""
     grace_s: float = 0.0
     """How long the processes that it leaves behind may take to end by themselves."""
     keeps_all_output: bool = False
-    """Otherwise only the end is kept of output that passes the limit."""
+    """Whether to keep output of any size. Otherwise only the end is kept of output that passes OUTPUT_LIMIT_BYTES."""
     trace_into: Path | None = None
     trace_probes: bool = False
-    """These two are set by `observation.observe`."""
+    """`trace_into` and `trace_probes` are set by `observation.observe`."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a program ended, and what it used."""
+
     status: int
     timed_out: bool
     stdout_cut: bool
     wall_s: float
     cpu_s: float
     peak_rss_mb: float
-    """Both are of all its descendants, whether it waited for them or not."""
+    """`cpu_s` and `peak_rss_mb` cover all the program's descendants, whether it waited for them or not."""
     started_at: float
-    """In seconds since 1970."""
+    """The time of the start, in seconds since 1970."""
     outlived_s: float = 0.0
-    """For how long descendants went on after it."""
+    """How long the program's descendants went on after it had ended."""
     unfinished: tuple[str, ...] = ()
-    """The names of those that had to be killed."""
+    """The names of the descendants that had to be killed."""
     queued_s: float = 0.0
-    """For how long its first thread waited for a CPU."""
+    """How long the program's first thread waited for a CPU."""
     waits: int = 0
     """How often one of its threads went to sleep."""
     saw_true_cpus: bool = False
@@ -87,7 +90,10 @@ class Outcome:
     parallel_s: float = 0.0
     """The time in which two threads or more could run."""
     overlap_s: float = 0.0
-    """The same, counted once for each thread beyond the first. On one CPU, it would take that much longer."""
+    """Like `parallel_s`, but counted once for each thread beyond the first.
+
+    On one CPU, the program would take that much longer.
+    """
     hides_children: bool = False
     """Whether a process ignored SIGCHLD, so that the CPU time of its children is lost."""
 
@@ -142,7 +148,7 @@ class Supervisor:
             self._process.stdin.flush()
 
     def fileno(self) -> int:
-        """For `select`: it becomes readable when the run has ended."""
+        """Returns a descriptor for `select`, which becomes readable when the run has ended."""
         assert self._process.stdout
         return self._process.stdout.fileno()
 
@@ -169,7 +175,7 @@ def inherited_env() -> dict[str, str]:
 
 
 def end_of(path: Path, lines: int = 20) -> str:
-    """The last lines of a log, whatever its size and encoding."""
+    """Returns the last lines of a log, whatever its size and encoding."""
     with contextlib.suppress(FileNotFoundError), path.open("rb") as stream:
         start = stream.seek(max(path.stat().st_size - 8192, 0))
         text = decode_output(stream.read())
@@ -190,9 +196,10 @@ def run_tool(
     timeout_s: float = math.inf,
     error: type[UsageError] = UsageError,
 ) -> str:
-    """Run a set-up step, with its output masked in `log`. A failure raises `error` with the end of that log.
+    """Runs a set-up step, and writes its output to `log` with secrets masked.
 
-    Gives the output as it was printed, for a caller that parses it.
+    A failure raises `error` with the end of that log. Otherwise this returns the unmasked output, for a caller that
+    parses it.
     """
     with masked_log(log) as raw, Supervisor() as supervisor:
         outcome = supervisor.run(tool_launch(argv, cwd, raw, env, timeout_s))

@@ -7,7 +7,7 @@ import struct
 TO_TRACER, TO_LISTENER = 0x7FF00000, 0x7FC00000
 """Who is told of a call: the process that traces the program, or the holder of a file descriptor."""
 MACHINES = ("x86_64", "aarch64")
-"""Tables of system calls give their numbers in this order."""
+"""Tables of system calls give a call's number on each of these machines, in this order."""
 _ARCHITECTURES = (0xC000003E, 0xC00000B7)
 _SECCOMP = (317, 277)
 _SET_MODE_FILTER, _PR_SET_NO_NEW_PRIVS = 1, 38
@@ -19,13 +19,18 @@ libc.prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 
 
 def machine_column() -> int | None:
-    """This machine's place in `MACHINES`; None if it is not supported."""
+    """Returns this machine's index in `MACHINES`, or None if it is not supported."""
     machine = os.uname().machine
     return MACHINES.index(machine) if machine in MACHINES else None
 
 
 def install_filter(column: int, numbers: list[int], action: int) -> int:
-    """Filter the calls of this process and its descendants. Gives the listener's descriptor, or 0; -1 on failure."""
+    """Filters these system calls in this process and its descendants.
+
+    Returns the listener's descriptor for TO_LISTENER, 0 for TO_TRACER, and -1 on failure.
+    """
+    # A BPF program: if the architecture is this machine's and the call is in `numbers`, return `action`; otherwise
+    # allow the call.
     load, jump_if_equal, give, allow = 0x20, 0x15, 0x06, 0x7FFF0000
     count = len(numbers)
     steps = [(load, 0, 0, 4), (jump_if_equal, 0, count + 1, _ARCHITECTURES[column]), (load, 0, 0, 0)]

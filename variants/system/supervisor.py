@@ -29,8 +29,8 @@ _CHECK_EVERY_S = 0.2
 _MOST_NAMES = 8
 
 
-def _become(request: dict[str, object], outputs: list[int], report: int, apparent: ApparentCpus | None) -> None:
-    """In the forked child: set up, note the time, and turn into the program."""
+def _exec_program(request: dict[str, object], outputs: list[int], report: int, apparent: ApparentCpus | None) -> None:
+    """Runs in the forked child: sets it up, writes the time of the start to `report`, and executes the program."""
     argv, env, cpus, first_cpu = request["argv"], request["env"], request["cpus"], request["first_cpu"]
     assert isinstance(argv, list) and isinstance(env, dict) and isinstance(cpus, list)
     try:
@@ -69,7 +69,10 @@ class _Reaper:
         self.cpu_s, self.peak_kb, self.waits = 0.0, 0, 0
 
     def reap(self, pid: int) -> tuple[int, int]:
-        """The id and wait status of a process that has ended, or zeros. Raises ChildProcessError if none is left."""
+        """Returns the id and the wait status of a process that has ended, or zeros.
+
+        Raises ChildProcessError if none is left.
+        """
         ended, status, usage = os.wait4(pid, os.WNOHANG)
         if ended:
             self.cpu_s += usage.ru_utime + usage.ru_stime
@@ -78,7 +81,10 @@ class _Reaper:
         return ended, status
 
     def wait_for_the_rest(self, seconds: float, *, kill: bool = False) -> bool:
-        """Whether all have ended. Orphans, even those that left the process group, have become our children."""
+        """Waits for the remaining processes, and returns whether all have ended in time.
+
+        Orphans, even those that left the process group, have become our children, so they are waited for too.
+        """
         deadline = time.monotonic() + seconds
         try:
             while True:
@@ -86,15 +92,19 @@ class _Reaper:
                     continue
                 if time.monotonic() > deadline:
                     return False
-                for pid in descendants.children() if kill else ():
-                    with contextlib.suppress(OSError):
-                        os.kill(pid, signal.SIGKILL)
+                if kill:
+                    for pid in descendants.children():
+                        with contextlib.suppress(OSError):
+                            os.kill(pid, signal.SIGKILL)
                 time.sleep(0.001)
         except ChildProcessError:
             return True
 
     def end_the_rest(self, group: int, grace_s: float) -> tuple[float, tuple[str, ...]]:
-        """For how long they went on, and the names of those that had to be killed."""
+        """Gives the remaining processes `grace_s` to end, and then kills them.
+
+        Returns how long they went on, and the names of those that had to be killed.
+        """
         began = time.monotonic()
         if self.wait_for_the_rest(-1):
             return 0.0, ()
@@ -119,6 +129,10 @@ def _cut(descriptor: int, limit: int) -> bool:
 
 
 def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
+    """Runs one program to its end, and returns the fields of its `Outcome`.
+
+    Returns None if perf-compare has gone away, or the supervisor was told to end.
+    """
     timeout_s, grace_s, limit = request["timeout_s"], request["grace_s"], request["output_limit"]
     assert isinstance(timeout_s, float) and isinstance(grace_s, float) and isinstance(limit, int)
     flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
@@ -129,18 +143,18 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
     assert isinstance(apparent_cpus, list)
     apparent = ApparentCpus(apparent_cpus) if apparent_cpus else None
     family, reaper = descendants.Descendants(), _Reaper()
-    totals = descendants.Totals(family, time.monotonic())
-    seen = activity.Activity(family, time.monotonic(), thorough=watch == "all") if watch else None
+    totals = descendants.SampledUsage(family, time.monotonic())
+    sampler = activity.Activity(family, time.monotonic(), thorough=watch == "all") if watch else None
     pid = os.fork()
     if pid == 0:
-        _become(request, outputs, report, apparent)
+        _exec_program(request, outputs, report, apparent)
     os.close(report)
     if apparent:
         apparent.take_over()
     listeners = [apparent.listener] if apparent and apparent.listener else []
     timed_out = cut = abandoned = False
     while True:
-        pause_s = _SAMPLE_EVERY_S if seen else min(max(totals.due - time.monotonic(), 0), _CHECK_EVERY_S)
+        pause_s = _SAMPLE_EVERY_S if sampler else min(max(totals.due - time.monotonic(), 0), _CHECK_EVERY_S)
         ready = select.select([0, signals, *listeners], [], [], pause_s)[0]
         now = time.monotonic()
         ended = os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -152,18 +166,18 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
             break
         if apparent and apparent.listener in ready:
             apparent.answer()
-        elif seen:
-            seen.sample(now)
+        elif sampler:
+            sampler.sample(now)
         if now >= totals.due:
             totals.sample(now)
         if abandoned or now > deadline:
             timed_out = True
             os.kill(pid, signal.SIGKILL)
     if signal.SIGCHLD not in received:
-        # It ended just after the clock was read.
+        # The program ended just after the clock was read, so read it again.
         now = time.monotonic()
-    if seen:
-        seen.finish(now)
+    if sampler:
+        sampler.finish(now)
     # The kernel forgets this once the process is reaped.
     queued_s = descendants.queued_s(pid)
     status = reaper.reap(pid)[1]
@@ -188,7 +202,7 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         "queued_s": min(queued_s, now - start),
         "waits": reaper.waits,
         "saw_true_cpus": bool(apparent and not listeners),
-        **({name: getattr(seen, name) for name in _WATCHED} if seen else {}),
+        **({name: getattr(sampler, name) for name in _WATCHED} if sampler else {}),
     }
 
 

@@ -1,4 +1,4 @@
-"""What a traced program's system calls say about the files, sockets and other things that it uses."""
+"""Works out from a traced program's system calls which files, sockets and other things it uses."""
 
 import _socket
 import ctypes
@@ -60,6 +60,7 @@ CALLS = {
     "ptrace": (101, 117, "uses_ptrace", 0),
 }
 _HABITS = ("syncs", "asks_for_cpus", "chooses_cpus", "uses_io_uring", "uses_ptrace")
+"""The actions that say something about the program itself, and not about a file or an address."""
 # In all other calls, the argument before the path is the folder that it is relative to.
 _WITHOUT_FOLDER = (
     *("open", "execve", "creat", "rename", "symlink", "link", "stat", "lstat", "access"),
@@ -73,7 +74,7 @@ _LONGEST_ADDRESS = 128
 
 
 class CallLog:
-    """`found` has a set for each field of `observation.Seen` that is one."""
+    """Collects what the calls use. `found` has an entry for each field of `observation.Seen` that is a set."""
 
     def __init__(self) -> None:
         self.found: dict[str, set[bytes]] = defaultdict(set)
@@ -157,6 +158,8 @@ class CallLog:
 
 
 class _Call:
+    """One system call of a stopped process, whose memory is open so that the arguments can be read."""
+
     def __init__(self, pid: int, name: str, arguments: list[int], memory: int) -> None:
         self.pid, self.name, self.arguments, self._memory = pid, name, arguments, memory
 
@@ -164,7 +167,7 @@ class _Call:
         return os.pread(self._memory, size, address)
 
     def path(self, place: int) -> bytes:
-        """The argument at this place, as an absolute path."""
+        """Returns the argument at this index as an absolute path."""
         text = self.read(self.arguments[place], 4096).partition(b"\0")[0]
         if text.startswith(b"/") or not (text or self.name == "execveat"):
             return text

@@ -29,7 +29,10 @@ libc.ptrace.argtypes = [ctypes.c_long] * 4
 
 
 def fork_traced(result: str, *, probes: bool) -> None:
-    """Return in a traced child. This process writes what it saw to `result`, and ends as the child did."""
+    """Forks, and returns only in the child, which is traced.
+
+    The parent follows the child, writes what it saw to the file `result`, and then ends in the same way as the child.
+    """
     column = seccomp.machine_column()
     if column is None:
         _save(result, {"gap": f"that is not supported on {os.uname().machine}"})
@@ -62,9 +65,9 @@ def fork_traced(result: str, *, probes: bool) -> None:
         os._exit(127)
 
 
-def _save(result: str, found: dict[str, object]) -> None:
+def _save(result: str, observations: dict[str, object]) -> None:
     with open(result, "wb") as stream:
-        marshal.dump(found, stream)
+        marshal.dump(observations, stream)
 
 
 class _Tracer:
@@ -74,7 +77,7 @@ class _Tracer:
         self._info = ctypes.create_string_buffer(88)
 
     def follow(self, child: int) -> int:
-        """Gives the child's wait status."""
+        """Notes the calls of the child and its descendants until the child ends, and returns its wait status."""
         while True:
             pid, status = os.waitpid(-1, _ALL_CHILDREN)
             if not os.WIFSTOPPED(status):
@@ -97,16 +100,20 @@ class _Tracer:
             libc.ptrace(_LISTEN if is_suspended else _CONTINUE, pid, 0, 0 if event else number)
 
     def found(self) -> dict[str, object]:
-        found, gap, hindrance = self._log.found, self._gap, ""
-        if b"uses_io_uring" in found["habits"]:
+        """Returns all that was seen.
+
+        `gap` says why that may be incomplete, and `hindrance` why tracing may have disturbed the program.
+        """
+        seen, gap, hindrance = self._log.found, self._gap, ""
+        if b"uses_io_uring" in seen["habits"]:
             gap = "it uses io_uring, through which files are opened unseen"
-        if b"uses_ptrace" in found["habits"]:
+        if b"uses_ptrace" in seen["habits"]:
             hindrance = "it uses ptrace itself"
-        for path in filter(_gains_privileges, sorted(found["executed"])):
+        for path in filter(_gains_privileges, sorted(seen["executed"])):
             hindrance = f"{os.fsdecode(path)} may not gain its privileges while it is observed"
             # Only root's tracer leaves such a program its privileges. Without them, it may have done something else.
             gap = hindrance if os.geteuid() else gap
-        return {**found, "gap": gap, "hindrance": hindrance, "made_from": self._log.flow.graph()}
+        return {**seen, "gap": gap, "hindrance": hindrance, "made_from": self._log.flow.graph()}
 
     def _note_call(self, pid: int) -> None:
         if libc.ptrace(_SYSCALL_INFO, pid, len(self._info), ctypes.addressof(self._info)) < 0:
@@ -118,7 +125,10 @@ class _Tracer:
             self._log.note(pid, self._names[number], arguments)
 
     def _note_program(self, pid: int) -> None:
-        """For a script, this is the interpreter, which the kernel loads without a system call."""
+        """Notes the program that a process now runs.
+
+        For a script, that is the interpreter, which the kernel loads without a system call.
+        """
         link = b"/proc/%d/exe" % pid
         path = os.readlink(link)
         self._log.found["executed"].add(path)

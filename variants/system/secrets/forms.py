@@ -46,7 +46,9 @@ PIECE = re.compile(r"[A-Za-z0-9_+-]{8,}")
 """A stretch of text that could be a token by itself."""
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
+    """The position of a secret in a text, as in `text[start:end]`."""
+
     start: int
     end: int
 
@@ -68,7 +70,11 @@ def is_plain_word(text: str) -> bool:
 
 
 def looks_random(piece: str) -> bool:
-    """Whether it changes between digits, capitals and small letters more often than a name does, or never pauses."""
+    """Returns whether a piece of text looks like a generated token.
+
+    It does if it switches between digits, capitals and small letters more often than a name would, or has a long
+    unbroken run such as 16 hexadecimal digits.
+    """
     changes = len(_SYLLABLE.findall(piece)) - len(re.findall(r"[A-Za-z0-9]+", piece))
     return len(piece) >= 12 and (changes >= max(4, len(piece) / 4) or bool(_LONG_RUN.search(piece)))
 
@@ -77,28 +83,30 @@ def has_random_piece(text: str) -> bool:
     return any(map(looks_random, PIECE.findall(text)))
 
 
-def shaped_secrets(text: str) -> Iterator[Span]:
-    """The logins of URLs, the tokens of well-known services, and the credentials in HTTP headers."""
+def shaped_secrets(text: str) -> Iterator[TextSpan]:
+    """Yields the secrets that have a known shape: logins in URLs, services' tokens, and credentials in headers."""
     # Output may be huge, and looking for a fixed word is many times faster than a regular expression.
     if "://" in text:
-        yield from (Span(*match.span(1)) for match in _URL_LOGIN.finditer(text))
+        yield from (TextSpan(*match.span(1)) for match in _URL_LOGIN.finditer(text))
     if any(prefix in text for prefix in _TOKEN_PREFIXES):
-        yield from (Span(*match.span()) for match in _TOKEN.finditer(text))
+        yield from (TextSpan(*match.span()) for match in _TOKEN.finditer(text))
     if any(hint in text for hint in _HEADER_HINTS):
-        yield from (Span(*match.span(1)) for match in _HEADER.finditer(text) if not is_plain_word(match[1]))
+        yield from (TextSpan(*match.span(1)) for match in _HEADER.finditer(text) if not is_plain_word(match[1]))
 
 
-def named_secrets(text: str) -> Iterator[Span]:
-    """The values in `API_TOKEN=x`, `--password=x` and `--token x`, however short they are.
+def named_secrets(text: str) -> Iterator[TextSpan]:
+    """Yields the values in `API_TOKEN=x`, `--password=x` and `--token x`, however short they are.
 
-    Also those in `X-Api-Key: VALUE` and `"password": "VALUE"`, unless that could be a sentence: "token: expired".
+    It also yields those in `X-Api-Key: VALUE` and `"password": "VALUE"`, unless that could be a sentence, such as
+    "token: expired".
     """
-    for field in _FIELD.finditer(text) if ":" in text else ():
+    fields = _FIELD.finditer(text) if ":" in text else ()
+    for field in fields:
         is_quoted = text[field.start(2) - 1] in "\"'"
         is_prose = is_plain_word(field[2].rstrip(".")) or not ("-" in field[1] or re.search(r"\d", field[2]))
         is_value = is_quoted or (text[field.start(2) - 1] == " " and not is_prose)
         if is_value and is_secret_name(field[1]) and not is_path_to_secret(field[1], field[2]):
-            yield Span(*field.span(2))
+            yield TextSpan(*field.span(2))
     done = 0
     for match in _NAME.finditer(text):
         name = match["assigned"] or match["flag"]
@@ -115,16 +123,19 @@ def named_secrets(text: str) -> Iterator[Span]:
             yield span
 
 
-def secrets_in_command(words: Sequence[str]) -> Iterator[tuple[int, Span]]:
-    """Each with the position of its word. The value of a flag reaches to the end of its word, spaces included."""
+def secrets_in_command(words: Sequence[str]) -> Iterator[tuple[int, TextSpan]]:
+    """Yields each secret in a command line, as the index of its word and its span in that word.
+
+    The value of a flag reaches to the end of its word, spaces included.
+    """
     for position, (before, word) in enumerate(zip(("", *words), words, strict=False)):
         flag, _, value = word.partition("=")
         if word and not word.startswith("--") and _is_secret_of_flag(before, word):
-            yield position, Span(0, len(word))
+            yield position, TextSpan(0, len(word))
         elif before in _LOGIN_FLAGS and (login := re.fullmatch(r"[^:]+:(\D.*|.{8,})", word)):
-            yield position, Span(*login.span(1))
+            yield position, TextSpan(*login.span(1))
         elif value and flag.startswith("--") and _is_secret_of_flag(flag, value):
-            yield position, Span(len(flag) + 1, len(word))
+            yield position, TextSpan(len(flag) + 1, len(word))
         else:
             yield from ((position, span) for span in named_secrets(word))
 
@@ -138,14 +149,15 @@ def _is_secret_of_flag(flag: str, value: str) -> bool:
     return not (is_setting and _AMBIGUOUS_FLAG.fullmatch(flag))
 
 
-def _value_after(name: re.Match[str]) -> Span | None:
+def _value_after(name: re.Match[str]) -> TextSpan | None:
+    """Returns the span of the value that follows a matched `NAME=` or `--flag`, without its quotes."""
     text, start = name.string, name.end()
     before = text[max(name.start() - 1, 0) : name.start()]
     if quoted := _QUOTED.match(text, start):
-        return Span(quoted.start() + 1, quoted.end() - 1)
+        return TextSpan(quoted.start() + 1, quoted.end() - 1)
     # A shell's quotes around a whole word, as in '--password=two words'.
     if before == "'" and re.fullmatch(r"--\S+=", name[0]) and (word := _QUOTED.match(text, name.start() - 1)):
-        return Span(start, word.end() - 1) if start < word.end() - 1 else None
+        return TextSpan(start, word.end() - 1) if start < word.end() - 1 else None
     value = (_VALUE_IN_A_LIST if before in (":", ",") else _VALUE).match(text, start)
     length = len(value[0].rstrip("'\"")) if value else 0
-    return Span(start, start + length) if length else None
+    return TextSpan(start, start + length) if length else None

@@ -1,4 +1,7 @@
-"""Which variables are known to hold no secret. A list of secret names is never complete, so all others count as one."""
+"""Says which environment variables are known to hold no secret.
+
+No list of secret names is ever complete, so every other variable is treated as a secret.
+"""
 
 import os
 import re
@@ -6,7 +9,10 @@ import re
 from variants.system.secrets import forms
 
 SHORTEST_SECRET = 8
-"""Hiding shorter values, such as that of USE_AUTH=false, wherever they occur would hide ordinary words."""
+"""A shorter value is not searched for in text.
+
+Hiding a value such as that of USE_AUTH=false wherever it occurs would hide ordinary words.
+"""
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -86,11 +92,17 @@ def _is_path_list(value: str) -> bool:
 
 
 def _is_path(text: str) -> bool:
-    """It need not exist yet, but its top folder must: a key in base64 may start with a slash too."""
+    """Returns whether the text is a path.
+
+    The path need not exist yet, but its top folder must, since a key in base64 may start with a slash too.
+    """
     top = re.fullmatch(r"(/[^/]+)/[\w.@+/~-]*", os.path.expanduser(text) if text.startswith("~/") else text)
     return os.path.exists(text) or bool(top and os.path.isdir(top[1]))
 
 
 def _names_a_current_folder(value: str) -> bool:
-    """Hiding such a value, usually the project's name, would make every path unreadable."""
+    """Returns whether the value is part of the current folder's path, as the project's name usually is.
+
+    Hiding such a value would make every path unreadable.
+    """
     return f"/{value}/" in f"{os.environ.get('PWD', '')}/"

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from variants.system.secrets import forms
-from variants.system.secrets.forms import Span
+from variants.system.secrets.forms import TextSpan
 from variants.system.secrets.harmless import SHORTEST_SECRET, is_harmless, without_paths
 from variants.system.secrets.withholding import withheld
 from variants.system.text import storable
@@ -36,7 +36,7 @@ def remember(words: Sequence[str] = (), env: Mapping[str, str] | None = None) ->
 
 
 def remembered() -> dict[str, str]:
-    """Each text that `remember` has found, with what stands for it. Another process takes them with `adopt`."""
+    """Returns each text that `remember` has found, with its mask. Another process takes them over with `adopt`."""
     return dict(_remembered)
 
 
@@ -45,11 +45,11 @@ def adopt(texts: Mapping[str, str]) -> None:
 
 
 class Masker:
-    """Knows the secrets of the moment at which it is made. Call it on any text that comes from outside."""
+    """Masks the secrets that are known when it is created. Call it on any text that comes from outside."""
 
     def __init__(self) -> None:
-        found = [_hidden_texts(*variable) for variable in sorted({**withheld(), **os.environ}.items())]
-        pairs = [pair for texts in (*found, _remembered) for pair in texts.items()]
+        by_variable = [_hidden_texts(*variable) for variable in sorted({**withheld(), **os.environ}.items())]
+        pairs = [pair for texts in (*by_variable, _remembered) for pair in texts.items()]
         # Where two variables have one value, the one that is named like a secret decides.
         self._masks = dict(sorted(pairs, key=lambda pair: pair[1] == MASK))
 
@@ -57,14 +57,17 @@ class Masker:
         return self._without(text, ())
 
     def setting(self, text: str) -> str:
-        """For text that may hold what was typed. There a name gives a secret away, however short the value is."""
+        """Masks text that may hold what the user typed.
+
+        There, a name such as `TOKEN=` marks a secret, however short it is.
+        """
         return self._without(text, forms.named_secrets(text))
 
     def command(self, words: Sequence[str]) -> tuple[str, ...]:
-        """As `setting`, for a command line, in which a flag and its value may be separate words."""
-        found = list(forms.secrets_in_command(words))
+        """Like `setting`, but for a command line, in which a flag and its value may be separate words."""
+        secrets = list(forms.secrets_in_command(words))
         return tuple(
-            self._without(word, [span for place, span in found if place == position])
+            self._without(word, [span for place, span in secrets if place == position])
             for position, word in enumerate(words)
         )
 
@@ -72,7 +75,7 @@ class Masker:
         return {name: MASK if forms.is_secret_name(name) else self.setting(value) for name, value in env.items()}
 
     def document(self, item: Any) -> Any:
-        """For parsed JSON. A list that holds only strings may be a command line, and is masked as one."""
+        """Masks parsed JSON. A list that holds only strings may be a command line, and is masked as one."""
         if isinstance(item, str):
             return self(item)
         if isinstance(item, dict):
@@ -82,32 +85,32 @@ class Masker:
             return list(self.command(item) if is_command else map(self.document, item))
         return item
 
-    def _without(self, text: str, named: Iterable[Span]) -> str:
-        found = [(span, MASK) for span in (*named, *forms.shaped_secrets(text))]
+    def _without(self, text: str, named: Iterable[TextSpan]) -> str:
+        masked_spans = [(span, MASK) for span in (*named, *forms.shaped_secrets(text))]
         for secret in self._masks:
             if secret in text:
-                found += [(span, self._masks[secret]) for span in _occurrences(secret, text)]
-        if not found:
+                masked_spans += [(span, self._masks[secret]) for span in _occurrences(secret, text)]
+        if not masked_spans:
             return storable(text)
         # Secrets may overlap, so all are found before any is replaced. Of those that start together, the longest leads.
         pieces, done = [], 0
-        for (start, end), mask in sorted(found, key=lambda entry: (entry[0].start, -entry[0].end)):
+        for (start, end), mask in sorted(masked_spans, key=lambda entry: (entry[0].start, -entry[0].end)):
             if start >= done:
                 pieces += [text[done:start], mask]
             done = max(done, end)
         return storable("".join([*pieces, text[done:]]))
 
 
-def _occurrences(secret: str, text: str) -> Iterator[Span]:
+def _occurrences(secret: str, text: str) -> Iterator[TextSpan]:
     start = text.find(secret)
     while start >= 0:
-        yield Span(start, start + len(secret))
+        yield TextSpan(start, start + len(secret))
         start = text.find(secret, start + 1)
 
 
 @lru_cache(maxsize=2048)
 def _hidden_texts(name: str, value: str) -> Mapping[str, str]:
-    """The texts by which a variable's value could get out, each with what stands for it."""
+    """Returns the texts by which a variable's value could leak, each with its mask."""
     is_named = forms.is_secret_name(name)
     if is_harmless(name, value) or (is_named and forms.is_path_to_secret(name, value)):
         return {}
@@ -121,7 +124,7 @@ def _hidden_texts(name: str, value: str) -> Mapping[str, str]:
 
 
 def _spellings(value: str) -> set[str]:
-    """How a value reads inside JSON, a URL, a shell's quotes and Python's."""
+    """Returns the value as it is spelled inside JSON, in a URL, in a shell's quotes, and in a Python string."""
     if len(value) < SHORTEST_SECRET:
         return set()
     in_url = quote(value, safe="", errors="replace")
@@ -135,6 +138,9 @@ def _may_be_token(piece: str, is_in_named_secret: bool) -> bool:
 
 
 def _shaped_texts(text: str) -> set[str]:
-    """The secrets that their shape gives away. Of a login, that is the password, which a program may print alone."""
-    found = [text[start:end].split(":", 1)[-1] for start, end in forms.shaped_secrets(text)]
-    return {form for secret in found for form in (secret, unquote(secret)) if len(form) >= SHORTEST_SECRET}
+    """Returns the secrets that their shape gives away.
+
+    Of a login, that is the password, which a program may print alone.
+    """
+    secrets = [text[start:end].split(":", 1)[-1] for start, end in forms.shaped_secrets(text)]
+    return {form for secret in secrets for form in (secret, unquote(secret)) if len(form) >= SHORTEST_SECRET}

@@ -14,7 +14,10 @@ _withheld: dict[str, str] = {}
 
 
 def withhold(passed: Collection[str]) -> list[str]:
-    """Remove every variable that is neither harmless nor in `passed`, for the rest of this process. Gives the names."""
+    """Removes every variable that is neither harmless nor in `passed`, for the rest of this process.
+
+    Returns their names.
+    """
     names = {name for name, value in os.environ.items() if name in _GIVING_ACCESS or not is_harmless(name, value)}
     names.difference_update(passed)
     if any(map(_GIT_SETTING.fullmatch, names)):
@@ -24,5 +27,5 @@ def withhold(passed: Collection[str]) -> list[str]:
 
 
 def withheld() -> Mapping[str, str]:
-    """The removed variables. Git still needs them to fetch, and their values are still masked."""
+    """Returns the removed variables. Git still needs them to fetch, and their values are still masked."""
     return _withheld
