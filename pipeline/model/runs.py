@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pipeline.model.gate import Threshold
 from pipeline.model.metrics import BUILT_IN, Metric
 from pipeline.model.pairing import Choice, Pairing
+from pipeline.model.traits import Trait
 
 Size = int | float | None
 Kind = str
@@ -247,6 +248,8 @@ class Run:
 
     The shorter name is used unless the full one is needed to tell benchmarks apart.
     """
+    traits: tuple[Trait, ...] = ()
+    """What the output says about this benchmark besides its name, such as its parameters."""
     is_timed_by_main_thread: bool = False
     """Whether the CPU time that it reports leaves the other threads out."""
     looks_like: str = ""

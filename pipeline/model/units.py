@@ -6,14 +6,16 @@ from functools import lru_cache
 from typing import NamedTuple
 
 _SECONDS = {
-    **dict.fromkeys(("ps", "picosecond"), 1e-12),
-    **dict.fromkeys(("ns", "nsec", "nanosec", "nanosecond"), 1e-9),
-    **dict.fromkeys(("us", "usec", "microsec", "microsecond"), 1e-6),
-    **dict.fromkeys(("ms", "msec", "millisec", "millisecond"), 1e-3),
+    **dict.fromkeys(("ps", "psec", "pico", "picosec", "picosecond"), 1e-12),
+    **dict.fromkeys(("ns", "nsec", "nano", "nanosec", "nanosecond"), 1e-9),
+    **dict.fromkeys(("us", "usec", "micro", "microsec", "microsecond"), 1e-6),
+    **dict.fromkeys(("ms", "msec", "milli", "millisec", "millisecond"), 1e-3),
     **dict.fromkeys(("s", "sec", "second"), 1.0),
     **dict.fromkeys(("m", "min", "minute"), 60.0),
     **dict.fromkeys(("h", "hr", "hour"), 3600.0),
 }
+_PREFIX_WORDS = {"thousand": "k", "million": "M", "mio": "M", "billion": "G", "bn": "G", "trillion": "T"}
+_LONG_PREFIXES = {"kilo": "k", "mega": "M", "giga": "G", "tera": "T", "kibi": "Ki", "mebi": "Mi", "gibi": "Gi"}
 _POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
 _PREFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, **{prefix: 1000.0**power for prefix, power in _POWERS.items()}}
 _PREFIXED = re.compile(r"(?:([kKMGTP])(i?) ?)?(.*)")
@@ -43,8 +45,8 @@ def parse(text: str) -> Unit | None:
 
     A megabyte of memory has 1024 kilobytes. In a rate it has 1000, unless it is written MiB.
     """
-    text = text.strip().replace("\u00b5", "u").replace("\u03bc", "u").replace(" per ", "/")
-    top, slash, bottom = text.partition("/")
+    text = text.strip().replace("\u00b5", "u").replace("\u03bc", "u").replace("\u039c", "u").replace(" per ", "/")
+    top, slash, bottom = _with_short_prefix(text).partition("/")
     prefix, binary, thing = _split_prefix(top)
     if not slash and (rate := _RATES.get(thing) or _RATES.get(thing.lower())):
         return parse(prefix + binary + rate)
@@ -52,6 +54,8 @@ def parse(text: str) -> Unit | None:
     per, divisor = ("second", bottom_s) if bottom_s else (bottom.lower().removesuffix("s"), 1.0)
     if top_s := _seconds(top):
         return Unit("second", per, top_s / divisor)
+    if " " in top and prefix and (top_s := _seconds(thing)):
+        return Unit("second", per, 1000 ** _POWERS[prefix] * top_s / divisor)
     known = _THINGS.get(thing) or _THINGS.get(thing.lower())
     if thing and not (known or (thing.isalpha() and bottom_s)):
         return None
@@ -81,9 +85,20 @@ def _by_prefixes(source: str, target: str) -> float | None:
     return None
 
 
+def _with_short_prefix(text: str) -> str:
+    """'million ops/s' becomes 'M ops/s', 'megabytes' becomes 'Mbytes', and 'mb' becomes 'MB'."""
+    if word := re.match(rf"({'|'.join(_PREFIX_WORDS)})s?\b", text, re.IGNORECASE):
+        return _PREFIX_WORDS[word[1].lower()] + text[word.end() :]
+    if word := re.match(rf"({'|'.join(_LONG_PREFIXES)})(?=byte|bit|flop)", text, re.IGNORECASE):
+        return _LONG_PREFIXES[word[1].lower()] + text[word.end() :]
+    if word := re.match(r"([kmgt])(i?)b\b", text):
+        return f"{word[1].upper()}{word[2]}B{text[word.end() :]}"
+    return text
+
+
 def _seconds(word: str) -> float | None:
-    # Capitals matter in short words: M is a million, and m a minute.
-    word = word.strip().lower() if len(word) > 2 else word
+    # Capitals matter in short words: M is a million, and m a minute. Nobody means megaseconds by MS, though.
+    word = word.strip().lower() if len(word) > 2 or word.upper() in ("NS", "US", "MS", "S") else word
     return _SECONDS.get(word) or (_SECONDS.get(word.removesuffix("s")) if len(word) > 2 else None)
 
 

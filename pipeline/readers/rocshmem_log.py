@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 from pipeline.model import units
 from pipeline.model.runs import Curve
-from pipeline.readers.log_lines import without_prefixes
+from pipeline.readers.log_jobs import without_labels
+from pipeline.readers.log_lines import may_have_prefixes, without_colours
 from variants.system.text import read_text
 
 LIMIT_MB = 64
 _HEADER = re.compile(r"Latency( AVG)? \(\S{1,4}\).*Bandwidth \(")
+_HEADER_AFTER_A_LABEL = re.compile(r"# (?<=[\t ]# )(?:Size|Volume) ")
 # Titles hold single spaces, and a long one can touch its neighbour.
 _BETWEEN_TITLES = re.compile(r"[,\t]|\s{2,}|(?<=\))|(?<=Msgs)|(?<=WGs)|(?=# of timed)")
 _BLOCK = re.compile(r"#+ *Message Size (\d{1,19})\b")
@@ -69,7 +71,9 @@ def read_log(path: Path) -> Log:
 
 
 def parse_log(text: str) -> Log:
-    text = without_prefixes(text)
+    text = without_colours(text)
+    if may_have_prefixes(text) or _HEADER_AFTER_A_LABEL.search(text):
+        text = without_labels(text)
     columns, data_type = _columns(_CURRENT_HEADER), ""
     tables: list[_Table] = []
     position, damaged, crash, block_size = 0, 0, "", None

@@ -142,7 +142,7 @@ def _runs(run: Run, results: Results, wanted: Wanted, finished: Finished) -> lis
             return [_failed(finished, one.reason)]
         else:
             run = replace(run, values={**run.values, **one.values}, steps=one.steps)
-            run = replace(run, units=one.units, namesakes=one.namesakes)
+            run = replace(run, units=one.units, namesakes=one.namesakes, traits=one.traits)
     if run.round == 0 and chosen.issubset(results.failed):
         # Nothing worked in the warm-up, and every round would be the same.
         run = _failed(finished, "passed no benchmark")

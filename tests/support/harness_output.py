@@ -56,3 +56,13 @@ def hipblaslt_text(us, **changes):
     usual = dict(zip(MATMUL.split(","), first, strict=True))
     cells = ",".join(str(cell) for cell in {**usual, **changes}.values())
     return f"Device ID 0 : MI300X gfx942:xnack-\n[0]:{MATMUL},hipblaslt-Gflops,us\n    {cells},10.5,{us:.3f}\n"
+
+
+def google_table(times, program="./bench"):
+    """The console's table, for names with their nanoseconds."""
+    rows = "".join(f"{name:20} {ns:10.1f} ns {ns:10.1f} ns {1000:12}\n" for name, ns in times.items())
+    return f"Running {program}\n{'-' * 50}\nBenchmark           Time             CPU   Iterations\n{'-' * 50}\n{rows}"
+
+
+def labelled(label, text):
+    return "".join(label + line for line in text.splitlines(keepends=True))

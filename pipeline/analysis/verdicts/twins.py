@@ -6,6 +6,8 @@ A reader sees one process at a time. What it cannot know about the other rounds 
 from collections import defaultdict
 from dataclasses import replace
 
+from pipeline.analysis.verdicts.job_names import with_named_traits, without_named_traits
+from pipeline.analysis.verdicts.other_jobs import OtherJobs
 from pipeline.model import units
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Recording, Run
@@ -13,12 +15,12 @@ from pipeline.model.runs import Case, Recording, Run
 
 def aligned(recording: Recording) -> Recording:
     """The same runs, with one name for each benchmark and one unit for each of its metrics."""
-    return _in_common_units(_with_full_names(recording))
+    return _in_common_units(_with_common_names(recording))
 
 
 def without_unlike_twins(recording: Recording, results: list[Result]) -> list[Result]:
     """Withholds the cells whose two sides may be of different jobs, or are in units that cannot be converted."""
-    doubtful = {run.test for run in recording.runs if run.namesakes or run.units}
+    doubtful = {run.test for run in recording.runs if run.namesakes or run.units or run.traits}
     if not doubtful:
         return results
     runs: dict[tuple[str, str], list[Run]] = defaultdict(list)
@@ -26,13 +28,17 @@ def without_unlike_twins(recording: Recording, results: list[Result]) -> list[Re
         if run.test in doubtful and run.kind == "bare" and run.status == "ok":
             runs[run.test, run.variant].append(run)
     baseline = recording.experiment.variants[0].name
+    other_jobs = OtherJobs(recording.runs)
 
     def checked(result: Result) -> Result:
         if result.test not in doubtful or result.verdict in ("failed", "missing"):
             return result
-        both = (run for side in (baseline, result.variant) for run in runs[result.test, side])
+        old, new = (
+            [run for run in runs[result.test, side] if run.curve or run.size == result.size]
+            for side in (baseline, result.variant)
+        )
         source = result.definition.of_curve[0] if result.definition.of_curve else result.metric
-        note = _why_unlike([run for run in both if run.curve or run.size == result.size], source)
+        note = _why_unlike([*old, *new], source) or other_jobs.reason(old, new, source)
         return _without_change(result, note) if note else result
 
     return list(map(checked, results))
@@ -64,15 +70,29 @@ def _without_change(result: Result, note: str) -> Result:
     )
 
 
-def _with_full_names(recording: Recording) -> Recording:
+def _with_common_names(recording: Recording) -> Recording:
+    """Gives each job one name on all sides, and each new name the description of the test that it came from."""
+    runs = with_named_traits(_with_full_names([without_named_traits(run) for run in recording.runs]))
+    if all(new is old for new, old in zip(runs, recording.runs, strict=True)):
+        return recording
+    tests = {test.name: test for test in recording.experiment.tests}
+    for old, new in zip(recording.runs, runs, strict=True):
+        if new.test not in tests and old.test in tests and new.size == old.size:
+            tests[new.test] = replace(tests[old.test], name=new.test)
+    gone = {run.test for run in recording.runs}.difference(run.test for run in runs)
+    kept = tuple(test for name, test in tests.items() if name not in gone)
+    return replace(recording, runs=tuple(runs), experiment=replace(recording.experiment, tests=kept))
+
+
+def _with_full_names(runs: list[Run]) -> list[Run]:
     """If any process needed a benchmark's full name, all runs of it get that. So losing a neighbour renames nothing."""
     full_names: dict[tuple[Case, str], set[Case]] = defaultdict(set)
-    for run in recording.runs:
+    for run in runs:
         if run.full_case:
             full_names[run.case, run.variant].add(run.full_case)
     if not full_names:
-        return recording
-    in_use = {run.case for run in recording.runs}
+        return runs
+    in_use = {run.case for run in runs}
     needed = {case for (case, _), found in full_names.items() if case in found}
     # One side may have a file for each of several programs, which share a short name.
     ambiguous = {case for (case, _), found in full_names.items() if len(found) > 1}
@@ -85,12 +105,7 @@ def _with_full_names(recording: Recording) -> Recording:
         is_full_name_known = full in (in_use if run.status == "failed" else needed)
         return replace(run, test=full.test, size=full.size) if is_full_name_known or run.case in ambiguous else run
 
-    runs = tuple(map(renamed, recording.runs))
-    if all(new is old for new, old in zip(runs, recording.runs, strict=True)):
-        return recording
-    gone = {case.test for case in in_use}.difference(run.test for run in runs)
-    tests = tuple(test for test in recording.experiment.tests if test.name not in gone)
-    return replace(recording, runs=runs, experiment=replace(recording.experiment, tests=tests))
+    return list(map(renamed, runs))
 
 
 def _in_common_units(recording: Recording) -> Recording:

@@ -18,6 +18,7 @@ _START = re.compile(
     r'|\{\n(?:(?!\{$).*\n){1,20}? +"context": \{',
     re.MULTILINE,
 )
+_LIST_OF_RESULTS = re.compile(r'"benchmarks": \[\n.*\{\n.*"(?:name|group)": ')
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -28,7 +29,7 @@ def documents(text: str, salvage: Callable[[str], Document | None] = lambda text
         if isinstance(whole, dict) and "benchmarks" in whole:
             yield whole
             return
-    position = 0
+    position = count = 0
     while start := _START.search(text, position):
         try:
             found, position = _DECODER.raw_decode(text, start.start())
@@ -38,7 +39,10 @@ def documents(text: str, salvage: Callable[[str], Document | None] = lambda text
             if (found := salvage(text[start.start() : position])) is None:
                 raise UnreadableError(f"the JSON is cut off or damaged ({error})") from None
         if "benchmarks" in found:
+            count += 1
             yield found
+    if count < len(_LIST_OF_RESULTS.findall(text)):
+        raise UnreadableError("the JSON is cut off or damaged (its start is lost, or unknown text is before its lines)")
 
 
 def validated(document: Document, shape: type[_Shape]) -> _Shape:

@@ -4,9 +4,18 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pipeline.readers.benchmarks import blas_bench, go, go_events, google_benchmark, nccl_tests, pytest_benchmark
+from pipeline.readers.benchmarks import (
+    blas_bench,
+    go,
+    go_events,
+    google_benchmark,
+    google_tables,
+    nccl_tests,
+    pytest_benchmark,
+)
+from pipeline.readers.benchmarks.merging import merged
 from pipeline.readers.benchmarks.results import Results
-from pipeline.readers.log_lines import without_prefixes
+from pipeline.readers.log_jobs import Label, outputs_by_label, without_labels
 
 
 @dataclass(frozen=True)
@@ -20,9 +29,12 @@ class Format:
     sizes_are_bytes: bool = False
 
     def read(self, text: str, said: str) -> Results:
-        """From its results, and what it printed."""
-        plain = without_prefixes(text)
-        return self.reader(plain, plain if said is text else without_prefixes(said))
+        """Reads the results in `text`. `said` is what the harness printed, which may be the same text."""
+        if self.shown and said != text:
+            return merged({Label(): self.reader(without_labels(text), without_labels(said))})
+        # A harness that writes JSON may run in one step of a CI job, and its JSON be printed in the next.
+        outputs = outputs_by_label(text, by_step=not self.shown)
+        return merged({label: self.reader(output, output) for label, output in outputs.items()})
 
 
 FORMATS = {
@@ -34,7 +46,7 @@ FORMATS = {
     "google-benchmark": Format(
         google_benchmark.read,
         google_benchmark.CONTEXT + r'|"run_type"\s*:\s*"(iteration|aggregate)"|\A\s*\{(?s:.*?)"real_time"\s*:',
-        rf"{google_benchmark.TABLE}|^name,iterations,real_time,cpu_time",
+        google_tables.HEADER,
     ),
     "go": Format(go.read, rf"{go.ROW}|goos: \w+\n(?:.*\n){{0,9}}?goarch: |^--- FAIL: Benchmark|{go_events.EVENT}"),
     "nccl-tests": Format(
@@ -46,8 +58,12 @@ FORMATS = {
 
 def saved_formats(text: str) -> list[str]:
     """The formats of the results in a file. The log of a CI job may hold several."""
-    plain = without_prefixes(text)
-    return [name for name, harness in FORMATS.items() if re.search(harness.saved, plain, re.MULTILINE)]
+    plain = without_labels(text)
+    found = {name for name, harness in FORMATS.items() if re.search(harness.saved, plain, re.MULTILINE)}
+    # A file with nothing but a table often lies beside the JSON of the same run, and must not count as a second round.
+    if found and re.search(google_tables.HEADER, plain, re.MULTILINE):
+        found.add("google-benchmark")
+    return [name for name in FORMATS if name in found]
 
 
 def shown_format(output: str) -> str:

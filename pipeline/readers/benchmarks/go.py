@@ -7,7 +7,8 @@ from functools import cache
 
 from pipeline.model.metrics import Metric, own_metric
 from pipeline.model.runs import Case
-from pipeline.readers.benchmarks import go_events
+from pipeline.model.traits import Trait
+from pipeline.readers.benchmarks import go_events, go_names
 from pipeline.readers.benchmarks.results import NOT_A_NUMBER, Reading, Results, metric_name, printed, sized
 
 ROW = r"^Benchmark\S*\s+\d+\s+[\d.]+ \S+/op\b|\d\t *[\d.]+ ns/op\b"
@@ -22,10 +23,17 @@ _NAME = re.compile(r"Benchmark(?![a-z])\S*")
 _NAME_AND_TAB = re.compile(r"(Benchmark(?![a-z])\S{0,1000}) *\t")
 _NUMBER = re.compile(r"[-+]?\d[\d.e+-]*|NaN|[-+]Inf")
 _OUTCOME = re.compile(r"--- (FAIL|SKIP|BENCH): (\S+)")
-_PROCESSORS = re.compile(r"-\d+$")
-_SETTING = re.compile(r"(goos|goarch|cpu|pkg): (.*\S)")
+# A configuration line of Go's format. It describes the results below it, until its key is given another value.
+_SETTING = re.compile(r"([a-z][^\sA-Z:]*):(?:[ \t]+(.*\S))?[ \t]*$")
+# These keys say when or where a run was made, or begin a message. They do not say what was run.
+_NOT_OF_THE_JOB = re.compile(
+    r"(?:.*[-_])?(?:date|time|timestamp|elapsed|seed|pid|host|hostname|run|round|iteration)"
+    r"|panic|error|warning|info|debug|log|testing|signal|coverage|make.*"
+)
+_PACKAGE_AFTER_OTHER_TEXT = re.compile(r"^.+(goarch: \w+\n).+(?=pkg: \S+$)", re.MULTILINE)
 _END = re.compile(r"^(ok|FAIL)[ \t]+(\S+)([ \t]+(?:[\d.]+s\b|\(cached\)|\[).*|)$", re.MULTILINE)
 _HARDWARE = {"goos": "system", "goarch": "architecture", "cpu": "CPU"}
+_PRINTED_BY_GO = ("pkg", *_HARDWARE)
 
 
 @dataclass
@@ -45,8 +53,12 @@ class _Row:
 class _Outcome:
     word: str
     name: str
-    package: str
+    settings: dict[str, str]
     message: str
+
+    @property
+    def package(self) -> str:
+        return self.settings["pkg"]
 
 
 def read(text: str, said: str = "") -> Results:
@@ -56,8 +68,9 @@ def read(text: str, said: str = "") -> Results:
         results.leave_out("an event of go test -json")
     rows: list[_Row] = []
     outcomes: list[_Outcome] = []
-    for lines, status, package, remark in _packages(text):
-        own_rows, own_outcomes = _parse(lines.splitlines(), package, results)
+    lasting_settings: dict[str, str] = {}
+    for lines, status, package, remark in _packages(_PACKAGE_AFTER_OTHER_TEXT.sub(r"\1", text)):
+        own_rows, own_outcomes = _parse(lines.splitlines(), package, lasting_settings, results)
         rows += own_rows
         outcomes += own_outcomes
         package = package or "".join(re.findall(r"^pkg: (\S+)", lines, re.MULTILINE)[-1:])
@@ -77,25 +90,38 @@ def _packages(text: str) -> Iterator[tuple[str, str, str, str]]:
         yield lines, "", "", ""
 
 
-def _parse(lines: list[str], package: str, results: Results) -> tuple[list[_Row], list[_Outcome]]:
-    """What a benchmark prints comes before its name, and between its name and its numbers."""
+def _parse(
+    lines: list[str], package: str, lasting_settings: dict[str, str], results: Results
+) -> tuple[list[_Row], list[_Outcome]]:
+    """Reads the lines of one package. A benchmark's own output may come before its name, and before its numbers.
+
+    Settings above the package's first row are added to `lasting_settings`, since they hold for later packages too.
+    """
     # A benchmark that fails at once does so before the package is named.
     first_named = next((line.removeprefix("pkg: ").strip() for line in lines if line.startswith("pkg: ")), "")
-    settings = {"pkg": package or first_named}
+    settings = {**lasting_settings, "pkg": package or first_named}
     rows: list[_Row] = []
     outcomes: list[_Outcome] = []
     waiting: _Row | None = None
     for place, line in enumerate(lines):
-        if setting := _SETTING.match(line):
-            settings = {**settings, setting[1]: setting[2]}
-            continue
         outcome, figures = _OUTCOME.search(line), _figures(line)
+        if (setting := _SETTING.match(line)) and not (outcome or figures or _NAME_AND_TAB.search(line)):
+            key, value = setting[1], setting[2] or ""
+            # What comes between a benchmark's name and its numbers was printed by the benchmark.
+            is_from_a_benchmark = waiting is not None and (waiting.is_certain or waiting.name != "Benchmark")
+            if key in _PRINTED_BY_GO:
+                settings = {**settings, key: value}
+            elif not (is_from_a_benchmark or _NOT_OF_THE_JOB.fullmatch(key) or value.startswith("downloading ")):
+                settings = {**settings, key: value}
+                if not rows:
+                    lasting_settings[key] = value
+            continue
         named = _name_in(line[: outcome.start()] if outcome else line, settings, has_figures=bool(figures))
         if named and (named.is_certain or not (waiting and waiting.is_certain)):
             rows.append(waiting := named)
         if outcome:
             below = re.match(r"[ \t]+(?!---)(\S.*)", "".join(lines[place + 1 : place + 2]))
-            outcomes.append(_Outcome(outcome[1], outcome[2], settings["pkg"], below[1] if below else ""))
+            outcomes.append(_Outcome(outcome[1], outcome[2], settings, below[1] if below else ""))
             waiting = None
         elif figures and waiting:
             waiting.figures, waiting = figures, None
@@ -110,7 +136,7 @@ def _name_in(line: str, settings: dict[str, str], *, has_figures: bool) -> _Row 
     # Text that was copied from a terminal or a web page has spaces for its tabs.
     found = _NAME.search(line)
     if found and not line.startswith("=== "):
-        has_ending = bool(_PROCESSORS.search(found[0]))
+        has_ending = bool(go_names.ENDING.search(found[0]))
         if has_ending or not any(map(str.isalpha, line[: found.start()])):
             return _Row(found[0], settings, is_certain=has_ending and (has_figures or found.end() < len(line)))
     return None
@@ -129,29 +155,37 @@ def _figures(line: str) -> list[tuple[str, str]]:
 
 
 def _add(results: Results, rows: list[_Row], outcomes: list[_Outcome]) -> None:
-    endings = {"".join(_PROCESSORS.findall(row.name)) for row in rows}
+    endings = {"".join(go_names.ENDING.findall(row.name)) for row in rows}
     # The ending is GOMAXPROCS, which differs between machines. It stays where -cpu has given several.
     has_several = len(endings) > 1
     ending = next(iter(endings)) if len(endings) == 1 else ""
-    if len(endings) == 1 or "" in endings:
+    is_doubtful = bool(ending) and not go_names.is_surely_gomaxprocs(ending, [row.name for row in rows])
+    if (len(endings) == 1 or "" in endings) and not is_doubtful:
         results.note("hardware", "GOMAXPROCS", ending.removeprefix("-") or "1")
-    cases: dict[tuple[str, str], Case] = {}
+    latest: dict[tuple[object, ...], Case] = {}
 
-    def case_of(package: str, name: str, machine: tuple[str, ...] = ()) -> Case:
-        prefix = f"{package}." if package else ""
+    def case_of(name: str, settings: dict[str, str], *, is_outcome: bool = False) -> Case:
+        own_settings = sorted(item for item in settings.items() if item[1] and item[0] not in _PRINTED_BY_GO)
+        benchmark = (settings["pkg"], name.removesuffix(ending), *own_settings)
+        # A benchmark may fail before Go has printed the hardware, so a failure is that of the latest such benchmark.
+        if is_outcome and benchmark in latest:
+            return latest[benchmark]
+        prefix = f"{settings['pkg']}." if settings["pkg"] else ""
         short, full = (Case(prefix + test, size) for test, size in map(sized, (name.removesuffix(ending), name)))
+        traits = [Trait("setting", key, value) for key, value in own_settings]
+        traits += [Trait("go_ending", "", ending)] if is_doubtful else []
         # By Go's format, the lines with one name under the same settings are repetitions, as -count makes them.
-        job = (name.removesuffix(ending), machine)
-        cases[package, job[0]] = results.identify(
-            short, job, spelling=prefix + name, full=full if has_several or full != short else None
+        job = (benchmark, *(settings.get(key) for key in _HARDWARE))
+        latest[benchmark] = results.identify(
+            short, job, spelling=prefix + name, full=full if has_several or full != short else None, traits=traits
         )
-        return cases[package, job[0]]
+        return latest[benchmark]
 
     ended = {(outcome.package, outcome.name.removesuffix(ending)) for outcome in outcomes if outcome.word != "BENCH"}
     for row in rows:
         package = row.settings["pkg"]
         if row.figures:
-            case = case_of(package, row.name, tuple(row.settings.get(key, "") for key in _HARDWARE))
+            case = case_of(row.name, row.settings)
             for number, unit in row.figures:
                 reading = printed(number) or NOT_A_NUMBER
                 results.add(case, _metric(unit), Reading(reading.value) if unit in _COUNTS else reading)
@@ -165,9 +199,9 @@ def _add(results: Results, rows: list[_Row], outcomes: list[_Outcome]) -> None:
     for outcome in outcomes:
         is_skip = outcome.word == "SKIP" and outcome.name.startswith("Benchmark")
         if is_skip or (outcome.word == "FAIL" and (outcome.package, outcome.name) not in parents):
-            known = cases.get((outcome.package, outcome.name.removesuffix(ending)))
             reasons, reason = (results.skipped, "it was skipped") if is_skip else (results.failed, "failed")
-            reasons[known or case_of(outcome.package, outcome.name)] = f"{reason}: {outcome.message}".removesuffix(": ")
+            case = case_of(outcome.name, outcome.settings, is_outcome=True)
+            reasons[case] = f"{reason}: {outcome.message}".removesuffix(": ")
 
 
 def _slashes(name: str) -> list[int]:

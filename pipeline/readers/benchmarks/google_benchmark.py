@@ -10,13 +10,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from pipeline.model import units
 from pipeline.model.metrics import Metric, own_metric
 from pipeline.model.runs import Case
+from pipeline.model.traits import Trait
+from pipeline.readers.benchmarks import google_tables
 from pipeline.readers.benchmarks.documents import documents, validated
 from pipeline.readers.benchmarks.google_salvage import salvaged
 from pipeline.readers.benchmarks.results import Reading, Results, metric_name, sized
 
-TABLE = r"^Benchmark +Time +CPU +Iterations"
 CONTEXT = r'"mhz_per_cpu"\s*:'
 _TIME = own_metric("time_ns", "ns", title="Time per iteration")
 _CPU = replace(own_metric("cpu_ns", "ns", title="CPU time per iteration"), part_of="time_ns")
@@ -31,6 +33,10 @@ _NS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 _BOOKKEEPING = ("repetitions", "threads", "iterations")
 _OLD_NAN = re.compile(r'(?<=": )-?(?:nan|inf)\b(?=,?\s*\n)')
 _OTHER_CLOCK = re.compile(r"/(manual|real)_time(/|$)")
+# A number or a hash in a label, and the word after it, which may be its unit.
+_NUMBER_IN_A_LABEL = re.compile(
+    r"[-+]?\b(?:\d\w*(?:[.,+-]\w+)*|(?=[a-f]*\d)[0-9a-f]{6,}\b|[a-f]{8,}\b|nan\b|inf\b)( ?[^\W\d][\w/]*)?"
+)
 # Keys that projects add with --benchmark_context.
 _OWN_BUILD_TYPE = re.compile(r"build.?(type|config)", re.IGNORECASE)
 _OWN_HARDWARE = re.compile(r"(cpu|gpu|device)([ _-]?(name|model|brand))?", re.IGNORECASE)
@@ -53,6 +59,9 @@ class _Entry(BaseModel):
     real_time: float | None = None
     cpu_time: float | None = None
     time_unit: Literal["ns", "us", "ms", "s"] = "ns"
+    real_step: float = 0.0
+    """The worth of the last digit of `real_time`, if that was read from a table. The JSON is not rounded."""
+    cpu_step: float = 0.0
 
 
 class _File(BaseModel):
@@ -60,8 +69,13 @@ class _File(BaseModel):
     benchmarks: list[_Entry]
 
     @property
+    def path(self) -> str:
+        path = str(self.context.get("executable", "")).replace("\\", "/")
+        return posixpath.normpath(path) if path else ""
+
+    @property
     def program(self) -> str:
-        return posixpath.basename(str(self.context.get("executable", "")).replace("\\", "/"))
+        return posixpath.basename(self.path)
 
 
 @dataclass
@@ -84,33 +98,63 @@ class _Job:
         label = next((entry.label for entry in self.entries), "")
         return "" if re.search(r"\b\d", label) else label
 
+    @property
+    def label_without_numbers(self) -> str:
+        """'vector, 1.2 MB' becomes 'vector, N'. The words say what job it is, and the numbers may be its results."""
+
+        def placeholder(number: re.Match[str]) -> str:
+            # The ending of the next word is dropped, since it may be a plural that depends on the number.
+            word = number[1] or ""
+            return "N" if units.parse(word) else f"N{word.rstrip('es')}"
+
+        label = _NUMBER_IN_A_LABEL.sub(placeholder, next((entry.label for entry in self.entries), ""))
+        return "" if set(label) <= set("N ") else label
+
 
 def read(text: str, said: str = "") -> Results:
     results, files = Results(), _files(text)
     # Where a script runs several programs, each one overwrites the file, but all of them print their JSON.
     if len(re.findall(CONTEXT, said)) > len(files):
         files = _files(said)
-    jobs = [(file.program, job) for file in files for job in _jobs(file.benchmarks)]
+    # Where the JSON has a file of its own, one table for each document shows the same runs again.
+    if said == text or len(re.findall(google_tables.HEADER, said, re.MULTILINE)) > len(files):
+        tables = [validated(table, _File) for table in google_tables.tables(said, results)]
+        files += [table for table in tables if not any(_is_same_run(table, file) for file in files)]
+    jobs = [(file, job) for file in files for job in _jobs(file.benchmarks)]
     namesakes = Counter(job.name for _, job in jobs)
-    alike = Counter((job.name, program, job.label) for program, job in jobs)
-    for program, job in jobs:
+    alike = Counter((job.name, file.program, job.label) for file, job in jobs)
+    for file, job in jobs:
+        program = file.program
+        traits = [Trait("program", "", file.path), Trait("label", "", job.label_without_numbers)]
         short, source = sized(job.name), ", ".join(filter(None, (program, job.label)))
         full = Case(f"{short.test} ({source})", short.size) if source else None
         # The program and the label are in the name only where they tell it from another benchmark.
         is_needed = namesakes[job.name] > alike[job.name, program, job.label]
-        case = results.identify(full if full and is_needed else short, spelling=job.name, full=full)
+        case = results.identify(
+            full if full and is_needed else short,
+            spelling=job.name,
+            full=full,
+            traits=[trait for trait in traits if trait.value],
+        )
         for entry in job.entries:
             _add(results, case, job.name, entry)
         if case not in results.readings and case not in results.skipped and case not in results.failed:
             results.leave_out(job.name)
     for file in files:
         _describe_machine(results, file.context)
-    if len(re.findall(TABLE, said, re.MULTILINE)) > max(len(files), 1):
-        results.remarks.append(
-            "it prints the tables of more benchmark programs than there is JSON for, and only the JSON is read. Run "
-            "each program with --benchmark_format=json, or give each its own test."
-        )
     return results
+
+
+def _is_same_run(table: _File, document: _File) -> bool:
+    """Whether a table shows the run that a JSON document holds. Then most of its rows are that document's, rounded."""
+    times: dict[str, list[float]] = defaultdict(list)
+    for entry in document.benchmarks:
+        times[entry.name].append(entry.real_time or 0.0)
+    shown = sum(
+        any(abs(time - (row.real_time or 0.0)) <= row.real_step for time in times[row.name]) for row in table.benchmarks
+    )
+    is_other_program = table.path and document.path and table.path != document.path
+    return not is_other_program and 2 * shown > len(table.benchmarks)
 
 
 def _files(text: str) -> list[_File]:
@@ -164,11 +208,11 @@ def _add(results: Results, case: Case, name: str, entry: _Entry) -> None:
     elif entry.skipped:
         results.skipped[case] = f"it was skipped: {entry.skip_message}"
     elif entry.real_time is not None:
-        results.add(case, _TIME, Reading(entry.real_time * _NS[entry.time_unit]))
+        results.add(case, _TIME, Reading(entry.real_time, entry.real_step).times(_NS[entry.time_unit]))
         cpu_share = 1.0
         # Where the author chose another clock, as for a GPU, the CPU time is that of a thread that waits.
         if entry.cpu_time is not None and not _OTHER_CLOCK.search(name):
-            results.add(case, _CPU, Reading(entry.cpu_time * _NS[entry.time_unit]))
+            results.add(case, _CPU, Reading(entry.cpu_time, entry.cpu_step).times(_NS[entry.time_unit]))
             cpu_share = entry.cpu_time / entry.real_time if min(entry.cpu_time, entry.real_time) > 0 else 1.0
             if "/process_time" not in name:
                 results.timed_by_main_thread.add(case)
@@ -188,7 +232,7 @@ def _counter(name: str) -> Metric:
 
 
 def _describe_machine(results: Results, context: dict[str, Any]) -> None:
-    results.host = str(context.get("host_name", ""))
+    results.host = str(context.get("host_name", results.host))
     results.note("hardware", "CPUs", context.get("num_cpus"))
     caches = context.get("caches")
     if isinstance(caches, list):

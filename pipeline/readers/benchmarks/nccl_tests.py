@@ -21,6 +21,12 @@ _LOG = re.compile(r"(?:\[\d{4}-[^\]\n]*\] )?[A-Za-z][\w.-]{0,200}:\d+:\d+ \[\d+\
 _ROW = re.compile(r"(?:^|(?<=\s))(\d{1,18})\s+(\d{1,18})\s+([a-z]\w*)(?:\s+([a-z]\w*))?(?=\s+-?\d|\s*$)", re.ASCII)
 _CELL = re.compile(r"\s+(-?\d+(?:\.\d+)?(?:e[-+]\d+)?|N/A|-?nan|-?inf)\*?(?![\d.:/-])")
 _TYPE = re.compile(r"u?int\d*|char|half|float|double|bfloat16|b?fp?\d\w*")
+# What the program prints at once: the start of a row, a comment, or the time and bandwidths of one placement.
+_START_OF_A_LINE = re.compile(
+    rf"\s\d{{1,18}}\s+\d{{1,18}}\s+(?:{_TYPE.pattern})\b"
+    r"|#\s+(?:Collective test|nThread|Rank|size|\(B\)|out-of-place|in-place|Out of bounds|Avg bus|Blocking)"
+)
+_TIMES = re.compile(r"\s+\d[\d.e+]*\s+\d+\.\d\d\s+\d+\.\d\d(?!\s+\d+\.\d\d\s)\s")
 _MOST_LINES_INSIDE_A_ROW = 20
 _FAILED = re.compile(
     r"^#\s*((?:Out of bounds values|Avg bus bandwidth)\s*:.*FAILED)|(Test \w+ failure.*)", re.MULTILINE
@@ -59,7 +65,7 @@ class _Table:
 
 def read(text: str, said: str = "") -> Results:
     results, launch = Results(), Launch()
-    text = _LOG.sub("", text)
+    text = _without_log(text)
     lines = text.splitlines()
     table: _Table | None = None
     tables: list[_Table] = []
@@ -91,6 +97,22 @@ def read(text: str, said: str = "") -> Results:
         if crash or not (results.failed and summary.startswith("Out of bounds")):
             results.error = f"reported '{' '.join((summary or crash).split())}'"
     return results
+
+
+def _without_log(text: str) -> str:
+    """Removes NCCL's log. Where a line of the log is unfinished, the program's output after it is kept."""
+
+    def output_after(log: re.Match[str]) -> str:
+        if start := _START_OF_A_LINE.search(log[0]):
+            return f"\n{log[0][start.start() :]}"
+        return log[0][times.start() :] if (times := _TIMES.search(log[0])) else ""
+
+    # The output that is kept may have more of the log in it.
+    for _ in range(_MOST_LINES_INSIDE_A_ROW):
+        text, count = _LOG.subn(output_after, text)
+        if not count:
+            break
+    return text
 
 
 def _table(launch: Launch, titles: list[str], places: list[str]) -> _Table:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pipeline.model import units
 from pipeline.model.metrics import Metric
 from pipeline.model.runs import Case
-from pipeline.readers.benchmarks.quantities import quantity_at
+from pipeline.model.traits import Trait
+from pipeline.readers.benchmarks.quantities import possible_units, quantity_at
 from pipeline.readers.benchmarks.results import MOST_BENCHMARKS, Reading, Results, UnreadableError, size_in
 
 GROUPS = ("value", "row", "size", "unit")
@@ -63,12 +64,24 @@ def _add(results: Results, case: Case, pattern: Pattern, match: re.Match[str]) -
             "leave that out of the pattern's value group"
         )
         return
+    if name not in results.readings.get(case, {}):
+        results.add_traits(case, _unit_traits(match, pattern.metric))
     first = results.readings.get(case, {}).get(name, [reading])[0]
     factor = units.factor(reading.unit, first.unit)
     if factor is None and reading.unit and first.unit:
         results.failed[case] = f"printed {name} in {first.unit} and in {reading.unit}, which are no repetitions"
     else:
         results.add(case, pattern.metric, reading.times(factor or 1)._replace(unit=first.unit))
+
+
+def _unit_traits(match: re.Match[str], metric: Metric) -> list[Trait]:
+    """What the analysis needs to notice sides that print a value in different units which are not understood."""
+    reading = quantity_at(match, "value", metric.unit)
+    if reading and reading.unit:
+        return [Trait("unit", metric.name, "")]
+    words = possible_units(match)
+    is_own_unit = words.lower().removesuffix("s") == metric.unit.lower().removesuffix("s")
+    return [Trait("unit", metric.name, "" if is_own_unit else words)] if words else []
 
 
 def other_lines(patterns: Sequence[Pattern], text: str) -> str:

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pipeline.model.metrics import own_metric
 from pipeline.model.runs import Case
 from pipeline.readers.benchmarks.documents import documents, validated
+from pipeline.readers.benchmarks.pytest_parameters import traits_of
 from pipeline.readers.benchmarks.results import Reading, Results
 
 _TIME = own_metric("time_s", "s", title="Time per call")
@@ -25,6 +26,8 @@ class _Stats(BaseModel):
 class _Entry(BaseModel):
     fullname: str
     stats: _Stats
+    params: dict[str, Any] | None = None
+    options: dict[str, Any] | None = None
 
 
 class _File(BaseModel):
@@ -41,7 +44,8 @@ def read(text: str, said: str = "") -> Results:
         _describe_machine(results, file.machine_info)
         for entry in file.benchmarks:
             # An entry sums its repetitions up already.
-            case = results.identify(_case(entry.fullname), spelling=entry.fullname)
+            traits = traits_of(entry.params or {}, entry.options or {})
+            case = results.identify(_case(entry.fullname), spelling=entry.fullname, traits=traits)
             results.add(case, _TIME, Reading(entry.stats.median))
             known[entry.fullname.partition("::")[2]][entry.fullname].append(case)
     # A test whose assertion fails after its benchmark is in the file like any other.

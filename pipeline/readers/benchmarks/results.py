@@ -5,17 +5,21 @@ about that benchmark alone. Results are pooled only if the format says that they
 results with the same name are namesakes: they are numbered in their order, and each is judged by itself.
 """
 
+import hashlib
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from statistics import median
 from typing import NamedTuple
 
 from pipeline.model.metrics import Metric
 from pipeline.model.names import listing
 from pipeline.model.runs import Case, Fact, FactKind, Run, Size
+from pipeline.model.traits import Trait
+from variants.system.secrets.masking import Masker
 from variants.system.text import storable
 
 LIMIT_MB = 512
@@ -25,6 +29,7 @@ _NUMBER = re.compile(r"[-+]?(?=\.?\d)(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.(\d*))?
 _ARGUMENT = re.compile(r"(\w+[:=])?(\d{1,18})", re.ASCII)
 _SETTINGS = ("threads:", "iterations:", "repeats:", "min_time:", "min_warmup_time:")
 _LONGEST_FACT = 100
+_LONGEST_TRAIT = 100
 
 
 class UnreadableError(ValueError):
@@ -60,6 +65,7 @@ class Results:
     """Names as the harness prints them, with the size inside."""
     full_cases: dict[Case, Case] = field(default_factory=dict)
     """See `Run.full_case`."""
+    traits: dict[Case, tuple[Trait, ...]] = field(default_factory=dict)
     timed_by_main_thread: set[Case] = field(default_factory=set)
     facts: set[Fact] = field(default_factory=set)
     host: str = ""
@@ -68,6 +74,9 @@ class Results:
     _jobs: dict[tuple[Case, Hashable], Case] = field(default_factory=dict)
     _taken: set[Case] = field(default_factory=set)
     _left_out: dict[str, None] = field(default_factory=dict)
+    _stored: Callable[[Trait], Trait] = field(
+        default_factory=lambda: cache(partial(_as_stored, Masker())), compare=False
+    )
 
     @property
     def cases(self) -> list[Case]:
@@ -93,7 +102,15 @@ class Results:
             )
         return found
 
-    def identify(self, name: Case, job: Hashable = None, *, spelling: str = "", full: Case | None = None) -> Case:
+    def identify(
+        self,
+        name: Case,
+        job: Hashable = None,
+        *,
+        spelling: str = "",
+        full: Case | None = None,
+        traits: Iterable[Trait] = (),
+    ) -> Case:
         """The case for a result with this name. Only results with an equal `job`, other than None, are pooled."""
         if job is not None and (name, job) in self._jobs:
             return self._jobs[name, job]
@@ -108,7 +125,33 @@ class Results:
             self.spellings[case] = spelling
         if full:
             self.full_cases[case] = _numbered(full, number)
+        self.add_traits(case, traits)
         return case
+
+    def add_traits(self, case: Case, traits: Iterable[Trait]) -> None:
+        if added := tuple(map(self._stored, traits)):
+            self.traits[case] = tuple(dict.fromkeys((*self.traits.get(case, ()), *added)))
+
+    def take_general_findings(self, source: "Results") -> None:
+        """Copies everything from `source` that does not belong to a single benchmark."""
+        self.metrics |= source.metrics
+        self.error = self.error or source.error
+        self.host = self.host or source.host
+        self.remarks += [remark for remark in source.remarks if remark not in self.remarks]
+        self.facts |= source.facts
+        self._left_out |= source._left_out
+
+    def take_benchmark(self, case: Case, source: "Results", old_case: Case) -> None:
+        """Copies the outcome of `old_case` in `source` to `case`."""
+        if old_case in source.readings:
+            self.readings[case] = source.readings[old_case]
+            self._check_count()
+        if old_case in source.failed:
+            self.failed[case] = source.failed[old_case]
+        if old_case in source.skipped:
+            self.skipped[case] = source.skipped[old_case]
+        if old_case in source.timed_by_main_thread:
+            self.timed_by_main_thread.add(case)
 
     def leave_out(self, what: str) -> None:
         """For a line that looks like a result, but cannot be read. `what` must not hold measured numbers."""
@@ -128,6 +171,9 @@ class Results:
             reading = reading._replace(value=0.0)
         self.metrics.setdefault(metric.name, metric)
         self.readings.setdefault(case, {}).setdefault(metric.name, []).append(reading)
+        self._check_count()
+
+    def _check_count(self) -> None:
         if len(self.readings) > MOST_BENCHMARKS:
             raise UnreadableError(f"there are more than {MOST_BENCHMARKS} benchmarks, which is the limit")
 
@@ -138,6 +184,14 @@ class Results:
         self.readings = {case: found for case, found in readings.items() if found}
         if emptied := [str(case) for case in readings if case not in self.readings]:
             self.remarks.append(f"there is no result for {listing(emptied)}, since only counters were reported.")
+
+
+def _as_stored(mask: Masker, trait: Trait) -> Trait:
+    """The trait without secrets. A long value is cut short, and a digest of it keeps different values different."""
+    value = mask(storable(trait.value))
+    if len(value) > _LONGEST_TRAIT and trait.kind != "program":
+        value = f"{value[: _LONGEST_TRAIT // 2]}... (digest {hashlib.sha256(value.encode()).hexdigest()[:8]})"
+    return trait._replace(key=mask(storable(trait.key)), value=value)
 
 
 def _numbered(name: Case, number: int) -> Case:
@@ -184,7 +238,9 @@ def as_runs(results: Results, like: Run, placed: Callable[[Case], Case] = lambda
     namesakes = _namesake_counts(results)
     for case in results.cases:
         (test, size), full = placed(case), results.full_cases.get(case)
-        run = replace(like, test=test, size=size, full_case=placed(full) if full else None)
+        run = replace(
+            like, test=test, size=size, full_case=placed(full) if full else None, traits=results.traits.get(case, ())
+        )
         if case in results.failed:
             yield replace(run, status="failed", reason=f"{results.failed[case].rstrip('.')}.")
         elif readings := results.readings.get(case):

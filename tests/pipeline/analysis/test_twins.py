@@ -1,5 +1,6 @@
 """Each number is set against its true twin on the other side, or gets no verdict."""
 
+import json
 import random
 from dataclasses import replace
 
@@ -17,7 +18,15 @@ from pipeline.readers.benchmarks.results import as_runs
 from pipeline.readers.rocshmem_log import parse_log
 from pipeline.store import recordings
 from plots.wording import story
-from tests.support.harness_output import go_text, google_entry, google_json, hipblaslt_text, nccl_text, pytest_json
+from tests.support.harness_output import (
+    go_text,
+    google_entry,
+    google_json,
+    hipblaslt_text,
+    labelled,
+    nccl_text,
+    pytest_json,
+)
 
 ROUNDS = 6
 
@@ -82,17 +91,17 @@ def test_a_namesake_that_fails_keeps_its_place(saved):
 
 
 def test_labels_tell_namesakes_apart_in_any_order(saved):
-    def labelled(**times):
+    def with_labels(**times):
         return lambda noise: google_json(
             *(google_entry("a", ns * noise, family, label=label) for family, (label, ns) in enumerate(times.items()))
         )
 
-    old = labelled(map=900, vector=100)
-    assert verdicts(saved(old, labelled(vector=200, map=900))) == {
+    old = with_labels(map=900, vector=100)
+    assert verdicts(saved(old, with_labels(vector=200, map=900))) == {
         "a (bench, map)": "same",
         "a (bench, vector)": "worse",
     }
-    assert verdicts(saved(old, labelled(vector=200))) == {"a (bench, map)": "missing", "a (bench, vector)": "worse"}
+    assert verdicts(saved(old, with_labels(vector=200))) == {"a (bench, map)": "missing", "a (bench, vector)": "worse"}
 
 
 @pytest.mark.parametrize("gather", ["".join, list], ids=["one file", "a file each"])
@@ -229,3 +238,198 @@ def test_what_tells_twins_apart_is_stored_without_secrets(tmp_path, monkeypatch)
     loaded = recordings.load(tmp_path)
     assert loaded.runs == (replace(run, full_case=Case("t/a (***)", 8), units={"n": "***"}),)
     assert loaded.experiment.variants[0].facts == (Fact("hardware", "GPU", "***"),)
+
+
+def filled(value, noise):
+    """The value, with each {random} replaced by digits that are others in every round."""
+    return json.loads(json.dumps(value).replace("{random}", str(int(noise * 1e12))))
+
+
+def judged(recording, metric="time_ns"):
+    """The verdict and the note of the first cell."""
+    cell = next(result for result in analyse(recording).results if result.metric == metric)
+    return cell.verdict, cell.note
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_twin"),
+    [
+        ("vector", "map", False),
+        ("vector of 8", "map of 8", False),
+        ("avx2", "avx512", False),
+        ("900 KB used", "1.2 MB used", True),
+        ("sum=ab12cd34, 1 miss", "sum=77aa0f00, 2 misses", True),
+        ("sum={random}", "sum={random}", True),
+        ("", "map", True),
+    ],
+)
+def test_another_label_is_another_job_unless_it_prints_a_result(saved, old, new, is_twin):
+    def side(label, ns):
+        return lambda noise: google_json(google_entry("a", ns * noise, label=filled(label, noise)))
+
+    verdict, note = judged(saved(side(old, 100), side(new, 10)))
+    assert (verdict, "its label" in note) == ("better" if is_twin else "inconclusive", not is_twin)
+
+
+def programs(held, factor=1, gather="".join):
+    """A side whose programs, by path, hold these benchmarks with these times."""
+
+    def texts(noise):
+        for path, times in filled(held, noise).items():
+            entries = (google_entry(name, ns * factor * noise, n) for n, (name, ns) in enumerate(times.items()))
+            yield google_json(*entries, program=path)
+
+    return lambda noise: gather(texts(noise))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_twin"),
+    [
+        ({"parse": "a", "x": "x"}, {"write": "a", "x": "x"}, False),
+        ({"parse": "abc"}, {"write": "ayz"}, False),
+        ({"o/parse/b": "a", "o/write/b": "x"}, {"n/parse/b": "y", "n/write/b": "ax"}, False),
+        ({"/old/parse": "a", "/old/x": "x"}, {"/new/parse": "a", "/new/x": "x"}, True),
+        ({"parse_old": "ab", "x_old": "x"}, {"parse_new": "abc", "x_new": "x"}, True),
+        ({"/tmp/{random}/b": "a"}, {"/tmp/{random}/b": "a"}, True),
+    ],
+)
+def test_another_program_is_another_job_unless_it_is_the_sides_own_build(saved, old, new, is_twin):
+    old, new = ({path: dict.fromkeys(names, 100) for path, names in side.items()} for side in (old, new))
+    found = verdicts(saved(programs(old), programs(new, 0.1)))
+    assert found["a"] == ("better" if is_twin else "inconclusive")
+
+
+@pytest.mark.parametrize("gather", ["".join, list], ids=["one file", "a file each"])
+@pytest.mark.parametrize("folders", [("", ""), ("/old/", "/new/"), ("/{random}/", "/{random}/")])
+def test_programs_with_one_file_name_are_kept_apart(saved, gather, folders):
+    def side(folder, **times):
+        return programs({f"{folder}{name}/bench": {"a": ns} for name, ns in times.items()}, gather=gather)
+
+    old = side(folders[0], parse=100, write=1000)
+    both = verdicts(saved(old, side(folders[1], write=1000, parse=200)))
+    assert both == {"a (parse/bench)": "worse", "a (write/bench)": "same"}
+    alone = verdicts(saved(old, side(folders[1], parse=200)))
+    assert alone == {"a (parse/bench)": "worse", "a (write/bench)": "missing"}
+
+
+@pytest.mark.parametrize("gather", ["".join, list], ids=["one file", "a file each"])
+@pytest.mark.parametrize(
+    ("marked", "name"),
+    [
+        (lambda job, text: f"impl: {job}\n{text}", "shop.BenchmarkA (impl={})"),
+        (lambda job, text: labelled(f"{job}\t", text), "shop.BenchmarkA ({})"),
+    ],
+    ids=["setting", "label"],
+)
+def test_jobs_keep_their_names_when_a_neighbour_is_lost(saved, gather, marked, name):
+    def side(**times):
+        return lambda noise: gather(marked(job, go_text({"BenchmarkA": ns * noise})) for job, ns in times.items())
+
+    found = verdicts(saved(side(x=900, y=100), side(y=200)))
+    assert found == {name.format("x"): "missing", name.format("y"): "worse"}
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        lambda side, noise, text: f"commit: {side}\nbuild-id: {noise}\n{text}",
+        lambda side, noise, text: labelled(f"{side}\t", text),
+        lambda side, noise, text: labelled(f"run {int(noise * 1e12)}\t", text),
+        lambda side, noise, text: labelled(f"{side}_a_1 | ", text) + labelled(f"{side}_b_1 | ", text),
+    ],
+    ids=["settings", "label", "label of a round", "labels of a side"],
+)
+def test_what_only_describes_a_side_or_a_round_is_no_other_job(saved, mark):
+    def side(name, ns):
+        return lambda noise: mark(name, noise, go_text({"BenchmarkA": ns * noise}))
+
+    assert set(verdicts(saved(side("old", 100), side("new", 200))).values()) == {"worse"}
+
+
+def test_numbered_settings_that_have_shifted_get_no_verdict(saved):
+    def side(*sizes):
+        return lambda noise: "".join(f"size: {size}\n" + go_text({"BenchmarkA": size * noise}) for size in sizes)
+
+    assert set(verdicts(saved(side(100, 1000), side(10, 100))).values()) == {"inconclusive"}
+
+
+@pytest.mark.parametrize(
+    ("names", "endings", "is_twin"),
+    [
+        (["S/size"], ("-1000", "-10"), False),
+        (["S/size", "T/size"], ("-64", "-8"), False),
+        (["S/rows", "S/columns"], ("-4096", "-1024"), False),
+        (["S/size"], ("-8", "-8"), True),
+        (["S/size", "T"], ("-8", "-2"), True),
+        (["S/json", "S/gob"], ("-8", "-2"), True),
+        (["S/size-64"], ("-8", "-2"), True),
+    ],
+)
+def test_an_ending_that_may_be_a_size_is_not_taken_for_gomaxprocs(saved, names, endings, is_twin):
+    def side(ending, ns):
+        return lambda noise: go_text({f"Benchmark{name}{ending}": ns * noise for name in names})
+
+    recording = saved(side(endings[0], 100), side(endings[1], 10))
+    assert set(verdicts(recording).values()) == {"better" if is_twin else "inconclusive"}
+    assert is_twin or "hardware" not in story.headline(analyse(recording))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_twin"),
+    [
+        ({"data": {"n": 1000}}, {"data": {"n": 100}}, False),
+        ({"data": ["{random}"] * 90}, {"data": ["{random}"] * 9}, False),
+        ({"data": "x" * 200 + "a"}, {"data": "x" * 200 + "b"}, False),
+        ({"data": "/ci/data/large.csv"}, {"data": "/ci/data/small.csv"}, False),
+        ({"timer": "perf_counter"}, {"timer": "process_time"}, False),
+        ({"timer": "perf_counter"}, {"timer": "time"}, True),
+        ({"data": "UNSERIALIZABLE[<A object at 0x7f01>]"}, {"data": "UNSERIALIZABLE[<A object at 0x7f99>]"}, True),
+        ({"data": "PosixPath('/ci/old/in.csv')"}, {"data": "PosixPath('/home/new/in.csv')"}, True),
+        ({"data": "UNSERIALIZABLE[{'a', 'b'}]"}, {"data": "UNSERIALIZABLE[{'b', 'a'}]"}, True),
+        ({"data": ["{random}"]}, {"data": ["{random}"]}, True),
+    ],
+)
+def test_other_parameters_or_another_timer_are_another_job(saved, old, new, is_twin):
+    def side(given, seconds):
+        def text(noise):
+            key = "options" if "timer" in given else "params"
+            entry = {"fullname": "t.py::a[data0]", "stats": {"median": seconds * noise}, key: filled(given, noise)}
+            return json.dumps({"machine_info": {}, "benchmarks": [entry]})
+
+        return text
+
+    verdict, note = judged(saved(side(old, 1), side(new, 0.1)), "time_s")
+    assert (verdict, "its parameter" in note) == ("better" if is_twin else "inconclusive", not is_twin)
+
+
+@pytest.mark.parametrize("unit", ["", "ns"])
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("900.0 ± 3.0 ns", "1.800 ± 0.010 us", "worse"),
+        ("900.0 jiffies", "1.800 shakes", "inconclusive"),
+        ("900.0 ns", "1.800 Mikrosekunden", "inconclusive"),
+        ("900.0 (median) ns", "1.800 (median) us", "inconclusive"),
+        ("time_ns: 900.0", "time_us: 1.800", "inconclusive"),
+        ("900.0 jiffies", "1800.0 jiffies", "worse"),
+        ("900.0 after 5 ms", "1800.0 after 2 seconds", "worse"),
+        ("900.0", "1800.0 (cached)", "worse"),
+    ],
+)
+def test_a_unit_that_is_not_understood_must_be_the_same_on_both_sides(unit, old, new, verdict):
+    pattern, runs = patterns.Pattern(own_metric("n", unit), r"^\D*(?P<value>[\d.]+)"), []
+    for like, _ in rounds():
+        results = patterns.read([pattern], old if like.variant == "old" else new)
+        runs += as_runs(results, replace(like, metrics=(pattern.metric,)), lambda case: Case("parse"))
+    assert judged(recorded(runs), "n")[0] == verdict
+
+
+def test_traits_are_stored_without_secrets(saved, tmp_path, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "hunter2hunter2")
+
+    def side(noise):
+        return "".join(f"key: {key}\n{go_text({'BenchmarkA': noise})}" for key in ("hunter2hunter2", "none"))
+
+    made = saved(side, side)
+    recordings.save(tmp_path / "store", made)
+    assert recordings.load(tmp_path / "store").runs == made.runs and "hunter2" not in repr(made.runs)

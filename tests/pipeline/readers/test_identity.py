@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -18,7 +19,9 @@ from tests.support.harness_output import (
     go_text,
     google_entry,
     google_json,
+    google_table,
     hipblaslt_text,
+    labelled,
     nccl_text,
     pytest_json,
 )
@@ -49,9 +52,18 @@ PREFIXES = [
     "[pod/job-1/main] 2025-03-04T10:00:00.1Z ",
     "bench-1  | ",
     "#12 0.345 ",
+    "job1\t",
+    "./bench --size 8\tfast\t",
+    "job1\t2025-03-04T10:00:00Z ",
+    "10:00:00 job1\t",
+    "[10:00:00]i:\t [Step 1/2] ",
+    "[10:00:00] :\t",
+    "[web] ",
+    "web:bench: ",
     "\x1b[32m10:00:00\x1b[0m ",
 ]
 ROCSHMEM = "# Size (B)  # of timed Msgs  Latency (us)  Bandwidth (GB/s)  Msg Rate (Msg/s)\n8  10  1.50  2.00  9.00\n"
+ROCSHMEM += "done\n"
 NOISE = ["cache is full", "....", "Benchmark ready", "3 4 files", '{"level": "info"}', "rows, columns: 3, 4", ""]
 
 
@@ -294,6 +306,22 @@ def matched(text, expression=r"n: (?P<value>[\d.]+)", unit="", **options):
         ("1.5k", "", 1500),
         ("1.5 kWh", "Wh", 1500),
         ("1.2e+06 ns", "ms", 1.2),
+        ("1.800 ± 0.010 us", "ns", 1800),
+        ("1.8+/-0.1us", "ns", 1800),
+        ("1.8 (+- 2%) us", "ns", 1800),
+        ("1.8 ± 0.1) us", "ns", 1800),
+        ("1.8 us ± 10 ns", "ns", 1800),
+        ("1.8/1.9/2.5 us", "ns", 1800),
+        ("1.8 US", "ns", 1800),
+        ("1.8 micros", "ns", 1800),
+        ("1.8 | us |", "ns", 1800),
+        ("1.8,us", "ns", 1800),
+        ('1.8, "unit": "us"}', "ns", 1800),
+        ("1.8 million", "", 1.8e6),
+        ("900 Thousand ops/s", "ops/s", 9e5),
+        ("2 megabytes", "kb", 2048),
+        ("5, us: 3", "ms", 5),
+        ("5 | 3 us", "ms", 5),
         ("5 s=3", "ms", 5),
         ("5 keys", "", 5),
         ("5 Tokens/s", "tokens/s", 5),
@@ -342,3 +370,93 @@ def test_matches_of_a_pattern_are_pooled_only_if_they_are_said_to_repeat():
 def test_json_with_its_keys_in_another_order():
     text = json.dumps(json.loads(SAMPLES["google-benchmark"]), sort_keys=True)
     assert values(read(f"start\n{text}\n{text}")) == {"BM_a [8]": 1.5, "BM_b": 2.5, "BM_a #2 [8]": 1.5, "BM_b #2": 2.5}
+
+
+@settings(max_examples=100)
+@given(
+    st.sampled_from(["google-benchmark", "pytest-benchmark", "go", "go -json", "nccl-tests", "blas-bench"]),
+    st.sampled_from(["{}-1  | ", "{}-1\t", "[{}-1] ", "{}-1\tRun\t2025-03-04T10:00:00.1Z "]),
+    st.randoms(),
+)
+def test_interleaved_jobs_are_read_apart(name, form, generator):
+    texts = {"a": SAMPLES[name] + "\n", "b": SAMPLES[name].replace("1.5", "7.5") + "\n"}
+    queues = {job: labelled(form.format(job), text).splitlines(keepends=True) for job, text in texts.items()}
+    turns = [job for job, lines in queues.items() for _ in lines]
+    generator.shuffle(turns)
+    results = read("".join(queues[job].pop(0) for job in turns))
+    for job, text in texts.items():
+        own = {
+            case.replace(f" ({job}-1)", ""): value for case, value in values(results).items() if f"({job}-1)" in case
+        }
+        assert own == values(read(text))
+    assert not results.warnings
+
+
+def test_ranks_are_numbered_in_their_own_order():
+    text = labelled("10: ", go_text({"BenchmarkA": 9})) + labelled(" 2: ", go_text({"BenchmarkA": 1}))
+    assert values(read(text)) == {"shop.BenchmarkA": 1, "shop.BenchmarkA #2": 9}
+
+
+def test_json_behind_a_prefix_that_is_not_understood_is_refused():
+    lines = SAMPLES["google-benchmark"].splitlines(keepends=True)
+    with pytest.raises(UnreadableError, match="unknown text"):
+        read("".join(f"<{number}>~{line}" for number, line in enumerate(lines)))
+
+
+def test_gos_configuration_lines_separate_jobs():
+    def run(ns):
+        return go_text({"BenchmarkA": ns}, "x") + go_text({"BenchmarkA": ns + 1}, "y")
+
+    assert values(read(f"impl: a\n{run(1)}impl: b\n{run(5)}impl: a\n{run(3)}")) == {
+        "x.BenchmarkA (impl=a)": 2,
+        "x.BenchmarkA (impl=b)": 5,
+        "y.BenchmarkA (impl=a)": 3,
+        "y.BenchmarkA (impl=b)": 6,
+    }
+    assert list(values(read(f"size: 10\n{run(1)}size: 20\n{run(5)}")).values()) == [1, 5, 2, 6]
+    assert list(values(read(f"seed: 10\n{run(1)}seed: 20\n{run(5)}")).values()) == [3, 4]
+
+
+def test_what_a_go_benchmark_prints_is_no_configuration():
+    rows = (f"BenchmarkA-2 \tstart\ncache: {word}\n  100\t {ns} ns/op\n" for word, ns in (("cold", 1), ("warm", 3)))
+    assert values(read("".join(rows))) == {"BenchmarkA": 2}
+
+
+def test_programs_with_one_file_name_are_named_by_their_folders():
+    texts = [google_json(google_entry("a", ns), program=f"/ci/{name}/bin/b") for name, ns in (("x", 1), ("y", 2))]
+    assert values(read("".join(texts))) == {"a (x/bin/b)": 1, "a (y/bin/b)": 2}
+
+
+@given(st.dictionaries(st.from_regex(r"BM_[a-z]{1,5}(<int, 4>)?", fullmatch=True), st.integers(1, 10**7), min_size=1))
+def test_a_console_table_is_read_once_beside_any_json(times):
+    table, other = google_table(times), google_json(google_entry("other", 5), program="./other")
+    same = google_json(*(google_entry(name, ns + 0.01, family) for family, (name, ns) in enumerate(times.items())))
+    assert values(read(other + table)) == {"other": 5, **times}
+    assert values(read(table + same)) == values(read(same))
+    assert values(FORMATS["google-benchmark"].read(same, table.replace("./bench", "./first") + table)).keys() == {
+        f"{name} ({program})" for name in times for program in ("first", "bench")
+    }
+
+
+def test_a_console_table_has_repetitions_errors_and_damage():
+    table = google_table({"a": 1}) + "a  3.0 ns  3.0 ns  9 bytes_per_second=1G/s\n"
+    table += "a_mean  2.0 ns  2.0 ns  2\na_stddev  1.0 ns  1.0 ns  2\na_cv  50.0 %  50.0 %  2\n"
+    assert not saved_formats(table) and "google-benchmark" in saved_formats(table + SAMPLES["go"])
+    results = read(google_json() + table + "b   ERROR OCCURRED: 'no'\nc   1.5 ms  1.5 ms  9\nBM_cut   12 ns   1")
+    assert values(results) == {"a": 2, "b": "failed", "c": 1.5e6} and "BM_cut" in results.warnings[0]
+
+
+def test_googles_csv_is_read_beside_json():
+    titles = "name,iterations,real_time,cpu_time,time_unit,bytes_per_second,items_per_second,label,error_occurred\n"
+    text = google_json(google_entry("a", 1)) + titles + '"b<1, 2>",10,1.5,1.5,us,,,,\n"c",,,,,,,,true\n'
+    assert values(read(text)) == {"a": 1, "b<1, 2>": 1500, "c": "failed"}
+
+
+@given(st.data(), st.sampled_from(["Conn", "Channel 00/04 : 0 1", "comm 0x55 rank 0 nranks 2"]))
+def test_an_unfinished_line_of_nccls_log_hides_nothing(data, message):
+    text = SAMPLES["nccl-tests"]
+    # The program prints a line, or the figures of one placement, at once.
+    starts = [found.start() for found in re.finditer(r"(?m)^(?=.)|(?<=-1)  |(?<=      0)  ", text)]
+    place = data.draw(st.sampled_from(starts))
+    results = read(f"{text[:place]}node:1:1 [0] NCCL INFO {message}{text[place:]}")
+    assert (values(results), results.warnings) == (values(read(text)), [])

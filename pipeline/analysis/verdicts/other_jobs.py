@@ -1,0 +1,103 @@
+"""Finds the benchmarks whose traits show that one name stands for different jobs on two sides.
+
+Much rightly differs between sides: their folders, the names of their programs, a commit in a log. So each kind of trait
+has its own rule.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import takewhile
+
+from pipeline.model.runs import Case, Run
+from pipeline.model.traits import TraitKind
+
+_Subject = tuple[TraitKind, str]
+_REASONS: dict[TraitKind, str] = {
+    "label": "its label is '{old}' on one side and '{new}' on the other, so these may be different jobs",
+    "parameter": "its parameter {key} is {old} on one side and {new} on the other, so these are different jobs",
+    "setting": "it ran under '{key}: {old}' on one side and '{key}: {new}' on the other, so these are different jobs",
+    "program": "it comes from {old} on one side and from {new} on the other, which seem to be different programs",
+    "go_ending": (
+        "its name ends with {old} on one side and {new} on the other, which may be a size and not GOMAXPROCS; run both "
+        "sides with the same -cpu"
+    ),
+    "unit": (
+        "it was printed with '{old}' on one side and '{new}' on the other, which may be different units; print it in "
+        "one unit, or give the pattern a (?P<unit>...) group"
+    ),
+}
+
+
+class OtherJobs:
+    """Knows the traits of all runs, since a benchmark's neighbours show whether a side has a program of its own."""
+
+    def __init__(self, runs: Iterable[Run]) -> None:
+        self._cases: dict[tuple[str, Case | None, _Subject], dict[str, set[Case]]] = defaultdict(
+            lambda: defaultdict(set)
+        )
+        """For a side, a task and a subject: the benchmarks that have each value."""
+        for run in runs:
+            for trait in run.traits:
+                if trait.kind in ("program", "setting"):
+                    self._cases[run.variant, run.job, trait.subject][trait.value].add(run.case)
+        self._is_other_program = cache(self._compare_programs)
+
+    def reason(self, baseline: Sequence[Run], variant: Sequence[Run], metric: str) -> str:
+        """Why these runs of one case cannot be compared in this metric. It is empty if they can."""
+        if not (baseline and variant) or len({run.traits for run in (*baseline, *variant)}) == 1:
+            return ""
+        old_values, new_values = _values(baseline), _values(variant)
+        for subject, old in old_values.items():
+            (kind, key), new = subject, new_values.get(subject, [])
+            if kind not in _REASONS or (kind == "unit" and key != metric) or not _differ_steadily(old, new):
+                continue
+            sides = (baseline[0].variant, baseline[0].job), (variant[0].variant, variant[0].job)
+            if kind == "program" and not self._is_other_program(sides, old[0], new[0]):
+                continue
+            if kind == "setting" and not self._is_on_both_sides(sides, subject, old[0], new[0]):
+                continue
+            return _REASONS[kind].format(key=key, old=old[0] or "a known unit", new=new[0] or "a known unit")
+        return ""
+
+    def _is_on_both_sides(
+        self, sides: tuple[tuple[str, Case | None], ...], subject: _Subject, old: str, new: str
+    ) -> bool:
+        """Whether either value also occurs on the other side. Otherwise it describes the side, as its commit does."""
+        old_side, new_side = (self._cases[side, task, subject] for side, task in sides)
+        return old in new_side or new in old_side
+
+    def _compare_programs(self, sides: tuple[tuple[str, Case | None], ...], old: str, new: str) -> bool:
+        """Whether two paths are of different programs, and not each side's build of one program."""
+        old_side, new_side = (self._cases[side, task, ("program", "")] for side, task in sides)
+        likeness = _common_ending(old, new)
+        rivals = [*((old, path) for path in new_side), *((path, new) for path in old_side)]
+        if any(_common_ending(*pair) > likeness for pair in rivals):
+            return True
+        if likeness:
+            return False
+        # Sides may name their builds differently, as bench_old and bench_new. Then they share no name at all, and the
+        # two programs hold mostly the same benchmarks.
+        shares_a_name = any(_common_ending(first, second) for first in old_side for second in new_side)
+        fewest = min(len(old_side[old]), len(new_side[new]))
+        return shares_a_name or 2 * len(old_side[old] & new_side[new]) <= fewest
+
+
+def _values(runs: Sequence[Run]) -> dict[_Subject, list[str]]:
+    values: dict[_Subject, list[str]] = defaultdict(list)
+    for run in runs:
+        for trait in run.traits:
+            values[trait.subject].append(trait.value)
+    return values
+
+
+def _differ_steadily(old: list[str], new: list[str]) -> bool:
+    """Whether the sides share no value, although each repeats its own. What is new in every run is a result."""
+    repeats = all(len(set(values)) <= max(len(values) // 2, 1) for values in (old, new))
+    return bool(old and new) and repeats and set(old).isdisjoint(new)
+
+
+def _common_ending(first: str, second: str) -> int:
+    """The number of parts with which both paths end."""
+    pairs = zip(reversed(first.split("/")), reversed(second.split("/")), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
