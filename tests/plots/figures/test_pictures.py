@@ -104,7 +104,7 @@ def test_eight_variants_differ_without_colour():
     assert len({canvas.style(place)[1] for place in range(9)}) == 9
 
 
-def test_every_drawing_is_made_once_and_a_forks_error_is_reported(tmp_path):
+def test_every_drawing_is_made_once_and_a_forks_error_is_reported(tmp_path, monkeypatch):
     def note(number):
         with (tmp_path / "drawn").open("a") as stream:
             stream.write(f"{number}\n")
@@ -112,11 +112,23 @@ def test_every_drawing_is_made_once_and_a_forks_error_is_reported(tmp_path):
     def dies_in_a_fork(parent=os.getpid()):  # noqa: B008
         note(-1) if os.getpid() == parent else os._exit(1)
 
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
     cores.draw_all([partial(note, number) for number in range(20)])
-    cores.draw_all([dies_in_a_fork] * 4)
-    assert sorted(map(int, (tmp_path / "drawn").read_text().split())) == [-1] * 4 + list(range(20))
+    with pytest.raises(OSError, match=r"was killed.*--formats"):
+        cores.draw_all([dies_in_a_fork] * 4)
+    assert sorted(map(int, (tmp_path / "drawn").read_text().split())) == list(range(20))
     with pytest.raises(FileNotFoundError):
         cores.draw_all([partial(note, 0), *[(tmp_path / "absent").read_text] * 5])
+
+
+def test_a_pool_that_cannot_start_is_reported_with_the_way_out(monkeypatch):
+    def without_shared_memory(*_):
+        raise OSError(38, "Function not implemented")
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    monkeypatch.setattr(cores, "ProcessPoolExecutor", without_shared_memory)
+    with pytest.raises(OSError, match=r"/dev/shm.*--formats"):
+        cores.draw_all([print] * 4)
 
 
 def test_a_saved_picture_has_every_pixel(tmp_path):
