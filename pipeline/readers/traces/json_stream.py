@@ -1,4 +1,7 @@
-"""Walks a JSON document that is too large for memory. The standard decoder parses each part that is asked for."""
+"""Walks a JSON document that is too large for memory. The standard decoder parses each part that is asked for.
+
+ijson does the same job, but takes several times as long on a trace; `python -m benchmarks.json_streaming` shows that.
+"""
 
 import json
 import re

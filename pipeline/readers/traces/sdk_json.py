@@ -14,7 +14,7 @@ from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_argume
 from pipeline.readers.traces.json_stream import JsonStream
 
 ROOT_KEY = "rocprofiler-sdk-tool"
-_TABLES = ("metadata", "agents", "kernel_symbols", "strings", "counters")
+TABLES = ("metadata", "agents", "kernel_symbols", "strings", "counters")
 _RECORDS = ("buffer_records", "callback_records")
 _START = re.compile(r'"start_timestamp"\s*:\s*([1-9]\d*)\D')
 _AGENT_TYPES = {1: "CPU", 2: "GPU"}
@@ -39,16 +39,16 @@ def read(path: Path, builder: TraceBuilder) -> None:
     tables: dict[int, Json] = defaultdict(dict)
     processes: dict[int, _Process] = {}
     complete = False
-    for index, section, item in _walk(path):
-        if section in _TABLES:
+    for index, section, item in walk(path):
+        if section in TABLES:
             tables[index][section] = item
             continue
         if index not in processes:
             # rocprofv3 writes its tables first, but a tool that sorts the keys does not.
-            if not complete and len(tables[index]) < len(_TABLES):
+            if not complete and len(tables[index]) < len(TABLES):
                 complete = True
-                for other, name, table in _walk(path):
-                    if name in _TABLES:
+                for other, name, table in walk(path):
+                    if name in TABLES:
                         tables[other][name] = table
             processes[index] = _Process(builder, tables[index], (path, index))
         processes[index].add(section, item)
@@ -56,7 +56,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
         process.finish()
 
 
-def _walk(path: Path) -> Iterator[tuple[int, str, Any]]:
+def walk(path: Path) -> Iterator[tuple[int, str, Any]]:
     """The process's place in the file, then a table's name and the table, or a section's name and one record."""
     with streams.open_text(path, files.WHAT) as text:
         stream = JsonStream(text)
@@ -66,7 +66,7 @@ def _walk(path: Path) -> Iterator[tuple[int, str, Any]]:
                 continue
             for index, _ in enumerate(stream.items() if stream.peek() == "[" else [None]):
                 for key in stream.keys():  # noqa: SIM118
-                    if key in _TABLES:
+                    if key in TABLES:
                         yield index, key, list(stream.values()) if stream.peek() == "[" else stream.value()
                     elif key in _RECORDS:
                         for section in stream.keys():  # noqa: SIM118
