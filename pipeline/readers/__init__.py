@@ -1,1 +1,1 @@
-"""Files that other programs wrote, as model types."""
+"""Reads the files that other programs wrote into the types of the model."""

@@ -1,9 +1,13 @@
-"""Profilers write zero for a time that they could not read."""
+"""Tells a real timestamp of zero from the zero that profilers write for a time which they could not read."""
 
 YOUNGEST_CLOCK_NS = 60 * 10**9
-"""Their clocks count from the machine's start, which lies at least this far back."""
+"""A profiler's clock counts from the machine's start, so none of its own timestamps is smaller than this."""
 
 
 def began_at_zero(end_ns: float) -> bool:
-    """Whether a start of zero is real, as in times that someone has shifted. If not, the end is no duration."""
+    """Whether an event with a start of zero and this end really began at zero.
+
+    That is so where someone has shifted the times to begin at zero. Otherwise the start is missing, and the end is a
+    reading of the clock and not a duration.
+    """
     return 0 < end_ns <= YOUNGEST_CLOCK_NS

@@ -1,4 +1,4 @@
-"""One log of rocSHMEM's functional tests, in any layout that it has had. Columns are found by their titles."""
+"""Reads one log of rocSHMEM's functional tests. The layout has changed, so columns are found by their titles."""
 
 import math
 import re
@@ -17,12 +17,12 @@ from variants.system.text import read_text
 LIMIT_MB = 64
 _HEADER = re.compile(r"Latency( AVG)? \(\S{1,4}\).*Bandwidth \(")
 _HEADER_AFTER_A_LABEL = re.compile(r"# (?<=[\t ]# )(?:Size|Volume) ")
-# Titles hold single spaces, and a long one can touch its neighbour.
+# A title may hold single spaces, and a long title may touch the next one with no space between them.
 _BETWEEN_TITLES = re.compile(r"[,\t]|\s{2,}|(?<=\))|(?<=Msgs)|(?<=WGs)|(?=# of timed)")
 _BLOCK = re.compile(r"#+ *Message Size (\d{1,19})\b")
-# Bounded, so that no sum or axis overflows.
+# The number of digits is limited, so that no sum of values and no axis of a plot overflows.
 _NUMBER = r"(?:\d{1,30}\.\d{1,30}(?:[eE][-+]?\d\d?|)|\d{1,30}(?:[eE][-+]?\d\d?|)|-?inf|-?nan|N/A)"
-# The start of a row, or its end after a message that had no newline.
+# Matches the start of a row, or the end of a row that follows a message without a newline.
 _LIKE_A_ROW = re.compile(r"\s*\d[\d.]*(?:[\s,]+\d|[\s,]*$)|.{0,500}\d\.\d\d[ ,]+\d{1,19}\.\d\d[ ,]*$")
 _CRASH = re.compile(
     r"^\s*error = -?[1-9]|[Dd]ata validation error|HIP error: |Error allocating memory from symmetric heap"
@@ -36,7 +36,7 @@ _CURRENT_HEADER = "# Volume (B)  Msg Size (B)  # of timed Msgs  Latency (us)  Ba
 @dataclass(frozen=True, slots=True)
 class Log:
     tables: tuple[tuple[str, Curve], ...]
-    """Each with its data type, where the header names one."""
+    """Each table's data type and its curve. The type is empty where the header names none."""
     damaged_rows: int
     crash: str
     """The line that says that the test failed."""
@@ -47,12 +47,14 @@ class Log:
 
 
 class _Columns(NamedTuple):
+    """The layout of a table: its number of columns, and the indexes of the columns that are read."""
+
     width: int
     size: int | None
     latency: int
     bandwidth: int
     factors: tuple[float, float]
-    """From the units in the titles to microseconds and GB/s."""
+    """The factors that convert the units in the titles to microseconds and to GB/s."""
     whole_rows: re.Pattern[str]
     leading_row: re.Pattern[str]
     """A row that something other than a newline follows: a message of another process, or the end of the file."""
@@ -87,7 +89,8 @@ def parse_log(text: str) -> Log:
             if _HEADER.search(line[:500]):
                 titles, _, data_type = line[:500].partition("Type:")
                 columns, data_type = _columns(titles.strip()), data_type.strip(" ,\t\n")
-                # Each data type has its own header, named or not. Only blocks repeat it for every size.
+                # A new header starts the table of another data type, even if it names none. The exception is the
+                # layout with a 'Message Size' block for each size, which repeats the header in every block.
                 if tables and block_size is None:
                     tables[-1].ended = True
             elif block := _BLOCK.match(line.lstrip()):
@@ -126,13 +129,16 @@ def _columns(header: str) -> _Columns | None:
 
 def _complete_row(line: str, columns: _Columns) -> re.Match[str] | None:
     row = columns.leading_row.match(line)
-    ends_with_ours = columns.width - 1 in (columns.size, columns.latency, columns.bandwidth)
+    last_column_is_read = columns.width - 1 in (columns.size, columns.latency, columns.bandwidth)
     # Every value has two decimals, so fewer mean that the last one was cut short.
-    return None if row and ends_with_ours and not re.search(r"\.\d\d$", row[0]) else row
+    return None if row and last_column_is_read and not re.search(r"\.\d\d$", row[0]) else row
 
 
 def _add(tables: list[_Table], data_type: str, columns: _Columns, cells: list[str], block_size: int | None) -> int:
-    """Add rows, and give the number of those that have no size. A size that comes again starts another table."""
+    """Adds the rows in `cells` to the tables, and returns how many were left out for lack of a size.
+
+    A size that the latest table already has starts a new table.
+    """
     width = columns.width
     if columns.size is None:
         sizes = [] if block_size is None else [block_size]
@@ -162,5 +168,5 @@ def _curve(table: _Table) -> Curve:
 
 @lru_cache(maxsize=256)
 def _shared(sizes: tuple[int, ...]) -> tuple[int, ...]:
-    """Thousands of logs have the same sizes, and need not each hold a copy."""
+    """An equal tuple that was seen before, so that thousands of logs with the same sizes share one copy."""
     return sizes

@@ -1,4 +1,4 @@
-"""The logs of one run of rocSHMEM's driver, as runs under rocSHMEM's test keys."""
+"""Reads the logs of one run of rocSHMEM's driver, as runs that are named by rocSHMEM's test keys."""
 
 import re
 import sys
@@ -16,20 +16,20 @@ _NAME = re.compile(r"(.+?)_n(\d+)_w(\d+)_z(\d+)")
 # Tests of wave tiles have _wf4 in place of _z64. rocSHMEM has no key for them, so they go by their log's name.
 _OPERATION = re.compile(r"(.+?)_n\d+_w\d+_[a-z]+\d+")
 _SUFFIXES = re.compile(r"(\.retry)?(\.[A-Za-z]{1,4})?$")
-# A copy of a folder has new times, in any order.
+# Copying a folder gives its files new times in any order, so a retry may seem this much older than its first attempt.
 _COPYING_TIME_S = 30
 
 
 @dataclass(frozen=True)
 class Logs:
-    """One folder."""
+    """What the logs in one folder hold."""
 
     good: dict[str, Log]
-    """By test key."""
+    """The logs of the tests that passed, by test key."""
     failed: dict[str, tuple[str, str]]
-    """By test key: the reason, and the end of the log."""
+    """For each test that failed, by its key: the reason, and the end of its log."""
     remarks: list[tuple[str, str]]
-    """What a reader should know, and the name of the file that it is about."""
+    """Warnings for the user, each with the name of the file that it is about."""
 
     @property
     def split(self) -> set[str]:
@@ -38,25 +38,28 @@ class Logs:
 
 
 def key_of(log_name: str) -> str:
-    """put_n2_w1_z64_1024B.log is put_pe2w1z64. The free names of old releases stand for themselves."""
+    """The test key of a log: put_n2_w1_z64_1024B.log gives put_pe2w1z64. Any other name is its own key."""
     log_name = storable(log_name)
     parts = _NAME.match(log_name)
     return sys.intern("{}_pe{}w{}z{}".format(*parts.groups()) if parts else _stem(log_name))
 
 
 def operation_of(log_name: str) -> str:
-    """The driver's name for the test, such as put; empty for a free name."""
+    """The operation that a log's name begins with, such as put. It is empty for a name of another form."""
     parts = _OPERATION.match(log_name)
     return parts[1] if parts else ""
 
 
 def read_logs(files: Iterable[Path], failures: Collection[str] = ()) -> Logs:
-    """`failures` are the logs, without their suffix, that the driver counted as failed, whatever they hold."""
+    """Reads the logs of one folder. Where a test was retried, only the retry counts.
+
+    `failures` names the logs, without their suffix, that the driver counted as failed, whatever they hold.
+    """
     found = Logs({}, {}, [])
     attempts: dict[str, Path] = {}
     for file in sorted(files, key=lambda file: _is_retry(file)):
         first = attempts.setdefault(_stem(file.name), file)
-        # The driver never clears a folder.
+        # The driver never clears a folder, so a retry that is older than the first attempt is of an earlier run.
         if first is not file and file.stat().st_mtime < first.stat().st_mtime - _COPYING_TIME_S:
             found.remarks.append(("Passed over as the retry of an earlier run in the same folder", file.name))
         else:
@@ -86,7 +89,7 @@ def read_logs(files: Iterable[Path], failures: Collection[str] = ()) -> Logs:
 
 
 def typed_keys(folders: Iterable[Logs]) -> set[str]:
-    """The keys whose data type must be in the name: they have several tables in a log, or other types in other logs."""
+    """The keys that need their data type in their name: one log has several tables, or two logs differ in type."""
     types: dict[str, set[str]] = defaultdict(set)
     split: set[str] = set()
     for logs in folders:
@@ -96,10 +99,10 @@ def typed_keys(folders: Iterable[Logs]) -> set[str]:
     return split | {key for key, found in types.items() if len(found) > 1}
 
 
-def as_runs(logs: Logs, like: Run, split: Collection[str]) -> Iterator[Run]:
-    """A run for each table. Those of the keys in `split` are named after their data type, or else numbered."""
+def as_runs(logs: Logs, template: Run, split: Collection[str]) -> Iterator[Run]:
+    """A run for each table, copied from `template`. For keys in `split`, the name holds the table's data type."""
     for key, (reason, end) in logs.failed.items():
-        yield replace(like, test=key, status="failed", reason=reason, stderr=end)
+        yield replace(template, test=key, status="failed", reason=reason, stderr=end)
     for key, log in logs.good.items():
         seen, counts = Counter[str](), Counter(data_type for data_type, _ in log.tables)
         for data_type, curve in () if key in logs.failed else log.tables:
@@ -107,11 +110,13 @@ def as_runs(logs: Logs, like: Run, split: Collection[str]) -> Iterator[Run]:
             block = f"_block{seen[data_type]}" * (seen[data_type] > 1)
             typed = "_".join([key, *data_type.split()]) + block
             yield replace(
-                like,
+                template,
                 test=typed if key in split else key + block,
                 curve=curve,
                 full_case=Case(typed) if data_type else None,
-                namesakes=dict.fromkeys(curve.values, counts[data_type]) if counts[data_type] > 1 else like.namesakes,
+                namesakes=dict.fromkeys(curve.values, counts[data_type])
+                if counts[data_type] > 1
+                else template.namesakes,
             )
 
 
@@ -124,7 +129,7 @@ def notes(variant: str, remarks: Sequence[tuple[str, str]]) -> list[str]:
 
 
 def _stem(log_name: str) -> str:
-    """A log that the user names may have any suffix."""
+    """A log's name without '.retry' and its suffix, which may be any where the user named the file."""
     return _SUFFIXES.sub("", log_name, count=1)
 
 

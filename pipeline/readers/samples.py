@@ -1,4 +1,4 @@
-"""Our own samples.csv, also after a spreadsheet has saved it."""
+"""Reads our own samples.csv, also after a spreadsheet has saved it."""
 
 import csv
 import math
@@ -17,7 +17,7 @@ from variants.system.errors import UsageError, did_you_mean
 from variants.system.text import read_text
 
 LIMIT_MB = 512
-# The file defines only the metrics that a program reports itself.
+# The file has no definitions of these metrics. It only defines those that a program reports itself.
 _METRICS = {metric.name: metric for metric in BUILT_IN}
 _NEEDED = ("test", "size", "variant", "round", "metric", "value")
 _OPTIONAL = ("sitting", "unit", "better", "resolution")
@@ -49,7 +49,7 @@ def read_samples(path: Path) -> list[Run]:
     defined: dict[str, Metric] = {}
     steps: dict[tuple[str, Size, str], dict[str, float]] = defaultdict(dict)
     for line, (test, size, variant, round_, metric, value, sitting, unit, better, step) in _rows(path, text):
-        where, metric = f"{path}, line {line}", _as_typed(metric)
+        where, metric = f"{path}, line {line}", _unquoted(metric)
         if (definition := _definition(metric, unit, better.lower())) is None:
             raise UsageError(
                 f"{where}: '{metric}' is not a metric.{did_you_mean(metric, _METRICS)} Correct or delete the row; or, "
@@ -60,8 +60,8 @@ def read_samples(path: Path) -> list[Run]:
         if not (test and variant):
             raise UsageError(f"{where}: the test or the variant is empty. Fill in every row.")
         try:
-            at = None if size.lower() in _ABSENT else _whole_if_it_is(number(size))
-            key = (_as_typed(test), _as_typed(variant), int(number(round_)), sitting)
+            at = None if size.lower() in _ABSENT else _int_if_whole(number(size))
+            key = (_unquoted(test), _unquoted(variant), int(number(round_)), sitting)
             measured = math.nan if value.lower() in _ABSENT else number(value, definition.is_own)
             if step.lower() not in _ABSENT:
                 steps[key[0], at, key[1]][metric] = number(step)
@@ -77,20 +77,25 @@ def read_samples(path: Path) -> list[Run]:
             raise UsageError(f"{where}: an earlier row has another value for the same run. Delete one of them.")
     if not found:
         raise UsageError(f"{path} has no values under its header. Name a samples.csv that holds some.")
-    runs = _numbered_apart([run for key, values in found.items() for run in _runs(*key, values, defined, path)])
+    runs = _with_distinct_rounds([run for key, values in found.items() for run in _runs(*key, values, defined, path)])
     own = tuple(metric for metric in defined.values() if metric.is_own)
-    return [_completed(run, own, steps) for run in runs] if own else runs
+    return [_with_definitions(run, own, steps) for run in runs] if own else runs
 
 
 @lru_cache(maxsize=1024)
 def _definition(name: str, unit: str, better: str) -> Metric | None:
     if name and better in ("lower", "higher"):
-        return own_metric(name, _as_typed(unit), lower_is_better=better == "lower")
+        return own_metric(name, _unquoted(unit), lower_is_better=better == "lower")
     return None if better else _METRICS.get(name)
 
 
-def _completed(run: Run, own: Sequence[Metric], steps: Mapping[tuple[str, Size, str], Mapping[str, float]]) -> Run:
-    """Each run bears its own definitions, since `compare` may take only some variants of the file."""
+def _with_definitions(
+    run: Run, own: Sequence[Metric], steps: Mapping[tuple[str, Size, str], Mapping[str, float]]
+) -> Run:
+    """Adds to a run its resolutions and the definitions of its metrics.
+
+    Each run has its own definitions, since `compare` may take only some of the file's variants.
+    """
     used = tuple(metric for metric in own if metric.name in run.values)
     return replace(run, metrics=used, steps=steps.get((run.test, run.size, run.variant), {}))
 
@@ -120,6 +125,7 @@ def _rows(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
+    """The line number of the header, its separator, and its titles in lower case."""
     for number, line in enumerate(text[:20_000].replace("\0", "").split("\n")[:_MOST_TITLE_LINES], 1):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), [])
@@ -133,7 +139,7 @@ def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
 
 
 def _decimal_mark(path: Path, text: str) -> str:
-    """The first number that can be read in only one way decides for the file."""
+    """Whether the file has decimal points or commas. The first number that allows only one of them decides."""
     doubtful = ""
     for line, cells in _rows(path, text):
         for cell in (cells[5], cells[1]):
@@ -150,20 +156,20 @@ def _decimal_mark(path: Path, text: str) -> str:
     return "."
 
 
-def _numbered_apart(runs: list[Run]) -> list[Run]:
-    """Files that were joined each start at round 1, and a store keeps only one run for each round."""
+def _with_distinct_rounds(runs: list[Run]) -> list[Run]:
+    """Renumbers the rounds if two have one number, as in joined files. A store keeps only one run for each round."""
     if len({(run.case, run.kind, run.variant, run.round) for run in runs}) == len(runs):
         return runs
     numbers = {key: number for number, key in enumerate(sorted({(run.sitting, run.round) for run in runs}), 1)}
     return [replace(run, round=numbers[run.sitting, run.round]) for run in runs]
 
 
-def _whole_if_it_is(number: float) -> int | float:
+def _int_if_whole(number: float) -> int | float:
     return int(number) if number.is_integer() else number
 
 
-def _as_typed(name: str) -> str:
-    """Without the quote that kept a spreadsheet from running it as a formula."""
+def _unquoted(name: str) -> str:
+    """A name without the quote that we put before it so that a spreadsheet does not run it as a formula."""
     return name[1:] if name.startswith("'") and name[1:].lstrip().startswith(tuple("=+-@'")) else name
 
 
@@ -176,7 +182,7 @@ def _runs(
     defined: Mapping[str, Metric],
     path: Path,
 ) -> Iterator[Run]:
-    # Without the column, nothing shows that two sides took turns.
+    # Without the column `sitting`, nothing shows that two sides took turns, so each side gets a sitting of its own.
     sitting = sitting or f"samples-{digest(path.resolve(), variant)}"
     curves = {name: points for name, points in metrics.items() if defined[name].role == "curve"}
     if curves:

@@ -1,4 +1,4 @@
-"""A CSV file of a ROCm profiler, row by row: gzipped or not, and as a spreadsheet may have saved it."""
+"""Reads a CSV file of a ROCm profiler row by row. It may be gzipped, or a spreadsheet may have saved it."""
 
 import csv
 import math
@@ -21,7 +21,7 @@ _GROUPED = re.compile(r"\d{1,3}(?:(?:[,' \u202f]\d{3})+|(?:\.\d{3}){2,})")
 _THOUSANDS_OR_DECIMALS = re.compile(r"\s*[1-9]\d{0,2}\.\d{3}\s*")
 # Spreadsheets write a capital E. pandas writes a small one, and all the digits that it has.
 _ROUNDED = re.compile(r"\d(?:[.,]\d*)?E\+?\d+|\d(?:[.,]\d{1,7})?e\+?\d+")
-# The names of Omniperf 1.x and of rocprof's own files.
+# The column names of Omniperf 1.x and of rocprof's own files, with today's names for them.
 _OLD_NAMES = {
     "kernelname": "kernel_name",
     "index": "dispatch_id",
@@ -32,7 +32,7 @@ _OLD_NAMES = {
     "endns": "end_timestamp",
 }
 IsHeader = Callable[[Collection[str]], object]
-"""Tells the header by the keys of a line's cells."""
+"""Says whether a line is the header, given the keys that its cells would have as titles."""
 
 
 class Header(NamedTuple):
@@ -43,7 +43,7 @@ class Header(NamedTuple):
 
 
 def find_header(lines: Iterable[str], is_header: IsHeader) -> Header:
-    """It has no titles if none of the first lines is one."""
+    """Finds the header and its separator among the first lines. If there is none, the result has no titles."""
     for line in islice(filter(str.strip, lines), _TITLE_LINES):
         for separator in ",;\t|":
             titles = [title.strip(" \"'\xa0\r\n") for title in line.split(separator)]
@@ -62,13 +62,13 @@ class Sheet:
     def __init__(self, path: Path, lines: Iterator[str], is_header: IsHeader) -> None:
         self.path, self._line = path, 0
         self.rounded = ""
-        """A whole number that has lost its last digits, if one was met."""
+        """An example of a whole number that a spreadsheet has rounded, such as 1.23E+15, once one has been read."""
         self._lines = self._counted(lines)
         self.titles, self.keys, self._separator = find_header(self._lines, is_header)
         self.places = {key: place for place, key in reversed(list(enumerate(self.keys)))}
 
     def rows(self) -> Iterator[list[str]]:
-        """Without empty rows, and without the further headers of files that were joined."""
+        """The rows below the header, without empty rows and the repeated headers of files that were joined."""
         width = len(self.titles)
         # Not strict, since rocprofv3 does not escape the quotes in a marker's message.
         for row in csv.reader(self._lines, delimiter=self._separator, skipinitialspace=True):
@@ -80,8 +80,8 @@ class Sheet:
                 yield row
 
     def number(self, text: str) -> float | None:
-        """None for a cell that holds no value."""
-        # Only where semicolons part the cells is a comma surely a decimal mark; and there a point may not be one.
+        """The number in a cell, or None if the cell holds no value."""
+        # Files with semicolons between their cells have decimal commas, so there a point may mark thousands.
         if self._separator == ";":
             if _THOUSANDS_OR_DECIMALS.fullmatch(text):
                 raise self.error(f"has '{text.strip()}', whose point may mark thousands or decimals.")
@@ -96,7 +96,10 @@ class Sheet:
         return value if math.isfinite(value) else None
 
     def whole(self, text: str) -> int | None:
-        """For an id, or a timestamp, which has more digits than a float holds. None also for a rounded one."""
+        """The exact integer in a cell, such as a timestamp, which has more digits than a float holds.
+
+        It is None if the cell holds no value, or one that a spreadsheet has rounded.
+        """
         if text.isdecimal() and len(text) < 30:
             return int(text)
         text = text.strip()
@@ -120,7 +123,7 @@ class Sheet:
 
 @contextmanager
 def open_sheet(path: Path, is_header: IsHeader, what: str, limit_mb: int) -> Iterator[Sheet]:
-    """`what` names the kind of file in errors, as 'a trace'. The limit applies to the unpacked size."""
+    """Opens a CSV file. `what` names its kind in errors, as 'a trace'. The limit applies to the unpacked size."""
     too_large = UsageError(f"{path} holds over {limit_mb} MB, the limit for {what}. Record a shorter run.")
 
     def lines(text: TextIO) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""SQLite files that other programs wrote: read, and never changed."""
+"""Opens the SQLite files of other programs without ever changing them."""
 
 import shutil
 import sqlite3
@@ -12,7 +12,7 @@ from variants.system.errors import UsageError
 from variants.system.text import decode_output
 
 _SQLITE = b"SQLite format 3\0"
-_LOGS = ("-wal", "-journal")
+_JOURNAL_SUFFIXES = ("-wal", "-journal")
 
 
 def is_database(path: Path) -> bool:
@@ -29,15 +29,19 @@ def open_database(path: Path, what: str, limit_mb: int) -> Iterator[sqlite3.Conn
     if (size := streams.size_of(path, what)) > limit_mb << 20:
         raise _too_large(path, f"{size >> 20} MB", what, limit_mb)
     real = path.resolve()
-    logs = {end: log for end in _LOGS if (log := Path(f"{real}{end}")).is_file() and log.stat().st_size}
+    journals = {
+        end: journal
+        for end in _JOURNAL_SUFFIXES
+        if (journal := Path(f"{real}{end}")).is_file() and journal.stat().st_size
+    }
     with ExitStack() as stack:
         # Without `immutable`, even a read-only connection leaves files beside a database in WAL mode.
         address = f"{real.as_uri()}?mode=ro&immutable=1"
-        # A profiler that was killed leaves a log. Without it rows are missing or half-written, and to apply it is
-        # to write.
-        if logs or streams.is_gzipped(path):
+        # A profiler that was killed leaves a journal, without which rows are missing or half-written. Applying the
+        # journal changes the database, so that is done on a copy.
+        if journals or streams.is_gzipped(path):
             copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="perf-compare-"))).resolve() / "copy.db"
-            _copy(path, logs, copy, what, limit_mb)
+            _copy(path, journals, copy, what, limit_mb)
             address = copy.as_uri()
         try:
             database = stack.enter_context(closing(sqlite3.connect(address, uri=True)))
@@ -53,7 +57,7 @@ def tables(database: sqlite3.Connection, *, views: bool = True) -> set[str]:
 
 
 def columns(database: sqlite3.Connection, table: str) -> list[str]:
-    """Empty where there is no such table or view."""
+    """The names of a table's or view's columns. The list is empty if it does not exist."""
     return [row[1] for row in database.execute(f"PRAGMA table_info({quoted(table)})")]
 
 
@@ -62,15 +66,15 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _copy(path: Path, logs: dict[str, Path], target: Path, what: str, limit_mb: int) -> None:
+def _copy(path: Path, journals: dict[str, Path], target: Path, what: str, limit_mb: int) -> None:
     try:
         with target.open("wb") as sink:
             for chunk in streams.chunks(path, what):
                 if sink.tell() + len(chunk) > limit_mb << 20:
                     raise _too_large(path, f"over {limit_mb} MB when unpacked", what, limit_mb)
                 sink.write(chunk)
-        for end, log in logs.items():
-            shutil.copyfile(log, f"{target}{end}")
+        for end, journal in journals.items():
+            shutil.copyfile(journal, f"{target}{end}")
     except OSError as error:
         raise UsageError(
             f"Cannot make a working copy of {path} in {target.parents[1]}: {error.strerror}. "

@@ -25,7 +25,7 @@ def is_gzipped(path: Path) -> bool:
 
 
 def head(path: Path, size: int) -> bytes:
-    """As much of the start as can be read; nothing of what is no ordinary file."""
+    """Up to `size` bytes from the start of a file, unpacked. A damaged file gives fewer, and a folder or pipe none."""
     data = b""
     with suppress(*UNREADABLE):
         if path.is_file():
@@ -36,7 +36,7 @@ def head(path: Path, size: int) -> bytes:
 
 
 def first_text(path: Path) -> str:
-    """Enough to tell a format by."""
+    """The start of a file as text, long enough to recognise its format."""
     return decode(_whole_characters(head(path, 1 << 16)))
 
 
@@ -80,7 +80,10 @@ def _open(path: Path) -> BinaryIO:
 
 
 def _whole_characters(start: bytes) -> bytes:
-    """Cut after an ASCII byte at an even length, which is the end of a character in UTF-8 and in UTF-16."""
+    """Shortens the bytes so that they do not end inside a character.
+
+    The cut is after an ASCII byte at an even length, which ends a character both in UTF-8 and in UTF-16.
+    """
     return start[: next((end for end in range(len(start) // 2 * 2, 0, -2) if start[end - 1] < 128), 0)]
 
 

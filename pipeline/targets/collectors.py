@@ -37,7 +37,7 @@ class Wanted:
     patterns: tuple[str, ...] = ()
 
     def holds(self, case: Case, spelling: str) -> bool:
-        """By a name, a row such as 'sort [64]', a glob, or any part of a name."""
+        """Whether --tests asks for a benchmark: by its name, a row such as 'sort [64]', a glob, or part of a name."""
         row = str(case).replace(" ", "")
         return not self.patterns or any(
             row.endswith(pattern.replace(" ", ""))
@@ -53,7 +53,7 @@ class Wanted:
 
 
 def of_harness(name: str, counters: Sequence[Metric], wanted: Wanted, finished: Finished) -> list[Run]:
-    """A failure that the harness pins on a benchmark is that benchmark's, and the others are still judged."""
+    """The runs of a harness's process. If it names a benchmark that failed, the other benchmarks are still judged."""
     run, outcome = finished.run, finished.outcome
     if outcome.timed_out or outcome.status < 0:
         return [run]
@@ -104,7 +104,9 @@ def of_patterns(
     if "output" in run.blobs:
         expressions = [re.compile(expression) for expression in ignored]
         lines = patterns.other_lines(found, said).splitlines()
-        rest = "".join(f"{line.rstrip()}\n" for line in lines if not any(one.search(line) for one in expressions))
+        rest = "".join(
+            f"{line.rstrip()}\n" for line in lines if not any(expression.search(line) for expression in expressions)
+        )
         run = replace(run, blobs={**run.blobs, "output": finished.blobs.add_text([rest])})
     return _runs(run, results, wanted, finished)
 
@@ -135,14 +137,14 @@ def _runs(run: Run, results: Results, wanted: Wanted, finished: Finished) -> lis
     notes = tuple(f"{run.case.test}: {warning[0].upper()}{warning[1:]}" for warning in results.warnings)
     run = replace(run, metrics=tuple(results.metrics.values()), notes=(*run.notes, *notes))
     others = []
-    for case, one in zip(results.cases, as_runs(results, like, partial(_placed, run.case)), strict=True):
-        if one.case != run.case:
-            others += [one] * (case in chosen)
-        elif one.status == "failed":
-            return [_failed(finished, one.reason)]
+    for case, benchmark in zip(results.cases, as_runs(results, like, partial(_placed, run.case)), strict=True):
+        if benchmark.case != run.case:
+            others += [benchmark] * (case in chosen)
+        elif benchmark.status == "failed":
+            return [_failed(finished, benchmark.reason)]
         else:
-            run = replace(run, values={**run.values, **one.values}, steps=one.steps)
-            run = replace(run, units=one.units, namesakes=one.namesakes, traits=one.traits)
+            run = replace(run, values={**run.values, **benchmark.values}, steps=benchmark.steps)
+            run = replace(run, units=benchmark.units, namesakes=benchmark.namesakes, traits=benchmark.traits)
     if run.round == 0 and chosen.issubset(results.failed):
         # Nothing worked in the warm-up, and every round would be the same.
         run = _failed(finished, "passed no benchmark")

@@ -1,4 +1,4 @@
-"""A harness that chooses its own repeat count takes the same time however slow the code is."""
+"""Withholds verdicts on a harness's process. A harness picks its repeat count, so slow code takes it no longer."""
 
 from dataclasses import replace
 
@@ -8,23 +8,29 @@ from pipeline.model.runs import Recording
 
 
 def without_harness_times(recording: Recording, results: list[Result]) -> list[Result]:
-    """Not even `worse` holds: faster code gets more repeats, and the harness more to keep and to sum up."""
-    seeming = {run.case: run.looks_like for run in recording.runs if run.looks_like}
+    """Makes those cells inconclusive. Even `worse` may be false: faster code gets more repeats to keep and sum up."""
+    apparent_formats = {run.case: run.looks_like for run in recording.runs if run.looks_like}
 
     def checked(result: Result) -> Result:
-        if result.case not in seeming or result.metric not in OF_THE_PROCESS or result.verdict in ("failed", "missing"):
+        if (
+            result.case not in apparent_formats
+            or result.metric not in OF_THE_PROCESS
+            or result.verdict in ("failed", "missing")
+        ):
             return result
-        note = f'this is the process of a harness; add format = "{seeming[result.case]}" to judge its benchmarks'
+        note = (
+            f'this is the process of a harness; add format = "{apparent_formats[result.case]}" to judge its benchmarks'
+        )
         return replace(result, verdict="inconclusive", runs_needed=None, spiky=False, note=note, is_withheld=True)
 
-    return list(map(checked, results)) if seeming else results
+    return list(map(checked, results)) if apparent_formats else results
 
 
 def warnings(recording: Recording) -> list[str]:
-    seeming = {run.test: run.looks_like for run in recording.runs if run.looks_like}
+    apparent_formats = {run.test: run.looks_like for run in recording.runs if run.looks_like}
     return [
         f"{test}: It looks like {name}. The time of a harness's process says little about the code, so it gets no "
         f'verdict. To judge the benchmarks, give the test format = "{name}" in perf-compare.toml; to judge the process '
         "all the same, judge_process = true."
-        for test, name in seeming.items()
+        for test, name in apparent_formats.items()
     ]

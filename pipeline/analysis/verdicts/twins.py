@@ -109,7 +109,7 @@ def _with_full_names(runs: list[Run]) -> list[Run]:
 
 
 def _in_common_units(recording: Recording) -> Recording:
-    """Values that kept the unit in which they were printed are converted to the baseline's."""
+    """Converts the values that kept their printed unit to the unit of the baseline."""
     places = {variant.name: place for place, variant in enumerate(recording.experiment.variants)}
     with_units = [run for run in recording.runs if run.units]
     common: dict[tuple[Case, str], str] = {}

@@ -1,1 +1,1 @@
-"""`compare`: judge runs that exist already."""
+"""The `compare` command, which judges runs that exist already."""

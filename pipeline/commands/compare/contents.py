@@ -1,4 +1,4 @@
-"""What a path that the user named holds. A file is told by its content, since its suffix may be anything."""
+"""Tells what a path holds. A file is recognised by its content, since its suffix may be anything."""
 
 from pathlib import Path
 from typing import Literal
@@ -19,25 +19,25 @@ _TABLES = (".csv", ".tsv")
 
 
 def content_of(path: Path) -> Content:
-    """'stored' is an output folder of our own, or its samples."""
+    """The kind of input at a path. 'stored' is our own output folder or samples.csv, and 'log' is rocSHMEM's."""
     if path.is_dir():
         ours = any((path / sub / "experiment.json").is_file() for sub in ("runs", ""))
         return "stored" if ours else "folder"
-    # There may be hundreds of thousands of these, and one without rows still says that its test ran.
+    # A .log file is not opened here. There may be hundreds of thousands, and one without rows still counts.
     if path.suffix == ".log":
         return "log"
     text = _head(path)
     if find_header(text.splitlines(), _SAMPLE_COLUMNS.issubset).titles:
         return "stored"
     log = parse_log(text)
-    # The reader of samples says what is wrong with any other table.
+    # Any other table goes to the reader of samples.csv, which can say best what is wrong with it.
     if path.suffix.lower() in _TABLES and not log.tables:
         return "stored"
     return "log" if log.tables or log.crash else "other"
 
 
 def harness_of(path: Path) -> str:
-    """The format of a file that a benchmark harness has written, or nothing."""
+    """The name of the format, if a benchmark harness wrote this file. Otherwise the empty string."""
     if path.suffix == ".log" and operation_of(path.name):
         return ""
     found = saved_formats(head := _head(path))
@@ -47,7 +47,7 @@ def harness_of(path: Path) -> str:
 
 
 def _head(path: Path, size: int = _HEAD_BYTES) -> str:
-    """Empty for what is no text, such as an archive or the test program with its error messages."""
+    """The start of a text file. It is empty for a folder, and for a binary such as an archive or a program."""
     if not path.is_file():
         return ""
     try:

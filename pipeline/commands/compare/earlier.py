@@ -1,4 +1,4 @@
-"""The sides of `compare` that come from our own output folders and samples."""
+"""Reads the sides of `compare` that come from our own output folders and samples.csv files."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,8 +14,8 @@ from variants.spec import BASELINE
 from variants.system.errors import UsageError
 
 
-class Taken(NamedTuple):
-    """One variant of an earlier recording, as a part of a side."""
+class StoredVariant(NamedTuple):
+    """One variant of an earlier recording, and the side of this comparison that it belongs to."""
 
     side: str
     path: Path
@@ -23,20 +23,23 @@ class Taken(NamedTuple):
     variant: SideInfo
 
 
-def take(sides: Sequence[Sources]) -> list[Taken]:
+def load_variants(sides: Sequence[Sources]) -> list[StoredVariant]:
+    """Loads every stored recording that the sides name, and picks the variant that each side means."""
     load = cache(_load)
-    taken: list[Taken] = []
+    stored_variants: list[StoredVariant] = []
     for side in sides:
         for path, wanted in side.stored:
             variants = {variant.name: variant for variant in load(path).experiment.variants}
-            name = wanted or _meant(load(path), side.name)
+            name = wanted or _default_variant(load(path), side.name)
             if name not in variants:
-                raise _which(path, list(variants), f"no '{name}'")
-            twin = next((one.side for one in taken if (one.path, one.variant.name) == (path, name)), side.name)
-            if twin != side.name and not wanted and len(variants) > 1:
-                raise _which(path, list(variants), f"both {twin} and {side.name} would be its {name}")
-            taken.append(Taken(side.name, path, load(path), variants[name]))
-    return taken
+                raise _ambiguous_variant(path, list(variants), f"no '{name}'")
+            first_user = next(
+                (part.side for part in stored_variants if (part.path, part.variant.name) == (path, name)), side.name
+            )
+            if first_user != side.name and not wanted and len(variants) > 1:
+                raise _ambiguous_variant(path, list(variants), f"both {first_user} and {side.name} would be its {name}")
+            stored_variants.append(StoredVariant(side.name, path, load(path), variants[name]))
+    return stored_variants
 
 
 def _load(path: Path) -> Recording:
@@ -50,27 +53,31 @@ def _load(path: Path) -> Recording:
     return Recording(experiment, tuple(runs), warnings=(warning,))
 
 
-def _meant(origin: Recording, side: str) -> str:
-    """The variant that is named like the side; or else the branch, if it is alone."""
+def _default_variant(origin: Recording, side: str) -> str:
+    """The variant to use where the user named none: the one named like the side, or else the only branch."""
     names = [variant.name for variant in origin.experiment.variants]
     others = names[origin.experiment.has_baseline :] or names
     return side if side in names or len(others) > 1 else others[0]
 
 
-def _which(path: Path, names: Sequence[str], trouble: str) -> UsageError:
+def _ambiguous_variant(path: Path, names: Sequence[str], trouble: str) -> UsageError:
     return UsageError(f"{path} holds {', '.join(names)}, and {trouble}. Say which, as in '{path}#{names[0]}'.")
 
 
-def runs_of(taken: Sequence[Taken], rounds_before: dict[str, int]) -> Iterator[Run]:
-    """Each source's rounds follow those of the one before, by the same step on all sides, so that pairs stay pairs."""
+def runs_of(stored_variants: Sequence[StoredVariant], rounds_before: dict[str, int]) -> Iterator[Run]:
+    """The stored runs under the names of their sides, renumbered so that each source follows the one before.
+
+    All sides of one source are shifted by the same number of rounds, so that runs which were pairs stay pairs.
+    `rounds_before` has the number of rounds that each side already has from other files.
+    """
     last = dict(rounds_before)
     seen: set[tuple[object, ...]] = set()
-    for path in dict.fromkeys(one.path for one in taken):
-        parts = [one for one in taken if one.path == path]
-        step = max(last[one.side] for one in parts)
+    for path in dict.fromkeys(part.path for part in stored_variants):
+        parts = [part for part in stored_variants if part.path == path]
+        shift = max(last[part.side] for part in parts)
         for place, (side, _, origin, variant) in enumerate(parts):
-            # Two variants of one source that are pooled into one side.
-            start = last[side] if any(one.side == side for one in parts[:place]) else step
+            # Where two variants of one source are pooled into one side, the second one's rounds follow the first's.
+            start = last[side] if any(part.side == side for part in parts[:place]) else shift
             own = [run for run in origin.runs if run.variant == variant.name]
             keys = [(side, variant.name, run.sitting, run.round, run.case, run.kind) for run in own]
             for run, key in zip(own, keys, strict=True):
@@ -81,10 +88,11 @@ def runs_of(taken: Sequence[Taken], rounds_before: dict[str, int]) -> Iterator[R
             seen.update(keys)
 
 
-def variant_of(side: Sources, stored: Sequence[Taken]) -> SideInfo:
-    origin = f"{', '.join(dict.fromkeys(one.variant.name for one in stored))} in {side.typed}"
-    # Its blobs describe it against a baseline that may not be ours.
-    first, *rest = (replace(one.variant, name=side.name, origin=origin, blobs={}) for one in stored)
+def variant_of(side: Sources, stored: Sequence[StoredVariant]) -> SideInfo:
+    """Describes a side. It keeps the stored description only if all of its runs come from variants that agree."""
+    origin = f"{', '.join(dict.fromkeys(part.variant.name for part in stored))} in {side.typed}"
+    # A variant's blobs describe it against the baseline of its own recording, which may not be this baseline.
+    first, *rest = (replace(part.variant, name=side.name, origin=origin, blobs={}) for part in stored)
     return (
         first
         if not (side.logs or side.saved) and all(other == first for other in rest)
@@ -92,8 +100,8 @@ def variant_of(side: Sources, stored: Sequence[Taken]) -> SideInfo:
     )
 
 
-def facts_of(stored: Sequence[Taken]) -> Iterator[Fact]:
-    """What these recordings say about the machines of a side."""
+def facts_of(stored: Sequence[StoredVariant]) -> Iterator[Fact]:
+    """What the earlier recordings say about the machines that a side ran on."""
     for part in stored:
         yield from part.variant.facts
         if (host := part.origin.experiment.host) and host.cpu:
@@ -101,6 +109,7 @@ def facts_of(stored: Sequence[Taken]) -> Iterator[Fact]:
 
 
 def tests_of(origins: Sequence[Recording]) -> tuple[TestInfo, ...]:
+    """The tests of all recordings, each with every size that any recording has."""
     tests: dict[str, TestInfo] = {}
     for test in (test for origin in origins for test in origin.experiment.tests):
         known = tests.setdefault(test.name, test)

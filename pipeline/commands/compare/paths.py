@@ -1,4 +1,4 @@
-"""From the words after --baseline and --variants to the files and folders of each side."""
+"""Turns the arguments of --baseline and --variants into the files and folders of each side."""
 
 import glob
 import os
@@ -19,17 +19,18 @@ _LONGEST_NAME = 100
 
 @dataclass(frozen=True)
 class Sources:
-    """What one side is read from."""
+    """The files and folders that one side is read from."""
 
     name: str
     typed: str
+    """The paths as the user typed them, shortened for messages."""
     logs: dict[Path, list[Path]]
-    """By folder, in the order of the rounds."""
+    """rocSHMEM's logs by folder. Each folder is one round, and they are in the order of the rounds."""
     stored: list[tuple[Path, str]]
     """Our own output folders and tables, each with the variant that was asked for, if one was."""
-    strays: list[str]
-    """The names of other logs among the driver's, such as build.log."""
-    others: list[str]
+    stray_logs: list[str]
+    """The names of logs that lie among those of rocSHMEM's driver but are of no test, such as build.log."""
+    unread_files: list[str]
     """The names of files that were matched, and hold neither a log nor samples."""
     saved: dict[Path, str]
     """The files that a benchmark harness has written, with their formats, in the order of the rounds."""
@@ -51,7 +52,10 @@ def find_sides(label: str, baseline: Sequence[str], variants: Sequence[str]) -> 
 
 
 def _grouped(words: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """A shell turns a:logs-{1,2} into a:logs-1 a:logs-2, and a: logs-* into a: logs-1 logs-2."""
+    """Each variant's name with its paths, also where the shell has split them into several words.
+
+    A shell turns a:logs-{1,2} into a:logs-1 a:logs-2, and a: logs-* into a: logs-1 logs-2.
+    """
     groups: list[tuple[str, list[str]]] = []
     for word in words:
         name, colon, pattern = word.partition(":")
@@ -71,7 +75,7 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
         raise UsageError(f"{option} names no folder. Give a path or a glob, such as 'build/logs-heatmap-*'.")
     logs: dict[Path, dict[Path, None]] = defaultdict(dict)
     stored: dict[tuple[Path, str], None] = {}
-    others: set[str] = set()
+    unread_files: set[str] = set()
     saved: dict[Path, str] = {}
     for word in words:
         paths, variant = _matches(word), ""
@@ -91,14 +95,14 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
                 raise UsageError(f"{option}: {path} is no output folder or samples.csv. Leave out '#{variant}'.")
             elif content == "folder":
                 files, inside, unread = _files_in(path)
-                others.update(unread)
+                unread_files.update(unread)
                 saved |= inside
                 if files or not inside:
                     logs[path].update(dict.fromkeys(files))
             elif content == "log":
                 logs[path.parent][path] = None
             else:
-                others.add(path.name)
+                unread_files.add(path.name)
     if not (stored or saved or any(logs.values())):
         below = next((log.parent for folder in logs for log in folder.glob("*/*.log")), None)
         fix = f"Did you mean '{below.parent / re.sub(r'[0-9]+$', '*', below.name)}'?" if below else ""
@@ -109,25 +113,30 @@ def _sources(name: str, words: Sequence[str], option: str) -> Sources:
         )
         raise UsageError(f"{option}: there are no logs in '{' '.join(words)}'. {fix}")
     typed = words[0] + (f" and {len(words) - 1} more" if len(words) > 1 else "")
-    free = {file.name for files in logs.values() for file in files if not operation_of(file.name)}
-    strays = free if any(file.name not in free for files in logs.values() for file in files) else set()
-    kept = {folder: [file for file in logs[folder] if file.name not in strays] for folder in sorted(logs, key=_natural)}
-    # A folder that held only strays is no round.
+    not_of_a_test = {file.name for files in logs.values() for file in files if not operation_of(file.name)}
+    stray_logs = (
+        not_of_a_test if any(file.name not in not_of_a_test for files in logs.values() for file in files) else set()
+    )
+    kept = {
+        folder: [file for file in logs[folder] if file.name not in stray_logs] for folder in sorted(logs, key=_natural)
+    }
+    # A folder that holds only logs of no test, such as build.log, is not a round.
     rounds = {folder: files for folder, files in kept.items() if files or not logs[folder]}
-    return Sources(name, typed, rounds, list(stored), sorted(strays), sorted(others), saved)
+    return Sources(name, typed, rounds, list(stored), sorted(stray_logs), sorted(unread_files), saved)
 
 
 def _matches(pattern: str) -> list[Path]:
-    """Resolved, so that a link such as logs-latest does not count as one more round."""
+    """The paths that match. Links are resolved, so that one such as logs-latest does not count as another round."""
     pattern = os.path.expanduser(pattern)
     found = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
     return sorted((Path(path).resolve() for path in found), key=_natural)
 
 
 def _files_in(folder: Path) -> tuple[list[Path], dict[Path, str], list[str]]:
-    """Its logs of rocSHMEM; and, unless the driver wrote there, its files of a harness with their formats.
+    """A folder's rocSHMEM logs, its harness files with their formats, and the names of its other files.
 
-    Beside those, the names of its other files are given too, since they may be results that cannot be read.
+    A folder that rocSHMEM's driver wrote is not searched for harness files. The other files are only named where
+    they lie beside harness files, since they may then be results that cannot be read.
     """
     try:
         with os.scandir(folder) as entries:
@@ -143,5 +152,5 @@ def _files_in(folder: Path) -> tuple[list[Path], dict[Path, str], list[str]]:
 
 
 def _natural(path: Path) -> list[str]:
-    """logs-2 before logs-10."""
+    """A sort key that puts logs-2 before logs-10."""
     return [piece.zfill(20) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", str(path))]

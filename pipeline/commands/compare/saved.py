@@ -1,4 +1,4 @@
-"""The sides of `compare` that come from files which a benchmark harness has written."""
+"""Reads the sides of `compare` that come from the files of a benchmark harness."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -24,34 +24,37 @@ class Saved(NamedTuple):
 
 
 def read_saved(side: str, files: Mapping[Path, str], rounds_before: int) -> Saved:
-    """`files` gives the format that each one seems to have. A file is one round, whatever it repeats."""
+    """Reads one side's files. Each file is one round, however many repetitions it holds.
+
+    `files` has the format that each file seems to have. The rounds are numbered on from `rounds_before`.
+    """
     found, mask = Saved([], [], [], set()), Masker()
     tests: dict[str, Format] = {}
-    # Nothing shows that these runs took turns with any others.
+    # The side gets a sitting of its own, and so is compared unpaired: nothing shows that the sides took turns.
     sitting = f"saved-{recordings.new_id()}-{side}"
 
     def masked(case: Case) -> Case:
         return case._replace(test=mask(case.test))
 
-    for number, (path, seeming) in enumerate(files.items(), rounds_before + 1):
-        where, runs_before = storable(path.name), len(found.runs)
+    for number, (path, apparent_format) in enumerate(files.items(), rounds_before + 1):
+        file_name, runs_before = storable(path.name), len(found.runs)
         for name, results in _read(path):
             if unknown := results.undefined:
                 results.drop(unknown)
                 found.warnings.append(
                     f"Not judged, since nothing says whether more or less is better: {listing(unknown)}."
                 )
-            like = Run("", None, side, number, sitting, host=mask(storable(results.host)))
-            runs = list(as_runs(results, like, masked))
-            runs += [replace(like, test=name, status="failed", reason=f"{results.error}.")] * bool(results.error)
-            found.runs.extend(_described(runs, results, where))
-            found.warnings.extend(f"In {where}, {warning}" for warning in results.warnings)
+            template = Run("", None, side, number, sitting, host=mask(storable(results.host)))
+            runs = list(as_runs(results, template, masked))
+            runs += [replace(template, test=name, status="failed", reason=f"{results.error}.")] * bool(results.error)
+            found.runs.extend(_with_metrics_and_file(runs, results, file_name))
+            found.warnings.extend(f"In {file_name}, {warning}" for warning in results.warnings)
             found.facts.update(results.facts)
             tests |= dict.fromkeys((run.test for run in runs), FORMATS[name])
         if len(found.runs) == runs_before:
             raise UsageError(
-                f"{path} looks like {seeming}, but holds no benchmark that can be read. Run the harness again, or "
-                "leave it out."
+                f"{path} looks like {apparent_format}, but holds no benchmark that can be read. Run the harness "
+                "again, or leave it out."
             )
     found.tests.extend(
         TestInfo(test, (None,), harness.size_label, harness.sizes_are_bytes) for test, harness in tests.items()
@@ -74,8 +77,8 @@ def _read(path: Path) -> Iterator[tuple[str, Results]]:
             raise UsageError(f"{path} looks like {name}, but {error}. Save it again, or leave it out.") from None
 
 
-def _described(runs: Sequence[Run], results: Results, file_name: str) -> Iterator[Run]:
-    """The first run bears the definitions of the metrics, and a failure names its file."""
+def _with_metrics_and_file(runs: Sequence[Run], results: Results, file_name: str) -> Iterator[Run]:
+    """Puts the definitions of the metrics on the first run, and the file's name into the reason of each failure."""
     for place, run in enumerate(runs):
         defined = run if place else replace(run, metrics=tuple(results.metrics.values()))
         yield replace(defined, reason=f"{run.reason} That is in {file_name}.") if run.status == "failed" else defined

@@ -1,1 +1,1 @@
-"""The numbers that a program reports itself: by pattern, or in the format of a benchmark harness."""
+"""Reads the numbers that a program reports itself, by a pattern or in the format of a benchmark harness."""

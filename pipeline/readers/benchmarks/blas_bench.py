@@ -1,4 +1,4 @@
-"""What rocblas-bench and hipblaslt-bench print: a line of titles and a line of values for each problem."""
+"""Reads what rocblas-bench and hipblaslt-bench print: a line of titles and a line of values for each problem."""
 
 import re
 from collections.abc import Iterator

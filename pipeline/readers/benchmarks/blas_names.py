@@ -1,4 +1,4 @@
-"""The name of a problem of rocblas-bench or hipblaslt-bench, made from its own parameters alone."""
+"""Names a problem of rocblas-bench or hipblaslt-bench, from its own parameters alone."""
 
 from collections.abc import Mapping
 
@@ -17,14 +17,14 @@ def case_of(parameters: Mapping[str, str]) -> Case:
     dimensions = {title.upper(): cell for title, cell in parameters.items() if title.lower() in _DIMENSIONS}
     is_square = len(set(dimensions.values())) == 1
     shape = ["=".join(dimensions)] if is_square else [f"{title}={cell}" for title, cell in dimensions.items()][1:]
-    told = {"function", "compute_type", *_LETTERS, *_MATRIX_TYPES, *dimensions, *_DIMENSIONS}
+    in_name_already = {"function", "compute_type", *_LETTERS, *_MATRIX_TYPES, *dimensions, *_DIMENSIONS}
     # Without the function's name, only the list of parameters tells axpy from dot.
     is_named = "function" in parameters or "transB" in parameters
     usual = _usual(parameters, dimensions)
     others = [
         f"{title}={cell}"
         for title, cell in parameters.items()
-        if title not in told and not (is_named and _is_usual(cell, usual.get(title)))
+        if title not in in_name_already and not (is_named and _is_usual(cell, usual.get(title)))
     ]
     letters = "".join(parameters.get(title, "") for title in _LETTERS)
     words = [parameters.get("function"), letters, *_types(parameters), *shape, *others]
@@ -32,7 +32,7 @@ def case_of(parameters: Mapping[str, str]) -> Case:
 
 
 def _types(parameters: Mapping[str, str]) -> list[str]:
-    """Those of the matrices, once if all are equal; then that of the computation, if it is another."""
+    """The data types for the name: those of the matrices, once if all are equal, then any other compute type."""
     types = [parameters[title] for title in _MATRIX_TYPES if title in parameters]
     matrices = ",".join(types[:1] if len(set(types)) == 1 else types)
     return list(dict.fromkeys([matrices, parameters.get("compute_type", "")]))

@@ -1,4 +1,4 @@
-"""The JSON documents of a harness, in a text that may hold several of them and other lines."""
+"""Finds the JSON documents of a harness in a text that may hold several of them, and other lines too."""
 
 import contextlib
 import json

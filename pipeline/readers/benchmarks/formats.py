@@ -21,10 +21,11 @@ from pipeline.readers.log_jobs import Label, outputs_by_label, without_labels
 @dataclass(frozen=True)
 class Format:
     reader: Callable[[str, str], Results]
+    """Takes the text with the results, and the text that the harness printed."""
     saved: str
-    """A regular expression for a file with its results."""
+    """A regular expression that recognises a file with the harness's results."""
     shown: str = ""
-    """One for what it prints, where that is something else."""
+    """A regular expression that recognises what the harness prints, if its results go to a file of their own."""
     size_label: str = "Size"
     sizes_are_bytes: bool = False
 
@@ -67,7 +68,7 @@ def saved_formats(text: str) -> list[str]:
 
 
 def shown_format(output: str) -> str:
-    """The harness that printed this, or nothing."""
+    """The name of the harness that printed this output, or the empty string."""
     shown = (
         name for name, harness in FORMATS.items() if harness.shown and re.search(harness.shown, output, re.MULTILINE)
     )

@@ -1,4 +1,4 @@
-"""What `go test -bench` prints."""
+"""Reads what `go test -bench` prints."""
 
 import re
 from collections.abc import Iterator
@@ -42,15 +42,17 @@ class _Row:
 
     name: str
     settings: dict[str, str]
-    """The lines such as 'pkg: m/a' that hold for it."""
+    """The configuration lines that hold for this row, such as 'pkg: m/a'."""
     figures: list[tuple[str, str]] = field(default_factory=list)
-    """Numbers with their units."""
+    """The row's numbers, each with its unit."""
     is_certain: bool = True
     """Whether `go test` printed the name. A line of the program's own may begin with 'Benchmark' too."""
 
 
 @dataclass
 class _Outcome:
+    """A line such as '--- FAIL: BenchmarkA', with the message below it."""
+
     word: str
     name: str
     settings: dict[str, str]
@@ -75,8 +77,8 @@ def read(text: str, said: str = "") -> Results:
         outcomes += own_outcomes
         package = package or "".join(re.findall(r"^pkg: (\S+)", lines, re.MULTILINE)[-1:])
         has_failed = status == "FAIL" or re.search(r"^FAIL$", lines, re.MULTILINE)
-        is_told = any(outcome.word == "FAIL" for outcome in own_outcomes)
-        if re.search(r"^panic: ", lines, re.MULTILINE) or (has_failed and package and not is_told):
+        names_the_failure = any(outcome.word == "FAIL" for outcome in own_outcomes)
+        if re.search(r"^panic: ", lines, re.MULTILINE) or (has_failed and package and not names_the_failure):
             results.error = f"reported that {package or 'a package'} failed{remark if '[' in remark else ''}"
     _add(results, rows, outcomes)
     return results
@@ -102,13 +104,13 @@ def _parse(
     settings = {**lasting_settings, "pkg": package or first_named}
     rows: list[_Row] = []
     outcomes: list[_Outcome] = []
-    waiting: _Row | None = None
+    open_row: _Row | None = None
     for place, line in enumerate(lines):
         outcome, figures = _OUTCOME.search(line), _figures(line)
         if (setting := _SETTING.match(line)) and not (outcome or figures or _NAME_AND_TAB.search(line)):
             key, value = setting[1], setting[2] or ""
             # What comes between a benchmark's name and its numbers was printed by the benchmark.
-            is_from_a_benchmark = waiting is not None and (waiting.is_certain or waiting.name != "Benchmark")
+            is_from_a_benchmark = open_row is not None and (open_row.is_certain or open_row.name != "Benchmark")
             if key in _PRINTED_BY_GO:
                 settings = {**settings, key: value}
             elif not (is_from_a_benchmark or _NOT_OF_THE_JOB.fullmatch(key) or value.startswith("downloading ")):
@@ -117,20 +119,21 @@ def _parse(
                     lasting_settings[key] = value
             continue
         named = _name_in(line[: outcome.start()] if outcome else line, settings, has_figures=bool(figures))
-        if named and (named.is_certain or not (waiting and waiting.is_certain)):
-            rows.append(waiting := named)
+        if named and (named.is_certain or not (open_row and open_row.is_certain)):
+            rows.append(open_row := named)
         if outcome:
             below = re.match(r"[ \t]+(?!---)(\S.*)", "".join(lines[place + 1 : place + 2]))
             outcomes.append(_Outcome(outcome[1], outcome[2], settings, below[1] if below else ""))
-            waiting = None
-        elif figures and waiting:
-            waiting.figures, waiting = figures, None
+            open_row = None
+        elif figures and open_row:
+            open_row.figures, open_row = figures, None
         elif any(unit in _UNITS for _, unit in figures):
             results.leave_out("numbers that follow no benchmark's name")
     return [row for row in rows if row.figures or row.is_certain], outcomes
 
 
 def _name_in(line: str, settings: dict[str, str], *, has_figures: bool) -> _Row | None:
+    """A row without numbers yet, if the line holds a benchmark's name."""
     if found := _NAME_AND_TAB.search(line):
         return _Row(found[1], settings)
     # Text that was copied from a terminal or a web page has spaces for its tabs.
@@ -156,7 +159,7 @@ def _figures(line: str) -> list[tuple[str, str]]:
 
 def _add(results: Results, rows: list[_Row], outcomes: list[_Outcome]) -> None:
     endings = {"".join(go_names.ENDING.findall(row.name)) for row in rows}
-    # The ending is GOMAXPROCS, which differs between machines. It stays where -cpu has given several.
+    # The ending is GOMAXPROCS, which differs between machines. It only stays in the name if the rows have several.
     has_several = len(endings) > 1
     ending = next(iter(endings)) if len(endings) == 1 else ""
     is_doubtful = bool(ending) and not go_names.is_surely_gomaxprocs(ending, [row.name for row in rows])
@@ -181,7 +184,9 @@ def _add(results: Results, rows: list[_Row], outcomes: list[_Outcome]) -> None:
         )
         return latest[benchmark]
 
-    ended = {(outcome.package, outcome.name.removesuffix(ending)) for outcome in outcomes if outcome.word != "BENCH"}
+    failed_or_skipped = {
+        (outcome.package, outcome.name.removesuffix(ending)) for outcome in outcomes if outcome.word != "BENCH"
+    }
     for row in rows:
         package = row.settings["pkg"]
         if row.figures:
@@ -191,9 +196,9 @@ def _add(results: Results, rows: list[_Row], outcomes: list[_Outcome]) -> None:
                 results.add(case, _metric(unit), Reading(reading.value) if unit in _COUNTS else reading)
             for key, label in _HARDWARE.items():
                 results.note("hardware", label, row.settings.get(key))
-        elif (package, row.name.removesuffix(ending)) not in ended:
+        elif (package, row.name.removesuffix(ending)) not in failed_or_skipped:
             results.leave_out(row.name)
-    # The parent of a failed benchmark fails with it.
+    # Go also reports the parent of a failed sub-benchmark as failed. Only the sub-benchmark is kept.
     failures = [outcome for outcome in outcomes if outcome.word == "FAIL"]
     parents = {(failure.package, failure.name[:end]) for failure in failures for end in _slashes(failure.name)}
     for outcome in outcomes:
@@ -210,7 +215,7 @@ def _slashes(name: str) -> list[int]:
 
 @cache
 def _metric(unit: str) -> Metric:
-    """Nothing says whether more of an author's own unit is better."""
+    """The metric for a unit. One that a benchmark's author reported is undefined, since it has no direction."""
     name = metric_name(unit)
     is_taken = name in (metric.name for metric in _UNITS.values())
     return _UNITS.get(unit) or replace(own_metric(f"counter_{name}" if is_taken else name, unit), role="undefined")

@@ -1,4 +1,4 @@
-"""What `go test -json` prints, as the text that `go test` would have printed."""
+"""Turns the events of `go test -json` into the text that `go test` would have printed."""
 
 import json
 import re

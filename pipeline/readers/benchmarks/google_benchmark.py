@@ -1,4 +1,4 @@
-"""Google Benchmark's JSON."""
+"""Reads Google Benchmark's JSON, and the tables that are printed beside it."""
 
 import posixpath
 import re
@@ -122,14 +122,14 @@ def read(text: str, said: str = "") -> Results:
         files += [table for table in tables if not any(_is_same_run(table, file) for file in files)]
     jobs = [(file, job) for file in files for job in _jobs(file.benchmarks)]
     namesakes = Counter(job.name for _, job in jobs)
-    alike = Counter((job.name, file.program, job.label) for file, job in jobs)
+    with_same_source = Counter((job.name, file.program, job.label) for file, job in jobs)
     for file, job in jobs:
         program = file.program
         traits = [Trait("program", "", file.path), Trait("label", "", job.label_without_numbers)]
         short, source = sized(job.name), ", ".join(filter(None, (program, job.label)))
         full = Case(f"{short.test} ({source})", short.size) if source else None
         # The program and the label are in the name only where they tell it from another benchmark.
-        is_needed = namesakes[job.name] > alike[job.name, program, job.label]
+        is_needed = namesakes[job.name] > with_same_source[job.name, program, job.label]
         case = results.identify(
             full if full and is_needed else short,
             spelling=job.name,
@@ -163,11 +163,11 @@ def _files(text: str) -> list[_File]:
 
 
 def _jobs(entries: list[_Entry]) -> Iterator[_Job]:
-    """In the order in which they were registered, which random interleaving does not change."""
+    """Groups the entries into jobs, in the order of their registration, which random interleaving does not change."""
     names = {entry.name for entry in entries}
     families: dict[tuple[int, int, str], list[_Job]] = defaultdict(list)
     for entry in entries:
-        name, aggregate = _told_apart(entry, names)
+        name, aggregate = _name_and_aggregate(entry, names)
         if aggregate in ("BigO", "RMS"):
             continue
         jobs = families[entry.family_index or 0, entry.per_family_instance_index or 0, name]
@@ -183,7 +183,10 @@ def _jobs(entries: list[_Entry]) -> Iterator[_Job]:
 
 
 def _continues(job: _Job, entry: _Entry, aggregate: str, names: Collection[str]) -> bool:
-    """Whether the entry belongs to the latest job of its name and family. Old files number neither."""
+    """Whether the entry belongs to the latest job of its name and family.
+
+    Old files number neither families nor repetitions. There, only a later entry for the mean shows repetitions.
+    """
     if aggregate:
         return aggregate not in job.aggregates
     if entry.repetition_index is None:
@@ -191,8 +194,8 @@ def _continues(job: _Job, entry: _Entry, aggregate: str, names: Collection[str])
     return entry.repetition_index not in job.indices
 
 
-def _told_apart(entry: _Entry, names: set[str]) -> tuple[str, str]:
-    """The benchmark's name, and that of the aggregate, if it is one. Old files say so only by a suffix."""
+def _name_and_aggregate(entry: _Entry, names: set[str]) -> tuple[str, str]:
+    """The benchmark's name, and the statistic if the entry is an aggregate. Old files only have a suffix for it."""
     if entry.run_type:
         return entry.run_name or entry.name.removesuffix(f"_{entry.aggregate_name}"), entry.aggregate_name
     name, _, suffix = entry.name.rpartition("_")
@@ -225,7 +228,7 @@ def _add(results: Results, case: Case, name: str, entry: _Entry) -> None:
 
 @cache
 def _counter(name: str) -> Metric:
-    """It has no unit or direction, and is often a parameter."""
+    """The metric for a user's counter. It is undefined, since a counter has no unit or direction."""
     own = metric_name(name)
     is_taken = own in (metric.name for metric in (_TIME, _CPU, *_RATES.values()))
     return replace(own_metric(f"counter_{own}" if is_taken else own), role="undefined")

@@ -1,4 +1,4 @@
-"""Google Benchmark's JSON where it went to stdout, and the program's own lines have come between its lines."""
+"""Recovers Google Benchmark's JSON from stdout, where the program's own lines have come between its lines."""
 
 import contextlib
 import json
@@ -15,7 +15,7 @@ _END_OF_LIST = re.compile(r"^[ \t]+\][ \t]*$", re.MULTILINE)
 
 
 def salvaged(text: str) -> Document | None:
-    """None if the document was cut off."""
+    """The document, rebuilt from the lines that hold a key and a value. It is None if the text was cut off."""
     start = _LIST.search(text)
     if not start:
         return None

@@ -1,4 +1,4 @@
-"""The lines above a table of nccl-tests, which say what job it is of."""
+"""Reads the lines above a table of nccl-tests, which say how the program was launched."""
 
 import re
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ _USUAL = {"agg iters": "1", "graph": "0", "unalign": "0"}
 @dataclass
 class Launch:
     collective: str = ""
-    """Older versions, and rccl-tests, do not name it."""
+    """The collective, such as all_reduce. It is empty for older versions and rccl-tests, which do not print it."""
     ranks: int = 0
     options: list[str] = field(default_factory=list)
     hosts: set[str] = field(default_factory=set)
@@ -33,7 +33,7 @@ class Launch:
         return [*filter(None, words), *self.options]
 
     def after(self, line: str) -> "Launch":
-        """Takes in a comment line. One that starts another run of a program gives a new launch."""
+        """The launch after a comment line: this one with what the line adds, or a new one if another run starts."""
         if starting := _STARTING.search(line):
             # Builds of one program get names such as all_reduce_perf_mpi.
             return Launch(starting[1].partition("_perf")[0])

@@ -1,4 +1,4 @@
-"""The tables of nccl-tests and rccl-tests."""
+"""Reads the tables of nccl-tests and rccl-tests."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -39,9 +39,10 @@ class _Table:
 
     name: str
     titles: list[str]
-    """Of the columns with numbers, after the type and the operation."""
+    """The titles of the columns with numbers, which follow the type and the operation."""
     places: list[str]
-    ranks_to_tell: int
+    """The placements that the table has columns for: out-of-place, in-place, or both."""
+    ranks_if_unnamed: int
     """The number of ranks, if the collective is not named and there are several; otherwise zero."""
     rows: list[tuple[re.Match[str], list[str]]] = field(default_factory=list)
     time_unit: str = _TIME.unit
@@ -50,11 +51,13 @@ class _Table:
     @property
     def counts_per_rank(self) -> bool:
         """Whether `count` is the share of one rank, which tells an unnamed reduce_scatter from all_reduce."""
-        return any(int(row[1]) == int(row[2]) * _element_bytes(row[3]) * self.ranks_to_tell > 0 for row, _ in self.rows)
+        return any(
+            int(row[1]) == int(row[2]) * _element_bytes(row[3]) * self.ranks_if_unnamed > 0 for row, _ in self.rows
+        )
 
     @property
     def starts(self) -> list[int]:
-        """The column of the time, for each place."""
+        """For each placement, the index of its first column, which is the time."""
         return [place - 1 for place, title in enumerate(self.titles) if title == "algbw"]
 
     @property

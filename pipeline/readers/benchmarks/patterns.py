@@ -1,4 +1,4 @@
-"""Metrics that regular expressions find in what a program prints."""
+"""Reads the metrics that regular expressions find in a program's output."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ class Pattern:
     metric: Metric
     expression: str
     resolution: float | None = None
-    """None leaves it to the digits that are printed."""
+    """The step in which the number is rounded. If it is None, the printed digits give the step."""
     repeats: bool = False
     """Whether its matches for one row and size are repetitions of one job."""
 
@@ -31,7 +31,7 @@ class Pattern:
 
 
 def read(patterns: Sequence[Pattern], text: str) -> Results:
-    """A benchmark's name is its `row`, which is empty without that group."""
+    """Applies every pattern. A benchmark's name is the group `row`, or is empty if the pattern has no such group."""
     results = Results()
     for pattern in patterns:
         name, found = pattern.metric.name, [match for match in pattern.matches(text) if match["value"] is not None]
@@ -114,13 +114,13 @@ def _case(match: re.Match[str], name: str) -> Case:
 
 
 def _is_continuous(metric: Metric) -> bool:
-    """A time or a rate is rounded even where it is printed whole. Other whole numbers, and zero, are counts."""
+    """Whether the metric is a time or a rate. Those are rounded even if printed whole, while counts are exact."""
     words = re.findall(r"[^\W\d_]+", f"{metric.name} {metric.unit}".lower())
     return "/" in metric.unit or not _OF_TIME.isdisjoint(words)
 
 
 def _reading(match: re.Match[str], pattern: Pattern) -> Reading | None:
-    """In the metric's unit, if the printed one can be converted to that. Otherwise it keeps the printed one."""
+    """A match's value, converted to the metric's unit if that is possible. Otherwise it keeps the printed unit."""
     reading, metric = quantity_at(match, "value", pattern.metric.unit), pattern.metric
     if reading is None:
         return None

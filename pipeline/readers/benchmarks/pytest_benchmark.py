@@ -1,4 +1,4 @@
-"""pytest-benchmark's JSON, and the failures that only pytest's own summary names."""
+"""Reads pytest-benchmark's JSON, and the failures that only pytest's own summary names."""
 
 import re
 from collections import defaultdict
@@ -38,12 +38,12 @@ class _File(BaseModel):
 def read(text: str, said: str = "") -> Results:
     results = Results()
     files = [validated(document, _File) for document in documents(text) if "context" not in document]
-    # By the part of the name after the path: the whole names, and their cases.
+    # The cases of each full name, grouped by the part of the name that follows the path.
     known: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
         _describe_machine(results, file.machine_info)
         for entry in file.benchmarks:
-            # An entry sums its repetitions up already.
+            # An entry holds the statistics of all its repetitions, so two entries are never pooled.
             traits = traits_of(entry.params or {}, entry.options or {})
             case = results.identify(_case(entry.fullname), spelling=entry.fullname, traits=traits)
             results.add(case, _TIME, Reading(entry.stats.median))
@@ -65,7 +65,7 @@ def read(text: str, said: str = "") -> Results:
 
 
 def _split_failure(line: str, titles: Collection[str]) -> tuple[str, str]:
-    """A line of the summary is 'NAME - MESSAGE', and both parts may hold ' - ' themselves."""
+    """Splits a summary's 'NAME - MESSAGE' in two. Both parts may hold ' - ', so known test names go first."""
     ends = [found.start() for found in re.finditer(r"(?= - )|$", line) if "::" in line[: found.start()]]
     names = [line[:end] for end in ends]
     known = [name for name in names if name.partition("::")[2].replace("::", ".") in titles]
@@ -76,7 +76,11 @@ def _split_failure(line: str, titles: Collection[str]) -> tuple[str, str]:
 
 
 def _cases_called(name: str, namesakes: dict[str, list[Case]]) -> list[Case]:
-    """The summary's paths start from the working folder, and the file's from pytest's root."""
+    """The cases of the test that the summary names.
+
+    Paths in the summary start from the working folder, and those in the JSON from pytest's root, so their ends are
+    compared.
+    """
     tail = re.sub(r"^(\.\./)+", "", name)
     alike = (cases for full, cases in namesakes.items() if f"/{full}".endswith(f"/{tail}") or tail.endswith(f"/{full}"))
     return namesakes.get(name) or next(alike, [])

@@ -34,8 +34,9 @@ _REACH = 60
 
 
 def quantity_at(match: re.Match[str], group: str, expected: str = "") -> Reading | None:
-    """The unit is in the group `unit`, or else after the number, or in brackets before it.
+    """The number that a group matched, with its unit. It is None if the group holds no number.
 
+    The unit is in the group `unit`, or else after the number, or in brackets before it.
     A word is only taken for a unit if it is a known one, or a multiple of the `expected` one.
     """
     text, (start, end) = match.string, match.span(group)

@@ -39,9 +39,9 @@ class UnreadableError(ValueError):
 class Reading(NamedTuple):
     value: float
     step: float = 0.0
-    """The worth of its last digit; zero if it is exact."""
+    """The value of one unit in the last printed digit: 0.01 for 1.25. It is zero if the number is exact."""
     unit: str = ""
-    """As it was printed, where that is not known to be the metric's."""
+    """The unit as it was printed. It is empty if the value is in the metric's own unit."""
 
     def times(self, factor: float) -> "Reading":
         return Reading(self.value * factor, self.step * factor)
@@ -52,7 +52,7 @@ NOT_A_NUMBER = Reading(math.nan)
 
 @dataclass
 class Results:
-    """A `Case` here has the harness's own name for a benchmark, less its size."""
+    """The benchmarks that one process reported. A `Case` here is the harness's name, with its size split off."""
 
     readings: dict[Case, dict[str, list[Reading]]] = field(default_factory=dict)
     metrics: dict[str, Metric] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class Results:
     facts: set[Fact] = field(default_factory=set)
     host: str = ""
     namesakes: dict[Case, list[Case]] = field(default_factory=dict)
-    """For each name, the jobs that have it, in their order."""
+    """For each name, the cases of all results that have it, in the order in which they came."""
     _jobs: dict[tuple[Case, Hashable], Case] = field(default_factory=dict)
     _taken: set[Case] = field(default_factory=set)
     _left_out: dict[str, None] = field(default_factory=dict)
@@ -84,12 +84,12 @@ class Results:
 
     @property
     def undefined(self) -> list[str]:
-        """The counters of a benchmark's author, of which nothing says which way is better."""
+        """The names of the counters that a benchmark's author added. Nothing says whether more of them is better."""
         return [name for name, metric in self.metrics.items() if metric.role == "undefined"]
 
     @property
     def warnings(self) -> list[str]:
-        """Each is a sentence with a small first letter."""
+        """Warnings about these results. Each begins with a small letter, so that a caller can put words before it."""
         found = list(self.remarks)
         if self._left_out:
             found.append(
@@ -111,7 +111,11 @@ class Results:
         full: Case | None = None,
         traits: Iterable[Trait] = (),
     ) -> Case:
-        """The case for a result with this name. Only results with an equal `job`, other than None, are pooled."""
+        """The case under which a result with this name is kept.
+
+        Results with one name and an equal `job` are repetitions, and get the same case. Any other result, and every
+        result whose `job` is None, gets a new case, which is numbered if the name is taken.
+        """
         if job is not None and (name, job) in self._jobs:
             return self._jobs[name, job]
         others = self.namesakes.setdefault(name, [])
@@ -154,7 +158,10 @@ class Results:
             self.timed_by_main_thread.add(case)
 
     def leave_out(self, what: str) -> None:
-        """For a line that looks like a result, but cannot be read. `what` must not hold measured numbers."""
+        """Notes a line that looks like a result but cannot be read.
+
+        `what` must not hold measured numbers, so that the warnings of all rounds are equal and are shown once.
+        """
         self._left_out[storable(what)] = None
 
     def note(self, kind: FactKind, label: str, value: object) -> None:
@@ -178,6 +185,7 @@ class Results:
             raise UnreadableError(f"there are more than {MOST_BENCHMARKS} benchmarks, which is the limit")
 
     def drop(self, metrics: Collection[str]) -> None:
+        """Removes these metrics, and the benchmarks that have no other."""
         self.metrics = {name: metric for name, metric in self.metrics.items() if name not in metrics}
         kept = ({name: found[name] for name in found if name not in metrics} for found in self.readings.values())
         readings = dict(zip(self.readings, kept, strict=True))
@@ -200,7 +208,7 @@ def _numbered(name: Case, number: int) -> Case:
 
 
 def printed(text: str) -> Reading | None:
-    """A number as a program prints it, with a decimal point and perhaps commas between thousands."""
+    """Reads a number as programs print it: with a decimal point, and perhaps commas between thousands."""
     text = text.strip().replace("\u2212", "-")
     parts = _NUMBER.fullmatch(text)
     if not parts:
@@ -217,7 +225,10 @@ def size_in(text: str) -> Size:
 
 
 def sized(name: str) -> Case:
-    """The first number between slashes is the size: sort/64 is sort at 64, and sort/n:64/2 is sort/n:N/2 at 64."""
+    """Splits the size off a name. It is the first number between slashes.
+
+    sort/64 is sort at the size 64, and sort/n:64/2 is sort/n:N/2 at the size 64.
+    """
     parts = name.split("/")
     for place, part in enumerate(parts[1:], 1):
         if (found := _ARGUMENT.fullmatch(part)) and found[1] not in _SETTINGS:
@@ -228,18 +239,25 @@ def sized(name: str) -> Case:
 
 
 def metric_name(text: str) -> str:
-    """For a counter or a unit that the benchmark's author has named."""
+    """A metric's name for a counter or unit that a benchmark's author has named: hits/op gives hits_per_op."""
     name = re.sub(r"\W+", "_", text.replace("/", "_per_").replace("%", "_pct"), flags=re.ASCII).strip("_")
     return name if name[:1].isalpha() else f"counter_{name}"
 
 
-def as_runs(results: Results, like: Run, placed: Callable[[Case], Case] = lambda case: case) -> Iterator[Run]:
-    """A run for each benchmark. Repetitions in one process are not independent, so their median is its one value."""
+def as_runs(results: Results, template: Run, placed: Callable[[Case], Case] = lambda case: case) -> Iterator[Run]:
+    """A run for each benchmark, copied from `template`. `placed` gives the case under which it is stored.
+
+    Repetitions in one process are not independent, so their median is the run's one value.
+    """
     namesakes = _namesake_counts(results)
     for case in results.cases:
         (test, size), full = placed(case), results.full_cases.get(case)
         run = replace(
-            like, test=test, size=size, full_case=placed(full) if full else None, traits=results.traits.get(case, ())
+            template,
+            test=test,
+            size=size,
+            full_case=placed(full) if full else None,
+            traits=results.traits.get(case, ()),
         )
         if case in results.failed:
             yield replace(run, status="failed", reason=f"{results.failed[case].rstrip('.')}.")
@@ -258,7 +276,7 @@ def as_runs(results: Results, like: Run, placed: Callable[[Case], Case] = lambda
 
 
 def _namesake_counts(results: Results) -> dict[Case, dict[str, int]]:
-    """See `Run.namesakes`. A job that failed or was skipped has kept its place, and counts for every metric."""
+    """Each case's `Run.namesakes`. A benchmark that failed or was skipped keeps its place in every metric."""
     found: dict[Case, dict[str, int]] = {}
     for jobs in (jobs for jobs in results.namesakes.values() if len(jobs) > 1):
         measured = [results.readings[job] for job in jobs if job in results.readings and job not in results.failed]
@@ -270,5 +288,5 @@ def _namesake_counts(results: Results) -> dict[Case, dict[str, int]]:
 
 
 def _finest(steps: list[float]) -> float:
-    """Many programs leave trailing zeros out, so the longest number shows how they round."""
+    """The smallest step. Many programs leave trailing zeros out, so the longest number shows how they round."""
     return min(filter(None, steps), default=0.0)

@@ -1,1 +1,1 @@
-"""ROCm traces in every format, read into one model."""
+"""Reads ROCm traces of every format into one model."""

@@ -1,4 +1,4 @@
-"""From a builder's rows to a trace: sorted, linked, and without empty tracks or tokens."""
+"""Turns a builder's rows into a trace: sorted, with GPU work linked to its calls, and with secrets masked."""
 
 import json
 import re
@@ -16,14 +16,14 @@ from variants.system.secrets.masking import Masker
 
 # A browser's numbers are exact up to here: 104 days.
 _LONGEST_NS = 2**53
-# A pause that no single run is likely to have.
+# A single run is unlikely to pause for this long, so events this far apart are taken to be of different runs.
 _APART_NS = 3600 * 10**9
 _SEPARATE = "To compare runs, put the files of each into a folder of its own, and give those folders."
 _TRACK_ORDER = ("thread", "memory", "stream", "queue", "copies", "counter")
 
 
 def assemble(builder: TraceBuilder, format_name: str, file_names: Sequence[str], origin_ns: int | None) -> Trace:
-    """Without `origin_ns`, the builder holds the whole recording."""
+    """Makes the trace. Its times count from `origin_ns`, or from its first event if that is None."""
     table = np.frombuffer(builder.rows, np.int64).reshape(-1, len(ROW))
     raw = dict(zip(ROW, table.T, strict=True))
     times = [table[:, :2], *(np.frombuffer(pairs, np.int64).reshape(-1, 2) for pairs, _ in builder.samples.values())]
@@ -51,7 +51,7 @@ def assemble(builder: TraceBuilder, format_name: str, file_names: Sequence[str],
         notes.append(
             f"Parts of this trace lie hours apart, so they probably come from different runs or clocks. {_SEPARATE}"
         )
-    elif len(file_names) > 1 and _take_turns(raw):
+    elif len(file_names) > 1 and _run_one_after_another(raw):
         notes.append(
             "The processes of this trace use the GPU one after another, so they may be separate runs. "
             f"Its totals cover them all. {_SEPARATE}"
@@ -76,16 +76,19 @@ def assemble(builder: TraceBuilder, format_name: str, file_names: Sequence[str],
     )
 
 
-def _take_turns(raw: dict[str, Column]) -> bool:
+def _run_one_after_another(raw: dict[str, Column]) -> bool:
     """Whether several processes launch kernels, and each has ended before the next begins."""
     launchers = set(np.unique(raw["process"][raw["kind"] == KERNEL]).tolist()) - {NONE}
     masks = (raw["process"] == process for process in launchers)
-    spans = sorted((raw["start"][mine].min(), raw["end"][mine].max()) for mine in masks)
+    spans = sorted((raw["start"][rows].min(), raw["end"][rows].max()) for rows in masks)
     return len(spans) > 1 and all(end < start for (_, end), (start, _) in pairwise(spans))
 
 
 def _used_tracks(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[Track], Indexes]:
-    """In the order in which they are shown, and each old number's new one. NONE indexes the last, which is NONE."""
+    """The tracks that hold anything, in the order in which they are shown, and an array from old numbers to new.
+
+    The array has one more element, so that the index NONE gives NONE.
+    """
     tracks = builder.track_list()
     used = {*np.unique(raw["track"]).tolist(), *np.unique(raw["stream"]).tolist(), *builder.samples} - {NONE}
 
@@ -125,6 +128,7 @@ def _events(raw: dict[str, Column], origin_ns: int, renumbered: Indexes, same_na
 
 
 def _calls(events: Events, process: Column) -> Indexes:
+    """For each piece of GPU work, the index of the call with the same process and correlation id, or NONE."""
     key = process * len(events) + np.unique(events.correlation_id, return_inverse=True)[1]
     known, on_cpu = events.correlation_id != NONE, np.isin(events.kind, (CALL, MARKER))
     callers, work = np.flatnonzero(known & on_cpu), np.flatnonzero(known & ~on_cpu)
@@ -139,6 +143,7 @@ def _calls(events: Events, process: Column) -> Indexes:
 
 
 def _counter(builder: TraceBuilder, old_track: int, track: int, origin_ns: int, span_ns: int) -> Counter:
+    """One counter's samples in order. Those with equal times add up, and an instant lasts until the next sample."""
     pairs, values = builder.samples[old_track]
     times = np.frombuffer(pairs, np.int64).reshape(-1, 2) - origin_ns
     order = np.lexsort((times[:, 1], times[:, 0]))
@@ -150,7 +155,10 @@ def _counter(builder: TraceBuilder, old_track: int, track: int, origin_ns: int, 
 
 
 def _shown_names(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[str], Indexes]:
-    """Names that differ only in a token, or in a kernel's `.kd`, become one."""
+    """The names to show, and an array from old numbers to new.
+
+    Names become one if they differ only in a masked secret, or in the `.kd` that ends a kernel's name.
+    """
     kernels = set(np.unique(raw["name"][raw["kind"] == KERNEL]).tolist())
     names: dict[str, int] = {}
     numbers = [
@@ -161,7 +169,7 @@ def _shown_names(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[st
 
 
 def _masked_arguments(texts: list[str], mask: Masker) -> list[str]:
-    # Nearly always there is nothing to mask, and one look at many shows that fastest.
+    # There is seldom anything to mask, and checking a thousand texts at once shows that fastest.
     for first in range(0, len(texts), 1000):
         together = "\n".join(texts[first : first + 1000])
         if mask(together) != together:

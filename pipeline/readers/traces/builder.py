@@ -24,7 +24,7 @@ _quote = json.encoder.encode_basestring
 
 
 def arguments(pairs: Iterable[tuple[str, object]]) -> str:
-    """As `Trace.arguments` holds them. Values become text, which keeps 64-bit numbers exact in a browser."""
+    """An event's arguments in the form of `Trace.arguments`. Values become text, so 64-bit numbers stay exact."""
     return ",".join([f"{_quote(name)}:{_quote(str(value))}" for name, value in pairs if value not in (None, "")])
 
 
@@ -35,7 +35,7 @@ def joined(first: str, second: str) -> str:
 
 @lru_cache(1 << 14)
 def launch_arguments(sizes: tuple[object, ...]) -> str:
-    """From the grid's x, y and z, the workgroup's, and as many of `_RESOURCES` as are known."""
+    """The arguments of a kernel launch. `sizes` has the grid's x, y and z, the workgroup's, and then `_RESOURCES`."""
     grid, workgroup = (" × ".join(str(n) for n in part if n not in (None, "")) for part in (sizes[:3], sizes[3:6]))
     return arguments([("grid", grid), ("workgroup", workgroup), *zip(_RESOURCES, sizes[6:], strict=False)])
 
@@ -46,7 +46,7 @@ def copy_arguments(size: object, source: object, destination: object) -> str:
 
 class TraceBuilder:
     def __init__(self, name: str, range_ns: tuple[int, int] | None) -> None:
-        """`range_ns` is on the trace's own clock."""
+        """Only events within `range_ns` are kept. That range is on the trace's own clock."""
         self.name = name
         self.range_ns = range_ns
         self._from_ns, self._to_ns = range_ns or (0, LATEST_NS)
@@ -56,12 +56,12 @@ class TraceBuilder:
         self.tracks: dict[tuple[int, TrackKind, str], int] = {}
         self.names: dict[str, int] = {}
         self.arguments: dict[str, int] = {"": 0}
-        # By track: start and end in turn, and the values.
+        # For each counter's track: an array with each sample's start and end, and an array with the values.
         self.samples: dict[int, tuple[array[int], array[float]]] = {}
         self.units: dict[int, str] = {}
         self.left_out: collections.Counter[str] = collections.Counter()
         self.notes: list[str] = []
-        # Recordings that were read already; a merged file often lies beside its parts.
+        # The guids of the recordings that were read already. A merged file often lies beside its parts.
         self.seen: set[str] = set()
         self._owner_by_key: dict[Hashable, int] = {}
         self._count = 0
@@ -70,7 +70,7 @@ class TraceBuilder:
         return self._owner((node, name), Owner("processor", node, name, about))
 
     def process(self, node: str, pid: object, command: str = "", recording: Hashable = None) -> int:
-        """`recording` tells processes with one id apart, as in two containers."""
+        """The number of a process. `recording` tells two processes with one id apart, as in two containers."""
         name = "Process" if pid is None else f"Process {pid}"
         return self._owner((node, name, recording), Owner("process", node, name, command))
 
@@ -99,7 +99,7 @@ class TraceBuilder:
         stream: int = NONE,
         dispatch_id: int | None = None,
     ) -> None:
-        """GPU work is linked to the call of the same process that has its correlation id, unless that is 0."""
+        """Adds an event. GPU work is later linked to the call with its process and correlation id, unless that is 0."""
         if not self._keeps(start_ns, end_ns):
             return
         names, known = self.names, self.arguments
@@ -120,9 +120,10 @@ class TraceBuilder:
         )
 
     def sample(self, track: int, start_ns: Any, end_ns: Any, value: Any) -> None:
-        """Samples with the same track and times are instances of the counter, and add up.
+        """Adds a counter's sample.
 
-        One that ends where it starts holds until the next.
+        Samples with the same track and times come from several copies of a hardware block, and add up. A sample that
+        ends where it starts holds until the next.
         """
         try:
             number = float(value)
@@ -141,7 +142,7 @@ class TraceBuilder:
         return [Track(owner, kind, self.mask(name)) for owner, kind, name in self.tracks]
 
     def expect(self, count: int) -> None:
-        """Refuse if this many more would be too many."""
+        """Raises UsageError if `count` more events would exceed the limit."""
         if self._count + count > files.MOST_EVENTS:
             where = " in that range" if self.range_ns else ""
             fix = "Narrow --time-range." if self.range_ns else files.SELECT_A_RANGE

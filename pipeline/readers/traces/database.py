@@ -13,7 +13,7 @@ from pipeline.readers.traces.builder import OUTSIDE, TraceBuilder
 
 
 @dataclass(frozen=True)
-class Timed:
+class TimedTable:
     """A table of events or samples. Queries call it `t`."""
 
     name: str
@@ -25,14 +25,14 @@ class Timed:
         return f"{sqlite.quoted(self.name)} t"
 
     def within(self, builder: TraceBuilder) -> str:
-        """A condition. Rows without times pass, so that the builder reports them."""
+        """An SQL condition for the rows in the builder's range. Rows without times pass, so that it reports them."""
         if not builder.range_ns:
             return "1"
         first, last = builder.range_ns
         return f"coalesce({self.start} <= {last:d} AND max({self.start}, {self.end}) >= {first:d}, 1)"
 
 
-TimedTables = Callable[[sqlite3.Connection, Path], list[Timed]]
+TimedTables = Callable[[sqlite3.Connection, Path], list[TimedTable]]
 
 
 def connect(path: Path) -> AbstractContextManager[sqlite3.Connection]:
@@ -41,7 +41,9 @@ def connect(path: Path) -> AbstractContextManager[sqlite3.Connection]:
 
 def count(timed_tables: TimedTables, path: Path) -> int:
     with connect(path) as database:
-        sources = [f"SELECT 1 FROM {t.source} LIMIT {files.MOST_EVENTS + 1}" for t in timed_tables(database, path)]
+        sources = [
+            f"SELECT 1 FROM {table.source} LIMIT {files.MOST_EVENTS + 1}" for table in timed_tables(database, path)
+        ]
         return sum(database.execute(f"SELECT count(*) FROM ({rows})").fetchone()[0] for rows in sources)
 
 
@@ -49,16 +51,16 @@ def earliest(timed_tables: TimedTables, path: Path) -> int | None:
     with connect(path) as database:
         firsts = [
             database.execute(
-                f"SELECT min({t.start}) FROM {t.source} "
-                f"WHERE typeof({t.start}) = 'integer' AND {t.end} >= 0 "
-                f"AND ({t.start} > 0 OR {t.start} = 0 AND {t.end} BETWEEN 1 AND {YOUNGEST_CLOCK_NS})"
+                f"SELECT min({table.start}) FROM {table.source} "
+                f"WHERE typeof({table.start}) = 'integer' AND {table.end} >= 0 "
+                f"AND ({table.start} > 0 OR {table.start} = 0 AND {table.end} BETWEEN 1 AND {YOUNGEST_CLOCK_NS})"
             ).fetchone()[0]
-            for t in timed_tables(database, path)
+            for table in timed_tables(database, path)
         ]
     return min((first for first in firsts if first is not None), default=None)
 
 
-def announce(database: sqlite3.Connection, builder: TraceBuilder, tables: Iterable[Timed]) -> None:
+def announce(database: sqlite3.Connection, builder: TraceBuilder, tables: Iterable[TimedTable]) -> None:
     """Tell the builder what its range keeps and leaves out, before any row is read."""
     expected = 0
     for table in tables if builder.range_ns else ():
@@ -77,7 +79,7 @@ def optional(database: sqlite3.Connection, table: str, alias: str, wanted: str) 
 def report_unread(
     database: sqlite3.Connection, builder: TraceBuilder, read: set[str], suffixes: Sequence[str] = ()
 ) -> None:
-    """Count the rows of every other table. Without their suffixes, the tables of several processes count as one."""
+    """Reports the rows of every table that is not in `read` as left out. `suffixes` are removed from its name."""
     # Views and virtual tables have no page of their own, and so no rows.
     query = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY name"
     for (table,) in database.execute(query).fetchall():

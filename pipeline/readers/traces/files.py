@@ -9,14 +9,15 @@ from variants.system.errors import UsageError
 
 WHAT = "a trace"
 MOST_EVENTS = 5_000_000
-# For what has to be unpacked or parsed from end to end. A plain database can be asked for its number of events.
+# The limit for a file that has to be unpacked or parsed from end to end. A plain database gets the larger limit,
+# since it can be asked for its number of events.
 WHOLE_LIMIT_MB = 2048
 RANGE_LIMIT_MB = 65_536
 SELECT_A_RANGE = "Select a part of it with --time-range START:END, such as --time-range 0:2 for the first two seconds."
 
 
 def occurrences(path: Path, word: bytes) -> int:
-    """A quick count that parses nothing. It stops once there are too many."""
+    """How often `word` occurs in a file. Nothing is parsed, and counting stops once it is past `MOST_EVENTS`."""
     count, tail = 0, b""
     for chunk in streams.chunks(path, WHAT):
         count += (tail + chunk).count(word)
@@ -51,7 +52,8 @@ def _unpacks_past(path: Path, limit: int) -> bool:
             with gzip.open(raw) as stream:
                 while chunk := stream.read(streams.CHUNK):
                     size += len(chunk)
-                    # The declared size wraps at 4 GB and is noise in a file cut short, so it needs a second witness.
+                    # The declared size wraps at 4 GB, and means nothing in a file that was cut short. So it only
+                    # counts if the ratio of compression so far agrees with it.
                     projected = size * packed_size // raw.tell() if size > limit // 16 else 0
                     if size > limit or min(declared, projected) > limit:
                         return True

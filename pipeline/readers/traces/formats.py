@@ -16,15 +16,16 @@ from pipeline.readers.traces.builder import LATEST_NS, TraceBuilder
 @dataclass(frozen=True)
 class Format:
     name: str
-    # About how many events a file has, without reading them.
     count: Callable[[Path], int]
+    """Estimates the number of events in a file without reading them."""
     earliest: Callable[[Path], int | None]
+    """Finds the first timestamp in a file."""
     read: Callable[[Sequence[Path], TraceBuilder], None]
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    """Files are not checked field by field; whatever has the wrong shape ends here."""
+def _errors_as_damage(path: Path) -> Iterator[None]:
+    """Turns the errors that a record of the wrong shape causes into a UsageError that names the file."""
     try:
         yield
     except KeyError as error:
@@ -35,22 +36,22 @@ def _blaming(path: Path) -> Iterator[None]:
         raise streams.damaged(path, files.WHAT, f"a value has the wrong type or size ({error})") from None
 
 
-def _each(read: Callable[[Path, TraceBuilder], None]) -> Callable[[Sequence[Path], TraceBuilder], None]:
+def _for_each_file(read: Callable[[Path, TraceBuilder], None]) -> Callable[[Sequence[Path], TraceBuilder], None]:
     def read_all(paths: Sequence[Path], builder: TraceBuilder) -> None:
         for path in paths:
-            with _blaming(path):
+            with _errors_as_damage(path):
                 read(path, builder)
 
     return read_all
 
 
 def _database(name: str, tables: database.TimedTables, read: Callable[[Path, TraceBuilder], None]) -> Format:
-    return Format(name, partial(database.count, tables), partial(database.earliest, tables), _each(read))
+    return Format(name, partial(database.count, tables), partial(database.earliest, tables), _for_each_file(read))
 
 
 ROCPD = _database("rocpd", rocpd.timed_tables, rocpd.read)
 RPD = _database(".rpd", rpd.timed_tables, rpd.read)
-JSON = Format("rocprofv3 JSON", sdk_json.count, sdk_json.earliest, _each(sdk_json.read))
+JSON = Format("rocprofv3 JSON", sdk_json.count, sdk_json.earliest, _for_each_file(sdk_json.read))
 CSV = Format("rocprofv3 CSV", sdk_csv.count, sdk_csv.earliest, sdk_csv.read)
 RICHEST_FIRST = (ROCPD, RPD, JSON, CSV)
 
@@ -70,7 +71,7 @@ def format_of(path: Path) -> Format | None:
 
 
 def read_trace(name: str, kind: Format, paths: Sequence[Path], range_ns: tuple[int, int] | None = None) -> Trace:
-    """`range_ns` counts from the first timestamp in any of the files."""
+    """Reads files of one format as one trace. `range_ns` counts from the first timestamp in any of them."""
     for path in paths:
         files.check_size(path, database=kind in (ROCPD, RPD), ranged=bool(range_ns))
     origin_ns = None
@@ -82,6 +83,6 @@ def read_trace(name: str, kind: Format, paths: Sequence[Path], range_ns: tuple[i
         for path in paths:
             expected += kind.count(path)
             builder.expect(expected)
-    with _blaming(paths[0] if len(paths) == 1 else paths[0].parent):
+    with _errors_as_damage(paths[0] if len(paths) == 1 else paths[0].parent):
         kind.read(paths, builder)
         return assemble(builder, kind.name, [path.name for path in paths], origin_ns)

@@ -15,7 +15,7 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class JsonStream:
-    """Raises ValueError where the text is no JSON."""
+    """A cursor in a JSON text. Its methods raise ValueError where the text is not valid JSON."""
 
     def __init__(self, text: TextIO) -> None:
         self._source, self._buffer, self._at = text, "", 0

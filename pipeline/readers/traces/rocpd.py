@@ -11,18 +11,18 @@ from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, OTHER
 from pipeline.readers import sqlite
 from pipeline.readers.traces import rocpd_counters
 from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, joined, launch_arguments
-from pipeline.readers.traces.database import Timed, announce, connect, report_unread
+from pipeline.readers.traces.database import TimedTable, announce, connect, report_unread
 from pipeline.readers.traces.rocpd_tables import Row, Tables, timed_by_kind
 from variants.system.errors import UsageError
 
-# The metadata holds only the schema's version and the ids that the tables' names repeat.
+# The tables that count as read. `metadata` is among them, since it only holds the schema's version and ids.
 _READ = """metadata string track event arg region sample pmc_event kernel_dispatch memory_copy memory_allocate
     info_node info_process info_thread info_agent info_queue info_stream info_pmc info_code_object info_kernel_symbol"""
 _LAUNCH = """grid_size_x grid_size_y grid_size_z workgroup_size_x workgroup_size_y workgroup_size_z
     group_segment_size private_segment_size"""
 
 
-def timed_tables(database: sqlite3.Connection, path: Path) -> list[Timed]:
+def timed_tables(database: sqlite3.Connection, path: Path) -> list[TimedTable]:
     return [table for suffix in _suffixes(database, path) for table in timed_by_kind(database, suffix).values()]
 
 
@@ -46,7 +46,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
 
 
 def _suffixes(database: sqlite3.Connection, path: Path) -> list[str]:
-    """One for each set of tables; a merged file has several."""
+    """The suffixes of the tables' names. Each recording has its own, and a merged file holds several recordings."""
     names = sqlite.tables(database, views=False)
     if any(name.startswith("rocpd_timestamp") for name in names):
         raise UsageError(
@@ -109,7 +109,7 @@ def _allocations(recording: Tables) -> None:
 
 
 def _instants(recording: Tables) -> None:
-    """The samples that have no counter's value."""
+    """Adds the samples that have no counter's value, as markers without a duration."""
     plain = rocpd_counters.without_value(recording)
     for guid, time, _, category, link, details, message, row in recording.rows("sample", "track_id", plain):
         pid, tid, name = recording.tracks.get((guid, row[0]), (None,) * 3)

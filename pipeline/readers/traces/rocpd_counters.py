@@ -6,7 +6,7 @@ with a dispatch and with every other sample of that dispatch.
 
 from functools import cache
 
-from pipeline.readers.traces.database import Timed, optional
+from pipeline.readers.traces.database import TimedTable, optional
 from pipeline.readers.traces.rocpd_tables import Row, Tables
 
 # Row ids are unique only within a guid.
@@ -22,11 +22,11 @@ def read(recording: Tables) -> None:
     if samples := recording.timed.get("sample"):
         values.sampled(samples)
         values.streamed(samples)
-    values.count_the_rest()
+    values.report_unplaced()
 
 
 def without_value(recording: Tables) -> str:
-    """A condition on a sample `t`: that it is a mere instant, and no counter's."""
+    """An SQL condition which says that the sample `t` only marks an instant, and has no counter's value."""
     if not recording.has("pmc_event"):
         return "1"
     values = _Values(recording)
@@ -38,7 +38,7 @@ def _among(alias: str, column: str, rows: str, their_alias: str, their_column: s
 
 
 class _Values:
-    """Queries call their table `p`."""
+    """Reads the table of counter values, which queries call `p`."""
 
     def __init__(self, recording: Tables) -> None:
         self.recording, self.builder, self.database = recording, recording.builder, recording.database
@@ -48,7 +48,7 @@ class _Values:
         self.by_event = (
             f"JOIN {self.source} ON p.event_id = t.event_id AND p.guid IS t.guid AND {self.sample_id} IS NULL"
         )
-        self.chart = cache(self._chart)
+        self.counter_track = cache(self._counter_track)
 
     def names_event(self, alias: str) -> str:
         return _among(alias, "event_id", f"{self.source} WHERE {self.sample_id} IS NULL", "p", "event_id")
@@ -56,34 +56,34 @@ class _Values:
     def names_sample(self, alias: str) -> str:
         return "0" if self.sample_id == "NULL" else _among(alias, "id", self.source, "p", "sample_id")
 
-    def of_dispatches(self, timed: Timed) -> None:
+    def of_dispatches(self, timed: TimedTable) -> None:
         builder = self.builder
         query = f"""SELECT t.guid, t.agent_id, p.pmc_id, t.start, t.end, sum(p.value) FROM {timed.source}
             {self.by_event} WHERE {timed.within(builder)} GROUP BY t.guid, t.id, p.pmc_id"""
         for guid, agent, pmc, start, end, value in self.database.execute(query):
-            _, name, unit, _ = self._described(guid, pmc)
+            _, name, unit, _ = self._description(guid, pmc)
             builder.sample(builder.counter(self.recording.agent(guid, agent), name, unit or ""), start, end, value)
 
-    def sampled(self, timed: Timed) -> None:
-        """The Systems Profiler gives all counters of one moment the same event, with a sample and a value for each."""
+    def sampled(self, timed: TimedTable) -> None:
+        """Adds the Systems Profiler's samples. All its counters of one moment share one event."""
         query = f"""SELECT t.guid, t.track_id, p.pmc_id, t.samples = 1, t.time, p.value FROM (
             SELECT guid, event_id, min(track_id) AS track_id, min(timestamp) AS time, count(*) AS samples
             FROM {timed.source} WHERE {timed.within(self.builder)} AND NOT {self.names_sample("t")}
             GROUP BY event_id, guid) t {self.by_event}"""
-        for guid, track, pmc, alone, time, value in self.database.execute(query):
-            self.builder.sample(self.chart(guid, track, pmc, alone, None), time, time, value)
+        for guid, track, pmc, is_only_sample, time, value in self.database.execute(query):
+            self.builder.sample(self.counter_track(guid, track, pmc, is_only_sample, None), time, time, value)
 
-    def streamed(self, timed: Timed) -> None:
-        """A series for each XCC, whose samples need not share their times with another's. Its instances add up."""
+    def streamed(self, timed: TimedTable) -> None:
+        """Adds the streamed counters, with a series for each XCC, since XCCs need not be sampled at the same times."""
         if self.sample_id == "NULL":
             return
         query = f"""SELECT t.guid, t.track_id, p.pmc_id, {self.xcc}, t.timestamp, sum(p.value) FROM {self.source}
             JOIN {timed.source} ON t.id = p.sample_id AND t.guid IS p.guid WHERE {timed.within(self.builder)}
             GROUP BY 1, 2, 3, 4, t.id"""
         for guid, track, pmc, xcc, time, value in self.database.execute(query):
-            self.builder.sample(self.chart(guid, track, pmc, True, xcc), time, time, value)
+            self.builder.sample(self.counter_track(guid, track, pmc, True, xcc), time, time, value)
 
-    def count_the_rest(self) -> None:
+    def report_unplaced(self) -> None:
         timed = self.recording.timed
         placed = [
             f"{self.sample_id} IS NULL AND {_among('p', 'event_id', timed[kind].source, 't', 'event_id')}"
@@ -96,14 +96,14 @@ class _Values:
         (rows,) = self.database.execute(query).fetchone()
         self.builder.left_out["counter values that belong to no dispatch or sample"] += rows
 
-    def _described(self, guid: str, pmc: int) -> Row:
+    def _description(self, guid: str, pmc: int) -> Row:
         """A counter's agent, name, unit and XCC."""
         return self.recording.counters.get((guid, pmc), (None, f"Counter {pmc}", "", None))
 
-    def _chart(self, guid: str, track: int, pmc: int, alone: bool, xcc: int | None) -> int:
+    def _counter_track(self, guid: str, track: int, pmc: int, is_only_sample: bool, xcc: int | None) -> int:
         recording, builder = self.recording, self.builder
         pid, tid, track_name = recording.tracks.get((guid, track), (None,) * 3)
-        agent, name, unit, described_xcc = self._described(guid, pmc)
+        agent, name, unit, described_xcc = self._description(guid, pmc)
         # Schema 3.0.5 moved the XCC from each value to the counter's description.
         xcc = described_xcc if xcc is None else xcc
         process = recording.process(guid, pid)
@@ -111,7 +111,7 @@ class _Values:
         parts = [
             name,
             xcc is not None and f"XCC {xcc}",
-            alone and recording.string(guid, track_name),
+            is_only_sample and recording.string(guid, track_name),
             tid and f"thread {recording.tid(guid, tid)[0]}",
             agent is not None and builder.owners[process].name.lower(),
         ]

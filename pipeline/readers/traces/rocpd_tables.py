@@ -9,20 +9,20 @@ from typing import Any
 from pipeline.model.traces import NONE
 from pipeline.readers import sqlite
 from pipeline.readers.traces.builder import TraceBuilder, arguments, joined
-from pipeline.readers.traces.database import Timed, optional
+from pipeline.readers.traces.database import TimedTable, optional
 
 _SPANS = ("region", "kernel_dispatch", "memory_copy", "memory_allocate")
 Row = tuple[Any, ...]
 
 
-def timed_by_kind(database: sqlite3.Connection, suffix: str) -> dict[str, Timed]:
-    tables = {kind: Timed(f"rocpd_{kind}{suffix}") for kind in _SPANS}
-    tables["sample"] = Timed(f"rocpd_sample{suffix}", "t.timestamp", "t.timestamp")
+def timed_by_kind(database: sqlite3.Connection, suffix: str) -> dict[str, TimedTable]:
+    tables = {kind: TimedTable(f"rocpd_{kind}{suffix}") for kind in _SPANS}
+    tables["sample"] = TimedTable(f"rocpd_sample{suffix}", "t.timestamp", "t.timestamp")
     return {kind: table for kind, table in tables.items() if sqlite.columns(database, table.name)}
 
 
 class Tables:
-    """One set of tables. Row ids are unique only within a guid."""
+    """The tables of one recording, with lookups by guid and row id. An id is unique only within its guid."""
 
     def __init__(self, database: sqlite3.Connection, suffix: str, builder: TraceBuilder) -> None:
         self.database, self.suffix, self.builder = database, suffix, builder

@@ -8,9 +8,9 @@ from pathlib import Path
 from pipeline.model.traces import CALL, COPY, KERNEL, MARKER, NONE, OTHER
 from pipeline.readers import sqlite
 from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, joined, launch_arguments
-from pipeline.readers.traces.database import Timed, announce, connect, optional, report_unread
+from pipeline.readers.traces.database import TimedTable, announce, connect, optional, report_unread
 
-_API, _OP, _MONITOR = Timed("rocpd_api"), Timed("rocpd_op"), Timed("rocpd_monitor")
+_API, _OP, _MONITOR = TimedTable("rocpd_api"), TimedTable("rocpd_op"), TimedTable("rocpd_monitor")
 _READ = "metadata string ustring api op api_ops kernelapi copyapi monitor"
 _LAUNCH = "stream gridX gridY gridZ workgroupX workgroupY workgroupZ groupSegmentSize privateSegmentSize"
 _COPY = "stream size src dst"
@@ -18,7 +18,7 @@ _STREAM = re.compile(r"\bstream ?= ?(\w+)")
 _COPY_TYPE = re.compile("copy|fill|memcpy|memset", re.IGNORECASE)
 
 
-def timed_tables(database: sqlite3.Connection, _path: Path) -> list[Timed]:
+def timed_tables(database: sqlite3.Connection, _path: Path) -> list[TimedTable]:
     return [table for table in (_API, _OP, _MONITOR) if sqlite.columns(database, table.name)]
 
 
@@ -89,7 +89,7 @@ class _Reader:
             WHERE {_MONITOR.within(self.builder)}"""
         for device_type, device, name, start, end, value in self.database.execute(query):
             # The monitor numbers devices in its own way, so its GPU 2 need not be the operations' GPU 2.
-            node, number = self._unfold("gpu", device)
+            node, number = self._node_and_id("gpu", device)
             owner = self.builder.processor(node, f"Monitored {str(device_type).upper()} {number}")
             self.builder.sample(self.builder.counter(owner, str(name)), start, end, value)
 
@@ -102,14 +102,14 @@ class _Reader:
         return columns, joins
 
     def _process(self, pid: int) -> int:
-        return self.builder.process(*self._unfold("pid", pid))
+        return self.builder.process(*self._node_and_id("pid", pid))
 
     def _gpu(self, gpu: int) -> int:
-        node, number = self._unfold("gpu", gpu)
+        node, number = self._node_and_id("gpu", gpu)
         return self.builder.processor(node, f"GPU {number}")
 
-    def _unfold(self, kind: str, number: int) -> tuple[str, int]:
-        """Files of several nodes fold the node into each id."""
+    def _node_and_id(self, kind: str, number: int) -> tuple[str, int]:
+        """Splits an id into the node's name and the id on that node. Files of several nodes pack both into one."""
         stride = self.strides[kind]
         return (f"Node {number // stride}", number % stride) if stride else ("", number)
 

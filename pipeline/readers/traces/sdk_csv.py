@@ -32,12 +32,12 @@ Row = dict[str, str]
 
 
 def kind_of(start: str) -> str | None:
-    """Of the file that starts with this text."""
+    """The kind of the file that starts with this text, as a key of `_KINDS`. It is None for any other file."""
     return _kind(find_header(start.splitlines(), _kind).keys)
 
 
 def prefix_of(path: Path) -> Path | None:
-    """What the files of one process share, where the name is still rocprofv3's but for its suffix."""
+    """The start of the path that all files of one process share. It is None if the file has been renamed."""
     found = _FILE_NAME.fullmatch(path.name)
     return path.absolute().parent / found[1] if found else None
 
@@ -82,7 +82,7 @@ def _whole(sheet: Sheet, row: Row, column: str) -> int | None:
 
 
 class _Reader:
-    """Has a method for a row of each of `_KINDS`."""
+    """Reads the files of one process. For each key of `_KINDS`, the method of that name adds one row."""
 
     def __init__(self, builder: TraceBuilder, prefix: Path, node: str) -> None:
         self.builder, self.prefix, self.node = builder, prefix, node
@@ -151,7 +151,7 @@ class _Reader:
         return self.agent_by_text[text]
 
     def _process(self, row: Row) -> int:
-        """Rows of GPU work name no process: it is their thread's, or the first one of their set of files."""
+        """The process of a row. GPU work names none, so it gets its thread's, or else the first of these files."""
         guid, pid = row.get("guid"), row.get("process_id")
         if pid is None and (guid, row.get("thread_id")) in self.by_thread:
             return self.by_thread[guid, row.get("thread_id")]

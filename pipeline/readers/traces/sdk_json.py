@@ -57,7 +57,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
 
 
 def walk(path: Path) -> Iterator[tuple[int, str, Any]]:
-    """The process's place in the file, then a table's name and the table, or a section's name and one record."""
+    """Yields each table and each record, with the index of its process and the name of the table or section."""
     with streams.open_text(path, files.WHAT) as text:
         stream = JsonStream(text)
         for root in stream.keys():  # noqa: SIM118
@@ -96,7 +96,7 @@ class _Process:
             name = f"{kind} {agent.get('gpu_index', seen[kind]) if kind == 'GPU' else seen[kind]}"
             seen[kind] += 1
             self.agents[_handle(agent["id"])] = builder.processor(self.node, name, agent.get("product_name") or "")
-        self.words = cache(self._words)
+        self.category_and_name = cache(self._category_and_name)
         self.traced: set[int] = set()
         self.counted: dict[int, Json] = {}
 
@@ -113,7 +113,7 @@ class _Process:
             self.builder.left_out[f"records of {section}"] += 1
 
     def finish(self) -> None:
-        """A run that only collected counters still says when its kernels ran."""
+        """Adds the dispatches that only counters' records mention, as in a run that did not trace its kernels."""
         for dispatch, record in self.counted.items():
             if dispatch not in self.traced:
                 self._dispatch(record)
@@ -156,7 +156,7 @@ class _Process:
 
     def _span(self, section: str, record: Json) -> None:
         builder, process = self.builder, self.process
-        category, name = self.words(section, record.get("kind"), record.get("operation"))
+        category, name = self.category_and_name(section, record.get("kind"), record.get("operation"))
         link = record.get("correlation_id", {}).get("internal")
         stream = None
         if section == "memory_copy":
@@ -176,8 +176,8 @@ class _Process:
         start, end = record["start_timestamp"], record.get("end_timestamp")
         builder.add(start, end, kind, name, category, track, details, process, link, builder.stream(process, stream))
 
-    def _words(self, section: str, kind: int, operation: int) -> tuple[str, str]:
-        """A record's category and name."""
+    def _category_and_name(self, section: str, kind: int, operation: int) -> tuple[str, str]:
+        """Looks a record's kind and operation up in the trace's own table of names."""
         try:
             return self.kinds[kind]["kind"], self.kinds[kind]["operations"][operation]
         except (LookupError, TypeError):

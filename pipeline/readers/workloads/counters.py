@@ -34,7 +34,7 @@ _NOT_COUNTERS = {
     *("wave_size", "sig", "obj", "correlation_id", "guid", "xcc_index", "node", "key", "lds", "scr", "vgpr", "fbar"),
     *("start_timestamp", "end_timestamp", "dispatchns", "completens", "durationns", "unnamed:", "index"),
 }
-# One counter that sums up whichever level counter was collected in the same pass.
+# This counter sums up whichever level counter was collected in the same pass. The file's name says which.
 _ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
 _LEVEL_FILE = re.compile(r"SQC?_\w*LEVEL\w*?(?=(?:_ACCUM)?(?:_\d+)?\.csv)")
 BLOCKS = {
@@ -53,8 +53,8 @@ _BLOCK_COUNTER = re.compile(f"(?:{'|'.join(BLOCKS)})[_ ]", re.IGNORECASE)
 _REDUCTION = re.compile(r"_(?:SUM|AVR|MIN|MAX)$")
 _WORDS = re.compile(r"\s*(?!nan|n/a)[a-z]", re.IGNORECASE)
 _JOIN_SUFFIX = re.compile(r"_\d+$")
-_Turns = Counter[tuple[str, object]]
-_Key = tuple[str, object, int]
+_LaunchCounts = Counter[tuple[str, object]]
+_DispatchKey = tuple[str, object, int]
 
 
 @dataclass(slots=True)
@@ -74,8 +74,8 @@ class Totals:
 
 
 @dataclass(slots=True)
-class _Sighting:
-    """One dispatch, over all the passes."""
+class _DispatchTimes:
+    """The durations that the passes measured for one dispatch. Each has a weight: its number of rows."""
 
     id: int | None
     gpu: int | None
@@ -84,14 +84,14 @@ class _Sighting:
     weights: list[int] = field(default_factory=list)
 
     def add(self, duration_ns: float | None) -> bool:
-        """Whether there was a duration to add."""
+        """Adds one pass's duration, and returns whether there was one."""
         if duration_ns is not None:
             self.durations.append(duration_ns)
             self.weights.append(1)
         return duration_ns is not None
 
     def dispatch(self) -> Dispatch:
-        # As rocprof-compute has it: the median over the rows, so a pass with more counters weighs more.
+        # rocprof-compute takes the median over the rows, so a pass with more counters weighs more. We do the same.
         rows = Counter[float]()
         for length, weight in zip(self.durations, self.weights, strict=True):
             rows[length] += weight
@@ -100,36 +100,36 @@ class _Sighting:
         return Dispatch(self.id, self.gpu, length_ns, self.start if len(self.durations) == 1 else None)
 
 
-class Counted(NamedTuple):
-    """One dispatch in one pass."""
+class CountedDispatch(NamedTuple):
+    """One dispatch in one pass, with the values of its counters."""
 
     kernel: str
     dispatch: Dispatch
     launch: Mapping[str, float | None]
-    """By the keys of `LAUNCH`."""
+    """The sizes of the launch, by the keys of `LAUNCH`."""
     counters: Mapping[str, float]
 
 
 class Tally:
-    """What the files of one workload hold together."""
+    """Running totals over all counter files of one workload."""
 
     def __init__(self) -> None:
         self.totals: dict[str, dict[str, Totals]] = defaultdict(dict)
-        """By kernel, then by counter or key of `LAUNCH`."""
+        """The totals by kernel, and then by the name of a counter or a key of `LAUNCH`."""
         self.counters: dict[str, None] = {}
         self.is_long = False
         self.notes: list[str] = []
-        """On what the files have that is of no use."""
-        self._sightings: dict[_Key, _Sighting] = {}
+        """Warnings about parts of the files that could not be used."""
+        self._dispatch_times: dict[_DispatchKey, _DispatchTimes] = {}
 
     def dispatches(self) -> dict[str, list[Dispatch]]:
         found = defaultdict(list)
-        for (kernel, _, _), sighting in self._sightings.items():
-            found[kernel].append(sighting.dispatch())
+        for (kernel, _, _), times in self._dispatch_times.items():
+            found[kernel].append(times.dispatch())
         return found
 
     def read(self, path: Path, *, timed: bool) -> None:
-        """Add the counters that no earlier file had; and if `timed`, the dispatches."""
+        """Adds a file's counters, unless an earlier file had them. If `timed`, it adds the dispatches' times too."""
         with parts.open_csv(path, "kernel_name") as sheet:
             if not sheet.titles:
                 raise UsageError(
@@ -143,13 +143,13 @@ class Tally:
                 self._read_wide(sheet, timed)
             self.notes += rounding_note(sheet)
 
-    def add_pass(self, dispatches: Iterable[Counted]) -> None:
-        """As `read`, for dispatches that were pieced together from several files."""
-        turns, earlier = _Turns(), set(self.counters)
+    def add_pass(self, dispatches: Iterable[CountedDispatch]) -> None:
+        """Does what `read` does, for dispatches that were pieced together from several files."""
+        launch_counts, earlier = _LaunchCounts(), set(self.counters)
         for kernel, dispatch, launch, counters in dispatches:
-            key = _next_turn(turns, kernel, launch.get("grid_size"))
-            sighting = self._sightings.get(key) or self._first_sighting(key, dispatch, launch)
-            sighting.add(dispatch.duration_ns)
+            key = _next_key(launch_counts, kernel, launch.get("grid_size"))
+            times = self._dispatch_times.get(key) or self._add_dispatch(key, dispatch, launch)
+            times.add(dispatch.duration_ns)
             for name in counters.keys() - earlier:
                 self.counters[name] = None
                 _add(self.totals[kernel], name, counters[name])
@@ -167,13 +167,13 @@ class Tally:
             if name and not (repeated or is_text or identifies or name in self.counters):
                 columns[name] = place
         self.counters.update(dict.fromkeys(columns))
-        turns = _Turns()
+        launch_counts = _LaunchCounts()
         for row in chain(first, rows):
             totals = self.totals[row[sheet.places["kernel_name"]].strip()]
             for name, place in columns.items():
                 _add(totals, name, sheet.number(row[place]))
             if timed:
-                self._sighting(sheet, row, turns).add(_duration(sheet, row))
+                self._times_of(sheet, row, launch_counts).add(_duration(sheet, row))
 
     def _read_long(self, sheet: Sheet, timed: bool) -> None:
         if missing := [key for key in ("counter_value", "dispatch_id") if key not in sheet.places]:
@@ -182,15 +182,15 @@ class Tally:
         identity = itemgetter(*(sheet.places.get(key, sheet.places["dispatch_id"]) for key in keys))
         name_at, value_at = sheet.places["counter_name"], sheet.places["counter_value"]
         names: dict[str, str] = {}
-        turns = _Turns()
-        seen: dict[tuple[str, ...], _Sighting] = {}
+        launch_counts = _LaunchCounts()
+        seen: dict[tuple[str, ...], _DispatchTimes] = {}
         last, totals, weights = None, {}, [0]
         for row in sheet.rows():
             if (now := identity(row)) != last:
                 last, totals, weights = now, self.totals[now[0].strip()], [0]
                 if timed:
                     if (key := tuple(map(str.strip, now[:3]))) not in seen:
-                        seen[key] = self._sighting(sheet, row, turns)
+                        seen[key] = self._times_of(sheet, row, launch_counts)
                     if seen[key].add(_duration(sheet, row)):
                         weights = seen[key].weights
             else:
@@ -202,24 +202,30 @@ class Tally:
                 _add(totals, name, sheet.number(row[value_at]))
         self.counters.update(dict.fromkeys(filter(None, names.values())))
 
-    def _sighting(self, sheet: Sheet, row: list[str], turns: _Turns) -> _Sighting:
-        key = _next_turn(turns, _cell(sheet, row, "kernel_name"), _cell(sheet, row, "grid_size"))
-        if key in self._sightings:
-            return self._sightings[key]
+    def _times_of(self, sheet: Sheet, row: list[str], launch_counts: _LaunchCounts) -> _DispatchTimes:
+        key = _next_key(launch_counts, _cell(sheet, row, "kernel_name"), _cell(sheet, row, "grid_size"))
+        if key in self._dispatch_times:
+            return self._dispatch_times[key]
         launch = {name: sheet.number(_cell(sheet, row, name)) for name in LAUNCH}
-        return self._first_sighting(key, dispatch_in(sheet, row), launch)
+        return self._add_dispatch(key, dispatch_in(sheet, row), launch)
 
-    def _first_sighting(self, key: _Key, dispatch: Dispatch, launch: Mapping[str, float | None]) -> _Sighting:
-        self._sightings[key] = _Sighting(dispatch.id, dispatch.gpu, dispatch.start_ns)
+    def _add_dispatch(
+        self, key: _DispatchKey, dispatch: Dispatch, launch: Mapping[str, float | None]
+    ) -> _DispatchTimes:
+        self._dispatch_times[key] = _DispatchTimes(dispatch.id, dispatch.gpu, dispatch.start_ns)
         for name, value in launch.items():
             _add(self.totals[key[0]], name, value)
-        return self._sightings[key]
+        return self._dispatch_times[key]
 
 
-def _next_turn(turns: _Turns, kernel: str, grid_size: object) -> _Key:
-    """Ids can differ from pass to pass, so a dispatch is known by its turn among its like."""
-    turns[kernel, grid_size] += 1
-    return kernel, grid_size, turns[kernel, grid_size]
+def _next_key(launch_counts: _LaunchCounts, kernel: str, grid_size: object) -> _DispatchKey:
+    """Counts a launch, and returns the key that the same dispatch has in every pass.
+
+    Dispatch ids can differ between passes. So the key says that this is, say, the third launch of this kernel with
+    this grid size.
+    """
+    launch_counts[kernel, grid_size] += 1
+    return kernel, grid_size, launch_counts[kernel, grid_size]
 
 
 def dispatch_in(sheet: Sheet, row: list[str]) -> Dispatch:
@@ -254,7 +260,7 @@ def _add(totals: dict[str, Totals], name: str, value: float | None) -> None:
 
 
 def counter_name(title: str, path: Path) -> str:
-    """Empty for an accumulator in a merged file, where nothing says what it summed."""
+    """A counter's name in today's spelling. It is empty for an accumulator if nothing says what that summed."""
     if _BLOCK_COUNTER.match(title):
         title = _REDUCTION.sub(lambda suffix: suffix[0].lower(), title.upper().replace(" ", "_"))
     if title != _ACCUMULATOR:

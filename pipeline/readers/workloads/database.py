@@ -25,8 +25,8 @@ _DEFINITION = ("table_name", "sub_table_name", "name", "unit", "description", "m
 _RENAMED_STATISTICS = {"Pct of Peak": "Percent of Peak"}
 _RATIOS_OF_SUMS_SINCE = [3, 7]
 _Definition = tuple[str, ...]
-_Reading = tuple[str | None, _Definition, str, object]
-"""A kernel, or None for the whole workload; a metric; a statistic; its value."""
+_MetricValue = tuple[str | None, _Definition, str, object]
+"""One value: its kernel (None for the whole workload), its metric, the name of the statistic, and the number."""
 
 
 class _Tables:
@@ -39,7 +39,10 @@ class _Tables:
         return table in self._columns and set(columns) <= set(self._columns[table])
 
     def rows(self, table: str, *columns: str, **among: Sequence[int]) -> Iterator[tuple[Any, ...]]:
-        """No rows where the table, or a column to choose by, is absent; None for any other absent column."""
+        """The given columns of the rows whose `among` columns have one of the given values.
+
+        There are no rows if the table or an `among` column is absent. Any other absent column gives None.
+        """
         if not self.has(table, *among):
             return iter(())
         chosen = ", ".join(sqlite.quoted(name) if self.has(table, name) else "NULL" for name in columns)
@@ -70,8 +73,8 @@ def read_database(path: Path) -> list[Workload]:
         release = [int(part) for part in re.findall(r"[0-9]{1,9}", str(version))]
         blank = Workload("", str(path), layout, (), averages_ratios=release < _RATIOS_OF_SUMS_SINCE)
         try:
-            keys = [key for (key,) in tables.rows("workload", "workload_id")]
-            found = [_workload(tables, key, blank) for key in keys]
+            keys = [workload_id for (workload_id,) in tables.rows("workload", "workload_id")]
+            found = [_workload(tables, workload_id, blank) for workload_id in keys]
         except (TypeError, ValueError) as error:
             raise sqlite3.DataError(f"a key is not a number ({error})") from None
     if not found:
@@ -79,37 +82,40 @@ def read_database(path: Path) -> list[Workload]:
     return found
 
 
-def _workload(tables: _Tables, key: int, blank: Workload) -> Workload:
+def _workload(tables: _Tables, workload_id: int, blank: Workload) -> Workload:
     extras = ("sys_info_extdata", "profiling_config_extdata", "roofline_bench_extdata")
-    name, sub_name, *texts = next(tables.rows("workload", "name", "sub_name", *extras, workload_id=[key]))
+    name, sub_name, *texts = next(tables.rows("workload", "name", "sub_name", *extras, workload_id=[workload_id]))
     objects = {column: _object(text) for text, column in zip(texts, extras, strict=True)}
     notes = [f"The column {column} is damaged, and was left out." for column in extras if objects[column] is None]
     system, config, benchmark = (found or {} for found in objects.values())
     names = {
-        uuid: str(text or "") for uuid, text in tables.rows("kernel", "kernel_uuid", "kernel_name", workload_id=[key])
+        uuid: str(text or "")
+        for uuid, text in tables.rows("kernel", "kernel_uuid", "kernel_name", workload_id=[workload_id])
     }
-    dispatches = _dispatches(tables, key, names)
+    dispatches = _dispatches(tables, workload_id, names)
     kernels = parts.ranked_kernels(dispatches, parts.MOST_DETAILED)
     detailed = {kernel.name for kernel in kernels[: parts.MOST_DETAILED]}
-    metrics, values = _arranged(
-        _readings(tables, key, {uuid: text for uuid, text in names.items() if text in detailed})
+    metrics, values = _as_columns(
+        _metric_values(tables, workload_id, {uuid: text for uuid, text in names.items() if text in detailed})
     )
-    points = _roofline_points(tables, key, names)
+    points = _roofline_points(tables, workload_id, names)
     return replace(
         blank,
-        name="/".join(str(part) for part in (name, sub_name) if part) or f"workload {key}",
-        kernels=tuple(replace(one, values=values.get(one.name, ()), roofline=points.get(one.name)) for one in kernels),
+        name="/".join(str(part) for part in (name, sub_name) if part) or f"workload {workload_id}",
+        kernels=tuple(
+            replace(kernel, values=values.get(kernel.name, ()), roofline=points.get(kernel.name)) for kernel in kernels
+        ),
         metrics=metrics,
         values=values.get(None, ()),
         system=parts.as_text(system),
         config=parts.as_text(config),
-        ceilings=_ceilings(tables, key, benchmark, config.get("device")),
+        ceilings=_ceilings(tables, workload_id, benchmark, config.get("device")),
         notes=(*notes, *parts.gaps(dispatches, parts.MOST_DETAILED)),
     )
 
 
 def _object(text: object) -> dict[Any, Any] | None:
-    """None if the text is damaged."""
+    """The JSON object in a cell. An empty cell gives an empty object, and a damaged one gives None."""
     try:
         found = json.loads(str(text or "null"))
     except (ValueError, RecursionError):
@@ -117,10 +123,10 @@ def _object(text: object) -> dict[Any, Any] | None:
     return {} if found is None else found if isinstance(found, dict) else None
 
 
-def _dispatches(tables: _Tables, key: int, names: Mapping[int, str]) -> dict[str, list[Dispatch]]:
+def _dispatches(tables: _Tables, workload_id: int, names: Mapping[int, str]) -> dict[str, list[Dispatch]]:
     found: dict[str, list[Dispatch]] = {name: [] for name in names.values()}
     columns = ("dispatch_id", "gpu_id", "start_timestamp", "end_timestamp", "duration")
-    for name, *cells in _of_kernels(tables, "dispatch", columns, key, names):
+    for name, *cells in _of_kernels(tables, "dispatch", columns, workload_id, names):
         number, gpu, start, end, length = map(parts.finite, cells)
         length = parts.duration(start, end) if length is None else length
         # Long-form recordings reach the database with every start set to zero.
@@ -129,25 +135,26 @@ def _dispatches(tables: _Tables, key: int, names: Mapping[int, str]) -> dict[str
 
 
 def _of_kernels(
-    tables: _Tables, table: str, columns: Sequence[str], key: int, names: Mapping[int, str]
+    tables: _Tables, table: str, columns: Sequence[str], workload_id: int, names: Mapping[int, str]
 ) -> Iterator[tuple[Any, ...]]:
-    """Rows with their kernel's name in front. The oldest schemas spell it out, and later ones point to it."""
+    """A table's rows, each with its kernel's name first. Old schemas hold the name, and later ones a reference."""
     if tables.has(table, "kernel_uuid"):
         rows = tables.rows(table, "kernel_uuid", *columns, kernel_uuid=list(names))
         return ((names[uuid], *cells) for uuid, *cells in rows)
     return (
-        (str(name or ""), *cells) for name, *cells in tables.rows(table, "kernel_name", *columns, workload_id=[key])
+        (str(name or ""), *cells)
+        for name, *cells in tables.rows(table, "kernel_name", *columns, workload_id=[workload_id])
     )
 
 
-def _readings(tables: _Tables, key: int, names: Mapping[int, str]) -> Iterator[_Reading]:
+def _metric_values(tables: _Tables, workload_id: int, names: Mapping[int, str]) -> Iterator[_MetricValue]:
     def definition(cells: Sequence[object]) -> _Definition:
         return tuple("" if cell is None else str(cell) for cell in cells)
 
     statistic = ("metric_uuid", "value_name", "value")
-    rows = tables.rows("metric_definition", "metric_uuid", *_DEFINITION, workload_id=[key])
+    rows = tables.rows("metric_definition", "metric_uuid", *_DEFINITION, workload_id=[workload_id])
     defined = {uuid: definition(cells) for uuid, *cells in rows}
-    for uuid, label, value in tables.rows("workload_metric_value", *statistic, workload_id=[key]):
+    for uuid, label, value in tables.rows("workload_metric_value", *statistic, workload_id=[workload_id]):
         if uuid in defined:
             yield None, defined[uuid], label, value
     for table in ("kernel_metric_value", "metric_value"):
@@ -156,7 +163,7 @@ def _readings(tables: _Tables, key: int, names: Mapping[int, str]) -> Iterator[_
                 yield names[kernel], defined[uuid], label, value
 
     # Before 1.2, each row of `metric` belongs to one kernel, or in 1.0 to the workload.
-    owner = {"kernel_uuid": list(names)} if tables.has("metric", "kernel_uuid") else {"workload_id": [key]}
+    owner = {"kernel_uuid": list(names)} if tables.has("metric", "kernel_uuid") else {"workload_id": [workload_id]}
     rows = tables.rows("metric", "metric_uuid", "kernel_uuid", *_DEFINITION, **owner)
     owned = {uuid: (names.get(kernel), definition(cells)) for uuid, kernel, *cells in rows}
     for uuid, label, value in tables.rows("value", *statistic):
@@ -167,7 +174,7 @@ def _readings(tables: _Tables, key: int, names: Mapping[int, str]) -> Iterator[_
     known = {cells[-1] for cells in defined.values()}
     columns = ("metric", "unit", "metric_id", "table_id", "value", "peak", "percent_of_peak")
     for kernel, name, unit, number, table_id, *cells in _of_kernels(
-        tables, "kernel_roofline_metric", columns, key, names
+        tables, "kernel_roofline_metric", columns, workload_id, names
     ):
         if number not in known:
             title = "Roofline Plot Points" if table_id == 402 else "Roofline Performance Rates"
@@ -176,18 +183,21 @@ def _readings(tables: _Tables, key: int, names: Mapping[int, str]) -> Iterator[_
                 yield kernel, metric, label, value
 
 
-def _arranged(readings: Iterator[_Reading]) -> tuple[tuple[GpuMetric, ...], dict[str | None, Values]]:
+def _as_columns(metric_values: Iterator[_MetricValue]) -> tuple[tuple[GpuMetric, ...], dict[str | None, Values]]:
+    """The metrics in the order of their ids, and each kernel's values in that order. None is the whole workload."""
     slots: dict[_Definition, dict[str, int]] = defaultdict(dict)
     found: dict[str | None, dict[int, object]] = defaultdict(dict)
     count = 0
-    for owner, metric, label, value in readings:
+    for owner, metric, label, value in metric_values:
         slot = slots[metric].setdefault(_RENAMED_STATISTICS.get(label) or str(label or "Value"), count)
         count += slot == count
         found[owner][slot] = value
     ordered = sorted(slots, key=lambda metric: [int(part) for part in re.findall(r"[0-9]{1,9}", metric[-1])])
     order = [slot for metric in ordered for slot in slots[metric].values()]
-    metrics = tuple(_metric(one, tuple(slots[one])) for one in ordered)
-    return metrics, {owner: tuple(parts.finite(mine.get(slot)) for slot in order) for owner, mine in found.items()}
+    metrics = tuple(_metric(metric, tuple(slots[metric])) for metric in ordered)
+    return metrics, {
+        owner: tuple(parts.finite(by_slot.get(slot)) for slot in order) for owner, by_slot in found.items()
+    }
 
 
 def _metric(definition: _Definition, statistics: tuple[str, ...]) -> GpuMetric:
@@ -195,21 +205,23 @@ def _metric(definition: _Definition, statistics: tuple[str, ...]) -> GpuMetric:
     return GpuMetric(table or "Other", sub_table, name, statistics, unit, description, number)
 
 
-def _roofline_points(tables: _Tables, key: int, names: Mapping[int, str]) -> dict[str, RooflinePoint]:
+def _roofline_points(tables: _Tables, workload_id: int, names: Mapping[int, str]) -> dict[str, RooflinePoint]:
     table = "kernel_roofline_data" if tables.has("kernel_roofline_data") else "roofline_data"
     columns = ("total_flops", *(f"{level.lower()}_cache_data" for level in _LEVELS))
     points = {}
-    for name, rate, *cells in _of_kernels(tables, table, columns, key, names):
+    for name, rate, *cells in _of_kernels(tables, table, columns, workload_id, names):
         if parts.finite(rate) is not None:
             levels = zip(_LEVELS, cells, strict=True)
             points[name] = RooflinePoint(rate, {level: value for level, value in levels if parts.finite(value)})
     return points
 
 
-def _ceilings(tables: _Tables, key: int, benchmark: Mapping[str, object], device: object) -> dict[str, float]:
+def _ceilings(tables: _Tables, workload_id: int, benchmark: Mapping[str, object], device: object) -> dict[str, float]:
     by_device: dict[object, dict[str, object]] = defaultdict(dict)
     for table, column in (("roofline_bandwidth_ceiling", "bandwidth"), ("roofline_compute_ceiling", "peak")):
-        for number, name, value in tables.rows(table, "device_id", "benchmark_column", column, workload_id=[key]):
+        for number, name, value in tables.rows(
+            table, "device_id", "benchmark_column", column, workload_id=[workload_id]
+        ):
             by_device[str(number)][str(name)] = value
     chosen = by_device.get(str(device)) or next(iter(by_device.values()), benchmark)
     return {name: rate for name, value in chosen.items() if parts.is_ceiling(name) and (rate := parts.finite(value))}

@@ -19,7 +19,10 @@ _STATISTICS = ("Avg", "Min", "Max")
 
 
 def counter_files(folder: Path) -> list[Path]:
-    """As in rocprof-compute, the native collector's files come first. Other files beside them hold the same counts."""
+    """The files to read counters from. Several forms may hold the same counts.
+
+    As in rocprof-compute, the native collector's files are preferred, then the merged file, then those of the passes.
+    """
     split, joined = _named(folder, native.COUNTERS), _named(folder, _MERGED) or _named(folder, _PASS)
     return split if split and all(map(native.is_complete, split)) else joined or split
 
@@ -72,7 +75,7 @@ def read_counter_file(path: Path) -> Workload:
 
 
 def _read_counters(folder: Path, files: Sequence[Path]) -> tuple[Tally, str, str]:
-    """Also gives, in words, the form of the files and how a dispatch got its duration."""
+    """The totals of the files, and two phrases for the report: the files' form, and where durations come from."""
     if passes := native.passes(files):
         return native.tally(files), f"native form, {len(passes)} pass(es)", _MEDIAN
     merged = bool(_named(folder, _MERGED))
@@ -96,7 +99,7 @@ def _tally(folder: Path, clocks: Sequence[Path], files: Sequence[Path]) -> Tally
 
 
 def _named(folder: Path, kind: re.Pattern[str]) -> list[Path]:
-    """Of a file and its gzipped copy, only one."""
+    """The folder's files whose names match, in natural order. Of a file and its gzipped copy, only one is given."""
     paths = sorted((path for path in folder.iterdir() if path.is_file()), reverse=True)
     found = {name: path for path in paths if kind.fullmatch(name := path.name.removesuffix(".gz"))}
     return [found[name] for name in sorted(found, key=_natural)]
@@ -110,11 +113,15 @@ def _workload(tally: Tally, detailed: int) -> Workload:
     dispatches = tally.dispatches()
     totals = [tally.totals[name] for name in dispatches]
     launch = {key: GpuMetric("Launch", "", name, _STATISTICS) for key, name in LAUNCH.items()}
-    counters = sorted(map(_counter, tally.counters), key=lambda one: (one.table, one.sub_table, _natural(one.name)))
-    metrics = {key: one for key, one in launch.items() if any(key in mine for mine in totals)}
-    metrics.update((one.name, one) for one in counters)
+    counters = sorted(
+        map(_counter, tally.counters), key=lambda metric: (metric.table, metric.sub_table, _natural(metric.name))
+    )
+    metrics = {key: metric for key, metric in launch.items() if any(key in kernel_totals for kernel_totals in totals)}
+    metrics.update((metric.name, metric) for metric in counters)
     kernels = parts.ranked_kernels(dispatches, detailed)
-    kernels[:detailed] = [replace(one, values=_values(metrics, [tally.totals[one.name]])) for one in kernels[:detailed]]
+    kernels[:detailed] = [
+        replace(kernel, values=_values(metrics, [tally.totals[kernel.name]])) for kernel in kernels[:detailed]
+    ]
     notes = tuple(parts.gaps(dispatches, detailed))
     return Workload("", "", "", tuple(kernels), tuple(metrics.values()), _values(metrics, totals), notes=notes)
 
@@ -129,8 +136,8 @@ def _values(keys: Iterable[str], kernels: Sequence[Mapping[str, Totals]]) -> Val
     values: list[float | None] = []
     for key in keys:
         if found := [totals[key] for totals in kernels if key in totals]:
-            mean = sum(one.sum for one in found) / sum(one.count for one in found)
-            values += [parts.finite(mean), min(one.min for one in found), max(one.max for one in found)]
+            mean = sum(total.sum for total in found) / sum(total.count for total in found)
+            values += [parts.finite(mean), min(total.min for total in found), max(total.max for total in found)]
         else:
             values += [None] * len(_STATISTICS)
     return tuple(values)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pipeline.readers.sheet import Sheet
 from pipeline.readers.workloads import parts
-from pipeline.readers.workloads.counters import LAUNCH, Counted, Tally, counter_name, dispatch_in, rounding_note
+from pipeline.readers.workloads.counters import LAUNCH, CountedDispatch, Tally, counter_name, dispatch_in, rounding_note
 from variants.system.errors import UsageError
 
 COUNTERS = re.compile(r"counters_(?P<pass>.+)_\d+\.csv")
@@ -23,7 +23,7 @@ _NEEDED = ("dispatch", "kernel_symbols")
 
 
 def is_complete(counters: Path) -> bool:
-    return all(_partner(counters, kind).is_file() for kind in _NEEDED)
+    return all(_sibling(counters, kind).is_file() for kind in _NEEDED)
 
 
 def passes(files: Sequence[Path]) -> list[list[Path]]:
@@ -38,38 +38,39 @@ def passes(files: Sequence[Path]) -> list[list[Path]]:
 def tally(files: Sequence[Path]) -> Tally:
     found = Tally()
     for processes in passes(files):
-        found.add_pass(one for path in processes for one in _process(path, found.notes))
+        found.add_pass(dispatch for path in processes for dispatch in _process(path, found.notes))
     return found
 
 
-def _partner(counters: Path, kind: str) -> Path:
+def _sibling(counters: Path, kind: str) -> Path:
+    """The file of another kind, such as dispatch, for the same pass and process as this counters file."""
     plain = counters.with_name(kind + counters.name.removeprefix("counters").removesuffix(".gz"))
     return plain if plain.is_file() else plain.with_name(f"{plain.name}.gz")
 
 
-def _process(path: Path, notes: list[str]) -> Iterator[Counted]:
+def _process(path: Path, notes: list[str]) -> Iterator[CountedDispatch]:
     """The dispatches that have counters, in the order of their launch. A filter of `profile` leaves others without."""
-    if absent := [other.name for kind in _NEEDED if not (other := _partner(path, kind)).is_file()]:
+    if absent := [other.name for kind in _NEEDED if not (other := _sibling(path, kind)).is_file()]:
         raise UsageError(
             f"{path} says nothing without {' and '.join(absent)} beside it. Copy the whole folder, or record it again."
         )
     dispatches = _dispatches(path, notes)
     sums = _sums(path, {number: place for place, number in enumerate(dispatches)}, notes)
-    for place, one in enumerate(dispatches.values()):
+    for place, dispatch in enumerate(dispatches.values()):
         if counters := {name: column[place] for name, column in sums.items() if not math.isnan(column[place])}:
-            yield one._replace(counters=counters)
+            yield dispatch._replace(counters=counters)
 
 
-def _dispatches(counters: Path, notes: list[str]) -> dict[int | None, Counted]:
-    kernels, gpus = _kernels(_partner(counters, "kernel_symbols")), _gpus(_partner(counters, "agents"))
+def _dispatches(counters: Path, notes: list[str]) -> dict[int | None, CountedDispatch]:
+    kernels, gpus = _kernels(_sibling(counters, "kernel_symbols")), _gpus(_sibling(counters, "agents"))
     found = {}
-    with parts.open_csv(_partner(counters, "dispatch"), "dispatch_id") as sheet:
+    with parts.open_csv(_sibling(counters, "dispatch"), "dispatch_id") as sheet:
         for row in _rows(sheet, "dispatch_id", "kernel_id"):
             if kernel := kernels.get(row[sheet.places["kernel_id"]].strip()):
                 name, registers = kernel
                 dispatch = dispatch_in(sheet, row)
                 dispatch = replace(dispatch, gpu=gpus.get(dispatch.gpu, dispatch.gpu))
-                found[dispatch.id] = Counted(name, dispatch, registers | _launch(sheet, row), {})
+                found[dispatch.id] = CountedDispatch(name, dispatch, registers | _launch(sheet, row), {})
         notes += rounding_note(sheet)
     return {number: found[number] for number in sorted(found, key=lambda number: number or 0)}
 
@@ -84,7 +85,7 @@ def _kernels(path: Path) -> dict[str, tuple[str, dict[str, float | None]]]:
 
 
 def _gpus(path: Path) -> dict[int | None, int]:
-    """A dispatch names its GPU by a node's id, which also counts the CPUs."""
+    """Each GPU's number by its node id. A dispatch names its GPU by that id, which also counts the CPUs."""
     if not path.is_file():
         return {}
     with parts.open_csv(path, "node_id") as sheet:
@@ -95,19 +96,19 @@ def _gpus(path: Path) -> dict[int | None, int]:
 def _sums(path: Path, places: Mapping[int | None, int], notes: list[str]) -> dict[str, Sequence[float]]:
     """For each counter its value in each dispatch, or NaN. The file has a row for each copy of a hardware block."""
     sums: dict[str, array[float]] = defaultdict(lambda: array("d", [math.nan]) * len(places))
-    strays = set()
+    unknown_ids = set()
     with parts.open_csv(path, "counter_name") as sheet:
         rows = _rows(sheet, "counter_name", "dispatch_id", "counter_value")
         id_at, name_at, value_at = (sheet.places[key] for key in ("dispatch_id", "counter_name", "counter_value"))
         for row in rows:
             if (place := places.get(sheet.whole(row[id_at]))) is None:
-                strays.add(row[id_at])
+                unknown_ids.add(row[id_at])
             elif (value := sheet.number(row[value_at])) is not None:
                 column = sums[row[name_at]]
                 column[place] = value if math.isnan(column[place]) else column[place] + value
-    if strays:
+    if unknown_ids:
         notes.append(
-            f"{len(strays)} dispatch(es) of {path.name} were left out, since the dispatch or kernel_symbols file "
+            f"{len(unknown_ids)} dispatch(es) of {path.name} were left out, since the dispatch or kernel_symbols file "
             "beside it lacks them."
         )
     return {name: column for title, column in sums.items() if (name := counter_name(title.strip(), path))}

@@ -1,4 +1,4 @@
-"""What both kinds of input need on their way to a `Workload`."""
+"""What the readers of analysis databases and of workload folders share."""
 
 import json
 import math
@@ -15,15 +15,15 @@ from variants.system.secrets.masking import Masker
 
 CSV_WHAT = "a workload's file"
 CSV_LIMIT_MB = 8192
-"""Of one file, unpacked."""
+"""The limit for the unpacked size of one file."""
 MOST_DETAILED = 250
-"""Kernels whose metrics are kept. Each has thousands of values, and they all go into one page."""
+"""The number of kernels whose metrics are kept. Each has thousands of values, and they all go into one page."""
 _DISPATCHES_FOR_EACH_DETAILED = 400
 _CEILING = re.compile(r"(?:Bw|Flops|Ops)$")
 
 
 def open_csv(path: Path, landmark: str) -> AbstractContextManager[Sheet]:
-    """The header is the line that has the column `landmark`, and has no titles if none has."""
+    """Opens a CSV file whose header is the line with the column `landmark`. Without one, the sheet has no titles."""
     return open_sheet(path, lambda keys: landmark in keys, CSV_WHAT, CSV_LIMIT_MB)
 
 
@@ -36,33 +36,38 @@ def whole(value: float | None) -> int | None:
 
 
 def duration(start: float | None, end: float | None) -> float | None:
-    """None where the profiler gave no usable clock readings."""
+    """The time from start to end, or None if the profiler gave no usable timestamps."""
     return None if start is None or end is None or end < start or end == 0 else end - start
 
 
 def ranked_kernels(dispatches: Mapping[str, Sequence[Dispatch]], detailed: int) -> list[Kernel]:
-    """The one with most time first. The dispatches come with their clock's own start times."""
-    starts = (one.start_ns for group in dispatches.values() for one in group if one.start_ns is not None)
+    """The kernels, the one with the most time first. Their dispatches' starts are made to count from the earliest.
+
+    If there are too many dispatches for a page, each kernel lists only its first ones.
+    """
+    starts = (dispatch.start_ns for group in dispatches.values() for dispatch in group if dispatch.start_ns is not None)
     origin = min(starts, default=0)
     budget = detailed * _DISPATCHES_FOR_EACH_DETAILED
     fits = sum(map(len, dispatches.values())) <= budget
     listed = budget if fits else max(budget // len(dispatches), 10)
     kernels = []
     for name, group in dispatches.items():
-        times = [one.duration_ns for one in group if one.duration_ns is not None]
+        times = [dispatch.duration_ns for dispatch in group if dispatch.duration_ns is not None]
         timing = Timing(sum(times), sum(times) / len(times), median(times), min(times), max(times)) if times else None
         first = [
-            one if one.start_ns is None else replace(one, start_ns=one.start_ns - origin) for one in group[:listed]
+            dispatch if dispatch.start_ns is None else replace(dispatch, start_ns=dispatch.start_ns - origin)
+            for dispatch in group[:listed]
         ]
         kernels.append(Kernel(name, len(group), timing, tuple(first)))
     return sorted(kernels, key=lambda kernel: (-kernel.timing.total_ns if kernel.timing else 1, kernel.name))
 
 
 def gaps(dispatches: Mapping[str, Sequence[Dispatch]], detailed: int) -> list[str]:
+    """Notes on what the workload lacks: kernels, timestamps, or the metrics of kernels past the first `detailed`."""
     notes = []
     if not dispatches:
         notes.append("No kernel was recorded. Check the kernel and dispatch filters of the profile command.")
-    if untimed := sum(one.duration_ns is None for group in dispatches.values() for one in group):
+    if untimed := sum(dispatch.duration_ns is None for group in dispatches.values() for dispatch in group):
         notes.append(f"{untimed} dispatch(es) have no usable timestamps. They count as calls, but not towards times.")
     if len(dispatches) > detailed:
         notes.append(
@@ -82,7 +87,7 @@ def as_text(facts: Mapping[object, object]) -> dict[str, str]:
 
 
 def is_ceiling(name: str) -> bool:
-    """As opposed to the low and high bounds beside it."""
+    """Whether a column of the roofline benchmark holds a peak, and not one of the low and high bounds beside it."""
     return bool(_CEILING.search(name))
 
 
@@ -93,7 +98,7 @@ def without_secrets(workload: Workload) -> Workload:
 
 
 def cleaned(workload: Workload, clean: Callable[[str], str]) -> Workload:
-    """With `clean` applied wherever a command line or an environment can have left a path."""
+    """The workload with `clean` applied to every text in which a command line or an environment may leave a path."""
     return replace(
         workload,
         name=clean(workload.name),

@@ -1,4 +1,4 @@
-"""Tell by content what a path holds, and read it."""
+"""Recognises rocprof-compute's files and folders by their content, and reads them."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -31,7 +31,7 @@ def inputs_at(path: Path) -> list[Path]:
 
 
 def read(path: Path) -> list[Workload]:
-    """For a path that `inputs_at` gave."""
+    """Reads the workloads at a path that `inputs_at` returned."""
     if path.is_dir():
         found = [folder.read_folder(path)]
     else:

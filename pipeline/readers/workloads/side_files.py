@@ -1,4 +1,4 @@
-"""The files beside a workload's counters. A damaged one costs only its own part, and gives a note."""
+"""Reads the files beside a workload's counters. A damaged file gives a note, and the rest is still read."""
 
 import re
 from collections.abc import Collection
@@ -64,9 +64,9 @@ def config(path: Path) -> tuple[dict[str, str], list[str]]:
         return {}, []
     try:
         text = read_text(path, "a profiling configuration", 1)
-        # Every value as text, so that no tag is ever acted on.
+        # BaseLoader reads every value as text, so no tag in the file is ever acted on.
         found = yaml.load(text, yaml.BaseLoader)
-        # rocprof-compute's own aliases are one or two; many can multiply a small file into a huge one.
+        # rocprof-compute writes one or two aliases. Many of them could expand a small file into a huge one.
         if isinstance(found, dict) and sum(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)) < 10:
             return parts.as_text({name: None if value == "null" else value for name, value in found.items()}), []
         problem = "it is not a flat list of settings"
@@ -76,7 +76,7 @@ def config(path: Path) -> tuple[dict[str, str], list[str]]:
 
 
 def ceilings(path: Path, device: str) -> tuple[dict[str, float], list[str]]:
-    """Of the device that the benchmark was asked to run on, or else of the first."""
+    """The roofline's peaks, and any notes. They are of the device that was asked for, or else of the first."""
     if not path.is_file():
         return {}, []
     try:
