@@ -14,7 +14,8 @@ from pipeline.readers.log_lines import PREFIXES, may_have_prefixes, without_colo
 
 # A harness prints these at the start of a line. So whatever comes before one of them is a label.
 _START_OF_A_LINE = re.compile(
-    r"goos: \w|goarch: \w|Benchmark\S* +\d+ +[\d.]+ \S+/op|Benchmark\S* *\t *\d+\t|FAIL\t\S|Benchmark +Time +CPU"
+    r"goarch: \w|Benchmark\S* +\d+ +[\d.]+ \S+/op|Benchmark\S* *\t *\d+\t"
+    r"|FAIL\t\S+[ \t](?:\[|[\d.]+s)|Benchmark +Time +CPU"
     r'|"(?:context|machine_info)": ?\{|\{ ?"(?:context|machine_info|benchmarks|Time|Action)":'
     r"|# (?:Size|Volume) \(B\)|# nThread \d|# +size +count +type|,(?:roc|hip)blas(?:lt)?-(?:Gflops|GB/s)"
 )
@@ -83,9 +84,13 @@ def _is_frequent(label: str, log: str) -> bool:
 
 
 def _texts_before_known_lines(log: str) -> Iterator[str]:
+    # Where Go's header has no label, text before a benchmark's name is that benchmark's own unfinished line.
+    has_plain_header = "\ngoarch: " in log
     for known in _START_OF_A_LINE.finditer(log):
+        if has_plain_header and known[0].startswith("Benchmark"):
+            continue
         before = log[max(known.start() - _LONGEST_LABEL, 0) : known.start()].rpartition("\n")[2]
-        # A timestamp may stand between the label and the line, as in 'job1<TAB>10:00:00 goos: linux'.
+        # A timestamp may stand between the label and the line, as in 'job1<TAB>10:00:00 goarch: amd64'.
         label, tab, rest = before.rpartition("\t")
         if found := _LABEL.fullmatch(label + tab + without_prefixes(rest) if tab else before):
             yield found[1]

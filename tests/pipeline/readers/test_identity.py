@@ -460,3 +460,10 @@ def test_an_unfinished_line_of_nccls_log_hides_nothing(data, message):
     place = data.draw(st.sampled_from(starts))
     results = read(f"{text[:place]}node:1:1 [0] NCCL INFO {message}{text[place:]}")
     assert (values(results), results.warnings) == (values(read(text)), [])
+
+
+@pytest.mark.parametrize("unfinished", ["setup\t", "loading: "])
+def test_what_a_go_benchmark_prints_before_its_name_is_no_label(unfinished):
+    text = "".join(go_text({"BenchmarkA": 1, "BenchmarkB": 2}, package) for package in "xy")
+    noisy = text.replace("Benchmark", f"{unfinished}Benchmark").replace("goos", f"{unfinished}goos")
+    assert values(read(noisy)) == values(read(text))
