@@ -12,7 +12,7 @@ from pathlib import Path
 
 CLONE = Path(__file__).resolve().parent.parent
 _NEEDED = (
-    *("asv_runner", "filelock", "git", "jinja2", "json5", "platformdirs", "pydantic", "rich"),
+    *("asv_runner", "bs4", "filelock", "git", "jinja2", "json5", "platformdirs", "pydantic", "rich"),
     *("scipy", "seaborn", "uv"),
 )
 """Scalene is not among them, because it has no wheel for some platforms, and perf-compare works without it."""

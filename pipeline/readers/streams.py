@@ -49,6 +49,8 @@ def chunks(path: Path, what: str) -> Iterator[bytes]:
 @contextmanager
 def open_text(path: Path, what: str) -> Iterator[TextIO]:
     encoding = encoding_of(_whole_characters(head(path, CHUNK)))
+    # Python's decoders for these names drop the byte-order mark.
+    encoding = {"utf-8": "utf-8-sig", "utf-16le": "utf-16", "utf-16be": "utf-16"}.get(encoding, encoding)
     with _open_bytes(path, what) as stream, io.TextIOWrapper(stream, encoding, "replace") as text:
         yield text
 

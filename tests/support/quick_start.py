@@ -23,7 +23,7 @@ _CONTEXT.set_forkserver_preload(
         ),
         *("pipeline.commands.compare.run", "pipeline.commands.hotspots.run", "scipy.special", "seaborn"),
         *("plots.figures.pictures", "plots.html.report_page", "plots.exports.document", "plots.exports.summary"),
-        *("plots.formats", "plots.terminal.overview", "git", "filelock", __name__),
+        *("plots.formats", "plots.terminal.overview", "bs4.dammit", "git", "filelock", __name__),
     ]
 )
 _READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG")

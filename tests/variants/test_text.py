@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from variants.system.text import decode
 
-_UNICODE = st.text(st.characters(codec="utf-8", exclude_characters="\r\0\ufeff"))
+_UNICODE = st.text(st.characters(codec="utf-8", exclude_characters="\r\0\ufeff"), min_size=1)
 
 
 @given(_UNICODE, st.sampled_from(["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]))

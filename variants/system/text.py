@@ -1,6 +1,6 @@
 """The one place where bytes become text."""
 
-import codecs
+import logging
 import re
 import sys
 from pathlib import Path
@@ -8,14 +8,8 @@ from typing import Any
 
 from variants.system.errors import UsageError
 
-# The codecs of these names drop the byte-order mark. UTF-32 comes first, since one of its marks begins like UTF-16's.
-_CODEC_BY_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
+# It takes an empty file for one that it failed to decode, and would say so.
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_text(path: Path, what: str, limit_mb: int) -> str:
@@ -64,30 +58,27 @@ def read_commented_json(path: Path, what: str, limit_mb: int) -> dict[str, Any]:
 
 
 def decode(data: bytes) -> str:
-    """The text of a file as editors and spreadsheets save it, with plain newlines."""
-    text = data.decode(encoding_of(data), errors="replace")
+    """A file as editors and spreadsheets save it, with plain newlines."""
+    text = _decoded(data)[0]
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def encoding_of(start: bytes) -> str:
-    """The codec for a file that starts with these bytes, which must end with a whole character.
-
-    It is the one that a byte-order mark names. Without a mark, valid UTF-8 is UTF-8, and all else is Windows-1252.
-    """
-    for mark, codec in _CODEC_BY_MARK.items():
-        if start.startswith(mark):
-            return codec
-    try:
-        if not start.isascii():
-            start.decode()
-    except UnicodeDecodeError:
-        return "windows-1252"
-    return "utf-8"
+    """For a file that is read as a stream. `start` must end with a whole character."""
+    return _decoded(start)[1]
 
 
 def decode_output(data: bytes) -> str:
     """What a program printed. Bytes that are not UTF-8 are shown as escapes, so different outputs stay different."""
     return data.decode(errors="backslashreplace")
+
+
+def _decoded(data: bytes) -> tuple[str, str]:
+    """The text and its encoding: the one that a byte-order mark names, or else the first of these that fits."""
+    from bs4 import UnicodeDammit
+
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
 
 
 def storable(name: str) -> str:
