@@ -39,6 +39,8 @@ class Conditions:
     """
     spares_unchanged: bool = False
     """Whether a case that is shown to be unchanged has fewer profiled rounds, since there is nothing to explain."""
+    retries_failures: bool = False
+    """Whether a warm-up or a round that fails is run again; see `measure/retries.py`."""
     resume: bool = False
     any_seed: bool = True
     """Whether an experiment with another seed may be resumed."""

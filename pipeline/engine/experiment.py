@@ -127,7 +127,7 @@ def prepare(
     recordings.save_experiment(folder, experiment)
     workdir = conditions.workdir
     site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", experiment.plan.seed, conditions.cpus)
-    return Prepared(experiment, tasks, site, conditions)
+    return Prepared(experiment, tasks, replace(site, retries_failures=conditions.retries_failures), conditions)
 
 
 def carry_out(batch: Sequence[Prepared]) -> list[Recording]:

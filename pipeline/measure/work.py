@@ -179,6 +179,7 @@ class Site:
     pycache: Path
     seed: int
     cpus: tuple[int, ...] = ()
+    retries_failures: bool = False
 
 
 Work = Mapping[Site, Sequence[Round]]

@@ -21,6 +21,7 @@ from pipeline.measure.pairing.choice import settled_in_advance
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
 from pipeline.measure.pairing.pairer import Pairer
 from pipeline.measure.profiled_runs import time_limit_s
+from pipeline.measure.retries import Retries
 from pipeline.measure.schedule import first_cpu
 from pipeline.measure.warm_up import WarmUp, warm_up
 from pipeline.measure.work import Round, Site
@@ -53,6 +54,7 @@ class Worker:
         self._blobs = recordings.Blobs(site.store)
         self._reader = reading.Reader(self._blobs)
         self._calibrator = Calibrator()
+        self._retries = Retries(enabled=site.retries_failures)
         self._spaces: dict[str, Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
         self._reach_blobs: dict[tuple[Case, str], str] = {}
@@ -72,7 +74,8 @@ class Worker:
             # other sides then still need their runs of this round.
             sides_left = self._able_sides(planned)
             while sides_left:
-                runs = self._run_paired(self._with_time_limit(replace(planned, order=sides_left)))
+                run_round = partial(self._run_paired, self._with_time_limit(replace(planned, order=sides_left)))
+                runs = self._retries.persist(run_round, list)
                 self._store([self._with_warm_up_findings(run, case) for run in runs])
                 for run in runs:
                     # A standalone profile has no bare run, so its failure is taken for that of the program itself.
@@ -128,7 +131,8 @@ class Worker:
         attempt = partial(self._attempt, replace(planned, kind="bare", number=0, order=(side,)))
         ingredients = ingredients_file(site.store, side, planned.task.case) if is_first else None
         began = time.monotonic()
-        result = warm_up(attempt, planned.task, side, (space.folder, space.tmp, site.pycache), ingredients)
+        once = partial(warm_up, attempt, planned.task, side, (space.folder, space.tmp, site.pycache), ingredients)
+        result = self._retries.persist(once, lambda outcome: outcome.runs)
         self._store([run for run in result.runs if run.stops_task or run.status in ("failed", "timeout")])
         if result.reach is not None and is_first:
             self._reach_blobs[planned.task.case, side] = self._blobs.add_json(json.dumps(result.reach).encode())
@@ -202,7 +206,7 @@ class Worker:
     def _store(self, runs: list[Run]) -> None:
         """Append the runs to the store as one round, and remember the commands that must not run again."""
         if runs:
-            self._log.add_round(runs)
+            self._log.add_round([self._retries.marked(run) for run in runs])
             self._stopped.update((run.case, run.kind, run.variant) for run in runs if run.stops_task)
 
     def _space(self, side: str) -> Workspace:

@@ -26,6 +26,11 @@ def last_words(text: str) -> str:
     return " ".join(logged or named[-1:] or lines[-1:])[:_LONGEST]
 
 
+def failure_of(run: Run) -> str:
+    """Why a run failed, in one line that can follow the name of its side."""
+    return f"{run.reason} {last_words(run.stderr)}".strip()
+
+
 def signature(run: Run) -> str:
     """Returns a text that is equal for runs that failed in the same way.
 

@@ -271,6 +271,8 @@ class Run:
     calibration: Calibration | None = None
     """The machine's speed just after the round. If one process gave several runs, only the first has it."""
     waits_for: OutsideWait = ""
+    intermittent_case: Case | None = None
+    """Its own case or its task's, if that has both worked and failed on this side. `reason` says how it failed."""
 
     @property
     def case(self) -> Case:
