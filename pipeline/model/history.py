@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from pipeline.model.commits import Commit
@@ -166,6 +167,22 @@ class Curve:
     gaps: tuple[tuple[int, int], ...]
     """The first and the last place of each stretch of commits that were not measured."""
 
+    @property
+    def stretches(self) -> list[list[Point]]:
+        """The runs of points along which the level is known at every commit."""
+        found: list[list[Point]] = []
+        for point in self.points:
+            if found and point.is_joined and point.place == found[-1][-1].place + 1:
+                found[-1].append(point)
+            else:
+                found.append([point])
+        return found
+
+    @property
+    def bridges(self) -> list[tuple[Point, Point]]:
+        """The pairs of points that were compared across commits whose own level is unknown."""
+        return [(left[-1], right[0]) for left, right in pairwise(self.stretches) if right[0].is_joined]
+
 
 class Broken(NamedTuple):
     commit: Commit
@@ -194,7 +211,7 @@ class History:
     commits: tuple[Commit, ...]
     """The start, and then every commit that touches the project."""
     measured: frozenset[str] = frozenset()
-    """The commits that have values, and that are in no test's gap."""
+    """The start and the commits that were compared with an earlier one, except those in any test's gap."""
     steps: tuple[Step, ...] = ()
     """The worst first."""
     drifts: tuple[Span, ...] = ()
@@ -204,6 +221,8 @@ class History:
     curves: tuple[Curve, ...] = ()
     gaps: tuple[Gap, ...] = ()
     """The widest first."""
+    uncompared: frozenset[str] = frozenset()
+    """The commits that run, but whose own change is unknown, because no earlier commit does."""
     title: str = ""
     links: Links = field(default_factory=Links)
     imported: frozenset[str] = frozenset()

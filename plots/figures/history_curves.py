@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -58,12 +57,16 @@ def _panel(axes: Axes, history: History, curve: Curve) -> None:
         f"{name} ({'lower' if curve.definition.lower_is_better else 'higher'} is better)", fontsize=10, loc="left"
     )
     axes.axhline(0, color="black", linewidth=0.6)
-    cuts = [at for at, point in enumerate(curve.points) if not point.is_joined]
-    for first, end in pairwise([*cuts, len(curve.points)]):
-        places, levels, intervals, _ = zip(*curve.points[first:end], strict=True)
+    for stretch in curve.stretches:
+        places, levels, intervals, _ = zip(*stretch, strict=True)
         lows, highs = zip(*intervals, strict=True)
-        axes.fill_between(places, lows, highs, color=_LINE, alpha=_BAND, linewidth=0)
+        if len(stretch) > 1:
+            axes.fill_between(places, lows, highs, color=_LINE, alpha=_BAND, linewidth=0)
+        else:
+            axes.vlines(places, lows, highs, color=_LINE, alpha=_BAND, linewidth=5)
         axes.plot(places, levels, color=_LINE, marker=".", markersize=4, linewidth=1.3)
+    for left, right in curve.bridges:
+        axes.plot((left.place, right.place), (left.level_pct, right.level_pct), ":", color=_LINE, linewidth=1)
     for point in curve.direct:
         axes.plot(point.place, point.level_pct, "D", color="black", markersize=5, fillstyle="none")
     _open_questions(axes, curve)
@@ -130,6 +133,10 @@ def _legend(curves: Sequence[Curve]) -> list[Line2D | Patch]:
 
     where_present: list[tuple[Line2D | Patch, bool]] = [
         (Patch(color=_GAP, label="not measured yet"), any(curve.gaps for curve in curves)),
+        (
+            Line2D([], [], color=_LINE, linestyle=":", label="unknown in between"),
+            any(curve.bridges for curve in curves),
+        ),
         (mark(*_UNDECIDED, "undecided", is_hollow=True), any(curve.undecided for curve in curves)),
         (mark(*_INTERMITTENT, "failed in some runs"), any(curve.intermittent for curve in curves)),
         (mark(*_BROKEN, "broken"), any(curve.broken for curve in curves)),

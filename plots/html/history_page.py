@@ -46,7 +46,8 @@ def _data(history: History) -> dict[str, object]:
             "title": one.definition.title,
             "better": "lower" if one.definition.lower_is_better else "higher",
             "leads": id(one) in ranks,
-            "points": list(map(_point, one.points)),
+            "stretches": [list(map(_point, stretch)) for stretch in one.stretches],
+            "bridges": [list(map(_point, ends)) for ends in one.bridges],
             "direct": list(map(_point, one.direct)),
             "broken": one.broken,
             "intermittent": one.intermittent,
@@ -95,8 +96,14 @@ def _commit(history: History, commit: Commit) -> dict[str, object]:
         "address": address,
         "request": says.pull_request(commit),
         "requestAddress": request,
-        "measured": commit.id in history.measured,
+        "state": _state(history, commit),
     }
+
+
+def _state(history: History, commit: Commit) -> str:
+    if commit.id in history.uncompared:
+        return f"runs, {says.UNCOMPARED}"
+    return "measured" if commit.id in history.measured else "not measured yet"
 
 
 def _row(row: says.Row) -> dict[str, object]:
@@ -113,4 +120,4 @@ def _row(row: says.Row) -> dict[str, object]:
 
 
 def _point(point: Point) -> list[float]:
-    return [point.place, *(round(value, 2) for value in (point.level_pct, *point.interval_pct)), int(point.is_joined)]
+    return [point.place, *(round(value, 2) for value in (point.level_pct, *point.interval_pct))]

@@ -5,6 +5,7 @@ from pipeline.model.commits import Commit
 from pipeline.model.names import listing
 from pipeline.model.report import Result
 from plots.wording import words
+from plots.wording.history_words import value_after
 
 _MORE_ROUNDS = "Allow more rounds (--max-iterations), or use a quieter machine."
 _MOST_NAMED = 20
@@ -141,5 +142,6 @@ def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
 
 
 def _measured(result: Result) -> str:
-    values = f"{words.number(result.baseline)} to {words.number(result.value)}"
+    value, mark = value_after(result)
+    values = f"{words.number(result.baseline)} to {mark}{words.number(value)}"
     return f"{change(result)} ({values}, {result.runs} rounds)"

@@ -1,5 +1,6 @@
 """What a history says, which every format shares."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +14,8 @@ from plots.wording import amounts, story, words
 
 _Finding = TypeVar("_Finding", Step, Span)
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)\s*$")
+_AGREEMENT = 0.01
+UNCOMPARED = "with no earlier commit to compare against"
 FILLING = (
     "A change may have come and gone among these. Later runs fill the gaps; a higher --max-commits does it sooner."
 )
@@ -90,9 +93,28 @@ def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> 
         also = [f"{one.definition.title} {change(one)}" for one in others if story.tells_more(one, result)]
         metric = "" if result.metric == "wall_s" else f", {result.definition.title}"
         metric += ", does not gate" * result.is_only_shown
-        values = amounts.before_and_after(result).removesuffix(words.LENGTHENED) if result.has_change else "-"
+        values = _before_and_after(result) if result.has_change else "-"
         rows.append((lead, Row(result, f"{result.case}{metric}", values, change(result), "; ".join(also))))
     return rows
+
+
+def value_after(result: Result) -> tuple[float | None, str]:
+    """The later commit's value as it is shown beside the change, and the mark that goes before it.
+
+    The change is estimated from the pairs. On a noisy machine the two medians can be in quite another ratio, which
+    would contradict it. The value is then the earlier median with the change applied, and is marked as approximate.
+    """
+    if result.difference or result.estimate_pct is None or not (result.baseline and result.value):
+        return result.value, ""
+    implied = result.baseline * (1 + result.estimate_pct / 100)
+    return (result.value, "") if math.isclose(implied, result.value, rel_tol=_AGREEMENT) else (implied, "≈")
+
+
+def _before_and_after(result: Result) -> str:
+    value, mark = value_after(result)
+    return (
+        f"{amounts.quantity(result.baseline, result.definition)} → {mark}{amounts.quantity(value, result.definition)}"
+    )
 
 
 def _precedence(result: Result) -> tuple[int, bool, bool, bool]:
@@ -175,6 +197,8 @@ def headline(history: History) -> str:
         text = f"Of {among}, {' and '.join(parts)}"
     elif history.gaps:
         text = f"{nothing} in a sample of {_measured_count(history)} of {among}"
+    elif history.uncompared:
+        text = f"{nothing} in {_measured_count(history)} of {among}"
     else:
         text = f"{nothing} in {among}"
     unmeasured = {commit.id for gap in history.gaps for commit in gap.commits}
@@ -186,6 +210,7 @@ def headline(history: History) -> str:
         f"{len(open_places)} undecided" if open_places else "",
         f"{len(intermittent)} failed in some runs" if intermittent else "",
         _broken_clause(history),
+        f"{len(history.uncompared)} {UNCOMPARED}" if history.uncompared else "",
     )
     return "; ".join([text, *filter(None, more)]) + " (interrupted; the same command goes on)" * (not history.finished)
 

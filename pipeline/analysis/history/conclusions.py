@@ -29,16 +29,22 @@ def conclude(
     steps = [replace(step, is_new=step.key not in announced) for step in steps]
     undecided = [Span(commits[low], commits[high], one) for _, trail in trails for low, high, one in trail.undecided]
     gaps = _gaps(surveys, commits)
-    with_values = frozenset(commits[place].id for survey in surveys for place in survey.measured)
+    with_values = {place for survey in surveys for place in survey.measured}
+    links = [ends for survey in surveys for ends in survey.compared]
+    # The start needs no earlier commit: it is what the others are compared with.
+    compared = {high for _, high in links} | {low for low, _ in links if low == 0}
     return History(
         tuple(commits),
-        with_values.difference(commit.id for gap in gaps for commit in gap.commits),
+        frozenset(commits[place].id for place in compared).difference(
+            commit.id for gap in gaps for commit in gap.commits
+        ),
         tuple(sorted(steps, key=lambda step: _rank(step.result))),
         tuple(drift for survey in surveys for drift in _drifts(survey, commits, releases)),
         tuple(sorted(undecided, key=lambda span: -_extent(span.result))),
         tuple(_broken(surveys, commits)),
         tuple(one for survey in surveys for one in _curves(survey)),
         tuple(gaps),
+        uncompared=frozenset(commits[place].id for place in with_values - compared - {0}),
     )
 
 

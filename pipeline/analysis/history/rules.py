@@ -73,9 +73,8 @@ def _is_within(link: Result) -> bool:
     return bool(is_plain and link.interval_pct and max(map(abs, link.interval_pct)) < link.threshold_pct)
 
 
-def not_measured(like: Result, reading: Reading) -> Result:
+def not_measured(like: Result, note: str) -> Result:
     """The result of a pair that did not run, in a cell that is `like` another."""
-    note = " ".join(dict.fromkeys(reading.troubles.values()))
     without_values = replace(like, baseline=None, value=None, change_pct=None, difference=None, runs=0)
     without_estimate = replace(without_values, interval_pct=None, estimate_pct=None, error=None)
     return replace(without_estimate, verdict="failed", note=note, is_minor=False)

@@ -88,6 +88,8 @@ class Survey:
                     if value is not None:
                         self._good[result.case].add(place)
         self.measured = sorted(set().union(*self._good.values()))
+        self.compared = {ends for ends, link in self._links.items() if any(cell.has_change for cell in link.results)}
+        """The places of the two commits of each link that gave a change."""
         self.trails = [self._trail(case) for case in self._good or [Case(track.test, track.size)]]
 
     def reading(self, purpose: Purpose, before: str, after: str) -> Reading | None:
@@ -102,7 +104,7 @@ class Survey:
         """Where a pair did not run at all, one that says why."""
         if reading.results or case not in self._first_results:
             return reading.of.get(case, ())
-        return [rules.not_measured(self._first_results[case], reading)]
+        return [rules.not_measured(self._first_results[case], " ".join(dict.fromkeys(reading.troubles.values())))]
 
     def link_results(self, place: int, case: Case) -> Iterator[Result]:
         return (one for ends, link in self._links.items() if place in ends for one in link.of.get(case, ()))
@@ -157,6 +159,7 @@ class Survey:
             for low, high, result in trail.undecided
             if (high, result.definition.part_of) not in worse
         ]
+        trail.undecided += self._unknown_at_the_end(trail)
         if posts:
             # Between a broken end of the line and the nearest commit that runs, more may run.
             head = max((place for place in broken if place < posts[0]), default=posts[0])
@@ -166,6 +169,17 @@ class Survey:
             if middle := next_place(posts[-1], tail, ()):
                 self._wish_links(trail, posts[-1], middle)
         return trail
+
+    def _unknown_at_the_end(self, trail: Trail) -> Iterator[tuple[int, int, Result]]:
+        """The newest commits, if they run at times but failed too often to be measured.
+
+        No later commit is compared across them, so a slowdown that they have brought would otherwise go unnoticed.
+        """
+        for place in trail.broken:
+            runs_at_times = any((place, case) in self.intermittent for case in (trail.case, self.track.case))
+            if runs_at_times and trail.posts and place > trail.posts[-1]:
+                for result in list(self.link_results(place, trail.case))[:1]:
+                    yield trail.posts[-1], place, rules.not_measured(result, self.troubles.get(place, result.note))
 
     def _wish_links(self, trail: Trail, *places: int) -> None:
         trail.wishes += [Wish(self.pair("link", *ends)) for ends in pairwise(places) if ends not in self._links]

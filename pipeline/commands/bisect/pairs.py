@@ -9,11 +9,12 @@ from pipeline.analysis.bisect.search import Pair
 from pipeline.analysis.verdicts.results import compare
 from pipeline.analysis.verdicts.stopping import Undecided
 from pipeline.commands.bisect.failures import FailureRecord
-from pipeline.commands.shared.commits import failure_in, failure_of, narrowed_to
+from pipeline.commands.shared.commits import failure_in, narrowed_to, tried_twice
 from pipeline.commands.shared.request import Request, measure
 from pipeline.commands.shared.sides import SideSpec
 from pipeline.engine.experiment import holding
 from pipeline.engine.sides import ready_side
+from pipeline.model.failures import failure_of
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Recording
 from pipeline.store import recordings
@@ -24,8 +25,6 @@ from variants.system.cache import digest
 from variants.system.errors import BuildError, UsageError
 
 log = logging.getLogger(__name__)
-# Of one pair, if a commit that has run well fails. Otherwise a failing baseline would rule out innocent commits.
-_MOST_ATTEMPTS = 3
 
 
 class Pairs:
@@ -41,21 +40,25 @@ class Pairs:
         """Each commit that was measured against its parent."""
         self.failures = FailureRecord()
 
-    def run(
-        self, before: str, after: str, undecided: Undecided, *, is_check: bool = False, attempt: int = 1
-    ) -> Recording:
+    def run(self, before: str, after: str, undecided: Undecided, *, is_check: bool = False) -> Recording:
         request = self._request
         project, plan = request.project, request.plan
         # Each pair has a purpose of its own, so that it is resumed only as itself and never replotted.
-        key = digest(before, after, is_check, attempt, [(test.name, test.sizes) for test in request.tests])
+        key = digest(before, after, is_check, [(test.name, test.sizes) for test in request.tests])
         store = Store(project.workdir.store, project.target.name, f"bisect {key}")
         seed = int(digest(plan.seed, key), 16) % 2**31
         plan = replace(plan if is_check else plan.without_profiles(), seed=seed)
         conditions = replace(
-            request.conditions, reference=self._reference, undecided=undecided, resume=self._is_resuming
+            request.conditions,
+            reference=self._reference,
+            undecided=undecided,
+            retries_failures=True,
+            resume=self._is_resuming,
         )
         with holding(project.workdir):
-            builds, warnings = request.builder.finish([self._build(commit) for commit in (before, after)])
+            builds, warnings = tried_twice(
+                partial(request.builder.finish, [self._build(commit) for commit in (before, after)])
+            )
             sides = [ready_side(project, build, {}, builds) for build in builds]
             recording = measure(
                 replace(request, plan=plan, warnings=[*request.warnings, *warnings]), sides, store, conditions
@@ -88,29 +91,22 @@ class Pairs:
             return [cell for cell in cells(results) if cell.has_change and not pair.is_enough(cell)]
 
         log.info("%s %s against %s", "Confirming" if pair.is_check else "Measuring", pair.after[:9], pair.before[:9])
-        for attempt in range(1, _MOST_ATTEMPTS + 1):
-            try:
-                recording = self.run(pair.before, pair.after, undecided, is_check=pair.is_check, attempt=attempt)
-            except BuildError as error:
-                trouble = failure_in(error)
-                break
+        try:
+            recording = self.run(pair.before, pair.after, undecided, is_check=pair.is_check)
+        except BuildError as error:
+            trouble = failure_in(error)
+        else:
             # When a suite's command fails, its benchmarks keep the values of their earlier rounds, which may be few.
-            failed = [
-                run
-                for run in recording.runs
-                if run.kind == "bare" and run.status != "ok" and run.case in (ends.case, task)
-            ]
+            has_failed = any(
+                run.kind == "bare" and run.status != "ok" and run.case in (ends.case, task) for run in recording.runs
+            )
             cell = next(iter(cells(compare(recording))), None)
-            if cell and cell.has_change and not failed:
+            if cell and cell.has_change and not has_failed:
                 log.info("  %s %s after %d rounds", cell.metric, change_in(cell), cell.runs)
                 if pair.is_check:
                     self.checks[pair.after] = recording
                 return cell
             trouble = trouble_in(recording) or f"it gave no {ends.metric}"
-            commits = _commits_by_side(recording, pair.before, pair.after)
-            if not (failed and all(self.failures.has_worked(commits[run.variant], run.case) for run in failed)):
-                break
-            log.info("  attempt %d of %d: %s", attempt, _MOST_ATTEMPTS, trouble)
         log.info("  skipped: %s", trouble)
         return trouble
 
@@ -130,7 +126,9 @@ class Pairs:
     def _build(self, commit: str) -> Build:
         side = self._side(commit)
         assert isinstance(side.source, Revision)
-        return self._request.builder.from_revision(side.slot, side.name, side.source, side.build_args)
+        return tried_twice(
+            partial(self._request.builder.from_revision, side.slot, side.name, side.source, side.build_args)
+        )
 
 
 def _commits_by_side(recording: Recording, before: str, after: str) -> dict[str, str]:

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from pipeline.analysis.bisect.rules import has_changed
 from pipeline.analysis.history.planning import Meeting
 from pipeline.commands.history.workshop import Workshop
-from pipeline.commands.shared.commits import code_paths, failure_in, failure_of, intermittent_runs, narrowed_to
+from pipeline.commands.shared.commits import code_paths, failure_in, intermittent_in, narrowed_to, tried_twice
 from pipeline.commands.shared.request import Request
 from pipeline.engine import experiment
 from pipeline.engine.conditions import Provenance
 from pipeline.engine.experiment import Prepared
 from pipeline.engine.sides import ready_side
 from pipeline.model.commits import Commit
+from pipeline.model.failures import failure_of
 from pipeline.model.history import IntermittentFailure, Pair, Reading, Track
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case, Recording, SideInfo
@@ -90,7 +91,7 @@ class Meetings:
         """Without those whose own package cannot be installed."""
         finish = self._workshop.builder.finish
         try:
-            finished, warnings = finish([*builds.values()]) if builds else ([], [])
+            finished, warnings = tried_twice(partial(finish, [*builds.values()]), UsageError) if builds else ([], [])
         except UsageError as error:
             if len(builds) == 1:
                 self._workshop.failures.update(dict.fromkeys(builds, failure_in(error)))
@@ -114,10 +115,12 @@ class Meetings:
             request.conditions,
             judge=partial(self._results, meeting),
             undecided=meeting.wanting_rounds,
+            retries_failures=True,
             resume=False,
         )
         try:
-            prepared = experiment.prepare(
+            prepare = partial(
+                experiment.prepare,
                 [ready_side(project, build, {}, builds) for build in builds],
                 self._tests(meeting),
                 replace(plan, seed=seed, rate_share=meeting.rate_share),
@@ -125,6 +128,7 @@ class Meetings:
                 conditions,
                 Provenance(request.suite, command, warnings=tuple(warnings)),
             )
+            prepared = tried_twice(prepare, SideError)
         except UsageError as error:
             yield from self._in_spite_of(error, meeting, builds, warnings)
         else:
@@ -187,7 +191,8 @@ class Meetings:
             }
             troubles = {commit: reason for commit, reason in troubles.items() if not has_run[commit]}
             intermittent = tuple(
-                IntermittentFailure(commits[run.variant], *run.case, failure_of(run)) for run in intermittent_runs(runs)
+                IntermittentFailure(commits[side], *case, reason)
+                for (side, case), reason in intermittent_in(runs).items()
             )
             pair = common.pair._replace(track=track)
             yield replace(common, pair=pair, results=own, troubles=troubles, intermittent=intermittent)

@@ -52,8 +52,8 @@ def follow(options: HistoryOptions, publish: Publish) -> Outcome | str:
     assert project.repository
     outdir.check(folder, outdir.HISTORY_NAMES)
     ledger = Ledger(folder)
-    commits, releases, warnings = span.span_of(project, options, end, ledger.commits)
-    warnings += _notes(request, tracks, ledger)
+    commits, releases, warnings, earlier = span.span_of(project, options, end, ledger.commits)
+    warnings += _left_open(earlier, request, tracks, ledger) + _notes(request, tracks, ledger)
     planner = Planner(
         [commit.id for commit in commits],
         list(tracks),
@@ -70,10 +70,11 @@ def follow(options: HistoryOptions, publish: Publish) -> Outcome | str:
     finished = _measure(request, planner, meetings, ledger)
     surveys = planner.surveys()
     history = conclude(commits, surveys, releases, ledger.announced)
-    if finished and history.broken and not any(survey.measured for survey in surveys):
+    if finished and history.broken and not any(survey.compared for survey in surveys):
         last = history.broken[-1]
         raise UsageError(
-            f"No commit of the range can be measured. The last, {last.commit.short}: {last.reason}\n"
+            "No commit of the range can be measured against another. "
+            f"The last that fails, {last.commit.short}: {last.reason}\n"
             "Fix that, or name another range; the main command shows the whole error."
         )
     mask = Masker()
@@ -109,6 +110,28 @@ def _notes(request: Request, tracks: Mapping[Track, object], ledger: Ledger) -> 
     if ledger.damaged:
         notes.append(f"{ledger.damaged} line(s) of {ledger.path.name} are damaged; what they held was measured again.")
     return notes
+
+
+def _left_open(
+    earlier: Sequence[Commit], request: Request, tracks: Mapping[Track, object], ledger: Ledger
+) -> list[str]:
+    """A note on what is not settled among the stored commits before the range, which this run does not show."""
+    if not earlier:
+        return []
+    planner = Planner([commit.id for commit in earlier], list(tracks), ledger.readings, request.plan, len(earlier))
+    stored = conclude(earlier, planner.surveys(), {}, ledger.announced)
+    commits_by_state = {
+        "undecided": [span.after for span in stored.undecided],
+        "with a step that no run has reported": [step.commit for step in stored.steps if step.is_new],
+        "not measured yet": [commit for gap in stored.gaps for commit in gap.commits],
+    }
+    clauses = [
+        f"{listing(list(dict.fromkeys(commit.short for commit in commits)))} {state}"
+        for state, commits in commits_by_state.items()
+        if commits
+    ]
+    advice = "A run without a range goes back to that."
+    return [f"Before this range, the stored history has {'; '.join(clauses)}. {advice}"] if clauses else []
 
 
 def _measure(request: Request, planner: Planner, meetings: Meetings, ledger: Ledger) -> bool:

@@ -23,6 +23,8 @@ class Span(NamedTuple):
     releases: dict[str, Commit]
     """By the names that the user gave them."""
     warnings: list[str]
+    earlier: list[Commit]
+    """The stored history, if the range starts after its end and so does not show it."""
 
 
 def end_of(project: Project, options: HistoryOptions) -> tuple[str, str]:
@@ -47,12 +49,14 @@ def span_of(project: Project, options: HistoryOptions, end: str, stored: Collect
     commits = _line(project, known[-1], end) if known else []
     lost += len(_off_the_first_parents(repository, set(known).difference(commit.id for commit in commits), end))
     left_out = f"{lost} stored commit(s) have left this branch's line, as in a rewrite, and are left out."
+    earlier: list[Commit] = []
     if options.start:
         start = revisions.resolve(repository, options.start, "The range").commit
         fork = history.fork_point(repository, start, end) or start
         asked = _line(project, fork, end)
         before = _leading_up(commits, asked, stored)
-        commits = commits if before else asked
+        if not before:
+            earlier, commits = _stored_before(commits, asked, stored), asked
         if fork != start:
             named.setdefault(options.start, start)
         elif before:
@@ -60,7 +64,7 @@ def span_of(project: Project, options: HistoryOptions, end: str, stored: Collect
     elif not known:
         commits = _line(project, _recent_start(project, end, options.max_commits), end)
     entries = as_commits(history.entry(repository, commit) for commit in named.values())
-    return Span(commits, dict(zip(named, entries, strict=True)), [left_out] if lost else [])
+    return Span(commits, dict(zip(named, entries, strict=True)), [left_out] if lost else [], earlier)
 
 
 def _lost(repository: Repository, end: str, others: Collection[str]) -> int:
@@ -75,6 +79,12 @@ def _leading_up(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collec
     if place < 0 or [one.id for one in whole[place + 1 :]] != [one.id for one in asked[1:]]:
         return None
     return whole[place] if any(one.id in stored for one in whole[place:]) else None
+
+
+def _stored_before(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collection[str]) -> list[Commit]:
+    """The line up to the last stored commit that the range does not have."""
+    left_out = set(stored).difference(commit.id for commit in asked[1:])
+    return list(whole[: max((place + 1 for place, commit in enumerate(whole) if commit.id in left_out), default=0)])
 
 
 def _line(project: Project, start: str, end: str) -> list[Commit]:

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Collection
+from functools import partial
 
-from pipeline.commands.shared.commits import failure_in
+from pipeline.commands.shared.commits import failure_in, tried_twice
 from pipeline.commands.shared.request import Request
 from pipeline.engine.tidying import tidy
 from pipeline.model.commits import Commit
@@ -50,7 +51,8 @@ class Workshop:
         revision, args = Revision(commit.id, commit.subject), self._request.options.cmake_args
         self.builder.follow_last()
         try:
-            return self.builder.from_revision(self._slot_for(name), name, revision, args, packages_of=packages_of)
+            slot = self._slot_for(name)
+            return tried_twice(partial(self.builder.from_revision, slot, name, revision, args, packages_of=packages_of))
         except BuildError as error:
             if packages_of is None:
                 self.failures[commit.id] = failure_in(error)

@@ -1,19 +1,23 @@
 """What the commands that walk through commits share: the line of commits, and how a test is narrowed for a pair."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from pipeline.commands.shared.options import Options
 from pipeline.model.commits import Commit
-from pipeline.model.failures import last_words
+from pipeline.model.failures import failure_of
 from pipeline.model.gate import Condition
 from pipeline.model.runs import Case, Run
 from pipeline.targets.project import Project
 from pipeline.targets.test import Test
 from variants.git.history import Entry
-from variants.system.errors import UsageError
+from variants.system.errors import BuildError, UsageError
 from variants.system.secrets.masking import Masker
 
+log = logging.getLogger(__name__)
+_Outcome = TypeVar("_Outcome")
 _FEWEST_ROUNDS = 5
 
 
@@ -46,17 +50,26 @@ def narrowed_to(test: Test, cases: Sequence[Case]) -> Test:
     return test.narrowed(own)
 
 
-def intermittent_runs(runs: Sequence[Run]) -> list[Run]:
-    """The last failed run of each side and case that has also run well. A profiler's failure does not count."""
+def intermittent_in(runs: Sequence[Run]) -> dict[tuple[str, Case], str]:
+    """By side and case, why something last failed that has also run well. A profiler's failure does not count."""
     bare = [run for run in runs if run.kind == "bare"]
     has_worked = {(run.variant, case) for run in bare if run.status == "ok" for case in (run.case, run.task_case)}
-    failed = {(run.variant, run.case): run for run in bare if run.status != "ok"}
-    return [run for key, run in failed.items() if key in has_worked]
+    reasons = {}
+    for run in bare:
+        if run.status == "ok" and run.intermittent_case:
+            reasons[run.variant, run.intermittent_case] = run.reason
+        elif run.status != "ok" and (run.intermittent_case or (run.variant, run.case) in has_worked):
+            reasons[run.variant, run.case] = failure_of(run)
+    return reasons
 
 
-def failure_of(run: Run) -> str:
-    """In one line, to follow the name of its side."""
-    return f"{run.reason} {last_words(run.stderr)}".strip()
+def tried_twice(action: Callable[[], _Outcome], error: type[UsageError] = BuildError) -> _Outcome:
+    """A build may fail for a passing reason, such as a lost download, so only a second failure is believed."""
+    try:
+        return action()
+    except error as first:
+        log.info("Trying again, after: %s", failure_in(first))
+        return action()
 
 
 def failure_in(error: UsageError) -> str:

@@ -8,10 +8,11 @@ from pipeline.analysis.history import rules
 from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.history.planning import Planner
 from pipeline.analysis.verdicts.results import compare
-from pipeline.commands.shared.commits import intermittent_runs
+from pipeline.commands.shared.commits import intermittent_in
 from pipeline.model.commits import Commit
 from pipeline.model.history import IntermittentFailure, Pair, Reading
 from pipeline.model.runs import Case, Run
+from plots.wording import history_words
 from tests.support.history_simulation import PLAN, TRACK, World, found, revisited, stepped
 from tests.support.synthetic import recording
 
@@ -219,4 +220,41 @@ def test_runs_fail_intermittently_only_where_the_same_thing_has_run_well():
         Run(name, None, "side", 2, "s", status="failed", job=suite) for name in ("suite", "suite/a", "suite/b")
     )
     others = [other_row, replace(same_row, variant="other"), replace(same_row, kind="scalene")]
-    assert intermittent_runs([good, whole, same_row, *others]) == [whole, same_row]
+    assert list(intermittent_in([good, whole, same_row, *others])) == [("side", suite), ("side", good.case)]
+    retried = replace(good, intermittent_case=suite, reason="lost a race")
+    assert intermittent_in([retried]) == {("side", suite): "lost a race"}
+
+
+def test_a_commit_with_no_earlier_one_that_runs_is_not_counted_as_measured():
+    history = World([None, 3, 3]).night()
+    assert (history.measured, history.uncompared) == ({"2"}, {"1"})
+    assert history_words.headline(history) == (
+        "No step beyond the threshold in 1 of 2 commits; 1 broken; 1 with no earlier commit to compare against"
+    )
+
+
+def test_the_newest_commit_is_undecided_while_it_runs_at_times_but_cannot_be_measured():
+    world = World([1, 1, 3], failing={("link", 2)})
+    assert not world.night().undecided
+    failure = IntermittentFailure("2", "work", None, "lost a race")
+    stored = [replace(link, intermittent=(failure,) * len(link.troubles)) for link in world.readings]
+    history = World(world.times, failing=world.failing, readings=stored).night()
+    assert ([span.after.id for span in history.undecided], history.trips(["undecided"])) == (["2"], True)
+    assert history.measured == {"0", "1"}
+
+
+def test_the_curve_is_not_drawn_through_commits_whose_level_is_unknown():
+    (sampled,) = World([1] * 7).night(most_commits=2).curves
+    (broken,) = World([1, 1, None, 1, 1]).night().curves
+    assert [[point.place for point in stretch] for stretch in sampled.stretches] == [[0], [3], [6]]
+    assert [[point.place for point in stretch] for stretch in broken.stretches] == [[0, 1], [3, 4]]
+    assert [(left.place, right.place) for left, right in broken.bridges] == [(1, 3)]
+
+
+def test_the_times_of_a_row_agree_with_its_percentage():
+    history = history_of(planner_for([scripted("link", {"work": NOISY})]))
+    (span,) = history.undecided
+    apart = replace(span.result, baseline=0.113, value=0.310, estimate_pct=75.8)
+    for result, values in ((apart, "113 ms → ≈199 ms"), (replace(apart, value=0.198), "113 ms → 198 ms")):
+        ((_, row),) = history_words.undecided(replace(history, undecided=(span._replace(result=result),)))
+        assert (row.values, row.change) == (values, "+75.8%, undecided")

@@ -47,12 +47,12 @@ command = ["sh", "tool.sh"]
 judge_process = false
 metrics.cost = {pattern = '(?P<row>\\w+) (?P<value>\\d+)', better = "lower"}
 """
-    # A pair takes a warm-up and five rounds. The baseline fails in its second pair, and the guilty commit midway.
+    # A pair takes a warm-up and five rounds. The baseline fails in its very first run, and the guilty commit midway.
     tool = f"""read name cost fails_in <about; echo >> {tmp_path}/$name
 if [ $(wc -l < {tmp_path}/$name) = $fails_in ]; then echo "Error: lost a race" >&2; exit 1; fi
 echo row $cost
 """
-    start = repo.branch_from({"perf-compare.toml": config, "tool.sh": tool, "about": "start 1000 7\n"})
+    start = repo.branch_from({"perf-compare.toml": config, "tool.sh": tool, "about": "start 1000 1\n"})
     guilty = repo.commit({"about": "guilty 2000 9\n"})
     repo.commit({"about": "last 2000 0\n"})
     done, found = bisect(repo, "--test", "work", *QUICK, "--formats", "json,png", "--pairing", "sequential")

@@ -143,17 +143,23 @@ def test_commits_that_do_not_build_or_run_are_marked_and_stepped_over(repo):
     history(repo)[0].assert_refused("No commit of the range can be measured", "other.sh")
 
 
+def test_one_commit_that_runs_among_broken_ones_is_no_history(repo):
+    begin(repo)
+    repo.commit({"crash": ""})
+    history(repo)[0].assert_refused("No commit of the range can be measured", "it crashed")
+
+
 def failing_build(count_file, numbers):
     """A configuration whose build fails the times that these numbers say."""
     script = f"echo >> {count_file}; case $(wc -l < {count_file}) in {numbers}) exit 1;; esac"
     return f'[target]\nbuild = ["sh", "-c", "{script}"]\n{WORK}'
 
 
-def test_a_build_that_fails_once_leaves_its_step_undecided_until_the_next_night(repo, tmp_path):
-    # The first night builds two commits; the second begins with the last of these.
-    begin(repo, failing_build(tmp_path / "builds", 3))
+def test_a_build_that_fails_twice_leaves_its_step_undecided_until_the_next_night(repo, tmp_path):
+    # The first night builds two commits, of which one needs a second try. The next begins with the last of these.
+    begin(repo, failing_build(tmp_path / "builds", "1|4|5"))
     filler(repo)
-    history(repo)
+    assert history(repo)[1]["broken"] == []
     guilty = repo.commit({"more.n": "300\n"})
     filler(repo)
     shutil.rmtree(repo.workdir)
@@ -163,24 +169,35 @@ def test_a_build_that_fails_once_leaves_its_step_undecided_until_the_next_night(
     assert (done.status, steps(found), found["undecided"]) == (1, [(guilty, "work", "worse")], [])
 
 
-def test_a_suite_that_fails_midway_stays_marked_and_its_undecided_row_gates_until_it_is_settled(repo, tmp_path):
+def test_a_step_between_commits_that_fail_now_and_then_gates_and_the_failures_stay_marked(repo, tmp_path):
     config = WORK.replace("'cost (", "'(?P<row>\\w+) (")
-    # On the first night, the commit's third round fails, which leaves too few for a verdict.
     tool = f"""#!/bin/sh
-read name cost <about; echo >> {tmp_path}/$name
-if [ $name$(wc -l < {tmp_path}/$name) = guilty4 ]; then echo "Error: lost a race" >&2; exit 1; fi
+read name cost phase <about; echo >> {tmp_path}/$name
+if [ $(( $(wc -l < {tmp_path}/$name) % 6 )) = $phase ]; then echo "Error: lost a race" >&2; exit 1; fi
 echo row $cost
 """
-    repo.commit({"perf-compare.toml": config, "tool.sh": tool, "about": "start 1000\n"})
-    guilty = repo.commit({"about": "guilty 3000\n"})
-    flags = ("--fail-on", "undecided", "--pairing", "sequential")
-    done, first = history(repo, *flags)
-    assert (done.status, steps(first), [span["commit"] for span in first["undecided"]]) == (1, [], [guilty])
-    done, second = history(repo, *flags)
-    assert (done.status, steps(second), second["undecided"]) == (0, [(guilty, "work/row", "worse")], [])
-    for found in (first, second):
-        assert [(broken["commit"], broken["intermittent"]) for broken in found["broken"]] == [(guilty, True)]
-    assert f"Failed in some runs: {guilty[:9]} (work): exited with status 1. Error: lost a race" in done.stdout
+    # Each fails one run in six: the first in its very first run, and the second just after its warm-up.
+    start = repo.commit({"perf-compare.toml": config, "tool.sh": tool, "about": "start 1000 1\n"})
+    guilty = repo.commit({"about": "guilty 3000 2\n"})
+    for status in (1, 0):
+        done, found = history(repo, "--fail-on", "worse,undecided", "--pairing", "sequential")
+        assert (done.status, steps(found), found["undecided"]) == (status, [(guilty, "work/row", "worse")], [])
+        assert [(entry["commit"], entry["intermittent"]) for entry in found["broken"]] == [
+            (start, True),
+            (guilty, True),
+        ]
+    assert f"{guilty[:9]} (work): exited with status 1. Error: lost a race" in done.stdout
+
+
+def test_a_range_after_the_stored_history_names_what_is_undecided_there(repo, tmp_path):
+    noisy = f"#!/bin/sh\necho >> {tmp_path}/n; echo cost $(( 1000 + $(wc -l < {tmp_path}/n) % 3 * 900 ))\n"
+    begin(repo)
+    undecided = repo.commit({"tool.sh": noisy})
+    assert history(repo, "--iterations", 5)[1]["undecided"]
+    start = repo.commit({"tool.sh": TOOL})
+    filler(repo)
+    done, _ = history(repo, f"{start}..", "--dry-run")
+    assert f"Before this range, the stored history has {undecided[:9]} undecided." in done.stdout
 
 
 def test_a_command_whose_script_came_later_breaks_only_the_commits_before_that(repo):

@@ -70,6 +70,7 @@ def test_every_format_says_what_is_not_settled(visit, tmp_path, capsys):  # noqa
             assert phrase in text
     marks = [page.locator(f".history-chart .{mark}").count() for mark in ("gap", "undecided", "intermittent", "broken")]
     assert marks == [2, 2, 1, 0]
+    assert [page.locator(f".history-chart .{part}").count() for part in ("bridge", "band:not(.lone)")] == [2, 0]
     states = [row[-1] for row in rows(show(page, "#commits"), "Commits")]
     assert states[0].endswith("undecided; work failed in some runs: lost a race")
     assert states[1] == "not measured yet"

@@ -20,7 +20,8 @@ export function chart(curve, commits) {
 }
 
 function draw(curve, commits, width, label) {
-  const values = [...curve.points.flatMap((point) => point.slice(1, 4)), ...curve.direct.map((point) => point[1])];
+  const measured = curve.stretches.flat();
+  const values = [...measured.flatMap((point) => point.slice(1, 4)), ...curve.direct.map((point) => point[1])];
   const low = values.reduce((least, value) => Math.min(least, value), -LEAST_PERCENT);
   const high = values.reduce((most, value) => Math.max(most, value), LEAST_PERCENT);
   const [room, last] = [(high - low) / 12, commits.length - 1];
@@ -38,13 +39,14 @@ function draw(curve, commits, width, label) {
     const [left, right, top] = [x(first - 0.5), x(Math.min(final + 0.5, last)), y(high + room)];
     root.append(svg("rect", { class: "gap", x: left, y: top, width: right - left, height: y(low - room) - top }));
   }
-  for (const points of stretches(curve.points)) {
-    root.append(svg("polygon", { class: "band", points: `${path(points, 2)} ${path(points.toReversed(), 3)}` }));
+  for (const points of curve.stretches) {
+    const band = points.length > 1 ? "band" : "band lone";
+    root.append(svg("polygon", { class: band, points: `${path(points, 2)} ${path(points.toReversed(), 3)}` }));
     root.append(svg("polyline", { class: "level", points: path(points, 1) }));
   }
-  root.append(surface(curve, commits, x, width));
-  for (const [place, level] of curve.points)
-    root.append(svg("circle", { class: "dot", cx: x(place), cy: y(level), r: 2 }));
+  for (const ends of curve.bridges) root.append(svg("polyline", { class: "level bridge", points: path(ends, 1) }));
+  root.append(surface(measured, commits, x, width));
+  for (const [place, level] of measured) root.append(svg("circle", { class: "dot", cx: x(place), cy: y(level), r: 2 }));
   for (const point of curve.direct) {
     const diamond = svg("path", { class: "direct", d: `M${x(point[0])},${y(point[1]) - 5}l5,5l-5,5l-5,-5z` });
     root.append(tip(diamond, `${about(commits[point[0]])}\nMeasured directly: ${figure(point)}`));
@@ -53,7 +55,7 @@ function draw(curve, commits, width, label) {
     const cross = svg("path", { class: "broken", d: `M${x(place) - 4},${y(low - room) - 12}l8,8m0,-8l-8,8` });
     root.append(tip(cross, `${about(commits[place])}\n${commits[place].broken || "It does not have this case."}`));
   }
-  const levels = new Map(curve.points.map(([place, level]) => [place, level]));
+  const levels = new Map(measured.map(([place, level]) => [place, level]));
   for (const place of curve.intermittent) {
     const triangle = svg("path", { class: "intermittent", d: `M${x(place)},${y(low - room) - 13}l5,9h-10z` });
     root.append(tip(triangle, `${about(commits[place])}\n${commits[place].broken}`));
@@ -71,21 +73,11 @@ function draw(curve, commits, width, label) {
   return root;
 }
 
-/** The runs of points between which the change is known. */
-function stretches(points) {
-  const found = [];
-  for (const point of points) {
-    if (point[4]) found.at(-1).push(point);
-    else found.push([point]);
-  }
-  return found;
-}
-
 /** Tells of the nearest measured commit, wherever the pointer is. */
-function surface(curve, commits, x, width) {
+function surface(points, commits, x, width) {
   const onpointermove = (event) => {
     const place = x.invert(event.clientX - event.currentTarget.getBoundingClientRect().left);
-    const point = curve.points.reduce((a, b) => (Math.abs(b[0] - place) < Math.abs(a[0] - place) ? b : a));
+    const point = points.reduce((a, b) => (Math.abs(b[0] - place) < Math.abs(a[0] - place) ? b : a));
     showTip(`${about(commits[point[0]])}\n${figure(point)}`, event.clientX, event.clientY);
   };
   return svg("rect", { width, height: "100%", fill: "transparent", onpointermove, onpointerleave: hideTip });

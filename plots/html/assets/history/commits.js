@@ -9,8 +9,7 @@ export function render(root, data) {
   for (const row of [...data.steps, ...data.undecided])
     changes.set(row.place, [...(changes.get(row.place) ?? []), `${row.label} ${row.change}`]);
   const state = (commit, place) =>
-    [...(changes.get(place) ?? []), commit.broken].filter(Boolean).join("; ") ||
-    (commit.measured ? "measured" : "not measured yet");
+    [...(changes.get(place) ?? []), commit.broken].filter(Boolean).join("; ") || commit.state;
   const rows = data.commits.map((commit, place) => ({ ...commit, state: state(commit, place) })).toReversed();
   const columns = [
     ...commitColumns((commit) => commit),

@@ -82,6 +82,7 @@ function charts(data, params) {
       ...(has("gaps") ? [{ label: "Not measured yet", color: "var(--border)" }] : []),
       ...[
         "◇ measured directly",
+        has("bridges") && "··· unknown in between",
         has("undecided") && "○ undecided",
         has("intermittent") && "▲ failed in some runs",
         has("broken") && "× broken",
