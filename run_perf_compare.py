@@ -16,6 +16,7 @@ import sys
 import traceback
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,17 +38,21 @@ DONE, GATE_TRIPPED, BAD_USAGE, TEST_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def main_command(flags: Namespace) -> int:
-    from pipeline.commands.main.run import for_demo, run
+    from pipeline.commands.main import run as main_run
     from pipeline.commands.shared.options import comparison_options
     from pipeline.store import outdir
 
     options = comparison_options(flags)
-    recording, folder, wanted = run(for_demo(options) if flags.command == "demo" else options)
-    if isinstance(recording, str):
-        return _say(recording)
+    request = main_run.checked_request(main_run.for_demo(options) if flags.command == "demo" else options)
+    if options.dry_run:
+        return _say(main_run.dry_run(request))
+    if options.prepare_only and not request.has_nothing_to_run:
+        return _say(main_run.prepare(request))
+    recording, folder = main_run.run(request)
+    wanted = replace(request.options.report, fail_on=request.fail_on, fail_on_regression=False)
     if recording.experiment.finished:
         return _publish(recording, folder, wanted)
-    # The last whole results are worth more than these.
+    # The results of an interrupted run must not replace the last whole ones.
     _publish(recording, folder / "partial" if outdir.has_results(folder) else folder, wanted)
     return INTERRUPTED
 
@@ -112,16 +117,16 @@ def view(flags: Namespace) -> int:
 
 def bisect(flags: Namespace) -> int:
     from pipeline.commands.bisect.options import bisect_options
-    from pipeline.commands.bisect.run import search
+    from pipeline.commands.bisect.run import dry_run, search
     from pipeline.store import outdir
     from plots.exports import bisection
     from plots.terminal import ci
 
     options = bisect_options(flags)
-    wanted = options.comparison.report
-    found, folder = search(options)
-    if isinstance(found, str):
-        return _say(found)
+    if options.comparison.dry_run:
+        return _say(dry_run(options))
+    folder, wanted = options.folder, options.comparison.report
+    found = search(options)
     with outdir.replacing(folder, "bisect", outdates=("*" if found.finished else "bisect-partial*",)) as staging:
         bisection.write(found, staging, wanted.formats)
         written = outdir.names_in(staging)
@@ -134,6 +139,7 @@ def bisect(flags: Namespace) -> int:
 
 def history(flags: Namespace) -> int:
     from pipeline.commands.history.options import history_options
+    from pipeline.commands.history.planned_run import dry_run, plan_run
     from pipeline.commands.history.run import follow
     from pipeline.store import ledger, outdir, recordings
     from plots import formats
@@ -151,10 +157,10 @@ def history(flags: Namespace) -> int:
         return causes(comparison)
 
     with ledger.exclusive(folder):
-        outcome = follow(options, publish)
-        if isinstance(outcome, str):
-            return _say(outcome)
-        found = outcome.history
+        run = plan_run(options)
+        if options.comparison.dry_run:
+            return _say(dry_run(run))
+        found = follow(run, publish)
         with outdir.replacing(folder, "history") as staging:
             files.write(found, staging, wanted.formats)
             written = [*outdir.names_in(staging), ledger.FILE, *found.comparisons]
@@ -162,9 +168,9 @@ def history(flags: Namespace) -> int:
         ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
         if not found.finished:
             return INTERRUPTED
-        # Last, so that a step is still new after a kill.
-        outcome.ledger.announce(found)
-    return GATE_TRIPPED if outcome.trips_gate else DONE
+        # This comes last, so that a step is still new after a kill.
+        run.ledger.announce(found)
+    return GATE_TRIPPED if found.trips(run.request.fail_on) else DONE
 
 
 def doctor(flags: Namespace) -> int:

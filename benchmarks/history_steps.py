@@ -54,7 +54,7 @@ def revisits(count: int) -> None:
             sums.update(right=right, false=bool(false), steps=steps, checks=len(world.check_shares))
             sums.update(right_at_first=simulation.score(changes, simulation.found(first))[0])
             sums.update(undecided_at_first=len(first.undecided), undecided=len(last.undecided))
-            sums.update(repeats=sum(reading.is_repeat for reading in world.readings))
+            sums.update(repeats=sum(result.is_repeat for result in world.results))
         print(
             f"Twenty noisy nights and a quiet one, {steps} steps: {sums['repeats'] / count:.0f} repeated links and "
             f"{sums['checks'] / count:.1f} checks; histories with a false step {sums['false'] / count:.1%}\n"

@@ -4,12 +4,13 @@
 """
 
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 MOST_SKIPPED = 20
 
 
 def sample(places: Sequence[int], most: int) -> list[int]:
-    """All of them if they are few; or else evenly spread ones, with the last."""
+    """Up to `most` of the places, evenly spread and always with the last."""
     if len(places) <= most:
         return list(places)
     return [places[number * len(places) // most - 1] for number in range(1, most + 1)]
@@ -20,9 +21,9 @@ def next_place(low: int, high: int, skipped: Collection[int]) -> int | None:
 
     Broken commits come in runs, so the gaps outside the skipped ones go first: they find where the run ends.
     """
-    posts = [low, *sorted(place for place in skipped if low < place < high), high]
-    gaps = [(posts[n + 1] - posts[n], posts[n]) for n in range(len(posts) - 1)]
-    for choice in ([gaps[0], gaps[-1]], gaps if len(posts) - 2 < MOST_SKIPPED else []):
+    tried = [low, *sorted(place for place in skipped if low < place < high), high]
+    gaps = [(end - start, start) for start, end in pairwise(tried)]
+    for choice in ([gaps[0], gaps[-1]], gaps if len(tried) - 2 < MOST_SKIPPED else []):
         width, start = max(choice, default=(0, 0))
         if width > 1:
             return start + width // 2

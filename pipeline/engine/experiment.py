@@ -60,9 +60,13 @@ def measure(
     After an interruption, the result holds the rounds that were completed, and its experiment is not `finished`.
     """
     [recording] = carry_out([prepare(sides, tests, plan, store, conditions, provenance)])
+    refuse_if_unmatched(recording)
+    return recording
+
+
+def refuse_if_unmatched(recording: Recording) -> None:
     if recording.runs and all(run.is_unmatched for run in recording.runs):
         raise UsageError(f"Nothing was measured, since {recording.runs[0].reason}. Correct the name.")
-    return recording
 
 
 class Prepared(NamedTuple):

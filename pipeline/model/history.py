@@ -1,100 +1,22 @@
-"""What is measured along a branch, and what is concluded from it. Renderers only show the conclusions."""
+"""What `history` concludes about a branch. Renderers only show the conclusions."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from pipeline.model.commits import Commit
+from pipeline.model.commits import Commit, PairResult
 from pipeline.model.gate import Condition
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Size
 
-Purpose = Literal["link", "check", "code", "anchor", "drift"]
-"""Why two commits are compared.
-
-A `link` joins neighbours among the measured commits. A `check` confirms a link's change with new rounds, and `code`
-repeats it with equal packages on both sides. An `anchor` holds a commit directly against the first one, and so does
-`drift`, more exactly, for the last.
-"""
 Origin = Literal["code", "packages", "both"]
-
-
-class Track(NamedTuple):
-    """One command that is followed along the branch. It may yield many cases."""
-
-    test: str
-    size: Size
-    definition: str
-    """A digest. When the test changes, it is another track."""
-
-    @property
-    def case(self) -> Case:
-        return Case(self.test, self.size)
-
-
-class Pair(NamedTuple):
-    track: Track
-    purpose: Purpose
-    before: str
-    after: str
-
-
-class IntermittentFailure(NamedTuple):
-    """A failed run of a commit that has also run well. This is part of the stored format."""
-
-    commit: str
-    test: str
-    size: Size
-    reason: str
-
-    @property
-    def case(self) -> Case:
-        return Case(self.test, self.size)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What came of measuring a pair."""
-
-    pair: Pair
-    results: tuple[Result, ...] = ()
-    """Empty if nothing was run."""
-    troubles: Mapping[str, str] = field(default_factory=dict)
-    """By commit, why it does not build or run."""
-    experiment: str = ""
-    """Its id, which starts with the date."""
-    host: str = ""
-    packages: tuple[str, ...] = ()
-    """Those that differ between the two, as 'numpy 1.26.4 → 2.0.0'."""
-    only_packages: bool = False
-    """Whether no file but a list of packages differs."""
-    comparison: str = ""
-    """The whole report's folder, relative to the output folder."""
-    causes: Mapping[str, str] = field(default_factory=dict)
-    """By case as text, what its hotspots say."""
-    other_output: tuple[str, ...] = ()
-    """The cases, as text, whose output differs."""
-    caveats: tuple[str, ...] = ()
-    """Sentences on why the change may not be the measured code's."""
-    intermittent: tuple[IntermittentFailure, ...] = ()
-    """Where one of the two commits both ran well and failed within this experiment."""
-    is_repeat: bool = False
-    """Whether it is a link that was measured again, and has only the cells that were undecided until then."""
-
-    @cached_property
-    def of(self) -> Mapping[Case, list[Result]]:
-        grouped = defaultdict(list)
-        for result in self.results:
-            grouped[result.case].append(result)
-        return dict(grouped)
+"""What brought a step. It is `both` also where the code and the packages could not be told apart."""
 
 
 class Announced(NamedTuple):
-    """What tells one step from another, so that each is new only once."""
+    """The identity of a step. It is stored when a run has reported the step, so that each step is new only once."""
 
     commit: str
     test: str
@@ -112,9 +34,8 @@ class Step:
     candidates: tuple[Commit, ...]
     """The commits between the two, which cannot be measured and may have brought it instead."""
     result: Result
-    check: Reading
+    check: PairResult
     origin: Origin
-    """`both` also where the two could not be told apart."""
     is_new: bool = False
 
     @property
@@ -123,43 +44,48 @@ class Step:
 
     @property
     def keys(self) -> list[Announced]:
-        """With those that it gets if it moves to a candidate."""
+        """Its own key, and those that it would have if a candidate were later found to have brought it."""
         return [self.key._replace(commit=commit.id) for commit in (self.commit, *self.candidates)]
 
     @property
     def cause(self) -> str:
-        """Profiles tell where time goes, and nothing about memory."""
+        """What the hotspots say about the step. A step in memory has no cause, since the profiles are of time."""
         return "" if self.result.definition.quantity == "bytes" else self.check.causes.get(str(self.result.case), "")
 
 
-class Span(NamedTuple):
-    """Two commits, compared directly."""
+class CommitChange(NamedTuple):
+    """One cell of two commits that were compared directly: a drift, or an undecided change."""
 
     before: Commit
     after: Commit
     result: Result
     name: str = ""
-    """What the user calls `before`."""
+    """The name that the user gave `before`, such as a release's tag."""
 
 
 class Point(NamedTuple):
+    """A commit on a curve."""
+
     place: int
-    """In `History.commits`."""
+    """The commit's index in `History.commits`."""
     level_pct: float
-    """Against the curve's first commit."""
+    """The change against the curve's first commit."""
     interval_pct: tuple[float, float]
     is_joined: bool
     """False for the first point, and where the change from the one before is not known."""
 
 
 @dataclass(frozen=True)
-class Curve:
+class LevelCurve:
+    """One metric of one case along the branch."""
+
     case: Case
     definition: Metric
     points: tuple[Point, ...]
     direct: tuple[Point, ...]
     """Commits that were measured against the first one itself."""
     broken: tuple[int, ...]
+    """The places of the commits that never gave a value."""
     intermittent: tuple[int, ...]
     """The places of the commits that failed in some runs only."""
     undecided: tuple[int, ...]
@@ -185,6 +111,8 @@ class Curve:
 
 
 class Broken(NamedTuple):
+    """A commit that does not build, or that fails in these cases."""
+
     commit: Commit
     reason: str
     cases: tuple[Case, ...]
@@ -200,7 +128,7 @@ class Gap(NamedTuple):
 
 
 class Links(NamedTuple):
-    """Where the repository's host shows things. Each has {} for the id or the number, or is empty."""
+    """Templates for addresses on the repository's host, with {} for the id or the number. Unknown ones are empty."""
 
     commit: str = ""
     pull_request: str = ""
@@ -213,14 +141,14 @@ class History:
     measured: frozenset[str] = frozenset()
     """The start and the commits that were compared with an earlier one, except those in any test's gap."""
     steps: tuple[Step, ...] = ()
-    """The worst first."""
-    drifts: tuple[Span, ...] = ()
-    undecided: tuple[Span, ...] = ()
-    """Where a step was neither confirmed nor ruled out."""
+    """The confirmed steps, the worst first."""
+    drifts: tuple[CommitChange, ...] = ()
+    undecided: tuple[CommitChange, ...] = ()
+    """The changes where a step was neither confirmed nor ruled out."""
     broken: tuple[Broken, ...] = ()
-    curves: tuple[Curve, ...] = ()
+    curves: tuple[LevelCurve, ...] = ()
     gaps: tuple[Gap, ...] = ()
-    """The widest first."""
+    """The stretches that are not measured yet, the widest first."""
     uncompared: frozenset[str] = frozenset()
     """The commits that run, but whose own change is unknown, because no earlier commit does."""
     title: str = ""
@@ -238,5 +166,5 @@ class History:
 
     def trips(self, fail_on: Collection[Condition]) -> bool:
         """A step trips the gate once. What is undecided trips it until it is settled."""
-        is_undecided = any(span.result.counts for span in self.undecided)
+        is_undecided = any(change.result.counts for change in self.undecided)
         return ("worse" in fail_on and self.has_new_regression) or ("undecided" in fail_on and is_undecided)

@@ -1,7 +1,8 @@
 """A stored history: one file in the output folder, which only ever grows. docs/history.md describes the format.
 
-Each line has a checksum, and a reading or the steps that a finished run has announced. A kill can only cut
-the last line short. The fields below are the stored format: add to them with a default, and never rename one.
+Each line has a checksum, and either the result of a pair of commits or the steps that a finished run has announced.
+A kill can only cut the last line short. The fields below are the stored format: add to them with a default, and never
+rename one.
 """
 
 from collections.abc import Mapping
@@ -12,7 +13,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from pydantic_core import from_json
 
-from pipeline.model.history import Announced, History, IntermittentFailure, Pair, Purpose, Reading, Track
+from pipeline.model.commits import CommitPair, IntermittentFailure, PairResult, Purpose, TaskSeries
+from pipeline.model.history import Announced, History
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Result, Verdict
 from pipeline.model.runs import Size
@@ -27,7 +29,7 @@ LIMIT_GB = 2
 
 
 @dataclass(frozen=True)
-class _Cell:
+class _StoredCell:
     """The part of a `Result` that a history needs."""
 
     test: str
@@ -51,14 +53,16 @@ class _Cell:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _StoredResult:
+    """A `PairResult`, whose `failures` are stored as `troubles`."""
+
     test: str
     size: Size
     definition: str
     purpose: Purpose
     before: str
     after: str
-    cells: tuple[_Cell, ...] = ()
+    cells: tuple[_StoredCell, ...] = ()
     metrics: tuple[Metric, ...] = ()
     troubles: Mapping[str, str] = field(default_factory=dict)
     experiment: str = ""
@@ -74,21 +78,21 @@ class _Reading:
 
 
 @dataclass(frozen=True)
-class _Line:
+class _StoredLine:
     format: int
-    reading: _Reading | None = None
+    reading: _StoredResult | None = None
     announced: tuple[Announced, ...] = ()
     start: str = ""
-    """Said a second time, since a damaged first link would shorten the history."""
+    """The history's first commit. The first link has it too, but losing that line must not shorten the history."""
 
 
-_LINE = TypeAdapter(_Line)
-_CELL_FIELDS = [one.name for one in fields(_Cell)]
-_PLAIN_FIELDS = [one.name for one in fields(Reading) if one.name not in ("pair", "results")]
+_LINE = TypeAdapter(_StoredLine)
+_CELL_FIELDS = [member.name for member in fields(_StoredCell)]
+_PLAIN_FIELDS = [member.name for member in fields(PairResult) if member.name not in ("pair", "cells", "failures")]
 
 
 def exclusive(folder: Path) -> AbstractContextManager[object]:
-    """From reading a history to announcing its steps: two runs at once would each measure and report them."""
+    """A lock to hold from loading a history until its steps are announced, so that two runs do not both report them."""
     lock = user_lock(f"history-{digest(str(folder.resolve()))}")
     return locked(lock, f"Another perf-compare is adding to the history in {folder}; waiting until it ends.")
 
@@ -96,10 +100,11 @@ def exclusive(folder: Path) -> AbstractContextManager[object]:
 class Ledger:
     def __init__(self, folder: Path) -> None:
         self.path = folder / FILE
-        self.readings: list[Reading] = []
+        self.results: list[PairResult] = []
         self.announced: set[Announced] = set()
         self._starts: set[str] = set()
         self.damaged = 0
+        """The number of whole lines that could not be read."""
         if self.path.exists():
             self._load()
 
@@ -112,7 +117,7 @@ class Ledger:
                     self._take(from_json(payload_of(text)))
                 except (ValueError, KeyError, TypeError):
                     self.damaged += is_ended(text)
-        if self.damaged and not (self.readings or self.announced):
+        if self.damaged and not (self.results or self.announced):
             raise UsageError(
                 f"{self.path} is damaged: none of its lines is as perf-compare wrote it. "
                 "Restore it from a copy, or remove it to start a new history."
@@ -125,35 +130,37 @@ class Ledger:
                 f"{FORMAT}). Upgrade perf-compare to open it."
             )
         line = _LINE.validate_python(content)
-        self.readings += [_opened(line.reading)] if line.reading else []
+        self.results += [_opened(line.reading)] if line.reading else []
         self.announced.update(line.announced)
         self._starts.update(filter(None, [line.start]))
 
     @property
     def commits(self) -> set[str]:
-        """Those on the line; a release need not be."""
-        return self._starts.union(*(reading.pair[2:] for reading in self.readings if reading.pair.purpose == "link"))
+        """The stored commits that were on the branch's line. A release need not be, so drifts are left out."""
+        return self._starts.union(*(result.pair.commits for result in self.results if result.pair.purpose == "link"))
 
-    def add(self, reading: Reading) -> Reading:
-        """Gives it as every later run will read it."""
+    def add(self, result: PairResult) -> PairResult:
+        """Store a result, and return it as every later run will read it."""
         # The reason for a failure is the only text here that may not have come through the store of runs.
         mask = Masker()
-        troubles = {commit: mask.setting(reason) for commit, reason in reading.troubles.items()}
-        intermittent = tuple(failure._replace(reason=mask.setting(failure.reason)) for failure in reading.intermittent)
-        stored = _stored(replace(reading, troubles=troubles, intermittent=intermittent))
-        self._append(_Line(FORMAT, stored))
-        self.readings.append(_opened(stored))
-        return self.readings[-1]
+        failures = {commit: mask.setting(reason) for commit, reason in result.failures.items()}
+        intermittent = tuple(failure._replace(reason=mask.setting(failure.reason)) for failure in result.intermittent)
+        stored = _stored(replace(result, failures=failures, intermittent=intermittent))
+        self._append(_StoredLine(FORMAT, stored))
+        self.results.append(_opened(stored))
+        return self.results[-1]
 
     def announce(self, history: History) -> None:
+        """Record that the history's steps have been reported, so that they are not new to later runs."""
         new = tuple(key for step in history.steps for key in step.keys if key not in self.announced)
         start = history.commits[0].id
-        if new or (self.readings and start not in self._starts):
-            self._append(_Line(FORMAT, announced=new, start=start))
+        if new or (self.results and start not in self._starts):
+            self._append(_StoredLine(FORMAT, announced=new, start=start))
             self.announced.update(new)
             self._starts.add(start)
 
-    def _append(self, line: _Line) -> None:
+    def _append(self, line: _StoredLine) -> None:
+        """Add a line. If a kill has cut the last one short, remove that first."""
         with self.path.open("a+b") as stream:
             stream.seek(max(stream.tell() - 1, 0))
             if stream.read(1) not in (b"", b"\n"):
@@ -167,19 +174,20 @@ class Ledger:
             stream.write(sealed(_LINE.dump_json(line, exclude_defaults=True)))
 
 
-def _stored(reading: Reading) -> _Reading:
-    track, purpose, before, after = reading.pair
-    cells = tuple(_Cell(**{name: getattr(one, name) for name in _CELL_FIELDS}) for one in reading.results)
-    metrics = tuple({one.metric: one.definition for one in reading.results}.values())
-    plain = {name: getattr(reading, name) for name in _PLAIN_FIELDS}
-    return _Reading(*track, purpose, before, after, cells, metrics, **plain)
+def _stored(result: PairResult) -> _StoredResult:
+    series, purpose, before, after = result.pair
+    cells = tuple(_StoredCell(**{name: getattr(cell, name) for name in _CELL_FIELDS}) for cell in result.cells)
+    metrics = tuple({cell.metric: cell.definition for cell in result.cells}.values())
+    plain = {name: getattr(result, name) for name in _PLAIN_FIELDS}
+    return _StoredResult(*series, purpose, before, after, cells, metrics, result.failures, **plain)
 
 
-def _opened(stored: _Reading) -> Reading:
+def _opened(stored: _StoredResult) -> PairResult:
     metrics = {metric.name: metric for metric in stored.metrics}
-    results = tuple(
+    cells = tuple(
         Result(variant="", outliers=0, output="unchecked", definition=metrics[cell.metric], **vars(cell))
         for cell in stored.cells
     )
-    pair = Pair(Track(stored.test, stored.size, stored.definition), stored.purpose, stored.before, stored.after)
-    return replace(Reading(pair, results), **{name: getattr(stored, name) for name in _PLAIN_FIELDS})
+    series = TaskSeries(stored.test, stored.size, stored.definition)
+    pair = CommitPair(series, stored.purpose, stored.before, stored.after)
+    return PairResult(pair, cells, stored.troubles, **{name: getattr(stored, name) for name in _PLAIN_FIELDS})

@@ -43,12 +43,12 @@ def show(found: Bisection, folder: Path) -> None:
 
 
 def _home(found: Bisection, folder: Path) -> Path:
-    """The last whole search is worth more than an interrupted one."""
+    """An interrupted search gets a subfolder, so that it does not replace the last whole one."""
     return folder if found.finished else folder / "bisect-partial"
 
 
 def _subfolder(found: Bisection) -> str:
-    """Named after the commit, so that it is never taken for another search's answer."""
+    """The report's folder is named after the commit, so that it is never taken for another search's answer."""
     assert found.commit
     return f"bisect-{found.commit.short}"
 
@@ -56,25 +56,27 @@ def _subfolder(found: Bisection) -> str:
 def _rows(found: Bisection, line: Line) -> list[tuple[str, ...]]:
     return [
         (
-            step.commit.short,
-            step.commit.subject if len(step.commit.subject) <= 50 else f"{step.commit.subject[:47]}...",
-            says.change(step.result) if step.result else "-",
-            str(step.result.runs) if step.result else "-",
-            says.step_text(step, found),
+            entry.commit.short,
+            entry.commit.subject if len(entry.commit.subject) <= 50 else f"{entry.commit.subject[:47]}...",
+            says.change(entry.result) if entry.result else "-",
+            str(entry.result.runs) if entry.result else "-",
+            says.state_text(entry, found),
         )
-        for step in line.steps
-        if step.state != "unmeasured"
+        for entry in line.commits
+        if entry.state != "unmeasured"
     ]
 
 
 def _hotspot_rows(found: Bisection) -> list[tuple[str, str, str, str]]:
     """Place, function, profiled seconds and source of the lines that changed most."""
-    changes = [spot for one in found.report.explanations for spot in one.changes] if found.report else []
+    changes = (
+        [spot for explanation in found.report.explanations for spot in explanation.changes] if found.report else []
+    )
     return [(spot.place, spot.function, hotspot_words.in_short(spot), spot.source) for spot in changes[:_MOST_HOTSPOTS]]
 
 
 def _nearest_causes(found: Bisection) -> list[str]:
-    """For where no line stands out."""
+    """The report's top causes, which are shown where no single line stands out."""
     return hotspots.top_causes(found.report) if found.report else []
 
 
@@ -133,8 +135,13 @@ def _document(found: Bisection) -> dict[str, object]:
                 "start": _commit(line.start),
                 "merge": line.merge and line.merge.id,
                 "commits": [
-                    {**_commit(step.commit), "state": step.state, "result": _result(step.result), "reason": step.reason}
-                    for step in line.steps
+                    {
+                        **_commit(entry.commit),
+                        "state": entry.state,
+                        "result": _result(entry.result),
+                        "reason": entry.reason,
+                    }
+                    for entry in line.commits
                 ],
             }
             for line in found.lines

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pipeline.model.commits import Commit
-from pipeline.model.history import History, Point, Span, Step
+from pipeline.model.history import CommitChange, History, Point, Step
 from pipeline.model.report import Result
 from plots.exports import markdown
 from plots.terminal.columns import padded
@@ -15,7 +15,7 @@ from plots.wording.notes import one_line
 
 FORMAT = 1
 _RESULT_KEYS = ("test", "size", "metric", "verdict", "estimate_pct", "interval_pct", "baseline", "value", "runs")
-# In the terminal and in a comment. The page and the JSON have all.
+# These limits hold in the terminal and in history.md. The page and the JSON have everything.
 _MOST_STEPS, _MOST_OTHERS, _LONGEST_SUBJECT = 20, 5, 80
 
 
@@ -47,13 +47,13 @@ def _more(count: int, most: int) -> list[str]:
     return [f"And {count - most} more, in history.html."] if count > most else []
 
 
-def _steps_to_show(history: History) -> list[tuple[Step, says.Row]]:
-    """The new ones go first: they are what tonight's reader has come for."""
+def _steps_to_show(history: History) -> list[tuple[Step, says.ChangeRow]]:
+    """The steps with the new ones first, since those are what tonight's reader has come for."""
     return sorted(says.steps(history), key=lambda row: not row[0].is_new)
 
 
 def _is_marked_new(step: Step, history: History) -> bool:
-    return step.is_new and not all(one.is_new for one in history.steps)
+    return step.is_new and not all(other.is_new for other in history.steps)
 
 
 def _text(history: History) -> Iterator[str]:
@@ -93,7 +93,7 @@ def _linked(history: History, commit: Commit) -> str:
 def _markdown(history: History, formats: Sequence[str]) -> Iterator[str]:
     text = markdown.text
 
-    def figures(row: says.Row) -> list[str]:
+    def figures(row: says.ChangeRow) -> list[str]:
         change = "; ".join(filter(None, (f"{row.change} {says.interval(row.result)}", row.also)))
         return [text(row.label), text(row.values), text(change)]
 
@@ -136,8 +136,12 @@ def _markdown(history: History, formats: Sequence[str]) -> Iterator[str]:
 def _document(history: History) -> dict[str, object]:
     """Programs rely on these keys: add to them, and never rename or remove one."""
 
-    def point(one: Point) -> dict[str, object]:
-        return {"commit": history.commits[one.place].id, "level_pct": one.level_pct, "interval_pct": one.interval_pct}
+    def point(level: Point) -> dict[str, object]:
+        return {
+            "commit": history.commits[level.place].id,
+            "level_pct": level.level_pct,
+            "interval_pct": level.interval_pct,
+        }
 
     return {
         "format": FORMAT,
@@ -179,7 +183,7 @@ def _result(result: Result) -> dict[str, object]:
     return {key: getattr(result, key) for key in _RESULT_KEYS}
 
 
-def _span(span: Span) -> dict[str, object]:
+def _span(span: CommitChange) -> dict[str, object]:
     return {"since": span.before.id, "commit": span.after.id, **_result(span.result)}
 
 

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from pipeline.model.bisection import Bisection, Line, Step
+from pipeline.model.bisection import Bisection, Line, SearchedCommit
 from plots.figures import canvas, fonts
 from plots.wording import bisect_words as says
 from plots.wording import words
@@ -41,7 +41,7 @@ def draw(found: Bisection, path: Path) -> None:
         )
         _panel(figure.add_axes((left, bottom, width, height)), found, line, rows)
         top_in -= rows_in + _PANEL_IN
-    states = {step.state for line in found.lines for step in line.steps}
+    states = {entry.state for line in found.lines for entry in line.commits}
     handles: list[Line2D | Patch] = [
         Line2D([], [], marker=marker, color=colour, label=label)
         for state, (marker, colour, label) in _STYLES.items()
@@ -56,18 +56,18 @@ def draw(found: Bisection, path: Path) -> None:
     canvas.save(figure, path)
 
 
-def _rows(line: Line) -> list[Step | int]:
+def _rows(line: Line) -> list[SearchedCommit | int]:
     """On a long line, a run of commits that were not tried is one row: their number."""
-    if len(line.steps) <= _ALL_ROWS_UP_TO:
-        return list(line.steps)
-    rows: list[Step | int] = []
-    for untried, group in groupby(line.steps, lambda step: step.state == "unmeasured"):
-        steps = list(group)
-        rows += [len(steps)] if untried and len(steps) > 1 else steps
+    if len(line.commits) <= _ALL_ROWS_UP_TO:
+        return list(line.commits)
+    rows: list[SearchedCommit | int] = []
+    for untried, group in groupby(line.commits, lambda entry: entry.state == "unmeasured"):
+        entries = list(group)
+        rows += [len(entries)] if untried and len(entries) > 1 else entries
     return rows
 
 
-def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> None:
+def _panel(axes: Axes, found: Bisection, line: Line, rows: list[SearchedCommit | int]) -> None:
     names = [f"{row} commits" if isinstance(row, int) else says.commit_text(row.commit) for row in rows]
     labels = [canvas.shortened(name, 64).ljust(64) for name in (says.commit_text(line.start), *names)]
     axes.set_yticks(range(len(labels)), labels, fontsize=8, family="monospace")
@@ -88,7 +88,7 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
             axes.axhspan(place - 0.5, place + 0.5, color="gold", alpha=0.35, linewidth=0)
             label.set_fontweight("bold")
     # From a start of zero there are no percentages, so the axis is in the metric's own unit.
-    last = line.steps[-1].result if line.steps else None
+    last = line.commits[-1].result if line.commits else None
     whole = last.difference[0] if last and last.shown_pct is None and last.difference else None
     if line.half_pct is not None:
         axes.axvline(line.half_pct if whole is None else whole / 2, color="gray", linestyle="--", linewidth=1)
@@ -107,10 +107,10 @@ def _panel(axes: Axes, found: Bisection, line: Line, rows: list[Step | int]) -> 
         axes.set_xlabel(f"Change in {metric.name}, with its interval; {better} is better", fontsize=9)
 
 
-def _mark(axes: Axes, place: int, step: Step) -> None:
-    result = step.result
+def _mark(axes: Axes, place: int, entry: SearchedCommit) -> None:
+    result = entry.result
     if result and result.shown_pct is None and result.difference:
-        marker, colour, _ = _STYLES[step.state]
+        marker, colour, _ = _STYLES[entry.state]
         axes.plot(result.difference[1:], (place, place), color=colour, marker="|")
         axes.plot(result.difference[0], place, marker=marker, color=colour)
         _beside(axes, place, f"{words.from_zero(result).strip()}, {result.runs} rounds")
@@ -118,7 +118,7 @@ def _mark(axes: Axes, place: int, step: Step) -> None:
     if result is None or result.shown_pct is None:
         _beside(axes, place, "skipped: cannot be measured", "firebrick")
         return
-    marker, colour, _ = _STYLES[step.state]
+    marker, colour, _ = _STYLES[entry.state]
     if result.interval_pct:
         axes.plot(result.interval_pct, (place, place), color=colour, marker="|")
     axes.plot(result.shown_pct, place, marker=marker, color=colour)

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from pipeline.model.history import Curve, History
+from pipeline.model.history import History, LevelCurve
 from plots.figures import canvas, fonts
 from plots.wording import history_words as says
 
@@ -26,7 +26,7 @@ def draw(history: History, path: Path) -> None:
     curves = every[:_MOST_PANELS]
     title = _in_lines(says.headline(history))
     below = says.extent(history) + f"; {len(curves)} of {len(every)} charts" * (len(every) > len(curves))
-    fonts.provide_for("".join([title, below, *(f"{one.case}{one.definition.label}" for one in curves)]))
+    fonts.provide_for("".join([title, below, *(f"{curve.case}{curve.definition.label}" for curve in curves)]))
     figure = canvas.new_figure(_WIDTH_IN, _REST_IN + _PANEL_IN * len(curves))
     figure.set_layout_engine("constrained")
     figure.suptitle(f"{title}\n{canvas.shortened(below, 120)}", fontsize=11)
@@ -40,7 +40,7 @@ def draw(history: History, path: Path) -> None:
 
 
 def _in_lines(headline: str) -> str:
-    """Broken between its clauses, so that no count is parted from its words."""
+    """The headline with line breaks between its clauses, so that no count is parted from its words."""
     first, *clauses = headline.split("; ")
     lines = [first]
     for clause in clauses:
@@ -51,7 +51,7 @@ def _in_lines(headline: str) -> str:
     return "\n".join(canvas.shortened(line, _TITLE_LETTERS) for line in lines)
 
 
-def _panel(axes: Axes, history: History, curve: Curve) -> None:
+def _panel(axes: Axes, history: History, curve: LevelCurve) -> None:
     name = f"{canvas.shortened(str(curve.case), 70)}: {canvas.shortened(curve.definition.title, 30)}"
     axes.set_title(
         f"{name} ({'lower' if curve.definition.lower_is_better else 'higher'} is better)", fontsize=10, loc="left"
@@ -79,8 +79,8 @@ def _panel(axes: Axes, history: History, curve: Curve) -> None:
     axes.grid(alpha=0.3)
 
 
-def _open_questions(axes: Axes, curve: Curve) -> None:
-    """Marks what the line alone would pass off as known."""
+def _open_questions(axes: Axes, curve: LevelCurve) -> None:
+    """Mark the gaps, the failures and the undecided changes, which the line alone would pass off as known."""
     along_the_axis = axes.get_xaxis_transform()
     stretches = [(first - 0.5, last - first + 1) for first, last in curve.gaps]
     axes.broken_barh(stretches, (0, 1), color=_GAP, linewidth=0, zorder=0, transform=along_the_axis)
@@ -91,9 +91,11 @@ def _open_questions(axes: Axes, curve: Curve) -> None:
     axes.plot(curve.undecided, undecided, marker, color=colour, markersize=8, fillstyle="none")
 
 
-def _steps(axes: Axes, history: History, curve: Curve) -> None:
+def _steps(axes: Axes, history: History, curve: LevelCurve) -> None:
     points = {history.commits[point.place].id: point for point in curve.points}
-    own = [one for one in history.steps if (one.result.case, one.result.metric) == (curve.case, curve.definition.name)]
+    own = [
+        step for step in history.steps if (step.result.case, step.result.metric) == (curve.case, curve.definition.name)
+    ]
     labelled: list[float] = []
     for step in own:
         point, (marker, colour) = points[step.commit.id], _STEPS[step.result.verdict]
@@ -126,7 +128,7 @@ def _commit_axis(axes: Axes, history: History) -> None:
     axes.tick_params(axis="x", labelsize=8)
 
 
-def _legend(curves: Sequence[Curve]) -> list[Line2D | Patch]:
+def _legend(curves: Sequence[LevelCurve]) -> list[Line2D | Patch]:
     def mark(marker: str, colour: str, label: str, *, is_hollow: bool = False) -> Line2D:
         face = "none" if is_hollow else colour
         return Line2D([], [], color=colour, marker=marker, linestyle="", label=label, markerfacecolor=face)

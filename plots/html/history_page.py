@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from pipeline.model.commits import Commit
-from pipeline.model.history import Curve, History, Point, Step
+from pipeline.model.history import History, LevelCurve, Point, Step
 from plots.html import page
 from plots.wording import history_words as says
 
@@ -39,31 +39,31 @@ def _data(history: History) -> dict[str, object]:
     def comparison(step: Step) -> str:
         return history.comparisons.get(step.check.comparison, "")
 
-    def curve(one: Curve) -> dict[str, object]:
+    def curve_data(curve: LevelCurve) -> dict[str, object]:
         return {
-            "name": str(one.case),
-            "metric": one.definition.name,
-            "title": one.definition.title,
-            "better": "lower" if one.definition.lower_is_better else "higher",
-            "leads": id(one) in ranks,
-            "stretches": [list(map(_point, stretch)) for stretch in one.stretches],
-            "bridges": [list(map(_point, ends)) for ends in one.bridges],
-            "direct": list(map(_point, one.direct)),
-            "broken": one.broken,
-            "intermittent": one.intermittent,
-            "undecided": one.undecided,
-            "gaps": one.gaps,
+            "name": str(curve.case),
+            "metric": curve.definition.name,
+            "title": curve.definition.title,
+            "better": "lower" if curve.definition.lower_is_better else "higher",
+            "isMain": id(curve) in ranks,
+            "stretches": [list(map(_point, stretch)) for stretch in curve.stretches],
+            "bridges": [list(map(_point, ends)) for ends in curve.bridges],
+            "direct": list(map(_point, curve.direct)),
+            "broken": curve.broken,
+            "intermittent": curve.intermittent,
+            "undecided": curve.undecided,
+            "gaps": curve.gaps,
             "steps": [
                 {"place": places[step.commit.id], "verdict": step.result.verdict, "change": says.change(step.result)}
                 | {"comparison": comparison(step)}
-                for step in steps[one.case, one.definition.name]
+                for step in steps[curve.case, curve.definition.name]
             ],
         }
 
     return {
         "headline": says.headline(history),
         "extent": says.extent(history),
-        "commits": [_commit(history, one) | {"broken": "\n".join(broken[one.id])} for one in history.commits],
+        "commits": [_commit(history, commit) | {"broken": "\n".join(broken[commit.id])} for commit in history.commits],
         "steps": [
             _row(row)
             | {"place": places[step.commit.id], "isNew": step.is_new, "why": says.why(step)}
@@ -80,7 +80,9 @@ def _data(history: History) -> dict[str, object]:
         "filling": says.FILLING,
         "intermittent": breakages(intermittent=True),
         "breakages": breakages(intermittent=False),
-        "curves": [curve(one) for one in sorted(history.curves, key=lambda one: ranks.get(id(one), len(ranks)))],
+        "curves": [
+            curve_data(curve) for curve in sorted(history.curves, key=lambda curve: ranks.get(id(curve), len(ranks)))
+        ],
         "warnings": history.warnings,
     }
 
@@ -106,7 +108,7 @@ def _state(history: History, commit: Commit) -> str:
     return "measured" if commit.id in history.measured else "not measured yet"
 
 
-def _row(row: says.Row) -> dict[str, object]:
+def _row(row: says.ChangeRow) -> dict[str, object]:
     result = row.result
     return {
         "label": row.label,

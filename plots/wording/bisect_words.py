@@ -1,6 +1,6 @@
 """The sentences of a bisection, which every format shares."""
 
-from pipeline.model.bisection import Bisection, Line, Step, Undoing
+from pipeline.model.bisection import Bisection, Line, SearchedCommit, Undoing
 from pipeline.model.commits import Commit
 from pipeline.model.names import listing
 from pipeline.model.report import Result
@@ -25,22 +25,22 @@ def change(result: Result) -> str:
 
 def line_title(line: Line) -> str:
     where = f"Inside the merge {line.merge.short}: " if line.merge else ""
-    measured = sum(step.result is not None for step in line.steps)
-    return f"{where}{measured} of {len(line.steps)} commit(s) measured against {line.start.short}"
+    measured = sum(entry.result is not None for entry in line.commits)
+    return f"{where}{measured} of {len(line.commits)} commit(s) measured against {line.start.short}"
 
 
-def step_text(step: Step, found: Bisection) -> str:
-    return _reading(step, found) + f"; {INTERMITTENT}" * (step.commit.id in found.intermittent)
+def state_text(entry: SearchedCommit, found: Bisection) -> str:
+    return _state(entry, found) + f"; {INTERMITTENT}" * (entry.commit.id in found.intermittent)
 
 
-def _reading(step: Step, found: Bisection) -> str:
-    if step.commit == found.commit:
+def _state(entry: SearchedCommit, found: Bisection) -> str:
+    if entry.commit == found.commit:
         return "brought the change"
-    if step.state == "skipped":
-        return f"skipped: {step.reason}"
-    if step.result and step.state == "measured":
-        return step.result.verdict
-    return {"before": "under half of the change", "after": "over half of the change"}.get(step.state, "")
+    if entry.state == "skipped":
+        return f"skipped: {entry.reason}"
+    if entry.result and entry.state == "measured":
+        return entry.result.verdict
+    return {"before": "under half of the change", "after": "over half of the change"}.get(entry.state, "")
 
 
 def headline(found: Bisection) -> str:
@@ -105,7 +105,7 @@ def _about_the_undoing(line: Line, undone: Undoing) -> list[str]:
 
 
 def _about_the_side(line: Line) -> str:
-    tip = line.steps[-1]
+    tip = line.commits[-1]
     if tip.result is None:
         return f"The side that it brings, up to {tip.commit.short}, cannot be measured: {tip.reason}"
     advice = (
@@ -129,7 +129,7 @@ def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
     said = [f"Against its parent {line.suspects[0].parents[0][:9]}, in new rounds: {step}."]
     if len(line.suspects[0].parents) > 1:
         said.append("It is a merge, and no side that it brings has the change by itself.")
-    if unchecked := sum(one.unchecked for one in found.lines):
+    if unchecked := sum(searched.unchecked for searched in found.lines):
         said.append(
             f"{words.plural(unchecked, 'later commit')} could not be measured, or lay beyond --max-commits. "
             "The change may have gone and come back among those."

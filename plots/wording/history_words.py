@@ -1,4 +1,4 @@
-"""What a history says, which every format shares."""
+"""The sentences and rows of a history, which every format shares."""
 
 import math
 import re
@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 from pipeline.model.commits import Commit
-from pipeline.model.history import Broken, Curve, Gap, History, Span, Step
+from pipeline.model.history import Broken, CommitChange, Gap, History, LevelCurve, Step
 from pipeline.model.names import listing
 from pipeline.model.report import Report, Result
 from plots.wording import amounts, story, words
 
-_Finding = TypeVar("_Finding", Step, Span)
+_Finding = TypeVar("_Finding", Step, CommitChange)
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)\s*$")
 _AGREEMENT = 0.01
 UNCOMPARED = "with no earlier commit to compare against"
@@ -21,8 +21,8 @@ FILLING = (
 )
 
 
-class Row(NamedTuple):
-    """One case at one step, or over one span."""
+class ChangeRow(NamedTuple):
+    """A row of a table: how one case changed at a step, in a drift, or between two undecided commits."""
 
     result: Result
     label: str
@@ -30,14 +30,14 @@ class Row(NamedTuple):
     values: str
     change: str
     also: str
-    """Its other metrics, where they tell something more."""
+    """The changes of the case's other metrics, where they tell something more."""
 
 
 def causes(comparison: Report) -> dict[str, str]:
-    """By case, as it is stored with a step."""
+    """What the hotspots of a check say about each case, in the form that is stored with a step."""
     return {
-        str(lead.case): "; ".join([f"{cause.text} (by {cause.profiler})", *cause.remarks])
-        for lead, _, cause in story.rows(comparison)
+        str(cell.case): "; ".join([f"{cause.text} (by {cause.profiler})", *cause.remarks])
+        for cell, _, cause in story.rows(comparison)
         if cause
     }
 
@@ -48,53 +48,54 @@ def pull_request(commit: Commit) -> int | None:
 
 
 def addresses(history: History, commit: Commit) -> tuple[str, str]:
-    """Of the commit and of its pull request, or nothing."""
+    """The web addresses of the commit and of its pull request. One that is not known is empty."""
     number = None if commit.id in history.imported else pull_request(commit)
     return history.links.commit.format(commit.id), history.links.pull_request.format(number) if number else ""
 
 
-def steps(history: History) -> list[tuple[Step, Row]]:
+def steps(history: History) -> list[tuple[Step, ChangeRow]]:
     return _by_case(history.steps, lambda step: step.commit.id)
 
 
-def drifts(history: History) -> list[tuple[Span, Row]]:
-    """The changed ones first."""
+def drifts(history: History) -> list[tuple[CommitChange, ChangeRow]]:
+    """A row for each drift, with those that changed first."""
     rows = _by_case([span for span in history.drifts if not span.result.is_minor], lambda span: span.before.id)
     order = ("worse", "better", "inconclusive", "failed", "missing", "same")
     return sorted(rows, key=lambda row: (order.index(row[1].result.verdict), -abs(row[1].result.shown_pct or 0)))
 
 
-def undecided(history: History) -> list[tuple[Span, Row]]:
+def undecided(history: History) -> list[tuple[CommitChange, ChangeRow]]:
     return _by_case(history.undecided, lambda span: span.after.id)
 
 
 def settling(history: History) -> str:
-    """What becomes of the undecided changes."""
+    """The advice that follows the table of undecided changes."""
     advice = "Later runs measure these again. If they stay undecided, allow more rounds or use a quieter machine."
     has_others = not all(span.result.counts for span in history.undecided)
     return advice + " Metrics that do not gate are measured again only with --resume." * has_others
 
 
 def gap_row(gap: Gap) -> tuple[str, str, str]:
-    """Its commits, their number, and the cases that lack them."""
+    """A gap's commits, their number, and the cases for which they are not measured."""
     first, last = gap.commits[0], gap.commits[-1]
     commits = first.short if first == last else f"{first.short} to {last.short}"
     return commits, words.plural(len(gap.commits), "commit"), listing(list(map(str, gap.cases)))
 
 
-def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> list[tuple[_Finding, Row]]:
+def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> list[tuple[_Finding, ChangeRow]]:
+    """One row for each case and place. Its main metric gives the figures, and the others are mentioned."""
     grouped: dict[object, list[_Finding]] = defaultdict(list)
     for finding in findings:
         grouped[place(finding), finding.result.case].append(finding)
     rows = []
     for group in grouped.values():
-        lead = min(group, key=lambda one: _precedence(one.result))
-        result, others = lead.result, [one.result for one in group if one is not lead]
-        also = [f"{one.definition.title} {change(one)}" for one in others if story.tells_more(one, result)]
+        main = min(group, key=lambda finding: _precedence(finding.result))
+        result, others = main.result, [finding.result for finding in group if finding is not main]
+        also = [f"{other.definition.title} {change(other)}" for other in others if story.tells_more(other, result)]
         metric = "" if result.metric == "wall_s" else f", {result.definition.title}"
         metric += ", does not gate" * result.is_only_shown
         values = _before_and_after(result) if result.has_change else "-"
-        rows.append((lead, Row(result, f"{result.case}{metric}", values, change(result), "; ".join(also))))
+        rows.append((main, ChangeRow(result, f"{result.case}{metric}", values, change(result), "; ".join(also))))
     return rows
 
 
@@ -159,22 +160,22 @@ def why(step: Step) -> str:
     return ". ".join(filter(None, parts))
 
 
-def since(span: Span) -> str:
+def since(span: CommitChange) -> str:
     return span.name if span.name and not span.before.id.startswith(span.name) else span.before.short
 
 
-def between(span: Span) -> str:
+def between(span: CommitChange) -> str:
     return f"{span.before.short}..{span.after.short}"
 
 
 def breakages(history: History, *, intermittent: bool) -> list[tuple[list[Commit], str, str]]:
-    """Commits that fail alike, with their cases and the last one's reason: in some runs only, or in all."""
+    """Groups of commits that fail alike, each with its cases and the reason that its last commit gave."""
     alike: dict[object, list[Broken]] = defaultdict(list)
     for broken in history.broken:
         if broken.is_intermittent == intermittent:
             alike[broken.cases, re.sub(r"\b[0-9a-f]{9,}\b", "", broken.reason)].append(broken)
     return [
-        ([one.commit for one in group], listing(list(map(str, group[0].cases))), group[-1].reason)
+        ([broken.commit for broken in group], listing(list(map(str, group[0].cases))), group[-1].reason)
         for group in alike.values()
     ]
 
@@ -240,17 +241,19 @@ def extent(history: History) -> str:
     )
 
 
-def leading_curves(history: History) -> list[Curve]:
-    """Each case's first metric, and any other that has a step of its own. Those with the worst steps come first."""
+def leading_curves(history: History) -> list[LevelCurve]:
+    """The curves to show first: each case's first metric, and any other with a step. The worst steps come first."""
     ranks = {(row.result.case, row.result.metric): rank for rank, (_, row) in reversed([*enumerate(steps(history))])}
     firsts = {curve.case: curve for curve in reversed(history.curves)}
-    chosen = [one for one in history.curves if (one.case, one.definition.name) in ranks or firsts[one.case] is one]
-    return sorted(
-        chosen, key=lambda one: (ranks.get((one.case, one.definition.name), len(history.steps)), -_swing(one))
-    )
+
+    def rank(curve: LevelCurve) -> int:
+        return ranks.get((curve.case, curve.definition.name), len(history.steps))
+
+    chosen = [curve for curve in history.curves if rank(curve) < len(history.steps) or firsts[curve.case] is curve]
+    return sorted(chosen, key=lambda curve: (rank(curve), -_swing(curve)))
 
 
-def _swing(curve: Curve) -> float:
+def _swing(curve: LevelCurve) -> float:
     return max(abs(point.level_pct) for point in curve.points)
 
 

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.history.planning import Planner
 from pipeline.analysis.verdicts.stopping import looks
-from pipeline.model.commits import Commit
-from pipeline.model.history import Pair, Reading, Track
+from pipeline.model.commits import Commit, CommitPair, PairResult, TaskSeries
 from pipeline.model.runs import Plan, Run
 from tests.support.synthetic import recording
 
-TRACK = Track("work", None, "")
+SERIES = TaskSeries("work", None, "")
 PLAN = Plan(30, adaptive=True)
 
 
@@ -33,7 +32,7 @@ class World:
     """Pairs of a purpose and a commit's place. In experiments for that purpose, the commit fails in its warm-up."""
     check_shares: list = field(default_factory=list)
     """The part of the false-alarm rate that each check was given."""
-    readings: list = field(default_factory=list)
+    results: list = field(default_factory=list)
     announced: set = field(default_factory=set)
     runs: int = 0
     rounds: int = 0
@@ -49,31 +48,31 @@ class World:
         """The history up to that commit, after measuring what the earlier nights lack."""
         line = [str(place) for place in range(len(self.times) if last is None else last + 1)]
         planner = Planner(
-            line, [TRACK], self.readings, replace(PLAN, threshold_pct=self.threshold_pct), most_commits, retry=retry
+            line, [SERIES], self.results, replace(PLAN, threshold_pct=self.threshold_pct), most_commits, retry=retry
         )
-        while meetings := planner.next_meetings(5):
-            for reading in [one for meeting in meetings for one in self._hold(meeting)]:
-                self.readings.append(reading)
-                planner.add(reading)
-        history = conclude([Commit(commit, ()) for commit in line], planner.surveys(), {}, self.announced)
+        while groups := planner.next_groups(5):
+            for result in [result for group in groups for result in self._measure(group)]:
+                self.results.append(result)
+                planner.add(result)
+        history = conclude([Commit(commit, ()) for commit in line], planner.states(), {}, self.announced)
         self.announced.update(key for step in history.steps for key in step.keys)
         return history
 
-    def _hold(self, meeting):
-        broken = {commit: "does not build" for commit in meeting.commits if self.times[int(commit)] is None}
-        for pair in meeting.pairs:
-            if troubles := {commit: broken[commit] for commit in pair if commit in broken}:
-                yield Reading(Pair(TRACK, meeting.purpose, *pair), troubles=troubles, is_repeat=meeting.is_repeat)
-        meeting = meeting.without(broken)
-        self.check_shares += [meeting.rate_share] * (meeting.purpose == "check")
+    def _measure(self, group):
+        broken = {commit: "does not build" for commit in group.commits if self.times[int(commit)] is None}
+        for pair in group.pairs:
+            if unbuilt := {commit: broken[commit] for commit in pair if commit in broken}:
+                yield PairResult(CommitPair(SERIES, group.purpose, *pair), failures=unbuilt, is_repeat=group.is_repeat)
+        group = group.without(broken)
+        self.check_shares += [group.rate_share] * (group.purpose == "check")
         failures = [
             Run("work", None, commit, 0, "s", status="failed", reason="lost a race")
-            for commit in meeting.commits
-            if (meeting.purpose, int(commit)) in self.failing
+            for commit in group.commits
+            if (group.purpose, int(commit)) in self.failing
         ]
-        values = {commit: [] for commit in meeting.commits}
-        for rounds in looks(PLAN) if meeting.pairs else ():
-            while len(values[meeting.commits[0]]) < rounds:
+        values = {commit: [] for commit in group.commits}
+        for rounds in looks(PLAN) if group.pairs else ():
+            while len(values[group.commits[0]]) < rounds:
                 self.rounds += 1
                 self.speed *= self.jolts.get(self.rounds, 1)
                 for commit, own in values.items():
@@ -83,19 +82,19 @@ class World:
                 extra=failures,
                 iterations=30,
                 adaptive=True,
-                rate_share=meeting.rate_share,
+                rate_share=group.rate_share,
                 threshold_pct=self.threshold_pct,
             )
-            results = {pair: meeting.cells_of(stored, *pair) for pair in meeting.pairs}
-            if not meeting.wanting_rounds([one for own in results.values() for one in own]):
+            results = {pair: group.cells_of(stored, *pair) for pair in group.pairs}
+            if not group.undecided([cell for own in results.values() for cell in own]):
                 break
-        for pair in meeting.pairs:
-            yield Reading(
-                Pair(TRACK, meeting.purpose, *pair),
+        for pair in group.pairs:
+            yield PairResult(
+                CommitPair(SERIES, group.purpose, *pair),
                 tuple(results[pair]),
                 {run.variant: run.reason for run in failures if run.variant in pair},
                 experiment=str(self.rounds),
-                is_repeat=meeting.is_repeat,
+                is_repeat=group.is_repeat,
             )
 
 

@@ -1,60 +1,23 @@
 """What a bisection makes of its measurements, and when it has enough of them. docs/bisect.md gives the rules."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from pipeline.analysis.shares import HALF, MOST, UNKNOWN, Share, centre_pct, difference, has_changed, share
 from pipeline.analysis.verdicts import stopping
 from pipeline.model.report import Result
 
-HALF = 1 / 2
-MOST = 2 / 3
 MOST_UNDOERS = 3
 _FAR_MORE = 3 / 2
 _WIDEST_ENDS = 1 / 2
 _MIDDLE = (1 / 4, 3 / 4)
 
 
-class Share(NamedTuple):
-    """A change as a part of the ends' change, with its interval: 0 is none of it, and 1 is all."""
-
-    value: float
-    low: float
-    high: float
-
-
-def centre_pct(result: Result) -> float:
-    return result.shown_pct or 0.0
-
-
-def share(result: Result, ends: Result, level_pct: float = 0.0) -> Share:
-    """`level_pct` is where this pair's own baseline stands, so that equal seconds are equal shares."""
-    if result.difference or ends.difference:
-        whole = _difference(ends)[0]
-        if not whole:
-            return Share(0, -math.inf, math.inf)
-        value, *bounds = (amount / whole for amount in _difference(result))
-        return Share(value, min(bounds), max(bounds))
-    scale = (1 + level_pct / 100) / centre_pct(ends)
-    low, high = sorted(bound * scale for bound in result.interval_pct or (-math.inf, math.inf))
-    return Share(centre_pct(result) * scale, low, high)
-
-
-def _difference(result: Result) -> tuple[float, ...]:
-    """In the metric's own unit. At zero and below, percentages of different baselines do not add up."""
-    percentages = (centre_pct(result), *(result.interval_pct or (-math.inf, math.inf)))
-    return result.difference or tuple(pct / 100 * abs(result.baseline or 1) for pct in percentages)
-
-
-def has_changed(result: Result) -> bool:
-    return result.verdict in ("worse", "better")
-
-
 def followed(cells: Sequence[Result]) -> Result:
-    """A regression before an improvement; then the first metric; then the size that is furthest from no change.
+    """The one cell that the search follows. `cells` are in the order of a report.
 
-    `cells` are in the order of a report.
+    A regression goes before an improvement, then the first metric, and then the size that is furthest from no change.
     """
     verdicts = ("worse", "better", "inconclusive", "same", "failed", "missing")
     metrics = [cell.metric for cell in cells]
@@ -67,7 +30,10 @@ def followed(cells: Sequence[Result]) -> Result:
 
 
 def open_at_the_ends(cells: Sequence[Result]) -> list[Result]:
-    """Every later step is held against the ends' change, so its size must be known, not only its sign."""
+    """The cells of the two ends that need more rounds.
+
+    Every commit is held against the ends' change, so the size of that must be known, and not only its sign.
+    """
     if not any(map(has_changed, cells)):
         return stopping.undecided(cells)
     best = followed(cells)
@@ -77,14 +43,17 @@ def open_at_the_ends(cells: Sequence[Result]) -> list[Result]:
 
 
 def _outranks(cell: Result, best: Result, cells: Sequence[Result]) -> bool:
-    """Whether it would be followed instead, if it is as it seems."""
-    is_worse = (_difference(cell)[0] > 0) == cell.definition.lower_is_better and _difference(cell)[0]
+    """Whether an undecided cell would be followed in place of `best`, if more rounds confirmed its change."""
+    is_worse = (difference(cell)[0] > 0) == cell.definition.lower_is_better and difference(cell)[0]
     seeming = replace(cell, verdict="worse" if is_worse else "better", interval_pct=None)
-    return followed([seeming if one is cell else one for one in cells if one is cell or one is best]) is seeming
+    return (
+        followed([seeming if other is cell else other for other in cells if other is cell or other is best]) is seeming
+    )
 
 
 def is_precise(result: Result) -> bool:
-    own = share(result, result) if _difference(result)[0] else Share(0, -math.inf, math.inf)
+    """Whether a change is known to about a quarter of itself, either way."""
+    own = share(result, result) if difference(result)[0] else UNKNOWN
     return own.high - own.low <= _WIDEST_ENDS
 
 
@@ -94,6 +63,7 @@ def is_placed(part: Share) -> bool:
 
 
 def is_partway(part: Share, ends: Result) -> bool:
+    """Whether a commit is shown to have some of the ends' change, but not all."""
     return part.low > 0 and part.high < share(ends, ends).low
 
 
@@ -106,11 +76,12 @@ def weigh(check: Result, ends: Result, level_pct: float) -> Literal["most", "lit
 
 
 def overshoots(part: Share, ends: Result) -> bool:
+    """Whether a commit is shown to have far more than the ends' change."""
     return part.low > max(_FAR_MORE, share(ends, ends).high)
 
 
 def shares_of_side(side: Result, merge: Result) -> tuple[Share, Share]:
-    """The lesser and the greater reading of how much of a merge's change one side has by itself.
+    """The lesser and the greater estimate of how much of a merge's change one side has by itself.
 
     The side forked from code of another speed, and a change may add equal seconds there or an equal part.
     """
@@ -128,4 +99,5 @@ def left_after(undoing: Result, ends: Result, brought: float) -> Share:
 
 
 def has_stayed(left: Share) -> bool:
+    """Whether enough of a suspect's change is left after a later commit for the suspect to be named."""
     return left.low > HALF or left.value >= MOST

@@ -1,26 +1,40 @@
-"""The search for the commit that brought a change. Git and the measuring are handed in."""
+"""The search for the commit that brought a change. The caller supplies the functions that measure and that ask git.
+
+A place is a commit's index on the line, and -1 is the start. `ends` is the followed cell of the last commit against the
+start. `searched` has what is known of each commit, and the methods that measure one update it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pipeline.analysis.bisect import rules as rules
+from pipeline.analysis.bisect import rules
 from pipeline.analysis.search import MOST_SKIPPED, next_place, sample
-from pipeline.model.bisection import Line, Outcome, Step, Undoing
+from pipeline.analysis.shares import HALF, MOST, centre_pct, share
+from pipeline.model.bisection import Line, SearchedCommit, SearchOutcome, Undoing
 from pipeline.model.commits import Commit
 from pipeline.model.report import Result
 
 
-class Pair(NamedTuple):
+class Unmeasurable(NamedTuple):
+    """Stands in for a result where a commit does not build or run. The reason is only ever shown."""
+
+    reason: str
+
+
+class Probe(NamedTuple):
+    """Two commits that the search wants measured."""
+
     before: str
     after: str
     is_enough: Callable[[Result], bool]
+    """Whether the rounds so far answer the search's question."""
     is_check: bool = False
-    """It may become the answer, so it is profiled as well."""
+    """Whether the later commit may become the answer, in which case the pair is profiled as well."""
 
 
-class Answer(NamedTuple):
-    outcome: Outcome
+class SearchResult(NamedTuple):
+    outcome: SearchOutcome
     lines: Sequence[Line]
     """Every line that was looked at, the searched one first."""
     decisive: Line
@@ -28,166 +42,172 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Search:
-    measure: Callable[[Pair], Result | str]
-    """The followed cell, which has a change; or why there is none."""
-    side_of: Callable[[str, str], tuple[Commit, Sequence[Commit]] | str]
-    """For two parents of a merge: where they parted and the line from there to the second; or why that is unknown."""
+    measure: Callable[[Probe], Result | Unmeasurable]
+    """Measures a pair, and gives the followed cell."""
+    side_of: Callable[[str, str], tuple[Commit, Sequence[Commit]] | Unmeasurable]
+    """Given two parents of a merge, gives the commit where they forked, and the line from there to the second."""
     undoers: Callable[[Commit, Sequence[Commit]], Sequence[Commit]]
-    """Of the later commits, those that take back lines of a suspect, the likeliest first."""
+    """Given a suspect and the later commits, gives those that take back lines of it, the likeliest first."""
     most_later: int
     """How many of the commits after a suspect are measured, to see that its change has stayed."""
 
-    def run(self, start: Commit, commits: Sequence[Commit], ends: Result) -> Answer:
-        steps = [*map(Step, commits[:-1]), Step(commits[-1], "after", ends)]
+    def run(self, start: Commit, commits: Sequence[Commit], ends: Result) -> SearchResult:
+        searched = [*map(SearchedCommit, commits[:-1]), SearchedCommit(commits[-1], "after", ends)]
         try:
             while True:
-                low, high = self._narrow(start, steps, ends)
-                answer = self._confirm(_line(start, steps, ends), low, high, ends)
+                low, high = self._narrow(start, searched, ends)
+                answer = self._confirm(_line(start, searched, ends), low, high, ends)
                 if answer.outcome == "interrupted":
                     return answer
-                undone = self._undone(answer, steps, high, ends)
+                undone = self._undone(answer, searched, high, ends)
                 if answer.outcome in ("found", "blocked"):
-                    self._look_later(start, steps, high, ends)
-                if not any(step.state == "before" for step in steps[high:]):
+                    self._look_later(start, searched, high, ends)
+                if not any(entry.state == "before" for entry in searched[high:]):
                     break
         except KeyboardInterrupt:
-            line = _line(start, steps, ends)
-            return Answer("interrupted", [line], line)
-        line = replace(answer.lines[0], steps=tuple(steps), undone=undone)
+            line = _line(start, searched, ends)
+            return SearchResult("interrupted", [line], line)
+        line = replace(answer.lines[0], commits=tuple(searched), undone=undone)
         decisive = line if undone or answer.decisive is answer.lines[0] else answer.decisive
-        return Answer("inconclusive" if undone else answer.outcome, [line, *answer.lines[1:]], decisive)
+        return SearchResult("inconclusive" if undone else answer.outcome, [line, *answer.lines[1:]], decisive)
 
-    def _narrow(self, start: Commit, steps: list[Step], ends: Result) -> tuple[int, int]:
-        """Fills in `steps`. Gives the last place without the change (-1 for the start), and the next with it."""
+    def _narrow(self, start: Commit, searched: list[SearchedCommit], ends: Result) -> tuple[int, int]:
+        """Halve the line until it cannot be halved. Gives the last place without the change, and the next with it."""
         while True:
-            low = max((n for n, step in enumerate(steps) if step.state == "before"), default=-1)
-            place = _next_after(low, steps)
-            if place is None and (peak := _last_peak(steps, ends)) > low:
+            low = max((place for place, entry in enumerate(searched) if entry.state == "before"), default=-1)
+            place = _next_after(low, searched)
+            if place is None and (peak := _last_peak(searched, ends)) > low:
                 # What rose far above the branch came down again, and perhaps all the way.
-                place = _next_after(peak, steps)
+                place = _next_after(peak, searched)
             if place is None:
-                return low, _first_with_change(low, steps)
-            steps[place] = self._step(start, steps[place].commit, ends)
+                return low, _first_with_change(low, searched)
+            searched[place] = self._classify(start, searched[place].commit, ends)
 
-    def _look_later(self, start: Commit, steps: list[Step], high: int, ends: Result) -> None:
-        """A change may have gone and come back in any lines. Fills in `steps`, back to the last commit without it."""
-        later = range(high + 1, len(steps))
+    def _look_later(self, start: Commit, searched: list[SearchedCommit], high: int, ends: Result) -> None:
+        """Measure the commits after the suspect, newest first, until one lacks the change, which may have come back."""
+        later = range(high + 1, len(searched))
         for place in reversed(sample(later, self.most_later + 1)):
-            if any(step.state == "before" for step in steps[high:]):
+            if any(entry.state == "before" for entry in searched[high:]):
                 return
-            if steps[place].state == "unmeasured":
-                steps[place] = self._step(start, steps[place].commit, ends)
+            if searched[place].state == "unmeasured":
+                searched[place] = self._classify(start, searched[place].commit, ends)
 
-    def _step(self, start: Commit, commit: Commit, ends: Result) -> Step:
-        result = self.measure(Pair(start.id, commit.id, lambda result: rules.is_placed(rules.share(result, ends))))
-        if isinstance(result, str):
-            return Step(commit, "skipped", reason=result)
-        return Step(commit, "after" if rules.share(result, ends).value >= rules.HALF else "before", result)
+    def _classify(self, start: Commit, commit: Commit, ends: Result) -> SearchedCommit:
+        """Measure a commit against the start, to tell whether it comes before or after the change."""
+        result = self.measure(Probe(start.id, commit.id, lambda result: rules.is_placed(share(result, ends))))
+        if isinstance(result, Unmeasurable):
+            return SearchedCommit(commit, "skipped", reason=result.reason)
+        return SearchedCommit(commit, "after" if share(result, ends).value >= HALF else "before", result)
 
-    def _confirm(self, line: Line, low: int, high: int, ends: Result) -> Answer:
-        before = line.steps[low].result if low >= 0 else None
-        level_pct = rules.centre_pct(before) if before else 0.0
-        suspects = tuple(step.commit for step in line.steps[low + 1 : high + 1])
+    def _confirm(self, line: Line, low: int, high: int, ends: Result) -> SearchResult:
+        """Measure the step from `low` to `high` in new rounds, and decide what the search has found."""
+        before = line.commits[low].result if low >= 0 else None
+        level_pct = centre_pct(before) if before else 0.0
+        suspects = tuple(entry.commit for entry in line.commits[low + 1 : high + 1])
 
         def is_weighed(result: Result) -> bool:
             return rules.weigh(result, ends, level_pct) != "unknown"
 
-        check = self.measure(Pair(suspects[0].parents[0], suspects[-1].id, is_weighed, len(suspects) == 1))
+        check = self.measure(Probe(suspects[0].parents[0], suspects[-1].id, is_weighed, len(suspects) == 1))
         line = replace(line, suspects=suspects)
-        if isinstance(check, str):
-            return Answer("inconclusive", [line], line)
-        part = rules.share(check, ends, level_pct)
+        if isinstance(check, Unmeasurable):
+            return SearchResult("inconclusive", [line], line)
+        part = share(check, ends, level_pct)
         line = replace(line, check=check, share_pct=part.value * 100, overshoots=rules.overshoots(part, ends))
         weight = rules.weigh(check, ends, level_pct)
         if weight == "most" and len(suspects) == 1:
             return self._into_merge(line, check)
-        partway = sum(rules.is_partway(rules.share(step.result, ends), ends) for step in line.steps if step.result)
+        partway = sum(rules.is_partway(share(entry.result, ends), ends) for entry in line.commits if entry.result)
         # One misread commit also leads to a small step, so it takes two signs to call the change gradual.
         if weight == "little" and partway + (check.verdict == ends.verdict) >= 2:
-            return Answer("gradual", [line], line)
-        return Answer("blocked" if weight == "most" else "inconclusive", [line], line)
+            return SearchResult("gradual", [line], line)
+        return SearchResult("blocked" if weight == "most" else "inconclusive", [line], line)
 
-    def _into_merge(self, line: Line, check: Result) -> Answer:
-        """A merge is the answer only if each side that it brings is shown not to have the change by itself."""
+    def _into_merge(self, line: Line, check: Result) -> SearchResult:
+        """Search the sides of a merge. The merge is the answer only if none of them has the change by itself."""
         merge = line.suspects[0]
         lines = [line]
 
         def is_enough(result: Result) -> bool:
-            return rules.shares_of_side(result, check)[1].high < rules.HALF or rules.is_precise(result)
+            return rules.shares_of_side(result, check)[1].high < HALF or rules.is_precise(result)
 
         for other in merge.parents[1:]:
             side = self.side_of(merge.parents[0], other)
-            start, commits = (Commit(merge.parents[0], ()), [Commit(other, ())]) if isinstance(side, str) else side
+            start, commits = (
+                (Commit(merge.parents[0], ()), [Commit(other, ())]) if isinstance(side, Unmeasurable) else side
+            )
             if not commits:
                 continue
-            ends = side if isinstance(side, str) else self.measure(Pair(start.id, other, is_enough))
-            untried = tuple(map(Step, commits[:-1]))
-            if isinstance(ends, str):
-                lines.append(Line(start, (*untried, Step(commits[-1], "skipped", reason=ends)), merge))
-                return Answer("inconclusive", lines, lines[-1])
+            ends = side if isinstance(side, Unmeasurable) else self.measure(Probe(start.id, other, is_enough))
+            untried = tuple(map(SearchedCommit, commits[:-1]))
+            if isinstance(ends, Unmeasurable):
+                lines.append(Line(start, (*untried, SearchedCommit(commits[-1], "skipped", reason=ends.reason)), merge))
+                return SearchResult("inconclusive", lines, lines[-1])
             lesser, greater = rules.shares_of_side(ends, check)
             # Then the first parent has much of the side's change too, as after a cherry-pick, and that is not to blame.
             overshoots = rules.overshoots(lesser, check)
-            if ends.verdict == check.verdict and greater.value >= rules.MOST and not overshoots:
+            if ends.verdict == check.verdict and greater.value >= MOST and not overshoots:
                 outcome, inner, decisive = self.run(start, commits, ends)
                 first = replace(inner[0], merge=merge)
-                return Answer(outcome, [*lines, first, *inner[1:]], first if decisive is inner[0] else decisive)
-            lines.append(Line(start, (*untried, Step(commits[-1], "measured", ends)), merge, overshoots=overshoots))
-            if max(lesser.high, greater.high) >= rules.MOST:
-                return Answer("inconclusive", lines, lines[-1])
-        return Answer("found", lines, line)
+                return SearchResult(outcome, [*lines, first, *inner[1:]], first if decisive is inner[0] else decisive)
+            lines.append(
+                Line(start, (*untried, SearchedCommit(commits[-1], "measured", ends)), merge, overshoots=overshoots)
+            )
+            if max(lesser.high, greater.high) >= MOST:
+                return SearchResult("inconclusive", lines, lines[-1])
+        return SearchResult("found", lines, line)
 
-    def _undone(self, answer: Answer, steps: list[Step], high: int, ends: Result) -> Undoing | None:
-        """A commit that was taken back is not why the branch differs, if its change went with it."""
+    def _undone(self, answer: SearchResult, searched: list[SearchedCommit], high: int, ends: Result) -> Undoing | None:
+        """The later commit that took the suspect's change back, if any. The suspect is then not why the ends differ."""
         line = answer.lines[0]
-        suspect, commits = (answer.decisive.suspects or line.suspects)[-1], [step.commit for step in steps]
+        suspect, commits = (answer.decisive.suspects or line.suspects)[-1], [entry.commit for entry in searched]
         brought = (line.share_pct or 0) / 100
 
         def is_enough(result: Result) -> bool:
             left = rules.left_after(result, ends, brought)
-            return left.low > rules.HALF or left.high < rules.MOST
+            return left.low > HALF or left.high < MOST
 
         candidates = list(self.undoers(suspect, commits[high + 1 :])[: rules.MOST_UNDOERS])
-        if line.overshoots and (peak := _last_peak(steps, ends)) >= high:
+        if line.overshoots and (peak := _last_peak(searched, ends)) >= high:
             candidates.append(commits[peak + 1])
         for commit in dict.fromkeys(candidates):
             place = commits.index(commit)
-            backwards, onwards = range(place - 1, high - 1, -1), range(place, len(steps))
-            result = self.measure(Pair(commit.parents[0], commit.id, is_enough))
-            if isinstance(result, str):
-                before, after = (self._nearest(line.start, steps, places, ends) for places in (backwards, onwards))
-                result = self.measure(Pair(before.id, after.id, is_enough)) if before and after else result
-            if isinstance(result, str) or not rules.has_stayed(rules.left_after(result, ends, brought)):
+            backwards, onwards = range(place - 1, high - 1, -1), range(place, len(searched))
+            result = self.measure(Probe(commit.parents[0], commit.id, is_enough))
+            if isinstance(result, Unmeasurable):
+                before, after = (self._nearest(line.start, searched, places, ends) for places in (backwards, onwards))
+                result = self.measure(Probe(before.id, after.id, is_enough)) if before and after else result
+            if isinstance(result, Unmeasurable) or not rules.has_stayed(rules.left_after(result, ends, brought)):
                 # If the change is gone there, the search goes on behind it.
-                self._nearest(line.start, steps, onwards, ends)
-                return Undoing(suspect, commit, None if isinstance(result, str) else result)
+                self._nearest(line.start, searched, onwards, ends)
+                return Undoing(suspect, commit, None if isinstance(result, Unmeasurable) else result)
         return None
 
-    def _nearest(self, start: Commit, steps: list[Step], places: range, ends: Result) -> Commit | None:
-        """The first commit at these places that can be measured. Fills in `steps`."""
+    def _nearest(self, start: Commit, searched: list[SearchedCommit], places: range, ends: Result) -> Commit | None:
+        """The first commit at these places that can be measured."""
         for place in places[:MOST_SKIPPED]:
-            if steps[place].state == "unmeasured":
-                steps[place] = self._step(start, steps[place].commit, ends)
-            if steps[place].state != "skipped":
-                return steps[place].commit
+            if searched[place].state == "unmeasured":
+                searched[place] = self._classify(start, searched[place].commit, ends)
+            if searched[place].state != "skipped":
+                return searched[place].commit
         return None
 
 
-def _line(start: Commit, steps: Sequence[Step], ends: Result) -> Line:
-    return Line(start, tuple(steps), half_pct=rules.centre_pct(ends) * rules.HALF)
+def _line(start: Commit, searched: Sequence[SearchedCommit], ends: Result) -> Line:
+    return Line(start, tuple(searched), half_pct=centre_pct(ends) * HALF)
 
 
-def _first_with_change(low: int, steps: Sequence[Step]) -> int:
-    return next(n for n in range(low + 1, len(steps)) if steps[n].state == "after")
+def _first_with_change(low: int, searched: Sequence[SearchedCommit]) -> int:
+    return next(place for place in range(low + 1, len(searched)) if searched[place].state == "after")
 
 
-def _next_after(low: int, steps: Sequence[Step]) -> int | None:
+def _next_after(low: int, searched: Sequence[SearchedCommit]) -> int | None:
     """The place to try between this one and the next that has the change."""
-    skipped = [n for n, step in enumerate(steps) if step.state == "skipped"]
-    return next_place(low, _first_with_change(low, steps), skipped)
+    skipped = [place for place, entry in enumerate(searched) if entry.state == "skipped"]
+    return next_place(low, _first_with_change(low, searched), skipped)
 
 
-def _last_peak(steps: Sequence[Step], ends: Result) -> int:
+def _last_peak(searched: Sequence[SearchedCommit], ends: Result) -> int:
     """The last place that has far more than the ends' change, or -1."""
-    parts = ((n, rules.share(step.result, ends)) for n, step in enumerate(steps) if step.result)
-    return max((n for n, part in parts if rules.overshoots(part, ends)), default=-1)
+    parts = ((place, share(entry.result, ends)) for place, entry in enumerate(searched) if entry.result)
+    return max((place for place, part in parts if rules.overshoots(part, ends)), default=-1)

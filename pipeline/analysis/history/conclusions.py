@@ -1,4 +1,4 @@
-"""A history as its reader gets it, from the surveys of its tracks."""
+"""Put the states of all series together into the `History` that the reader gets."""
 
 import math
 from collections import defaultdict
@@ -6,45 +6,48 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pipeline.analysis.history import curve
-from pipeline.analysis.history.survey import Survey, Trail
+from pipeline.analysis.history.state import CaseState, SeriesState
 from pipeline.model.commits import Commit
-from pipeline.model.history import Announced, Broken, Curve, Gap, History, Point, Span, Step
+from pipeline.model.history import Announced, Broken, CommitChange, Gap, History, LevelCurve, Point, Step
 from pipeline.model.report import Result
 from pipeline.model.runs import Case
 
 
 def conclude(
     commits: Sequence[Commit],
-    surveys: Sequence[Survey],
+    states: Sequence[SeriesState],
     releases: Mapping[str, Commit],
     announced: Collection[Announced],
 ) -> History:
-    """`releases` go by the names that the user gave them."""
-    trails = [(survey, trail) for survey in surveys for trail in survey.trails]
+    """`releases` go by the names that the user gave them. `announced` are the steps that earlier runs have reported."""
+    case_states = [case_state for state in states for case_state in state.cases]
     steps = [
-        Step(commits[one.high], commits[one.low], tuple(commits[one.low + 1 : one.high]), *one[2:])
-        for _, trail in trails
-        for one in trail.steps
+        Step(commits[high], commits[low], tuple(commits[low + 1 : high]), cell, check, origin)
+        for case_state in case_states
+        for low, high, cell, check, origin in case_state.steps
     ]
     steps = [replace(step, is_new=step.key not in announced) for step in steps]
-    undecided = [Span(commits[low], commits[high], one) for _, trail in trails for low, high, one in trail.undecided]
-    gaps = _gaps(surveys, commits)
-    with_values = {place for survey in surveys for place in survey.measured}
-    links = [ends for survey in surveys for ends in survey.compared]
+    undecided = [
+        CommitChange(commits[low], commits[high], cell)
+        for case_state in case_states
+        for low, high, cell in case_state.undecided
+    ]
+    gaps = _gaps(states, commits)
+    working = {place for state in states for place in state.working}
+    links = [ends for state in states for ends in state.compared]
     # The start needs no earlier commit: it is what the others are compared with.
     compared = {high for _, high in links} | {low for low, _ in links if low == 0}
+    in_gaps = {commit.id for gap in gaps for commit in gap.commits}
     return History(
-        tuple(commits),
-        frozenset(commits[place].id for place in compared).difference(
-            commit.id for gap in gaps for commit in gap.commits
-        ),
-        tuple(sorted(steps, key=lambda step: _rank(step.result))),
-        tuple(drift for survey in surveys for drift in _drifts(survey, commits, releases)),
-        tuple(sorted(undecided, key=lambda span: -_extent(span.result))),
-        tuple(_broken(surveys, commits)),
-        tuple(one for survey in surveys for one in _curves(survey)),
-        tuple(gaps),
-        uncompared=frozenset(commits[place].id for place in with_values - compared - {0}),
+        commits=tuple(commits),
+        measured=frozenset(commits[place].id for place in compared) - in_gaps,
+        steps=tuple(sorted(steps, key=lambda step: _rank(step.result))),
+        drifts=tuple(drift for state in states for drift in _drifts(state, commits, releases)),
+        undecided=tuple(sorted(undecided, key=lambda change: -_extent(change.result))),
+        broken=tuple(_broken(states, commits)),
+        curves=tuple(level_curve for state in states for level_curve in _curves(state)),
+        gaps=tuple(gaps),
+        uncompared=frozenset(commits[place].id for place in working - compared - {0}),
     )
 
 
@@ -52,79 +55,79 @@ def _rank(step: Result) -> tuple[bool, bool, float]:
     return step.verdict != "worse", not step.counts, -_extent(step)
 
 
-def _extent(result: Result) -> float:
-    """A change from zero is larger than any percentage."""
-    if result.shown_pct is None:
-        return math.inf if result.difference else 0.0
-    return abs(math.log1p(result.shown_pct / 100)) if result.shown_pct > -100 else math.inf
+def _extent(cell: Result) -> float:
+    """How large a change is, either way. A change from zero is larger than any percentage."""
+    if cell.shown_pct is None:
+        return math.inf if cell.difference else 0.0
+    return abs(math.log1p(cell.shown_pct / 100)) if cell.shown_pct > -100 else math.inf
 
 
-def _drifts(survey: Survey, commits: Sequence[Commit], releases: Mapping[str, Commit]) -> Iterator[Span]:
-    names = {one.id: " = ".join(name for name in releases if releases[name] == one) for one in releases.values()}
+def _drifts(state: SeriesState, commits: Sequence[Commit], releases: Mapping[str, Commit]) -> Iterator[CommitChange]:
+    names = {
+        release.id: " = ".join(name for name in releases if releases[name] == release) for release in releases.values()
+    }
     by_id = {commit.id: commit for commit in (*commits, *releases.values())}
-    for pair in survey.drift_pairs(list(names)):
-        if reading := survey.reading("drift", pair.before, pair.after):
-            not_run = (one for trail in survey.trails for one in survey.results(reading, trail.case))
-            for result in reading.results or not_run:
-                yield Span(by_id[pair.before], by_id[pair.after], result, names.get(pair.before, ""))
+    for pair in state.drift_pairs(list(names)):
+        if result := state.results.latest(pair):
+            not_run = (cell for case_state in state.cases for cell in state.cells(result, case_state.case))
+            for cell in result.cells or not_run:
+                yield CommitChange(by_id[pair.before], by_id[pair.after], cell, names.get(pair.before, ""))
 
 
-def _gaps(surveys: Sequence[Survey], commits: Sequence[Commit]) -> list[Gap]:
-    """Each test has its own: one that was added later is sampled where the others were measured whole."""
+def _gaps(states: Sequence[SeriesState], commits: Sequence[Commit]) -> list[Gap]:
+    """Each test has its own gaps: one that was added later is sampled where the others were measured whole."""
     cases: dict[tuple[int, int], list[Case]] = defaultdict(list)
-    for survey in surveys:
-        for ends in survey.gaps():
-            cases[ends].append(survey.track.case)
+    for state in states:
+        for ends in state.gaps():
+            cases[ends].append(state.series.case)
     widest_first = sorted(cases, key=lambda ends: (ends[0] - ends[1], -ends[1]))
     return [Gap(tuple(commits[first : last + 1]), tuple(cases[first, last])) for first, last in widest_first]
 
 
-def _broken(surveys: Sequence[Survey], commits: Sequence[Commit]) -> Iterator[Broken]:
+def _broken(states: Sequence[SeriesState], commits: Sequence[Commit]) -> Iterator[Broken]:
+    """One entry for each commit and reason, with all the cases that failed for that reason."""
     cases: dict[tuple[int, str, bool], dict[Case, None]] = defaultdict(dict)
-    for survey in surveys:
-        measured = set(survey.measured)
-        for (place, case), reason in survey.intermittent.items():
+    for state in states:
+        working = set(state.working)
+        for (place, case), reason in state.intermittent.items():
             cases[place, reason, True][case] = None
-        for trail in survey.trails:
-            for place in sorted(set(trail.broken).difference(_intermittent(survey, trail))):
-                if place not in measured:
-                    reason = survey.troubles.get(place, "it gave no value")
-                    cases[place, reason, False][survey.track.case] = None
-                elif failed := [one for one in survey.link_results(place, trail.case) if one.verdict == "failed"]:
-                    cases[place, failed[0].note, False][trail.case] = None
+        for case_state in state.cases:
+            case = case_state.case
+            for place in sorted(set(case_state.broken).difference(state.intermittent_places(case))):
+                if place not in working:
+                    cases[place, state.failures.get(place, "it gave no value"), False][state.series.case] = None
+                elif failed := [cell for cell in state.link_cells(place, case) if cell.verdict == "failed"]:
+                    cases[place, failed[0].note, False][case] = None
     for (place, reason, is_intermittent), own in sorted(cases.items(), key=lambda item: item[0]):
         yield Broken(commits[place], reason, tuple(own), is_intermittent)
 
 
-def _intermittent(survey: Survey, trail: Trail) -> list[int]:
-    """The places at which this case, or the whole command that yields it, failed in some runs only."""
-    return sorted({place for place, case in survey.intermittent if case in (trail.case, survey.track.case)})
-
-
-def _curves(survey: Survey) -> Iterator[Curve]:
-    direct, measured = survey.direct(), set(survey.measured)
-    for trail in survey.trails:
-        posts = [post for post in trail.posts if post in measured]
-        is_from_the_first = posts[:1] == survey.measured[:1]
-        readings = {place: one.of.get(trail.case, ()) for place, one in direct.items() if is_from_the_first}
-        yield from _curves_of(survey, trail, posts, readings)
+def _curves(state: SeriesState) -> Iterator[LevelCurve]:
+    direct, working = state.direct(), set(state.working)
+    for case_state in state.cases:
+        places = [place for place in case_state.places if place in working]
+        # A benchmark that came later has another first commit than the one that the direct results are against.
+        usable = direct if places[:1] == state.working[:1] else {}
+        cells = [(place, cell) for place, result in usable.items() for cell in result.by_case.get(case_state.case, ())]
+        yield from _curves_of(state, case_state, places, cells)
 
 
 def _curves_of(
-    survey: Survey, trail: Trail, posts: Sequence[int], readings: Mapping[int, Sequence[Result]]
-) -> Iterator[Curve]:
-    by_metric: dict[str, dict[int, Result]] = defaultdict(dict)
-    for (post, metric), result in trail.changes.items():
-        if curve.has_ratio(result):
-            by_metric[metric][post] = result
-    intermittent, gaps = tuple(_intermittent(survey, trail)), tuple(survey.gaps())
-    broken = tuple(place for place in trail.broken if place not in intermittent)
-    for metric, links in by_metric.items():
-        direct = {
-            at: one for at, own in readings.items() for one in own if one.metric == metric and curve.has_ratio(one)
-        }
-        marks = [Point(at, one.estimate_pct or 0, one.interval_pct or (0, 0), False) for at, one in direct.items()]
+    state: SeriesState, case_state: CaseState, places: Sequence[int], direct_cells: Sequence[tuple[int, Result]]
+) -> Iterator[LevelCurve]:
+    """A curve for each metric of one case."""
+    links_by_metric: dict[str, dict[int, Result]] = defaultdict(dict)
+    for (place, metric), cell in case_state.changes.items():
+        if curve.has_ratio(cell):
+            links_by_metric[metric][place] = cell
+    intermittent, gaps = tuple(state.intermittent_places(case_state.case)), tuple(state.gaps())
+    broken = tuple(place for place in case_state.broken if place not in intermittent)
+    for metric, links in links_by_metric.items():
+        direct = {place: cell for place, cell in direct_cells if cell.metric == metric and curve.has_ratio(cell)}
+        marks = tuple(
+            Point(place, cell.estimate_pct or 0, cell.interval_pct or (0, 0), False) for place, cell in direct.items()
+        )
         definition = next(iter(links.values())).definition
-        points = tuple(curve.levels(posts, links, direct))
-        undecided = tuple(high for _, high, result in trail.undecided if result.metric == metric and high in posts)
-        yield Curve(trail.case, definition, points, tuple(marks), broken, intermittent, undecided, gaps)
+        points = tuple(curve.levels(places, links, direct))
+        undecided = tuple(high for _, high, cell in case_state.undecided if cell.metric == metric and high in places)
+        yield LevelCurve(case_state.case, definition, points, marks, broken, intermittent, undecided, gaps)

@@ -1,6 +1,6 @@
 """A case's level at each measured commit, from paired ratios alone.
 
-The links are added up, and so are their errors. Each direct reading against the first commit pulls the sum back to
+The links are added up, and so are their errors. Each direct result against the first commit pulls the sum back to
 the truth. This is a Kalman filter with a backward pass, on logarithms.
 """
 
@@ -12,7 +12,7 @@ from pipeline.model.history import Point
 from pipeline.model.report import Result
 
 _NORMAL_95 = 1.96
-# A direct reading this many standard errors off is of another machine or input. It is shown, but bends no curve.
+# A direct result this many standard errors off is of another machine or input. It is shown, but bends no curve.
 _FOREIGN = 4
 
 
@@ -20,36 +20,36 @@ def has_ratio(result: Result | None) -> bool:
     return bool(result and result.error is not None and not result.is_withheld)
 
 
-def levels(posts: Sequence[int], links: Mapping[int, Result], direct: Mapping[int, Result]) -> list[Point]:
-    """`links` holds each post's change from the one before, and `direct` its change from the first."""
+def levels(places: Sequence[int], links: Mapping[int, Result], direct: Mapping[int, Result]) -> list[Point]:
+    """A point for each place. `links` has each one's change from the place before, and `direct` from the first."""
     usual = _usual_spread(links.values())
 
     def measured(result: Result) -> tuple[float, float]:
-        """A few rounds can agree by luck, so none counts as steadier than the usual one."""
+        """The logarithm of a ratio, and its variance. A few rounds can agree by luck, so that has a lower bound."""
         return math.log1p((result.estimate_pct or 0) / 100), max((result.error or 0) ** 2, usual / result.runs)
 
     means, variances, predicted = [0.0], [0.0], []
-    for post in posts[1:]:
-        change, noise = measured(links[post]) if post in links else (0.0, 0.0)
+    for place in places[1:]:
+        change, noise = measured(links[place]) if place in links else (0.0, 0.0)
         mean, variance = means[-1] + change, variances[-1] + noise
         predicted.append((mean, variance))
-        if post in direct:
-            level, noise = measured(direct[post])
+        if place in direct:
+            level, noise = measured(direct[place])
             if (level - mean) ** 2 <= _FOREIGN**2 * (variance + noise):
                 gain = variance / (variance + noise)
                 mean, variance = mean + gain * (level - mean), variance * (1 - gain)
         means.append(mean)
         variances.append(variance)
-    for at in reversed(range(len(predicted))):
-        mean, variance = predicted[at]
-        gain = variances[at] / variance if variance else 0.0
-        means[at] += gain * (means[at + 1] - mean)
-        variances[at] += gain**2 * (variances[at + 1] - variance)
-    return [_point(post, means[at], variances[at], post in links) for at, post in enumerate(posts)]
+    for index in reversed(range(len(predicted))):
+        mean, variance = predicted[index]
+        gain = variances[index] / variance if variance else 0.0
+        means[index] += gain * (means[index + 1] - mean)
+        variances[index] += gain**2 * (variances[index + 1] - variance)
+    return [_point(place, means[index], variances[index], place in links) for index, place in enumerate(places)]
 
 
 def _usual_spread(links: Iterable[Result]) -> float:
-    """The variance of one round."""
+    """The variance of one round, averaged over the links."""
     return fmean([(link.error or 0) ** 2 * link.runs for link in links] or [0.0])
 
 

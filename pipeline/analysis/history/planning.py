@@ -1,61 +1,31 @@
-"""Which commits a run starts from, and how the pairs that it wants are put into experiments."""
+"""What one run of `history` measures, in which order, and which commits share an experiment."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from typing import get_args
 
+from pipeline.analysis import intermittent
+from pipeline.analysis.commit_groups import CommitGroup
 from pipeline.analysis.history import repeats, rules, sampling
-from pipeline.analysis.history.failures import intermittent_failures
-from pipeline.analysis.history.standing import StandingReadings
-from pipeline.analysis.history.survey import Survey, Wish, by_track
-from pipeline.analysis.verdicts.results import compare
-from pipeline.model.history import Purpose, Reading, Track
-from pipeline.model.report import Result
-from pipeline.model.runs import Case, Plan, Recording
+from pipeline.analysis.history.current_results import CurrentResults
+from pipeline.analysis.history.state import MeasurementRequest, SeriesState
+from pipeline.model.commits import PairResult, Purpose, TaskSeries
+from pipeline.model.runs import Plan
 
 # A commit that fails in some runs only is tried on later nights, until it has failed in this many experiments.
 _MOST_FAILED_EXPERIMENTS = 3
 
 
-@dataclass
-class Meeting:
-    """Commits that take turns in one experiment. A commit in two pairs is then run only once per round."""
-
-    purpose: Purpose
-    tracks: tuple[Track, ...]
-    pairs: list[tuple[str, str]]
-    cells: frozenset[tuple[Case, str]] = field(default_factory=frozenset)
-    """The cases and metrics that it is about; empty for all."""
-    rate_share: float = 1.0
-    is_repeat: bool = False
-    """Whether its pairs are links that earlier runs have left undecided."""
-
-    @property
-    def commits(self) -> list[str]:
-        return list(dict.fromkeys(commit for pair in self.pairs for commit in pair))
-
-    def without(self, commits: Collection[str]) -> "Meeting":
-        return replace(self, pairs=[pair for pair in self.pairs if not any(one in commits for one in pair)])
-
-    def wanting_rounds(self, results: Sequence[Result]) -> list[Result]:
-        return rules.wanting_rounds(self.purpose, results, is_repeat=self.is_repeat)
-
-    def cells_of(self, recording: Recording, before: str, after: str) -> list[Result]:
-        """The results of one pair, given by the names of its sides."""
-        sides = {side.name: side for side in recording.experiment.variants}
-        experiment = replace(recording.experiment, variants=(sides[before], sides[after]))
-        runs = tuple(run for run in recording.runs if run.variant in (before, after))
-        results = compare(replace(recording, experiment=experiment, runs=runs))
-        return [one for one in results if one.gates and (not self.cells or (one.case, one.metric) in self.cells)]
-
-
 class Planner:
+    """Call `next_groups`, measure those, `add` their results, and repeat until no group is left."""
+
     def __init__(
         self,
         line: Sequence[str],
-        tracks: Sequence[Track],
-        stored: Sequence[Reading],
+        all_series: Sequence[TaskSeries],
+        stored: Sequence[PairResult],
         plan: Plan,
         most_commits: int,
         *,
@@ -63,114 +33,133 @@ class Planner:
         retry: bool = False,
     ) -> None:
         """With `retry`, all that failed or stayed undecided is measured again, however much that is."""
-        self._line, self._releases, self._all = line, releases, list(stored)
-        self._standing: dict[Track, StandingReadings] = {}
-        self._sampled: dict[Track, list[int]] = {}
-        self._asked: set[Wish] = set()
+        self._line, self._releases, self._all_results = line, releases, list(stored)
+        self._current: dict[TaskSeries, CurrentResults] = {}
+        self._sampled: dict[TaskSeries, list[int]] = {}
+        self._requested: set[MeasurementRequest] = set()
         """Measurements already requested in this run. One that failed is not requested again."""
-        self._in_gaps: dict[Track, list[int]] = {}
-        self._repeats: list[Wish] = []
-        """These two are what earlier runs have left open. They wait until `go_back` is called."""
+        # The gaps and the undecided changes that earlier runs have left. They wait until `go_back` is called.
+        self._in_gaps: dict[TaskSeries, list[int]] = {}
+        self._repeats: list[MeasurementRequest] = []
         self._has_gone_back = False
-        places, grouped = {commit: place for place, commit in enumerate(line)}, by_track(stored)
-        for track in tracks:
-            every = grouped.get(track, [])
-            judged = [rules.under_plan(reading, plan) for reading in every]
-            standing = self._standing[track] = StandingReadings(filter(None, judged))
-            before_dropping = list(standing.by_pair)
-            good = set(Survey(track, line, standing).measured)
-            standing.keep_only(_is_settled if retry else _is_believed(places, good, _worth_another_try(every)))
-            outdated = [reading.pair for reading, again in zip(every, judged, strict=True) if again is None]
-            spanning = [*outdated, *(before_dropping if retry else standing.by_pair)]
-            self._sampled[track], self._in_gaps[track] = sampling.choose(places, spanning, most_commits)
+        places, stored_of = {commit: place for place, commit in enumerate(line)}, _by_series(stored)
+        for series in all_series:
+            own = stored_of[series]
+            rejudged = [rules.under_plan(result, plan) for result in own]
+            current = self._current[series] = CurrentResults(filter(None, rejudged))
+            before_dropping = list(current.by_pair)
+            working = set(SeriesState(series, line, current).working)
+            current.keep_only(_is_settled if retry else _is_believed(places, working, _worth_another_try(own)))
+            outdated = [result.pair for result, again in zip(own, rejudged, strict=True) if again is None]
+            measured_before = [*outdated, *(before_dropping if retry else current.by_pair)]
+            self._sampled[series], self._in_gaps[series] = sampling.choose(places, measured_before, most_commits)
             # A link across a gap that is about to be filled needs no repeat.
-            filled = Survey(track, line, standing, [*self._sampled[track], *self._in_gaps[track]])
-            self._repeats += repeats.wishes(filled, None if retry else most_commits)
+            filled = SeriesState(series, line, current, [*self._sampled[series], *self._in_gaps[series]])
+            self._repeats += repeats.requests(filled, None if retry else most_commits)
 
-    def surveys(self) -> list[Survey]:
-        grouped = by_track(self._all)
+    def states(self) -> list[SeriesState]:
+        """What is known of each series by now, for the conclusions."""
+        results_of = _by_series(self._all_results)
+        failures = {series: intermittent.across_experiments(results_of[series]) for series in self._current}
         return [
-            Survey(track, self._line, standing, self._sampled[track], intermittent_failures(grouped.get(track, ())))
-            for track, standing in self._standing.items()
+            SeriesState(series, self._line, current, self._sampled[series], failures[series])
+            for series, current in self._current.items()
         ]
 
-    def add(self, reading: Reading) -> None:
-        self._standing[reading.pair.track].add(reading)
-        self._all.append(reading)
+    def add(self, result: PairResult) -> None:
+        self._current[result.pair.series].add(result)
+        self._all_results.append(result)
 
     def go_back(self) -> None:
         """From now on, also plan for the gaps and the undecided changes that earlier runs have left."""
         self._has_gone_back = True
-        for track, places in self._in_gaps.items():
-            self._sampled[track] = sorted({*self._sampled[track], *places})
+        for series, places in self._in_gaps.items():
+            self._sampled[series] = sorted({*self._sampled[series], *places})
 
-    def next_meetings(self, most_commits: int) -> list[Meeting]:
-        """All that can be measured now, at once or in any order. None are left when this run has done its part.
+    def next_groups(self, most_commits: int) -> list[CommitGroup]:
+        """The groups that can be measured now, at once or in any order. There are none when this run is done.
 
         The new commits come first, so that a night with a time limit gets to them however much is left from before.
         """
-        wishes = [wish for survey in self._surveys_to_plan() for wish in survey.wishes(self._releases)]
-        wishes += self._repeats if self._has_gone_back else []
+        requests = self._open_requests()
         for purpose in get_args(Purpose):
-            if own := [wish for wish in wishes if wish.pair.purpose == purpose and wish not in self._asked]:
-                self._asked.update(own)
-                meetings = _meetings(own, most_commits if purpose in ("link", "anchor") else 2)
-                for place, meeting in enumerate(meetings):
-                    if purpose == "check":
-                        meeting.rate_share = rules.rate_share(self._all, place)
-                    elif purpose == "drift":
-                        meeting.rate_share = rules.DRIFT_SHARE / len(meetings)
-                return meetings
+            if own := [request for request in requests if request.pair.purpose == purpose]:
+                self._requested.update(own)
+                groups = _grouped(own, most_commits if purpose in ("link", "anchor") else 2)
+                if purpose == "check":
+                    shares = (rules.rate_share(self._all_results, number) for number in range(len(groups)))
+                    return [replace(group, rate_share=share) for group, share in zip(groups, shares, strict=True)]
+                if purpose == "drift":
+                    return [replace(group, rate_share=rules.DRIFT_SHARE / len(groups)) for group in groups]
+                return groups
         if self._has_gone_back:
             return []
         self.go_back()
-        return self.next_meetings(most_commits)
+        return self.next_groups(most_commits)
 
-    def _surveys_to_plan(self) -> list[Survey]:
-        """Without the intermittent failures, which take a pass over all readings and change no wish."""
-        return [Survey(track, self._line, own, self._sampled[track]) for track, own in self._standing.items()]
+    def _open_requests(self) -> list[MeasurementRequest]:
+        # These states lack the intermittent failures, which take a pass over all results and change no request.
+        states = [SeriesState(series, self._line, own, self._sampled[series]) for series, own in self._current.items()]
+        requests = [request for state in states for request in state.requests(self._releases)]
+        requests += self._repeats if self._has_gone_back else []
+        return [request for request in requests if request not in self._requested]
 
 
-def _worth_another_try(readings: Sequence[Reading]) -> set[str]:
+def _by_series(results: Sequence[PairResult]) -> Mapping[TaskSeries, list[PairResult]]:
+    grouped = defaultdict(list)
+    for result in results:
+        grouped[result.pair.series].append(result)
+    return grouped
+
+
+def _worth_another_try(results: Sequence[PairResult]) -> set[str]:
     """The commits that are known to run at times, and have not failed too often."""
-    counts = Counter((failure.commit, failure.case) for failure in intermittent_failures(readings))
+    counts = Counter((failure.commit, failure.case) for failure in intermittent.across_experiments(results))
     given_up = {commit for (commit, _), count in counts.items() if count >= _MOST_FAILED_EXPERIMENTS}
     return {commit for commit, _ in counts} - given_up
 
 
-def _is_believed(places: Mapping[str, int], good: set[int], may_run: Collection[str]) -> Callable[[Reading], bool]:
-    """A failure may not recur if no later commit has run, or if the same one has run at another time."""
-    last_good = max(good, default=-1)
+def _is_believed(
+    places: Mapping[str, int], working: set[int], may_run: Collection[str]
+) -> Callable[[PairResult], bool]:
+    """A filter that drops the stored failures which may not recur, so that their pairs are measured again.
 
-    def is_kept(reading: Reading) -> bool:
-        _, purpose, _, after = reading.pair
-        if purpose == "code" or any(result.has_change for result in reading.results):
+    A failure may have been the machine's if no later commit has run, or if the same commit has run at another time.
+    """
+    last_working = max(working, default=-1)
+
+    def is_kept(result: PairResult) -> bool:
+        _, purpose, _, after = result.pair
+        if purpose == "code" or result.has_change:
             return True
-        has_run = [places.get(commit) in good or commit in may_run for commit in reading.troubles]
-        return purpose == "link" and places.get(after, -1) <= last_good and not (has_run and all(has_run))
+        has_run = [places.get(commit) in working or commit in may_run for commit in result.failures]
+        return purpose == "link" and places.get(after, -1) <= last_working and not (has_run and all(has_run))
 
     return is_kept
 
 
-def _is_settled(reading: Reading) -> bool:
-    """An undecided link or check is kept here, since `repeats` measures just its undecided cells again."""
-    has_failed = reading.troubles or any(result.verdict == "failed" for result in reading.results)
-    is_open = reading.pair.purpose in ("code", "drift") and any(map(rules.is_open, reading.results))
+def _is_settled(result: PairResult) -> bool:
+    """Whether --resume keeps a result. Undecided links and checks are kept, since `repeats` goes back to them."""
+    has_failed = result.failures or any(cell.verdict == "failed" for cell in result.cells)
+    is_open = result.pair.purpose in ("code", "drift") and any(map(rules.is_open, result.cells))
     return not (has_failed or is_open)
 
 
-def _meetings(wishes: Sequence[Wish], most_commits: int) -> list[Meeting]:
-    grouped: dict[tuple[str, str, bool], list[Wish]] = defaultdict(list)
-    for wish in wishes:
-        grouped[wish.pair.before, wish.pair.after, wish.is_repeat].append(wish)
-    meetings: list[Meeting] = []
-    for (before, after, is_repeat), own in grouped.items():
-        tracks = tuple(dict.fromkeys(wish.pair.track for wish in own))
-        cells = frozenset(wish.cell for wish in own if wish.cell)
-        last = meetings[-1] if meetings else None
-        is_alike = last and (last.tracks, last.cells, last.is_repeat) == (tracks, cells, is_repeat)
+def _grouped(requests: Sequence[MeasurementRequest], most_commits: int) -> list[CommitGroup]:
+    """Group requests of one purpose. A pair joins the group before it if they share a commit and a question."""
+    by_commits: dict[tuple[str, str, bool], list[MeasurementRequest]] = defaultdict(list)
+    for request in requests:
+        by_commits[request.pair.before, request.pair.after, request.is_repeat].append(request)
+    purpose = requests[0].pair.purpose
+    groups: list[CommitGroup] = []
+    for (before, after, is_repeat), own in by_commits.items():
+        series = tuple(dict.fromkeys(request.pair.series for request in own))
+        cells = frozenset(request.cell for request in own if request.cell)
+        last = groups[-1] if groups else None
+        is_alike = last and (last.series, last.cells, last.is_repeat) == (series, cells, is_repeat)
         if last and is_alike and before in last.commits and len({*last.commits, after}) <= most_commits:
-            last.pairs.append((before, after))
+            groups[-1] = replace(last, pairs=(*last.pairs, (before, after)))
         else:
-            meetings.append(Meeting(own[0].pair.purpose, tracks, [(before, after)], cells, is_repeat=is_repeat))
-    return meetings
+            undecided = partial(rules.wanting_rounds, purpose, is_repeat=is_repeat)
+            groups.append(CommitGroup(purpose, series, ((before, after),), undecided, cells, is_repeat=is_repeat))
+    return groups

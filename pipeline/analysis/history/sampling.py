@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pipeline.analysis.search import sample
-from pipeline.model.history import Pair
+from pipeline.model.commits import CommitPair
 
 
 class Sample(NamedTuple):
@@ -16,8 +16,8 @@ class Sample(NamedTuple):
     """Commits that earlier runs have passed over, and that this one goes back to."""
 
 
-def choose(places: Mapping[str, int], pairs: Iterable[Pair], most: int) -> Sample:
-    """Up to `most` new commits, and as many in gaps, so that a busy branch does not keep its gaps for ever.
+def choose(places: Mapping[str, int], pairs: Iterable[CommitPair], most: int) -> Sample:
+    """Choose up to `most` new commits, and as many in gaps, so that a busy branch does not keep its gaps for ever.
 
     `pairs` are those that earlier runs have measured.
     """
@@ -34,7 +34,7 @@ def choose(places: Mapping[str, int], pairs: Iterable[Pair], most: int) -> Sampl
 
 
 def _middles(gaps: Sequence[tuple[int, int]], most: int) -> list[int]:
-    """Halves the widest gap again and again, since it can hide the longest slowdown. Of equal ones, the newest."""
+    """Halve the widest gap again and again, since it can hide the longest slowdown. Of equal gaps, take the newest."""
     widest_first = [(low - high, -high) for low, high in gaps]
     heapq.heapify(widest_first)
     middles: list[int] = []

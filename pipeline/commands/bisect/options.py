@@ -15,8 +15,9 @@ class BisectOptions:
     test: str | None
     metric: str | None
     max_commits: int
+    folder: Path
     comparison: Options
-    """Of the two ends."""
+    """The options with which the main command would compare the two ends."""
 
 
 def bisect_options(flags: Namespace) -> BisectOptions:
@@ -26,4 +27,6 @@ def bisect_options(flags: Namespace) -> BisectOptions:
     check_options(options, "bisect")
     folder = options.report.outdir or Path(f"plots-bisect-{file_name(flags.test or 'ad-hoc')}")
     report, tests = replace(options.report, outdir=folder), (flags.test,) if flags.test else ()
-    return BisectOptions(flags.test, flags.metric, flags.max_commits, replace(options, tests=tests, report=report))
+    return BisectOptions(
+        flags.test, flags.metric, flags.max_commits, folder, replace(options, tests=tests, report=report)
+    )

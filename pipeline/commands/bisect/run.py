@@ -5,19 +5,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 
 from pipeline.analysis.bisect import rules
-from pipeline.analysis.bisect.search import Search
-from pipeline.analysis.verdicts.results import compare
+from pipeline.analysis.bisect.search import Search, Unmeasurable
+from pipeline.analysis.shares import has_changed
 from pipeline.commands.bisect.options import BisectOptions
-from pipeline.commands.bisect.pairs import Pairs, change_in, trouble_in
-from pipeline.commands.shared.commits import as_commits, code_paths
-from pipeline.commands.shared.options import Options
+from pipeline.commands.bisect.probes import Prober, change_in, first_failure
+from pipeline.commands.shared.commits import as_commits, code_paths, commit_row
 from pipeline.commands.shared.request import Request, make_request
 from pipeline.engine.experiment import holding
 from pipeline.engine.tidying import tidy
-from pipeline.model.bisection import Bisection, Line, Outcome, Step
+from pipeline.model.bisection import Bisection, Line, SearchedCommit
 from pipeline.model.commits import Commit
 from pipeline.model.metrics import BUILT_IN
 from pipeline.model.names import listing
@@ -32,72 +30,61 @@ from variants.system.secrets.masking import Masker
 log = logging.getLogger(__name__)
 
 
-def search(options: BisectOptions) -> tuple[Bisection | str, Path]:
-    """What was found, or the text of a dry run; and the output folder."""
-    request = _request(options.comparison)
-    _check_metric(options.metric, request)
-    project, folder = request.project, request.options.report.outdir
-    ends = [side.source for side in request.sides if isinstance(side.source, Revision)]
-    assert folder
-    start, commits = _line(project, ends[0].commit, ends[1].commit)
+def search(options: BisectOptions) -> Bisection:
+    request = _request(options)
+    start, commits = _main_line(request)
     name = options.test or request.tests[0].name
-    if request.options.dry_run:
-        return _dry_run(request, name, start, commits, options.max_commits), folder
     if not commits:
         warnings = tuple(map(Masker().setting, request.warnings))
-        return Bisection("unchanged", name, None, (Line(start, ()),), warnings=warnings), folder
+        return Bisection("unchanged", name, None, (Line(start, ()),), warnings=warnings)
     log.info("Measuring the ends of %d commit(s): %s against %s", len(commits), commits[-1].short, start.short)
-    pairs = Pairs(request, ends)
-    found = _bisect(request, pairs, start, commits, name, options)
-    found = replace(found, intermittent=pairs.failures.intermittent())
+    prober, project = Prober(request), request.project
+    ends, warnings = _measure_ends(prober, start, commits[-1], name, options.metric)
+    if has_changed(ends):
+        searcher = Search(
+            partial(prober.measure, ends), partial(_side_of, project), partial(_undoers, project), options.max_commits
+        )
+        outcome, lines, decisive = searcher.run(start, commits, ends)
+        found = Bisection(outcome, name, ends, tuple(lines), decisive)
+    else:
+        line = Line(start, (*map(SearchedCommit, commits[:-1]), SearchedCommit(commits[-1], "measured", ends)))
+        found = Bisection("unchanged" if ends.verdict == "same" else "inconclusive", name, ends, (line,))
+    report = make_report(prober.checks[found.commit.id]) if found.commit else None
     with holding(project.workdir):
         tidy(project.workdir, project.repository)
-    return found, folder
+    warnings = tuple(dict.fromkeys([*warnings, *(report.warnings if report else ())]))
+    return replace(found, report=report, warnings=warnings, intermittent=prober.intermittent())
 
 
-def _bisect(
-    request: Request, pairs: Pairs, start: Commit, commits: Sequence[Commit], name: str, options: BisectOptions
-) -> Bisection:
-    metric = options.metric
+def _measure_ends(
+    prober: Prober, start: Commit, end: Commit, name: str, metric: str | None
+) -> tuple[Result, tuple[str, ...]]:
+    """The cell of the ends that the search follows, and warnings. `name` and `metric` are those that the user gave."""
 
-    def candidates(results: Sequence[Result]) -> list[Result]:
-        cells = [result for result in results if result.gates and metric in (None, result.metric)]
+    def candidates(all_cells: Sequence[Result]) -> list[Result]:
+        cells = [cell for cell in all_cells if metric in (None, cell.metric)]
         # One command may yield many tests.
         return [cell for cell in cells if cell.test == name or cell.test.startswith(f"{name}/")] or cells
 
-    recording = pairs.run(start.id, commits[-1].id, lambda results: rules.open_at_the_ends(candidates(results)))
-    results = compare(recording)
-    cells = [cell for cell in candidates(results) if cell.has_change]
+    all_cells, recording = prober.measure_ends(
+        start.id, end.id, lambda cells: rules.open_at_the_ends(candidates(cells))
+    )
+    cells = [cell for cell in candidates(all_cells) if cell.has_change]
     if not cells:
-        given = dict.fromkeys(result.metric for result in results if result.has_change)
-        if given:
+        if given := dict.fromkeys(cell.metric for cell in all_cells if cell.has_change):
             raise UsageError(f"--metric: {name} gives no {metric}. It gives {', '.join(given)}.")
         raise UsageError(
-            f"{name} must run at both ends, and does not: {trouble_in(recording) or 'it gave no value'}\n"
+            f"{name} must run at both ends, and does not: {first_failure(recording) or 'it gave no value'}\n"
             "Name other ends with --baseline-ref and --branch-ref."
         )
     ends = rules.followed(cells)
     log.info("  %s %s %s after %d rounds: %s", ends.case, ends.metric, change_in(ends), ends.runs, ends.verdict)
-    warnings = [*recording.experiment.warnings, *_not_followed(candidates(results), ends)]
-    if not rules.has_changed(ends):
-        line = Line(start, (*map(Step, commits[:-1]), Step(commits[-1], "measured", ends)))
-        outcome: Outcome = "unchanged" if ends.verdict == "same" else "inconclusive"
-        return Bisection(outcome, name, ends, (line,), warnings=tuple(warnings))
-    project = request.project
-    searcher = Search(
-        pairs.follow(ends, recording), partial(_side_of, project), partial(_undoers, project), options.max_commits
-    )
-    outcome, lines, decisive = searcher.run(start, commits, ends)
-    found = Bisection(outcome, name, ends, tuple(lines), decisive)
-    report = make_report(pairs.checks[found.commit.id]) if found.commit else None
-    return replace(
-        found, report=report, warnings=tuple(dict.fromkeys([*warnings, *(report.warnings if report else ())]))
-    )
+    return ends, (*recording.experiment.warnings, *_not_followed(candidates(all_cells), ends))
 
 
 def _check_metric(metric: str | None, request: Request) -> None:
-    """Only the runs can tell which metrics a program reports itself."""
-    judged = [one.name for one in BUILT_IN if one.role == "judged"]
+    """Refuse an unknown metric now, unless the test reports metrics of its own, which only its runs can tell."""
+    judged = [known.name for known in BUILT_IN if known.role == "judged"]
     if metric not in (None, *judged) and not any(test.traits.key for test in request.tests):
         raise UsageError(
             f"--metric: there is no '{metric}'.{did_you_mean(str(metric), judged)} These exist: {', '.join(judged)}."
@@ -105,7 +92,7 @@ def _check_metric(metric: str | None, request: Request) -> None:
 
 
 def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
-    """Other changes may have other causes. CPU time that moves with the wall time is no other change."""
+    """A note on the other cells that changed, perhaps elsewhere. One that only moves with `ends` is left out."""
     others = [
         f"{cell.case} {cell.metric} ({cell.verdict})"
         for cell in cells
@@ -120,12 +107,19 @@ def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
     return [f"Not followed: {listing(others)}. Choose with --test 'NAME[SIZE]' and --metric."] if others else []
 
 
-def _request(options: Options) -> Request:
-    request = make_request(options)
+def _request(options: BisectOptions) -> Request:
+    request = make_request(options.comparison)
     tests = [test for test in request.tests if not test.skip_reason]
     if len(tests) > 1 and not any(test.traits.has_benchmarks for test in tests):
-        raise UsageError(f"--test '{options.tests[0]}' matches {', '.join(test.name for test in tests)}. Name one.")
-    return replace(request, tests=tests)
+        raise UsageError(f"--test '{options.test}' matches {', '.join(test.name for test in tests)}. Name one.")
+    request = replace(request, tests=tests)
+    _check_metric(options.metric, request)
+    return request
+
+
+def _main_line(request: Request) -> tuple[Commit, list[Commit]]:
+    baseline, branch = (side.source.commit for side in request.sides if isinstance(side.source, Revision))
+    return _line(request.project, baseline, branch)
 
 
 def _line(project: Project, start: str, end: str) -> tuple[Commit, list[Commit]]:
@@ -136,13 +130,15 @@ def _line(project: Project, start: str, end: str) -> tuple[Commit, list[Commit]]
     return first, commits
 
 
-def _side_of(project: Project, parent: str, other: str) -> tuple[Commit, list[Commit]] | str:
+def _side_of(project: Project, parent: str, other: str) -> tuple[Commit, list[Commit]] | Unmeasurable:
     assert project.repository
     try:
         # A shallow clone was deepened to the baseline only, and the side may have forked long before that.
         fork = revisions.merge_base(project.repository, other, parent, is_pull_request=False, offline=False)
     except UsageError:
-        return f"it shares no history with {parent[:9]} here. If this clone is shallow, run 'git fetch --unshallow'"
+        return Unmeasurable(
+            f"it shares no history with {parent[:9]} here. If this clone is shallow, run 'git fetch --unshallow'"
+        )
     return _line(project, fork.commit, other)
 
 
@@ -153,20 +149,22 @@ def _undoers(project: Project, suspect: Commit, later: Sequence[Commit]) -> list
     return [by_id[found] for found in history.undoers(project.repository, first, entries, code_paths(project))]
 
 
-def _dry_run(request: Request, name: str, start: Commit, commits: Sequence[Commit], most_later: int) -> str:
-    def row(commit: Commit) -> str:
-        return f"  {commit.short} {commit.date} {''.join(filter(str.isprintable, commit.subject))}"
-
+def dry_run(options: BisectOptions) -> str:
+    """What --dry-run prints: the commits to search, and about how many pairs that takes."""
+    request = _request(options)
+    start, commits = _main_line(request)
+    name = options.test or request.tests[0].name
     if not commits:
         return f"No commit after {start.short} changes the measured code; nothing would be measured."
+    later = min(options.max_commits, len(commits) - 1)
     pairs, plan = 2 + math.ceil(math.log2(len(commits))), request.plan
     return "\n".join(
         [
             f"{request.project.target.name}, test {name}. Baseline:",
-            row(start),
+            commit_row(start),
             f"{len(commits)} commit(s) to search:",
-            *map(row, commits),
+            *map(commit_row, commits),
             f"About {pairs} pairs of commits, each for {'at most ' if plan.adaptive else ''}{plan.iterations} rounds",
-            f"Up to {min(most_later, len(commits) - 1)} more, to see that the change has stayed in the later commits",
+            f"Up to {later} more, to see that the change has stayed in the later commits",
         ]
     )

@@ -15,12 +15,12 @@ _OWN_FLAGS = ("--release", "--max-commits", "--outdir", "--artifact-dir")
 class HistoryOptions:
     start: str
     end: str
-    """Either may be empty."""
+    """A and B of the range A..B. Either may be empty."""
     releases: tuple[str, ...]
     max_commits: int
     folder: Path
     comparison: Options
-    """As the main command would get them for one step: without the words and the folder that are the history's."""
+    """The options with which the main command would measure one step: no range, releases or output folder."""
 
 
 def history_options(flags: Namespace) -> HistoryOptions:
@@ -38,9 +38,10 @@ def history_options(flags: Namespace) -> HistoryOptions:
     return HistoryOptions(start, end, tuple(flags.release), flags.max_commits, folder, comparison)
 
 
-def _shared_words(argv: tuple[str, ...], span: str | None) -> tuple[str, ...]:
+def _shared_words(argv: tuple[str, ...], typed_range: str | None) -> tuple[str, ...]:
+    """The command line less the words that only `history` takes."""
     end = argv.index("--") if "--" in argv else len(argv)
     ours = zip(("", *argv), argv[:end], strict=False)
-    left_out = (*_OWN_FLAGS, "--resume", span)
+    left_out = (*_OWN_FLAGS, "--resume", typed_range)
     kept = [word for before, word in ours if before not in _OWN_FLAGS and word.partition("=")[0] not in left_out]
     return (*kept, *argv[end:])

@@ -1,7 +1,8 @@
 """The main command and `demo`: build the sides, and measure them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +10,9 @@ from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.commands.main.building import build_sides
 from pipeline.commands.main.unchanged import nothing_to_run, without_unchanged
 from pipeline.commands.shared.options import Options
-from pipeline.commands.shared.report_flags import ReportOptions
 from pipeline.commands.shared.request import Request, make_request, measure
 from pipeline.engine.experiment import holding
+from pipeline.engine.sides import Side
 from pipeline.engine.tasks import make_tasks
 from pipeline.engine.tidying import tidying
 from pipeline.instruments import choosing
@@ -23,47 +24,56 @@ from pipeline.targets.demo import demo_repository
 from variants.git.revisions import Revision
 
 
-def run(options: Options) -> tuple[Recording | str, Path, ReportOptions]:
-    """The runs, or what to say if none were asked for; the output folder; and what the report is to be like."""
+def checked_request(options: Options) -> Request:
+    """The request, with a usable output folder and without the sides that --skip-unchanged leaves out."""
     request = make_request(options)
-    typed = options.report.fail_on
-    # --fail-on replaces the configured conditions, while --fail-on-regression only adds one.
-    fail_on = request.project.policy.fail_on if typed is None else typed
-    wanted = replace(options.report, fail_on=fail_on)
-    return *_run(request), wanted
-
-
-def _run(request: Request) -> tuple[Recording | str, Path]:
-    options = request.options
     folder = _output_folder(request, [side.name for side in request.sides])
     outdir.check(folder)
-    if options.skip_unchanged:
-        request = without_unchanged(request)
-    if options.dry_run:
-        return _dry_run(request), folder
-    if request.unaffected and len(request.sides) == 1:
-        return nothing_to_run(request), folder
-    workdir = request.project.workdir
-    with holding(workdir), tidying(workdir, request.project.repository):
-        store = Store(workdir.store, request.project.target.name)
-        sides = build_sides(request, store)
-        if options.prepare_only:
-            # This scales the workloads and installs the profiler.
-            make_tasks(sides, request.tests, request.conditions, profiled=request.plan.profiled_rounds > 0)
-            return "Prepared. The same command with --skip-build in place of --prepare-only measures.", folder
+    if not options.skip_unchanged:
+        return request
+    request = without_unchanged(request)
+    if request.unaffected:
+        # The folder is named after the branch, even if that is one of the sides that are left out.
+        request = replace(
+            request, options=replace(request.options, report=replace(request.options.report, outdir=folder))
+        )
+    return request
+
+
+def run(request: Request) -> tuple[Recording, Path]:
+    """Build and measure the sides. Gives their runs, and the output folder."""
+    if request.has_nothing_to_run:
+        return nothing_to_run(request), _output_folder(request, ())
+    with _built(request) as (sides, store):
         names = [side.info.name for side in sides]
-        last = store.newest() if options.replot else None
+        last = store.newest() if request.options.replot else None
         if last and (dropped := [side.name for side in last.variants[2:] if side.name not in names]):
             warning = (
                 f"The last run also had {', '.join(dropped)}. Those runs are kept; repeat their flags to see them."
             )
             request = replace(request, warnings=[*request.warnings, warning])
-        return measure(request, sides, store, request.conditions), folder if request.unaffected else _output_folder(
-            request, names
-        )
+        return measure(request, sides, store), _output_folder(request, names)
+
+
+def prepare(request: Request) -> str:
+    """Do all that --prepare-only asks for, and give the sentence that says so."""
+    with _built(request) as (sides, _):
+        # This scales the workloads and installs the profiler.
+        make_tasks(sides, request.tests, request.conditions, profiled=request.plan.profiled_rounds > 0)
+    return "Prepared. The same command with --skip-build in place of --prepare-only measures."
+
+
+@contextmanager
+def _built(request: Request) -> Iterator[tuple[list[Side], Store]]:
+    """Hold the work folder, with the sides built in it."""
+    project = request.project
+    with holding(project.workdir), tidying(project.workdir, project.repository):
+        store = Store(project.workdir.store, project.target.name)
+        yield build_sides(request, store), store
 
 
 def for_demo(options: Options) -> Options:
+    """The options of `demo`: the bundled repository, and few enough rounds for a first look."""
     repository = demo_repository()
     return replace(
         options,
@@ -78,11 +88,15 @@ def for_demo(options: Options) -> Options:
 
 
 def _output_folder(request: Request, names: Sequence[str]) -> Path:
+    """The folder that the user has named, or else one that is named after the branch. `names` are the sides'."""
+    if request.options.report.outdir:
+        return request.options.report.outdir
     branch = names[0 if request.options.no_baseline else 1]
-    return request.options.report.outdir or Path(re.sub(r"[^\w.-]", "-", f"plots-{request.suite}-{branch}"))
+    return Path(re.sub(r"[^\w.-]", "-", f"plots-{request.suite}-{branch}"))
 
 
-def _dry_run(request: Request) -> str:
+def dry_run(request: Request) -> str:
+    """What --dry-run prints: the sides, the tests and the number of runs."""
     options, plan = request.options, request.plan
     lines = [f"{request.project.target.name}, suite {request.suite}"]
     for side in request.sides:
@@ -91,7 +105,7 @@ def _dry_run(request: Request) -> str:
         settings = [*(f"{name}={value}" for name, value in side.env.items()), *side.build_args]
         lines.append(f"  {side.name}: {' '.join([where, *settings])}")
     lines += [f"  {side.name}: not affected, so it is not run" for side in request.unaffected]
-    if request.unaffected and len(request.sides) == 1:
+    if request.has_nothing_to_run:
         return "\n".join(lines)
     lines.append("Tests:")
     for test in request.tests:

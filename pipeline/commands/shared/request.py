@@ -1,9 +1,10 @@
-"""What the user asked for, checked as far as it can be before anything is built, and its way to the engine."""
+"""What the user asked for, checked as far as it can be before anything is built, and how the engine gets it."""
 
 import logging
 import secrets
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from pipeline.commands.shared.options import Options
@@ -15,7 +16,7 @@ from pipeline.engine.reuse import CannotReuseError
 from pipeline.engine.sides import Side
 from pipeline.instruments.choosing import check_arguments
 from pipeline.measure.slurm import cluster
-from pipeline.model.gate import Policy
+from pipeline.model.gate import Condition, Policy
 from pipeline.model.names import listing
 from pipeline.model.runs import Case, Experiment, Plan, Recording, SideInfo
 from pipeline.reports.hotspots import unexplained
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 DEFAULT_ITERATIONS = 10
 DEFAULT_MAX_ITERATIONS = 30
 DEFAULT_PROFILED_ROUNDS = 5
+INTERRUPTED = "Interrupted. The finished rounds are kept; the same command with --resume goes on."
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,23 @@ class Request:
     builder: Builder
     warnings: Sequence[str]
     unaffected: tuple[SideInfo, ...] = ()
+    """The sides that --skip-unchanged has taken out of `sides`."""
+
+    @property
+    def has_nothing_to_run(self) -> bool:
+        """Whether --skip-unchanged has left only the baseline."""
+        return bool(self.unaffected) and len(self.sides) == 1
+
+    @property
+    def fail_on(self) -> tuple[Condition, ...]:
+        """The gate's conditions. --fail-on replaces the configured ones, while --fail-on-regression only adds one."""
+        report = self.options.report
+        return (*report.conditions, *(self.project.policy.fail_on if report.fail_on is None else ()))
+
+    @property
+    def provenance(self) -> Provenance:
+        command = ("perf-compare", *self.options.argv)
+        return Provenance(self.suite, command, not self.options.no_baseline, tuple(self.warnings), self.unaffected)
 
     @property
     def conditions(self) -> Conditions:
@@ -84,11 +103,10 @@ def make_request(options: Options) -> Request:
     if last and not (options.suite or options.args) and last.suite in project.target.suites:
         options = replace(options, suite=last.suite, tests=options.tests or _chosen_before(last, project))
     suite, tests = select_tests(project.target, options)
-    environment = ready_environment(options.python) if options.python else None
+    builder = make_builder(project, options)
     if options.report.outdir:
         outdir.check(options.report.outdir)
     sides, warnings = resolve_sides(project, options)
-    builder = Builder(project.repository, project.workdir, project.target.recipe, environment)
     warnings = [*project.target.warnings, *warnings]
     return Request(
         options,
@@ -102,8 +120,13 @@ def make_request(options: Options) -> Request:
     )
 
 
+def make_builder(project: Project, options: Options) -> Builder:
+    environment = ready_environment(options.python) if options.python else None
+    return Builder(project.repository, project.workdir, project.target.recipe, environment)
+
+
 def _chosen_before(last: Experiment, project: Project) -> tuple[str, ...]:
-    """The --tests that gives the cases of the last run."""
+    """The values of --tests that select the cases of the last run, so that a replot shows the same ones."""
     tests = project.target.suites[last.suite]
     current = {(test.name, size) for test in tests for size in test.sizes}
     cases = [(test.name, size) for test in last.tests for size in test.sizes if (test.name, size) in current]
@@ -113,7 +136,7 @@ def _chosen_before(last: Experiment, project: Project) -> tuple[str, ...]:
 
 
 def _plan(options: Options, last: Experiment | None) -> Plan:
-    """A replot asks for more rounds only where the flags do."""
+    """The rounds to run. A replot starts from the `last` run's plan, and asks for more only where the flags do."""
     if last and options.iterations is None:
         plan = last.plan
     else:
@@ -133,24 +156,31 @@ def _plan(options: Options, last: Experiment | None) -> Plan:
 
 
 def _with_policy(plan: Plan, policy: Policy, options: Options) -> Plan:
-    """--threshold goes before every threshold of the configuration."""
+    """The plan with the configured thresholds and gating metrics. --threshold overrides all those thresholds."""
     thresholds = () if options.report.threshold else policy.thresholds
-    general = next((one.pct for one in thresholds if not (one.test or one.metric)), plan.threshold_pct)
-    exceptions = tuple(one for one in thresholds if one.test or one.metric)
+    general = next((rule.pct for rule in thresholds if not (rule.test or rule.metric)), plan.threshold_pct)
+    exceptions = tuple(rule for rule in thresholds if rule.test or rule.metric)
     return replace(plan, threshold_pct=general, thresholds=exceptions, gating=policy.metrics)
 
 
-def measure(request: Request, sides: Sequence[Side], store: Store, conditions: Conditions) -> Recording:
-    """Hand the request to the engine, and say what became of it in terms of the flags."""
-    options = request.options
-    command = ("perf-compare", *options.argv)
-    provenance = Provenance(
-        request.suite, command, not options.no_baseline, tuple(request.warnings), request.unaffected
-    )
+def measure(request: Request, sides: Sequence[Side], store: Store) -> Recording:
+    """Hand the request to the engine."""
+    with errors_in_terms_of_flags(request):
+        recording = experiment.measure(
+            sides, request.tests, request.plan, store, request.conditions, request.provenance
+        )
+    if not recording.experiment.finished:
+        log.warning(INTERRUPTED)
+    return recording
+
+
+@contextmanager
+def errors_in_terms_of_flags(request: Request) -> Iterator[None]:
+    """The engine knows no flags. This adds to its errors the flag that was the cause, and the way out."""
     try:
-        recording = experiment.measure(sides, request.tests, request.plan, store, conditions, provenance)
+        yield
     except CannotReuseError as error:
-        flag = "--skip-baseline" if error.side == sides[0].info.name else "--skip-branch"
+        flag = "--skip-baseline" if error.side == request.sides[0].name else "--skip-branch"
         raise UsageError(f"{flag} {error}. Run once without {flag}.") from None
     except CannotResumeError as error:
         raise UsageError(
@@ -158,12 +188,10 @@ def measure(request: Request, sides: Sequence[Side], store: Store, conditions: C
             f"It was started as: {shlex.join(error.stored.command)}\n"
             "Repeat that command on the same code, or leave --resume out to start again."
         ) from None
-    if not recording.experiment.finished:
-        log.warning("Interrupted. The finished rounds are kept; the same command with --resume goes on.")
-    return recording
 
 
 def _changed_files(old: Experiment, new: Experiment, repository: Repository | None) -> str:
+    """A sentence with the files that differ between two experiments, for the first side in which any do."""
     for before, after in zip(old.variants, new.variants, strict=False):
         if repository and before.commit and after.commit:
             changed = repository.ask("diff-tree", "-r", "--name-only", before.commit, after.commit)

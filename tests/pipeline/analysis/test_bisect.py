@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.analysis.bisect import rules as rules
-from pipeline.analysis.bisect.search import Search
+from pipeline.analysis.bisect import rules
+from pipeline.analysis.bisect.search import Search, Unmeasurable
+from pipeline.analysis.shares import has_changed
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.results import compare
 from pipeline.model.commits import Commit
@@ -35,7 +36,7 @@ def search(times, *, noise=0.02, seed=0, undoes=(), misread=None, sides=None, mo
         if not is_check and misread and int(after) in misread:
             centres[1] = misread[int(after)]
         if None in centres:
-            return "does not build"
+            return Unmeasurable("does not build")
         values = [[centre * math.exp(generator.gauss(0, noise)) for _ in range(30)] for centre in centres]
         for rounds in stopping.looks(Plan(30, adaptive=True)):
             sides = {"before": values[0][:rounds], "after": values[1][:rounds]}
@@ -52,7 +53,7 @@ def search(times, *, noise=0.02, seed=0, undoes=(), misread=None, sides=None, mo
 
     start, *line = (commits[n] for n in range(len(times)))
     ends = measure(start.id, line[-1].id, lambda cell: not rules.open_at_the_ends([cell]))
-    if not rules.has_changed(ends):
+    if not has_changed(ends):
         return ends.verdict, [], asked
     outcome, _, decisive = Search(lambda pair: measure(*pair), side_of, undoers, most_later).run(start, line, ends)
     return outcome, [int(commit.id) for commit in decisive.suspects], asked

@@ -10,11 +10,11 @@ from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.history.planning import Planner
 from pipeline.analysis.search import sample
 from pipeline.model.commits import Commit
-from tests.support.history_simulation import PLAN, TRACK, World, found, planted, score, searched, stepped
+from tests.support.history_simulation import PLAN, SERIES, World, found, planted, score, searched, stepped
 
 
-def linked(readings):
-    return {int(commit) for one in readings if one.pair.purpose == "link" for commit in one.pair[2:]}
+def linked(results):
+    return {int(commit) for result in results if result.pair.purpose == "link" for commit in result.pair[2:]}
 
 
 def test_simulation_puts_steps_on_their_commits_though_the_machine_changes():
@@ -23,10 +23,10 @@ def test_simulation_puts_steps_on_their_commits_though_the_machine_changes():
     assert sum(bool(false) for _, false in scores) <= 1
 
 
-def test_simulation_of_a_noisy_machine_confirms_none_of_its_leads():
+def test_simulation_of_a_noisy_machine_confirms_none_of_its_suspects():
     worlds = [World([1] * 41, seed, pair_noise=0.15) for seed in range(10)]
     assert [world.night().steps for world in worlds] == [()] * 10
-    assert sum(one.pair.purpose == "check" for world in worlds for one in world.readings) >= 5
+    assert sum(result.pair.purpose == "check" for world in worlds for result in world.results) >= 5
 
 
 def test_a_short_range_is_measured_whole_and_shows_what_came_and_went():
@@ -43,7 +43,7 @@ def test_a_short_range_is_measured_whole_and_shows_what_came_and_went():
 def test_a_long_range_costs_its_sample_and_a_logarithm_for_each_step():
     world = World(stepped({1234: 1.2, 7777: 0.8}, 10_000))
     assert found(world.night(most_commits=20)) == {1234: True, 7777: False}
-    assert len(linked(world.readings)) <= 21 + 2 * math.ceil(math.log2(500))
+    assert len(linked(world.results)) <= 21 + 2 * math.ceil(math.log2(500))
 
 
 def test_ten_steps_of_one_percent_are_a_drift_and_no_step():
@@ -61,15 +61,15 @@ def test_ten_steps_of_one_percent_are_a_drift_and_no_step():
 def test_a_night_measures_only_its_commits_and_a_new_machine_makes_no_step():
     world = World(stepped({5: 1.2, 25: 1.3}, 30))
     world.night(20)
-    before, world.speed = len(world.readings), 0.5
+    before, world.speed = len(world.results), 0.5
     history = world.night()
-    assert linked(world.readings[before:]) == set(range(20, 31))
+    assert linked(world.results[before:]) == set(range(20, 31))
     assert {step.commit.id: step.is_new for step in history.steps} == {"5": False, "25": True}
     levels = {point.place: point.level_pct for point in history.curves[0].points}
     assert levels[21] == pytest.approx(levels[20], abs=2)
-    before = len(world.readings)
+    before = len(world.results)
     assert not world.night().has_new_regression
-    assert len(world.readings) == before
+    assert len(world.results) == before
 
 
 def test_a_drift_that_differs_on_the_new_machine_bends_no_curve():
@@ -81,11 +81,11 @@ def test_a_drift_that_differs_on_the_new_machine_bends_no_curve():
     assert max(abs(point.level_pct) for point in curve.points) < 3
 
 
-def test_a_run_that_was_killed_after_any_reading_comes_to_the_same_steps():
+def test_a_run_that_was_killed_after_any_result_comes_to_the_same_steps():
     whole = World(stepped({13: 1.3, 50: 0.7}, 60))
     whole.night(most_commits=6)
-    for kept in range(len(whole.readings)):
-        world = World(whole.times, kept, readings=whole.readings[:kept])
+    for kept in range(len(whole.results)):
+        world = World(whole.times, kept, results=whole.results[:kept])
         assert found(world.night(most_commits=6)) == {13: True, 50: False}
 
 
@@ -95,12 +95,12 @@ def test_broken_commits_are_stepped_over_also_at_the_ends(most_commits):
     broken = [0, 1, 2, 14, 15, 16, 38, 39, 40]
     world = World([None if place in broken else time for place, time in enumerate(times)])
     history = world.night(most_commits=most_commits)
-    assert {int(step.commit.id): [int(one.id) for one in step.candidates] for step in history.steps} == {
+    assert {int(step.commit.id): [int(commit.id) for commit in step.candidates] for step in history.steps} == {
         5: [],
         17: [14, 15, 16],
         36: [],
     }
-    assert {14, 15, 16, 40} <= {int(one.commit.id) for one in history.broken} <= set(broken)
+    assert {14, 15, 16, 40} <= {int(entry.commit.id) for entry in history.broken} <= set(broken)
 
 
 def test_failures_after_the_last_good_commit_are_tried_again_and_earlier_ones_when_asked():
@@ -117,14 +117,14 @@ def test_failures_after_the_last_good_commit_are_tried_again_and_earlier_ones_wh
 def test_another_threshold_measures_again_only_the_links_that_it_leaves_in_doubt():
     world = World(stepped({5: 1.03, 15: 1.08}, 20), pair_noise=0.003)
     assert found(world.night()) == {15: True}
-    before, world.threshold_pct = len(world.readings), 2
+    before, world.threshold_pct = len(world.results), 2
     history = world.night()
     assert {step.commit.id: step.is_new for step in history.steps} == {"15": False, "5": True}
-    again = linked(world.readings[before:])
+    again = linked(world.results[before:])
     assert again >= {4, 5, 14, 15}
     assert len(again) <= 8
-    before, world.threshold_pct = len(world.readings), 5
-    assert (found(world.night()), len(world.readings)) == ({15: True}, before)
+    before, world.threshold_pct = len(world.results), 5
+    assert (found(world.night()), len(world.results)) == ({15: True}, before)
     world.threshold_pct = 20
     history = world.night()
     assert (history.steps, history.undecided, history.drifts[0].result.verdict) == ((), (), "same")
@@ -133,23 +133,23 @@ def test_another_threshold_measures_again_only_the_links_that_it_leaves_in_doubt
 def test_a_check_that_does_not_run_is_tried_once_a_night():
     world = World(stepped({2: 1.5}, 3))
     world.night()
-    links = [one for one in world.readings if one.pair.purpose == "link"]
-    broken = World([1, 1, None, 1.5], readings=links)
+    links = [result for result in world.results if result.pair.purpose == "link"]
+    broken = World([1, 1, None, 1.5], results=links)
     for night in (1, 2):
         history = broken.night()
         assert (history.steps, [span.after.id for span in history.undecided]) == ((), ["2"])
-        assert sum(one.pair.purpose == "check" for one in broken.readings) == night
+        assert sum(result.pair.purpose == "check" for result in broken.results) == night
 
 
 def test_a_link_alone_makes_no_step():
     world = World(stepped({2: 1.5}, 3))
     world.night()
-    links = [one for one in world.readings if one.pair.purpose == "link"]
+    links = [result for result in world.results if result.pair.purpose == "link"]
     line = ["0", "1", "2", "3"]
     assert not conclude(
-        [Commit(one, ()) for one in line], Planner(line, [TRACK], links, PLAN, 50).surveys(), {}, ()
+        [Commit(commit, ()) for commit in line], Planner(line, [SERIES], links, PLAN, 50).states(), {}, ()
     ).steps
-    history = World([1] * 4, readings=links).night()
+    history = World([1] * 4, results=links).night()
     assert (history.steps, history.undecided) == ((), ())
     assert abs(history.curves[0].points[-1].level_pct) < 3
 
@@ -157,8 +157,8 @@ def test_a_link_alone_makes_no_step():
 def test_all_checks_that_find_nothing_share_one_false_alarm_rate():
     world = World(stepped({1: 1.5}, 1))
     world.night()
-    (fruitful,) = [one for one in world.readings if one.pair.purpose == "check"]
-    fruitless = replace(fruitful, results=(replace(fruitful.results[0], verdict="same"),))
+    (fruitful,) = [result for result in world.results if result.pair.purpose == "check"]
+    fruitless = replace(fruitful, cells=(replace(fruitful.cells[0], verdict="same"),))
     earlier = [replace(fruitless, experiment=str(number)) for number in range(300)]
     shares = [rules.rate_share(earlier[:count], 0) for count in range(300)]
     assert 0.95 < sum(shares) + rules.DRIFT_SHARE < 1

@@ -1,4 +1,4 @@
-"""What a history has not settled, and how later nights go back to it. On seeded numbers and scripted readings."""
+"""What a history has not settled, and how later nights go back to it. On seeded numbers and scripted results."""
 
 from dataclasses import replace
 
@@ -7,31 +7,30 @@ import pytest
 from pipeline.analysis.history import rules
 from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.history.planning import Planner
+from pipeline.analysis.intermittent import within_experiment
 from pipeline.analysis.verdicts.results import compare
-from pipeline.commands.shared.commits import intermittent_in
-from pipeline.model.commits import Commit
-from pipeline.model.history import IntermittentFailure, Pair, Reading
+from pipeline.model.commits import Commit, CommitPair, IntermittentFailure, PairResult
 from pipeline.model.runs import Case, Run
 from plots.wording import history_words
-from tests.support.history_simulation import PLAN, TRACK, World, found, revisited, stepped
+from tests.support.history_simulation import PLAN, SERIES, World, found, revisited, stepped
 from tests.support.synthetic import recording
 
 STEADY, SLOW, NOISY, NOISY_AND_SLOW = [1] * 6, [3] * 6, [0.5, 1, 2] * 2, [1.1, 3, 9] * 2
 
 
 def scripted(purpose, cases, *, after=1, is_repeat=False):
-    """A reading of a commit against the one before, which takes 1 s. `cases` has each case's times."""
+    """A result of a commit against the one before, which takes 1 s. `cases` has each case's times."""
     sides = {name: {"before": STEADY, "after": times} for name, times in cases.items()}
-    pair = Pair(TRACK, purpose, str(after - 1), str(after))
-    return Reading(pair, tuple(compare(recording(sides))), is_repeat=is_repeat)
+    pair = CommitPair(SERIES, purpose, str(after - 1), str(after))
+    return PairResult(pair, tuple(compare(recording(sides))), is_repeat=is_repeat)
 
 
-def planner_for(readings, count=1, most_commits=50, plan=PLAN, tracks=(TRACK,), retry=False):
-    return Planner([str(place) for place in range(count + 1)], tracks, readings, plan, most_commits, retry=retry)
+def planner_for(results, count=1, most_commits=50, plan=PLAN, all_series=(SERIES,), retry=False):
+    return Planner([str(place) for place in range(count + 1)], all_series, results, plan, most_commits, retry=retry)
 
 
 def history_of(planner, count=1):
-    return conclude([Commit(str(place), ()) for place in range(count + 1)], planner.surveys(), {}, ())
+    return conclude([Commit(str(place), ()) for place in range(count + 1)], planner.states(), {}, ())
 
 
 def marks(history):
@@ -56,36 +55,36 @@ def test_a_change_that_noise_hides_gates_as_undecided_until_a_quiet_night_settle
 def test_a_night_does_not_repeat_its_own_links():
     world = World([1] * 4, pair_noise=0.5)
     assert world.night().undecided
-    assert not any(reading.is_repeat for reading in world.readings)
+    assert not any(result.is_repeat for result in world.results)
 
 
 def test_an_undecided_check_is_followed_by_a_repeat_and_only_a_new_check_makes_the_step():
     planner = planner_for([scripted("link", {"work": SLOW}), scripted("check", {"work": NOISY_AND_SLOW})])
-    (repeat,) = planner.next_meetings(5)
+    (repeat,) = planner.next_groups(5)
     assert (repeat.purpose, repeat.is_repeat) == ("link", True)
     planner.add(scripted("link", {"work": SLOW}, is_repeat=True))
     assert not history_of(planner).steps
-    (check,) = planner.next_meetings(5)
+    (check,) = planner.next_groups(5)
     assert check.purpose == "check"
     assert check.rate_share < rules.rate_share([], 0)
     planner.add(scripted("check", {"work": SLOW}))
-    assert (found(history_of(planner)), planner.next_meetings(5)) == ({1: True}, [])
+    assert (found(history_of(planner)), planner.next_groups(5)) == ({1: True}, [])
 
 
 def test_a_repeat_that_shows_no_change_uses_up_no_check():
     suspect = scripted("link", {"work": [1.01, 1.02, 1.04, 1.05, 1.06, 1.08]})
-    assert [meeting.purpose for meeting in planner_for([suspect]).next_meetings(5)] == ["check"]
+    assert [group.purpose for group in planner_for([suspect]).next_groups(5)] == ["check"]
     planner = planner_for([scripted("link", {"work": NOISY})])
-    planner.next_meetings(5)
+    planner.next_groups(5)
     planner.add(replace(suspect, is_repeat=True))
-    assert (planner.next_meetings(5), len(history_of(planner).undecided)) == ([], 1)
+    assert (planner.next_groups(5), len(history_of(planner).undecided)) == ([], 1)
 
 
 def test_a_repeat_asks_only_for_the_undecided_cells_and_takes_back_nothing():
     # Each is judged by itself, so that the noisy one does not widen the others' intervals.
     links = [scripted("link", {name: times}) for name, times in (("slow", SLOW), ("same", STEADY), ("noisy", NOISY))]
-    stored = [replace(links[0], results=tuple(link.results[0] for link in links)), scripted("check", {"slow": SLOW})]
-    (repeat,) = planner_for(stored).next_meetings(5)
+    stored = [replace(links[0], cells=tuple(link.cells[0] for link in links)), scripted("check", {"slow": SLOW})]
+    (repeat,) = planner_for(stored).next_groups(5)
     assert repeat.cells == {(Case("noisy", None), "wall_s")}
     history = history_of(planner_for([*stored, scripted("link", {"noisy": STEADY}, is_repeat=True)]))
     assert ([step.result.test for step in history.steps], history.undecided, history.broken) == (["slow"], (), ())
@@ -93,16 +92,16 @@ def test_a_repeat_asks_only_for_the_undecided_cells_and_takes_back_nothing():
 
 
 def test_a_repeat_whose_link_is_lost_is_not_taken_for_the_whole_link():
-    (meeting,) = planner_for([scripted("link", {"work": STEADY}, is_repeat=True)]).next_meetings(5)
-    assert (meeting.purpose, meeting.is_repeat, meeting.cells) == ("link", False, frozenset())
+    (group,) = planner_for([scripted("link", {"work": STEADY}, is_repeat=True)]).next_groups(5)
+    assert (group.purpose, group.is_repeat, group.cells) == ("link", False, frozenset())
 
 
 def test_a_repeat_that_does_not_run_leaves_the_change_undecided():
-    unbuilt = Reading(Pair(TRACK, "link", "0", "1"), troubles={"1": "no network"}, is_repeat=True)
+    unbuilt = PairResult(CommitPair(SERIES, "link", "0", "1"), failures={"1": "no network"}, is_repeat=True)
     planner = planner_for([scripted("link", {"work": NOISY}), unbuilt])
     history = history_of(planner)
     assert (len(history.undecided), history.broken) == (1, ())
-    assert [meeting.is_repeat for meeting in planner.next_meetings(5)] == [True]
+    assert [group.is_repeat for group in planner.next_groups(5)] == [True]
 
 
 def test_undecided_links_take_turns_where_not_all_fit_into_a_night():
@@ -110,29 +109,29 @@ def test_undecided_links_take_turns_where_not_all_fit_into_a_night():
     world.night()
     for night in range(1, 4):
         world.night(most_commits=2)
-        assert sum(reading.is_repeat for reading in world.readings) == 2 * night
-    assert len({reading.pair for reading in world.readings if reading.is_repeat}) >= 5
+        assert sum(result.is_repeat for result in world.results) == 2 * night
+    assert len({result.pair for result in world.results if result.is_repeat}) >= 5
 
 
 def test_a_suspected_change_is_repeated_first():
     stored = [scripted("link", {"work": NOISY}, after=place) for place in (1, 3)]
     stored += [scripted(purpose, {"work": [2, 2.5, 3, 3, 3.5, 4]}, after=2) for purpose in ("link", "check")]
-    stored[-1] = replace(stored[-1], results=(replace(stored[-1].results[0], verdict="inconclusive"),))
+    stored[-1] = replace(stored[-1], cells=(replace(stored[-1].cells[0], verdict="inconclusive"),))
     planner = planner_for(stored, count=3, most_commits=1)
     planner.go_back()
-    assert [meeting.pairs for meeting in planner.next_meetings(5)] == [[("1", "2")]]
+    assert [group.pairs for group in planner.next_groups(5)] == [(("1", "2"),)]
 
 
 def test_a_metric_that_does_not_gate_is_repeated_only_when_asked():
     stored, plan = [scripted("link", {"work": NOISY})], replace(PLAN, gating=("peak_rss_mb",))
     planner = planner_for(stored, plan=plan)
-    assert (planner.next_meetings(5), history_of(planner).trips(["undecided"])) == ([], False)
-    assert [meeting.is_repeat for meeting in planner_for(stored, plan=plan, retry=True).next_meetings(5)] == [True]
+    assert (planner.next_groups(5), history_of(planner).trips(["undecided"])) == ([], False)
+    assert [group.is_repeat for group in planner_for(stored, plan=plan, retry=True).next_groups(5)] == [True]
 
 
 def test_checks_of_nights_that_go_back_stay_within_the_false_alarm_rate():
     worlds = [revisited(seed, steps=0, noisy_nights=8)[1] for seed in range(4)]
-    assert sum(reading.is_repeat for world in worlds for reading in world.readings) > 250
+    assert sum(result.is_repeat for world in worlds for result in world.results) > 250
     assert sum(len(world.check_shares) for world in worlds) >= 4
     for world in worlds:
         assert not world.announced
@@ -155,18 +154,18 @@ def test_later_nights_fill_the_gaps_and_find_what_came_and_went():
 def test_gaps_are_filled_on_a_busy_branch_too_but_after_its_new_commits():
     world = World([1] * 25)
     world.night(12, most_commits=3)
-    earlier = len(world.readings)
+    earlier = len(world.results)
     history = world.night(24, most_commits=3)
-    links = [int(reading.pair.after) for reading in world.readings[earlier:] if reading.pair.purpose == "link"]
+    links = [int(result.pair.after) for result in world.results[earlier:] if result.pair.purpose == "link"]
     assert links == [16, 20, 24, 2, 4, 6, 8, 10, 12]
     assert len(history.measured) == 1 + 3 * 3
 
 
 def test_a_test_that_was_added_later_has_gaps_of_its_own():
-    world, added = World([1] * 5), TRACK._replace(test="added")
+    world, added = World([1] * 5), SERIES._replace(test="added")
     world.night()
-    across = Reading(Pair(added, "link", "0", "4"), scripted("link", {"added": STEADY}).results)
-    history = history_of(planner_for([*world.readings, across], 4, 1, tracks=(TRACK, added)), 4)
+    across = PairResult(CommitPair(added, "link", "0", "4"), scripted("link", {"added": STEADY}).cells)
+    history = history_of(planner_for([*world.results, across], 4, 1, all_series=(SERIES, added)), 4)
     assert [(len(gap.commits), gap.cases) for gap in history.gaps] == [(3, (Case("added", None),))]
     assert history.measured == {"0", "4"}
 
@@ -197,16 +196,16 @@ def test_a_commit_that_failed_midway_is_tried_again_but_not_for_ever():
 
     def night():
         """In these experiments, the commit has run well before it failed."""
-        earlier = len(world.readings)
+        earlier = len(world.results)
         world.night()
         failure = IntermittentFailure("2", "work", None, "lost a race")
-        world.readings[earlier:] = [
-            replace(reading, intermittent=(failure,) * len(reading.troubles)) for reading in world.readings[earlier:]
+        world.results[earlier:] = [
+            replace(result, intermittent=(failure,) * len(result.failures)) for result in world.results[earlier:]
         ]
-        return any(reading.troubles for reading in world.readings[earlier:])
+        return any(result.failures for result in world.results[earlier:])
 
     assert night()
-    lucky = World(world.times, readings=list(world.readings)).night()
+    lucky = World(world.times, results=list(world.results)).night()
     assert (found(lucky), marks(lucky)) == ({2: True}, [(2, True, "lost a race")])
     assert [night() for _ in range(3)] == [True, True, False]
     history = world.night()
@@ -220,9 +219,9 @@ def test_runs_fail_intermittently_only_where_the_same_thing_has_run_well():
         Run(name, None, "side", 2, "s", status="failed", job=suite) for name in ("suite", "suite/a", "suite/b")
     )
     others = [other_row, replace(same_row, variant="other"), replace(same_row, kind="scalene")]
-    assert list(intermittent_in([good, whole, same_row, *others])) == [("side", suite), ("side", good.case)]
+    assert list(within_experiment([good, whole, same_row, *others])) == [("side", suite), ("side", good.case)]
     retried = replace(good, intermittent_case=suite, reason="lost a race")
-    assert intermittent_in([retried]) == {("side", suite): "lost a race"}
+    assert within_experiment([retried]) == {("side", suite): "lost a race"}
 
 
 def test_a_commit_with_no_earlier_one_that_runs_is_not_counted_as_measured():
@@ -237,8 +236,8 @@ def test_the_newest_commit_is_undecided_while_it_runs_at_times_but_cannot_be_mea
     world = World([1, 1, 3], failing={("link", 2)})
     assert not world.night().undecided
     failure = IntermittentFailure("2", "work", None, "lost a race")
-    stored = [replace(link, intermittent=(failure,) * len(link.troubles)) for link in world.readings]
-    history = World(world.times, failing=world.failing, readings=stored).night()
+    stored = [replace(link, intermittent=(failure,) * len(link.failures)) for link in world.results]
+    history = World(world.times, failing=world.failing, results=stored).night()
     assert ([span.after.id for span in history.undecided], history.trips(["undecided"])) == (["2"], True)
     assert history.measured == {"0", "1"}
 

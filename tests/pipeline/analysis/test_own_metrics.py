@@ -7,6 +7,7 @@ import pytest
 
 from pipeline.analysis.bisect import rules
 from pipeline.analysis.report import analyse
+from pipeline.analysis.shares import share
 from pipeline.analysis.verdicts.results import compare
 from pipeline.model import runs as model
 from pipeline.model.metrics import own_metric
@@ -121,7 +122,7 @@ def test_the_process_of_a_harness_gets_no_verdict(after):
 def test_shares_of_a_bisection_add_up_across_zero(start, middle, end):
     ends = cell_of([start] * 5, [end] * 5)
     first, second = cell_of([start] * 5, [middle] * 5), cell_of([middle] * 5, [end] * 5)
-    assert [rules.share(cell, ends).value for cell in (first, second)] == pytest.approx([0.25, 0.75])
+    assert [share(cell, ends).value for cell in (first, second)] == pytest.approx([0.25, 0.75])
     assert rules.is_precise(ends)
 
 

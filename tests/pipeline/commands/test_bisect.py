@@ -1,11 +1,10 @@
-"""`perf-compare bisect` on real repositories. They follow memory, which a busy machine does not disturb."""
+"""`perf-compare bisect` with real runs. They follow memory, which a busy machine does not disturb."""
 
 import json
 import re
 import shlex
 import signal
 import subprocess
-import sys
 import textwrap
 
 import pytest
@@ -15,7 +14,6 @@ from pipeline.commands.bisect.options import bisect_options
 from pipeline.commands.bisect.run import search
 from pipeline.store import recordings
 from tests.support.background import stalled_pid, stalling
-from tests.support.hosted import Hosted
 from tests.support.program import CONFIG, PROGRAM, QUICK, is_running, perf_compare, wait_until
 from variants.git import history
 from variants.git.repository import Repository
@@ -90,118 +88,6 @@ def test_the_commit_is_found_confirmed_explained_and_drawn(repo):
     # A search with another answer leaves nothing that gives this one.
     bisect(repo, *MEMORY, *QUICK, "--branch-ref", "develop")
     assert [path.name for path in repo.outdir.glob("bisect*")] == ["bisect.json"]
-
-
-def test_commits_that_do_not_build_or_run_are_skipped_and_each_is_built_once(repo, tmp_path):
-    build = f"git rev-parse HEAD >> '{tmp_path}/built'; test ! -e broken"
-    begin(repo, {"perf-compare.toml": CONFIG.replace("[tests", f'build = ["sh", "-c", "{build}"]\n[tests')})
-    filler(repo, "early")
-    failing = repo.commit({"bad.mb": "many"})
-    unbuildable = repo.commit({"broken": "", "bad.mb": None})
-    repo.commit({"broken": None})
-    guilty = repo.commit({"more.mb": "8"})
-    filler(repo, "late")
-    for _ in range(2):
-        _done, found = bisect(repo, *MEMORY, *QUICK)
-        assert found["commit"] == guilty, found
-    steps = {step["commit"]: step for step in found["lines"][0]["commits"]}
-    assert "The build of" in steps[unbuildable]["reason"]
-    assert steps[unbuildable]["state"] == "skipped"
-    assert steps[failing]["state"] != "before"
-    built = (tmp_path / "built").read_text().split()
-    assert {commit for commit in built if built.count(commit) > 1} == {unbuildable}
-
-
-def test_a_change_beside_a_commit_that_does_not_run_blames_neither(repo):
-    begin(repo)
-    suspects = [repo.commit({"more.mb": "thirty"}), repo.commit({"more.mb": "8"})]
-    done, found = bisect(repo, *MEMORY, *QUICK)
-    assert (found["outcome"], found["commit"], found["candidates"]) == ("blocked", None, suspects)
-    assert "ValueError" in done.stdout
-
-
-def test_a_gradual_change_names_no_commit(repo):
-    begin(repo)
-    for n in range(4):
-        repo.commit({f"{n}.mb": "3"})
-    done, found = bisect(repo, *MEMORY, *QUICK)
-    assert (done.status, found["outcome"], found["commit"]) == (0, "gradual", None)
-    assert "the change is gradual" in done.stdout
-
-
-def test_equal_ends_name_no_commit(repo):
-    begin(repo)
-    repo.commit({"more.mb": "8"})
-    repo.commit({"more.mb": "0"})
-    # What the main command prepared with another interpreter is no obstacle.
-    assert repo.run("--prepare-only").status == 0
-    done, found = bisect(repo, *MEMORY, *QUICK, "--fail-on-regression", "--python", sys.executable)
-    assert (done.status, found["outcome"], found["commit"]) == (0, "unchanged", None)
-    assert "the ends do not differ" in done.stdout
-
-
-def test_a_branch_that_changes_no_file_that_a_side_uses_is_not_measured(repo):
-    begin(repo)
-    repo.commit({".gitignore": "*.log"})
-    done, found = bisect(repo, *MEMORY)
-    assert (found["outcome"], found["ends"]) == ("unchanged", None)
-    assert "nothing was measured" in done.stdout
-    assert not (repo.workdir / "trees").exists()
-
-
-def test_the_branchs_own_commit_is_found_after_it_merged_its_base(repo):
-    begin(repo)
-    guilty = repo.commit({"more.mb": "8"})
-    filler(repo, "feature")
-    repo.git("checkout", "-q", "develop")
-    repo.git("update-ref", "refs/remotes/origin/develop", filler(repo, "develop")[0])
-    repo.git("checkout", "-q", "feature")
-    repo.git("merge", "-q", "--no-edit", "develop")
-    done, found = bisect(repo, *MEMORY, *QUICK)
-    assert found["commit"] == guilty, found
-    assert found["lines"][1]["merge"] == repo.git("rev-parse", "HEAD")
-    assert "arrived with the merge" in done.stdout
-
-
-def test_a_merge_is_named_when_only_both_sides_together_are_worse(repo):
-    begin(repo)
-    repo.commit({"large.data": "8"})
-    repo.git("checkout", "-q", "-b", "side", "develop")
-    repo.commit({"tool.py": TOOL.replace("'.mb'", "('.mb', '.data')")})
-    repo.git("checkout", "-q", "feature")
-    repo.git("merge", "-q", "--no-edit", "side")
-    done, found = bisect(repo, *MEMORY, *QUICK)
-    assert found["commit"] == repo.git("rev-parse", "HEAD"), found
-    assert "no side that it brings has the change by itself" in done.stdout
-
-
-def test_a_shallow_ci_checkout_is_deepened_to_the_fork_and_its_trial_merge_is_not_blamed(tmp_path):
-    develop = {"perf-compare.toml": CONFIG, "tool.py": TOOL}
-    hosted = Hosted(tmp_path, since=120, develop=develop, feature={"more.mb": "8"})
-    _done, found = bisect(hosted.checkout_of_pr(), *MEMORY, *QUICK)
-    assert found["commit"] == hosted.server.git("rev-parse", "feature~1"), found
-
-
-def test_a_slowdown_that_was_taken_back_by_hand_is_not_blamed(repo):
-    begin(repo)
-    repo.commit({"first.mb": "8"})
-    filler(repo, "early")
-    repo.commit({"first.mb": None})
-    guilty = repo.commit({"second.mb": "8"})
-    _done, found = bisect(repo, *MEMORY, *QUICK)
-    assert found["commit"] == guilty, found
-
-
-def test_of_several_sizes_the_changed_one_is_followed_to_uncommitted_work(repo):
-    config = CONFIG.replace("args = []", 'args = ["{size}"]\nsizes = [1, 2]')
-    begin(repo, {"perf-compare.toml": config})
-    filler(repo, "early")
-    repo.write({"tool.py": f"{TOOL}import sys\nmore = held * (4 if sys.argv[1] == '2' else 0)\n"})
-    done, found = bisect(repo, *MEMORY, *QUICK)
-    assert found["size"] == 2, found
-    assert "By perf-compare" not in done.stdout
-    assert "Uncommitted changes" in found["summary"]
-    assert {run.size for run in recordings.load(recordings.newest_first(repo.workdir / "store")[0]).runs} == {2}
 
 
 def test_every_commit_reads_the_baselines_recording(repo):
@@ -292,12 +178,3 @@ def test_what_cannot_be_searched_is_refused(repo, flags, phrase):
 )
 def test_flags_of_the_main_command_that_make_no_sense_are_refused(repo, flags, phrase):
     bisect(repo, "--test", "work", *flags)[0].assert_refused(phrase)
-
-
-def test_a_dry_run_lists_the_commits_and_builds_nothing(repo):
-    begin(repo)
-    commits = filler(repo, "some", 3)
-    done, _ = bisect(repo, "--test", "work", "--dry-run")
-    assert all(commit[:9] in done.stdout for commit in commits)
-    assert not repo.workdir.exists()
-    assert not repo.outdir.exists()

@@ -58,12 +58,12 @@ function charts(data, params) {
   const metrics = new Map(data.curves.map((curve) => [curve.metric, curve.title]));
   const known = (among, name, what) =>
     orWarn(
-      among.find((one) => one === params[name]),
+      among.find((choice) => choice === params[name]),
       name,
       what,
     ) ?? "";
   const [name, metric] = [known(names, "case", "a case"), known([...metrics.keys()], "metric", "a metric")];
-  const fits = (curve) => (!name || curve.name === name) && (metric ? curve.metric === metric : name || curve.leads);
+  const fits = (curve) => (!name || curve.name === name) && (metric ? curve.metric === metric : name || curve.isMain);
   const curves = data.curves.filter(fits);
   const has = (marks) => curves.some((curve) => curve[marks].length);
   const left = curves.length - MOST_CHARTS;

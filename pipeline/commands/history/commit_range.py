@@ -17,18 +17,18 @@ _UNSHALLOW = "Run 'git fetch --unshallow' (on GitHub Actions: fetch-depth: 0)."
 _HOSTED = re.compile(r"(?:\w+://)?(?:[^@/]*@)?(?P<host>[\w.-]+)(?::\d+)?[:/](?P<path>[\w./-]+?)(?:\.git)?/?")
 
 
-class Span(NamedTuple):
+class CommitRange(NamedTuple):
     commits: list[Commit]
     """The start, and every later commit that touches the project."""
     releases: dict[str, Commit]
-    """By the names that the user gave them."""
+    """The revisions since which a drift is measured, by the names that the user gave them."""
     warnings: list[str]
     earlier: list[Commit]
     """The stored history, if the range starts after its end and so does not show it."""
 
 
 def end_of(project: Project, options: HistoryOptions) -> tuple[str, str]:
-    """The last commit, and its name."""
+    """The id of the range's last commit, and its name. Unless the user gives one, it is the base branch."""
     assert project.repository
     if options.end:
         return revisions.resolve(project.repository, options.end, "The range").commit, options.end
@@ -36,8 +36,8 @@ def end_of(project: Project, options: HistoryOptions) -> tuple[str, str]:
     return revisions.base_tip(project.repository, name, refresh=False, offline=False), name
 
 
-def span_of(project: Project, options: HistoryOptions, end: str, stored: Collection[str]) -> Span:
-    """`stored` are the commits of the history so far."""
+def range_of(project: Project, options: HistoryOptions, end: str, stored: Collection[str]) -> CommitRange:
+    """The commits from the start to `end`. `stored` are the commits of the history so far."""
     repository = project.repository
     assert repository
     named = {name: revisions.resolve(repository, name, "--release").commit for name in options.releases}
@@ -47,7 +47,7 @@ def span_of(project: Project, options: HistoryOptions, end: str, stored: Collect
     if lost and fetching.boundary_below(repository, end):
         raise UsageError(f"This clone is shallow, and lacks commits of the stored history. {_UNSHALLOW}")
     commits = _line(project, known[-1], end) if known else []
-    lost += len(_off_the_first_parents(repository, set(known).difference(commit.id for commit in commits), end))
+    lost += len(off_the_first_parents(repository, set(known).difference(commit.id for commit in commits), end))
     left_out = f"{lost} stored commit(s) have left this branch's line, as in a rewrite, and are left out."
     earlier: list[Commit] = []
     if options.start:
@@ -64,7 +64,7 @@ def span_of(project: Project, options: HistoryOptions, end: str, stored: Collect
     elif not known:
         commits = _line(project, _recent_start(project, end, options.max_commits), end)
     entries = as_commits(history.entry(repository, commit) for commit in named.values())
-    return Span(commits, dict(zip(named, entries, strict=True)), [left_out] if lost else [], earlier)
+    return CommitRange(commits, dict(zip(named, entries, strict=True)), [left_out] if lost else [], earlier)
 
 
 def _lost(repository: Repository, end: str, others: Collection[str]) -> int:
@@ -74,11 +74,11 @@ def _lost(repository: Repository, end: str, others: Collection[str]) -> int:
 
 
 def _leading_up(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collection[str]) -> Commit | None:
-    """If the stored history reaches the range, its commit that stands for the range's start."""
+    """The commit of the stored line that stands for the range's start, or None if the two lines do not join."""
     place = len(whole) - len(asked)
-    if place < 0 or [one.id for one in whole[place + 1 :]] != [one.id for one in asked[1:]]:
+    if place < 0 or [commit.id for commit in whole[place + 1 :]] != [commit.id for commit in asked[1:]]:
         return None
-    return whole[place] if any(one.id in stored for one in whole[place:]) else None
+    return whole[place] if any(commit.id in stored for commit in whole[place:]) else None
 
 
 def _stored_before(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collection[str]) -> list[Commit]:
@@ -88,6 +88,7 @@ def _stored_before(whole: Sequence[Commit], asked: Sequence[Commit], stored: Col
 
 
 def _line(project: Project, start: str, end: str) -> list[Commit]:
+    """The start, and the commits after it that touch the project."""
     repository = project.repository
     assert repository
     if repository.ask("merge-base", "--is-ancestor", start, end) is None:
@@ -104,6 +105,7 @@ def _line(project: Project, start: str, end: str) -> list[Commit]:
 
 
 def _recent_start(project: Project, end: str, count: int) -> str:
+    """The commit after which `count` commits touch the project, or the first that has the project."""
     repository, recipe = project.repository, project.target.recipe
     assert repository
     found = history.last_touching(repository, end, count + 1, code_paths(project), recipe.within(recipe.landmarks))
@@ -116,16 +118,13 @@ def _recent_start(project: Project, end: str, count: int) -> str:
     return found[-1]
 
 
-def imported(repository: Repository, commits: Sequence[Commit], end: str) -> frozenset[str]:
-    return _off_the_first_parents(repository, [commit.id for commit in commits], end)
-
-
-def _off_the_first_parents(repository: Repository, commits: Collection[str], end: str) -> frozenset[str]:
+def off_the_first_parents(repository: Repository, commits: Collection[str], end: str) -> frozenset[str]:
+    """Those of the commits that are not on the chain of first parents that leads to `end`."""
     return frozenset(commits).difference(repository.git("rev-list", "--first-parent", end).split() if commits else ())
 
 
 def links(project: Project) -> Links:
-    """Only for hosts whose addresses we know. A login in the remote's address is left out."""
+    """Addresses of commits and pull requests on GitHub or GitLab. A login in the remote's address is left out."""
     assert project.repository
     url = project.repository.ask("remote", "get-url", project.base.remote(project.repository))
     found = _HOSTED.fullmatch(url or "")

@@ -1,34 +1,33 @@
-"""The commands that a history follows, and what makes one of them another than it was."""
+"""The series that a history follows, and the digest that tells when a test has changed and needs a new one."""
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from pipeline.commands.shared.request import Request
-from pipeline.model.history import Track
+from pipeline.model.commits import TaskSeries
 from pipeline.targets.exemptions import in_words
 from pipeline.targets.test import Test
 from variants.system.cache import digest
 from variants.system.files import content_digest
 
 
-def tracks_of(request: Request) -> dict[Track, Test]:
-    """Each with its test at that one size. No commit has to have it."""
-    return {
-        Track(test.name, size, definition): replace(test, sizes=(size,), required=False)
+def series_of(request: Request) -> list[TaskSeries]:
+    """A series for each size of each test that can run here."""
+    definitions = {test.name: _definition(test, request) for test in request.tests if not test.skip_reason}
+    return [
+        TaskSeries(test.name, size, definitions[test.name])
         for test in request.tests
-        if not test.skip_reason
-        for definition in [_definition(test, request)]
+        if test.name in definitions
         for size in test.sizes
-    }
+    ]
 
 
 def _definition(test: Test, request: Request) -> str:
-    """Nothing of the machine goes in, since ratios from one machine stand beside those from another."""
+    """A digest of what the test does. Nothing of the machine goes in, since a history may move between machines."""
     options, project = request.options, request.project
     recipe = project.target.recipe
-    # Such a command applies --tests itself.
+    # A command with benchmarks that cannot be narrowed gets --tests as it was typed, so that is part of what it does.
     chosen = options.tests if test.traits.has_benchmarks and not test.traits.can_be_narrowed else ()
     return digest(
         [test.shown.replace(str(options.workload), ""), test.traits.key, in_words(test.traits.unjudged), chosen],
@@ -39,6 +38,7 @@ def _definition(test: Test, request: Request) -> str:
 
 
 def _users_inputs(test: Test, request: Request) -> Iterator[Path]:
+    """The files that the user gives the test: its workload, and the paths among the arguments after --."""
     yield from filter(None, [test.workload or request.options.workload])
     repository = request.project.repository
     assert repository
