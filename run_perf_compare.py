@@ -278,7 +278,8 @@ class _MaskingFormatter(logging.Formatter):
 
 
 def _set_up_process() -> None:
-    # Searching our libraries' objects for cycles, as they load and again at the end, takes a sixth of a short command.
+    # The garbage collector would search our libraries' objects for cycles as they load, and again at the end. That
+    # takes a sixth of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     handler = logging.StreamHandler()

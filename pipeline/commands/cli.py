@@ -12,13 +12,13 @@ from pipeline.commands.doctor import flags as doctor_flags
 from pipeline.commands.history import flags as history_flags
 from pipeline.commands.hotspots import flags as hotspot_flags
 from pipeline.commands.init import flags as init_flags
+from pipeline.commands.main import flags as main_flags
 from pipeline.commands.report import flags as report_flags
-from pipeline.commands.shared import flags
 from pipeline.commands.shared.values import Parser
 from pipeline.commands.view import flags as view_flags
 from variants.system.errors import did_you_mean
 
-# Their values may start with a dash, which argparse would take for another flag.
+# The values of these flags may start with a dash, which argparse would take for another flag.
 _DASHED_VALUES = ("--cmake-args", "--branch-args", "--scalene-arg")
 _AFTER_THE_DASHES = """\
 After --, the target's own arguments make one ad-hoc test. In a repository with no
@@ -32,10 +32,10 @@ class Subcommand(NamedTuple):
     """Whether it accepts `-- ARGS`."""
 
 
-MAIN = Subcommand("Did my branch make it faster or slower, and why?", flags.add_comparison_flags, takes_args=True)
+MAIN = Subcommand("Did my branch make it faster or slower, and why?", main_flags.add_flags, takes_args=True)
 COMMANDS = {
     "init": Subcommand("look at the project, and write a perf-compare.toml for it", init_flags.add_flags),
-    "demo": Subcommand("the main command on a bundled sample project; needs no GPU", flags.add_comparison_flags),
+    "demo": Subcommand("the main command on a bundled sample project; needs no GPU", main_flags.add_flags),
     "report": Subcommand("redraw from an output folder alone", report_flags.add_flags),
     "compare": Subcommand("compare existing log or output folders", compare_flags.add_flags),
     "hotspots": Subcommand(
@@ -54,7 +54,6 @@ def parser_for(name: str) -> Parser:
     listing = "\n".join(f"  {other:<10}{entry.summary}" for other, entry in COMMANDS.items())
     parser = Parser(
         prog=f"perf-compare {name}".strip(),
-        usage=None if name and command.add_flags is not flags.add_comparison_flags else "%(prog)s [options] [-- ARGS]",
         description=command.summary if name else f"{command.summary}\n\nother commands:\n{listing}",
         epilog=None if name else _AFTER_THE_DASHES,
         formatter_class=RawDescriptionHelpFormatter,
@@ -65,7 +64,7 @@ def parser_for(name: str) -> Parser:
 
 
 def parse(argv: Sequence[str]) -> Namespace:
-    """The flags, plus `command` ('' for the main command), `args` (those after --) and `argv`."""
+    """The parsed flags, plus `command` ('' for the main command), `args` (those after --) and `argv`."""
     if argv and argv[0] == "help":
         argv = [*argv[1:2], "--help"]
     name = argv[0] if argv and argv[0] in COMMANDS else ""
@@ -85,6 +84,7 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Our own words, and the target's, which come after --."""
     ours: list[str] = []
     remaining = iter(words)
     for word in remaining:

@@ -1,30 +1,51 @@
-"""The flags of `bisect`: the main command's, less those that make no sense for a search."""
+"""The flags of `bisect`, and those of the main command that it refuses."""
 
-from pipeline.commands.shared.commit_flags import add_commit_flags
+from pipeline.commands.shared import commit_flags, flags, report_flags
+from pipeline.commands.shared.flag import add_section, option, refuse
 from pipeline.commands.shared.values import Parser
 
-_NEEDS_COMMITS = "it needs the commits between two revisions. Use --baseline-ref and --branch-ref"
-_TWO_AT_A_TIME = "it compares two commits at a time. Leave it out"
-_OWN_REUSE = "it reuses builds by itself, and stored rounds with --resume. Leave it out"
-_REFUSED = {
-    **dict.fromkeys(("--baseline-dir", "--branch-dir"), _NEEDS_COMMITS),
-    **dict.fromkeys(("--variant-args", "--variant-ref", "--variant-dir", "--no-baseline"), _TWO_AT_A_TIME),
-    **dict.fromkeys(("--skip-build", "--skip-baseline", "--skip-branch", "--prepare-only"), _OWN_REUSE),
-    "--tests": "it follows one test. Use --test",
-}
-_OWN_HELP = {
-    "--iterations": "rounds per pair of commits (default: auto)",
-    "--suite": "where to look for --test",
-    "--dry-run": "print the commits that would be searched",
-    "--outdir": "output folder (default: plots-bisect-<test>)",
-    "--max-commits": "how many later commits are measured, to see that a change has stayed (default: 50)",
-    "--fail-on-regression": "exit 1 if the branch is worse than the baseline",
-}
+_FOLLOWED = (
+    option("--test", "NAME", "a test, or one size of it as 'NAME[SIZE]'"),
+    option("--metric", "NAME", "such as peak_rss_mb (default: the first that differs between the ends)"),
+)
+_COMPARED = (
+    flags.PULL_REQUEST,
+    flags.PASS_ENV,
+    flags.BASE_BRANCH,
+    *flags.REVISIONS,
+    commit_flags.max_commits("how many later commits are measured, to see that a change has stayed"),
+    *flags.BUILD,
+    *flags.PROJECT,
+)
+_RUN = (
+    flags.SUITE.but("where to look for --test"),
+    flags.WORKLOAD,
+    flags.ITERATIONS.but("rounds per pair of commits (default: auto)", default="auto"),
+    *flags.ROUNDS,
+    flags.DRY_RUN.but("print the commits that would be searched"),
+    flags.RESUME,
+)
+_OUTPUT = (
+    report_flags.outdir("plots-bisect-<test>"),
+    *report_flags.FILES_AND_THRESHOLD,
+    report_flags.FAIL_ON.but("only 'worse', which is as --fail-on-regression"),
+    report_flags.FAIL_ON_REGRESSION.but("exit 1 if the branch is worse than the baseline"),
+)
 
 
 def add_flags(parser: Parser) -> None:
     parser.usage = "%(prog)s (--test NAME | -- ARGS) [options]"
-    add = parser.add_argument_group("what is followed").add_argument
-    add("--test", metavar="NAME", help="a test, or one size of it as 'NAME[SIZE]'")
-    add("--metric", metavar="NAME", help="such as peak_rss_mb (default: the first that differs between the ends)")
-    add_commit_flags(parser, _REFUSED, _OWN_HELP)
+    add_section(parser, "what is followed", _FOLLOWED)
+    add_section(parser, "what is compared", _COMPARED)
+    add_section(parser, "what is run", _RUN)
+    add_section(parser, "what comes out", _OUTPUT)
+    flags.add_place_flags(parser)
+    flags.add_executor_flags(parser)
+    commit_flags.refuse_for_commits(parser)
+    refuse(parser, [flags.TESTS], "it follows one test. Use --test")
+    refuse(
+        parser, flags.READY_FOLDERS, "it needs the commits between two revisions. Use --baseline-ref and --branch-ref"
+    )
+    refuse(parser, flags.OTHER_COLUMNS, "it compares two commits at a time. Leave it out")
+    own_reuse = "it reuses builds by itself, and stored rounds with --resume. Leave it out"
+    refuse(parser, [*flags.SKIPPED_STAGES, flags.PREPARE_ONLY], own_reuse)

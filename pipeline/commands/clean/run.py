@@ -13,6 +13,7 @@ from variants.system.files import MARKER, remove, size_of
 
 
 def clean_up(options: CleanOptions) -> str:
+    """Empty the work folder, and say how much was removed. Stored runs go only with --runs."""
     runs, dry_run = options.runs, options.dry_run
     start = (options.repo or Path.cwd()).resolve()
     repository = Repository.find(start)

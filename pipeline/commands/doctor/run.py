@@ -36,6 +36,7 @@ _TOOLS = {"git": "worktrees", "cmake": "rocSHMEM builds", "mpirun": "rocSHMEM ru
 
 
 def examine(options: DoctorOptions) -> Iterator[str]:
+    """The lines of the answer, each as soon as it is known, since measuring the noise takes a while."""
     machine.check_cpus(options.cpus)
     host, load = machine.this_host(), os.getloadavg()[0]
     yield f"Host      {host.name}: {host.cores} x {host.cpu}, {host.system}"
@@ -54,7 +55,7 @@ def examine(options: DoctorOptions) -> Iterator[str]:
     yield from (f"          - {need}" for need in lacking)
     report = _compared_with_itself(options)
     yield from _noise(report, "sequential", "Noise", options.iterations)
-    shared = next(one for one in report.pairings if one.case.test == "auto")
+    shared = next(choice for choice in report.pairings if choice.case.test == "auto")
     if shared.pairing == "lockstep":
         yield from _noise(report, "auto", "Lockstep", options.iterations)
     else:
@@ -70,6 +71,7 @@ def _governor() -> str:
 
 
 def _compared_with_itself(options: DoctorOptions) -> Report:
+    """Measure one command as both sides, once sequentially and once paired as `auto` chooses."""
     here = Path.cwd()
     command = Command(options.args or (sys.executable, "-c", _WORK), cwd=str(here))
     settings: tuple[PairingSetting, ...] = ("sequential", "auto")

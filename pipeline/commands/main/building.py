@@ -20,7 +20,7 @@ from variants.system.secrets.masking import Masker
 
 
 def build_sides(request: Request, store: Store) -> list[Side]:
-    """With --skip-build, the branch has the name that it was built under."""
+    """The sides, ready for the engine. With --skip-build, the branch keeps the name that it was built under."""
     options = request.options
     wanted = request.sides[:1] if options.skip_branch else request.sides
     if options.skip_build:
@@ -56,7 +56,7 @@ def build_sides(request: Request, store: Store) -> list[Side]:
 
 
 def _on_an_existing_build(side: SideSpec, request: Request) -> SideSpec:
-    """A new variant that only sets variables can use the branch's tree, if there is nothing to build."""
+    """With --skip-build, move a new variant to the branch's tree, if it only sets variables and needs no build."""
     branch = next(spec for spec in request.sides if spec.slot == BRANCH)
     needs_a_build = request.project.target.recipe.step or any(map(BUILD_VARIABLE.fullmatch, side.env))
     if side.source is not branch.source or needs_a_build or request.builder.last(side.slot):
@@ -65,6 +65,7 @@ def _on_an_existing_build(side: SideSpec, request: Request) -> SideSpec:
 
 
 def _build(side: SideSpec, request: Request) -> Build:
+    """Build a side. With --skip-build, take its last build, with warnings on what has changed since."""
     builder, options = request.builder, request.options
     if isinstance(side.source, Path):
         return builder.from_folder(side.name, side.source)
@@ -90,7 +91,7 @@ def _build(side: SideSpec, request: Request) -> Build:
 
 
 def _as_stored(side: SideSpec, request: Request, store: Store) -> Side:
-    """A side that --skip-branch does not even build. Its code may have moved on, but not what was typed for it."""
+    """A side that --skip-branch takes from the store. Its code may have moved on, but its settings must be equal."""
     found = ((folder, info) for folder, stored in store for info in stored.variants if info.name == side.name)
     folder, info = next(found, (None, None))
     if folder is None or info is None:

@@ -19,7 +19,10 @@ _LINK = "120000"
 
 
 def without_unchanged(request: Request) -> Request:
-    """Sides with equal files get equal packages too, since all are resolved as of the baseline."""
+    """The request less the sides whose files and settings equal the baseline's.
+
+    Packages need no comparing: all sides are resolved as of the baseline, so equal files get equal packages.
+    """
     baseline, *others = request.sides
     files = _files(baseline, request.project)
     equal = [
@@ -34,6 +37,7 @@ def without_unchanged(request: Request) -> Request:
 
 
 def nothing_to_run(request: Request) -> Recording:
+    """A recording with no runs, for the report that says that no side is affected."""
     experiment = Experiment(
         id=recordings.new_id(),
         started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
@@ -54,14 +58,17 @@ def nothing_to_run(request: Request) -> Recording:
 
 
 def _files(side: SideSpec, project: Project) -> object:
-    """Every file of the project, since any may be its data, and what it takes from elsewhere. None if unknown."""
+    """A value that is equal for two sides if their files are, or None if that cannot be told.
+
+    It covers every file of the project, since any may be its data, and what the project takes from elsewhere.
+    """
     if isinstance(side.source, Path):
         runnable = [os.access(file, os.X_OK) for file in files_under(side.source, follow_links=True)]
         return content_digest(side.source, follow_links=True), runnable
     repository, recipe = project.repository, project.target.recipe
     assert repository
     commit = side.source.commit
-    # Of the places where the project has ever been, the one that this commit has. Another may be the whole repository.
+    # A project may have moved. Use only the folder that has it in this commit: another may be the whole repository.
     found = (
         home
         for home in recipe.homes

@@ -10,13 +10,13 @@ from pipeline.store import outdir
 
 
 def reopen(options: RedrawOptions) -> tuple[Recording, ReportOptions, bool]:
-    """The last value says whether the report goes into the folder that it came from."""
+    """The stored runs, the options for their report, and whether it goes into the folder that they came from."""
     recording = load_output_folder(options.folder, options.report.threshold)
     home = options.folder.parent if options.folder.name == "runs" else options.folder
     folder, formats = options.report.outdir or home, options.report.formats
     outdir.check(folder)
     in_place = folder.resolve() == home.resolve()
     if in_place and options.report.threshold:
-        # Or the folder would hold two verdicts for one cell.
+        # Every format that is there is redrawn, or the folder would hold two verdicts for one cell.
         formats = tuple(sorted({*formats, *outdir.formats_in(folder)}))
     return recording, replace(options.report, outdir=folder, formats=formats), in_place

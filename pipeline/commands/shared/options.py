@@ -18,11 +18,14 @@ from variants.system.secrets.masking import MASK, remember
 
 @dataclass(frozen=True)
 class Options(Choices):
+    """The options of a command that measures. Those that choose the project and its tests are in `Choices`."""
+
     argv: tuple[str, ...]
     cmake_args: tuple[str, ...]
     branch_args: tuple[str, ...]
     pass_env: tuple[str, ...]
     branch_is_pr: bool
+    """Whether the branch is a pull request, whose code must not see secrets."""
     python: str | None
     iterations: int | str | None
     max_iterations: int | None
@@ -43,10 +46,12 @@ class Options(Choices):
 
     @property
     def replot(self) -> bool:
+        """Whether the report is made from stored runs of every side."""
         return self.skip_baseline and (self.skip_build or self.skip_branch)
 
 
 def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options:
+    """`tests_flag` is the flag that error messages name for the choice of tests."""
     slurm = SlurmSettings(
         flags.slurm_partition, flags.slurm_gpus, flags.slurm_time, flags.slurm_exclusive, flags.slurm_jobs
     )

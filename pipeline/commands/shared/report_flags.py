@@ -1,10 +1,11 @@
 """The flags of every command that writes a report."""
 
-from argparse import ArgumentTypeError, Namespace, _ActionsContainer
+from argparse import ArgumentTypeError, Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
-from pipeline.commands.shared.values import formats_of, path, percent, typed
+from pipeline.commands.shared.flag import Flag, option, switch
+from pipeline.commands.shared.values import Parser, formats_of, path, percent, typed
 from pipeline.model.gate import CONDITIONS, Condition
 from pipeline.model.names import FORMATS
 from variants.system.errors import UsageError
@@ -14,28 +15,18 @@ from variants.system.errors import UsageError
 class ReportOptions:
     outdir: Path | None
     as_artifacts: bool
+    """Whether the folder was named with --artifact-dir."""
     formats: tuple[str, ...]
     threshold: float | None
     fail_on: tuple[Condition, ...] | None
-    """None where that flag is not given."""
+    """The conditions of --fail-on, or None if that flag was not given."""
     fail_on_regression: bool
     full_table: bool
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
+        """The conditions of the gate that the flags ask for."""
         return ("worse", *(self.fail_on or ())) if self.fail_on_regression else self.fail_on or ()
-
-
-def add_report_flags(group: _ActionsContainer, default_outdir: str) -> None:
-    formats = formats_of(FORMATS)
-    add = group.add_argument
-    add("--outdir", type=path, metavar="DIR", help=f"output folder (default: {default_outdir})")
-    add("--artifact-dir", type=path, metavar="DIR", help="as --outdir, and print a 'CI ARTIFACT:' line per output")
-    add("--formats", type=formats, default=FORMATS, metavar="LIST", help=f"of {','.join(FORMATS)} (default: all)")
-    add("--threshold", type=percent, metavar="PCT", help="the smallest change that matters (default: 5)")
-    add("--fail-on", type=_conditions, metavar="LIST", help=f"exit 1 on any of {','.join(CONDITIONS)}; or none")
-    add("--fail-on-regression", action="store_true", help="as --fail-on worse")
-    add("--full-table", action="store_true", help="print every cell with its interval, and not only what changed")
 
 
 def _conditions(text: str) -> tuple[str, ...]:
@@ -45,8 +36,32 @@ def _conditions(text: str) -> tuple[str, ...]:
     return () if names == ("none",) else names
 
 
+FILES_AND_THRESHOLD = (
+    option("--artifact-dir", "DIR", "as --outdir, and print a 'CI ARTIFACT:' line per output", type=path),
+    option("--formats", "LIST", f"of {','.join(FORMATS)} (default: all)", type=formats_of(FORMATS), default=FORMATS),
+    option("--threshold", "PCT", "the smallest change that matters (default: 5)", type=percent),
+)
+FAIL_ON = option("--fail-on", "LIST", f"exit 1 on any of {','.join(CONDITIONS)}; or none", type=_conditions)
+FAIL_ON_REGRESSION = switch("--fail-on-regression", help="as --fail-on worse")
+FULL_TABLE = switch("--full-table", help="print every cell with its interval, and not only what changed")
+
+
+def outdir(default: str, meaning: str = "output folder") -> Flag:
+    return option("--outdir", "DIR", f"{meaning} (default: {default})", type=path)
+
+
+def all_flags(default_outdir: str) -> list[Flag]:
+    return [outdir(default_outdir), *FILES_AND_THRESHOLD, FAIL_ON, FAIL_ON_REGRESSION, FULL_TABLE]
+
+
+def add_report_flags(parser: Parser, default_outdir: str) -> None:
+    """Take all these flags, with no title of their own in --help."""
+    for flag in all_flags(default_outdir):
+        flag.add_with(parser.add_argument)
+
+
 def report_options(flags: Namespace) -> ReportOptions:
     if flags.outdir and flags.artifact_dir and flags.outdir != flags.artifact_dir:
         raise UsageError("--outdir and --artifact-dir both name the output folder. Keep one of them.")
-    outdir = flags.artifact_dir or flags.outdir
-    return typed(ReportOptions, flags, outdir=outdir, as_artifacts=bool(flags.artifact_dir))
+    folder = flags.artifact_dir or flags.outdir
+    return typed(ReportOptions, flags, outdir=folder, as_artifacts=bool(flags.artifact_dir))

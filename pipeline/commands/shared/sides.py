@@ -33,7 +33,7 @@ class SideSpec:
 
 
 def resolve_sides(project: Project, options: Options) -> tuple[list[SideSpec], list[str]]:
-    """The baseline, if there is one; then the branch; then the variants. And warnings about them."""
+    """The sides in order (the baseline if there is one, the branch, the variants), and warnings about them."""
     branch, warnings = _branch(project, options)
     sides = [branch]
     if not options.no_baseline:
@@ -52,7 +52,7 @@ def resolve_sides(project: Project, options: Options) -> tuple[list[SideSpec], l
 
 
 def benchmark_warnings(project: Project, sides: Sequence[SideSpec], *, has_baseline: bool) -> list[str]:
-    """About the sides that have changed the benchmark itself."""
+    """Warnings about the sides that have changed the benchmark itself."""
     names = {side.source: side.name for side in reversed(sides) if isinstance(side.source, Revision)}
     first = sides[0].source
     baseline = first.commit if has_baseline and isinstance(first, Revision) else None
@@ -88,9 +88,10 @@ def _branch(project: Project, options: Options) -> tuple[SideSpec, list[str]]:
 
 
 def _working_tree(project: Project, repository: Repository, options: Options) -> tuple[Revision, list[str]]:
+    """A snapshot of the working tree, without the files that perf-compare itself writes there, and warnings."""
     recipe = project.target.recipe
     paths = replace(recipe, homes=(project.place.home,)).within([".", *recipe.paths])
-    # Also where our own messages go, as under nohup: that file grows, and --resume would find other code.
+    # The file that gets our own messages, as under nohup, is left out too: it grows, so --resume would find other code.
     logs = [Path(os.path.realpath(name)) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")]
     ours = [project.workdir.root, *([outdir.resolve()] if (outdir := options.report.outdir) else []), *logs]
     if options.dry_run:
@@ -106,6 +107,7 @@ def _working_tree(project: Project, repository: Repository, options: Options) ->
 
 
 def _holds_no_work(repository: Repository, folder: Path) -> bool:
+    """Whether a path lies within the repository, and git tracks nothing in it."""
     return repository.root in folder.parents and not repository.ask("ls-files", "--", str(folder))
 
 
@@ -141,7 +143,8 @@ def _variant(
             )
         return replace(branch, name=spec.name, env=spec.env)
     args = options.cmake_args + spec.build_args
-    # Nobody can see which variables a build reads, and a test such as `make bench` builds too.
+    # A variant shares another side's build only if their variables are equal too. Nobody can see which variables a
+    # build reads, and a test such as `make bench` builds as well.
     twins = (
         side.slot
         for side in others

@@ -14,7 +14,7 @@ MOST_ITERATIONS = 10_000
 
 
 class Parser(ArgumentParser):
-    """One message for a mistake, in place of the whole usage; and no guessing at abbreviations."""
+    """A parser that answers a mistake with one message and not the whole usage, and that takes no abbreviations."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(allow_abbrev=False, **settings)
@@ -24,11 +24,12 @@ class Parser(ArgumentParser):
 
     @property
     def flags(self) -> list[str]:
+        """Every flag that the parser knows. argparse has no public way to list them."""
         return list(self._option_string_actions)
 
 
 def typed(kind: type[_Options], flags: Namespace, **converted: object) -> _Options:
-    """A dataclass of options. Each field has the value in `converted`, or else that of the flag of its name."""
+    """Fill in a dataclass of options. Each field has the value in `converted`, or else that of the flag of its name."""
     given = {**vars(flags), **converted}
     return kind(**{field.name: given[field.name] for field in fields(kind)})  # type: ignore[arg-type]
 

@@ -178,3 +178,11 @@ def test_what_cannot_be_searched_is_refused(repo, flags, phrase):
 )
 def test_flags_of_the_main_command_that_make_no_sense_are_refused(repo, flags, phrase):
     bisect(repo, "--test", "work", *flags)[0].assert_refused(phrase)
+
+
+@pytest.mark.parametrize("command", ["bisect", "history"])
+def test_each_flag_of_the_main_command_is_taken_or_refused_and_ready_folders_are_ignored(command, monkeypatch):
+    monkeypatch.setenv("PERF_BASELINE_DIR", "/ready")
+    assert set(cli.parser_for("").flags) < set(cli.parser_for(command).flags)
+    main, own = vars(cli.parse([])), vars(cli.parse([command]))
+    assert {name for name in main if main[name] != own[name]} == {"command", "argv", "iterations", "baseline_dir"}
