@@ -20,7 +20,8 @@ def path(tmp_path_factory):
     times[11] = None
     history = World(times).night()
     commits = tuple(
-        replace(one, subject=SUBJECT if one.id == "8" else "Other", date="2026-01-01") for one in history.commits
+        replace(commit, subject=SUBJECT if commit.id == "8" else "Other", date="2026-01-01")
+        for commit in history.commits
     )
     steps = tuple(replace(step, check=replace(step.check, comparison=step.commit.id)) for step in history.steps)
     links = Links("https://example.com/commit/{}", "https://example.com/pull/{}")
