@@ -168,13 +168,13 @@ class CommitMeasurer:
 
     def _is_of(self, series: TaskSeries, task: Case) -> bool:
         """Whether a task belongs to a series. A suite that is listed first has a task for each of its benchmarks."""
-        is_inside = self.tests[series.test].traits.is_listed_first and task.test.startswith(f"{series.test}/")
+        is_inside = self.tests[series.test].handling.is_listed_first and task.test.startswith(f"{series.test}/")
         return bool(is_inside) or task == series.case
 
 
 def _narrowed_to(test: Test, cases: Sequence[Case]) -> Test:
     """The test without its other benchmarks, which would only take time and widen the intervals."""
-    if not (test.traits.can_be_narrowed and all(case.test.startswith(f"{test.name}/") for case in cases)):
+    if not (test.handling.can_be_narrowed and all(case.test.startswith(f"{test.name}/") for case in cases)):
         return test
     has_sizes = test.sizes != (None,)
     own = [str(Case(case.test.removeprefix(f"{test.name}/"), None if has_sizes else case.size)) for case in cases]

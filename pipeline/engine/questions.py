@@ -52,7 +52,7 @@ def expanded(sides: Sequence[Side], tests: Sequence[Test], conditions: Condition
     ask = partial(_answers, sides, conditions)
     all_tests: list[Test] = []
     for test in tests:
-        if test.traits.is_listed_first and not test.skip_reason:
+        if test.handling.is_listed_first and not test.skip_reason:
             all_tests += [replace(listed, pairing=test.pairing) for listed in test.kind.listed(ask, conditions.workdir)]
         else:
             all_tests.append(test)

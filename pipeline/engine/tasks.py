@@ -59,19 +59,20 @@ class _CaseTask(NamedTuple):
 
 def _described(test: Test, cases: Sequence[_CaseTask], skip_reason: str | None) -> TestInfo:
     """What is stored of a test."""
-    traits = test.traits
+    handling = test.handling
     return TestInfo(
         test.name,
         test.sizes,
         test.size_label,
-        traits.sizes_are_bytes,
+        handling.sizes_are_bytes,
         command=test.shown,
         skipped=skip_reason or "",
-        unchecked=in_words(traits.unchecked),
+        unchecked=in_words(handling.unchecked),
         digests={
-            str(case.task.case.size): digest(case.digest, traits.key) if traits.key else case.digest for case in cases
+            str(case.task.case.size): digest(case.digest, handling.key) if handling.key else case.digest
+            for case in cases
         },
-        unjudged=in_words(traits.unjudged),
+        unjudged=in_words(handling.unjudged),
     )
 
 
@@ -99,15 +100,15 @@ class _TaskMaker:
                 commands[side.build.name], side_warnings = self._completed(command, side, side.build)
                 warnings += side_warnings
         timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
-        traits, has_reused_side = test.traits, any(side.reuse == "all" for side in sides)
+        handling, has_reused_side = test.handling, any(side.reuse == "all" for side in sides)
         task = Task(
             Case(test.name, size),
             commands,
             timeout_s,
-            check_output=not traits.unchecked,
+            check_output=not handling.unchecked,
             ignore_output=test.ignore_output,
-            pairing=PairingRequest(test.pairing or "unset", in_words(traits.runs_alone), has_reused_side),
-            profiles_only_changes=traits.profiles_only_changes,
+            pairing=PairingRequest(test.pairing or "unset", in_words(handling.runs_alone), has_reused_side),
+            profiles_only_changes=handling.profiles_only_changes,
         )
         reference_command = test.command(setting)
         if (
@@ -125,7 +126,7 @@ class _TaskMaker:
             if item.is_named
         ]
         key = digest(
-            test.shown + reference_command.warning, test.ignore_output, in_words(traits.unchecked), named_inputs
+            test.shown + reference_command.warning, test.ignore_output, in_words(handling.unchecked), named_inputs
         )
         return _CaseTask(task, key, warnings)
 

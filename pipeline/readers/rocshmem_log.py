@@ -61,7 +61,7 @@ class _Columns(NamedTuple):
 
 
 @dataclass
-class _Table:
+class _LogTable:
     data_type: str
     width: int
     points: dict[int, tuple[float, float]] = field(default_factory=dict)
@@ -77,7 +77,7 @@ def parse_log(text: str) -> Log:
     if may_have_prefixes(text) or _HEADER_AFTER_A_LABEL.search(text):
         text = without_labels(text)
     columns, data_type = _columns(_CURRENT_HEADER), ""
-    tables: list[_Table] = []
+    tables: list[_LogTable] = []
     position, damaged, crash, block_size = 0, 0, "", None
     while position < len(text):
         # Nearly all of a log is whole rows, which one match takes together.
@@ -134,7 +134,7 @@ def _complete_row(line: str, columns: _Columns) -> re.Match[str] | None:
     return None if row and last_column_is_read and not re.search(r"\.\d\d$", row[0]) else row
 
 
-def _add(tables: list[_Table], data_type: str, columns: _Columns, cells: list[str], block_size: int | None) -> int:
+def _add(tables: list[_LogTable], data_type: str, columns: _Columns, cells: list[str], block_size: int | None) -> int:
     """Adds the rows in `cells` to the tables, and returns how many were left out for lack of a size.
 
     A size that the latest table already has starts a new table.
@@ -149,7 +149,7 @@ def _add(tables: list[_Table], data_type: str, columns: _Columns, cells: list[st
     table = tables[-1] if tables and (tables[-1].data_type, tables[-1].width) == (data_type, width) else None
     for size, point in zip(sizes, points, strict=False):
         if table is None or table.ended or size in table.points:
-            tables.append(table := _Table(data_type, width))
+            tables.append(table := _LogTable(data_type, width))
         table.points[size] = point
     return len(cells) // width - len(sizes)
 
@@ -160,7 +160,7 @@ def _floats(cells: list[str], factor: float) -> list[float]:
     return values if math.isfinite(sum(values)) else [value if math.isfinite(value) else math.nan for value in values]
 
 
-def _curve(table: _Table) -> Curve:
+def _curve(table: _LogTable) -> Curve:
     sizes = _shared(tuple(sorted(table.points)))
     latency, bandwidth = zip(*map(table.points.__getitem__, sizes), strict=True)
     return Curve(sizes, {"msg_latency_us": latency, "msg_bw_gbs": bandwidth}, sys.intern(f"{table.width} columns"))

@@ -97,7 +97,7 @@ def with_tests(target: Target, config: Config, file: Path, place: Place, choices
     """Add the file's tests, suites and packages to the target. A test replaces a built-in one of the same name."""
     if config.target.install and not target.recipe.install:
         raise UsageError(f"{file}: {target.name} runs from its source, so install has no effect. Leave it out.")
-    if any(test.traits.has_benchmarks for suite in target.suites.values() for test in suite):
+    if any(test.handling.has_benchmarks for suite in target.suites.values() for test in suite):
         own_names = {name for table in config.tests.values() for name in table.metrics}
         for metric in BUILT_IN:
             if metric.of_curve and metric.name in own_names:

@@ -13,7 +13,7 @@ from pipeline.targets import collectors, harness_commands
 from pipeline.targets.collectors import Wanted
 from pipeline.targets.config import TestTable
 from pipeline.targets.exemptions import RunsAlone, Unchecked, Unjudged
-from pipeline.targets.test import TestKind, Traits
+from pipeline.targets.test import Handling, TestKind
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,8 @@ class Process(TestKind):
     """A harness decides itself for how long it runs. If the command turns out to be one, its process is not judged."""
 
     @property
-    def traits(self) -> Traits:
-        return Traits(self.unchecked, runs_alone=self.runs_alone)
+    def handling(self) -> Handling:
+        return Handling(self.unchecked, runs_alone=self.runs_alone)
 
     def prepared(self, command: Command) -> Command:
         return _noticing_a_harness(command) if self.may_be_a_harness else command
@@ -42,10 +42,10 @@ class Patterns(TestKind):
     wanted: Wanted = Wanted()  # noqa: RUF009 (it is frozen)
 
     @property
-    def traits(self) -> Traits:
+    def handling(self) -> Handling:
         patterns = [metric.pattern or "" for metric in self.table.metrics.values()]
         has_rows = any(f"(?P<{group}>" in pattern for pattern in patterns for group in ("row", "size"))
-        return Traits(
+        return Handling(
             None if self.table.check_output else Unchecked.TURNED_OFF,
             Unjudged.TIMES_ITSELF if self.table.judge_process is False else None,
             RunsAlone.TIMES_ITSELF,
@@ -75,8 +75,8 @@ class HarnessResults(TestKind):
     wanted: Wanted = Wanted()  # noqa: RUF009 (it is frozen)
 
     @property
-    def traits(self) -> Traits:
-        return Traits(
+    def handling(self) -> Handling:
+        return Handling(
             Unchecked.IS_MEASUREMENT,
             None if self.table.judge_process else Unjudged.TIMES_ITSELF,
             RunsAlone.TIMES_ITSELF,
@@ -113,7 +113,7 @@ def size_label(table: TestTable) -> str:
 
 
 def _key(table: TestTable, wanted: Wanted) -> str:
-    """Return `Traits.key`: all that decides how the results are read. It goes into stored digests, so keep its form."""
+    """Return all that decides how the results are read. It goes into stored digests, so keep its form."""
     repeating = [name for name, metric in table.metrics.items() if metric.repeats]
     return repr((table.format, table.metrics, wanted.patterns, *repeating))
 

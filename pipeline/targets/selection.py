@@ -43,7 +43,7 @@ def nothing_can_run(test: str, reason: str) -> UsageError:
 def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
     """Return the tests of the suite that --tests selects, with only the selected sizes and benchmarks."""
     tests = list(target.suites[suite])
-    if not choices.tests or any(test.traits.has_benchmarks and not test.traits.can_be_narrowed for test in tests):
+    if not choices.tests or any(test.handling.has_benchmarks and not test.handling.can_be_narrowed for test in tests):
         return tests
     if not choices.suite:
         # A test asked for by name need not be in the default suite.
@@ -57,7 +57,7 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
         matches = [] if named else _matches(pattern, tests)
         if not (named or matches):
             # Only its runs can tell which benchmarks a harness has.
-            named = {test.name: [pattern] for test in tests if test.traits.can_be_narrowed and pattern}
+            named = {test.name: [pattern] for test in tests if test.handling.can_be_narrowed and pattern}
         for name, benchmarks in named.items():
             benchmarks_of_test[name] += benchmarks
         if not (named or matches):
@@ -69,7 +69,7 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
             sizes = {*test.sizes, *(chosen[test.name].sizes if test.name in chosen else ())}
             chosen[test.name] = replace(test, sizes=tuple(sorted(sizes, key=lambda size: size or 0)))
     for test in tests:
-        if test.traits.can_be_narrowed and test.name in benchmarks_of_test and test.name not in chosen:
+        if test.handling.can_be_narrowed and test.name in benchmarks_of_test and test.name not in chosen:
             chosen[test.name] = test.narrowed(benchmarks_of_test[test.name])
     return [chosen[test.name] for test in tests if test.name in chosen]
 
@@ -83,7 +83,7 @@ def _inside(test: Test, patterns: Sequence[str]) -> list[str]:
     return [
         match[1]
         for pattern in patterns
-        if test.traits.can_be_narrowed and (match := re.fullmatch(f"{start}(.+)", pattern))
+        if test.handling.can_be_narrowed and (match := re.fullmatch(f"{start}(.+)", pattern))
     ]
 
 

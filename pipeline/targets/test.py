@@ -39,7 +39,7 @@ class CannotRunError(UsageError):
 
 
 @dataclass(frozen=True)
-class Traits:
+class Handling:
     """How a kind of test is measured. The defaults are those of a plain process."""
 
     unchecked: Unchecked | None = None
@@ -62,11 +62,11 @@ class Traits:
 class TestKind(Protocol):
     """A way to read a command's results. `kinds.py` has a process, a pattern and a harness, and `asv/` a suite.
 
-    A class that derives from this one need only define the methods that its traits call for.
+    A class that derives from this one need only define the methods that its handling call for.
     """
 
     @property
-    def traits(self) -> Traits: ...
+    def handling(self) -> Handling: ...
 
     def prepared(self, command: Command) -> Command:
         """Return the command with its collector, and with whatever makes it write its results."""
@@ -107,8 +107,8 @@ class Test:
     """Warnings that the report shows whenever this test runs."""
 
     @property
-    def traits(self) -> Traits:
-        return self.kind.traits
+    def handling(self) -> Handling:
+        return self.kind.handling
 
     def command(self, setting: Setting) -> Command:
         return self.kind.prepared(self.plain_command(setting))

@@ -16,7 +16,7 @@ _OPERATIONS_PER_MOP = 512
 _CYCLES_PER_STEP = _MATRIX_UNITS = 4
 
 
-class MetricTable(NamedTuple):
+class ReportTable(NamedTuple):
     """The table of rocprof-compute in which a metric is shown, and that table's columns."""
 
     name: str
@@ -255,32 +255,32 @@ def _wave_cycles(name: str, description: str, counter: str) -> Derived:
 
 _AGAINST_PEAK, _MEAN, _VALUE = ("Avg", "Peak", "Percent of Peak"), ("Avg",), ("Value",)
 _TABLES = {
-    MetricTable("System Speed-of-Light", "System Speed-of-Light", _AGAINST_PEAK): _SPEED_OF_LIGHT,
-    MetricTable("Memory Chart", "Memory Chart", _VALUE): _MEMORY_CHART,
-    MetricTable("Roofline", "Roofline Performance Rates", _VALUE): _ROOFLINE,
-    MetricTable("Wavefront", "Wavefront Launch Stats", _MEAN): (
+    ReportTable("System Speed-of-Light", "System Speed-of-Light", _AGAINST_PEAK): _SPEED_OF_LIGHT,
+    ReportTable("Memory Chart", "Memory Chart", _VALUE): _MEMORY_CHART,
+    ReportTable("Roofline", "Roofline Performance Rates", _VALUE): _ROOFLINE,
+    ReportTable("Wavefront", "Wavefront Launch Stats", _MEAN): (
         Derived("Total Wavefronts", "Wavefronts", "Wavefronts launched by a dispatch.", _total("SQ_WAVES")),
     ),
-    MetricTable("Wavefront", "Wavefront Runtime Stats", _MEAN): (
+    ReportTable("Wavefront", "Wavefront Runtime Stats", _MEAN): (
         Derived("Kernel Time (Cycles)", "Cycles", "With those of starting and stopping the counters.", _cycles),
         _wave_cycles("Wave Cycles", "The lifetimes of all wavefronts.", "SQ_WAVE_CYCLES"),
         _wave_cycles("Dependency Wait Cycles", "Cycles in which wavefronts waited for data or others.", "SQ_WAIT_ANY"),
     ),
-    MetricTable("Compute Units - Instruction Mix", "VALU Arithmetic Instruction Mix", _MEAN): tuple(
+    ReportTable("Compute Units - Instruction Mix", "VALU Arithmetic Instruction Mix", _MEAN): tuple(
         Derived(kind, "Instructions per kernel", f"Vector instructions on {kind}.", _total(f"SQ_INSTS_VALU_{kind}"))
         for kind in ("INT32", "INT64")
     ),
-    MetricTable("Local Data Share (LDS)", "LDS Speed-of-Light", _MEAN): (
+    ReportTable("Local Data Share (LDS)", "LDS Speed-of-Light", _MEAN): (
         _busy("Utilization", "the LDS, with its bank conflicts,", _total("SQ_LDS_IDX_ACTIVE")),
     ),
-    MetricTable("Address Processing Unit and Data Return Path (TA/TD)", "Address Processing Unit", _MEAN): (
+    ReportTable("Address Processing Unit and Data Return Path (TA/TD)", "Address Processing Unit", _MEAN): (
         _busy("Address Processing Unit Busy", "the unit that takes loads and stores", _total("TA_TA_BUSY_sum")),
     ),
 }
 
 
 @cache
-def formulas_for(architecture: str) -> tuple[tuple[MetricTable, Derived], ...]:
+def formulas_for(architecture: str) -> tuple[tuple[ReportTable, Derived], ...]:
     return tuple(
         (table, derived)
         for table, group in _TABLES.items()

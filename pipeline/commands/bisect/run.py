@@ -85,7 +85,7 @@ def _measure_ends(
 def _check_metric(metric: str | None, request: Request) -> None:
     """Refuse an unknown metric now, unless the test reports metrics of its own, which only its runs can tell."""
     judged = [known.name for known in BUILT_IN if known.role == "judged"]
-    if metric not in (None, *judged) and not any(test.traits.key for test in request.tests):
+    if metric not in (None, *judged) and not any(test.handling.key for test in request.tests):
         raise UsageError(
             f"--metric: there is no '{metric}'.{did_you_mean(str(metric), judged)} These exist: {', '.join(judged)}."
         )
@@ -110,7 +110,7 @@ def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
 def _request(options: BisectOptions) -> Request:
     request = make_request(options.comparison)
     tests = [test for test in request.tests if not test.skip_reason]
-    if len(tests) > 1 and not any(test.traits.has_benchmarks for test in tests):
+    if len(tests) > 1 and not any(test.handling.has_benchmarks for test in tests):
         raise UsageError(f"--test '{options.test}' matches {', '.join(test.name for test in tests)}. Name one.")
     request = replace(request, tests=tests)
     _check_metric(options.metric, request)

@@ -28,9 +28,9 @@ def _definition(test: Test, request: Request) -> str:
     options, project = request.options, request.project
     recipe = project.target.recipe
     # A command with benchmarks that cannot be narrowed gets --tests as it was typed, so that is part of what it does.
-    chosen = options.tests if test.traits.has_benchmarks and not test.traits.can_be_narrowed else ()
+    chosen = options.tests if test.handling.has_benchmarks and not test.handling.can_be_narrowed else ()
     return digest(
-        [test.shown.replace(str(options.workload), ""), test.traits.key, in_words(test.traits.unjudged), chosen],
+        [test.shown.replace(str(options.workload), ""), test.handling.key, in_words(test.handling.unjudged), chosen],
         [content_digest(path, follow_links=True) for path in _users_inputs(test, request)],
         [project.place.home, recipe.measured, recipe.requirements, recipe.packages, recipe.install],
         [recipe.step_name, options.cmake_args, recipe.harness and recipe.harness.key],

@@ -127,7 +127,7 @@ def dry_run(request: Request) -> str:
         later = choosing.titles([name for name in on_change if name not in choosing.wanted_for(CaseSoFar())])
         lines.append(f"{which} also has up to {profiled} rounds under {later}.")
     if measured == len(request.sides) > 1 and any(
-        test.pairing in ("auto", "lockstep") and not (test.traits.runs_alone or test.skip_reason)
+        test.pairing in ("auto", "lockstep") and not (test.handling.runs_alone or test.skip_reason)
         for test in request.tests
     ):
         lines.append(

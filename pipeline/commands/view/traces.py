@@ -10,7 +10,7 @@ from pipeline.analysis.gpu.traces import compare, summarise
 from pipeline.model.names import listing
 from pipeline.model.traces import TraceViews
 from pipeline.readers.traces import sdk_csv
-from pipeline.readers.traces.formats import CSV, RICHEST_FIRST, RPD, Format, format_of, read_trace
+from pipeline.readers.traces.formats import CSV, RICHEST_FIRST, RPD, TraceFormat, format_of, read_trace
 from variants.system.errors import UsageError
 
 MOST_TRACES = 8
@@ -26,7 +26,7 @@ class _Source:
     """The files of one trace."""
 
     path: Path
-    format: Format
+    format: TraceFormat
     files: list[Path]
     notes: tuple[str, ...] = ()
 
@@ -69,7 +69,7 @@ def _sources(path: Path) -> list[_Source]:
     return []
 
 
-def _folder_sources(folder: Path, kind: Format, formats: dict[Path, Format | None]) -> list[_Source]:
+def _folder_sources(folder: Path, kind: TraceFormat, formats: dict[Path, TraceFormat | None]) -> list[_Source]:
     """Returns the traces in the folder's files of the format `kind`, with notes on the files that are not read.
 
     One run is often written in several formats, and reading them all would count each event more than once.

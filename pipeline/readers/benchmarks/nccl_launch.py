@@ -11,7 +11,7 @@ _USUAL = {"agg iters": "1", "graph": "0", "unalign": "0"}
 
 
 @dataclass
-class Launch:
+class NcclLaunch:
     collective: str = ""
     """The collective, such as all_reduce. It is empty for older versions and rccl-tests, which do not print it."""
     ranks: int = 0
@@ -32,19 +32,19 @@ class Launch:
         ]
         return [*filter(None, words), *self.options]
 
-    def after(self, line: str) -> "Launch":
+    def after(self, line: str) -> "NcclLaunch":
         """The launch after a comment line: this one with what the line adds, or a new one if another run starts."""
         if starting := _STARTING.search(line):
             # Builds of one program get names such as all_reduce_perf_mpi.
-            return Launch(starting[1].partition("_perf")[0])
+            return NcclLaunch(starting[1].partition("_perf")[0])
         if settings := _SETTINGS.search(line):
             threads, gpus = int(settings[1]), int(settings[2])
             given = dict(re.findall(rf"\b({'|'.join(_USUAL)}): (\d+)", settings[3]))
             options = [f"{name}={value}" for name, value in given.items() if value != _USUAL[name]]
             collective = "" if self.has_table or self.ranks else self.collective
-            return Launch(collective, threads * gpus, [f"{threads} threads"] * (threads > 1) + options)
+            return NcclLaunch(collective, threads * gpus, [f"{threads} threads"] * (threads > 1) + options)
         if rank := _RANK.search(line):
-            launch = Launch() if self.has_table else self
+            launch = NcclLaunch() if self.has_table else self
             # With MPI, nGpus counts those of one process only.
             launch.ranks = max(launch.ranks, int(rank[1]) + 1)
             launch.groups.add(rank[2] or "0")

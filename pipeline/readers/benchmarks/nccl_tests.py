@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pipeline.model import units
 from pipeline.model.metrics import Metric, own_metric
 from pipeline.model.runs import Case
-from pipeline.readers.benchmarks.nccl_launch import Launch
+from pipeline.readers.benchmarks.nccl_launch import NcclLaunch
 from pipeline.readers.benchmarks.results import NOT_A_NUMBER, Reading, Results, UnreadableError, printed
 
 HEADER = r"#\s+size\s+count\s+type\b.*\balgbw\s+busbw\b.*"
@@ -67,7 +67,7 @@ class _Table:
 
 
 def read(text: str, said: str = "") -> Results:
-    results, launch = Results(), Launch()
+    results, launch = Results(), NcclLaunch()
     text = _without_log(text)
     lines = text.splitlines()
     table: _Table | None = None
@@ -118,7 +118,7 @@ def _without_log(text: str) -> str:
     return text
 
 
-def _table(launch: Launch, titles: list[str], places: list[str]) -> _Table:
+def _table(launch: NcclLaunch, titles: list[str], places: list[str]) -> _Table:
     numeric = [title for title in titles[3:] if title != "redop"]
     count = numeric.count("algbw")
     if not 0 < count <= len(_PLACES):

@@ -23,21 +23,21 @@ class _Stats(BaseModel):
     median: float
 
 
-class _Entry(BaseModel):
+class _PytestEntry(BaseModel):
     fullname: str
     stats: _Stats
     params: dict[str, Any] | None = None
     options: dict[str, Any] | None = None
 
 
-class _File(BaseModel):
+class _PytestFile(BaseModel):
     machine_info: dict[str, Any] = {}
-    benchmarks: list[_Entry]
+    benchmarks: list[_PytestEntry]
 
 
 def read(text: str, said: str = "") -> Results:
     results = Results()
-    files = [validated(document, _File) for document in documents(text) if "context" not in document]
+    files = [validated(document, _PytestFile) for document in documents(text) if "context" not in document]
     # The cases of each full name, grouped by the part of the name that follows the path.
     known: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
     for file in files:

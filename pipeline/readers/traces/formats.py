@@ -14,7 +14,7 @@ from pipeline.readers.traces.builder import LATEST_NS, TraceBuilder
 
 
 @dataclass(frozen=True)
-class Format:
+class TraceFormat:
     name: str
     count: Callable[[Path], int]
     """Estimates the number of events in a file without reading them."""
@@ -45,18 +45,18 @@ def _for_each_file(read: Callable[[Path, TraceBuilder], None]) -> Callable[[Sequ
     return read_all
 
 
-def _database(name: str, tables: database.TimedTables, read: Callable[[Path, TraceBuilder], None]) -> Format:
-    return Format(name, partial(database.count, tables), partial(database.earliest, tables), _for_each_file(read))
+def _database(name: str, tables: database.TimedTables, read: Callable[[Path, TraceBuilder], None]) -> TraceFormat:
+    return TraceFormat(name, partial(database.count, tables), partial(database.earliest, tables), _for_each_file(read))
 
 
 ROCPD = _database("rocpd", rocpd.timed_tables, rocpd.read)
 RPD = _database(".rpd", rpd.timed_tables, rpd.read)
-JSON = Format("rocprofv3 JSON", sdk_json.count, sdk_json.earliest, _for_each_file(sdk_json.read))
-CSV = Format("rocprofv3 CSV", sdk_csv.count, sdk_csv.earliest, sdk_csv.read)
+JSON = TraceFormat("rocprofv3 JSON", sdk_json.count, sdk_json.earliest, _for_each_file(sdk_json.read))
+CSV = TraceFormat("rocprofv3 CSV", sdk_csv.count, sdk_csv.earliest, sdk_csv.read)
 RICHEST_FIRST = (ROCPD, RPD, JSON, CSV)
 
 
-def format_of(path: Path) -> Format | None:
+def format_of(path: Path) -> TraceFormat | None:
     if sqlite.is_database(path):
         start = streams.head(path, streams.CHUNK)
         # The schema nearly always lies in the first pages, which spares unpacking the file to ask it.
@@ -70,7 +70,7 @@ def format_of(path: Path) -> Format | None:
     return CSV if sdk_csv.kind_of(text) else None
 
 
-def read_trace(name: str, kind: Format, paths: Sequence[Path], range_ns: tuple[int, int] | None = None) -> Trace:
+def read_trace(name: str, kind: TraceFormat, paths: Sequence[Path], range_ns: tuple[int, int] | None = None) -> Trace:
     """Reads files of one format as one trace. `range_ns` counts from the first timestamp in any of them."""
     for path in paths:
         files.check_size(path, database=kind in (ROCPD, RPD), ranged=bool(range_ns))

@@ -26,7 +26,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
     with connect(path) as database:
         tables = timed_tables(database, path)
         announce(database, builder, tables)
-        reader = _Reader(database, builder)
+        reader = _RpdReader(database, builder)
         reader.calls()
         reader.operations()
         if _MONITOR in tables:
@@ -34,7 +34,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
         report_unread(database, builder, {f"rocpd_{kind}" for kind in _READ.split()})
 
 
-class _Reader:
+class _RpdReader:
     def __init__(self, database: sqlite3.Connection, builder: TraceBuilder) -> None:
         self.database, self.builder = database, builder
         self.tables = sqlite.tables(database)

@@ -37,7 +37,7 @@ def earliest(path: Path) -> int | None:
 
 def read(path: Path, builder: TraceBuilder) -> None:
     tables: dict[int, Json] = defaultdict(dict)
-    processes: dict[int, _Process] = {}
+    processes: dict[int, _ProcessReader] = {}
     complete = False
     for index, section, item in walk(path):
         if section in TABLES:
@@ -50,7 +50,7 @@ def read(path: Path, builder: TraceBuilder) -> None:
                 for other, name, table in walk(path):
                     if name in TABLES:
                         tables[other][name] = table
-            processes[index] = _Process(builder, tables[index], (path, index))
+            processes[index] = _ProcessReader(builder, tables[index], (path, index))
         processes[index].add(section, item)
     for process in processes.values():
         process.finish()
@@ -78,7 +78,7 @@ def walk(path: Path) -> Iterator[tuple[int, str, Any]]:
             raise ValueError("more text follows the end of its JSON")
 
 
-class _Process:
+class _ProcessReader:
     def __init__(self, builder: TraceBuilder, tables: Json, recording: object) -> None:
         self.builder = builder
         metadata, strings = tables.get("metadata", {}), tables.get("strings", {})

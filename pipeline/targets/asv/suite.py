@@ -21,7 +21,7 @@ from pipeline.model.runs import Case, Run, Size
 from pipeline.readers.benchmarks.results import LARGEST, MOST_BENCHMARKS, metric_name, size_in
 from pipeline.targets.collectors import Wanted
 from pipeline.targets.exemptions import RunsAlone, Unchecked, Unjudged
-from pipeline.targets.test import ANSWER_FILE, Ask, Setting, Test, TestKind, Traits
+from pipeline.targets.test import ANSWER_FILE, Ask, Handling, Setting, Test, TestKind
 from variants.build.builds import Build
 from variants.system.cache import Workdir, cached, digest
 from variants.system.errors import UsageError
@@ -58,16 +58,16 @@ class _BenchmarkCase(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Benchmark(TestKind):
+class _AsvBenchmark(TestKind):
     """One benchmark of a suite. Its result is what the driver measured of its calls."""
 
     key: str
     only_computes: bool
 
     @property
-    def traits(self) -> Traits:
+    def handling(self) -> Handling:
         runs_alone = None if self.only_computes else RunsAlone.DOES_NOT_ONLY_COMPUTE
-        return Traits(
+        return Handling(
             Unchecked.NO_OUTPUT, Unjudged.ONLY_CALLS_ARE_TIMED, runs_alone, self.key, profiles_only_changes=True
         )
 
@@ -85,9 +85,9 @@ class Suite(TestKind):
     wanted: Wanted = Wanted()  # noqa: RUF009 (it is frozen)
 
     @property
-    def traits(self) -> Traits:
+    def handling(self) -> Handling:
         key = repr(("asv", self.wanted.patterns))
-        return Traits(key=key, has_benchmarks=True, can_be_narrowed=True, is_listed_first=True)
+        return Handling(key=key, has_benchmarks=True, can_be_narrowed=True, is_listed_first=True)
 
     def narrowed(self, patterns: Sequence[str]) -> TestKind:
         return replace(self, wanted=Wanted(tuple(patterns)))
@@ -191,7 +191,7 @@ class Suite(TestKind):
             rows[0].case.test,
             shown=f"asv {first['name']}",
             plain_command=partial(self._run, plans, "cpu" if only_computes else "wall", metric, troubles),
-            kind=_Benchmark(repr(("asv", first["version"], self.variables_as_typed)), only_computes),
+            kind=_AsvBenchmark(repr(("asv", first["version"], self.variables_as_typed)), only_computes),
             sizes=tuple(row.case.size for row in runnable or rows),
             size_label=rows[0].size_label,
             timeout_s=self.timeout_s or (first["timeout"] and _TIMEOUT_MARGIN * float(first["timeout"])),

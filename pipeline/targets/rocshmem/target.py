@@ -13,7 +13,7 @@ from pipeline.targets.inputs import frozen
 from pipeline.targets.rocshmem import build, driver, drivers
 from pipeline.targets.rocshmem.drivers import COPIED_DRIVER, DRIVER, ENDINGS
 from pipeline.targets.target import Place, Target
-from pipeline.targets.test import Setting, Test, TestKind, Traits
+from pipeline.targets.test import Handling, Setting, Test, TestKind
 from variants.build.builds import Recipe
 from variants.system.errors import UsageError
 from variants.system.files import content_digest
@@ -38,9 +38,9 @@ class _DriverSuite(TestKind):
     """A suite of rocSHMEM's driver. Its results are the logs that the driver leaves, one for each of its tests."""
 
     @property
-    def traits(self) -> Traits:
+    def handling(self) -> Handling:
         runs_alone = RunsAlone.USES_GPUS_AND_TIMES_ITSELF
-        return Traits(Unchecked.IS_DRIVERS_MEASUREMENT, runs_alone=runs_alone, has_benchmarks=True)
+        return Handling(Unchecked.IS_DRIVERS_MEASUREMENT, runs_alone=runs_alone, has_benchmarks=True)
 
 
 def load(place: Place, choices: Choices) -> Target:
