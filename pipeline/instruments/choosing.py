@@ -34,15 +34,17 @@ def prepare(
 ) -> Ready:
     """Prepare each of the named instruments to watch the program. One that does not suit it is left out silently."""
     ready = Ready({}, {})
-    for name in names:
+    for name in suiting(names, is_python=program.python is not None):
         try:
-            settings = table.instrument(name).prepare(program, workdir, arguments.get(name, ()))
+            ready.settings[name] = table.instrument(name).prepare(program, workdir, arguments.get(name, ()))
         except UnavailableError as error:
             ready.unavailable[name] = str(error)
-        else:
-            if settings is not None:
-                ready.settings[name] = settings
     return ready
+
+
+def suiting(names: Sequence[str], *, is_python: bool) -> list[str]:
+    """Return those of the named instruments that can watch a command, given whether it runs a Python script."""
+    return [name for name in names if is_python or not table.instrument(name).needs_python]
 
 
 def wanted_for(case: CaseSoFar) -> list[str]:

@@ -1,4 +1,9 @@
-"""What an instrument must do. The engine, the store, `doctor` and the reports know no more of it than this."""
+"""What an instrument must do. The engine, the store, `doctor` and the reports know no more of it than this.
+
+`profiles.py` helps with making a profile: `shown_name` names a file, `source_of` reads it, and `annotated` adds the
+text of the lines. `py_spy/instrument.py` is an example. An instrument gets arguments from the user only if a flag of
+its own puts them into `instrument_args`, as in `commands/shared/options.py`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -71,14 +76,17 @@ class Instrument(Protocol):
     """A class that derives from this one gets the last two methods, which most instruments do not need."""
 
     profiler: Profiler
+    needs_python: bool
+    """Whether it only watches a command that is an interpreter with a script or a module, and their arguments."""
 
     def check_machine(self) -> str:
         """For `doctor`: the tool's version and whether it works here; if not, what would mend that."""
 
-    def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings | None:
+    def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings:
         """Get ready to watch a program, with the arguments that the user gave for the tool.
 
-        Gives None for a kind of program that the tool does not watch. Raises UnavailableError if it should, but cannot.
+        Raises UnavailableError if the tool cannot run here. This is called even if --profiler names another
+        instrument, since this one may have to take over.
         """
 
     def is_wanted(self, case: CaseSoFar) -> bool:

@@ -15,7 +15,7 @@ from pipeline.engine.experiment import holding
 from pipeline.engine.sides import Side
 from pipeline.engine.tasks import make_tasks
 from pipeline.engine.tidying import tidying
-from pipeline.instruments import choosing
+from pipeline.instruments import choosing, table
 from pipeline.instruments.protocol import CaseSoFar
 from pipeline.model.runs import Recording
 from pipeline.store import outdir
@@ -97,7 +97,7 @@ def _output_folder(request: Request, names: Sequence[str]) -> Path:
 
 def dry_run(request: Request) -> str:
     """What --dry-run prints: the sides, the tests and the number of runs."""
-    options, plan = request.options, request.plan
+    options = request.options
     lines = [f"{request.project.target.name}, suite {request.suite}"]
     for side in request.sides:
         source = side.source
@@ -113,19 +113,7 @@ def dry_run(request: Request) -> str:
         lines.append(f"  {test.name}{sizes}: {f'skipped, {test.skip_reason}' if test.skip_reason else test.shown}")
     cases = sum(len(test.sizes) for test in request.tests if not test.skip_reason)
     measured = (0 if options.skip_branch else len(request.sides) - 1) + (not options.skip_baseline)
-    profiled = plan.profiled_rounds if request.project.target.python_program else 0
-    first = choosing.titles(choosing.from_the_start(plan.profiler, has_baseline=True))
-    lines.append(
-        f"{'At most ' if plan.adaptive or options.replot else ''}{cases * measured * (1 + plan.iterations + profiled)} "
-        f"runs: {cases} cases x {measured} sides x (1 warm-up + {plan.iterations} bare + {profiled} under {first})"
-    )
-    if request.conditions.spares_unchanged and profiled > FEWEST_RUNS and not (plan.adaptive or options.no_baseline):
-        lines.append(f"A case that turns out unchanged has only {FEWEST_RUNS} rounds under {first}.")
-    if profiled and plan.profiler == "auto":
-        which = "Each case" if options.no_baseline else "A case whose time changes"
-        on_change = choosing.wanted_for(CaseSoFar(changed=frozenset({"time"})))
-        later = choosing.titles([name for name in on_change if name not in choosing.wanted_for(CaseSoFar())])
-        lines.append(f"{which} also has up to {profiled} rounds under {later}.")
+    lines += _about_the_rounds(request, cases, measured)
     if measured == len(request.sides) > 1 and any(
         test.pairing in ("auto", "lockstep") and not (test.handling.runs_alone or test.skip_reason)
         for test in request.tests
@@ -134,3 +122,24 @@ def dry_run(request: Request) -> str:
             "A case that may run in lockstep also has a trial of that, which takes about as long as three more rounds."
         )
     return "\n".join(lines)
+
+
+def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]:
+    """Say how many runs there will be, and under which instruments."""
+    options, plan = request.options, request.plan
+    names = table.NAMES if plan.profiled_rounds else ()
+    suiting = choosing.suiting(names, is_python=bool(request.project.target.python_program))
+    first = [name for name in choosing.from_the_start(plan.profiler, has_baseline=True) if name in suiting]
+    parts = ["1 warm-up", f"{plan.iterations} bare"]
+    parts += [f"{plan.profiled_rounds} under {choosing.titles([name])}" for name in first]
+    runs = cases * sides * (1 + plan.iterations + plan.profiled_rounds * len(first))
+    at_most = "At most " if plan.adaptive or options.replot else ""
+    yield f"{at_most}{runs} runs: {cases} cases x {sides} sides x ({' + '.join(parts)})"
+    has_fewer = request.conditions.spares_unchanged and plan.profiled_rounds > FEWEST_RUNS
+    if first and has_fewer and not (plan.adaptive or options.no_baseline):
+        yield f"A case that turns out unchanged has only {FEWEST_RUNS} rounds under {choosing.titles(first)}."
+    on_change = choosing.wanted_for(CaseSoFar(changed=frozenset({"time"})))
+    later = [name for name in on_change if name in suiting and name not in first]
+    if later and plan.profiler == choosing.AUTO:
+        which = "Each case" if options.no_baseline else "A case whose time changes"
+        yield f"{which} also has up to {plan.profiled_rounds} rounds under {choosing.titles(later)}."

@@ -42,6 +42,7 @@ _TRIAL_LIMIT_S = 120
 
 class PySpy(Instrument):
     profiler = Profiler("py-spy", "py-spy", rank=10)
+    needs_python = True
 
     def check_machine(self) -> str:
         version = metadata.version("py-spy")
@@ -51,11 +52,11 @@ class PySpy(Instrument):
             try:
                 profiles.observed(self, run, str)
             except NoProfileError as error:
-                return f"{version}; {error} Until then, only Scalene can find hotspots."
+                return f"{version}; {error} Until then, hotspots may be a line or two off."
         return f"{version}, can read Python processes here"
 
-    def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings | None:
-        return {} if program.python else None
+    def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings:
+        return {}
 
     def is_wanted(self, case: CaseSoFar) -> bool:
         # Without a baseline there is no change to wait for: where the time goes is the question.

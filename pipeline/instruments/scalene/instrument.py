@@ -25,14 +25,16 @@ _SET_BY_US = ("-o", "--outfile", "--off", "--pid", "--profile-interval", "---", 
 
 class Scalene(Instrument):
     profiler = reader.SCALENE
+    needs_python = True
 
     def check_machine(self) -> str:
         if has_own_scalene():
             return SCALENE_VERSION
         return "Scalene is not installed here, and will be installed for each project whose Python can run it"
 
-    def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings | None:
-        return {"overlay": str(overlay_for(program.python, workdir)), "args": args} if program.python else None
+    def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings:
+        assert program.python
+        return {"overlay": str(overlay_for(program.python, workdir)), "args": args}
 
     def is_wanted(self, case: CaseSoFar) -> bool:
         return True
