@@ -20,7 +20,7 @@ def _ignores_children(pid: str) -> bool:
 
 class Activity:
     def __init__(self, descendants: Descendants, now: float, *, thorough: bool) -> None:
-        """Measures only `waiting_s`, unless it is `thorough`, which costs more."""
+        """With `thorough`, all four public attributes are measured. Without it only `waiting_s` is, for less CPU."""
         self.waiting_s = 0.0
         self.parallel_s = self.overlap_s = 0.0
         self.hides_children = False
@@ -37,7 +37,7 @@ class Activity:
         # A child may have ended, and woken its parent, between the reading of one and the other. So count again.
         if runnable == 0 or runnable > 1:
             runnable = self._count()
-        # The state changed at some time between two samples, so each of them stands for half of it.
+        # The state changed at some time between two samples, so each sample stands for half of the interval.
         for count in (self._runnable, runnable):
             if count == 0:
                 self.waiting_s += (now - self._sampled) / 2
@@ -50,9 +50,9 @@ class Activity:
             self.hides_children = self.hides_children or any(map(_ignores_children, self._descendants.pids))
 
     def finish(self, now: float) -> None:
-        """Accounts for the time since the last sample.
+        """Accounts for the time between the last sample and the program's end.
 
-        The program had to run in order to end, so the end is no wait.
+        The program had to run in order to end, so the end counts as a sample in which it was not waiting.
         """
         if self._runnable == 0:
             self.waiting_s += (now - self._sampled) / 2

@@ -1,4 +1,4 @@
-"""Tell a program that is confined to one CPU that it has all those which it would have alone.
+"""Make a program that is confined to one CPU believe that it has all the CPUs that it would have if it ran alone.
 
 Programs size their pools and buffers by the answer of `sched_getaffinity`, so the true answer would make them do other
 work than they do alone. A seccomp filter hands that one call to the supervisor, inside which this module runs.
@@ -30,7 +30,7 @@ class ApparentCpus:
         self._mask = sum(1 << cpu for cpu in cpus).to_bytes((max(cpus) // 64 + 1) * 8, "little")
         self._parents_end, self._childs_end = _socket.socketpair()
         self.listener: int | None = None
-        """A file descriptor that becomes readable when the program makes the call.
+        """A file descriptor that becomes readable when the program calls `sched_getaffinity`.
 
         None if the kernel refused the filter.
         """

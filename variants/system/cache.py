@@ -24,7 +24,10 @@ _forgetters: list[Callable[[], None]] = []
 
 @dataclass(frozen=True)
 class Workdir:
-    """The folder with everything that is kept between runs. Only `store` and the DISPOSABLE subfolders are ours."""
+    """The work folder, which holds everything that is kept between runs.
+
+    The user may keep other things in it: perf-compare owns only `store` and the DISPOSABLE subfolders.
+    """
 
     root: Path
 
@@ -42,7 +45,7 @@ class Workdir:
         return self.root / part
 
     def forget_bytecode(self, folder: Path) -> None:
-        """Remove what Python compiled of the modules in `folder`."""
+        """Remove the cached bytecode of the Python modules in `folder`."""
         remove(self / "pycache" / folder.relative_to(folder.anchor))
 
     def create(self) -> None:
@@ -66,7 +69,7 @@ class Workdir:
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """Hold the folder for a whole run: two at once would share worktrees and disturb each other's timings."""
+        """Lock the work folder. Two commands at once would share worktrees and disturb each other's timings."""
         self.create()
         with locked(self.root / ".lock", f"Another perf-compare is using {self.root}; waiting until it ends."):
             yield
@@ -100,14 +103,14 @@ def default_workdir(repository: Path) -> Workdir:
 
 
 def digest(*parts: object) -> str:
-    """Returns a short key for the parts. Its length is fixed, so that paths made from it are equally long."""
+    """Returns a short hash of the parts. Its length is fixed, so that paths made from it are equally long."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 @contextmanager
 def locked(path: Path, waiting: str = "") -> Iterator[None]:
-    """Holds a file lock. If another process has it, this logs the message `waiting`, and waits."""
+    """Holds a file lock. If another process has the lock, this logs the message `waiting`, and waits."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(path)
@@ -148,6 +151,6 @@ def cached(folder: Path, make: Callable[[Path], None]) -> Path:
 
 
 def forget(folder: Path) -> None:
-    """Remove what `cached` made."""
+    """Remove a folder that `cached` made, and the .done, .lock and .log files beside it."""
     for path in (*(folder.with_name(folder.name + suffix) for suffix in (".done", ".lock", ".log")), folder):
         remove(path)

@@ -1,9 +1,9 @@
-"""Which files went into which, according to what each traced process read and wrote. It runs in the tracer.
+"""Works out which files went into which, from what each traced process read and wrote. It runs in the tracer.
 
 The result is a graph. A node is a file, a pipe, or a stretch of one process's life, and its edges lead to what it was
 made from. A file is made from all that its writers read. A process also inherits what its parent had read when it
-started the process, since a Makefile decides the compiler's arguments. In doubt there is an edge, so a file that the
-graph does not lead to has had no part in the result.
+started the process, since a Makefile decides the compiler's arguments. Where there is doubt, an edge is added. So if no
+path leads from a result to a file, that file had no part in the result.
 """
 
 import contextlib
@@ -17,7 +17,10 @@ PROCESS_MARK = "#"
 
 
 def files_by_program(made_from: Mapping[str, Iterable[str]]) -> list[set[str]]:
-    """From a finished graph: for each program that was started, its own file and all that it read."""
+    """Returns a set for each program that was started: its executable and all else that its nodes were made from.
+
+    `made_from` is the result of `DataFlow.graph`.
+    """
     files: dict[str, set[str]] = defaultdict(set)
     for node, sources in made_from.items():
         if node.startswith(PROCESS_MARK):
@@ -29,14 +32,14 @@ class _Process:
     def __init__(self, program: bytes, parent: "_Process | None") -> None:
         self.program, self.parent = program, parent
         self.node = b""
-        """The current stretch of its life. A new one begins whenever it starts a child."""
+        """The node for the current stretch of the process's life. Each exec and each new child begins a new one."""
         self.read_by_name: dict[bytes, bytes] = {}
         self.written: set[bytes] = set()
         self.standard_output = b""
 
 
 class DataFlow:
-    """Every method takes the id of any thread of a process."""
+    """Builds the graph from the tracer's events. A `thread` argument may be the id of any thread of the process."""
 
     def __init__(self) -> None:
         self._edges: dict[bytes, set[bytes]] = defaultdict(set)
@@ -58,13 +61,16 @@ class DataFlow:
             self._process(thread).written.add(path)
 
     def note_new_name(self, old: bytes, new: bytes) -> None:
-        """For a rename or a hard link."""
+        """Notes that `old` was renamed to `new`, or that `new` is a hard link to it."""
         self._edges[new].add(old)
         if os.path.isdir(old):
             self._renamed_folders.append((old.rstrip(b"/") + b"/", new.rstrip(b"/") + b"/"))
 
     def note_exec(self, thread: int, program: bytes) -> None:
-        """Its standard input and output may be files or pipes that a shell opened for it."""
+        """Notes that the process now runs `program`.
+
+        Its standard input and output are noted too, since a shell may have opened files or pipes for it.
+        """
         process = self._process(thread)
         process.program = self._new_program()
         self._begin_stretch(process, process.node)
@@ -75,7 +81,7 @@ class DataFlow:
         process = self._living.pop(thread, None)
         if process and thread in self._first_threads:
             self._first_threads.remove(thread)
-            # One that wrote no file gave its result to its parent, as in `$(cat VERSION)`.
+            # A process that wrote no file except bytecode gave its result to its parent, as in `$(cat VERSION)`.
             if process.parent and all(b".pyc" in os.path.basename(path) for path in process.written):
                 self._edges[process.parent.node].add(process.node)
 
@@ -117,7 +123,7 @@ class DataFlow:
 
 
 def _ids_of(thread: int) -> tuple[int, int]:
-    """The ids of a thread's process and of that process's parent. A process that is gone has no parent."""
+    """Returns the ids of a thread's process and of that process's parent, or (thread, 0) if the thread is gone."""
     try:
         with open(b"/proc/%d/status" % thread, "rb") as stream:
             fields = dict(line.partition(b":")[::2] for line in stream)
@@ -127,7 +133,7 @@ def _ids_of(thread: int) -> tuple[int, int]:
 
 
 def _redirection(thread: int, descriptor: int) -> bytes:
-    """The file or pipe behind a descriptor, or nothing."""
+    """Returns the file or pipe that a descriptor refers to, or b'' for anything else, such as a device."""
     with contextlib.suppress(OSError):
         target = os.readlink(b"/proc/%d/fd/%d" % (thread, descriptor))
         if target.startswith((b"/", b"pipe:")) and not target.startswith(b"/dev/"):
@@ -136,7 +142,10 @@ def _redirection(thread: int, descriptor: int) -> bytes:
 
 
 def _original_of(path: bytes, writer: _Process) -> bytes:
-    """The file that this one is a copy of, if any. One process often installs many files that are unrelated."""
+    """Returns another file that the writer read with the same base name and size as `path`, or b''.
+
+    `path` is taken for a copy of that file. This keeps an installed file from depending on all that the installer read.
+    """
     original = writer.read_by_name.get(os.path.basename(path), path)
     with contextlib.suppress(OSError):
         if not os.path.samefile(original, path) and os.path.getsize(original) == os.path.getsize(path):

@@ -1,4 +1,4 @@
-"""Tracks the supervisor's descendants, and samples the memory and CPU time that the kernel's account of them lacks."""
+"""Tracks the supervisor's descendants, and samples their memory and CPU time, which the kernel reports only in part."""
 
 import os
 import time
@@ -12,7 +12,7 @@ _TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 
 
 def read(path: str) -> bytes:
-    """Returns the start of a file in /proc, or nothing if its process has ended."""
+    """Returns the first 4096 bytes of a file in /proc, or b'' if it cannot be read, as when its process has ended."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -114,9 +114,9 @@ class SampledUsage:
 
 
 def _together_kb(pids: list[str]) -> int:
-    """Returns the memory of the processes together.
+    """Returns the combined memory of the processes.
 
-    Pages that they share count once. For mapped files, the amount of the process that has the most is taken.
+    Pages that they share count once. Mapped files count only for the process that has the most of them in memory.
     """
 
     def value(text: bytes, name: bytes) -> int:

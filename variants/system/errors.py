@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class UsageError(Exception):
-    """Bad input or set-up. The message names the cause and the fix."""
+    """Bad input, or a machine or project that is not ready for use. The message names the cause and the fix."""
 
 
 class BuildError(UsageError):

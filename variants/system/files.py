@@ -17,8 +17,8 @@ OUTPUT_MANIFEST = ".perf-compare-files"
 """The file that marks an output folder."""
 VENDORED = re.compile(r"(^|/)(_?(third|3rd)[_-]?party|_?vendor(ed)?|extern(als?)?|_?deps)/", re.IGNORECASE)
 """Finds, in a path, a folder in which a project keeps copies of other people's projects."""
-# The folders of other people's packages. CI systems keep the hidden ones inside the checkout, since they cache nothing
-# outside it.
+# The folders that hold third-party packages. CI jobs often keep the hidden ones, such as .cargo, inside the checkout,
+# because their CI system caches nothing outside it.
 _THIRD_PARTY = (
     "site-packages",
     "dist-packages",
@@ -83,7 +83,7 @@ def has_same_bytes(first: str | Path, second: str | Path) -> bool:
 
 
 def start_of(path: str | Path, count: int) -> bytes:
-    """Returns the first `count` bytes of a file, or nothing if it is not a regular file or cannot be read."""
+    """Returns the first `count` bytes of a file, or b'' if it is not a regular file or cannot be read."""
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
             with open(path, "rb") as stream:
@@ -106,7 +106,7 @@ def _loops(path: Path) -> bool:
 
 
 def content_digest(path: Path, keep: Callable[[Path], bool] = lambda _: True, *, follow_links: bool = False) -> str:
-    """Returns a key for the names and the bytes of a file or folder."""
+    """Returns a short hash of a file's bytes, or of the names and bytes of the files in a folder."""
     hasher = hashlib.sha256()
     files = files_under(path, follow_links=follow_links) if path.is_dir() else [path]
     for file in files:
@@ -157,8 +157,8 @@ def remove(path: Path) -> None:
 def may_matter(path: PurePath) -> bool:
     """Returns whether a change to this file could change what is measured.
 
-    Any file of a project may be its data, Markdown included. The two exceptions are read from the user's checkout
-    alone, and never from a side.
+    Any file of a project may be its data, Markdown included. The exceptions are perf-compare.toml and .gitignore, which
+    are read from the user's checkout alone, and never from a side.
     """
     return path.name not in ("perf-compare.toml", ".gitignore")
 

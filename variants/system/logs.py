@@ -1,4 +1,4 @@
-"""The logs of builds and other set-up steps. They lie in the work folder, which CI systems cache."""
+"""Writes the logs of builds and other tools with secrets masked, because CI systems cache the work folder."""
 
 import tempfile
 from collections.abc import Iterator

@@ -14,31 +14,34 @@ from variants.system.logs import masked_log
 from variants.system.process import Launch, Outcome, Supervisor, check_tool, tool_launch
 
 _BYTECODE = re.compile(r"(?:/__pycache__)?(/[^/.]+)\.[a-z]+-?\d+[^/]*\.pyc$")
-# Of a run that timed out, the share that went to observing it, from which that may be the reason.
+# If a run timed out, and the tracer's CPU time is over this share of the wall time, tracing may be the reason.
 _COSTLY_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Seen:
-    """Absolute paths as the program wrote them, with links unresolved. The files need not exist."""
+    """What the tracer saw a program use.
+
+    Paths are absolute, and spelled as the program spelled them, with links unresolved. The files need not exist.
+    """
 
     executed: frozenset[str] = frozenset()
     read: frozenset[str] = frozenset()
     written: frozenset[str] = frozenset()
     probed: frozenset[str] = frozenset()
-    """Of these it only asked whether they exist."""
+    """The paths that the program looked up without reading or writing them, as `stat` and `access` do."""
     gap: str = ""
-    """Why files may be lacking here, as a clause that follows 'because'."""
+    """Why the tracer may have missed files, as a clause that follows 'because'. Empty if there is no such reason."""
     hindrance: str = ""
-    """Why the program may have failed only because it was observed."""
+    """How tracing may have made the program fail, such as 'it uses ptrace itself'. Usually empty."""
     altered: frozenset[str] = frozenset()
-    """The files and folders that it created, removed or locked, without writing their content."""
+    """The files and folders that the program created, removed or locked, without writing their content."""
     bound: frozenset[str] = frozenset()
-    """The sockets and other named objects that it made: paths, or words such as 'port 80'."""
+    """The sockets and other named objects that the program made: paths, or words such as 'port 80'."""
     connected: frozenset[str] = frozenset()
-    """The sockets that it connected to, in the same form."""
+    """The sockets that the program connected to, in the same form as `bound`."""
     habits: frozenset[str] = frozenset()
-    """What else it did, such as `syncs`; `system_calls.py` lists these."""
+    """What else the program did, such as `syncs`. `_HABITS` in `system_calls.py` lists the possible values."""
     made_from: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Which files went into which, as the graph of `data_flow.py`."""
 
@@ -77,7 +80,10 @@ def observe(supervisor: Supervisor, launch: Launch, *, probes: bool = False) -> 
 
     @cache
     def as_read(name: str | bytes) -> str:
-        """Python only looks at the date of a module whose bytecode it has."""
+        """Maps a .pyc file to its .py file, and returns any other path unchanged.
+
+        Python does not read the source of a module whose bytecode is current, but the source must count as read.
+        """
         path = os.fsdecode(name)
         return _BYTECODE.sub(r"\1.py", path.removeprefix(prefix)) if path.endswith(".pyc") else path
 
@@ -106,7 +112,10 @@ def observe_tool(
     env: Mapping[str, str] | None = None,
     error: type[UsageError] = UsageError,
 ) -> Seen:
-    """As `run_tool`, for a step whose result is cached."""
+    """Runs a tool as `run_tool` does, but under the tracer, and returns what it used.
+
+    If tracing may have made the tool fail, it is run again untraced, and the result has only a `gap`.
+    """
     with masked_log(log) as raw, Supervisor() as supervisor:
         launch = tool_launch(argv, cwd, raw, env, math.inf)
         outcome, seen = observe(supervisor, launch, probes=True)

@@ -54,9 +54,9 @@ class Launch:
     apparent_cpus: Sequence[int] = ()
     """The CPUs that the program is told it may use, if it asks. If it is empty, the program gets the true answer."""
     grace_s: float = 0.0
-    """How long the processes that it leaves behind may take to end by themselves."""
+    """How long the program's descendants may go on after it has succeeded, before they are killed."""
     keeps_all_output: bool = False
-    """Whether to keep output of any size. Otherwise only the end is kept of output that passes OUTPUT_LIMIT_BYTES."""
+    """Whether to keep output of any size. Otherwise, output that exceeds OUTPUT_LIMIT_BYTES is cut down to its end."""
     trace_into: Path | None = None
     trace_probes: bool = False
     """`trace_into` and `trace_probes` are set by `observation.observe`."""
@@ -92,7 +92,7 @@ class Outcome:
     overlap_s: float = 0.0
     """Like `parallel_s`, but counted once for each thread beyond the first.
 
-    On one CPU, the program would take that much longer.
+    On one CPU, the program would take longer by this amount.
     """
     hides_children: bool = False
     """Whether a process ignored SIGCHLD, so that the CPU time of its children is lost."""
@@ -111,7 +111,7 @@ class Outcome:
 
 
 class Supervisor:
-    """One supervisor process, good for any number of runs. Leaving the block ends a run in progress."""
+    """One supervisor process, good for any number of runs. Leaving the `with` block kills a run in progress."""
 
     def __enter__(self) -> "Supervisor":
         self._process = subprocess.Popen(
@@ -157,7 +157,7 @@ class Supervisor:
         try:
             reply = marshal.load(self._process.stdout)
         except EOFError:
-            # Someone ended the supervisor, as a batch system does when it ends a job: that is no result.
+            # The supervisor was killed, as when a batch system ends a job. Treat that as an interruption, not a result.
             raise KeyboardInterrupt from None
         if "errno" in reply:
             raise OSError(reply["errno"], os.strerror(reply["errno"]), reply["filename"])
@@ -196,7 +196,7 @@ def run_tool(
     timeout_s: float = math.inf,
     error: type[UsageError] = UsageError,
 ) -> str:
-    """Runs a set-up step, and writes its output to `log` with secrets masked.
+    """Runs an untimed helper program, such as uv, and writes its output to `log` with secrets masked.
 
     A failure raises `error` with the end of that log. Otherwise this returns the unmasked output, for a caller that
     parses it.
@@ -216,5 +216,5 @@ def tool_launch(
 
 def check_tool(outcome: Outcome, log: Path, what: str, error: type[UsageError]) -> None:
     if not outcome.ok:
-        # It is indented, so that a traceback in it is not taken for one of ours.
+        # The log is indented, so that a traceback in it is not taken for one of perf-compare.
         raise error(f"{what} {outcome.reason}. The end of {log}:\n{textwrap.indent(end_of(log), '  ')}")

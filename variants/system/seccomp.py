@@ -5,13 +5,14 @@ import os
 import struct
 
 TO_TRACER, TO_LISTENER = 0x7FF00000, 0x7FC00000
-"""Who is told of a call: the process that traces the program, or the holder of a file descriptor."""
+"""The actions of a filter. It reports a call to the tracing process, or to the holder of a listener descriptor."""
 MACHINES = ("x86_64", "aarch64")
 """Tables of system calls give a call's number on each of these machines, in this order."""
 _ARCHITECTURES = (0xC000003E, 0xC00000B7)
 _SECCOMP = (317, 277)
 _SET_MODE_FILTER, _PR_SET_NO_NEW_PRIVS = 1, 38
-# Without the first, kernels before 5.16 slow a filtered process down with their guards against speculation.
+# Flags for the filter. Without _ALLOW_SPECULATION, kernels before 5.16 slow a filtered process down with their guards
+# against speculative execution.
 _ALLOW_SPECULATION, _NEW_LISTENER = 4, 8
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -41,7 +42,7 @@ def install_filter(column: int, numbers: list[int], action: int) -> int:
     flags = _ALLOW_SPECULATION | (_NEW_LISTENER if action == TO_LISTENER else 0)
     result: int = libc.syscall(_SECCOMP[column], _SET_MODE_FILTER, flags, program)
     if result < 0:
-        # Only root may have a filter and still let a setuid program gain its privileges.
+        # Unless we are root, the kernel accepts a filter only after we forbid setuid programs to gain privileges.
         libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         result = libc.syscall(_SECCOMP[column], _SET_MODE_FILTER, flags, program)
     return result

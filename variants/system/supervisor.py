@@ -43,7 +43,8 @@ def _exec_program(request: dict[str, object], outputs: list[int], report: int, a
         os.chdir(str(request["cwd"]))
         allowed = cpus or os.sched_getaffinity(0)
         if isinstance(first_cpu, int):
-            # This only moves us there. The program may use all its CPUs, and the kernel moves it off a busy one.
+            # Pinning to `first_cpu` for a moment moves this process there. The next call allows all its CPUs again, so
+            # that the kernel can move it off a busy one.
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(0, [first_cpu])
         os.sched_setaffinity(0, allowed)
@@ -118,7 +119,7 @@ class _Reaper:
 
 
 def _cut(descriptor: int, limit: int) -> bool:
-    """Keep an output file from filling the disk: past the limit, only its end stays."""
+    """Cuts an output file down to its last 16 KB if it has more than `limit` bytes. Returns whether it did."""
     size = os.fstat(descriptor).st_size
     if size <= limit:
         return False
@@ -178,7 +179,7 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
         now = time.monotonic()
     if sampler:
         sampler.finish(now)
-    # The kernel forgets this once the process is reaped.
+    # Read the time spent waiting for a CPU now: the kernel forgets it once the process is reaped.
     queued_s = descendants.queued_s(pid)
     status = reaper.reap(pid)[1]
     if apparent:

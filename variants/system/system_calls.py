@@ -61,7 +61,8 @@ CALLS = {
 }
 _HABITS = ("syncs", "asks_for_cpus", "chooses_cpus", "uses_io_uring", "uses_ptrace")
 """The actions that say something about the program itself, and not about a file or an address."""
-# In all other calls, the argument before the path is the folder that it is relative to.
+# The calls whose relative paths start from the current folder. In all other calls, the argument before the path is the
+# descriptor of the folder that it starts from.
 _WITHOUT_FOLDER = (
     *("open", "execve", "creat", "rename", "symlink", "link", "stat", "lstat", "access"),
     *("unlink", "rmdir", "truncate", "mkdir", "mknod"),
@@ -74,7 +75,7 @@ _LONGEST_ADDRESS = 128
 
 
 class CallLog:
-    """Collects what the calls use. `found` has an entry for each field of `observation.Seen` that is a set."""
+    """Collects what the traced calls use. `found` is keyed by the names of the sets in `observation.Seen`."""
 
     def __init__(self) -> None:
         self.found: dict[str, set[bytes]] = defaultdict(set)
@@ -89,7 +90,7 @@ class CallLog:
             if name == "flock" or arguments[1] in _LOCK_COMMANDS:
                 self.found["altered"].add(os.readlink(b"/proc/%d/fd/%d" % (pid, arguments[0])))
         elif action == "socket":
-            # A datagram needs no connection, so this is the last call that is sure to be seen.
+            # A datagram can be sent without `connect`, so creating the socket already counts as connecting.
             if arguments[0] in _INTERNET and arguments[1] & _SOCKET_TYPE_BITS != _socket.SOCK_STREAM:
                 self.found["connected"].add(b"a datagram socket")
         elif action == "key":
@@ -117,7 +118,7 @@ class CallLog:
             self.found["written"].add(path)
             self.flow.note_new_name(old, path)
         elif action == "create":
-            # `mkdir -p` tries every folder on the way.
+            # `mkdir -p` tries to create every folder on the way, so ignore those that exist.
             if not os.path.lexists(path):
                 self.found["altered"].add(path)
         else:

@@ -8,12 +8,12 @@ from typing import Any
 
 from variants.system.errors import UsageError
 
-# It takes an empty file for one that it failed to decode, and would say so.
+# UnicodeDammit takes an empty file for one that it failed to decode, and would log a warning.
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def read_text(path: Path, what: str, limit_mb: int) -> str:
-    """The file's text with plain newlines. `what` names the kind of file in errors, as 'a log'."""
+    """Returns the file's text with plain newlines. `what` names the kind of file in errors, such as 'a log'."""
     try:
         with path.open("rb") as stream:
             size, limit = path.stat().st_size, limit_mb << 20
@@ -27,7 +27,7 @@ def read_text(path: Path, what: str, limit_mb: int) -> str:
 
 
 def read_toml(path: Path, what: str, limit_mb: int) -> dict[str, Any]:
-    # Here, because --help must work before the dependencies are installed.
+    # Imported here, because --help must work before the dependencies are installed.
     if sys.version_info >= (3, 11):
         import tomllib
     else:
@@ -37,14 +37,15 @@ def read_toml(path: Path, what: str, limit_mb: int) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        # Escaped, since the usual culprits are curly quotes and no-break spaces, which look right.
+        # The faulty line is shown escaped, since the usual culprits are curly quotes and no-break spaces, which look
+        # right.
         lines = [ascii(text.split("\n")[int(number) - 1][:200]) for number in re.findall(r"at line (\d+)", str(error))]
         where = f" The line reads {lines[0]}." if lines else ""
         raise UsageError(f"{path} is not valid TOML: {error}.{where} Use plain spaces and straight quotes.") from None
 
 
 def read_commented_json(path: Path, what: str, limit_mb: int) -> dict[str, Any]:
-    """An object in JSON with comments and trailing commas, as asv reads it."""
+    """Reads a JSON object that may have comments and trailing commas, as asv's configuration may."""
     import json5
 
     try:
@@ -58,23 +59,26 @@ def read_commented_json(path: Path, what: str, limit_mb: int) -> dict[str, Any]:
 
 
 def decode(data: bytes) -> str:
-    """A file as editors and spreadsheets save it, with plain newlines."""
+    """Decodes a file in any of the encodings that editors and spreadsheets commonly save, with plain newlines."""
     text = _decoded(data)[0]
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def encoding_of(start: bytes) -> str:
-    """For a file that is read as a stream. `start` must end with a whole character."""
+    """Returns a file's encoding, judged by its first bytes. `start` must end with a whole character."""
     return _decoded(start)[1]
 
 
 def decode_output(data: bytes) -> str:
-    """What a program printed. Bytes that are not UTF-8 are shown as escapes, so different outputs stay different."""
+    """Decodes a program's output. Bytes that are not UTF-8 become escapes, so different outputs stay different."""
     return data.decode(errors="backslashreplace")
 
 
 def _decoded(data: bytes) -> tuple[str, str]:
-    """The text and its encoding: the one that a byte-order mark names, or else the first of these that fits."""
+    """Returns the text and its encoding.
+
+    A byte-order mark decides the encoding. Without one, it is the first of UTF-8, Windows-1252 and Latin-1 that fits.
+    """
     from bs4 import UnicodeDammit
 
     found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252", "latin-1"])
@@ -82,5 +86,5 @@ def _decoded(data: bytes) -> tuple[str, str]:
 
 
 def storable(name: str) -> str:
-    """A path's text without the bytes that are not UTF-8, which no JSON file can hold."""
+    """Returns the text with '?' for each byte that was not UTF-8. A path may hold such bytes, but JSON cannot."""
     return name.encode(errors="replace").decode()

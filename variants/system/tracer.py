@@ -57,7 +57,7 @@ def fork_traced(result: str, *, probes: bool) -> None:
         if os.WIFSIGNALED(status):
             with contextlib.suppress(OSError):
                 signal.signal(os.WTERMSIG(status), signal.SIG_DFL)
-            # The program has dumped its own core.
+            # Do not dump the tracer's core: the program has already dumped its own.
             libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
             os.kill(os.getpid(), os.WTERMSIG(status))
         os._exit(os.WEXITSTATUS(status))
@@ -111,7 +111,8 @@ class _Tracer:
             hindrance = "it uses ptrace itself"
         for path in filter(_gains_privileges, sorted(seen["executed"])):
             hindrance = f"{os.fsdecode(path)} may not gain its privileges while it is observed"
-            # Only root's tracer leaves such a program its privileges. Without them, it may have done something else.
+            # A traced program gains its privileges only if the tracer is root. Without them, it may have used other
+            # files than it usually does.
             gap = hindrance if os.geteuid() else gap
         return {**seen, "gap": gap, "hindrance": hindrance, "made_from": self._log.flow.graph()}
 
@@ -139,7 +140,7 @@ class _Tracer:
 
 
 def _gains_privileges(program: bytes) -> bool:
-    """Whether it is setuid or setgid, or has file capabilities. A snap starts through such a program."""
+    """Whether the program is setuid or setgid, or has file capabilities. A snap package starts through such a one."""
     with contextlib.suppress(OSError):
         is_set_id = os.stat(program).st_mode & (stat.S_ISUID | stat.S_ISGID)
         return bool(is_set_id) or "security.capability" in os.listxattr(program)

@@ -12,7 +12,8 @@ _SECRET_NAME = re.compile(
     r"|(?:^|_)(?:KEY|PAT|AUTH|PW|PIN_?CODE|SALT)(?:_(?:B64|BASE64|CONFIG|HEADER))?$"
     r"|(?:^|_)(?:PASS|PWD|JWT|DSN|COOKIES?|CREDS|BEARER)(?:$|_(?!COUNT|SIZE|RATE|NAME|LIMIT|ENV))"
 )
-# These flags more often choose a sort key or a compiler's pass, so their values must also look like secrets.
+# Flags such as --key and --pass more often choose a sort key or a compiler pass than give a secret. So their value
+# counts as a secret only if it does not look like an ordinary setting.
 _AMBIGUOUS_FLAG = re.compile(r"--?(?:pass|(?!.*(?:api|access|secret|private|licen[cs]e))(?:.*[-_])?key)", re.IGNORECASE)
 # These flags take no value, or one that only describes a secret: --no-auth, --password-stdin, --token-count.
 _FLAG_WITHOUT_SECRET = re.compile(

@@ -9,7 +9,7 @@ import re
 from variants.system.secrets import forms
 
 SHORTEST_SECRET = 8
-"""A shorter value is not searched for in text.
+"""The length below which a variable's value is not searched for in text.
 
 Hiding a value such as that of USE_AUTH=false wherever it occurs would hide ordinary words.
 """
@@ -38,7 +38,7 @@ _KNOWN_NAME = _any_of(
 )
 # Flags may hold a commit's hash, but any other random text in them may be a licence key.
 _NAME_OF_FLAGS = re.compile(r"[A-Z_]*(C|CXX|CPP|LD|F|HIP|RUST|MAKE|GO|NVCC)FLAGS|CMAKE_ARGS")
-# Anyone may add a variable to one of these families, so a value that looks random is not trusted.
+# The settings of known tools. Anyone may add a variable with such a prefix, so a random-looking value is not trusted.
 _NAME_OF_A_SETTING = _any_of(
     r"(G?OMP|KMP|MKL|OPENBLAS|BLIS|NUMEXPR|MALLOC|HIP|HSA|HCC|ROC[A-Z]*|AMDGPU|GPU|MIOPEN|[NR]CCL|CUDA|NVIDIA)_\w+",
     r"(UCX|OMPI|PMIX?|MPICH|I_MPI|FI|PYTORCH|TORCH|XLA|JAX|CMAKE|CCACHE|CARGO|RUSTUP|CONDA|LMOD|MODULES)_\w+",
@@ -82,7 +82,7 @@ def is_harmless(name: str, value: str) -> bool:
 
 
 def without_paths(value: str) -> str:
-    """The value without the absolute paths in it, whose folders are often named by hashes."""
+    """Returns the value without its absolute paths. Folders are often named by hashes, which look like tokens."""
     return re.sub(r"(?<![\w/+])/[^\s:;,'\"]+", lambda path: "" if _is_path(path[0]) else path[0], value)
 
 

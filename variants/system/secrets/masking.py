@@ -1,4 +1,7 @@
-"""Replace secrets in text by `***`. A value that is hidden only because it is unknown becomes `***(ITS_NAME)`."""
+"""Replace secrets in text by `***`.
+
+The value of a variable that is hidden only because it is not known to be harmless becomes `***(VARIABLE_NAME)`.
+"""
 
 import json
 import os
@@ -57,9 +60,9 @@ class Masker:
         return self._without(text, ())
 
     def setting(self, text: str) -> str:
-        """Masks text that may hold what the user typed.
+        """Masks text that may hold settings that the user typed.
 
-        There, a name such as `TOKEN=` marks a secret, however short it is.
+        Beyond what calling the masker hides, this hides any value after a name such as `TOKEN=`, however short.
         """
         return self._without(text, forms.named_secrets(text))
 
@@ -92,7 +95,8 @@ class Masker:
                 masked_spans += [(span, self._masks[secret]) for span in _occurrences(secret, text)]
         if not masked_spans:
             return storable(text)
-        # Secrets may overlap, so all are found before any is replaced. Of those that start together, the longest leads.
+        # Secrets may overlap, so all are found before any is replaced. If several start at the same position, the
+        # longest one's mask is used.
         pieces, done = [], 0
         for (start, end), mask in sorted(masked_spans, key=lambda entry: (entry[0].start, -entry[0].end)):
             if start >= done:
@@ -138,9 +142,9 @@ def _may_be_token(piece: str, is_in_named_secret: bool) -> bool:
 
 
 def _shaped_texts(text: str) -> set[str]:
-    """Returns the secrets that their shape gives away.
+    """Returns the secrets in the text that are recognised by their shape.
 
-    Of a login, that is the password, which a program may print alone.
+    For a `user:password` login, only the password is returned, since a program may print it alone.
     """
     secrets = [text[start:end].split(":", 1)[-1] for start, end in forms.shaped_secrets(text)]
     return {form for secret in secrets for form in (secret, unquote(secret)) if len(form) >= SHORTEST_SECRET}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 
 from variants.system.secrets.harmless import is_harmless
 
-# These hold only a path, but it leads to the caller's keys.
+# These variables hold only a path, but the path leads to the user's keys.
 _GIVING_ACCESS = ("SSH_AUTH_SOCK", "GPG_AGENT_INFO", "KRB5CCNAME", "KUBECONFIG", "NETRC", "DOCKER_CONFIG")
 # Git refuses to start if only some of these are set.
 _GIT_SETTING = re.compile(r"GIT_CONFIG_(COUNT|KEY_\d+|VALUE_\d+)")
@@ -16,7 +16,7 @@ _withheld: dict[str, str] = {}
 def withhold(passed: Collection[str]) -> list[str]:
     """Removes every variable that is neither harmless nor in `passed`, for the rest of this process.
 
-    Returns their names.
+    Returns the names of the removed variables.
     """
     names = {name for name, value in os.environ.items() if name in _GIVING_ACCESS or not is_harmless(name, value)}
     names.difference_update(passed)
