@@ -65,7 +65,8 @@ def baseline_of(
 ) -> tuple[Revision, list[str]]:
     """Returns the commit at which `head` left its base branch, and warnings about that choice."""
     name = base.branch(repository, offline=offline)
-    # The trial merge is fetched first. Fetching it later would cut short a shallow clone that was just deepened.
+    # The trial merge (see `_trial_merge`) is fetched first. Finding the merge-base may deepen a shallow clone, and a
+    # fetch after that would cut its history short again.
     if pull_request:
         merge = _trial_merge(repository, pull_request, base.remote(repository), offline)
     else:
@@ -92,7 +93,7 @@ def _trial_merge(repository: Repository, number: int, remote: str, offline: bool
 
 
 def _checked_out_trial_merge(repository: Repository, head: str) -> str | None:
-    """Returns HEAD if it is a trial merge that `head` contains, as after a CI job's checkout of a pull request."""
+    """Returns HEAD if it is a pull request's trial merge, as in a CI job, and is `head` or an ancestor of `head`."""
     if not revisions.checked_out_pr(repository) or repository.ask("merge-base", "--is-ancestor", "HEAD", head) is None:
         return None
     refs = repository.git("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
@@ -139,8 +140,8 @@ def _by_other_remotes(
     A fork's copy of the base branch, or a local one, is often behind the one that the branch was cut from.
     """
     remote, branch = fetching.remote_branch(repository, name) or ("", name)
-    # Only these remotes may move the baseline. Any other may be a colleague's or a server's, and hold the branch's own
-    # commits.
+    # Only the `trusted` remotes may move the baseline. Any other may be a colleague's or a server's, and already hold
+    # the commits that are to be measured.
     trusted: tuple[str, ...] = ()
     if not base.is_typed:
         trusted = ("upstream",) if remote else ("upstream", "origin")
@@ -174,7 +175,7 @@ def _rivals(
     candidates = [
         (other, f"{other}/{name}") for other in remotes for name in names if (other, name) != (remote, branch)
     ]
-    # Keep the first name of each commit. A remote's HEAD is the same as one of its other branches here, unless its
+    # If several candidates point at the same commit, keep the first. That drops a remote's HEAD, unless the remote's
     # default branch has an unusual name.
     by_commit = {repository.commit(tip): (other, tip) for other, tip in reversed(candidates) if tip in present}
     return list(by_commit.values())[::-1]

@@ -96,6 +96,6 @@ def _count(repository: Repository) -> int:
 def _fetch(repository: Repository, *args: str) -> None:
     # The empty --refmap keeps the user's remote-tracking branches where they are.
     quiet = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=")
-    # `Repository.git` would show git our snapshots' objects, and git would then not store a fetched object that one of
-    # them happens to hold.
+    # Not `Repository.git`, which lets git see the objects of our snapshots. Git would then skip storing a fetched
+    # object that a snapshot happens to hold.
     git(repository.root, *quiet, *args, env={"LC_ALL": "C"})

@@ -10,7 +10,7 @@ from variants.system.errors import UsageError
 from variants.system.files import may_matter
 
 MOST_COMMITS = 100_000
-# More might not fit on a command line.
+# More paths than this might not fit on a command line.
 _MOST_PATHSPECS = 500
 _LOG = ("log", "--no-show-signature", "--no-notes", "--no-color", "--encoding=UTF-8", "-z")
 _FIELDS = "--format=%H%x00%P%x00%s%x00%an%x00%cs%x00%b"
@@ -40,7 +40,7 @@ def line(repository: Repository, start: str, end: str, paths: Sequence[str]) -> 
     If there are any, `end` is the last of them, whatever it changes.
 
     At a merge, the line follows the first parent that descends from `start`. The merge commit then stands for all the
-    commits of its other side.
+    commits that its other parents bring in.
     """
     if repository.ask("merge-base", "--is-ancestor", start, end) is None:
         base = repository.ask("merge-base", start, end)
@@ -171,7 +171,7 @@ def _reverted(body: str) -> tuple[str, ...]:
 
 def _touching(repository: Repository, span: str, paths: Sequence[str]) -> set[str]:
     """Returns the commits, other than merges, that change code under `paths`."""
-    # No path starts with a slash, so that marks a commit.
+    # Each commit's id is printed after a slash. No path starts with one, so ids and paths can be told apart.
     selection = ("--no-merges", "--full-history", "--no-follow", "--format=/%H", *_NAMES, span)
     touching, commit = set(), ""
     for word in repository.git("--literal-pathspecs", *_LOG, *selection, "--", *paths).split("\0"):

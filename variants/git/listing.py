@@ -13,7 +13,10 @@ def tracked(repository: Repository, *paths: str) -> list[str]:
 
 
 def visible(repository: Repository, *paths: str) -> list[str]:
-    """Returns the files that are tracked, or at least not ignored. A submodule or nested repository is one name."""
+    """Returns the tracked files, and the untracked ones that git does not ignore.
+
+    A submodule or a nested repository is listed as one name, without its files.
+    """
     names = _names(repository, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths)
     return list(dict.fromkeys(name.rstrip("/") for name in names))
 
@@ -35,7 +38,10 @@ def changed(repository: Repository, old: str, new: str, paths: Sequence[str], ki
 
 
 def changed_with_renames(repository: Repository, old: str, new: str, paths: Sequence[str]) -> list[tuple[str, str]]:
-    """Returns the old and the new name of each file that differs. An added or deleted file has an empty one."""
+    """Returns the old and the new name of each file that differs.
+
+    The old name is empty for an added file, and the new name for a deleted one.
+    """
     fields = iter(_names(repository, "diff-tree", "-r", "-z", "--name-status", "-M", old, new, "--", *paths))
     pairs = []
     for status in fields:

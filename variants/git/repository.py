@@ -19,7 +19,7 @@ _SETTINGS = (
     "maintenance.auto=false",
     "submodule.recurse=false",
 )
-# GitPython can add to the environment but not take from it.
+# A prefix for the command line that unsets variables. GitPython can add variables, but cannot remove any.
 _CLEAN_ENV = ("env", *(word for name in GIT_LOCATION_VARIABLES for word in ("-u", name)))
 
 
@@ -42,7 +42,8 @@ def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, stdin: B
         *(word for setting in _SETTINGS for word in ("-c", setting)),
         *args,
     ]
-    # In a partial clone, any command may fetch. Credentials stay out of `command`, which other users can read.
+    # Git gets the withheld variables, since in a partial clone any command may fetch and need credentials. They go in
+    # `env` and not in `command`, which other users can read.
     status, stdout, stderr = Git().execute(
         command, istream=stdin, with_extended_output=True, with_exceptions=False, env=dict(withheld())
     )
@@ -71,9 +72,9 @@ class Repository:
     fetched: set[str] = field(default_factory=set, compare=False)
     """The refs of ours that this command has already fetched."""
     borrowed: list[Path] = field(default_factory=list, compare=False)
-    """Our folders with further git objects, those of snapshots of uncommitted work.
+    """Extra folders of git objects, which hold our snapshots of uncommitted work.
 
-    No ref of the user's may lead to them.
+    No ref in the user's repository may lead to these objects, because the user's own git cannot see them.
     """
 
     @classmethod

@@ -59,9 +59,10 @@ def pull_request(repository: Repository, number: int, remote: str, *, offline: b
 def merge_base(repository: Repository, head: str, base: str, *, is_pull_request: bool, offline: bool) -> Revision:
     """Returns the commit at which `head` left `base`.
 
-    For a merged pull request, that is judged from before the merge.
+    If a pull request has been merged already, `base` is taken as it was just before the merge.
     """
-    # A PR or a CI checkout may sit on commits newer than the local copy of its base, which would count as its own.
+    # A PR or a CI checkout may be based on commits that the local copy of the base branch lacks. Without a fetch, those
+    # commits would count as the PR's changes.
     refresh = bool(is_pull_request or fetching.boundary(repository) or checked_out_pr(repository))
     tip = base_tip(repository, base, refresh=refresh, offline=offline)
     ancestor = common_ancestor(repository, head, tip, base, offline)
@@ -109,7 +110,7 @@ def common_ancestor(repository: Repository, head: str, tip: str, base: str, offl
     steps: list[int | None] = [] if offline else [*fetching.DEEPEN_BY, None]
     while True:
         ancestor = _nearest(repository, head, tip)
-        # Behind the boundary, a nearer ancestor than the one found could hide.
+        # The history that a shallow clone lacks could hold a nearer ancestor than the one found.
         unseen = fetching.boundary_below(repository, head, tip, *([f"^{ancestor}"] if ancestor else []))
         if ancestor and (ancestor in (head, tip) or not unseen):
             return ancestor
@@ -127,7 +128,8 @@ def common_ancestor(repository: Repository, head: str, tip: str, base: str, offl
 def _nearest(repository: Repository, head: str, tip: str) -> str | None:
     ancestors = (repository.ask("merge-base", "--all", head, tip) or "").split()
     if len(ancestors) > 1 and checked_out_pr(repository):
-        # The PR has been merged since this trial merge was made, so both of its parents are in the base.
+        # HEAD is the host's trial merge of a PR that has since been merged, so both its parents are in the base branch.
+        # Prefer the first parent, which is the base branch without the PR.
         ancestors.sort(key=lambda commit: commit != repository.commit("HEAD^1"))
     return ancestors[0] if ancestors else None
 

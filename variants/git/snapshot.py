@@ -10,7 +10,8 @@ from variants.git.repository import GitError, Repository, alternates, git
 from variants.git.revisions import Revision
 from variants.system.errors import UsageError
 
-# Git LFS would copy large files into .git, and compressing them takes longer than the disk space is worth.
+# Turn off Git LFS, which would copy large files into .git, and compression, which costs more time than the disk space
+# is worth.
 _SETTINGS = ("filter.lfs.process=", "filter.lfs.clean=", "filter.lfs.required=false", "core.looseCompression=0")
 
 
@@ -67,7 +68,7 @@ def working_tree(
             warnings += _edited_submodules(repository, paths, is_supplied)
             if not run("diff-index", "--cached", "--name-only", head, "--", *pathspecs):
                 return Revision(head, "HEAD"), warnings
-            # Partial clones lack the files of other projects.
+            # --missing-ok, because a partial clone of a monorepo may lack the files of the other projects.
             tree = run("write-tree", "--missing-ok")
             commit = run("commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted changes", tree)
         except GitError as error:
@@ -79,12 +80,13 @@ def working_tree(
 
 
 def _stage(run: Callable[..., str], root: Path, pathspecs: Sequence[str], with_content: bool) -> list[str]:
-    """Stages the changes as `git add` does, but also those in files that git was told to overlook.
+    """Stages the changes as `git add` does, but also those in files marked assume-unchanged or skip-worktree.
 
     Returns the nested repositories, which it leaves out.
     """
     rows = [(row[0], row[2:]) for row in run("ls-files", "-v", "-z", "--", *pathspecs).split("\0") if row]
-    # A sparse checkout marks the files that it leaves out in the same way as those that the user hides.
+    # A sparse checkout also sets skip-worktree, on the files that it leaves out. So that mark is cleared only on files
+    # that exist.
     overlooked = {
         "--no-assume-unchanged": [name for tag, name in rows if tag.islower()],
         "--no-skip-worktree": [name for tag, name in rows if tag in "Ss" and os.path.lexists(f"{root}/{name}")],
@@ -111,9 +113,9 @@ def _edited_submodules(repository: Repository, paths: Sequence[str], is_supplied
 
 
 def forget_before(objects: Path, moment: float) -> None:
-    """Removes the objects that no snapshot since `moment` needs.
+    """Removes the git objects that no snapshot has needed since the time `moment`.
 
-    Their dates show that, since git renews an object's date whenever it would write it again.
+    An object's modification time shows its last use, since git renews it whenever it would write the object again.
     """
     for file in [*objects.glob("??/*"), *objects.glob("pack/*.pack")]:
         if file.stat().st_mtime < moment:

@@ -1,4 +1,4 @@
-"""Fill a worktree's submodules. `git submodule update --init` would write to the user's configuration."""
+"""Fill a worktree's submodules without `git submodule update --init`, which would write to the user's configuration."""
 
 import logging
 from collections.abc import Sequence

@@ -56,7 +56,7 @@ def check_out(
 
 
 def discard(repository: Repository, tree: Path) -> None:
-    """Remove one of our worktrees in any state, locked or half made, and no other."""
+    """Remove one of our worktrees, even if it is locked or half made. Unlike `git worktree prune`, spare the rest."""
     remove(tree)
     for admin in (repository.common_dir / "worktrees").glob(f"{tree.name}*"):
         if _linked_tree(admin) in (tree.resolve(), None):
@@ -92,7 +92,8 @@ def _fill(repository: Repository, tree: Path, commit: str, head: str, patterns: 
     settings = [word for setting in filters(repository) for word in ("-c", setting)]
 
     def run(*args: str) -> None:
-        # Both folders are named, so that git can never walk up from a damaged tree into the user's checkout.
+        # The git folder and the work tree are both named, so that git can never walk up from a damaged tree into the
+        # user's checkout.
         where = (f"--git-dir={admin}", f"--work-tree={tree}")
         git(tree, *where, *_SPARSE, *settings, *args, env={**repository.borrowing, "GIT_INDEX_FILE": str(index)})
 
