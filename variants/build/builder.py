@@ -1,4 +1,8 @@
-"""Make a revision or a ready folder runnable, reusing its slot where all that went into it is the same."""
+"""Make a side runnable, from a revision or from a ready folder: one that the user supplies, as with --baseline-dir.
+
+A slot's last build is reused if nothing that went into it has changed. In this package, "the harness" means the
+benchmark files that all sides get from the user's checkout (`harness.py`).
+"""
 
 import logging
 import os
@@ -30,7 +34,7 @@ from variants.system.observation import observe_tool
 from variants.system.secrets.masking import Masker
 
 log = logging.getLogger(__name__)
-# Stored runs are never reused across a change in these, which are known to change what is built.
+# The variables that are known to change what is built. Stored runs are not reused after one of them has changed.
 BUILD_VARIABLE = re.compile(r"CC|CXX|FC|HIPCXX|(C|CXX|CPP|LD|F|HIP|RUST)FLAGS|ROCM_PATH|CMAKE_(BUILD_TYPE|PREFIX_PATH)")
 
 
@@ -77,9 +81,9 @@ class Builder:
         return replace(build, environment=ready or build.environment)
 
     def outdated(self, build: Build) -> str:
-        """Remove what runs left in a build from `last`, and say why it differs from a new build, apart from its code.
+        """Say why a build that `last` returned is out of date, or return an empty string if it is not.
 
-        The result is an empty string if it does not differ.
+        The side's code is not compared. This also removes the files that runs have left in the build's folders.
         """
         stage = Slot(self._workdir, build.slot).built
         record = stage.load()
@@ -97,9 +101,9 @@ class Builder:
         return f"{files[0]} has changed" if files else ""
 
     def from_folder(self, name: str, folder: Path) -> Build:
-        """Make a side of a ready folder.
+        """Make a side from a ready folder.
 
-        Nothing is checked out or built, but it may get a harness and an environment.
+        Nothing is checked out or built, but the side may get the harness's files and a Python environment.
         """
         is_hinted = any((folder / hint).exists() for hint in self._recipe.hints)
         source = folder if is_hinted else self._recipe.project_in(folder) or folder
@@ -128,10 +132,10 @@ class Builder:
         packages_of: Build | None = None,
         env: Mapping[str, str] | None = None,
     ) -> Build:
-        """Check out and build a revision in a slot, doing only as much as the slot's last build leaves to do.
+        """Check out and build a revision in a slot, reusing as much of the slot's last build as possible.
 
-        With `packages_of`, the side gets that build's packages in place of those that it asks for. `env` holds the
-        side's own variables that may change what is built.
+        With `packages_of`, the side gets that build's Python packages in place of those that it asks for. `env` holds
+        the variables that the user gave this side and that may change what is built.
         """
         assert self._repository is not None
         recipe, side_slot = self._recipe, self._slot(slot)
@@ -141,7 +145,8 @@ class Builder:
         # First the worktree: it is checked out again unless it is clean and has this commit and this harness.
         checkout_key = digest(recipe.within(recipe.paths), recipe.submodules, worktrees.filters(self._repository))
         if recipe.harness:
-            # What an incremental build made of a file that has left the harness would stay.
+            # Start afresh when the harness's list of files changes. An incremental build would keep what it had made
+            # from a file that is no longer in the list.
             checkout_key = digest(checkout_key, recipe.harness.paths, list(recipe.harness.files))
         if previous and previous.key != checkout_key:
             worktrees.discard(self._repository, side_slot.tree)
@@ -200,14 +205,17 @@ class Builder:
         return record.build
 
     def follow_last(self) -> None:
-        """Have the next side follow the packages of the last one, as neighbours in a history must."""
+        """Have later sides keep the package versions of the side that was prepared last, and not those of the first.
+
+        A history needs this, because it compares each commit with its neighbour.
+        """
         self._environments.resolver.follow_last()
 
     def finish(self, builds: Sequence[Build], *, as_they_are: bool = False) -> tuple[list[Build], list[str]]:
-        """Install the sides' own Python packages, which must be done for all sides alike. Return the builds and
-        warnings.
+        """Install each side's own Python package, and return the updated builds and warnings.
 
-        With `as_they_are`, nothing is made anew.
+        This takes all sides at once, because they must be treated alike. With `as_they_are`, for --skip-build, a
+        revision's package is not built again.
         """
         warnings = self._check_named(builds)
         if self._ready_environment and self._recipe.packages:
@@ -264,8 +272,9 @@ class Builder:
         return self._environments.get(Declared(tree, present, recipe.packages, date))
 
     def _check_named(self, builds: Sequence[Build]) -> list[str]:
-        """Check that the paths in the configuration exist. A branch may add one, so it is an error only if no side has
-        it.
+        """Check that the paths which the configuration names exist, and return warnings.
+
+        A branch may add a path, so it is an error only if no side has it.
         """
         warnings = []
         for path in self._recipe.named:
@@ -284,8 +293,9 @@ class Builder:
         return digest(self._recipe.step_name, *sorted(inherited.items() if self._recipe.step else ()))
 
     def _code_digest(self, commit: str) -> str:
-        """Return a digest of the files in the commit that can affect a measurement, with the harness in place of its
-        own.
+        """Return a digest of the commit's files that can affect a measurement.
+
+        Files that the harness replaces are left out, and the harness's key is appended instead.
         """
         assert self._repository is not None
         entries = self._repository.entries(commit, *self._recipe.within(self._recipe.measured))
@@ -297,7 +307,7 @@ class Builder:
     def _can_update(self, old: str | None, new: str) -> bool:
         """Return whether an incremental build may go from the commit `old` to `new`.
 
-        It is trusted with edited files, but not with deleted ones, since what it made of those would stay.
+        It may not if a file was deleted in between, since what the build had made from that file would stay.
         """
         assert self._repository is not None
         deleted = ("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", str(old), new)

@@ -24,7 +24,7 @@ class Build:
     source: Path
     """The project's folder."""
     folder: Path
-    """Where the build step wrote; for a ready folder, the folder itself."""
+    """The build folder. For a ready folder (one that the user supplies), it is that folder or a copy of it."""
     args: tuple[str, ...]
     """The user's arguments for the build step. In a build that was read from the work folder, secrets are masked."""
     environment: Environment | None
@@ -37,16 +37,16 @@ class Build:
     tree: Path | None = None
     """The worktree that holds `source`; None for a ready folder."""
     slot: str = ""
-    """The name under which the work folder keeps what was made for it."""
+    """The name of the side's `Slot` in the work folder."""
     date: str | None = None
-    """The date of its commit."""
+    """The date of the side's commit."""
     installed: tuple[str, ...] = ()
-    """The names of the Python packages that were built from its own source."""
+    """The names of the Python packages that were built from the side's source and installed."""
     warnings: tuple[str, ...] = ()
     lacks_own_code: bool = False
-    """Whether some of its own code was replaced by a copy, or could not be compiled. A warning says which."""
+    """Whether some of the side's code was replaced by a copy, or could not be compiled. A warning says which."""
     copy_of: Path | None = None
-    """The ready folder, where the side runs in a copy of it."""
+    """If the side runs in a copy of a ready folder, the original folder. Otherwise None."""
     args_digest: str = ""
     """A digest of the arguments as they were typed, if they hold a secret. Otherwise it is empty."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Build:
 
 
 def opened_in(build: Build, seen: Seen) -> tuple[str, ...]:
-    """The files of the side's own source that were read."""
+    """Return the real paths of the files in the side's worktree or source folder that were read or executed."""
     tree = f"{os.path.realpath(build.tree or build.source)}/"
     paths = map(resolver(), seen.read | seen.executed)
     return tuple(sorted({path for path in paths if path.startswith(tree) and os.path.isfile(path)}))
@@ -104,20 +104,20 @@ class Recipe:
     packages: tuple[str, ...] = ()
     """More Python packages, for every side."""
     install: bool | None = None
-    """Whether the project's own package is installed. None tries that where the requirements suggest it."""
+    """Whether to install the project's own package. With None, it is tried if `requirements` is a pyproject.toml."""
     named: tuple[str, ...] = ()
     """The files and folders that the user named, which some side must have."""
     shared: tuple[Path, ...] = ()
-    """What every side may use, though it lies in the user's checkout."""
+    """The files and folders that every side may use, even if they lie in the user's checkout."""
     harness: Harness | None = None
-    """What is laid over every side before it is built."""
+    """The benchmark files that are copied over every side before it is built."""
     interpreter: str | None = None
     """The user's own Python, for every side. No environment is made then."""
     after_checkout: Callable[[Path, str], None] | None = None
     """Is called with the project's folder and the commit after each checkout."""
     step: Callable[[Build], BuildStep] | None = None
     step_name: str = ""
-    """What tells this build step from another one, such as its command; stored runs must match it."""
+    """A text that identifies the build step, such as its command. Stored runs must match it to be reused."""
     incremental: bool = False
     """Whether the step can be trusted to bring the build folder of another commit up to date."""
     run_time_variables: str = ""
@@ -128,7 +128,7 @@ class Recipe:
         return {name: value for name, value in env.items() if not re.fullmatch(self.run_time_variables, name)}
 
     def within(self, paths: Sequence[str]) -> list[str]:
-        """`paths` as seen from the repository's root, for every possible home."""
+        """Return `paths` relative to the repository's root, once for each folder in `homes`."""
         return sorted({posixpath.normpath(f"{home}/{path}") for home in self.homes for path in paths})
 
     def is_harness(self, path: str) -> bool:

@@ -38,9 +38,9 @@ _SHARE_IN_A_TELLING_FOLDER = 0.25
 class Copy(NamedTuple):
     path: str
     own_name: str
-    """The side's own file that it takes the place of, from the side's source or build folder."""
+    """The side's own file that the copy at `path` replaces, relative to the side's source or build folder."""
     hides_a_change: bool
-    """Whether the sides differ in that file."""
+    """Whether the sides differ in the file `own_name`, so that using the copy hides a change."""
 
 
 class _Match(NamedTuple):
@@ -53,9 +53,11 @@ class _Match(NamedTuple):
 def copies_among(
     outside: Mapping[str, str], own_used: Collection[str], peers: Mapping[str, Sequence[str]]
 ) -> Iterator[Copy]:
-    """`outside` has the real path of each outside file that was used, with the path that it was opened by.
+    """Yield the outside files that the side used in place of its own files.
 
-    `peers` has the side's source and build folders, each with the same folder of the other sides.
+    `outside` maps the real path of each outside file that was used to the path that it was opened by. `own_used` has
+    the real paths of the side's own files that were used. `peers` maps the side's source and build folders to the
+    corresponding folders of the other sides.
     """
     by_name = defaultdict(list)
     for path, opened_as in outside.items():
@@ -66,7 +68,7 @@ def copies_among(
 
 
 class _OwnFolder:
-    """A side's source or build folder, beside the same folder of the other sides."""
+    """A side's source or build folder. `peers` are the corresponding folders of the other sides."""
 
     def __init__(self, root: str, peers: Sequence[str], used: Collection[str]) -> None:
         self._root, self._peers, self._used = root, peers, used
@@ -74,7 +76,8 @@ class _OwnFolder:
         self._features = cache(features_of)
 
     def copies(self, outside_by_name: Mapping[str, Sequence[str]]) -> Iterator[Copy]:
-        # Where the side uses the copy of a dependency that it vendors, others may well use the original.
+        # Pair outside files with the side's files of the same name. Skip a vendored file that the side did use, since
+        # other programs may rightly use the original of that dependency.
         namesakes = [
             _Match(path, name)
             for name in self._names
@@ -100,13 +103,21 @@ class _OwnFolder:
         return is_telling and any(has_same_bytes(match.path, version) for version in versions)
 
     def _without_releases_used_alongside(self, matches: Sequence[_Match]) -> list[_Match]:
-        """A dependency may need a released version of the project, which is then used beside the side's own."""
+        """Drop the matches in an installed package if the side also used its own version of a source file in it.
+
+        A dependency may need a released version of the project, which is then used beside the side's code, and not in
+        its place.
+        """
         both_used = (match for match in matches if is_source(match.name) and self._is_used(match.name))
         releases = {package for match in both_used if _is_a_dependency(package := _package_of(*match))}
         return [match for match in matches if _package_of(*match) not in releases]
 
     def _passed_over_in(self, folder: str, witness: _Match, matched: Collection[str]) -> Iterator[Copy]:
-        """For a folder that an outside one stands in for. An installed package lacks the sources of its extension."""
+        """Yield one `Copy` for a whole folder of the side, if the side used none of the source files in it.
+
+        `witness` is the match which shows that an outside folder stands in for `folder`. This catches a changed file
+        that has no counterpart outside, such as the C source of an installed package's extension.
+        """
         code = [name for name in self._names if name.startswith(f"{folder}/") and is_source(name)]
         if any(map(self._is_used, code)):
             return
@@ -125,7 +136,11 @@ def _folders_of(match: _Match) -> tuple[str, str]:
 
 
 def _gives_away_its_folder(match: _Match) -> bool:
-    """A folder such as /usr/include holds the files of many projects, so a copy says nothing about its neighbours."""
+    """Return whether this copy shows that its whole folder stands in for the side's folder.
+
+    It does if it is code, and both folders have the same distinctive name, such as fmt. A folder with a usual name,
+    such as /usr/include, holds the files of many projects.
+    """
     theirs, ours = map(os.path.basename, _folders_of(match))
     return theirs == ours and ours not in _USUAL_FOLDERS and is_source(match.name)
 
@@ -136,9 +151,9 @@ def _is_a_dependency(package: str) -> bool:
 
 
 def _name_of(path: str) -> str:
-    """The name without what installing changes.
+    """Return a file's base name without the parts that installing may change.
 
-    libfoo.a stands for libfoo.so.2, foo-1.1-SNAPSHOT.jar for foo-1.0.jar, and tool.sh for tool.
+    So libfoo.a gets the same name as libfoo.so.2, foo-1.1-SNAPSHOT.jar as foo-1.0.jar, and tool.sh as tool.
     """
     name = os.path.basename(path)
     if library := _LIBRARY.fullmatch(name):
@@ -149,7 +164,7 @@ def _name_of(path: str) -> str:
 
 
 def _could_stand_in(path: str, root: str, name: str) -> bool:
-    """An installed Python module can only take the place of a file that has the same import name."""
+    """Return False if `path` is an installed Python module whose import name differs from that of the side's file."""
     module = _INSTALLED_MODULE.fullmatch(path)
     if module is None or not name.endswith(".py"):
         return True
@@ -158,7 +173,10 @@ def _could_stand_in(path: str, root: str, name: str) -> bool:
 
 
 def _is_in_the_same_place(path: str, name: str) -> bool:
-    """Many libraries have a small version.h or index.js, each in a folder of its own name."""
+    """Return whether the outside file `path` lies in a folder that corresponds to that of the side's file `name`.
+
+    This is asked of very short files, whose content tells little: many libraries have a small version.h or index.js.
+    """
     theirs, ours = (os.path.basename(os.path.dirname(file)) for file in (path, name))
     if theirs == ours and not _IN_A_PACKAGE_STORE.search(path):
         return True
@@ -168,7 +186,7 @@ def _is_in_the_same_place(path: str, name: str) -> bool:
 
 
 def _package_of(path: str, name: str) -> str:
-    """The outside folder that corresponds to the side's own: the path without the end that it shares with `name`."""
+    """Return `path` without the end that it shares with `name`: '/opt/x' for '/opt/x/fmt/a.h' and 'src/fmt/a.h'."""
     theirs, ours = path.split("/"), name.split("/")
     while ours and theirs[-1] == ours[-1]:
         del theirs[-1], ours[-1]

@@ -43,9 +43,9 @@ class Environment:
     packages: Mapping[str, str] = field(default_factory=dict)
     warning: str = ""
     import_paths: tuple[str, ...] = ()
-    """Where it looks for modules, editable installs included."""
+    """The folders in which the interpreter looks for modules, editable installs included."""
     origin: Path | None = None
-    """The shared environment that it is, or is a copy of. None for the user's own."""
+    """The folder of the cached environment that this one is, or was copied from. None for the user's interpreter."""
     declared_in: Path | None = None
     """The folder from which relative paths in its requirements start."""
     local: tuple[Path, ...] = ()
@@ -53,7 +53,7 @@ class Environment:
 
 
 def ready_environment(python: str) -> Environment:
-    """The user's own interpreter, as it is."""
+    """Describe the interpreter that the user named, without installing anything into it."""
     program = shutil.which(os.path.expanduser(python))
     if program is None:
         raise UsageError(
@@ -101,8 +101,7 @@ class Environments:
         )
 
     def _choose_python(self, pins: str) -> bool:
-        """Choose the installed Python that has the most wheels for the pins, and return whether it is another than
-        ours.
+        """Switch to the installed Python that has the most wheels for the pins. Return whether that was a change.
 
         This is done once, for the first side, and holds for all.
         """

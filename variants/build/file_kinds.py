@@ -24,12 +24,15 @@ def is_runnable(path: str) -> bool:
 
 
 def is_system_library(opened_as: str) -> bool:
-    """Whether it is the system's, and was opened as the dynamic loader does. A linker opens libz.so, not libz.so.1."""
+    """Whether the path is a versioned shared library in a system folder, such as /usr/lib/libz.so.1.
+
+    The dynamic loader opens such a name. A linker would open libz.so instead.
+    """
     return bool(_SYSTEM_LIBRARY.fullmatch(opened_as))
 
 
 def is_program(path: str) -> bool:
-    """Whether it is code rather than data. A text without a suffix may be a script, so it counts."""
+    """Whether the file is code rather than data. A text file without a suffix may be a script, so it counts as code."""
     if is_source(path):
         return True
     start = start_of(path, 512)

@@ -28,7 +28,7 @@ class Harness:
     key: str
     """A digest of the paths and of all their content."""
     kept: tuple[str, ...] = ()
-    """The submodules among the paths of which the user has no files. Each side keeps its own."""
+    """The submodules under `paths` that are empty in the user's checkout. Each side keeps its own version of them."""
     from_branch: tuple[str, ...] = ()
     """The files that come from the measured branch, and not from the user's checkout."""
 
@@ -36,7 +36,7 @@ class Harness:
         return is_within(path, self.paths) and not is_within(path, self.kept)
 
     def differences(self, source: Path) -> list[str]:
-        """The files that laying it over this project folder would add, change or remove."""
+        """Return the files that `lay_over` would add, change or remove in the project folder `source`."""
         changed = [name for name, copy in self.files.items() if not _is_same(copy, source / name)]
         return [*changed, *(name for name in self._present(source) if name not in self.files)]
 
@@ -64,7 +64,7 @@ class Harness:
 def freeze(
     paths: Sequence[str], files: Mapping[str, Path], kept: Sequence[str] = (), from_branch: Sequence[str] = ()
 ) -> Harness:
-    """Copy the files now, since the user may go on editing while one side after another is built."""
+    """Return a `Harness` with temporary copies of the files, since the user may edit them while sides are built."""
     if len(files) > MOST_FILES or sum(file.lstat().st_size for file in files.values()) > LIMIT_GB << 30:
         raise UsageError(
             f"Every side needs a copy of {', '.join(paths)}, but the limit for that is {LIMIT_GB} GB and "
@@ -115,7 +115,7 @@ def _is_same(copy: Path, other: Path) -> bool:
 
 
 def _make_way(place: Path, top: Path) -> None:
-    """Make real folders of all that lies between `top` and `place`."""
+    """Make each folder between `top` and `place` a real folder, replacing any link or file of that name."""
     for folder in reversed([parent for parent in place.parents if top in parent.parents]):
         if folder.is_symlink() or not folder.is_dir():
             folder.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What went into a build or a run from outside its own folders, so that it is reused only while all of that holds."""
+"""The outside files, programs and variables that a build or a run used. It is reused only while they are unchanged."""
 
 import hashlib
 import json
@@ -22,8 +22,8 @@ _EVER_CHANGING = (
     *("/proc/", "/sys/", "/dev/", "/run/", "/var/run/"),
     *("/etc/ld.so.cache", "/etc/hosts", "/etc/resolv.conf", "/etc/passwd", "/etc/group", "/etc/mtab"),
 )
-# Variables about the terminal, the login or the CI job. Nobody can see which variables a program reads,
-# so all others count.
+# Variables about the terminal, the login or the CI job, which are not ingredients. The tracer cannot see which
+# variables a program reads, so all other variables count as ingredients.
 _ABOUT_THE_SESSION = re.compile(
     r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|COLORTERM|LS_COLORS|PS[1-4]|HOSTNAME|INVOCATION_ID"
     r"|(TERM|TMUX|SSH_|XDG_SESSION_|DBUS_|GNOME_|VSCODE_|SLURM|GITHUB_|RUNNER_|ACTIONS_|CI_|PERF_COMPARE_).*"
@@ -40,7 +40,7 @@ class Ingredients:
     present: Mapping[str, bool] = field(default_factory=dict)
     """Whether each path existed, for those that were only looked for and not opened."""
     programs: Mapping[str, str] = field(default_factory=dict)
-    """Where PATH led, for each program that was run by its name."""
+    """For each program that was run by its name, the file that was found on PATH."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """A digest of each inherited variable's value. The value itself may be a secret."""
     gap: str = ""
@@ -48,13 +48,12 @@ class Ingredients:
 
     @classmethod
     def of(cls, seen: Seen, known: Iterable[str | Path]) -> "Ingredients":
-        """Take the ingredients from what the tracer saw, without the folders in `known`, which are accounted for
-        elsewhere.
-        """
+        """Return the ingredients that the tracer saw. Paths in the `known` folders are accounted for elsewhere."""
         folders = [f"{folder}/" for folder in known]
         left_out = (*_EVER_CHANGING, *folders)
         written = {os.path.normpath(path) for path in seen.written}
-        # A folder that it wrote into, or that leads to one of ours, changes with every run.
+        # Leave out each folder that the program wrote into, and each folder above such a folder or a known one. Their
+        # listings change with every run.
         busy_folders = (*folders, *map(os.path.dirname, written), tempfile.gettempdir())
         volatile = written | {str(up) for folder in set(busy_folders) for up in (Path(folder), *Path(folder).parents)}
 
@@ -96,9 +95,7 @@ class Ingredients:
         return sorted(name for name in {*now, *self.variables} if now.get(name) != self.variables.get(name))
 
     def change(self) -> str:
-        """Return the first change as a clause, such as 'the variable CC has changed', or an empty string if there is
-        none.
-        """
+        """Return the first change as a clause, such as 'the variable CC has changed', or '' if there is none."""
         if self.gap:
             return f"what went into it could not be observed ({self.gap})"
         if programs := self.changed_programs():
@@ -119,9 +116,7 @@ class Ingredients:
 
 
 def fingerprint(path: str | Path) -> str:
-    """Return a text that changes when the file's content or the folder's list of names does. It is empty if neither
-    exists.
-    """
+    """Return a text that changes when a file's content or a folder's list of names does, or '' for a missing path."""
     try:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):

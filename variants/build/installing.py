@@ -31,7 +31,7 @@ _COPIED_UP_TO_BYTES = 10 << 20
 
 
 def project_file(recipe: Recipe, source: Path) -> Path | None:
-    """What describes the project's own package, if that is to be installed."""
+    """Return the project file, such as pyproject.toml, of the project's own package, or None if it is not installed."""
     named = source / recipe.requirements if recipe.requirements else None
     if named and named.name == "pyproject.toml" and recipe.install is not False:
         return named if recipe.install or locks.uv_settings(named.parent).get("package", True) else None
@@ -44,13 +44,16 @@ class Installer:
     def __init__(self, workdir: Workdir, recipe: Recipe, environments: Environments, territory: Territory) -> None:
         self._workdir, self._recipe, self._environments, self._territory = workdir, recipe, environments, territory
         self._date: str | None = None
-        """The first side's, so that all are built with the same versions of setuptools, Cython and the like."""
+        """The date of the first side's commit. All sides get their build tools, such as setuptools, as of this date."""
 
     def install(self, builds: Sequence[Build], *, as_they_are: bool) -> tuple[list[Build], list[str]]:
-        """Unless that was asked for, a failure leaves all sides without the project's package, or without any.
+        """Install every side's packages, and return the updated builds and warnings.
 
-        That is refused if the package has compiled code and some side does build it, since the others would seem
-        as fast as that side.
+        With `install = true`, a failure is an error. Otherwise all sides are treated alike: after a failure they go
+        without the project's package, and after a second failure without their other local packages too.
+
+        A failure is also an error if the package has compiled code and some sides do build it. Running all sides
+        without the compiled code would hide that difference.
         """
         self._date = self._date or builds[0].date
         warnings: list[str] = []
@@ -102,7 +105,10 @@ class Installer:
         return [path for path in local if path not in (build.source, *own)]
 
     def _own_version(self, path: Path, build: Build) -> Path:
-        """An absolute path, as `pip freeze` writes for an editable install, may lead into the user's checkout."""
+        """If a local package's path leads into the user's checkout, return the same place in the side's worktree.
+
+        `pip freeze` writes such an absolute path for an editable install. Any other path is returned unchanged.
+        """
         for checkout in self._territory.checkouts if build.tree and not path.is_relative_to(build.tree) else ():
             if build.tree and path.is_relative_to(checkout) and (build.tree / path.relative_to(checkout)).exists():
                 return build.tree / path.relative_to(checkout)
@@ -133,7 +139,10 @@ class Installer:
         return replace(build, environment=made.environment, installed=made.installed)
 
     def _state(self, build: Build, projects: Sequence[Path]) -> list[object]:
-        """Changes whenever the side is checked out or built anew, or a project outside its tree is edited."""
+        """Return a part of the installed package's cache key.
+
+        It changes whenever the side is checked out or built anew, or a project outside its worktree is edited.
+        """
         record = Slot(self._workdir, build.slot).built.load() if build.tree else None
         state: list[object] = [record and sorted(record.listing.items())]
         for project in projects:
@@ -156,7 +165,7 @@ class Installer:
                 seen |= self._build_wheel(replace(build, environment=environment), project, folder, log_file)
                 wheels += (folder / "wheel").glob("*.whl")
             before, built = linking.distributions(slot.package_env), Origins.of(seen)
-            # Without the cache, which would keep a copy of every commit.
+            # --no-cache, because uv's cache would keep a copy of the package of every commit.
             options = (
                 "--quiet",
                 "--no-deps",
@@ -207,7 +216,10 @@ class Installer:
             cleanliness.sweep(tree, before)
 
     def _unequal_extensions(self, builds: Sequence[Build]) -> list[str]:
-        """Many projects go on in silence when an optional extension does not compile."""
+        """Return a warning for each side whose package lacks a compiled module that another side's package has.
+
+        Many projects go on in silence when an optional extension does not compile.
+        """
         slots = {build.name: Slot(self._workdir, build.slot) for build in builds if build.installed}
         found = {name: linking.extensions(slot.package_env) for name, slot in slots.items()}
         return [
@@ -223,7 +235,10 @@ def _a_compiled_source(projects: Sequence[Path]) -> str:
 
 
 def _copy(project: Path, destination: Path) -> Path:
-    """With the files' dates, and without what earlier builds left, which setuptools would take for up to date."""
+    """Copy a project with its files' dates, and return the copy. Very large files are linked instead.
+
+    What earlier builds left is not copied, since setuptools would take it for up to date.
+    """
     is_leftover = not any((project / "build").glob("*.py"))
     for name in source_files(project):
         if not (is_leftover and name.startswith("build/")) and ".egg-info/" not in name and (project / name).exists():

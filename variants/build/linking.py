@@ -1,4 +1,7 @@
-"""Tie an installed package to its source, so that profiles name source files and the source cannot hide the package."""
+"""Link an installed package's modules to their source files, so that profiles name the source files.
+
+An import hook also keeps the source folder from shadowing the installed package.
+"""
 
 import csv
 import operator
@@ -11,7 +14,8 @@ from pathlib import Path, PurePath
 from variants.system.files import has_same_bytes, source_files
 
 _HOOK = "_perf_compare_installed"
-# Python puts a script's own folder first on its path, and there the package lacks its compiled parts.
+# The hook has the installed package imported first. Python puts a script's own folder first on its path, and the
+# package's source in that folder lacks the compiled modules.
 _HOOK_CODE = """\
 import os, sys
 from importlib.machinery import PathFinder
@@ -47,7 +51,8 @@ def installed_files(installed: Sequence[Path]) -> list[Path]:
 def link_to_source(installed: Sequence[Path], projects: Sequence[Path], *, prefer_built: bool) -> None:
     """Replace each installed module that equals a source file by a link to that file.
 
-    With `prefer_built`, also link each extension that a build step made in place, since that had the side's arguments.
+    With `prefer_built`, also link each extension that the build step compiled in the source folder. Unlike the wheel's,
+    that one was built with the side's build arguments.
     """
     if not installed:
         return
@@ -67,7 +72,7 @@ def link_to_source(installed: Sequence[Path], projects: Sequence[Path], *, prefe
             if source.parent.name == file.parent.name:
                 homes.setdefault(file.parent, source.parent)
     for package, home in homes.items():
-        # What the wheel leaves out, such as a package's own benchmarks, stays within reach.
+        # Also link the files that the wheel leaves out, such as a package's own benchmarks.
         for source in home.iterdir():
             is_preferred = prefer_built and source.suffix == ".so"
             if source.name != "__pycache__" and (is_preferred or not os.path.lexists(site / package / source.name)):

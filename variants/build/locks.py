@@ -34,9 +34,7 @@ def workspace_of(project: Path, top: Path) -> Path | None:
 
 
 def uv_settings(project: Path) -> dict[str, Any]:
-    """Return the project's [tool.uv] table. It is empty if the file cannot be read, since uv explains that error
-    better.
-    """
+    """Return the project's [tool.uv] table, or {} if the file cannot be read. uv explains such an error better."""
     try:
         return dict(read_toml(project / "pyproject.toml", "a pyproject.toml", _LIMIT_MB).get("tool", {}).get("uv", {}))
     except UsageError:

@@ -1,4 +1,4 @@
-"""What the files that a build or a run made were made from."""
+"""Which source files went into each file that a build or a run produced."""
 
 import os
 from collections import defaultdict
@@ -13,7 +13,7 @@ from variants.system.observation import Seen
 
 @dataclass(frozen=True)
 class Origins:
-    """The graph of `system/data_flow.py`, with its links resolved."""
+    """The graph of `system/data_flow.py`, with the symbolic links in its paths resolved."""
 
     made_from: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
@@ -32,11 +32,14 @@ class Origins:
         return Origins({**self.made_from, **later.made_from})
 
     def behind(self, paths: Iterable[str]) -> set[str]:
-        """These files, and all that went into them."""
+        """Return these files, and all files that went into them, directly or indirectly."""
         return {node for node in self._reached_from(paths) if node.startswith("/")}
 
     def pruned(self, folders: Iterable[str], products_outside: Iterable[str] = ()) -> "Origins":
-        """Only the ways from the products that still exist to the files in `folders`."""
+        """Return only the part of the graph that leads from products to their sources in `folders`.
+
+        The products are the written files that still exist in `folders`, and `products_outside`.
+        """
         inside = tuple(f"{os.path.realpath(folder)}/" for folder in folders)
         products = [node for node in self.made_from if node.startswith(inside) and os.path.isfile(node)]
         reached = self._reached_from([*products, *map(os.path.realpath, products_outside)])
@@ -46,7 +49,7 @@ class Origins:
         return Origins({node: self.made_from[node] & kept for node in kept if node in self.made_from})
 
     def without_readings_of(self, paths: set[str]) -> "Origins":
-        """As if no process had read these files. A plain copy still leads to its original."""
+        """Return the graph as if no process had read these files. A plain copy still leads to its original."""
         return Origins(
             {
                 node: sources - paths if node.startswith(PROCESS_MARK) else sources
@@ -55,7 +58,7 @@ class Origins:
         )
 
     def as_json(self) -> dict[str, object]:
-        """With a number for each node, since a header is read by many compilers."""
+        """Return the graph for storing. Edges name nodes by number, since one header's path would be repeated often."""
         nodes = list(dict.fromkeys([*self.made_from, *(node for edges in self.made_from.values() for node in edges)]))
         numbers = {node: number for number, node in enumerate(nodes)}
         return {"nodes": nodes, "edges": [[numbers[node] for node in edges] for edges in self.made_from.values()]}

@@ -1,7 +1,7 @@
-"""Code that a test compiled into a place which all sides see, such as a common target folder or a cache by name.
+"""Tracks programs that a test compiled into a place which all sides see, such as a common target folder or a cache.
 
-Whoever runs such a program without compiling it anew gets the code of the side that compiled it last. The work folder
-remembers what each one was made from, since the program also outlasts the command.
+A side that runs such a program without compiling it anew gets the code of the side that compiled it last. The program
+outlasts the perf-compare command, so the work folder remembers what each one was made from.
 """
 
 import json
@@ -21,7 +21,7 @@ class ForeignProduct(NamedTuple):
     maker: str
     """The side that compiled it."""
     source_name: str
-    """A file that went into it, and of which the side that used it has another version."""
+    """A source file of the product that is different on the side which used the product."""
 
 
 class OutsideProducts:
@@ -30,7 +30,7 @@ class OutsideProducts:
         self._folder, self._side, self._roots = folder, side, roots
 
     def remember(self, products: Collection[str], origins: Origins) -> list[str]:
-        """Gives those of the products that were made from the side's own files."""
+        """Record the sources of each product that was made from the side's own files, and return those products."""
         made = []
         for product in products:
             behind = [path for path in origins.behind([product]) - origins.made_from.keys() if os.path.isfile(path)]
@@ -47,13 +47,17 @@ class OutsideProducts:
         return made
 
     def foreign_among(self, reused: Collection[str], own_read: Collection[str]) -> Iterator[ForeignProduct]:
-        """`reused` are the outside files that the side used without writing them."""
+        """Yield the files in `reused` that were compiled from another version of one of this side's source files.
+
+        `reused` are the outside files that the side used without writing them. `own_read` are the files that it read.
+        """
         known = {path.name for path in self._folder.glob("*")}
         for path in (path for path in reused if known and digest(path) in known):
             record = json.loads((self._folder / digest(path)).read_bytes())
             for number, name, content in record["sources"] if record["fingerprint"] == fingerprint(path) else ():
                 own = Path(self._roots[min(number, len(self._roots) - 1)], name)
-                # A cache that goes by content reads the side's own version before it hands a program out.
+                # If the side read its own version of the source, the product is accepted. A cache that is keyed by
+                # content does so before it hands a program out.
                 if own.is_file() and str(own) not in own_read and content_digest(own) != content:
                     yield ForeignProduct(path, record["side"], name)
                     break

@@ -1,4 +1,7 @@
-"""Whether a side kept to its own code, judged by the files that it was seen to use."""
+"""Checks that a side used its own code, and not that of the user's checkout, another side or an installed copy.
+
+The check goes by the files that the tracer saw the side use.
+"""
 
 import os
 import re
@@ -28,25 +31,31 @@ class WrongCodeError(UsageError):
 
 @dataclass(frozen=True)
 class Bounds:
-    """Whose files are whose, for one side. All paths are free of links."""
+    """Who owns which files and folders, as seen from one side. All paths have their symbolic links resolved."""
 
     side: str
     owners: Mapping[str, str]
-    """For a folder or file: OWN, SHARED, CHECKOUT, or words for another side. The innermost entry counts."""
+    """Maps a folder or file to OWN, SHARED, CHECKOUT, or words that name another side. The innermost entry counts."""
     versions: Mapping[str, str] = field(default_factory=dict)
-    """For a folder of the user's checkout, this side's version of it."""
+    """Maps a folder of the user's checkout, or another side's ready folder, to this side's version of that folder."""
     peers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """For the side's source and build folders, those of the other sides."""
+    """Maps the side's source and build folders to the corresponding folders of the other sides."""
     roots: tuple[str, ...] = ()
-    """Its own source and build folders."""
+    """The side's source and build folders."""
     comes_from_checkout: bool = False
-    """A ready build may have been made from the user's checkout, and then rightly uses what it lacks from there."""
+    """Whether the side is a ready folder that may have been built from the user's checkout.
+
+    Such a side may use code from the checkout if it has no version of its own.
+    """
     outside_products: Path | None = None
     """Where the work folder remembers the code that tests compiled outside their sides' folders."""
 
 
 def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str) -> list[str]:
-    """Gives warnings, and raises WrongCodeError. `doing` follows the side's name, as in 'in its build'."""
+    """Raise WrongCodeError if the side used code that is not its own, and return warnings about lesser findings.
+
+    `doing` says in the messages when the file was used, as in 'in its build'.
+    """
     used = _Used(bounds, seen)
     notes = []
     for path, whose, is_refused in (*used.foreign(), *used.foreign_products(), *used.installed_copies()):
@@ -68,7 +77,7 @@ def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str) -> lis
 
 
 def remember_outside_products(bounds: Bounds, seen: Seen) -> list[str]:
-    """Note the code that a run compiled from the side's files into a place that other sides see too, and give it."""
+    """Record the code that a run compiled from the side's files into a place that all sides see. Return its paths."""
     return _Used(bounds, seen).remember_products()
 
 
@@ -82,7 +91,7 @@ class _Used:
         self._products = bounds.outside_products and OutsideProducts(bounds.outside_products, bounds.side, bounds.roots)
 
     def _find_owner(self, path: str) -> tuple[str, str]:
-        """The owner, and the entry that says so."""
+        """Return the owner of a path, and the key of `Bounds.owners` that says so. Both are '' if nobody owns it."""
         if path in self._bounds.owners:
             return self._bounds.owners[path], path
         parent = os.path.dirname(path)
@@ -98,7 +107,10 @@ class _Used:
         return [path for path in self._of(OWN) if not is_source(path)]
 
     def foreign(self) -> Iterator[tuple[str, str, bool]]:
-        """Each file of the checkout or another side that matters, words for it, and whether it is refused."""
+        """Yield the files that the side should not have used from the user's checkout or from another side.
+
+        Each comes as its path, words that say whose it is, and whether using it is an error and not only a warning.
+        """
         for path in self._named:
             owner, place = self._owner(path)
             if owner in ("", OWN, SHARED):
@@ -118,13 +130,13 @@ class _Used:
         return self._products.remember(code, Origins.of(self._seen)) if self._products and code else []
 
     def foreign_products(self) -> Iterator[tuple[str, str, bool]]:
-        """What was compiled from another version of the side's files, and left where this side found it."""
+        """Like `foreign`, for outside programs that a run compiled from another version of the side's files."""
         reused = [path for path in self._of("") if path not in self._written]
         for product in self._products.foreign_among(reused, self._named) if self._products else ():
             yield product.path, f"made from another version of {product.source_name}, by a run of {product.maker}", True
 
     def installed_copies(self) -> Iterator[tuple[str, str, bool]]:
-        """Files from elsewhere that it used in place of its own."""
+        """Like `foreign`, for installed copies that the side used in place of its own files."""
         downloaded = set(filter(self._is_a_common_download, self._of(OWN)))
         passed_over = self._written | self._libraries_of_tools()
         outside = {path: self._named[path] for path in (*self._of(""), *downloaded) if path not in passed_over}
@@ -136,9 +148,10 @@ class _Used:
                 yield copy.path, whose, is_code and copy.hides_a_change
 
     def _libraries_of_tools(self) -> set[str]:
-        """The system's libraries that only other programs than the side's own loaded, as a compiler loads libz.
+        """Return the system libraries that none of the side's own programs loaded, such as a compiler's libz.
 
-        If the side ran no program of its own, those others may be how the test uses the project's library.
+        If the side ran no program of its own, the result is empty: the test may then be using the project's library
+        through another program.
         """
         own_programs = self._executed.intersection(self._of(OWN))
         if not own_programs:
@@ -149,7 +162,7 @@ class _Used:
         return {path for path, opened_as in self._named.items() if is_system_library(opened_as)} - by_own_programs
 
     def _is_a_common_download(self, path: str) -> bool:
-        """For a file in the side's own folders: whether it is in a folder of packages, and alike on all sides."""
+        """Whether a file in the side's folders is in a third-party folder, such as node_modules, alike on all sides."""
         for root, peers in self._bounds.peers.items():
             name = path.removeprefix(f"{root}/")
             if name != path and any(self._holds_packages(Path(root, folder)) for folder in Path(name).parents[:-1]):
@@ -157,7 +170,7 @@ class _Used:
         return False
 
     def route(self, path: str, env: Mapping[str, str]) -> str:
-        """A sentence on how the side may have come to that file."""
+        """Return a sentence for the error about `path`: the link or variable that leads there, or a fix, or ''."""
         named, top = self._named[path], self._owner(path)[1]
         if self._owner(path)[0] != OWN and self._owner(os.path.realpath(os.path.dirname(named)))[0] == OWN:
             return f" The link {named} leads there."

@@ -1,4 +1,7 @@
-"""The harness for a side that is a ready folder. That folder is the user's, so a copy of it gets the harness."""
+"""Lays the harness's benchmark files over a side that the user supplied as a ready folder, as with --baseline-dir.
+
+The user's folder must not change, so the files go into a copy of it.
+"""
 
 import logging
 import os

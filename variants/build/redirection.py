@@ -1,15 +1,18 @@
-"""Variables that would send the builds of all sides to one folder."""
+"""Overrides inherited variables, such as CARGO_TARGET_DIR, that would send the builds of all sides to one folder."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
-# For each, the folder in the project that the tool uses without it.
+# Each variable, with the folder in the project that the tool uses when the variable is not set.
 _OUTPUT_FOLDERS = {"CARGO_TARGET_DIR": "target", "CARGO_BUILD_TARGET_DIR": "target", "CARGO_BUILD_BUILD_DIR": "target"}
 
 
 def own_output_folders(source: Path, given: Mapping[str, str]) -> dict[str, str]:
-    """A place of the side's own for each such variable that is inherited. `given` holds those that were set for it."""
+    """Return a folder inside `source` for each inherited variable that would send the build's output elsewhere.
+
+    `given` holds the variables that the user set for this side. Those are left alone.
+    """
     return {
         name: str(source / folder)
         for name, folder in _OUTPUT_FOLDERS.items()

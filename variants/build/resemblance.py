@@ -79,7 +79,7 @@ def _defined_symbols(stream: BinaryIO) -> list[bytes]:
 
 
 def _strings(stream: BinaryIO) -> list[bytes]:
-    """Those that stripping a program leaves."""
+    """Return the strings of an ELF program that remain after stripping, with each number replaced by 0."""
     from elftools.elf.elffile import ELFFile
 
     sections = map(ELFFile(stream).get_section_by_name, (".dynstr", ".rodata"))
@@ -88,7 +88,10 @@ def _strings(stream: BinaryIO) -> list[bytes]:
 
 
 def _archive_index(content: bytes) -> frozenset[bytes]:
-    """An archive starts with the member `/`, which has the number of symbols, an offset for each, and their names."""
+    """Return the symbols that a static library defines.
+
+    The archive starts with the member `/`, which has the number of symbols, an offset for each, and their names.
+    """
     header, index = content[8:68], content[68:]
     if not (header.startswith(b"/ ") and header[48:58].strip().isdigit()):
         return frozenset()

@@ -1,4 +1,4 @@
-"""From what a side declares to exact versions: those of its lock file, or else those of the commit's date."""
+"""Resolves a side's Python requirements to exact versions (pins), by its lock file or as of its commit's date."""
 
 import contextlib
 import json
@@ -52,7 +52,7 @@ class Resolved:
     pins: str = ""
     """A requirements file. Under each pin, a comment says which index it is from."""
     local: tuple[Path, ...] = ()
-    """The folders and package files that it names by their path."""
+    """The folders and package files that the requirements name by their path."""
     warning: str = ""
 
 
@@ -84,7 +84,7 @@ class Resolver:
         return Resolved(pins, local, (folder / "warning.txt").read_text())
 
     def follow_last(self) -> None:
-        """The side that was resolved last takes the first one's place."""
+        """Have later sides keep the versions of the side that was resolved last, in place of the first side's."""
         del self._earlier[:-1]
 
     def _stored(self, key: str, declared: Declared) -> Path:
@@ -97,8 +97,8 @@ class Resolver:
             made.append(folder)
             self._resolve_into(folder, declared, preferred)
 
-        # The key cannot cover files that the requirements include, since those show only while resolving. So if such a
-        # file has changed, its new fingerprint leads on to another key.
+        # The key cannot cover files that the requirements include, since those are known only after resolving. So if
+        # such a file has changed, its new fingerprint is mixed into the key, and the lookup is repeated.
         while True:
             folder = cached(self._workdir / "tools" / f"pins-{key}", make)
             if made or not (changes := _changes(folder, declared.tree)):
@@ -112,7 +112,8 @@ class Resolver:
         before = cleanliness.listing([tree] if is_ours else [])
         descriptions = [name for name in source_files(tree) if os.path.basename(name) in PROJECT_FILES]
         for path in (tree / name for name in descriptions):
-            # uv keeps what it learnt of a local project until the status of this file changes.
+            # uv caches a local project's metadata until this file's ctime changes. Setting the same times again changes
+            # only the ctime.
             with contextlib.suppress(OSError):
                 os.utime(path, ns=(path.stat().st_atime_ns, path.stat().st_mtime_ns))
         try:
@@ -139,8 +140,7 @@ class Resolver:
         ]
 
     def _compile(self, folder: Path, declared: Declared, lock: Path | None, preferred: str) -> tuple[Seen, str]:
-        """Run `uv pip compile` within the lock file's versions or the commit's date, and without that limit if it
-        fails.
+        """Run `uv pip compile`, limited to the lock file's versions or the commit's date. If it fails, drop the limit.
 
         Return what uv was seen to use, and a warning if the limit was dropped.
         """
@@ -184,7 +184,7 @@ class Resolver:
 
 
 def _changes(folder: Path, tree: Path) -> dict[str, str]:
-    """The files that were read for these pins and differ now, with their new fingerprints."""
+    """Return the files that uv read for the pins in `folder` and that have changed since, with new fingerprints."""
     read = json.loads((folder / "read.json").read_text())
     return {name: now for name, was in read.items() if (now := fingerprint(tree / name)) != was}
 

@@ -24,19 +24,19 @@ _BUILD = TypeAdapter(Build)
 
 @dataclass(frozen=True)
 class Record:
-    """What was made, from what, and how its folders looked when it was done."""
+    """What a `Stage` last made, what went into it, and how its folders looked when it was done."""
 
     build: Build
     key: str = ""
-    """A digest of whatever else must be equal for it to be reused."""
+    """A digest of the settings, other than `build` and `ingredients`, that must be unchanged for reuse."""
     ingredients: Ingredients = field(default_factory=Ingredients)
     listing: cleanliness.Listing = field(default_factory=dict)
     written: tuple[str, ...] = ()
-    """The files that making it left outside its own folders."""
+    """The files that the stage wrote outside the side's folders."""
     opened: tuple[str, ...] = ()
-    """The side's own source files that were read for it."""
+    """The side's source files that the stage read."""
     origins: Origins = field(default_factory=Origins)
-    """What its products were made from."""
+    """Which sources went into each file that the stage produced."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Stage:
         )
 
     def sweep(self, record: Record) -> list[str]:
-        """Remove the files that runs have left in the folders, and return those that they changed."""
+        """Remove the files that runs have added to the folders, and return the files that runs changed or removed."""
         return cleanliness.sweep(self.folders, record.listing) if record.listing else []
 
     def begin(self) -> None:
@@ -93,7 +93,7 @@ class Slot:
         self.name, self._workdir = name, workdir
         self.tree, self.folder = workdir / "trees" / name, workdir / "builds" / name
         self.build_env = self.folder.with_suffix(".env")
-        """A build step may install things into its interpreter, so it gets its own."""
+        """The build step's private Python environment, since the step may install things into it."""
         self.package_env = self.folder.with_suffix(".package")
         self.folders = (self.tree, self.folder, self.build_env, self.package_env)
         self.built = Stage(workdir / "slots" / f"{name}.json", (self.tree, self.folder, self.build_env))

@@ -25,12 +25,15 @@ class Territory:
 
     @cached_property
     def checkouts(self) -> list[Path]:
-        """The user's own worktrees. An editable install often points into another one than the current."""
+        """All of the user's worktrees, since an editable install often points into another one than the current."""
         found = worktrees.all_of(self._repository) if self._repository else []
         return [folder for folder in found if not folder.is_relative_to(self._workdir.root.resolve())]
 
     def known(self, build: Build) -> list[Path]:
-        """The folders that are no ingredients of it: its own, git's, and ours, whose content follows from keys."""
+        """Return the folders whose files do not count as `Ingredients` of the build.
+
+        They are the side's own, git's, and the work folder's caches, whose content the cache keys already cover.
+        """
         git_dirs = [self._repository.git_dir, self._repository.common_dir] if self._repository else []
         ours = [self._workdir / part for part in Workdir.DISPOSABLE]
         return [build.source, build.folder, *ours, *git_dirs]
@@ -68,27 +71,32 @@ class Territory:
         )
 
     def left_outside(self, build: Build, written: Iterable[str]) -> tuple[str, ...]:
-        """What a build wrote where another side's build may write too, as under a common prefix."""
+        """Return the files that a build wrote where another side's build may write too, as in an install prefix."""
         known, cache = tuple(f"{folder}/" for folder in self.known(build)), f"{user_cache_path()}/"
         outside = (path for path in written if not path.startswith(known) and os.path.isfile(path))
         return tuple(sorted(path for path in outside if not path.startswith(cache) or is_runnable(path)))
 
     def check_build(self, build: Build, others: Sequence[Build], env: Mapping[str, str]) -> list[str]:
-        """Look for installed copies among what its build read, which takes all sides. See `own_code.check`."""
+        """Check with `own_code.check` that the build read no installed copy in place of its own files.
+
+        This cannot be done during the build, because it compares the files of all sides.
+        """
         bounds, ingredients = self.bounds(build, others), Slot(self._workdir, build.slot).ingredients(build)
         if ingredients is None or not bounds.peers:
             return []
         ours = tuple(f"{folder}/" for folder in (*self.checkouts, self._workdir.root))
         used = (path for path, fingerprint in ingredients.files.items() if fingerprint)
-        # The tools of a build load libraries of their own. One that the build linked is seen when a test loads it.
+        # System libraries are left out, since the build's tools load them for themselves. A library that the build
+        # linked against is checked later, when a test loads it.
         outside = (path for path in used if not (path.startswith(ours) or is_system_library(path)))
         own = Slot(self._workdir, build.slot).opened(build)
         return check(bounds, Seen(read=frozenset({*outside, *own})), {**os.environ, **env}, "in its build")
 
     def _products_outside(self, other: Build, build: Build) -> list[Path]:
-        """What both builds wrote, or a program that the other one made from code of which this side has its own.
+        """Return the files that the build of `other` wrote outside its folders, and that `build` must not use.
 
-        The rest is downloads, which serve any side.
+        They are the files that both builds wrote, and the programs that `other` made from code that is not the same for
+        `build`. The remaining files are taken for downloads, which any side may use.
         """
         slot = Slot(self._workdir, other.slot)
         theirs = slot.written()

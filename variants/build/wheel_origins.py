@@ -10,7 +10,10 @@ from variants.build.origins import Origins
 
 
 def with_installed_files(built: Origins, installed: Sequence[Path]) -> Origins:
-    """`built` is of the build. An installed file comes from a file of its name, or else from a whole wheel."""
+    """Return `built`, the graph of the wheels' builds, extended by the installed files.
+
+    An installed file is taken to come from the build's files of the same name, or from all wheels if there are none.
+    """
     by_name = defaultdict(set)
     for path in built.behind(built.made_from):
         by_name[os.path.basename(path)].add(path)

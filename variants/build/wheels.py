@@ -43,7 +43,7 @@ def python_with_wheels(pins: str, uv: Uv, scratch: Path) -> str:
 
 
 def installed(uv: Uv, scratch: Path) -> dict[int, str]:
-    """A Python for each minor version, newest first."""
+    """Return the path of an installed CPython for each minor version from 3.9 on, newest first."""
     log = scratch / "pythons.log"
     output = uv.run(
         "python", "list", "--only-installed", "--output-format", "json", cwd=scratch, log=log, what="Listing Pythons"
