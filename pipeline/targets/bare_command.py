@@ -28,7 +28,8 @@ from variants.system.text import decode_output
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-# The profiler starts a script without the interpreter's options, so these become their variables.
+# The profiler starts a script without the interpreter's options, so these options are passed as the equivalent
+# environment variables.
 _AS_VARIABLE = {"-u": ("PYTHONUNBUFFERED", "1"), "-O": ("PYTHONOPTIMIZE", "1"), "-OO": ("PYTHONOPTIMIZE", "2")}
 _CAUSES = (
     (

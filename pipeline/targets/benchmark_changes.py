@@ -54,8 +54,9 @@ def about_benchmarks(
 
 
 def outside_the_harness(side: str, changed: list[str], recipe: Recipe) -> list[str]:
-    """Warn if a side has changed files that look like benchmarks, such as benchmarks/sort.py, but are not in the
-    harness.
+    """Return a warning if a side changed files that look like benchmarks, and that `harness = [...]` does not cover.
+
+    An example is benchmarks/sort.py. Each side runs its own version of such a file.
     """
     # Only the projects that we know have landmarks, and their targets take care of their own benchmarks.
     names = [] if recipe.landmarks else [name for name in changed if not recipe.is_harness(name)]

@@ -1,4 +1,4 @@
-"""What the user chose that decides which project is meant, and which tests it has."""
+"""The user's choices that decide which project is measured, and with which tests."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +37,6 @@ class Choices:
     own_workloads: bool
     pairing: PairingSetting | None
     offline: bool
-    """Whether a pull request that was fetched before will do."""
+    """Whether to do without fetching, and use a pull request or base branch as it was fetched before."""
     slurm: SlurmSettings | None
     """The settings of the Slurm jobs, or None if the rounds run on this host."""

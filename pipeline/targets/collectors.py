@@ -1,4 +1,7 @@
-"""From a finished run of a user's program to the numbers that it reported itself."""
+"""Collectors: functions that read the numbers that a finished program reported itself, and return them as runs.
+
+In this module, a harness is a program that runs and times benchmarks itself, such as pytest-benchmark.
+"""
 
 import fnmatch
 import re
@@ -48,12 +51,15 @@ class Wanted:
         )
 
     def names(self, full_case: Case | None) -> bool:
-        """Whether a pattern is a benchmark's full name, which a report shows only where that is needed."""
+        """Whether a pattern is exactly the benchmark's full name. A report often shows a shorter name."""
         return full_case is not None and not {full_case.test, str(full_case)}.isdisjoint(self.patterns)
 
 
 def of_harness(name: str, counters: Sequence[Metric], wanted: Wanted, finished: Finished) -> list[Run]:
-    """The runs of a harness's process. If it names a benchmark that failed, the other benchmarks are still judged."""
+    """Read a harness's results in the format `name`. Return the command's run, and then a run for each benchmark.
+
+    If the harness reports that one benchmark failed, the other benchmarks are still judged.
+    """
     run, outcome = finished.run, finished.outcome
     if outcome.timed_out or outcome.status < 0:
         return [run]
@@ -112,7 +118,10 @@ def of_patterns(
 
 
 def marked_if_harness(words: Sequence[str], finished: Finished) -> Run:
-    """The run of a command whose test names no format, marked if it seems to be a harness all the same."""
+    """Return the command's run, with `looks_like` set to a format's name if the command seems to be a harness.
+
+    This is for a test that names no format. The format is guessed from the output, or else from flags in `words`.
+    """
     if finished.run.status != "ok":
         return finished.run
     with finished.stdout.open("rb") as stream:
@@ -124,7 +133,10 @@ def marked_if_harness(words: Sequence[str], finished: Finished) -> Run:
 
 
 def _runs(run: Run, results: Results, wanted: Wanted, finished: Finished) -> list[Run]:
-    """The command's own run first, with the definitions and the warnings; then one for each benchmark."""
+    """Return the command's run, and then a run for each wanted benchmark.
+
+    The command's run carries the definitions of the metrics, and the warnings.
+    """
     rows = {case: Case(case.test, _placed(run.case, case).size) for case in results.cases}
     chosen = {
         case
@@ -157,7 +169,10 @@ def _placed(parent: Case, case: Case) -> Case:
 
 
 def _keep_declared(results: Results, counters: Sequence[Metric]) -> None:
-    """A counter of the benchmark's author counts only where the configuration says which way is better."""
+    """Drop the custom counters that are not in `counters` from `results`, and add a remark that says so.
+
+    A counter that the benchmark's author defined can be judged only if the configuration says which way is better.
+    """
     declared = {metric.name: metric for metric in counters}
     unknown = [name for name in results.undefined if name not in declared]
     results.drop(set(unknown))

@@ -33,12 +33,11 @@ class CommandPaths:
     def __init__(self, root: Path, start: Path, repository: Repository | None, args: Sequence[str]) -> None:
         """`root` is the checkout and `start` the current folder.
 
-        Without a `repository`, each side has all its files.
+        `repository` is None if the sides are ready folders, which already have all their files.
         """
         self.root, self.start, self.args, self._repository = root, start, args, repository
         self.needed: list[str] = []
-        """The files that each side must have. These paths, like those of the next two lists, are relative to the root.
-        """
+        """The files that each side must have. Like the paths in the next two lists, they are relative to `root`."""
         self.own_inputs: list[str] = []
         """The data and tests of which each side uses its own version."""
         self._for_harness: list[str] = []
@@ -100,7 +99,8 @@ class CommandPaths:
     def in_text(self, text: str) -> str:
         """Translate the absolute paths into the checkout inside a longer text, such as a shell script or a search path.
 
-        A path that exists but that git does not track stays as it is, and is left to the check in the warm-up.
+        A path that exists but that git does not track stays as it is. If a side uses it, `variants/build/own_code.py`
+        judges that in the warm-up.
         """
 
         def translated(match: re.Match[str]) -> str:
@@ -158,7 +158,7 @@ class CommandPaths:
                 self.needed.append(name)
             return
         if self._is_tracked(name):
-            # A side that lacks such a file could only fail.
+            # A side that lacks the program, or a file that is clearly named as one, could only fail.
             if is_program or (path.is_file() and ("/" in word or "." in word)):
                 self.needed.append(name)
             if not is_program:
@@ -172,7 +172,8 @@ class CommandPaths:
             if is_program or "/" in word or "." in word:
                 raise self._not_from_git(word, is_built)
         elif code and self._has_lost_code(repository):
-            # It may be the program itself under a new name, and the baseline would then run the branch's code.
+            # The untracked code may be the measured program under a new name. If every side got the user's copy, the
+            # baseline would run the branch's code.
             self.needed.append(name)
         else:
             self._for_harness.append(name)
@@ -189,7 +190,7 @@ class CommandPaths:
     def _note_input(self, name: str, repository: Repository) -> None:
         """Decide whether the sides use their own versions of a tracked input, or all get the user's copy."""
         if re.fullmatch(r"(.*/)?tests?(/.*)?", name) and any(map(is_source, names_under(self.root, name))):
-            # A side with more tests has more work.
+            # Each side runs its own tests. They count as inputs, since a side with more tests has more work.
             self.own_inputs.append(name)
             return
         tracked = set(listing.tracked(repository, name))

@@ -90,7 +90,10 @@ class Config(_StrictTable):
 
     @property
     def policy(self) -> Policy:
-        """What trips the gate, with the thresholds of [gate] and of each test. An empty name stands for all."""
+        """What trips the gate, with the thresholds of [gate] and of each test.
+
+        In a `Threshold`, an empty test or metric name stands for all tests or all metrics.
+        """
         settings = {"": self.gate.threshold, **{name: test.threshold for name, test in self.tests.items()}}
         thresholds = []
         for test, setting in settings.items():

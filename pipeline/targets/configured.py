@@ -1,4 +1,4 @@
-"""A project described by perf-compare.toml, and that file's extra tests for a project that we know."""
+"""Makes the target that a perf-compare.toml describes, or adds that file's tests to a built-in target."""
 
 import json
 import os
@@ -104,7 +104,7 @@ def with_tests(target: Target, config: Config, file: Path, place: Place, choices
                 raise UsageError(f"{file}: {target.name} has a metric {metric.name} already. Give yours another name.")
     recipe = replace(target.recipe, packages=tuple(config.target.packages), shared=_shared(config, file))
     target = replace(target, recipe=recipe)
-    # A user's own command runs twice at once only if the configuration or the command line allows it.
+    # A configured test runs in lockstep only if the configuration or the command line allows it.
     configured_tests = {
         name: replace(
             _asv_test(name, table, file, place) if table.format == ASV else _test(name, table, target, file, choices),
@@ -144,7 +144,7 @@ def _asv_test(name: str, table: TestTable, file: Path, place: Place) -> Test:
 
 
 def _anywhere(path: str, place: Place, choices: Choices) -> bool:
-    """Whether the file exists here, or other revisions or folders are measured, which may have it."""
+    """Whether some side may have the file: it is in the checkout, or the branch is another revision or folder."""
     return (place.folder / path).exists() or bool(choices.pr or choices.branch_ref or choices.branch_dir)
 
 

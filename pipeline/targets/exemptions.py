@@ -1,6 +1,7 @@
-"""Why a test is left out of something that other tests get. Each value is the reason as a report gives it.
+"""The reasons for which a test is exempt from the output check, from verdicts on its process, or from lockstep.
 
-The values are also part of what stored runs must match to be reused, so a new wording means new measurements.
+Each value is the reason as a report gives it. Stored runs must match these texts to be reused, so rewording one causes
+new measurements.
 """
 
 from enum import Enum
@@ -22,7 +23,7 @@ class Unchecked(Enum):
 class Unjudged(Enum):
     """Why the time and memory of a test's process are left out of the report.
 
-    The numbers that it reports are judged.
+    The numbers that the test reports itself are still judged.
     """
 
     TIMES_ITSELF = "it times itself"

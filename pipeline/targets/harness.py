@@ -65,7 +65,8 @@ def users_files(folder: Path, path: str, repository: Repository | None) -> dict[
             names = [os.path.relpath(root / name, real) for entry in visible for name in names_under(root, entry)]
         else:
             names = list(names_under(real, "."))
-        # Our own messages may go to a file in there, as under nohup, and would make every run's harness a new one.
+        # Leave out a file that perf-compare's own output goes to, as under nohup. It would change the harness's key
+        # with every run.
         logs = {os.path.realpath(name) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")}
         ours = [str(parent) for parent in {up for name in names for up in Path(name).parents} if is_ours(real / parent)]
         files = {
@@ -112,8 +113,9 @@ def _from_branch(
 ) -> dict[str, Path]:
     """Return the harness files that come from the branch of --pr or --branch-ref.
 
-    Those are the files that it added or edited since it forked from the checkout, unless the user has uncommitted edits
-    to them, and all its files under the paths that the checkout is `lacking`.
+    Those are the files that the branch added or edited since it forked from the checkout, unless the user has
+    uncommitted edits to them. `lacking` lists the paths under which the checkout has no file; for those, all the
+    branch's files are taken.
     """
     if choices.pr:
         branch = revisions.pull_request(repository, choices.pr, base.remote(repository), offline=choices.offline).commit
@@ -122,7 +124,7 @@ def _from_branch(
     else:
         return {}
     inside = [_from_root(place, path) for path in paths]
-    # A shallow clone may not reach the fork. A pull request is then taken to be newer than the checkout.
+    # A shallow clone may lack the merge-base. A pull request is then taken to be newer than the checkout.
     fork = repository.ask("merge-base", "HEAD", branch) or ("HEAD" if choices.pr else branch)
     names = set(listing.changed(repository, fork, branch, inside, "AMT"))
     names &= set(listing.changed(repository, "HEAD", branch, inside, "AMT"))

@@ -1,4 +1,7 @@
-"""What is added to a harness's command, so that it writes its results and runs only what is wanted."""
+"""Adds flags and variables to the command of a benchmark harness, such as pytest-benchmark or Google Benchmark.
+
+They make the harness write its results, and run only the benchmarks that --tests asks for.
+"""
 
 import os
 import posixpath
@@ -30,7 +33,7 @@ def prepared(name: str, command: Command, wanted: Sequence[str]) -> Command:
 
 
 def _pytest(command: Command, wanted: Sequence[str]) -> Command:
-    # The summary is the only place that names the failed tests.
+    # -rfE has pytest print its short summary, which is the only place that names the failed tests.
     flags = [f"--benchmark-json={_RESULTS}", "-rfE"]
     words = _words_of(wanted, r"test_\w+")
     inherited = command.env.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
@@ -52,14 +55,18 @@ def _google(command: Command, wanted: Sequence[str]) -> Command:
 
 
 def _blas(command: Command, wanted: Sequence[str]) -> Command:
-    """Have rocblas-bench print what names its results. hipblaslt-bench does that anyway, and refuses --log_datatype."""
+    """Add the flags that make rocblas-bench print the columns by which its results are named.
+
+    hipblaslt-bench is left alone: it prints them anyway, and refuses --log_datatype.
+    """
     argv = command.argv
     flags = [flag for flag in NAMING_FLAGS if flag not in " ".join(argv)]
     first = posixpath.basename(argv[0])
     if first in _SHELLS and any(re.match(r"-\w*c", word) for word in argv[1:]):
         scripts = (_ROCBLAS_IN_A_SCRIPT.sub(lambda call: " ".join([call[0], *flags]), word) for word in argv)
         return replace(command, argv=tuple(scripts))
-    # The second word may be a script for an interpreter. A later one is a program only after a launcher.
+    # Choose the words that may name the program: any word after a launcher, none after a build tool, and otherwise the
+    # first two, since the second may be a script for an interpreter.
     if first in _LAUNCHERS:
         programs = argv
     elif first in _RUNNERS:
@@ -76,7 +83,8 @@ def _go(command: Command, wanted: Sequence[str]) -> Command:
     if any(re.match(r"--?(test\.)?bench(=|$)", word) for word in args):
         return command
     if posixpath.basename(program) == "go" and "test" in args:
-        # The flags go last, since all after -args is the test's own, and the packages must follow one another.
+        # The flags go at the end, but before -args: all that follows -args goes to the test program, and a flag must
+        # not split the list of packages.
         end = args.index("-args") if "-args" in args else len(args)
         run = [] if any(re.match(r"--?run(=|$)", word) for word in args) else ["-run=^$"]
         return replace(command, argv=(program, *args[:end], "-bench=.", *run, *args[end:]))

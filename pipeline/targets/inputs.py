@@ -1,4 +1,4 @@
-"""Users' files as test input: frozen at the start, so that every run of every side gets the same."""
+"""Copies the user's input files once, at the start, so that every run of every side gets the same content."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -53,10 +53,11 @@ def pointers_in(copy: Path) -> list[str]:
 def named_in(
     args: Sequence[str], workdir: Workdir, written_to: Callable[[int], bool] = lambda _: False
 ) -> tuple[list[str], tuple[Input, ...]]:
-    """Return arguments that were typed in the current folder, changed to work in a fresh one, and the inputs they need.
+    """Adapt arguments that were typed in the current folder to a run's fresh folder. Return them and their inputs.
 
-    A relative path gets a copy, under the same name if that lies inside the fresh folder. An absolute path is used
-    where it is, unless `written_to` says that the program writes to the argument at that position.
+    A file or folder with a relative path is copied into the fresh folder, under the same name unless that would lead
+    out of it. An absolute path is used where it is, unless `written_to` says that the program writes to the argument at
+    that position.
     """
     words, inputs = list(args), {}
     for position, word in enumerate(args):

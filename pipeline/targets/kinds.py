@@ -23,7 +23,10 @@ class Process(TestKind):
     unchecked: Unchecked | None = None
     runs_alone: RunsAlone | None = None
     may_be_a_harness: bool = False
-    """A harness decides itself for how long it runs. If the command turns out to be one, its process is not judged."""
+    """Whether to check if the command is a benchmark harness.
+
+    If it is one, its process is not judged, because a harness decides itself for how long it runs.
+    """
 
     @property
     def handling(self) -> Handling:
@@ -89,7 +92,8 @@ class HarnessResults(TestKind):
     def prepared(self, command: Command) -> Command:
         command = harness_commands.prepared(self.format, command, self.wanted.patterns)
         collect = partial(collectors.of_harness, self.format, _metrics(self.table), self.wanted)
-        # A profile of a harness shows how it shared its time out, not what became slower.
+        # is_script=False keeps the Python profilers off the harness. Its profile would show how it divided its time
+        # among the benchmarks, and not what became slower.
         return replace(command, collect=collect, is_script=False)
 
     def narrowed(self, patterns: Sequence[str]) -> TestKind:
@@ -106,14 +110,14 @@ def configured_kind(table: TestTable, ignore_output: tuple[str, ...] = ()) -> Te
 
 
 def size_label(table: TestTable) -> str:
-    """A harness has its own word for its sizes, unless the configuration gives sizes or a word."""
+    """Return the label for a test's sizes: the harness format's own, unless the test sets `sizes` or `size_label`."""
     if table.format and not table.model_fields_set & {"size_label", "sizes"}:
         return FORMATS[table.format].size_label
     return table.size_label
 
 
 def _key(table: TestTable, wanted: Wanted) -> str:
-    """Return all that decides how the results are read. It goes into stored digests, so keep its form."""
+    """Return a text with every setting that decides how results are read. Stored digests include it: keep its form."""
     repeating = [name for name, metric in table.metrics.items() if metric.repeats]
     return repr((table.format, table.metrics, wanted.patterns, *repeating))
 
@@ -126,7 +130,7 @@ def _metrics(table: TestTable) -> list[Metric]:
 
 
 def _noticing_a_harness(command: Command) -> Command:
-    """Have the command's runs marked if the program turns out to be a benchmark harness."""
+    """Return the command with a collector that also sets `Run.looks_like` if the program seems to be a harness."""
     return replace(command, collect=partial(_collect_and_notice, command.argv, command.collect))
 
 

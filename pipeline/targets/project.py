@@ -1,4 +1,4 @@
-"""Which project the user means."""
+"""Works out which project the user means, and loads its target."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,7 @@ class Known(NamedTuple):
     """The files that mark the project's folder."""
     load: Callable[[Place, Choices], Target]
     built: str = ""
-    """The file that marks a ready build folder, where it has such folders."""
+    """The file by which a ready build folder of the project is recognised. Empty if it has no build folders."""
 
 
 KNOWN = {

@@ -16,7 +16,7 @@ AD_HOC = "ad-hoc"
 
 
 def select_tests(target: Target, choices: Choices) -> tuple[str, list[Test]]:
-    """The suite's name and its tests, those that must be skipped included."""
+    """Return the name of the chosen suite and its selected tests, including those that must be skipped."""
     if choices.args:
         if target.ad_hoc is None:
             raise UsageError(

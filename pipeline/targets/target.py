@@ -1,4 +1,4 @@
-"""What a kind of project has to say about itself. Everything else is the same for all of them."""
+"""`Target`, which holds all that is specific to one kind of project, and helpers that start its Python script."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,15 +19,15 @@ class Target:
     recipe: Recipe
     suites: Mapping[str, Sequence[Test]]
     entries: tuple[str, ...] = ()
-    """The Python script that is the program, by each name that it has had, relative to the project's folder."""
+    """The path of the project's main Python script, relative to its folder. If revisions differ, all its paths."""
     ad_hoc: Callable[[Sequence[str]], Test] | None = None
     """Makes the test for the arguments typed after `--`, if the target takes any."""
     ignore_output: tuple[str, ...] = ()
-    """Lines that vary in the output of every test of the entry script."""
+    """Regular expressions for output lines of the entry script that vary, and so are not compared between sides."""
     import_paths: tuple[str, ...] = ()
     """Folders of the project that go first on PYTHONPATH."""
     variables: Callable[[Workdir], Mapping[str, str]] | None = None
-    """What every run of the program needs in its environment."""
+    """Returns the environment variables that every run of the program needs."""
     pairing: PairingSetting = "auto"
     warnings: Sequence[str] = field(default_factory=tuple)
     module: str = ""

@@ -43,26 +43,26 @@ class Handling:
     """How a kind of test is measured. The defaults are those of a plain process."""
 
     unchecked: Unchecked | None = None
-    """Why its output is not compared. This and the next two are None if the exemption does not apply."""
+    """Why the test's output is not compared. This field and the next two are None if the exemption does not apply."""
     unjudged: Unjudged | None = None
     runs_alone: RunsAlone | None = None
     key: str = ""
-    """A text that covers all that decides how its results are read. Stored runs must match it to be reused."""
+    """A text with every setting that decides how results are read. Stored runs must match it to be reused."""
     has_benchmarks: bool = False
-    """Whether it holds many benchmarks, each of which is a row of the report."""
+    """Whether the test holds many benchmarks, each of which is a row of the report."""
     can_be_narrowed: bool = False
-    """Whether `TestKind.narrowed` chooses among those. Otherwise its command applies --tests itself."""
+    """Whether `TestKind.narrowed` can select among the benchmarks. If not, the command applies --tests itself."""
     is_listed_first: bool = False
-    """Whether `TestKind.listed` gives the tests that are run in its place."""
+    """Whether the test is never run itself, but is replaced by the tests that `TestKind.listed` returns."""
     sizes_are_bytes: bool = False
     profiles_only_changes: bool = False
-    """Whether profiling waits for a verdict, since a profile of an unchanged case would say little."""
+    """Whether a case is profiled only after its verdict shows a change. A profile of an unchanged one says little."""
 
 
 class TestKind(Protocol):
-    """A way to read a command's results. `kinds.py` has a process, a pattern and a harness, and `asv/` a suite.
+    """A way to read a command's results. `kinds.py` and `asv/suite.py` have the general kinds.
 
-    A class that derives from this one need only define the methods that its handling call for.
+    A subclass must define `handling`. The other methods have defaults, which it overrides only if it needs to.
     """
 
     @property
@@ -85,9 +85,9 @@ class TestKind(Protocol):
 class Test:
     name: str
     shown: str
-    """Its command as the report shows it. Stored runs must match it to be reused."""
+    """The test's command as the report shows it. Stored runs must match it to be reused."""
     plain_command: Callable[[Setting], Command]
-    """One side's command, before the kind adds to it."""
+    """Returns one side's command, before `TestKind.prepared` adds to it."""
     kind: TestKind
     sizes: tuple[Size, ...] = (None,)
     size_label: str = "Size"
@@ -96,13 +96,13 @@ class Test:
     pairing: PairingSetting | None = None
     """How the sides take turns. With None, the target decides."""
     workload: Path | None = None
-    """The user's own file or folder that it reads, where a configuration names one."""
+    """The user's file or folder that the test reads, if a configuration names one."""
     required: bool = False
-    """Whether it is a mistake if no side has it."""
+    """Whether it is an error if no side has this test."""
     probe: "Test | None" = None
-    """A short test that each side runs before any round. If that fails, this one cannot run here either."""
+    """A short test that each side runs before any round. If the probe fails, this test cannot run here either."""
     skip_reason: str | None = None
-    """Why it cannot run on this machine."""
+    """Why the test cannot run on this machine, or None if it can."""
     warnings: tuple[str, ...] = ()
     """Warnings that the report shows whenever this test runs."""
 

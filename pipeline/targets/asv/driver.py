@@ -99,7 +99,7 @@ def _save_cache(folder: str, name: str) -> None:
 
 
 def _with_set_up(folder: str, name: str, measure: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-    """Call `measure` on a benchmark, between its set-up and its teardown."""
+    """Call `measure` on a benchmark, between the benchmark's `setup` and its `teardown`."""
     benchmark = _find(folder, name)
     if benchmark.setup_cache_key is not None:
         with open(_CACHE, "rb") as stream:
@@ -119,7 +119,10 @@ def _waits() -> int:
 
 
 def _seconds(benchmark: Any, calls: int, *, on_shared_cpu: bool) -> float:
-    """Time that many calls. As under asv, each has a fresh set-up, and no garbage is collected meanwhile."""
+    """Return the total time of `calls` calls.
+
+    As under asv, the benchmark's `setup` runs before each call, and no garbage is collected during the calls.
+    """
     call, clock = partial(benchmark.func, *benchmark._build_params()), benchmark.timer
     batch = 1 if benchmark._setups else math.ceil(calls / _MOST_SAMPLES)
     total_s, gc_was_enabled = 0.0, gc.isenabled()
@@ -139,7 +142,7 @@ def _seconds(benchmark: Any, calls: int, *, on_shared_cpu: bool) -> float:
 
 
 def _measure(loops: int, clock: str, benchmark: Any) -> dict[str, Any]:
-    """Return the mean time of `loops` calls, or the value that another kind of benchmark gives."""
+    """Return the mean time of `loops` calls. For a benchmark that is not a `time_` one, return the value it gives."""
     if type(benchmark).__name__ != "TimeBenchmark":
         value = benchmark.do_run()
         if isinstance(value, dict):
@@ -152,7 +155,11 @@ def _measure(loops: int, clock: str, benchmark: Any) -> dict[str, Any]:
 
 
 def _cost(benchmark: Any) -> dict[str, Any]:
-    """Estimate the time of one call, and find out whether it only computes, in one thread, timed by a usual clock."""
+    """Return the estimated time of one call as `call_s`, or {} for a benchmark that is not a `time_` one.
+
+    `only_computes` says that the benchmark never waits, runs in one thread and is timed by a usual clock. `most_calls`
+    is its author's limit on the number of calls, or 0.
+    """
     if type(benchmark).__name__ != "TimeBenchmark":
         return {}
     calls = 1
@@ -195,9 +202,9 @@ def _in_child(work: Callable[[], object], timeout_s: float) -> Any:
 
 
 def _survey(folder: str, wanted: str) -> dict[str, Any]:
-    """Return the cost of each benchmark that the file `wanted` lists.
+    """Return the `_cost` of each benchmark that the file `wanted` lists.
 
-    Those with the same setup_cache share a folder.
+    Benchmarks with the same setup_cache share a working folder, so that the cache is made only once.
     """
     update_sys_path(folder)
     benchmarks = {benchmark.name: benchmark for benchmark in disc_benchmarks(folder, ignore_import_errors=True)}
@@ -234,7 +241,8 @@ if __name__ == "__main__":
     try:
         main(*sys.argv[1:])
     except Exception as error:
-        # Without our frames and the import system's, which would bury the benchmark's own.
+        # Print the traceback without the frames of this driver and of the import system, which would bury the
+        # benchmark's own.
         ours = (os.path.dirname(os.path.abspath(__file__)), "<frozen", os.path.dirname(importlib.__file__))
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
         lines = [*traceback.format_list(frames), *traceback.format_exception_only(type(error), error)]

@@ -52,7 +52,7 @@ class _BenchmarkCase(NamedTuple):
     case: Case
     size_label: str
     ids: dict[str, str]
-    """Its name and the text of its parameters, as JSON, on each side that has it."""
+    """For each side that has this case: the benchmark's name and the text of its parameters, as a JSON list."""
     described: Mapping[str, Any]
     """The benchmark as the driver's `list` describes it."""
 
@@ -208,7 +208,8 @@ class Suite(TestKind):
     ) -> Command:
         """Return one side's command for a benchmark. `plans` has the case and the number of calls for each size."""
         (row, loops), side = plans[setting.size], setting.build.name
-        # A side that was not asked, or could not import it, must try: that is a failure, and not an absence.
+        # A side with errors in listing its benchmarks tries to run this one all the same, so that it is reported as
+        # failed and not as missing.
         name = row.ids.get(side) or (next(iter(row.ids.values())) if side in troubles else "")
         if not name:
             return Command((), missing="its suite does not list this benchmark")
@@ -227,7 +228,7 @@ class Suite(TestKind):
 
 
 def _about_namesakes(listed: Mapping[str, Mapping[str, Any]]) -> str:
-    """Warn if several benchmarks have the same name.
+    """Return a warning if several benchmarks have the same name, or else an empty string.
 
     asv finds a benchmark by its name, so it can run only one of them.
     """

@@ -1,4 +1,4 @@
-"""What `profile` needs compiled. It is done here, once, so that it is in no timed run."""
+"""Compiles what `rocprof-compute profile` needs beforehand, so that no timed run includes the compilation."""
 
 import logging
 import os
@@ -42,7 +42,7 @@ def sample(source: Path, gpus: tuple[str, ...], workdir: Workdir) -> Path:
 def _compile(file: Path, gpus: Sequence[str], folder: Path) -> Seen:
     """Run hipcc. If it rejects some of the architectures, try again without them."""
     argv = [str(machine.rocm_tool("hipcc")), str(file), "-o", "vcopy", *(f"--offload-arch={gpu}" for gpu in gpus)]
-    # Left alone, hipcc takes an installed CUDA for the platform that is wanted.
+    # Without this variable, hipcc compiles for CUDA if it finds CUDA installed.
     env = {"HIP_PLATFORM": "amd"}
     try:
         return observe_tool(argv, cwd=folder, log=folder / "log.txt", what="hipcc", env=env, error=BuildError)
@@ -55,9 +55,10 @@ def _compile(file: Path, gpus: Sequence[str], folder: Path) -> Seen:
 
 @remembered
 def native_collector(source: Path, tree: Path | None, slot: str, workdir: Workdir) -> str:
-    """Build the side's native collector, and link it where `profile` looks before it would build one itself.
+    """Build the side's native collector, a library that `profile` would otherwise compile in a timed run.
 
-    Return why that failed, or an empty string if it worked or no collector is needed.
+    A link to the library is put where `profile` looks for it. Return why this failed, or an empty string if it worked
+    or no collector is needed.
     """
     major = re.match(r"\d+", machine.rocm_version())
     if not (source / "src/lib/CMakeLists.txt").is_file() or (major and int(major[0]) < _FIRST_ROCM_WITH_COLLECTOR):

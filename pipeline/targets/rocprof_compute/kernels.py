@@ -1,4 +1,4 @@
-"""What a `profile` run leaves behind: its workload, and the duration of each kernel."""
+"""Reads what a `profile` run leaves behind: the workload (its folder of recordings), and each kernel's duration."""
 
 import json
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ def collect(doubt: str, inputs: Sequence[Input], finished: Finished) -> list[Run
 def _written(scratch: Path, inputs: Sequence[Input]) -> Path:
     """Find the workload folder that this run created.
 
-    In one that came with the inputs, old files could pass for new.
+    A workload that came with the inputs is never taken, since its old files could pass for new ones.
     """
     copies = ((scratch / item.name, item.source) for item in inputs if not item.link)
     earlier = {place / path.relative_to(source) for place, source in copies for path in source.rglob("sysinfo.csv")}
@@ -68,7 +68,7 @@ def _written(scratch: Path, inputs: Sequence[Input]) -> Path:
 
 
 def _durations_us(workload: Workload) -> dict[str, float]:
-    """Return each kernel's mean duration. Its dispatches can be of several sizes, and a median would overlook some."""
+    """Return each kernel's mean duration. A median would overlook some dispatches if they are of several sizes."""
     short = short_names(kernel.name for kernel in workload.kernels)
     return {short[kernel.name]: kernel.timing.mean_ns / 1000 for kernel in workload.kernels if kernel.timing}
 

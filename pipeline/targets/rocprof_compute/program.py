@@ -1,4 +1,4 @@
-"""The rocprof-compute program across its versions."""
+"""How to start each version of rocprof-compute: its script, its environment and the flags that it accepts."""
 
 import locale
 import os
@@ -66,7 +66,10 @@ def _locale_variables(workdir: Workdir) -> dict[str, str]:
 
 
 def flags_of(build: Build, mode: str, workdir: Workdir) -> set[str] | None:
-    """Return the long flags in a mode's --help, or None if it does not start. The version number does not tell them."""
+    """Return the long flags that `rocprof-compute MODE --help` lists on this side, or None if that command fails.
+
+    The version number does not tell which flags a revision has.
+    """
     entry = entry_in(build.source, ENTRIES)
     environment = build.environment
     assert entry and environment

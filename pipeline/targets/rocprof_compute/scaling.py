@@ -1,4 +1,4 @@
-"""A recording at any number of dispatches, and the check that `analyze` read that many."""
+"""Scales a recorded workload to any number of kernel dispatches, and checks that `analyze` read that many."""
 
 import csv
 import gzip
@@ -17,7 +17,7 @@ from variants.system.files import copy_writable, files_under
 from variants.system.text import decode
 
 METHOD = 2
-"""Part of the key of a scaled copy. Raise it when `scale` writes something else."""
+"""A version number in the cache key of a scaled recording. Increase it whenever the output of `scale` changes."""
 _SUMMARY = "pmc_kernel_top.csv"
 """The file with each kernel's number of dispatches, which `analyze` writes into the workload."""
 _TIMES = ("start_timestamp", "end_timestamp", "dispatchns", "completens")
@@ -33,7 +33,7 @@ class _DispatchTable(NamedTuple):
 
 
 def scale(source: Path, destination: Path, dispatches: int) -> None:
-    """Repeat the recorded dispatches in every table that has them, each time later than the last."""
+    """Copy a recording, and repeat or cut its rows so that each table of dispatches has `dispatches` of them."""
     for file in (file for file in files_under(source) if file.name != _SUMMARY):
         target, table = destination / file.relative_to(source), _table(file)
         if table is None:

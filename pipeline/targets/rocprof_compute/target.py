@@ -50,7 +50,7 @@ def load(place: Place, choices: Choices) -> Target:
 
 
 def _write_version(source: Path, commit: str) -> None:
-    """Revisions from before February 2025 do not start without this file, which their build generates."""
+    """Write VERSION.sha, as the project's build would. Revisions from before February 2025 do not start without it."""
     (source / "VERSION.sha").write_text(f"{commit[:9]}\n")
 
 
@@ -127,7 +127,7 @@ def _analyze(choices: Choices, gpu_model: str, args: Sequence[str], copies: int,
 
 
 def is_workload(args: Sequence[str], position: int) -> bool:
-    """Whether that argument names a recording to read, which some versions also write to."""
+    """Whether the argument at `position` names a recording to read. Some versions also write into that folder."""
     flag = args[position].partition("=")[0] if args[position].startswith("-") else args[position - 1]
     return not _profiles(args) and flag in ("-p", "--path")
 

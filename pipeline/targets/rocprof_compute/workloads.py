@@ -21,7 +21,7 @@ _FIX = "Pass --own-workloads to let each revision read its own, or --workload wi
 class ChosenWorkload(NamedTuple):
     folder: Path | None
     problem: str = ""
-    """Without a folder, why there is none. With one, the hint to show if the revision fails on it."""
+    """If `folder` is None, why there is no recording. Otherwise, a hint to show if the side fails on the recording."""
 
 
 def choose(choices: Choices, gpu_model: str, setting: Setting) -> ChosenWorkload:
@@ -53,9 +53,9 @@ def choose(choices: Choices, gpu_model: str, setting: Setting) -> ChosenWorkload
 
 
 def _name_in(folder: Path, gpu_model: str) -> str:
-    """Return the name of the recording in `folder`.
+    """Return the name of a GPU model's recording in `folder`, which is the model's name.
 
-    For `ROCPD` it must be looked for, as it differs between versions.
+    For `ROCPD`, the folder is searched for a recording in that format, since its name differs between versions.
     """
     if gpu_model != ROCPD:
         return gpu_model

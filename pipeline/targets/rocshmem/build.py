@@ -13,7 +13,8 @@ CONFIGS = "scripts/build_configs"
 DEFAULT_CONFIG = "all_backends"
 # The variables that the scripts read. A change in one of them makes a new build.
 _BUILD_VARIABLES = ("OMPI_HOME", "ROCM_PATH", "BUILD_TYPE", "ASAN", "CODE_COV")
-# In a shell, so that a variant's own OMPI_HOME or PATH counts, and so that our PATH is no part of a build's key.
+# Shell code that puts Open MPI on the search paths. A shell does this, so that a variant's own OMPI_HOME or PATH
+# counts, and so that our PATH is no part of a build's key.
 _WITH_MPI = (
     'mpi="${OMPI_HOME:-$HOME/ompi}"; if [ -d "$mpi" ]; then '
     'export PATH="$mpi/bin:$PATH" LD_LIBRARY_PATH="$mpi/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; fi; exec "$@"'
@@ -22,7 +23,7 @@ _WITH_MPI = (
 
 def with_mpi(script: Path, *args: str, label: str = "sh") -> tuple[str, ...]:
     """Return the command that runs a script with Open MPI on its search paths. `label` becomes the shell's $0."""
-    # Many releases of driver.sh have their licence above the #! line, and sh would then run them itself.
+    # Many releases of driver.sh have their licence above the #! line. sh would run those itself, so name bash.
     interpreter = () if os.access(script, os.X_OK) and script.read_bytes().startswith(b"#!") else ("bash",)
     return ("sh", "-c", _WITH_MPI, label, *interpreter, str(script), *args)
 
@@ -76,7 +77,8 @@ def step(config: str, build: Build) -> BuildStep:
         )
     elif not reads_variable or any("CMAKE_INSTALL_PREFIX" in arg for arg in args):
         args.append(f"-DCMAKE_INSTALL_PREFIX={prefix}")
-    # CMake remembers an option that the script no longer sets, so another script must start from an empty folder.
+    # The label holds a digest of the script, so that a changed script builds in an empty folder. Otherwise CMake would
+    # remember options that the script no longer sets.
     argv = with_mpi(script, *args, label=f"{config}-{digest(code)}")
     return BuildStep(argv, cwd=build.folder, env={**build_variables(), "INSTALL_PREFIX": prefix})
 

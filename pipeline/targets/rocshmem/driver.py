@@ -1,4 +1,4 @@
-"""What one run of driver.sh leaves behind, as stored runs."""
+"""Turns the logs of one run of rocSHMEM's driver.sh into runs for the store."""
 
 import fnmatch
 import re
@@ -19,10 +19,10 @@ _UNKNOWN = "its own driver.sh has another number for the test, or none"
 
 
 def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finished, *, flag: str) -> list[Run]:
-    """Return a run for each test that the driver ran. A failure that no test accounts for is the driver's own.
+    """Return a run for each test that driver.sh ran. If it failed and no test explains that, return its own run.
 
-    The side's driver.sh numbers the operations in `unknown` differently, so their logs hold something else than their
-    names say. `patterns` select tests, and were given with `flag`.
+    `unknown` has the operations that the side's driver.sh numbers differently. Their logs hold another test than their
+    names say, so they are reported as missing. `patterns` select tests, and `flag` is the option that gave them.
     """
     driver, outcome = finished.run, finished.outcome
     output = plain(decode_output(finished.stdout.read_bytes()), {})
@@ -35,7 +35,7 @@ def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finishe
     keys = {key_of(file.name) for file in files}
     failures = [] if outcome.ok else [name for names in _FAILED.findall(output)[-1:] for name in names.split()]
     accounted_for = outcome.ok or (bool(failures) and keys.issuperset(map(key_of, failures)))
-    # An output past the limit has lost its summary, and then the logs must tell.
+    # Output that was cut for its size has lost the driver's list of failures, so the logs must show which tests failed.
     if not (accounted_for or (outcome.stdout_cut and outcome.status == 1)):
         return [driver]
     chosen = _chosen(patterns, sorted(keys), flag) if keys else set()

@@ -1,4 +1,4 @@
-"""Which driver.sh suits the sides. One serves them all, so that their tests have the same settings."""
+"""Chooses the one driver.sh that all sides run, so that their tests have the same settings."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from variants.system.text import decode
 DRIVER = "scripts/functional_tests/driver.sh"
 COPIED_DRIVER = "tests/functional_tests/rocshmem_functional_driver.sh"
 ENDINGS = ("rma", "put", "get", "amo", "sigops", "coll", "stream", "other", "tiles", "host")
-"""A driver takes any word that ends in one of these for a suite."""
+"""driver.sh treats any word that ends in one of these as the name of a suite."""
 _PARSER = "tests/functional_tests/tester_arguments.cpp"
 _TEST_NUMBER = re.compile(r'^\s*\["(\w+)"\]="(\d+)"', re.MULTILINE)
 _AFTER_THE_PROGRAM = re.compile(r'^[^#\n]*\$\{?APP\b\}?"? +(-.*)', re.MULTILINE)
@@ -21,9 +21,9 @@ _OPTION = re.compile(r"(?<!\S)--?[A-Za-z][\w-]*")
 
 
 def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Path, str]:
-    """Return the driver that all sides run, and a warning unless it is the usual one.
+    """Return the driver that all sides run, and a warning unless it is the `usual` one, normally the checkout's.
 
-    The usual one is chosen if every side's test program takes its options. Otherwise one of the sides' own is.
+    The usual one is chosen if every side's test program takes its options. Otherwise the driver of one of the sides is.
     """
     owners = {own_driver: build.name for build in (*builds[1:], builds[0]) if (own_driver := _driver_of(build))}
     usual = usual or next(filter(None, map(_driver_of, builds)), None)
@@ -32,7 +32,8 @@ def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Pat
     trouble = _rejection(usual, builds)
     if not trouble:
         return usual, ""
-    # A driver without heatmaprma would take that for its suite rma.
+    # If the usual driver has the suite's exact name, its replacement must too. A driver without heatmaprma would take
+    # that name for its suite rma.
     is_exact = _names(usual, suite.split()[0])
     for script, name in owners.items():
         knows_suite = _names(script, suite.split()[0]) if is_exact else has_suite(suite, script)
@@ -48,7 +49,7 @@ def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Pat
 
 
 def has_suite(suite: str, script: Path) -> bool:
-    """Whether the driver takes it for a suite, or for one of its tests."""
+    """Whether the driver `script` accepts `suite`, as the name of a suite or of a single test."""
     return any(_names(script, name) for name in (suite.split()[0], *filter(suite.endswith, ENDINGS)))
 
 

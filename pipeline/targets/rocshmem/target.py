@@ -75,8 +75,9 @@ def load(place: Place, choices: Choices) -> Target:
 
 
 def _own_driver(place: Place, ready: Sequence[Path]) -> Path | None:
-    """Return the driver in the user's checkout, which rocSHMEM's own script uses too, or else the copy in a ready
-    build.
+    """Return the driver.sh in the user's checkout, or else the copy in a ready build, or else None.
+
+    rocSHMEM's own script also uses the checkout's driver.
     """
     candidates = [place.folder / DRIVER, *(folder / COPIED_DRIVER for folder in ready)]
     return next((path.resolve() for path in candidates if path.is_file()), None)
@@ -111,7 +112,7 @@ def _command(script: Path | None, choices: Choices, suite: str, setting: Setting
     build.check_no_spaces(setting.workdir.root)
     code = decode(script.read_bytes())
     if not _SOURCES_A_FILE.search(code):
-        # The user may edit it, or switch branches, while the rounds run.
+        # Run a copy, since the user may edit the driver, or switch branches, while the rounds run.
         script = frozen(script, setting.workdir)
     return Command(
         build.with_mpi(script, PROGRAM, suite, SCRATCH),
