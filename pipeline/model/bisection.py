@@ -1,4 +1,8 @@
-"""What `bisect` concludes. Renderers only show it."""
+"""What `bisect` concludes. Renderers only show these conclusions.
+
+A *line* is a chain of commits, and its *ends* are its start and its last commit. The search follows one cell that
+changed between the ends. A *suspect* is a commit that seems to have brought that change.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,26 +20,36 @@ class SearchedCommit:
 
     commit: Commit
     state: Literal["before", "after", "measured", "skipped", "unmeasured"] = "unmeasured"
-    """`before` has less than half of the ends' change and `after` more; `measured` is an end not searched from."""
+    """Where the commit stands in the search.
+
+    - before: it has less than half of the change between the ends.
+    - after: it has half of that change or more.
+    - measured: it is the last commit of a line whose ends were compared, but which was not searched.
+    - skipped: it cannot be built or run.
+    """
     result: Result | None = None
-    """The followed cell of this commit against the start of the line."""
+    """This commit compared with the start of the line, in the cell that the search follows."""
     reason: str = ""
-    """Why it was skipped."""
+    """Why the commit was skipped."""
 
 
 @dataclass(frozen=True)
 class Undoing:
-    """A later commit that took a suspect's change back, or may have."""
+    """A later commit that undid a suspect's change, or may have undone it."""
 
     suspect: Commit
     commit: Commit
     result: Result | None
-    """The commit against its parent, or else across the broken commits around it. None if neither can be measured."""
+    """The commit compared with its parent.
+
+    If that pair cannot be measured, the nearest working commits on either side are compared instead. None if that fails
+    too.
+    """
 
 
 @dataclass(frozen=True)
 class Line:
-    """A chain of commits that is searched: the main one from baseline to branch, or a side that a merge brings."""
+    """A chain of commits to search: the main one from baseline to branch, or one that a merge brought in."""
 
     start: Commit
     commits: tuple[SearchedCommit, ...]
@@ -47,16 +61,19 @@ class Line:
     suspects: tuple[Commit, ...] = ()
     """The commit at which the search ended, preceded by any just before it that could not be measured."""
     check: Result | None = None
-    """The confirmation: new rounds of the last suspect against the parent of the first."""
+    """The confirmation: the last suspect compared, in new rounds, with the parent of the first suspect."""
     share_pct: float | None = None
-    """The part of the ends' change that `check` found."""
+    """The change that `check` found, as a percentage of the change between the ends."""
     overshoots: bool = False
-    """Whether `check` far exceeds the ends' change. For a side that was not searched: whether it exceeds its merge."""
+    """Whether `check` found a far larger change than the one between the ends.
+
+    For a merged line that was not searched: whether the line's change is far larger than that of its merge.
+    """
     undone: Undoing | None = None
 
     @property
     def unchecked(self) -> int:
-        """How many commits after the suspects were not shown to have the change still."""
+        """The number of commits after the suspects for which no measurement shows that the change is still there."""
         if not self.suspects:
             return 0
         place = [searched.commit for searched in self.commits].index(self.suspects[-1])
@@ -68,16 +85,19 @@ class Bisection:
     outcome: SearchOutcome
     test: str
     ends: Result | None
-    """The cell that was followed; None where no code differs, so that nothing was measured."""
+    """The branch compared with the baseline, in the cell that the search followed.
+
+    None if their code is the same, so that nothing was measured.
+    """
     lines: tuple[Line, ...]
-    """The main line, and then each side of a merge that was looked into."""
+    """The main line, and then each merged line that the search looked into."""
     decisive: Line | None = None
     """The line that the outcome is about."""
     report: Report | None = None
-    """The whole report, with hotspots, of the commit that was found against its parent."""
+    """The full report, with hotspots, that compares the commit that was found with its parent."""
     warnings: tuple[str, ...] = ()
     intermittent: Mapping[str, str] = field(default_factory=dict)
-    """By id, the commits whose test failed in some runs and worked in others, with the last failure's reason."""
+    """For each commit whose test failed in some runs and worked in others, why it last failed. Keyed by commit id."""
 
     @property
     def commit(self) -> Commit | None:

@@ -1,19 +1,25 @@
-"""What a variant changes, and how much of that its tests ran. All but the last two types are stored."""
+"""What a variant changes, and how much of that change its tests ran.
+
+All types here except `FileCoverage` and `Coverage` are part of the stored format.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 CHANGES_ROLE = "changed code"
-"""In `SideInfo.blobs`, for a `ChangedCode`."""
+"""The key in `SideInfo.blobs` under which a side's `ChangedCode` is stored."""
 REACH_ROLE = "reach"
-"""In `Run.blobs`, for a `FileReach` by the key of each file that the side's warm-up watched."""
+"""The key in `Run.blobs` for what the warm-up observed: a `FileReach` for each `ChangedFile.key`."""
 
 
 class Span(NamedTuple):
-    """Some lines of one Python scope. The scope tells the `def` line of a function from a body on that same line."""
+    """A range of lines within one Python scope.
+
+    The scope is needed for code such as `def f(): return 1`, where the definition and the body share a line.
+    """
 
     scope: str
-    """The name of a function or class without those around it, or `<module>`."""
+    """The name of a function or class, without the names of enclosing ones; or `<module>`."""
     first: int
     last: int
 
@@ -24,41 +30,47 @@ class ChangedLine:
 
     function: str
     witness: Span
-    """The change has run if one of these lines has."""
+    """The lines that prove that the change was tested: it counts as run if any of them ran."""
     on_baseline: bool = False
     """Whether the witness is in the baseline's file, as for a function that was deleted."""
     is_declaration: bool = False
-    """Whether it is a `class` line, or an import that no unchanged code uses. Loading the file is enough to run it."""
+    """Whether the statement is a `class` line, or an import that no unchanged code uses.
+
+    Merely loading the file runs such a statement.
+    """
     may_be_compiled: bool = False
-    """Whether a decorator such as `triton.jit` may run it without the interpreter."""
+    """Whether a decorator such as `triton.jit` may compile the statement, so that it runs without the interpreter."""
 
 
 @dataclass(frozen=True)
 class ChangedFile:
     name: str
-    """From the project's folder."""
+    """The file's path, relative to the project's folder."""
     key: str
-    """Of the name and of both versions, so that what was seen in one comparison is never taken for another's."""
+    """A digest of the file's name and of both versions of its content.
+
+    Observations are stored under this key, so that those of one comparison are never used for another.
+    """
     lines: tuple[ChangedLine, ...] = ()
-    """Empty where only the whole file can be told."""
+    """The changed statements. Empty if the file is tracked only as a whole, as any file that is not Python is."""
     old_name: str = ""
-    """The baseline's name for it, if the baseline has it."""
+    """The file's name in the baseline. Empty if the baseline does not have the file."""
     is_deleted: bool = False
     is_python: bool = False
     is_compiled: bool = False
     names_packages: bool = False
-    """Whether it lists the requirements. No run reads it, but it decides which packages a side has."""
+    """Whether the file lists the project's requirements. No run reads it, but it decides which packages a side has."""
     is_incidental: bool = False
-    """Whether its name says that it is no code of the product, as that of a document or a unit test does.
+    """Whether the file's name suggests that it is not product code, as with a document or a unit test.
 
-    Such a file counts only if a test used it and a verdict changed, since its name was then misleading.
+    Such a file counts as changed code only if a test used it and the variant got a verdict of `better` or `worse`.
     """
 
 
 @dataclass(frozen=True)
 class ChangedCode:
     baseline_digest: str
-    """The `code_digest` of the side that it was compared with."""
+    """The `code_digest` of the baseline against which these changes were found."""
     files: tuple[ChangedFile, ...]
     is_built: bool = False
     """Whether a build step or a package's build ran for the side."""
@@ -68,33 +80,39 @@ class FileReach(NamedTuple):
     """What one warm-up did with one changed file."""
 
     ran: tuple[int, ...] = ()
-    """Positions in `ChangedFile.lines`; for a whole file, 0."""
+    """The indexes in `ChangedFile.lines` of the statements that ran.
+
+    For a file tracked as a whole, 0 if it was used.
+    """
     is_loaded: bool = False
-    """Whether Python ran any of it, changed or not."""
+    """Whether Python ran any line of the file, changed or not."""
     is_complete: bool = True
-    """Whether all else is known not to have run."""
+    """Whether the observation missed nothing, so that whatever is not in `ran` is known not to have run."""
 
 
 class FileCoverage(NamedTuple):
     name: str
     changed: int
-    """Its changed lines, or 1 for a whole file."""
+    """The number of changed statements, or 1 for a file that is tracked only as a whole."""
     ran: int
     unknown: int
-    """How many of the others may have run unseen."""
+    """The number of changed statements that were not seen to run, but may have run unobserved."""
     is_by_line: bool
     unreached: tuple[str, ...] = ()
     """The functions that have a changed line which no test ran."""
 
 
 class Coverage(NamedTuple):
-    """Of one variant's changes by all its tests."""
+    """How much of one variant's changed code was run by all its tests together."""
 
     variant: str
     files: tuple[FileCoverage, ...]
-    """Empty if it differs from the baseline only in what does not count, such as comments."""
+    """The changed files.
+
+    Empty if the variant differs from the baseline only in ways that do not count, as in comments.
+    """
     lacks_a_build: bool = False
-    """Whether it changes compiled code, and nothing compiles that."""
+    """Whether the variant changes compiled code that no test ran, and no build step ran for the variant."""
 
     @property
     def is_untested(self) -> bool:

@@ -10,11 +10,14 @@ from pipeline.model.report import Result
 from pipeline.model.runs import Case, Size
 
 Purpose = Literal["link", "check", "code", "anchor", "drift"]
-"""Why two commits are compared. `bisect` needs only the first two.
+"""Why two commits are compared. `bisect` needs only `link` and `check`.
 
-A `link` looks for a change between two commits. A `check` confirms a link's change with new rounds, and is the only one
-that is profiled. `code` repeats a check with the earlier commit's packages on both sides. An `anchor` compares a commit
-directly with the first one of a history, and `drift` does that more exactly for the last commit.
+- link: looks for a change between two commits.
+- check: confirms a link's change with new rounds. Only checks are profiled.
+- code: repeats a check with the earlier commit's packages on both sides.
+- anchor: compares a commit directly with the first commit of a history.
+- drift: compares the last commit directly with the first or with a release, more precisely than an anchor. This is the
+  code's total change over time, not the drift of the machine.
 """
 
 
@@ -22,7 +25,7 @@ directly with the first one of a history, and `drift` does that more exactly for
 class Commit:
     id: str
     parents: tuple[str, ...]
-    """The parent on the searched line comes first."""
+    """The ids of the parents. The parent on the chain of commits that is being followed comes first."""
     subject: str = ""
     author: str = ""
     date: str = ""
@@ -59,7 +62,7 @@ class CommitPair(NamedTuple):
 
 
 class IntermittentFailure(NamedTuple):
-    """A failed run of a commit that has also run well. This is part of the stored format."""
+    """A failed run of a commit that has worked in other runs. This is part of the stored format."""
 
     commit: str
     test: str
@@ -73,7 +76,7 @@ class IntermittentFailure(NamedTuple):
 
 @dataclass(frozen=True)
 class PairResult:
-    """What came of measuring one series on a pair of commits."""
+    """The result of measuring one task series on a pair of commits."""
 
     pair: CommitPair
     cells: tuple[Result, ...] = ()
@@ -98,7 +101,7 @@ class PairResult:
     intermittent: tuple[IntermittentFailure, ...] = ()
     """The cases in which one of the two commits both worked and failed within this experiment."""
     is_repeat: bool = False
-    """Whether this is a link that was measured again, and has only the cells that were undecided until then."""
+    """Whether this result is from measuring a link again. It then has only the cells that were still undecided."""
 
     @cached_property
     def by_case(self) -> Mapping[Case, list[Result]]:
@@ -109,5 +112,5 @@ class PairResult:
 
     @property
     def has_change(self) -> bool:
-        """Whether both commits gave values that could be compared, in any cell."""
+        """Whether any cell has comparable values for both commits. The values need not differ."""
         return any(cell.has_change for cell in self.cells)

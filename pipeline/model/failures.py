@@ -15,10 +15,10 @@ def names_an_error(text: str) -> bool:
 
 
 def last_words(text: str) -> str:
-    """Returns one line that says why a program failed, from its output.
+    """Returns one line that says why a program failed, given the program's output.
 
-    That is its last two logged errors, since the very last often only sums up. Without any, it is the last line that
-    names an error, or else the last line.
+    The line joins the last two errors that the program logged, since the very last often only sums up. If it logged
+    none, this is the last line that mentions an error, or else the last line of the output.
     """
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     logged = [_LEVEL.sub("", line) for line in lines if _LEVEL.match(line)][-2:]

@@ -1,4 +1,8 @@
-"""What `history` concludes about a branch. Renderers only show the conclusions."""
+"""What `history` concludes about a branch. Renderers only show the conclusions.
+
+A *step* is a confirmed change at one commit. A *drift* is the total change from the first commit, or from a release, to
+the last commit. A *place* is a commit's index in `History.commits`.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -12,11 +16,14 @@ from pipeline.model.report import Result
 from pipeline.model.runs import Case, Size
 
 Origin = Literal["code", "packages", "both"]
-"""What brought a step. It is `both` also where the code and the packages could not be told apart."""
+"""What caused a step. `both` is also used where the effects of the code and the packages could not be told apart."""
 
 
 class Announced(NamedTuple):
-    """The identity of a step. It is stored when a run has reported the step, so that each step is new only once."""
+    """The identity of a step.
+
+    It is stored once the step has been reported, so that the step counts as new only once.
+    """
 
     commit: str
     test: str
@@ -32,7 +39,7 @@ class Step:
     commit: Commit
     before: Commit
     candidates: tuple[Commit, ...]
-    """The commits between the two, which cannot be measured and may have brought it instead."""
+    """The commits between `before` and `commit`. They cannot be measured, so any of them may be the real cause."""
     result: Result
     check: PairResult
     origin: Origin
@@ -44,7 +51,7 @@ class Step:
 
     @property
     def keys(self) -> list[Announced]:
-        """Its own key, and those that it would have if a candidate were later found to have brought it."""
+        """The step's key, and the keys that it would have if one of `candidates` later proved to be the cause."""
         return [self.key._replace(commit=commit.id) for commit in (self.commit, *self.candidates)]
 
     @property
@@ -69,10 +76,10 @@ class Point(NamedTuple):
     place: int
     """The commit's index in `History.commits`."""
     level_pct: float
-    """The change against the curve's first commit."""
+    """The change in percent since the curve's first commit."""
     interval_pct: tuple[float, float]
     is_joined: bool
-    """False for the first point, and where the change from the one before is not known."""
+    """Whether the change from the previous point is known. False for the first point."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +90,7 @@ class LevelCurve:
     definition: Metric
     points: tuple[Point, ...]
     direct: tuple[Point, ...]
-    """Commits that were measured against the first one itself."""
+    """The points that were measured directly against the first commit, instead of being added up link by link."""
     broken: tuple[int, ...]
     """The places of the commits that never gave a value."""
     intermittent: tuple[int, ...]
@@ -95,7 +102,7 @@ class LevelCurve:
 
     @property
     def stretches(self) -> list[list[Point]]:
-        """The runs of points along which the level is known at every commit."""
+        """The points, split into groups of consecutive commits in which each point is joined to the previous one."""
         found: list[list[Point]] = []
         for point in self.points:
             if found and point.is_joined and point.place == found[-1][-1].place + 1:
@@ -106,18 +113,18 @@ class LevelCurve:
 
     @property
     def bridges(self) -> list[tuple[Point, Point]]:
-        """The pairs of points that were compared across commits whose own level is unknown."""
+        """The pairs of points that were compared with each other, although unmeasured or broken commits lie between."""
         return [(left[-1], right[0]) for left, right in pairwise(self.stretches) if right[0].is_joined]
 
 
 class Broken(NamedTuple):
-    """A commit that does not build, or that fails in these cases."""
+    """A commit that does not build, or whose tests fail in `cases`."""
 
     commit: Commit
     reason: str
     cases: tuple[Case, ...]
     is_intermittent: bool = False
-    """Whether it failed in some runs only. Its speed is known if an experiment got through without a failure."""
+    """Whether the commit failed in some runs only. Its speed is still known if one experiment had no failure."""
 
 
 class Gap(NamedTuple):
@@ -128,7 +135,10 @@ class Gap(NamedTuple):
 
 
 class Links(NamedTuple):
-    """Templates for addresses on the repository's host, with {} for the id or the number. Unknown ones are empty."""
+    """URL templates for the site that hosts the repository. Each is empty if it is not known.
+
+    `{}` stands for the commit's id, or for the pull request's number.
+    """
 
     commit: str = ""
     pull_request: str = ""
@@ -137,9 +147,9 @@ class Links(NamedTuple):
 @dataclass(frozen=True)
 class History:
     commits: tuple[Commit, ...]
-    """The start, and then every commit that touches the project."""
+    """The commit at which the history starts, and then every later commit that touches the project."""
     measured: frozenset[str] = frozenset()
-    """The start and the commits that were compared with an earlier one, except those in any test's gap."""
+    """The ids of the start and of the commits that were compared with an earlier one, except those in any gap."""
     steps: tuple[Step, ...] = ()
     """The confirmed steps, the worst first."""
     drifts: tuple[CommitChange, ...] = ()
@@ -150,13 +160,16 @@ class History:
     gaps: tuple[Gap, ...] = ()
     """The stretches that are not measured yet, the widest first."""
     uncompared: frozenset[str] = frozenset()
-    """The commits that run, but whose own change is unknown, because no earlier commit does."""
+    """The ids of the commits that run, but whose change is unknown because no earlier commit runs."""
     title: str = ""
     links: Links = field(default_factory=Links)
     imported: frozenset[str] = frozenset()
-    """Commits off the branch's first parents. A number in their subject may be of another repository."""
+    """The ids of the commits that are not on the branch's first-parent chain, as when a merge imported the project.
+
+    A pull request number in the subject of such a commit may belong to another repository.
+    """
     comparisons: Mapping[str, str] = field(default_factory=dict)
-    """The folders of whole reports that are still there, each with the path of its page if it has one."""
+    """For each folder that still holds a check's full report, the path of the report's page, if it has one."""
     warnings: tuple[str, ...] = ()
     finished: bool = True
 
@@ -165,6 +178,9 @@ class History:
         return any(step.is_new and step.result.verdict == "worse" and step.result.counts for step in self.steps)
 
     def trips(self, fail_on: Collection[Condition]) -> bool:
-        """A step trips the gate once. What is undecided trips it until it is settled."""
+        """Returns whether a condition in `fail_on` holds.
+
+        A step for the worse trips the gate only while it is new. An undecided change trips it until it is settled.
+        """
         is_undecided = any(change.result.counts for change in self.undecided)
         return ("worse" in fail_on and self.has_new_regression) or ("undecided" in fail_on and is_undecided)

@@ -10,7 +10,7 @@ from pipeline.model.runs import Case
 
 TimeKind = Literal["python", "native", "system"]
 Status = Literal["regressed", "improved", "new", "gone", "same"]
-"""How a line's time changed. `same` means that no change was shown beyond the noise, not that there is none."""
+"""How a line's time changed. `same` means only that no change beyond the noise was found."""
 Range = tuple[float, float]
 PROFILE_ROLE, SOURCES_ROLE = "profile", "sources"
 """The keys in `Run.blobs` for a `Profile`, and for the text of its source files by their names."""
@@ -31,9 +31,10 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True)
 class Stack:
-    """The time spent at one chain of the project's own lines, outermost first, libraries below it included.
+    """The time spent in one call stack, including the libraries that its innermost line calls.
 
-    If the profiler tells only work from waiting, the work is kept as `python_s`, and is never shown under that name.
+    `frames` holds only lines of the project, outermost first. Some profilers tell only work from waiting. Their work is
+    stored as `python_s`, but reports never call it Python time.
     """
 
     frames: tuple[Frame, ...]
@@ -41,7 +42,7 @@ class Stack:
     native_s: float
     system_s: float
     child_s: float = 0.0
-    """The time spent waiting for a child process whose own lines were not seen."""
+    """The time spent waiting for a child process that the profiler could not see into."""
     idle_s: float = 0.0
     """The part of `system_s` without any use of the CPU: sleep, locks, or I/O."""
     inside: str = ""
@@ -51,9 +52,9 @@ class Stack:
     deepest: str = ""
     """The innermost function that was running inside `called`."""
     is_await: bool = False
-    """Whether this is the time that an event loop had nothing to do, while a task was suspended at this line."""
+    """Whether this is idle time of an event loop, attributed to the line at which a task was suspended."""
     is_elsewhere: bool = False
-    """Whether this is time that the main thread waited for other threads, while one of those waited here."""
+    """Whether this is time in which the main thread waited for other threads, and one of them waited at this line."""
 
     @property
     def seen_s(self) -> float:
@@ -68,7 +69,7 @@ class Profile:
     stacks: tuple[Stack, ...]
     profiler: Profiler
     source: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
-    """The text of the lines in the stacks, and of those around the expensive ones, by file and number."""
+    """Source text by file and line number: the lines in the stacks, and the lines around the expensive ones."""
     args: tuple[str, ...] = ()
     interval_s: float = 0.01
     """The time between two samples."""
@@ -77,9 +78,9 @@ class Profile:
     compiling_s: float = 0.0
     """The time spent on writing bytecode, which is left out of all the other times."""
     unseen_share: float = 0.0
-    """The part of the run that was on no line of the project, as when the program waits in an event library.
+    """The share of the run that was spent on no line of the project, as when the program waits in an event library.
 
-    A profiler that does not find exact lines took no sample in that part, and spreads it over the lines that it saw.
+    A profiler without `finds_exact_lines` takes no samples during that time, and spreads it over the lines that it saw.
     """
     awaits: tuple[Stack, ...] = ()
     """The places at which asyncio tasks were found suspended.
@@ -97,7 +98,7 @@ class Profile:
 
 
 class Edit(NamedTuple):
-    """A line of code that a variant added or changed; or one that it removed, at the place where it would stand."""
+    """A line of code that a variant added, changed or removed. A removed line is placed where it would have been."""
 
     file: str
     function: str
@@ -111,13 +112,13 @@ class Changes:
     """How a variant's Python files differ from the baseline's. This is part of the stored format."""
 
     moves: Mapping[str, tuple[tuple[int, int, str, int], ...]] = field(default_factory=dict)
-    """Where the lines of each changed file of the baseline went.
+    """For each changed file of the baseline, where its lines are in the variant.
 
-    An entry has the first line of a stretch, its number of lines, and the file and line at which it starts in the
-    variant.
+    Each entry is a block of consecutive lines: its first line in the baseline, its number of lines, and the file and
+    line at which it starts in the variant.
     """
     touched: Mapping[str, tuple[tuple[int, int], ...]] = field(default_factory=dict)
-    """The first and last line of each stretch that the variant added or edited."""
+    """For each file of the variant, the first and last line of each block that the variant added or edited."""
     files: Mapping[str, str] = field(default_factory=dict)
     """The new names of renamed files."""
     functions: tuple[tuple[str, str, str, str], ...] = ()
@@ -143,7 +144,7 @@ class SourceLine(NamedTuple):
 @dataclass(frozen=True)
 class Advice:
     rule: str
-    """The name of the rule that gave the advice, such as 'yaml-loader', or else the kind of time."""
+    """The name of the rule that gave the advice, such as 'pure-python-yaml'. For general advice, the `TimeKind`."""
     text: str
     """The advice as plain text, without markup."""
     saves_s: float
@@ -157,7 +158,7 @@ class LibraryCall(NamedTuple):
     baseline_s: float | None
     value_s: float | None
     deepest: str
-    """The function inside the call that takes the most time itself, unless that is the called function."""
+    """The function inside the call that takes the most time itself. Empty if none stands out, or if it is `name`."""
 
 
 class Suspect(NamedTuple):
@@ -180,12 +181,15 @@ class Hotspot:
     line: int
     """The line's number. For a whole function, it is that of its most expensive line."""
     baseline_s: float | None
-    """The median after IQR outlier removal. None means too little for sampling to see, not zero."""
+    """The baseline's time: the median after IQR outlier removal. None means too little to be sampled, not zero."""
     value_s: float | None
     status: Status | None
     """How the time changed, or None if there is no baseline."""
     kind: TimeKind
-    """Unless `kind_is_known`, `python` stands for any work and `system` for waiting."""
+    """The kind of time that dominates, or that changed most.
+
+    If `kind_is_known` is false, `python` stands for any work and `system` for waiting.
+    """
     profiler: Profiler
     """The profiler that found the line and its seconds."""
     source: str = ""
@@ -203,19 +207,19 @@ class Hotspot:
     """The line's time by kind, from the profiler in `Explanation.split_by`, even if another profiler gave `value_s`."""
     kind_is_known: bool = True
     idle_s: float = 0.0
-    """The part of its system time without any use of the CPU."""
+    """The part of the hotspot's system time in which no CPU was used."""
     touched: bool = False
-    """The variant added, changed or removed this line; for a function, one of its sampled lines."""
+    """Whether the variant added, changed or removed this line; for a function, any of its sampled lines."""
     was: Frame | None = None
     """The line's place in the baseline, if it has moved since."""
     context: tuple[SourceLine, ...] = ()
     """The line and those around it, with their indentation. Empty for a function."""
     advice: Advice | None = None
     through: Frame | None = None
-    """For a changed line that the variant did not touch, the caller through which most of the change came."""
+    """For an unedited line whose time changed, the caller through which most of the change came."""
     through_touched: bool = False
     suspect: Suspect | None = None
-    """For a changed line that the variant did not touch, the edit that most likely caused the change."""
+    """For an unedited line whose time changed, the edit that most likely caused the change."""
     library: tuple[LibraryCall, ...] = ()
     caveat: str = ""
     """Why this may not be the line that does the work. A phrase in plain text, shown wherever the line is."""
@@ -261,7 +265,7 @@ class CallNode:
 class Explanation:
     """Where one variant spends the time of one case, and how that differs from the baseline.
 
-    With a baseline, there is one for each other variant. The baseline has its own only where no other was profiled.
+    Each profiled variant gets an explanation. The baseline gets one for itself only if no variant was profiled.
     """
 
     case: Case
@@ -274,7 +278,10 @@ class Explanation:
     functions: tuple[Hotspot, ...] = ()
     """The hotspots by function. A function's time leaves out the project's other functions that it calls."""
     waits: tuple[Hotspot, ...] = ()
-    """The lines that wait for a child process. No profiler saw into this time, and no other line has any of it."""
+    """The lines that wait for a child process.
+
+    No profiler saw inside the child, and `hotspots` leaves this time out.
+    """
     child_s: float = 0.0
     """The total time spent waiting for child processes."""
     split: Split | None = None

@@ -26,7 +26,7 @@ def short_names(names: Iterable[str], longest: int = _LONGEST) -> dict[str, str]
 
 
 def shortened(text: str, longest: int) -> str:
-    """Returns any text cut to that length, with a hash that tells it from other texts that start alike."""
+    """Returns the text, cut to `longest` characters if it is longer. A cut text ends in a hash that keeps it unique."""
     return text if len(text) <= longest else _tagged(text, text, longest)
 
 

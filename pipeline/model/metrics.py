@@ -19,21 +19,32 @@ class Metric:
     label: str
     """The name beside an axis, with the unit, such as 'Wall time (s)'."""
     role: Literal["judged", "profiled", "curve", "undefined"] = "judged"
-    """`judged` can trip the gate, and `profiled` only explains. The other two get no verdict: `curve` has a value for
-    each size of one run, and `undefined` stands in for a definition that the experiment lacks."""
+    """How the metric is used.
+
+    - judged: gets a verdict, which can trip the gate.
+    - profiled: is measured under a profiler. Its verdict only helps to explain a change.
+    - curve: has a value for each of several sizes within one run. It gets no verdict.
+    - undefined: stands in for a definition that is missing or contradictory. It gets no verdict.
+    """
     lower_is_better: bool = True
     resolution: float = 0.0
-    """The step in which the source reports it."""
+    """The smallest step between two reported values, such as 0.01 for two decimals. 0 if there is no fixed step."""
     of_curve: tuple[str, Literal["first", "max", "area"]] | None = None
-    """The curve that this metric sums up, and how."""
+    """For a metric that sums up a curve in one number: the name of the curve's metric, and how it is summed up."""
     plotted: bool = False
-    """Whether a test's picture has a panel for it."""
+    """Whether each test's picture has a panel for this metric."""
     part_of: str = ""
-    """The metric, in the same unit, against which a change in this one may be too small to matter."""
+    """The name of the metric that this one is a part of, as CPU time is of wall time. Both have the same unit.
+
+    An undecided change in the part does not count if it is tiny beside the whole.
+    """
     is_own: bool = False
-    """Whether the program reports it itself. Zero and negative values are then measurements like any other."""
+    """Whether the measured program reports this metric itself. Zero and negative values are then valid measurements."""
     follows: str = ""
-    """The metric that the program computes this one from, and whose verdict is enough where this one has none."""
+    """The name of the metric from which the program computes this one, as it computes a bandwidth from a time.
+
+    If this metric is undecided, the verdict on the other one is enough.
+    """
 
     @property
     def title(self) -> str:

@@ -1,4 +1,4 @@
-"""The names of the output formats, and users' names in file names and in sentences."""
+"""The names of the output formats, and helpers that put arbitrary names into file names and sentences."""
 
 import hashlib
 import re

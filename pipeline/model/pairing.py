@@ -1,29 +1,34 @@
-"""How the sides of a round take turns, and why, in the terms that measuring and reports share."""
+"""The types that say whether a case's sides run in lockstep or sequentially, and why.
+
+Measuring and reports share them.
+"""
 
 from typing import Literal, NamedTuple
 
 Pairing = Literal["sequential", "lockstep"]
 PairingSetting = Literal["auto", "lockstep", "sequential", "unset"]
-"""What the user asked for. `unset` is a configuration that does not say, and runs sequentially."""
+"""The pairing that the user asked for. `unset` means that the configuration names none; the sides run sequentially."""
 
 REUSING_FLAGS = ("--skip-baseline", "--skip-develop", "--skip-branch")
-"""With any of these flags, one side's runs are stored ones, so the sides do not take turns."""
+"""The flags that reuse one side's stored runs. With any of them, the sides do not take turns."""
 
 MOST_GROWTH = 1.4
-"""Sharing a CPU may lengthen a run by this factor, or shorten it by as much."""
+"""The largest factor by which sharing a CPU may lengthen or shorten a run, if the trial is to accept lockstep."""
 MOST_UNDERSTATEMENT = 1.25
-"""A change may be this many times as large as lockstep reads it.
+"""The factor by which the true change may exceed the change that lockstep measures.
 
-Sharing a CPU lengthens both sides, but not what the longer side does after the shorter one has ended. The trial keeps
-to this limit where the sides differ, and the verdict `same` allows for at least this much."""
+Sharing a CPU lengthens both sides, but not the work that the slower side does after the faster one has ended. So
+lockstep understates a change. Where the sides' times differ, the trial rejects lockstep beyond this factor. The verdict
+`same` leaves room for at least this factor.
+"""
 SHORTEST_S = 0.04
-"""The shortest run that suits lockstep.
+"""The shortest run, in seconds, that suits lockstep.
 
-A shorter one has under twenty turns, and its waits are sampled too coarsely.
+A shorter run gets fewer than twenty turns on the CPU, and its waits are sampled too coarsely.
 """
 
 Cause = Literal[
-    # What was asked for, or is known of the test.
+    # What the user asked for, or what is known of the test beforehand.
     "sequential_asked_for",
     "lockstep_asked_for",
     "unset",
@@ -37,7 +42,7 @@ Cause = Literal[
     "disk",
     "chooses_cpus",
     "reads_about_the_cpu",
-    # What runs alone showed.
+    # What the trial's runs showed when each side ran alone.
     "hides_children",
     "short_of_memory",
     "short_of_cpu",
@@ -45,7 +50,7 @@ Cause = Literal[
     "mostly_waits",
     "many_waits",
     "parallel",
-    # How runs on a shared CPU differed from them.
+    # How the trial's runs on a shared CPU compared with the runs alone.
     "fails_together",
     "sees_one_cpu",
     "other_output",
@@ -93,12 +98,12 @@ _REASONS: dict[Cause, str] = {
 
 
 class Choice(NamedTuple):
-    """How a case is paired, and why."""
+    """Whether a case runs in lockstep or sequentially, and why. The cause decides both."""
 
     cause: Cause
     side: str = ""
     detail: str = ""
-    """`side` and `detail` fill the gaps in the cause's sentence."""
+    """`side` and `detail` fill the placeholders in the sentence that `_REASONS` has for the cause."""
 
     @property
     def pairing(self) -> Pairing:
@@ -115,5 +120,5 @@ class PairingRequest(NamedTuple):
 
     setting: PairingSetting = "sequential"
     runs_alone: str = ""
-    """Why this kind of test never runs in lockstep, whatever the setting."""
+    """Why this kind of test never runs in lockstep, whatever the setting. Empty if it may."""
     has_reused_side: bool = False

@@ -24,29 +24,35 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True, slots=True)
 class Series:
-    """Every value of one metric of one test and variant: a row per round, a column per size, NaN where none."""
+    """All values of one metric for one test and side, as a table with a row per round and a column per size."""
 
     test: str
     variant: str
     metric: str
     sizes: tuple[Size, ...]
     rounds: tuple[tuple[str, int], ...]
-    """Sitting and round of each row."""
-    values: Floats
     """The sitting and the round of each row."""
+    values: Floats
+    """The measured values, with NaN where there is none."""
     kept: NDArray[np.bool_]
-    """Which values are present and are no outliers, that is, lie within the IQR fences."""
+    """True for each value that is present and is not an outlier.
+
+    Outliers lie below `low_fence` or above `high_fence`.
+    """
     median: Floats
     low_fence: Floats
     high_fence: Floats
     definition: Metric
     steps: tuple[float, ...] = ()
-    """For each size, the worth of the last digit that the program printed. Empty if it does not round."""
+    """For each size, the step to which the program rounds what it prints: 0.01 for '1.25'.
+
+    Empty if it does not round.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """One cell: a variant against the baseline."""
+    """One cell: a variant compared with the baseline, in one metric of one case."""
 
     test: str
     size: Size
@@ -65,36 +71,37 @@ class Result:
     paired: bool | None = None
     """Whether the sides were compared round by round. None if there is no estimate."""
     detectable_pct: float | None = None
-    """The smallest change that these runs would have shown four times in five."""
+    """The smallest change that a measurement like this one would detect with a probability of 80%."""
     runs_needed: int | None = None
     """For an inconclusive cell, about how many rounds would settle it; None if no number would."""
     note: str = ""
     spiky: bool = False
     """Whether `note` is about outliers that the medians hide."""
     by_round_pct: float | None = None
-    """The change as estimated round by round. It is set only where the change of the medians is far from it."""
+    """The change as estimated round by round. It is set only where `change_pct` is so far from it as to mislead."""
     estimate_pct: float | None = None
-    """The change that the interval and the verdict are about."""
+    """The estimated change, on which the interval and the verdict are based. It may differ from `change_pct`."""
     pairing: Pairing | None = None
     """How the sides took turns, or None if they did not."""
     lengthened: bool = False
-    """Whether its values are seconds on a shared CPU, and so longer than those of a run alone."""
+    """Whether the values are times measured in lockstep, and so longer than those of a side that runs alone."""
     is_minor: bool = False
     """Whether the cell is undecided, but cannot change the answer for its case."""
     difference: tuple[float, float, float] | None = None
-    """The change in the metric's own unit, and its interval, where values of zero or less rule a ratio out.
+    """The change in the metric's unit, and the low and high end of its interval.
 
-    The percentages are then of the baseline's magnitude, so that more is still positive. From zero, there are none.
+    It is set only where values of zero or less make a ratio impossible. The percentages are then relative to the
+    baseline's absolute value, so that an increase is still positive. A change from zero has no percentage.
     """
     is_withheld: bool = False
     """Whether the verdict is withheld because the values say nothing about the code, such as the time of a harness."""
     threshold_pct: float = 5.0
     is_only_shown: bool = False
-    """Whether the configuration leaves its metric out of the gate. It has a verdict all the same."""
+    """Whether the configuration leaves this metric out of the gate. The cell still gets a verdict."""
     error: float | None = None
     """The standard error of the logarithm of the ratio, where there is one."""
     obstacle: Obstacle = ""
-    """Why no number of rounds would give a verdict. `note` says that in words."""
+    """The reason, if any, why more rounds would not give a verdict. `note` gives the same reason in words."""
 
     @property
     def case(self) -> Case:
@@ -102,17 +109,17 @@ class Result:
 
     @property
     def gates(self) -> bool:
-        """Whether the cell's metric is of the kind that can trip the gate. `counts` says whether this cell can."""
+        """Whether the cell's metric has the role `judged`. See `counts` for whether this cell can trip the gate."""
         return self.definition.role == "judged"
 
     @property
     def counts(self) -> bool:
-        """Whether the cell has a say in the overall answer, and in the gate."""
+        """Whether the cell's verdict affects the overall answer and the gate."""
         return self.gates and not (self.is_only_shown or self.is_minor)
 
     @property
     def has_change(self) -> bool:
-        """Whether both sides have a value, and these can be compared."""
+        """Whether a change could be computed from the two sides' values. That change may be zero."""
         return self.change_pct is not None or self.difference is not None
 
     @property
@@ -122,7 +129,7 @@ class Result:
 
     @property
     def gain_pct(self) -> float | None:
-        """The change, signed so that more is better."""
+        """The change, with its sign chosen so that a positive number is an improvement."""
         if self.shown_pct is None:
             return None
         return -self.shown_pct if self.definition.lower_is_better else self.shown_pct
@@ -157,19 +164,19 @@ class Overall:
     interval_pct: tuple[float, float] | None
     cases: int
     estimate_pct: float
-    """The mean of the cells' estimates, which the interval is about."""
+    """The geometric mean of the cells' estimated changes. `interval_pct` belongs to this figure."""
 
 
 @dataclass(frozen=True)
 class CasePairing:
-    """How the sides of one case took turns."""
+    """Whether the sides of one case ran in lockstep or sequentially."""
 
     case: Case
     pairing: Pairing
     reason: str
     """Why they were paired in that way, as a clause that follows 'because'."""
     is_lengthened: bool
-    """Whether any of its rounds shared a CPU."""
+    """Whether any round of the case ran in lockstep, which lengthens the times."""
     cause: Cause | None = None
 
 
@@ -192,13 +199,13 @@ class Report:
     """The workloads that `profile` tests wrote."""
     pairings: tuple[CasePairing, ...] = ()
     rounds_needed: int | None = None
-    """About how many rounds in all would settle the undecided cells, where any number would."""
+    """About how many rounds in total would settle the undecided cells. None if more rounds would settle no cell."""
     set_up_failed: bool = False
-    """Whether every test failed on all sides alike."""
+    """Whether every test failed alike on all sides, which points to the machine or the test definitions."""
     code_checked: frozenset[str] = frozenset()
-    """The sides that were seen to run only their own code, in every case."""
+    """The sides that were observed, in every case, to use no code of another side or of the user's checkout."""
     coverage: tuple[Coverage, ...] = ()
-    """How much of its change the tests ran, for each variant that changes code."""
+    """For each variant that changes code, how much of the changed code the tests ran."""
     tripped: tuple[Condition, ...] = ()
     """The conditions of the gate that hold."""
 
@@ -208,7 +215,7 @@ class Report:
 
     @property
     def compared(self) -> list[str]:
-        """The variants that have a column."""
+        """The names of the variants that are compared with the baseline. Empty if there is no baseline."""
         return [variant.name for variant in self.experiment.variants[1:]] if self.baseline else []
 
     @property

@@ -1,4 +1,7 @@
-"""What is stored. These fields are the stored format: add to them with a default, and never rename or remove one."""
+"""The stored form of an experiment and its runs.
+
+These fields are the stored format: give a new field a default, and never rename or remove one.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,7 +17,7 @@ Size = int | float | None
 Kind = str
 """How a run was made: `bare`, or the name of the instrument under which it ran."""
 OutsideWait = Literal["", "disk", "server"]
-"""What a program waits for, if the length of that wait depends on something that no calibration measures."""
+"""What a program waits for, if that is a disk or a server. A `Calibration` does not measure the speed of either."""
 
 
 class Case(NamedTuple):
@@ -47,7 +50,7 @@ class Host:
     cores: int = 0
     system: str = ""
     cpu_limit: float | None = None
-    """The CPUs' worth of time that its control group allows, if that is less than `cores`."""
+    """How many CPUs' worth of time the control group (cgroup) allows, if that is less than `cores`."""
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,11 @@ class SideInfo:
     code_digest: str = ""
     """A digest of the code that can affect a measurement; see `Build.code_digest`."""
     settings_digest: str = ""
-    """A digest of its variables and build arguments as they were typed, before secrets were masked."""
+    """A digest of the side's environment variables and build arguments as typed, before secrets were masked."""
     blobs: Mapping[str, str] = field(default_factory=dict)
-    """The digests of the content that is stored for it, by role, such as 'changes'; see `Recording.blobs`."""
+    """The digest of each piece of content stored for this side, by role, such as 'changes'. See `Recording.blobs`."""
     installed: tuple[str, ...] = ()
-    """The Python packages that were built from its own source."""
+    """The Python packages that were built from this side's source."""
     facts: tuple[Fact, ...] = ()
 
 
@@ -86,16 +89,16 @@ class TestInfo:
     skipped: str = ""
     """Why the test was not run. It is empty if it was."""
     unchecked: str = ""
-    """Why its output is not compared between the sides. It is empty if it is."""
+    """Why the test's output is not compared between the sides. Empty if the output is compared."""
     digests: Mapping[str, str] = field(default_factory=dict)
     """For each size, written as text, a digest of the test's definition and input."""
     unjudged: str = ""
-    """Why the time and memory of its process are left out of the report."""
+    """Why the time and memory of the test's whole process are left out of the report. Empty if they are reported."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How many rounds were asked for, and how they are judged."""
+    """How many rounds were asked for, and the settings by which their results get verdicts."""
 
     iterations: int
     """The number of bare rounds. With `adaptive` it is an upper limit."""
@@ -106,17 +109,23 @@ class Plan:
     threshold_pct: float = 5.0
     seed: int = 0
     additions: int = 0
-    """How often rounds were added after a report."""
+    """How many times more rounds were added to the experiment after a report had been made."""
     earlier_looks: int = 0
-    """How often the results were looked at before the last addition."""
+    """How many times the results were examined before rounds were last added.
+
+    Each time is a chance of a false alarm.
+    """
     profiler: str = "auto"
-    """The name of the instrument that the user chose, if any."""
+    """The name of the instrument that the user chose, or 'auto'."""
     thresholds: tuple[Threshold, ...] = ()
     """Exceptions to `threshold_pct`."""
     gating: tuple[str, ...] = ()
-    """The metrics that can trip the gate. If it is empty, every judged metric can."""
+    """The metrics that can trip the gate. If empty, every metric with the role `judged` can."""
     rate_share: float = 1.0
-    """This experiment's share of the allowed false-alarm rate. It is below 1 where many share it, as in a history."""
+    """This experiment's share of the allowed false-alarm rate.
+
+    Below 1 where experiments share the rate, as in `history`.
+    """
 
     @property
     def profiled_rounds(self) -> int:
@@ -171,9 +180,9 @@ class Experiment:
     purpose: str = ""
     """Empty for an ordinary comparison. Runs are reused and resumed only within one target and purpose."""
     unaffected: tuple[SideInfo, ...] = ()
-    """The sides that were not run, since nothing that they are made of differs from the baseline's."""
+    """The sides that were not run, because they differ from the baseline in nothing that could affect a measurement."""
     folder: str = ""
-    """Where `command` was typed."""
+    """The working directory in which `command` was typed."""
     script: str = ""
     """The clone's run_perf_compare.py, if that was run in place of an installed command."""
 
@@ -189,11 +198,14 @@ class Curve:
 
 
 class Calibration(NamedTuple):
-    """What a short, fixed piece of work took, just after a round and on its CPU."""
+    """The time that a short, fixed piece of work took just after a round, on the round's CPU.
+
+    It shows the machine's speed.
+    """
 
     cpu_s: float
     elapsed_s: float
-    """It exceeds `cpu_s` by the time spent waiting for the CPU."""
+    """The wall time of the work: `cpu_s` plus the time spent waiting for the CPU."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,7 +229,10 @@ class Run:
     """The measured values, by the name of their metric."""
     curve: Curve | None = None
     job: Case | None = None
-    """For a benchmark inside a test, such as 'suite/sort', the case of the task that ran it, such as 'suite'."""
+    """For a benchmark inside a test, such as 'suite/sort', the case of the task that ran it, such as 'suite'.
+
+    This has nothing to do with a Slurm job.
+    """
     reason: str = ""
     """Why the status is not 'ok'."""
     stderr: str = ""
@@ -226,53 +241,57 @@ class Run:
     host: str = ""
     started_at: float = 0.0
     blobs: Mapping[str, str] = field(default_factory=dict)
-    """The digests of the content that is stored for it, by role, such as 'output'; see `Recording.blobs`."""
+    """The digest of each piece of content stored for this run, by role, such as 'output'. See `Recording.blobs`."""
     pairing: Pairing = "sequential"
     pairing_reason: str = ""
     code_checked: bool = False
-    """Whether its warm-up was observed, and used nothing of the user's checkout or of another side."""
+    """Whether the side's warm-up was observed, and used nothing from the user's checkout or from another side."""
     outlived_s: float = 0.0
-    """For how long processes that it started went on after it."""
+    """For how long the program's child processes kept running after the program had exited."""
     unfinished: tuple[str, ...] = ()
-    """The names of the processes that it started and that had to be killed."""
+    """The names of the child processes that were left running and had to be killed."""
     metrics: tuple[Metric, ...] = ()
-    """The metrics that its collector defined. They hold for the whole recording, so one run may carry them for all."""
+    """The definitions of metrics that were found while reading this run's results.
+
+    They apply to the whole recording, so it is enough that one run carries them.
+    """
     steps: Mapping[str, float] = field(default_factory=dict)
-    """For each value that was printed rounded, the worth of its last digit: 0.01 for '1.25'."""
+    """By metric, the step to which the program rounded the value that it printed: 0.01 for '1.25'."""
     units: Mapping[str, str] = field(default_factory=dict)
     """For values that could not be converted to their metric's unit, the unit in which they were printed."""
     namesakes: Mapping[str, int] = field(default_factory=dict)
-    """By metric, how many results of its process had the same name, where only their order tells them apart."""
+    """By metric, how many results of the process shared this benchmark's name, so that only order tells them apart."""
     full_case: Case | None = None
-    """Its case under the full name, which may include the program that holds the benchmark.
+    """The run's case under the benchmark's full name, which may include the program that holds the benchmark.
 
-    The shorter name is used unless the full one is needed to tell benchmarks apart.
+    The short name is used unless the full one is needed to tell benchmarks apart.
     """
     traits: tuple[Trait, ...] = ()
     """What the output says about this benchmark besides its name, such as its parameters."""
     is_timed_by_main_thread: bool = False
-    """Whether the CPU time that it reports leaves the other threads out."""
+    """Whether the CPU time that the benchmark reports covers only its main thread."""
     looks_like: str = ""
-    """If the program seems to be a benchmark harness although its test names no format, the format that it seems to
-    have.
-    """
+    """The benchmark format that the program seems to have, if it looks like a harness but its test names no format."""
     is_unmatched: bool = False
-    """Whether it is missing because --tests matches none of its benchmarks."""
+    """Whether the status is 'missing' because --tests matches none of the test's benchmarks."""
     was_killed: bool = False
-    """Whether a signal ended it."""
+    """Whether a signal ended the process."""
     pairing_choice: Choice | None = None
     """The same as `pairing` and `pairing_reason`, as a typed value that code can act on."""
     growth: tuple[float, float] | None = None
     """The smallest and the largest factor by which lockstep lengthened this side's times in the trial."""
     is_own_time: bool = False
-    """Whether it ran alone but was timed as in lockstep, that is, without the time spent waiting for a CPU."""
+    """Whether the side ran alone but was timed as in lockstep: without the time spent waiting for a CPU."""
     queued_s: float = 0.0
-    """The part of its wall time in which its first thread waited for a CPU."""
+    """The part of the wall time in which the program's first thread waited for a CPU."""
     calibration: Calibration | None = None
     """The machine's speed just after the round. If one process gave several runs, only the first has it."""
     waits_for: OutsideWait = ""
     intermittent_case: Case | None = None
-    """Its own case or its task's, if that has both worked and failed on this side. `reason` says how it failed."""
+    """Set if this side has both worked and failed in a case: either this run's case, or the case of its task.
+
+    `reason` says how it failed.
+    """
 
     @property
     def case(self) -> Case:
@@ -293,7 +312,7 @@ class Run:
 
     @property
     def leaves_out_queueing(self) -> bool:
-        """Whether its wall time is its CPU time and its own waiting, without the wait for a CPU."""
+        """Whether the run's wall time is *own time*: CPU time plus waiting, without the wait for a CPU."""
         return self.pairing == "lockstep" or self.is_own_time
 
 
@@ -304,7 +323,7 @@ class Recording:
     experiment: Experiment
     runs: tuple[Run, ...]
     blobs: Mapping[str, bytes] = field(default_factory=dict)
-    """Outputs, profiles and the like, by digest; read when asked for."""
+    """Stored content such as outputs and profiles, by digest. Each item is read only when it is asked for."""
     warnings: tuple[str, ...] = ()
     """Warnings that arose while the recording was read, for example about damaged lines."""
 

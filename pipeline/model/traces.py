@@ -38,7 +38,8 @@ class Track:
 class Events:
     """All events of a trace, as one array for each field.
 
-    They are sorted by start, and the longer first. Times count from the trace's origin. NONE marks what is not known.
+    Events are sorted by start; of two with the same start, the longer comes first. Times are relative to
+    `Trace.origin_ns`. NONE marks a value that is not known.
     """
 
     start_ns: Column
@@ -75,7 +76,7 @@ class Trace:
     name: str
     format: str
     files: tuple[str, ...]
-    # The first timestamp of the whole recording, also where only a range of it was read.
+    # The first timestamp in the trace's files, even if only a later time range was read.
     origin_ns: int
     # From the first event to the last, cut to the range that was asked for.
     window_ns: tuple[int, int]
@@ -85,11 +86,11 @@ class Trace:
     tracks: tuple[Track, ...]
     events: Events
     counters: tuple[Counter, ...]
-    # What `Events.name` and `Events.category` point into.
+    # The strings for which `Events.name` and `Events.category` hold indexes.
     names: list[str]
-    # What `Events.arguments` points into: the members of a JSON object, without its braces.
+    # The texts for which `Events.arguments` holds indexes. Each is the members of a JSON object, without its braces.
     arguments: list[str]
-    # What was left out or looks wrong.
+    # Warnings about what was left out of the trace, or looks wrong in it.
     notes: tuple[str, ...]
 
     def owner_name(self, index: int) -> str:
@@ -126,7 +127,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A later trace against the first. The largest change in time comes first."""
+    """A later trace compared with the first one. `changes` has the largest change in time first."""
 
     trace: int
     changes: tuple[Change, ...]
@@ -140,8 +141,8 @@ class Summary:
     kernels: dict[str, Total]
     # How long each processor that did any work was busy, by its index in `Trace.owners`.
     busy_ns: dict[int, int]
-    # From the start of the first kernel or copy to the end of the last, on any processor. Busy shares refer to it, as
-    # in the profilers' own `busy` view, so that start-up and shutdown do not count as idle.
+    # From the start of the first kernel or copy to the end of the last, on any processor. Busy percentages are relative
+    # to this span, as in the profilers' `busy` view, so that start-up and shutdown do not count as idle.
     work_ns: tuple[int, int]
 
 

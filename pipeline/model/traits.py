@@ -1,7 +1,7 @@
 """Traits: what a program's output says about a benchmark besides its name, such as its parameters.
 
-Two results with one name are only the same job if their traits agree. A trait that is needed to tell benchmarks apart
-is added to their names in brackets, as in 'BenchmarkSort (impl=quick)'.
+Two results with the same name measure the same work only if their traits agree. A trait that is needed to tell
+benchmarks apart is added to their names in brackets, as in 'BenchmarkSort (impl=quick)'.
 """
 
 import re
@@ -24,18 +24,18 @@ _NUMBER_OF_A_NAMESAKE = re.compile(r"(?: #\d+)?$")
 class Trait(NamedTuple):
     kind: TraitKind
     key: str
-    """Tells traits of one kind apart. For example, it is the name of the parameter."""
+    """The name that tells traits of one kind apart, such as the name of a parameter."""
     value: str
     in_name: str = ""
     """The text that stands for this trait in the benchmark's name. It is empty if the name leaves the trait out."""
 
     @property
     def subject(self) -> tuple[TraitKind, str]:
-        """What the value is a value of. Only traits with equal subjects can be compared."""
+        """What the trait describes: its kind and its key. Only traits with the same subject can be compared."""
         return self.kind, self.key
 
     def named(self, depth: int = 1) -> "Trait":
-        """The same trait, as a part of the name. A program is named by the last `depth` parts of its path."""
+        """Returns the trait with `in_name` filled in. A program is named by the last `depth` parts of its path."""
         if self.kind == "program":
             return self._replace(in_name=path_ending(self.value, depth))
         has_key = self.kind in ("setting", "parameter")

@@ -19,7 +19,7 @@ _LONG_PREFIXES = {"kilo": "k", "mega": "M", "giga": "G", "tera": "T", "kibi": "K
 _POWERS = {"": 0, "k": 1, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
 _PREFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, **{prefix: 1000.0**power for prefix, power in _POWERS.items()}}
 _PREFIXED = re.compile(r"(?:([kKMGTP])(i?) ?)?(.*)")
-# Things that are units by themselves. Any other word is one only with a prefix, or in a rate.
+# Words that are units by themselves. Any other word, such as 'tokens', is a unit only in a rate per time.
 _THINGS = {
     **dict.fromkeys(("B", "byte", "bytes"), "byte"),
     **dict.fromkeys(("b", "bit", "bits"), "bit"),
@@ -33,15 +33,15 @@ _RATES = {"Hz": "/s", "bps": "bit/s", "Bps": "B/s", "flops": "flop/s"}
 
 class Unit(NamedTuple):
     of: str
-    """What it counts: 'second', 'byte', a word of the program's such as 'token', or nothing for a bare number."""
+    """What is counted: 'second', 'byte', a word that the program chose such as 'token', or '' for a bare number."""
     per: str
-    """What that is divided by, if anything."""
+    """The denominator, such as 'second' for MB/s or 'op' for ns/op. Empty if there is none."""
     scale: float
 
 
 @lru_cache(maxsize=1024)
 def parse(text: str) -> Unit | None:
-    """None if the text is no unit that is known. The empty text is the unit of a bare number.
+    """Returns the unit that the text names, or None if it is not known. An empty text is the unit of a bare number.
 
     A megabyte of memory has 1024 kilobytes. In a rate it has 1000, unless it is written MiB.
     """
@@ -77,7 +77,7 @@ def factor(source: str, target: str) -> float | None:
 
 
 def _by_prefixes(source: str, target: str) -> float | None:
-    """Between units that are not known, but differ only by a prefix, such as kWh and Wh."""
+    """Returns the factor between two unknown units that differ only by a prefix, such as kWh and Wh. Otherwise None."""
     for old, new in itertools.product(_PREFIXES, repeat=2):
         stem = source.removeprefix(old).strip()
         if stem and source.startswith(old) and target.startswith(new) and stem == target.removeprefix(new).strip():
@@ -103,7 +103,10 @@ def _seconds(word: str) -> float | None:
 
 
 def _split_prefix(word: str) -> tuple[str, str, str]:
-    """'MiB' is M, i and B. The first letter of a word such as 'Tokens' or 'keys' is no prefix."""
+    """Splits a unit into its prefix, the binary marker and the rest: 'MiB' gives ('M', 'i', 'B').
+
+    The first letter of a word such as 'Tokens' or 'keys' is not taken for a prefix.
+    """
     found = _PREFIXED.fullmatch(word)
     if not (found and found[1]):
         return "", "", word

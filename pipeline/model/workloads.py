@@ -12,7 +12,10 @@ from pipeline.model.runs import Case
 BLOB_ROLE = "workload"
 KERNEL_METRIC = "kernel_us"
 Values = tuple[float | None, ...]
-"""A value for each statistic of each metric of a workload, in that order. It is empty where none was kept."""
+"""A flat list of values: all statistics of the first of `Workload.metrics`, then all of the second, and so on.
+
+It is empty if no values were kept.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,13 +63,13 @@ class RooflinePoint:
 
 @dataclass(frozen=True)
 class Limit:
-    """How near a kernel comes to one thing that the GPU can do only so fast."""
+    """How near a kernel comes to one of the GPU's limits, such as its memory bandwidth."""
 
     name: str
     side: Literal["memory", "compute"]
     share_pct: float | None
     detail: str
-    """The words that follow the share, such as 'of the measured peak (5 of 10 GB/s)'; or why there is no share."""
+    """The words that follow the share, such as 'of the measured peak (5 of 10 GB/s)'; or why the share is not known."""
 
 
 BoundKind = Literal["memory", "compute", "memory and compute", "partly memory", "partly compute", "latency", "unknown"]
@@ -74,7 +77,7 @@ BoundKind = Literal["memory", "compute", "memory and compute", "partly memory", 
 
 @dataclass(frozen=True)
 class Bound:
-    """What holds a kernel back."""
+    """What limits a kernel's speed."""
 
     kind: BoundKind
     reason: str
@@ -113,7 +116,10 @@ class Workload:
     system: Mapping[str, str] = field(default_factory=dict)
     config: Mapping[str, str] = field(default_factory=dict)
     ceilings: Mapping[str, float] = field(default_factory=dict)
-    """The roofline benchmark's peaks, by its names: `HBMBw` in GB/s, `FP32Flops` in GFLOP/s, `I8Ops` in GOP/s."""
+    """The peaks that the roofline benchmark measured, under the benchmark's names for them.
+
+    For example, `HBMBw` is in GB/s, `FP32Flops` in GFLOP/s and `I8Ops` in GOP/s.
+    """
     timed_by: str = ""
     """In words, how one duration was chosen for a dispatch that ran once in each of the profiler's passes."""
     notes: tuple[str, ...] = ()
@@ -122,7 +128,7 @@ class Workload:
     roofline_remark: str = ""
     """What the profiler's log says about leaving the roofline benchmark out."""
     averages_ratios: bool = False
-    """Whether a metric is the mean of the dispatches' ratios, in which a short one weighs as much as a long one."""
+    """Whether each metric is a plain mean over dispatches, so that a short dispatch weighs as much as a long one."""
     why_no_peaks: str = ""
     why_no_roofline: str = ""
     """`why_no_peaks` and `why_no_roofline` are worked out for each report, and not stored."""
