@@ -1,4 +1,4 @@
-"""Collects the values of runs into series, marks outliers by the interquartile range (IQR), and takes medians."""
+"""Collects the runs' values into `Series`, marks outliers by the interquartile range (IQR), and takes medians."""
 
 import math
 from collections import defaultdict
@@ -78,9 +78,9 @@ def aggregate(recording: Recording) -> list[Series]:
 
 
 def _with_steps(series: Series, grouped: Mapping[tuple[str, str], Sequence[Run]]) -> Series:
-    """Adds to a series the step in which the program rounds the numbers that it prints.
+    """Returns the series with `steps` filled in: the step to which the program rounds the numbers that it prints.
 
-    Many programs leave trailing zeros out, so the finest step counts: of 1.5 and 1.25, it is 0.01.
+    Many programs leave trailing zeros out, so the finest step counts: for 1.5 and 1.25, it is 0.01.
     """
     if not series.definition.is_own:
         return series
@@ -174,11 +174,11 @@ def _padded(row_sizes: Sequence[Size], values: Sequence[float], sizes: Sequence[
 def _summaries(series: Sequence[Series], metrics: Mapping[str, Metric]) -> list[Series]:
     """Returns the series of the metrics that sum up a curve in one number, such as its peak bandwidth.
 
-    Each run's curve gives one value. As in rocSHMEM, the `median` of such a series sums up the median curve, and is not
-    the median of those values.
+    Each run's curve gives one value. As in rocSHMEM, the `median` of such a series is computed from the median curve,
+    and is not the median of the runs' values.
 
-    Every side is summed up over the same sizes, and a run that lacks one of them has no area and no maximum: a log that
-    was cut short must not pass for a slower one.
+    Every side is summed up over the same sizes. A run that lacks one of these sizes gets no area and no maximum, so
+    that a log that was cut short is not mistaken for a slower run.
     """
     curves: dict[tuple[str, str], list[Series]] = defaultdict(list)
     for curve in series:
@@ -204,9 +204,9 @@ def _summaries(series: Sequence[Series], metrics: Mapping[str, Metric]) -> list[
 
 
 def _shared_sizes(sides: Sequence[Series]) -> tuple[list[int], list[Series]]:
-    """Returns the sizes that the sides share, and those sides.
+    """Returns the sizes that the sides have in common, and the sides that have them.
 
-    A side that shares no size with the earlier ones is left out.
+    A side that shares no size with the sides before it is left out.
     """
     shared: set[int] = set()
     comparable: list[Series] = []
@@ -228,5 +228,5 @@ def _summed_up(sizes: Sequence[int], rows: Floats, how: str) -> Floats:
     if how == "first" or len(sizes) == 1:
         return rows[:, 0]
     logs = np.log2(np.array(sizes, dtype=float))
-    # Rounding depends on the order of a sum. This order is numpy.trapezoid's, so the last digits are rocSHMEM's.
+    # The rounding of a sum depends on its order. This is numpy.trapezoid's order, so the last digits match rocSHMEM's.
     return np.asarray(np.ascontiguousarray((logs[1:] - logs[:-1]) * (rows[:, 1:] + rows[:, :-1]) / 2).sum(axis=1))

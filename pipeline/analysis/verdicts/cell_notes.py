@@ -1,4 +1,4 @@
-"""Words the note of a cell, which says why it has no verdict, or what its figure hides."""
+"""Writes a cell's note, which says why the cell is undecided, or what the change that is shown hides."""
 
 import math
 
@@ -19,14 +19,14 @@ _DRIFT: dict[DriftCause, str] = {
 
 
 def about_drift(cause: DriftCause, experiment: Experiment) -> str:
-    """Returns the note for a cell that a change in the machine leaves undecided, with the remedy."""
+    """Returns the note, with a remedy, for a cell that is undecided because the machine may have changed."""
     flag = next((flag for flag in REUSING_FLAGS if flag in experiment.command), None)
     remedy = f"run the same command without {flag}" if flag else "measure both sides in one run of perf-compare"
     return f"the sides were measured at different times, and {_DRIFT[cause]}; {remedy}"
 
 
 def note_of(result: Result, cell: Estimate, judgement: Judgement, drift_note: str = "") -> str:
-    """Returns the note for a judged cell, or an empty string if it needs none."""
+    """Returns the note for a cell, given its judgement. Returns an empty string if the cell needs none."""
     if judgement.obstacle == "drift":
         return drift_note
     if judgement.obstacle == "rounding":

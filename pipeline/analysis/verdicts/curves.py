@@ -18,8 +18,8 @@ from pipeline.model.runs import Recording
 _LATENCY = "msg_latency_us"
 _FALSE_ALARM_RATE = 0.005
 _FEWEST_RUNS, _ENOUGH_RUNS = 3, 5
-# Degrees of freedom that are added to the test of a stretch of sizes. The curve's other sizes say something about the
-# noise of the stretch, though less than its own runs do.
+# Extra degrees of freedom for the test in `_stands_out`. They are added because the curve's other sizes also say
+# something about the noise of the tested sizes, though less than the runs at those sizes do.
 _BORROWED_FREEDOM = 4
 
 
@@ -64,9 +64,9 @@ def _other_sizes(pairs: Sequence[tuple[Series, Series]]) -> Iterator[str]:
 
 
 def _slower_middle(before: Series, after: Series, threshold_pct: float, curve_count: int) -> Iterator[str]:
-    """Warns of a stretch of sizes that got slower while the smallest and the largest size did not.
+    """Warns if a range of middle sizes got slower while the smallest and the largest size did not.
 
-    `curve_count` is the number of curves that are examined, which share the false-alarm rate.
+    `curve_count` is the number of curves that are examined. They share the false-alarm rate.
     """
     sizes = sorted(set(usual_sizes(before)).intersection(usual_sizes(after)))
     if len(sizes) < 3:
@@ -77,8 +77,8 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, curve_co
         return
     change, threshold = np.log(new / old), math.log1p(threshold_pct / 100)
     peak = int(change.argmax())
-    # A size belongs to the stretch only if its change is over half of the peak's. So a noisy end of the curve does not
-    # join a stretch that stands far above it.
+    # The slower range reaches out from the size with the largest change, for as long as the change is over half of
+    # that. So a noisy end of the curve does not join a range whose change is far larger.
     over = change > max(threshold, change[peak] / 2)
     first = last = peak
     while first > 0 and over[first - 1]:
@@ -89,7 +89,7 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, curve_co
         return
     inside = (np.arange(len(sizes)) >= first) & (np.arange(len(sizes)) <= last)
     runs = [side.values[:, places] for side, places in zip((before, after), columns, strict=True)]
-    # The rate is divided among all stretches of all curves, since any of them could have stood out by chance.
+    # The false-alarm rate is divided among all possible ranges of all curves, since any could stand out by chance.
     tail = _FALSE_ALARM_RATE / curve_count / (len(sizes) * (len(sizes) - 1) / 2)
     if _stands_out(runs, inside, threshold, tail, before.definition.resolution):
         span = f"{sizes[first]} B" if first == last else f"{sizes[first]} B to {sizes[last]} B"
@@ -105,10 +105,10 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, curve_co
 def _stands_out(
     sides: Sequence[Floats], inside: NDArray[np.bool_], threshold: float, tail: float, resolution: float
 ) -> bool:
-    """Returns whether the sizes marked `inside` slowed down by more than the threshold beyond the other sizes.
+    """Returns whether the sizes marked `inside` slowed down more than the other sizes, by over the threshold.
 
-    This is Welch's test. Within each run, the stretch is compared with the other sizes, which cancels the effect of a
-    run that was slow throughout. `tail` is the largest p-value that counts.
+    This is Welch's test. The marked sizes are compared with the others within each run, which cancels the effect of a
+    run that was slow throughout. `tail` is the largest p-value that counts as significant.
     """
     from scipy.special import stdtr
 

@@ -1,10 +1,11 @@
 """Estimates how much of a change may be due to the machine, where two sides were measured at different times.
 
-Sides that take turns run on the machine in the same state. Other sides do not: the machine may have been faster, or
-busier, for one of them. Each such cause gives a range of ratios. The ranges are added up, and a verdict must hold at
-both ends of the sum. All ratios here are logarithms.
+Sides that take turns find the machine in the same state. Sides that were measured at different times may not: the
+machine may have been faster, or busier, for one of them. For each such cause, this module finds the range by which it
+may have shifted the ratio of the sides. The ranges are added up, and a verdict must hold at both ends of the sum. All
+ratios here are logarithms.
 
-The evidence is the calibrations: a short, fixed piece of work that is timed after a round.
+The evidence comes from calibrations. A calibration is the time of a short, fixed piece of work after a round.
 """
 
 import math
@@ -21,20 +22,22 @@ from pipeline.model.runs import Calibration, Case, Recording, Run
 
 DriftCause = Literal["speed", "load", "outside_wait", "lockstep", "uncalibrated"]
 
-# A program may react to a change in the machine's speed this many times as strongly as the calibration, or not at all.
+# When the machine's speed changes, a program's time may change by between zero and this many times as much as the
+# calibration's time.
 _MOST_SENSITIVITY = 1.25
-# This much drift is always allowed for, since the calibration cannot see some, such as another program's use of the
+# This much drift is always allowed for, since a calibration misses some causes, such as another program's use of the
 # memory bus.
 _UNSEEN_DRIFT = 0.03
-# The trial finds how much lockstep lengthens a side from a few runs, and may miss this much.
+# The trial measures how much lockstep lengthens a side. It has only a few runs, so it may be too low by this much.
 _UNSEEN_GROWTH = 0.05
-# What is assumed of runs that were stored without calibrations: half or twice the speed, and a quarter of a CPU.
+# The assumptions for runs that were stored without calibrations: the machine may have been half or twice as fast, and
+# the program may have had only a quarter of a CPU.
 _UNKNOWN_SPEED, _UNKNOWN_SLOWDOWN = math.log(2), 4.0
-# The variance of one calibration, where there are too few to tell.
+# The variance that is assumed for one calibration's log time, where there are too few calibrations to compute it.
 _ORDINARY_VARIANCE = 0.08**2
 _FEWEST_CALIBRATIONS = 3
 _FINE_ROUNDING = 0.001
-"""A value whose rounding error is less than this part of it was printed with many digits."""
+"""A value counts as printed with many digits if its relative rounding error is below this."""
 
 
 class Range(NamedTuple):
@@ -57,7 +60,7 @@ class _Conditions:
 
     @property
     def cpu_share(self) -> float:
-        """The part of its wall time that depends on the speed of the CPU."""
+        """The share of the side's wall time that depends on the speed of the CPU."""
         return min(median(_cpu_share(run) for run in self.runs), 1.0) if self.runs else 1.0
 
     def speed(self) -> tuple[float, float]:
@@ -96,7 +99,7 @@ class _Conditions:
 
 
 class Drift:
-    """Holds what a recording says about the state of the machine, and widens unpaired estimates to allow for it."""
+    """Holds what a recording says about the state of the machine, and widens unpaired estimates to allow for drift."""
 
     def __init__(self, recording: Recording) -> None:
         self._runs: dict[tuple[Case, str], list[Run]] = defaultdict(list)
@@ -134,8 +137,8 @@ class Drift:
             )
         elif before.calibrations or after.calibrations:
             parts["uncalibrated"] = Range(-_UNKNOWN_SPEED * cpu_share, _UNKNOWN_SPEED * cpu_share)
-        # Runs that were read from log files have no calibrations. Nothing is known of their load, and the report says
-        # so.
+        # Runs that were read from log files have no calibrations. The machine's load during them is unknown, and the
+        # report says so.
         if (before.calibrations or after.calibrations) and metric.name != "cpu_s":
             parts["load"] = after.queueing().minus(before.queueing())
             parts["outside_wait"] = after.outside_wait().minus(before.outside_wait())
@@ -159,10 +162,10 @@ class Drift:
 
 
 def _is_count(cell: Estimate, metric: Metric) -> bool:
-    """Returns whether the program's own metric seems to be an exact count, which the machine's speed cannot change.
+    """Returns whether a metric that the program reports seems to be an exact count, which drift cannot change.
 
-    A count is equal in all runs of a side. A time can be equal too, but only if it is printed with few digits, and then
-    it has a unit.
+    A count is equal in all runs of a side. A time can be equal too, if it is printed with few digits. So a constant
+    value is taken for a count only if it has no unit, or is printed with many digits.
     """
     is_constant = len(set(cell.baseline)) == len(set(cell.variant)) == 1
     return metric.is_own and is_constant and (not metric.unit or cell.bias < _FINE_ROUNDING)
@@ -173,5 +176,5 @@ def _cpu_share(run: Run) -> float:
 
 
 def _lengthening(share: float) -> float:
-    """Returns the log ratio of a time to what is left of it without this share: a share of 0.5 gives log(2)."""
+    """Returns log(whole / rest), where `share` of the whole time is a delay: a share of 0.5 gives log(2)."""
     return -math.log(max(1 - share, 1e-3))

@@ -8,15 +8,18 @@ from typing import NamedTuple
 
 ByRound = Mapping[tuple[str, int], float]
 """One side's values, by sitting and round."""
-# Two runs would leave one degree of freedom, at which no interval is of use.
+# The fewest runs for an estimate. Two would leave one degree of freedom, which makes any interval uselessly wide.
 FEWEST_RUNS = 3
-# These three are tuned; benchmarks/constants.py shows what each does to the simulated rates.
+# The next three constants are tuned. benchmarks/constants.py shows how each affects the error rates in simulations.
 TRIMMED_SHARE = 0.2
 """The share of the values that trimming removes at each end: of five, the lowest and the highest."""
 LEAST_SPREAD = 0.002**2
 """The smallest variance that is assumed, even if the few values at hand happen to be equal."""
 SPIKY = 15
-"""A variance above this many squared median absolute deviations is put down to spikes. Normal noise has about 3."""
+"""The most variance that is taken for ordinary noise, in squared median absolute deviations.
+
+Any more is attributed to spikes, which are rounds far from the typical one. Normal noise has about 3.
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,7 @@ class Estimate:
     spread: float
     """The variance of one round's log ratio, which does not shrink with more rounds."""
     spread_without_spikes: float
-    """The same variance without the effect of spikes.
+    """The same variance without the effect of spikes, which are rounds far from the typical one.
 
     It is less than `spread` where most rounds agree, but there are more spikes than the trimming removes.
     """
@@ -45,13 +48,16 @@ class Estimate:
     bias: float
     """How far rounding may have moved `centre`. More rounds do not help, since steady values all round the same way."""
     unit: float = 0.0
-    """If not zero, `centre` is no logarithm, but the difference of the means as a multiple of this."""
+    """Zero for a ratio.
+
+    Otherwise `centre` is not a logarithm, but the difference of the means divided by this value.
+    """
     rounding: float = 0.0
     """The part of `spread` that is due to the few digits that the program printed, and not to the machine."""
     drift: tuple[float, float] = (0.0, 0.0)
     """The least and the most of `centre` that may be due to a change in the machine. The range includes zero."""
     understatement: float = 1.0
-    """The change may be this many times as large as it was measured."""
+    """The factor by which the true change may exceed the measured one. It is above 1 for times measured in lockstep."""
 
     @property
     def certain_part(self) -> float:
@@ -68,9 +74,9 @@ def estimate(
 ) -> Estimate | None:
     """Estimates the ratio of the variant to the baseline.
 
-    Returns None if a side has too few values, or if some values are not above zero.
-
-    `resolution` is the step in which the metric is reported, and `steps` are those that each side was seen to print.
+    Returns None if a side has too few values, or if any value is zero or less. `resolution` is the metric's
+    `Metric.resolution`. `steps` are the steps to which the baseline and the variant rounded the values that they
+    printed.
     """
     if min(len(baseline), len(variant)) < FEWEST_RUNS:
         return None
@@ -112,8 +118,8 @@ def estimate_difference(baseline: ByRound, variant: ByRound, steps: tuple[float,
     """
     old, new, paired = _matched(baseline, variant)
     change = fmean(new) - fmean(old)
-    # The change is expressed in multiples of the baseline. If that is zero, the change is its own unit, so that any
-    # real change from zero is beyond every threshold.
+    # The change is expressed in multiples of the baseline's mean. If that mean is zero, the change is divided by its
+    # own size, which gives 100%. So a real change from zero counts as beyond the threshold.
     unit = abs(fmean(old)) or abs(change) or max(map(abs, (*old, *new, *steps))) or 1.0
     floor = max(LEAST_SPREAD, sum((step / unit) ** 2 / 12 for step in steps))
     if paired:
@@ -131,8 +137,8 @@ def estimate_difference(baseline: ByRound, variant: ByRound, steps: tuple[float,
 def _matched(baseline: ByRound, variant: ByRound) -> tuple[list[float], list[float], bool]:
     """Returns each side's values, and whether they are paired by round.
 
-    They are paired if the sides share at least FEWEST_RUNS rounds, and at least half of the shorter side's. Only the
-    shared rounds are then returned.
+    They are paired if the sides share at least FEWEST_RUNS rounds, and these are at least half of the rounds of the
+    side that has fewer. Only the values of the shared rounds are then returned.
     """
     common = [key for key in baseline if key in variant]
     paired = len(common) >= max(FEWEST_RUNS, min(len(baseline), len(variant)) / 2)
@@ -141,7 +147,7 @@ def _matched(baseline: ByRound, variant: ByRound) -> tuple[list[float], list[flo
 
 
 def kept_of(runs: int) -> int:
-    """Returns how many of that many values the trimming leaves."""
+    """Returns how many values are left after trimming `runs` values."""
     return runs - 2 * int(runs * TRIMMED_SHARE)
 
 

@@ -9,7 +9,7 @@ from pipeline.model.report import Report
 def tripped(report: Report, fail_on: Collection[Condition]) -> list[Condition]:
     """Returns the conditions in `fail_on` that hold.
 
-    A side that the change does not affect has no results, and so meets none.
+    A side that was not run because the change does not affect it has no results, and so trips no condition.
     """
     counted = [result for result in report.results if result.counts]
     compared = {

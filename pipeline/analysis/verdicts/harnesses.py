@@ -1,4 +1,7 @@
-"""Withholds verdicts on a harness's process. A harness picks its repeat count, so slow code takes it no longer."""
+"""Withholds the verdicts on the time and memory of a process that seems to be a benchmark harness.
+
+A harness chooses how often to repeat each benchmark, so slower code need not make the process take longer.
+"""
 
 from dataclasses import replace
 
@@ -8,7 +11,10 @@ from pipeline.model.runs import Recording
 
 
 def without_harness_times(recording: Recording, results: list[Result]) -> list[Result]:
-    """Makes those cells inconclusive. Even `worse` may be false: faster code gets more repeats to keep and sum up."""
+    """Makes the wall time, CPU time and peak memory of an apparent harness `inconclusive`.
+
+    Even `worse` may be false: faster code gets more repeats, whose results the harness must store and summarise.
+    """
     apparent_formats = {run.case: run.looks_like for run in recording.runs if run.looks_like}
 
     def checked(result: Result) -> Result:

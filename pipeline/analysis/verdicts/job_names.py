@@ -1,7 +1,11 @@
 """Decides which traits belong in a benchmark's name, by looking at all rounds and sides together.
 
-A reader names the traits that tell the results of one process apart. Here the other processes get the same names. A
-trait is also named where the files of one side are of several jobs, such as parse/bench and write/bench.
+A trait is something that the output says about a benchmark, such as a parameter; see `model/traits.py`. A *job* here is
+the work that a benchmark measures, not a Slurm job.
+
+A reader sees one process, and adds to the names those traits that tell that process's results apart. This module adds
+the same traits to the names from all other processes. It also adds a trait if the result files of one side come from
+several jobs, such as the programs parse/bench and write/bench.
 """
 
 import re
@@ -17,13 +21,19 @@ _WORD = re.compile(r"[^\W_]+")
 
 
 def without_named_traits(run: Run) -> Run:
-    """The run under the name that the harness gave it. Its traits still say which of them the reader had named."""
+    """Returns the run under the name that the harness gave it, without the traits that the reader added to the name.
+
+    `Trait.in_name` still records which traits the reader added.
+    """
     test = without_traits(run.test, run.traits)
     return run if test == run.test else replace(run, test=test)
 
 
 def with_named_traits(runs: Sequence[Run]) -> list[Run]:
-    """Renames runs that `without_named_traits` gave, so that each name stands for one job on all sides."""
+    """Adds traits to the runs' names, so that each name stands for the same job on all sides.
+
+    The runs must have been through `without_named_traits`.
+    """
     places: dict[Case, list[int]] = defaultdict(list)
     for place, run in enumerate(runs):
         if run.traits:
@@ -36,7 +46,7 @@ def with_named_traits(runs: Sequence[Run]) -> list[Run]:
 
 
 def _named(runs: list[Run]) -> list[Run]:
-    """These runs all have one case."""
+    """Returns the runs with the traits that tell their jobs apart added to their names. All must have one case."""
     distinct = {trait for traits in {run.traits for run in runs} for trait in traits}
     counts = Counter(trait.subject for trait in distinct)
     subjects = {trait.subject for trait in distinct if trait.in_name or counts[trait.subject] > 1}
@@ -54,7 +64,10 @@ def _named(runs: list[Run]) -> list[Run]:
 
 
 def _depth_in_name(runs: list[Run], subject: _Subject) -> int:
-    """Zero if the name leaves this trait out. Otherwise 1, or for a program the number of parts of its path."""
+    """Returns 0 if the benchmark's name should leave this trait out, and otherwise 1.
+
+    For a program's path, returns how many of its last parts belong in the name.
+    """
     found = [(run.variant, trait) for run in runs for trait in run.traits if trait.subject == subject]
     if subject[0] in ("go_ending", "unit"):
         return 0
@@ -70,9 +83,10 @@ def _depth_in_name(runs: list[Run], subject: _Subject) -> int:
 
 
 def _tells_jobs_apart(values: list[tuple[str, str]]) -> bool:
-    """Whether one side's files are of several jobs, given each file's side and its value of one trait.
+    """Returns whether a trait shows that one side's result files come from several jobs.
 
-    A value that only belongs to one round or one side, such as a seed, run-3 or a temporary folder, names no job.
+    `values` has each file's side and its value of the trait. A value that belongs to only one round or one side, such
+    as a seed, 'run-3' or a temporary folder, does not identify a job.
     """
     by_side: dict[str, Counter[str]] = defaultdict(Counter)
     for side, value in values:
@@ -90,7 +104,11 @@ def _tells_jobs_apart(values: list[tuple[str, str]]) -> bool:
 def _without_words_of_one_log(
     runs: list[Run], traits: list[tuple[Trait, ...]], subject: _Subject
 ) -> list[tuple[Trait, ...]]:
-    """Where the sides share no label, old-a and old-b against new-a and new-b become a and b on both sides."""
+    """Returns each run's traits, with the log labels shortened if the sides have no label in common.
+
+    The words that all labels of one log share are dropped. For example, 'old-a' and 'old-b' on one side and 'new-a' and
+    'new-b' on the other become 'a' and 'b' on both.
+    """
     by_side: dict[str, set[str]] = defaultdict(set)
     by_log: dict[tuple[str, int], set[str]] = defaultdict(set)
     for run, own in zip(runs, traits, strict=True):

@@ -18,20 +18,23 @@ from pipeline.analysis.verdicts import spikes
 from pipeline.analysis.verdicts.estimate import LEAST_SPREAD, Estimate, kept_of
 from pipeline.analysis.verdicts.spikes import Spikes
 
-# These five are tuned; benchmarks/constants.py shows what each does to the simulated rates.
+# The next five constants are tuned. benchmarks/constants.py shows how each affects the error rates in simulations.
 MOST_BORROWED_FREEDOM = 4
 """The most degrees of freedom that a cell gains by borrowing."""
 BORROWED_SHARE = 0.25
 """A cell borrows this share of the other cells' degrees of freedom."""
 WILD = 10
-"""For the other cells' intervals, a very noisy cell counts with at most this many times the median variance."""
+"""The cap on the variance that a cell lends for other cells' intervals, as a multiple of the median variance."""
 UNBORROWED_SHARE = 0.1
 """The share of the false-alarm rate that goes to a second test, which uses only the cell's own variance.
 
 That test finds a change in a quiet cell among noisy ones.
 """
 LOOKS_EXPONENT = 0.75
-"""Successive looks share most of their rounds, so each may have more than an equal part of an interval's 5%."""
+"""Sets how intervals widen when the results are examined several times: each tail gets 5% / looks ** this exponent.
+
+It is below 1 because successive looks share most of their rounds, and so are not independent chances of an error.
+"""
 _ADVICE_STEPS = (4, 5, 6, 7, 8, 9, 10, 12, 15, 20, 25, 30, 40, 50, 75, 100, 150, 200, 300, 500, 1000)
 """The numbers of rounds that may be advised for an undecided cell."""
 _POWER = 0.8
@@ -44,7 +47,7 @@ class Rules:
 
     threshold_pct: float
     false_alarm_rate: float
-    """The allowed chance of any false alarm in all the cells together, in a run to which no rounds were added."""
+    """The allowed chance of at least one false alarm among all the cells, if no rounds are added after a report."""
     cells: int
     """The number of cells that share the false-alarm rate."""
     looks: int = 1
@@ -54,7 +57,10 @@ class Rules:
     earlier_looks: int = 0
     """How often the results were examined before the last addition."""
     spike_rate: float = 0.0
-    """What the test for spikes may add to the false-alarm rate, in one cell."""
+    """The allowed chance that the test for spikes raises a false alarm in one cell.
+
+    It is on top of `false_alarm_rate`.
+    """
     of_differences: bool = False
     """Whether changes are fractions of the baseline, and not logarithms."""
 
@@ -75,7 +81,7 @@ class Rules:
 
     @property
     def band(self) -> tuple[float, float]:
-        """The changes at minus and plus the threshold. A change between them is too small to matter."""
+        """The lowest and highest change that the threshold allows. A change between the two is too small to matter."""
         if self.of_differences:
             return -self.threshold_pct / 100, self.threshold_pct / 100
         return math.log1p(-self.threshold_pct / 100), math.log1p(self.threshold_pct / 100)
@@ -105,7 +111,7 @@ class Judgement:
     centre: float
     interval: tuple[float, float]
     detectable: float
-    """The smallest change that these runs would have found four times in five."""
+    """The smallest change that a measurement like this one would detect with a probability of 80%."""
     runs_needed: int | None = None
     """For an undecided cell, about how many rounds would settle it."""
     spikes: Spikes | None = None
@@ -120,17 +126,18 @@ class Judgement:
 
 
 def judge_all(cells: Sequence[Estimate], rules: Sequence[Rules]) -> list[Judgement]:
-    """Judges cells that may borrow from each other: those of one metric that were measured in one way.
+    """Judges a group of cells that may borrow variance from each other.
 
-    `rules` has an entry for each cell.
+    The cells are of one metric, and lockstep cancelled the machine's noise either in all of them or in none. `rules`
+    has an entry for each cell.
     """
     # A cell lends its variance without the part due to rounding: how coarsely one number is printed says nothing about
     # the noise of another.
     lent = [max(cell.spread - cell.rounding, LEAST_SPREAD) for cell in cells]
     cap = WILD * median(lent)
-    # The noise is estimated twice. For intervals, the lent variances are capped, so that one very noisy cell does not
-    # widen all the others. To call a change they are not capped: where some tests are noisy, a cell that looks quiet
-    # may be one of them.
+    # The noise is estimated twice. `usual` is for intervals: the lent variances are capped, so that one very noisy cell
+    # does not widen all the others. `cautious` is for declaring a change: they are not capped, because where some tests
+    # are noisy, a cell that looks quiet may be a noisy one that was lucky.
     usual = _borrow(cells, [min(spread, cap) for spread in lent])
     cautious = _borrow(cells, [min(cell.spread_without_spikes, lent[index]) for index, cell in enumerate(cells)])
     trimmed = [_judge(*parts) for parts in zip(cells, usual, cautious, rules, strict=True)]
@@ -147,10 +154,10 @@ def judge_difference(cell: Estimate, rules: Rules) -> Judgement:
 
 
 def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
-    """Steady each cell's variance with what the other cells lend.
+    """Returns each cell's noise, after blending its variance with the mean variance that the other cells lend.
 
-    Five runs say little about a cell's noise, and most false alarms come from cells that look quiet by luck.
-    Borrowing only ever raises a variance, so a noisy test gains nothing from quiet neighbours.
+    Five runs say little about a cell's noise, and most false alarms come from cells that look quiet by luck. Borrowing
+    only ever raises a variance, so a noisy test gains nothing from quiet neighbours.
     """
     if len(cells) < 2:
         return [Noise(cell.spread, 0) for cell in cells]
@@ -160,7 +167,8 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
         others = max(total - lent_by_cell, 0) / (len(cells) - 1)
         borrowed = min(MOST_BORROWED_FREEDOM, (freedom - cell.freedom) * BORROWED_SHARE)
         if cell.spread > others:
-            # The noisier than the others a cell is, the less they say about it.
+            # A cell that is noisier than the others keeps its variance. The noisier it is, the fewer degrees of freedom
+            # it gains from them.
             noises.append(Noise(cell.spread, borrowed * math.sqrt(others / cell.spread)))
         else:
             noises.append(Noise((borrowed * others + cell.freedom * cell.spread) / (borrowed + cell.freedom), borrowed))
@@ -218,8 +226,8 @@ def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgemen
     # or `down`.
     if seen.count < 2 and (abs(seen.mean) <= 2 * threshold or judgement.direction in ("up", "down")):
         return judgement
-    # Advise so many rounds that the spikes have either gone on and are proven, or have stopped and no longer move the
-    # mean.
+    # Advise enough rounds to settle the question. By then, either the spikes have kept coming and are proven real, or
+    # they have stopped and no longer move the mean.
     shown_by = (spikes.FEWEST_SPIKES + 1) / max(seen.count, 1)
     faded_by = math.expm1(abs(seen.mean)) / math.expm1(2 * threshold) if seen.count < 2 else math.inf
     wanted = max(cell.runs * min(shown_by, faded_by), cell.runs + 1)

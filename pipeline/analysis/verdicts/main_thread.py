@@ -1,6 +1,7 @@
-"""The CPU time of one thread also changes when work only moves to another thread, or back.
+"""Withholds verdicts on a main thread's CPU time where work seems only to have moved between threads.
 
-Google Benchmark times the main thread unless it is told otherwise, and divides the author's rates by that time.
+Google Benchmark reports the CPU time of the main thread alone unless it is told otherwise, and divides a benchmark's
+rates by that time. Moving work to another thread then looks like a gain, and moving it back like a loss.
 """
 
 import math
@@ -12,9 +13,9 @@ from pipeline.model.names import listing
 from pipeline.model.report import Result
 from pipeline.model.runs import Case, Recording
 
-# A thread that computes for more of the time than this has handed nothing over.
+# A main thread that is on the CPU for more than this share of the real time has handed no work to other threads.
 _BUSY_SHARE = 0.9
-# A counter is taken to be computed from the CPU time if it changed by as much, give or take this part.
+# A benchmark's counter is taken to be computed from the CPU time if their changes agree to within this share.
 _LIKENESS = 0.25
 _NOTE = "it rests on the CPU time of the main thread alone, and work seems to have moved between threads"
 
@@ -28,7 +29,8 @@ def without_moved_work(recording: Recording, results: list[Result]) -> list[Resu
         if result.case in timed:
             cases[result.case, result.variant].append(result)
     withheld = {
-        # A seeming gain hides nothing, so the real time answers for its case. A seeming loss may be a true one.
+        # If this cell or the real time is `better`, no regression can be hidden, so the cell is minor and the real time
+        # decides for the case. Otherwise an apparent loss may be real, and the cell counts as undecided.
         id(cell): _without_verdict(cell, is_minor="better" in (cell.verdict, real.verdict))
         for cells in cases.values()
         for cell, real in _misleading(cells)
@@ -51,7 +53,10 @@ def _without_verdict(cell: Result, *, is_minor: bool) -> Result:
 
 
 def _misleading(cells: Sequence[Result]) -> Iterator[tuple[Result, Result]]:
-    """The cells of one case that only show how much of the work the main thread did, each with that of real time."""
+    """Yields the cells of one case whose change only reflects work that moved between threads.
+
+    These are the CPU time and the counters that seem to be computed from it. Each is paired with the real time's cell.
+    """
     cpu = next((cell for cell in cells if cell.definition.part_of), None)
     real = next((cell for cell in cells if cpu and cell.metric == cpu.definition.part_of), None)
     if not (cpu and real and cpu.verdict in ("better", "worse") and _has_moved(cpu, real)):
@@ -66,12 +71,17 @@ def _misleading(cells: Sequence[Result]) -> Iterator[tuple[Result, Result]]:
 
 
 def _has_moved(cpu: Result, real: Result) -> bool:
-    """Whether the CPU time changed by clearly more than the real time can have, and the thread waited on one side."""
+    """Returns whether work seems to have moved between threads.
+
+    That is so if the change in CPU time lies outside the interval of the change in real time, and on at least one side
+    the main thread spent part of its time waiting.
+    """
     if real.verdict == cpu.verdict or not (real.interval_pct and real.baseline and real.value):
         return False
     least_share = min((cpu.baseline or 0) / real.baseline, (cpu.value or 0) / real.value)
     low, high = map(_logarithm, real.interval_pct)
-    # On a busy machine the real time is noisy, and must not cast doubt on a CPU time that it only just misses.
+    # On a busy machine the real time is noisy. If it is undecided, its interval is widened by the threshold, so that a
+    # CPU time just outside the interval keeps its verdict.
     margin = _logarithm(real.threshold_pct) if real.verdict == "inconclusive" else 0.0
     return least_share < _BUSY_SHARE and not low - margin <= _logarithm(cpu.shown_pct) <= high + margin
 

@@ -1,7 +1,8 @@
 """Finds the benchmarks whose traits show that one name stands for different jobs on two sides.
 
-Much rightly differs between sides: their folders, the names of their programs, a commit in a log. So each kind of trait
-has its own rule.
+A *job* here is the work that a benchmark measures, not a Slurm job. For traits, see `model/traits.py`. Many traits
+differ between sides for harmless reasons: their folders, the names of their programs, a commit id in a log. So each
+kind of trait has a separate rule.
 """
 
 from collections import defaultdict
@@ -30,13 +31,17 @@ _REASONS: dict[TraitKind, str] = {
 
 
 class OtherJobs:
-    """Knows the traits of all runs, since a benchmark's neighbours show whether a side has a program of its own."""
+    """Decides whether two sides ran different jobs under one benchmark name.
+
+    It needs the traits of all runs. The other benchmarks of a task show whether a differing program path or setting
+    marks another job, or merely describes the side.
+    """
 
     def __init__(self, runs: Iterable[Run]) -> None:
         self._cases: dict[tuple[str, Case | None, _Subject], dict[str, set[Case]]] = defaultdict(
             lambda: defaultdict(set)
         )
-        """For a side, a task and a subject: the benchmarks that have each value."""
+        """For each side, task and `Trait.subject`: the benchmarks that have each value of the trait."""
         for run in runs:
             for trait in run.traits:
                 if trait.kind in ("program", "setting"):
@@ -44,7 +49,7 @@ class OtherJobs:
         self._is_other_program = cache(self._compare_programs)
 
     def reason(self, baseline: Sequence[Run], variant: Sequence[Run], metric: str) -> str:
-        """Why these runs of one case cannot be compared in this metric. It is empty if they can."""
+        """Returns why the sides' runs of one case cannot be compared in this metric. Empty if they can."""
         if not (baseline and variant) or len({run.traits for run in (*baseline, *variant)}) == 1:
             return ""
         old_values, new_values = _values(baseline), _values(variant)
@@ -63,12 +68,15 @@ class OtherJobs:
     def _is_on_both_sides(
         self, sides: tuple[tuple[str, Case | None], ...], subject: _Subject, old: str, new: str
     ) -> bool:
-        """Whether either value also occurs on the other side. Otherwise it describes the side, as its commit does."""
+        """Returns whether either side's value of a setting also occurs on the other side.
+
+        If neither does, the setting merely describes the side, as a commit id does.
+        """
         old_side, new_side = (self._cases[side, task, subject] for side, task in sides)
         return old in new_side or new in old_side
 
     def _compare_programs(self, sides: tuple[tuple[str, Case | None], ...], old: str, new: str) -> bool:
-        """Whether two paths are of different programs, and not each side's build of one program."""
+        """Returns whether two paths lead to different programs, as opposed to each side's build of the same program."""
         old_side, new_side = (self._cases[side, task, ("program", "")] for side, task in sides)
         likeness = _common_ending(old, new)
         rivals = [*((old, path) for path in new_side), *((path, new) for path in old_side)]
@@ -76,8 +84,8 @@ class OtherJobs:
             return True
         if likeness:
             return False
-        # Sides may name their builds differently, as bench_old and bench_new. Then they share no name at all, and the
-        # two programs hold mostly the same benchmarks.
+        # Two builds of one program may have different names, such as bench_old and bench_new. That is assumed if the
+        # sides have no program name in common, and the two programs hold mostly the same benchmarks.
         shares_a_name = any(_common_ending(first, second) for first in old_side for second in new_side)
         fewest = min(len(old_side[old]), len(new_side[new]))
         return shares_a_name or 2 * len(old_side[old] & new_side[new]) <= fewest
@@ -92,12 +100,15 @@ def _values(runs: Sequence[Run]) -> dict[_Subject, list[str]]:
 
 
 def _differ_steadily(old: list[str], new: list[str]) -> bool:
-    """Whether the sides share no value, although each repeats its own. What is new in every run is a result."""
+    """Returns whether the sides have no value of a trait in common, although the values repeat within each side.
+
+    A value that is new in every run is a measurement, and does not identify a job.
+    """
     repeats = all(len(set(values)) <= max(len(values) // 2, 1) for values in (old, new))
     return bool(old and new) and repeats and set(old).isdisjoint(new)
 
 
 def _common_ending(first: str, second: str) -> int:
-    """The number of parts with which both paths end."""
+    """Returns how many trailing parts the two paths have in common."""
     pairs = zip(reversed(first.split("/")), reversed(second.split("/")), strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

@@ -12,8 +12,8 @@ from pipeline.model.runs import Case, Recording
 _ONLY_NUMBERS = "it prints only the lines that hold its numbers"
 _RUNS_THAT_SHOW_STEADY = 3
 """An output counts as steady if it was the same in this many runs."""
-# This many runs of the variant with another output show a change. If both sides' output varied equally rarely, five odd
-# runs would all be the variant's about one time in 32.
+# The output has changed if this many of the variant's runs differ from the baseline's steady output. If both sides only
+# varied now and then, and equally often, five odd runs would all be the variant's about one time in 32.
 _RUNS_THAT_SHOW_A_CHANGE = 5
 _DIFF_LINES = 14
 _LINE_WIDTH = 200

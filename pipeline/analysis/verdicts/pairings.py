@@ -17,7 +17,8 @@ def pairings(recording: Recording) -> list[CasePairing]:
     """Returns how each case was paired in its last round, and why."""
     last_run: dict[Case, Run] = {}
     last_lockstep_round: dict[Case, int] = {}
-    # A reused run says how it was paired when it was made. The new runs beside it are sorted last, and so overrule it.
+    # A reused run records how it was paired back when it was made. The new runs of the same case are sorted last, so
+    # that their pairing is the one reported.
     labelled = (run for run in recording.runs if run.pairing_reason)
     for run in sorted(labelled, key=lambda run: (_is_beside_reused_runs(run), run.round)):
         last_run[run.task_case] = run

@@ -23,12 +23,12 @@ from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, Pairing
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
 from pipeline.model.runs import Case, Plan, Recording, Run
 
-# By a metric's role, the allowed chance of any false alarm in a report. These and SPIKE_RATE add up to the usual 5%.
-# Profiled metrics get little, since they only explain.
+# The allowed chance of any false alarm in a report, for each `Metric.role`. These and SPIKE_RATE add up to the usual
+# 5%. Profiled metrics get little of it, since they cannot trip the gate.
 FALSE_ALARM_RATES = {"judged": 0.04, "profiled": 0.005}
 SPIKE_RATE = 0.005
 _MOSTLY_SHARED = 1.25
-"""While one side takes less than this many times as long as the other, they share the CPU for most of a round."""
+"""Two sides in lockstep share the CPU for most of a round if the ratio of their times is below this."""
 _Key = tuple[Case, str, str]
 """A case, the name of a side and the name of a metric."""
 
@@ -44,7 +44,7 @@ class _Sample:
     in_lockstep: frozenset[tuple[str, int]]
     """The rounds in which the side shared a CPU with another."""
     step: float = 0.0
-    """The worth of the last digit that the program printed, or 0 if it does not round."""
+    """The step to which the program rounds what it prints, such as 0.01 for '1.25'. 0 if it does not round."""
     growth: float = 1.0
     """The factor by which lockstep lengthened the side's times, as the trial found it."""
 
@@ -139,14 +139,14 @@ def _threshold(result: Result) -> float:
 def _is_steadied(result: Result, cell: Estimate) -> bool:
     """Returns whether lockstep cancelled the machine's noise in this cell.
 
-    Such cells are much quieter than the others, so the two kinds do not borrow from each other. A cell with a large
-    change does not count, since its slower side runs alone for much of the time.
+    Such cells are much quieter than the others, so the two groups do not borrow variance from each other. The answer is
+    false for a cell with a large change, since its slower side runs alone for much of the time.
     """
     return result.pairing == "lockstep" and result.lengthened and abs(cell.centre) < math.log(_MOSTLY_SHARED)
 
 
 def _sides(recording: Recording, all_series: Sequence[Series]) -> dict[_Key, _Sample]:
-    """Splits the series into a sample for each case, side and metric that can be compared."""
+    """Returns the values of each case, side and metric, for the metrics that get a verdict."""
     lockstep_rounds: dict[tuple[Case, str], set[tuple[str, int]]] = defaultdict(set)
     growths: dict[tuple[Case, str], float] = {}
     for run in recording.runs:
@@ -226,7 +226,7 @@ def _metrics_by_case(
     usual = Counter(filter(None, (frozenset(metrics & timed) for metrics in metrics_of.values())))
     columns = usual.most_common(1)[0][0] if usual else ["wall_s"]
     first_metric_of = {run.task_case: run.metrics[0].name for run in recording.runs if run.metrics}
-    # Runs that were read from files have no command in common, so the first metric of any of them stands in.
+    # Runs that were read from files do not share a task, so a failed one gets the first metric of any other run.
     fallback = None if usual else next(iter(first_metric_of.values()), None)
     for (case, _), run in unsuccessful.items():
         first_metric = first_metric_of.get(run.task_case, fallback)
@@ -345,10 +345,11 @@ def _without_coarse_rates(results: list[Result]) -> list[Result]:
 
 
 def _minor_parts_marked(results: list[Result]) -> list[Result]:
-    """Marks the undecided cells that cannot change the answer for their case, so that they do not count.
+    """Sets `is_minor` on the undecided cells that cannot change the answer for their case.
 
-    One kind is a rate that is computed from another metric. The other is a part of another metric, such as the CPU time
-    of a program that mostly waits, if the part is too small to matter or the whole is already worse.
+    There are two sorts. The first is a metric that is computed from another one, such as a rate from a time. The second
+    is a part of another metric, such as CPU time within wall time, if any change in the part is too small to matter or
+    the whole is already `worse`.
     """
     wholes = {(result.case, result.variant, result.metric): result for result in results}
 

@@ -1,4 +1,7 @@
-"""Tell a broken set-up from a broken branch."""
+"""Detects that every test failed alike on all sides.
+
+That points to the machine or the test definitions, not the branch.
+"""
 
 from collections import Counter, defaultdict
 
@@ -7,7 +10,7 @@ from pipeline.model.runs import Case, Recording
 
 
 def set_up_fault(recording: Recording) -> str:
-    """A sentence with the likely cause, if every test failed on all sides alike."""
+    """Returns a warning with the likely cause if every test failed alike on all sides. Otherwise an empty string."""
     runs = [run for run in recording.runs if run.kind == "bare" and run.status != "missing"]
     sides = {variant.name for variant in recording.experiment.variants}
     if len(sides) < 2 or not recording.experiment.finished or not runs or any(run.status == "ok" for run in runs):

@@ -9,9 +9,9 @@ from statistics import fmean, variance
 
 from pipeline.analysis.verdicts.estimate import LEAST_SPREAD, Estimate
 
-# The bets that `evidence` places. Each is a weight, and the share of the largest ratios that it expects to point one
-# way. The first is tuned so that nine spikes suffice for one cell. The second serves where the machine adds spikes of
-# its own.
+# The bets that `evidence` places. Each has a starting stake, and the share of the largest ratios that it expects to
+# point in the same direction. The first is tuned so that nine spikes are enough for a single cell. The second is for a
+# machine that adds spikes to both sides.
 BETS = ((0.95, 0.98), (0.05, 0.8))
 FEWEST_SPIKES = 9
 FAR_DEVIATIONS = 3
@@ -23,11 +23,14 @@ class Spikes:
     mean: float
     """The logarithm of the ratio of the sides' plain means."""
     count: int
-    """How many more rounds lie far from the typical one towards the mean than away from it."""
+    """The number of spikes in the direction in which they move the mean, minus the number in the opposite direction."""
 
 
 def spikes_of(cell: Estimate, threshold: float) -> Spikes | None:
-    """Returns the cell's spikes, or None unless they move the plain mean over a threshold away from the estimate."""
+    """Returns the cell's spikes.
+
+    Returns None if there are none, or if the change of the plain means is within `threshold` of the trimmed estimate.
+    """
     mean = math.log(fmean(cell.variant) / fmean(cell.baseline))
     if abs(mean - cell.centre) <= threshold:
         return None
@@ -69,8 +72,8 @@ def of_the_means(cell: Estimate) -> Estimate:
 
 
 def _ratios(cell: Estimate) -> list[float]:
-    """Returns each round's log ratio.
+    """Returns each round's log ratio of the variant to the baseline.
 
-    Runs that did not take turns are matched by their order, which is as good as any.
+    If the sides did not take turns, their runs are matched in order, which is as good as any other matching.
     """
     return [math.log(b / a) for a, b in zip(cell.baseline, cell.variant, strict=False)]

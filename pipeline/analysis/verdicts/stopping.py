@@ -1,7 +1,7 @@
 """Decides when `--iterations auto` stops measuring a test.
 
-The results are examined only after a few set numbers of rounds. Each such time is a *look*, and the allowed errors are
-shared among the looks. So the error rates hold wherever a test stops.
+The results are examined only after certain fixed numbers of rounds. Each examination is a *look*. The allowed error
+rates are divided among the looks, so they hold no matter at which look a test stops.
 """
 
 from collections import defaultdict
@@ -12,12 +12,13 @@ from pipeline.model.runs import Case, Plan, Run
 
 Undecided = Callable[[Sequence[Result]], Iterable[Result]]
 """A rule that picks the cells whose tests need more rounds."""
-# Five is the fewest rounds of which the trimming removes any. The growth is tuned; see benchmarks/constants.py.
+# Five is the smallest number of rounds from which trimming removes a value. GROWTH is tuned; see
+# benchmarks/constants.py.
 _FIRST_LOOK = 5
 GROWTH = 1.4
-"""Each look comes after about this many times the rounds of the one before."""
+"""The number of rounds grows by about this factor from one look to the next."""
 _MOST_ADVISED_GROWTH = 10
-"""Advice leaves out the cells that would need more than this many times the rounds that they have, if it can."""
+"""The advised number of rounds ignores cells that need over this many times their present rounds, unless all do."""
 
 
 def looks(plan: Plan) -> list[int]:
@@ -36,10 +37,10 @@ def undecided(results: Sequence[Result]) -> list[Result]:
 
 
 def rounds_needed(results: Sequence[Result]) -> int | None:
-    """Returns the number of rounds to advise, or None if no cell is undecided.
+    """Returns the number of rounds to advise, or None if more rounds would settle no cell that counts.
 
-    It is enough for all undecided cells, except those so near the threshold that they would take far more. If all are
-    of that kind, it is enough for the easiest.
+    The number is enough for all undecided cells, except those that are so near the threshold that they would need far
+    more. If all cells are that near, it is enough for the one that needs the fewest.
     """
     needs = [(result.runs_needed or 0, result.runs) for result in undecided(results)]
     within_reach = [needed for needed, runs in needs if needed <= _MOST_ADVISED_GROWTH * runs]
@@ -68,14 +69,14 @@ def next_rounds(
 
 
 def worth_explaining(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
-    """Returns the tasks in which a judged metric got better or worse."""
+    """Returns the tasks in which a metric with the role `judged` got better or worse."""
     return _tasks_of(
         runs, {result.case for result in results if result.gates and result.verdict in ("better", "worse")}
     )
 
 
 def not_shown_unchanged(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
-    """Returns the tasks in which a judged metric has any verdict other than `same`."""
+    """Returns the tasks in which a metric with the role `judged` has any verdict other than `same`."""
     return _tasks_of(runs, {result.case for result in results if result.gates and result.verdict != "same"})
 
 

@@ -1,6 +1,7 @@
-"""Sets each number against its true twin on the other side: the same job, in the same unit.
+"""Makes sure that each value is compared with its *twin*: the other side's value for the same work, in the same unit.
 
-A reader sees one process at a time. What it cannot know about the other rounds and sides is settled here.
+A reader sees the output of one process at a time, so it cannot choose names and units that suit all rounds and sides.
+This module does that. A *job* here is the work that a benchmark measures, not a Slurm job.
 """
 
 from collections import defaultdict
@@ -14,7 +15,7 @@ from pipeline.model.runs import Case, Recording, Run
 
 
 def aligned(recording: Recording) -> Recording:
-    """The same runs, with one name for each benchmark and one unit for each of its metrics."""
+    """Returns the recording with one name for each benchmark, and one unit for each of its metrics, on all sides."""
     return _in_common_units(_with_common_names(recording))
 
 
@@ -71,7 +72,7 @@ def _without_change(result: Result, note: str) -> Result:
 
 
 def _with_common_names(recording: Recording) -> Recording:
-    """Gives each job one name on all sides, and each new name the description of the test that it came from."""
+    """Gives each job the same name on all sides. A new name gets a copy of the `TestInfo` of the old name."""
     runs = with_named_traits(_with_full_names([without_named_traits(run) for run in recording.runs]))
     if all(new is old for new, old in zip(runs, recording.runs, strict=True)):
         return recording
@@ -85,7 +86,10 @@ def _with_common_names(recording: Recording) -> Recording:
 
 
 def _with_full_names(runs: list[Run]) -> list[Run]:
-    """If any process needed a benchmark's full name, all runs of it get that. So losing a neighbour renames nothing."""
+    """Renames all runs of a benchmark to its full name, if any process needed that name to tell it from another.
+
+    So the sides still agree on the name when one of them lacks the other benchmark.
+    """
     full_names: dict[tuple[Case, str], set[Case]] = defaultdict(set)
     for run in runs:
         if run.full_case:
@@ -101,7 +105,8 @@ def _with_full_names(runs: list[Run]) -> list[Run]:
         full = run.full_case
         if not full or full == run.case:
             return run
-        # Go names a benchmark that fails at once without the ending, so its short name may be too short.
+        # If a Go benchmark fails at once, Go prints its name without the GOMAXPROCS ending. A number that was cut off
+        # as that ending may be part of the name, so a failed run takes its full name if any run uses that name.
         is_full_name_known = full in (in_use if run.status == "failed" else needed)
         return replace(run, test=full.test, size=full.size) if is_full_name_known or run.case in ambiguous else run
 
@@ -109,7 +114,10 @@ def _with_full_names(runs: list[Run]) -> list[Run]:
 
 
 def _in_common_units(recording: Recording) -> Recording:
-    """Converts the values that kept their printed unit to the unit of the baseline."""
+    """Converts the values that are still in their printed unit (see `Run.units`) to the unit of the baseline.
+
+    If the baseline has no such unit for a case and metric, the first side that has one decides.
+    """
     places = {variant.name: place for place, variant in enumerate(recording.experiment.variants)}
     with_units = [run for run in recording.runs if run.units]
     common: dict[tuple[Case, str], str] = {}

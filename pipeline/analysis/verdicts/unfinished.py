@@ -51,10 +51,10 @@ def _killed(runs: Sequence[Run]) -> bool:
 
 
 def _hides(result: Result, before: Sequence[Run], after: Sequence[Run], threshold: float) -> bool:
-    """Returns whether the verdict would fail to hold if each run lasted until its last process ended."""
+    """Returns whether the verdict would no longer hold if each run were timed until its last child process ended."""
     old_s, new_s = (median(run.outlived_s for run in runs) for runs in (before, after))
     extra = (new_s - old_s) / median(run.values["wall_s"] for run in before)
     shown = (result.shown_pct or 0) / 100
-    # This sum has no interval, so a gain must keep at least half of its size.
+    # `shown + extra` has no confidence interval, so to be safe a gain must keep at least half of its size.
     limit = min(-threshold, shown / 2) if result.verdict == "better" else threshold
     return extra > threshold / 2 and shown + extra > limit
