@@ -1,4 +1,8 @@
-"""What a bisection makes of its measurements, and when it has enough of them. docs/bisect.md gives the rules."""
+"""The rules by which `bisect` interprets a measurement, and decides that it has enough rounds. See docs/bisect.md.
+
+The *ends* are the first and the last commit of the searched range. A `Share` is a change as a fraction of another one,
+usually of the change between the ends. A *suspect* is a commit that seems to have brought the change.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,9 +19,10 @@ _MIDDLE = (1 / 4, 3 / 4)
 
 
 def followed(cells: Sequence[Result]) -> Result:
-    """The one cell that the search follows. `cells` are in the order of a report.
+    """Returns the one cell that the search follows. `cells` must be in the order of a report.
 
-    A regression goes before an improvement, then the first metric, and then the size that is furthest from no change.
+    A regression is preferred to an improvement. Ties go to the earliest metric, and then to the case whose change is
+    furthest from zero.
     """
     verdicts = ("worse", "better", "inconclusive", "same", "failed", "missing")
     metrics = [cell.metric for cell in cells]
@@ -30,14 +35,16 @@ def followed(cells: Sequence[Result]) -> Result:
 
 
 def open_at_the_ends(cells: Sequence[Result]) -> list[Result]:
-    """The cells of the two ends that need more rounds.
+    """Returns the cells that need more rounds in the comparison of the two ends.
 
-    Every commit is held against the ends' change, so the size of that must be known, and not only its sign.
+    Every other commit is judged by its share of the change between the ends. So the size of that change must be known,
+    not only its sign.
     """
     if not any(map(has_changed, cells)):
         return stopping.undecided(cells)
     best = followed(cells)
-    # Memory is decided sooner than time, and must not be followed merely for that.
+    # Memory gets its verdict in fewer rounds than time, but must not be followed only for that reason. So the undecided
+    # cells that might outrank `best` get more rounds too.
     rivals = [cell for cell in stopping.undecided(cells) if _outranks(cell, best, cells)]
     return rivals if is_precise(best) else [best, *rivals]
 
@@ -52,13 +59,16 @@ def _outranks(cell: Result, best: Result, cells: Sequence[Result]) -> bool:
 
 
 def is_precise(result: Result) -> bool:
-    """Whether a change is known to about a quarter of itself, either way."""
+    """Returns whether the interval of a change is narrow: at most about a quarter of the change in each direction."""
     own = share(result, result) if difference(result)[0] else UNKNOWN
     return own.high - own.low <= _WIDEST_ENDS
 
 
 def is_placed(part: Share) -> bool:
-    """Whether a commit is shown to be on one side of the change, or in the midst of a gradual one."""
+    """Returns whether a commit's share is known well enough to go on with the search.
+
+    The share's interval must lie below one half, above one half, or around the middle, as in a gradual change.
+    """
     return part.high < HALF or part.low > HALF or (_MIDDLE[0] < part.low and part.high < _MIDDLE[1])
 
 
@@ -68,7 +78,10 @@ def is_partway(part: Share, ends: Result) -> bool:
 
 
 def weigh(check: Result, ends: Result, level_pct: float) -> Literal["most", "little", "unknown"]:
-    """How much of the ends' change one commit brings, against its parent."""
+    """Returns how much of the change between the ends one commit brings, given its `check` against its parent.
+
+    `level_pct` is the parent's change since the start; see `share`.
+    """
     part = share(check, ends, level_pct)
     if check.verdict == ends.verdict and part.low > HALF and part.value >= MOST:
         return "most"
@@ -81,9 +94,11 @@ def overshoots(part: Share, ends: Result) -> bool:
 
 
 def shares_of_side(side: Result, merge: Result) -> tuple[Share, Share]:
-    """The lesser and the greater estimate of how much of a merge's change one side has by itself.
+    """Returns two estimates, the smaller first, of the share of a merge's change that one merged branch has by itself.
 
-    The side forked from code of another speed, and a change may add equal seconds there or an equal part.
+    `side` compares that branch's tip with its fork point. The code may have run at another speed there than just before
+    the merge. So one estimate assumes that the change adds equal seconds in both places, and the other an equal
+    percentage.
     """
     level_pct = (side.baseline / merge.baseline - 1) * 100 if side.baseline and merge.baseline else 0.0
     lesser, greater = sorted([share(side, merge), share(side, merge, level_pct)])
@@ -91,8 +106,12 @@ def shares_of_side(side: Result, merge: Result) -> tuple[Share, Share]:
 
 
 def left_after(undoing: Result, ends: Result, brought: float) -> Share:
-    """What remains of the share that a suspect `brought`, after a later commit's own step."""
-    # If the suspect is to blame, that step ends where the branch stands.
+    """Returns the share of the ends' change that remains of a suspect's change after a later commit.
+
+    `brought` is the suspect's share, and `undoing` compares the later commit with the one before it.
+    """
+    # If the suspect is to blame, the later commit is at the level of the last commit. That gives the level from which
+    # the later commit's change starts.
     has_ratios = not (ends.difference or undoing.difference)
     level_pct = ((100 + centre_pct(ends)) / (100 + centre_pct(undoing)) - 1) * 100 if has_ratios else 0.0
     return Share(*(max(brought, 1) + bound for bound in share(undoing, ends, level_pct)))

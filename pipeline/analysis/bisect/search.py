@@ -1,7 +1,10 @@
 """The search for the commit that brought a change. The caller supplies the functions that measure and that ask git.
 
-A place is a commit's index on the line, and -1 is the start. `ends` is the followed cell of the last commit against the
-start. `searched` has what is known of each commit, and the methods that measure one update it.
+A *line* is a chain of commits after a start. A *place* is a commit's index on the line, and -1 is the start. A *side*
+of a merge is a branch that it merged in. A *suspect* is a commit that seems to have brought the change.
+
+The search follows one cell. `ends` is that cell for the last commit against the start. `searched` holds what is known
+of each commit, and the methods that measure a commit update it.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,7 +20,7 @@ from pipeline.model.report import Result
 
 
 class Unmeasurable(NamedTuple):
-    """Stands in for a result where a commit does not build or run. The reason is only ever shown."""
+    """Stands in for a result where a commit does not build or run. `reason` is for display; no code acts on it."""
 
     reason: str
 
@@ -45,11 +48,11 @@ class Search:
     measure: Callable[[Probe], Result | Unmeasurable]
     """Measures a pair, and gives the followed cell."""
     side_of: Callable[[str, str], tuple[Commit, Sequence[Commit]] | Unmeasurable]
-    """Given two parents of a merge, gives the commit where they forked, and the line from there to the second."""
+    """Given two parents of a merge, gives the commit where they forked, and the commits from there to the second."""
     undoers: Callable[[Commit, Sequence[Commit]], Sequence[Commit]]
-    """Given a suspect and the later commits, gives those that take back lines of it, the likeliest first."""
+    """Given a suspect and the later commits, gives those that undo some of the suspect's edits, the likeliest first."""
     most_later: int
-    """How many of the commits after a suspect are measured, to see that its change has stayed."""
+    """The most commits after a suspect that are measured to check that the suspect's change is still there."""
 
     def run(self, start: Commit, commits: Sequence[Commit], ends: Result) -> SearchResult:
         searched = [*map(SearchedCommit, commits[:-1]), SearchedCommit(commits[-1], "after", ends)]
@@ -72,19 +75,23 @@ class Search:
         return SearchResult("inconclusive" if undone else answer.outcome, [line, *answer.lines[1:]], decisive)
 
     def _narrow(self, start: Commit, searched: list[SearchedCommit], ends: Result) -> tuple[int, int]:
-        """Halve the line until it cannot be halved. Gives the last place without the change, and the next with it."""
+        """Bisect the line as far as possible. Return the last place without the change, and the next place with it."""
         while True:
             low = max((place for place, entry in enumerate(searched) if entry.state == "before"), default=-1)
             place = _next_after(low, searched)
             if place is None and (peak := _last_peak(searched, ends)) > low:
-                # What rose far above the branch came down again, and perhaps all the way.
+                # A commit had far more than the ends' change, so a later one undid some of it, and perhaps all. Search
+                # after that peak too.
                 place = _next_after(peak, searched)
             if place is None:
                 return low, _first_with_change(low, searched)
             searched[place] = self._classify(start, searched[place].commit, ends)
 
     def _look_later(self, start: Commit, searched: list[SearchedCommit], high: int, ends: Result) -> None:
-        """Measure the commits after the suspect, newest first, until one lacks the change, which may have come back."""
+        """Measure a sample of the commits after the suspect, newest first, and stop if one lacks the change.
+
+        Such a commit shows that the suspect's change went away, and that a later commit brought it again.
+        """
         later = range(high + 1, len(searched))
         for place in reversed(sample(later, self.most_later + 1)):
             if any(entry.state == "before" for entry in searched[high:]):
@@ -118,13 +125,17 @@ class Search:
         if weight == "most" and len(suspects) == 1:
             return self._into_merge(line, check)
         partway = sum(rules.is_partway(share(entry.result, ends), ends) for entry in line.commits if entry.result)
-        # One misread commit also leads to a small step, so it takes two signs to call the change gradual.
+        # A small step can also result from one commit that noise put on the wrong side. So the change is called gradual
+        # only on two signs. Each commit with part of the change is one, and so is a check with the ends' verdict.
         if weight == "little" and partway + (check.verdict == ends.verdict) >= 2:
             return SearchResult("gradual", [line], line)
         return SearchResult("blocked" if weight == "most" else "inconclusive", [line], line)
 
     def _into_merge(self, line: Line, check: Result) -> SearchResult:
-        """Search the sides of a merge. The merge is the answer only if none of them has the change by itself."""
+        """Search the branches that the suspect merged in, if it is a merge.
+
+        The suspect itself is the answer only if no such branch has the change by itself.
+        """
         merge = line.suspects[0]
         lines = [line]
 
@@ -144,7 +155,8 @@ class Search:
                 lines.append(Line(start, (*untried, SearchedCommit(commits[-1], "skipped", reason=ends.reason)), merge))
                 return SearchResult("inconclusive", lines, lines[-1])
             lesser, greater = rules.shares_of_side(ends, check)
-            # Then the first parent has much of the side's change too, as after a cherry-pick, and that is not to blame.
+            # If the side's change is far larger than the merge's, the first parent already had much of it, as after a
+            # cherry-pick. That part is not to blame, so the side is not searched.
             overshoots = rules.overshoots(lesser, check)
             if ends.verdict == check.verdict and greater.value >= MOST and not overshoots:
                 outcome, inner, decisive = self.run(start, commits, ends)
@@ -158,7 +170,10 @@ class Search:
         return SearchResult("found", lines, line)
 
     def _undone(self, answer: SearchResult, searched: list[SearchedCommit], high: int, ends: Result) -> Undoing | None:
-        """The later commit that took the suspect's change back, if any. The suspect is then not why the ends differ."""
+        """Return the later commit that undid the suspect's change, if any.
+
+        The suspect is then not why the ends differ.
+        """
         line = answer.lines[0]
         suspect, commits = (answer.decisive.suspects or line.suspects)[-1], [entry.commit for entry in searched]
         brought = (line.share_pct or 0) / 100
@@ -178,7 +193,8 @@ class Search:
                 before, after = (self._nearest(line.start, searched, places, ends) for places in (backwards, onwards))
                 result = self.measure(Probe(before.id, after.id, is_enough)) if before and after else result
             if isinstance(result, Unmeasurable) or not rules.has_stayed(rules.left_after(result, ends, brought)):
-                # If the change is gone there, the search goes on behind it.
+                # Classify the first measurable commit from here on. If it lacks the change, the search goes on after
+                # it.
                 self._nearest(line.start, searched, onwards, ends)
                 return Undoing(suspect, commit, None if isinstance(result, Unmeasurable) else result)
         return None
@@ -202,7 +218,7 @@ def _first_with_change(low: int, searched: Sequence[SearchedCommit]) -> int:
 
 
 def _next_after(low: int, searched: Sequence[SearchedCommit]) -> int | None:
-    """The place to try between this one and the next that has the change."""
+    """Return the place to measure next, between `low` and the next commit with the change. None if there is none."""
     skipped = [place for place, entry in enumerate(searched) if entry.state == "skipped"]
     return next_place(low, _first_with_change(low, searched), skipped)
 
