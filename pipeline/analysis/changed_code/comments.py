@@ -26,7 +26,10 @@ def differ_only_in_comments(name: str, old: str, new: str) -> bool:
 
 
 def _lines_of_code(lexer: "Lexer", text: str) -> Iterator[str]:
-    """They come one by one, since lexing is slow and the first difference settles the question."""
+    """Yields the text's lines without comments and blank lines.
+
+    They are produced lazily, since lexing is slow and the caller stops at the first difference.
+    """
     from pygments.token import Comment, String, is_token_subtype
 
     line = ""

@@ -1,4 +1,4 @@
-"""How much of each variant's change its tests ran, from what their warm-ups saw."""
+"""Works out how much of each variant's changed code its tests ran, from what was observed during their warm-ups."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, TypeVar
@@ -25,7 +25,7 @@ _NOT_WATCHED = FileReach(is_complete=False)
 
 
 def coverage(recording: Recording, results: Sequence[Result]) -> Iterator[Coverage]:
-    """Nothing for a variant whose files are the baseline's."""
+    """Yields a `Coverage` for each variant that changes code. A variant with the baseline's files gets none."""
     baseline, *variants = recording.experiment.variants
     for variant in variants if recording.experiment.has_baseline else ():
         changed = _stored(recording, variant.blobs.get(CHANGES_ROLE), _CHANGES)
@@ -61,7 +61,11 @@ def _stored(recording: Recording, blob: str | None, adapter: TypeAdapter[_Stored
 
 
 def _reaches(recording: Recording, side: str) -> list[_Reach]:
-    """One for each warm-up of the side. A test that failed or was never started gives an empty one."""
+    """Returns what each of the side's warm-ups did with the changed files.
+
+    If any test went unobserved, as when it failed or never started, an empty entry is added. That entry makes code that
+    was not seen to run count as unknown, not as unreached.
+    """
     runs = [run for run in recording.runs if run.variant == side and run.kind == "bare"]
     blobs = {(run.task_case, run.blobs[REACH_ROLE]) for run in runs if REACH_ROLE in run.blobs}
     watched = {case for case, _ in blobs}
@@ -86,7 +90,10 @@ def _states(file: ChangedFile, before: Sequence[_Reach], after: Sequence[_Reach]
 
 
 def _without_mere_declarations(files: Sequence[ChangedFile], states: list[list[_State]]) -> list[list[_State]]:
-    """An `import json` that was added for a function which no test calls does not make the change tested."""
+    """Returns the states with the declarations marked as unreached, if every other change is unreached.
+
+    For example, an `import json` that was added for a function which no test calls does not make the change tested.
+    """
     others = [
         state
         for file, own in zip(files, states, strict=True)

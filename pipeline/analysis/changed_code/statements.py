@@ -1,4 +1,7 @@
-"""The changed statements of a Python file. Comments, docstrings, layout and the order of functions are no change."""
+"""Finds the changed statements of a Python file.
+
+Comments, docstrings, layout and the order of functions do not count.
+"""
 
 import ast
 import re
@@ -24,27 +27,33 @@ class _Statement:
 
     node: _Node
     key: tuple[str, ...]
-    """Its syntax, and the kinds of block around it: moving a statement into a loop changes it."""
+    """What is compared: the statement's syntax, and the kinds of block around it.
+
+    So moving it into a loop is a change.
+    """
     span: Span
     block: int
-    """Statements with the same number follow one another."""
+    """Identifies the block that holds the statement, such as the body of one loop."""
     header: "_Statement | None"
-    """The statement in whose block it stands, within the same scope."""
+    """The compound statement, such as an `if`, that holds this one. None at the top level of a scope."""
     inner: "_Scope | None" = None
-    """For a function or class, its own scope."""
+    """If the statement defines a function or class, the scope of that function or class."""
 
 
 @dataclass
 class _Scope:
     name: str
-    """With the classes and functions around it."""
+    """The name with those of the enclosing classes and functions, such as 'Parser.run'."""
     span: Span
     may_be_compiled: bool = False
     statements: list[_Statement] = field(default_factory=list)
 
 
 def changed_lines(old_source: bytes, new_source: bytes) -> list[ChangedLine] | None:
-    """None if this version of Python cannot parse them."""
+    """Returns the statements that were added, edited or deleted.
+
+    None if this Python cannot parse one of the sources.
+    """
     try:
         old, new = _Parsed(old_source), _Parsed(new_source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -54,7 +63,7 @@ def changed_lines(old_source: bytes, new_source: bytes) -> list[ChangedLine] | N
     for name, scope in new.scopes.items():
         before = old.scopes[name].statements if name in old.scopes else []
         old_keys, new_keys = ([statement.key for statement in side] for side in (before, scope.statements))
-        # The matcher's shortcut for frequent lines makes it miss some, but without it a long scope takes minutes.
+        # `autojunk` makes the matcher miss some matches of frequent lines, but without it a long scope takes minutes.
         blocks = SequenceMatcher(None, old_keys, new_keys, autojunk=len(before) > 2000).get_matching_blocks()
         kept = {id(before[i + n]): scope.statements[j + n] for i, j, count in blocks for n in range(count)}
         unchanged = set(map(id, kept.values()))
@@ -79,7 +88,11 @@ def changed_lines(old_source: bytes, new_source: bytes) -> list[ChangedLine] | N
 def _deletions(
     before: Sequence[_Statement], scope: _Scope, kept: dict[int, _Statement], unchanged: set[int], new: "_Parsed"
 ) -> Iterator[ChangedLine]:
-    """`kept` has the new statement for the id of each old one that is unchanged, and `unchanged` the ids of those."""
+    """Yields a `ChangedLine` for each statement that was deleted from the scope without a replacement.
+
+    `before` has the scope's old statements. `kept` maps the `id` of each unchanged old statement to its new
+    counterpart, and `unchanged` has the ids of these counterparts.
+    """
     places = {id(statement): place for place, statement in enumerate(scope.statements)}
     next_place = 0
     for position, statement in enumerate(before):
@@ -98,7 +111,11 @@ def _deletions(
 
 
 def _deleted_functions(statement: _Statement) -> Iterator[ChangedLine]:
-    """The lines around a function run at import, so only the baseline can show whether its loss matters."""
+    """Yields a `ChangedLine` for a deleted function, or for each method of a deleted class.
+
+    Its witness is in the baseline. The lines around the gap in the variant run at every import, so only the baseline
+    can show whether a test used the function.
+    """
     inner = statement.inner
     if inner and isinstance(statement.node, _FUNCTIONS):
         yield ChangedLine(inner.name, inner.span, on_baseline=True, may_be_compiled=inner.may_be_compiled)
@@ -144,7 +161,7 @@ class _Parsed:
 
     def _scope_of(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, outer: _Scope) -> _Scope:
         name = node.name if outer.name == MODULE else f"{outer.name}.{node.name}"
-        # A property's setter has the name of its getter.
+        # Names can repeat, as with a property's getter and setter, so the later ones are numbered.
         self._repeats[name] += 1
         name += f" ({self._repeats[name]})" * (self._repeats[name] > 1)
         is_compiled = any(_COMPILING_DECORATOR.search(ast.unparse(part)) for part in node.decorator_list)
@@ -180,7 +197,7 @@ def _names(node: _Node) -> set[str]:
 def _span_of(node: _Node, scope: _Scope) -> Span:
     """The lines at which the interpreter may report that it runs the statement."""
     if isinstance(node, ast.Global | ast.Nonlocal) or (isinstance(node, ast.AnnAssign) and node.value is None):
-        # It compiles to nothing, and has its effect on the whole scope.
+        # Such a statement compiles to no instruction, and affects the whole scope.
         return scope.span
     own = [] if isinstance(node, ast.match_case) else [node.lineno]
     lines = [*own, *(line for inner in _header_nodes(node) if (line := getattr(inner, "lineno", 0)))]
