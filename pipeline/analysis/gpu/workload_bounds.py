@@ -15,7 +15,7 @@ from pipeline.model.workloads import Bound, BoundKind, Limit
 FAR_PCT = 40
 """A kernel that stays below this share of every limit is bound by latency."""
 SURE_PCT = 80
-"""From this share a kernel is bound even where some limit is unknown and might be nearer."""
+"""A kernel that reaches this share of a limit is bound by it, even if another limit is unknown and might be nearer."""
 _SHORT_NS = 20_000
 """A dispatch that is shorter than this spends much of its time on starting and ending."""
 _UNEVEN = 1.5
@@ -49,7 +49,7 @@ def bound_of(kernel: Readings) -> Bound:
 
 
 def _share(limit: Limit) -> int:
-    """Returns the share rounded as it is shown, so that a statement never contradicts its evidence."""
+    """Returns the share rounded as it is shown, so that a conclusion never contradicts the number printed beside it."""
     return round(limit.share_pct or 0)
 
 

@@ -41,7 +41,7 @@ def _verdicts(report: Report, case: Case, variant: str) -> Iterator[KernelVerdic
 
 
 def warnings(workload_pairs: Sequence[Pairing], workloads: Sequence[Workload]) -> Iterator[str]:
-    """Warns of other counters, another way of timing, or other numbers of dispatches than the baseline has.
+    """Warns where a variant differs from the baseline in its counters, its way of timing or its numbers of dispatches.
 
     The sentences name the test and not the size, so several sizes of a test can give the same sentence.
     """
@@ -74,5 +74,5 @@ def _calls(workload: Workload) -> dict[str, int]:
 
 
 def _by_family(names: Sequence[str]) -> list[str]:
-    """Merges names such as `TCC_HIT[0]` and `TCC_HIT[1]`, since a counter's 128 channels would crowd out the others."""
+    """Merges names such as `TCC_HIT[0]` and `TCC_HIT[1]`, so that one counter's 128 channels do not fill the list."""
     return list(dict.fromkeys(f"{name.partition('[')[0]}[…]" if "[" in name else name for name in names))

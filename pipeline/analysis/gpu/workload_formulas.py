@@ -175,7 +175,8 @@ _SPEED_OF_LIGHT = (
         "Wavefront Occupancy",
         "Wavefronts",
         "Wavefronts on the GPU at a time. Rough for kernels under a millisecond.",
-        # Recent recordings do not name the accumulated counter. The wavefronts' lifetimes add up to the same number.
+        # Recent recordings do not name the accumulated counter. The sum of the wavefronts' lifetimes gives the same
+        # number, and is used instead.
         lambda c: (c.get("SQ_LEVEL_WAVES_ACCUM") or _CYCLES_PER_STEP * c["SQ_WAVE_CYCLES"]) / _cycles(c),
         peaks.wavefronts,
     ),

@@ -13,20 +13,21 @@ _Share = tuple[float, str]
 """A share in percent, and the words that say what it is a share of."""
 _Measure = Callable[[Readings], _Share | None]
 """A function that measures one limit. It returns None for a limit that does not apply, or that another one covers."""
-# The share of the theoretical HBM bandwidth that a kernel can reach. The roofline benchmark reached 63% on MI350, 80%
-# on MI300X and 85% on MI200.
+# The share of the theoretical HBM bandwidth that a kernel is assumed to be able to reach. The roofline benchmark
+# reached 63% on MI350, 80% on MI300X and 85% on MI200.
 _ATTAINABLE_HBM = 0.8
 # A wrong clock rate cannot explain a greater share than this, so a count or a peak must be wrong.
 _MOST_PLAUSIBLE_PCT = 200
-# Traffic to other memory counts only above this share and this rate. Counters of different passes disagree by a few
-# percent, and even PCIe 4 carries three times this rate.
+# Traffic to the host's or another GPU's memory counts only above this share of the requests and this rate in GB/s. The
+# share allows for counters from different passes, which disagree by a few percent. The rate is too low to fill a link:
+# even PCIe 4 carries three times as much.
 _LEAST_REMOTE_SHARE, _LEAST_REMOTE_GBS = 0.1, 10
-# This is more than all the links of one GPU carry, so such traffic goes to the GPU's own memory.
+# A rate in GB/s that is more than all the links of one GPU can carry. Such traffic must go to the GPU's own memory.
 _SURELY_LOCAL_GBS = 600
 _MOST_BUSY_PCT = 110
-"""A unit that seems busy for more of the kernel's cycles than this was counted in a slower pass."""
+"""If a unit seems busy for over this percentage of the kernel's cycles, it was counted in a slower profiler pass."""
 _NOTICEABLE_PCT = 2
-"""The uncorrected share is shown too if the correction changes it by this many points."""
+"""The share as counted is shown too, if correcting it by `excess_cycles` adds at least this many percentage points."""
 
 
 def limits_of(kernel: Readings) -> Iterator[Limit]:
@@ -103,7 +104,7 @@ def _busy(metric: str, table: str = "") -> _Measure:
 
 
 def excess_cycles(kernel: Readings) -> float:
-    """Returns the counted cycles, as a multiple of the most that fit into the kernel's duration.
+    """Returns the factor, at least 1, by which the counted cycles exceed those that fit into the kernel's duration.
 
     The counted cycles include starting and stopping the counters, which makes a short kernel's units look idle.
     """
@@ -113,14 +114,15 @@ def excess_cycles(kernel: Readings) -> float:
 
 
 def _vector_operations(kernel: Readings) -> _Share | None:
-    """Measures the vector units by their operations.
+    """Measures the vector units' load by their rate of operations, as a share of the peak rate.
 
-    This is for a recording made with --roof-only, which has no busy cycles.
+    This is for a recording made with --roof-only, which does not count busy cycles.
     """
     rates = {bits: kernel.get_rate(f"VALU FLOPs (F{bits})") for bits in (16, 32, 64)}
     if kernel.get("VALU Utilization") is not None or not any(rates.values()):
         return None
-    # Packed instructions can pass the theoretical peak, and the benchmark falls short of it for some types.
+    # The higher of the two peaks is used. Packed instructions can exceed the theoretical peak, and the measured peak is
+    # below the theoretical one for some types.
     theoretical, measured = kernel.peak(peaks.vector), kernel.workload.ceilings
     tops = {bits: max(theoretical, measured.get(f"FP{bits}Flops", 0)) for bits in rates}
     return _summed([(f"F{bits}", rate, tops[bits]) for bits, rate in rates.items() if rate])

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 Numbers = Mapping[str, float]
 Formula = Callable[[Numbers], float]
-"""A function of named numbers: each counter's mean per dispatch, the mean duration `ns`, and those of `machine`."""
+"""A function of named numbers: each counter's mean per dispatch, the mean duration `ns`, and `machine`'s facts."""
 
 LANES = 64
 _MI300 = {"F8": 4096, "F16": 2048, "BF16": 2048, "F32": 256, "F64": 256, "Int8": 4096}
@@ -26,7 +26,7 @@ FACTS = (
     *("max_sclk", "max_mclk", "cu_per_gpu", "max_waves_per_cu", "num_xcd"),
     *("total_l2_chan", "lds_banks_per_cu", "num_hbm_channels", "hbm_bw"),
 )
-"""The system information that formulas use."""
+"""The fields of the system information that formulas use."""
 _OTHER_NAMES = {"num_hbm_channels": "num_memory_channels"}
 
 
@@ -107,7 +107,8 @@ def l2(c: Numbers) -> float:
 
 
 def hbm(c: Numbers) -> float:
-    # Older recordings state the bandwidth. That is preferred, since their count of channels is too low on MI300A.
+    # Older recordings state the bandwidth. It is preferred to the formula, since their number of channels is too low on
+    # MI300A.
     return c.get("hbm_bw") or c["max_mclk"] / 1000 * 32 * c["num_hbm_channels"]
 
 

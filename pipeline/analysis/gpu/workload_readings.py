@@ -1,4 +1,7 @@
-"""Looks up a kernel's metrics by name, in the same way for a folder and a database, and says why one is absent."""
+"""Looks up a kernel's metrics by name, and says why a metric is absent.
+
+It works alike for both of rocprof-compute's forms: a workload folder and an analysis database.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -47,10 +50,10 @@ class Readings:
         return max((value for _, value in self._found(name, table)), default=None)
 
     def get_rate(self, name: str) -> float | None:
-        """Returns a rate in billions a second.
+        """Returns a rate in billions per second.
 
-        Where several tables have it, the greatest counts: before rocprof-compute 3.5, Speed-of-Light halves gfx950's
-        reads.
+        If several tables have the metric, the greatest value is used. The reason is that before rocprof-compute 3.5,
+        the Speed-of-Light table shows only half of the reads on gfx950.
         """
         rates = ((_TO_BILLIONS_A_SECOND.get(metric.unit.lower()), value) for metric, value in self._found(name))
         return max((factor * value for factor, value in rates if factor), default=None)

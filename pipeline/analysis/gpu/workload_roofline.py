@@ -6,7 +6,7 @@ from pipeline.model.workloads import RooflinePoint, Workload
 
 _BANDWIDTHS = {"L1": "L1 Cache Bandwidth", "L2": "L2 Cache Bandwidth", "HBM": "HBM Bandwidth", "LDS": "LDS Bandwidth"}
 _DAMAGE = ("No roofline", "The column roofline")
-"""How the readers' notes on a damaged benchmark begin."""
+"""The opening words of the notes that the readers write when the roofline benchmark's results are damaged."""
 _FLOATING = {
     **{f"FP{bits}": (f"VALU FLOPs (F{bits})", f"MFMA FLOPs (F{bits})") for bits in (16, 32, 64)},
     "BF16": ("MFMA FLOPs (BF16)",),
@@ -45,7 +45,10 @@ def _floating_rates(kernel: Readings) -> dict[str, float]:
 
 
 def _integer_rates(kernel: Readings) -> dict[str, float]:
-    """Returns the integer rates by data type. The vector units' rate is divided by the numbers of instructions."""
+    """Returns the integer rates by data type.
+
+    The vector units have one rate for INT32 and INT64 together. It is split in proportion to their instruction counts.
+    """
     rates = {"INT8": kernel.get_rate("MFMA IOPs (Int8)")}
     both, narrow, wide = kernel.get_rate("VALU IOPs"), kernel.get("INT32"), kernel.get("INT64")
     if both is not None and narrow is not None and wide is not None:
@@ -55,7 +58,7 @@ def _integer_rates(kernel: Readings) -> dict[str, float]:
 
 
 def why_no_point(kernel: Readings) -> str:
-    """Returns a clause that says why the operations or the bytes of a kernel without a roofline point are unknown."""
+    """Returns a clause that says why a kernel has no roofline point: why its operations or its bytes are unknown."""
     architecture = kernel.workload.system.get("gpu_arch")
     if not kernel.values and not kernel.kernel.roofline:
         return "no metrics were kept"
