@@ -1,1 +1,15 @@
-"""What happened along a branch. docs/history.md gives the rules."""
+"""Plans what `history` measures along a branch, and draws the conclusions. docs/history.md gives the rules.
+
+The modules here share these words:
+
+- A *series* is a `TaskSeries`: one test at one size, followed from commit to commit.
+- The *line* is the list of commits, oldest first. A *place* is an index into it, with 0 for the start.
+- A *link* compares a measured commit with the previous measured one.
+- A *check* measures a link's suspected change again, in new rounds. A change that it confirms is a *step*.
+- An *anchor* compares a commit directly with the first one, so that the errors of the links do not pile up.
+- A *drift* compares the last commit directly with the first one, or with a release.
+- A *gap* is a range of commits that have not been measured.
+- A *run* is usually one invocation of `history`, such as one night's.
+
+`planning` chooses what to measure, `state` interprets the results so far, and `conclusions` makes the `History`.
+"""

@@ -1,4 +1,4 @@
-"""Put the states of all series together into the `History` that the reader gets."""
+"""Combines the states of all task series into the `History` that reports show."""
 
 import math
 from collections import defaultdict
@@ -19,7 +19,10 @@ def conclude(
     releases: Mapping[str, Commit],
     announced: Collection[Announced],
 ) -> History:
-    """`releases` go by the names that the user gave them. `announced` are the steps that earlier runs have reported."""
+    """Return the history that the states of all series add up to.
+
+    `releases` is keyed by the names that the user gave. `announced` has the steps that earlier runs have reported.
+    """
     case_states = [case_state for state in states for case_state in state.cases]
     steps = [
         Step(commits[high], commits[low], tuple(commits[low + 1 : high]), cell, check, origin)
@@ -75,7 +78,11 @@ def _drifts(state: SeriesState, commits: Sequence[Commit], releases: Mapping[str
 
 
 def _gaps(states: Sequence[SeriesState], commits: Sequence[Commit]) -> list[Gap]:
-    """Each test has its own gaps: one that was added later is sampled where the others were measured whole."""
+    """Return the ranges of unmeasured commits, the widest first, each with the cases that lack it.
+
+    Gaps differ between tests: a test that was added later may have only a sample of the commits that others have in
+    full.
+    """
     cases: dict[tuple[int, int], list[Case]] = defaultdict(list)
     for state in states:
         for ends in state.gaps():
@@ -106,7 +113,8 @@ def _curves(state: SeriesState) -> Iterator[LevelCurve]:
     direct, working = state.direct(), set(state.working)
     for case_state in state.cases:
         places = [place for place in case_state.places if place in working]
-        # A benchmark that came later has another first commit than the one that the direct results are against.
+        # The direct results are against the series' first working commit. They do not apply to a benchmark that was
+        # added later, whose curve starts at another commit.
         usable = direct if places[:1] == state.working[:1] else {}
         cells = [(place, cell) for place, result in usable.items() for cell in result.by_case.get(case_state.case, ())]
         yield from _curves_of(state, case_state, places, cells)

@@ -10,10 +10,11 @@ from pipeline.model.runs import Case
 
 
 class CurrentResults:
-    """A new result of a pair replaces the old one, with two exceptions.
+    """The results that still count for each pair of commits. A pair's new result replaces its old one.
 
-    Checks of one pair may be about different cells, so they all stay. And a repeated link replaces only the cells that
-    it was asked to settle, so that a noisy night cannot take back what an earlier night has decided.
+    There are two exceptions. Results with the purpose `check` or `code` are all kept, since they may be about different
+    cells. And a repeated link replaces only the cells that it was asked to settle, so that a noisy night cannot
+    overturn what an earlier night decided.
     """
 
     def __init__(self, results: Iterable[PairResult] = ()) -> None:
@@ -48,7 +49,8 @@ class CurrentResults:
     def _add_repeat(self, repeat: PairResult) -> None:
         link = repeat.pair
         if link not in self.by_pair:
-            # The result that it completes is outdated or damaged, so the whole link is measured anew.
+            # The result that this repeat would complete is outdated or damaged. Ignore the repeat: the whole link is
+            # measured anew.
             return
         self.repeats[link] += 1
         fresh = {_key(cell): cell for cell in repeat.cells if cell.has_change}
@@ -56,7 +58,8 @@ class CurrentResults:
         merged = tuple(fresh.get(_key(cell), cell) for cell in earlier.cells)
         self.by_pair[link] = [replace(earlier, cells=merged)]
         self._repeated_cells.setdefault(link, set()).update(fresh)
-        # The checks so far have left these cells undecided. If the repeat finds a change, it needs a new check.
+        # Remove the repeated cells from the earlier checks, which left them undecided. If the repeat finds a change,
+        # that change then gets a new check.
         for check in self.by_pair.pop(link._replace(purpose="check"), ()):
             if others := tuple(cell for cell in check.cells if _key(cell) not in fresh):
                 self.add(replace(check, cells=others))

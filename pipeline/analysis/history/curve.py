@@ -1,7 +1,8 @@
-"""A case's level at each measured commit, from paired ratios alone.
+"""Computes a case's level at each measured commit: its change since the first commit.
 
-The links are added up, and so are their errors. Each direct result against the first commit pulls the sum back to
-the truth. This is a Kalman filter with a backward pass, on logarithms.
+Only ratios between commits that were measured together are used. The links' changes are added up, and so are their
+errors. Each result that was measured directly against the first commit corrects the sum. The method is a Kalman filter
+with a backward pass, on logarithms.
 """
 
 import math
@@ -12,7 +13,8 @@ from pipeline.model.history import Point
 from pipeline.model.report import Result
 
 _NORMAL_95 = 1.96
-# A direct result this many standard errors off is of another machine or input. It is shown, but bends no curve.
+# A direct result that is over this many standard errors from the curve probably comes from another machine or input. It
+# is shown, but does not correct the curve.
 _FOREIGN = 4
 
 
@@ -21,11 +23,17 @@ def has_ratio(result: Result | None) -> bool:
 
 
 def levels(places: Sequence[int], links: Mapping[int, Result], direct: Mapping[int, Result]) -> list[Point]:
-    """A point for each place. `links` has each one's change from the place before, and `direct` from the first."""
+    """Return a point for each place.
+
+    By place, `links` has the change from the previous place, and `direct` the change from the first place.
+    """
     usual = _usual_spread(links.values())
 
     def measured(result: Result) -> tuple[float, float]:
-        """The logarithm of a ratio, and its variance. A few rounds can agree by luck, so that has a lower bound."""
+        """Return the logarithm of the result's ratio, and its variance.
+
+        A few rounds can agree by luck, so the variance is never less than the links' average noise would give.
+        """
         return math.log1p((result.estimate_pct or 0) / 100), max((result.error or 0) ** 2, usual / result.runs)
 
     means, variances, predicted = [0.0], [0.0], []

@@ -19,7 +19,10 @@ _MOST_FAILED_EXPERIMENTS = 3
 
 
 class Planner:
-    """Call `next_groups`, measure those, `add` their results, and repeat until no group is left."""
+    """Decides which commits to measure next.
+
+    Call `next_groups`, measure the groups, `add` their results, and repeat until `next_groups` returns none.
+    """
 
     def __init__(
         self,
@@ -32,7 +35,7 @@ class Planner:
         releases: Sequence[str] = (),
         retry: bool = False,
     ) -> None:
-        """With `retry`, all that failed or stayed undecided is measured again, however much that is."""
+        """With `retry`, everything that failed or stayed undecided is measured again, without the usual limit."""
         self._line, self._releases, self._all_results = line, releases, list(stored)
         self._current: dict[TaskSeries, CurrentResults] = {}
         self._sampled: dict[TaskSeries, list[int]] = {}
@@ -77,9 +80,9 @@ class Planner:
             self._sampled[series] = sorted({*self._sampled[series], *places})
 
     def next_groups(self, most_commits: int) -> list[CommitGroup]:
-        """The groups that can be measured now, at once or in any order. There are none when this run is done.
+        """Return the groups that can be measured now, at once or in any order. The list is empty when this run is done.
 
-        The new commits come first, so that a night with a time limit gets to them however much is left from before.
+        New commits come first, so that a run with a time limit reaches them however much work earlier runs have left.
         """
         requests = self._open_requests()
         for purpose in get_args(Purpose):
@@ -98,7 +101,8 @@ class Planner:
         return self.next_groups(most_commits)
 
     def _open_requests(self) -> list[MeasurementRequest]:
-        # These states lack the intermittent failures, which take a pass over all results and change no request.
+        # These states are made without the intermittent failures. Finding those takes a pass over all results, and
+        # would change no request.
         states = [SeriesState(series, self._line, own, self._sampled[series]) for series, own in self._current.items()]
         requests = [request for state in states for request in state.requests(self._releases)]
         requests += self._repeats if self._has_gone_back else []
@@ -113,7 +117,7 @@ def _by_series(results: Sequence[PairResult]) -> Mapping[TaskSeries, list[PairRe
 
 
 def _worth_another_try(results: Sequence[PairResult]) -> set[str]:
-    """The commits that are known to run at times, and have not failed too often."""
+    """Return the commits that fail only in some runs, and have not yet failed in too many experiments."""
     counts = Counter((failure.commit, failure.case) for failure in intermittent.across_experiments(results))
     given_up = {commit for (commit, _), count in counts.items() if count >= _MOST_FAILED_EXPERIMENTS}
     return {commit for commit, _ in counts} - given_up
@@ -122,9 +126,10 @@ def _worth_another_try(results: Sequence[PairResult]) -> set[str]:
 def _is_believed(
     places: Mapping[str, int], working: set[int], may_run: Collection[str]
 ) -> Callable[[PairResult], bool]:
-    """A filter that drops the stored failures which may not recur, so that their pairs are measured again.
+    """Return a filter that drops the stored failures which may not recur, so that their pairs are measured again.
 
-    A failure may have been the machine's if no later commit has run, or if the same commit has run at another time.
+    A failure may have been the machine's fault if no later commit has worked, or if the same commit worked at another
+    time.
     """
     last_working = max(working, default=-1)
 
@@ -139,14 +144,17 @@ def _is_believed(
 
 
 def _is_settled(result: PairResult) -> bool:
-    """Whether --resume keeps a result. Undecided links and checks are kept, since `repeats` goes back to them."""
+    """Whether --resume keeps a result. Undecided links and checks are kept, since the module `repeats` handles them."""
     has_failed = result.failures or any(cell.verdict == "failed" for cell in result.cells)
     is_open = result.pair.purpose in ("code", "drift") and any(map(rules.is_open, result.cells))
     return not (has_failed or is_open)
 
 
 def _grouped(requests: Sequence[MeasurementRequest], most_commits: int) -> list[CommitGroup]:
-    """Group requests of one purpose. A pair joins the group before it if they share a commit and a question."""
+    """Put requests that all have one purpose into groups of at most `most_commits` commits.
+
+    A pair joins the previous group if its earlier commit is in that group, and both ask for the same series and cells.
+    """
     by_commits: dict[tuple[str, str, bool], list[MeasurementRequest]] = defaultdict(list)
     for request in requests:
         by_commits[request.pair.before, request.pair.after, request.is_repeat].append(request)

@@ -1,4 +1,4 @@
-"""Which of the changes that earlier runs have left undecided this run measures again."""
+"""Chooses which of the changes that earlier runs left undecided are measured again in this run."""
 
 from collections import defaultdict
 
@@ -6,12 +6,16 @@ from pipeline.analysis.history import rules
 from pipeline.analysis.history.state import MeasurementRequest, SeriesState
 from pipeline.model.report import Result
 
-# Where not all fit into one run, a suspected change gets this many turns for each turn of the others.
+# If not all undecided links fit into one run, one with a suspected change is repeated this many times as often as the
+# others.
 _TURNS_OF_A_SUSPECT = 4
 
 
 def requests(state: SeriesState, most: int | None) -> list[MeasurementRequest]:
-    """Repeats of the gating cells of up to `most` undecided links. Without a limit, repeats of every undecided cell."""
+    """Return requests to measure up to `most` undecided links again, in the cells that can trip the gate.
+
+    If `most` is None, every undecided cell of every link is requested.
+    """
     undecided: dict[tuple[int, int], list[Result]] = defaultdict(list)
     for case_state in state.cases:
         awaited = {(request.pair.commits, request.cell) for request in case_state.requests}
@@ -21,7 +25,10 @@ def requests(state: SeriesState, most: int | None) -> list[MeasurementRequest]:
                 undecided[low, high].append(cell)
 
     def urgency(ends: tuple[int, int]) -> tuple[float, float]:
-        """Each repeat makes a link less urgent, so one that can never be decided does not keep the others waiting."""
+        """Return a link's priority.
+
+        Each repeat lowers it, so a link that is never decided does not block the others.
+        """
         cells, tries = undecided[ends], 1 + state.results.repeats[state.pair("link", *ends)]
         turns = _TURNS_OF_A_SUSPECT if any(map(rules.is_suspect, cells)) else 1
         return turns / tries, max(abs(cell.shown_pct or 0) for cell in cells)

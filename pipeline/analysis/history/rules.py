@@ -1,4 +1,4 @@
-"""What a history makes of one cell, and when it has enough rounds of it."""
+"""The rules by which `history` interprets one cell, and decides that the cell has enough rounds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,17 +10,18 @@ from pipeline.model.report import Result
 from pipeline.model.runs import Plan
 
 DRIFT_SHARE = 0.2
-"""The drift's part of the false-alarm rate. The checks of the whole history share the rest."""
+"""The share of the false-alarm rate that goes to the drift comparisons. All checks of the history share the rest."""
 # The higher this is, the more evenly the first checks share their part of the rate; see `rate_share`.
 _EVEN_CHECKS = 10
-# A drift is wanted to within a quarter of the threshold, or an eighth of itself.
+# A drift is precise enough if its margin of error is at most a quarter of the threshold, or an eighth of the drift.
 _DRIFT_OF_THRESHOLD, _DRIFT_OF_ITSELF = 1 / 4, 1 / 8
 
 
 def is_suspect(link: Result) -> bool:
-    """Whether a link shows a suspected change: it has a verdict, or its interval excludes zero and it is not small.
+    """Whether a link shows a suspected change.
 
-    Half the threshold is large enough, since two steps within one link may partly cancel.
+    It does if it is `worse` or `better`, or if its interval excludes zero and its change is at least half the
+    threshold. Half is enough, since two steps within one link may partly cancel.
     """
     if link.interval_pct is None or link.estimate_pct is None or has_changed(link):
         return has_changed(link)
@@ -30,10 +31,11 @@ def is_suspect(link: Result) -> bool:
 
 
 def deserves_check(link: Result, *, is_repeated: bool) -> bool:
-    """Whether a link that spans one commit should be checked.
+    """Whether the change in a link that cannot be narrowed any further should be confirmed by a check.
 
-    Each check that finds nothing makes all later ones stricter (see `rate_share`), so repeats must not cause many.
-    A repeated link has had all the rounds that a check would get. If they showed no change, a check would not either.
+    A link that is `worse` or `better` is always checked. A merely suspected change is checked only if the link was not
+    repeated. A repeated link has already had all the rounds that a check would get, so a check would probably find
+    nothing. And each check that finds nothing makes all later ones stricter; see `rate_share`.
     """
     return has_changed(link) or (not is_repeated and is_suspect(link) and is_open(link))
 
@@ -43,7 +45,11 @@ def is_open(result: Result) -> bool:
 
 
 def wanting_rounds(purpose: Purpose, cells: Sequence[Result], *, is_repeat: bool = False) -> list[Result]:
-    """The cells that need more rounds. A link only has to tell where to look; a check or a repeat has to decide."""
+    """Return the cells that need more rounds.
+
+    A link may stop once it shows a suspected change, since it only has to tell where to look. A check or a repeat goes
+    on until it has a verdict, and a drift until it is precise. An anchor gets no further rounds.
+    """
     undecided = [cell for cell in cells if is_open(cell) and cell.runs_needed]
     if purpose == "link" and not is_repeat:
         return [cell for cell in undecided if not is_suspect(cell)]
@@ -60,9 +66,10 @@ def _is_exact(drift: Result) -> bool:
 
 
 def under_plan(result: PairResult, plan: Plan) -> PairResult | None:
-    """A stored result under today's gate and thresholds, or None if it has to be measured again.
+    """Return a stored result with the plan's gate and thresholds applied, or None if it must be measured again.
 
-    If a threshold has changed, only the results that claim nothing are kept: anchors, and links within the new one.
+    If a threshold has changed, the old verdicts may be wrong. Only two sorts of result are then kept: anchors, whose
+    verdicts are not used, and links that are `same` under the new threshold too.
     """
     cells = tuple(
         replace(
@@ -98,11 +105,14 @@ def _is_more(result: Result) -> bool:
 
 
 def rate_share(results: Sequence[PairResult], waiting_before: int) -> float:
-    """The part of the false-alarm rate that a check gets, if this many others wait before it to be measured.
+    """Return the share of the false-alarm rate that a new check gets.
 
-    The parts of all checks add up to at most the whole, however long the history gets. Only checks that found
-    nothing use any up: until the first false alarm, those that found a step have risked nothing. A link that later runs
-    repeat gets no free tries: only a check makes a step, and each new check of it takes the next part.
+    `waiting_before` is the number of checks that are planned ahead of this one, and have no result yet.
+
+    The shares shrink so that their sum stays within the whole rate, however long the history gets. Only a check that
+    found nothing uses up its share. One that found a step does not: until the first false alarm, every step found was
+    real, so its check could not have raised one. Repeating a link adds no risk, since only a check makes a step, and
+    each new check of the link takes the next share.
     """
     checks = (result for result in results if result.pair.purpose == "check")
     fruitless = {check.experiment for check in checks if not all(map(has_changed, check.cells))}
@@ -111,7 +121,10 @@ def rate_share(results: Sequence[PairResult], waiting_before: int) -> float:
 
 
 def origin(check: PairResult, step: Result, code_alone: Result | None) -> Origin:
-    """Whether the code or the packages brought a step. `code_alone` is its cell with equal packages on both sides."""
+    """Return whether the code or the packages caused a step.
+
+    `code_alone` is the step's cell as measured with the same packages on both sides, if that was done.
+    """
     if not check.packages:
         return "code"
     if check.only_packages:

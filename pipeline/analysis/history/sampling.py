@@ -1,4 +1,7 @@
-"""Which commits one run measures, when there are more than it may. A place is a commit's number on the line."""
+"""Chooses the commits that one run of `history` measures, when there are more commits than its limit allows.
+
+A place is a commit's index in the history, with 0 for the start.
+"""
 
 import heapq
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,9 +14,9 @@ from pipeline.model.commits import CommitPair
 
 class Sample(NamedTuple):
     places: list[int]
-    """The first commit, those of earlier links, and a sample of the new ones, which no link spans."""
+    """The places to measure first: the start, the ends of earlier links, and a sample of those that no link spans."""
     in_gaps: list[int]
-    """Commits that earlier runs have passed over, and that this one goes back to."""
+    """The places of commits that earlier runs skipped, and that this run measures afterwards."""
 
 
 def choose(places: Mapping[str, int], pairs: Iterable[CommitPair], most: int) -> Sample:
@@ -34,7 +37,10 @@ def choose(places: Mapping[str, int], pairs: Iterable[CommitPair], most: int) ->
 
 
 def _middles(gaps: Sequence[tuple[int, int]], most: int) -> list[int]:
-    """Halve the widest gap again and again, since it can hide the longest slowdown. Of equal gaps, take the newest."""
+    """Return up to `most` places, found by halving the widest gap again and again.
+
+    The widest gap goes first, since it can hide the longest-lasting slowdown. Of equally wide gaps, the newest does.
+    """
     widest_first = [(low - high, -high) for low, high in gaps]
     heapq.heapify(widest_first)
     middles: list[int] = []

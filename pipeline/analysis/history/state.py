@@ -1,7 +1,7 @@
-"""What the results so far say about one series along a line of commits, and what is to be measured next.
+"""What the results so far say about one task series along a line of commits, and what is to be measured next.
 
-All of it is worked out from the stored results, and nothing else is remembered. So a first run, one after a kill and
-the next night's are the same code. A place is a commit's number on the line, from 0 for the start.
+All of this is worked out from the stored results, and nothing else is remembered. So the same code serves a first run,
+a run after a kill, and the next night's run. The package's docstring defines place, link, check, step and drift.
 """
 
 from collections import defaultdict
@@ -47,11 +47,11 @@ class CaseState:
 
     case: Case
     places: list[int]
-    """The commits that were measured or are to be, less the broken ones. Links join the neighbours in this list."""
+    """The places that were or will be measured, except the broken ones. Each link joins two neighbours in this list."""
     broken: list[int]
-    """The commits that were tried, and gave no value for this case."""
+    """The places of the commits that were tried, and gave no value for this case."""
     changes: dict[tuple[int, str], Result] = field(default_factory=dict)
-    """By place and metric, the best figure for the change from the place before: a check's, or else the link's."""
+    """By place and metric, the change from the previous place: as a check measured it, or else as the link did."""
     steps: list[ConfirmedStep] = field(default_factory=list)
     undecided: list[tuple[int, int, Result]] = field(default_factory=list)
     """The two places and the cell of each change that is neither a step nor within the threshold."""
@@ -77,7 +77,7 @@ class SeriesState:
             for failure in intermittent
             if failure.commit in places
         }
-        """By place and case, why a commit last failed that has also run well."""
+        """By place and case, the reason for the last failure of a commit that has worked in other runs."""
         self._links = {
             (places[pair.before], places[pair.after]): own[-1]
             for pair, own in results.by_pair.items()
@@ -85,7 +85,7 @@ class SeriesState:
         }
         links = self._links.values()
         self.failures = {places[commit]: reason for link in links for commit, reason in link.failures.items()}
-        """By place, why a commit failed. It may have run at another time."""
+        """By place, why a commit failed. The same commit may have worked at another time."""
         unbuilt = {places[commit] for link in links if not link.cells for commit in link.failures}
         self._tried = {place for ends, link in self._links.items() if link.cells for place in ends} | unbuilt
         self._working: dict[Case, set[int]] = defaultdict(set)
@@ -99,7 +99,7 @@ class SeriesState:
         self.working = sorted(set().union(*self._working.values()))
         """The places of the commits that gave a value in any case."""
         self.compared = {ends for ends, link in self._links.items() if link.has_change}
-        """The places of the two commits of each link that gave a change."""
+        """The two places of each link in which both commits gave comparable values."""
         self.cases = [self._case_state(case) for case in self._working or [series.case]]
 
     def pair(self, purpose: Purpose, low: int, high: int) -> CommitPair:
@@ -134,7 +134,10 @@ class SeriesState:
         }
 
     def drift_pairs(self, releases: Sequence[str]) -> list[CommitPair]:
-        """The last commit that runs against the first one, unless that is a link already, and against each release."""
+        """Return the pairs that measure drift: the last working commit against the first, and against each release.
+
+        The pair with the first commit is left out if only two commits work, since a link then compares the same two.
+        """
         if not self.working:
             return []
         first, last = self._line[self.working[0]], self._line[self.working[-1]]
@@ -142,7 +145,10 @@ class SeriesState:
         return [CommitPair(self.series, "drift", commit, last) for commit in since if commit != last]
 
     def requests(self, releases: Sequence[str]) -> list[MeasurementRequest]:
-        """All that the series lacks. Which anchors and drifts it needs may change once the links are measured."""
+        """Return all measurements that the series still lacks.
+
+        Which anchors and drifts it needs may change once the links have been measured.
+        """
         direct, anchors, since_direct = self.direct(), [], 0
         for place in self.working[1 : -ANCHOR_EVERY // 2]:
             since_direct = 0 if place in direct else since_direct + 1
@@ -160,7 +166,8 @@ class SeriesState:
                 self._follow_link(state, low, high, self.cells(link, case))
             else:
                 self._request_links(state, low, high)
-        # As in one report, the CPU time of a commit that is shown to be slower cannot change the answer for it.
+        # If a commit has a confirmed step for the worse in wall time, its undecided CPU time cannot change the answer,
+        # and is dropped. The same holds for any metric that is part of another, as in an ordinary report.
         worse = {
             (step.high, step.cell.metric) for step in state.steps if step.cell.verdict == "worse" and step.cell.counts
         }
@@ -173,9 +180,9 @@ class SeriesState:
         return state
 
     def _unknown_at_the_end(self, state: CaseState) -> Iterator[tuple[int, int, Result]]:
-        """The newest commits, if they run at times but failed too often to be measured.
+        """Yield an undecided change for each newest commit that works at times, but failed too often to be measured.
 
-        No later commit is compared across them, so a slowdown that they have brought would otherwise go unnoticed.
+        No later commit is compared across these commits, so a slowdown that they brought would otherwise go unnoticed.
         """
         last = state.places[-1]
         for place in self.intermittent_places(state.case):
@@ -183,7 +190,10 @@ class SeriesState:
                 yield last, place, rules.not_measured(cells[0], self.failures.get(place, cells[0].note))
 
     def _search_broken_ends(self, state: CaseState) -> None:
-        """Between a broken end of the line and the nearest commit that runs, more commits may run. Look for them."""
+        """Request links to the untried commits between a broken end of the line and the nearest commit that works.
+
+        Some of those commits may work too.
+        """
         first, last = state.places[0], state.places[-1]
         broken_before = max((place for place in state.broken if place < first), default=first)
         broken_after = min((place for place in state.broken if place > last), default=last)
@@ -197,7 +207,10 @@ class SeriesState:
         state.requests += [MeasurementRequest(self.pair("link", *ends)) for ends in lacking]
 
     def _follow_link(self, state: CaseState, low: int, high: int, cells: Sequence[Result]) -> None:
-        """Halve a link with a suspected change until it spans one commit, and then have that commit checked."""
+        """Record a link's cells, and request what they call for.
+
+        A link with a suspected change is halved until it spans one commit, and then that commit is checked.
+        """
         middle, pair = next_place(low, high, state.broken), self.pair("link", low, high)
         for cell in cells:
             state.changes[high, cell.metric] = cell
@@ -209,9 +222,11 @@ class SeriesState:
                 state.undecided.append((low, high, cell))
 
     def _suspicion_holds(self, low: int, high: int, cell: Result) -> bool:
-        """Whether the cell has a verdict, or was suspect in the narrowest link around this one too.
+        """Whether a suspected change is worth following by halving its link.
 
-        Among many cells, one always looks suspect by chance, and following each would measure every commit.
+        It is if the cell is `worse` or `better`, or if the next wider link showed the suspected change too, or if no
+        wider link has a value. Among many cells, some always look suspect by chance, and following them all would
+        measure every commit.
         """
         around = [ends for ends in self._links if ends[0] <= low and high <= ends[1] and ends != (low, high)]
         if has_changed(cell) or not around:
@@ -221,7 +236,7 @@ class SeriesState:
         return any(rules.is_suspect(wider) or not wider.has_change for wider in wider_cells)
 
     def _confirm(self, state: CaseState, low: int, high: int, suspect: Result) -> None:
-        """Make a step of a link's suspect cell, if its check agrees. Until there is a check, it is undecided."""
+        """Record a link's suspected change as a step, if its check agrees. Until there is a check, it is undecided."""
         checked = self._find_or_request(state, self.pair("check", low, high), suspect)
         if checked is None:
             state.undecided.append((low, high, replace(suspect, verdict="inconclusive")))
@@ -238,9 +253,9 @@ class SeriesState:
             state.undecided.append((low, high, cell))
 
     def _find_or_request(self, state: CaseState, pair: CommitPair, like: Result) -> tuple[PairResult, Result] | None:
-        """The pair's newest result with the case and metric of `like`, and that cell of it.
+        """Return the pair's newest result that has the case and metric of `like`, together with that cell.
 
-        If there is none, it is requested, unless the pair has been tried and does not run.
+        If there is none, return None and request the measurement, unless the pair has been tried and does not run.
         """
         for result in reversed(self.results.by_pair.get(pair, ())):
             for cell in result.by_case.get(like.case, ()):
