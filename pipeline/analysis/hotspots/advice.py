@@ -31,9 +31,9 @@ class HotspotFacts:
     in_loop: bool
     """Whether the line stands in a loop, or most of its time was called from one."""
     inside: Mapping[str, float]
-    """The share of its time in each library module, with '' for the line itself.
+    """The share of the hotspot's time in each library module, with '' for the line itself.
 
-    Empty where the profile does not say.
+    Empty if the profile does not name the modules.
     """
 
     @property

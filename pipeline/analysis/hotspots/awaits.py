@@ -12,10 +12,10 @@ _WAITS_FOR_TASKS = re.compile(r"\b(?:gather|as_completed|TaskGroup)\(|asyncio\.w
 
 
 def with_awaits(rounds: Sequence[Profile], inside: Sequence[Profile]) -> list[Profile]:
-    """Returns the profiles of `rounds`, with the event loop's idle time booked on the `await` lines.
+    """Returns the profiles of `rounds`, with the event loop's idle time attributed to the `await` lines.
 
-    To a profiler outside the process, a suspended task is on no stack. Only the profiles in `inside`, from a profiler
-    that runs in the process, know where it waits.
+    A profiler outside the process sees a suspended task on no stack. So the places where tasks wait are taken from
+    `inside`, the profiles by a profiler that runs inside the process.
     """
     shares: dict[tuple[Frame, ...], float] = defaultdict(float)
     for profile in inside:
@@ -23,7 +23,8 @@ def with_awaits(rounds: Sequence[Profile], inside: Sequence[Profile]) -> list[Pr
         direct_waits = [stack for stack in profile.awaits if not _WAITS_FOR_TASKS.search(_text(profile, stack))]
         for stack in direct_waits or profile.awaits:
             shares[stack.frames] += stack.system_s
-    # Tasks wait at the same time, so each line gets all the time in which one waited there.
+    # Several tasks can wait at once, so each line gets all the idle time during which any task waited there. The lines'
+    # shares may therefore add up to more than 1.
     by_line: dict[Frame, float] = defaultdict(float)
     for frames, share in shares.items():
         by_line[frames[-1]] += share

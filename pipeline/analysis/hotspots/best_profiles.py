@@ -1,4 +1,4 @@
-"""Chooses the profiler from which a case's lines are taken, where several profilers saw the case."""
+"""Chooses the profiler whose profiles give a case's hotspots, where several profilers ran on the case."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -17,13 +17,17 @@ class Profiles(NamedTuple):
 
 
 def best_profiles(old: Sequence[Profile], new: Sequence[Profile]) -> tuple[Profiles, Profiles]:
-    """Returns each side's profiles by the best profiler that both sides have, or else by the side's own best."""
+    """Returns each side's profiles from the best profiler that ran on both sides.
+
+    If no profiler ran on both, each side gets the profiles from the best one that it has.
+    """
     ranked = sorted({profile.profiler for profile in (*old, *new)}, key=lambda profiler: profiler.rank)
     shared = [profiler for profiler in ranked if _first_of(new, [profiler]) and (_first_of(old, [profiler]) or not old)]
     splitting = [profiler for profiler in ranked if profiler.splits_time]
     has_kinds = all(_first_of(side, splitting) for side in (old, new) if side)
     if shared and not shared[0].splits_time:
-        # A sampler inside the process takes no sample while all threads wait for a lock. That is not a time of zero.
+        # A sampler inside the process takes no samples while all threads wait for a lock. Its profiles are then empty,
+        # which must not be read as times of zero.
         has_kinds &= any(profile.stacks for profile in _first_of(new, splitting))
     before, after = (
         Profiles(_first_of(side, [*shared, *ranked]), _first_of(side, splitting) if has_kinds else [])

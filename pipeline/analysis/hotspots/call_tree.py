@@ -46,7 +46,10 @@ def call_tree(baseline: Sequence[Profile], variant: Sequence[Profile], noise: Sa
 
 
 def _inclusive(rounds: Sequence[Profile], lines: dict[_Path, Counter[int]]) -> dict[_Path, list[float]]:
-    """Returns each chain's seconds by round, with all that it calls. Also adds each line's milliseconds to `lines`."""
+    """Returns the seconds of each chain of calls by round, including all that the chain calls.
+
+    Also adds each line's milliseconds to `lines`.
+    """
     seconds: dict[_Path, list[float]] = defaultdict(lambda: [0.0] * len(rounds))
     for row, profile in enumerate(rounds):
         seconds[()][row] = 0.0

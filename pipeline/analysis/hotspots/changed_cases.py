@@ -28,5 +28,6 @@ def changed_quantities(recording: Recording) -> dict[Case, frozenset[Quantity]]:
 def _has_changed(result: Result) -> bool:
     if result.verdict != "inconclusive":
         return result.verdict in ("better", "worse")
-    # The CPU time of a program that mostly waits is a few milliseconds, and often far apart by chance.
+    # An undecided part of another metric does not count. For example, the CPU time of a program that mostly waits is a
+    # few milliseconds, and often differs widely between the sides by chance.
     return not result.definition.part_of and abs(result.shown_pct or 0) > _LARGE_PCT

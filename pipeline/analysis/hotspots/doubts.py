@@ -11,7 +11,7 @@ from pipeline.model.profilers import Profiler
 
 _BEGINS_FUNCTION = re.compile(r"(?:async\s+)?def\s|@")
 _MOST_UNSEEN = 0.25
-"""Above this share of the run without samples, an inexact profiler's lines get a caveat."""
+"""If an inexact profiler took no samples in over this share of the run, the lines that it found get a caveat."""
 _MOST_NEARBY = 3
 """The most edited lines that a caveat names."""
 
@@ -20,7 +20,7 @@ class Circumstances(NamedTuple):
     """How a hotspot's time was observed."""
 
     inexact: Profiler | None
-    """The profiler that found the line, if it is one that may book a line's time on another."""
+    """The profiler that found the line, if it may attribute time to the wrong line. None if it is exact."""
     await_seen_by: Profiler | None
     """If the line's time is that of a suspended task, the profiler that saw the task there."""
     is_idle: bool
@@ -33,9 +33,9 @@ class Circumstances(NamedTuple):
 
 
 def caveat(hotspot: Hotspot, how: Circumstances, edits: Sequence[Edit]) -> str:
-    """Returns the hotspot's caveat, or an empty string. For a changed line, it also names the nearest edits.
+    """Returns the hotspot's caveat, or an empty string. If the line's time changed, the caveat names the nearest edits.
 
-    `edits` is empty where the sides' source is not known, or is equal.
+    `edits` is empty if the sides' source is not known, or is the same.
     """
     here = [edit for edit in edits if edit.file == hotspot.file and (edit.line != hotspot.line or edit.removed)]
     near = sorted(here or edits, key=lambda edit: (edit.function != hotspot.function, abs(edit.line - hotspot.line)))
@@ -48,7 +48,8 @@ def caveat(hotspot: Hotspot, how: Circumstances, edits: Sequence[Edit]) -> str:
 
 
 def _doubt(hotspot: Hotspot, how: Circumstances, has_other_edits: bool) -> str:
-    # While a busy thread holds the interpreter's lock, an inexact profiler books its work on the main thread's wait.
+    # While a busy thread holds the GIL, an inexact profiler attributes that thread's work to the line at which the main
+    # thread waits.
     if waits.is_for_others(hotspot.source, how.inside) and (how.is_idle or how.inexact):
         return "this line waits for another thread or process, where the work is"
     if _BEGINS_FUNCTION.match(hotspot.source):

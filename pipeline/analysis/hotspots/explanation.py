@@ -44,7 +44,8 @@ _TOP = 10
 _MOST_CHANGED = 30
 _LEAST_SHARE = 0.005
 """A line with less than this share of the elapsed time, on both sides, is no hotspot."""
-# A line's kind of time is known only if the profiler that splits the time booked this share of it there too.
+# A line's kind of time (Python, native or system) is known only if the profiler that tells these apart found at least
+# this share of the line's time on the same line.
 _LEAST_SHARE_SPLIT = 0.4
 _KINDS: tuple[TimeKind, ...] = ("python", "native", "system")
 
@@ -114,9 +115,9 @@ def _whole_loops(rounds: Sequence[Profile]) -> set[tuple[str, int]]:
 
 
 class _ProfileComparison:
-    """Compares both sides' stacks, after moving the baseline's to the places that their lines have in the variant.
+    """Compares the two sides' profiles, after moving each baseline frame to the place of its line in the variant.
 
-    A `key` is such a place. An attribute that holds two things has the baseline's first.
+    A parameter named `key` is such a place. An attribute that holds a pair has the baseline's item first.
     """
 
     def __init__(self, baseline: Profiles, variant: Profiles, changes: Changes, threshold_pct: float) -> None:
@@ -131,7 +132,7 @@ class _ProfileComparison:
         self.profiler, self.split_by = new[0].profiler, variant.kinds[0].profiler if variant.kinds else None
         inexact = (profile.profiler for profile in (*new, *old) if not profile.profiler.finds_exact_lines)
         self._inexact = next(inexact, None)
-        """The profiler of either side's lines that may book a line's time on another, if there is one."""
+        """The first profiler, on either side, that may attribute time to the wrong line. None if all are exact."""
         self._unseen_share = 0.0
         if self._inexact:
             self._unseen_share = max(centre([profile.unseen_share for profile in side]) for side in (old or new, new))
@@ -145,7 +146,7 @@ class _ProfileComparison:
         kinds = ([profile.moved(places.__getitem__) for profile in baseline.kinds], variant.kinds)
         self._kinds = [{**grouped(side, function_of), **grouped(side, lambda frame: frame)} for side in kinds]
         interval_s = max(profile.interval_s for profile in (*old, *new))
-        # The lines that both sides ran and the variant did not edit show how the machine's own speed differed.
+        # The lines that both sides ran, and that the variant did not edit, show how the machine's speed differed.
         common = [key for key in self._lines[0] if key in self._lines[1] and not self._follower.is_touched(key)]
         unedited_times = [(totals(self._lines[0][key], on_cpu), totals(self._lines[1][key], on_cpu)) for key in common]
         longest_s = max(self.elapsed_s, centre([profile.elapsed_s for profile in old or new]))
@@ -215,7 +216,8 @@ class _ProfileComparison:
             for side in (before, after)
         ]
         is_known = self.profiler.splits_time or sum(weights) >= _LEAST_SHARE_SPLIT * whole_s
-        # Beside a busy thread, a sampler inside the process takes a sleep for work.
+        # While another thread is busy, a sampler inside the process mistakes a sleep for work. So its split is not
+        # trusted if it calls a line work that the exact profiler found mostly idle.
         is_known &= not (
             not self._inexact
             and max(idle_s) > 0.75 * max(value_s or 0, baseline_s or 0) > 0
@@ -245,8 +247,9 @@ class _ProfileComparison:
     def _only_shifted(self, key: Frame, rounds: Rounds, change_s: float) -> bool:
         """Returns whether the line's change is only time that moved between the lines of a loop.
 
-        Python handles signals at only a few points of a loop, so an inexact profiler can book the same work on another
-        line after an edit. That is assumed if the function's loops as a whole changed by under half as much.
+        Python handles signals at only a few points of a loop, so after an edit an inexact profiler can attribute the
+        same work to another line. That is assumed if the function's loops together changed by under half as much as
+        this line.
         """
         own_s = sum(totals(rounds, lambda stack: (-stack.seen_s if stack.inside else stack.seen_s) - stack.child_s))
         if not self._inexact or not self._in_loop(key) or own_s <= 0:

@@ -12,10 +12,10 @@ from pipeline.model.hotspots import Profile
 from pipeline.model.metrics import PROFILED_TIME
 from pipeline.model.runs import Case, Kind, Recording, Run
 
-# A profiled time may be this much shorter than a bare one. A bare run's time includes starting the interpreter, and
-# importing the standard modules that a profiler has already imported.
+# The seconds by which a profiled time may fall short of a bare run's. Only the bare run's time includes starting the
+# interpreter, and importing the standard modules that a profiler has already imported.
 _START_S = 0.15
-# A profiled time is plausible from _SHORTEST times the usual time, up to _LONGEST times it plus _SLACK_S.
+# A profiled time is plausible if it lies between _SHORTEST * usual - _START_S and _LONGEST * usual + _SLACK_S.
 _SHORTEST, _LONGEST, _SLACK_S = 0.6, 4.0, 1.0
 
 
@@ -38,7 +38,8 @@ def faults(recording: Recording) -> list[Fault]:
     for run in recording.runs:
         runs[run.task_case, run.variant][run.kind].append(run)
     first_faults: dict[tuple[Case, Kind], Fault] = {}
-    # A program whose process is not judged decides for itself how long it runs, so its bare times prove nothing.
+    # Where a test's process gets no verdict (`TestInfo.unjudged`), the program decides for itself how long it runs. So
+    # its profiled times are not compared with its bare times.
     unjudged = {test.name for test in recording.experiment.tests if test.unjudged}
     for (case, variant), by_kind in runs.items():
         bare = [run for run in by_kind.get("bare", ()) if run.status == "ok"]
@@ -69,19 +70,21 @@ def _disturbance(profiled: Sequence[Run], bare: Sequence[Run]) -> str:
     if all(run.calibration for run in timed):
         longest_s = max(run.values["wall_s"] + _queueing_s(run.values.get("cpu_s", 0.0), timed) for run in bare)
     else:
-        # Without a calibration, the profiled time may hold the wait for a CPU, so the bare times must hold it too.
+        # Without a calibration, the profiled time may include waiting for a CPU. A bare time is then an upper limit
+        # only if it includes such waiting too.
         longest_s = max(math.inf if run.leaves_out_queueing else run.values["wall_s"] for run in bare)
     elapsed_s = median(run.values[PROFILED_TIME] for run in timed)
     return _other_time(elapsed_s, list(map(_own_time_s, bare)), longest_s, "bare")
 
 
 def other_time_than_in(exact: Profile, elapsed_s: float, runs: Sequence[Run]) -> str:
-    """Returns a sentence if a profiled time is implausible, for `hotspots --label`, which has no bare run.
+    """Returns a sentence if the profiled time `elapsed_s` is implausible, and otherwise an empty string.
 
-    The profile `exact`, by another profiler, stands in for the bare runs. `runs` are all the runs that were made.
+    This is for `hotspots --label`, which has no bare run to compare with. The profile `exact`, by another profiler, is
+    used instead. `runs` are all the runs that were made.
     """
-    # Computing may take less time than in `exact`, if it is an import or the other profiler slowed it. Waiting takes
-    # just as long, so that sets the lower limit.
+    # The lower limit is the time that `exact` spent waiting, which is the same under any profiler. Computing may take
+    # less time than in `exact`, as with imports, or if the other profiler slowed it down.
     waiting_s = min(sum(stack.idle_s + stack.child_s for stack in exact.stacks), exact.elapsed_s)
     whole_s = exact.elapsed_s + exact.compiling_s
     longest_s = whole_s + _queueing_s(whole_s, runs)
@@ -104,10 +107,10 @@ def _queueing_s(cpu_s: float, runs: Sequence[Run]) -> float:
 
 
 def _other_time(elapsed_s: float, usual_s: Sequence[float], longest_s: float, how: str) -> str:
-    """Returns a sentence if a profiled time is far from the usual ones, as when signals cut native waits short.
+    """Returns a sentence if a profiled time is far from the usual ones, and otherwise an empty string.
 
-    `elapsed_s` and `usual_s` leave out the wait for a CPU. A profiler cannot take out that wait for child processes, so
-    `longest_s` allows for it.
+    That happens, for example, when a profiler's signals cut short a wait in native code. `elapsed_s` and `usual_s`
+    leave out the wait for a CPU. A profiler cannot subtract that wait for child processes, so `longest_s` includes it.
     """
     if _SHORTEST * min(usual_s) - _START_S < elapsed_s < _LONGEST * longest_s + _SLACK_S:
         return ""

@@ -13,9 +13,9 @@ _LEAST_DEEPEST_SHARE = 0.2
 
 
 def library_calls(before: Rounds, after: Rounds, change_s: float | None) -> tuple[LibraryCall, ...]:
-    """Returns the calls that carry the line's change, the largest first.
+    """Returns the library calls that account for most of the line's change, the largest first.
 
-    Without a change, those that carry its time.
+    If `change_s` is None, returns the calls that account for most of the line's time.
     """
     old, new = _seconds(before), _seconds(after)
     whole = change_s or sum(sum(below.values()) for below in new.values())

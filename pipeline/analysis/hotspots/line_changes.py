@@ -19,7 +19,7 @@ Lines = list[tuple[Place, str]]
 """Lines with their places. Blank lines are left out, and the text has no indentation."""
 _Key = TypeVar("_Key", str, Place, tuple[str, str])
 _SIMILAR = 0.5
-"""Two files, functions or lines are taken for versions of each other from this similarity on."""
+"""Two files, functions or lines are taken for versions of each other if their similarity is at least this."""
 _LONG_ENOUGH_TO_RECOGNISE = 16
 """A line that moved to another function is recognised only if it has this many characters."""
 _MOST_PAIRS = 2500
@@ -57,7 +57,7 @@ def changes_between(old: Mapping[str, str], new: Mapping[str, str]) -> Changes:
     for file, lines in before.items():
         edits += _align(_without(lines, settled), _without(after.get(renamed.get(file, file), []), arrived), moved_to)
     unedited = set(moved_to.values())
-    # What is left may have gone into another function, as when a helper is split off.
+    # The lines that are still unmatched may have moved into another function, as when a helper is split off.
     left = _unique(_without((line for lines in before.values() for line in lines), set(moved_to)))
     came = _unique(_without((line for lines in after.values() for line in lines), unedited))
     moved_to |= {place: came[text] for text, place in left.items() if text in came}
@@ -147,7 +147,7 @@ def _most_alike(old: Mapping[_Key, Lines], new: Mapping[_Key, Lines]) -> dict[_K
     scored = []
     for key, lines in old.items():
         key_texts = {text for _, text in lines}
-        # A line such as `else:` says nothing, and would make every pair a candidate.
+        # Lines that occur in many places, such as `else:`, are ignored here: they would make every pair a candidate.
         candidates = {
             other for text in key_texts if len(holders.get(text, ())) <= 20 for other in holders.get(text, ())
         }
@@ -245,7 +245,7 @@ class Follower:
             moved = next(iter(there))
         if there.get(moved) == text or self.is_touched(moved):
             return moved
-        # Stored runs can be of another revision than the diff, or come without a diff. The line is then found by its
+        # Stored runs may be of another revision than the diff, or there may be no diff. The line is then found by its
         # text.
         same_text = self._by_text.get((file, function, text), [])
         if same_text and frame.file not in self._changes.moves:

@@ -15,17 +15,17 @@ from pipeline.model.hotspots import Range, Status
 # A change must exceed this many standard errors. A report looks at hundreds of lines, and should name none of them by
 # chance.
 _SIGMAS = 3.5
-# How far a machine's speed can differ between two single runs without the rounds showing it.
+# The share by which the machine's speed may differ between the sides, unnoticed, if each has only one round.
 _DRIFT = 0.33
 # The variance of a median is taken to be this many times that of a mean.
 _MEDIAN_PENALTY = 1.35
 _LEAST_RUN_VARIANCE = 0.03**2
 _PRIOR_ROUNDS = 4
-"""The expected variance counts as much as this many rounds, beside the variance that was observed."""
+"""When the expected and the observed variance are blended, the expected one weighs as much as this many rounds."""
 _LEAST_S = 0.03
 """A change of less than this many seconds is never reported."""
 _LEAST_SHARE = 0.015
-"""Nor is a change of less than this share of the elapsed time."""
+"""A change of less than this share of the elapsed time is never reported."""
 _FEWEST_UNEDITED_LINES = 5
 """The machine's speed is estimated only from at least this many unedited lines."""
 _MOST_SPEED_RATIO = 1.5
@@ -59,12 +59,12 @@ class SamplingNoise:
     run_variance: float = _LEAST_RUN_VARIANCE
 
     def judge(self, baseline: Sequence[float], variant: Sequence[float]) -> Judged:
-        """Judges a line from each side's seconds by round, which are zero where a round has no sample."""
+        """Decides whether a line's time changed, from each side's seconds by round. A round without a sample has 0."""
         before, after = centre(baseline), centre(variant)
         change, middle = after - before, (before + after) / 2
-        # The machine's noise is in proportion to a line's time. The logarithmic mean of both sides is taken for that
-        # time, since a change divided by it is the logarithm of the ratio. So a line that takes ten times as long is
-        # not lost in the noise of its own new size.
+        # The machine's noise is proportional to a line's time, but the two sides have different times. `size` is their
+        # logarithmic mean, for which change / size is the logarithm of their ratio. So a line that takes ten times as
+        # long is not lost in the noise that its new, larger time would have.
         size = _logarithmic_mean(*(max(side, self.interval_s) for side in (before, after)))
         margin, far_margin = (self._margin(baseline, variant, middle, at) for at in (size, max(size, middle)))
         least = max(margin, _LEAST_S, _LEAST_SHARE * self.elapsed_s, before * self.threshold_pct / 100)
@@ -78,7 +78,10 @@ class SamplingNoise:
         return Judged(status, change, (min(change, corrected) - below, max(change, corrected) + above))
 
     def _margin(self, baseline: Sequence[float], variant: Sequence[float], middle: float, size: float) -> float:
-        """Returns the margin of error for a line of this size, from sampling, the spread of the rounds and drift."""
+        """Returns the margin of error for a line that takes `size` seconds.
+
+        It allows for sampling error, the spread between rounds, and changes in the machine's speed.
+        """
         sampling = self.interval_s * middle * max(1 - middle / max(self.elapsed_s, 1e-9), 0.1)
         expected = sampling + self.run_variance * size**2
         scaled = ([value * min(size / (centre(side) or size), 1) for value in side] for side in (baseline, variant))
@@ -112,7 +115,7 @@ def run_variance(baseline: Sequence[float], variant: Sequence[float]) -> float:
 def _variance_of_centre(rounds: Sequence[float], expected: float) -> float:
     """Returns the variance of the rounds' median.
 
-    A few rounds can agree or differ by chance, so their own variance is drawn towards the expected one.
+    A few rounds can agree or differ by chance, so their observed variance is blended with the `expected` one.
     """
     seen, freedom = _scatter(rounds)
     blended = (_PRIOR_ROUNDS * expected + freedom * seen) / (_PRIOR_ROUNDS + freedom)

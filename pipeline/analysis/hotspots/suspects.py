@@ -23,9 +23,10 @@ _Source = Mapping[tuple[str, int], str]
 
 
 def suspect_of(line: Frame, callers: Sequence[Frame], source: _Source, edits: Sequence[Edit]) -> Suspect | None:
-    """Returns the edit with the strongest link to the line. Without any link, it is the nearest edit if there are few.
+    """Returns the edit with the strongest connection to the line.
 
-    `callers` are those through which the change came, the nearest first.
+    If no edit has a connection and there are only a few edits, returns the nearest one. `callers` are the calling lines
+    through which the change came, the nearest first.
     """
     used = [_names_around(frame, source) for frame in (line, *callers)]
     scored = [(*link, edit) for edit in edits if (link := _link(edit, line, callers, used))]
@@ -47,7 +48,10 @@ def _names(text: str) -> set[str]:
 
 
 def _names_around(frame: Frame, source: _Source) -> tuple[set[str], set[str]]:
-    """Returns the names on the line, and the names just before it, where its loop and parameters often are."""
+    """Returns the names on the frame's line, and the names on the few lines above it.
+
+    The line's loop and its function's parameters are often on those lines.
+    """
     before = (source.get((frame.file, frame.line - step), "") for step in range(1, _LINES_BEFORE + 1))
     return _names(source.get((frame.file, frame.line), "")), _names(" ".join(before))
 
@@ -55,9 +59,9 @@ def _names_around(frame: Frame, source: _Source) -> tuple[set[str], set[str]]:
 def _link(
     edit: Edit, line: Frame, callers: Sequence[Frame], used: Sequence[tuple[set[str], set[str]]]
 ) -> tuple[float, str] | None:
-    """Returns a score for how strongly the edit bears on the line, and the reason in words. None if it has no link.
+    """Returns a score for how strongly the edit is connected to the line, and the reason in words. None if it is not.
 
-    An edit that sets a name used on the line scores highest. Each step up the callers takes off a tenth.
+    An edit that sets a name used on the line scores highest. Each step up the chain of callers takes 0.1 off the score.
     """
     binding = _SETS.match(edit.text)
     bound_names = _names(next(filter(None, binding.groups()))) if binding else set()
