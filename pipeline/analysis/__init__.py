@@ -1,1 +1,1 @@
-"""From stored runs to a report. No I/O."""
+"""Turns stored runs into verdicts and reports. Nothing in this package does I/O."""

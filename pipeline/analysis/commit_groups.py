@@ -21,11 +21,11 @@ class CommitGroup:
     undecided: stopping.Undecided
     """Picks the cells that need more rounds. The experiment stops when there are none."""
     cells: frozenset[tuple[Case, str]] = frozenset()
-    """The cases and metrics that are asked about. Without any, all are."""
+    """The cases and metrics that the group is to answer for. If empty, all of them."""
     rate_share: float = 1.0
     """The experiment's part of the false-alarm rate."""
     is_repeat: bool = False
-    """Whether the pairs are links that an earlier run of `history` has left undecided."""
+    """Whether the pairs are measured again because an earlier run of `history` left them undecided."""
 
     @property
     def commits(self) -> list[str]:
@@ -36,11 +36,11 @@ class CommitGroup:
         return self.purpose == "code" and commit != self.commits[0]
 
     def without(self, commits: Collection[str]) -> "CommitGroup":
-        """The group less every pair that has one of these commits."""
+        """Return the group without the pairs that contain any of these commits."""
         return replace(self, pairs=tuple(pair for pair in self.pairs if set(pair).isdisjoint(commits)))
 
     def cells_of(self, recording: Recording, before: str, after: str) -> list[Result]:
-        """Judge one pair as if it had been measured alone. `before` and `after` are the names of its sides."""
+        """Return the cells of one pair, as if it had been measured alone. `before` and `after` name its two sides."""
         sides = {side.name: side for side in recording.experiment.variants}
         experiment = replace(recording.experiment, variants=(sides[before], sides[after]))
         runs = tuple(run for run in recording.runs if run.variant in (before, after))

@@ -21,12 +21,12 @@ def within_experiment(runs: Sequence[Run]) -> dict[tuple[str, Case], str]:
 
 
 def across_experiments(results: Sequence[PairResult]) -> list[IntermittentFailure]:
-    """One failure for each experiment, commit and case, oldest first.
+    """Return the intermittent failures in these results, oldest first: one for each experiment, commit and case.
 
-    Pass all the results that there ever were, since a later success does not undo a failure. Where neither commit of a
-    pair gave any value, as with a full disk or a failed build, that is not held against the commits.
+    Pass all results, including replaced ones, since a later success does not cancel a failure. If neither commit of a
+    pair gave a value, as with a full disk or a failed build, that counts as a failure of neither.
     """
-    # A commit that is given the packages of another one may well fail for that reason.
+    # A `code` result runs a commit with another commit's packages. A failure there may be due to the packages.
     results = [result for result in results if result.pair.purpose != "code"]
     has_worked = {
         (commit, case) for result in results for commit, cases in _working_cases(result).items() for case in cases

@@ -56,13 +56,13 @@ def analyse(recording: Recording) -> Report:
 
 
 def _code_checked(recording: Recording) -> frozenset[str]:
-    """Returns the sides whose successful runs were all checked to use only that side's own code."""
+    """Returns the sides whose successful bare runs all have `Run.code_checked`."""
     measured = [run for run in recording.runs if run.kind == "bare" and run.status == "ok"]
     return frozenset({run.variant for run in measured} - {run.variant for run in measured if not run.code_checked})
 
 
 def _tests(recording: Recording) -> tuple[TestInfo, ...]:
-    """Returns the experiment's tests, and those that only runs name, such as the benchmarks inside a harness."""
+    """Returns the experiment's tests, plus those that appear only in runs, such as the benchmarks inside a harness."""
     tests = {test.name: test for test in recording.experiment.tests}
     for run in sorted(recording.runs, key=lambda run: (run.test, run.curve is None)):
         if run.test not in tests:
@@ -73,7 +73,7 @@ def _tests(recording: Recording) -> tuple[TestInfo, ...]:
 
 
 def _overall(results: Sequence[Result]) -> Iterable[Overall]:
-    """Yields, for each variant and judged metric, the geometric mean of the change over the cases.
+    """Yields the geometric mean of the change over the cases, for each variant and each metric with the role `judged`.
 
     A case that gives no usable ratio for one variant is left out for all, so that their figures can be compared.
     """
@@ -89,7 +89,8 @@ def _overall(results: Sequence[Result]) -> Iterable[Overall]:
         common = [result for result in group if (result.case, metric) not in left_out]
         if common:
             intervals = [result.interval_pct for result in common if result.interval_pct]
-            # The mean of the cells' bounds holds however strongly the cells are correlated.
+            # The interval is the mean of the cells' lower bounds and that of their upper bounds. It is valid however
+            # strongly the cells are correlated.
             bounds = [_geometric_mean(bound) for bound in zip(*intervals, strict=True)]
             interval = (bounds[0], bounds[1]) if len(intervals) == len(common) else None
             change_pct = _geometric_mean(result.change_pct or 0 for result in common)

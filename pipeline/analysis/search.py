@@ -1,6 +1,6 @@
-"""Where to measure on a line of commits: a sample of it first, and then between two neighbours that differ.
+"""Chooses the commits to measure in a chain: first an even sample, then commits between two neighbours that differ.
 
-`bisect` and `history` both search this way. A place is a commit's number on the line.
+`bisect` and `history` both search this way. A place is a commit's index in the chain.
 """
 
 from collections.abc import Collection, Sequence
@@ -17,9 +17,11 @@ def sample(places: Sequence[int], most: int) -> list[int]:
 
 
 def next_place(low: int, high: int, skipped: Collection[int]) -> int | None:
-    """The middle of the widest untried gap between two places.
+    """Return the place to try next between `low` and `high`, or None if there is none.
 
-    Broken commits come in runs, so the gaps outside the skipped ones go first: they find where the run ends.
+    It is the middle of an untried gap. `skipped` has the places of broken commits. These tend to be consecutive, so the
+    wider of the two outermost gaps is tried first, to find where the breakage ends. The gaps between broken commits
+    come last, and only while fewer than MOST_SKIPPED commits are skipped.
     """
     tried = [low, *sorted(place for place in skipped if low < place < high), high]
     gaps = [(end - start, start) for start, end in pairwise(tried)]

@@ -1,7 +1,7 @@
-"""One change as a part of another.
+"""Expresses one change as a fraction, or *share*, of another.
 
-`bisect` asks how much of the change between the ends a commit has. `history` asks how much of a step remains when both
-commits have the same packages.
+`bisect` asks how much of the change between its first and last commit another commit has. `history` asks how much of a
+confirmed change remains when both commits have the same packages.
 """
 
 import math
@@ -33,10 +33,10 @@ def centre_pct(result: Result) -> float:
 
 
 def share(result: Result, whole: Result, level_pct: float = 0.0) -> Share:
-    """How much of the `whole` change this result has.
+    """Return the change in `result` as a share of the change in `whole`.
 
-    `level_pct` says how far the result's own baseline is above that of the whole, so that equal seconds are equal
-    shares. If the whole goes from 1 s to 3 s, a step from 2 s to 3 s is +50% at a level of +100%: half of it.
+    `level_pct` says how far the baseline of `result` is above the baseline of `whole`, so that equal seconds give equal
+    shares. If the whole goes from 1 s to 3 s, a step from 2 s to 3 s is +50% at a level of +100%, and its share is 0.5.
     """
     if result.difference or whole.difference:
         whole_amount = difference(whole)[0]
@@ -50,6 +50,9 @@ def share(result: Result, whole: Result, level_pct: float = 0.0) -> Share:
 
 
 def difference(result: Result) -> tuple[float, ...]:
-    """The change and its interval in the metric's own unit. At zero and below, percentages do not add up."""
+    """Return the change and the ends of its interval, in the metric's unit.
+
+    This is for values of zero or less, whose percentages cannot be compared.
+    """
     percentages = (centre_pct(result), *(result.interval_pct or (-math.inf, math.inf)))
     return result.difference or tuple(pct / 100 * abs(result.baseline or 1) for pct in percentages)
