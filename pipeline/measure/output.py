@@ -17,8 +17,9 @@ _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)
 
 
 def plain(text: str, paths: Mapping[str, str]) -> str:
-    """Remove colour codes, and replace each folder in `paths` by its placeholder, so that the sides' texts can be
-    equal.
+    """Remove colour codes, and replace each folder in `paths` by its placeholder.
+
+    Each side has different folders, so without this the sides' texts could not be equal.
     """
     text = _ESCAPES.sub("", text)
     for path in sorted(paths, key=len, reverse=True):

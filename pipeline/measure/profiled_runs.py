@@ -22,8 +22,9 @@ def profiled_run(name: str, command: Command, result: Path) -> ProfiledRun:
 
 
 def argv_under(name: str, command: Command, result: Path) -> tuple[str, ...]:
-    """Return the command line under the instrument `name`, and remove the last run's profile so that it is not read
-    again.
+    """Return the command line that runs `command` under the instrument `name`.
+
+    This also deletes the previous run's profile, so that it cannot be taken for the new one.
     """
     for path in result.parent.glob(f"{result.name}*"):
         path.unlink()
@@ -31,7 +32,10 @@ def argv_under(name: str, command: Command, result: Path) -> tuple[str, ...]:
 
 
 def time_limit_s(test_limit_s: float, bare_s: float) -> float:
-    """Return the time limit of a profiled run. It follows the bare time, since a profiler may make a program hang."""
+    """Return the time limit of a profiled run.
+
+    It is based on the bare time, since a profiler may make a program hang.
+    """
     return min(3 * test_limit_s, 60 + 10 * bare_s)
 
 
@@ -48,7 +52,7 @@ def with_observation(run: Run, observation: Observation, blobs: Blobs, *, with_s
         digests[SOURCES_ROLE] = blobs.add_json(json.dumps(observation.sources).encode())
     if not profile.profiler.splits_time:
         return replace(run, blobs=digests)
-    # A run that ended before the first sample does not say of what kind its time was.
+    # Without any sample, the split into Python, native and system time is unknown, and is not stored as zero.
     kinds = Split._fields if profile.stacks else ()
     values = {kind: sum(getattr(stack, kind) for stack in profile.stacks) for kind in kinds}
     return replace(run, values={PROFILED_TIME: profile.elapsed_s, **values}, blobs=digests)

@@ -14,7 +14,7 @@ from pipeline.model.runs import Case, Kind
 _LINE_EVERY_S = 10
 # For the estimate of the time left, a trial of lockstep is taken to be this many rounds.
 _ROUNDS_OF_A_TRIAL = 5
-# A round that took less than this share of the last one's time was not really run now.
+# A round that took less than this share of the previous one's time is taken to have run earlier, in the trial.
 _FAR_QUICKER = 0.05
 
 
@@ -87,7 +87,7 @@ class Progress:
             print(text, file=sys.stderr, flush=True)
 
     def tell(self, text: str) -> None:
-        """Print a line that stays. The bar would draw over a log message."""
+        """Print a permanent line. Use this in place of logging, since the bar would draw over a log message."""
         if self._bar:
             self._bar.console.out(text, highlight=False)
         else:

@@ -21,9 +21,9 @@ from pipeline.store.recordings import Blobs
 from variants.system.process import Outcome, Supervisor, end_of
 from variants.system.text import decode_output
 
-# Two different outputs are enough to show that output varies.
+# How many different outputs are stored for a case and side. Two are enough to show that the output varies.
 _OUTPUTS_KEPT = 2
-# Output that is too long for a file costs an extra run. This many rounds of that show whether it is steady.
+# Comparing an output that is too long for a file costs an extra run, so it is done only in this many rounds.
 _ROUNDS_WITH_LONG_OUTPUT = 3
 _CAUSES = (
     (
@@ -67,8 +67,9 @@ class Reader:
         return [replace(run, stderr=clean(run.stderr)) if run.stderr else run for run in runs]
 
     def with_long_output(self, run: Run, planned: Round, space: Workspace, supervisor: Supervisor) -> Run:
-        """Add the output to a run that printed more than is kept, by repeating it untimed and reading the output as it
-        comes.
+        """Return the run with its output, for a program that printed more than a timed run keeps.
+
+        The program is run again, untimed, and its output is read as it comes.
         """
         task, command = planned.task, planned.task.commands[space.side]
         is_compared = task.check_output and run.kind == "bare" and run.status == "ok"

@@ -12,17 +12,21 @@ from typing import TypeVar
 from pipeline.model.failures import failure_of
 from pipeline.model.runs import Case, Run
 
-# A side that never works then takes fewer runs than one that does, which has a warm-up and at least five rounds.
+# A command is given up after this many failures. A side that never works then costs fewer runs than one that does,
+# which has a warm-up and at least five rounds.
 MOST_FAILURES = 5
-# Each of these takes the test's whole time limit.
+# A command that times out is given up sooner, since each try takes the test's whole time limit.
 MOST_TIMEOUTS = 2
 _Attempt = TypeVar("_Attempt")
 _Subject = tuple[str, Case]
-"""What can fail: a side's whole command, or one benchmark of it."""
+"""Something that can fail: a side's name, with the case of its whole command or of one benchmark in that command."""
 
 
 class Retries:
-    """What one worker has seen work and fail. If it is not `enabled`, every failure is believed at once."""
+    """Repeats failed attempts, and remembers what one worker has seen work and fail.
+
+    If it is not `enabled`, nothing is repeated.
+    """
 
     def __init__(self, *, enabled: bool) -> None:
         self._enabled = enabled
@@ -50,7 +54,7 @@ class Retries:
             self._unreported |= failed
 
     def marked(self, run: Run) -> Run:
-        """The run as it is stored. It says so if its command, or its benchmark, has both worked and failed."""
+        """Return the run, marked as intermittent if its command or its benchmark has both worked and failed."""
         if run.kind != "bare":
             return run
         if run.status != "ok":

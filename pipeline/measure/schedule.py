@@ -34,10 +34,10 @@ def first_cpu(allowed: Iterable[int], seed: int, number: int) -> int:
 def remaining(
     tasks: Iterable[Task], wanted: Mapping[tuple[Case, Kind], int], stored: Iterable[Run], seed: int
 ) -> list[Round]:
-    """The rounds that bring each task up to its wanted count.
+    """Return the rounds that `stored` lacks. `wanted` gives the number of rounds for each case and kind of run.
 
-    Every task has its first round before any has its second, so that a bad minute on the machine
-    costs each test one round, and an interrupted run has something of everything.
+    Every task has its first round before any has its second. So a bad minute on the machine costs each test only one
+    round, and an interrupted run has some rounds of every test.
     """
     done: set[tuple[Case, Kind, str, int]] = set()
     stopped: set[tuple[Case, Kind, str]] = set()

@@ -27,9 +27,9 @@ class WarmUp(NamedTuple):
     code_checked: bool = False
     notes: Sequence[str] = ()
     reach: Mapping[str, FileReach] | None = None
-    """What it ran of each changed file."""
+    """What the side ran of each changed file, by the file's key. None if no changes were watched for."""
     compiled_outside: frozenset[str] = frozenset()
-    """The code that it made from its own files, in a place that the other sides see too."""
+    """The paths of code that the side compiled from its files into a place that the other sides see too."""
     wall_s: float = 0.0
 
 
@@ -52,7 +52,12 @@ def warm_up(
     folders: Sequence[Path],
     ingredients_file: Path | None,
 ) -> WarmUp:
-    """`folders` are those that the worker made for this side. Raises WrongCodeError if it uses code of another."""
+    """Run a side once under observation, and return what that shows.
+
+    `attempt` runs the side in the way that it is given. `folders` are those that the worker made for this side. The
+    programs and files that the run used are recorded in `ingredients_file`, if one is given. Raises WrongCodeError if
+    the side uses code that is not its own, such as another side's.
+    """
     watch = task.commands[side].watch
     runs, launch, seen, lines = _with_lines_if_possible(attempt, folders[0] / "lines", watch.changes if watch else ())
     if launch is None:
@@ -77,7 +82,10 @@ def warm_up(
 def _with_lines_if_possible(
     attempt: Callable[[RunRound], Attempt], folder: Path, changes: Sequence[WatchedFile]
 ) -> _Observed:
-    """Watching lines slows an older Python and deepens its stack, and a program must not fail for that."""
+    """Run the side while logging its changed lines, and again without the logging if that may have made it fail.
+
+    Before Python 3.12, the logging slows a program and deepens its stack, which must not count as the side's failure.
+    """
     watched = _observed(attempt, LineLog(folder, changes))
     if not (watched.has_failed and watched.lines.was_slowed):
         return watched
@@ -85,7 +93,7 @@ def _with_lines_if_possible(
     timed_out = any(run.status == "timeout" for run in watched.runs)
     if plain.has_failed or timed_out or _observed(attempt, LineLog(folder, changes)).has_failed:
         return plain._replace(lines=replace(watched.lines, was_lost=True))
-    # It fails now and then, watched or not.
+    # It worked at the second try with logging, so the logging was not the cause. Report the first failure.
     return watched
 
 
@@ -106,7 +114,10 @@ def _has_failed(runs: Sequence[Run]) -> bool:
 
 
 def _bounds(task: Task, side: str, watch: Watch, folders: Sequence[Path]) -> own_code.Bounds:
-    """No check applies to what the worker made for the run, nor to what the command is meant to share."""
+    """Return which files the side may use: `watch.bounds`, with some more paths that all sides are allowed.
+
+    Those are the worker's `folders`, the command's `shared` paths, and the linked inputs that the command names.
+    """
     command = task.commands[side]
     named = [*command.shared, *(item.source for item in command.inputs if item.link and item.is_named)]
     owners = {**dict.fromkeys(map(os.path.realpath, (*named, *folders)), own_code.SHARED), **watch.bounds.owners}
@@ -114,6 +125,9 @@ def _bounds(task: Task, side: str, watch: Watch, folders: Sequence[Path]) -> own
 
 
 def _unshared_roots(task: Task, side: str) -> set[str]:
-    """A side's source and build folders, unless another side has them too, as a variant with other variables does."""
+    """Return the side's source and build folders, without those that another side has too.
+
+    Two sides have the same folders if they share a slot.
+    """
     roots = {name: set(command.watch.bounds.roots) for name, command in task.commands.items() if command.watch}
     return roots.pop(side, set()).difference(*roots.values())

@@ -15,7 +15,7 @@ from variants.system.files import copy_writable
 from variants.system.process import Outcome
 
 SCRATCH = "\0scratch\0"
-"""Stands, in a command, for the fresh folder of each run."""
+"""A placeholder in a command, which is replaced by the path of each run's fresh folder."""
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Input:
     name: str
     """Its path inside the fresh folder."""
     link: bool = False
-    """A program is linked, not copied, so that it still finds its libraries."""
+    """Whether it is linked rather than copied. A program is linked, so that it still finds its libraries."""
     is_named: bool = True
-    """Whether the command names it. Stored runs are reused only if the named inputs are equal."""
+    """Whether the command line names this input. Stored runs are reused only if the named inputs are equal."""
 
 
 def lay_out(inputs: Sequence[Input], folder: Path) -> None:
@@ -50,7 +50,9 @@ class Profiling:
     settings: Mapping[str, Settings]
     """The settings of each instrument that can watch the command, by the instrument's name."""
     standalone: bool = False
-    """Whether only the profile is wanted. There is then no warm-up, and the program's output and sources are kept too.
+    """Whether only the profile is wanted, as for `hotspots --label`.
+
+    There is then no warm-up, and the program's output and sources are stored too.
     """
     bare_s: float | None = None
     """The median bare time of the slowest side, once it is known."""
@@ -58,17 +60,23 @@ class Profiling:
 
 @dataclass(frozen=True)
 class Watch:
-    """What the warm-up needs in order to judge the files that a side uses."""
+    """What a side's warm-up needs to check that the side runs its own code, and to see which changed code it runs."""
 
     bounds: Bounds
     known: tuple[Path, ...]
-    """The folders whose content need not be noted for a later reuse of the runs."""
+    """The folders whose files are left out of the record of what a run used, such as the side's source and build.
+
+    That record (`Ingredients`) later decides whether the stored runs may be reused.
+    """
     is_build_checked: bool = True
-    """Whether its build, if it has one, was observed and kept to the side's own files."""
+    """Whether the side's build, if it has one, was observed and used no code but the side's own."""
     changes: tuple[WatchedFile, ...] = ()
-    """The changed files of which the warm-up is to note what it runs."""
+    """The changed files to watch for. The warm-up notes how much of each one it runs."""
     origins: Origins | None = None
-    """What the products of its build were made from. None if that is not known, or no change is watched for."""
+    """Which source files went into each file that the side's build made.
+
+    None if unknown, or if no changed files are watched.
+    """
 
 
 @dataclass(frozen=True)
@@ -76,7 +84,7 @@ class Finished:
     """A process that has ended, for a collector to read."""
 
     run: Run
-    """The run as a plain timed command would give it: its status and, if it succeeded, its times."""
+    """The run with only what any process gives: its status and, if it succeeded, its times and peak memory."""
     outcome: Outcome
     scratch: Path
     stdout: Path
@@ -101,21 +109,21 @@ class Command:
     argv: tuple[str, ...]
     cwd: str = SCRATCH
     env: Mapping[str, str] = field(default_factory=dict)
-    """On top of the worker's own environment."""
+    """The variables that are set in addition to those inherited from the worker."""
     inputs: tuple[Input, ...] = ()
     setup: tuple[str, ...] = ()
     """A command that runs once, untimed. Every run then starts with a copy of what it wrote to its folder."""
     setup_timeout_s: float = 0.0
-    """The time limit of the set-up, where that is longer than the task's."""
+    """The time limit of the `setup` command. It applies only if it is longer than the task's."""
     after_setup: Callable[[Path], None] | None = None
-    """Puts what the set-up wrote to that folder where the command expects it."""
+    """Called with the folder that `setup` wrote, to put its files where `argv` expects them."""
     is_script: bool = False
     """Whether argv is an interpreter, a script or `-m` and a module, and their arguments."""
     profiling: Profiling | None = None
     profiled_argv: tuple[str, ...] = ()
     """What runs under a profiler in place of `argv`, if a profile needs a longer run."""
     paths: Mapping[str, str] = field(default_factory=dict)
-    """This side's folders, and what stands for each in its output."""
+    """This side's folders, each with the placeholder, such as {source}, that replaces it in the output."""
     collect: Collector | None = None
     """Reads the results that the program reports itself. With None, only its process is measured."""
     failure_hint: str = ""
@@ -124,10 +132,10 @@ class Command:
     warning: str = ""
     """A warning that the work is not quite what the test says. Stored runs must have the same one to be reused."""
     missing: str = ""
-    """Why this side does not have the test."""
+    """Why this side does not have the test. It is empty if the side has it."""
     watch: Watch | None = None
     shared: tuple[Path, ...] = ()
-    """What every side is meant to use from the same place."""
+    """The files and folders that all sides are meant to share. The check that a side runs its own code allows them."""
 
     def can_run(self, kind: Kind) -> bool:
         return kind == "bare" or bool(self.profiling and kind in self.profiling.settings)
@@ -156,7 +164,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Round:
-    """Runs that belong together. They happen on one host, and are stored whole or not at all."""
+    """One run of each side in `order`, for one task. The runs happen on one host, and are stored all or none."""
 
     task: Task
     kind: Kind
@@ -164,7 +172,7 @@ class Round:
     order: tuple[str, ...]
     """The sides, in the order in which they start."""
     earlier_choice: Choice | None = None
-    """How the last stored round of its task was paired."""
+    """Whether the task's last stored round ran in lockstep or sequentially, and why."""
     follows_own_time: bool = False
     """Whether stored runs of its task have wall times that leave out the wait for a CPU."""
 

@@ -91,7 +91,7 @@ class Worker:
         return tuple(side for side in planned.order if self._stopped.isdisjoint((case, kind, side) for kind in kinds))
 
     def _with_time_limit(self, planned: Round) -> Round:
-        """Give a profiled round a time limit that follows from how long its warm-ups took."""
+        """Give a profiled round a time limit that is based on how long the case's slowest warm-up took."""
         task = planned.task
         warm_ups = [done for side in planned.order if (done := self._warm_ups.get((task.case, side)))]
         if planned.kind == "bare" or not warm_ups:
@@ -110,8 +110,9 @@ class Worker:
         for side in cold:
             self._warm_ups[task.case, side] = self._warm_up(planned, side)
         for side in cold[:-1]:
-            # A later side may have compiled its code into the same place outside its folders. Then this side is warmed
-            # up again: unless it compiles anew, it would run the other side's code, and is refused.
+            # A later side may have compiled its code to the same path, outside the sides' folders, as this side did.
+            # Then this side is warmed up again. Unless it recompiles, it now runs the other side's code, which raises
+            # WrongCodeError.
             later = (self._warm_ups[task.case, other].compiled_outside for other in cold[cold.index(side) + 1 :])
             if any(paths & self._warm_ups[task.case, side].compiled_outside for paths in later):
                 self._warm_up(planned, side, is_first=False)
@@ -155,7 +156,7 @@ class Worker:
             return self._attempt(planned, ways.sequential).runs
         cannot_share = len(planned.order) == 1 or planned.task.pairing.has_reused_side
         if cannot_share and (planned.follows_own_time or case in self._in_lockstep):
-            # These runs will be compared with runs from lockstep, so their times must be of the same kind.
+            # These runs will be compared with runs from lockstep, so their times must leave out the wait for a CPU too.
             runs = [replace(run, is_own_time=True) for run in self._attempt(planned, ways.alone_in_own_time).runs]
             if planned.task.pairing.has_reused_side:
                 choice = Choice("reused")
@@ -179,9 +180,7 @@ class Worker:
         return PairingEvidence(task.pairing, room, footprints, planned.earlier_choice)
 
     def _attempt(self, planned: Round, run_round: ways.RunRound) -> Attempt:
-        """Run each side of the round once, in the way that `run_round` does, and read the results. Nothing is logged
-        yet.
-        """
+        """Run each side of the round once with `run_round`, and read the results. The runs are not stored yet."""
         task, runs, ready = planned.task, [], []
         for space in map(self._space, planned.order):
             command = task.commands[space.side]

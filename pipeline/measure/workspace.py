@@ -1,4 +1,4 @@
-"""One side's own scratch folder and output files, so that several sides can be alive at once."""
+"""A scratch folder and output files for each side, so that several sides can run at once."""
 
 import errno
 import os
@@ -18,7 +18,8 @@ from variants.system.process import Launch, Outcome, Supervisor
 
 # A disk with less free space than this counts as full.
 _NEARLY_FULL_BYTES = 1 << 20
-# Helpers such as a forkserver end by themselves soon after the program. What takes longer is unfinished work.
+# How long a program's child processes may outlive it. Helpers such as a forkserver end by themselves within this time.
+# A process that takes longer counts as unfinished work.
 _GRACE_S = 0.5
 # The path of a Unix socket may have 107 bytes, and programs put theirs a few folders below TMPDIR.
 _LONGEST_TMP_PARENT = 32
@@ -56,7 +57,7 @@ class Workspace:
         self._base_env = base_environment(site.pycache)
 
     def set_up(self, planned: Round) -> Outcome | None:
-        """Run the command's untimed set-up, unless it has run already. Return its outcome only if it failed."""
+        """Run `Command.setup`, untimed, unless it has run already. Return its outcome only if it failed."""
         command = planned.task.commands[self.side]
         if command.setup and not self._set_up_folder(planned).exists():
             launch = self._launch(command.setup, planned, command.inputs)
@@ -76,9 +77,7 @@ class Workspace:
         return self._launch(argv, planned, inputs)
 
     def check_disk(self) -> None:
-        """Raise `OSError` if the disk is full. A run that failed for that reason must not be stored as the side's
-        failure.
-        """
+        """Raise `OSError` if the disk is full, so that a run which failed for that reason is not blamed on the side."""
         for folder in (self.folder, self.tmp.parent):
             if shutil.disk_usage(folder).free < _NEARLY_FULL_BYTES:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))

@@ -1,4 +1,8 @@
-"""The one place where a case's pairing is chosen. Without evidence for lockstep, a case runs sequentially."""
+"""Choose a case's *pairing*: whether its sides run in lockstep or sequentially. No other module decides that.
+
+Without evidence for lockstep, a case runs sequentially. An *objection* is a `Choice` that gives a reason against
+lockstep.
+"""
 
 from collections import Counter
 from typing import NamedTuple
@@ -7,7 +11,7 @@ from pipeline.measure.pairing import trial
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, TrialRound
 from pipeline.model.pairing import Choice, PairingRequest
 
-# A side must fail this many times out of as many on a shared CPU before that is blamed on the sharing.
+# A side's failure is blamed on sharing a CPU only after this many such rounds, all of which it failed.
 _FAILURES_THAT_BLAME_SHARING = 3
 # A shell reports death by signal n as the exit status 128 + n.
 _STATUS_OF_A_SIGNAL_IN_A_SHELL = 128
@@ -16,7 +20,7 @@ _STATUS_OF_A_SIGNAL_IN_A_SHELL = 128
 class Decision(NamedTuple):
     choice: Choice
     overruled: Choice | None = None
-    """What spoke against the lockstep that the user asked for."""
+    """The objection to lockstep that was ignored, because the user asked for lockstep."""
 
 
 class TrialFailure(NamedTuple):
@@ -45,7 +49,7 @@ def choose(evidence: PairingEvidence) -> Decision | TrialFailure | TrialRound:
     if not insists:
         return Decision(objection or Choice("confirmed"))
     if objection and not evidence.shared:
-        # Only a failure overrules the user, so it remains to be seen whether there is one.
+        # The user's choice overrules this objection, but not a side that fails in lockstep. So try one such round.
         return "shared"
     return Decision(Choice("lockstep_asked_for"), objection)
 

@@ -11,7 +11,11 @@ from pipeline.model.runs import Run
 from variants.system.process import Outcome
 
 TrialRound = Literal["alone", "shared", "crowded"]
-"""The sides run one after the other; or in lockstep; or in lockstep beside as many busy loops as there are sides."""
+"""The three kinds of round in a trial.
+
+"alone": the sides run one after the other. "shared": they run in lockstep. "crowded": they run in lockstep, and as many
+busy loops as there are sides share their CPU.
+"""
 
 
 class Attempt(NamedTuple):
@@ -28,7 +32,7 @@ class Attempt(NamedTuple):
 
 
 class Room(NamedTuple):
-    """What the machine lets a round use."""
+    """The CPUs and the memory that are available for a round."""
 
     cpus: int
     free_mb: float

@@ -1,4 +1,4 @@
-"""What a side touches that another side could touch too, according to its watched warm-up."""
+"""A side's *footprint*: the files, sockets and devices that its warm-up used and that another side could use too."""
 
 import os
 import re
@@ -9,14 +9,14 @@ from pipeline.model.runs import OutsideWait
 from variants.system.observation import Seen
 
 _GPU_DEVICES = ("/dev/kfd", "/dev/dri/", "/dev/dxg", "/dev/nvidia", "/dev/accel/")
-# These carry nothing from one program to another. The sockets answer questions about users and host names.
+# Programs cannot affect one another through these paths. The sockets among them only look up users and host names.
 _HARMLESS = re.compile(
     r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\d+|std(in|out|err)|fd/\d+|log)|/proc/(self|thread-self|\d+)/.*"
     r"|(/var)?/run/(nscd|systemd/userdb)/.*|/var/lib/sss/pipes/nss"
 )
 # The C library and Python's multiprocessing give their semaphores and shared memory such names, with a random ending.
 _MAY_BE_GENERATED = ("/dev/shm/sem.", "/dev/shm/pym-", "/dev/shm/psm_")
-# These tell a program that it has only one CPU, or how busy that is.
+# From these files a program can learn that it has only one CPU, or how busy that CPU is.
 _ABOUT_THE_CPU = re.compile(
     r"/proc/(loadavg|stat|pressure/cpu|(self|thread-self|\d+)(/task/\d+)?/(status|sched(stat)?))"
 )
@@ -35,7 +35,7 @@ class Footprint:
     syncs: bool = False
     """Whether it waits until its writes have reached the disk."""
     calls_a_server: bool = False
-    """Whether it connected to a socket that it had not made itself."""
+    """Whether the side connected to a socket that it had not made itself."""
     asks_for_cpus: bool = False
     """Whether it asks which CPUs it may use."""
     chooses_cpus: bool = False

@@ -22,7 +22,7 @@ class Pairer:
     """
 
     def __init__(self, evidence: PairingEvidence, run_attempt: RunAttempt, cpus: Sequence[int], seed: int) -> None:
-        """`cpus` are those that a side may use when it runs alone."""
+        """`cpus` are the CPUs that a side may use when it runs alone."""
         self._evidence, self._run_attempt, self._seed = evidence, run_attempt, seed
         asks_for_cpus = any(footprint.asks_for_cpus for footprint in evidence.footprints.values())
         self._lockstep = partial(ways.lockstep, apparent_cpus=cpus if asks_for_cpus and len(cpus) > 1 else ())

@@ -36,18 +36,19 @@ _SAMPLING_ERROR_S = 0.006
 _MOST_WAITING = 0.8
 # A side's waiting may differ between the two ways by this share of its time.
 _MOST_WAITING_APART = 0.02
-# A side may work on several CPUs for this share of its time.
+# A side that works on several CPUs for more than this share of its time is too parallel for lockstep.
 _MOST_PARALLEL = 0.2
 # The sides' overlaps (`Outcome.overlap_s`) may differ by this share of a run, plus this share of the smallest overlap.
 _MOST_OVERLAP_APART, _OVERLAP_ERROR = 0.02, 0.1
 # Libraries keep their idle thread pools spinning for a moment, which is no parallel work. For numpy that is 0.14 s,
 # however short the run is. So parallel time below `_IDLE_POOL_S` may be a larger share of the run.
 _IDLE_POOL_S, _MOST_IDLE_POOL = 0.2, 0.4
-# When a program runs alone, each wake-up must also wake its idle CPU, which takes up to a millisecond on a virtual
-# machine. A shared CPU is never idle. So these limit how often a side waits, and how much more often than another.
+# Frequent sleeps cost more alone than in lockstep: each wake-up must also wake the idle CPU, which takes up to a
+# millisecond on a virtual machine, whereas a shared CPU is never idle. So these limit a side's waits per second, and
+# its waits per second beyond another side's. `_FEW_WAITS` more are always allowed.
 _MOST_WAITS_PER_S, _MOST_WAITS_APART_PER_S, _FEW_WAITS = 200, 20, 5
-# Between the two ways, the ratio of the sides' peak memory may move by the first share, and one side's peak by the
-# second. The third is the error of one measurement.
+# Limits on how peak memory may differ between lockstep and running alone: the relative change in the ratio of two
+# sides' peaks, the relative change in one side's peak, and the error of one measurement.
 _MOST_MEMORY_APART, _MOST_MEMORY_GROWTH, _MEMORY_ERROR_MB = 0.015, 0.05, 0.5
 # If one side takes this many times as long as another, it runs the last part of its time (its tail) alone.
 _TAIL_FROM = 1.05
@@ -57,11 +58,12 @@ _MOST_MOVED_BY_CROWDING = 0.015
 # The same limit for a time that the program reports. Such a time is only about 0.1 s, and therefore noisier.
 _MOST_REPORTED_TIME_MOVED = 0.04
 
-# Runs alone must rule out that lockstep hides a change of this size. Their noise is never taken for less than that of
-# an ordinary shared machine, since a few readings can agree by chance.
+# The runs alone must rule out that lockstep hides a change as large as `_HIDDEN_CHANGE`. Their noise is taken to be at
+# least `_ORDINARY_NOISE`, that of an ordinary shared machine, since a few timings can agree by chance.
 _HIDDEN_CHANGE, _ORDINARY_NOISE = math.log(1.25), 0.08
-# Runs alone go on until one of "lockstep is right" and "lockstep hides that change" is this many times as likely as the
-# other. The second may take many rounds, since none of them is wasted if the case then runs sequentially.
+# Rounds alone are added until "lockstep is right" is `_ODDS_TO_CONFIRM` times as likely as "lockstep hides that
+# change", or the reverse holds by `_ODDS_TO_CONTRADICT`. Contradicting may take many rounds, but the case then runs
+# sequentially and keeps all of them.
 _ODDS_TO_CONFIRM, _ODDS_TO_CONTRADICT = 100, 10_000
 # The numbers of rounds alone: the fewest to confirm lockstep, the fewest to contradict it, and the most.
 _FEWEST_ALONE, _FEWEST_TO_CONTRADICT, _MOST_ALONE = 2, 5, 12
@@ -172,7 +174,7 @@ def _other_memory(evidence: PairingEvidence) -> _Finding:
 
 
 def _other_waiting(evidence: PairingEvidence) -> _Finding:
-    """Object if a side waits for another length of time in lockstep than alone."""
+    """Object if a side waits longer or shorter in lockstep than it does alone."""
     alone, shared = (typical(attempts, attrgetter("waiting_s")) for attempts in (evidence.alone, evidence.shared))
     for side, time_s in typical(evidence.shared, own_time_s).items():
         if abs(shared[side] - alone[side]) > max(_MOST_WAITING_APART * time_s, _SAMPLING_ERROR_S):
@@ -240,7 +242,7 @@ def _reported_times(attempts: Sequence[Attempt]) -> dict[str, list[float]]:
 
 
 def _other_result_alone(evidence: PairingEvidence) -> _Finding:
-    """Object if the ratio of the sides' times is another in runs alone than in lockstep.
+    """Object if the ratio of the sides' times differs between runs alone and runs in lockstep.
 
     This catches any large error that the other checks do not know of. It is Wald's sequential probability ratio test,
     so it asks for more rounds alone until the odds are clear.
@@ -277,8 +279,9 @@ def _unsteadiness(evidence: PairingEvidence, pair: tuple[str, str], quantity: _Q
 def _unless_by_chance(
     finding: Choice, evidence: PairingEvidence, *kinds: TrialRound, tries: int = _MOST_TRIES
 ) -> _Finding:
-    """Return the objection if it rests on `tries` rounds of each of these kinds, and otherwise the kind that has
-    fewest.
+    """Return the objection `finding` once there are `tries` rounds of each of the `kinds`.
+
+    Until then it may be due to chance, so ask for another round, of the kind that has the fewest.
     """
     fewest = min(kinds, key=lambda kind: len(evidence.attempts(kind)))
     return fewest if len(evidence.attempts(fewest)) < tries else finding
@@ -297,13 +300,14 @@ def _ratios(attempts: Sequence[Attempt], pair: tuple[str, str], quantity: _Quant
 
 
 def _understatement(ratio: float) -> float:
-    """By how much lockstep may misread a change of this size without changing its verdict."""
+    """Return by how much lockstep may misread a change without altering its verdict. Both are logarithms of ratios."""
     return (MOST_UNDERSTATEMENT - 1) * abs(ratio)
 
 
 def _without_a_spike(values: list[float]) -> list[float]:
-    """Drop one value that lies far from all the others, as a slow moment of the machine. That takes four values or
-    more.
+    """Return the values without the most extreme one, if that lies far from all the others.
+
+    Such a spike is put down to a slow moment of the machine. With fewer than four values, none is dropped.
     """
     middle = median(values)
     *others, wildest = sorted(values, key=lambda value: abs(value - middle))

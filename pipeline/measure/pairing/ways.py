@@ -12,7 +12,8 @@ from variants.system.process import Launch, Outcome, Supervisor
 Supervisors = Callable[[int], Supervisor]
 """Returns the n-th supervisor, the process that starts and times a run.
 
-No supervisor is tied to one side, because its own size is the floor of the peak memory that it measures.
+No supervisor is tied to one side. The peak memory measured for a run is never below its supervisor's size, so a larger
+supervisor would always count against the same side.
 """
 RunRound = Callable[[Sequence[Launch], Supervisors], list[Outcome]]
 """One way to run a round. It returns the outcomes in the order of the launches."""
@@ -46,11 +47,11 @@ def alone_in_own_time(launches: Sequence[Launch], supervisors: Supervisors) -> l
 def lockstep(
     launches: Sequence[Launch], supervisors: Supervisors, *, apparent_cpus: Sequence[int] = (), crowd: int = 0
 ) -> list[Outcome]:
-    """Run all sides at once on one CPU. The kernel switches between them every few milliseconds, so noise hits all
-    alike.
+    """Run all sides at once on one CPU.
 
-    A side's wall time is its own CPU time and its own waiting, without the time that it queued for the CPU. A side that
-    asks for its CPUs is told `apparent_cpus`. `crowd` is a number of busy loops that share the CPU too.
+    The kernel switches between them every few milliseconds, so noise hits all alike. Each outcome's `wall_s` is the
+    side's own time: its CPU time and its waiting, without the time that it queued for the CPU. A side that asks which
+    CPUs it may use is told `apparent_cpus`. `crowd` is the number of busy loops that share the CPU too.
     """
     cpu = launches[0].first_cpu
     assert cpu is not None
@@ -82,7 +83,7 @@ def time_alone_s(outcome: Outcome) -> float:
 def _busy_loops(cpu: int, count: int) -> Iterator[None]:
     argv = [sys.executable, "-I", "-S", "-c", _BUSY_LOOP, str(cpu)]
     with ExitStack() as stack:
-        # Each has its own session, as each side has, because the kernel may share the CPU out by sessions.
+        # Each loop gets its own process session, as each side does, because the kernel may divide the CPU by session.
         loops = [
             stack.enter_context(
                 subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)

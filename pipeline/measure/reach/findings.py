@@ -1,4 +1,4 @@
-"""What a warm-up shows about each changed file: from the lines that Python noted, and the files that were used."""
+"""Work out how much of each changed file a warm-up ran, from the logged Python lines and the files that it used."""
 
 import os
 import re
@@ -20,7 +20,11 @@ _COMPILED_STARTS = (b"\x7fELF", b"!<arch>", b"\xca\xfe\xba\xbe", b"\0asm")
 def reach_of(
     files: Sequence[WatchedFile], lines: LinesSeen, seen: Seen, origins: Origins | None, roots: Sequence[str]
 ) -> dict[str, FileReach]:
-    """`origins` is of the side's build, or None if that was not observed. `roots` are its source and build folders."""
+    """Return what the warm-up ran of each watched file, by the file's key.
+
+    `origins` says which sources went into each file that the side's build made. It is None if the build was not
+    observed. `roots` are the side's source and build folders.
+    """
     real = resolver()
     written = set(map(real, seen.written))
     opened = {*map(real, seen.read | seen.executed), *written}
@@ -60,9 +64,10 @@ def _any_below(folder: str, paths: set[str]) -> bool:
 
 
 def _is_unexplained(path: str, roots: Sequence[str]) -> bool:
-    """For a file that nobody was seen to write: whether it is the side's own compiled code, of unknown sources.
+    """Return whether a file that no observed process wrote is compiled code in the side's folders.
 
-    A ready folder has such files, and so has a build that hands its work to a server.
+    The sources of such a file are unknown, so it may contain any changed file. A folder that the user built has such
+    files, and so has a build that hands its work to a server. Third-party folders do not count.
     """
     root = next((root for root in roots if path.startswith(f"{root}/")), None)
     if root is None or not (path.endswith(".jar") or start_of(path, 8).startswith(_COMPILED_STARTS)):
@@ -71,6 +76,6 @@ def _is_unexplained(path: str, roots: Sequence[str]) -> bool:
 
 
 def _read_without_watching(seen: Seen, marker: str) -> set[str]:
-    """The files of the programs that did not watch their lines, such as a Python that was started with -I."""
+    """Return the files used by programs that logged no lines, such as a Python that was started with -I."""
     real = resolver()
     return {real(path) for paths in files_by_program(seen.made_from) if marker not in paths for path in paths}

@@ -1,7 +1,8 @@
 """Note which of the watched lines run. A warm-up has a copy of this file on PYTHONPATH, as `sitecustomize`.
 
 It runs in every Python that the test starts, of any version, so it imports only what is built into the interpreter.
-Each finding is appended to a log at once, since a process may end in any way. `line_log.py` is the other side.
+Each finding is appended to a log at once, since a process may end in any way. `line_log.py` installs this file and
+reads the log. A *witness* is a span of lines, any of which shows by running that a changed statement ran.
 """
 
 import _thread
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
-# Debuggers, coverage tools and profilers have their own numbers, which these are not.
+# The tool ids of `sys.monitoring` that we may take. They are not reserved for debuggers, coverage tools or profilers.
 _MONITORING_IDS = (4, 3)
 
 
@@ -24,9 +25,11 @@ class _Watcher:
     def __init__(self, files: "list[tuple[str, list[tuple[str, int, int]]]]") -> None:
         self._files = files
         self._numbers = {_identity(path): number for number, (path, _) in enumerate(files)}
-        # For each file name that code has had, its witnesses that are still to run, by scope.
+        # For each `co_filename` seen so far, the witnesses that have not run yet, by scope. It is None for a file that
+        # is not watched.
         self._pending: dict[str, dict[str, list[tuple[int, int, str]]] | None] = {}
-        # The program may replace these, or close any descriptor that we kept.
+        # The program may replace these functions, so we keep the originals. It may also close any descriptor, so `log`
+        # opens the file each time.
         self._open, self._write, self._close = os.open, os.write, os.close
 
     def log(self, finding: str) -> None:
@@ -46,7 +49,7 @@ class _Watcher:
             self._trace()
 
     def _monitor(self, monitoring: "Any", tool: int) -> None:
-        """From Python 3.12 on, each function and each line is reported only once."""
+        """Watch with `sys.monitoring` (Python 3.12 and later), which reports each function and line only once."""
 
         def on_start(code: "CodeType", _: int) -> "Any":
             if self._witnesses(code):
@@ -64,7 +67,10 @@ class _Watcher:
         monitoring.set_events(tool, monitoring.events.PY_START)
 
     def _trace(self) -> None:
-        """Before that, every call is reported, and every line of a function that has a witness still to run."""
+        """Watch with `sys.settrace`, where `sys.monitoring` is not available.
+
+        This is slower: it reports every call, and every line of a function that has a witness still to run.
+        """
         pending, set_trace, start_thread = self._pending, sys.settrace, _thread.start_new_thread
 
         # By the id of a code object, which is kept alive here so that no other gets that id.
@@ -127,7 +133,11 @@ class _Watcher:
         return (self._pending[name] or {}).get(code.co_name)
 
     def _note(self, code: "CodeType", line: int, is_start: bool = False) -> None:
-        """The start of a module is at line 1, which need not run. That of a function shows that its `def` has run."""
+        """Log each witness that contains this line, and stop watching for it.
+
+        `is_start` means that the code was only entered. For a function, that shows that its `def` line has run. For a
+        module it shows nothing, since a module's start is reported at line 1, which need not run.
+        """
         if is_start and code.co_name == "<module>":
             return
         witnesses = self._witnesses(code) or []
@@ -136,7 +146,10 @@ class _Watcher:
             witnesses[:] = [other for other in witnesses if other is not witness]
 
     def _numbers_of(self, name: str) -> "list[int]":
-        """The watched files that this one is, or that it is a copy of. A build may copy scripts to its own folder."""
+        """Return the positions of the watched files of which the file `name` is the original or a copy.
+
+        Copies count because a build may copy scripts to its build folder.
+        """
         identity = _identity(name)
         if identity is None:
             return []
@@ -168,7 +181,7 @@ def _is_copy(path: str, original: str) -> bool:
 
 
 def _take_over() -> None:
-    """Leave the path as it would be without us, and run the `sitecustomize` that this one hides, if there is one."""
+    """Start watching, take our folder off `sys.path`, and run any `sitecustomize` that this file was hiding."""
     with open(_FOLDER + "/watched", encoding="ascii") as stream:
         _Watcher(eval(stream.read())).start()
     sys.path[:] = [entry for entry in sys.path if entry != _FOLDER]

@@ -14,7 +14,10 @@ from variants.system.process import Launch
 
 @dataclass
 class LinesSeen:
-    """Files are known by their keys."""
+    """What the Python processes of one warm-up logged. `ran` and `loaded` name each file by its key.
+
+    `ran` holds the positions of the changed statements that ran, and `loaded` the files of which any code ran.
+    """
 
     ran: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     loaded: set[str] = field(default_factory=set)
@@ -23,12 +26,12 @@ class LinesSeen:
     was_slowed: bool = False
     """Whether a Python before 3.12 ran, in which watching slows every call."""
     marker: str = ""
-    """A file that each Python which watched has read."""
+    """The path of a file that every logging Python reads. A program that did not read it logged no lines."""
 
 
 class LineLog:
     def __init__(self, folder: Path, files: Sequence[WatchedFile]) -> None:
-        """`folder` is made anew, and is this log's alone."""
+        """Prepare to log the lines of `files` in `folder`, which `watching` deletes and creates again."""
         self._folder, self._files = folder, [file for file in files if file.witnesses]
 
     def watching(self, launch: Launch) -> Launch:

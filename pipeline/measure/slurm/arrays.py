@@ -41,8 +41,7 @@ class ArrayJob:
     log: Path
     rounds_done: int = 0
     end: str | None = None
-    """It is None while the job lives, empty once the job has done its rounds, and otherwise says what happened to it.
-    """
+    """How the job ended: None while it runs or waits, empty if it ended well, and otherwise what went wrong."""
     completing_since: float | None = None
     timed_out: bool = False
     """Whether Slurm ended the job at its time limit."""
@@ -59,15 +58,16 @@ class ArrayJob:
 def submit(
     shares: Sequence[tuple[Site, Sequence[Round]]], settings: SlurmSettings, folder: Path, first: int
 ) -> list[ArrayJob]:
-    """Submit one job for each share of the rounds, all under the name of `folder`. Their journals are numbered from
-    `first`.
+    """Submit one job for each share of the rounds.
+
+    All jobs are named after `folder`, and their journals in it are numbered from `first`.
     """
     import submitit
 
     secrets: list[str] = []
     packed = [node.pack(site, share, secrets) for site, share in shares]
     journals = [Journal(folder / f"{first + place}.journal") for place in range(len(shares))]
-    # As the batch shell itself, the worker hears the signals that are meant for the job.
+    # `exec` replaces the batch shell by the worker, so that the worker receives the signals for the job.
     executor = submitit.SlurmExecutor(folder, python=f"exec {shlex.quote(sys.executable)}")
     executor.update_parameters(
         job_name=folder.name,
@@ -78,10 +78,11 @@ def submit(
         wckey=None,
         additional_parameters={
             **cluster.resources(settings),
-            # There `python -m` finds our packages, with no PYTHONPATH for a measured program to inherit.
+            # In this folder `python -m` finds our packages without PYTHONPATH, which a measured program would inherit.
             "chdir": _OUR_ROOT,
             "export": "ALL",
-            # We retry, with only the rounds that are lacking. submitit's warning signal becomes one that is ignored.
+            # Slurm must not requeue a job: the coordinator retries, with only the missing rounds. The signal by which
+            # submitit warns of the time limit is replaced by SIGURG, which is ignored.
             "no-requeue": True,
             "signal": "B:URG@0",
         },

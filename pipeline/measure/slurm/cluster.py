@@ -1,4 +1,4 @@
-"""Slurm's own commands. Only the controller is asked: many clusters keep no accounting."""
+"""Wrappers for Slurm's commands. They ask only the controller, because many clusters keep no accounting records."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ _GONE_WITHIN_S = 60
 _ENDED = frozenset(
     {"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
 )
-# Variables outrank a batch script's options. These would undo what a job of ours depends on.
+# Environment variables override a batch script's options. These would override settings that our jobs need.
 _OVERRULING = (
     *("SBATCH_ARRAY_INX", "SBATCH_ERROR", "SBATCH_EXPORT", "SBATCH_GET_USER_ENV", "SBATCH_JOB_NAME", "SBATCH_OUTPUT"),
     *("SBATCH_REQUEUE", "SBATCH_SIGNAL", "SBATCH_TIMELIMIT", "SBATCH_WAIT", "PYTHONSAFEPATH"),
@@ -57,7 +57,7 @@ def resources(settings: SlurmSettings) -> dict[str, str | int | bool]:
         "partition": settings.partition,
         "time": settings.time_min,
         "nodes": 1,
-        # mpirun takes the number of tasks for the number of ranks that it may start.
+        # mpirun starts no more ranks than the job has Slurm tasks, so ask for one task per GPU.
         "ntasks-per-node": settings.gpus,
         "gpus-per-node": settings.gpus,
         "exclusive": settings.exclusive,
@@ -68,8 +68,8 @@ def resources(settings: SlurmSettings) -> dict[str, str | int | bool]:
 def environment(settings: SlurmSettings | None = None) -> dict[str, str]:
     """Return the environment for Slurm's commands.
 
-    It is ours, without the variables that would filter a listing, overrule a flag, or describe a job that we ourselves
-    run in.
+    It is this process's environment, without the variables that would filter a listing, overrule a flag, or describe a
+    job that we ourselves run in.
     """
     typed = [f"SBATCH_{name.upper().replace('-', '_')}" for name in resources(settings)] if settings else []
     prefixes = ("SQUEUE_", "SCANCEL_", "SUBMITIT_", *(["SLURM_"] if "SLURM_JOB_ID" in os.environ else []))

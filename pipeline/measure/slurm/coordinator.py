@@ -33,7 +33,7 @@ _VISIBLE_WITHIN_S = 60
 def slurm_executor(workdir: Workdir, settings: SlurmSettings) -> Iterator[Executor]:
     if {"%", "\\"} & set(str(workdir.root)):
         raise UsageError(f"Slurm cannot write logs under {workdir.root}, because of its % or \\. Choose a --workdir.")
-    # The folder gives the jobs their name, and stays for as long as any of them may live.
+    # The jobs are named after this folder. It exists for as long as any of them may be running.
     folder = workdir / "jobs" / f"perf-compare-{recordings.new_id()}"
     folder.mkdir(mode=0o700, parents=True)
     with cluster.cancelled_if_we_die(folder.name), showing_progress() as progress:

@@ -61,13 +61,12 @@ class Journal:
 
 
 def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
-    """Pickle the work for a job. The result will lie on a shared disk, so every text with a secret is moved to
-    `secrets`.
+    """Pickle the work for a job, and move every string that contains a secret into the list `secrets`.
 
-    The job gets `secrets` through its environment.
+    The pickle is written to a shared disk, so the job gets `secrets` through its environment instead.
     """
     tasks = {planned.task.case: planned.task for planned in rounds}
-    # These may be too short to be masked wherever they occur, but their names give them away.
+    # Values that are secret by the name of their variable or flag. They may be too short for the masker to find.
     named_secrets: set[str] = set()
     for command in (command for task in tasks.values() for command in task.commands.values()):
         named_secrets.update(value for name, value in command.env.items() if forms.is_secret_name(name))
@@ -90,9 +89,7 @@ def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
 
 
 def unpack(packed: bytes, secrets: Sequence[str]) -> tuple[Site, list[Round]]:
-    """Undo `pack` on the node, and adopt the secrets that were typed on the login node, so that they are masked here
-    too.
-    """
+    """Undo `pack` on the node. The secrets that were typed on the login node are then masked here too."""
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, position: int) -> str:
@@ -149,8 +146,9 @@ def _give_up(*_: object) -> NoReturn:
 
 
 def _check_heartbeat(journal: Journal) -> None:
-    """Stop the job if the coordinator has gone. Both dates come from the file server, so the nodes' clocks need not
-    agree.
+    """Stop the job if the coordinator has not rewritten the heartbeat file for too long.
+
+    The age is the difference of two file dates. Both come from the file server, so the nodes' clocks need not agree.
     """
     journal.path.touch()
     # Opening a file is what makes NFS ask for its current time.
