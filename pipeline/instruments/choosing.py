@@ -52,7 +52,7 @@ def wanted_for(case: CaseSoFar) -> list[str]:
 
 
 def from_the_start(chosen: str, *, has_baseline: bool) -> list[str]:
-    """The instruments that do not wait for a verdict."""
+    """Return the instruments that run without waiting for a verdict. `chosen` is the value of --profiler."""
     return wanted_for(CaseSoFar(has_baseline)) if chosen == AUTO else [chosen]
 
 

@@ -18,7 +18,7 @@ _LONGEST_LINE = 200
 
 
 def observed(instrument: Instrument, run: ProfiledRun, clean: Callable[[str], str]) -> Observation:
-    """What the instrument saw. Raises NoProfileError, whatever is wrong with its file."""
+    """Read the result of a profiled run. Whatever is wrong with the instrument's file, this raises NoProfileError."""
     title = instrument.profiler.title
     try:
         return instrument.read(run, clean)
@@ -60,7 +60,10 @@ def checked(profile: Profile) -> Profile:
 
 
 def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
-    """Add the text of the profile's lines and which of them are in loops, and name functions alike for every Python."""
+    """Return the profile with the text of its lines, and with a note of which lines are inside loops.
+
+    Functions are also renamed from the source, so that their names do not depend on the version of Python.
+    """
     frames = {frame: frame for stack in (*profile.stacks, *profile.awaits) for frame in stack.frames}
     frames = {frame: _renamed(frame, sources.get(frame.file, "")) for frame in frames}
     cost: Counter[Frame] = Counter()
@@ -81,7 +84,10 @@ def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
 
 
 def _renamed(frame: Frame, text: str) -> Frame:
-    """Rename a frame from the source: a method gets its class, and a lambda or comprehension its function's name."""
+    """Return the frame with its function named from the source `text`.
+
+    A method gets its class as a prefix, and a lambda or comprehension gets the name of the function around it.
+    """
     reported = frame.function.replace(".<locals>", "")
     in_source, last = outline(text).function_at(frame.line), reported.rpartition(".")[2]
     if reported != MODULE and (

@@ -29,10 +29,10 @@ class NoProfileError(Exception):
 
 
 class WatchedProgram(NamedTuple):
-    """The program of one side, as far as it decides whether an instrument can watch it."""
+    """The facts about one side's program that decide whether an instrument can watch it."""
 
     root: Path
-    """The project's folder. Costs are booked on the innermost line of a file below it."""
+    """The project's folder. A sample's cost goes to the innermost line of its stack that is in a file below it."""
     python: Environment | None
     """The Python environment, if the command runs a Python script or module. Otherwise it is None."""
 
@@ -56,7 +56,10 @@ class ProfiledRun:
     root: Path
     settings: Settings
     result: Path
-    """Where the instrument writes. It may also use names that start with this one. None of them exists beforehand."""
+    """The file to which the instrument writes its result.
+
+    It may also write files whose paths start with this one. None of them exists beforehand.
+    """
     bare_s: float | None = None
     """How long the slowest side takes bare, if that is known. It is the same for all sides."""
 
@@ -73,14 +76,17 @@ class Observation:
 
 
 class Instrument(Protocol):
-    """A class that derives from this one gets the last two methods, which most instruments do not need."""
+    """A tool, such as a profiler, under which a command runs to explain a verdict.
+
+    A class that derives from this one inherits `check_arguments` and `check_failure`, which do nothing.
+    """
 
     profiler: Profiler
     needs_python: bool
-    """Whether it only watches a command that is an interpreter with a script or a module, and their arguments."""
+    """Whether the instrument can watch only commands of the form `python SCRIPT ...` or `python -m MODULE ...`."""
 
     def check_machine(self) -> str:
-        """For `doctor`: the tool's version and whether it works here; if not, what would mend that."""
+        """Return a line for `doctor`: the tool's version, whether it works here, and if not, how to fix that."""
 
     def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings:
         """Get ready to watch a program, with the arguments that the user gave for the tool.
@@ -90,10 +96,10 @@ class Instrument(Protocol):
         """
 
     def is_wanted(self, case: CaseSoFar) -> bool:
-        """Whether `--profiler auto` runs the case under it."""
+        """Return whether `--profiler auto` should run the case under this instrument."""
 
     def argv(self, run: ProfiledRun) -> tuple[str, ...]:
-        """The command under the tool. It must keep the program's output and exit status."""
+        """Return the command line that runs the program under the tool. It must keep the output and exit status."""
 
     def read(self, run: ProfiledRun, clean: Callable[[str], str]) -> Observation:
         """Read the result of a run that succeeded. `clean` puts placeholders for the side's folders in a text.

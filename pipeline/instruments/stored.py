@@ -1,4 +1,4 @@
-"""Profiles as they are stored. A stored profile has only the name of its profiler; the table has the rest."""
+"""Convert profiles to and from their stored JSON. That has only the profiler's name, which `table` looks up."""
 
 import json
 from typing import Any

@@ -1,4 +1,7 @@
-"""The instruments that exist. Nothing else names one, apart from its own flags."""
+"""The table of all instruments. Other code finds them here, and does not name them.
+
+The exceptions are an instrument's flags, its stored metrics, and `hotspots --label`, whose files are Scalene's JSON.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

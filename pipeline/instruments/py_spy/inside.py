@@ -9,7 +9,8 @@ thread, and the other only those that work. Most systems let a process trace onl
           the script's parent, which reports its exit status and CPU time
             the script
 
-The script's process must not be left with modules that it would have had to import, so they are imported late.
+Most imports here are inside functions that the script's process never runs. Otherwise the script would find those
+modules already loaded, and its profile would lack the time of importing them.
 
 The family talks through pipes. The script waits on `gate` until both py-spys are sampling. Its parent sends the
 script's id to the py-spys through `pids`. To the first process it sends all the ids, and later the script's exit
@@ -42,7 +43,7 @@ def go_on_watched(py_spy: str, rate: str, result: str) -> None:
     """Start the family of processes. This returns only in the script's process, once py-spy is watching it."""
     for _ in range(_MOST_TRIES):
         complaints = _try(py_spy, rate, result)
-        # If only one could not begin, the other had stopped the process at the wrong moments.
+        # If just one py-spy could not start, the other had stopped the process at the wrong moments, so try again.
         if not complaints or len(complaints) == len(WATCHERS):
             break
     if complaints:

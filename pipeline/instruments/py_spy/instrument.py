@@ -35,7 +35,7 @@ from variants.system.cache import Workdir
 _PTRACE_ADVICE = (
     "It needs ptrace: start a container with --cap-add SYS_PTRACE, or have kernel.yama.ptrace_scope set to 0 or 1."
 )
-# With fewer of its samples than this, py-spy has lost the script, and the rest must not be stretched over the run.
+# With less than this share of the expected samples, py-spy has lost track of the script, and the profile is refused.
 _LEAST_SHARE_OF_SAMPLES = 0.25
 _TRIAL_LIMIT_S = 120
 
@@ -59,7 +59,7 @@ class PySpy(Instrument):
         return {}
 
     def is_wanted(self, case: CaseSoFar) -> bool:
-        # Without a baseline there is no change to wait for: where the time goes is the question.
+        # Without a baseline no verdict can show a change, and the user wants to know where the time goes.
         return not case.has_baseline or case.lacks_a_profile or bool(case.changed - {"bytes"})
 
     def argv(self, run: ProfiledRun) -> tuple[str, ...]:
@@ -95,7 +95,7 @@ class PySpy(Instrument):
             raise NoProfileError(
                 "py-spy missed most of the run: the machine is overloaded, or the program replaces itself."
             )
-        # The main thread is there all the time, so its samples say what one sample is worth.
+        # The main thread exists for the whole run, so its number of samples gives the time that one sample stands for.
         interval_s = min(elapsed_s / max(main_samples, 1), 1 / rate / _LEAST_SHARE_OF_SAMPLES)
         lines = {file: text.split("\n") for file, text in sources.items()}
         asleep_s = {Threads(int(pid), False): seconds for pid, seconds in record["others_asleep_s"].items()}
@@ -117,8 +117,9 @@ class PySpy(Instrument):
 
 
 def _rate(run: ProfiledRun) -> int:
-    """Return the samples per second. A short run needs more to tell its lines apart, but each stops the program
-    briefly.
+    """Return the number of samples per second.
+
+    A short run needs a higher rate to tell its lines apart. The rate is capped, since each sample stops the program.
     """
     return round(min(max(200 / (run.bare_s or 1), 100), 500))
 

@@ -1,4 +1,4 @@
-"""py-spy's speedscope files, as samples at the project's own lines."""
+"""Read py-spy's speedscope files, and count the samples by thread and by the project's lines on their stacks."""
 
 import json
 import os
@@ -55,9 +55,9 @@ class ProjectFiles(NamedTuple):
     folder: str
     """The script's working folder, against which relative file names are read."""
     launcher: Path
-    """The instruments' own code, in this file's folder and those beside it, is not the script's."""
+    """The path of launcher.py. Frames from its folder and from the folders beside it are ours, not the script's."""
     name: Callable[[str], str]
-    """What a file of the project is called in a profile, from its real path."""
+    """Returns the name that a profile uses for a file of the project, given the file's real path."""
 
 
 def samples_in(file: Path, pid: int, project: ProjectFiles, weight: int) -> Samples:

@@ -20,7 +20,7 @@ class ThreadStates:
     def __init__(self, script: int) -> None:
         self.main_asleep_s = 0.0
         self.others_asleep_s: dict[int, float] = {}
-        """For each process, the sum over its threads. The script's main thread is not among them."""
+        """By process id, the time asleep, summed over the process's threads. The script's main thread is left out."""
         self.children_s = 0.0
         """For how long the script's main thread had a child process."""
         self.awake_s = 0.0
@@ -32,7 +32,7 @@ class ThreadStates:
         """The threads that were asleep at the last look, each with the CPU time that it had used by then."""
 
     def look(self) -> None:
-        """What is found now is taken to have held since the last look."""
+        """Read the state of every thread, and add the time since the last look to the total for that state."""
         now, cpu_before_s = time.monotonic(), time.process_time()
         passed_s, self._looked_at = now - self._looked_at, now
         processes = [self._script]

@@ -1,10 +1,13 @@
-"""From py-spy's samples of all threads to seconds at lines, so that work is not also counted as the wait for it.
+"""Turn py-spy's samples of all threads into seconds per line, without counting any time as both work and waiting.
 
-Every thread's work counts at its own line. The main thread's waiting for others counts only as far as none of them
-worked meanwhile. Where those were themselves waiting, their lines have that time.
+Every thread's work counts at the line that did it. Time in which the main thread waits for other threads or processes
+counts only as far as none of them worked meanwhile. If they were waiting too, the time goes to the lines at which they
+waited.
 
 The samples say where the time went, and the kernel says how much there was: work is limited to the CPU time, and
 waiting to the time for which the threads were asleep.
+
+The samples come from two py-spys that run at once: one records every thread, and one only those that work.
 """
 
 import math
@@ -18,19 +21,22 @@ from pipeline.model.hotspots import Frame, Stack
 
 _Amounts = dict[Location, float]
 """An amount of time at each location, as a number of samples."""
-# Two samplers count the same stretch of time differently, by chance and by missing a process's first moments.
+# The two py-spys count the same stretch of time differently. These allow for chance, in standard deviations, and for
+# the share that is lost by missing a process's first moments.
 _SIGMAS = 2.5
 _ALLOWED_SHORTFALL = 0.15
 # However little CPU time the kernel reports, a sample of work counts for at least this share of its interval.
 _LEAST_USED = 0.2
-# Each py-spy stops the threads for a moment, and wakes those that sleep. So on a busy machine the other one finds a
-# waiting line at work up to this often, and a working line only that often.
+# Each py-spy stops the threads for a moment, and wakes those that sleep, which misleads the other py-spy. So on a busy
+# machine a line that waits may seem to work in up to `_SEEN_WAITING` of its samples, and a line that works in as few as
+# `_SEEN_WORKING` of them.
 _SEEN_WAITING, _SEEN_WORKING = 0.2, 0.8
 # Where the program gets only a small share of a CPU, a working line may be found at work no more often than this.
 _SEEN_WORKING_IF_CROWDED = 0.4
 # With fewer samples than this, a working line may by chance never have been found at work.
 _ENOUGH_SAMPLES = 12
-# Threads take turns at the interpreter's lock if this many want it on average, and it is held for this much of the run.
+# Threads are taken to compete for the interpreter's lock if more than `_SEVERAL` of them want it on average, and they
+# work for more than `_LOCK_HELD` of the run.
 _SEVERAL, _LOCK_HELD = 1.5, 0.3
 
 
@@ -59,7 +65,7 @@ class Times(NamedTuple):
     elapsed_s: float
     compiling_s: float
     unplaced_s: float
-    """The main thread's waiting in no code of the project."""
+    """The time for which the main thread waited with no code of the project on its stack."""
 
 
 class _Group(NamedTuple):
@@ -152,10 +158,11 @@ class _TimeAccounting:
         return group.idle | {place: amount * min(max(left / claimed, 0.0), 1.0) for place, amount in unsure.items()}
 
     def _leave_out_waits_for_work(self) -> None:
-        """Remove from the main thread's waiting the time in which other threads or processes worked, as that counts
-        there.
+        """Remove from the main thread's waiting the time in which other threads or processes worked.
 
-        Processes may have worked at the same time, so only the busiest one is sure to have covered other waits too.
+        That time already counts at the lines that did the work. Lines that visibly wait for others lose it first. Other
+        lines lose only what is left of the work of the script's threads or of the busiest child, since several children
+        may have worked at the same time.
         """
         idle, script_pid = self._main.idle, self._counted.pid
         worked = {
@@ -233,7 +240,10 @@ class _TimeAccounting:
 
 
 def _work_among(everything: Mapping[Location, float], working: Mapping[Location, float]) -> _Amounts:
-    """Return how many of each location's samples are work. Few samples fall on one stack, so its whole line decides."""
+    """Return how many of each location's samples are work.
+
+    One location gets too few samples to tell, so the share of work is estimated from all locations on the same line.
+    """
     seen, busy = _by_line(everything), _by_line(working)
     shares = {}
     for line, count in seen.items():

@@ -1,11 +1,12 @@
 """Run a script under a profiler as Python would run it: `python launcher.py MODULE SETTINGS RESULT SCRIPT ARGS...`.
 
-MODULE is the instrument's. Its `start` is called just before the script's first line, with `OwnImports`, SETTINGS,
-RESULT and the script's name and arguments. As for Python itself, `-m NAME` may stand in place of the script.
+MODULE names a module of the instrument. Its function `start` is called just before the script's first line, with
+`OwnImports`, SETTINGS, RESULT and the script's name and arguments. As for Python itself, `-m NAME` may stand in place
+of the script.
 
 The profilers' own commands will not do: they reorder arguments, change or lose the exit status, replace `python` for
-child processes, or miss the start of the run. This file runs in the target's interpreter. Until the path is ours it
-imports only what Python starts with, since any other name might be one of the target's modules.
+child processes, or miss the start of the run. This file runs in the target's interpreter. Until `OwnImports` has
+replaced `sys.path`, it imports only what Python starts with, since any other name might be one of the target's modules.
 """
 
 import os
@@ -25,12 +26,13 @@ class OwnImports:
         standard = [entry for entry in sys.path[1:] if entry.startswith(_STANDARD) and entry not in python_path]
         self.path = [*(entry for entry in standard if "-packages" not in entry), _HOME]
         self.names = {"pipeline"}
-        """The packages and modules that are ours alone. The script never sees our imports of them."""
+        """The top-level packages and modules that we import separately from the script, which never sees our copies."""
         self._modules = self._take()
 
     def keep_shadowed_modules(self) -> None:
-        """Also hide from the script the standard modules that we have imported, if the target has its own of those
-        names.
+        """Add to `names` each module that we have imported and of which the target has a namesake.
+
+        The script then imports the target's module, and not the standard one that we loaded.
         """
         loaded = {name.partition(".")[0] for name in set(sys.modules) - _AT_START} - set(sys.builtin_module_names)
         for name in loaded - _AT_START:

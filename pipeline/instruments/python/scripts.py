@@ -8,7 +8,10 @@ LAUNCHER = Path(__file__).resolve().with_name("launcher.py")
 
 
 def launched(run: ProfiledRun, module: str, settings: str) -> tuple[str, ...]:
-    """The command with the launcher before its script. The launcher hands `settings` to `start` in `module`."""
+    """Return the run's command with the launcher put before its script.
+
+    The launcher imports `module`, and passes `settings` to the function `start` there.
+    """
     python, *script = run.argv
     return (python, str(LAUNCHER), module, settings, str(run.result), *script)
 

@@ -1,4 +1,8 @@
-"""The files of `hotspots`: a label, which is Scalene's JSON with our profiles beside it, or Scalene's JSON alone."""
+"""Read and write the profile files of the `hotspots` command.
+
+A *label* is the file that `hotspots --label` saves: Scalene's JSON, with our profiles added under one key. A file that
+Scalene wrote without perf-compare can be read too.
+"""
 
 import json
 import shlex
@@ -38,11 +42,11 @@ class SavedProfiles:
     flags: tuple[str, ...] = ()
     """The flags with which the `hotspots` command would make these profiles again."""
     notes: tuple[str, ...] = ()
-    """Why a profiler's profile is absent."""
+    """Notes for the user, such as why a profiler's profile is absent."""
     is_ours: bool = True
     """False if Scalene was run directly."""
     root: str = ""
-    """The folder that was taken off the names of the files, where that was our guess."""
+    """For a file that Scalene itself wrote, our guess at the project's folder, which was taken off the file names."""
 
     @property
     def args(self) -> tuple[str, ...]:
@@ -73,7 +77,10 @@ def is_a_label(path: Path) -> bool:
 
 
 def viewing(saved: SavedProfiles, path: Path) -> tuple[tuple[str, str], ...]:
-    """The purpose and the command that open the file in Scalene's viewer, if it has a report that can be opened."""
+    """Return a suggestion to open the file in Scalene's viewer, as one (description, command) pair.
+
+    The result is empty if Scalene is not installed, or made none of the profiles.
+    """
     if not (has_own_scalene() and any(profile.profiler.splits_time for profile in saved.profiles)):
         return ()
     # Scalene is installed in our own environment, which is not on the user's PATH.
@@ -89,7 +96,10 @@ def without_secrets(saved: SavedProfiles) -> SavedProfiles:
 
 
 def as_json(saved: SavedProfiles, viewable: Mapping[str, Mapping[str, Any]]) -> bytes:
-    """Scalene's own report, with all that `read` needs beside it. `viewable` has each instrument's report by name."""
+    """Return the content of a label's file: Scalene's report, with all that `read` needs added under `KEY`.
+
+    `viewable` has the tools' reports, by the name of the instrument.
+    """
     first, *others = map(stored.as_json, saved.profiles)
     record = {**first, "sources": saved.sources, "flags": saved.flags, "notes": saved.notes, "others": others}
     report = viewable.get(reader.SCALENE.name) or {"elapsed_time_sec": saved.profiles[0].elapsed_s, "files": {}}
@@ -128,7 +138,7 @@ def named_like(saved: SavedProfiles, other: SavedProfiles) -> SavedProfiles:
         return saved
 
     def likeness(mine: str, theirs: str) -> int:
-        """Count the last parts in which the two paths agree. Return 0 unless those cover the shorter name."""
+        """Return how many trailing parts two paths share, or 0 if they do not cover all of the shorter name."""
         ends = zip(
             PurePosixPath(saved.root, mine).parts[::-1], PurePosixPath(other.root, theirs).parts[::-1], strict=False
         )

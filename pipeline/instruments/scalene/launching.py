@@ -7,5 +7,5 @@ from pipeline.instruments.python.scripts import launched
 
 
 def under_scalene(run: ProfiledRun) -> tuple[str, ...]:
-    """The run's settings are `overlay`, the folder that holds Scalene, and the user's `args`."""
+    """Return the command line. `run.settings` has `overlay`, the folder that holds Scalene, and the user's `args`."""
     return launched(run, "pipeline.instruments.scalene.inside", json.dumps({**run.settings, "root": str(run.root)}))

@@ -1,4 +1,7 @@
-"""Scalene for another interpreter, in a folder of its own, so that the target's packages stay as they are."""
+"""Provide Scalene for the target's interpreter in an *overlay*: a separate folder that holds Scalene's packages.
+
+The target's environment thus stays as it is.
+"""
 
 import importlib.util
 import os
@@ -32,7 +35,7 @@ _INSTALL_FAILURES = (
 )
 """What uv prints, as a pattern, and what that means."""
 _failures: dict[Path, str] = {}
-"""Why each folder could not be filled. A failing build is slow, so one invocation tries it only once."""
+"""Why installing into each overlay folder failed. A failing build is slow, so one invocation tries it only once."""
 
 
 class NoScaleneError(UnavailableError):
@@ -94,7 +97,10 @@ def _installed(environment: Environment, workdir: Workdir) -> Path:
 
 
 def _check_that_it_starts(overlay: Path, environment: Environment, workdir: Workdir) -> None:
-    """Profile an empty script, once for each interpreter. Otherwise the program would be blamed for the failure."""
+    """Raise NoScaleneError unless Scalene can profile an empty script. A success is cached for each interpreter.
+
+    Without this check, a Scalene that cannot start would look like a failure of the measured program.
+    """
     key = digest(overlay.name, os.path.realpath(environment.python), environment.version)
     trial = workdir / "tools" / f"scalene-trial-{key}"
     log = trial.with_suffix(".log")

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 # Unlike the functions of `os`, these keep the interpreter's lock. Each release would let another thread run for 5 ms.
 _LIBC = ctypes.PyDLL(None)
-# Scalene's signals wake a sleeping thread for less than this. It queues meanwhile, but its sleep ends no later for it.
+# A thread that ran for less than this between two samples is taken to have slept, and only been woken by Scalene's
+# signal. Its queueing is not lost time, since its sleep ends no later for it.
 _LEAST_WORK_S = 0.001
 # The kernel reports a thread's queueing only when that ends, so up to this much is kept for the samples that follow.
 _MOST_CARRIED_S = 0.05
@@ -42,7 +43,7 @@ class Queueing:
     def __init__(self) -> None:
         self.total_s = 0.0
         self.woken_late_s = 0.0
-        """For how long the main thread queued in its sleep before the latest sample, which came that much late."""
+        """How late the latest sample came, because the main thread had to wait for a CPU when it was woken for it."""
         self._carried_s = 0.0
         self._last = _clocks()
 
@@ -68,7 +69,10 @@ class Queueing:
         return lost_s
 
     def skip_own_work(self) -> None:
-        """Call it after handling a sample, so that the handling does not make a sleeping thread seem to have worked."""
+        """Leave the time spent on handling a sample out of the calling thread's running time.
+
+        Call this after each sample. Otherwise a sleeping thread would seem to have worked.
+        """
         time.process_time()  # This makes the kernel bring the running thread's total up to date.
         thread = threading.get_native_id()
         if earlier := self._last.threads.get(thread):

@@ -1,4 +1,7 @@
-"""Scalene's JSON, of 1.5 and 2.x. A line's seconds are the percentages that `scalene view` shows for it."""
+"""Read the JSON reports of Scalene 1.5 and 2.x as profiles.
+
+A line's seconds are the elapsed time multiplied by the percentages that `scalene view` shows for that line.
+"""
 
 import posixpath
 import re
@@ -17,7 +20,7 @@ from pipeline.model.profilers import Profiler
 
 SCALENE = Profiler("scalene", "Scalene", rank=30, finds_exact_lines=False, splits_time=True)
 KEY = "perf_compare"
-"""Under this key of Scalene's JSON stands what we add to it."""
+"""The key under which perf-compare adds its data to Scalene's JSON."""
 _USUAL_INTERVAL_S = 0.01
 # Scalene's intervals are random, and each sample weighs as much as its interval. That doubles the variance.
 _VARIANCE_FACTOR = 2
@@ -53,17 +56,21 @@ class _Document(_Strict):
 
 
 class Foreign(NamedTuple):
-    """What Scalene's own command wrote."""
+    """The content of a report that the user made by running Scalene directly, without perf-compare.
+
+    `root` is our guess at the project's folder, which was taken off the file names. `program` is the profiled script,
+    or empty if the report does not name it.
+    """
 
     profile: Profile
     sources: dict[str, str]
-    """The text of the files that it holds whole."""
+    """The text of each source file of which the report has every line, by the file's name in the profile."""
     root: str
     program: str
 
 
 def from_own_command(content: object) -> Foreign:
-    """Read a file that Scalene's own command wrote. Raise `ValueError` unless it is a whole profile."""
+    """Read a report from a direct run of Scalene. Raise `ValueError` unless it is a whole profile."""
     document = _Document.model_validate(content)
     folders = [posixpath.dirname(path) for path in document.files if path.startswith("/")]
     root = document.filename or ""
@@ -76,7 +83,8 @@ def from_own_command(content: object) -> Foreign:
     for path, file in document.files.items():
         texts = {line.lineno: _unescaped(line.line).rstrip("\r\n") for line in file.lines}
         sources[names[path]] = "\n".join(texts.get(number, "") for number in range(1, max(texts, default=0) + 1))
-        # A reduced profile lacks most lines; if it parses at all, its functions reach too far.
+        # A report may lack most lines of a file. Parsing such a text would give functions wrong extents, so only
+        # complete files count as sources.
         if max(texts, default=0) <= len(texts):
             whole[names[path]] = sources[names[path]]
     profile = _profile(document, names, whole, _USUAL_INTERVAL_S)
@@ -87,7 +95,11 @@ def from_own_command(content: object) -> Foreign:
 
 
 def from_launcher(content: Any, clean: Callable[[str], str]) -> tuple[Profile, dict[str, str], dict[str, Any]]:
-    """The profile, the text of its files, and Scalene's own report with the paths as the profile has them."""
+    """Read the report of a run that our launcher started.
+
+    Return the profile, the text of its source files, and a copy of the report for Scalene's viewer, with the paths as
+    the profile has them. The copy is empty if the report lists no file.
+    """
     added, document = content.pop(KEY), _Document.model_validate(content)
     callers = [(list(_places(chain)), figures["cpu_samples"]) for chain, figures in content.get("stacks", ())]
     awaited = [
@@ -142,7 +154,10 @@ def _profile(document: _Document, names: Mapping[str, str], sources: Mapping[str
 
 
 def _without_native_frames(report: dict[str, Any]) -> dict[str, Any]:
-    """Drop the interpreter's C frames from the flame graph, and the timeline. They make up most of Scalene's file."""
+    """Return the report with only Python frames in its flame graph, and with the whole timeline dropped.
+
+    The native frames and the timeline make up most of Scalene's file.
+    """
     merged: dict[str, list[Any]] = {}
     for chain, hits in report.get("combined_stacks", ()):
         if python_frames := [entry for entry in chain if entry["kind"] == "py"]:
@@ -176,7 +191,10 @@ def _unescaped(text: str) -> str:
 
 
 def _with_strings(value: Any, change: Callable[[str], str]) -> Any:
-    """Apply `change` to each string in a JSON value. Applied to the JSON text, a pattern could span two strings."""
+    """Apply `change` to each string in a JSON value, and to each key that contains a slash.
+
+    Applying it to the JSON text instead could match across the end of one string and the start of the next.
+    """
     if isinstance(value, str):
         return change(value)
     if isinstance(value, list):

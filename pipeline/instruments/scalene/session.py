@@ -1,8 +1,9 @@
-"""Scalene 2.4.0, set up by its own command line. It times the samples, weighs them and writes the report.
+"""Run Scalene 2.4.0 inside the script's process. Scalene takes the samples, weighs them and writes the report.
 
-Each patch keeps something of the program as it is in a bare run, or saves time that benchmarks/scalene_cost.py shows.
-A comment on a patch starts with what it protects, such as "Exit status:", "Packages:" or "Time:". All patches go
-through `_patch`, which stops the run if Scalene no longer has what is to be replaced.
+Scalene is configured through its usual command line, and patched. Each patch either keeps the program behaving as in a
+bare run, or removes a cost that benchmarks/scalene_cost.py shows. A comment on a patch starts with what it protects,
+such as "Exit status:", "Packages:" or "Time:". All patches go through `_patch`, which stops the run if Scalene no
+longer has what is to be replaced.
 """
 
 from __future__ import annotations
@@ -54,7 +55,7 @@ class Session:
         self._args = self._scalene._Scalene__args
         if self._args.memory or self._args.gpu or not 0.0005 <= self._args.cpu_sampling_rate <= 60:
             self._refuse("it runs in CPU-only mode here, with 0.0005 to 60 s between samples")
-        # Scalene takes abbreviations and a configuration file, so the names of the flags do not tell.
+        # Check the parsed value, since an abbreviated flag or a configuration file may have set it too.
         if self._args.outfile != result:
             self._refuse("perf-compare chooses where it writes")
 
@@ -62,7 +63,7 @@ class Session:
         """Run Scalene's own command line with these arguments, patched to stop short of running a script."""
         # PyYAML's C part can be loaded only once in a process, and would then serve Scalene's copy alone.
         sys.modules["yaml._yaml"] = None  # type: ignore[assignment]
-        # It would import IPython, if the program's packages have that.
+        # The real module would import IPython, if that is among the program's packages.
         sys.modules["scalene.scalene_magics"] = types.ModuleType("scalene_magics")
         import multiprocessing
 
@@ -84,13 +85,15 @@ class Session:
         draw = random.Random().expovariate
         _patch(scalene, "_generate_exponential_sample", staticmethod(lambda mean_s: draw(1 / mean_s)))
         _patch(module, "get_times", lambda: resource.getrusage(resource.RUSAGE_SELF)[1::-1])
-        # Packages: wrapped, the functions of `os` are not found in `os.supports_fd`, on which shutil relies.
+        # Packages: Scalene would wrap the functions of `os`. The wrappers are not in `os.supports_fd`, on which shutil
+        # relies.
         _patch(module, "patch_module_functions_with_signal_blocking", lambda *_: None)
         # Time: Scalene's own check resolves dozens of paths for each function that it meets.
         is_profiled = functools.lru_cache(maxsize=None)(self._is_profiled)
         _patch(scalene, "_should_trace", staticmethod(lambda file, _: is_profiled(file)))
-        # Time: from Python 3.12 on it would be called at every `yield`, which makes generators many times slower.
-        # Without that hook it asks asyncio for the suspended tasks at each sample, as it does on earlier versions.
+        # Time: from Python 3.12 on, Scalene installs a hook that runs at every `yield`, which makes generators many
+        # times slower. Without that hook it asks asyncio for the suspended tasks at each sample, as on earlier
+        # versions.
         for name in ("_install_sys_monitoring", "_uninstall_sys_monitoring"):
             _patch(module.ScaleneAsync, name, staticmethod(lambda: None))
         sys.argv = ["scalene", "run", "--cpu-only", *args, os.devnull]
@@ -131,21 +134,25 @@ class Session:
         gc.freeze()
         on_term = signal.getsignal(signal.SIGTERM)
         self._queueing = Queueing()
-        # Kinds of time: it would count the wait for a CPU as the system time of whichever line was ready to run.
+        # Split of the time: Scalene would count the wait for a CPU as system time of the line that was ready to run.
         sampler = self._scalene._Scalene__cpu_profiler
         _patch(sampler, "process_cpu_sample", functools.partial(self._without_queueing, sampler.process_cpu_sample))
         self._scalene.start()
-        # Scalene's handler would turn that signal into an exit status, in forked children too.
+        # Restore the handler of SIGTERM. Scalene's would turn the signal into an exit status, in forked children too.
         self._scalene._Scalene__orig_signal(signal.SIGTERM, on_term)
 
     def _without_queueing(self, process_sample: Any, *args: Any, **options: Any) -> None:
-        """Give Scalene the sample as if the previous one had been taken later, by the time lost in between."""
+        """Pass a sample on to Scalene without the time that was lost waiting for a CPU since the previous sample.
+
+        To that end, the previous sample's timestamp is moved forward by the lost time.
+        """
         frames, now, gpu_load, gpu_memory, previous, sleeping, should_trace, interval_s, *rest = args
         passed_s, cpu_s = now.wallclock - previous.wallclock, now.virtual - previous.virtual
         own_s = max(passed_s - self._queueing.since_last_call_s(), min(cpu_s, passed_s))
         previous = dataclasses.replace(previous, wallclock=now.wallclock - own_s)
         interval_s *= own_s / passed_s if passed_s > 0 else 1.0
-        # A sample weighs as much as the timer's interval, so a sleep that gets late, and fewer, samples would shrink.
+        # Scalene weighs a sample by the timer's interval. A sleeping thread that is woken late gets fewer samples, so
+        # without adding the delay its sleep would seem shorter.
         interval_s += self._queueing.woken_late_s
         process_sample(
             frames, now, gpu_load, gpu_memory, previous, sleeping, should_trace, interval_s, *rest, **options
@@ -186,12 +193,13 @@ class Session:
         _patch(writer, "output_profile_line", if_shown)
         _patch(analysis, "find_regions", staticmethod(one_line_regions))
         _patch(analysis, "find_outermost_loop", staticmethod(one_line_regions))
-        # Packages: it would import every module that a profiled file names.
+        # Packages: Scalene would import every module that a profiled file names.
         _patch(analysis, "get_native_imported_modules", staticmethod(lambda _: []))
-        # Its flag for this setting does not reach the writer. A file that was left out would seem to be new or gone.
+        # Report every file, however little time it took: one that was left out would seem to be new or gone. Scalene's
+        # flag for this threshold does not reach its writer.
         _patch(writer, "cpu_percent_threshold", 0)
         _patch(scalene, "_Scalene__program_being_profiled", argv[0])
-        # It would fail on a source file that declares another encoding than UTF-8.
+        # Scalene would fail on a source file that declares an encoding other than UTF-8.
         vars(writer_module)["open"] = lambda path, **_: tokenize.open(path)  # noqa: SIM115
         gc.disable()
         messages = io.StringIO()
