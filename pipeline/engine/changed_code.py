@@ -33,7 +33,8 @@ _NAMES_PACKAGES = re.compile(
     r"(^|/)([^/]*(requirements|constraints)[^/]*\.(txt|in)|pyproject\.toml|setup\.cfg|pylock\.toml|(uv|poetry|pdm)\.lock)$"
 )
 _BY_PRODUCT = re.compile(r"\.(o|a|d|rlib|rmeta|log|pyc)$|(^|/)CMakeFiles/|\.egg-info/")
-# Past these, a file counts as a whole and its comments count as changes, so that a huge diff takes no minutes.
+# Size limits on parsing, for one file and for all files, so that a huge diff does not take minutes. Beyond them a file
+# counts as changed as a whole, even if only its comments differ.
 _LARGEST_PARSED_BYTES = 1 << 20
 _PARSED_IN_ALL_BYTES = 6 << 20
 
@@ -46,7 +47,11 @@ class _Pair(NamedTuple):
 
 
 def with_changed_code(sides: Sequence[Side], project: Project) -> list[Side]:
-    """The first side is the baseline. Each side is told what to watch for, and each variant keeps its list."""
+    """Return the sides, each with the changed files that its warm-ups are to watch for.
+
+    The first side is the baseline. Every other side that has a build also gets `changed_code`: how it differs from the
+    baseline.
+    """
     baseline, *variants = sides
     if baseline.build is None:
         return list(sides)
@@ -137,7 +142,8 @@ def _differing(baseline: Build, variant: Build, project: Project) -> list[_Pair]
         }
         for build in (baseline, variant)
     )
-    # In a ready folder, what only one side has is often the output of earlier runs.
+    # In a folder that the user built, a file that only one side has is often the output of an earlier run. So such a
+    # file counts only if it is source code.
     return [
         _Pair(name * (name in old), name * (name in new))
         for name in sorted(old | new)

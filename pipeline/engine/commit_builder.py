@@ -16,7 +16,7 @@ _Value = TypeVar("_Value")
 
 
 class BuiltGroup(NamedTuple):
-    """Each commit of a group is in either `builds` or `errors`."""
+    """The result of building a group. Each of its commits is in either `builds` or `errors`."""
 
     builds: Mapping[str, Build]
     errors: Mapping[str, UsageError]
@@ -27,10 +27,13 @@ class CommitBuilder:
     def __init__(self, worktrees: Worktrees, build_args: Sequence[str]) -> None:
         self.worktrees, self._build_args = worktrees, build_args
         self._broken: dict[str, UsageError] = {}
-        """The commits that have failed to build with their own packages. This run does not try them again."""
+        """The error of each commit that failed to build or install. This invocation does not try those commits again.
+
+        A failure with packages that were borrowed from another commit is not recorded here.
+        """
 
     def build(self, commit: str, packages_of: Build | None = None) -> Build:
-        """Build one commit, or raise why that is impossible."""
+        """Build one commit, with the packages of `packages_of` if that is given. Raise an error if it fails twice."""
         slot, name, revision = self.worktrees.checkout(commit, borrows_packages=packages_of is not None)
         from_revision = self.worktrees.builder.from_revision
         return tried_twice(partial(from_revision, slot, name, revision, self._build_args, packages_of=packages_of))
@@ -50,7 +53,7 @@ class CommitBuilder:
         return installed._replace(errors=errors)
 
     def _installed(self, builds: Mapping[str, Build]) -> BuiltGroup:
-        """Install each commit's own package. If that fails, the commits are tried one by one, to find the cause."""
+        """Install the project's Python package for each build. If that fails, try each alone to find those at fault."""
         if not builds:
             return BuiltGroup({}, {}, ())
         try:
@@ -69,7 +72,10 @@ class CommitBuilder:
 
 
 def tried_twice(action: Callable[[], _Value], error_type: type[UsageError] = BuildError) -> _Value:
-    """A build may fail for a passing reason, such as a lost download, so only a second failure is believed."""
+    """Return the result of `action`, and call it once more if it raises `error_type`.
+
+    A build may fail for a passing reason, such as a lost download, so only a second failure is believed.
+    """
     try:
         return action()
     except error_type as error:
@@ -78,6 +84,6 @@ def tried_twice(action: Callable[[], _Value], error_type: type[UsageError] = Bui
 
 
 def in_one_line(error: UsageError) -> str:
-    """An error's first line, less a last sentence that only leads on to a log or an example."""
+    """Return an error's first line, masked. A last sentence that ends in a colon, to introduce a log, is dropped."""
     line = Masker().setting(str(error).splitlines()[0])
     return f"{line.rpartition('. ')[0]}." if line.endswith(":") and ". " in line else line

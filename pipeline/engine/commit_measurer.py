@@ -29,10 +29,10 @@ from variants.system.files import remove
 
 
 class MeasuredPair(NamedTuple):
-    """What became of one pair of a group."""
+    """The results of one pair of commits in a group, or the error that kept the pair from running."""
 
     results: Sequence[PairResult]
-    """One for each series of the group."""
+    """One result for each task series of the group."""
     recording: Recording | None = None
     """The runs of the whole group. It is None if the pair never got as far as running."""
     error: UsageError | None = None
@@ -51,17 +51,18 @@ class CommitMeasurer:
     project: Project
     builder: CommitBuilder
     tests: Mapping[str, Test]
-    """The tests by name. A group's series say which of them are run, and at which sizes."""
+    """The tests by name. A group's task series say which of them are run, and at which sizes."""
     plan: Plan
     conditions: Conditions
     provenance_of: Callable[[CommitGroup], Provenance]
     keeps_runs: bool
-    """Whether the runs stay in the work folder, for --resume. Otherwise they go once their pairs are handed over."""
+    """Whether the runs stay in the work folder, for --resume. If not, they are deleted once the pairs are yielded."""
 
     def measure(self, batch: Sequence[CommitGroup]) -> Iterator[MeasuredPair]:
-        """Measure the groups, which a cluster runs all at once. The caller holds the work folder.
+        """Build and measure the groups, and yield each pair's results. The caller must have locked the work folder.
 
-        After an interruption, this still gives the pairs of the finished groups, and then raises KeyboardInterrupt.
+        A cluster runs all the groups at once. After an interruption, this still yields the pairs of the finished
+        groups, and then raises KeyboardInterrupt.
         """
         self.builder.worktrees.make_room(batch)
         ready: list[_PreparedGroup] = []
@@ -81,7 +82,10 @@ class CommitMeasurer:
     def _prepare_without(
         self, errors: Mapping[str, UsageError], group: CommitGroup, built: BuiltGroup, ready: list[_PreparedGroup]
     ) -> Iterator[MeasuredPair]:
-        """Give the pairs that the commits with these errors rule out, and add the rest of the group to `ready`."""
+        """Yield a failure for each pair that has a commit in `errors`, and add the rest of the group to `ready`.
+
+        If preparing the rest fails too, the group is split until the task series or the commit at fault is found.
+        """
         for pair in group.pairs:
             if failed := [commit for commit in pair if commit in errors]:
                 failures = {commit: in_one_line(errors[commit]) for commit in failed}
@@ -112,7 +116,7 @@ class CommitMeasurer:
             pairs = [(names[before], names[after]) for before, after in group.pairs]
             return [cell for pair in pairs for cell in group.cells_of(recording, *pair)]
 
-        # Each group is stored under a purpose of its own, so that it is resumed only as itself and never replotted.
+        # Each group gets its own `Store.purpose`, so that only the same group can resume it, and no replot finds it.
         key = digest(group.purpose, group.pairs, group.series, sorted(map(str, group.cells)))
         plan = self.plan if group.purpose == "check" else self.plan.without_profiles()
         provenance = self.provenance_of(group)
@@ -137,7 +141,10 @@ class CommitMeasurer:
         return tests
 
     def _results(self, group: CommitGroup, recording: Recording, sides: Mapping[str, str]) -> Iterator[PairResult]:
-        """One pair's result for each series. `sides` gives its two commits by their sides' names, the earlier first."""
+        """Yield one pair's result for each task series.
+
+        `sides` maps two side names to their commits, the earlier first.
+        """
         stored, (before, after) = recording.experiment, sides.values()
         all_cells = group.cells_of(recording, *sides)
         infos = {side.name: side for side in stored.variants}
@@ -167,13 +174,20 @@ class CommitMeasurer:
             )
 
     def _is_of(self, series: TaskSeries, task: Case) -> bool:
-        """Whether a task belongs to a series. A suite that is listed first has a task for each of its benchmarks."""
+        """Return whether a task belongs to a task series.
+
+        A suite whose benchmarks are listed before the rounds, as asv's are, is one series with a task for each
+        benchmark.
+        """
         is_inside = self.tests[series.test].handling.is_listed_first and task.test.startswith(f"{series.test}/")
         return bool(is_inside) or task == series.case
 
 
 def _narrowed_to(test: Test, cases: Sequence[Case]) -> Test:
-    """The test without its other benchmarks, which would only take time and widen the intervals."""
+    """Return the test with only the benchmarks in `cases`, if it can be narrowed down.
+
+    The other benchmarks would only take time and widen the intervals.
+    """
     if not (test.handling.can_be_narrowed and all(case.test.startswith(f"{test.name}/") for case in cases)):
         return test
     has_sizes = test.sizes != (None,)

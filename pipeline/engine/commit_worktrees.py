@@ -1,4 +1,4 @@
-"""Where commits are built: in worktrees that they keep, or in a few that they take turns in."""
+"""Choose the slot in which a commit is built: one for each commit (`bisect`), or a few reused in turn (`history`)."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -34,7 +34,10 @@ class Worktrees(Protocol):
 
 
 class KeptWorktrees:
-    """Each commit has a slot of its own, which later searches reuse. All follow the packages of the first one."""
+    """Gives each commit a slot of its own, which later searches reuse.
+
+    Every commit keeps the package versions of the first one that was built, as far as its requirements allow.
+    """
 
     def __init__(self, builder: Builder, named: Mapping[str, Checkout]) -> None:
         """`named` has the commits that already have a name and a slot, such as the baseline."""
@@ -54,7 +57,8 @@ class KeptWorktrees:
 class RotatingWorktrees:
     """Commits take turns in as few slots as one batch needs, so that the work folder does not grow with the range.
 
-    Each commit follows the packages of the one that was built before it, which is its neighbour.
+    Each commit keeps the package versions of the commit that was built just before it, as far as its requirements
+    allow.
     """
 
     def __init__(self, project: Project, new_builder: Callable[[], Builder], commits: Sequence[Commit]) -> None:
@@ -75,7 +79,8 @@ class RotatingWorktrees:
         }
         self._batches += 1
         forget_remembered()
-        # A builder gives all commits the packages of its first one's day, which must not be too long ago.
+        # A builder resolves every commit's packages as of the date of its first commit. So that this date stays close,
+        # a batch from another quarter of the year gets a new builder.
         year, month, _ = self._commits[batch[0].commits[0]].date.split("-", 2)
         quarter = (year, (int(month) - 1) // 3)
         if self._quarter and (quarter != self._quarter or self._batches % _MOST_BATCHES_UNTIDIED == 0):

@@ -26,7 +26,7 @@ class Conditions:
     """The time limit of one run. If it is set, it replaces each test's own limit."""
     instrument_args: Arguments = field(default_factory=dict)
     reference: Build | None = None
-    """The build whose files are every side's input, if that is not the first side's."""
+    """The build from which all sides take their input files. With None, it is the first side's build."""
     judge: Callable[[Recording], Sequence[Result]] = compare
     """Computes the verdicts so far, which decide how many rounds there are and which cases are profiled."""
     undecided: stopping.Undecided = stopping.undecided
@@ -43,7 +43,7 @@ class Conditions:
     """Whether a warm-up or a round that fails is run again; see `measure/retries.py`."""
     resume: bool = False
     any_seed: bool = True
-    """Whether an experiment with another seed may be resumed."""
+    """Whether `resume` may continue a stored experiment whose seed differs from the plan's."""
 
 
 @dataclass(frozen=True)
@@ -55,4 +55,4 @@ class Provenance:
     has_baseline: bool = True
     warnings: tuple[str, ...] = ()
     unaffected: tuple[SideInfo, ...] = ()
-    """The sides that were not run, because nothing that they are made of differs from the baseline."""
+    """The sides that --skip-unchanged left out, because their files and settings equal the baseline's."""

@@ -29,7 +29,7 @@ def site_difference(old: Experiment, new: Experiment) -> str:
 
 
 def side_difference(old: SideInfo, new: SideInfo) -> str:
-    """Compare two versions of one side: their harness, code, interpreter, packages and settings."""
+    """Compare two versions of one side: the files under the `harness` key, code, interpreter, packages and settings."""
     if harness_key(old.code_digest) != harness_key(new.code_digest):
         return "another harness"
     if (old.commit, old.code_digest) != (new.commit, new.code_digest):

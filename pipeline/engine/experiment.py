@@ -156,7 +156,7 @@ def carry_out(batch: Sequence[Prepared]) -> list[Recording]:
         for prepared in batch:
             recordings.save_experiment(prepared.site.store, replace(prepared.experiment, finished=True))
     except KeyboardInterrupt:
-        # The rounds that were completed are worth a report. Without any, the interruption ends the command.
+        # If any round was completed, return it for a partial report. Otherwise the interruption ends the command.
         if not any(recordings.load(prepared.site.store).runs for prepared in batch):
             raise
     return [recordings.load(prepared.site.store) for prepared in batch]

@@ -17,7 +17,7 @@ from variants.system.secrets.forms import is_secret_name
 
 # Variables that choose among installed programs and libraries. Where PATH leads is checked program by program.
 _SELECTING_VARIABLE = re.compile(r"\w+PATH|\w+_(HOME|TOOLCHAIN|VERSION)|PERL5LIB|RUBYLIB")
-# A cluster's nodes have their own copies of these, which the login node cannot check.
+# A cluster's nodes have their own copies of these folders, which the login node cannot check.
 _NODE_LOCAL_FOLDERS = ("/usr/", "/lib", "/bin/", "/sbin/", "/etc/", "/opt/", "/var/", "/tmp/")
 # Documents and CI configuration often name variables that no test reads, so these files are not searched.
 _NOT_CODE = re.compile(r"(.*/)?(\.[^/]+/.*|Jenkinsfile|[^/]+\.(md|rst|txt|ya?ml))")

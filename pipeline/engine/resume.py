@@ -52,7 +52,10 @@ def to_resume(store: Store, wanted: Experiment, *, any_seed: bool) -> tuple[Path
 
 
 def _is_within(new: Plan, old: Plan) -> bool:
-    """Return whether `new` only asks for fewer rounds, as the first command does once rounds were added."""
+    """Return whether the plan `new` asks for fewer rounds than `old`, and is otherwise compatible with it.
+
+    That happens when the user adds rounds to an experiment, and then repeats the original command with --resume.
+    """
     rest_is_equal = (new.adaptive, new.threshold_pct, new.seed) == (old.adaptive, old.threshold_pct, old.seed)
     return rest_is_equal and new.iterations < old.iterations and new.profiled_rounds <= old.profiled_rounds
 

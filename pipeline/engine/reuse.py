@@ -76,7 +76,7 @@ def copy_reused_runs(
             run for run in stored.runs if run.round <= (plan.iterations if run.kind == "bare" else plan.profiled_rounds)
         )
         recordings.save_runs(folder, experiment.id, wanted, stored.origin.blobs)
-        # Copy the record of what the runs used and, under None, that of what their build used.
+        # Copy the records of the programs and files that were used: by the runs of the case, and (None) by the build.
         for part in (stored.case, None):
             with contextlib.suppress(FileNotFoundError):
                 content = ingredients_file(stored.folder, stored.side, part).read_bytes()

@@ -17,14 +17,15 @@ from pipeline.measure.work import Round, Site, Task
 from pipeline.model.runs import Case, Kind, Plan, Recording
 from pipeline.store import recordings
 
-# An instrument that is called in for a changed case gets these rounds, and more only if no line stands out.
+# An instrument that is added after a case's verdict shows a change starts with this many rounds. It gets the rest only
+# if no source line stands out as the cause.
 _FIRST_EXPLAINING_ROUNDS = 3
 _Wanted = dict[tuple[Case, Kind], int]
 """How many rounds of each kind each case should have."""
 
 
 def lacking(tasks: Sequence[Task], plan: Plan, site: Site, conditions: Conditions) -> Iterator[list[Round]]:
-    """Yield the rounds that the store lacks, in batches. A first run, a resumed run and a replot differ only in those.
+    """Yield the rounds that the store lacks, in batches. A first run, a resumed run and a replot all use this.
 
     The caller must run each batch before it asks for the next, since the next depends on the results.
     """
@@ -63,7 +64,7 @@ class _Planner:
         yield from self._up_to(self._profiled(cases, self._first))
 
     def fixed_number(self) -> Iterator[list[Round]]:
-        """Run the planned number of bare rounds, and the profiled rounds of the first instruments."""
+        """Yield the planned number of bare rounds, and the rounds under the instruments used from the start."""
         judge = self._conditions.judge
         always_profiled = [task.case for task in self._tasks if not (task.profiles_only_changes and self._has_baseline)]
         bare: _Wanted = {(case, "bare"): self._plan.iterations for case in self._cases}
@@ -80,7 +81,7 @@ class _Planner:
             yield from self._up_to(self._profiled(changed, self._first))
 
     def explaining(self) -> Iterator[list[Round]]:
-        """Run rounds under the instruments that are called in once the verdicts are known."""
+        """Yield the rounds under the instruments that are added once the verdicts are known."""
         wanted = dict.fromkeys(self._called_in(), self._plan.profiled_rounds)
         unexplained = self._conditions.unexplained
         if wanted and unexplained and self._plan.profiled_rounds > _FIRST_EXPLAINING_ROUNDS:
@@ -90,7 +91,7 @@ class _Planner:
         yield from self._up_to(wanted)
 
     def in_place_of_the_chosen(self) -> Iterator[list[Round]]:
-        """Profile with the default instruments those cases of which the user's chosen instrument gave no profile."""
+        """Yield rounds under the default instruments, for the cases where the one from --profiler gave no profile."""
         chosen = self._plan.profiler
         cases = {fault.case for fault in faults(self._recording) if fault.kind == chosen and not fault.disturbed}
         yield from self._up_to(self._profiled(cases, choosing.wanted_for(CaseSoFar())))
@@ -113,8 +114,9 @@ class _Planner:
         return {(case, name): self._plan.profiled_rounds for case in cases for name in names}
 
     def _up_to(self, wanted: _Wanted) -> Generator[list[Round], None, bool]:
-        """Yield the rounds that are lacking from `wanted`, reload the store once they have run, and return whether any
-        were.
+        """Yield the rounds of `wanted` that the store lacks as one batch, and reload the store once they have run.
+
+        Return whether any round was lacking.
         """
         tasks = _with_bare_times(self._tasks, self._recording)
         if rounds := schedule.remaining(tasks, wanted, self._recording.runs, self._site.seed):
@@ -124,8 +126,9 @@ class _Planner:
 
 
 def _with_bare_times(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:
-    """Give each task's instruments the median bare time of its slowest side, from which they may choose a sampling
-    rate.
+    """Yield the tasks with `Profiling.bare_s` set to the median bare time of the slowest side.
+
+    An instrument may choose its sampling rate from that time.
     """
     times: dict[Case, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for run in recording.runs:

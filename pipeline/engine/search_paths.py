@@ -41,8 +41,9 @@ class SearchPaths:
         return self._known[key]
 
     def _from_source(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Make the relative items of PATH and PYTHONPATH absolute. They start at the side's project folder, where tests
-        run.
+        """Return `env` with the relative items of PATH and PYTHONPATH made absolute.
+
+        They are taken as relative to the side's project folder, where tests run.
         """
 
         def placed(item: str) -> str:
@@ -74,7 +75,8 @@ class SearchPaths:
         counterpart = self._counterpart(item)
         if name != "LD_LIBRARY_PATH" and not (name in ("PATH", "LD_PRELOAD") and self._is_in_checkout(item)):
             return [counterpart or item]
-        # The user's build folder or install prefix has another name than ours, but holds files of the same names.
+        # The user's build folder or install prefix is not named like ours, so look for files of the same names among
+        # those that the side's build made.
         if os.path.isfile(item):
             return [counterpart or self._products.get(os.path.basename(item), item)]
         names = sorted(os.listdir(item)) if os.access(item, os.R_OK) and not self._is_own(item) else []
@@ -139,14 +141,14 @@ class SearchPaths:
         return None
 
     def _counterpart(self, item: str) -> str | None:
-        """This side's own version of a folder or file in the user's checkout."""
+        """Return this side's version of a path in the user's checkout, or None if there is none."""
         relative = self._in_checkout(item)
         path = os.path.normpath(self._build.source / relative) if relative else ""
         return path if os.path.exists(path) else None
 
 
 def shadowed_program(build: Build, command: Command) -> list[str]:
-    """Warn if the command's program is found on PATH outside the side, although the side has its own of that name."""
+    """Return a warning if PATH finds the command's program outside the side, although the side has one of that name."""
     name = command.argv[0] if command.argv else os.sep
     path = command.env.get("PATH")
     program = None if os.sep in name or SCRATCH in (path or "") else shutil.which(name, path=path)

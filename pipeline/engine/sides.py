@@ -25,22 +25,22 @@ class Side:
     build: Build | None
     """It is None for a side of which only stored runs are wanted."""
     paths: SearchPaths | None = None
-    """Points the search paths at its own files. With None, its commands keep their variables as they are."""
+    """Points PATH and the like at the side's own files. With None, its commands keep their variables as they are."""
     watch: Watch | None = None
-    """What its warm-ups are checked against. With None, it is not checked that it runs its own code."""
+    """What the side's warm-ups check and watch for. With None, nothing checks that the side runs its own code."""
     ingredients: Ingredients | None = None
     """The files and programs that this side's build used. Its runs are reused only while those are unchanged."""
     reuse: Literal["none", "what is stored", "all"] = "none"
     """How many of its runs come from earlier experiments. With `all`, it is an error if they are not there."""
     blobs: Mapping[str, bytes] = field(default_factory=dict)
-    """The content that `info.blobs` names."""
+    """The content of each blob in `info.blobs`, by digest."""
     warnings: tuple[str, ...] = ()
     causes: Causes = ()
-    """The target's hints for failures that it knows."""
+    """Patterns for the failures that the target knows, each with a hint for the user."""
     last_build: Build | None = None
-    """For a side without a `build`, the one that its stored runs used.
+    """For a side without a `build`, the last build in the work folder, which stands for the one that its runs used.
 
-    A test may choose something for all sides alike by looking at their builds, and that choice must not change.
+    A test may look at the builds of all sides to choose one setting for them all, and must choose as it did before.
     """
     changed_code: ChangedCode | None = None
 

@@ -148,7 +148,7 @@ def _paths(command: Command, build: Build) -> dict[str, str]:
     paths = {str(build.folder): "{build}", str(build.source): "{source}"}
     if build.environment:
         paths[str(build.environment.python.parent.parent)] = "{env}"
-    # A standalone profile is compared with no other side, and its reader wants the real paths.
+    # A standalone profile (`hotspots --label`) is compared with no other side, so its output keeps the real paths.
     return {
         path: placeholder
         for path, placeholder in paths.items()

@@ -15,13 +15,13 @@ from variants.system.files import remove, size_of
 # File dates come from a coarser clock than `time.time`, so a file that was just written may seem this much older.
 _COARSE_S = 0.1
 _STARTED = time.time() - _COARSE_S
-# How many of each are kept beside those in use.
+# How many slots, environments and so on are kept, besides those that this command uses.
 _SLOTS = 6
 _ENVIRONMENTS = 4
 _TOOLS = 64
 _SUBMODULES = 16
 _EXPERIMENTS = 200
-# Unused copies of inputs may always take this much room.
+# Unused copies of inputs may take this many bytes, even if the copies in use take fewer.
 _SPARE_INPUT_BYTES = 16 << 20
 
 
@@ -29,7 +29,7 @@ _SPARE_INPUT_BYTES = 16 << 20
 def tidying(workdir: Workdir, repository: Repository | None) -> Iterator[None]:
     """Tidy the work folder when the block ends.
 
-    After an error nothing is removed, since the next try needs the same.
+    After an error nothing is removed, since the next try will need the same builds and environments.
     """
     yield
     tidy(workdir, repository)
@@ -50,7 +50,7 @@ def tidy(workdir: Workdir, repository: Repository | None, since: float | None = 
         slot.discard(repository)
     environments = _unused(workdir / "envs", since)
     if environments[_ENVIRONMENTS:]:
-        # --skip-build needs those of the builds that stay.
+        # Keep the environments of the builds that stay, because --skip-build needs them.
         builds = (record.build for slot in slots if (record := slot.built.load()))
         needed = {build.environment.origin for build in builds if build.environment}
         _forget(workdir, (folder for folder in environments[_ENVIRONMENTS:] if folder not in needed))
@@ -63,7 +63,7 @@ def tidy(workdir: Workdir, repository: Repository | None, since: float | None = 
 
 
 def _last_used(folder: Path) -> float:
-    """Return when a cached folder was last asked for, which `cached` records in the date of its mark."""
+    """Return when a cached folder was last asked for, which `cached` records as the date of its .done file."""
     done = folder.with_name(f"{folder.name}.done")
     return done.stat().st_mtime if done.exists() else 0.0
 
@@ -75,7 +75,7 @@ def _unused(part: Path, since: float) -> list[Path]:
 
 
 def _spare_inputs(part: Path, since: float) -> Iterator[Path]:
-    """Yield the copies of inputs to remove. The unused ones may take as much room as those that are in use."""
+    """Yield the unused copies of inputs to remove. The newest stay, up to the total size of the copies in use."""
     unused = _unused(part, since)
     if unused:
         sizes = {folder: size_of(folder) for folder in unused}
