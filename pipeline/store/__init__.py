@@ -1,1 +1,1 @@
-"""What is kept on disk: recordings, and the output folder."""
+"""What is kept on disk: stored runs, the ledger of `history`, and the output folder."""

@@ -42,7 +42,7 @@ class Store:
 
 
 def ingredients_file(experiment: Path, side: str, case: Case | None = None) -> Path:
-    """Return the file that notes which programs and files a side's runs of a case used; without a case, its build.
+    """Return the file that lists the programs and files used by a side's runs of a case, or else by the side's build.
 
     These files describe this machine, so they stay out of the output folder.
     """

@@ -1,8 +1,8 @@
-"""A stored history: one file in the output folder, which only ever grows. docs/history.md describes the format.
+"""The *ledger*: the append-only file in which `history` keeps its results. docs/history.md describes the format.
 
-Each line has a checksum, and either the result of a pair of commits or the steps that a finished run has announced.
-A kill can only cut the last line short. The fields below are the stored format: add to them with a default, and never
-rename one.
+Each line has a checksum, and either the result of a pair of commits or the steps (confirmed changes) that a finished
+run has reported. A kill can only cut the last line short. The fields below are the stored format: add to them with a
+default, and never rename one.
 """
 
 from collections.abc import Mapping
@@ -83,7 +83,7 @@ class _StoredLine:
     reading: _StoredResult | None = None
     announced: tuple[Announced, ...] = ()
     start: str = ""
-    """The history's first commit. The first link has it too, but losing that line must not shorten the history."""
+    """The history's first commit. The first pair's result names it too, but that line may get damaged."""
 
 
 _LINE = TypeAdapter(_StoredLine)
@@ -92,7 +92,10 @@ _PLAIN_FIELDS = [member.name for member in fields(PairResult) if member.name not
 
 
 def exclusive(folder: Path) -> AbstractContextManager[object]:
-    """A lock to hold from loading a history until its steps are announced, so that two runs do not both report them."""
+    """Return the lock of the folder's ledger.
+
+    Hold it from loading the history until its steps are announced, so that two runs do not both report them as new.
+    """
     lock = user_lock(f"history-{digest(str(folder.resolve()))}")
     return locked(lock, f"Another perf-compare is adding to the history in {folder}; waiting until it ends.")
 
@@ -136,12 +139,15 @@ class Ledger:
 
     @property
     def commits(self) -> set[str]:
-        """The stored commits that were on the branch's line. A release need not be, so drifts are left out."""
+        """The stored commits of the followed branch: the history's starts, and the commits of its "link" results.
+
+        Other results are left out, since a "drift" may be measured from a release that is not on the branch.
+        """
         return self._starts.union(*(result.pair.commits for result in self.results if result.pair.purpose == "link"))
 
     def add(self, result: PairResult) -> PairResult:
         """Store a result, and return it as every later run will read it."""
-        # The reason for a failure is the only text here that may not have come through the store of runs.
+        # Mask the reasons for failures. All other text here comes from stored runs, and so is masked already.
         mask = Masker()
         failures = {commit: mask.setting(reason) for commit, reason in result.failures.items()}
         intermittent = tuple(failure._replace(reason=mask.setting(failure.reason)) for failure in result.intermittent)

@@ -15,7 +15,8 @@ def payload_of(line: bytes) -> bytes:
 
 
 def is_ended(line: bytes) -> bool:
-    """Return whether the line was written to its end. A last line that was cut short by a kill does not count as
-    damage.
+    """Return whether the line ends in a newline and is not blank.
+
+    Only such a line counts as damaged if it cannot be read. A last line without a newline was cut short by a kill.
     """
     return line.endswith(b"\n") and bool(line.strip())

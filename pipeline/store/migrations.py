@@ -10,7 +10,7 @@ from pipeline.model.profilers import Profiler
 from pipeline.model.runs import Run
 
 RECORDER = Profiler("recorder", "an earlier release's sampler", rank=20, finds_exact_lines=False, splits_time=True)
-"""The sampler that perf-compare once had itself. Its profiles name no profiler."""
+"""The sampler that was built into earlier releases. A stored profile that names no profiler is from it."""
 # The command that wrote a file of an old manifest, by how the file's name starts.
 _WRITERS = (("bisect", "bisect"), (("workloads.html", "traces.html", "chrome_trace"), "view"))
 _RunKey = tuple[object, ...]
@@ -21,14 +21,20 @@ def profile(document: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def manifest(content: list[str] | dict[str, str]) -> dict[str, str]:
-    """An output folder's manifest was once a list of files, which did not say which command had written each."""
+    """Return an output folder's manifest as a mapping from each file to the command that wrote it.
+
+    Earlier releases wrote only a list of files. For those, the command is inferred from the file's name.
+    """
     if isinstance(content, dict):
         return content
     return {name: next((writer for start, writer in _WRITERS if name.startswith(start)), "report") for name in content}
 
 
 class Doubts:
-    """Runs once had `doubts`: warnings that held only if every bare run of the side had them. Those become notes."""
+    """Converts the `doubts` that earlier releases stored with runs into notes.
+
+    A doubt is a warning that holds only if every bare run of the side has it.
+    """
 
     def __init__(self) -> None:
         self._of_run: dict[_RunKey, Sequence[str]] = {}

@@ -1,4 +1,7 @@
-"""The output folder: checked before measuring, filled only when all is ready, and never cleared of others' files."""
+"""The output folder. It is checked before measuring, and filled only when all new files are ready.
+
+A *manifest* in the folder lists the files that we wrote, each with its command. Other files are never deleted.
+"""
 
 import contextlib
 import json
@@ -18,7 +21,8 @@ from variants.system.files import OUTPUT_MANIFEST, files_under, remove, start_of
 log = logging.getLogger(__name__)
 _STAGING = ".perf-compare-staging"
 _OWN_SOURCE = Path(__file__).resolve().parents[2]
-# What a report writes. A clash with one of these is found before measuring, and any other one before writing.
+# The main files of a report. A user's file with one of these names is refused before measuring. A clash with any other
+# file of the report is found just before writing.
 REPORT_NAMES = (
     *("report.json", "report.html", "summary.md", "hotspots.md", "samples.csv", "junit.xml", "runs/experiment.json"),
     *("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv"),
@@ -42,9 +46,10 @@ def check(folder: Path, names: Sequence[str] = REPORT_NAMES) -> None:
 
 
 def _in_the_way(folder: Path, names: Sequence[str]) -> list[str]:
-    """Return those of the files that exist and that we did not write.
+    """Return those of `names` that exist in the folder and that we did not write.
 
-    That is an error, unless they are the output of rocSHMEM's own script, which the caller may move aside.
+    Only the output of rocSHMEM's own script is returned, for the caller to move aside. Any other such file raises
+    `UsageError`.
     """
     ours = _manifest(folder)
     taken = [name for name in names if name not in ours and os.path.lexists(folder / name)]
@@ -150,7 +155,8 @@ def _manifest(folder: Path) -> dict[str, str]:
     try:
         return migrations.manifest(json.loads((folder / OUTPUT_MANIFEST).read_bytes()))
     except (OSError, ValueError, TypeError, AttributeError):
-        # A downloaded artifact has lost its hidden files. What looks like ours there may be replaced, but not deleted.
+        # There is no usable manifest, as in a downloaded CI artifact, which loses its hidden files. So our files are
+        # recognised by name. Those of a report get no command, so they may be replaced but are never deleted.
         names = names_in(folder) if _holds_stored_runs(folder) else []
         histories = HISTORY_NAMES if (folder / ledger.FILE).is_file() else ()
         reports = {name: "" for name in names if name.startswith((*REPORT_NAMES, *_REPORT_PARTS))}

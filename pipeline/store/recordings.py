@@ -72,7 +72,7 @@ class Blobs(Mapping[str, bytes]):
         return self.restore(json.dumps(Masker().document(json.loads(document)), separators=(",", ":")).encode())
 
     def restore(self, content: bytes) -> str:
-        """Add what was read from another store, and so is masked already."""
+        """Store content without masking it, and return its digest. It must be masked already, as another store's is."""
         name = blob_digest(content)
         if not (self._folder / f"{name}.gz").exists():
             write_atomically(self._folder / f"{name}.gz", gzip.compress(content, 6, mtime=0))
@@ -95,13 +95,13 @@ class Blobs(Mapping[str, bytes]):
 
 
 class RunLog:
-    """Where one sitting stores its runs."""
+    """The log file to which one sitting appends its runs."""
 
     def __init__(self, folder: Path, experiment_id: str, sitting: str) -> None:
         self._path = folder / f"{experiment_id}-{sitting}.jsonl"
 
     def add_round(self, runs: list[Run]) -> None:
-        """Append a line with each side's runs, and then the line that closes the round: the number of those lines."""
+        """Append a line for each side's runs, and close the round with a line that holds the number of those lines."""
         mask = Masker()
         by_side = [
             [masked_run(run, mask) for run in side_runs] for _, side_runs in groupby(runs, lambda run: run.variant)
@@ -124,7 +124,7 @@ def save_experiment(folder: Path, experiment: Experiment) -> None:
 
 
 def save_runs(folder: Path, experiment_id: str, runs: Iterable[Run], blobs: Mapping[str, bytes]) -> None:
-    """Store runs that were measured elsewhere. They keep their sittings, and so their pairs."""
+    """Store finished runs, such as reused ones, with their blobs. They keep their sittings, so pairs stay pairs."""
     lines = []
     for _, group in groupby(runs, lambda run: (run.sitting, run.task_case, run.kind, run.round)):
         whole_round = list(group)
