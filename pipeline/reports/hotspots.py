@@ -72,7 +72,10 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
 
 
 def unexplained(recording: Recording) -> set[Case]:
-    """The cases with a changed variant in which no line has changed by more than the noise."""
+    """Return the profiled cases in which a variant is not shown to be unchanged, and no line explains the difference.
+
+    A line explains it if the line's time has changed by more than the noise.
+    """
     report = with_hotspots(analyse(recording), without_disturbed_runs(recording))
     judged = {(result.case, result.variant) for result in report.judged}
     not_same = {(result.case, result.variant) for result in report.judged if result.verdict != "same"}

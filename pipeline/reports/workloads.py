@@ -1,4 +1,4 @@
-"""The GPU views: of the paths given to `view`, and of what the main command's `profile` tests wrote."""
+"""Make the GPU views of workloads: either of those given to `view`, or of those that `profile` tests recorded."""
 
 from collections import Counter
 from collections.abc import Sequence
