@@ -1,4 +1,4 @@
-"""The commands, and how a command line is split among them."""
+"""The table of commands, and the parsing of a command line."""
 
 from argparse import Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable, Sequence
@@ -84,7 +84,10 @@ def parse(argv: Sequence[str]) -> Namespace:
 
 
 def _split(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Our own words, and the target's, which come after --."""
+    """Split a command line at --, into perf-compare's arguments and the target's.
+
+    A flag of `_DASHED_VALUES` is also joined to its value with =, so that argparse accepts a value with a dash.
+    """
     ours: list[str] = []
     remaining = iter(words)
     for word in remaining:

@@ -1,4 +1,7 @@
-"""Turn the questions of a search into groups for the measurer of commits, and its results into answers."""
+"""Measure the pairs of commits that a bisection asks about, through the engine's `CommitMeasurer`.
+
+The *ends* are the first and the last commit of the search: the baseline and the branch.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -26,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class Prober:
-    """Measures two commits at a time. Every commit gets the baseline's input."""
+    """Measures two commits at a time. Every commit runs on the baseline's input files."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._began = request, recordings.new_id()
@@ -41,10 +44,13 @@ class Prober:
         )
         self._results: list[PairResult] = []
         self.checks: dict[str, Recording] = {}
-        """By commit, the runs with which it was confirmed against its parent."""
+        """For each suspected commit that was measured again to confirm its change, the runs of that comparison."""
 
     def measure_ends(self, start: str, end: str, undecided: Undecided) -> tuple[list[Result], Recording]:
-        """All cells of the two ends, at every size. An end that does not build stops the search with its error."""
+        """Compare the first commit with the last, at every size, and return all cells with the runs.
+
+        If either does not build, its error is raised.
+        """
         series = tuple(TaskSeries(test.name, size) for test in self._request.tests for size in test.sizes)
         results, recording, error = self._measure(CommitGroup("link", series, ((start, end),), undecided))
         if recording is None:
@@ -54,7 +60,11 @@ class Prober:
         return [cell for result in results for cell in result.cells], recording
 
     def measure(self, followed: Result, probe: Probe) -> Result | Unmeasurable:
-        """The `followed` cell of the ends, for another pair. Only the command that gives this cell is run."""
+        """Measure the probe's two commits, and return their cell for the case and metric of `followed`.
+
+        Only the command that gives this cell is run. If it fails or gives no value, return `Unmeasurable` with the
+        reason.
+        """
 
         def undecided(cells: Sequence[Result]) -> list[Result]:
             return [cell for cell in cells if cell.has_change and not probe.is_enough(cell)]
@@ -84,7 +94,7 @@ class Prober:
         try:
             with holding(self._request.project.workdir), errors_in_terms_of_flags(self._request):
                 results: list[PairResult] = []
-                # The pair comes more than once only if its sizes had to be measured apart.
+                # The measurer yields the pair more than once only if it had to split the group by task series.
                 for measured in measurer.measure([group]):
                     results += measured.results
                     if measured.error:
@@ -100,7 +110,10 @@ class Prober:
 
 
 def _checkout_of_end(side: SideSpec, request: Request) -> Checkout:
-    """The main command has often just built the two ends. Its slot is used then, but is never changed."""
+    """Return the slot and the name under which the first or the last commit is built.
+
+    The main command has often just built that commit. Its slot is used if the build matches, so it is never changed.
+    """
     revision = side.source
     assert isinstance(revision, Revision)
     try:
@@ -113,7 +126,10 @@ def _checkout_of_end(side: SideSpec, request: Request) -> Checkout:
 
 
 def _has_stopped(recording: Recording) -> bool:
-    """Whether a command failed. A suite's benchmarks then keep the values of their earlier rounds, which may be few."""
+    """Return whether a command failed in a bare run.
+
+    A suite's benchmarks then still have values from the earlier rounds, but possibly too few to rely on.
+    """
     return any(run.kind == "bare" and run.stops_task for run in recording.runs)
 
 

@@ -59,7 +59,10 @@ def search(options: BisectOptions) -> Bisection:
 def _measure_ends(
     prober: Prober, start: Commit, end: Commit, name: str, metric: str | None
 ) -> tuple[Result, tuple[str, ...]]:
-    """The cell of the ends that the search follows, and warnings. `name` and `metric` are those that the user gave."""
+    """Measure the first commit against the last, and choose the cell (case and metric) that the search will follow.
+
+    Return that cell's result, and warnings. `name` and `metric` are the test and the metric that the user gave.
+    """
 
     def candidates(all_cells: Sequence[Result]) -> list[Result]:
         cells = [cell for cell in all_cells if metric in (None, cell.metric)]
@@ -83,7 +86,7 @@ def _measure_ends(
 
 
 def _check_metric(metric: str | None, request: Request) -> None:
-    """Refuse an unknown metric now, unless the test reports metrics of its own, which only its runs can tell."""
+    """Refuse an unknown --metric before measuring. A test that reports metrics itself must run first, so it passes."""
     judged = [known.name for known in BUILT_IN if known.role == "judged"]
     if metric not in (None, *judged) and not any(test.handling.key for test in request.tests):
         raise UsageError(
@@ -92,7 +95,11 @@ def _check_metric(metric: str | None, request: Request) -> None:
 
 
 def _not_followed(cells: Sequence[Result], ends: Result) -> list[str]:
-    """A note on the other cells that changed, perhaps elsewhere. One that only moves with `ends` is left out."""
+    """Return a note that names the other cells which changed or failed, perhaps at another commit.
+
+    `ends` is the cell that the search follows. A cell that merely moves with it, as CPU time does with wall time, is
+    left out.
+    """
     others = [
         f"{cell.case} {cell.metric} ({cell.verdict})"
         for cell in cells
@@ -133,7 +140,7 @@ def _line(project: Project, start: str, end: str) -> tuple[Commit, list[Commit]]
 def _side_of(project: Project, parent: str, other: str) -> tuple[Commit, list[Commit]] | Unmeasurable:
     assert project.repository
     try:
-        # A shallow clone was deepened to the baseline only, and the side may have forked long before that.
+        # A shallow clone was deepened only to the baseline, and the merged branch may have forked long before that.
         fork = revisions.merge_base(project.repository, other, parent, is_pull_request=False, offline=False)
     except UsageError:
         return Unmeasurable(

@@ -46,7 +46,7 @@ def _load(path: Path) -> Recording:
     if path.is_dir():
         return load_output_folder(path)
     runs = read_samples(path)
-    # The rows may have been sorted, so only its name tells the baseline.
+    # The rows may have been reordered, so the baseline is recognised by its name, and not by coming first.
     names = sorted({run.variant for run in runs}, key=lambda name: (name != BASELINE, name))
     experiment = Experiment("", "", Plan(1), tuple(map(SideInfo, names)), (), names[0] == BASELINE, finished=True)
     warning = f"{path.name} holds only the values of runs that succeeded; failures and output checks are not in it."
@@ -54,7 +54,10 @@ def _load(path: Path) -> Recording:
 
 
 def _default_variant(origin: Recording, side: str) -> str:
-    """The variant to use where the user named none: the one named like the side, or else the only branch."""
+    """Returns the variant to use where the user named none: the one named like the side, or else the only branch.
+
+    If there are several branches and none has the side's name, that name is returned, and the caller refuses it.
+    """
     names = [variant.name for variant in origin.experiment.variants]
     others = names[origin.experiment.has_baseline :] or names
     return side if side in names or len(others) > 1 else others[0]
@@ -89,7 +92,10 @@ def runs_of(stored_variants: Sequence[StoredVariant], rounds_before: dict[str, i
 
 
 def variant_of(side: Sources, stored: Sequence[StoredVariant]) -> SideInfo:
-    """Describes a side. It keeps the stored description only if all of its runs come from variants that agree."""
+    """Returns the description of a side that has stored runs.
+
+    The stored one is kept only if all the side's runs are stored runs, and their variants have equal descriptions.
+    """
     origin = f"{', '.join(dict.fromkeys(part.variant.name for part in stored))} in {side.typed}"
     # A variant's blobs describe it against the baseline of its own recording, which may not be this baseline.
     first, *rest = (replace(part.variant, name=side.name, origin=origin, blobs={}) for part in stored)

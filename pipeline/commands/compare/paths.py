@@ -27,9 +27,9 @@ class Sources:
     logs: dict[Path, list[Path]]
     """rocSHMEM's logs by folder. Each folder is one round, and they are in the order of the rounds."""
     stored: list[tuple[Path, str]]
-    """Our own output folders and tables, each with the variant that was asked for, if one was."""
+    """perf-compare's output folders and samples.csv files, each with the VARIANT of PATH#VARIANT, if given."""
     stray_logs: list[str]
-    """The names of logs that lie among those of rocSHMEM's driver but are of no test, such as build.log."""
+    """The names of .log files that lie among rocSHMEM's test logs but belong to no test, such as build.log."""
     unread_files: list[str]
     """The names of files that were matched, and hold neither a log nor samples."""
     saved: dict[Path, str]

@@ -54,7 +54,7 @@ def _recording(sides: Sequence[Sources], options: CompareOptions) -> Recording:
     variants = [_variant(side, stored_variants, found) for side, found in zip(sides, saved, strict=True)]
     origins = [variant.origin for variant in stored_variants]
     plan = Plan(max(run.round for run in runs) or 1, any(origin.experiment.plan.adaptive for origin in origins))
-    # If rounds were added to a recording after its report was seen, its verdicts are stricter. So are these.
+    # A recording to which rounds were added after a report has stricter verdicts. This comparison inherits that.
     most_added = max([plan, *(origin.experiment.plan for origin in origins)], key=lambda candidate: candidate.additions)
     plan = replace(plan, additions=most_added.additions, earlier_looks=most_added.earlier_looks)
     tests = [*(test for side_files in saved for test in side_files.tests), *earlier.tests_of(origins)]

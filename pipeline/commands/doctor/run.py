@@ -36,7 +36,7 @@ _TOOLS = {"git": "worktrees", "cmake": "rocSHMEM builds", "mpirun": "rocSHMEM ru
 
 
 def examine(options: DoctorOptions) -> Iterator[str]:
-    """The lines of the answer, each as soon as it is known, since measuring the noise takes a while."""
+    """Yield the lines that `doctor` prints, each as soon as it is known, since measuring the noise takes a while."""
     machine.check_cpus(options.cpus)
     host, load = machine.this_host(), os.getloadavg()[0]
     yield f"Host      {host.name}: {host.cores} x {host.cpu}, {host.system}"
@@ -71,7 +71,7 @@ def _governor() -> str:
 
 
 def _compared_with_itself(options: DoctorOptions) -> Report:
-    """Measure one command as both sides, once sequentially and once paired as `auto` chooses."""
+    """Compare one command with itself, once sequentially and once with `--pairing auto`, and return the report."""
     here = Path.cwd()
     command = Command(options.args or (sys.executable, "-c", _WORK), cwd=str(here))
     settings: tuple[PairingSetting, ...] = ("sequential", "auto")

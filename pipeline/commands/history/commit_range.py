@@ -1,4 +1,11 @@
-"""Which commits a history has: those that were asked for, and the stored ones that lead up to them."""
+"""Work out which commits a run of `history` covers.
+
+They start where the user's range A..B starts. But if the history that is stored in the output folder starts earlier and
+joins that range, or if no start is given, they start where the stored history does. With neither a start nor a stored
+history, they start --max-commits back.
+
+A *line* is a starting commit followed by the later commits that touch the project, oldest first.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -19,16 +26,16 @@ _HOSTED = re.compile(r"(?:\w+://)?(?:[^@/]*@)?(?P<host>[\w.-]+)(?::\d+)?[:/](?P<
 
 class CommitRange(NamedTuple):
     commits: list[Commit]
-    """The start, and every later commit that touches the project."""
+    """The starting commit, and every later commit that touches the project, oldest first."""
     releases: dict[str, Commit]
-    """The revisions since which a drift is measured, by the names that the user gave them."""
+    """The revisions with which the last commit is compared directly, by the names that the user gave them."""
     warnings: list[str]
     earlier: list[Commit]
-    """The stored history, if the range starts after its end and so does not show it."""
+    """The commits of the stored history that this run leaves out, because the range does not join them."""
 
 
 def end_of(project: Project, options: HistoryOptions) -> tuple[str, str]:
-    """The id of the range's last commit, and its name. Unless the user gives one, it is the base branch."""
+    """Return the id and the name of the range's last commit: B of A..B, or else the tip of the base branch."""
     assert project.repository
     if options.end:
         return revisions.resolve(project.repository, options.end, "The range").commit, options.end
@@ -37,7 +44,7 @@ def end_of(project: Project, options: HistoryOptions) -> tuple[str, str]:
 
 
 def range_of(project: Project, options: HistoryOptions, end: str, stored: Collection[str]) -> CommitRange:
-    """The commits from the start to `end`. `stored` are the commits of the history so far."""
+    """Return the commits to cover, up to `end`. `stored` are the ids of the commits in the stored history."""
     repository = project.repository
     assert repository
     named = {name: revisions.resolve(repository, name, "--release").commit for name in options.releases}
@@ -68,13 +75,20 @@ def range_of(project: Project, options: HistoryOptions, end: str, stored: Collec
 
 
 def _lost(repository: Repository, end: str, others: Collection[str]) -> int:
-    """How many of these commits are not simply later than the end."""
+    """Return how many stored commits have left the branch, as after a rebase.
+
+    `others` are the stored commits that are not ancestors of `end`. Those that descend from `end` are not lost.
+    """
     later = repository.git("rev-list", "--ancestry-path", "--all", f"^{end}").split() if others else ()
     return len(set(others).difference(later))
 
 
 def _leading_up(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collection[str]) -> Commit | None:
-    """The commit of the stored line that stands for the range's start, or None if the two lines do not join."""
+    """Return the commit of `whole` at which `asked` starts, or None if the stored history does not join `asked`.
+
+    `whole` is the line from the oldest stored commit, and `asked` is the line of the user's range. They join if `whole`
+    ends with the commits after the start of `asked`, and a commit from that start on is `stored`.
+    """
     place = len(whole) - len(asked)
     if place < 0 or [commit.id for commit in whole[place + 1 :]] != [commit.id for commit in asked[1:]]:
         return None
@@ -82,7 +96,7 @@ def _leading_up(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collec
 
 
 def _stored_before(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collection[str]) -> list[Commit]:
-    """The line up to the last stored commit that the range does not have."""
+    """Return the first part of `whole`, up to the last stored commit that is not after the start of `asked`."""
     left_out = set(stored).difference(commit.id for commit in asked[1:])
     return list(whole[: max((place + 1 for place, commit in enumerate(whole) if commit.id in left_out), default=0)])
 
@@ -105,7 +119,10 @@ def _line(project: Project, start: str, end: str) -> list[Commit]:
 
 
 def _recent_start(project: Project, end: str, count: int) -> str:
-    """The commit after which `count` commits touch the project, or the first that has the project."""
+    """Return the default start: the commit after which `count` commits touch the project.
+
+    If the project has fewer commits, return the first one that has it.
+    """
     repository, recipe = project.repository, project.target.recipe
     assert repository
     found = history.last_touching(repository, end, count + 1, code_paths(project), recipe.within(recipe.landmarks))

@@ -1,4 +1,7 @@
-"""The whole report of each step's check, which a history keeps in its output folder."""
+"""Write and prune the full reports that a history keeps for its steps, in its output folder.
+
+A *check* measures a pair of commits again to confirm a suspected change, and a *step* is a confirmed change.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -26,7 +29,7 @@ Publish = Callable[[Report, Recording, Path], Mapping[str, str]]
 def explained(
     checks: Sequence[PairResult], recording: Recording, project: Project, folder: Path, publish: Publish
 ) -> list[PairResult]:
-    """Publish the report of a pair whose check has found a change, and add what it says to the pair's results."""
+    """Write the report of a pair whose check found a change. Return `checks` with that report's folder and findings."""
     assert project.repository
     report, (before, after), recipe = make_report(recording), checks[0].pair.commits, project.target.recipe
     comparison = f"{_STEPS}/{after[:9]}-{recording.experiment.id}"
@@ -47,7 +50,10 @@ def explained(
 
 
 def pruned(folder: Path, history: History) -> dict[str, str]:
-    """Remove all but the reports of the newest steps. Gives the folders that stay, each with its page if it has one."""
+    """Delete the reports of all but the newest steps.
+
+    Return each folder that stays, with the path of its report.html, or an empty string if it has none.
+    """
     places = {commit.id: place for place, commit in enumerate(history.commits)}
     ranks = {step.check.comparison: places[step.commit.id] for step in history.steps}
     present = [f"{_STEPS}/{path.parent.parent.name}" for path in (folder / _STEPS).glob("*/runs/experiment.json")]

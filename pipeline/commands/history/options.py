@@ -15,12 +15,12 @@ _OWN_FLAGS = ("--release", "--max-commits", "--outdir", "--artifact-dir")
 class HistoryOptions:
     start: str
     end: str
-    """A and B of the range A..B. Either may be empty."""
+    """`start` and `end` are A and B of the range A..B. Either may be empty."""
     releases: tuple[str, ...]
     max_commits: int
     folder: Path
     comparison: Options
-    """The options with which the main command would measure one step: no range, releases or output folder."""
+    """The options with which the main command would compare two of the commits: no range, releases or output folder."""
 
 
 def history_options(flags: Namespace) -> HistoryOptions:

@@ -19,7 +19,8 @@ from pipeline.store import outdir
 from pipeline.store.ledger import Ledger
 from pipeline.targets.project import KNOWN, find_project
 
-# Neighbours that take turns in one experiment share their runs. A cluster gains more from many small experiments.
+# How many commits one experiment holds, locally and on Slurm. A commit's runs serve the pairs with both of its
+# neighbours, so larger groups save runs. A cluster gains more from running many small experiments at once.
 _COMMITS_PER_GROUP, _COMMITS_PER_JOB = 5, 2
 
 
@@ -42,11 +43,11 @@ class PlannedRun:
 
 
 def plan_run(options: HistoryOptions) -> PlannedRun:
-    """The caller holds the lock of the output folder's ledger."""
+    """Find the commits, tests and stored results for a run. The caller must hold the lock `ledger.exclusive`."""
     comparison = options.comparison
     project = find_project(comparison)
     end, branch = commit_range.end_of(project, options)
-    # The tests are those of the range's last commit, of the project that was just found.
+    # Take the tests from the range's last commit, and keep to the project that was just found.
     known = comparison.project or (project.target.name if project.target.name in KNOWN else None)
     request = make_request(replace(comparison, branch_ref=end, no_baseline=True, project=known))
     all_series = series_of(request)

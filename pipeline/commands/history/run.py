@@ -1,4 +1,4 @@
-"""`history`: measure what the output folder lacks of a range, and say what happened in it."""
+"""`history`: measure the commits of a range that have no stored results yet, and report where the speed changed."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,10 @@ _DOING = {
 
 
 def follow(run: PlannedRun, publish: comparisons.Publish) -> History:
-    """After an interruption, this gives the history so far, which is not `finished`."""
+    """Measure what the planned run lacks, and return the history.
+
+    After an interruption, the result is the history so far, which is not `finished`.
+    """
     project, commits = run.request.project, run.range.commits
     assert project.repository
     outdir.create(run.folder)
@@ -73,7 +76,7 @@ def _measurer(run: PlannedRun) -> CommitMeasurer:
     project, options = request.project, request.options
 
     def provenance_of(group: CommitGroup) -> Provenance:
-        """A step's report names the main command that would measure the same two commits."""
+        """Return the provenance for a group's report, with the main command that would compare the same two commits."""
         ends = ("--baseline-ref", group.commits[0], "--branch-ref", group.commits[-1])
         return Provenance(request.suite, ("perf-compare", *ends, *options.argv))
 
@@ -85,7 +88,7 @@ def _measurer(run: PlannedRun) -> CommitMeasurer:
         # An older commit may well lack a test.
         {test.name: replace(test, required=False) for test in request.tests},
         request.plan,
-        # The ledger is what a history goes on from, so no stored rounds are resumed.
+        # A history continues from the results in its ledger, so the engine resumes no stored rounds.
         replace(request.conditions, resume=False),
         provenance_of,
         keeps_runs=False,
@@ -110,7 +113,7 @@ def _batches(run: PlannedRun) -> Iterator[Sequence[CommitGroup]]:
 def _measure_and_store(
     batch: Sequence[CommitGroup], measurer: CommitMeasurer, run: PlannedRun, publish: comparisons.Publish
 ) -> Iterator[str]:
-    """Store each result as soon as it is known, and give the warnings of the runs."""
+    """Measure a batch, add each result to the ledger and the planner as soon as it is known, and yield warnings."""
     failures: dict[str, str] = {}
     for results, recording, _ in measurer.measure(batch):
         checked = [cell for result in results if result.pair.purpose == "check" for cell in result.cells]

@@ -1,4 +1,4 @@
-"""The series that a history follows, and the digest that tells when a test has changed and needs a new one."""
+"""The task series that a history follows. Each has a digest of its test, so a changed test starts a new series."""
 
 import os
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from variants.system.files import content_digest
 
 
 def series_of(request: Request) -> list[TaskSeries]:
-    """A series for each size of each test that can run here."""
+    """Return a task series for each size of each test that is not skipped."""
     definitions = {test.name: _definition(test, request) for test in request.tests if not test.skip_reason}
     return [
         TaskSeries(test.name, size, definitions[test.name])
@@ -27,7 +27,7 @@ def _definition(test: Test, request: Request) -> str:
     """A digest of what the test does. Nothing of the machine goes in, since a history may move between machines."""
     options, project = request.options, request.project
     recipe = project.target.recipe
-    # A command with benchmarks that cannot be narrowed gets --tests as it was typed, so that is part of what it does.
+    # If a test's list of benchmarks cannot be narrowed down, --tests reaches it as typed, and so belongs in the digest.
     chosen = options.tests if test.handling.has_benchmarks and not test.handling.can_be_narrowed else ()
     return digest(
         [test.shown.replace(str(options.workload), ""), test.handling.key, in_words(test.handling.unjudged), chosen],
@@ -47,7 +47,8 @@ def _users_inputs(test: Test, request: Request) -> Iterator[Path]:
         if not (value and os.path.exists(value)):
             continue
         path = Path(value).resolve()
-        # A program from outside the repository belongs to the machine, and a tracked file to a commit.
+        # Leave out programs and folders outside the repository, which belong to the machine, and tracked files, which
+        # belong to a commit.
         is_foreign = not path.is_relative_to(repository.root) and (path.is_dir() or os.access(path, os.X_OK))
         if not (is_foreign or repository.ask("--literal-pathspecs", "ls-files", "--", str(path))):
             yield path

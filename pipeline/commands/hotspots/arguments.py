@@ -1,4 +1,4 @@
-"""The arguments that rocprof-compute cannot do without: asked for on a terminal, and an error elsewhere."""
+"""Complete rocprof-compute's required arguments: ask for missing ones on a terminal, and raise an error elsewhere."""
 
 import os
 import sys
@@ -15,7 +15,10 @@ _NEEDING_NO_MORE = (
 
 
 def completed_args(typed: Sequence[str]) -> list[str]:
-    """Add a subcommand and a workload if they are missing, since the profile would only be of the usage message."""
+    """Return the arguments with a subcommand and a workload, and ask the user for whichever is missing.
+
+    Without them, the profile would only show rocprof-compute printing its usage.
+    """
     args = list(typed)
     options = {word.partition("=")[0] for word in (args[: args.index("--")] if "--" in args else args)}
     if not options.isdisjoint(_NEEDING_NO_MORE):

@@ -52,7 +52,11 @@ class Profiled(NamedTuple):
 
 
 def profile_once(options: HotspotsOptions) -> Profiled:
-    """Run the program once under each instrument, as an experiment with one side and no bare rounds."""
+    """Profile the program, as an experiment with one side and no bare rounds.
+
+    It runs once under the instrument that --profiler names. With `auto`, it runs once under each instrument that is
+    wanted when there is no baseline. An instrument that cannot run here is left out, unless a flag asks for it.
+    """
     choosing.check_arguments(options.instrument_args, options.profiler)
     if options.repo and not options.repo.is_dir():
         raise UsageError(f"--repo: {options.repo} is not a folder. Check the path.")
@@ -61,7 +65,7 @@ def profile_once(options: HotspotsOptions) -> Profiled:
     program = find_program(options, start, repository)
     args = completed_args(options.args) if program.is_rocprof_compute else options.args
     workdir = workdir_of(options.workdir, start, repository)
-    # The label's own file is what is kept, so the store is a temporary one.
+    # Only the file that --label names is kept, so the store is a temporary one.
     store = Store(workdir / "scratch" / "hotspots", program.root.name)
     with holding(workdir), tidying(workdir, repository):
         side = made_ready(program, options.python, workdir)

@@ -1,4 +1,4 @@
-"""What `hotspots` is to profile: the script and its project, made ready as the main command readies a folder."""
+"""Find the script or module that `hotspots` is to profile, and prepare its Python environment."""
 
 import shutil
 import sys

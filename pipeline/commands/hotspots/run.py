@@ -86,7 +86,7 @@ def _compare(options: HotspotsOptions, old_name: str, new_name: str) -> tuple[Fi
     old, new = map(labels.read, paths)
     old = labels.named_like(old, new)
     changes = changes_between(old.sources, new.sources)
-    # A file that only one side sampled is not known to be new, or to be gone.
+    # A label holds only the sources that were sampled, so a file that only one label has need not be new or deleted.
     known = {*(set(old.sources) & set(new.sources)), *changes.files, *changes.files.values()}
     changes = replace(
         changes,

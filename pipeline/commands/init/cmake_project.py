@@ -75,8 +75,8 @@ def google_benchmarks(tree: Tree) -> Finding | None:
         TargetSetting("incremental", True, "CMake notices what has changed, so a build folder is kept."),
     ]
     tests = {program.target: {"command": [program.path], "format": "google-benchmark"} for program in programs}
-    # Only files that are named like benchmarks go into the harness. Another file may also hold the code under test, and
-    # must stay each side's own.
+    # Only files that are named like benchmarks go under the `harness` key, which gives all sides the same copy. Any
+    # other file may also hold the code under test.
     named = (name for program in programs for name in program.sources if re.search(r"(?i)bench|perf|(^|[/_])bm_", name))
     note = f"Check the targets in build, and the paths in the tests: they are guessed, because {build.trouble}"
     return Finding(

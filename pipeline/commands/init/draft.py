@@ -31,7 +31,7 @@ class Finding:
 
     what: str
     settings: Sequence[TargetSetting] = ()
-    """The keys that it needs under [target]."""
+    """The keys to write under [target]."""
     harness: Sequence[str] = ()
     packages: Sequence[str] = ()
     tests: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)

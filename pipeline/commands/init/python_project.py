@@ -1,4 +1,4 @@
-"""Examines a Python project: how it is installed, and which of the packages that it declares its benchmarks need."""
+"""Examines a Python project: how it is installed, and which of its declared packages the benchmarks need."""
 
 import ast
 import re

@@ -34,7 +34,7 @@ def asv_suite(tree: Tree, project: PythonProject) -> Finding | None:
     matrix = matrix.get("req", matrix) if isinstance(matrix, dict) else None
     listed = [name.removeprefix("pip+") for name in matrix] if isinstance(matrix, dict) else []
     packages, notes = project.needs(benchmarks, listed)
-    # A harness must not hold the code that is measured.
+    # Every side gets the same copy of the files under the `harness` key, so the whole project must not be listed.
     harness = [file] if folder == "." else [folder, file]
     tests = {"asv": {"format": "asv"}}
     return Finding(f"an asv suite in {folder}", harness=harness, packages=packages, tests=tests, notes=notes)

@@ -1,4 +1,4 @@
-"""Build the sides of the main command, as far as the --skip-* flags leave that to do."""
+"""Build the sides of the main command, or take earlier builds and stored runs where a --skip-* flag says so."""
 
 import contextlib
 from dataclasses import replace
@@ -91,7 +91,11 @@ def _build(side: SideSpec, request: Request) -> Build:
 
 
 def _as_stored(side: SideSpec, request: Request, store: Store) -> Side:
-    """A side that --skip-branch takes from the store. Its code may have moved on, but its settings must be equal."""
+    """Return a side whose runs --skip-branch takes from the store.
+
+    Its variables and build arguments must equal the stored ones, and so must the files of a ready folder. A different
+    commit only gives a warning.
+    """
     found = ((folder, info) for folder, stored in store for info in stored.variants if info.name == side.name)
     folder, info = next(found, (None, None))
     if folder is None or info is None:

@@ -56,7 +56,7 @@ def run(request: Request) -> tuple[Recording, Path]:
 
 
 def prepare(request: Request) -> str:
-    """Do all that --prepare-only asks for, and give the sentence that says so."""
+    """Build the sides and prepare their inputs and profilers, for --prepare-only. Return the message to print."""
     with _built(request) as (sides, _):
         # This scales the workloads and installs the profiler.
         make_tasks(sides, request.tests, request.conditions, profiled=request.plan.profiled_rounds > 0)
@@ -65,7 +65,7 @@ def prepare(request: Request) -> str:
 
 @contextmanager
 def _built(request: Request) -> Iterator[tuple[list[Side], Store]]:
-    """Hold the work folder, with the sides built in it."""
+    """Lock the work folder, build the sides, and yield them with the store. The folder is tidied afterwards."""
     project = request.project
     with holding(project.workdir), tidying(project.workdir, project.repository):
         store = Store(project.workdir.store, project.target.name)
@@ -88,7 +88,7 @@ def for_demo(options: Options) -> Options:
 
 
 def _output_folder(request: Request, names: Sequence[str]) -> Path:
-    """The folder that the user has named, or else one that is named after the branch. `names` are the sides'."""
+    """Return the output folder that the user gave, or else one named after the branch. `names` are the sides' names."""
     if request.options.report.outdir:
         return request.options.report.outdir
     branch = names[0 if request.options.no_baseline else 1]

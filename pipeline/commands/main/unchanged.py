@@ -79,7 +79,7 @@ def _files(side: SideSpec, project: Project) -> object:
     links = {path: repository.git("cat-file", "blob", blob).strip() for mode, blob, path in entries if mode == _LINK}
     reached = [posixpath.normpath(posixpath.join(posixpath.dirname(path), to)) for path, to in links.items()]
     needed = [*(recipe.within([path]) for path in recipe.named), *([path] for path in reached if path[0] != "/")]
-    # What git does not list there lies in a submodule or behind a link, or is absent. Only a run can tell.
+    # A needed path that git does not list is in a submodule, behind a link, or absent. Then equality cannot be told.
     held = {str(folder) for _, _, path in entries for folder in (path, *PurePosixPath(path).parents)}
     return entries if entries and all(not held.isdisjoint(places) for places in needed) else None
 

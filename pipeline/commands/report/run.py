@@ -10,7 +10,7 @@ from pipeline.store import outdir
 
 
 def reopen(options: RedrawOptions) -> tuple[Recording, ReportOptions, bool]:
-    """The stored runs, the options for their report, and whether it goes into the folder that they came from."""
+    """Return the stored runs, the options for their report, and whether the report goes into the runs' own folder."""
     recording = load_output_folder(options.folder, options.report.threshold)
     home = options.folder.parent if options.folder.name == "runs" else options.folder
     folder, formats = options.report.outdir or home, options.report.formats

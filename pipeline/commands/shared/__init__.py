@@ -1,1 +1,1 @@
-"""The flags and set-up steps that several commands have in common."""
+"""What several commands have in common: flags, options, and the steps from those to a request for the engine."""

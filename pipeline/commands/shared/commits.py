@@ -1,4 +1,4 @@
-"""What `bisect` and `history` share before they measure: the limits of their options, and the commits of a project."""
+"""What `bisect` and `history` share before they measure: checking their options, and describing commits."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -14,7 +14,7 @@ class Flag:
     settings: Mapping[str, Any] = field(default_factory=dict)
     """The other arguments of argparse's `add_argument`."""
     variable: str = ""
-    """The environment variable that gives its default, if any."""
+    """The environment variable that gives the flag's default, if any."""
 
     def but(self, help: str, **settings: Any) -> "Flag":
         """The same flag with a command's own help, and perhaps its own default."""
@@ -40,14 +40,17 @@ def switch(*names: str, help: str) -> Flag:
 
 
 def add_section(parser: ArgumentParser, title: str, flags: Sequence[Flag]) -> None:
-    """Take these flags, and list them under this title in --help."""
+    """Add these flags to the parser, listed under `title` in --help."""
     section = parser.add_argument_group(title)
     for flag in flags:
         flag.add_with(section.add_argument)
 
 
 def refuse(parser: ArgumentParser, flags: Sequence[Flag], reason: str) -> None:
-    """Answer these flags with the reason and the way out. Their options keep the defaults, whatever the environment."""
+    """Make each of these flags an error with the message `reason`, and hide it from --help.
+
+    The parsed options still get each flag's default, but never one from an environment variable.
+    """
     for flag in flags:
         default = flag.settings.get("default")
         parser.add_argument(*flag.names, action=_Refusal, nargs="?", const=reason, default=default, help=SUPPRESS)

@@ -1,4 +1,4 @@
-"""The flags that the commands which measure have in common. Each command's own flags.py says which it takes."""
+"""The flags shared by the commands that measure. Each command's flags.py says which of them it takes."""
 
 from dataclasses import replace
 
@@ -9,7 +9,10 @@ from pipeline.instruments import table
 
 PROFILERS = ("auto", *table.NAMES)
 PINNED_PR_VARIABLE = "PERF_COMPARE_PINNED_PR"
-"""In a container, the ref of the pull request that its image holds. Measuring that ref is like giving --pr."""
+"""The variable that names the ref of the pull request in a container's image.
+
+Measuring that ref with --branch-ref withholds secrets, as --pr does.
+"""
 
 # What is compared.
 PULL_REQUEST = option("--pr", "NUM", "fetch pull/NUM/head and measure it; this runs its code", type=values.pull_request)

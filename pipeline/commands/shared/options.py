@@ -51,7 +51,10 @@ class Options(Choices):
 
 
 def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options:
-    """`tests_flag` is the flag that error messages name for the choice of tests."""
+    """Convert the parsed flags to `Options`, and raise `UsageError` if they conflict or name a missing path.
+
+    `tests_flag` is the flag that error messages name for the choice of tests.
+    """
     slurm = SlurmSettings(
         flags.slurm_partition, flags.slurm_gpus, flags.slurm_time, flags.slurm_exclusive, flags.slurm_jobs
     )

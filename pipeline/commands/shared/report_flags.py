@@ -55,7 +55,7 @@ def all_flags(default_outdir: str) -> list[Flag]:
 
 
 def add_report_flags(parser: Parser, default_outdir: str) -> None:
-    """Take all these flags, with no title of their own in --help."""
+    """Add all the report flags to the parser, without a section title in --help."""
     for flag in all_flags(default_outdir):
         flag.add_with(parser.add_argument)
 

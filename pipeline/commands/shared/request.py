@@ -1,4 +1,7 @@
-"""What the user asked for, checked as far as it can be before anything is built, and how the engine gets it."""
+"""A *request* is what the user asked for: the project, tests, sides and plan, checked before anything is built.
+
+This module makes one from the options, and hands it to the engine.
+"""
 
 import logging
 import secrets
@@ -136,7 +139,7 @@ def _chosen_before(last: Experiment, project: Project) -> tuple[str, ...]:
 
 
 def _plan(options: Options, last: Experiment | None) -> Plan:
-    """The rounds to run. A replot starts from the `last` run's plan, and asks for more only where the flags do."""
+    """Return the plan of the rounds. For a replot, `last` is the last experiment, whose plan the flags only amend."""
     if last and options.iterations is None:
         plan = last.plan
     else:
@@ -176,7 +179,10 @@ def measure(request: Request, sides: Sequence[Side], store: Store) -> Recording:
 
 @contextmanager
 def errors_in_terms_of_flags(request: Request) -> Iterator[None]:
-    """The engine knows no flags. This adds to its errors the flag that was the cause, and the way out."""
+    """Catch the engine's errors about reuse and resuming, and add the flag that caused them and what to do instead.
+
+    The engine cannot say that itself, since it knows nothing about flags.
+    """
     try:
         yield
     except CannotReuseError as error:

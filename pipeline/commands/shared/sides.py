@@ -52,7 +52,7 @@ def resolve_sides(project: Project, options: Options) -> tuple[list[SideSpec], l
 
 
 def benchmark_warnings(project: Project, sides: Sequence[SideSpec], *, has_baseline: bool) -> list[str]:
-    """Warnings about the sides that have changed the benchmark itself."""
+    """Return warnings about the sides whose commits change the benchmark files themselves."""
     names = {side.source: side.name for side in reversed(sides) if isinstance(side.source, Revision)}
     first = sides[0].source
     baseline = first.commit if has_baseline and isinstance(first, Revision) else None

@@ -29,7 +29,10 @@ class Parser(ArgumentParser):
 
 
 def typed(kind: type[_Options], flags: Namespace, **converted: object) -> _Options:
-    """Fill in a dataclass of options. Each field has the value in `converted`, or else that of the flag of its name."""
+    """Make the dataclass `kind`.
+
+    Each field takes its value from `converted`, or else from the flag of the same name.
+    """
     given = {**vars(flags), **converted}
     return kind(**{field.name: given[field.name] for field in fields(kind)})  # type: ignore[arg-type]
 

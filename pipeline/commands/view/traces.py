@@ -103,7 +103,10 @@ def _folder_sources(folder: Path, kind: TraceFormat, formats: dict[Path, TraceFo
 
 
 def _join_csv(sources: list[_Source]) -> list[_Source]:
-    """Joins CSV files that were named one by one, as by run/*.csv, into a trace for each prefix and suffix."""
+    """Joins CSV files that were named one by one, as by run/*.csv.
+
+    Those with one prefix and suffix become one trace.
+    """
     joined: list[_Source] = []
     sets: dict[tuple[Path, str], _Source] = {}
     loose: dict[Path, list[_Source]] = defaultdict(list)
