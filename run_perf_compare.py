@@ -168,7 +168,7 @@ def history(flags: Namespace) -> int:
         ci.announce(folder, written, as_artifacts=wanted.as_artifacts)
         if not found.finished:
             return INTERRUPTED
-        # This comes last, so that a step is still new after a kill.
+        # Mark the steps as reported only now, so that after a kill the next run still reports them as new.
         run.ledger.announce(found)
     return GATE_TRIPPED if found.trips(run.request.fail_on) else DONE
 
@@ -212,7 +212,11 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
 
 
 def _publish(recording: Recording, folder: Path, wanted: ReportOptions, *, in_place: bool = False) -> int:
-    """Write the report. Redrawing `in_place` keeps the stored runs, and the formats that were not asked for."""
+    """Make, write and show the report, and return the exit status.
+
+    `in_place` means that the runs came from `folder`. Its stored runs, and the formats that were not asked for, then
+    stay.
+    """
     from pipeline.reports.assemble import make_report
     from pipeline.store import outdir, recordings
     from plots import formats
@@ -258,7 +262,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception:
         if interruption.was_received():
             return INTERRUPTED
-        # Python's own status would be 1, which says that the gate tripped.
+        # An uncaught exception would exit with status 1, which here means that the gate tripped.
         return _refuse(f"this is a fault in perf-compare; stored runs are kept.\n{traceback.format_exc()}")
 
 

@@ -15,7 +15,10 @@ _NEEDED = (
     *("asv_runner", "bs4", "filelock", "git", "jinja2", "json5", "platformdirs", "pydantic", "rich"),
     *("scipy", "seaborn", "uv"),
 )
-"""Scalene is not among them, because it has no wheel for some platforms, and perf-compare works without it."""
+"""The modules that an interpreter must have to run perf-compare.
+
+Scalene is not among them, because it has no wheel for some platforms, and perf-compare works without it.
+"""
 
 
 def enter_environment(script: str) -> None:

@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and a closed terminal all end a run the same way, wherever they land."""
+"""Make Ctrl-C, SIGTERM and a closed terminal all end a command in the same way, whatever code they interrupt."""
 
 import os
 import signal

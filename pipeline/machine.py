@@ -66,7 +66,7 @@ def free_memory_mb() -> float:
 
 
 def cpu_limit() -> float | None:
-    """The CPUs' worth of time that our control groups allow, as with `docker run --cpus`. None if they allow all."""
+    """Return the CPUs' worth of time that our control groups allow, as with `docker run --cpus`. None if unlimited."""
     limits = []
     for folder in _control_groups("cpu"):
         words = read_setting(folder / "cpu.max").split() or [
@@ -78,7 +78,7 @@ def cpu_limit() -> float | None:
 
 
 def _control_groups(controller: str) -> Iterator[Path]:
-    """The folders of our control groups and of those above them, in both of the kernel's layouts."""
+    """Yield the folders of this process's control groups and of their parents, for both cgroup v1 and v2."""
     for line in read_setting(_OWN_GROUPS).splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
