@@ -1,7 +1,7 @@
 """Tells a real timestamp of zero from the zero that profilers write for a time which they could not read."""
 
 YOUNGEST_CLOCK_NS = 60 * 10**9
-"""A profiler's clock counts from the machine's start, so none of its own timestamps is smaller than this."""
+"""The smallest timestamp that a profiler is assumed to write. Its clock counts from when the machine booted."""
 
 
 def began_at_zero(end_ns: float) -> bool:

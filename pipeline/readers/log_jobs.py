@@ -19,7 +19,8 @@ _START_OF_A_LINE = re.compile(
     r'|"(?:context|machine_info)": ?\{|\{ ?"(?:context|machine_info|benchmarks|Time|Action)":'
     r"|# (?:Size|Volume) \(B\)|# nThread \d|# +size +count +type|,(?:roc|hip)blas(?:lt)?-(?:Gflops|GB/s)"
 )
-# The titles of rocblas-bench are found by a later column, so the earlier columns may follow the label.
+# rocblas-bench's line of titles is recognised by a column in its middle. So the text before that column is the label
+# followed by the earlier titles.
 _LABEL = re.compile(r"(\S.*?(?:\t|[\]|:>] ))[ \t]*(?:(?:\[\d+\]:)?\w+(?:,\w+)+)?")
 _LONGEST_LABEL = 300
 _TIME = re.compile(r"\d:\d\d:\d\d|\d\.\d{3}")
@@ -35,7 +36,7 @@ class Label(NamedTuple):
     job: str = ""
     step: str = ""
     number: str = ""
-    """A rank, or the number of a ctest test. It keeps outputs apart, but says nothing about what they are."""
+    """An MPI rank, or the number of a ctest test. It separates outputs, but does not identify a benchmark."""
 
     @property
     def traits(self) -> tuple[Trait, ...]:
@@ -84,7 +85,8 @@ def _is_frequent(label: str, log: str) -> bool:
 
 
 def _texts_before_known_lines(log: str) -> Iterator[str]:
-    # Where Go's header has no label, text before a benchmark's name is that benchmark's own unfinished line.
+    # If Go's header has no label, text before a benchmark's name is no label either. It is output that a benchmark
+    # printed without a newline.
     has_plain_header = "\ngoarch: " in log
     for known in _START_OF_A_LINE.finditer(log):
         if has_plain_header and known[0].startswith("Benchmark"):

@@ -39,7 +39,7 @@ class Log:
     """Each table's data type and its curve. The type is empty where the header names none."""
     damaged_rows: int
     crash: str
-    """The line that says that the test failed."""
+    """The first line that shows that the test failed, or the empty string."""
 
     @property
     def rows(self) -> int:
@@ -57,7 +57,7 @@ class _Columns(NamedTuple):
     """The factors that convert the units in the titles to microseconds and to GB/s."""
     whole_rows: re.Pattern[str]
     leading_row: re.Pattern[str]
-    """A row that something other than a newline follows: a message of another process, or the end of the file."""
+    """Matches a row that no newline ends, since another process's message or the end of the file follows it."""
 
 
 @dataclass
@@ -168,5 +168,5 @@ def _curve(table: _LogTable) -> Curve:
 
 @lru_cache(maxsize=256)
 def _shared(sizes: tuple[int, ...]) -> tuple[int, ...]:
-    """An equal tuple that was seen before, so that thousands of logs with the same sizes share one copy."""
+    """Returns the cached tuple that equals `sizes`, so that thousands of logs with the same sizes share one copy."""
     return sizes

@@ -89,7 +89,10 @@ def read_logs(files: Iterable[Path], failures: Collection[str] = ()) -> Logs:
 
 
 def typed_keys(folders: Iterable[Logs]) -> set[str]:
-    """The keys that need their data type in their name: one log has several tables, or two logs differ in type."""
+    """The test keys whose runs need the data type in their names to be told apart.
+
+    A key needs it if one of its logs has several tables, or if its logs in different folders name different types.
+    """
     types: dict[str, set[str]] = defaultdict(set)
     split: set[str] = set()
     for logs in folders:
@@ -129,7 +132,7 @@ def notes(variant: str, remarks: Sequence[tuple[str, str]]) -> list[str]:
 
 
 def _stem(log_name: str) -> str:
-    """A log's name without '.retry' and its suffix, which may be any where the user named the file."""
+    """A log's name without '.retry' and without its extension, which need not be .log if the user named the file."""
     return _SUFFIXES.sub("", log_name, count=1)
 
 

@@ -17,7 +17,8 @@ from variants.system.errors import UsageError, did_you_mean
 from variants.system.text import read_text
 
 LIMIT_MB = 512
-# The file has no definitions of these metrics. It only defines those that a program reports itself.
+# samples.csv gives a unit and a direction only for metrics that a program reports itself. Those of the built-in metrics
+# are looked up here.
 _METRICS = {metric.name: metric for metric in BUILT_IN}
 _NEEDED = ("test", "size", "variant", "round", "metric", "value")
 _OPTIONAL = ("sitting", "unit", "better", "resolution")
@@ -139,7 +140,7 @@ def _header(path: Path, text: str) -> tuple[int, str, list[str]]:
 
 
 def _decimal_mark(path: Path, text: str) -> str:
-    """Whether the file has decimal points or commas. The first number that allows only one of them decides."""
+    """The file's decimal mark, '.' or ','. The first number that is valid with only one of the two decides."""
     doubtful = ""
     for line, cells in _rows(path, text):
         for cell in (cells[5], cells[1]):
@@ -157,7 +158,10 @@ def _decimal_mark(path: Path, text: str) -> str:
 
 
 def _with_distinct_rounds(runs: list[Run]) -> list[Run]:
-    """Renumbers the rounds if two have one number, as in joined files. A store keeps only one run for each round."""
+    """The runs, with their rounds renumbered if two would be the same round of the same case and side.
+
+    That happens where files were joined, and a store would keep only one of the two.
+    """
     if len({(run.case, run.kind, run.variant, run.round) for run in runs}) == len(runs):
         return runs
     numbers = {key: number for number, key in enumerate(sorted({(run.sitting, run.round) for run in runs}), 1)}

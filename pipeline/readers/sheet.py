@@ -32,13 +32,13 @@ _OLD_NAMES = {
     "endns": "end_timestamp",
 }
 IsHeader = Callable[[Collection[str]], object]
-"""Says whether a line is the header, given the keys that its cells would have as titles."""
+"""A function that says whether a line is the header. It gets the line's cells in the form of `Header.keys`."""
 
 
 class Header(NamedTuple):
     titles: list[str]
     keys: list[str]
-    """The titles in lower case, with underscores, and under today's names."""
+    """The titles in lower case, with underscores for spaces, and with the names in `_OLD_NAMES` replaced."""
     separator: str
 
 
@@ -59,6 +59,8 @@ def find_header(lines: Iterable[str], is_header: IsHeader) -> Header:
 
 
 class Sheet:
+    """An open CSV file. `places` gives each column's index by its key (see `Header.keys`)."""
+
     def __init__(self, path: Path, lines: Iterator[str], is_header: IsHeader) -> None:
         self.path, self._line = path, 0
         self.rounded = ""

@@ -12,7 +12,7 @@ from pipeline.readers.benchmarks.results import NOT_A_NUMBER, Results, printed
 
 HEADER = r",(?:roc|hip)blas(?:lt)?-(?:Gflops|GB/s),(?:\S*,)?us\b"
 NAMING_FLAGS = ("--log_function_name", "--log_datatype")
-"""Without these, rocblas-bench prints neither the function nor the types."""
+"""The flags that make rocblas-bench print the function and the data types, which it otherwise leaves out."""
 _TIME = own_metric("time_us", "us", title="Time per call")
 _RATES = {
     "Gflops": replace(own_metric("gflops", "GFLOP/s", lower_is_better=False, title="Throughput"), follows="time_us"),
@@ -24,7 +24,7 @@ _TITLES = re.compile(r"(?:\[(\d{1,9})\]:)?(?<!\w)([A-Za-z]\w*(?:, ?[A-Za-z][\w/%
 _CELLS = re.compile(r'(?:^|,)((?:\([^()]*\)|"[^"]*"|[^,])*)')
 _NUMBERS = re.compile(r"(?:^|,) *-?[\d.]+ *, *[-\d(.]")
 _DEVICE = re.compile(r"^Device ID \d+ : (.*\S)", re.MULTILINE)
-# These describe the solution or the measurement, not the problem.
+# Titles of columns that describe the solution or the measurement. They are not parameters of the problem.
 _VARYING = re.compile(
     r"iters|freq|clk|sou?lution|splitk|wgm|_gran|tiles_|num_cu|mem_(read|write)|efficiency", re.IGNORECASE
 )
@@ -51,7 +51,7 @@ def read(text: str, said: str = "") -> Results:
 
 
 def _problems(text: str, results: Results) -> Iterator[list[_Row]]:
-    """The rows of each problem: one for every solution that was tried, and the winner's once more."""
+    """Yields the rows of each problem: one for each solution that was tried, and the winning solution's row again."""
     solutions: list[_Row] = []
     last_index: int | None = None
     for row, index, is_winner in _rows(text, results):
@@ -66,7 +66,10 @@ def _problems(text: str, results: Results) -> Iterator[list[_Row]]:
 
 
 def _rows(text: str, results: Results) -> Iterator[tuple[_Row, int | None, bool]]:
-    """Each row, the index of its solution, and whether it is the winner. Other lines may come before its values."""
+    """Yields each row, the index of its solution, and whether a 'Winner' line announced it.
+
+    A row is a line of titles with its line of values. Other output may come between the two.
+    """
     titles: list[str] = []
     index: int | None = None
     is_winner, is_waiting = False, False

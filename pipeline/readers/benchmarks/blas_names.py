@@ -13,7 +13,10 @@ _OFF = ("0", "none", "false", "")
 
 
 def case_of(parameters: Mapping[str, str]) -> Case:
-    """The first dimension is the size. Every other parameter is in the name, unless it has its usual value."""
+    """The case for a problem with these parameters, such as 'gemm NN f32_r M=N=K' at the size 1024.
+
+    The size is the first dimension. Every other parameter goes into the name, unless it has its usual value.
+    """
     dimensions = {title.upper(): cell for title, cell in parameters.items() if title.lower() in _DIMENSIONS}
     is_square = len(set(dimensions.values())) == 1
     shape = ["=".join(dimensions)] if is_square else [f"{title}={cell}" for title, cell in dimensions.items()][1:]
@@ -32,14 +35,20 @@ def case_of(parameters: Mapping[str, str]) -> Case:
 
 
 def _types(parameters: Mapping[str, str]) -> list[str]:
-    """The data types for the name: those of the matrices, once if all are equal, then any other compute type."""
+    """The data types for a case's name: the matrices' types, given once if all are equal, and the compute type.
+
+    The compute type is left out if it only repeats the matrices' type.
+    """
     types = [parameters[title] for title in _MATRIX_TYPES if title in parameters]
     matrices = ",".join(types[:1] if len(set(types)) == 1 else types)
     return list(dict.fromkeys([matrices, parameters.get("compute_type", "")]))
 
 
 def _usual(parameters: Mapping[str, str], dimensions: Mapping[str, str]) -> dict[str, str]:
-    """The usual values that are not zero. Matrices are usually packed, with no gap between columns or batches."""
+    """The usual value of each parameter that is not usually zero, such as '1' for alpha.
+
+    The usual leading dimensions and strides are those of packed matrices, with no gap between columns or batches.
+    """
     usual = dict.fromkeys(_USUALLY_ONE, "1")
     usual |= dict.fromkeys(("bias_type", "aux_type"), parameters.get("d_type", ""))
     sizes = {title: int(size_in(cell) or 0) for title, cell in dimensions.items()}

@@ -14,7 +14,7 @@ Document = dict[str, Any]
 _Shape = TypeVar("_Shape", bound=BaseModel)
 _START = re.compile(
     r'\{\s*"(?:context|machine_info|commit_info)"\s*:\s*\{|\{\s*"benchmarks"\s*:\s*\['
-    # The program's own lines may come directly after the first brace.
+    # The benchmarked program may print lines between the opening brace and the first key.
     r'|\{\n(?:(?!\{$).*\n){1,20}? +"context": \{',
     re.MULTILINE,
 )
@@ -23,7 +23,10 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def documents(text: str, salvage: Callable[[str], Document | None] = lambda text: None) -> Iterator[Document]:
-    """Every object with a list of benchmarks. `salvage` gets the text of one that is not valid JSON."""
+    """Yields every JSON object in `text` that has the key "benchmarks".
+
+    If an object is not valid JSON, `salvage` gets its text to repair. If that returns None, UnreadableError is raised.
+    """
     with contextlib.suppress(ValueError, RecursionError):
         whole = _DECODER.decode(text)
         if isinstance(whole, dict) and "benchmarks" in whole:

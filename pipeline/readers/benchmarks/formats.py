@@ -21,7 +21,7 @@ from pipeline.readers.log_jobs import Label, outputs_by_label, without_labels
 @dataclass(frozen=True)
 class Format:
     reader: Callable[[str, str], Results]
-    """Takes the text with the results, and the text that the harness printed."""
+    """The function that reads the format. Its arguments are the text with the results, and what the harness printed."""
     saved: str
     """A regular expression that recognises a file with the harness's results."""
     shown: str = ""
@@ -58,10 +58,11 @@ FORMATS = {
 
 
 def saved_formats(text: str) -> list[str]:
-    """The formats of the results in a file. The log of a CI job may hold several."""
+    """The names of the formats whose results are in `text`. The log of a CI job may hold several."""
     plain = without_labels(text)
     found = {name for name, harness in FORMATS.items() if re.search(harness.saved, plain, re.MULTILINE)}
-    # A file with nothing but a table often lies beside the JSON of the same run, and must not count as a second round.
+    # Google Benchmark's table only counts beside other results. A file with nothing but the table often lies beside the
+    # JSON of the same run, and must not count as a second round.
     if found and re.search(google_tables.HEADER, plain, re.MULTILINE):
         found.add("google-benchmark")
     return [name for name in FORMATS if name in found]

@@ -46,7 +46,8 @@ class _Row:
     figures: list[tuple[str, str]] = field(default_factory=list)
     """The row's numbers, each with its unit."""
     is_certain: bool = True
-    """Whether `go test` printed the name. A line of the program's own may begin with 'Benchmark' too."""
+    """Whether the name surely came from `go test`. The tested code may print a line that begins with 'Benchmark' too.
+    """
 
 
 @dataclass
@@ -85,7 +86,11 @@ def read(text: str, said: str = "") -> Results:
 
 
 def _packages(text: str) -> Iterator[tuple[str, str, str, str]]:
-    """Each package's lines, and the status, name and remark that end them. A test binary prints only the status."""
+    """Yields each package's output, with the status, package name and remark from the line that ends it.
+
+    That line is, for example, 'FAIL m/a [build failed]'. A test binary that is run directly ends with a bare PASS or
+    FAIL, and then the status, name and remark are empty.
+    """
     *pieces, rest = _END.split(text)
     yield from zip(pieces[::4], pieces[1::4], pieces[2::4], pieces[3::4], strict=True)
     for lines in re.split(r"(?m)(?<=^PASS\n)|(?<=^FAIL\n)", rest):
@@ -133,7 +138,7 @@ def _parse(
 
 
 def _name_in(line: str, settings: dict[str, str], *, has_figures: bool) -> _Row | None:
-    """A row without numbers yet, if the line holds a benchmark's name."""
+    """A new row, still without numbers, for the benchmark that the line names. It is None if the line names none."""
     if found := _NAME_AND_TAB.search(line):
         return _Row(found[1], settings)
     # Text that was copied from a terminal or a web page has spaces for its tabs.
@@ -159,7 +164,8 @@ def _figures(line: str) -> list[tuple[str, str]]:
 
 def _add(results: Results, rows: list[_Row], outcomes: list[_Outcome]) -> None:
     endings = {"".join(go_names.ENDING.findall(row.name)) for row in rows}
-    # The ending is GOMAXPROCS, which differs between machines. It only stays in the name if the rows have several.
+    # A name's ending, such as -8, is GOMAXPROCS, which differs between machines. It only stays in the name if the rows
+    # have different endings.
     has_several = len(endings) > 1
     ending = next(iter(endings)) if len(endings) == 1 else ""
     is_doubtful = bool(ending) and not go_names.is_surely_gomaxprocs(ending, [row.name for row in rows])
@@ -170,7 +176,8 @@ def _add(results: Results, rows: list[_Row], outcomes: list[_Outcome]) -> None:
     def case_of(name: str, settings: dict[str, str], *, is_outcome: bool = False) -> Case:
         own_settings = sorted(item for item in settings.items() if item[1] and item[0] not in _PRINTED_BY_GO)
         benchmark = (settings["pkg"], name.removesuffix(ending), *own_settings)
-        # A benchmark may fail before Go has printed the hardware, so a failure is that of the latest such benchmark.
+        # A benchmark may fail before Go has printed the hardware, which is part of `job` below. So a failure or skip
+        # goes to the latest case with the same package, name and settings.
         if is_outcome and benchmark in latest:
             return latest[benchmark]
         prefix = f"{settings['pkg']}." if settings["pkg"] else ""
@@ -215,7 +222,10 @@ def _slashes(name: str) -> list[int]:
 
 @cache
 def _metric(unit: str) -> Metric:
-    """The metric for a unit. One that a benchmark's author reported is undefined, since it has no direction."""
+    """The metric for a unit that Go printed, such as ns/op.
+
+    A unit that the benchmark's author added gets the role "undefined", since nothing says whether more is better.
+    """
     name = metric_name(unit)
     is_taken = name in (metric.name for metric in _UNITS.values())
     return _UNITS.get(unit) or replace(own_metric(f"counter_{name}" if is_taken else name, unit), role="undefined")

@@ -9,7 +9,10 @@ _START = re.compile(r'^[ \t]*(?=\{\s*"(?:Time|Action|Package|ImportPath|Test|Out
 
 
 def as_text(text: str) -> tuple[str, int]:
-    """The text, and the number of events that are damaged. Events of packages that ran at once are sorted apart."""
+    """Returns the plain text, and the number of damaged events.
+
+    The events of packages that ran at the same time are interleaved, so the output is grouped by package.
+    """
     plain, *pieces = _START.split(text)
     outside, damaged, decoder = [plain], 0, json.JSONDecoder(strict=False)
     packages: dict[str, list[str]] = defaultdict(list)

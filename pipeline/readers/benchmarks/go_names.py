@@ -11,13 +11,14 @@ _MOST_CPUS = 512
 
 
 def is_surely_gomaxprocs(ending: str, names: Collection[str]) -> bool:
-    """Whether the names, which all have this ending, show that Go appended it."""
+    """Whether `ending`, which all the names share, is surely GOMAXPROCS and not a part of the benchmarks' names."""
     stems = [name.removesuffix(ending) for name in names]
     # The name of a function cannot hold a dash. Only that of a sub-benchmark can.
     if any("/" not in stem for stem in stems):
         return True
     if len(ending) > 4 or not 1 < int(ending[1:]) <= _MOST_CPUS:
         return False
-    # Unlike sub-benchmarks seldom end with one number, and one that has a number already seldom has a second.
+    # Different sub-benchmarks seldom end with the same number. And a name that ends with a number, such as size-64,
+    # seldom has a second one after it.
     last_parts = {stem.rpartition("/")[2] for stem in stems}
     return len(last_parts) > 1 or all(part[-1:].isdigit() for part in last_parts)

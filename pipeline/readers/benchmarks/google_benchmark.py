@@ -60,7 +60,7 @@ class _Entry(BaseModel):
     cpu_time: float | None = None
     time_unit: Literal["ns", "us", "ms", "s"] = "ns"
     real_step: float = 0.0
-    """The worth of the last digit of `real_time`, if that was read from a table. The JSON is not rounded."""
+    """The value of one unit in the last digit of `real_time` in a table. It is zero for JSON, which is not rounded."""
     cpu_step: float = 0.0
 
 
@@ -100,7 +100,10 @@ class _Job:
 
     @property
     def label_without_numbers(self) -> str:
-        """'vector, 1.2 MB' becomes 'vector, N'. The words say what job it is, and the numbers may be its results."""
+        """The label with N in place of each number and its unit: 'vector, 1.2 MB' becomes 'vector, N'.
+
+        The words of a label identify the benchmark, while its numbers may be results that differ from run to run.
+        """
 
         def placeholder(number: re.Match[str]) -> str:
             # The ending of the next word is dropped, since it may be a plural that depends on the number.
@@ -116,7 +119,8 @@ def read(text: str, said: str = "") -> Results:
     # Where a script runs several programs, each one overwrites the file, but all of them print their JSON.
     if len(re.findall(CONTEXT, said)) > len(files):
         files = _files(said)
-    # Where the JSON has a file of its own, one table for each document shows the same runs again.
+    # If the JSON went to a file, each document's runs were also printed as a table. So the tables are only read if
+    # there are more of them than documents, or if the JSON is in the same text.
     if said == text or len(re.findall(google_tables.HEADER, said, re.MULTILINE)) > len(files):
         tables = [validated(table, _File) for table in google_tables.tables(said, results)]
         files += [table for table in tables if not any(_is_same_run(table, file) for file in files)]
@@ -128,7 +132,7 @@ def read(text: str, said: str = "") -> Results:
         traits = [Trait("program", "", file.path), Trait("label", "", job.label_without_numbers)]
         short, source = sized(job.name), ", ".join(filter(None, (program, job.label)))
         full = Case(f"{short.test} ({source})", short.size) if source else None
-        # The program and the label are in the name only where they tell it from another benchmark.
+        # The program and the label go into the name only if they tell this benchmark from another of the same name.
         is_needed = namesakes[job.name] > with_same_source[job.name, program, job.label]
         case = results.identify(
             full if full and is_needed else short,
@@ -146,7 +150,7 @@ def read(text: str, said: str = "") -> Results:
 
 
 def _is_same_run(table: _File, document: _File) -> bool:
-    """Whether a table shows the run that a JSON document holds. Then most of its rows are that document's, rounded."""
+    """Whether a table and a JSON document show the same run: most of the table's times are the document's, rounded."""
     times: dict[str, list[float]] = defaultdict(list)
     for entry in document.benchmarks:
         times[entry.name].append(entry.real_time or 0.0)
@@ -163,7 +167,10 @@ def _files(text: str) -> list[_File]:
 
 
 def _jobs(entries: list[_Entry]) -> Iterator[_Job]:
-    """Groups the entries into jobs, in the order of their registration, which random interleaving does not change."""
+    """Groups the entries into jobs, which it yields in the order in which the benchmarks were registered.
+
+    That order stays the same even if the benchmarks ran in random order.
+    """
     names = {entry.name for entry in entries}
     families: dict[tuple[int, int, str], list[_Job]] = defaultdict(list)
     for entry in entries:
@@ -183,9 +190,10 @@ def _jobs(entries: list[_Entry]) -> Iterator[_Job]:
 
 
 def _continues(job: _Job, entry: _Entry, aggregate: str, names: Collection[str]) -> bool:
-    """Whether the entry belongs to the latest job of its name and family.
+    """Whether `entry` belongs to `job`, which is the latest job with the entry's name and family.
 
-    Old files number neither families nor repetitions. There, only a later entry for the mean shows repetitions.
+    Old files number neither families nor repetitions. In them, entries with one name are only taken for repetitions if
+    the file also has an entry NAME_mean.
     """
     if aggregate:
         return aggregate not in job.aggregates
@@ -195,7 +203,10 @@ def _continues(job: _Job, entry: _Entry, aggregate: str, names: Collection[str])
 
 
 def _name_and_aggregate(entry: _Entry, names: set[str]) -> tuple[str, str]:
-    """The benchmark's name, and the statistic if the entry is an aggregate. Old files only have a suffix for it."""
+    """The benchmark's name, and the entry's statistic, such as 'mean'. The statistic is empty for a single run.
+
+    Old files only give the statistic as a suffix of the name, as in BM_sort_mean.
+    """
     if entry.run_type:
         return entry.run_name or entry.name.removesuffix(f"_{entry.aggregate_name}"), entry.aggregate_name
     name, _, suffix = entry.name.rpartition("_")
@@ -221,14 +232,15 @@ def _add(results: Results, case: Case, name: str, entry: _Entry) -> None:
                 results.timed_by_main_thread.add(case)
         for key, value in (entry.model_extra or {}).items():
             if type(value) in (int, float) and key not in _BOOKKEEPING:
-                # The library divides by the CPU time, so its rates grow when work only moves to another thread.
+                # Google Benchmark computes its rates from the CPU time, so they grow when work only moves to another
+                # thread. `cpu_share` turns them into rates per real time.
                 metric, scale = (_RATES[key], cpu_share) if key in _RATES else (_counter(key), 1)
                 results.add(case, metric, Reading(value * scale))
 
 
 @cache
 def _counter(name: str) -> Metric:
-    """The metric for a user's counter. It is undefined, since a counter has no unit or direction."""
+    """The metric for a user's counter. Its role is "undefined", since nothing says whether more is better."""
     own = metric_name(name)
     is_taken = own in (metric.name for metric in (_TIME, _CPU, *_RATES.values()))
     return replace(own_metric(f"counter_{own}" if is_taken else own), role="undefined")

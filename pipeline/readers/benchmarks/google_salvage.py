@@ -1,4 +1,4 @@
-"""Recovers Google Benchmark's JSON from stdout, where the program's own lines have come between its lines."""
+"""Recovers Google Benchmark's JSON from stdout, where the benchmarked program has printed other lines into it."""
 
 import contextlib
 import json

@@ -18,7 +18,10 @@ _PROGRESS_MARKS = ".*#=>| "
 
 
 def tables(text: str, results: Results) -> Iterator[Document]:
-    """A document for each table. The counters are not read, since the console rounds them to ambiguous prefixes."""
+    """Yields a document for each table in `text`.
+
+    Counters are not read, since the console rounds them and adds prefixes, such as k, whose size is ambiguous.
+    """
     if not re.search(HEADER, text, re.MULTILINE):
         return
     program, csv_titles = "", None

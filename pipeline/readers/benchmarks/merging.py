@@ -14,12 +14,16 @@ from pipeline.readers.log_jobs import Label
 class _Benchmark(NamedTuple):
     source: Results
     case: Case
-    """Its case in `source`."""
+    """The benchmark's case in `source`, which may differ from its case after merging."""
     traits: tuple[Trait, ...]
 
 
 def merged(results_by_label: dict[Label, Results]) -> Results:
-    """One set of results, in which a name holds the traits that are needed to tell it from its namesakes."""
+    """Merges the results of a log's jobs into one `Results`.
+
+    Where several benchmarks have the same name, the traits in which they differ, such as the job, are added to their
+    names.
+    """
     by_name: dict[Case, list[_Benchmark]] = defaultdict(list)
     whole = Results()
     for label, source in results_by_label.items():
@@ -45,7 +49,10 @@ def merged(results_by_label: dict[Label, Results]) -> Results:
 
 
 def _with_differences_named(namesakes: Sequence[tuple[Trait, ...]]) -> Sequence[tuple[Trait, ...]]:
-    """The traits of each result with one name. Those in which the results differ are marked as parts of the name."""
+    """Takes the traits of each of several results with the same name, and marks those that tell the results apart.
+
+    A marked trait becomes part of its result's name.
+    """
     if len(namesakes) == 1:
         return namesakes
     values = [{trait.subject: trait.value for trait in traits} for traits in namesakes]
@@ -57,7 +64,8 @@ def _with_differences_named(namesakes: Sequence[tuple[Trait, ...]]) -> Sequence[
         if trait.kind == "program":
             depths = range(1, max(path.count("/") for path in seen) + 2)
             return trait.named(next(n for n in depths if len({path_ending(path, n) for path in seen}) == len(seen)))
-        # A value with a digit may be a seed or a result, and so another one in each run. Such results are numbered.
+        # A value with a digit may be a seed or a measurement, which changes from run to run. It stays out of the name,
+        # and the results are told apart by #2, #3 and so on.
         may_vary = trait.kind != "log_label" and any(re.search(r"\d", value) for value in seen)
         return trait if may_vary else trait.named()
 

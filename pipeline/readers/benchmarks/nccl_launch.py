@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 _STARTING = re.compile(r"# Collective test starting: (\S+)")
 _SETTINGS = re.compile(r"# nThread (\d{1,9}) nGpus (\d{1,9})\b(.*)")
 _RANK = re.compile(r"#\s+Rank\s+(\d{1,9})(?:\s+Group\s+(\d+))?\s+Pid\s+\d+ on\s+(\S+) device\s+\d+(?: \[\S*\] (.*))?")
-# The settings that change what is timed, each with its usual value. Counts of iterations only change how often.
+# The settings that change what is timed, each with its usual value. The numbers of warm-up and timed iterations are
+# left out, since they only change how often it is timed.
 _USUAL = {"agg iters": "1", "graph": "0", "unalign": "0"}
 
 
@@ -33,7 +34,7 @@ class NcclLaunch:
         return [*filter(None, words), *self.options]
 
     def after(self, line: str) -> "NcclLaunch":
-        """The launch after a comment line: this one with what the line adds, or a new one if another run starts."""
+        """Reads a comment line. Returns this launch with what the line adds, or a new one if another run starts."""
         if starting := _STARTING.search(line):
             # Builds of one program get names such as all_reduce_perf_mpi.
             return NcclLaunch(starting[1].partition("_perf")[0])
@@ -45,7 +46,7 @@ class NcclLaunch:
             return NcclLaunch(collective, threads * gpus, [f"{threads} threads"] * (threads > 1) + options)
         if rank := _RANK.search(line):
             launch = NcclLaunch() if self.has_table else self
-            # With MPI, nGpus counts those of one process only.
+            # With MPI, nGpus counts the GPUs of one process only, so the highest rank gives the number of ranks.
             launch.ranks = max(launch.ranks, int(rank[1]) + 1)
             launch.groups.add(rank[2] or "0")
             launch.hosts.add(rank[3])

@@ -21,7 +21,8 @@ _LOG = re.compile(r"(?:\[\d{4}-[^\]\n]*\] )?[A-Za-z][\w.-]{0,200}:\d+:\d+ \[\d+\
 _ROW = re.compile(r"(?:^|(?<=\s))(\d{1,18})\s+(\d{1,18})\s+([a-z]\w*)(?:\s+([a-z]\w*))?(?=\s+-?\d|\s*$)", re.ASCII)
 _CELL = re.compile(r"\s+(-?\d+(?:\.\d+)?(?:e[-+]\d+)?|N/A|-?nan|-?inf)\*?(?![\d.:/-])")
 _TYPE = re.compile(r"u?int\d*|char|half|float|double|bfloat16|b?fp?\d\w*")
-# What the program prints at once: the start of a row, a comment, or the time and bandwidths of one placement.
+# The pieces that the program prints in one go, and that may follow an unfinished line of the log: the start of a row, a
+# comment, or (`_TIMES`) the time and bandwidths of one placement.
 _START_OF_A_LINE = re.compile(
     rf"\s\d{{1,18}}\s+\d{{1,18}}\s+(?:{_TYPE.pattern})\b"
     r"|#\s+(?:Collective test|nThread|Rank|size|\(B\)|out-of-place|in-place|Out of bounds|Avg bus|Blocking)"
@@ -35,7 +36,10 @@ _FAILED = re.compile(
 
 @dataclass(eq=False)
 class _Table:
-    """One run of one program. Its rows for one size, type and operation are repetitions, as --run_cycles makes them."""
+    """The table that one run of one program printed.
+
+    Rows with the same size, type and operation are repetitions, such as --run_cycles makes.
+    """
 
     name: str
     titles: list[str]
@@ -50,7 +54,10 @@ class _Table:
 
     @property
     def counts_per_rank(self) -> bool:
-        """Whether `count` is the share of one rank, which tells an unnamed reduce_scatter from all_reduce."""
+        """Whether the column `count` gives the elements of one rank, and not of the whole message.
+
+        If the output does not name the collective, this tells reduce_scatter from all_reduce.
+        """
         return any(
             int(row[1]) == int(row[2]) * _element_bytes(row[3]) * self.ranks_if_unnamed > 0 for row, _ in self.rows
         )
@@ -135,7 +142,11 @@ def _element_bytes(data_type: str) -> int:
 
 
 def _cells(rest: str, below: list[str], width: int) -> list[str]:
-    """The numbers of a row, or none if some are lacking. After another program's line, the row goes on below."""
+    """The numbers of a row, or an empty list if there are fewer than `width`.
+
+    `rest` is the row's line after the type and operation. If other output interrupted the row, its remaining numbers
+    are taken from the lines `below`.
+    """
     cells = _leading_cells(rest)
     for line in below:
         if len(cells) >= width or _ROW.search(line) or line.startswith("#"):
@@ -164,7 +175,8 @@ def _add_row(results: Results, table: _Table, prefix: str, row: re.Match[str], c
         results.add(case, _TIME, _reading(cells[start], table.time_unit, _TIME))
         if case.size:
             results.add(case, _BUS, _reading(cells[start + 2], table.bandwidth_unit, _BUS))
-        # The older `error` is the largest deviation, which need not be zero; only the summary says if it is too large.
+        # Older versions have the column `error` in place of `#wrong`. It is not read: it holds the largest deviation,
+        # which need not be zero, and only the summary says whether that is too large.
         wrong = printed(cells[start + 3]) if "#wrong" in table.titles else None
         if wrong and wrong.value:
             results.failed[case] = f"computed wrong results (#wrong is {wrong.value:g})"

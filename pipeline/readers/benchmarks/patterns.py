@@ -24,7 +24,7 @@ class Pattern:
     resolution: float | None = None
     """The step in which the number is rounded. If it is None, the printed digits give the step."""
     repeats: bool = False
-    """Whether its matches for one row and size are repetitions of one job."""
+    """Whether several matches with the same row and size are repetitions of one benchmark, whose median is used."""
 
     def matches(self, text: str) -> Iterator[re.Match[str]]:
         return re.finditer(self.expression, text, re.MULTILINE)
@@ -47,7 +47,8 @@ def read(patterns: Sequence[Pattern], text: str) -> Results:
             seen[row] += 1
             if seen[row] > MOST_BENCHMARKS and not pattern.repeats:
                 raise UnreadableError(f"the pattern of {name} matches over {MOST_BENCHMARKS} times. {advice}")
-            # The first match of every pattern is of the first job, and so on.
+            # For one row and size, the first matches of all patterns belong to one case, the second matches to the
+            # next, and so on.
             _add(results, results.identify(row, 1 if pattern.repeats else seen[row]), pattern, match)
         if max(seen.values()) > 1 and not pattern.repeats:
             results.remarks.append(
@@ -75,7 +76,11 @@ def _add(results: Results, case: Case, pattern: Pattern, match: re.Match[str]) -
 
 
 def _unit_traits(match: re.Match[str], metric: Metric) -> list[Trait]:
-    """What the analysis needs to notice sides that print a value in different units which are not understood."""
+    """A trait that records the words beside a value that may be its unit. The list is empty if there are none.
+
+    With it, the analysis can notice that two sides print different units even if neither unit is known. The trait's
+    value is empty if the unit was recognised, or is the metric's.
+    """
     reading = quantity_at(match, "value", metric.unit)
     if reading and reading.unit:
         return [Trait("unit", metric.name, "")]
@@ -89,7 +94,7 @@ def other_lines(patterns: Sequence[Pattern], text: str) -> str:
     kept, end = [], 0
     for start, stop in sorted(match.span() for pattern in patterns for match in pattern.matches(text)):
         if stop > end:
-            # Blank space that a pattern takes in at its ends must not cost the lines around it.
+            # White space at the ends of a match does not count, or the lines before and after it would be removed too.
             matched = text[start:stop]
             first, last = stop - len(matched.lstrip()), start + len(matched.rstrip())
             kept.append(text[end : text.rfind("\n", 0, first) + 1])
@@ -114,7 +119,7 @@ def _case(match: re.Match[str], name: str) -> Case:
 
 
 def _is_continuous(metric: Metric) -> bool:
-    """Whether the metric is a time or a rate. Those are rounded even if printed whole, while counts are exact."""
+    """Whether the metric is a time or a rate. Such a value is taken as rounded even if it is printed as an integer."""
     words = re.findall(r"[^\W\d_]+", f"{metric.name} {metric.unit}".lower())
     return "/" in metric.unit or not _OF_TIME.isdisjoint(words)
 

@@ -48,7 +48,8 @@ def read(text: str, said: str = "") -> Results:
             case = results.identify(_case(entry.fullname), spelling=entry.fullname, traits=traits)
             results.add(case, _TIME, Reading(entry.stats.median))
             known[entry.fullname.partition("::")[2]][entry.fullname].append(case)
-    # A test whose assertion fails after its benchmark is in the file like any other.
+    # The JSON does not show that a test failed an assertion after its benchmark ran. So failures are read from what
+    # pytest printed.
     errors = _errors(said)
     titles = {*errors, *(inside.replace("::", ".") for inside in known)}
     for line in _FAILURE.findall(said):
@@ -65,7 +66,10 @@ def read(text: str, said: str = "") -> Results:
 
 
 def _split_failure(line: str, titles: Collection[str]) -> tuple[str, str]:
-    """Splits a summary's 'NAME - MESSAGE' in two. Both parts may hold ' - ', so known test names go first."""
+    """Splits 'NAME - MESSAGE' from pytest's summary into the name and the message.
+
+    Both may contain ' - ', so a split that gives the name of a test in `titles` is preferred.
+    """
     ends = [found.start() for found in re.finditer(r"(?= - )|$", line) if "::" in line[: found.start()]]
     names = [line[:end] for end in ends]
     known = [name for name in names if name.partition("::")[2].replace("::", ".") in titles]
@@ -98,7 +102,10 @@ def _describe_machine(results: Results, machine: dict[str, Any]) -> None:
 
 
 def _errors(said: str) -> dict[str, str]:
-    """The error in each test's section. The summary cuts its own copy off at the width of a terminal."""
+    """The first error line of each failed test, by the title of the test's section in pytest's output.
+
+    The short summary has the message too, but cuts it off at the width of the terminal.
+    """
     _, *pieces = re.split(r"(?m)^_+ (?:ERROR at \w+ of )?(.+) _+$", said)
     found = (
         (title, re.search(r"(?m)^E +(.{1,300})", text)) for title, text in zip(pieces[::2], pieces[1::2], strict=True)
@@ -107,7 +114,10 @@ def _errors(said: str) -> dict[str, str]:
 
 
 def _case(name: str) -> Case:
-    """A parameter is the size if no other is a whole number: sort[64] is sort at 64, and sort[up-64] is sort[up-N]."""
+    """The case for a test's name. If exactly one of the test's parameters is a whole number, that is the size.
+
+    sort[64] is sort at the size 64, and sort[up-64] is sort[up-N] at the size 64.
+    """
     test, _, inside = name.removesuffix("]").partition("[")
     parts = inside.split("-")
     numbers = [part for part in parts if _WHOLE.fullmatch(part)]

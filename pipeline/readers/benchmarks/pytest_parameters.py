@@ -1,4 +1,7 @@
-"""The traits of an entry of pytest-benchmark. An id such as test_a[data0] does not show what its parameters hold."""
+"""Turns the parameters and options of a pytest-benchmark entry into traits.
+
+They are needed to check that the sides ran the same thing: an id such as test_a[data0] does not show the values.
+"""
 
 import json
 import re
@@ -17,7 +20,7 @@ _SET = re.compile(r"\{([^{}:]+)\}")
 def traits_of(parameters: Mapping[str, Any], options: Mapping[str, Any]) -> Iterator[Trait]:
     for name, value in parameters.items():
         yield Trait("parameter", name, _comparable(value))
-        # Random data is other data in every run, so only its length can be compared.
+        # A list of random data differs in every run, so its length is a trait too, which can still be compared.
         if isinstance(value, list):
             yield Trait("parameter", f"len({name})", str(len(value)))
     if timer := str(options.get("timer") or "").rpartition(".")[2]:

@@ -75,9 +75,9 @@ def quantity_at(match: re.Match[str], group: str, expected: str = "") -> Reading
 
 
 def possible_units(match: re.Match[str]) -> str:
-    """For a value whose unit was not found, the words of its line that may be its unit all the same.
+    """The words on a value's line that may be its unit, joined by spaces. This is for when `quantity_at` found none.
 
-    These are the word after the number, and every unit that belongs to no other number, as in 'latency_ns: 900'.
+    They are the word after the number, and every known unit that follows no other number, as in 'latency_ns: 900'.
     """
     text, (start, end) = match.string, match.span("value")
     before = text[max(start - _REACH, 0) : start].rpartition("\n")[2]
@@ -90,7 +90,7 @@ def possible_units(match: re.Match[str]) -> str:
 
 
 def _after_figures(text: str, end_of_number: int, end_of_group: int) -> str:
-    """The text after a number, and after the spread or the other figures that share its unit."""
+    """The text after a number, skipping further figures that share its unit: 'ns' for the 900 in '900 ± 3 ns'."""
     figures = _MORE_FIGURES.match(text, end_of_number)
     assert figures
     return text[figures.end() : max(figures.end(), end_of_group) + _REACH]

@@ -1,8 +1,9 @@
-"""What one process reported, whatever its format, and the runs that are stored for it.
+"""The benchmark results that one process reported, whatever their format, and the runs that are stored for them.
 
 Every reader follows one rule, which `Results.identify` applies. A benchmark's name is made from what the format says
-about that benchmark alone. Results are pooled only if the format says that they are repetitions of one job. Other
-results with the same name are namesakes: they are numbered in their order, and each is judged by itself.
+about that benchmark alone. Results are pooled only if the format says that they are repetitions of one job, that is, of
+the same benchmark with the same arguments. Other results with the same name are namesakes: they are numbered in their
+order (sort, sort #2), and each is judged by itself.
 """
 
 import hashlib
@@ -33,7 +34,7 @@ _LONGEST_TRAIT = 100
 
 
 class UnreadableError(ValueError):
-    """The message is a clause that says what is wrong with the results."""
+    """The results cannot be read. The message is a clause that says why, such as 'the JSON is cut off or damaged'."""
 
 
 class Reading(NamedTuple):
@@ -64,7 +65,7 @@ class Results:
     spellings: dict[Case, str] = field(default_factory=dict)
     """Names as the harness prints them, with the size inside."""
     full_cases: dict[Case, Case] = field(default_factory=dict)
-    """See `Run.full_case`."""
+    """Each benchmark's case under its full name, which is used if the short one is ambiguous. See `Run.full_case`."""
     traits: dict[Case, tuple[Trait, ...]] = field(default_factory=dict)
     timed_by_main_thread: set[Case] = field(default_factory=set)
     facts: set[Fact] = field(default_factory=set)
@@ -165,7 +166,7 @@ class Results:
         self._left_out[storable(what)] = None
 
     def note(self, kind: FactKind, label: str, value: object) -> None:
-        """Keeps what the results say about the machine or the build, if they say it."""
+        """Records a fact about the machine or the build, such as the CPU's name, unless the value is None or empty."""
         if value is not None and (text := " ".join(storable(str(value)).split())[:_LONGEST_FACT]):
             self.facts.add(Fact(kind, storable(label)[:_LONGEST_FACT], text))
 
@@ -276,7 +277,10 @@ def as_runs(results: Results, template: Run, placed: Callable[[Case], Case] = la
 
 
 def _namesake_counts(results: Results) -> dict[Case, dict[str, int]]:
-    """Each case's `Run.namesakes`. A benchmark that failed or was skipped keeps its place in every metric."""
+    """For each case that shares its name, how many results of that name have each metric. See `Run.namesakes`.
+
+    A benchmark that failed or was skipped is counted for every metric. Counts of one are left out.
+    """
     found: dict[Case, dict[str, int]] = {}
     for jobs in (jobs for jobs in results.namesakes.values() if len(jobs) > 1):
         measured = [results.readings[job] for job in jobs if job in results.readings and job not in results.failed]
@@ -288,5 +292,8 @@ def _namesake_counts(results: Results) -> dict[Case, dict[str, int]]:
 
 
 def _finest(steps: list[float]) -> float:
-    """The smallest step. Many programs leave trailing zeros out, so the longest number shows how they round."""
+    """The smallest step that is not zero, or zero if there is none.
+
+    Many programs leave trailing zeros out, so the number with the most decimals shows how they round.
+    """
     return min(filter(None, steps), default=0.0)

@@ -85,9 +85,9 @@ def _run_one_after_another(raw: dict[str, Column]) -> bool:
 
 
 def _used_tracks(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[Track], Indexes]:
-    """The tracks that hold anything, in the order in which they are shown, and an array from old numbers to new.
+    """The tracks that hold anything, in display order, and an array that maps the builder's track indexes to new ones.
 
-    The array has one more element, so that the index NONE gives NONE.
+    The array has an extra element at its end, so that the index NONE gives NONE.
     """
     tracks = builder.track_list()
     used = {*np.unique(raw["track"]).tolist(), *np.unique(raw["stream"]).tolist(), *builder.samples} - {NONE}
@@ -105,6 +105,7 @@ def _used_tracks(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[Tr
 
 
 def _natural(name: str) -> str:
+    """A sort key that puts 'GPU 2' before 'GPU 10'."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
@@ -143,7 +144,10 @@ def _calls(events: Events, process: Column) -> Indexes:
 
 
 def _counter(builder: TraceBuilder, old_track: int, track: int, origin_ns: int, span_ns: int) -> Counter:
-    """One counter's samples in order. Those with equal times add up, and an instant lasts until the next sample."""
+    """One counter's samples, sorted by time.
+
+    Samples with the same start and end are added up. A sample without a duration lasts until the next one starts.
+    """
     pairs, values = builder.samples[old_track]
     times = np.frombuffer(pairs, np.int64).reshape(-1, 2) - origin_ns
     order = np.lexsort((times[:, 1], times[:, 0]))
@@ -155,9 +159,9 @@ def _counter(builder: TraceBuilder, old_track: int, track: int, origin_ns: int, 
 
 
 def _shown_names(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[str], Indexes]:
-    """The names to show, and an array from old numbers to new.
+    """The names to show, and an array that maps each index in `builder.names` to an index in those names.
 
-    Names become one if they differ only in a masked secret, or in the `.kd` that ends a kernel's name.
+    Names are merged if they differ only in a masked secret, or in the `.kd` that ends a kernel's name.
     """
     kernels = set(np.unique(raw["name"][raw["kind"] == KERNEL]).tolist())
     names: dict[str, int] = {}
@@ -169,7 +173,7 @@ def _shown_names(builder: TraceBuilder, raw: dict[str, Column]) -> tuple[list[st
 
 
 def _masked_arguments(texts: list[str], mask: Masker) -> list[str]:
-    # There is seldom anything to mask, and checking a thousand texts at once shows that fastest.
+    # Few texts hold a secret, so a thousand are checked at once, and are only masked one by one if any does.
     for first in range(0, len(texts), 1000):
         together = "\n".join(texts[first : first + 1000])
         if mask(together) != together:

@@ -1,4 +1,4 @@
-"""Collects what a reader finds, and accounts for everything that it leaves out."""
+"""Collects the events and samples that a trace reader finds, and counts everything that is left out, by reason."""
 
 import collections
 import json
@@ -29,7 +29,7 @@ def arguments(pairs: Iterable[tuple[str, object]]) -> str:
 
 
 def joined(first: str, second: str) -> str:
-    """Two results of `arguments` as one."""
+    """Joins two strings that `arguments` returned into one of the same form."""
     return f"{first},{second}" if first and second else first or second
 
 
@@ -70,7 +70,10 @@ class TraceBuilder:
         return self._owner((node, name), Owner("processor", node, name, about))
 
     def process(self, node: str, pid: object, command: str = "", recording: Hashable = None) -> int:
-        """The number of a process. `recording` tells two processes with one id apart, as in two containers."""
+        """The index of a process in `owners`, to which it is added if it is new.
+
+        `recording` tells apart two processes with the same pid, as in two containers.
+        """
         name = "Process" if pid is None else f"Process {pid}"
         return self._owner((node, name, recording), Owner("process", node, name, command))
 
@@ -99,7 +102,10 @@ class TraceBuilder:
         stream: int = NONE,
         dispatch_id: int | None = None,
     ) -> None:
-        """Adds an event. GPU work is later linked to the call with its process and correlation id, unless that is 0."""
+        """Adds an event, unless its times are invalid or outside the range.
+
+        `assemble` later links GPU work to the call with the same process and correlation id. An id of 0 means no link.
+        """
         if not self._keeps(start_ns, end_ns):
             return
         names, known = self.names, self.arguments

@@ -1,4 +1,4 @@
-"""What the two SQLite formats share: tables of timed rows, counted and cut to a range by SQL."""
+"""What the readers of rocpd and .rpd databases share: SQL that counts timed rows and selects those in a time range."""
 
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
@@ -25,7 +25,10 @@ class TimedTable:
         return f"{sqlite.quoted(self.name)} t"
 
     def within(self, builder: TraceBuilder) -> str:
-        """An SQL condition for the rows in the builder's range. Rows without times pass, so that it reports them."""
+        """An SQL condition that selects the rows in the builder's time range.
+
+        Rows without times are selected too, so that the builder counts them as left out.
+        """
         if not builder.range_ns:
             return "1"
         first, last = builder.range_ns
@@ -61,7 +64,10 @@ def earliest(timed_tables: TimedTables, path: Path) -> int | None:
 
 
 def announce(database: sqlite3.Connection, builder: TraceBuilder, tables: Iterable[TimedTable]) -> None:
-    """Tell the builder what its range keeps and leaves out, before any row is read."""
+    """Counts the rows inside and outside the builder's time range, if it has one, before any row is read.
+
+    Those outside are recorded as left out. If those inside exceed the limit on events, UsageError is raised.
+    """
     expected = 0
     for table in tables if builder.range_ns else ():
         rows, kept = database.execute(f"SELECT count(*), total({table.within(builder)}) FROM {table.source}").fetchone()
@@ -79,7 +85,7 @@ def optional(database: sqlite3.Connection, table: str, alias: str, wanted: str) 
 def report_unread(
     database: sqlite3.Connection, builder: TraceBuilder, read: set[str], suffixes: Sequence[str] = ()
 ) -> None:
-    """Reports the rows of every table that is not in `read` as left out. `suffixes` are removed from its name."""
+    """Counts the rows of every table that is not in `read` as left out. Tables are named without their `suffixes`."""
     # Views and virtual tables have no page of their own, and so no rows.
     query = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY name"
     for (table,) in database.execute(query).fetchall():

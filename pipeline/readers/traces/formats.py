@@ -59,7 +59,8 @@ RICHEST_FIRST = (ROCPD, RPD, JSON, CSV)
 def format_of(path: Path) -> TraceFormat | None:
     if sqlite.is_database(path):
         start = streams.head(path, streams.CHUNK)
-        # The schema nearly always lies in the first pages, which spares unpacking the file to ask it.
+        # The tables' names are nearly always in the file's first pages. Only if they are not is the database opened,
+        # which may mean unpacking all of it.
         if b"compute_metadata" not in start and b"rocpd_event" not in start and b"rocpd_api" not in start:
             with database.connect(path) as opened:
                 start = " ".join(sqlite.tables(opened)).encode()

@@ -21,14 +21,14 @@ class JsonStream:
         self._source, self._buffer, self._at = text, "", 0
 
     def keys(self) -> Iterator[str]:
-        """The keys of the object that starts here. The caller consumes each one's value."""
+        """Yields the keys of the object at the cursor. After each key, the caller must read or skip its value."""
         for _ in self._parts("{", "}"):
             key = self.value()
             self._take(":")
             yield key
 
     def items(self) -> Iterator[None]:
-        """Stops at each item of the array that starts here. The caller consumes it."""
+        """Yields once for each item of the array at the cursor. Each time, the caller must read or skip the item."""
         return self._parts("[", "]")
 
     def values(self) -> Iterator[Any]:

@@ -1,7 +1,7 @@
-"""The counter values of a rocpd recording. Each belongs to a dispatch, to a sampled event, or to a stream of samples.
+"""Reads a rocpd recording's counter values. Each belongs to a dispatch, a sampled event, or a stream of samples.
 
-Streamed counters (SPM) came with schema 3.0.3. Such a value names its own sample, and shares its event, if it has one,
-with a dispatch and with every other sample of that dispatch.
+Streamed counters (SPM) came with schema 3.0.3. A streamed value refers to its sample by `sample_id`. Its `event_id`, if
+it has one, does not identify the sample: a dispatch and all samples of that dispatch share it.
 """
 
 from functools import cache
@@ -34,6 +34,7 @@ def without_value(recording: Tables) -> str:
 
 
 def _among(alias: str, column: str, rows: str, their_alias: str, their_column: str) -> str:
+    """An SQL condition: `alias.column` equals `their_alias.their_column` in one of `rows` with the same guid."""
     return f"({_KEY.format(alias, column)} IN (SELECT {_KEY.format(their_alias, their_column)} FROM {rows})) IS 1"
 
 
@@ -51,9 +52,11 @@ class _Values:
         self.counter_track = cache(self._counter_track)
 
     def names_event(self, alias: str) -> str:
+        """An SQL condition: a value that is not streamed refers to the event of the row `alias`."""
         return _among(alias, "event_id", f"{self.source} WHERE {self.sample_id} IS NULL", "p", "event_id")
 
     def names_sample(self, alias: str) -> str:
+        """An SQL condition: a streamed value refers to the sample `alias`."""
         return "0" if self.sample_id == "NULL" else _among(alias, "id", self.source, "p", "sample_id")
 
     def of_dispatches(self, timed: TimedTable) -> None:
@@ -65,7 +68,7 @@ class _Values:
             builder.sample(builder.counter(self.recording.agent(guid, agent), name, unit or ""), start, end, value)
 
     def sampled(self, timed: TimedTable) -> None:
-        """Adds the Systems Profiler's samples. All its counters of one moment share one event."""
+        """Adds the ROCm Systems Profiler's samples, in which all values that were read at one moment share an event."""
         query = f"""SELECT t.guid, t.track_id, p.pmc_id, t.samples = 1, t.time, p.value FROM (
             SELECT guid, event_id, min(track_id) AS track_id, min(timestamp) AS time, count(*) AS samples
             FROM {timed.source} WHERE {timed.within(self.builder)} AND NOT {self.names_sample("t")}
@@ -74,7 +77,7 @@ class _Values:
             self.builder.sample(self.counter_track(guid, track, pmc, is_only_sample, None), time, time, value)
 
     def streamed(self, timed: TimedTable) -> None:
-        """Adds the streamed counters, with a series for each XCC, since XCCs need not be sampled at the same times."""
+        """Adds the streamed counters, with a track for each XCC (GPU chiplet), since their sample times may differ."""
         if self.sample_id == "NULL":
             return
         query = f"""SELECT t.guid, t.track_id, p.pmc_id, {self.xcc}, t.timestamp, sum(p.value) FROM {self.source}

@@ -44,7 +44,11 @@ class Tables:
         self.queue, self.stream = cache(self._queue), cache(self._stream)
 
     def rows(self, kind: str, wanted: str, condition: str = "1") -> Iterator[Row]:
-        """Each row's guid, start, end, category, stack id, arguments, marker message, and the wanted columns."""
+        """Yields the rows of the table `kind`, such as "region", that meet `condition` and are in the builder's range.
+
+        Each is a tuple of the guid, start, end, category, stack id, arguments, marker message, and a tuple of the
+        columns that `wanted` names. The stack id serves as the correlation id.
+        """
         if not (timed := self.timed.get(kind)):
             return
         condition = f"{timed.within(self.builder)} AND {condition}"

@@ -94,7 +94,10 @@ class _RpdReader:
             self.builder.sample(self.builder.counter(owner, str(name)), start, end, value)
 
     def _requests(self, call: str) -> tuple[str, str]:
-        """The columns and joins that say what the call with this alias asked of the GPU, for `_request`."""
+        """The SQL columns and joins that fetch the kernel launch or copy that an API call requested.
+
+        `call` is the alias of the table of calls in the query. `_request` reads the columns.
+        """
         columns, joins = "", ""
         for table, alias, wanted in (("rocpd_kernelapi", "k", _LAUNCH), ("rocpd_copyapi", "c", _COPY)):
             columns += f", {optional(self.database, table, alias, wanted)}"
@@ -109,7 +112,10 @@ class _RpdReader:
         return self.builder.processor(node, f"GPU {number}")
 
     def _node_and_id(self, kind: str, number: int) -> tuple[str, int]:
-        """Splits an id into the node's name and the id on that node. Files of several nodes pack both into one."""
+        """Splits a pid or GPU id into the node's name and the id on that node.
+
+        A file that covers several nodes stores each id as node * stride + id.
+        """
         stride = self.strides[kind]
         return (f"Node {number // stride}", number % stride) if stride else ("", number)
 

@@ -11,7 +11,8 @@ from pipeline.readers.sheet import Sheet, find_header, open_sheet
 from pipeline.readers.traces import files
 from pipeline.readers.traces.builder import TraceBuilder, arguments, copy_arguments, launch_arguments
 
-# Each kind of file, by columns that only it has. They are read in this order, since the later ones lack the process.
+# Each kind of file, with the columns by which it is recognised. Files are read in this order, since the rows of GPU
+# work do not name their process, and get it from the calls that were read before.
 _KINDS = {
     "agent": {"node_id", "logical_node_id", "agent_type"},
     "call": {"domain", "function", "start_timestamp", "end_timestamp"},
@@ -151,7 +152,11 @@ class _Reader:
         return self.agent_by_text[text]
 
     def _process(self, row: Row) -> int:
-        """The process of a row. GPU work names none, so it gets its thread's, or else the first of these files."""
+        """The builder's index for the process that a row belongs to.
+
+        A row of GPU work has no process id. It gets the process of its thread, or else the first process in these
+        files.
+        """
         guid, pid = row.get("guid"), row.get("process_id")
         if pid is None and (guid, row.get("thread_id")) in self.by_thread:
             return self.by_thread[guid, row.get("thread_id")]

@@ -113,7 +113,7 @@ class _ProcessReader:
             self.builder.left_out[f"records of {section}"] += 1
 
     def finish(self) -> None:
-        """Adds the dispatches that only counters' records mention, as in a run that did not trace its kernels."""
+        """Adds the dispatches that appear only in counter records, as in a run that did not trace its kernels."""
         for dispatch, record in self.counted.items():
             if dispatch not in self.traced:
                 self._dispatch(record)

@@ -1,6 +1,7 @@
-"""Counter files, in the wide form (a row per dispatch) and the long form (a row per dispatch and counter).
+"""Reads counter files, in the wide form (a row per dispatch) and the long form (a row per dispatch and counter).
 
-They can be far larger than memory, so only running totals are kept.
+A dispatch is one launch of a kernel. A GPU can only collect a few counters at once, so rocprof-compute runs the program
+several times, and each such run is a pass. The files can be far larger than memory, so only running totals are kept.
 """
 
 import re
@@ -34,7 +35,7 @@ _NOT_COUNTERS = {
     *("wave_size", "sig", "obj", "correlation_id", "guid", "xcc_index", "node", "key", "lds", "scr", "vgpr", "fbar"),
     *("start_timestamp", "end_timestamp", "dispatchns", "completens", "durationns", "unnamed:", "index"),
 }
-# This counter sums up whichever level counter was collected in the same pass. The file's name says which.
+# This counter accumulates the *_LEVEL counter that was collected in the same pass. The file's name says which one.
 _ACCUMULATOR = "SQ_ACCUM_PREV_HIRES"
 _LEVEL_FILE = re.compile(r"SQC?_\w*LEVEL\w*?(?=(?:_ACCUM)?(?:_\d+)?\.csv)")
 BLOCKS = {
@@ -75,7 +76,7 @@ class Totals:
 
 @dataclass(slots=True)
 class _DispatchTimes:
-    """The durations that the passes measured for one dispatch. Each has a weight: its number of rows."""
+    """The durations of one dispatch, one from each pass. A duration's weight is the number of rows that gave it."""
 
     id: int | None
     gpu: int | None
@@ -144,7 +145,10 @@ class Tally:
             self.notes += rounding_note(sheet)
 
     def add_pass(self, dispatches: Iterable[CountedDispatch]) -> None:
-        """Does what `read` does, for dispatches that were pieced together from several files."""
+        """Adds one pass's dispatches with their times, and those of their counters that no earlier pass had.
+
+        This takes the place of `read` where a pass is spread over several files.
+        """
         launch_counts, earlier = _LaunchCounts(), set(self.counters)
         for kernel, dispatch, launch, counters in dispatches:
             key = _next_key(launch_counts, kernel, launch.get("grid_size"))
@@ -260,7 +264,10 @@ def _add(totals: dict[str, Totals], name: str, value: float | None) -> None:
 
 
 def counter_name(title: str, path: Path) -> str:
-    """A counter's name in today's spelling. It is empty for an accumulator if nothing says what that summed."""
+    """A column's title as current rocprof-compute spells the counter: 'tcc hit sum' gives TCC_HIT_sum.
+
+    The counter `_ACCUMULATOR` is named after the level counter in the file's name. Without one, the result is empty.
+    """
     if _BLOCK_COUNTER.match(title):
         title = _REDUCTION.sub(lambda suffix: suffix[0].lower(), title.upper().replace(" ", "_"))
     if title != _ACCUMULATOR:

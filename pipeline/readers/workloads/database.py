@@ -129,7 +129,7 @@ def _dispatches(tables: _Tables, workload_id: int, names: Mapping[int, str]) -> 
     for name, *cells in _of_kernels(tables, "dispatch", columns, workload_id, names):
         number, gpu, start, end, length = map(parts.finite, cells)
         length = parts.duration(start, end) if length is None else length
-        # Long-form recordings reach the database with every start set to zero.
+        # A start of zero is unknown: a database that was made from long-form counter files has zero for every start.
         found.setdefault(name, []).append(Dispatch(parts.whole(number), parts.whole(gpu), length, start or None))
     return found
 
@@ -137,7 +137,10 @@ def _dispatches(tables: _Tables, workload_id: int, names: Mapping[int, str]) -> 
 def _of_kernels(
     tables: _Tables, table: str, columns: Sequence[str], workload_id: int, names: Mapping[int, str]
 ) -> Iterator[tuple[Any, ...]]:
-    """A table's rows, each with its kernel's name first. Old schemas hold the name, and later ones a reference."""
+    """The given columns of a table's rows for one workload, each row preceded by its kernel's name.
+
+    Old schemas have the name in the row. Later ones have a kernel_uuid, and only the kernels in `names` are read.
+    """
     if tables.has(table, "kernel_uuid"):
         rows = tables.rows(table, "kernel_uuid", *columns, kernel_uuid=list(names))
         return ((names[uuid], *cells) for uuid, *cells in rows)
@@ -184,7 +187,10 @@ def _metric_values(tables: _Tables, workload_id: int, names: Mapping[int, str]) 
 
 
 def _as_columns(metric_values: Iterator[_MetricValue]) -> tuple[tuple[GpuMetric, ...], dict[str | None, Values]]:
-    """The metrics in the order of their ids, and each kernel's values in that order. None is the whole workload."""
+    """The metrics in the order of their ids, and each kernel's values in that order, by the kernel's name.
+
+    The values of the whole workload are under the key None.
+    """
     slots: dict[_Definition, dict[str, int]] = defaultdict(dict)
     found: dict[str | None, dict[int, object]] = defaultdict(dict)
     count = 0

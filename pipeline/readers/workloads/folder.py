@@ -19,16 +19,17 @@ _STATISTICS = ("Avg", "Min", "Max")
 
 
 def counter_files(folder: Path) -> list[Path]:
-    """The files to read counters from. Several forms may hold the same counts.
+    """The files to read a folder's counters from. A folder may hold the same counts in several forms.
 
-    As in rocprof-compute, the native collector's files are preferred, then the merged file, then those of the passes.
+    As in rocprof-compute, the native collector's files are preferred, then the merged pmc_perf.csv, then the files of
+    the single passes.
     """
     split, joined = _named(folder, native.COUNTERS), _named(folder, _MERGED) or _named(folder, _PASS)
     return split if split and all(map(native.is_complete, split)) else joined or split
 
 
 def belongs(path: Path) -> bool:
-    """Whether the file is one of those that its folder's workload is read from."""
+    """Whether the file is part of a workload folder, as sysinfo.csv is if counter files lie beside it."""
     name = path.name.removesuffix(".gz")
     kinds = (_MERGED, _PASS, _LEVEL, _CLOCKS, native.ANY_FILE)
     known = name in side_files.NAMES or any(kind.fullmatch(name) for kind in kinds)

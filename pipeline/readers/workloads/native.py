@@ -27,7 +27,7 @@ def is_complete(counters: Path) -> bool:
 
 
 def passes(files: Sequence[Path]) -> list[list[Path]]:
-    """The counter files of each pass: one for each process."""
+    """Groups the counter files by pass. A pass has one file for each process."""
     found = defaultdict(list)
     for path in files:
         if match := COUNTERS.match(path.name):
@@ -49,7 +49,10 @@ def _sibling(counters: Path, kind: str) -> Path:
 
 
 def _process(path: Path, notes: list[str]) -> Iterator[CountedDispatch]:
-    """The dispatches that have counters, in the order of their launch. A filter of `profile` leaves others without."""
+    """Yields the dispatches of the process whose counters file is `path`, in the order of their launch.
+
+    Dispatches without counters are left out. A filter given to `rocprof-compute profile` causes those.
+    """
     if absent := [other.name for kind in _NEEDED if not (other := _sibling(path, kind)).is_file()]:
         raise UsageError(
             f"{path} says nothing without {' and '.join(absent)} beside it. Copy the whole folder, or record it again."
@@ -85,7 +88,7 @@ def _kernels(path: Path) -> dict[str, tuple[str, dict[str, float | None]]]:
 
 
 def _gpus(path: Path) -> dict[int | None, int]:
-    """Each GPU's number by its node id. A dispatch names its GPU by that id, which also counts the CPUs."""
+    """Maps each GPU's node id to its number among the GPUs. Dispatches give the node id, which counts CPUs too."""
     if not path.is_file():
         return {}
     with parts.open_csv(path, "node_id") as sheet:
@@ -94,7 +97,10 @@ def _gpus(path: Path) -> dict[int | None, int]:
 
 
 def _sums(path: Path, places: Mapping[int | None, int], notes: list[str]) -> dict[str, Sequence[float]]:
-    """For each counter its value in each dispatch, or NaN. The file has a row for each copy of a hardware block."""
+    """For each counter, its value in each dispatch, or NaN. `places` maps a dispatch's id to its index in the values.
+
+    The file has a row for each instance of a hardware block, and these rows are added up.
+    """
     sums: dict[str, array[float]] = defaultdict(lambda: array("d", [math.nan]) * len(places))
     unknown_ids = set()
     with parts.open_csv(path, "counter_name") as sheet:

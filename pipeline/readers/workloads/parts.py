@@ -41,9 +41,10 @@ def duration(start: float | None, end: float | None) -> float | None:
 
 
 def ranked_kernels(dispatches: Mapping[str, Sequence[Dispatch]], detailed: int) -> list[Kernel]:
-    """The kernels, the one with the most time first. Their dispatches' starts are made to count from the earliest.
+    """The kernels, sorted by total time, largest first. Start times are shifted so that the earliest dispatch is at 0.
 
-    If there are too many dispatches for a page, each kernel lists only its first ones.
+    `detailed` is the number of kernels whose metrics are kept, and also sets how many dispatches a page may list. If
+    there are more, each kernel lists only its first ones.
     """
     starts = (dispatch.start_ns for group in dispatches.values() for dispatch in group if dispatch.start_ns is not None)
     origin = min(starts, default=0)

@@ -50,7 +50,8 @@ def system(path: Path) -> tuple[dict[str, str], list[str]]:
                 return {}, ["No system information: sysinfo.csv should have one row below its header."]
             renamed = {old: new for old, new in _OLD_FACTS.items() if new not in sheet.keys}
             facts = {renamed.get(key, key): cell.strip() for key, cell in zip(sheet.keys, rows[0], strict=False) if key}
-            # Peaks are worked out from the clocks, so 1.600 must not pass for 1600 MHz.
+            # `number` raises an error for an ambiguous clock, such as 1.600, which may be 1.6 or 1600. Peaks are
+            # computed from the clocks, so a misread one would make them wrong.
             for clock in (facts.get(key, "") for key in ("max_sclk", "max_mclk")):
                 if clock[:1].isdecimal():
                     sheet.number(clock)
@@ -76,7 +77,7 @@ def config(path: Path) -> tuple[dict[str, str], list[str]]:
 
 
 def ceilings(path: Path, device: str) -> tuple[dict[str, float], list[str]]:
-    """The roofline's peaks, and any notes. They are of the device that was asked for, or else of the first."""
+    """The peak rates in roofline.csv for `device`, or else for the first device, and warnings about the file."""
     if not path.is_file():
         return {}, []
     try:

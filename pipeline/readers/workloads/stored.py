@@ -1,4 +1,4 @@
-"""A workload as a blob in the store."""
+"""Converts a workload to and from the JSON bytes that the store keeps."""
 
 from pydantic import TypeAdapter, ValidationError
 
