@@ -1,1 +1,1 @@
-"""Text for people and for programs."""
+"""Writes results as text files: plain text, Markdown, CSV, JSON and JUnit XML."""

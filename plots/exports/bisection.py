@@ -1,4 +1,4 @@
-"""A bisection, as files and in the terminal."""
+"""Writes the result of `bisect` to files, and shows it in the terminal."""
 
 import json
 from collections.abc import Sequence
@@ -43,12 +43,15 @@ def show(found: Bisection, folder: Path) -> None:
 
 
 def _home(found: Bisection, folder: Path) -> Path:
-    """An interrupted search gets a subfolder, so that it does not replace the last whole one."""
+    """Returns the folder to write to. An interrupted search gets a subfolder, so that it replaces no finished one."""
     return folder if found.finished else folder / "bisect-partial"
 
 
 def _subfolder(found: Bisection) -> str:
-    """The report's folder is named after the commit, so that it is never taken for another search's answer."""
+    """Returns the name of the folder for the report that compares the commit that was found with its parent.
+
+    The name includes the commit, so that the report is not mistaken for the result of another search.
+    """
     assert found.commit
     return f"bisect-{found.commit.short}"
 
@@ -68,7 +71,7 @@ def _rows(found: Bisection, line: Line) -> list[tuple[str, ...]]:
 
 
 def _hotspot_rows(found: Bisection) -> list[tuple[str, str, str, str]]:
-    """Place, function, profiled seconds and source of the lines that changed most."""
+    """Returns the place, function, change in profiled seconds and source of the source lines that changed most."""
     changes = (
         [spot for explanation in found.report.explanations for spot in explanation.changes] if found.report else []
     )
@@ -76,7 +79,7 @@ def _hotspot_rows(found: Bisection) -> list[tuple[str, str, str, str]]:
 
 
 def _nearest_causes(found: Bisection) -> list[str]:
-    """The report's top causes, which are shown where no single line stands out."""
+    """Returns a sentence on the cause of each changed case. These are shown if `_hotspot_rows` is empty."""
     return hotspots.top_causes(found.report) if found.report else []
 
 
@@ -116,7 +119,7 @@ def _markdown(found: Bisection, formats: Sequence[str]) -> str:
 
 
 def _document(found: Bisection) -> dict[str, object]:
-    """Programs rely on these keys: add to them, and never rename or remove one."""
+    """Returns the content of bisect.json. Programs rely on its keys: add to them, and never rename or remove one."""
     ends, decisive = found.ends, found.decisive
     return {
         "format": FORMAT,

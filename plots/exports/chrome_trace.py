@@ -1,8 +1,8 @@
 """Writes a trace in Chrome's Trace Event Format, for Perfetto and similar viewers.
 
-Owners become processes, and tracks become threads. GPU work is written once, on its queue, so that counts and sums are
-right. Times are microseconds from the trace's origin, with three decimals. That is exact, which absolute times would
-not be in a double.
+Each of the trace's owners (a process, CPU or GPU) becomes a process, and each of its tracks a thread. GPU work is
+written only on its queue, and not again on its stream, so that counts and sums are right. Times are microseconds since
+the trace's origin, with three decimals. A double holds those exactly to the nanosecond, unlike absolute times.
 """
 
 import json

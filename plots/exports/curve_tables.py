@@ -1,4 +1,7 @@
-"""The text tables of tests that report a curve. They keep rocSHMEM's layout and digits, since scripts read them."""
+"""The text tables for tests that report a curve, such as latency by message size.
+
+They keep rocSHMEM's layout and digits, since scripts read them.
+"""
 
 import math
 from collections import defaultdict
@@ -12,8 +15,8 @@ from pipeline.model.runs import Size, TestInfo
 from plots.wording import words
 from plots.wording.notes import one_line
 
-# The decimals of each metric in the summary. The area has no entry: its value means little, so only its change is
-# shown.
+# The decimals of each metric in the summary. The area under the curve has no entry: its value means little, so only its
+# change is shown.
 _SUMMARY_DIGITS = {"latency_us": 3, "peak_bw_gbs": 2}
 _FILTER_TITLES = "      size  n_total  n_kept   lat_lo_us   lat_hi_us  lat_med_us  bw_med_gbs"
 _FILTER_ROW = "  %8s  %7d  %6d  %10.3f  %10.3f  %10.3f  %10.3f"

@@ -1,4 +1,4 @@
-"""A history, as files and in the terminal."""
+"""Writes the result of `history` to files, and shows it in the terminal."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -48,7 +48,7 @@ def _more(count: int, most: int) -> list[str]:
 
 
 def _steps_to_show(history: History) -> list[tuple[Step, says.ChangeRow]]:
-    """The steps with the new ones first, since those are what tonight's reader has come for."""
+    """Returns each step with its table row. Steps that no earlier run has reported come first."""
     return sorted(says.steps(history), key=lambda row: not row[0].is_new)
 
 
@@ -134,7 +134,7 @@ def _markdown(history: History, formats: Sequence[str]) -> Iterator[str]:
 
 
 def _document(history: History) -> dict[str, object]:
-    """Programs rely on these keys: add to them, and never rename or remove one."""
+    """Returns the content of history.json. Programs rely on its keys: add to them, and never rename or remove one."""
 
     def point(level: Point) -> dict[str, object]:
         return {

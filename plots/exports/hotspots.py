@@ -24,9 +24,10 @@ _TIMES = ("wall_s", "cpu_s")
 
 
 def changed_cases(report: Report) -> dict[tuple[Case, str], str]:
-    """Returns the verdict of each case and variant whose time changed, the worst first.
+    """Returns the verdict of each case and variant whose speed changed, the worst first.
 
-    Where several metrics changed, one that the program reports itself decides, or else wall time.
+    If several metrics changed, the verdict is that of a metric that the program reports itself, or else of wall time,
+    or else of CPU time.
     """
     results = [
         result
@@ -91,7 +92,10 @@ def records(report: Report) -> list[dict[str, object]]:
 
 
 def entries(explanation: Explanation) -> list[dict[str, object]]:
-    """Returns the lines and waits for JSON: those that changed by rank, and then the others by their time."""
+    """Returns the hotspots, including waits for child processes, as JSON entries.
+
+    Those that changed come first, in the order of `Hotspot.rank`. The others follow, the most expensive first.
+    """
     listed = [(hotspot, hotspot in explanation.waits) for hotspot in (*explanation.hotspots, *explanation.waits)]
     listed.sort(key=lambda item: (0, *item[0].rank) if item[0].changed else (1, False, -(item[0].value_s or 0)))
     return [{**record(hotspot), "child_process": is_wait} for hotspot, is_wait in listed]

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 from pipeline.model.report import OutputCheck, Report, Result
 from plots.wording import words
 
-# The JUnit element for each verdict that is no pass. An inconclusive cell is `skipped`: it has not passed, and CI pages
-# show a skipped case's message.
+# The JUnit element for each verdict that does not pass. An inconclusive cell is `skipped`: it has not passed, and CI
+# pages show a skipped case's message.
 _OUTCOMES = {"worse": "failure", "failed": "error", "inconclusive": "skipped", "missing": "skipped"}
 _OUTPUT_OUTCOMES = {"differs": "failure", "unchecked": "skipped"}
 _COUNTS = {"failure": "failures", "error": "errors", "skipped": "skipped"}

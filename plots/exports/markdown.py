@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from plots.wording.words import printable
 
-# An underscore inside a word marks nothing up, and is left alone so that the file also reads well as it is.
+# The characters to escape. An underscore inside a word is no markup, and is left alone so that the file is also easy to
+# read as plain text.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[#>=]|^[-+](?= |-|$)")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
-# GitHub finds mentions, references, addresses and emoji after escapes are undone; only a word joiner stops it.
+# GitHub turns mentions, issue references, URLs and emoji codes into links or pictures even if they are escaped. Only an
+# invisible word joiner (&NoBreak;) inside them prevents that.
 _LINKED = re.compile(r"@(?=[\w.+-])|#(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
 
 

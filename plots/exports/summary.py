@@ -36,7 +36,7 @@ _SHRINKING_LIMITS = (
     _Limits(folded=5, characters=150),
     _Limits(rows=3, items=1, folded=1, characters=80),
 )
-"""These are tried in order until the summary fits into LIMIT_BYTES."""
+"""Ever tighter limits, which are tried in order until the summary fits into LIMIT_BYTES."""
 
 
 def write(report: Report, folder: Path) -> None:

@@ -30,10 +30,10 @@ def as_text(name: str) -> str:
 
 
 def _changes(report: Report) -> Iterator[Sequence[object]]:
-    """Yields the rows of heatmap_data.csv in rocSHMEM's shape.
+    """Yields the rows of heatmap_data.csv, in the layout of rocSHMEM's file of that name.
 
-    There are three header rows, the columns are sorted by variant and metric, and a change keeps its sign whether more
-    is better or worse.
+    There are three header rows, and the columns are sorted by variant and metric. Unlike in the heatmap, a positive
+    change always means that the value rose, whether that is better or worse.
     """
     changes = {(result.case, result.variant, result.metric): result.change_pct for result in report.results}
     columns = sorted({(variant, metric) for _, variant, metric in changes})
@@ -45,7 +45,7 @@ def _changes(report: Report) -> Iterator[Sequence[object]]:
 
 
 def _samples(report: Report) -> Iterator[str]:
-    """Yields the text of samples.csv, a series at a time.
+    """Yields the text of samples.csv in pieces, one for each `Series`.
 
     There may be millions of rows, so the parts that rows share are formatted only once.
     """

@@ -130,7 +130,10 @@ def _details(report: Report) -> Iterator[tuple[str, list[str]]]:
 
 
 def _filtering(test: TestInfo, all_series: Sequence[Series]) -> Iterator[str]:
-    """Yields a table of what the IQR filter did, for each series that is not a curve or the summary of one."""
+    """Yields a table of what the IQR outlier filter kept, for each series.
+
+    Curves, and the metrics that are computed from them, are left to `curve_tables`.
+    """
     for series in all_series:
         if not series.definition.of_curve and series.definition.role != "curve":
             yield from (

@@ -1,4 +1,7 @@
-"""bisect.png: a row for each commit, oldest on top, with its change against the start of the line."""
+"""Draws bisect.png, with a panel for each chain of commits (`Line`) that was searched.
+
+A panel has a row for each commit, oldest on top, which shows the change against the start of the chain.
+"""
 
 from itertools import groupby
 from pathlib import Path
@@ -17,7 +20,8 @@ _WIDTH_IN, _LABELS_IN, _NUMBERS_IN = 11.5, 4.6, 2.3
 _ROW_IN, _HEAD_IN, _PANEL_IN, _FOOT_IN = 0.26, 0.75, 1.0, 0.35
 _ALL_ROWS_UP_TO = 32
 _INTERMITTENT = "darkviolet"
-# Marker, colour and legend. They differ without colour too.
+# The marker, colour and legend text for each state of a commit. The markers differ, so that the picture can be read
+# without colour.
 _STYLES = {
     "before": ("o", "tab:blue", "under half of the change"),
     "after": ("s", "tab:orange", "over half of the change"),
@@ -57,7 +61,10 @@ def draw(found: Bisection, path: Path) -> None:
 
 
 def _rows(line: Line) -> list[SearchedCommit | int]:
-    """On a long line, a run of commits that were not tried is one row: their number."""
+    """Returns a panel's rows, one for each commit.
+
+    In a long chain, consecutive commits that were not measured share one row, which is given as their count.
+    """
     if len(line.commits) <= _ALL_ROWS_UP_TO:
         return list(line.commits)
     rows: list[SearchedCommit | int] = []

@@ -58,7 +58,7 @@ def pixels(figure: Figure) -> Image.Image:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Silences matplotlib's warnings about letters that the font lacks. Each is drawn as a box, which says as much."""
+    """Silences matplotlib's warnings about letters that the font lacks. The picture already shows a box for each."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
@@ -67,7 +67,7 @@ def quietly() -> Iterator[None]:
 def style(place: int) -> tuple[str, str, str]:
     """Returns the colour, marker and dashes of a side, where place 0 is the baseline.
 
-    The sides differ without colour too.
+    The markers and dashes let a reader tell the sides apart without colour.
     """
     if place == 0:
         return "black", "o", "-"
@@ -96,7 +96,7 @@ def told_apart(names: Sequence[str], width: int) -> list[str]:
 
 
 def wrapped(name: str, width: int, lines: int) -> str:
-    """Breaks a name into at most that many lines, between words if it then fits."""
+    """Breaks a name into at most `lines` lines of `width` characters, between words if possible."""
     name = shortened(name, width * lines)
     at_words = textwrap.wrap(name, width)
     return "\n".join(at_words if len(at_words) <= lines else (name[n : n + width] for n in range(0, len(name), width)))

@@ -1,4 +1,4 @@
-"""Draw on all cores, as far as a gigabyte of memory goes."""
+"""Draws pictures in parallel, in as many forked processes as the CPUs and about a gigabyte of memory allow."""
 
 import gc
 import multiprocessing
@@ -11,11 +11,12 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import ExitStack
 
 Drawing = Callable[[], None]
-# Each process has matplotlib's caches to fill, which a handful of pictures does not repay.
+# The fewest pictures for each process. A new process must first fill matplotlib's caches, which is not worth it for
+# fewer.
 _FEWEST_EACH = 2
 _MEMORY_MB, _MB_PER_FORK = 1000, 150
 _WAY_OUT = "To get the report without them, leave png out of --formats"
-# Forks find the drawings here, so the report is never copied.
+# The forked processes inherit this list, so the drawings and their report need not be pickled.
 _drawings: list[Drawing] = []
 
 
@@ -30,9 +31,9 @@ def draw_all(drawings: Sequence[Drawing]) -> None:
 
 
 def _in_forks(drawings: Sequence[Drawing], count: int) -> None:
-    """An error in a drawing is raised here, as it would be without forks."""
+    """Runs the drawings in `count` forked processes. An exception in a drawing is raised again in this process."""
     _drawings[:] = drawings
-    # A collection would touch, and so copy, every page that the processes share.
+    # A garbage collection would write to, and so copy, every memory page that the processes share.
     gc.freeze()
     try:
         with ExitStack() as stack:
@@ -58,7 +59,10 @@ def _submitted(drawing_count: int, process_count: int, stack: ExitStack) -> list
 
 
 def _end_with_the_parent() -> None:
-    """A pool's processes would wait for work for ever if their parent were killed."""
+    """Makes this worker process exit when its parent does, and on SIGINT or SIGTERM.
+
+    Otherwise it would wait for work for ever if the parent were killed.
+    """
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():

@@ -48,16 +48,16 @@ class _Panel(NamedTuple):
     series: Sequence[Series]
     over_size: bool
     zero_at: float = 0
-    """Where a size of zero is drawn.
+    """The position on the x axis at which a size of zero is drawn.
 
-    A logarithmic axis has no zero, and the other sizes should still get such an axis.
+    A logarithmic axis has no zero, so a positive stand-in lets the other sizes still have such an axis.
     """
 
 
 def drawings(report: Report, folder: Path) -> list[Drawing]:
-    """Returns a function that draws each test's picture.
+    """Returns one function for each test, which draws that test's picture.
 
-    Pictures with the same frames are adjacent, so that they share them.
+    Pictures with the same axes are adjacent in the list, so that `frames` can reuse its cached drawing of the axes.
     """
     names = [variant.name for variant in report.experiment.variants]
     labels = zip(names, canvas.told_apart(names, 44), canvas.told_apart(names, 20), strict=True)
@@ -83,7 +83,8 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
             lengthened = {result.metric for result in report.results_of[test.name] if result.lengthened}
             width_in = 6.5 if len(groups) > 1 else 10
             panels = [_panel(test, group, sides, width_in, group[0].metric in lengthened) for group in groups]
-            # A curve that lies lower because its program crashed or did less must say so.
+            # The legend marks a side that failed or whose output differs, since its curve may only look better because
+            # it did less work.
             remarks = dict.fromkeys({*names} - {series.variant for series in plotted}, " (missing)")
             remarks |= {
                 result.variant: " (output differs)"

@@ -1,7 +1,7 @@
 """Axes, titles and legends that are drawn once and used by many pictures.
 
-Ticks and text take nearly all of the time that matplotlib needs for a curve. Limits are rounded outwards, so most
-tests of a suite have the same frame, and only their lines are drawn anew.
+Ticks and text take nearly all of the time that matplotlib needs for a curve. Axis limits are rounded outwards, so most
+tests of a suite have the same empty axes, called a frame, and only their lines are drawn anew.
 """
 
 import math

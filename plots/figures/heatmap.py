@@ -1,4 +1,7 @@
-"""Draws the heatmap, in rocSHMEM's colours and signs. Only a decided change gets a colour."""
+"""Draws the heatmap with rocSHMEM's colours and signs: a positive change is better, and green.
+
+Only cells whose verdict is `better` or `worse` are coloured by their change.
+"""
 
 import gc
 import math
@@ -23,9 +26,9 @@ from plots.wording.notes import notes_by_test
 
 ROWS_PER_PAGE = 50
 MOST_PAGES_OF_BENCHMARKS = 4
-"""The most pages that are drawn where programs report their own numbers, which can be thousands.
+"""The most pages of a heatmap that has metrics which programs report themselves.
 
-report.html and the tables have them all.
+Such programs can report thousands of benchmarks. report.html and the tables have them all.
 """
 _BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)
 _COLOURS = ("#b2182b", "#d6604d", "#f4a582", "#fbc9ae", "#a1d99b", "#74c476", "#31a354", "#006d2c", "#00441b")
@@ -49,7 +52,7 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
 
 
 def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) -> Iterator[Drawing]:
-    """Yields a function that draws each page of one heatmap. If there are several pages, the worst rows come first."""
+    """Yields one drawing function for each page of a heatmap. With several pages, the worst rows come first."""
     rows: dict[Case, list[Result]] = {}
     for result in results:
         rows.setdefault(result.case, []).append(result)

@@ -1,4 +1,4 @@
-"""history.png: a panel for each case, with its level along the branch."""
+"""Draws history.png: for each case, a panel with its change since the first commit, along the branch."""
 
 import math
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ def draw(history: History, path: Path) -> None:
 
 
 def _in_lines(headline: str) -> str:
-    """The headline with line breaks between its clauses, so that no count is parted from its words."""
+    """Returns the headline in lines. It breaks only between clauses, so that '3 undecided' stays together."""
     first, *clauses = headline.split("; ")
     lines = [first]
     for clause in clauses:
@@ -72,7 +72,7 @@ def _panel(axes: Axes, history: History, curve: LevelCurve) -> None:
     _open_questions(axes, curve)
     _steps(axes, history, curve)
     axes.margins(y=0.4)
-    # A flat curve must not be blown up until its noise looks like news.
+    # The axis spans at least ±5%, so that the noise of a flat curve does not look like a change.
     low, high = axes.get_ylim()
     axes.set_ylim(min(low, -5), max(high, 5))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:+g}%" if value else "0"))
@@ -80,7 +80,7 @@ def _panel(axes: Axes, history: History, curve: LevelCurve) -> None:
 
 
 def _open_questions(axes: Axes, curve: LevelCurve) -> None:
-    """Mark the gaps, the failures and the undecided changes, which the line alone would pass off as known."""
+    """Marks the gaps, the failures and the undecided changes. Without marks, the curve would look certain there."""
     along_the_axis = axes.get_xaxis_transform()
     stretches = [(first - 0.5, last - first + 1) for first, last in curve.gaps]
     axes.broken_barh(stretches, (0, 1), color=_GAP, linewidth=0, zorder=0, transform=along_the_axis)

@@ -21,7 +21,7 @@ def bundle(main: str, others: Sequence[str]) -> str:
 
 
 def _add(name: str, parts: dict[str, str], importers: tuple[str, ...]) -> None:
-    """Put a module into `parts`, after all that it imports."""
+    """Adds a module's code to `parts`, after the modules that it imports. `importers` is used to detect cycles."""
     if name in importers:
         raise ValueError(f"modules import each other: {' -> '.join([*importers, name])}")
     if name in parts:

@@ -63,11 +63,14 @@ class Section:
     group: str = ""
     """A label that is shown before the adjacent tabs that share it."""
     under: str = ""
-    """For a view that has no tab and is reached by links: the id of the tab that stands for it."""
+    """For a section that has no tab and is reached by links: the id of the tab to mark as current while it is shown."""
     parts: Sequence[object] = ()
-    """Further JSON, each parsed only when asked for: `render` gets a fourth argument, and `await part(3)` gives one."""
+    """More JSON values, each parsed only on demand: `render` gets a fourth argument `part`, as in `await part(3)`."""
     shared: tuple[str, ...] = ()
-    """Address parameters that keep their values between sections that have the same data, and both list them."""
+    """The URL parameters that keep their values when the user switches to another section.
+
+    This applies between sections that have the same `data` and both list the parameter.
+    """
 
 
 def write(path: Path, title: str, sections: Sequence[Section], subtitle: str = "") -> None:

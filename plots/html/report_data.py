@@ -128,9 +128,9 @@ def _rows(report: Report) -> list[Data]:
 
 
 def _unchanged(report: Report) -> str:
-    """Returns the sentence that counts the unchanged cases.
+    """Returns a sentence such as 'Unchanged: 3 cases.', or an empty string if no case is unchanged.
 
-    A case is unchanged if every metric that counts is `same`.
+    A case is unchanged if all of its cells that count for the gate are `same`.
     """
     counted = [result for result in report.judged if result.counts]
     others = {(result.case, result.variant) for result in counted if result.verdict != "same"}
@@ -144,7 +144,7 @@ def _unchanged(report: Report) -> str:
 
 
 def _folded(note: str) -> tuple[str, str]:
-    """Splits a long note into what is shown at once and what is folded away, after a sentence or an item of a list."""
+    """Splits a long note into the part that is shown and the part that is folded away, at a '. ' or a '; '."""
     end = max(note.rfind(mark, 0, _LONGEST_NOTE) for mark in ("; ", ". "))
     return (note[: end + 1], note[end + 2 :]) if len(note) > _LONGEST_NOTE and end > 0 else (note, "")
 
@@ -275,10 +275,7 @@ def _frame(frame: Frame) -> str:
 
 
 def _node(node: CallNode) -> list[object]:
-    """Returns a node of the call tree as a list, which takes less room than an object.
-
-    Each case has hundreds of nodes.
-    """
+    """Returns a node of the call tree as a list. That is smaller than an object, and a case has hundreds of nodes."""
     place = f"{node.file}:{node.line}" if node.file else ""
     times = _rounded(node.baseline_s, 4), _rounded(node.value_s, 4)
     return [node.name, place, *times, node.status, [_node(child) for child in node.children]]

@@ -48,7 +48,7 @@ def provenance(report: Report) -> dict[str, object]:
         "host": _known(machine or {}),
         "command": _to_paste(experiment, experiment.command),
         "pinned": _to_paste(experiment, _pinned(experiment)),
-        # This report may itself be a redrawing, with another threshold than the stored one.
+        # The threshold is spelled out, since this report may be a replot with another threshold than the stored one.
         "redraw": f"perf-compare report . --threshold {plan.threshold_pct:g}",
         "hints": _hints(experiment),
         "variants": [_variant(variant) for variant in experiment.variants],
@@ -64,7 +64,7 @@ def started(experiment: Experiment) -> str:
 
 
 def _to_paste(experiment: Experiment, command: Sequence[str]) -> str:
-    """Returns a shell line that runs the command in the same folder, and by the same program, as the original."""
+    """Returns a shell line that runs `command` in the folder, and with the script, that the experiment was run with."""
     if not command:
         return ""
     program = ("python3", experiment.script) if experiment.script else command[:1]

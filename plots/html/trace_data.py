@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from pipeline.model.traces import KINDS, Counter, Summary, Trace
 
-# Arguments outweigh all else and are seldom looked at, so the page unpacks them a chunk at a time.
+# The events' arguments are the largest part of the data and are seldom looked at, so the page unpacks them a chunk at a
+# time.
 _ARGUMENTS_PER_CHUNK = 4096
 _NARROWEST_NS = 10
 # These columns mostly grow from event to event, so they are stored as differences, which are small.
@@ -62,7 +63,7 @@ def _column(values: NDArray[Any], growing: bool = False) -> dict[str, object]:
     The least value is subtracted. Then the lowest bytes of all numbers are stored together, then the next bytes, and so
     on, since similar bytes compress best side by side.
     """
-    # An id that a browser cannot hold exactly is better not shown.
+    # An id that is too large for JavaScript to hold exactly becomes -1, which means none, so that no wrong id is shown.
     numbers = np.where(abs(values.astype(np.int64)) < 2**53, values, -1).astype(np.int64)
     # Differences span twice the range of the values, and must stay exact too.
     first = int(numbers[0]) if growing and len(numbers) and np.ptp(numbers) < 2**52 else None

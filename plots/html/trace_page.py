@@ -1,4 +1,4 @@
-"""Writes what `view` makes of traces: the page, a Chrome trace of each, and a few lines for the terminal."""
+"""Writes the `view` command's output for traces: traces.html, a Chrome trace of each, and lines for the terminal."""
 
 from dataclasses import asdict
 from itertools import islice

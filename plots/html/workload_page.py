@@ -28,9 +28,9 @@ def sections(views: GpuViews, group: str = "GPU") -> list[page.Section]:
 
 
 def _shared(view: str) -> tuple[str, ...]:
-    """Returns the address parameters that a view shares with others: the workload, the kernel and added metrics.
+    """Returns the URL parameters that a view shares with others: the workload, the kernel and added metrics.
 
-    The comparison shares none, since it has two sides of its own.
+    The comparison shares none, since the user chooses the two things to compare there.
     """
     return () if view == "comparison" else ("w", "k", "m")
 

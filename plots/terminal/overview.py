@@ -107,7 +107,8 @@ def _lines_of(
 def _laid_out(lines: Sequence[_Change], width: int) -> Iterator[_Line]:
     """Lays out the table of changes.
 
-    If it is too wide, the cause moves to a line of its own, and then the name does too.
+    If it is wider than `width`, each cause moves to a line below its row. If it is still too wide, each case's name
+    moves to a line above.
     """
     for columns in (slice(0, 4), slice(0, 3), slice(1, 3)):
         texts = [text.rstrip() for text in padded([list(map(str, line[columns])) for line in lines], (), cell_len)]

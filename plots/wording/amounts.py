@@ -1,4 +1,4 @@
-"""Words values and changes as a reviewer would say them, such as '41.2 ms' or '6.6× slower'."""
+"""Formats values and changes as a reviewer would say them, such as '41.2 ms' or '6.6× slower'."""
 
 import math
 
@@ -65,7 +65,10 @@ def direction(result: Result) -> str:
 
 
 def change(result: Result) -> str:
-    """Returns '6.6× slower', '+12.3% slower' or 'from zero'. A percentage gets its word only if it is decided."""
+    """Returns the change in words, such as '6.6× slower', '+12.3% slower' or 'from zero'.
+
+    A percentage is followed by a word such as 'slower' only if the verdict is `better` or `worse`.
+    """
     if result.shown_pct is None:
         return "from zero" if result.difference else ""
     if times := factor(result):

@@ -63,7 +63,7 @@ def _answer(found: Bisection) -> str:
 
 
 def findings(found: Bisection) -> list[str]:
-    """What the headline rests on, and what to do next."""
+    """Returns the sentences below the headline: the measurements that support it, and what to do next."""
     failures = [f"{commit[:9]} {INTERMITTENT}: {reason}" for commit, reason in found.intermittent.items()]
     return [*_about_the_search(found), *failures[:_MOST_NAMED]]
 
@@ -105,6 +105,7 @@ def _about_the_undoing(line: Line, undone: Undoing) -> list[str]:
 
 
 def _about_the_side(line: Line) -> str:
+    """Returns sentences on a branch that a merge brought in, where the search named no commit on that branch."""
     tip = line.commits[-1]
     if tip.result is None:
         return f"The side that it brings, up to {tip.commit.short}, cannot be measured: {tip.reason}"
@@ -119,6 +120,7 @@ def _about_the_side(line: Line) -> str:
 
 
 def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
+    """Returns sentences on the new rounds that were run to confirm the search's result. `step` has their figures."""
     if found.outcome == "gradual":
         return [f"The step across the halfway mark is only {step}. Several commits add up to the rest."]
     if found.outcome == "inconclusive":

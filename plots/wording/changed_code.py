@@ -14,7 +14,10 @@ _NO_CODE = "Only comments, layout, documentation, tests or the settings of other
 
 
 def untested_clause(report: Report, variant: str) -> str:
-    """Returns a clause for the answer if the variant changes code and none of that ran, or else an empty string."""
+    """Returns a clause such as 'the tests did not run the change (parse)' for the variant's answer.
+
+    It is empty unless the variant changes code and none of that code ran.
+    """
     untested = next(
         (coverage for coverage in report.coverage if coverage.variant == variant and coverage.is_untested), None
     )
@@ -25,12 +28,15 @@ def untested_clause(report: Report, variant: str) -> str:
 
 
 def gaps(report: Report) -> list[str]:
-    """Returns a line for each change of which a part did not run or may not have, or that has nothing to run."""
+    """Returns a line for each variant whose changed code did not all run, may not have, or that changes no code.
+
+    An example is 'The tests ran 3 of 5 changed lines. Not reached: parse in a.py.'
+    """
     return [line for coverage, line in _lines(report) if not _is_whole(coverage)]
 
 
 def confirmations(report: Report) -> list[str]:
-    """Returns a line for each change that ran in full."""
+    """Returns a line such as 'The tests ran all of the change (5 lines).' for each variant of which that is true."""
     return [line for coverage, line in _lines(report) if _is_whole(coverage)]
 
 

@@ -1,4 +1,8 @@
-"""The sentences and rows of a history, which every format shares."""
+"""The sentences and table rows for the result of `history`, which every format shares.
+
+A step is a confirmed change at one commit. A drift, here, is the change across many commits, measured by comparing the
+two ends directly. A gap is a stretch of commits that have not been measured.
+"""
 
 import math
 import re
@@ -30,11 +34,14 @@ class ChangeRow(NamedTuple):
     values: str
     change: str
     also: str
-    """The changes of the case's other metrics, where they tell something more."""
+    """The changes in the case's other metrics, where they add something to the main one. See `story.tells_more`."""
 
 
 def causes(comparison: Report) -> dict[str, str]:
-    """What the hotspots of a check say about each case, in the form that is stored with a step."""
+    """Returns the cause of each changed case in a report on two commits, by the case's name, to be stored.
+
+    An example is 'a.py:12 in parse (by py-spy)'. Cases without a cause are left out.
+    """
     return {
         str(cell.case): "; ".join([f"{cause.text} (by {cause.profiler})", *cause.remarks])
         for cell, _, cause in story.rows(comparison)
@@ -58,7 +65,7 @@ def steps(history: History) -> list[tuple[Step, ChangeRow]]:
 
 
 def drifts(history: History) -> list[tuple[CommitChange, ChangeRow]]:
-    """A row for each drift, with those that changed first."""
+    """Returns each drift with its table row, those with the verdict `worse` or `better` first."""
     rows = _by_case([span for span in history.drifts if not span.result.is_minor], lambda span: span.before.id)
     order = ("worse", "better", "inconclusive", "failed", "missing", "same")
     return sorted(rows, key=lambda row: (order.index(row[1].result.verdict), -abs(row[1].result.shown_pct or 0)))
@@ -83,7 +90,11 @@ def gap_row(gap: Gap) -> tuple[str, str, str]:
 
 
 def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> list[tuple[_Finding, ChangeRow]]:
-    """One row for each case and place. Its main metric gives the figures, and the others are mentioned."""
+    """Groups the findings by case and by the commit id that `place` gives, and returns a row for each group.
+
+    Each row comes with the finding of the group's main metric (see `_precedence`), whose figures it shows. Other
+    metrics go into `also`.
+    """
     grouped: dict[object, list[_Finding]] = defaultdict(list)
     for finding in findings:
         grouped[place(finding), finding.result.case].append(finding)
@@ -100,10 +111,11 @@ def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> 
 
 
 def value_after(result: Result) -> tuple[float | None, str]:
-    """The later commit's value as it is shown beside the change, and the mark that goes before it.
+    """Returns the value to show for the later commit, and the mark to put before it: '≈' or nothing.
 
-    The change is estimated from the pairs. On a noisy machine the two medians can be in quite another ratio, which
-    would contradict it. The value is then the earlier median with the change applied, and is marked as approximate.
+    The value is normally that commit's median. But the change is estimated from paired runs, and on a noisy machine the
+    ratio of the two medians can contradict it. The value is then the earlier median with the change applied, and is
+    marked as approximate.
     """
     if result.difference or result.estimate_pct is None or not (result.baseline and result.value):
         return result.value, ""
@@ -242,7 +254,10 @@ def extent(history: History) -> str:
 
 
 def leading_curves(history: History) -> list[LevelCurve]:
-    """The curves to show first: each case's first metric, and any other with a step. The worst steps come first."""
+    """Returns the curves to show first: that of each case's first metric, and of any metric that heads a step's row.
+
+    Those with the worst steps come first.
+    """
     ranks = {(row.result.case, row.result.metric): rank for rank, (_, row) in reversed([*enumerate(steps(history))])}
     firsts = {curve.case: curve for curve in reversed(history.curves)}
 

@@ -1,4 +1,4 @@
-"""Words the report on one `Explanation`, as pieces that both Markdown and the terminal can show."""
+"""Turns one `Explanation` into headings, paragraphs and tables that both Markdown and the terminal can show."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ _WITH_LIBRARY = 5
 
 
 class Code(str):
-    """Text to be set as code."""
+    """A string that is shown as code: in backticks in Markdown, and coloured in the terminal."""
 
 
 class Heading(NamedTuple):
@@ -63,7 +63,10 @@ def credit(explanation: Explanation) -> str:
 
 
 def unplaced(explanation: Explanation) -> str:
-    """Returns a clause if a quarter of the run or more was on no line of the project, or else an empty string."""
+    """Returns a clause such as 'for 40% of the run it waits in no code of the project, ...'.
+
+    It is empty if the profiler attributed more than three quarters of the run to lines of the project.
+    """
     if explanation.unplaced_share < 0.25:
         return ""
     share = explanation.unplaced_share
@@ -128,7 +131,8 @@ def _largest(explanation: Explanation, sign: int) -> tuple[Hotspot | None, bool]
         next((hotspot for hotspot in ranked if hotspot.changed and sign * (hotspot.change_s or 0) >= 0), None)
         for ranked in (explanation.changes, explanation.functions)
     )
-    # A small line that passes the noise must not be blamed for what a function lost over many lines.
+    # A line whose change is small, though above the noise, must not be blamed if another function changed far more,
+    # spread over many lines.
     return (function, True) if function and (line is None or _outweighs(function, line)) else (line, False)
 
 
@@ -170,9 +174,10 @@ def _outweighs(function: Hotspot, line: Hotspot) -> bool:
 
 
 def link_to_branch(hotspot: Hotspot) -> str:
-    """Returns a phrase that links the hotspot to the variant's edits, or names its caller.
+    """Returns a phrase that links the hotspot to the variant's edits, or else names its caller, or an empty string.
 
-    Empty if neither is known.
+    Examples are 'on a touched line' and 'called through a.py:12 in parse'. A touched line is one that the variant
+    added, changed or removed.
     """
     if hotspot.touched:
         return "on a touched line"

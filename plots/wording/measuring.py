@@ -1,4 +1,4 @@
-"""Words how the sides were checked and paired, and the command that would settle what is undecided."""
+"""Sentences on how the sides were checked and paired, and on the command that would settle what is undecided."""
 
 import shlex
 from collections import defaultdict
@@ -25,7 +25,10 @@ def code_check_line(report: Report) -> str:
 
 
 def pairing_lines(report: Report, test: str | None = None) -> list[str]:
-    """Returns a line for each way of pairing and its reason, for one test or for all."""
+    """Returns lines such as 'Every case ran in lockstep, because ...', for one test or for all.
+
+    Cases that ran in the same way for the same reason share a line. A last line explains the mark †, if it is needed.
+    """
     groups = defaultdict(list)
     case_pairings = [paired for paired in report.pairings if test in (None, paired.case.test)]
     for paired in case_pairings:

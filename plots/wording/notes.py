@@ -36,10 +36,10 @@ def general_first(report: Report) -> list[str]:
 
 
 def failures(report: Report, most: int) -> tuple[list[Failure], int]:
-    """Returns at most that many failures to show, and the number of the others.
+    """Returns up to `most` failures to show, and the number of the others.
 
-    Sides that fail in the same way are named together. A test is shown once for all its sizes, and so are tests that
-    end in the same traceback.
+    Sides that fail in the same way are named together. A test that fails at several sizes is shown once. Of several
+    tests that end in the same traceback, only the first is shown.
     """
     alike: dict[tuple[Case, str, str], list[str]] = defaultdict(list)
     for failure in report.failures:
@@ -55,7 +55,7 @@ def failures(report: Report, most: int) -> tuple[list[Failure], int]:
 
 
 def differing_outputs(report: Report, most: int) -> tuple[list[OutputCheck], int]:
-    """Returns at most that many differing outputs to show, and the number of the others.
+    """Returns up to `most` differing outputs to show, and the number of the others.
 
     Each test is shown once, since one changed line tends to show at every size, and on every variant of the branch.
     """

@@ -10,7 +10,10 @@ _MOST_NAMED = 2
 
 
 def clause(report: Report, variant: str) -> str:
-    """Returns a clause for the first line of the answer, or an empty string if nothing is known to differ."""
+    """Returns a clause for the variant's answer, such as 'it ran on other hardware (CPUs: 8 -> 16)'.
+
+    It is empty if nothing is known to differ from the baseline.
+    """
     sides = {side.name: _values(side) for side in report.experiment.variants}
     before, after = sides[report.experiment.variants[0].name], sides[variant]
     hardware: list[str] = []

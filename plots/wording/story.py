@@ -19,11 +19,11 @@ Tone = Literal["failed", "worse", "warning", "inconclusive", "better", "same"]
 """How good or bad an answer is, which chooses its colour and its mark."""
 _TONES: tuple[Tone, ...] = ("failed", "worse", "warning", "inconclusive", "better", "same")
 MOST_NAMED = 3
-# An undecided cell is called probably far worse if its estimate is worse by this many thresholds and by this many
-# percent, and its interval lies mostly on that side.
+# An undecided cell is reported as probably worse if its estimate is worse by at least _FAR_THRESHOLDS times its
+# threshold and by at least _FAR_PCT percent, and its interval lies mostly on the worse side.
 _FAR_THRESHOLDS, _FAR_PCT = 3, 15
 _ALIKE = math.log(1.25)
-"""Two changes tell the same story if their ratios are within this logarithm of each other."""
+"""Two changes count as alike if they are within a factor of 1.25 of each other. This is that factor's logarithm."""
 _GATE = {
     "worse": "something is worse",
     "undecided": "something is undecided",
@@ -45,9 +45,9 @@ class ChangedCase(NamedTuple):
     """A case that changed on one variant."""
 
     lead: Result
-    """The cell that heads the row: the first that changed, preferring one that counts, and then one that is worse."""
+    """The changed cell that heads the row. One that counts for the gate is preferred, and then one that is worse."""
     others: tuple[Result, ...]
-    """The case's other cells, where they tell something that the leading one does not."""
+    """Those of the case's other cells that add something to `lead`. See `tells_more`."""
     cause: hotspot_words.Cause | None
 
 
@@ -58,14 +58,14 @@ class _CaseCells(NamedTuple):
 
     @property
     def verdict(self) -> Verdict | None:
-        """The worst verdict of the cells that count, or None if none of them counts."""
+        """The worst verdict of the cells that count for the gate, or None if there are no such cells."""
         return min(
             (result.verdict for result in self.results if result.counts), key=words.WORST_FIRST.index, default=None
         )
 
     @property
     def lead(self) -> Result:
-        """The first cell that counts and has the case's verdict."""
+        """The first cell that counts for the gate and has the case's verdict."""
         return next(result for result in self.results if result.counts and result.verdict == self.verdict)
 
 
@@ -185,7 +185,10 @@ def _word(leads: Sequence[Result]) -> str:
 
 
 def _why_it_proves_nothing(cases: Sequence[_CaseCells]) -> str:
-    """Returns a clause if the absence of `worse` must not be read as a pass, or else an empty string."""
+    """Returns why cases with no `worse` verdict still must not be read as a pass, or else an empty string.
+
+    Examples are 'nothing was compared' and 'not proven: too few rounds to decide anything'.
+    """
     counted = [result for cells in cases for result in cells.results if result.counts]
     compared = [result for result in counted if result.has_change]
     if not compared:
@@ -276,14 +279,17 @@ def _cause(explanation: Explanation | None, changed: Sequence[Result]) -> hotspo
 
 
 def metric_label(result: Result, shown: Sequence[ChangedCase]) -> str:
-    """Returns the name of the cell's metric, unless that is the rows' most common metric, which `subject` names."""
+    """Returns the label for a cell in the table of changes: its metric's title, and 'does not gate' if that applies.
+
+    The title is left out if it is already the column's heading, which `subject` gives.
+    """
     is_plain = result.metric == _usual_metric(shown)
     label = "" if is_plain else result.definition.title
     return f"{label}, does not gate".lstrip(", ") if result.is_only_shown else label
 
 
 def subject(shown: Sequence[ChangedCase]) -> str:
-    """Returns the name of the metric that leads most rows, as the heading of their values."""
+    """Returns the heading for the column of values: the title of the metric that heads the most rows."""
     return next(row.lead.definition.title for row in shown if row.lead.metric == _usual_metric(shown))
 
 

@@ -14,7 +14,7 @@ WORST_FIRST: tuple[Verdict, ...] = ("failed", "worse", "better", "missing", "inc
 LENGTHENED = "†"
 """The mark on a time that was measured on a shared CPU, and so is longer than that of a run alone."""
 _WIDEST_RATIO = 20
-"""An interval is not shown if one end is this many times the other."""
+"""An interval is too wide to show if its ends, as ratios to the baseline, differ by this factor or more."""
 LARGEST_DETECTABLE_PCT = 200
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -38,7 +38,10 @@ def marked(value: float | None, result: Result) -> str:
 
 
 def rounded(value_pct: float) -> float:
-    """Rounds a percentage as every format shows it. JavaScript would round a tie such as 6.25 the other way."""
+    """Rounds a percentage to the one decimal that every format shows.
+
+    The pages get rounded values too, since JavaScript would round a tie such as 6.25 the other way.
+    """
     return round(value_pct, 1) + 0.0
 
 
@@ -164,9 +167,9 @@ def skipped_lines(report: Report) -> list[str]:
 
 
 def unsettled_lines(report: Report) -> list[str]:
-    """Returns lines on the cells that have no verdict and that more iterations would not settle.
+    """Returns 'No verdict on ...' lines for the missing and inconclusive cells that more iterations would not settle.
 
-    Cells that do not count are left out, and so are those that a failure or a warning explains.
+    Cells that do not count for the gate are left out, and so are those that a failure or a warning explains.
     """
     if not report.baseline:
         return []
