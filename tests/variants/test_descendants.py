@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pipeline.analysis.report import analyse
+from pipeline.model.gate import Threshold
 from tests.support.program import CONFIG
 from tests.support.synthetic import noisy, recording
 from variants.system.process import Launch, Supervisor
@@ -74,3 +75,12 @@ def test_a_gain_stands_only_if_little_of_it_is_work_that_went_on(left, note):
     (cell,) = report.results
     assert cell.verdict == ("inconclusive" if note else "better") and note in cell.note
     assert bool(report.overall) == (not note)
+
+
+@pytest.mark.parametrize(("own_pct", "verdict"), [(50, "same"), (5, "inconclusive")])
+def test_work_that_went_on_is_held_against_the_tests_own_threshold(own_pct, verdict):
+    made = recording({"work": {"baseline": noisy(1.0, 30), "feature": noisy(1.0, 30)}})
+    runs = tuple(replace(run, outlived_s=0.2) if run.variant == "feature" else run for run in made.runs)
+    plan = replace(made.experiment.plan, threshold_pct=55 - own_pct, thresholds=(Threshold("work", "", own_pct),))
+    (cell,) = analyse(replace(made, experiment=replace(made.experiment, plan=plan), runs=runs)).results
+    assert cell.verdict == verdict

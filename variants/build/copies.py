@@ -16,13 +16,12 @@ from typing import NamedTuple
 
 from variants.build.file_kinds import is_source
 from variants.build.resemblance import FEW_FEATURES, MOST, features_of
-from variants.system.files import has_same_bytes, source_files
+from variants.system.files import VENDORED, has_same_bytes, source_files
 
 _LIBRARY = re.compile(r"(.+?)(?:\.so(?:\.\d+)*|\.a)")
 _VERSIONED_ARCHIVE = re.compile(r"(.+?)-\d[\w.+-]*(\.(?:jar|whl|egg|zip))")
 _SCRIPT_SUFFIX = re.compile(r"\.(sh|bash|py|pl|rb|js)$")
 _INSTALLED_MODULE = re.compile(r"(?:.*/(?:site|dist)-packages|.*/lib/python3\.\d+)/(.+)")
-_VENDORED = re.compile(r"(^|/)_?(third[_-]?party|3rd[_-]?party|vendor(ed)?|extern(al)?|deps)/")
 _IN_A_PACKAGE_STORE = re.compile(
     r"/(site-packages|dist-packages|node_modules|registry/src|git/checkouts|pkg/mod|gems)/"
 )
@@ -82,7 +81,7 @@ class _OwnFolder:
             _Match(path, name)
             for name in self._names
             for path in outside_by_name.get(_name_of(name), ())
-            if _could_stand_in(path, self._root, name) and not (_VENDORED.search(name) and self._is_used(name))
+            if _could_stand_in(path, self._root, name) and not (VENDORED.search(name) and self._is_used(name))
         ]
         matches = self._without_releases_used_alongside(list(filter(self._is_copy, namesakes)))
         witnesses = {_folders_of(match): match for match in matches if _gives_away_its_folder(match)}

@@ -35,7 +35,7 @@ def curve_findings(recording: Recording, series: Sequence[Series]) -> list[str]:
     ]
     warnings = [*_other_layouts(recording), *_other_sizes(pairs)]
     for before, after in pairs:
-        warnings += _slower_middle(before, after, experiment.plan.threshold_pct, len(pairs))
+        warnings += _slower_middle(before, after, experiment.plan.threshold_of(after.test, "latency_us"), len(pairs))
     return warnings
 
 

@@ -62,7 +62,8 @@ class OtherJobs:
                 continue
             if kind == "setting" and not self._is_on_both_sides(sides, subject, old[0], new[0]):
                 continue
-            return _REASONS[kind].format(key=key, old=old[0] or "a known unit", new=new[0] or "a known unit")
+            if_empty = "a known unit" if kind == "unit" else ""
+            return _REASONS[kind].format(key=key, old=old[0] or if_empty, new=new[0] or if_empty)
         return ""
 
     def _is_on_both_sides(

@@ -18,7 +18,7 @@ def without_false_gains(recording: Recording, results: list[Result]) -> list[Res
     for run in recording.runs:
         if run.kind == "bare" and "wall_s" in run.values:
             runs[run.case, run.variant].append(run)
-    baseline, threshold = recording.experiment.variants[0].name, recording.experiment.plan.threshold_pct / 100
+    baseline = recording.experiment.variants[0].name
 
     def checked(result: Result) -> Result:
         before, after = runs[result.case, baseline], runs[result.case, result.variant]
@@ -26,7 +26,7 @@ def without_false_gains(recording: Recording, results: list[Result]) -> list[Res
             return result
         if _killed(after) and (result.verdict == "better" or not _killed(before)):
             note = f"{result.variant} left work unfinished, which is not counted"
-        elif result.metric == "wall_s" and _hides(result, before, after, threshold):
+        elif result.metric == "wall_s" and _hides(result, before, after):
             note = f"{result.variant} ends before the processes that it started, and their time is not counted"
         else:
             return result
@@ -50,11 +50,11 @@ def _killed(runs: Sequence[Run]) -> bool:
     return any(run.unfinished for run in runs)
 
 
-def _hides(result: Result, before: Sequence[Run], after: Sequence[Run], threshold: float) -> bool:
+def _hides(result: Result, before: Sequence[Run], after: Sequence[Run]) -> bool:
     """Returns whether the verdict would no longer hold if each run were timed until its last child process ended."""
     old_s, new_s = (median(run.outlived_s for run in runs) for runs in (before, after))
     extra = (new_s - old_s) / median(run.values["wall_s"] for run in before)
-    shown = (result.shown_pct or 0) / 100
+    shown, threshold = (result.shown_pct or 0) / 100, result.threshold_pct / 100
     # `shown + extra` has no confidence interval, so to be safe a gain must keep at least half of its size.
     limit = min(-threshold, shown / 2) if result.verdict == "better" else threshold
     return extra > threshold / 2 and shown + extra > limit
