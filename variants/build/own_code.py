@@ -172,7 +172,9 @@ class _Used:
     def route(self, path: str, env: Mapping[str, str]) -> str:
         """Return a sentence for the error about `path`: the link or variable that leads there, or a fix, or ''."""
         named, top = self._named[path], self._owner(path)[1]
-        if self._owner(path)[0] != OWN and self._owner(os.path.realpath(os.path.dirname(named)))[0] == OWN:
+        if self._owner(path)[0] == OWN:
+            return " It seems that a release of the project was installed there as a dependency."
+        if self._owner(os.path.realpath(os.path.dirname(named)))[0] == OWN:
             return f" The link {named} leads there."
         names = defaultdict(list)
         for name, value in env.items():
