@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -6,6 +7,9 @@ from hypothesis import settings
 from platformdirs import user_cache_path
 
 from tests.support.program import Repo
+
+# At its usual pace, the garbage collector takes a quarter of the time of collecting the tests, and of a simulation.
+gc.set_threshold(100_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -22,6 +26,10 @@ def pytest_collection_modifyitems(items):
         is_light = item.path.parent.name in QUICK_FOLDERS or item.path.name in QUICK_FILES
         if is_light and "repo" not in item.fixturenames and "simulation" not in item.name:
             item.add_marker(pytest.mark.quick)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -12,6 +12,8 @@ from pipeline.bootstrap import prepare  # noqa: E402
 
 python = str(prepare("requirements-dev.txt"))
 os.chdir(ROOT)
+# Without bytecode, every worker of every run would rewrite the assertions of all tests again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # One more than there are CPUs, since many tests wait for a sleep, a browser or a Slurm job.
 workers = str(len(os.sched_getaffinity(0)) + 1)
 os.execv(python, [python, "-m", "pytest", *(sys.argv[1:] or ["-n", workers, "--dist", "loadgroup"])])

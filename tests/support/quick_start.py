@@ -12,20 +12,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from tests.support import bytecode
+
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    [
-        *(
-            "run_perf_compare",
-            "pipeline.commands.main.run",
-            "pipeline.commands.bisect.run",
-            "pipeline.reports.assemble",
-        ),
-        *("pipeline.commands.compare.run", "pipeline.commands.hotspots.run", "scipy.special", "seaborn"),
-        *("plots.figures.pictures", "plots.html.report_page", "plots.exports.document", "plots.exports.summary"),
-        *("plots.formats", "plots.terminal.overview", "bs4.dammit", "git", "filelock", __name__),
-    ]
-)
+_CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
 _READ_AT_START = ("PYTHON", "LD_", "LC_", "LANG")
 
 
@@ -37,7 +27,7 @@ def suits(env):
 def run(args, cwd, env, timeout):
     with tempfile.TemporaryDirectory() as folder:
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
-        process = _CONTEXT.Process(target=_become, args=(args, cwd, env, outputs))
+        process = _CONTEXT.Process(target=_become, args=(args, cwd, env, outputs, bytecode.of_standard_library()))
         process.start()
         process.join(timeout)
         if process.exitcode is None:
@@ -48,11 +38,28 @@ def run(args, cwd, env, timeout):
         )
 
 
-def _become(args, cwd, env, outputs):
+def _share_bytecode(shared):
+    """Give every new work folder the standard library's bytecode."""
+    from variants.system.cache import Workdir
+    from variants.system.files import MARKER
+
+    create = Workdir.create
+
+    def create_with_bytecode(workdir):
+        is_new = not (workdir.root / MARKER).exists()
+        create(workdir)
+        if is_new:
+            bytecode.link_standard_library(workdir / "pycache", shared)
+
+    Workdir.create = create_with_bytecode
+
+
+def _become(args, cwd, env, outputs, shared_bytecode):
     import run_perf_compare
     from pipeline.engine import tidying
 
     tidying._STARTED = time.time() - 0.1
+    _share_bytecode(shared_bytecode)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
