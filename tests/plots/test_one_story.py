@@ -18,6 +18,8 @@ from tests.support.browser import chromium, visit  # noqa: F401
 from tests.support.sample_reports import with_experiment
 from tests.support.synthetic import noisy
 
+pytestmark = pytest.mark.xdist_group("one_story")
+
 # ruff: noqa: F811
 
 SAME = {"baseline": noisy(1, 10, 0.004), "pr": noisy(1, 10, 0.004, seed=1)}

@@ -11,6 +11,8 @@ from plots.html import history_page
 from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
 from tests.support.history_simulation import World, stepped
 
+pytestmark = pytest.mark.xdist_group("history_page")
+
 SUBJECT = "<img src=x onerror=alert(1)> Slower (#12)"
 
 

@@ -11,6 +11,8 @@ from plots.html import bundle, page
 from plots.html.page import Section
 from tests.support.browser import IN_FIREFOX, chromium, downloaded, open_page, rows, settled, show, visit  # noqa: F401
 
+pytestmark = pytest.mark.xdist_group("page")
+
 # ruff: noqa: F811
 
 MARKUP = '</script><!--<img src="x" onerror="alert(1)">&amp;\u2028é'

@@ -16,6 +16,8 @@ from tests.support.browser import LAPTOP, PHONE, chromium, overflows, rows, sett
 from tests.support.program import CONFIG
 from tests.support.sample_reports import with_experiment
 
+pytestmark = pytest.mark.xdist_group("report_page")
+
 # ruff: noqa: F811
 
 BEYOND_THE_EDGE_WITHOUT_A_CUE = """async () => {

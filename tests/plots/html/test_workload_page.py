@@ -17,6 +17,8 @@ from tests.support.gpu_counters import BUSY, make_kernel, reading
 from tests.support.gpu_fixtures import COPY, GEMM, SOL, make_database, make_folder
 from tests.support.program import SHARED, needs_shared, perf_compare
 
+pytestmark = pytest.mark.xdist_group("workload_page")
+
 # ruff: noqa: F811
 TABS = ("Summary", "Kernel details", "Table", "Workload details", "Comparison")
 DATABASE = SHARED / "data/compute/rocprof_compute_23ed6f36.db"
