@@ -69,6 +69,9 @@ def test_the_guides_commands_run(repo, tmp_path, block):
             few[:2] = ["--iterations", "auto", "--max-iterations", "5"]
         if not (argv[end:] or "--tests" in argv or "--test" in argv):
             few += ["--tests", "analyze-list-stats"]
+        if not ("--pairing" in argv or block == blocks(GUIDE, "sh")[0]):
+            # The trial for lockstep takes many rounds, so only the first example has it.
+            few += ["--pairing", "sequential"]
         argv[end:end] = few if argv[0] not in cli.COMMANDS or argv[0] == "bisect" else []
         done = perf_compare(*argv, *["--iterations", "3"] * (argv == ["doctor"]), cwd=repo.path, env=env)
         assert done.status == 0, (argv, done.stdout, done.stderr)

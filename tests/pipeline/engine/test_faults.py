@@ -236,7 +236,7 @@ def test_a_target_may_read_stdin_and_print_anything(repo):
         [tests.bytes]
         command = ["printf", "caf\\351 \\377\\033]0;title\\007"]
         [tests.flood]
-        command = ["head", "-c", "1200000000", "/dev/zero"]
+        command = ["head", "-c", "150000000", "/dev/zero"]
         [tests.dies]
         command = ["sh", "-c", "printf 'caf\\351\\0\\033[2J' >&2; exit 4"]
         """

@@ -80,6 +80,11 @@ def project(repo, before, after, config=AUTO):
     repo.branch_from({"perf-compare.toml": config, "tool.py": BURN + before}, {"tool.py": f"{BURN}{after}\n"})
 
 
+def brief_project(repo, config=AUTO):
+    """For tests that insist on lockstep. The trial soon objects to so short a program, which ends it."""
+    repo.branch_from({"perf-compare.toml": config, "tool.py": ""}, {"tool.py": "pass"})
+
+
 def reason(done):
     (paired,) = done.report["pairing"]
     return paired["reason"]
@@ -145,7 +150,7 @@ def test_sides_that_share_anything_writable_run_sequentially(repo, tmp_path, kin
     ids=["random semaphore", "cache that is filled once"],
 )
 def test_what_no_other_side_can_disturb_does_not_count_as_shared(repo, tmp_path, script):
-    project(repo, *[script.format(path=str(tmp_path / "cache")) + "; burn(0.1)"] * 2)
+    project(repo, *[script.format(path=str(tmp_path / "cache"))] * 2)
     done = repo.quick("--pairing", "lockstep")
     assert done.cell()["pairing"] == "lockstep" and "could use too" not in done.warnings
 
@@ -181,8 +186,9 @@ def test_memory_that_is_taken_for_each_cpu_counts_in_lockstep(repo):
 
 
 def test_a_crash_in_a_later_round_of_lockstep_is_a_failed_cell(repo):
-    counted = "open('runs', 'a').write('x'); burn(0.1); os.path.getsize('runs') == 16 and os.kill(os.getpid(), 11)"
-    project(repo, "burn(0.1)", f"import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); {counted}")
+    counted = "open('runs', 'a').write('x'); os.path.getsize('runs') == 16 and os.kill(os.getpid(), 11)"
+    crashing = f"import os, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); {counted}"
+    repo.branch_from({"perf-compare.toml": AUTO, "tool.py": ""}, {"tool.py": crashing})
     done = repo.quick("--pairing", "lockstep", iterations=16)
     assert (done.status, done.cell()["verdict"]) == (3, "failed") and "signal 11" in done.cell()["note"]
 
@@ -200,7 +206,7 @@ def test_insisting_on_lockstep_gives_the_objection_as_a_warning(repo):
 
 
 def test_the_flag_goes_before_the_test_and_the_test_before_the_target(repo):
-    project(repo, "burn(0.1)", "burn(0.1)", AUTO.replace("auto", "lockstep") + '[tests.own]\npairing = "sequential"\n')
+    brief_project(repo, AUTO.replace("auto", "lockstep") + '[tests.own]\npairing = "sequential"\n')
     done = repo.quick()
     assert (done.cell()["pairing"], done.cell("own")["pairing"]) == ("lockstep", "sequential")
     assert {cell["pairing"] for cell in repo.quick("--pairing", "sequential").report["results"]} == {"sequential"}
@@ -215,14 +221,14 @@ def test_a_configuration_that_does_not_say_never_runs_twice_at_once(repo, tmp_pa
 
 
 def test_beside_a_reused_baseline_nothing_runs_in_lockstep(repo):
-    project(repo, "burn(0.1)", "burn(0.1)")
+    brief_project(repo)
     repo.quick("--pairing", "sequential")
     assert repo.quick("--skip-baseline", "--pairing", "lockstep", "--variant-args", "twin::").status == 0
     assert {run.pairing for run in stored_runs(repo)} == {"sequential"}
 
 
 def test_beside_a_baseline_from_lockstep_the_branch_runs_alone_with_the_same_clock(repo):
-    project(repo, "burn(0.1)", "burn(0.1)")
+    brief_project(repo)
     repo.quick("--pairing", "lockstep", iterations=3)
     done = repo.quick("--skip-baseline", iterations=3)
     assert "ran sequentially, because the runs of another side are reused" in done.stdout
