@@ -3,6 +3,7 @@
 import math
 import random
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from statistics import fmean
 
 from pipeline.analysis.verdicts import stopping
@@ -15,6 +16,8 @@ from pipeline.model.runs import Case, Experiment, Plan, Recording, Run, SideInfo
 SIDES = ("baseline", "branch")
 AUTO = Plan(30, adaptive=True)
 ROCSHMEM_CUT_PCT = 5
+# The orders take a fifth of a simulation's time, and all worlds have the same ones.
+_turn_order = lru_cache(100_000)(turn_order)
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def simulate(world: World, seed: int) -> list[Result]:
             for number in range(1, max(wanted.values()) + 1)
             for cell, case in enumerate(cases)
             if done[case] < number <= wanted[case]
-            for side in turn_order(SIDES, seed, case, "bare", number)
+            for side in _turn_order(SIDES, seed, case, "bare", number)
         ]
         for number, cell, side in turns if world.interleaved else sorted(turns, key=lambda turn: turn[2]):
             values = {"wall_s": world.reading(generator, cell, side, number, len(runs) / length)}

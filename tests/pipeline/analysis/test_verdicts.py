@@ -237,6 +237,7 @@ def test_the_unit_does_not_matter_and_swapping_the_sides_swaps_the_verdict(seed,
 
 
 @pytest.mark.parametrize("name", [name for name in simulation.unchanged_worlds() if "cells" not in name])
+@pytest.mark.xdist_group("simulation")
 def test_quick_simulation_of_false_alarms(name):
     world = simulation.unchanged_worlds()[name]
     found = simulation.rates(world, 20 if world.plan.adaptive else 60)
@@ -247,5 +248,6 @@ def test_quick_simulation_of_false_alarms(name):
 @pytest.mark.parametrize(
     ("name", "least"), [("25% at 5 iterations", 0.85), ("10% at 10 iterations", 0.85), ("7% with auto", 0.9)]
 )
+@pytest.mark.xdist_group("simulation")
 def test_quick_simulation_of_power(name, least):
     assert simulation.rates(simulation.SLOWED_WORLDS[name], 30 if "auto" in name else 150).found >= least
