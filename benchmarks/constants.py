@@ -18,7 +18,7 @@ _INTERMITTENT = SLOWED_WORLDS["6 times in every third round, auto"]
 _ALARMS, _FOUND = (_MIXED, "false_alarms"), (_SLOWED, "found")
 TRIED = (
     (estimate, "TRIMMED_SHARE", (0.0, 0.1), (_ALARMS, _FOUND)),
-    (estimate, "LEAST_SPREAD", (1e-12, 0.01**2), ((World(Plan(5, threshold_pct=1), (0.002,) * 6, drift=0), "same"),)),
+    (estimate, "LEAST_VARIANCE", (1e-12, 0.01**2), ((World(Plan(5, threshold_pct=1), (0.002,) * 6, drift=0), "same"),)),
     (estimate, "SPIKY", (3, 1000), (_ALARMS, _FOUND)),
     (judging, "MOST_BORROWED_FREEDOM", (0.01, 16), (_ALARMS, _FOUND)),
     (judging, "BORROWED_SHARE", (0.05, 1), ((World(Plan(5), (0.02,) * 3, slowdown=0.1), "found"),)),

@@ -45,7 +45,7 @@ class CommitGroup:
         experiment = replace(recording.experiment, variants=(sides[before], sides[after]))
         runs = tuple(run for run in recording.runs if run.variant in (before, after))
         cells = compare(replace(recording, experiment=experiment, runs=runs))
-        return [cell for cell in cells if cell.gates and (not self.cells or (cell.case, cell.metric) in self.cells)]
+        return [cell for cell in cells if cell.is_judged and (not self.cells or (cell.case, cell.metric) in self.cells)]
 
     def empty_result(self, series: TaskSeries, before: str, after: str) -> PairResult:
         return PairResult(CommitPair(series, self.purpose, before, after), is_repeat=self.is_repeat)

@@ -80,7 +80,7 @@ def _overall(results: Sequence[Result]) -> Iterable[Overall]:
     cells: dict[tuple[str, str], list[Result]] = defaultdict(list)
     left_out: set[tuple[Case, str]] = set()
     for result in results:
-        if result.gates:
+        if result.is_judged:
             cells[result.variant, result.metric].append(result)
             has_ratio = result.change_pct is not None and min(result.baseline or 0, result.value or 0) > 0
             if not has_ratio or result.difference or result.is_withheld or result.obstacle == "unfinished_work":

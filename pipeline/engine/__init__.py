@@ -3,8 +3,8 @@
 A *side* is one thing that is measured, such as the baseline or the branch. A *case* is a test at one size, and a
 *round* is one run of every side on one case. A *bare* run has no profiler attached. One comparison goes like this:
 
-1. The command locks the work folder (`experiment.holding`) and builds each side. `sides.ready_side` turns each build
-   into a `Side`, and `conditions.Conditions` says where and how the rounds are to run.
+1. The command locks the work folder (`experiment.locked_workdir`) and builds each side. `sides.ready_side` turns each
+   build into a `Side`, and `conditions.Conditions` says where and how the rounds are to run.
 2. The command calls `experiment.measure`, which drives steps 3 to 7.
 3. `questions` asks the built sides to list the benchmarks of suites such as asv's, and `probes` finds the tests that
    cannot run on this machine.

@@ -74,10 +74,10 @@ def with_changed_code(sides: Sequence[Side], project: Project) -> list[Side]:
 
 
 def _watching(side: Side, files: tuple[WatchedFile, ...], project: Project) -> Side:
-    if not (files and side.watch and side.build):
+    if not (files and side.warm_up_checks and side.build):
         return side
     origins = Slot(project.workdir, side.build.slot).origins(side.build)
-    return replace(side, watch=replace(side.watch, changes=files, origins=origins))
+    return replace(side, warm_up_checks=replace(side.warm_up_checks, changes=files, origins=origins))
 
 
 def _changed_files(baseline: Build, variant: Build, project: Project) -> Iterator[ChangedFile]:

@@ -43,7 +43,7 @@ class _PreparedGroup(NamedTuple):
     group: CommitGroup
     names: Mapping[str, str]
     """The name of each commit's side."""
-    prepared: experiment.Prepared
+    prepared: experiment.PreparedExperiment
 
 
 @dataclass
@@ -69,13 +69,13 @@ class CommitMeasurer:
         for group in batch:
             built = self.builder.build_group(group)
             yield from self._prepare_without(built.errors, group, built, ready)
-        recordings = experiment.carry_out([prepared for _, _, prepared in ready])
+        recordings = experiment.measure_prepared([prepared for _, _, prepared in ready])
         for (group, names, prepared), recording in zip(ready, recordings, strict=True):
             for pair in group.pairs if recording.experiment.finished else ():
                 sides = {names[commit]: commit for commit in pair}
                 yield MeasuredPair(list(self._results(group, recording, sides)), recording)
             if not self.keeps_runs:
-                remove(prepared.site.store)
+                remove(prepared.context.store)
         if not all(recording.experiment.finished for recording in recordings):
             raise KeyboardInterrupt
 

@@ -10,7 +10,7 @@ from pipeline.model.commits import Commit
 from pipeline.targets.project import Project
 from variants.build.builder import Builder
 from variants.git.revisions import Revision
-from variants.system.cache import forget_remembered
+from variants.system.cache import reset_caches
 
 _MOST_BATCHES_UNTIDIED = 20
 
@@ -78,7 +78,7 @@ class RotatingWorktrees:
             for commit in group.commits
         }
         self._batches += 1
-        forget_remembered()
+        reset_caches()
         # A builder resolves every commit's packages as of the date of its first commit. So that this date stays close,
         # a batch from another quarter of the year gets a new builder.
         year, month, _ = self._commits[batch[0].commits[0]].date.split("-", 2)

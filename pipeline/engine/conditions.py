@@ -37,7 +37,7 @@ class Conditions:
     If it is given, an instrument that is called in for a changed case starts with a few rounds, and only the cases that
     are still unexplained get the rest.
     """
-    spares_unchanged: bool = False
+    profiles_unchanged_cases_less: bool = False
     """Whether a case that is shown to be unchanged has fewer profiled rounds, since there is nothing to explain."""
     retries_failures: bool = False
     """Whether a warm-up or a round that fails is run again; see `measure/retries.py`."""

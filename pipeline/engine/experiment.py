@@ -1,4 +1,4 @@
-"""The engine's entry point. A command calls `measure`, or its two halves, `prepare` and `carry_out`."""
+"""The engine's entry point. A command calls `measure`, or its two halves, `prepare` and `measure_prepared`."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ from pipeline.engine.sides import Side
 from pipeline.engine.source_changes import source_changes
 from pipeline.engine.tasks import make_tasks
 from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
-from pipeline.measure.work import Site, Task
+from pipeline.measure.work import ExperimentContext, Task
 from pipeline.measure.workspace import remove_workspaces
 from pipeline.model.changed_code import CHANGES_ROLE, ChangedCode
 from pipeline.model.runs import Experiment, Plan, Recording, SideInfo
@@ -37,12 +37,12 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def holding(workdir: Workdir) -> Iterator[None]:
+def locked_workdir(workdir: Workdir) -> Iterator[None]:
     """Lock the work folder, and clear away what a killed run left in it. Build and measure inside this context."""
     with workdir.exclusive():
         end_leftover_jobs(workdir)
-        for sitting in (workdir / "scratch").glob("*"):
-            remove_workspaces(sitting)
+        for session_folder in (workdir / "scratch").glob("*"):
+            remove_workspaces(session_folder)
         workdir.forget_bytecode(workdir / "scratch")
         yield
 
@@ -59,7 +59,7 @@ def measure(
 
     After an interruption, the result holds the rounds that were completed, and its experiment is not `finished`.
     """
-    [recording] = carry_out([prepare(sides, tests, plan, store, conditions, provenance)])
+    [recording] = measure_prepared([prepare(sides, tests, plan, store, conditions, provenance)])
     refuse_if_unmatched(recording)
     return recording
 
@@ -69,12 +69,12 @@ def refuse_if_unmatched(recording: Recording) -> None:
         raise UsageError(f"Nothing was measured, since {recording.runs[0].reason}. Correct the name.")
 
 
-class Prepared(NamedTuple):
+class PreparedExperiment(NamedTuple):
     """An experiment that is saved in the store, and only lacks its rounds."""
 
     experiment: Experiment
     tasks: Sequence[Task]
-    site: Site
+    context: ExperimentContext
     conditions: Conditions
 
 
@@ -85,7 +85,7 @@ def prepare(
     store: Store,
     conditions: Conditions,
     provenance: Provenance,
-) -> Prepared:
+) -> PreparedExperiment:
     """Make the tasks, and save the experiment: either a resumed one, or a new one with the runs that it reuses."""
     tests = expanded(sides, tests, conditions)
     tests = probed(sides, tests, store, conditions, has_baseline=provenance.has_baseline)
@@ -130,18 +130,22 @@ def prepare(
         experiment = replace(experiment, variants=tuple(side_infos), warnings=tuple(dict.fromkeys(warnings)))
     recordings.save_experiment(folder, experiment)
     workdir = conditions.workdir
-    site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", experiment.plan.seed, conditions.cpus)
-    return Prepared(experiment, tasks, replace(site, retries_failures=conditions.retries_failures), conditions)
+    context = ExperimentContext(
+        folder, experiment.id, workdir / "scratch", workdir / "pycache", experiment.plan.seed, conditions.cpus
+    )
+    return PreparedExperiment(
+        experiment, tasks, replace(context, retries_failures=conditions.retries_failures), conditions
+    )
 
 
-def carry_out(batch: Sequence[Prepared]) -> list[Recording]:
+def measure_prepared(batch: Sequence[PreparedExperiment]) -> list[Recording]:
     """Run the rounds that the experiments lack, and return their recordings.
 
     All the experiments must have the same work folder and executor. A cluster runs them at the same time.
     """
     # A task has no commands if the runs of every side are reused, and then there is nothing to schedule.
     schedules = {
-        prepared.site: lacking(prepared.tasks, prepared.experiment.plan, prepared.site, prepared.conditions)
+        prepared.context: lacking(prepared.tasks, prepared.experiment.plan, prepared.context, prepared.conditions)
         for prepared in batch
         if prepared.tasks[0].commands
     }
@@ -150,16 +154,16 @@ def carry_out(batch: Sequence[Prepared]) -> list[Recording]:
             with open_executor(batch[0].conditions.workdir, batch[0].conditions.slurm) as execute:
                 # Each pass asks every experiment for its next rounds, which depend on the results of the last pass.
                 while work := {
-                    site: rounds for site, schedule in schedules.items() if (rounds := next(schedule, None))
+                    context: rounds for context, schedule in schedules.items() if (rounds := next(schedule, None))
                 }:
                     execute(work)
         for prepared in batch:
-            recordings.save_experiment(prepared.site.store, replace(prepared.experiment, finished=True))
+            recordings.save_experiment(prepared.context.store, replace(prepared.experiment, finished=True))
     except KeyboardInterrupt:
         # If any round was completed, return it for a partial report. Otherwise the interruption ends the command.
-        if not any(recordings.load(prepared.site.store).runs for prepared in batch):
+        if not any(recordings.load(prepared.context.store).runs for prepared in batch):
             raise
-    return [recordings.load(prepared.site.store) for prepared in batch]
+    return [recordings.load(prepared.context.store) for prepared in batch]
 
 
 def _with_blobs(folder: Path, sides: Sequence[Side], *, explains: bool) -> Iterator[SideInfo]:

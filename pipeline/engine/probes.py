@@ -11,10 +11,10 @@ from pipeline.engine.conditions import Conditions
 from pipeline.engine.questions import asked
 from pipeline.engine.sides import Side
 from pipeline.measure.work import Command
-from pipeline.model.failures import has_crashed, last_words, signature
+from pipeline.model.failures import error_summary, has_crashed, signature
 from pipeline.model.runs import Run
 from pipeline.store.experiments import Store
-from pipeline.targets.test import Setting, Test
+from pipeline.targets.test import CommandContext, Test
 
 
 def probed(
@@ -70,12 +70,12 @@ def _failures_of(probe: Test, sides: Sequence[Side], conditions: Conditions) -> 
 
 def _excused(test: Test, failure: Run, on_all_sides: bool) -> Test:
     """Return the test as skipped, or as missing on the one side whose probe failed."""
-    reason = f'{failure.test} here: "{last_words(failure.stderr)}" It {failure.reason}'
+    reason = f'{failure.test} here: "{error_summary(failure.stderr)}" It {failure.reason}'
     if on_all_sides:
         return replace(test, skip_reason=test.skip_reason or f"no side can {reason}")
     return replace(test, plain_command=partial(_missing_on, failure.variant, f"it cannot {reason}", test))
 
 
-def _missing_on(side: str, reason: str, test: Test, setting: Setting) -> Command:
-    command = test.plain_command(setting)
-    return replace(command, missing=reason) if setting.build.name == side else command
+def _missing_on(side: str, reason: str, test: Test, context: CommandContext) -> Command:
+    command = test.plain_command(context)
+    return replace(command, missing=reason) if context.build.name == side else command

@@ -15,13 +15,13 @@ from pipeline.engine.conditions import Conditions
 from pipeline.engine.sides import Side
 from pipeline.engine.tasks import make_tasks
 from pipeline.measure.executors import open_executor
-from pipeline.measure.work import Command, Finished, Round, Site
-from pipeline.model.failures import last_words
+from pipeline.measure.work import Command, ExperimentContext, FinishedProcess, Round
+from pipeline.model.failures import error_summary
 from pipeline.model.runs import Experiment, Plan, Recording, Run
 from pipeline.store import recordings
 from pipeline.targets.exemptions import Unchecked
 from pipeline.targets.kinds import Process
-from pipeline.targets.test import ANSWER_FILE, Setting, Test
+from pipeline.targets.test import ANSWER_FILE, CommandContext, Test
 from variants.system.cache import cached, digest
 from variants.system.errors import UsageError
 from variants.system.files import remove, write_atomically
@@ -37,12 +37,12 @@ def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iter
     workdir, experiment = conditions.workdir, Experiment(recordings.new_id(), "", Plan(1), (), ())
     folder = workdir / "scratch" / f"question-{experiment.id}"
     recordings.save_experiment(folder, experiment)
-    site = Site(folder, experiment.id, workdir / "scratch", workdir / "pycache", 0, conditions.cpus)
+    context = ExperimentContext(folder, experiment.id, workdir / "scratch", workdir / "pycache", 0, conditions.cpus)
     if tasks:
         log.info("Asking each side to %s", question.name)
         rounds = [Round(replace(task, warms_up=False), "bare", 1, tuple(task.commands)) for task in tasks]
         with open_executor(workdir, conditions.slurm) as execute:
-            execute({site: rounds})
+            execute({context: rounds})
     yield recordings.load(folder)
     remove(folder)
 
@@ -84,7 +84,7 @@ def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> d
                 colon = ":" if run.status == "missing" else ""
                 failures.append(f"{run.variant}{colon} {run.reason}\n{run.stderr}".strip())
                 if run.status != "missing":
-                    why = f"it {run.reason.partition('. ')[0].rstrip('.')}. {last_words(run.stderr)}".strip()
+                    why = f"it {run.reason.partition('. ')[0].rstrip('.')}. {error_summary(run.stderr)}".strip()
                     write_atomically(answer_files[run.variant], json.dumps({"failure": why}).encode())
     answers = {name: json.loads(file.read_bytes()) for name, file in answer_files.items() if file.exists()}
     if all("failure" in answer for answer in answers.values()):
@@ -92,13 +92,13 @@ def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> d
     return answers
 
 
-def _answering(question: Test, setting: Setting) -> Command:
-    return replace(question.plain_command(setting), collect=_with_answer)
+def _answering(question: Test, context: CommandContext) -> Command:
+    return replace(question.plain_command(context), collect=_with_answer)
 
 
-def _with_answer(finished: Finished) -> list[Run]:
+def _with_answer(process: FinishedProcess) -> list[Run]:
     """Collect a question's result: store the answer file that a successful run has left in its folder."""
-    file, run = finished.scratch / ANSWER_FILE, finished.run
+    file, run = process.scratch / ANSWER_FILE, process.run
     if run.status == "ok" and file.exists():
-        return [replace(run, blobs={"answer": finished.blobs.add_json(file.read_bytes())})]
+        return [replace(run, blobs={"answer": process.blobs.add_json(file.read_bytes())})]
     return [run]

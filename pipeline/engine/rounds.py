@@ -13,7 +13,7 @@ from pipeline.engine.conditions import Conditions
 from pipeline.instruments import choosing
 from pipeline.instruments.protocol import CaseSoFar
 from pipeline.measure import schedule
-from pipeline.measure.work import Round, Site, Task
+from pipeline.measure.work import ExperimentContext, Round, Task
 from pipeline.model.runs import Case, Kind, Plan, Recording
 from pipeline.store import recordings
 
@@ -24,12 +24,14 @@ _Wanted = dict[tuple[Case, Kind], int]
 """How many rounds of each kind each case should have."""
 
 
-def lacking(tasks: Sequence[Task], plan: Plan, site: Site, conditions: Conditions) -> Iterator[list[Round]]:
+def lacking(
+    tasks: Sequence[Task], plan: Plan, context: ExperimentContext, conditions: Conditions
+) -> Iterator[list[Round]]:
     """Yield the rounds that the store lacks, in batches. A first run, a resumed run and a replot all use this.
 
     The caller must run each batch before it asks for the next, since the next depends on the results.
     """
-    planner = _Planner(tasks, plan, site, conditions)
+    planner = _Planner(tasks, plan, context, conditions)
     if plan.adaptive:
         yield from planner.until_decided()
     else:
@@ -44,9 +46,9 @@ def lacking(tasks: Sequence[Task], plan: Plan, site: Site, conditions: Condition
 class _Planner:
     """Plans the rounds of one experiment. Each public method is one phase, and yields batches of rounds to run."""
 
-    def __init__(self, tasks: Sequence[Task], plan: Plan, site: Site, conditions: Conditions) -> None:
-        self._tasks, self._plan, self._site, self._conditions = tasks, plan, site, conditions
-        self._recording = recordings.load(site.store)
+    def __init__(self, tasks: Sequence[Task], plan: Plan, context: ExperimentContext, conditions: Conditions) -> None:
+        self._tasks, self._plan, self._context, self._conditions = tasks, plan, context, conditions
+        self._recording = recordings.load(context.store)
         self._cases = [task.case for task in tasks]
         self._has_baseline = self._recording.experiment.has_baseline
         self._first = choosing.from_the_start(plan.profiler, has_baseline=self._has_baseline)
@@ -69,7 +71,11 @@ class _Planner:
         always_profiled = [task.case for task in self._tasks if not (task.profiles_only_changes and self._has_baseline)]
         bare: _Wanted = {(case, "bare"): self._plan.iterations for case in self._cases}
         profiled = self._profiled(always_profiled, self._first)
-        if self._conditions.spares_unchanged and self._has_baseline and self._plan.profiled_rounds > FEWEST_RUNS:
+        if (
+            self._conditions.profiles_unchanged_cases_less
+            and self._has_baseline
+            and self._plan.profiled_rounds > FEWEST_RUNS
+        ):
             # Start with a few profiled rounds, and run the rest only for the cases that may have changed.
             yield from self._up_to(bare | dict.fromkeys(profiled, FEWEST_RUNS))
             not_same = stopping.not_shown_unchanged(self._recording.runs, judge(self._recording))
@@ -119,9 +125,9 @@ class _Planner:
         Return whether any round was lacking.
         """
         tasks = _with_bare_times(self._tasks, self._recording)
-        if rounds := schedule.remaining(tasks, wanted, self._recording.runs, self._site.seed):
+        if rounds := schedule.remaining(tasks, wanted, self._recording.runs, self._context.seed):
             yield rounds
-            self._recording = recordings.load(self._site.store)
+            self._recording = recordings.load(self._context.store)
         return bool(rounds)
 
 

@@ -133,8 +133,8 @@ class SearchPaths:
         path, project = Path(item).resolve(), self._project
         if any(map(path.is_relative_to, project.target.recipe.shared)):
             return None
-        tops = [(top, top / project.place.home) for top in project.territory.checkouts if self._build.revision]
-        for top, home in sorted(tops or [(project.place.folder,) * 2], key=lambda pair: -len(pair[0].parts)):
+        tops = [(top, top / project.location.home) for top in project.territory.checkouts if self._build.revision]
+        for top, home in sorted(tops or [(project.location.folder,) * 2], key=lambda pair: -len(pair[0].parts)):
             if path.is_relative_to(top):
                 between = (folder for folder in (path, *path.parents) if top in folder.parents)
                 return None if any(map(is_third_party, between)) else Path(os.path.relpath(path, home))

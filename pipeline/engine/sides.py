@@ -7,7 +7,7 @@ from typing import Literal
 from platformdirs import user_cache_path
 
 from pipeline.engine.search_paths import SearchPaths
-from pipeline.measure.work import Causes, Watch
+from pipeline.measure.work import Causes, WarmUpChecks
 from pipeline.model.changed_code import ChangedCode
 from pipeline.model.runs import SideInfo
 from pipeline.targets.project import Project
@@ -26,7 +26,7 @@ class Side:
     """It is None for a side of which only stored runs are wanted."""
     paths: SearchPaths | None = None
     """Points PATH and the like at the side's own files. With None, its commands keep their variables as they are."""
-    watch: Watch | None = None
+    warm_up_checks: WarmUpChecks | None = None
     """What the side's warm-ups check and watch for. With None, nothing checks that the side runs its own code."""
     ingredients: Ingredients | None = None
     """The files and programs that this side's build used. Its runs are reused only while those are unchanged."""
@@ -69,12 +69,14 @@ def ready_side(project: Project, build: Build, env: Mapping[str, str], others: S
     copy_warnings = territory.check_build(build, others, env)
     ingredients = Slot(project.workdir, build.slot).ingredients(build)
     is_build_checked = not (copy_warnings or build.lacks_own_code or (ingredients and ingredients.gap))
-    watch = Watch(territory.bounds(build, others), (*territory.known(build), user_cache_path()), is_build_checked)
+    warm_up_checks = WarmUpChecks(
+        territory.bounds(build, others), (*territory.known(build), user_cache_path()), is_build_checked
+    )
     return Side(
         info,
         build,
         SearchPaths(project, build, {**target_env, **env}),
-        watch,
+        warm_up_checks,
         ingredients,
         warnings=(*package_warnings, *build.warnings, *copy_warnings),
         causes=project.target.causes,

@@ -15,7 +15,7 @@ from pipeline.model.pairing import PairingRequest
 from pipeline.model.runs import Case, Size, TestInfo
 from pipeline.targets.exemptions import in_words
 from pipeline.targets.inputs import pointers_in
-from pipeline.targets.test import CannotRunError, Setting, Test
+from pipeline.targets.test import CannotRunError, CommandContext, Test
 from variants.build.builds import Build
 from variants.system.cache import digest
 from variants.system.errors import UsageError
@@ -86,7 +86,7 @@ class _TaskMaker:
         sides, conditions = self._sides, self._conditions
         reference = conditions.reference or sides[0].build
         assert reference
-        setting = Setting(
+        context = CommandContext(
             reference,
             reference,
             size,
@@ -96,7 +96,7 @@ class _TaskMaker:
         commands, warnings = {}, []
         for side in sides:
             if side.build and side.reuse != "all":
-                command = test.command(replace(setting, build=side.build))
+                command = test.command(replace(context, build=side.build))
                 commands[side.build.name], side_warnings = self._completed(command, side, side.build)
                 warnings += side_warnings
         timeout_s = conditions.timeout_s or test.timeout_s or DEFAULT_TIMEOUT_S
@@ -110,7 +110,7 @@ class _TaskMaker:
             pairing=PairingRequest(test.pairing or "unset", in_words(handling.runs_alone), has_reused_side),
             profiles_only_changes=handling.profiles_only_changes,
         )
-        reference_command = test.command(setting)
+        reference_command = test.command(context)
         if (
             test.required
             and all(side.build for side in sides)
@@ -139,7 +139,9 @@ class _TaskMaker:
                 self.profilers[key] = _profiling(program, self._conditions)
             command = replace(command, profiling=self.profilers[key][0])
         env, left_off = side.paths.variables(command.env) if side.paths else (command.env, [])
-        command = replace(command, env=env, watch=side.watch, causes=side.causes, paths=_paths(command, build))
+        command = replace(
+            command, env=env, warm_up_checks=side.warm_up_checks, causes=side.causes, paths=_paths(command, build)
+        )
         return command, [command.warning, *left_off, *shadowed_program(build, command)]
 
 

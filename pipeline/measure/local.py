@@ -13,11 +13,11 @@ from pipeline.measure.worker import start_worker
 def local_executor() -> Iterator[Executor]:
     with ExitStack() as stack, showing_progress() as progress:
         # Each experiment keeps one worker for all its batches of rounds, so each case is warmed up only once.
-        worker_at = cache(lambda site: stack.enter_context(start_worker(site)))
+        worker_at = cache(lambda context: stack.enter_context(start_worker(context)))
 
         def execute(work: Work) -> None:
-            for site, rounds in work.items():
+            for context, rounds in work.items():
                 progress.expect(rounds)
-                worker_at(site).run(rounds, progress.finished)
+                worker_at(context).run(rounds, progress.finished)
 
         yield execute

@@ -13,7 +13,7 @@ from pipeline.instruments.protocol import NoProfileError
 from pipeline.measure import output
 from pipeline.measure.profiled_runs import profiled_run, with_observation
 from pipeline.measure.streaming import run_streaming
-from pipeline.measure.work import SCRATCH, Command, Finished, Round, Task
+from pipeline.measure.work import SCRATCH, Command, FinishedProcess, Round, Task
 from pipeline.measure.workspace import Workspace
 from pipeline.model.failures import names_an_error
 from pipeline.model.runs import Case, Run
@@ -62,8 +62,8 @@ class Reader:
         if not command.collect:
             return [run]
         clean = _cleaner(command, space)
-        finished = Finished(run, outcome, space.scratch, space.stdout, self._blobs, space.folder.parent, clean)
-        runs = command.collect(finished)
+        process = FinishedProcess(run, outcome, space.scratch, space.stdout, self._blobs, space.folder.parent, clean)
+        runs = command.collect(process)
         return [replace(run, stderr=clean(run.stderr)) if run.stderr else run for run in runs]
 
     def with_long_output(self, run: Run, planned: Round, space: Workspace, supervisor: Supervisor) -> Run:

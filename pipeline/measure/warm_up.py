@@ -12,7 +12,7 @@ from pipeline.measure.pairing.ways import RunRound, Supervisors, sequential
 from pipeline.measure.reach.findings import reach_of
 from pipeline.measure.reach.line_log import LineLog, LinesSeen
 from pipeline.measure.reach.watched import WatchedFile
-from pipeline.measure.work import Task, Watch
+from pipeline.measure.work import Task, WarmUpChecks
 from pipeline.model.changed_code import FileReach
 from pipeline.model.runs import Run
 from variants.build import own_code
@@ -58,25 +58,25 @@ def warm_up(
     programs and files that the run used are recorded in `ingredients_file`, if one is given. Raises WrongCodeError if
     the side uses code that is not its own, such as another side's.
     """
-    watch = task.commands[side].watch
-    runs, launch, seen, lines = _with_lines_if_possible(attempt, folders[0] / "lines", watch.changes if watch else ())
+    checks = task.commands[side].warm_up_checks
+    runs, launch, seen, lines = _with_lines_if_possible(attempt, folders[0] / "lines", checks.changes if checks else ())
     if launch is None:
         return WarmUp(runs)
-    bounds = _bounds(task, side, watch, folders) if watch else None
+    bounds = _bounds(task, side, checks, folders) if checks else None
     notes = own_code.check(bounds, seen, launch.env, f"in {task.case}") if bounds else []
     if seen.hindrance and _has_failed(runs):
         runs, seen = attempt(sequential).runs, replace(seen, gap=seen.hindrance)
     footprint = Footprint.of(seen, [*folders, *_unshared_roots(task, side)])
-    if watch is None or bounds is None:
+    if checks is None or bounds is None:
         return WarmUp(runs, footprint)
     if ingredients_file:
-        Ingredients.of(seen, [*watch.known, *folders]).save(ingredients_file)
-    reach = reach_of(watch.changes, lines, seen, watch.origins, bounds.roots) if watch.changes else None
+        Ingredients.of(seen, [*checks.known, *folders]).save(ingredients_file)
+    reach = reach_of(checks.changes, lines, seen, checks.origins, bounds.roots) if checks.changes else None
     if seen.gap:
         unchecked = f"It was not checked that each side runs its own code, because {seen.gap}."
         return WarmUp(runs, footprint, False, [*notes, unchecked], reach)
     compiled = own_code.remember_outside_products(bounds, seen)
-    return WarmUp(runs, footprint, watch.is_build_checked and not notes, notes, reach, frozenset(compiled))
+    return WarmUp(runs, footprint, checks.is_build_checked and not notes, notes, reach, frozenset(compiled))
 
 
 def _with_lines_if_possible(
@@ -113,15 +113,15 @@ def _has_failed(runs: Sequence[Run]) -> bool:
     return any(run.status in ("failed", "timeout") for run in runs)
 
 
-def _bounds(task: Task, side: str, watch: Watch, folders: Sequence[Path]) -> own_code.Bounds:
-    """Return which files the side may use: `watch.bounds`, with some more paths that all sides are allowed.
+def _bounds(task: Task, side: str, checks: WarmUpChecks, folders: Sequence[Path]) -> own_code.Bounds:
+    """Return which files the side may use: `checks.bounds`, with some more paths that all sides are allowed.
 
     Those are the worker's `folders`, the command's `shared` paths, and the linked inputs that the command names.
     """
     command = task.commands[side]
     named = [*command.shared, *(item.source for item in command.inputs if item.link and item.is_named)]
-    owners = {**dict.fromkeys(map(os.path.realpath, (*named, *folders)), own_code.SHARED), **watch.bounds.owners}
-    return replace(watch.bounds, owners=owners)
+    owners = {**dict.fromkeys(map(os.path.realpath, (*named, *folders)), own_code.SHARED), **checks.bounds.owners}
+    return replace(checks.bounds, owners=owners)
 
 
 def _unshared_roots(task: Task, side: str) -> set[str]:
@@ -129,5 +129,9 @@ def _unshared_roots(task: Task, side: str) -> set[str]:
 
     Two sides have the same folders if they share a slot.
     """
-    roots = {name: set(command.watch.bounds.roots) for name, command in task.commands.items() if command.watch}
+    roots = {
+        name: set(command.warm_up_checks.bounds.roots)
+        for name, command in task.commands.items()
+        if command.warm_up_checks
+    }
     return roots.pop(side, set()).difference(*roots.values())

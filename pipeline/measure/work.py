@@ -19,7 +19,7 @@ SCRATCH = "\0scratch\0"
 
 
 @dataclass(frozen=True)
-class Input:
+class RunInput:
     """A file or folder that is put into the fresh folder of each run."""
 
     source: Path
@@ -31,7 +31,7 @@ class Input:
     """Whether the command line names this input. Stored runs are reused only if the named inputs are equal."""
 
 
-def lay_out(inputs: Sequence[Input], folder: Path) -> None:
+def lay_out(inputs: Sequence[RunInput], folder: Path) -> None:
     """Copy or link the inputs into a run's folder."""
     for item in inputs:
         if item.link:
@@ -59,7 +59,7 @@ class Profiling:
 
 
 @dataclass(frozen=True)
-class Watch:
+class WarmUpChecks:
     """What a side's warm-up needs to check that the side runs its own code, and to see which changed code it runs."""
 
     bounds: Bounds
@@ -80,7 +80,7 @@ class Watch:
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedProcess:
     """A process that has ended, for a collector to read."""
 
     run: Run
@@ -95,7 +95,7 @@ class Finished:
     """Replaces this side's folders in a text by their placeholders."""
 
 
-Collector = Callable[[Finished], list[Run]]
+Collector = Callable[[FinishedProcess], list[Run]]
 """Turns a bare run into what is stored. It must be a module-level function, or a `partial` of one."""
 
 Causes = tuple[tuple[str, str], ...]
@@ -110,7 +110,7 @@ class Command:
     cwd: str = SCRATCH
     env: Mapping[str, str] = field(default_factory=dict)
     """The variables that are set in addition to those inherited from the worker."""
-    inputs: tuple[Input, ...] = ()
+    inputs: tuple[RunInput, ...] = ()
     setup: tuple[str, ...] = ()
     """A command that runs once, untimed. Every run then starts with a copy of what it wrote to its folder."""
     setup_timeout_s: float = 0.0
@@ -133,7 +133,7 @@ class Command:
     """A warning that the work is not quite what the test says. Stored runs must have the same one to be reused."""
     missing: str = ""
     """Why this side does not have the test. It is empty if the side has it."""
-    watch: Watch | None = None
+    warm_up_checks: WarmUpChecks | None = None
     shared: tuple[Path, ...] = ()
     """The files and folders that all sides are meant to share. The check that a side runs its own code allows them."""
 
@@ -178,7 +178,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Site:
+class ExperimentContext:
     """What a worker needs to know about an experiment: where to store runs, where to work, the seed and the CPUs."""
 
     store: Path
@@ -190,7 +190,7 @@ class Site:
     retries_failures: bool = False
 
 
-Work = Mapping[Site, Sequence[Round]]
+Work = Mapping[ExperimentContext, Sequence[Round]]
 """The rounds of each experiment."""
 
 Executor = Callable[[Work], None]

@@ -24,7 +24,7 @@ from pipeline.measure.profiled_runs import time_limit_s
 from pipeline.measure.retries import Retries
 from pipeline.measure.schedule import first_cpu
 from pipeline.measure.warm_up import WarmUp, warm_up
-from pipeline.measure.work import Round, Site
+from pipeline.measure.work import ExperimentContext, Round
 from pipeline.measure.workspace import Workspace, remove_workspaces
 from pipeline.model.changed_code import REACH_ROLE
 from pipeline.model.pairing import Choice
@@ -36,25 +36,25 @@ from variants.system.process import Supervisor
 
 
 @contextmanager
-def start_worker(site: Site, supervisor: type[Supervisor] = Supervisor) -> Iterator["Worker"]:
-    """Start a worker with a new sitting. When the block ends, its supervisors are stopped and its folders removed."""
-    sitting = recordings.new_id()
+def start_worker(context: ExperimentContext, supervisor: type[Supervisor] = Supervisor) -> Iterator["Worker"]:
+    """Start a worker with a new session. When the block ends, its supervisors are stopped and its folders removed."""
+    session = recordings.new_id()
     with ExitStack() as stack:
-        stack.callback(remove_workspaces, site.scratch / sitting)
-        yield Worker(site, sitting, cache(lambda _: stack.enter_context(supervisor())))
+        stack.callback(remove_workspaces, context.scratch / session)
+        yield Worker(context, session, cache(lambda _: stack.enter_context(supervisor())))
 
 
 class Worker:
-    """Runs rounds on one host without a break. That is one *sitting*, and only runs of the same sitting are paired."""
+    """Runs rounds on one host without a break. That is one *session*, and only runs of the same session are paired."""
 
-    def __init__(self, site: Site, sitting: str, supervisors: ways.Supervisors) -> None:
-        self._site, self._sitting, self._supervisors = site, sitting, supervisors
-        self._cpus = sorted(site.cpus or os.sched_getaffinity(0))
-        self._log = recordings.RunLog(site.store, site.experiment_id, sitting)
-        self._blobs = recordings.Blobs(site.store)
+    def __init__(self, context: ExperimentContext, session: str, supervisors: ways.Supervisors) -> None:
+        self._context, self._session, self._supervisors = context, session, supervisors
+        self._cpus = sorted(context.cpus or os.sched_getaffinity(0))
+        self._log = recordings.RunLog(context.store, context.experiment_id, session)
+        self._blobs = recordings.Blobs(context.store)
         self._reader = reading.Reader(self._blobs)
         self._calibrator = Calibrator()
-        self._retries = Retries(enabled=site.retries_failures)
+        self._retries = Retries(enabled=context.retries_failures)
         self._spaces: dict[str, Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
         self._reach_blobs: dict[tuple[Case, str], str] = {}
@@ -128,11 +128,11 @@ class Worker:
 
     def _warm_up(self, planned: Round, side: str, *, is_first: bool = True) -> WarmUp:
         """Run a side once, untimed, to write its bytecode and fill the caches. The run is stored only if it fails."""
-        space, site = self._space(side), self._site
+        space, context = self._space(side), self._context
         attempt = partial(self._attempt, replace(planned, kind="bare", number=0, order=(side,)))
-        ingredients = ingredients_file(site.store, side, planned.task.case) if is_first else None
+        ingredients = ingredients_file(context.store, side, planned.task.case) if is_first else None
         began = time.monotonic()
-        once = partial(warm_up, attempt, planned.task, side, (space.folder, space.tmp, site.pycache), ingredients)
+        once = partial(warm_up, attempt, planned.task, side, (space.folder, space.tmp, context.pycache), ingredients)
         result = self._retries.persist(once, lambda outcome: outcome.runs)
         self._store([run for run in result.runs if run.stops_task or run.status in ("failed", "timeout")])
         if result.reach is not None and is_first:
@@ -165,7 +165,7 @@ class Worker:
         if len(planned.order) == 1:
             return self._attempt(planned, ways.sequential).runs
         if case not in self._pairers or self._pairers[case].decision is None:
-            self._pairers[case] = Pairer(self._evidence(planned), self._attempt, self._cpus, self._site.seed)
+            self._pairers[case] = Pairer(self._evidence(planned), self._attempt, self._cpus, self._context.seed)
         runs = self._pairers[case].runs_of(planned)
         if any(run.pairing == "lockstep" for run in runs):
             self._in_lockstep.add(case)
@@ -184,7 +184,7 @@ class Worker:
         task, runs, ready = planned.task, [], []
         for space in map(self._space, planned.order):
             command = task.commands[space.side]
-            run = Run(*task.case, space.side, planned.number, self._sitting, planned.kind, host=socket.gethostname())
+            run = Run(*task.case, space.side, planned.number, self._session, planned.kind, host=socket.gethostname())
             if command.missing:
                 runs.append(replace(run, status="missing", reason=command.missing))
             elif failure := space.set_up(planned):
@@ -192,7 +192,7 @@ class Worker:
             else:
                 ready.append((run, space))
         outcomes = run_round([space.launch(planned) for _, space in ready], self._supervisors) if ready else []
-        cpu = first_cpu(self._cpus, self._site.seed, planned.number)
+        cpu = first_cpu(self._cpus, self._context.seed, planned.number)
         calibration = self._calibrator.recent(cpu) if planned.number else None
         for (run, space), outcome in zip(ready, outcomes, strict=True):
             run = replace(run, started_at=round(outcome.started_at, 3))
@@ -211,6 +211,6 @@ class Worker:
     def _space(self, side: str) -> Workspace:
         if side not in self._spaces:
             # The folder is named by a digest, so that the paths of all sides are equally long.
-            folder = self._site.scratch / self._sitting / digest(side)
-            self._spaces[side] = Workspace(side, self._site, folder, self._supervisors(0))
+            folder = self._context.scratch / self._session / digest(side)
+            self._spaces[side] = Workspace(side, self._context, folder, self._supervisors(0))
         return self._spaces[side]

@@ -11,7 +11,7 @@ from pathlib import Path
 from pipeline.measure.environment import base_environment, environment
 from pipeline.measure.profiled_runs import argv_under
 from pipeline.measure.schedule import first_cpu
-from pipeline.measure.work import SCRATCH, Input, Round, Site, lay_out
+from pipeline.measure.work import SCRATCH, ExperimentContext, Round, RunInput, lay_out
 from variants.system.cache import digest
 from variants.system.files import remove
 from variants.system.process import Launch, Outcome, Supervisor
@@ -27,7 +27,7 @@ _TMP_PREFIX = "pc-"
 
 
 def remove_workspaces(folder: Path) -> None:
-    """Remove the folder of one sitting, with the temporary folders that its links lead to."""
+    """Remove the folder of one session, with the temporary folders that its links lead to."""
     for link in folder.glob("*/tmp"):
         if link.is_symlink() and link.readlink().name.startswith(_TMP_PREFIX):
             remove(link.readlink())
@@ -44,7 +44,7 @@ def _short_tmp() -> Path:
 class Workspace:
     """Prepares the runs of one side. `scratch` is the fresh folder of each run, and `tmp` is its TMPDIR."""
 
-    def __init__(self, side: str, site: Site, folder: Path, supervisor: Supervisor) -> None:
+    def __init__(self, side: str, context: ExperimentContext, folder: Path, supervisor: Supervisor) -> None:
         self.side, self.folder = side, folder
         self.scratch, self.stdout, self.stderr, self.profile = (
             folder / name for name in ("run", "stdout", "stderr", "profile.json")
@@ -53,8 +53,8 @@ class Workspace:
         self.tmp = _short_tmp()
         # The link lets the next command find and remove the temporary folder, if this command is killed.
         (folder / "tmp").symlink_to(self.tmp)
-        self._site, self._supervisor = site, supervisor
-        self._base_env = base_environment(site.pycache)
+        self._context, self._supervisor = context, supervisor
+        self._base_env = base_environment(context.pycache)
 
     def set_up(self, planned: Round) -> Outcome | None:
         """Run `Command.setup`, untimed, unless it has run already. Return its outcome only if it failed."""
@@ -72,7 +72,7 @@ class Workspace:
     def launch(self, planned: Round) -> Launch:
         """Prepare a fresh folder for this side's run of a round, and return how to start the run."""
         command = planned.task.commands[self.side]
-        inputs = (Input(self._set_up_folder(planned), "."),) if command.setup else command.inputs
+        inputs = (RunInput(self._set_up_folder(planned), "."),) if command.setup else command.inputs
         argv = command.argv if planned.kind == "bare" else argv_under(planned.kind, command, self.profile)
         return self._launch(argv, planned, inputs)
 
@@ -85,7 +85,7 @@ class Workspace:
     def _set_up_folder(self, planned: Round) -> Path:
         return self.folder / digest(planned.task.case)
 
-    def _launch(self, argv: Sequence[str], planned: Round, inputs: Sequence[Input]) -> Launch:
+    def _launch(self, argv: Sequence[str], planned: Round, inputs: Sequence[RunInput]) -> Launch:
         """Empty the scratch and temporary folders, lay out the inputs, and fill in `SCRATCH`."""
         self.tmp.mkdir(mode=0o700, exist_ok=True)
         for path in (self.scratch, *self.tmp.iterdir()):
@@ -96,8 +96,8 @@ class Workspace:
         def placed(text: str) -> str:
             return text.replace(SCRATCH, str(self.scratch))
 
-        site, command = self._site, planned.task.commands[self.side]
-        env = environment(self._base_env, planned, self.side, site.seed, self.tmp)
+        context, command = self._context, planned.task.commands[self.side]
+        env = environment(self._base_env, planned, self.side, context.seed, self.tmp)
         return Launch(
             [placed(word) for word in argv],
             cwd=self.scratch / placed(command.cwd),
@@ -105,7 +105,7 @@ class Workspace:
             stdout=self.stdout,
             stderr=self.stdout if command.is_standalone else self.stderr,
             timeout_s=planned.task.timeout_s,
-            cpus=site.cpus,
+            cpus=context.cpus,
             grace_s=_GRACE_S,
-            first_cpu=first_cpu(site.cpus or os.sched_getaffinity(0), site.seed, planned.number),
+            first_cpu=first_cpu(context.cpus or os.sched_getaffinity(0), context.seed, planned.number),
         )

@@ -14,7 +14,7 @@ def names_an_error(text: str) -> bool:
     return any(map(_ERROR.search, text.splitlines()))
 
 
-def last_words(text: str) -> str:
+def error_summary(text: str) -> str:
     """Returns one line that says why a program failed, given the program's output.
 
     The line joins the last two errors that the program logged, since the very last often only sums up. If it logged
@@ -28,7 +28,7 @@ def last_words(text: str) -> str:
 
 def failure_of(run: Run) -> str:
     """Why a run failed, in one line that can follow the name of its side."""
-    return f"{run.reason} {last_words(run.stderr)}".strip()
+    return f"{run.reason} {error_summary(run.stderr)}".strip()
 
 
 def signature(run: Run) -> str:
@@ -37,7 +37,7 @@ def signature(run: Run) -> str:
     Numbers are left out of the message, since process ids, addresses and times differ between any two runs.
     """
     ending = "" if run.status == "timeout" else run.reason.partition(". ")[0]
-    return f"{ending} {_NUMBER.sub('', last_words(run.stderr))}"
+    return f"{ending} {_NUMBER.sub('', error_summary(run.stderr))}"
 
 
 def has_crashed(run: Run) -> bool:

@@ -1,6 +1,6 @@
 """What a measured number means. The definitions are stored with each experiment: add fields only with a default."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pipeline.model import units
@@ -38,7 +38,7 @@ class Metric:
 
     An undecided change in the part does not count if it is tiny beside the whole.
     """
-    is_own: bool = False
+    is_self_reported: bool = field(default=False, metadata={"alias": "is_own"})
     """Whether the measured program reports this metric itself. Zero and negative values are then valid measurements."""
     follows: str = ""
     """The name of the metric from which the program computes this one, as it computes a bandwidth from a time.
@@ -76,7 +76,7 @@ def own_metric(name: str, unit: str = "", *, lower_is_better: bool = True, title
     The name consists of letters, digits and underscores.
     """
     label = f"{title or name} ({unit})" if unit else title or name
-    return Metric(name, name, label, "judged", lower_is_better, plotted=True, is_own=True)
+    return Metric(name, name, label, "judged", lower_is_better, plotted=True, is_self_reported=True)
 
 
 OF_THE_PROCESS = ("wall_s", "cpu_s", "peak_rss_mb")

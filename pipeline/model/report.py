@@ -31,7 +31,7 @@ class Series:
     metric: str
     sizes: tuple[Size, ...]
     rounds: tuple[tuple[str, int], ...]
-    """The sitting and the round of each row."""
+    """The session and the round of each row."""
     values: Floats
     """The measured values, with NaN where there is none."""
     kept: NDArray[np.bool_]
@@ -108,14 +108,14 @@ class Result:
         return Case(self.test, self.size)
 
     @property
-    def gates(self) -> bool:
+    def is_judged(self) -> bool:
         """Whether the cell's metric has the role `judged`. See `counts` for whether this cell can trip the gate."""
         return self.definition.role == "judged"
 
     @property
     def counts(self) -> bool:
         """Whether the cell's verdict affects the overall answer and the gate."""
-        return self.gates and not (self.is_only_shown or self.is_minor)
+        return self.is_judged and not (self.is_only_shown or self.is_minor)
 
     @property
     def has_change(self) -> bool:
@@ -220,7 +220,7 @@ class Report:
 
     @property
     def judged(self) -> list[Result]:
-        return [result for result in self.results if result.gates]
+        return [result for result in self.results if result.is_judged]
 
     @cached_property
     def series_of(self) -> Mapping[str, list[Series]]:

@@ -1,6 +1,7 @@
 """The stored form of an experiment and its runs.
 
-These fields are the stored format: give a new field a default, and never rename or remove one.
+These fields are the stored format: give a new field a default, and never remove one. A field that is renamed
+keeps its stored key as an `alias` in its metadata, which the store reads and writes in place of the name.
 """
 
 from collections.abc import Mapping
@@ -218,10 +219,10 @@ class Run:
     """The name of the side, which may be the baseline."""
     round: int
     """Rounds are numbered from 1. A failed warm-up is stored as round 0."""
-    sitting: str
+    session: str = field(metadata={"alias": "sitting"})
     """The id of the worker that made the run, on one host without a break.
 
-    Two runs are a pair only if their sitting and their round are equal.
+    Two runs are a pair only if their session and their round are equal.
     """
     kind: Kind = "bare"
     status: Literal["ok", "failed", "timeout", "missing"] = "ok"

@@ -49,7 +49,7 @@ def read_samples(path: Path) -> list[Run]:
     found: dict[tuple[str, str, int, str], dict[str, dict[Size, float]]] = defaultdict(lambda: defaultdict(dict))
     defined: dict[str, Metric] = {}
     steps: dict[tuple[str, Size, str], dict[str, float]] = defaultdict(dict)
-    for line, (test, size, variant, round_, metric, value, sitting, unit, better, step) in _rows(path, text):
+    for line, (test, size, variant, round_, metric, value, session, unit, better, step) in _rows(path, text):
         where, metric = f"{path}, line {line}", _unquoted(metric)
         if (definition := _definition(metric, unit, better.lower())) is None:
             raise UsageError(
@@ -62,14 +62,14 @@ def read_samples(path: Path) -> list[Run]:
             raise UsageError(f"{where}: the test or the variant is empty. Fill in every row.")
         try:
             at = None if size.lower() in _ABSENT else _int_if_whole(number(size))
-            key = (_unquoted(test), _unquoted(variant), int(number(round_)), sitting)
-            measured = math.nan if value.lower() in _ABSENT else number(value, definition.is_own)
+            key = (_unquoted(test), _unquoted(variant), int(number(round_)), session)
+            measured = math.nan if value.lower() in _ABSENT else number(value, definition.is_self_reported)
             if step.lower() not in _ABSENT:
                 steps[key[0], at, key[1]][metric] = number(step)
         except ValueError:
             raise UsageError(
                 f"{where}: size '{size}', round '{round_}' and value '{value}' must be numbers from 0 to {_LARGEST:g}"
-                f"{', as must a resolution; only the value may be negative' * definition.is_own}. "
+                f"{', as must a resolution; only the value may be negative' * definition.is_self_reported}. "
                 "Format these columns as plain numbers, and save the file again."
             ) from None
         if definition.role == "curve" and not isinstance(at, int):
@@ -79,7 +79,7 @@ def read_samples(path: Path) -> list[Run]:
     if not found:
         raise UsageError(f"{path} has no values under its header. Name a samples.csv that holds some.")
     runs = _with_distinct_rounds([run for key, values in found.items() for run in _runs(*key, values, defined, path)])
-    own = tuple(metric for metric in defined.values() if metric.is_own)
+    own = tuple(metric for metric in defined.values() if metric.is_self_reported)
     return [_with_definitions(run, own, steps) for run in runs] if own else runs
 
 
@@ -164,8 +164,8 @@ def _with_distinct_rounds(runs: list[Run]) -> list[Run]:
     """
     if len({(run.case, run.kind, run.variant, run.round) for run in runs}) == len(runs):
         return runs
-    numbers = {key: number for number, key in enumerate(sorted({(run.sitting, run.round) for run in runs}), 1)}
-    return [replace(run, round=numbers[run.sitting, run.round]) for run in runs]
+    numbers = {key: number for number, key in enumerate(sorted({(run.session, run.round) for run in runs}), 1)}
+    return [replace(run, round=numbers[run.session, run.round]) for run in runs]
 
 
 def _int_if_whole(number: float) -> int | float:
@@ -181,21 +181,21 @@ def _runs(
     test: str,
     variant: str,
     number: int,
-    sitting: str,
+    session: str,
     metrics: dict[str, dict[Size, float]],
     defined: Mapping[str, Metric],
     path: Path,
 ) -> Iterator[Run]:
-    # Without the column `sitting`, nothing shows that two sides took turns, so each side gets a sitting of its own.
-    sitting = sitting or f"samples-{digest(path.resolve(), variant)}"
+    # Without the column `sitting`, nothing shows that two sides took turns, so each side gets a session of its own.
+    session = session or f"samples-{digest(path.resolve(), variant)}"
     curves = {name: points for name, points in metrics.items() if defined[name].role == "curve"}
     if curves:
         sizes = tuple(sorted({int(size or 0) for points in curves.values() for size in points}))
         values = {name: tuple(points.get(size, math.nan) for size in sizes) for name, points in curves.items()}
-        yield Run(test, None, variant, number, sitting, curve=Curve(sizes, values))
+        yield Run(test, None, variant, number, session, curve=Curve(sizes, values))
     single: dict[tuple[Size, bool], dict[str, float]] = defaultdict(dict)
     for name, points in metrics.items():
         for size, value in () if name in curves or (curves and defined[name].of_curve) else points.items():
             single[size, defined[name].role == "profiled"][name] = value
     for (size, profiled), measured in single.items():
-        yield Run(test, size, variant, number, sitting, "scalene" if profiled else "bare", values=measured)
+        yield Run(test, size, variant, number, session, "scalene" if profiled else "bare", values=measured)

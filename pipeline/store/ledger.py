@@ -177,7 +177,7 @@ class Ledger:
                     stream.write(b"\n")
                 else:
                     stream.truncate(cut)
-            stream.write(sealed(_LINE.dump_json(line, exclude_defaults=True)))
+            stream.write(sealed(_LINE.dump_json(line, by_alias=True, exclude_defaults=True)))
 
 
 def _stored(result: PairResult) -> _StoredResult:

@@ -60,4 +60,4 @@ class Doubts:
 
 
 def _key(run: Run) -> _RunKey:
-    return run.case, run.variant, run.kind, run.round, run.sitting
+    return run.case, run.variant, run.kind, run.round, run.session

@@ -1,7 +1,7 @@
 """Stored runs. docs/outputs.md describes the format.
 
     experiment.json          what was asked, with the format version; replaced atomically
-    <id>-<sitting>.jsonl     one checksummed line per run, and a line that closes each round
+    <id>-<session>.jsonl     one checksummed line per run, and a line that closes each round
     blobs/<digest>.gz        outputs and profiles, by content
 
 Only one worker ever writes to a log, and a round counts only once it is closed. Secrets are masked on the way in.
@@ -36,7 +36,7 @@ _RUNS = TypeAdapter(list[Run], config=ConfigDict(ser_json_inf_nan="constants"))
 
 
 def new_id() -> str:
-    """Return a new id for an experiment or a sitting. Ids sort by the time at which they were made."""
+    """Return a new id for an experiment or a session. Ids sort by the time at which they were made."""
     now = time.time()
     return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}{int(now % 1 * 1000):03d}{secrets.token_hex(2)}"
 
@@ -95,10 +95,10 @@ class Blobs(Mapping[str, bytes]):
 
 
 class RunLog:
-    """The log file to which one sitting appends its runs."""
+    """The log file to which one session appends its runs."""
 
-    def __init__(self, folder: Path, experiment_id: str, sitting: str) -> None:
-        self._path = folder / f"{experiment_id}-{sitting}.jsonl"
+    def __init__(self, folder: Path, experiment_id: str, session: str) -> None:
+        self._path = folder / f"{experiment_id}-{session}.jsonl"
 
     def add_round(self, runs: list[Run]) -> None:
         """Append a line for each side's runs, and close the round with a line that holds the number of those lines."""
@@ -107,7 +107,9 @@ class RunLog:
             [masked_run(run, mask) for run in side_runs] for _, side_runs in groupby(runs, lambda run: run.variant)
         ]
         with self._path.open("ab") as stream:
-            stream.writelines(sealed(_RUNS.dump_json(side_runs, exclude_defaults=True)) for side_runs in by_side)
+            stream.writelines(
+                sealed(_RUNS.dump_json(side_runs, by_alias=True, exclude_defaults=True)) for side_runs in by_side
+            )
             stream.write(sealed(b"%d" % len(by_side)))
 
 
@@ -119,16 +121,16 @@ def without_secrets(recording: Recording) -> Recording:
 
 
 def save_experiment(folder: Path, experiment: Experiment) -> None:
-    content = {"format": FORMAT, **_EXPERIMENT.dump_python(masked_experiment(experiment), mode="json")}
+    content = {"format": FORMAT, **_EXPERIMENT.dump_python(masked_experiment(experiment), mode="json", by_alias=True)}
     write_atomically(folder / "experiment.json", json.dumps(content, indent=1).encode())
 
 
 def save_runs(folder: Path, experiment_id: str, runs: Iterable[Run], blobs: Mapping[str, bytes]) -> None:
-    """Store finished runs, such as reused ones, with their blobs. They keep their sittings, so pairs stay pairs."""
+    """Store finished runs, such as reused ones, with their blobs. They keep their sessions, so pairs stay pairs."""
     lines = []
-    for _, group in groupby(runs, lambda run: (run.sitting, run.task_case, run.kind, run.round)):
+    for _, group in groupby(runs, lambda run: (run.session, run.task_case, run.kind, run.round)):
         whole_round = list(group)
-        lines += [sealed(_RUNS.dump_json(whole_round, exclude_defaults=True)), sealed(b"1")]
+        lines += [sealed(_RUNS.dump_json(whole_round, by_alias=True, exclude_defaults=True)), sealed(b"1")]
         copy_blobs(folder, (name for run in whole_round for name in run.blobs.values()), blobs)
     write_atomically(folder / f"{experiment_id}-{new_id()}.jsonl", b"".join(lines))
 

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from pipeline.measure.work import Command
 from pipeline.model.names import listing
-from pipeline.targets.choices import Choices
 from pipeline.targets.command_paths import SOURCE, CommandPaths
 from pipeline.targets.config import FILE_NAME
 from pipeline.targets.kinds import Process
-from pipeline.targets.target import Place, Target
-from pipeline.targets.test import Setting, Test
+from pipeline.targets.options import TargetOptions
+from pipeline.targets.target import ProjectLocation, Target
+from pipeline.targets.test import CommandContext, Test
 from variants.build.builds import Recipe
 from variants.build.resolving import is_project
 from variants.git.repository import Repository
@@ -51,27 +51,27 @@ class _CommandLine:
     is_script: bool = False
 
 
-def load(start: Path, repository: Repository | None, choices: Choices) -> tuple[Place, Target]:
+def load(start: Path, repository: Repository | None, options: TargetOptions) -> tuple[ProjectLocation, Target]:
     """Make a target whose only test is the command that the user typed."""
-    if choices.workload:
+    if options.workload:
         raise UsageError("--workload has no effect on a command without a configuration. Name the file in it.")
-    root = repository.root if repository else (choices.branch_dir or start).resolve()
+    root = repository.root if repository else (options.branch_dir or start).resolve()
     start = start if repository else root
     # Ready folders have their built programs and their inputs already.
-    are_ready = choices.branch_dir and (choices.baseline_dir or choices.no_baseline)
-    paths = CommandPaths(root, start, None if are_ready else repository, choices.args)
-    line = _line(choices.args, paths)
+    are_ready = options.branch_dir and (options.baseline_dir or options.no_baseline)
+    paths = CommandPaths(root, start, None if are_ready else repository, options.args)
+    line = _line(options.args, paths)
     harness = paths.harness()
     recipe = Recipe(homes=(".",), python=bool(line.python), interpreter=line.python, harness=harness)
     folder = os.path.relpath(start, root)
 
-    def command(setting: Setting) -> Command:
-        return _command(line, folder, paths, setting)
+    def command(context: CommandContext) -> Command:
+        return _command(line, folder, paths, context)
 
     # In a repository of several packages, the one around the current folder comes first.
     enclosing = [path for path in (start, *start.parents) if root in path.parents and is_project(path)][:1]
     homes = [os.path.relpath(path, root) for path in (*enclosing, root)]
-    test = Test("ad-hoc", shlex.join(choices.args), command, Process(may_be_a_harness=True), required=True)
+    test = Test("ad-hoc", shlex.join(options.args), command, Process(may_be_a_harness=True), required=True)
     target = Target(root.name, recipe, {}, ad_hoc=lambda _: test, causes=_CAUSES)
     target = replace(target, import_paths=tuple(path for home in homes for path in (home, f"{home}/src")))
     if line.is_script:
@@ -86,7 +86,7 @@ def load(start: Path, repository: Repository | None, choices: Choices) -> tuple[
             "Only the rest is compared."
         )
         target = replace(target, warnings=(warning,))
-    return Place(root, "."), target
+    return ProjectLocation(root, "."), target
 
 
 def _line(args: Sequence[str], paths: CommandPaths) -> _CommandLine:
@@ -170,12 +170,12 @@ def _behind_shim(python: str, start: Path) -> str:
     return python
 
 
-def _command(line: _CommandLine, folder: str, paths: CommandPaths, setting: Setting) -> Command:
+def _command(line: _CommandLine, folder: str, paths: CommandPaths, context: CommandContext) -> Command:
     """Return one side's version of the command. `folder` is where it was typed, relative to the checkout's root."""
-    build = setting.build
+    build = context.build
     for path in (folder, *paths.needed):
         if not (build.source / path).exists():
-            if any((other.source / path).exists() for other in setting.builds):
+            if any((other.source / path).exists() for other in context.builds):
                 raise _lacking(build.name, path, paths)
             return Command((), missing=f"it has no {path}")
 
@@ -188,7 +188,7 @@ def _command(line: _CommandLine, folder: str, paths: CommandPaths, setting: Sett
         cwd=os.path.normpath(build.source / folder),
         env={name: placed(value) for name, value in line.env.items()},
         is_script=line.is_script,
-        warning=_about_the_inputs(paths.own_inputs, setting),
+        warning=_about_the_inputs(paths.own_inputs, context),
     )
 
 
@@ -202,12 +202,12 @@ def _lacking(side: str, path: str, paths: CommandPaths) -> SideError:
     )
 
 
-def _about_the_inputs(paths: Sequence[str], setting: Setting) -> str:
+def _about_the_inputs(paths: Sequence[str], context: CommandContext) -> str:
     """Return a warning if the sides have different versions of these input files, or else an empty string."""
 
     def versions(path: str) -> set[str]:
-        places = (build.source / path for build in setting.builds)
-        return {content_digest(place) if place.exists() else "" for place in places}
+        copies = (build.source / path for build in context.builds)
+        return {content_digest(copy) if copy.exists() else "" for copy in copies}
 
     differing = [path for path in paths if len(versions(path)) > 1]
     if not differing:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pipeline.measure.work import Finished
+from pipeline.measure.work import FinishedProcess
 from pipeline.model.metrics import Metric
 from pipeline.model.names import listing
 from pipeline.model.runs import Case, Run
@@ -55,17 +55,17 @@ class Wanted:
         return full_case is not None and not {full_case.test, str(full_case)}.isdisjoint(self.patterns)
 
 
-def of_harness(name: str, counters: Sequence[Metric], wanted: Wanted, finished: Finished) -> list[Run]:
+def of_harness(name: str, counters: Sequence[Metric], wanted: Wanted, process: FinishedProcess) -> list[Run]:
     """Read a harness's results in the format `name`. Return the command's run, and then a run for each benchmark.
 
     If the harness reports that one benchmark failed, the other benchmarks are still judged.
     """
-    run, outcome = finished.run, finished.outcome
+    run, outcome = process.run, process.outcome
     if outcome.timed_out or outcome.status < 0:
         return [run]
     if "unrecognized arguments: --benchmark-json" in run.stderr:
         return [replace(run, reason=f"{outcome.reason}. {_NO_PLUGIN}")]
-    said, file = _printed(finished, finished.stdout), finished.scratch / RESULTS_FILE
+    said, file = _printed(process, process.stdout), process.scratch / RESULTS_FILE
     try:
         if not FORMATS[name].shown:
             text = said
@@ -73,66 +73,66 @@ def of_harness(name: str, counters: Sequence[Metric], wanted: Wanted, finished: 
                 raise UnreadableError(_TOO_MUCH)
         else:
             # A name may hold a path, which must read the same on every side.
-            text = finished.clean(read_text(file, "a harness's results", LIMIT_MB)) if file.exists() else ""
+            text = process.clean(read_text(file, "a harness's results", LIMIT_MB)) if file.exists() else ""
         results = FORMATS[name].read(text, said)
     except (UnreadableError, UsageError) as error:
-        return [_failed(finished, f"gave results that cannot be read as {name}: {error}") if outcome.ok else run]
+        return [_failed(process, f"gave results that cannot be read as {name}: {error}") if outcome.ok else run]
     if wanted.patterns and not results.cases and outcome.status in (0, _PYTEST_FOUND_NO_TEST):
         return [_unmatched(run, wanted, results)]
     if not outcome.ok and (results.error or not results.failed or outcome.status > 127):
         return [run]
     if results.error:
-        return [_failed(finished, results.error)]
+        return [_failed(process, results.error)]
     if not results.cases:
         hint = "Check the format, and that the command runs benchmarks"
-        return [_failed(finished, f"reported no benchmark in the format {name}. {hint}")]
+        return [_failed(process, f"reported no benchmark in the format {name}. {hint}")]
     absent = [metric.name for metric in counters if metric.name not in results.metrics]
     if absent and not (wanted.patterns or results.failed):
-        return [_failed(finished, f"reported no counter {listing(absent)}. It has {listing(list(results.metrics))}")]
+        return [_failed(process, f"reported no counter {listing(absent)}. It has {listing(list(results.metrics))}")]
     _keep_declared(results, counters)
     passed = replace(run, status="ok", reason="", stderr="", blobs={})
-    return _runs(passed, results, wanted, finished)
+    return _runs(passed, results, wanted, process)
 
 
 def of_patterns(
-    found: Sequence[patterns.Pattern], ignored: Sequence[str], wanted: Wanted, finished: Finished
+    found: Sequence[patterns.Pattern], ignored: Sequence[str], wanted: Wanted, process: FinishedProcess
 ) -> list[Run]:
-    run = finished.run
+    run = process.run
     if run.status != "ok":
         return [run]
-    said = _printed(finished, finished.stdout)
+    said = _printed(process, process.stdout)
     try:
-        if finished.outcome.stdout_cut:
+        if process.outcome.stdout_cut:
             raise UnreadableError(_TOO_MUCH)
-        results = patterns.read(found, f"{said}\n{_printed(finished, _stderr(finished))}")
+        results = patterns.read(found, f"{said}\n{_printed(process, _stderr(process))}")
     except UnreadableError as error:
-        return [_failed(finished, f"gave no result: {error}")]
+        return [_failed(process, f"gave no result: {error}")]
     if "output" in run.blobs:
         expressions = [re.compile(expression) for expression in ignored]
         lines = patterns.other_lines(found, said).splitlines()
         rest = "".join(
             f"{line.rstrip()}\n" for line in lines if not any(expression.search(line) for expression in expressions)
         )
-        run = replace(run, blobs={**run.blobs, "output": finished.blobs.add_text([rest])})
-    return _runs(run, results, wanted, finished)
+        run = replace(run, blobs={**run.blobs, "output": process.blobs.add_text([rest])})
+    return _runs(run, results, wanted, process)
 
 
-def marked_if_harness(words: Sequence[str], finished: Finished) -> Run:
+def marked_if_harness(words: Sequence[str], process: FinishedProcess) -> Run:
     """Return the command's run, with `looks_like` set to a format's name if the command seems to be a harness.
 
     This is for a test that names no format. The format is guessed from the output, or else from flags in `words`.
     """
-    if finished.run.status != "ok":
-        return finished.run
-    with finished.stdout.open("rb") as stream:
+    if process.run.status != "ok":
+        return process.run
+    with process.stdout.open("rb") as stream:
         start = stream.read(_ENDS_BYTES)
         stream.seek(max(stream.seek(0, 2) - _ENDS_BYTES, len(start)))
-        shown = shown_format(finished.clean(decode_output(start + stream.read())))
+        shown = shown_format(process.clean(decode_output(start + stream.read())))
     typed = (name for name, flags in _HARNESS_FLAGS.items() if re.search(flags, " ".join(words)))
-    return replace(finished.run, looks_like=shown or next(typed, ""))
+    return replace(process.run, looks_like=shown or next(typed, ""))
 
 
-def _runs(run: Run, results: Results, wanted: Wanted, finished: Finished) -> list[Run]:
+def _runs(run: Run, results: Results, wanted: Wanted, process: FinishedProcess) -> list[Run]:
     """Return the command's run, and then a run for each wanted benchmark.
 
     The command's run carries the definitions of the metrics, and the warnings.
@@ -153,13 +153,13 @@ def _runs(run: Run, results: Results, wanted: Wanted, finished: Finished) -> lis
         if benchmark.case != run.case:
             others += [benchmark] * (case in chosen)
         elif benchmark.status == "failed":
-            return [_failed(finished, benchmark.reason)]
+            return [_failed(process, benchmark.reason)]
         else:
             run = replace(run, values={**run.values, **benchmark.values}, steps=benchmark.steps)
             run = replace(run, units=benchmark.units, namesakes=benchmark.namesakes, traits=benchmark.traits)
     if run.round == 0 and chosen.issubset(results.failed):
         # Nothing worked in the warm-up, and every round would be the same.
-        run = _failed(finished, "passed no benchmark")
+        run = _failed(process, "passed no benchmark")
     return [run, *others]
 
 
@@ -191,19 +191,19 @@ def _unmatched(run: Run, wanted: Wanted, results: Results) -> Run:
     return replace(run, status="missing", values={}, blobs={}, reason=reason, stderr="", is_unmatched=True)
 
 
-def _failed(finished: Finished, reason: str) -> Run:
+def _failed(process: FinishedProcess, reason: str) -> Run:
     reason = f"{reason.rstrip('.')}."
-    return replace(finished.run, status="failed", values={}, blobs={}, reason=reason, stderr=_ending(finished))
+    return replace(process.run, status="failed", values={}, blobs={}, reason=reason, stderr=_ending(process))
 
 
-def _ending(finished: Finished) -> str:
-    return "\n".join(filter(None, map(end_of, (_stderr(finished), finished.stdout)))) or "(it printed nothing)"
+def _ending(process: FinishedProcess) -> str:
+    return "\n".join(filter(None, map(end_of, (_stderr(process), process.stdout)))) or "(it printed nothing)"
 
 
-def _stderr(finished: Finished) -> Path:
-    return finished.stdout.with_name("stderr")
+def _stderr(process: FinishedProcess) -> Path:
+    return process.stdout.with_name("stderr")
 
 
-def _printed(finished: Finished, path: Path) -> str:
+def _printed(process: FinishedProcess, path: Path) -> str:
     with path.open("rb") as stream:
-        return re.sub(r"\r\n?", "\n", finished.clean(decode_output(stream.read(OUTPUT_LIMIT_BYTES))))
+        return re.sub(r"\r\n?", "\n", process.clean(decode_output(stream.read(OUTPUT_LIMIT_BYTES))))

@@ -10,16 +10,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pipeline.measure.work import SCRATCH, Command, Input
+from pipeline.measure.work import SCRATCH, Command, RunInput
 from pipeline.model.metrics import BUILT_IN
 from pipeline.targets import inputs
 from pipeline.targets.asv.settings import benchmark_folder
 from pipeline.targets.asv.suite import Suite
-from pipeline.targets.choices import Choices
 from pipeline.targets.config import ASV, FILE_NAME, Config, TargetTable, TestTable
 from pipeline.targets.kinds import Process, configured_kind, size_label
-from pipeline.targets.target import Place, Target
-from pipeline.targets.test import Setting, Test
+from pipeline.targets.options import TargetOptions
+from pipeline.targets.target import ProjectLocation, Target
+from pipeline.targets.test import CommandContext, Test
 from variants.build.builds import Build, BuildStep, Recipe
 from variants.build.locks import workspace_of
 from variants.system.errors import UsageError, did_you_mean
@@ -30,26 +30,26 @@ _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{([A-Za-z_]\w*)\}")
 _BUILD_PLACEHOLDERS = ("source", "build", "python")
 
 
-def configured_target(config: Config, file: Path, place: Place, choices: Choices) -> Target:
+def configured_target(config: Config, file: Path, location: ProjectLocation, options: TargetOptions) -> Target:
     """Make the target of a project that its perf-compare.toml describes in full."""
     table = config.target
-    if not config.tests and not choices.args:
+    if not config.tests and not options.args:
         raise UsageError(f"{file} has no tests. Add a [tests.NAME] table, or give the entry's arguments after --.")
     for key, path in (("entry", table.entry), ("requirements", table.requirements)):
         if path and posixpath.isabs(path):
             raise UsageError(f"{file}: {key} is '{path}', but each variant has its own. Make it relative to this file.")
-        if path and not (table.build and key == "entry") and not _anywhere(path, place, choices):
-            raise UsageError(f"{file}: {key} is '{path}', but there is no {place.folder / path}. Correct the path.")
+        if path and not (table.build and key == "entry") and not _anywhere(path, location, options):
+            raise UsageError(f"{file}: {key} is '{path}', but there is no {location.folder / path}. Correct the path.")
     words = [*(table.build or []), *(word for test in config.tests.values() for word in _words(test))]
     _check_placeholders(table.build or [], _BUILD_PLACEHOLDERS, f"{file}: build")
     _check_command(table.build or [], file, f"{file}: build", _shared(config, file))
-    paths = (".", *table.include, *_workspace(table, place))
-    if any(posixpath.normpath(f"{place.home}/{path}").startswith("..") for path in paths):
+    paths = (".", *table.include, *_workspace(table, location))
+    if any(posixpath.normpath(f"{location.home}/{path}").startswith("..") for path in paths):
         raise UsageError(f"{file}: include names a folder outside the repository. Keep to folders inside it.")
     is_python = table.entry or table.module or table.requirements or table.install or table.packages
     has_asv = any(test.format == ASV for test in config.tests.values())
     recipe = Recipe(
-        homes=(place.home,),
+        homes=(location.home,),
         hints=(FILE_NAME, *([table.entry] if table.entry else [])),
         paths=paths,
         submodules=paths,
@@ -64,20 +64,20 @@ def configured_target(config: Config, file: Path, place: Place, choices: Choices
     )
     entries = (table.entry,) if table.entry else ()
     target = Target(
-        place.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS, pairing="unset", module=table.module or ""
+        location.folder.name, recipe, {}, entries, import_paths=IMPORT_PATHS, pairing="unset", module=table.module or ""
     )
     ad_hoc = partial(_ad_hoc, target) if target.python_program else None
-    return with_tests(replace(target, ad_hoc=ad_hoc), config, file, place, choices)
+    return with_tests(replace(target, ad_hoc=ad_hoc), config, file, location, options)
 
 
-def _workspace(table: TargetTable, place: Place) -> list[str]:
+def _workspace(table: TargetTable, location: ProjectLocation) -> list[str]:
     """If the project is a member of a uv workspace, return its root, which has the lock file and all members."""
-    project = (place.folder / (table.requirements or "pyproject.toml")).resolve()
+    project = (location.folder / (table.requirements or "pyproject.toml")).resolve()
     if project.name != "pyproject.toml" or not (table.requirements or table.install):
         return []
-    top = (place.folder / os.path.relpath(".", place.home)).resolve()
+    top = (location.folder / os.path.relpath(".", location.home)).resolve()
     root = workspace_of(project.parent, top)
-    return [os.path.relpath(root, place.folder)] if root and not root.is_relative_to(place.folder) else []
+    return [os.path.relpath(root, location.folder)] if root and not root.is_relative_to(location.folder) else []
 
 
 def _shared(config: Config, file: Path) -> tuple[Path, ...]:
@@ -93,7 +93,7 @@ def _words(table: TestTable) -> list[str]:
     return [*(table.command or table.args or []), *table.env.values()]
 
 
-def with_tests(target: Target, config: Config, file: Path, place: Place, choices: Choices) -> Target:
+def with_tests(target: Target, config: Config, file: Path, location: ProjectLocation, options: TargetOptions) -> Target:
     """Add the file's tests, suites and packages to the target. A test replaces a built-in one of the same name."""
     if config.target.install and not target.recipe.install:
         raise UsageError(f"{file}: {target.name} runs from its source, so install has no effect. Leave it out.")
@@ -107,7 +107,9 @@ def with_tests(target: Target, config: Config, file: Path, place: Place, choices
     # A configured test runs in lockstep only if the configuration or the command line allows it.
     configured_tests = {
         name: replace(
-            _asv_test(name, table, file, place) if table.format == ASV else _test(name, table, target, file, choices),
+            _asv_test(name, table, file, location)
+            if table.format == ASV
+            else _test(name, table, target, file, options),
             pairing=table.pairing or config.target.pairing or "unset",
         )
         for name, table in config.tests.items()
@@ -123,7 +125,7 @@ def with_tests(target: Target, config: Config, file: Path, place: Place, choices
                 )
         suites[suite] = [tests[name] for name in dict.fromkeys(names)]
     if (
-        choices.workload
+        options.workload
         and not target.suites
         and not any("{workload}" in test.shown for test in configured_tests.values())
     ):
@@ -133,29 +135,29 @@ def with_tests(target: Target, config: Config, file: Path, place: Place, choices
     )
 
 
-def _asv_test(name: str, table: TestTable, file: Path, place: Place) -> Test:
+def _asv_test(name: str, table: TestTable, file: Path, location: ProjectLocation) -> Test:
     _check_placeholders(_words(table), _BUILD_PLACEHOLDERS, f"{file}: [tests.{name}]")
 
     def variables(build: Build) -> dict[str, str]:
         return dict(zip(table.env, _filled(list(table.env.values()), _build_values(build)), strict=True))
 
-    folder = benchmark_folder(place.folder, f"{file}: [tests.{name}]")
+    folder = benchmark_folder(location.folder, f"{file}: [tests.{name}]")
     return Suite(name, folder, variables, repr(table.env), table.timeout_s).as_test()
 
 
-def _anywhere(path: str, place: Place, choices: Choices) -> bool:
+def _anywhere(path: str, location: ProjectLocation, options: TargetOptions) -> bool:
     """Whether some side may have the file: it is in the checkout, or the branch is another revision or folder."""
-    return (place.folder / path).exists() or bool(choices.pr or choices.branch_ref or choices.branch_dir)
+    return (location.folder / path).exists() or bool(options.pr or options.branch_ref or options.branch_dir)
 
 
-def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choices) -> Test:
+def _test(name: str, table: TestTable, target: Target, file: Path, options: TargetOptions) -> Test:
     where = f"{file}: [tests.{name}]"
     words = table.command or table.args or []
     if not table.command and not target.python_program:
         raise UsageError(f"{where} needs a program: set entry or module under [target], or give the test a command.")
     _check_command(table.command or [], file, where, target.recipe.shared)
     uses = _check_placeholders(_words(table), (*_BUILD_PLACEHOLDERS, "workload", "size", "scratch"), where)
-    workload = choices.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
+    workload = options.workload or (table.workload and file.parent / table.workload) if "workload" in uses else None
     for placeholder, key, value in (
         ("size", "sizes", table.sizes),
         ("workload", "workload", workload or table.workload),
@@ -171,7 +173,7 @@ def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choi
     return Test(
         name,
         shown=shlex.join([*variables, *(() if table.command else target.python_program), *words]),
-        plain_command=partial(_command, table, target, workload or None, choices.own_workloads),
+        plain_command=partial(_command, table, target, workload or None, options.own_workloads),
         kind=configured_kind(table, ignore_output),
         sizes=tuple(table.sizes or [None]),
         size_label=size_label(table),
@@ -182,16 +184,18 @@ def _test(name: str, table: TestTable, target: Target, file: Path, choices: Choi
     )
 
 
-def _command(table: TestTable, target: Target, workload: Path | None, own_workloads: bool, setting: Setting) -> Command:
+def _command(
+    table: TestTable, target: Target, workload: Path | None, own_workloads: bool, context: CommandContext
+) -> Command:
     """Return one side's command for a configured test, with its placeholders filled in."""
-    build = setting.build
-    values = {**_build_values(build), "size": str(setting.size), "scratch": SCRATCH}
-    copies: tuple[Input, ...] = ()
+    build = context.build
+    values = {**_build_values(build), "size": str(context.size), "scratch": SCRATCH}
+    copies: tuple[RunInput, ...] = ()
     if workload:
         source = build.source / str(table.workload) if own_workloads else workload.resolve()
         if not source.exists():
             return Command((), missing=f"it has no {table.workload}")
-        copies = (Input(inputs.frozen(source, setting.workdir), source.name),)
+        copies = (RunInput(inputs.cached_copy(source, context.workdir), source.name),)
         values["workload"] = f"{SCRATCH}/{source.name}"
     words = _filled(table.command or table.args or [], values)
     if not table.command:
@@ -208,9 +212,9 @@ def _command(table: TestTable, target: Target, workload: Path | None, own_worklo
 def _ad_hoc(target: Target, args: Sequence[str]) -> Test:
     """Make the test that runs the project's script or module with the arguments typed after `--`."""
 
-    def command(setting: Setting) -> Command:
-        words, copies = inputs.named_in(args, setting.workdir)
-        return replace(target.python_command(setting.build, words), inputs=copies)
+    def command(context: CommandContext) -> Command:
+        words, copies = inputs.named_in(args, context.workdir)
+        return replace(target.python_command(context.build, words), inputs=copies)
 
     shown = shlex.join([*target.python_program, *args])
     return Test("ad-hoc", shown, command, Process(may_be_a_harness=True), required=True)

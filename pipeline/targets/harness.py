@@ -8,8 +8,8 @@ import posixpath
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.targets.choices import Choices
-from pipeline.targets.target import Place
+from pipeline.targets.options import TargetOptions
+from pipeline.targets.target import ProjectLocation
 from variants.build.harness import Harness, freeze, is_within, names_under, temporary_folder
 from variants.git import listing, revisions
 from variants.git.base import Base
@@ -19,31 +19,36 @@ from variants.system.files import is_lfs_pointer, is_ours
 
 
 def configured(
-    named: Sequence[str], file: Path, place: Place, repository: Repository | None, choices: Choices, base: Base
+    named: Sequence[str],
+    file: Path,
+    location: ProjectLocation,
+    repository: Repository | None,
+    options: TargetOptions,
+    base: Base,
 ) -> Harness:
     """Gather the harness from the paths that `harness = [...]` names in the configuration `file`."""
-    paths = list(dict.fromkeys(_checked(path, file, place) for path in named))
+    paths = list(dict.fromkeys(_checked(path, file, location) for path in named))
     files: dict[str, Path] = {}
     for path in paths:
         # A configuration that is kept outside the repository may have its benchmarks beside it.
-        is_beside = not os.path.lexists(place.folder / path) and os.path.lexists(file.parent / path)
-        files |= users_files(file.parent, path, None) if is_beside else users_files(place.folder, path, repository)
+        is_beside = not os.path.lexists(location.folder / path) and os.path.lexists(file.parent / path)
+        files |= users_files(file.parent, path, None) if is_beside else users_files(location.folder, path, repository)
     kept: list[str] = []
     branch_files: dict[str, Path] = {}
     if repository:
-        inside = [_from_root(place, path) for path in paths]
-        submodules = [_from_project(place, name) for name in listing.submodules(repository, inside)]
+        inside = [_from_root(location, path) for path in paths]
+        submodules = [_from_project(location, name) for name in listing.submodules(repository, inside)]
         kept = [path for path in submodules if not any(is_within(name, [path]) for name in files)]
         lacking = [path for path in paths if not any(is_within(name, [path]) for name in files)]
-        branch_files = _from_branch(paths, lacking, place, repository, choices, base)
+        branch_files = _from_branch(paths, lacking, location, repository, options, base)
     # A folder may have taken the place of a file, or the reverse.
     folders = {str(folder) for name in branch_files for folder in Path(name).parents}
     files = {name: copy for name, copy in files.items() if name not in folders and not _is_below(name, branch_files)}
     for path in paths:
         if not any(is_within(name, [path]) for name in (*files, *branch_files)):
             raise UsageError(
-                f"{file}: harness names '{path}', but there is no file at {os.path.normpath(place.folder / path)} or "
-                "in it. Correct the path; it is relative to this file, and takes no wildcards. Inside a folder, "
+                f"{file}: harness names '{path}', but there is no file at {os.path.normpath(location.folder / path)} "
+                "or in it. Correct the path; it is relative to this file, and takes no wildcards. Inside a folder, "
                 "what git ignores counts only if it is named itself."
             )
     return freeze(paths, files | branch_files, kept, sorted(branch_files))
@@ -54,8 +59,8 @@ def users_files(folder: Path, path: str, repository: Repository | None) -> dict[
 
     Files that git ignores are left out, unless git ignores the whole of `path`.
     """
-    place = Path(os.path.normpath(folder / path))
-    real = place.resolve()
+    location = Path(os.path.normpath(folder / path))
+    real = location.resolve()
     root = repository.root if repository and real.is_relative_to(repository.root) else None
     if not real.is_dir():
         files = {path: real} if real.is_file() else {}
@@ -93,23 +98,28 @@ def _kept_link(file: Path, top: Path) -> Path:
     return link
 
 
-def _checked(path: str, file: Path, place: Place) -> str:
+def _checked(path: str, file: Path, location: ProjectLocation) -> str:
     """Refuse a path that cannot be part of a harness, and return it normalised, relative to the project's folder."""
     where = f"{file}: harness names {path!r}"
     if posixpath.isabs(path) or path.startswith("~") or "\0" in path:
         raise UsageError(f"{where}. Make it relative to this file, since it says where each side gets the copy.")
-    inside = _from_root(place, path)
+    inside = _from_root(location, path)
     if inside.split("/")[0] == ".." or ".git" in inside.split("/"):
         raise UsageError(f"{where}, which is outside the repository's files. Keep the benchmarks inside it.")
-    if inside == "." or is_within(place.home, [inside]):
+    if inside == "." or is_within(location.home, [inside]):
         raise UsageError(
             f"{where}, which holds the whole project, so every side would run your code. Name only the benchmarks."
         )
-    return _from_project(place, inside)
+    return _from_project(location, inside)
 
 
 def _from_branch(
-    paths: Sequence[str], lacking: Sequence[str], place: Place, repository: Repository, choices: Choices, base: Base
+    paths: Sequence[str],
+    lacking: Sequence[str],
+    location: ProjectLocation,
+    repository: Repository,
+    options: TargetOptions,
+    base: Base,
 ) -> dict[str, Path]:
     """Return the harness files that come from the branch of --pr or --branch-ref.
 
@@ -117,25 +127,25 @@ def _from_branch(
     uncommitted edits to them. `lacking` lists the paths under which the checkout has no file; for those, all the
     branch's files are taken.
     """
-    if choices.pr:
-        branch = revisions.pull_request(repository, choices.pr, base.remote(repository), offline=choices.offline).commit
-    elif choices.branch_ref:
-        branch = revisions.resolve(repository, choices.branch_ref, "--branch-ref").commit
+    if options.pr:
+        branch = revisions.pull_request(repository, options.pr, base.remote(repository), offline=options.offline).commit
+    elif options.branch_ref:
+        branch = revisions.resolve(repository, options.branch_ref, "--branch-ref").commit
     else:
         return {}
-    inside = [_from_root(place, path) for path in paths]
+    inside = [_from_root(location, path) for path in paths]
     # A shallow clone may lack the merge-base. A pull request is then taken to be newer than the checkout.
-    fork = repository.ask("merge-base", "HEAD", branch) or ("HEAD" if choices.pr else branch)
+    fork = repository.try_git("merge-base", "HEAD", branch) or ("HEAD" if options.pr else branch)
     names = set(listing.changed(repository, fork, branch, inside, "AMT"))
     names &= set(listing.changed(repository, "HEAD", branch, inside, "AMT"))
     names -= set(listing.uncommitted(repository, inside))
     if lacking:
-        names |= {name for _, _, name in repository.entries(branch, *(_from_root(place, path) for path in lacking))}
+        names |= {name for _, _, name in repository.entries(branch, *(_from_root(location, path) for path in lacking))}
     if not names:
         return {}
     folder = temporary_folder()
     listing.export(repository, branch, sorted(names), folder)
-    files = {_from_project(place, name): folder / name for name in names}
+    files = {_from_project(location, name): folder / name for name in names}
     return {name: file for name, file in files.items() if file.is_symlink() or file.is_file()}
 
 
@@ -143,9 +153,9 @@ def _is_below(name: str, files: dict[str, Path]) -> bool:
     return any(str(folder) in files for folder in Path(name).parents)
 
 
-def _from_root(place: Place, path: str) -> str:
-    return posixpath.normpath(f"{place.home}/{path}")
+def _from_root(location: ProjectLocation, path: str) -> str:
+    return posixpath.normpath(f"{location.home}/{path}")
 
 
-def _from_project(place: Place, path: str) -> str:
-    return posixpath.relpath(f"/{path}", f"/{place.home}")
+def _from_project(location: ProjectLocation, path: str) -> str:
+    return posixpath.relpath(f"/{path}", f"/{location.home}")

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
-from pipeline.measure.work import SCRATCH, Input
+from pipeline.measure.work import SCRATCH, RunInput
 from pipeline.model.names import listing
-from variants.system.cache import Workdir, cached, digest, remembered
+from variants.system.cache import Workdir, cached, digest, resettable_cache
 from variants.system.errors import UsageError
 from variants.system.files import content_digest, copy_writable, files_under, is_lfs_pointer
 
 LIMIT_GB = 20
 
 
-@remembered
-def frozen(path: Path, workdir: Workdir) -> Path:
+@resettable_cache
+def cached_copy(path: Path, workdir: Workdir) -> Path:
     """Copy a file or folder into the work folder, and return the copy. Its path depends only on its content."""
     size = sum(file.stat().st_size for file in (files_under(path, follow_links=True) if path.is_dir() else [path]))
     if size > LIMIT_GB << 30:
@@ -52,7 +52,7 @@ def pointers_in(copy: Path) -> list[str]:
 
 def named_in(
     args: Sequence[str], workdir: Workdir, written_to: Callable[[int], bool] = lambda _: False
-) -> tuple[list[str], tuple[Input, ...]]:
+) -> tuple[list[str], tuple[RunInput, ...]]:
     """Adapt arguments that were typed in the current folder to a run's fresh folder. Return them and their inputs.
 
     A file or folder with a relative path is copied into the fresh folder, under the same name unless that would lead
@@ -70,13 +70,13 @@ def named_in(
             words[position] = f"{flag}{equals}{value if os.path.isabs(name) else path}"
             if path.is_file():
                 # The run does not use this link. It is there so that stored runs must match the file's content.
-                inputs[f"input-{position}"] = Input(path, f"input-{position}", link=True)
+                inputs[f"input-{position}"] = RunInput(path, f"input-{position}", link=True)
             continue
         if os.path.isabs(name) or name.split(os.sep)[0] in (".", ".."):
             name = f"input-{position}/{path.name}"
             words[position] = f"{flag}{equals}{SCRATCH}/{name}"
         is_program = path.is_file() and os.access(path, os.X_OK) and _starts_like_a_program(path)
-        inputs[name] = Input(path if is_program else frozen(path, workdir), name, link=is_program)
+        inputs[name] = RunInput(path if is_program else cached_copy(path, workdir), name, link=is_program)
     outermost = [item for item in inputs.values() if not any(str(up) in inputs for up in Path(item.name).parents)]
     return words, tuple(outermost)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pipeline.measure.work import Collector, Command, Finished
+from pipeline.measure.work import Collector, Command, FinishedProcess
 from pipeline.model.metrics import Metric, own_metric
 from pipeline.model.runs import Run
 from pipeline.readers.benchmarks.formats import FORMATS
@@ -134,6 +134,6 @@ def _noticing_a_harness(command: Command) -> Command:
     return replace(command, collect=partial(_collect_and_notice, command.argv, command.collect))
 
 
-def _collect_and_notice(words: Sequence[str], collect: Collector | None, finished: Finished) -> list[Run]:
-    run = collectors.marked_if_harness(words, finished)
-    return collect(replace(finished, run=run)) if collect else [run]
+def _collect_and_notice(words: Sequence[str], collect: Collector | None, process: FinishedProcess) -> list[Run]:
+    run = collectors.marked_if_harness(words, process)
+    return collect(replace(process, run=run)) if collect else [run]

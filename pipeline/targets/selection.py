@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pipeline.targets.choices import Choices
+from pipeline.targets.options import TargetOptions
 from pipeline.targets.target import Target
 from pipeline.targets.test import Test
 from variants.system.errors import UsageError, did_you_mean
@@ -15,44 +15,44 @@ AD_HOC = "ad-hoc"
 """The suite of a run with `-- ARGS`."""
 
 
-def select_tests(target: Target, choices: Choices) -> tuple[str, list[Test]]:
+def select_tests(target: Target, options: TargetOptions) -> tuple[str, list[Test]]:
     """Return the name of the chosen suite and its selected tests, including those that must be skipped."""
-    if choices.args:
+    if options.args:
         if target.ad_hoc is None:
             raise UsageError(
                 "Arguments after -- go to the entry script, and there is none. Set entry or module under [target]."
             )
-        suite, tests = AD_HOC, [target.ad_hoc(choices.args)]
+        suite, tests = AD_HOC, [target.ad_hoc(options.args)]
     else:
-        suite = choices.suite or ("heatmap" if "heatmap" in target.suites else "all")
+        suite = options.suite or ("heatmap" if "heatmap" in target.suites else "all")
         if suite not in target.suites:
             raise UsageError(
                 f"--suite: there is no suite '{suite}'.{did_you_mean(suite, target.suites)} "
                 f"These exist: {', '.join(target.suites)}."
             )
-        tests = _matching(target, suite, choices)
+        tests = _matching(target, suite, options)
     if all(test.skip_reason for test in tests):
         raise nothing_can_run(tests[0].name, tests[0].skip_reason or "")
-    return suite, [replace(test, pairing=choices.pairing or test.pairing or target.pairing) for test in tests]
+    return suite, [replace(test, pairing=options.pairing or test.pairing or target.pairing) for test in tests]
 
 
 def nothing_can_run(test: str, reason: str) -> UsageError:
     return UsageError(f"Nothing can run here. {test}: {reason.rstrip('.')}. Choose other tests.")
 
 
-def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
+def _matching(target: Target, suite: str, options: TargetOptions) -> list[Test]:
     """Return the tests of the suite that --tests selects, with only the selected sizes and benchmarks."""
     tests = list(target.suites[suite])
-    if not choices.tests or any(test.handling.has_benchmarks and not test.handling.can_be_narrowed for test in tests):
+    if not options.tests or any(test.handling.has_benchmarks and not test.handling.can_be_narrowed for test in tests):
         return tests
-    if not choices.suite:
+    if not options.suite:
         # A test asked for by name need not be in the default suite.
         names = {test.name for test in tests}
         others = [test for test in target.suites["all"] if test.name not in names]
-        tests += [test for test in others if test.name in choices.tests or _inside(test, choices.tests)]
+        tests += [test for test in others if test.name in options.tests or _inside(test, options.tests)]
     chosen: dict[str, Test] = {}
     benchmarks_of_test: dict[str, list[str]] = defaultdict(list)
-    for pattern in choices.tests:
+    for pattern in options.tests:
         named = {test.name: benchmarks for test in tests if (benchmarks := _inside(test, [pattern]))}
         matches = [] if named else _matches(pattern, tests)
         if not (named or matches):
@@ -62,7 +62,7 @@ def _matching(target: Target, suite: str, choices: Choices) -> list[Test]:
             benchmarks_of_test[name] += benchmarks
         if not (named or matches):
             raise UsageError(
-                f"{choices.tests_flag} '{pattern}' matches no test of the suite '{suite}'. "
+                f"{options.tests_flag} '{pattern}' matches no test of the suite '{suite}'. "
                 f"These exist: {', '.join(test.name for test in tests)}."
             )
         for test in matches:

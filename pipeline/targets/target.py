@@ -50,7 +50,7 @@ class Target:
 
 
 @dataclass(frozen=True)
-class Place:
+class ProjectLocation:
     """Where the user's project is."""
 
     folder: Path

@@ -22,7 +22,7 @@ A side on which it failed has only the key `failure`, with the reason.
 
 
 @dataclass(frozen=True)
-class Setting:
+class CommandContext:
     """What a test needs to know in order to say how one side runs it."""
 
     build: Build
@@ -86,7 +86,7 @@ class Test:
     name: str
     shown: str
     """The test's command as the report shows it. Stored runs must match it to be reused."""
-    plain_command: Callable[[Setting], Command]
+    plain_command: Callable[[CommandContext], Command]
     """Returns one side's command, before `TestKind.prepared` adds to it."""
     kind: TestKind
     sizes: tuple[Size, ...] = (None,)
@@ -110,8 +110,8 @@ class Test:
     def handling(self) -> Handling:
         return self.kind.handling
 
-    def command(self, setting: Setting) -> Command:
-        return self.kind.prepared(self.plain_command(setting))
+    def command(self, context: CommandContext) -> Command:
+        return self.kind.prepared(self.plain_command(context))
 
     def narrowed(self, patterns: Sequence[str]) -> "Test":
         return replace(self, kind=self.kind.narrowed(patterns))

@@ -43,7 +43,7 @@ def changed_cases(report: Report) -> dict[tuple[Case, str], str]:
 
 def _is_own_speed(result: Result) -> bool:
     """Returns whether the program reports this metric itself, and it is not an amount of memory."""
-    return result.definition.is_own and result.definition.quantity != "bytes"
+    return result.definition.is_self_reported and result.definition.quantity != "bytes"
 
 
 def top_causes(report: Report) -> list[str]:

@@ -49,7 +49,7 @@ def _samples(report: Report) -> Iterator[str]:
 
     There may be millions of rows, so the parts that rows share are formatted only once.
     """
-    has_own = any(series.definition.is_own for series in report.series)
+    has_own = any(series.definition.is_self_reported for series in report.series)
     definition_columns = ",unit,better,resolution" if has_own else ""
     yield f"test,size,variant,round,metric,value,outlier,sitting{definition_columns}\n"
     order = {variant.name: place for place, variant in enumerate(report.experiment.variants)}
@@ -57,11 +57,11 @@ def _samples(report: Report) -> Iterator[str]:
         starts = [f"{_cell(series.test)},{'' if size is None else size}," for size in series.sizes]
         tails = _definitions(series) if has_own else ["\n"] * len(starts)
         lines = []
-        for (sitting, number), values, kept in zip(
+        for (session, number), values, kept in zip(
             series.rounds, series.values.tolist(), series.kept.tolist(), strict=True
         ):
             middle = f"{_cell(series.variant)},{number},{_cell(series.metric)},"
-            ends = (f",1,{_cell(sitting)}", f",0,{_cell(sitting)}")
+            ends = (f",1,{_cell(session)}", f",0,{_cell(session)}")
             lines += [
                 f"{start}{middle}{value!r}{ends[is_kept]}{tail}"
                 for start, value, is_kept, tail in zip(starts, values, kept, tails, strict=True)
@@ -76,7 +76,7 @@ def _definitions(series: Series) -> list[str]:
     They let `compare` judge a program's own metric from this file alone.
     """
     metric = series.definition
-    if not metric.is_own:
+    if not metric.is_self_reported:
         return [",,,\n"] * len(series.sizes)
     better = ""
     if metric.role != "undefined":

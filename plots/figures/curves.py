@@ -65,7 +65,8 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
     failed = {(failure.case.test, failure.variant) for failure in report.failures}
     notes, pictures = notes_by_test(report), []
     benchmarks = dict.fromkeys(
-        result.test for result in words.worst_first(result for result in report.results if result.definition.is_own)
+        result.test
+        for result in words.worst_first(result for result in report.results if result.definition.is_self_reported)
     )
     left_out = set(list(benchmarks)[MOST_BENCHMARKS:])
     for test in (test for test in report.tests if test.name not in left_out):

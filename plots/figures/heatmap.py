@@ -44,7 +44,7 @@ _LABEL_POINTS = 9.5
 def drawings(report: Report, folder: Path) -> list[Drawing]:
     if not report.compared:
         return []
-    profiled = [result for result in report.results if not result.gates]
+    profiled = [result for result in report.results if not result.is_judged]
     return [
         *_pages(report, report.judged, folder / "heatmap_summary", "Performance"),
         *_pages(report, profiled, folder / "heatmap_profiled", "Profiled time (explains, never gates)"),
@@ -63,7 +63,9 @@ def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) 
         # A row with a note, or whose output differs, must stay ahead of the rows that need no attention.
         order.sort(key=lambda case: case.test not in noted and all(map(_is_quiet, rows[case])))
     columns = list(product(report.compared, words.metrics_of(report, results)))
-    drawn = min(pages, MOST_PAGES_OF_BENCHMARKS) if any(result.definition.is_own for result in results) else pages
+    drawn = (
+        min(pages, MOST_PAGES_OF_BENCHMARKS) if any(result.definition.is_self_reported for result in results) else pages
+    )
     for page in range(drawn):
         cases = order[page * ROWS_PER_PAGE : (page + 1) * ROWS_PER_PAGE]
         title = f"{subject} vs {canvas.shortened(str(report.baseline), 30)} (% change, + is better)"

@@ -49,14 +49,14 @@ class ScriptedEngine:
         return Counter((run.test, run.kind) for run in recording.runs if run.variant == "branch")
 
     def _execute(self, work):
-        for site, rounds in work.items():
-            log = recordings.RunLog(site.store, site.experiment_id, "sitting")
+        for context, rounds in work.items():
+            log = recordings.RunLog(context.store, context.experiment_id, "scripted")
             for planned in rounds:
                 log.add_round([self._run(planned, side) for side in planned.order])
 
     def _run(self, planned, side):
         self.runs_made += 1
-        run = Run(*planned.task.case, side, planned.number, "sitting", planned.kind)
+        run = Run(*planned.task.case, side, planned.number, "scripted", planned.kind)
         if (run.test, run.kind) in self._broken:
             return replace(run, status="missing", reason="It wrote nothing.")
         if run.kind != "bare":

@@ -12,7 +12,7 @@ from pipeline.engine import experiment
 from pipeline.model.runs import Run
 from pipeline.store import recordings
 from tests.support.program import Outcome
-from variants.system.cache import forget_remembered
+from variants.system.cache import reset_caches
 from variants.system.errors import UsageError
 
 CONFIG = '[tests.work]\ncommand = ["{source}/tool.sh"]\n'
@@ -36,9 +36,9 @@ def scripted(*args, cwd, program=sum_of_files):
     ran, stdout, stderr = set(), io.StringIO(), io.StringIO()
 
     def execute(work):
-        for site, rounds in work.items():
-            commits = {side.name: side.commit for side in recordings.load(site.store).experiment.variants}
-            log = recordings.RunLog(site.store, site.experiment_id, "scripted")
+        for context, rounds in work.items():
+            commits = {side.name: side.commit for side in recordings.load(context.store).experiment.variants}
+            log = recordings.RunLog(context.store, context.experiment_id, "scripted")
             for planned in rounds:
                 ran.update(commits[side] for side in planned.order)
                 log.add_round([run for side in planned.order for run in _runs(program, planned, side)])
@@ -50,7 +50,7 @@ def scripted(*args, cwd, program=sum_of_files):
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(stdout), redirect_stderr(stderr):
         patch.setattr(experiment, "open_executor", open_executor)
         patch.chdir(cwd)
-        forget_remembered()
+        reset_caches()
         try:
             flags = cli.parse(list(map(str, args)))
             status = run_perf_compare.COMMANDS[flags.command](flags)

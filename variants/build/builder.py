@@ -312,7 +312,7 @@ class Builder:
         assert self._repository is not None
         deleted = ("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", str(old), new)
         paths = self._recipe.within(self._recipe.paths)
-        return self._recipe.incremental and self._repository.ask(*deleted, "--", *paths) == ""
+        return self._recipe.incremental and self._repository.try_git(*deleted, "--", *paths) == ""
 
     def _slot(self, slot: str) -> Slot:
         name = digest(str(self._repository and self._repository.common_dir), self._recipe.homes, slot)

@@ -45,7 +45,7 @@ class Base:
         if answer := None if offline else fetching.ask_remote(repository, remote, _USUAL_BRANCH):
             default, present = answer
             return usual if present or not default else f"{remote}/{default}"
-        known = repository.ask("symbolic-ref", "--quiet", "--short", f"refs/remotes/{remote}/HEAD")
+        known = repository.try_git("symbolic-ref", "--quiet", "--short", f"refs/remotes/{remote}/HEAD")
         fetched = repository.git("for-each-ref", "--format=%(refname:lstrip=3)", f"{OUR_REFS}/base/{remote}").split()
         likely = (f"{remote}/{name}" for name in _DEFAULT_BRANCHES if repository.commit(f"{remote}/{name}"))
         return known or (fetched[0] if len(fetched) == 1 else next(likely, usual))
@@ -94,7 +94,10 @@ def _trial_merge(repository: Repository, number: int, remote: str, offline: bool
 
 def _checked_out_trial_merge(repository: Repository, head: str) -> str | None:
     """Returns HEAD if it is a pull request's trial merge, as in a CI job, and is `head` or an ancestor of `head`."""
-    if not revisions.checked_out_pr(repository) or repository.ask("merge-base", "--is-ancestor", "HEAD", head) is None:
+    if (
+        not revisions.checked_out_pr(repository)
+        or repository.try_git("merge-base", "--is-ancestor", "HEAD", head) is None
+    ):
         return None
     refs = repository.git("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
     return repository.commit("HEAD") if any(ref.endswith("/merge") for ref in refs.split()) else None
@@ -147,7 +150,7 @@ def _by_other_remotes(
         trusted = ("upstream",) if remote else ("upstream", "origin")
     warnings = []
     for other, tip in _rivals(repository, remote, branch, trusted, is_named=bool(base.name)):
-        nearer = repository.ask("merge-base", head, tip)
+        nearer = repository.try_git("merge-base", head, tip)
         if not nearer or nearer == baseline.commit or not _is_ancestor(repository, baseline.commit, nearer):
             continue
         if other in trusted and (nearer != head or tip == f"{other}/{branch}"):
@@ -182,4 +185,4 @@ def _rivals(
 
 
 def _is_ancestor(repository: Repository, older: str, newer: str) -> bool:
-    return repository.ask("merge-base", "--is-ancestor", older, newer) is not None
+    return repository.try_git("merge-base", "--is-ancestor", older, newer) is not None

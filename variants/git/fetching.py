@@ -82,7 +82,7 @@ def remote_branch(repository: Repository, base: str) -> tuple[str, str] | None:
 
 def ask_remote(repository: Repository, remote: str, *branches: str) -> tuple[str | None, list[str]] | None:
     """Returns the remote's default branch, and which of `branches` it has. Returns None if it cannot be reached."""
-    listing = repository.ask("ls-remote", "--symref", remote, "HEAD", *(f"refs/heads/{name}" for name in branches))
+    listing = repository.try_git("ls-remote", "--symref", remote, "HEAD", *(f"refs/heads/{name}" for name in branches))
     if listing is None:
         return None
     default = re.search(r"^ref: refs/heads/(\S+)\s+HEAD$", listing, re.MULTILINE)
@@ -90,7 +90,7 @@ def ask_remote(repository: Repository, remote: str, *branches: str) -> tuple[str
 
 
 def _count(repository: Repository) -> int:
-    return int(repository.ask("rev-list", "--count", "HEAD", "--branches", "--remotes", "--") or 0)
+    return int(repository.try_git("rev-list", "--count", "HEAD", "--branches", "--remotes", "--") or 0)
 
 
 def _fetch(repository: Repository, *args: str) -> None:

@@ -42,8 +42,8 @@ def line(repository: Repository, start: str, end: str, paths: Sequence[str]) -> 
     At a merge, the line follows the first parent that descends from `start`. The merge commit then stands for all the
     commits that its other parents bring in.
     """
-    if repository.ask("merge-base", "--is-ancestor", start, end) is None:
-        base = repository.ask("merge-base", start, end)
+    if repository.try_git("merge-base", "--is-ancestor", start, end) is None:
+        base = repository.try_git("merge-base", start, end)
         fix = f"Their merge-base is {base[:9]}" if base else "If this clone is shallow, run 'git fetch --unshallow'"
         raise UsageError(
             f"The baseline {start[:9]} is not an ancestor of the branch {end[:9]}, so no commits lie between them. "
@@ -117,7 +117,7 @@ def last_touching(
     return commits
 
 
-def undoers(repository: Repository, suspect: Entry, later: Sequence[Entry], paths: Sequence[str]) -> list[str]:
+def possible_reverts(repository: Repository, suspect: Entry, later: Sequence[Entry], paths: Sequence[str]) -> list[str]:
     """Returns the commits in `later` that may undo `suspect`.
 
     Those whose message says so come first, and then those that take back the most of its lines. Comparing lines also

@@ -98,7 +98,7 @@ class Repository:
         """The environment with which git also reads the objects in `borrowed`."""
         return alternates(*(folder for folder in self.borrowed if folder.is_dir()))
 
-    def ask(self, *args: str) -> str | None:
+    def try_git(self, *args: str) -> str | None:
         """Returns the output of a git command, or None if it fails. This is for commands whose failure is an answer."""
         try:
             return self.git(*args)
@@ -107,7 +107,7 @@ class Repository:
 
     def commit(self, ref: str) -> str | None:
         """Returns the id of the commit that `ref` names, or None if there is none."""
-        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        return self.try_git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
     def entries(self, commit: str, *paths: str) -> list[tuple[str, str, str]]:
         """Returns the mode, the object id and the path of every file and submodule at or below `paths`."""

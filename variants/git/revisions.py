@@ -34,7 +34,7 @@ def resolve(repository: Repository, ref: str, option: str) -> Revision:
 
 
 def branch_name(repository: Repository) -> str:
-    name = repository.ask("symbolic-ref", "--quiet", "--short", "HEAD") or checked_out_pr(repository)
+    name = repository.try_git("symbolic-ref", "--quiet", "--short", "HEAD") or checked_out_pr(repository)
     return name or resolve(repository, "HEAD", "HEAD").commit[:9]
 
 
@@ -92,7 +92,7 @@ def base_tip(repository: Repository, base: str, *, refresh: bool, offline: bool)
             if local:
                 log.warning("Could not refresh %s; using the local copy of it.", base)
     earlier = repository.commit(ours) if offline else None
-    if earlier and not (local and repository.ask("merge-base", earlier, local) == earlier):
+    if earlier and not (local and repository.try_git("merge-base", earlier, local) == earlier):
         return earlier
     if local:
         return local
@@ -126,7 +126,7 @@ def common_ancestor(repository: Repository, head: str, tip: str, base: str, offl
 
 
 def _nearest(repository: Repository, head: str, tip: str) -> str | None:
-    ancestors = (repository.ask("merge-base", "--all", head, tip) or "").split()
+    ancestors = (repository.try_git("merge-base", "--all", head, tip) or "").split()
     if len(ancestors) > 1 and checked_out_pr(repository):
         # HEAD is the host's trial merge of a PR that has since been merged, so both its parents are in the base branch.
         # Prefer the first parent, which is the base branch without the PR.
@@ -143,9 +143,11 @@ def _before_merge(repository: Repository, head: str, tip: str) -> str:
 
 def checked_out_pr(repository: Repository) -> str | None:
     """Returns a name such as 'pr7' if HEAD is detached on a ref of a PR, as actions/checkout leaves it."""
-    if repository.ask("symbolic-ref", "--quiet", "HEAD"):
+    if repository.try_git("symbolic-ref", "--quiet", "HEAD"):
         return None
-    refs = repository.ask("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
+    refs = repository.try_git(
+        "for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull"
+    )
     match = re.search(r"/pull/(\d+)/(?:merge|head)$", refs or "", re.MULTILINE)
     return f"pr{match[1]}" if match else None
 

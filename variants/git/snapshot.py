@@ -106,7 +106,7 @@ def _stage(run: Callable[..., str], root: Path, pathspecs: Sequence[str], with_c
 def _edited_submodules(repository: Repository, paths: Sequence[str], is_supplied: Callable[[str], bool]) -> list[str]:
     if not (repository.root / ".gitmodules").exists():
         return []
-    status = repository.ask("status", "--porcelain=v2", "-z", "--no-renames", "--", *paths) or ""
+    status = repository.try_git("status", "--porcelain=v2", "-z", "--no-renames", "--", *paths) or ""
     rows = (row.split(" ", 8) for row in status.split("\0") if row.startswith("1 "))
     edited = [row[8] for row in rows if row[2].startswith("S") and row[2][2:] != ".." and not is_supplied(row[8])]
     return [f"Edits inside the submodule {path} are not measured. Commit them there first." for path in edited]

@@ -39,14 +39,14 @@ def _export(source: Repository, commit: str, folder: Path, index: Path) -> None:
 def _definition(repository: Repository, tree: Path, path: str) -> tuple[str, str]:
     """Returns a submodule's name and URL. A URL in the user's git configuration overrules that in .gitmodules."""
     modules = ("config", "--file", str(tree / ".gitmodules"))
-    for row in (repository.ask(*modules, "-z", "--get-regexp", r"^submodule\..*\.path$") or "").split("\0"):
+    for row in (repository.try_git(*modules, "-z", "--get-regexp", r"^submodule\..*\.path$") or "").split("\0"):
         key, _, value = row.partition("\n")
         if value == path:
             name = key.removeprefix("submodule.").removesuffix(".path")
             setting = f"submodule.{name}.url"
-            url = repository.ask("config", setting) or repository.ask(*modules, setting) or ""
+            url = repository.try_git("config", setting) or repository.try_git(*modules, setting) or ""
             if url.startswith(("./", "../")):
-                url = _relative_to(repository.ask("remote", "get-url", "origin") or str(repository.root), url)
+                url = _relative_to(repository.try_git("remote", "get-url", "origin") or str(repository.root), url)
             return name, url
     return path, ""
 

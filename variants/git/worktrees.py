@@ -23,7 +23,7 @@ def is_linked(repository: Repository, tree: Path) -> bool:
 
 def filters(repository: Repository) -> list[str]:
     """Returns the user's settings for filters such as git-crypt, changed to find their keys from our worktrees."""
-    listing = repository.ask("config", "-z", "--get-regexp", r"^filter\..*\.(smudge|clean|process)$") or ""
+    listing = repository.try_git("config", "-z", "--get-regexp", r"^filter\..*\.(smudge|clean|process)$") or ""
     rows = (row.partition("\n") for row in listing.split("\0") if row)
     git_dir = shlex.quote(str(repository.git_dir))
     return [f"{key}=export GIT_DIR={git_dir}; {command}" for key, _, command in rows if command]

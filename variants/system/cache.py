@@ -19,7 +19,7 @@ from variants.system.files import MARKER, remove
 log = logging.getLogger(__name__)
 _Arguments = ParamSpec("_Arguments")
 _Value = TypeVar("_Value")
-_forgetters: list[Callable[[], None]] = []
+_cache_clearers: list[Callable[[], None]] = []
 
 
 @dataclass(frozen=True)
@@ -75,19 +75,19 @@ class Workdir:
             yield
 
 
-def remembered(function: Callable[_Arguments, _Value]) -> Callable[_Arguments, _Value]:
+def resettable_cache(function: Callable[_Arguments, _Value]) -> Callable[_Arguments, _Value]:
     """Like `functools.cache`, for a result that holds until a worktree changes commit or the work folder is tidied.
 
-    `forget_remembered` clears all such caches.
+    `reset_caches` clears all such caches.
     """
-    remembering = cache(function)
-    _forgetters.append(remembering.cache_clear)
-    return cast(Callable[_Arguments, _Value], remembering)
+    cached_function = cache(function)
+    _cache_clearers.append(cached_function.cache_clear)
+    return cast(Callable[_Arguments, _Value], cached_function)
 
 
-def forget_remembered() -> None:
-    for forgetter in _forgetters:
-        forgetter()
+def reset_caches() -> None:
+    for clear in _cache_clearers:
+        clear()
 
 
 def cache_home() -> Path:

@@ -12,7 +12,7 @@ from pipeline.analysis.shares import HALF, MOST, UNKNOWN, Share, centre_pct, dif
 from pipeline.analysis.verdicts import stopping
 from pipeline.model.report import Result
 
-MOST_UNDOERS = 3
+MOST_POSSIBLE_REVERTS = 3
 _FAR_MORE = 3 / 2
 _WIDEST_ENDS = 1 / 2
 _MIDDLE = (1 / 4, 3 / 4)

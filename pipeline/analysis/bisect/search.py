@@ -49,7 +49,7 @@ class Search:
     """Measures a pair, and gives the followed cell."""
     side_of: Callable[[str, str], tuple[Commit, Sequence[Commit]] | Unmeasurable]
     """Given two parents of a merge, gives the commit where they forked, and the commits from there to the second."""
-    undoers: Callable[[Commit, Sequence[Commit]], Sequence[Commit]]
+    possible_reverts: Callable[[Commit, Sequence[Commit]], Sequence[Commit]]
     """Given a suspect and the later commits, gives those that undo some of the suspect's edits, the likeliest first."""
     most_later: int
     """The most commits after a suspect that are measured to check that the suspect's change is still there."""
@@ -182,7 +182,7 @@ class Search:
             left = rules.left_after(result, ends, brought)
             return left.low > HALF or left.high < MOST
 
-        candidates = list(self.undoers(suspect, commits[high + 1 :])[: rules.MOST_UNDOERS])
+        candidates = list(self.possible_reverts(suspect, commits[high + 1 :])[: rules.MOST_POSSIBLE_REVERTS])
         if line.overshoots and (peak := _last_peak(searched, ends)) >= high:
             candidates.append(commits[peak + 1])
         for commit in dict.fromkeys(candidates):

@@ -33,7 +33,7 @@ def coverage(recording: Recording, results: Sequence[Result]) -> Iterator[Covera
             continue
         before, after = (_reaches(recording, side.name) for side in (baseline, variant))
         differs = any(
-            result.variant == variant.name and result.gates and result.verdict in ("worse", "better")
+            result.variant == variant.name and result.is_judged and result.verdict in ("worse", "better")
             for result in results
         )
         files = [

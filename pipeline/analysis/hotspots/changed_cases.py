@@ -20,7 +20,7 @@ def changed_quantities(recording: Recording) -> dict[Case, frozenset[Quantity]]:
     task_of = {run.case: run.task_case for run in recording.runs}
     changed: dict[Case, frozenset[Quantity]] = defaultdict(frozenset)
     for result in compare(recording):
-        if result.gates and result.case in task_of and _has_changed(result):
+        if result.is_judged and result.case in task_of and _has_changed(result):
             changed[task_of[result.case]] |= {result.definition.quantity}
     return changed
 

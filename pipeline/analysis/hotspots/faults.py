@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
-from pipeline.model.failures import last_words
+from pipeline.model.failures import error_summary
 from pipeline.model.hotspots import Profile
 from pipeline.model.metrics import PROFILED_TIME
 from pipeline.model.runs import Case, Kind, Recording, Run
@@ -56,7 +56,7 @@ def _disturbance(profiled: Sequence[Run], bare: Sequence[Run]) -> str:
     """Says how the profiled runs differ from the bare ones: by failing, in output, or in time. Empty if they do not."""
     if failed := next((run for run in profiled if run.status in ("failed", "timeout")), None):
         how = "It timed out." if failed.status == "timeout" else f"It {failed.reason.partition('. ')[0].rstrip('.')}."
-        return f"{how} {last_words(failed.stderr)}".strip()
+        return f"{how} {error_summary(failed.stderr)}".strip()
     # One bare run cannot show that the output is the same each time.
     usual = {run.blobs.get("output") for run in bare}
     if len(bare) > 1 and len(usual) == 1 and None not in usual:

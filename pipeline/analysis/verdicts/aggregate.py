@@ -66,7 +66,7 @@ def aggregate(recording: Recording) -> list[Series]:
         [
             _ValueTable(test, variant, metrics[metric], *table)
             for (test, variant), group in grouped.items()
-            for metric, table in _tables(sorted(group, key=lambda run: (run.round, run.sitting)), metrics).items()
+            for metric, table in _tables(sorted(group, key=lambda run: (run.round, run.session)), metrics).items()
         ]
     )
     group_order = {key: place for place, key in enumerate(grouped)}
@@ -82,7 +82,7 @@ def _with_steps(series: Series, grouped: Mapping[tuple[str, str], Sequence[Run]]
 
     Many programs leave trailing zeros out, so the finest step counts: for 1.5 and 1.25, it is 0.01.
     """
-    if not series.definition.is_own:
+    if not series.definition.is_self_reported:
         return series
     finest: dict[Size, float] = {}
     for run in grouped[series.test, series.variant]:
@@ -141,7 +141,7 @@ def _tables(
     rows: dict[str, dict[tuple[str, int], tuple[tuple[Size, ...], tuple[float, ...]]]] = defaultdict(dict)
     points: dict[tuple[str, tuple[str, int]], dict[Size, float]] = defaultdict(dict)
     for run in runs:
-        key = (run.sitting, run.round)
+        key = (run.session, run.round)
         for metric, value in run.values.items():
             points[metric, key][run.size] = value
         if run.curve:

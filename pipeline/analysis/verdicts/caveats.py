@@ -17,17 +17,17 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
     warnings += [*unfinished.warnings(recording), *harnesses.warnings(recording)]
     warnings += main_thread.warnings(results)
     unjudged = [metric for metric in recording.metrics.values() if metric.role == "undefined"]
-    if unlike := [metric.name for metric in unjudged if metric.is_own]:
+    if unlike := [metric.name for metric in unjudged if metric.is_self_reported]:
         warnings.append(
             f"The tests or the sides give {listing(unlike)} different units or directions, so there is no verdict on "
             "that. Give each meaning a name of its own."
         )
-    if undefined := [metric.name for metric in unjudged if not metric.is_own]:
+    if undefined := [metric.name for metric in unjudged if not metric.is_self_reported]:
         warnings.append(
             f"The stored runs do not say whether more or less of {listing(undefined)} is better, so there is no "
             "verdict on that. The values are in samples.csv."
         )
-    measured = {result.metric for result in results if result.gates}
+    measured = {result.metric for result in results if result.is_judged}
     if measured and (absent := [name for name in experiment.plan.gating if name not in measured]):
         warnings.append(
             f"[gate] metrics names {listing(absent)}, which no test gave. They gave {listing(sorted(measured))}."
@@ -35,7 +35,7 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
     if not experiment.finished:
         warnings.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
     if experiment.has_baseline:
-        judged = [result for result in results if result.gates]
+        judged = [result for result in results if result.is_judged]
         warnings += _about_unpaired_runs(recording, judged)
         for variant in experiment.variants[1:]:
             variant_results = [result for result in judged if result.variant == variant.name]

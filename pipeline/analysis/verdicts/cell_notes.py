@@ -30,7 +30,7 @@ def note_of(result: Result, cell: Estimate, judgement: Judgement, drift_note: st
     if judgement.obstacle == "drift":
         return drift_note
     if judgement.obstacle == "rounding":
-        if result.definition.is_own:
+        if result.definition.is_self_reported:
             return "the program prints too few digits to tell"
         return "the source rounds its values too coarsely to tell"
     if judgement.spikes:

@@ -126,5 +126,9 @@ def _stands_out(
         errors.append(max((logs @ weights).var(ddof=1), expected) / len(complete_runs))
         counts.append(len(complete_runs))
     excess = means[1] - means[0]
-    freedom = sum(errors) ** 2 / sum(error**2 / (count - 1) for error, count in zip(errors, counts, strict=True))
-    return bool(excess > threshold and stdtr(freedom + _BORROWED_FREEDOM, -excess / math.sqrt(sum(errors))) < tail)
+    degrees_of_freedom = sum(errors) ** 2 / sum(
+        error**2 / (count - 1) for error, count in zip(errors, counts, strict=True)
+    )
+    return bool(
+        excess > threshold and stdtr(degrees_of_freedom + _BORROWED_FREEDOM, -excess / math.sqrt(sum(errors))) < tail
+    )

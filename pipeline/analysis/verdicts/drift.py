@@ -9,10 +9,11 @@ The evidence comes from calibrations. A calibration is the time of a short, fixe
 """
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean, median, variance
+from statistics import fmean, median
 from typing import Literal, NamedTuple
 
 from pipeline.analysis.verdicts.estimate import Estimate
@@ -66,8 +67,8 @@ class _Conditions:
     def speed(self) -> tuple[float, float]:
         """Returns the mean logarithm of the calibrations' CPU time, and the squared standard error of that mean."""
         times = [math.log(calibration.cpu_s) for calibration in self.calibrations]
-        spread = variance(times) if len(times) >= _FEWEST_CALIBRATIONS else _ORDINARY_VARIANCE
-        return fmean(times), spread / len(times)
+        variance = statistics.variance(times) if len(times) >= _FEWEST_CALIBRATIONS else _ORDINARY_VARIANCE
+        return fmean(times), variance / len(times)
 
     def queueing(self) -> Range:
         """Returns by how much waiting for a free CPU lengthened the side's wall time.
@@ -107,23 +108,23 @@ class Drift:
         self._calibrations: dict[tuple[str, str], set[Calibration]] = defaultdict(set)
         for run in recording.runs:
             if run.calibration and run.calibration.cpu_s > 0:
-                self._calibrations[run.variant, run.sitting].add(run.calibration)
+                self._calibrations[run.variant, run.session].add(run.calibration)
             if run.kind == "bare" and run.status == "ok":
                 self._tasks[run.case] = run.task_case
                 if run.values.get("wall_s"):
                     self._runs[run.task_case, run.variant].append(run)
 
     def allowed_for(
-        self, cell: Estimate, case: Case, metric: Metric, sittings: Mapping[str, set[str]]
+        self, cell: Estimate, case: Case, metric: Metric, sessions: Mapping[str, set[str]]
     ) -> tuple[Estimate, DriftCause | None]:
         """Returns the estimate with its range of drift, and the cause that adds the most to that range.
 
-        `sittings` gives the sittings in which each of the two sides was measured, the baseline first. Differences,
+        `sessions` gives the sessions in which each of the two sides was measured, the baseline first. Differences,
         counts and amounts of memory are returned unchanged, with no cause.
         """
         if cell.unit or _is_count(cell, metric) or metric.quantity == "bytes":
             return cell, None
-        before, after = (self._conditions(case, side, side_sittings) for side, side_sittings in sittings.items())
+        before, after = (self._conditions(case, side, side_sessions) for side, side_sessions in sessions.items())
         cpu_share = max(before.cpu_share, after.cpu_share) if metric.name == "wall_s" else 1.0
         parts: dict[DriftCause, Range] = {}
         if metric.role == "judged":
@@ -149,15 +150,15 @@ class Drift:
         cell = replace(
             cell,
             drift=(low, high) if metric.lower_is_better else (-high, -low),
-            spread=cell.spread + extra,
-            spread_without_spikes=cell.spread_without_spikes + extra,
+            variance=cell.variance + extra,
+            variance_without_spikes=cell.variance_without_spikes + extra,
         )
         return cell, max(parts, key=lambda cause: max(map(abs, parts[cause])))
 
-    def _conditions(self, case: Case, side: str, sittings: set[str]) -> _Conditions:
-        runs = [run for run in self._runs[self._tasks.get(case, case), side] if run.sitting in sittings]
+    def _conditions(self, case: Case, side: str, sessions: set[str]) -> _Conditions:
+        runs = [run for run in self._runs[self._tasks.get(case, case), side] if run.session in sessions]
         return _Conditions(
-            runs, [calibration for sitting in sittings for calibration in self._calibrations[side, sitting]]
+            runs, [calibration for session in sessions for calibration in self._calibrations[side, session]]
         )
 
 
@@ -168,7 +169,7 @@ def _is_count(cell: Estimate, metric: Metric) -> bool:
     value is taken for a count only if it has no unit, or is printed with many digits.
     """
     is_constant = len(set(cell.baseline)) == len(set(cell.variant)) == 1
-    return metric.is_own and is_constant and (not metric.unit or cell.bias < _FINE_ROUNDING)
+    return metric.is_self_reported and is_constant and (not metric.unit or cell.bias < _FINE_ROUNDING)
 
 
 def _cpu_share(run: Run) -> float:

@@ -1,19 +1,20 @@
 """Estimates one cell's change and its standard error, from trimmed means of logarithms. docs/statistics.md says why."""
 
 import math
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, median, variance
+from statistics import fmean, median
 from typing import NamedTuple
 
 ByRound = Mapping[tuple[str, int], float]
-"""One side's values, by sitting and round."""
+"""One side's values, by session and round."""
 # The fewest runs for an estimate. Two would leave one degree of freedom, which makes any interval uselessly wide.
 FEWEST_RUNS = 3
 # The next three constants are tuned. benchmarks/constants.py shows how each affects the error rates in simulations.
 TRIMMED_SHARE = 0.2
 """The share of the values that trimming removes at each end: of five, the lowest and the highest."""
-LEAST_SPREAD = 0.002**2
+LEAST_VARIANCE = 0.002**2
 """The smallest variance that is assumed, even if the few values at hand happen to be equal."""
 SPIKY = 15
 """The most variance that is taken for ordinary noise, in squared median absolute deviations.
@@ -24,21 +25,21 @@ Any more is attributed to spikes, which are rounds far from the typical one. Nor
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """The change in one cell, and how uncertain it is. The squared standard error of `centre` is `spread * scale`."""
+    """The change in one cell, and its uncertainty. The squared standard error of `centre` is `variance * scale`."""
 
     centre: float
     """The estimated change, as the logarithm of variant over baseline."""
-    spread: float
+    variance: float
     """The variance of one round's log ratio, which does not shrink with more rounds."""
-    spread_without_spikes: float
+    variance_without_spikes: float
     """The same variance without the effect of spikes, which are rounds far from the typical one.
 
-    It is less than `spread` where most rounds agree, but there are more spikes than the trimming removes.
+    It is less than `variance` where most rounds agree, but there are more spikes than the trimming removes.
     """
     scale: float
     """One over the number of values that the trimming keeps."""
-    freedom: float
-    """The degrees of freedom of `spread`."""
+    degrees_of_freedom: float
+    """The degrees of freedom of `variance`."""
     runs: int
     paired: bool
     """Whether the sides were compared round by round."""
@@ -53,7 +54,7 @@ class Estimate:
     Otherwise `centre` is not a logarithm, but the difference of the means divided by this value.
     """
     rounding: float = 0.0
-    """The part of `spread` that is due to the few digits that the program printed, and not to the machine."""
+    """The part of `variance` that is due to the few digits that the program printed, and not to the machine."""
     drift: tuple[float, float] = (0.0, 0.0)
     """The least and the most of `centre` that may be due to a change in the machine. The range includes zero."""
     understatement: float = 1.0
@@ -86,27 +87,37 @@ def estimate(
     # Rounded readings can tie by chance, but rounding still adds variance: a twelfth of a squared step on each side.
     sides = list(zip(steps, (baseline.values(), variant.values()), strict=True))
     rounding = sum((step / min(values)) ** 2 / 12 for step, values in sides if step)
-    floor = max(LEAST_SPREAD, (resolution / least) ** 2 / 6, rounding)
+    floor = max(LEAST_VARIANCE, (resolution / least) ** 2 / 6, rounding)
     old, new, paired = _matched(baseline, variant)
     before, after = list(map(math.log, old)), list(map(math.log, new))
     runs = min(len(before), len(after))
     bias = sum(max(step, resolution) / 2 / median(values) for step, values in sides)
     if paired:
         ratios = _trimmed([b - a for a, b in zip(before, after, strict=True)], floor)
-        centre, spread, spread_without_spikes = ratios.mean, ratios.spread, ratios.spread_without_spikes
+        centre, variance, variance_without_spikes = ratios.mean, ratios.variance, ratios.variance_without_spikes
         scale = 1 / ratios.kept
-        freedom: float = ratios.kept - 1
+        degrees_of_freedom: float = ratios.kept - 1
     else:
         # Yuen's test: each side is trimmed by itself, and the degrees of freedom are Welch's.
         a, b = _trimmed(before, floor / 2), _trimmed(after, floor / 2)
-        error_a, error_b = a.spread / a.kept, b.spread / b.kept
-        freedom = (error_a + error_b) ** 2 / (error_a**2 / (a.kept - 1) + error_b**2 / (b.kept - 1))
+        error_a, error_b = a.variance / a.kept, b.variance / b.kept
+        degrees_of_freedom = (error_a + error_b) ** 2 / (error_a**2 / (a.kept - 1) + error_b**2 / (b.kept - 1))
         scale = (1 / a.kept + 1 / b.kept) / 2
         centre = b.mean - a.mean
-        spread = (error_a + error_b) / scale
-        spread_without_spikes = min(spread, a.spread_without_spikes + b.spread_without_spikes)
+        variance = (error_a + error_b) / scale
+        variance_without_spikes = min(variance, a.variance_without_spikes + b.variance_without_spikes)
     return Estimate(
-        centre, spread, spread_without_spikes, scale, freedom, runs, paired, old, new, bias, rounding=rounding
+        centre,
+        variance,
+        variance_without_spikes,
+        scale,
+        degrees_of_freedom,
+        runs,
+        paired,
+        old,
+        new,
+        bias,
+        rounding=rounding,
     )
 
 
@@ -121,17 +132,17 @@ def estimate_difference(baseline: ByRound, variant: ByRound, steps: tuple[float,
     # The change is expressed in multiples of the baseline's mean. If that mean is zero, the change is divided by its
     # own size, which gives 100%. So a real change from zero counts as beyond the threshold.
     unit = abs(fmean(old)) or abs(change) or max(map(abs, (*old, *new, *steps))) or 1.0
-    floor = max(LEAST_SPREAD, sum((step / unit) ** 2 / 12 for step in steps))
+    floor = max(LEAST_VARIANCE, sum((step / unit) ** 2 / 12 for step in steps))
     if paired:
-        spread = max(variance([(b - a) / unit for a, b in zip(old, new, strict=True)]), floor)
-        scale, freedom = 1 / len(old), len(old) - 1.0
+        variance = max(statistics.variance([(b - a) / unit for a, b in zip(old, new, strict=True)]), floor)
+        scale, degrees_of_freedom = 1 / len(old), len(old) - 1.0
     else:
-        errors = [max(variance(side) / unit**2, floor / 2) / len(side) for side in (old, new)]
+        errors = [max(statistics.variance(side) / unit**2, floor / 2) / len(side) for side in (old, new)]
         scale = (1 / len(old) + 1 / len(new)) / 2
-        spread = sum(errors) / scale
-        freedom = sum(errors) ** 2 / (errors[0] ** 2 / (len(old) - 1) + errors[1] ** 2 / (len(new) - 1))
+        variance = sum(errors) / scale
+        degrees_of_freedom = sum(errors) ** 2 / (errors[0] ** 2 / (len(old) - 1) + errors[1] ** 2 / (len(new) - 1))
     runs, bias = min(len(old), len(new)), sum(steps) / 2 / unit
-    return Estimate(change / unit, spread, spread, scale, freedom, runs, paired, old, new, bias, unit)
+    return Estimate(change / unit, variance, variance, scale, degrees_of_freedom, runs, paired, old, new, bias, unit)
 
 
 def _matched(baseline: ByRound, variant: ByRound) -> tuple[list[float], list[float], bool]:
@@ -153,9 +164,9 @@ def kept_of(runs: int) -> int:
 
 class _Trimmed(NamedTuple):
     mean: float
-    spread: float
+    variance: float
     """The winsorised variance, as Yuen scales it."""
-    spread_without_spikes: float
+    variance_without_spikes: float
     kept: int
 
 
@@ -166,7 +177,7 @@ def _trimmed(values: list[float], floor: float) -> _Trimmed:
     middle = sorted(values)[cut : cut + kept]
     winsorised = [middle[0]] * cut + middle + [middle[-1]] * cut
     mean = sum(winsorised) / len(winsorised)
-    spread = max(sum((value - mean) ** 2 for value in winsorised) / (kept - 1), floor)
+    variance = max(sum((value - mean) ** 2 for value in winsorised) / (kept - 1), floor)
     centre = median(middle)
-    spread_without_spikes = SPIKY * median([abs(value - centre) for value in values]) ** 2
-    return _Trimmed(sum(middle) / kept, spread, max(min(spread, spread_without_spikes), floor), kept)
+    variance_without_spikes = SPIKY * median([abs(value - centre) for value in values]) ** 2
+    return _Trimmed(sum(middle) / kept, variance, max(min(variance, variance_without_spikes), floor), kept)

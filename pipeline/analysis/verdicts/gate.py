@@ -13,7 +13,9 @@ def tripped(report: Report, fail_on: Collection[Condition]) -> list[Condition]:
     """
     counted = [result for result in report.results if result.counts]
     compared = {
-        result.variant for result in report.results if result.has_change and result.gates and not result.is_only_shown
+        result.variant
+        for result in report.results
+        if result.has_change and result.is_judged and not result.is_only_shown
     }
     is_lost = any(result.verdict == "missing" and result.baseline is not None for result in counted)
     holds: dict[Condition, bool] = {

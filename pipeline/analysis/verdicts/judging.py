@@ -15,7 +15,7 @@ from statistics import median
 from typing import Literal
 
 from pipeline.analysis.verdicts import spikes
-from pipeline.analysis.verdicts.estimate import LEAST_SPREAD, Estimate, kept_of
+from pipeline.analysis.verdicts.estimate import LEAST_VARIANCE, Estimate, kept_of
 from pipeline.analysis.verdicts.spikes import Spikes
 
 # The next five constants are tuned. benchmarks/constants.py shows how each affects the error rates in simulations.
@@ -93,9 +93,9 @@ class Rules:
 
 @dataclass(frozen=True, slots=True)
 class Noise:
-    """A cell's spread after borrowing from the other cells."""
+    """A cell's variance after borrowing from the other cells."""
 
-    spread: float
+    variance: float
     borrowed: float
     """The degrees of freedom that the borrowing adds."""
 
@@ -133,13 +133,13 @@ def judge_all(cells: Sequence[Estimate], rules: Sequence[Rules]) -> list[Judgeme
     """
     # A cell lends its variance without the part due to rounding: how coarsely one number is printed says nothing about
     # the noise of another.
-    lent = [max(cell.spread - cell.rounding, LEAST_SPREAD) for cell in cells]
+    lent = [max(cell.variance - cell.rounding, LEAST_VARIANCE) for cell in cells]
     cap = WILD * median(lent)
     # The noise is estimated twice. `usual` is for intervals: the lent variances are capped, so that one very noisy cell
     # does not widen all the others. `cautious` is for declaring a change: they are not capped, because where some tests
     # are noisy, a cell that looks quiet may be a noisy one that was lucky.
-    usual = _borrow(cells, [min(spread, cap) for spread in lent])
-    cautious = _borrow(cells, [min(cell.spread_without_spikes, lent[index]) for index, cell in enumerate(cells)])
+    usual = _borrow(cells, [min(variance, cap) for variance in lent])
+    cautious = _borrow(cells, [min(cell.variance_without_spikes, lent[index]) for index, cell in enumerate(cells)])
     trimmed = [_judge(*parts) for parts in zip(cells, usual, cautious, rules, strict=True)]
     return [_with_spikes(*parts) for parts in zip(trimmed, cells, rules, strict=True)]
 
@@ -149,7 +149,7 @@ def judge_difference(cell: Estimate, rules: Rules) -> Judgement:
 
     It borrows nothing: near zero, a variance in fractions of the baseline says nothing about that of another cell.
     """
-    noise = Noise(cell.spread, 0)
+    noise = Noise(cell.variance, 0)
     return _judge(cell, noise, noise, replace(rules, of_differences=True))
 
 
@@ -160,18 +160,24 @@ def _borrow(cells: Sequence[Estimate], lent: Sequence[float]) -> list[Noise]:
     only ever raises a variance, so a noisy test gains nothing from quiet neighbours.
     """
     if len(cells) < 2:
-        return [Noise(cell.spread, 0) for cell in cells]
-    total, freedom = sum(lent), sum(cell.freedom for cell in cells)
+        return [Noise(cell.variance, 0) for cell in cells]
+    total, degrees_of_freedom = sum(lent), sum(cell.degrees_of_freedom for cell in cells)
     noises = []
     for cell, lent_by_cell in zip(cells, lent, strict=True):
         others = max(total - lent_by_cell, 0) / (len(cells) - 1)
-        borrowed = min(MOST_BORROWED_FREEDOM, (freedom - cell.freedom) * BORROWED_SHARE)
-        if cell.spread > others:
+        borrowed = min(MOST_BORROWED_FREEDOM, (degrees_of_freedom - cell.degrees_of_freedom) * BORROWED_SHARE)
+        if cell.variance > others:
             # A cell that is noisier than the others keeps its variance. The noisier it is, the fewer degrees of freedom
             # it gains from them.
-            noises.append(Noise(cell.spread, borrowed * math.sqrt(others / cell.spread)))
+            noises.append(Noise(cell.variance, borrowed * math.sqrt(others / cell.variance)))
         else:
-            noises.append(Noise((borrowed * others + cell.freedom * cell.spread) / (borrowed + cell.freedom), borrowed))
+            noises.append(
+                Noise(
+                    (borrowed * others + cell.degrees_of_freedom * cell.variance)
+                    / (borrowed + cell.degrees_of_freedom),
+                    borrowed,
+                )
+            )
     return noises
 
 
@@ -184,9 +190,9 @@ def _judge(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> Judge
 
     The interval uses the `usual` noise, and the test against zero the `cautious` one.
     """
-    margin = max(_margin(usual, cell.scale, cell.freedom, rules.tail_of_interval), cell.bias)
-    needed = max(_margin_to_differ(cell, cautious, cell.scale, cell.freedom, rules), margin)
-    detectable = needed + _margin(usual, cell.scale, cell.freedom, 1 - _POWER) + max(map(abs, cell.drift))
+    margin = max(_margin(usual, cell.scale, cell.degrees_of_freedom, rules.tail_of_interval), cell.bias)
+    needed = max(_margin_to_differ(cell, cautious, cell.scale, cell.degrees_of_freedom, rules), margin)
+    detectable = needed + _margin(usual, cell.scale, cell.degrees_of_freedom, 1 - _POWER) + max(map(abs, cell.drift))
     unknown = Judgement("unknown", cell.centre, cell.interval(margin), detectable)
     change = cell.certain_part
     if rules.is_beyond(change):
@@ -216,9 +222,11 @@ def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgemen
     direction: Literal["up", "down"] = "up" if seen.mean > 0 else "down"
     if judgement.direction == direction:
         return replace(judgement, spikes=seen) if seen.count >= 2 else judgement
-    if spikes.may_be_shown(cell, threshold) and spikes.evidence(cell, seen.mean) * rules.spike_rate / 2 >= 1:
+    if spikes.may_have_spikes(cell, threshold) and spikes.evidence(cell, seen.mean) * rules.spike_rate / 2 >= 1:
         means = spikes.of_the_means(cell)
-        margin = max(_margin(Noise(means.spread, 0), means.scale, means.freedom, rules.tail_of_interval), cell.bias)
+        margin = max(
+            _margin(Noise(means.variance, 0), means.scale, means.degrees_of_freedom, rules.tail_of_interval), cell.bias
+        )
         if margin < abs(means.certain_part) and (rules.is_beyond(means.certain_part) or not any(cell.drift)):
             interval = means.interval(margin)
             return Judgement(direction, means.centre, interval, judgement.detectable, None, seen, is_of_means=True)
@@ -243,18 +251,18 @@ def _room(cell: Estimate, rules: Rules) -> float:
     return min(high / cell.understatement - most, least - low / cell.understatement)
 
 
-def _margin(noise: Noise, scale: float, freedom: float, tail: float) -> float:
+def _margin(noise: Noise, scale: float, degrees_of_freedom: float, tail: float) -> float:
     """Returns the margin of error: the standard error times Student's t for that one-sided tail."""
-    return math.sqrt(noise.spread * scale) * _quantile(tail, freedom + noise.borrowed)
+    return math.sqrt(noise.variance * scale) * _quantile(tail, degrees_of_freedom + noise.borrowed)
 
 
-def _margin_to_differ(cell: Estimate, cautious: Noise, scale: float, freedom: float, rules: Rules) -> float:
+def _margin_to_differ(cell: Estimate, cautious: Noise, scale: float, degrees_of_freedom: float, rules: Rules) -> float:
     """Returns how far from zero a change must be to count as real.
 
     Two tests share the false-alarm rate, one with borrowed noise and one without. Passing either is enough.
     """
-    alone = _margin(Noise(cell.spread, 0), scale, freedom, UNBORROWED_SHARE * rules.tail_to_differ)
-    return min(alone, _margin(cautious, scale, freedom, (1 - UNBORROWED_SHARE) * rules.tail_to_differ))
+    alone = _margin(Noise(cell.variance, 0), scale, degrees_of_freedom, UNBORROWED_SHARE * rules.tail_to_differ)
+    return min(alone, _margin(cautious, scale, degrees_of_freedom, (1 - UNBORROWED_SHARE) * rules.tail_to_differ))
 
 
 def _runs_needed(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> int:
@@ -263,22 +271,22 @@ def _runs_needed(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) ->
     for runs in _ADVICE_STEPS:
         if runs > cell.runs:
             kept = kept_of(runs)
-            freedom = (kept - 1) * (1 if cell.paired else 2)
+            degrees_of_freedom = (kept - 1) * (1 if cell.paired else 2)
             if rules.is_beyond(cell.certain_part):
-                if _margin_to_differ(cell, cautious, 1 / kept, freedom, later) < abs(cell.certain_part):
+                if _margin_to_differ(cell, cautious, 1 / kept, degrees_of_freedom, later) < abs(cell.certain_part):
                     return runs
-            elif _margin(usual, 1 / kept, freedom, later.tail_of_interval) < _room(cell, rules):
+            elif _margin(usual, 1 / kept, degrees_of_freedom, later.tail_of_interval) < _room(cell, rules):
                 return runs
     return max(_ADVICE_STEPS[-1], 2 * cell.runs)
 
 
-def _quantile(tail: float, freedom: float) -> float:
+def _quantile(tail: float, degrees_of_freedom: float) -> float:
     """Returns Student's t. The degrees of freedom are rounded down to a tenth, so that cells share cached values."""
-    return _student(tail, math.floor(freedom * 10 + 1e-9) / 10)
+    return _student(tail, math.floor(degrees_of_freedom * 10 + 1e-9) / 10)
 
 
 @lru_cache(maxsize=1 << 16)
-def _student(tail: float, freedom: float) -> float:
+def _student(tail: float, degrees_of_freedom: float) -> float:
     from scipy.special import stdtrit
 
-    return -float(stdtrit(freedom, tail))
+    return -float(stdtrit(degrees_of_freedom, tail))

@@ -16,7 +16,7 @@ from pipeline.analysis.verdicts.estimate import FEWEST_RUNS, ByRound, Estimate, 
 from pipeline.analysis.verdicts.harnesses import without_harness_times
 from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all, judge_difference
 from pipeline.analysis.verdicts.main_thread import without_moved_work
-from pipeline.analysis.verdicts.spikes import may_be_shown
+from pipeline.analysis.verdicts.spikes import may_have_spikes
 from pipeline.analysis.verdicts.twins import aligned, without_unlike_twins
 from pipeline.analysis.verdicts.unfinished import without_false_gains
 from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, Pairing
@@ -49,8 +49,8 @@ class _Sample:
     """The factor by which lockstep lengthened the side's times, as the trial found it."""
 
     @property
-    def sittings(self) -> set[str]:
-        return {sitting for sitting, _ in self.by_round}
+    def sessions(self) -> set[str]:
+        return {session for session, _ in self.by_round}
 
 
 def compare(
@@ -78,8 +78,8 @@ def compare(
             # Making a Drift takes a pass over all runs, which most reports can do without.
             drift = drift or Drift(recording)
             baseline = recording.experiment.variants[0].name
-            sittings = {name: sides[result.case, name, result.metric].sittings for name in (baseline, result.variant)}
-            cell, cause = drift.allowed_for(cell, result.case, result.definition, sittings)
+            sessions = {name: sides[result.case, name, result.metric].sessions for name in (baseline, result.variant)}
+            cell, cause = drift.allowed_for(cell, result.case, result.definition, sessions)
             drift_notes[index] = about_drift(cause, recording.experiment) if cause else ""
         if cell:
             groups[result.metric, _is_steadied(result, cell)][index] = cell
@@ -89,7 +89,7 @@ def compare(
     estimated = [(results[index], cell) for cells in groups.values() for index, cell in cells.items()]
     cells_by_role = Counter(result.definition.role for result, _ in estimated)
     spiky_cells = sum(
-        result.gates and not cell.unit and may_be_shown(cell, _threshold(result)) for result, cell in estimated
+        result.is_judged and not cell.unit and may_have_spikes(cell, _threshold(result)) for result, cell in estimated
     )
     for (metric, _), cells in groups.items():
         role = recording.metrics[metric].role
@@ -153,7 +153,7 @@ def _sides(recording: Recording, all_series: Sequence[Series]) -> dict[_Key, _Sa
         if run.growth:
             growths[run.case, run.variant] = min(geometric_mean(run.growth), MOST_GROWTH)
         if run.pairing == "lockstep":
-            lockstep_rounds[run.case, run.variant].add((run.sitting, run.round))
+            lockstep_rounds[run.case, run.variant].add((run.session, run.round))
     sides = {}
     for series in all_series:
         if not series.definition.is_compared:
@@ -222,7 +222,9 @@ def _metrics_by_case(
     metrics_of: dict[Case, set[str]] = defaultdict(set)
     for case, _, metric in sides:
         metrics_of[case].add(metric)
-    timed = {name for name, metric in recording.metrics.items() if metric.role == "judged" and not metric.is_own}
+    timed = {
+        name for name, metric in recording.metrics.items() if metric.role == "judged" and not metric.is_self_reported
+    }
     usual = Counter(filter(None, (frozenset(metrics & timed) for metrics in metrics_of.values())))
     columns = usual.most_common(1)[0][0] if usual else ["wall_s"]
     first_metric_of = {run.task_case: run.metrics[0].name for run in recording.runs if run.metrics}
@@ -262,8 +264,8 @@ def _cell(
     if common:
         pairing = "lockstep" if common <= after.in_lockstep else "sequential"
     result = replace(result, verdict="inconclusive", pairing=pairing, lengthened=lengthened)
-    is_own = blank.definition.is_own
-    if before.shown <= 0 and not is_own:
+    is_self_reported = blank.definition.is_self_reported
+    if before.shown <= 0 and not is_self_reported:
         return replace(result, note="the baseline is zero, so there is no ratio"), None
     if before.shown or not after.shown:
         result = replace(result, change_pct=(after.shown - before.shown) / (abs(before.shown) or 1) * 100)
@@ -271,7 +273,7 @@ def _cell(
         note = f"a verdict takes at least {FEWEST_RUNS} iterations, and usually 5"
         return replace(result, runs_needed=5, note=note), None
     cell = estimate(before.by_round, after.by_round, blank.definition.resolution, (before.step, after.step))
-    if cell is None and is_own:
+    if cell is None and is_self_reported:
         cell = estimate_difference(before.by_round, after.by_round, (before.step, after.step))
     if cell is None:
         return replace(result, note="some values are zero, so there is no ratio"), None
@@ -323,7 +325,7 @@ def _judged(result: Result, cell: Estimate, judgement: Judgement, drift_note: st
         runs_needed=judgement.runs_needed,
         note=note_of(result, cell, judgement, drift_note),
         obstacle=judgement.obstacle,
-        error=math.sqrt(cell.spread * cell.scale),
+        error=math.sqrt(cell.variance * cell.scale),
         spiky=bool(judgement.spikes),
         by_round_pct=percent(cell.centre) if cell.paired and medians_mislead else None,
     )
@@ -337,7 +339,7 @@ def _without_coarse_rates(results: list[Result]) -> list[Result]:
     informative = {
         (result.case, result.metric)
         for result in results
-        if not (result.obstacle == "rounding" and result.definition.is_own)
+        if not (result.obstacle == "rounding" and result.definition.is_self_reported)
     }
     return [
         result for result in results if not result.definition.follows or (result.case, result.metric) in informative

@@ -5,7 +5,7 @@ That points to the machine or the test definitions, not the branch.
 
 from collections import Counter, defaultdict
 
-from pipeline.model.failures import last_words, signature
+from pipeline.model.failures import error_summary, signature
 from pipeline.model.runs import Case, Recording
 
 
@@ -21,7 +21,7 @@ def set_up_fault(recording: Recording) -> str:
     differ = any(len(set(by_side.values())) > 1 for by_side in said.values())
     if differ or all(set(by_side) != sides for by_side in said.values()):
         return ""
-    ((words, reason), _), *_ = Counter((last_words(run.stderr), run.reason) for run in runs).most_common()
+    ((words, reason), _), *_ = Counter((error_summary(run.stderr), run.reason) for run in runs).most_common()
     cause = f'The likely cause: "{words}" The test {reason}' if words else f"A test printed nothing, and {reason}"
     return (
         "Every test failed on all sides alike, so the set-up is at fault: this machine, or the definition of the "

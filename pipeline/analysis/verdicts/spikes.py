@@ -4,10 +4,11 @@ docs/statistics.md has the method.
 """
 
 import math
+import statistics
 from dataclasses import dataclass, replace
-from statistics import fmean, variance
+from statistics import fmean
 
-from pipeline.analysis.verdicts.estimate import LEAST_SPREAD, Estimate
+from pipeline.analysis.verdicts.estimate import LEAST_VARIANCE, Estimate
 
 # The bets that `evidence` places. Each has a starting stake, and the share of the largest ratios that it expects to
 # point in the same direction. The first is tuned so that nine spikes are enough for a single cell. The second is for a
@@ -34,13 +35,13 @@ def spikes_of(cell: Estimate, threshold: float) -> Spikes | None:
     mean = math.log(fmean(cell.variant) / fmean(cell.baseline))
     if abs(mean - cell.centre) <= threshold:
         return None
-    far = max(2 * threshold, FAR_DEVIATIONS * math.sqrt(cell.spread_without_spikes))
+    far = max(2 * threshold, FAR_DEVIATIONS * math.sqrt(cell.variance_without_spikes))
     offsets = [(ratio - cell.centre) * math.copysign(1, mean - cell.centre) for ratio in _ratios(cell)]
     towards = sum(offset > far for offset in offsets)
     return Spikes(mean, towards - sum(offset < -far for offset in offsets)) if towards else None
 
 
-def may_be_shown(cell: Estimate, threshold: float) -> bool:
+def may_have_spikes(cell: Estimate, threshold: float) -> bool:
     """Returns whether enough rounds have a large ratio for `evidence` to be worth testing.
 
     This ignores the ratios' signs, which are all that the test uses, so choosing cells by it adds no false alarms.
@@ -67,8 +68,10 @@ def of_the_means(cell: Estimate) -> Estimate:
     """Returns the estimate for the ratio of the plain, untrimmed means, with its error by the delta method."""
     old, new = fmean(cell.baseline), fmean(cell.variant)
     parts = [b / new - a / old for a, b in zip(cell.baseline, cell.variant, strict=False)]
-    spread = max(variance(parts), LEAST_SPREAD)
-    return replace(cell, centre=math.log(new / old), spread=spread, scale=1 / len(parts), freedom=len(parts) - 1)
+    variance = max(statistics.variance(parts), LEAST_VARIANCE)
+    return replace(
+        cell, centre=math.log(new / old), variance=variance, scale=1 / len(parts), degrees_of_freedom=len(parts) - 1
+    )
 
 
 def _ratios(cell: Estimate) -> list[float]:

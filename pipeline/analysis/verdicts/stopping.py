@@ -71,13 +71,13 @@ def next_rounds(
 def worth_explaining(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
     """Returns the tasks in which a metric with the role `judged` got better or worse."""
     return _tasks_of(
-        runs, {result.case for result in results if result.gates and result.verdict in ("better", "worse")}
+        runs, {result.case for result in results if result.is_judged and result.verdict in ("better", "worse")}
     )
 
 
 def not_shown_unchanged(runs: Sequence[Run], results: Iterable[Result]) -> set[Case]:
     """Returns the tasks in which a metric with the role `judged` has any verdict other than `same`."""
-    return _tasks_of(runs, {result.case for result in results if result.gates and result.verdict != "same"})
+    return _tasks_of(runs, {result.case for result in results if result.is_judged and result.verdict != "same"})
 
 
 def _tasks_of(runs: Iterable[Run], cases: set[Case]) -> set[Case]:

@@ -22,7 +22,7 @@ def without_false_gains(recording: Recording, results: list[Result]) -> list[Res
 
     def checked(result: Result) -> Result:
         before, after = runs[result.case, baseline], runs[result.case, result.variant]
-        if result.verdict not in ("better", "same") or result.definition.is_own or not (before and after):
+        if result.verdict not in ("better", "same") or result.definition.is_self_reported or not (before and after):
             return result
         if _killed(after) and (result.verdict == "better" or not _killed(before)):
             note = f"{result.variant} left work unfinished, which is not counted"

@@ -16,7 +16,7 @@ from pipeline.commands.shared.sides import SideSpec
 from pipeline.engine.commit_builder import CommitBuilder, in_one_line
 from pipeline.engine.commit_measurer import CommitMeasurer, MeasuredPair
 from pipeline.engine.commit_worktrees import Checkout, KeptWorktrees
-from pipeline.engine.experiment import holding, refuse_if_unmatched
+from pipeline.engine.experiment import locked_workdir, refuse_if_unmatched
 from pipeline.model.commits import PairResult, TaskSeries
 from pipeline.model.failures import failure_of
 from pipeline.model.report import Result
@@ -36,7 +36,7 @@ class Prober:
         ends = [_checkout_of_end(side, request) for side in request.sides]
         worktrees = KeptWorktrees(request.builder, {end.revision.commit: end for end in ends})
         builder = CommitBuilder(worktrees, request.options.cmake_args)
-        with holding(request.project.workdir):
+        with locked_workdir(request.project.workdir):
             conditions = replace(request.conditions, reference=builder.build(ends[0].revision.commit))
         tests = {test.name: test for test in request.tests}
         self._measurer = CommitMeasurer(
@@ -92,7 +92,7 @@ class Prober:
     def _measure(self, group: CommitGroup) -> MeasuredPair:
         measurer = self._measurer
         try:
-            with holding(self._request.project.workdir), errors_in_terms_of_flags(self._request):
+            with locked_workdir(self._request.project.workdir), errors_in_terms_of_flags(self._request):
                 results: list[PairResult] = []
                 # The measurer yields the pair more than once only if it had to split the group by task series.
                 for measured in measurer.measure([group]):

@@ -13,7 +13,7 @@ from pipeline.commands.bisect.options import BisectOptions
 from pipeline.commands.bisect.probes import Prober, change_in, first_failure
 from pipeline.commands.shared.commits import as_commits, code_paths, commit_row
 from pipeline.commands.shared.request import Request, make_request
-from pipeline.engine.experiment import holding
+from pipeline.engine.experiment import locked_workdir
 from pipeline.engine.tidying import tidy
 from pipeline.model.bisection import Bisection, Line, SearchedCommit
 from pipeline.model.commits import Commit
@@ -42,7 +42,10 @@ def search(options: BisectOptions) -> Bisection:
     ends, warnings = _measure_ends(prober, start, commits[-1], name, options.metric)
     if has_changed(ends):
         searcher = Search(
-            partial(prober.measure, ends), partial(_side_of, project), partial(_undoers, project), options.max_commits
+            partial(prober.measure, ends),
+            partial(_side_of, project),
+            partial(_possible_reverts, project),
+            options.max_commits,
         )
         outcome, lines, decisive = searcher.run(start, commits, ends)
         found = Bisection(outcome, name, ends, tuple(lines), decisive)
@@ -50,7 +53,7 @@ def search(options: BisectOptions) -> Bisection:
         line = Line(start, (*map(SearchedCommit, commits[:-1]), SearchedCommit(commits[-1], "measured", ends)))
         found = Bisection("unchanged" if ends.verdict == "same" else "inconclusive", name, ends, (line,))
     report = make_report(prober.checks[found.commit.id]) if found.commit else None
-    with holding(project.workdir):
+    with locked_workdir(project.workdir):
         tidy(project.workdir, project.repository)
     warnings = tuple(dict.fromkeys([*warnings, *(report.warnings if report else ())]))
     return replace(found, report=report, warnings=warnings, intermittent=prober.intermittent())
@@ -149,11 +152,11 @@ def _side_of(project: Project, parent: str, other: str) -> tuple[Commit, list[Co
     return _line(project, fork.commit, other)
 
 
-def _undoers(project: Project, suspect: Commit, later: Sequence[Commit]) -> list[Commit]:
+def _possible_reverts(project: Project, suspect: Commit, later: Sequence[Commit]) -> list[Commit]:
     assert project.repository
     first, *entries = (history.Entry(**asdict(commit)) for commit in (suspect, *later))
     by_id = {commit.id: commit for commit in later}
-    return [by_id[found] for found in history.undoers(project.repository, first, entries, code_paths(project))]
+    return [by_id[found] for found in history.possible_reverts(project.repository, first, entries, code_paths(project))]
 
 
 def dry_run(options: BisectOptions) -> str:

@@ -82,7 +82,7 @@ def runs_of(stored_variants: Sequence[StoredVariant], rounds_before: dict[str, i
             # Where two variants of one source are pooled into one side, the second one's rounds follow the first's.
             start = last[side] if any(part.side == side for part in parts[:place]) else shift
             own = [run for run in origin.runs if run.variant == variant.name]
-            keys = [(side, variant.name, run.sitting, run.round, run.case, run.kind) for run in own]
+            keys = [(side, variant.name, run.session, run.round, run.case, run.kind) for run in own]
             for run, key in zip(own, keys, strict=True):
                 # A reused baseline is in several output folders, and is still one measurement.
                 if key not in seen:

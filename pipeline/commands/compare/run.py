@@ -85,10 +85,10 @@ def _formats_read(sides: Sequence[Sources]) -> str:
 
 
 def _runs_of(side: Sources, folders: Iterable[Logs], split: set[str]) -> Iterator[Run]:
-    # Each side gets a sitting of its own, and so is compared unpaired: nothing shows that the sides took turns.
-    sitting = f"logs-{recordings.new_id()}-{side.name}"
+    # Each side gets a session of its own, and so is compared unpaired: nothing shows that the sides took turns.
+    session = f"logs-{recordings.new_id()}-{side.name}"
     for number, (folder, logs) in enumerate(zip(side.logs, folders, strict=True), 1):
-        for run in as_runs(logs, Run("", None, side.name, number, sitting), split):
+        for run in as_runs(logs, Run("", None, side.name, number, session), split):
             yield replace(run, reason=f"{run.reason} The log is in {folder.name}.") if run.reason else run
 
 

@@ -30,8 +30,8 @@ def read_saved(side: str, files: Mapping[Path, str], rounds_before: int) -> Save
     """
     found, mask = Saved([], [], [], set()), Masker()
     tests: dict[str, Format] = {}
-    # The side gets a sitting of its own, and so is compared unpaired: nothing shows that the sides took turns.
-    sitting = f"saved-{recordings.new_id()}-{side}"
+    # The side gets a session of its own, and so is compared unpaired: nothing shows that the sides took turns.
+    session = f"saved-{recordings.new_id()}-{side}"
 
     def masked(case: Case) -> Case:
         return case._replace(test=mask(case.test))
@@ -44,7 +44,7 @@ def read_saved(side: str, files: Mapping[Path, str], rounds_before: int) -> Save
                 found.warnings.append(
                     f"Not judged, since nothing says whether more or less is better: {listing(unknown)}."
                 )
-            template = Run("", None, side, number, sitting, host=mask(storable(results.host)))
+            template = Run("", None, side, number, session, host=mask(storable(results.host)))
             runs = list(as_runs(results, template, masked))
             runs += [replace(template, test=name, status="failed", reason=f"{results.error}.")] * bool(results.error)
             found.runs.extend(_with_metrics_and_file(runs, results, file_name))

@@ -105,8 +105,8 @@ def _line(project: Project, start: str, end: str) -> list[Commit]:
     """The start, and the commits after it that touch the project."""
     repository = project.repository
     assert repository
-    if repository.ask("merge-base", "--is-ancestor", start, end) is None:
-        base = repository.ask("merge-base", start, end)
+    if repository.try_git("merge-base", "--is-ancestor", start, end) is None:
+        base = repository.try_git("merge-base", start, end)
         if base == end:
             fix = "Put the older one first."
         elif base:
@@ -143,7 +143,7 @@ def off_the_first_parents(repository: Repository, commits: Collection[str], end:
 def links(project: Project) -> Links:
     """Addresses of commits and pull requests on GitHub or GitLab. A login in the remote's address is left out."""
     assert project.repository
-    url = project.repository.ask("remote", "get-url", project.base.remote(project.repository))
+    url = project.repository.try_git("remote", "get-url", project.base.remote(project.repository))
     found = _HOSTED.fullmatch(url or "")
     kind = found and re.search(r"(?:^|\.)(github|gitlab)\.", found["host"])
     if not (found and kind):

@@ -15,7 +15,7 @@ from pipeline.engine.commit_builder import CommitBuilder
 from pipeline.engine.commit_measurer import CommitMeasurer
 from pipeline.engine.commit_worktrees import RotatingWorktrees
 from pipeline.engine.conditions import Provenance
-from pipeline.engine.experiment import holding
+from pipeline.engine.experiment import locked_workdir
 from pipeline.engine.tidying import tidy
 from pipeline.model.history import History
 from pipeline.store import outdir
@@ -42,7 +42,7 @@ def follow(run: PlannedRun, publish: comparisons.Publish) -> History:
     outdir.create(run.folder)
     warnings, finished = dict.fromkeys(run.warnings), True
     try:
-        with holding(project.workdir):
+        with locked_workdir(project.workdir):
             measurer = _measurer(run)
             for batch in _batches(run):
                 for warning in _measure_and_store(batch, measurer, run, publish):

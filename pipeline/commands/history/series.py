@@ -32,7 +32,7 @@ def _definition(test: Test, request: Request) -> str:
     return digest(
         [test.shown.replace(str(options.workload), ""), test.handling.key, in_words(test.handling.unjudged), chosen],
         [content_digest(path, follow_links=True) for path in _users_inputs(test, request)],
-        [project.place.home, recipe.measured, recipe.requirements, recipe.packages, recipe.install],
+        [project.location.home, recipe.measured, recipe.requirements, recipe.packages, recipe.install],
         [recipe.step_name, options.cmake_args, recipe.harness and recipe.harness.key],
     )
 
@@ -50,5 +50,5 @@ def _users_inputs(test: Test, request: Request) -> Iterator[Path]:
         # Leave out programs and folders outside the repository, which belong to the machine, and tracked files, which
         # belong to a commit.
         is_foreign = not path.is_relative_to(repository.root) and (path.is_dir() or os.access(path, os.X_OK))
-        if not (is_foreign or repository.ask("--literal-pathspecs", "ls-files", "--", str(path))):
+        if not (is_foreign or repository.try_git("--literal-pathspecs", "ls-files", "--", str(path))):
             yield path

@@ -14,12 +14,12 @@ from pipeline.commands.hotspots.arguments import completed_args
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.program import Program, find_program, made_ready
 from pipeline.engine.conditions import Conditions, Provenance
-from pipeline.engine.experiment import holding, measure
+from pipeline.engine.experiment import locked_workdir, measure
 from pipeline.engine.tidying import tidying
 from pipeline.instruments import choosing, stored, table
 from pipeline.instruments.protocol import CaseSoFar, WatchedProgram
 from pipeline.instruments.scalene.labels import SavedProfiles
-from pipeline.measure.work import Command, Input, Profiling
+from pipeline.measure.work import Command, Profiling, RunInput
 from pipeline.model.hotspots import PROFILE_ROLE, SOURCES_ROLE, Profile
 from pipeline.model.names import listing
 from pipeline.model.runs import Plan, Recording
@@ -67,7 +67,7 @@ def profile_once(options: HotspotsOptions) -> Profiled:
     workdir = workdir_of(options.workdir, start, repository)
     # Only the file that --label names is kept, so the store is a temporary one.
     store = Store(workdir / "scratch" / "hotspots", program.root.name)
-    with holding(workdir), tidying(workdir, repository):
+    with locked_workdir(workdir), tidying(workdir, repository):
         side = made_ready(program, options.python, workdir)
         assert side.build and side.build.environment
         environment = side.build.environment
@@ -157,7 +157,7 @@ def _about_absence(name: str, why: str) -> str:
     return f"There is no profile by {choosing.titles([name])}. {why}"
 
 
-def _stand_in_folder(program: Program, args: Sequence[str], workdir: Workdir) -> tuple[list[str], tuple[Input, ...]]:
+def _stand_in_folder(program: Program, args: Sequence[str], workdir: Workdir) -> tuple[list[str], tuple[RunInput, ...]]:
     """The arguments to use in a fresh folder, and the inputs that make it look like the current one."""
     words, named = inputs.named_in(args, workdir, lambda at: program.is_rocprof_compute and is_workload(args, at))
     copied = listing([item.name for item in named if not item.link])
@@ -165,10 +165,10 @@ def _stand_in_folder(program: Program, args: Sequence[str], workdir: Workdir) ->
     return words, (*named, *_links_to_the_rest(Path(), {Path(item.name) for item in named}))
 
 
-def _links_to_the_rest(folder: Path, named: set[Path]) -> Iterator[Input]:
+def _links_to_the_rest(folder: Path, named: set[Path]) -> Iterator[RunInput]:
     """Yield links to everything else in the folder, since the program may read files that its arguments do not name."""
     for path in set(folder.iterdir()) - named:
         if any(path in named_path.parents for named_path in named):
             yield from _links_to_the_rest(path, named)
         else:
-            yield Input(path.absolute(), str(path), link=True, is_named=False)
+            yield RunInput(path.absolute(), str(path), link=True, is_named=False)

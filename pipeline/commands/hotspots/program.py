@@ -9,11 +9,11 @@ from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.engine.sides import Side, ready_side
 from pipeline.targets import config as configuration
 from pipeline.targets import configured
-from pipeline.targets.project import KNOWN, Project, checked_out, place_of
+from pipeline.targets.project import KNOWN, Project, checked_out, location_of
 from pipeline.targets.rocprof_compute import target as rocprof_compute
 from pipeline.targets.rocprof_compute.program import ENTRIES
 from pipeline.targets.rocprof_compute.program import variables as rocprof_variables
-from pipeline.targets.target import Place, Target, entry_in
+from pipeline.targets.target import ProjectLocation, Target, entry_in
 from variants.build.builder import Builder
 from variants.build.builds import Recipe
 from variants.build.environments import ready_environment
@@ -55,7 +55,7 @@ def find_program(options: HotspotsOptions, start: Path, repository: Repository |
     top = source_dir or (repository.root if repository else start)
     start = source_dir or start
     file = options.config.resolve() if options.config else configuration.find(start, top)
-    program = _configured(file, source_dir or place_of(file.parent, start, repository).folder) if file else None
+    program = _configured(file, source_dir or location_of(file.parent, start, repository).folder) if file else None
     program = program or rocprof_compute_at(start, top)
     if options.entry:
         return _with_entry(options.entry, program, source_dir, top)
@@ -82,9 +82,9 @@ def _configured(file: Path, root: Path) -> Program | None:
 
 
 def rocprof_compute_at(start: Path, top: Path) -> Program | None:
-    place = checked_out(KNOWN[rocprof_compute.NAME], start, top)
-    entry = entry_in(place.folder, ENTRIES) if place else None
-    return Program(place.folder, entry, "requirements.txt") if place and entry else None
+    location = checked_out(KNOWN[rocprof_compute.NAME], start, top)
+    entry = entry_in(location.folder, ENTRIES) if location else None
+    return Program(location.folder, entry, "requirements.txt") if location and entry else None
 
 
 def _with_entry(name: Path, program: Program | None, source_dir: Path | None, top: Path) -> Program:
@@ -117,7 +117,7 @@ def made_ready(program: Program, python: str | None, workdir: Workdir) -> Side:
     builder = Builder(None, workdir, recipe, ready_environment(python) if python else None)
     variables = rocprof_variables if program.is_rocprof_compute else None
     target = Target(program.root.name, recipe, {}, entries, import_paths=program.import_paths, variables=variables)
-    project = Project(None, Place(program.root, "."), target, workdir)
+    project = Project(None, ProjectLocation(program.root, "."), target, workdir)
     (build,), warnings = builder.finish([builder.from_folder("program", program.root)])
     side = ready_side(project, build, {})
     return replace(side, warnings=(*warnings, *side.warnings))

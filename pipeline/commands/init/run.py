@@ -32,7 +32,7 @@ def initialise(options: InitOptions) -> str:
         raise _exists(existing)
     command = ["perf-compare", *(["--repo", str(options.repo)] if options.repo else [])]
     for name, known in KNOWN.items():
-        if (place := checked_out(known, start, repository.root)) and place.folder.is_relative_to(folder):
+        if (location := checked_out(known, start, repository.root)) and location.folder.is_relative_to(folder):
             return f"{name} needs no configuration, so none was written. Next: {shlex.join([*command, '--dry-run'])}"
     tree, base = Tree.of(folder, repository), _base_branch(repository)
     python = PythonProject(tree)
@@ -89,7 +89,7 @@ def _about_the_base(base: str | None) -> Finding:
 
 def _has_nothing_to_compare(repository: Repository, base: str) -> bool:
     edited = [name for name in listing.uncommitted(repository, ["."]) if not name.endswith(configuration.FILE_NAME)]
-    return not edited and repository.ask("merge-base", "--is-ancestor", "HEAD", base) is not None
+    return not edited and repository.try_git("merge-base", "--is-ancestor", "HEAD", base) is not None
 
 
 def _write(file: Path, text: str) -> None:

@@ -11,7 +11,7 @@ from pipeline.commands.main.building import build_sides
 from pipeline.commands.main.unchanged import nothing_to_run, without_unchanged
 from pipeline.commands.shared.options import Options
 from pipeline.commands.shared.request import Request, make_request, measure
-from pipeline.engine.experiment import holding
+from pipeline.engine.experiment import locked_workdir
 from pipeline.engine.sides import Side
 from pipeline.engine.tasks import make_tasks
 from pipeline.engine.tidying import tidying
@@ -67,7 +67,7 @@ def prepare(request: Request) -> str:
 def _built(request: Request) -> Iterator[tuple[list[Side], Store]]:
     """Lock the work folder, build the sides, and yield them with the store. The folder is tidied afterwards."""
     project = request.project
-    with holding(project.workdir), tidying(project.workdir, project.repository):
+    with locked_workdir(project.workdir), tidying(project.workdir, project.repository):
         store = Store(project.workdir.store, project.target.name)
         yield build_sides(request, store), store
 
@@ -135,7 +135,7 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     runs = cases * sides * (1 + plan.iterations + plan.profiled_rounds * len(first))
     at_most = "At most " if plan.adaptive or options.replot else ""
     yield f"{at_most}{runs} runs: {cases} cases x {sides} sides x ({' + '.join(parts)})"
-    has_fewer = request.conditions.spares_unchanged and plan.profiled_rounds > FEWEST_RUNS
+    has_fewer = request.conditions.profiles_unchanged_cases_less and plan.profiled_rounds > FEWEST_RUNS
     if first and has_fewer and not (plan.adaptive or options.no_baseline):
         yield f"A case that turns out unchanged has only {FEWEST_RUNS} rounds under {choosing.titles(first)}."
     on_change = choosing.wanted_for(CaseSoFar(changed=frozenset({"time"})))

@@ -10,15 +10,15 @@ from pipeline.commands.shared.report_flags import ReportOptions, report_options
 from pipeline.commands.shared.values import typed
 from pipeline.machine import check_cpus
 from pipeline.measure.slurm.cluster import SlurmSettings
-from pipeline.targets.choices import Choices
+from pipeline.targets.options import TargetOptions
 from variants import spec
 from variants.system.errors import UsageError, did_you_mean
 from variants.system.secrets.masking import MASK, remember
 
 
 @dataclass(frozen=True)
-class Options(Choices):
-    """The options of a command that measures. Those that choose the project and its tests are in `Choices`."""
+class Options(TargetOptions):
+    """The options of a command that measures. Those that choose the project and its tests are in `TargetOptions`."""
 
     argv: tuple[str, ...]
     cmake_args: tuple[str, ...]

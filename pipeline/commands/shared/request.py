@@ -80,7 +80,7 @@ class Request:
             options.timeout,
             options.instrument_args,
             unexplained=unexplained,
-            spares_unchanged=options.scalene_iterations is None,
+            profiles_unchanged_cases_less=options.scalene_iterations is None,
             resume=options.resume,
             any_seed=options.seed is None,
         )
@@ -200,7 +200,7 @@ def _changed_files(old: Experiment, new: Experiment, repository: Repository | No
     """A sentence with the files that differ between two experiments, for the first side in which any do."""
     for before, after in zip(old.variants, new.variants, strict=False):
         if repository and before.commit and after.commit:
-            changed = repository.ask("diff-tree", "-r", "--name-only", before.commit, after.commit)
+            changed = repository.try_git("diff-tree", "-r", "--name-only", before.commit, after.commit)
             if changed:
                 return f" Changed since: {listing(changed.splitlines())}."
     return ""

@@ -90,7 +90,7 @@ def _branch(project: Project, options: Options) -> tuple[SideSpec, list[str]]:
 def _working_tree(project: Project, repository: Repository, options: Options) -> tuple[Revision, list[str]]:
     """A snapshot of the working tree, without the files that perf-compare itself writes there, and warnings."""
     recipe = project.target.recipe
-    paths = replace(recipe, homes=(project.place.home,)).within([".", *recipe.paths])
+    paths = replace(recipe, homes=(project.location.home,)).within([".", *recipe.paths])
     # The file that gets our own messages, as under nohup, is left out too: it grows, so --resume would find other code.
     logs = [Path(os.path.realpath(name)) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")]
     ours = [project.workdir.root, *([outdir.resolve()] if (outdir := options.report.outdir) else []), *logs]
@@ -108,7 +108,7 @@ def _working_tree(project: Project, repository: Repository, options: Options) ->
 
 def _holds_no_work(repository: Repository, folder: Path) -> bool:
     """Whether a path lies within the repository, and git tracks nothing in it."""
-    return repository.root in folder.parents and not repository.ask("ls-files", "--", str(folder))
+    return repository.root in folder.parents and not repository.try_git("ls-files", "--", str(folder))
 
 
 def _baseline(project: Project, options: Options, branch: SideSpec) -> tuple[SideSpec, list[str]]:

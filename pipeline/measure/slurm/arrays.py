@@ -15,7 +15,7 @@ from pipeline.measure.progress import Progress
 from pipeline.measure.slurm import cluster, node
 from pipeline.measure.slurm.cluster import JobState, SlurmError, SlurmSettings
 from pipeline.measure.slurm.node import Journal
-from pipeline.measure.work import Round, Site
+from pipeline.measure.work import ExperimentContext, Round
 from variants.system.errors import UsageError
 from variants.system.process import end_of
 
@@ -35,7 +35,7 @@ class ArrayJob:
     """One job of the array."""
 
     id: str
-    site: Site
+    context: ExperimentContext
     rounds: Sequence[Round]
     journal: Journal
     log: Path
@@ -49,14 +49,14 @@ class ArrayJob:
     """The error, if the job found that a side runs code that is not its own. A retry would find the same."""
 
     @property
-    def last_words(self) -> str:
+    def log_excerpt(self) -> str:
         if not self.log.exists():
             return "It wrote no log: is the work folder on a file system that the nodes share? See --workdir."
         return f"The end of its log:\n{end_of(self.log, 8)}"
 
 
 def submit(
-    shares: Sequence[tuple[Site, Sequence[Round]]], settings: SlurmSettings, folder: Path, first: int
+    shares: Sequence[tuple[ExperimentContext, Sequence[Round]]], settings: SlurmSettings, folder: Path, first: int
 ) -> list[ArrayJob]:
     """Submit one job for each share of the rounds.
 
@@ -65,7 +65,7 @@ def submit(
     import submitit
 
     secrets: list[str] = []
-    packed = [node.pack(site, share, secrets) for site, share in shares]
+    packed = [node.pack(context, share, secrets) for context, share in shares]
     journals = [Journal(folder / f"{first + place}.journal") for place in range(len(shares))]
     # `exec` replaces the batch shell by the worker, so that the worker receives the signals for the job.
     executor = submitit.SlurmExecutor(folder, python=f"exec {shlex.quote(sys.executable)}")

@@ -12,7 +12,7 @@ from pipeline.measure.progress import Progress, showing_progress
 from pipeline.measure.slurm import arrays, cluster
 from pipeline.measure.slurm.arrays import ArrayJob
 from pipeline.measure.slurm.cluster import SlurmError, SlurmSettings
-from pipeline.measure.work import Executor, Round, Site, Work
+from pipeline.measure.work import Executor, ExperimentContext, Round, Work
 from pipeline.model.names import listing
 from pipeline.model.runs import Case
 from pipeline.store import recordings
@@ -73,26 +73,28 @@ class _Coordinator:
         if not self._submitted:
             cluster.check(self._settings)
         self._progress.expect([planned for rounds in work.values() for planned in rounds])
-        fruitless: Counter[tuple[Site, Case]] = Counter()
+        fruitless: Counter[tuple[ExperimentContext, Case]] = Counter()
         given_up: list[ArrayJob] = []
         while work:
             jobs = self._run_array(work)
             for job in jobs:
                 if job.refusal:
                     raise UsageError(job.refusal)
-            lacking = {site: _lacking(site, [job for job in jobs if job.site == site]) for site in work}
-            again: dict[Site, list[Round]] = defaultdict(list)
+            lacking = {context: _lacking(context, [job for job in jobs if job.context == context]) for context in work}
+            again: dict[ExperimentContext, list[Round]] = defaultdict(list)
             for job in jobs:
                 cases = {planned.task.case for planned in job.rounds}
-                left = [planned for planned in lacking[job.site] if planned.task.case in cases]
+                left = [planned for planned in lacking[job.context] if planned.task.case in cases]
                 if not left:
                     continue
                 job.end = job.end or "ended well, but its rounds are not in the work folder"
                 for case in cases:
-                    fruitless[job.site, case] = fruitless[job.site, case] + 1 if len(left) == len(job.rounds) else 0
-                if max(fruitless[job.site, case] for case in cases) < MOST_FRUITLESS_TRIES:
+                    fruitless[job.context, case] = (
+                        fruitless[job.context, case] + 1 if len(left) == len(job.rounds) else 0
+                    )
+                if max(fruitless[job.context, case] for case in cases) < MOST_FRUITLESS_TRIES:
                     self._progress.tell(f"Slurm job {job.id} {job.end}; retrying {len(left)} round(s).")
-                    again[job.site] += left
+                    again[job.context] += left
                 else:
                     given_up.append(job)
             work = again
@@ -102,7 +104,9 @@ class _Coordinator:
     def _run_array(self, work: Work) -> list[ArrayJob]:
         self.is_waiting = True
         jobs_per_experiment = max(MOST_JOBS // len(work), 1)
-        shares = [(site, share) for site, rounds in work.items() for share in share_out(rounds, jobs_per_experiment)]
+        shares = [
+            (context, share) for context, rounds in work.items() for share in share_out(rounds, jobs_per_experiment)
+        ]
         jobs = arrays.submit(shares, self._settings, self._folder, self._submitted)
         self._submitted += len(jobs)
         self._progress.tell(f"Submitted {len(jobs)} Slurm job(s) as {jobs[0].id.partition('_')[0]}")
@@ -111,7 +115,7 @@ class _Coordinator:
         return jobs
 
 
-def _lacking(site: Site, jobs: Sequence[ArrayJob]) -> list[Round]:
+def _lacking(context: ExperimentContext, jobs: Sequence[ArrayJob]) -> list[Round]:
     """Return those of the jobs' rounds that are not in the store.
 
     If a job ended well and its rounds are not there, wait a while: the file system may only be slow to show them.
@@ -125,7 +129,7 @@ def _lacking(site: Site, jobs: Sequence[ArrayJob]) -> list[Round]:
     finished = {planned.task.case for job in jobs if not job.end for planned in job.rounds}
     deadline = time.monotonic() + _VISIBLE_WITHIN_S
     while True:
-        lacking = schedule.remaining(tasks.values(), wanted, recordings.load(site.store).runs, site.seed)
+        lacking = schedule.remaining(tasks.values(), wanted, recordings.load(context.store).runs, context.seed)
         if finished.isdisjoint(planned.task.case for planned in lacking) or time.monotonic() > deadline:
             return lacking
         time.sleep(1)
@@ -148,5 +152,5 @@ def _giving_up(jobs: Sequence[ArrayJob]) -> UsageError:
     fix = "Raise --slurm-time, which must cover a warm-up and a round" if last.timed_out else "Fix that"
     return UsageError(
         f"{MOST_FRUITLESS_TRIES} Slurm jobs in a row finished no round of {listing(list(cases))}. The last, {last.id}, "
-        f"{str(last.end).rstrip('.')}. {last.last_words}\n{fix}; --resume then keeps the rounds already stored."
+        f"{str(last.end).rstrip('.')}. {last.log_excerpt}\n{fix}; --resume then keeps the rounds already stored."
     )

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pipeline.machine import check_cpus
-from pipeline.measure.work import Round, Site
+from pipeline.measure.work import ExperimentContext, Round
 from pipeline.measure.worker import start_worker
 from variants.build.own_code import WrongCodeError
 from variants.system.errors import UsageError
@@ -60,7 +60,7 @@ class Journal:
             return []
 
 
-def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
+def pack(context: ExperimentContext, rounds: Sequence[Round], secrets: list[str]) -> bytes:
     """Pickle the work for a job, and move every string that contains a secret into the list `secrets`.
 
     The pickle is written to a shared disk, so the job gets `secrets` through its environment instead.
@@ -84,32 +84,32 @@ def pack(site: Site, rounds: Sequence[Round], secrets: list[str]) -> bytes:
             return secrets.index(value)
 
     stream = io.BytesIO()
-    Pickler(stream).dump((site, list(rounds), masking.remembered()))
+    Pickler(stream).dump((context, list(rounds), masking.remembered()))
     return stream.getvalue()
 
 
-def unpack(packed: bytes, secrets: Sequence[str]) -> tuple[Site, list[Round]]:
+def unpack(packed: bytes, secrets: Sequence[str]) -> tuple[ExperimentContext, list[Round]]:
     """Undo `pack` on the node. The secrets that were typed on the login node are then masked here too."""
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, position: int) -> str:
             return secrets[position]
 
-    site, rounds, remembered = Unpickler(io.BytesIO(packed)).load()
+    context, rounds, remembered = Unpickler(io.BytesIO(packed)).load()
     masking.adopt(remembered)
-    return site, rounds
+    return context, rounds
 
 
 def work(packed: bytes, journal: Journal) -> None:
     """Run one job's rounds, and report on them in the journal. This is what submitit calls on the node."""
-    site, rounds = unpack(packed, json.loads(os.environ.pop(SECRETS_VARIABLE)))
+    context, rounds = unpack(packed, json.loads(os.environ.pop(SECRETS_VARIABLE)))
     for name in [name for name in os.environ if name.startswith("SUBMITIT_")]:
         del os.environ[name]
     for number in _DISTURBANCES:
         signal.signal(number, _give_up)
     try:
-        check_cpus(site.cpus)
-        with start_worker(site, _SlurmSupervisor) as worker:
+        check_cpus(context.cpus)
+        with start_worker(context, _SlurmSupervisor) as worker:
             for planned in rounds:
                 _check_heartbeat(journal)
                 started = time.monotonic()

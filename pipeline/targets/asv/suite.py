@@ -12,16 +12,16 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.measure.work import SCRATCH, Command, Finished
+from pipeline.measure.work import SCRATCH, Command, FinishedProcess
 from pipeline.model import units
-from pipeline.model.failures import last_words
+from pipeline.model.failures import error_summary
 from pipeline.model.metrics import Metric, own_metric
 from pipeline.model.names import listing
 from pipeline.model.runs import Case, Run, Size
 from pipeline.readers.benchmarks.results import LARGEST, MOST_BENCHMARKS, metric_name, size_in
 from pipeline.targets.collectors import Wanted
 from pipeline.targets.exemptions import RunsAlone, Unchecked, Unjudged
-from pipeline.targets.test import ANSWER_FILE, Ask, Handling, Setting, Test, TestKind
+from pipeline.targets.test import ANSWER_FILE, Ask, CommandContext, Handling, Test, TestKind
 from variants.build.builds import Build
 from variants.system.cache import Workdir, cached, digest
 from variants.system.errors import UsageError
@@ -96,13 +96,13 @@ class Suite(TestKind):
         shown = f"the asv benchmarks in {self.folder}"
         return Test(self.name, shown, partial(self._command, ("list",)), self, timeout_s=self.timeout_s)
 
-    def _command(self, words: Sequence[str], setting: Setting) -> Command:
+    def _command(self, words: Sequence[str], context: CommandContext) -> Command:
         """Return the command that runs the driver. `words` are its action and that action's own arguments."""
-        build, (action, *rest) = setting.build, words
+        build, (action, *rest) = context.build, words
         assert build.environment
         if not (build.source / self.folder).is_dir():
             return Command((), missing=f"it has no {self.folder}")
-        start = (str(build.environment.python), str(_tools(setting.workdir) / _DRIVER.name))
+        start = (str(build.environment.python), str(_tools(context.workdir) / _DRIVER.name))
         argv = (*start, action, str(build.source / self.folder), f"{SCRATCH}/{ANSWER_FILE}", *rest)
         return Command(argv, env=self.variables(build), is_script=True)
 
@@ -111,7 +111,7 @@ class Suite(TestKind):
         question = f"list the asv benchmarks in {self.folder}"
         listed = ask(replace(self.as_test(), name=question, shown=self.variables_as_typed))
         rows = self._rows({side: answer.get("benchmarks", ()) for side, answer in listed.items()})
-        errors = {side: answer.get("failure") or last_words(answer["errors"]) for side, answer in listed.items()}
+        errors = {side: answer.get("failure") or error_summary(answer["errors"]) for side, answer in listed.items()}
         troubles = {side: why for side, why in errors.items() if why}
         warning = "".join(
             f"Some benchmarks in {self.folder} cannot be imported on {side} ({why}). " for side, why in troubles.items()
@@ -204,16 +204,16 @@ class Suite(TestKind):
         clock: str,
         metric: Metric,
         troubles: Mapping[str, str],
-        setting: Setting,
+        context: CommandContext,
     ) -> Command:
         """Return one side's command for a benchmark. `plans` has the case and the number of calls for each size."""
-        (row, loops), side = plans[setting.size], setting.build.name
+        (row, loops), side = plans[context.size], context.build.name
         # A side with errors in listing its benchmarks tries to run this one all the same, so that it is reported as
         # failed and not as missing.
         name = row.ids.get(side) or (next(iter(row.ids.values())) if side in troubles else "")
         if not name:
             return Command((), missing="its suite does not list this benchmark")
-        command, longer = (self._command(("run", name, str(loops * n), clock), setting) for n in (1, _PROFILED_LOOPS))
+        command, longer = (self._command(("run", name, str(loops * n), clock), context) for n in (1, _PROFILED_LOOPS))
         if command.missing:
             return command
         python, driver, _, folder = command.argv[:4]
@@ -259,12 +259,12 @@ def _loops(costs: Sequence[Mapping[str, Any]]) -> int:
     return min(max(round(_RUN_S / slowest_s), 1), most) if slowest_s else 1
 
 
-def _collect(metric: Metric, finished: Finished) -> list[Run]:
-    run = finished.run
+def _collect(metric: Metric, process: FinishedProcess) -> list[Run]:
+    run = process.run
     if run.status != "ok":
         return [run]
     try:
-        answer = json.loads((finished.scratch / ANSWER_FILE).read_bytes())
+        answer = json.loads((process.scratch / ANSWER_FILE).read_bytes())
     except (OSError, ValueError):
         return [replace(run, status="failed", values={}, reason="ended before its benchmark had.")]
     if answer.get("skipped"):

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pipeline import machine
-from pipeline.model.failures import last_words
+from pipeline.model.failures import error_summary
 from pipeline.targets.test import CannotRunError
 from variants.build.ingredients import cached_while_unchanged
-from variants.system.cache import Workdir, digest, remembered
+from variants.system.cache import Workdir, digest, resettable_cache
 from variants.system.errors import BuildError
 from variants.system.files import content_digest
 from variants.system.observation import Seen, observe_tool
@@ -24,7 +24,7 @@ def supported_gpus(source: Path) -> tuple[str, ...]:
     return tuple(sorted(path.stem.removeprefix("soc_") for path in source.glob("src/*_soc/soc_gfx*.py")))
 
 
-@remembered
+@resettable_cache
 def sample(source: Path, gpus: tuple[str, ...], workdir: Workdir) -> Path:
     """Compile the HIP sample vcopy, for those of `gpus` that the compiler knows. All sides profile this one program."""
 
@@ -36,7 +36,7 @@ def sample(source: Path, gpus: tuple[str, ...], workdir: Workdir) -> Path:
         folder = workdir / "tools" / f"vcopy-{digest(content_digest(source), gpus)}"
         return cached_while_unchanged(folder, compile_into) / "vcopy"
     except BuildError as error:
-        raise CannotRunError(f"hipcc cannot compile sample/vcopy.cpp: {last_words(str(error))}") from None
+        raise CannotRunError(f"hipcc cannot compile sample/vcopy.cpp: {error_summary(str(error))}") from None
 
 
 def _compile(file: Path, gpus: Sequence[str], folder: Path) -> Seen:
@@ -53,7 +53,7 @@ def _compile(file: Path, gpus: Sequence[str], folder: Path) -> Seen:
         return _compile(file, known, folder)
 
 
-@remembered
+@resettable_cache
 def native_collector(source: Path, tree: Path | None, slot: str, workdir: Workdir) -> str:
     """Build the side's native collector, a library that `profile` would otherwise compile in a timed run.
 
@@ -82,7 +82,7 @@ def native_collector(source: Path, tree: Path | None, slot: str, workdir: Workdi
             cached_while_unchanged(workdir / "tools" / f"collector-{slot}", build_into).rglob(_COLLECTOR), None
         )
     except BuildError as error:
-        return f"CMake failed to build it beforehand ({last_words(str(error))})"
+        return f"CMake failed to build it beforehand ({error_summary(str(error))})"
     if built is None:
         return f"CMake made no {_COLLECTOR}"
     link = source.parent / "lib" / "rocprofiler-compute" / _COLLECTOR

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 
 from pipeline import machine
-from pipeline.measure.work import SCRATCH, Command, Finished, Input
+from pipeline.measure.work import SCRATCH, Command, FinishedProcess, RunInput
 from pipeline.model.runs import Run
-from pipeline.targets.choices import Choices
 from pipeline.targets.exemptions import RunsAlone, Unchecked
 from pipeline.targets.kinds import Process
+from pipeline.targets.options import TargetOptions
 from pipeline.targets.rocprof_compute import compiling, kernels
 from pipeline.targets.rocprof_compute.program import ENTRIES, VARYING_LINES, flags_of
 from pipeline.targets.target import script_command
-from pipeline.targets.test import Setting, Test
+from pipeline.targets.test import CommandContext, Test
 
 _OUTPUT, _WORKLOAD = "recorded/vcopy", "workloads/vcopy"
 """In the run's fresh folder: where `profile` is told to write, and where `analyze` reads."""
@@ -40,9 +40,9 @@ class Machine:
     """The architectures of its GPUs. For a cluster's nodes they are not known, and this is empty."""
 
 
-def detect(choices: Choices) -> Machine:
-    if choices.slurm:
-        return Machine() if choices.slurm.gpus else Machine("needs an AMD GPU; ask for one with --slurm-gpus")
+def detect(options: TargetOptions) -> Machine:
+    if options.slurm:
+        return Machine() if options.slurm.gpus else Machine("needs an AMD GPU; ask for one with --slurm-gpus")
     if gpus := machine.amd_gpus():
         return Machine(gpus=tuple(sorted(set(gpus))))
     why = "rocminfo lists none" if machine.rocm_tool("rocminfo") else "rocminfo is not installed"
@@ -52,26 +52,26 @@ def detect(choices: Choices) -> Machine:
 def profiling(test: Test, gpu_machine: Machine) -> Test:
     """Adapt a test that runs `profile`, so that its runs also yield the workload and the durations of its kernels."""
 
-    def command(setting: Setting) -> Command:
-        plain = test.plain_command(setting)
-        return replace(plain, collect=partial(_collect, _prepare_collector(setting), plain.inputs))
+    def command(context: CommandContext) -> Command:
+        plain = test.plain_command(context)
+        return replace(plain, collect=partial(_collect, _prepare_collector(context), plain.inputs))
 
     return replace(test, plain_command=command, kind=_ON_THE_GPU, skip_reason=gpu_machine.absent or None)
 
 
-def _prepare_collector(setting: Setting) -> str:
+def _prepare_collector(context: CommandContext) -> str:
     """Build the side's native collector. Return a warning if that failed, or else an empty string."""
-    build = setting.build
-    trouble = compiling.native_collector(build.source, build.tree, build.slot, setting.workdir)
+    build = context.build
+    trouble = compiling.native_collector(build.source, build.tree, build.slot, context.workdir)
     if not trouble:
         return ""
     return f"{build.name} may build its native collector inside every timed profile, since {trouble}."
 
 
-def _collect(warning: str, inputs: Sequence[Input], finished: Finished) -> list[Run]:
+def _collect(warning: str, inputs: Sequence[RunInput], process: FinishedProcess) -> list[Run]:
     """Read a `profile` run. The GPU driver is looked for here, since under Slurm only the node can see it."""
     doubt = "" if machine.has_gpu_driver() else _STAND_INS
-    run, *kernel_runs = kernels.collect(doubt, inputs, finished)
+    run, *kernel_runs = kernels.collect(doubt, inputs, process)
     return [replace(run, notes=(*run.notes, *filter(None, (doubt, warning)))), *kernel_runs]
 
 
@@ -91,12 +91,12 @@ def tests(gpu_machine: Machine, elements: Sequence[int]) -> list[Test]:
     ]
 
 
-def _profile(gpu_machine: Machine, setting: Setting) -> Command:
+def _profile(gpu_machine: Machine, context: CommandContext) -> Command:
     """Return the command that profiles the sample, with the flags that this side's version understands."""
-    reference, workdir = setting.reference.source, setting.workdir
+    reference, workdir = context.reference.source, context.workdir
     # A side that cannot even print its --help gets no flags here, and then fails in its test with its own message.
-    own_flags = flags_of(setting.build, "profile", workdir) or set()
-    flags_of_sides = list(filter(None, (flags_of(build, "profile", workdir) for build in setting.builds)))
+    own_flags = flags_of(context.build, "profile", workdir) or set()
+    flags_of_sides = list(filter(None, (flags_of(build, "profile", workdir) for build in context.builds)))
     # Long flags only: -d and -p have changed their meaning.
     output_flag = "--output-directory" if "--output-directory" in own_flags else "--path"
     # The roofline benchmark would take most of the time, and is the GPU's work, not the tool's.
@@ -106,15 +106,15 @@ def _profile(gpu_machine: Machine, setting: Setting) -> Command:
         # These versions look for the SDK in /opt/rocm, whatever ROCM_PATH says.
         options += ["--rocprofiler-sdk-library-path", str(machine.rocm_home() / "lib/librocprofiler-sdk.so")]
     program = compiling.sample(reference / "sample", gpu_machine.gpus or compiling.supported_gpus(reference), workdir)
-    _prepare_collector(setting)
-    sample = [str(program), "-n", str(setting.size), "-b", "256", "-i", "3"]
-    command = script_command(setting.build, ENTRIES, ["profile", *options, "--", *sample])
+    _prepare_collector(context)
+    sample = [str(program), "-n", str(context.size), "-b", "256", "-i", "3"]
+    command = script_command(context.build, ENTRIES, ["profile", *options, "--", *sample])
     return replace(command, warning=_WITHOUT_NO_ROOF if blocks else "")
 
 
-def _analyze(gpu_machine: Machine, setting: Setting) -> Command:
-    profile = _profile(gpu_machine, setting)
-    command = script_command(setting.build, ENTRIES, ["analyze", "--path", f"{SCRATCH}/{_WORKLOAD}", "--block", "2"])
+def _analyze(gpu_machine: Machine, context: CommandContext) -> Command:
+    profile = _profile(gpu_machine, context)
+    command = script_command(context.build, ENTRIES, ["analyze", "--path", f"{SCRATCH}/{_WORKLOAD}", "--block", "2"])
     return replace(command, setup=profile.argv, after_setup=_move_workload, warning=profile.warning)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.measure.work import Finished, Input
+from pipeline.measure.work import FinishedProcess, RunInput
 from pipeline.model.kernel_names import short_names
 from pipeline.model.runs import Run
 from pipeline.model.workloads import BLOB_ROLE, KERNEL_METRIC, Workload, kernel_test
@@ -17,42 +17,42 @@ MOST_JUDGED = 20
 MOST_DETAILED = 50
 
 
-def collect(doubt: str, inputs: Sequence[Input], finished: Finished) -> list[Run]:
+def collect(doubt: str, inputs: Sequence[RunInput], process: FinishedProcess) -> list[Run]:
     """Return the run of `profile` itself, and a run for each kernel. The first round also stores the workload.
 
     `doubt` says why the numbers are not real measurements, if they are not. No kernel gets a run then.
     """
     from pipeline.readers.workloads import folder, parts, stored
 
-    run = finished.run
+    run = process.run
     if run.status != "ok" or (doubt and run.round != 1):
         return [run]
     try:
-        path = _written(finished.scratch, inputs)
+        path = _written(process.scratch, inputs)
         workload = replace(folder.read_folder(path, MOST_DETAILED), doubt=doubt)
     except UsageError as error:
-        return [_noted(run, f"No GPU views of {run.case} on {run.variant}: {finished.clean(str(error))}")]
+        return [_noted(run, f"No GPU views of {run.case} on {run.variant}: {process.clean(str(error))}")]
     if run.round == 1:
-        content = stored.dump(parts.without_secrets(parts.cleaned(workload, finished.clean)))
-        run = replace(run, blobs={**run.blobs, BLOB_ROLE: finished.blobs.add_json(content)})
+        content = stored.dump(parts.without_secrets(parts.cleaned(workload, process.clean)))
+        run = replace(run, blobs={**run.blobs, BLOB_ROLE: process.blobs.add_json(content)})
     if doubt:
         return [run]
     durations = _durations_us(workload)
-    judged = _judged(finished, list(durations))
+    judged = _judged(process, list(durations))
     if len(durations) > MOST_JUDGED:
         run = _noted(run, f"In {run.test}, only the {MOST_JUDGED} kernels with most time on each side get a verdict.")
         durations = {name: duration for name, duration in durations.items() if name in judged}
-    blank = replace(finished.run, job=run.case, blobs={}, notes=())
+    blank = replace(process.run, job=run.case, blobs={}, notes=())
     return [
         run,
         *(
-            replace(blank, test=kernel_test(run.test, finished.clean(name)), values={KERNEL_METRIC: duration})
+            replace(blank, test=kernel_test(run.test, process.clean(name)), values={KERNEL_METRIC: duration})
             for name, duration in durations.items()
         ),
     ]
 
 
-def _written(scratch: Path, inputs: Sequence[Input]) -> Path:
+def _written(scratch: Path, inputs: Sequence[RunInput]) -> Path:
     """Find the workload folder that this run created.
 
     A workload that came with the inputs is never taken, since its old files could pass for new ones.
@@ -73,15 +73,15 @@ def _durations_us(workload: Workload) -> dict[str, float]:
     return {short[kernel.name]: kernel.timing.mean_ns / 1000 for kernel in workload.kernels if kernel.timing}
 
 
-def _judged(finished: Finished, ranked: list[str]) -> set[str]:
+def _judged(process: FinishedProcess, ranked: list[str]) -> set[str]:
     """Return the kernels that get a verdict: the slowest of each side's warm-up, noted in a file that all sides share.
 
     If they were chosen anew in each round, a borderline kernel would be kept only in its slow rounds. And every side
     must contribute, or a small kernel that the branch made the slowest would get no verdict.
     """
-    choice = finished.shared / f"kernels-{digest(finished.run.case)}.json"
+    choice = process.shared / f"kernels-{digest(process.run.case)}.json"
     chosen = set(json.loads(choice.read_text())) if choice.exists() else set()
-    if finished.run.round == 0 or not chosen:
+    if process.run.round == 0 or not chosen:
         chosen.update(ranked[:MOST_JUDGED])
         choice.write_text(json.dumps(sorted(chosen)))
     return chosen

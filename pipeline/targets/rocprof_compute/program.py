@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline import machine
 from pipeline.targets.target import entry_in
 from variants.build.builds import Build
-from variants.system.cache import Workdir, cached, digest, remembered
+from variants.system.cache import Workdir, cached, digest, resettable_cache
 from variants.system.errors import BuildError
 from variants.system.process import run_tool
 
@@ -46,7 +46,7 @@ def variables(workdir: Workdir) -> dict[str, str]:
     return {**_locale_variables(workdir), **({"PATH": os.pathsep.join([*path, str(tools)])} if is_off_path else {})}
 
 
-@remembered
+@resettable_cache
 def _locale_variables(workdir: Workdir) -> dict[str, str]:
     """Provide en_US.UTF-8 if the machine lacks it, as most containers do, by linking C.UTF-8 under that name.
 

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from pipeline.measure.work import Finished
+from pipeline.measure.work import FinishedProcess
 from pipeline.model.runs import Run
 from variants.system.files import copy_writable, files_under
 from variants.system.text import decode
@@ -92,16 +92,16 @@ def _table(file: Path) -> _DispatchTable | None:
     return _DispatchTable(header, column, [groups[number] for number in sorted(groups)])
 
 
-def check_count(finished: Finished) -> list[Run]:
+def check_count(process: FinishedProcess) -> list[Run]:
     """Fail the run if `analyze` read another number of dispatches than the recording was scaled to.
 
     A version that reads a table which we did not scale would otherwise succeed, on the few dispatches that were
     recorded.
     """
-    run = finished.run
+    run = process.run
     if run.status != "ok":
         return [run]
-    count = _dispatches_read(finished.scratch)
+    count = _dispatches_read(process.scratch)
     if count is None:
         note = f"{run.variant} wrote no {_SUMMARY} with counts, so it is not confirmed that it read all dispatches."
         return [replace(run, notes=(*run.notes, note))]

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pipeline.measure.work import SCRATCH, Command, Input
+from pipeline.measure.work import SCRATCH, Command, RunInput
 from pipeline.model.runs import Size
 from pipeline.targets import inputs
-from pipeline.targets.choices import Choices
 from pipeline.targets.exemptions import Unchecked
 from pipeline.targets.kinds import Process
+from pipeline.targets.options import TargetOptions
 from pipeline.targets.rocprof_compute import gpu, scaling, workloads
 from pipeline.targets.rocprof_compute.program import CAUSES, ENTRIES, VARYING_LINES, variables
-from pipeline.targets.target import Place, Target, script_command
-from pipeline.targets.test import Setting, Test
+from pipeline.targets.target import ProjectLocation, Target, script_command
+from pipeline.targets.test import CommandContext, Test
 from variants.build.builds import Recipe
 from variants.system.errors import UsageError
 
@@ -26,14 +26,14 @@ _OWN_WORKLOADS = "With --own-workloads the sides may not have had the same input
 _SPEED_OF_LIGHT = ("--block", "2")
 
 
-def load(place: Place, choices: Choices) -> Target:
-    if choices.workload and not (choices.workload / "sysinfo.csv").is_file():
-        inside = next(choices.workload.glob("*/sysinfo.csv"), None)
+def load(location: ProjectLocation, options: TargetOptions) -> Target:
+    if options.workload and not (options.workload / "sysinfo.csv").is_file():
+        inside = next(options.workload.glob("*/sysinfo.csv"), None)
         fix = f"Did you mean {inside.parent}?" if inside else "Name the folder that 'rocprof-compute profile' wrote."
-        raise UsageError(f"--workload: {choices.workload} has no sysinfo.csv. {fix}")
-    machine = gpu.detect(choices)
+        raise UsageError(f"--workload: {options.workload} has no sysinfo.csv. {fix}")
+    machine = gpu.detect(options)
     recipe = Recipe(
-        homes=tuple(dict.fromkeys((place.home, *HOMES))),
+        homes=tuple(dict.fromkeys((location.home, *HOMES))),
         landmarks=LANDMARKS,
         paths=("src", "sample", "external", workloads.FOLDER),
         # The sources of the native collector are large, and only `profile` compiles them.
@@ -45,7 +45,7 @@ def load(place: Place, choices: Choices) -> Target:
         after_checkout=_write_version,
         run_time_variables=".*",
     )
-    suites, ad_hoc = _suites(choices, machine), partial(_ad_hoc, machine)
+    suites, ad_hoc = _suites(options, machine), partial(_ad_hoc, machine)
     return Target(NAME, recipe, suites, ENTRIES, ad_hoc, VARYING_LINES, variables=variables, causes=CAUSES)
 
 
@@ -54,22 +54,22 @@ def _write_version(source: Path, commit: str) -> None:
     (source / "VERSION.sha").write_text(f"{commit[:9]}\n")
 
 
-def _suites(choices: Choices, machine: gpu.Machine) -> dict[str, list[Test]]:
+def _suites(options: TargetOptions, machine: gpu.Machine) -> dict[str, list[Test]]:
     """Define the suites smoke, heatmap and all. In `analyze`, `on` names the GPU whose recording is read."""
 
     def analyze(name: str, *args: str, sizes: Sequence[Size] = (None,), on: str = "MI200", copies: int = 1) -> Test:
-        if choices.workload and on != "MI200":
+        if options.workload and on != "MI200":
             return replace(analyze(name, *args), skip_reason="--workload replaces its recording")
-        shown = shlex.join([NAME, "analyze", *["--path", str(choices.workload or f"vcopy/{on}")] * copies, *args])
+        shown = shlex.join([NAME, "analyze", *["--path", str(options.workload or f"vcopy/{on}")] * copies, *args])
         return Test(
             name,
             shown,
-            partial(_analyze, choices, on, args, copies),
-            Process(Unchecked.OTHER_INPUT if choices.own_workloads else None),
-            sizes=(None,) if choices.workload else tuple(sizes),
+            partial(_analyze, options, on, args, copies),
+            Process(Unchecked.OTHER_INPUT if options.own_workloads else None),
+            sizes=(None,) if options.workload else tuple(sizes),
             size_label="Dispatches",
             ignore_output=VARYING_LINES,
-            warnings=(_OWN_WORKLOADS,) if choices.own_workloads else (),
+            warnings=(_OWN_WORKLOADS,) if options.own_workloads else (),
         )
 
     def curves(dispatches: Sequence[int], elements: Sequence[int]) -> list[Test]:
@@ -107,22 +107,24 @@ def _suites(choices: Choices, machine: gpu.Machine) -> dict[str, list[Test]]:
     }
 
 
-def _plain(args: Sequence[str], setting: Setting) -> Command:
-    return script_command(setting.build, ENTRIES, args)
+def _plain(args: Sequence[str], context: CommandContext) -> Command:
+    return script_command(context.build, ENTRIES, args)
 
 
-def _analyze(choices: Choices, gpu_model: str, args: Sequence[str], copies: int, setting: Setting) -> Command:
-    recording = workloads.choose(choices, gpu_model, setting)
+def _analyze(
+    options: TargetOptions, gpu_model: str, args: Sequence[str], copies: int, context: CommandContext
+) -> Command:
+    recording = workloads.choose(options, gpu_model, context)
     if recording.folder is None:
         return Command((), missing=recording.problem)
     # Newer versions refuse two paths whose last two parts are equal.
     names = [f"workload-{number}/{gpu_model}" for number in range(1, copies + 1)]
     paths = [word for name in names for word in ("--path", f"{SCRATCH}/{name}")]
     return replace(
-        _plain(["analyze", *paths, *args], setting),
-        inputs=tuple(Input(recording.folder, name) for name in names),
+        _plain(["analyze", *paths, *args], context),
+        inputs=tuple(RunInput(recording.folder, name) for name in names),
         failure_hint=recording.problem,
-        collect=None if setting.size is None else scaling.check_count,
+        collect=None if context.size is None else scaling.check_count,
     )
 
 
@@ -137,9 +139,9 @@ def _profiles(args: Sequence[str]) -> bool:
 
 
 def _ad_hoc(machine: gpu.Machine, args: Sequence[str]) -> Test:
-    def command(setting: Setting) -> Command:
-        words, copies = inputs.named_in(args, setting.workdir, partial(is_workload, args))
-        return replace(_plain(words, setting), inputs=copies)
+    def command(context: CommandContext) -> Command:
+        words, copies = inputs.named_in(args, context.workdir, partial(is_workload, args))
+        return replace(_plain(words, context), inputs=copies)
 
     test = Test("ad-hoc", shlex.join([NAME, *args]), command, Process(), ignore_output=VARYING_LINES)
     return gpu.profiling(test, machine) if _profiles(args) and not {"-h", "--help"} & set(args) else test

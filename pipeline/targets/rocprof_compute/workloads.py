@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.targets.choices import Choices
-from pipeline.targets.inputs import frozen
+from pipeline.targets.inputs import cached_copy
+from pipeline.targets.options import TargetOptions
 from pipeline.targets.rocprof_compute import scaling
-from pipeline.targets.test import CannotRunError, Setting
+from pipeline.targets.test import CannotRunError, CommandContext
 from variants.system.cache import cached, digest
 from variants.system.files import start_of
 
@@ -24,31 +24,31 @@ class ChosenWorkload(NamedTuple):
     """If `folder` is None, why there is no recording. Otherwise, a hint to show if the side fails on the recording."""
 
 
-def choose(choices: Choices, gpu_model: str, setting: Setting) -> ChosenWorkload:
+def choose(options: TargetOptions, gpu_model: str, context: CommandContext) -> ChosenWorkload:
     """Choose the recording that a side reads, scaled to the test's size.
 
     It is the one of --workload, else the side's own with --own-workloads, and otherwise the baseline's.
     """
-    if choices.workload:
+    if options.workload:
         hint = "The workload format changed in 3.2, 3.8 and 3.9; if it cannot read yours, record it again."
-        return ChosenWorkload(frozen(choices.workload.resolve(), setting.workdir), hint)
-    owner = setting.build if choices.own_workloads else setting.reference
+        return ChosenWorkload(cached_copy(options.workload.resolve(), context.workdir), hint)
+    owner = context.build if options.own_workloads else context.reference
     gpu_model = _name_in(owner.source / FOLDER, gpu_model)
-    recorded, own_recording = (build.source / FOLDER / gpu_model for build in (owner, setting.build))
+    recorded, own_recording = (build.source / FOLDER / gpu_model for build in (owner, context.build))
     if not recorded.is_dir():
         return ChosenWorkload(None, f"{owner.name} has no {FOLDER}/{gpu_model}; name a recording with --workload")
-    folder = frozen(recorded, setting.workdir)
+    folder = cached_copy(recorded, context.workdir)
     hint = ""
-    if own_recording.is_dir() and frozen(own_recording, setting.workdir) != folder:
+    if own_recording.is_dir() and cached_copy(own_recording, context.workdir) != folder:
         hint = f"It was given the recording of {owner.name}, and its own differs: the format may have changed. {_FIX}"
-    if setting.size is None:
+    if context.size is None:
         return ChosenWorkload(folder, hint)
-    dispatches = int(setting.size)
+    dispatches = int(context.size)
     if scaling.bytes_per_dispatch(folder) * dispatches > _LARGEST_SCALED_BYTES:
         return ChosenWorkload(None, f"{dispatches} dispatches of this recording would take over 2 GB")
     key = digest(folder.parent.name, dispatches, scaling.METHOD)
     return ChosenWorkload(
-        cached(setting.workdir / "inputs" / key, lambda into: scaling.scale(folder, into, dispatches)), hint
+        cached(context.workdir / "inputs" / key, lambda into: scaling.scale(folder, into, dispatches)), hint
     )
 
 

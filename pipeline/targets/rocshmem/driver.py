@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from pipeline.measure.output import plain
-from pipeline.measure.work import Finished
+from pipeline.measure.work import FinishedProcess
 from pipeline.model.runs import Run
 from pipeline.readers.rocshmem_round import as_runs, key_of, notes, operation_of, read_logs
 from variants.system.errors import UsageError
@@ -18,20 +18,20 @@ _SKIPPED = re.compile(r"^Skip: +(.*\S)", re.MULTILINE)
 _UNKNOWN = "its own driver.sh has another number for the test, or none"
 
 
-def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finished, *, flag: str) -> list[Run]:
+def collect(patterns: Sequence[str], unknown: Collection[str], process: FinishedProcess, *, flag: str) -> list[Run]:
     """Return a run for each test that driver.sh ran. If it failed and no test explains that, return its own run.
 
     `unknown` has the operations that the side's driver.sh numbers differently. Their logs hold another test than their
     names say, so they are reported as missing. `patterns` select tests, and `flag` is the option that gave them.
     """
-    driver, outcome = finished.run, finished.outcome
-    output = plain(decode_output(finished.stdout.read_bytes()), {})
+    driver, outcome = process.run, process.outcome
+    output = plain(decode_output(process.stdout.read_bytes()), {})
     if outcome.timed_out:
         # The heatmap suites give single tests no time limit, so the last one is the one that hung.
         hung = [key_of(name) for name in _STARTED.findall(output)[-1:]]
         named = replace(driver, reason=f"{driver.reason} It was running {hung[0]}.") if hung else driver
         return [named, *(replace(driver, test=key, job=driver.case) for key in hung)]
-    files = sorted(finished.scratch.glob("*.log"))
+    files = sorted(process.scratch.glob("*.log"))
     keys = {key_of(file.name) for file in files}
     failures = [] if outcome.ok else [name for names in _FAILED.findall(output)[-1:] for name in names.split()]
     accounted_for = outcome.ok or (bool(failures) and keys.issuperset(map(key_of, failures)))
@@ -45,7 +45,7 @@ def collect(patterns: Sequence[str], unknown: Collection[str], finished: Finishe
     if not (accounted_for or logs.failed):
         return [driver]
     template = replace(driver, status="ok", values={}, blobs={}, reason="", stderr="", job=driver.case)
-    runs = [replace(run, reason=finished.clean(run.reason)) for run in as_runs(logs, template, logs.split)]
+    runs = [replace(run, reason=process.clean(run.reason)) for run in as_runs(logs, template, logs.split)]
     runs += [replace(template, test=key, status="missing", reason=_UNKNOWN) for key in absent]
     remarks = [*logs.remarks, *(("Skipped by the driver", name) for name in _SKIPPED.findall(output))]
     remarks += [(f"Left out, since {_UNKNOWN}", key) for key in absent]

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Command
-from pipeline.targets.choices import Choices
 from pipeline.targets.exemptions import RunsAlone, Unchecked
-from pipeline.targets.inputs import frozen
+from pipeline.targets.inputs import cached_copy
+from pipeline.targets.options import TargetOptions
 from pipeline.targets.rocshmem import build, driver, drivers
 from pipeline.targets.rocshmem.drivers import COPIED_DRIVER, DRIVER, ENDINGS
-from pipeline.targets.target import Place, Target
-from pipeline.targets.test import Handling, Setting, Test, TestKind
+from pipeline.targets.target import ProjectLocation, Target
+from pipeline.targets.test import CommandContext, Handling, Test, TestKind
 from variants.build.builds import Recipe
 from variants.system.errors import UsageError
 from variants.system.files import content_digest
@@ -43,43 +43,43 @@ class _DriverSuite(TestKind):
         return Handling(Unchecked.IS_DRIVERS_MEASUREMENT, runs_alone=runs_alone, has_benchmarks=True)
 
 
-def load(place: Place, choices: Choices) -> Target:
+def load(location: ProjectLocation, options: TargetOptions) -> Target:
     build.check_mpi()
-    if choices.workload:
+    if options.workload:
         raise UsageError("--workload has no effect on rocSHMEM, whose tests read no input. Leave it out.")
-    baseline_dir = None if choices.no_baseline else choices.baseline_dir
-    ready = [choices.branch_dir, baseline_dir, *(variant.folder for variant in choices.variants)]
+    baseline_dir = None if options.no_baseline else options.baseline_dir
+    ready = [options.branch_dir, baseline_dir, *(variant.folder for variant in options.variants)]
     for folder in filter(None, ready):
         if not (folder / PROGRAM).is_file():
             raise UsageError(f"{folder} has no {PROGRAM}. Name the folder in which rocSHMEM and its tests were built.")
-    config = choices.build_config or build.DEFAULT_CONFIG
-    if (place.folder / DRIVER).is_file() and not (choices.pr or choices.branch_ref or choices.branch_dir):
-        build.script_of(place.folder, config, "the working tree")
+    config = options.build_config or build.DEFAULT_CONFIG
+    if (location.folder / DRIVER).is_file() and not (options.pr or options.branch_ref or options.branch_dir):
+        build.script_of(location.folder, config, "the working tree")
     recipe = Recipe(
-        homes=(place.home,),
+        homes=(location.home,),
         landmarks=LANDMARKS,
         # In the monorepo, its CMake files reach for the shared test helpers.
-        paths=(".", "../../shared/ctest") if place.home == HOMES[0] else (".",),
+        paths=(".", "../../shared/ctest") if location.home == HOMES[0] else (".",),
         incremental=True,
         run_time_variables=_RUN_TIME_VARIABLES,
         step=partial(build.step, config),
         step_name=shlex.join([config, *(f"{name}={value}" for name, value in build.build_variables().items())]),
     )
-    script = _own_driver(place, list(filter(None, ready)))
-    test = partial(_test, script, choices)
-    names = [*_SUITES, *ENDINGS, *([choices.suite] if choices.suite and _is_known(choices.suite, script) else [])]
+    script = _own_driver(location, list(filter(None, ready)))
+    test = partial(_test, script, options)
+    names = [*_SUITES, *ENDINGS, *([options.suite] if options.suite and _is_known(options.suite, script) else [])]
     suites = {"smoke": [test(_SMOKE)], **{name: [test(name)] for name in names}}
     warning = f"{config} links the tests with an installed rocSHMEM, so changes to the library are not measured."
     warnings = [warning] if config.endswith("tests_only") else []
     return Target(NAME, recipe, suites, ad_hoc=lambda args: test(" ".join(args)), warnings=warnings)
 
 
-def _own_driver(place: Place, ready: Sequence[Path]) -> Path | None:
+def _own_driver(location: ProjectLocation, ready: Sequence[Path]) -> Path | None:
     """Return the driver.sh in the user's checkout, or else the copy in a ready build, or else None.
 
     rocSHMEM's own script also uses the checkout's driver.
     """
-    candidates = [place.folder / DRIVER, *(folder / COPIED_DRIVER for folder in ready)]
+    candidates = [location.folder / DRIVER, *(folder / COPIED_DRIVER for folder in ready)]
     return next((path.resolve() for path in candidates if path.is_file()), None)
 
 
@@ -90,8 +90,8 @@ def _is_known(suite: str, script: Path | None) -> bool:
     return script is None or suite.endswith(ENDINGS) or drivers.has_suite(suite, script)
 
 
-def _test(script: Path | None, choices: Choices, suite: str) -> Test:
-    patterns = choices.tests
+def _test(script: Path | None, options: TargetOptions, suite: str) -> Test:
+    patterns = options.tests
     # Stored runs are reused only for an equal command, and another driver may give a test other settings.
     shown = shlex.join(["driver.sh", PROGRAM, suite, "LOGS"])
     if script:
@@ -101,25 +101,25 @@ def _test(script: Path | None, choices: Choices, suite: str) -> Test:
     return Test(
         f"driver.sh {suite}",
         shown,
-        partial(_command, script, choices, suite),
+        partial(_command, script, options, suite),
         _DriverSuite(),
         timeout_s=_TIMEOUT_S,
     )
 
 
-def _command(script: Path | None, choices: Choices, suite: str, setting: Setting) -> Command:
-    script, warning = drivers.choose(script, setting.builds, suite)
-    build.check_no_spaces(setting.workdir.root)
+def _command(script: Path | None, options: TargetOptions, suite: str, context: CommandContext) -> Command:
+    script, warning = drivers.choose(script, context.builds, suite)
+    build.check_no_spaces(context.workdir.root)
     code = decode(script.read_bytes())
     if not _SOURCES_A_FILE.search(code):
         # Run a copy, since the user may edit the driver, or switch branches, while the rounds run.
-        script = frozen(script, setting.workdir)
+        script = cached_copy(script, context.workdir)
     return Command(
         build.with_mpi(script, PROGRAM, suite, SCRATCH),
-        cwd=str(setting.build.folder),
+        cwd=str(context.build.folder),
         shared=(script.parent,),
         warning=warning,
         collect=partial(
-            driver.collect, choices.tests, drivers.unknown_to(setting.build, code), flag=choices.tests_flag
+            driver.collect, options.tests, drivers.unknown_to(context.build, code), flag=options.tests_flag
         ),
     )

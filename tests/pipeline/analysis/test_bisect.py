@@ -45,7 +45,7 @@ def search(times, *, noise=0.02, seed=0, undoes=(), misread=None, sides=None, mo
                 break
         return cell
 
-    def undoers(suspect, later):
+    def possible_reverts(suspect, later):
         return [commit for commit in later if (int(commit.id), int(suspect.id)) in undoes]
 
     def side_of(*_):
@@ -55,7 +55,9 @@ def search(times, *, noise=0.02, seed=0, undoes=(), misread=None, sides=None, mo
     ends = measure(start.id, line[-1].id, lambda cell: not rules.open_at_the_ends([cell]))
     if not has_changed(ends):
         return ends.verdict, [], asked
-    outcome, _, decisive = Search(lambda pair: measure(*pair), side_of, undoers, most_later).run(start, line, ends)
+    outcome, _, decisive = Search(lambda pair: measure(*pair), side_of, possible_reverts, most_later).run(
+        start, line, ends
+    )
     return outcome, [int(commit.id) for commit in decisive.suspects], asked
 
 

@@ -105,7 +105,7 @@ def test_same_in_lockstep_allows_for_a_change_that_reads_too_small():
     def paired(work, pairing, growth=None):
         fields = {"noise": 0, "pairing": pairing, "growth": growth}
         both = side("baseline", **fields), side("branch", work, **fields)
-        return cell(*([replace(run, sitting="one") for run in runs] for runs in both))
+        return cell(*([replace(run, session="one") for run in runs] for runs in both))
 
     assert (paired(1.03, "lockstep").verdict, paired(1.044, "sequential").verdict) == ("same", "same")
     assert paired(1.044, "lockstep").verdict == "inconclusive" and "too small" in paired(1.044, "lockstep").note

@@ -29,7 +29,7 @@ def defined(before, after, metric=SPEED, step=None):
 def test_a_collectors_definition_is_stored_and_judged(tmp_path):
     recordings.save(tmp_path, defined(noisy(100, 6), noisy(50, 6)))
     (cell,) = analyse(recordings.load(tmp_path)).results
-    assert (cell.verdict, cell.gates, cell.definition.unit) == ("worse", True, "tokens/s")
+    assert (cell.verdict, cell.is_judged, cell.definition.unit) == ("worse", True, "tokens/s")
 
 
 def test_definitions_that_disagree_give_no_verdict():

@@ -156,12 +156,12 @@ def test_a_zero_baseline_gives_no_ratio(value):
 
 
 def test_pairs_never_span_a_break():
-    """The machine is 15% slower after the break, and one baseline run of the first sitting has no partner."""
+    """The machine is 15% slower after the break, and one baseline run of the first session has no partner."""
     runs = [
-        Run("t", None, side, number, sitting, values={"wall_s": value * factor})
-        for sitting, factor, numbers in (("first", 1, range(1, 6)), ("second", 1.15, range(6, 11)))
+        Run("t", None, side, number, session, values={"wall_s": value * factor})
+        for session, factor, numbers in (("first", 1, range(1, 6)), ("second", 1.15, range(6, 11)))
         for side in ("baseline", "branch")
-        for number, value in zip(numbers, noisy(1.0, 5, 0.002, side + sitting), strict=True)
+        for number, value in zip(numbers, noisy(1.0, 5, 0.002, side + session), strict=True)
     ]
     runs.append(Run("t", None, "baseline", 6, "first", values={"wall_s": 1.0}))
     stored = recording({"t": {"baseline": [1.0], "branch": [1.0]}})
@@ -174,8 +174,8 @@ def test_runs_that_were_not_interleaved_get_yuens_test_and_a_note():
     before, after = noisy(1.0, 10, 0.05), noisy(1.2, 15, 0.1)
     found = estimate({("a", n): v for n, v in enumerate(before)}, {("b", n): v for n, v in enumerate(after)})
     reference = stats.ttest_ind(np.log(after), np.log(before), equal_var=False, trim=0.2)
-    assert found.centre / math.sqrt(found.spread * found.scale) == pytest.approx(reference.statistic)
-    assert found.freedom == pytest.approx(reference.df)
+    assert found.centre / math.sqrt(found.variance * found.scale) == pytest.approx(reference.statistic)
+    assert found.degrees_of_freedom == pytest.approx(reference.df)
     report = analyse(recording({"t": {"baseline": before, "branch": after}}, paired=False))
     assert any("not interleaved" in warning for warning in report.warnings)
 

@@ -151,7 +151,7 @@ def test_commits_that_take_a_suspect_back_are_known_by_their_message_or_their_li
     declared = repo.commit({"moved.py": ""}, f"Revert\n\nThis reverts commit {suspect}.")
     repository = Repository.find(repo.path)
     first, *later = history.line(repository, start, declared, ["."])
-    assert history.undoers(repository, first, later, ["."]) == [declared, merge, binary]
+    assert history.possible_reverts(repository, first, later, ["."]) == [declared, merge, binary]
 
 
 @pytest.mark.parametrize(

@@ -248,7 +248,7 @@ def test_an_output_folder_keeps_its_pairs_and_another_host_is_warned_of(earlier,
     same = compared("--baseline", "earlier", "--variants", "new:earlier")
     assert numbers(same) == numbers(analyse(earlier)) and all(result.paired for result in same.results)
     for host in "ab":
-        runs = tuple(replace(run, sitting=host) for run in earlier.runs)
+        runs = tuple(replace(run, session=host) for run in earlier.runs)
         experiment = replace(earlier.experiment, host=Host(host))
         recordings.save(tmp_path / host / "runs", replace(earlier, runs=runs, experiment=experiment))
     apart = compared("--baseline", "a#pr", "--variants", "new:b#baseline")
@@ -271,7 +271,7 @@ def test_pairs_stay_pairs_after_a_source_in_which_one_side_has_fewer_rounds(tmp_
     drifting = [1.2**number for number in range(10)]
     for name, values in (("a", {"baseline": [1] * 3, "pr": [1]}), ("b", {"baseline": drifting, "pr": drifting})):
         recording = synthetic.recording({name: values})
-        runs = tuple(replace(run, sitting=name) for run in recording.runs)
+        runs = tuple(replace(run, session=name) for run in recording.runs)
         recordings.save(tmp_path / name / "runs", replace(recording, runs=runs))
     report = compared("--baseline", tmp_path / "?", "--variants", f"pr:{tmp_path}/?", "--outdir", tmp_path / "out")
     assert verdicts(report, "b") == {"same"}

@@ -81,17 +81,17 @@ def test_resume_after_random_kills_keeps_every_whole_round_exactly_once(repo, tm
         assert "Traceback" not in process.communicate(timeout=120)[1]
         assert process.returncode in (0, 130, -2, -9, -15)
         wait_until(lambda: not processes_marked(mark), 20)
-        now = {(run.variant, run.round, run.sitting, run.values["wall_s"]) for run in stored_runs(repo)}
+        now = {(run.variant, run.round, run.session, run.values["wall_s"]) for run in stored_runs(repo)}
         assert kept <= now
         kept = now
     done = repo.run(*flags)
     assert done.status == 0, done.stderr
     runs = recordings.load(repo.outdir / "runs").runs
-    assert kept <= {(run.variant, run.round, run.sitting, run.values["wall_s"]) for run in runs}
+    assert kept <= {(run.variant, run.round, run.session, run.values["wall_s"]) for run in runs}
     assert sorted((run.round, run.variant) for run in runs) == [
         (n, v) for n in range(1, 9) for v in ("baseline", "feature")
     ]
-    assert set(Counter((run.round, run.sitting) for run in runs).values()) == {2}
+    assert set(Counter((run.round, run.session) for run in runs).values()) == {2}
     assert (repo.outdir / "heatmap_summary.png").read_bytes().endswith(b"IEND\xaeB`\x82")
     assert (repo.git("status", "--porcelain"), len(repo.git("worktree", "list").splitlines())) == ("", 3)
 
@@ -201,7 +201,7 @@ def test_a_full_disk_is_a_clear_error_and_resume_goes_on(project, tmp_path):
     assert ("first 2" in done.stdout, done.returncode) == (True, 0), done.stderr
     assert "No space left on device" in done.stderr and "Traceback" not in done.stderr
     runs = recordings.load(project.outdir / "runs").runs
-    assert sorted(Counter(run.sitting for run in runs).values()) == [4, 6]
+    assert sorted(Counter(run.session for run in runs).values()) == [4, 6]
 
 
 def test_a_damaged_stored_run_costs_only_its_round(project):

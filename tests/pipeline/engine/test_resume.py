@@ -47,4 +47,4 @@ def test_a_test_that_failed_is_run_again_in_pairs_and_the_report_remembers(repo,
     assert (done.status, done.cell()["runs"]) == (0, 4)
     assert "work was run again, after feature exited with status 1" in done.warnings
     assert [run for run in stored_runs(repo) if run.round == 1] == kept
-    assert len({(run.sitting, run.round) for run in stored_runs(repo)}) == 4
+    assert len({(run.session, run.round) for run in stored_runs(repo)}) == 4

@@ -27,7 +27,7 @@ def test_every_round_is_a_pair_from_one_worker_and_a_failure_stays_in_its_cell(r
     rounds = defaultdict(list)
     for run in stored_runs(repo):
         if run.size != 3:
-            rounds[run.size, run.round, run.sitting, run.host].append(run.variant)
+            rounds[run.size, run.round, run.session, run.host].append(run.variant)
     assert [sorted(variants) for variants in rounds.values()] == [["baseline", "feature"]] * 10
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from pipeline.measure.slurm import cluster, coordinator, node
 from pipeline.measure.slurm.cluster import SlurmSettings
-from pipeline.measure.work import Command, Round, Site, Task
+from pipeline.measure.work import Command, ExperimentContext, Round, Task
 from pipeline.model.runs import Case
 from pipeline.store import recordings
 from tests.support.background import ON_SLURM, SECRET, stalled_pid, stalling, start, stored_runs
@@ -44,9 +44,9 @@ def rounds_of(cases, command=Command(("true",))):  # noqa: B008
     return [Round(job, "bare", number, ("a", "b")) for number in (1, 2) for job in jobs]
 
 
-def site_in(folder):
+def context_in(folder):
     (folder / "store").mkdir()
-    return Site(folder / "store", "id", folder / "scratch", folder / "pycache", 0)
+    return ExperimentContext(folder / "store", "id", folder / "scratch", folder / "pycache", 0)
 
 
 def pre_empt(job, _):
@@ -111,14 +111,14 @@ def test_a_test_that_always_ends_its_job_is_given_up_and_the_others_are_kept(rep
 def test_a_job_that_ends_well_but_whose_rounds_never_arrive_is_not_taken_for_done(tmp_path, monkeypatch):
     monkeypatch.setattr(coordinator, "_VISIBLE_WITHIN_S", 0)
     monkeypatch.setattr(coordinator, "MOST_FRUITLESS_TRIES", 1)
-    site = site_in(tmp_path)
-    recordings.save_experiment(site.store, recording({"test": {"a": [1]}}).experiment)
-    losing = Command(("find", str(site.store), "-name", "*.jsonl", "-exec", "ln", "-sf", "/dev/null", "{}", ";"))
+    context = context_in(tmp_path)
+    recordings.save_experiment(context.store, recording({"test": {"a": [1]}}).experiment)
+    losing = Command(("find", str(context.store), "-name", "*.jsonl", "-exec", "ln", "-sf", "/dev/null", "{}", ";"))
     with (
-        coordinator.slurm_executor(Workdir(site.scratch.parent), SETTINGS) as execute,
+        coordinator.slurm_executor(Workdir(context.scratch.parent), SETTINGS) as execute,
         pytest.raises(UsageError, match="not in the work folder"),
     ):
-        execute({site: rounds_of(1, losing)})
+        execute({context: rounds_of(1, losing)})
 
 
 @on_slurm
@@ -166,7 +166,7 @@ def test_the_next_run_cancels_the_tasks_of_one_that_died_with_its_machine(repo):
 
 @pytest.mark.parametrize(("silence_s", "rounds"), [(0, 2), (node.ABANDONED_AFTER_S + 5, 0)])
 def test_a_job_stops_by_itself_when_nobody_waits_for_it(tmp_path, silence_s, rounds):
-    (tmp_path / "packed").write_bytes(node.pack(site_in(tmp_path), rounds_of(1), []))
+    (tmp_path / "packed").write_bytes(node.pack(context_in(tmp_path), rounds_of(1), []))
     heartbeat = tmp_path / node.HEARTBEAT
     heartbeat.touch()
     os.utime(heartbeat, (0, heartbeat.stat().st_mtime - silence_s))
@@ -185,11 +185,11 @@ def test_a_job_stops_by_itself_when_nobody_waits_for_it(tmp_path, silence_s, rou
 def test_packed_work_holds_no_secret_and_unpacks_whole(tmp_path):
     env = {"MY_TOKEN": SECRET, "INDEX": "https://me:pw123@localhost/", "PASSWORD": "pw123"}
     command = Command(("tool", f"--key={SECRET}"), env=env)
-    site, rounds, secrets = site_in(tmp_path), rounds_of(2, command), []
-    packed = node.pack(site, rounds, secrets)
+    context, rounds, secrets = context_in(tmp_path), rounds_of(2, command), []
+    packed = node.pack(context, rounds, secrets)
     assert SECRET.encode() not in packed
     assert b"pw123" not in packed
-    assert node.unpack(packed, secrets) == (site, rounds)
+    assert node.unpack(packed, secrets) == (context, rounds)
 
 
 def test_more_cases_than_an_array_may_hold_share_jobs_and_none_is_split():

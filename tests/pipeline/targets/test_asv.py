@@ -186,9 +186,9 @@ def test_setup_cache_has_its_own_timeout_and_a_tracked_value_its_unit(tmp_path):
 
     limits = []
     supervisor = SimpleNamespace(run=lambda launch: limits.append(launch.timeout_s) or SimpleNamespace(ok=True))
-    site = SimpleNamespace(pycache=tmp_path, seed=0, cpus=None)
+    context = SimpleNamespace(pycache=tmp_path, seed=0, cpus=None)
     planned = Round(Task(Case(test.name), {"new": command}, test.timeout_s), "bare", 1, ("new",))
-    workspace = Workspace("new", site, tmp_path / "workspace", supervisor)
+    workspace = Workspace("new", context, tmp_path / "workspace", supervisor)
     workspace.set_up(planned)
     assert (limits, workspace.launch(planned).timeout_s) == ([1000], 80)
     shutil.rmtree(workspace.tmp)

@@ -95,7 +95,7 @@ function samplesTable(sides) {
   const rows = [];
   for (const [place, { samples }] of sides.entries()) {
     for (const sample of samples) {
-      // A round's number comes twice where runs of several sittings were put together.
+      // A round's number comes twice where runs of several sessions were put together.
       const row = rows.find(({ round, cells }) => round === sample.round && !cells[place]);
       if (row) row.cells[place] = sample;
       else rows.push({ round: sample.round, cells: { [place]: sample } });

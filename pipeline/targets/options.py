@@ -1,4 +1,4 @@
-"""The user's choices that decide which project is measured, and with which tests."""
+"""The options that decide which project is measured, and with which tests."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from variants.spec import VariantSpec
 
 
 @dataclass(frozen=True)
-class Choices:
+class TargetOptions:
     """The command-line options that targets read.
 
     None means that the user did not choose. The configuration or the last run may then supply a value.
