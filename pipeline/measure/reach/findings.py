@@ -32,7 +32,7 @@ def reach_of(
     made_here = written | set(origins.made_from if origins else ())
     is_observed = origins is not None and not seen.gap
     is_traceable = is_observed and not any(_is_unexplained(path, roots) for path in used - made_here)
-    in_programs = ((origins or Origins()) | Origins.of(seen)).behind(_loaded_code(seen))
+    in_programs = _sources_of_loaded_code(seen, origins) if any(file.is_compiled for file in files) else set()
     unwatched = _read_without_watching(seen, lines.marker)
     found = {}
     for file in files:
@@ -54,9 +54,13 @@ def reach_of(
     return found
 
 
-def _loaded_code(seen: Seen) -> set[str]:
-    """The programs that a run started, and the compiled libraries that it opened."""
-    return set(map(resolver(), (*seen.executed, *filter(_LOADABLE.search, seen.read))))
+def _sources_of_loaded_code(seen: Seen, origins: Origins | None) -> set[str]:
+    """Return the files that went into the programs that a run started, and into the compiled libraries that it opened.
+
+    Either the side's build or the run itself may have compiled them.
+    """
+    loaded = map(resolver(), (*seen.executed, *filter(_LOADABLE.search, seen.read)))
+    return ((origins or Origins()) | Origins.of(seen)).behind(loaded)
 
 
 def _any_below(folder: str, paths: set[str]) -> bool:
