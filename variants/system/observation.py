@@ -46,12 +46,18 @@ class Seen:
     """Which files went into which, as the graph of `data_flow.py`."""
 
     def __or__(self, other: "Seen") -> "Seen":
+        """Combine what two programs used. If both wrote a file, `other` counts as the later one in `made_from`."""
         return Seen(
-            self.executed | other.executed,
-            self.read | other.read,
-            self.written | other.written,
-            self.probed | other.probed,
-            self.gap or other.gap,
+            executed=self.executed | other.executed,
+            read=self.read | other.read,
+            written=self.written | other.written,
+            probed=self.probed | other.probed,
+            gap=self.gap or other.gap,
+            hindrance=self.hindrance or other.hindrance,
+            altered=self.altered | other.altered,
+            bound=self.bound | other.bound,
+            connected=self.connected | other.connected,
+            habits=self.habits | other.habits,
             made_from={**self.made_from, **other.made_from},
         )
 
