@@ -11,6 +11,8 @@ PairingSetting = Literal["auto", "lockstep", "sequential", "unset"]
 
 REUSING_FLAGS = ("--skip-baseline", "--skip-develop", "--skip-branch")
 """The flags that reuse one side's stored runs. With any of them, the sides do not take turns."""
+ALL_REUSING_FLAGS = (*REUSING_FLAGS, "--skip-build", "--resume")
+"""The flags that reuse anything from an earlier run: a side's stored runs, the builds, or the finished rounds."""
 
 MOST_GROWTH = 1.4
 """The largest factor by which sharing a CPU may lengthen or shorten a run, if the trial is to accept lockstep."""

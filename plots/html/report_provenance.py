@@ -4,20 +4,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 
+from pipeline.model.pairing import ALL_REUSING_FLAGS
 from pipeline.model.report import Report
 from pipeline.model.runs import Experiment, SideInfo
 from plots.wording import changed_code, measuring
 
-_CLASHING_WITH_REFS = (
-    "--pr",
-    "--baseline-dir",
-    "--branch-dir",
-    "--resume",
-    "--skip-baseline",
-    "--skip-branch",
-    "--skip-build",
-    "--skip-develop",
-)
+_CLASHING_WITH_REFS = ("--pr", "--baseline-dir", "--branch-dir", *ALL_REUSING_FLAGS)
 
 
 def provenance(report: Report) -> dict[str, object]:
