@@ -51,14 +51,15 @@ class Bounds:
     """Where the work folder remembers the code that tests compiled outside their sides' folders."""
 
 
-def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str) -> list[str]:
+def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str, *, ran_only_tools: bool = False) -> list[str]:
     """Raise WrongCodeError if the side used code that is not its own, and return warnings about lesser findings.
 
-    `doing` says in the messages when the file was used, as in 'in its build'.
+    `doing` says in the messages when the file was used, as in 'in its build'. `ran_only_tools` says that the programs
+    in `seen` were tools, such as a build's compiler, and none of them is what gets measured.
     """
     used = _Used(bounds, seen)
     notes = []
-    for path, whose, is_refused in (*used.foreign(), *used.foreign_products(), *used.installed_copies()):
+    for path, whose, is_refused in (*used.foreign(), *used.foreign_products(), *used.installed_copies(ran_only_tools)):
         fact = f"{bounds.side} used {path} {doing}, which is {whose}."
         if is_refused:
             raise WrongCodeError(
@@ -135,10 +136,10 @@ class _Used:
         for product in self._products.foreign_among(reused, self._named) if self._products else ():
             yield product.path, f"made from another version of {product.source_name}, by a run of {product.maker}", True
 
-    def installed_copies(self) -> Iterator[tuple[str, str, bool]]:
+    def installed_copies(self, ran_only_tools: bool) -> Iterator[tuple[str, str, bool]]:
         """Like `foreign`, for installed copies that the side used in place of its own files."""
         downloaded = set(filter(self._is_a_common_download, self._of(OWN)))
-        passed_over = self._written | self._libraries_of_tools()
+        passed_over = self._written | self._libraries_of_tools(ran_only_tools)
         outside = {path: self._named[path] for path in (*self._of(""), *downloaded) if path not in passed_over}
         copies = copies_among(outside, set(self._of(OWN)) - downloaded, self._bounds.peers)
         for copy in sorted(copies, key=lambda copy: not copy.hides_a_change):
@@ -147,19 +148,20 @@ class _Used:
                 whose = f"an installed copy, in place of its own {copy.own_name}"
                 yield copy.path, whose, is_code and copy.hides_a_change
 
-    def _libraries_of_tools(self) -> set[str]:
+    def _libraries_of_tools(self, ran_only_tools: bool) -> set[str]:
         """Return the system libraries that none of the side's own programs loaded, such as a compiler's libz.
 
-        If the side ran no program of its own, the result is empty: the test may then be using the project's library
-        through another program.
+        A library that was also opened by another name, as a linker opens libz.so, is not among them. If a test ran no
+        program of the side's own, the result is empty: it may then be using the project's library through another one.
         """
         own_programs = self._executed.intersection(self._of(OWN))
-        if not own_programs:
+        if not (own_programs or ran_only_tools):
             return set()
         real = resolver()
         by_program = [set(map(real, files)) for files in files_by_program(self._seen.made_from)]
         by_own_programs = {path for files in by_program if not files.isdisjoint(own_programs) for path in files}
-        return {path for path, opened_as in self._named.items() if is_system_library(opened_as)} - by_own_programs
+        not_only_loaded = {real(name) for name in self._seen.read | self._seen.executed if not is_system_library(name)}
+        return self._named.keys() - not_only_loaded - by_own_programs
 
     def _is_a_common_download(self, path: str) -> bool:
         """Whether a file in the side's folders is in a third-party folder, such as node_modules, alike on all sides."""

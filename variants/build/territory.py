@@ -8,7 +8,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from variants.build.builds import Build, Recipe
-from variants.build.file_kinds import is_program, is_runnable, is_system_library
+from variants.build.file_kinds import is_program, is_runnable
 from variants.build.own_code import CHECKOUT, OWN, SHARED, Bounds, check
 from variants.build.slots import Slot
 from variants.git import worktrees
@@ -86,11 +86,10 @@ class Territory:
             return []
         ours = tuple(f"{folder}/" for folder in (*self.checkouts, self._workdir.root))
         used = (path for path, fingerprint in ingredients.files.items() if fingerprint)
-        # System libraries are left out, since the build's tools load them for themselves. A library that the build
-        # linked against is checked later, when a test loads it.
-        outside = (path for path in used if not (path.startswith(ours) or is_system_library(path)))
+        outside = (path for path in used if not path.startswith(ours))
         own = Slot(self._workdir, build.slot).opened(build)
-        return check(bounds, Seen(read=frozenset({*outside, *own})), {**os.environ, **env}, "in its build")
+        seen = Seen(read=frozenset({*outside, *own}))
+        return check(bounds, seen, {**os.environ, **env}, "in its build", ran_only_tools=True)
 
     def _products_outside(self, other: Build, build: Build) -> list[Path]:
         """Return the files that the build of `other` wrote outside its folders, and that `build` must not use.
