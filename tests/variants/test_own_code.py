@@ -256,6 +256,17 @@ def test_a_tool_that_the_first_build_downloaded_is_for_all_sides(repo, tmp_path)
     assert printed(repo.quick()) == ("1", "2")
 
 
+def test_what_a_sides_own_build_installed_outside_is_no_installed_copy(repo, tmp_path):
+    """Installing adds a line, so the file resembles its source as an old release would."""
+    prefix = f"{tmp_path}/$(cat version)"
+    install = f"mkdir -p {prefix} && (cat word.sh; echo '# installed') > {prefix}/word.sh"
+    script = "".join(f"the_setting_number_{number}=on\n" for number in range(20)) + "echo %d\n"
+    files = {"perf-compare.toml": shell(f"sh {prefix}/word.sh", built_by(install)), "version": "1"}
+    repo.branch_from({**files, "word.sh": script % 1}, {"word.sh": script % 2, "version": "2"})
+    done = repo.quick()
+    assert printed(done) == ("1", "2") and checked(done.report) == [True, True]
+
+
 def test_a_program_that_only_the_first_build_installs_is_refused(repo, tmp_path):
     program = tmp_path / "main"
     config = shell(str(program), built_by(f"test -e {program} || cc -o {program} main.c word.c"))

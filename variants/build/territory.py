@@ -43,6 +43,9 @@ class Territory:
         owners |= {self._workdir / part: SHARED for part in Workdir.DISPOSABLE}
         owners |= {self._workdir / part: "another side" for part in ("trees", "builds")}
         others = [other for other in others if other.slot != build.slot]
+        # The side may use what its own build installed outside its folders. Without an owner, such a file would be
+        # taken for an installed copy of the source that it was made from. If another side's build wrote the same file,
+        # the loop below gives it to that side.
         owners |= dict.fromkeys(map(Path, Slot(self._workdir, build.slot).written()), SHARED) if others else {}
         for other in others:
             owners |= dict.fromkeys(self._folders_of(other), other.name)
