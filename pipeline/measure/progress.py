@@ -9,6 +9,7 @@ from statistics import fmean
 
 from pipeline.measure.pairing.choice import settled_in_advance
 from pipeline.measure.work import Round
+from pipeline.model.names import plural
 from pipeline.model.runs import Case, Kind
 
 _LINE_EVERY_S = 10
@@ -71,7 +72,9 @@ class Progress:
         done = self._total - self._left.total()
         usual = fmean(self._seconds.values())
         left_s = sum(count * self._seconds.get(other, usual) for other, count in self._left.items()) / self.at_once
-        text = f"{done}/{self._total} runs, about {_duration(left_s)} left: round {planned.number} of {key[0]}"
+        text = (
+            f"{done}/{plural(self._total, 'run')}, about {_duration(left_s)} left: round {planned.number} of {key[0]}"
+        )
         if self._bar:
             self._bar.update(self._task, completed=done, total=self._total, description=text, refresh=True)
         elif now - self._last_line > _LINE_EVERY_S or done == self._total:

@@ -1,4 +1,4 @@
-"""The names of the output formats, and helpers that put arbitrary names into file names and sentences."""
+"""The names of the output formats, and helpers that put names and counts into file names and sentences."""
 
 import hashlib
 import re
@@ -14,6 +14,11 @@ def file_name(name: str) -> str:
     if safe == name and safe and not re.search(r"-[0-9a-f]{6}$", name):
         return safe
     return f"{safe}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}"
+
+
+def plural(count: int, noun: str, several: str = "") -> str:
+    """Returns a count with its noun, as '1 case' or '2 cases'. `several` is for an irregular plural."""
+    return f"{count} {noun if count == 1 else several or f'{noun}s'}"
 
 
 def listing(names: Sequence[str], separator: str = ", ", most: int = 8) -> str:

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from pipeline.model.names import plural
 from pipeline.readers import streams
 from variants.system.errors import UsageError
 
@@ -78,7 +79,8 @@ class Sheet:
                 yield row
             elif any(map(str.strip, row)) and [cell.strip() for cell in row[:width]] != self.titles:
                 if len(row) < width or any(map(str.strip, row[width:])):
-                    raise self.error(f"has {len(row)} values, and the header has {width}. Was the file cut short?")
+                    values = plural(len(row), "value")
+                    raise self.error(f"has {values}, and the header has {width}. Was the file cut short?")
                 yield row
 
     def number(self, text: str) -> float | None:

@@ -20,6 +20,7 @@ from pathlib import Path
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from pipeline.model.names import plural
 from pipeline.model.runs import Experiment, Recording, Run
 from pipeline.store import migrations
 from pipeline.store.lines import is_ended, payload_of, sealed
@@ -186,7 +187,8 @@ def load(folder: Path) -> Recording:
         if path.name.startswith(f"{experiment.id}-"):
             rounds, damaged = _whole_rounds(path, doubts)
             if damaged:
-                warnings.append(f"{damaged} stored line(s) of {path.name} are damaged; their rounds are left out.")
+                lines = plural(damaged, "damaged line")
+                warnings.append(f"The stored file {path.name} has {lines}; the affected rounds are left out.")
             for whole_round in rounds:
                 # A round can be stored twice, as when a job that was given up for dead finished it after all. Only the
                 # first copy counts. Warm-ups, which are round 0, may rightly occur more than once.

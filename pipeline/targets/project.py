@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.model.gate import Policy
+from pipeline.model.names import plural
 from pipeline.targets import bare_command, configured, harness, touched
 from pipeline.targets import config as configuration
 from pipeline.targets.asv.settings import benchmark_folder
@@ -146,7 +147,7 @@ def _recognise(start: Path, repository: Repository | None, options: TargetOption
     name = max(counts, key=counts.__getitem__)
     if sum(map(bool, counts.values())) == 1:
         return _Recognised(KNOWN[name], places[name])
-    changes = " and ".join(f"{count} file(s) of {project}" for project, count in counts.items())
+    changes = " and ".join(f"{plural(count, 'file')} of {project}" for project, count in counts.items())
     warning = f"The branch changes {changes}. This report is about {name} only; choose with --project."
     return _Recognised(KNOWN[name], places[name], (warning,))
 

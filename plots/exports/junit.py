@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from pipeline.model.names import plural
 from pipeline.model.report import OutputCheck, Report, Result
 from plots.wording import words
 
@@ -87,7 +88,8 @@ def _alone(result: Result, stderr: str) -> _Case:
     """Returns the test case for a cell without a baseline, which passes if the test ran."""
     if result.value is None:
         return _compared(result, stderr)
-    return _Case(str(result.case), result.metric, None, f"{words.number(result.value)} in {result.runs} runs")
+    text = f"{words.number(result.value)} in {plural(result.runs, 'run')}"
+    return _Case(str(result.case), result.metric, None, text)
 
 
 def _output(check: OutputCheck) -> _Case:

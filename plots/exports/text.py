@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pipeline.model.names import file_name
+from pipeline.model.names import file_name, plural
 from pipeline.model.report import Report, Result, Series
 from pipeline.model.runs import Case, TestInfo
 from plots.exports import curve_tables
@@ -138,7 +138,7 @@ def _filtering(test: TestInfo, all_series: Sequence[Series]) -> Iterator[str]:
         if not series.definition.of_curve and series.definition.role != "curve":
             yield from (
                 "",
-                f"IQR Filtering — {series.variant}, {series.metric} ({len(series.rounds)} samples per size)",
+                f"IQR Filtering — {series.variant}, {series.metric} ({plural(len(series.rounds), 'sample')} per size)",
             )
             table = [["size", "n_total", "n_kept", "low_fence", "high_fence", "median"]]
             for column, size in enumerate(series.sizes):

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from pipeline.model.bisection import Bisection, Line, SearchedCommit
+from pipeline.model.names import plural
 from plots.figures import canvas, fonts
 from plots.wording import bisect_words as says
 from plots.wording import words
@@ -75,7 +76,7 @@ def _rows(line: Line) -> list[SearchedCommit | int]:
 
 
 def _panel(axes: Axes, found: Bisection, line: Line, rows: list[SearchedCommit | int]) -> None:
-    names = [f"{row} commits" if isinstance(row, int) else says.commit_text(row.commit) for row in rows]
+    names = [plural(row, "commit") if isinstance(row, int) else says.commit_text(row.commit) for row in rows]
     labels = [canvas.shortened(name, 64).ljust(64) for name in (says.commit_text(line.start), *names)]
     axes.set_yticks(range(len(labels)), labels, fontsize=8, family="monospace")
     axes.set_ylim(len(rows) + 0.5, -0.5)
@@ -120,7 +121,7 @@ def _mark(axes: Axes, place: int, entry: SearchedCommit) -> None:
         marker, colour, _ = _STYLES[entry.state]
         axes.plot(result.difference[1:], (place, place), color=colour, marker="|")
         axes.plot(result.difference[0], place, marker=marker, color=colour)
-        _beside(axes, place, f"{words.from_zero(result).strip()}, {result.runs} rounds")
+        _beside(axes, place, f"{words.from_zero(result).strip()}, {plural(result.runs, 'round')}")
         return
     if result is None or result.shown_pct is None:
         _beside(axes, place, "skipped: cannot be measured", "firebrick")
@@ -129,7 +130,7 @@ def _mark(axes: Axes, place: int, entry: SearchedCommit) -> None:
     if result.interval_pct:
         axes.plot(result.interval_pct, (place, place), color=colour, marker="|")
     axes.plot(result.shown_pct, place, marker=marker, color=colour)
-    _beside(axes, place, f"{words.percent(result.shown_pct)}, {result.runs} rounds")
+    _beside(axes, place, f"{words.percent(result.shown_pct)}, {plural(result.runs, 'round')}")
 
 
 def _beside(axes: Axes, place: int, text: str, colour: str = "black") -> None:

@@ -47,7 +47,9 @@ def write(views: TraceViews, folder: Path) -> list[str]:
         lines += _comparison_lines(views, comparison, labels)
     names = [trace.name for trace in traces]
     title = f"{', '.join(names[1:])} against {names[0]}" if views.comparisons else names[0]
-    subtitle = "; ".join(f"{trace.format}, {len(trace.events):,} events" for trace in traces)
+    subtitle = "; ".join(
+        f"{trace.format}, {len(trace.events):,} event{'s' * (len(trace.events) != 1)}" for trace in traces
+    )
     page.write(folder / "traces.html", title, sections, subtitle)
     return [printable(line).replace("\n", " ") for line in lines]
 

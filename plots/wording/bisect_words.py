@@ -2,7 +2,7 @@
 
 from pipeline.model.bisection import Bisection, Line, SearchedCommit, Undoing
 from pipeline.model.commits import Commit
-from pipeline.model.names import listing
+from pipeline.model.names import listing, plural
 from pipeline.model.report import Result
 from plots.wording import words
 from plots.wording.history_words import value_after
@@ -26,7 +26,7 @@ def change(result: Result) -> str:
 def line_title(line: Line) -> str:
     where = f"Inside the merge {line.merge.short}: " if line.merge else ""
     measured = sum(entry.result is not None for entry in line.commits)
-    return f"{where}{measured} of {len(line.commits)} commit(s) measured against {line.start.short}"
+    return f"{where}{measured} of {plural(len(line.commits), 'commit')} measured against {line.start.short}"
 
 
 def state_text(entry: SearchedCommit, found: Bisection) -> str:
@@ -44,7 +44,7 @@ def _state(entry: SearchedCommit, found: Bisection) -> str:
 
 
 def headline(found: Bisection) -> str:
-    failures = f" ({words.plural(len(found.intermittent), 'commit')} {INTERMITTENT})" if found.intermittent else ""
+    failures = f" ({plural(len(found.intermittent), 'commit')} {INTERMITTENT})" if found.intermittent else ""
     return _answer(found) + failures
 
 
@@ -133,7 +133,7 @@ def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
         said.append("It is a merge, and no side that it brings has the change by itself.")
     if unchecked := sum(searched.unchecked for searched in found.lines):
         said.append(
-            f"{words.plural(unchecked, 'later commit')} could not be measured, or lay beyond --max-commits. "
+            f"{plural(unchecked, 'later commit')} could not be measured, or lay beyond --max-commits. "
             "The change may have gone and come back among those."
         )
     if line.overshoots:
@@ -146,4 +146,4 @@ def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
 def _measured(result: Result) -> str:
     value, mark = value_after(result)
     values = f"{words.number(result.baseline)} to {mark}{words.number(value)}"
-    return f"{change(result)} ({values}, {result.runs} rounds)"
+    return f"{change(result)} ({values}, {plural(result.runs, 'round')})"

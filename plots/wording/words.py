@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 
 from pipeline.model.names import listing
+from pipeline.model.names import plural as plural
 from pipeline.model.report import Overall, Report, Result, Verdict
 from pipeline.model.runs import SideInfo, Size
 
@@ -52,10 +53,6 @@ def percent(value: float | None) -> str:
 def from_zero(result: Result) -> str:
     """Returns '0 → 12 ', with its space, for a change from zero, which has no percentage. Otherwise it is empty."""
     return f"0 → {result.value:.4g} " if result.shown_pct is None and result.difference else ""
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def interval(bounds: tuple[float, float] | None) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from pipeline.model.kernel_names import short_names
+from pipeline.model.names import plural
 from pipeline.model.workloads import BoundKind, Workload
 
 BOUND_LABELS: Mapping[BoundKind, str] = {
@@ -19,7 +20,7 @@ BOUND_LABELS: Mapping[BoundKind, str] = {
 def summary(workload: Workload) -> Iterator[str]:
     """Yields the lines that the terminal shows for a workload."""
     calls = sum(kernel.calls for kernel in workload.kernels)
-    what = f"{len(workload.counters)} counters" if workload.counters else f"{len(workload.metrics)} metrics"
+    what = plural(len(workload.counters), "counter") if workload.counters else plural(len(workload.metrics), "metric")
     yield f"{workload.name} ({workload.layout}): {len(workload.kernels)} kernel(s), {calls} dispatch(es), {what}"
     if workload.kernels:
         yield from (f"  {line}" for line in _top_kernel(workload))

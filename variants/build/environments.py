@@ -132,7 +132,8 @@ class Environments:
         arguments = ("venv", "--quiet", "--allow-existing", "--no-project", "--python", self.uv.python, folder)
         self.uv.run(*arguments, cwd=folder, log=log_file, what="Making an environment")
         for options, lines in _by_index(pins):
-            log.info("Installing %d packages", sum(not line.startswith("--") for line in lines))
+            count = sum(not line.startswith("--") for line in lines)
+            log.info("Installing %d %s", count, "package" if count == 1 else "packages")
             (folder / "wanted.txt").write_text("\n".join(lines))
             install = ("pip", "install", "--quiet", "--no-deps", "--python", folder, "-r", folder / "wanted.txt")
             self.uv.run(*install, *options, cwd=cwd, log=log_file, what="Installing the requirements")

@@ -159,7 +159,7 @@ def _by_other_remotes(
         elif nearer != head:
             count = repository.git("rev-list", "--count", f"{baseline.commit}..{nearer}")
             warnings.append(
-                f"{count} of the commits that count as the branch's are on {tip} already. "
+                f"{tip} already has {count} of the commits that count as the branch's. "
                 f"If they are not its own, pass --base-branch {tip}."
             )
     return baseline, warnings

@@ -119,7 +119,8 @@ def _signs_of_latency(kernel: Readings) -> Iterator[str]:
     launched, units = kernel.get("Total Wavefronts"), kernel.machine.get("cu_per_gpu")
     resident, room = kernel.get("Wavefront Occupancy"), peaks.evaluate(peaks.wavefronts, kernel.machine)
     if launched and units and launched < units:
-        yield f"It launches {amount(launched)} wavefront(s) on {units:.0f} compute units, so some get no work."
+        noun = "wavefront" if launched == 1 else "wavefronts"
+        yield f"It launches {amount(launched)} {noun} on {units:.0f} compute units, so some get no work."
     elif resident and room and (share := resident * excess_cycles(kernel) / room) <= 1:
         yield f"On average it fills {share:.0%} of the GPU's room for wavefronts."
     if scratch := kernel.get("Scratch Allocation", "Wavefront") or kernel.get("Scratch per Work-item"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from pipeline.model.kernel_names import short_names
-from pipeline.model.names import listing
+from pipeline.model.names import listing, plural
 from pipeline.model.report import Report
 from pipeline.model.runs import Case
 from pipeline.model.workloads import KERNEL_METRIC, KernelVerdict, Pairing, Workload, kernel_test
@@ -61,7 +61,9 @@ def warnings(workload_pairs: Sequence[Pairing], workloads: Sequence[Workload]) -
             )
         old, new = _calls(before), _calls(after)
         common = (verdict.kernel for verdict in pairing.verdicts if verdict.kernel in old and verdict.kernel in new)
-        if counts := [f"{name} {new[name]} times, not {old[name]}" for name in common if old[name] != new[name]]:
+        if counts := [
+            f"{name} {plural(new[name], 'time')}, not {old[name]}" for name in common if old[name] != new[name]
+        ]:
             yield (
                 f"In {test}, {pairing.variant} dispatches {listing(counts, '; ')}. {KERNEL_METRIC} is the mean of one "
                 "dispatch, so its verdict does not tell whether the kernel's total time rose or fell."

@@ -36,7 +36,8 @@ def note_of(result: Result, cell: Estimate, judgement: Judgement, drift_note: st
     if judgement.spikes:
         mean = judgement.spikes.mean
         is_counted = mean > cell.centre and result.outliers >= max(judgement.spikes.count, 1)
-        subject = f"{result.outliers} of its {result.runs} runs are outliers, and" if is_counted else "some rounds"
+        are_outliers = "is an outlier" if result.outliers == 1 else "are outliers"
+        subject = f"{result.outliers} of its {result.runs} runs {are_outliers}, and" if is_counted else "some rounds"
         basis = "; the change shown is that of the mean" if judgement.is_of_means else ""
         return f"{subject} move the mean by {percent(mean):+.0f}%{basis}"
     seems_same = max(abs(percent(bound)) for bound in judgement.interval) < result.threshold_pct

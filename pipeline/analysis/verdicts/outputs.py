@@ -6,6 +6,7 @@ import io
 from collections import defaultdict
 from itertools import islice
 
+from pipeline.model.names import plural
 from pipeline.model.report import OutputCheck
 from pipeline.model.runs import Case, Recording
 
@@ -83,8 +84,8 @@ def _short_diff(old: bytes, new: bytes, old_name: str, new_name: str) -> str:
     body = list(difflib.unified_diff(_window(old, start), _window(new, start), n=1, lineterm=""))[3:]
     old_count, new_count = (text.count(b"\n") for text in (old, new))
     lines = [
-        f"--- {old_name} ({old_count} lines)",
-        f"+++ {new_name} ({new_count} lines)",
+        f"--- {old_name} ({plural(old_count, 'line')})",
+        f"+++ {new_name} ({plural(new_count, 'line')})",
         f"@@ from line {first_line + 1} @@",
     ]
     lines += ["..." if line.startswith("@@") else line[:_LINE_WIDTH] for line in body[:_DIFF_LINES]]

@@ -19,6 +19,7 @@ from pipeline.engine.commit_worktrees import Checkout, KeptWorktrees
 from pipeline.engine.experiment import locked_workdir, refuse_if_unmatched
 from pipeline.model.commits import PairResult, TaskSeries
 from pipeline.model.failures import failure_of
+from pipeline.model.names import plural
 from pipeline.model.report import Result
 from pipeline.model.runs import Recording
 from pipeline.store import recordings
@@ -76,7 +77,7 @@ class Prober:
         (result,), recording, error = self._measure(group)
         if recording and result.has_change and not _has_stopped(recording):
             (cell,) = result.cells
-            log.info("  %s %s after %d rounds", cell.metric, change_in(cell), cell.runs)
+            log.info("  %s %s after %s", cell.metric, change_in(cell), plural(cell.runs, "round"))
             if probe.is_check:
                 self.checks[probe.after] = recording
             return cell

@@ -18,7 +18,7 @@ from pipeline.engine.tidying import tidy
 from pipeline.model.bisection import Bisection, Line, SearchedCommit
 from pipeline.model.commits import Commit
 from pipeline.model.metrics import BUILT_IN
-from pipeline.model.names import listing
+from pipeline.model.names import listing, plural
 from pipeline.model.report import Result
 from pipeline.reports.assemble import make_report
 from pipeline.targets.project import Project
@@ -84,7 +84,8 @@ def _measure_ends(
             "Name other ends with --baseline-ref and --branch-ref."
         )
     ends = rules.followed(cells)
-    log.info("  %s %s %s after %d rounds: %s", ends.case, ends.metric, change_in(ends), ends.runs, ends.verdict)
+    rounds = plural(ends.runs, "round")
+    log.info("  %s %s %s after %s: %s", ends.case, ends.metric, change_in(ends), rounds, ends.verdict)
     return ends, (*recording.experiment.warnings, *_not_followed(candidates(all_cells), ends))
 
 
@@ -168,13 +169,14 @@ def dry_run(options: BisectOptions) -> str:
         return f"No commit after {start.short} changes the measured code; nothing would be measured."
     later = min(options.max_commits, len(commits) - 1)
     pairs, plan = 2 + math.ceil(math.log2(len(commits))), request.plan
+    at_most = "at most " if plan.adaptive else ""
     return "\n".join(
         [
             f"{request.project.target.name}, test {name}. Baseline:",
             commit_row(start),
-            f"{len(commits)} commit(s) to search:",
+            f"{plural(len(commits), 'commit')} to search:",
             *map(commit_row, commits),
-            f"About {pairs} pairs of commits, each for {'at most ' if plan.adaptive else ''}{plan.iterations} rounds",
+            f"About {pairs} pairs of commits, each for {at_most}{plural(plan.iterations, 'round')}",
             f"Up to {later} more, to see that the change has stayed in the later commits",
         ]
     )

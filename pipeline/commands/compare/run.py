@@ -13,6 +13,7 @@ from pipeline.commands.compare.flags import CompareOptions
 from pipeline.commands.compare.paths import Sources, find_sides
 from pipeline.commands.compare.saved import Saved, read_saved
 from pipeline.model.metrics import BUILT_IN
+from pipeline.model.names import plural
 from pipeline.model.runs import Experiment, Plan, Recording, Run, SideInfo
 from pipeline.readers.rocshmem_round import Logs, as_runs, notes, read_logs, typed_keys
 from pipeline.store import outdir, recordings
@@ -103,7 +104,7 @@ def _warnings(side: Sources, folders: Iterable[Logs]) -> list[str]:
 
 def _variant(side: Sources, stored_variants: Sequence[earlier.StoredVariant], saved: Saved) -> SideInfo:
     count = len(side.logs) + len(side.saved)
-    info = SideInfo(side.name, origin=f"{side.typed} ({count} iteration{'s' * (count > 1)})")
+    info = SideInfo(side.name, origin=f"{side.typed} ({plural(count, 'iteration')})")
     if stored := [part for part in stored_variants if part.side == side.name]:
         info = earlier.variant_of(side, stored)
     return replace(info, facts=tuple(sorted({*saved.facts, *earlier.facts_of(stored)})))

@@ -15,6 +15,7 @@ from pipeline.commands.history.options import HistoryOptions
 from pipeline.commands.shared.commits import as_commits, code_paths
 from pipeline.model.commits import Commit
 from pipeline.model.history import Links
+from pipeline.model.names import plural
 from pipeline.targets.project import Project
 from variants.git import fetching, history, revisions
 from variants.git.repository import Repository
@@ -55,7 +56,7 @@ def range_of(project: Project, options: HistoryOptions, end: str, stored: Collec
         raise UsageError(f"This clone is shallow, and lacks commits of the stored history. {_UNSHALLOW}")
     commits = _line(project, known[-1], end) if known else []
     lost += len(off_the_first_parents(repository, set(known).difference(commit.id for commit in commits), end))
-    left_out = f"{lost} stored commit(s) have left this branch's line, as in a rewrite, and are left out."
+    left_out = f"Left out: {plural(lost, 'stored commit')} no longer on this branch's line, as after a rewrite."
     earlier: list[Commit] = []
     if options.start:
         start = revisions.resolve(repository, options.start, "The range").commit
@@ -127,7 +128,8 @@ def _recent_start(project: Project, end: str, count: int) -> str:
     assert repository
     found = history.last_touching(repository, end, count + 1, code_paths(project), recipe.within(recipe.landmarks))
     if found and found[-1] in fetching.boundary(repository) and len(found) <= count:
-        raise UsageError(f"This clone is shallow, and has only {len(found)} commit(s) of the project. {_UNSHALLOW}")
+        commits = plural(len(found), "commit")
+        raise UsageError(f"This clone is shallow, and has only {commits} of the project. {_UNSHALLOW}")
     if not found:
         raise UsageError(
             f"No commit up to {end[:9]} has {project.target.name}. Name another branch with --base-branch."

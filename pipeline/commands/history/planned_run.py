@@ -14,7 +14,7 @@ from pipeline.commands.history.series import series_of
 from pipeline.commands.shared.commits import commit_row
 from pipeline.commands.shared.request import Request, make_request
 from pipeline.model.commits import Commit, TaskSeries
-from pipeline.model.names import listing
+from pipeline.model.names import listing, plural
 from pipeline.store import outdir
 from pipeline.store.ledger import Ledger
 from pipeline.targets.project import KNOWN, find_project
@@ -75,7 +75,7 @@ def _notes(request: Request, all_series: Sequence[TaskSeries], ledger: Ledger) -
     if changed := [str(series.case) for series in all_series if series not in stored and series.case in stored_cases]:
         yield f"{listing(changed)} changed in its command, input or build, and was measured anew."
     if ledger.damaged:
-        yield f"{ledger.damaged} line(s) of {ledger.path.name} are damaged; what they held was measured again."
+        yield f"{ledger.path.name} has {plural(ledger.damaged, 'damaged line')}; what was lost was measured again."
 
 
 def _left_open(
@@ -104,9 +104,10 @@ def dry_run(run: PlannedRun) -> str:
     request, commits = run.request, run.range.commits
     run.planner.go_back()
     groups = run.planner.next_groups(run.group_size)
+    later = plural(len(commits) - 1, "commit")
     lines = [
         *(f"Note: {warning}" for warning in run.warnings),
-        f"{request.project.target.name}: {len(commits) - 1} commit(s) after {commits[0].short} touch the project.",
+        f"{request.project.target.name}: {later} after {commits[0].short} touched the project.",
     ]
     if not groups:
         return "\n".join([*lines, "Nothing is left to measure: 0 runs."])
@@ -116,7 +117,7 @@ def dry_run(run: PlannedRun) -> str:
     sides = sum(len(group.commits) * len(group.series) for group in groups)
     fewest, most = sides * looks(request.plan)[0], sides * looks(request.plan)[-1]
     if_noisy = f", and up to {most} where they are noisy" if most > fewest else ""
-    lines += [f"{len(rows)} commit(s) would be measured, with {listing(list(cases))}:", *rows]
+    lines += [f"{plural(len(rows), 'commit')} would be measured, with {listing(list(cases))}:", *rows]
     lines.append(f"{fewest} runs{if_noisy}; {sides} warm-ups.")
     if groups[0].purpose == "link":
         lines.append("The drift, and narrowing and confirming each change, come on top.")

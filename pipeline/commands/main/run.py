@@ -17,6 +17,7 @@ from pipeline.engine.tasks import make_tasks
 from pipeline.engine.tidying import tidying
 from pipeline.instruments import choosing, table
 from pipeline.instruments.protocol import CaseSoFar
+from pipeline.model.names import plural
 from pipeline.model.runs import Recording
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
@@ -134,7 +135,7 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     parts += [f"{plan.profiled_rounds} under {choosing.titles([name])}" for name in first]
     runs = cases * sides * (1 + plan.iterations + plan.profiled_rounds * len(first))
     at_most = "At most " if plan.adaptive or options.replot else ""
-    yield f"{at_most}{runs} runs: {cases} cases x {sides} sides x ({' + '.join(parts)})"
+    yield f"{at_most}{runs} runs: {plural(cases, 'case')} x {plural(sides, 'side')} x ({' + '.join(parts)})"
     has_fewer = request.conditions.profiles_unchanged_cases_less and plan.profiled_rounds > FEWEST_RUNS
     if first and has_fewer and not (plan.adaptive or options.no_baseline):
         yield f"A case that turns out unchanged has only {FEWEST_RUNS} rounds under {choosing.titles(first)}."
@@ -142,4 +143,4 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     later = [name for name in on_change if name in suiting and name not in first]
     if later and plan.profiler == choosing.AUTO:
         which = "Each case" if options.no_baseline else "A case whose time changes"
-        yield f"{which} also has up to {plan.profiled_rounds} rounds under {choosing.titles(later)}."
+        yield f"{which} also has up to {plural(plan.profiled_rounds, 'round')} under {choosing.titles(later)}."

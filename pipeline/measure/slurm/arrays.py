@@ -16,6 +16,7 @@ from pipeline.measure.slurm import cluster, node
 from pipeline.measure.slurm.cluster import JobState, SlurmError, SlurmSettings
 from pipeline.measure.slurm.node import Journal
 from pipeline.measure.work import ExperimentContext, Round
+from pipeline.model.names import plural
 from variants.system.errors import UsageError
 from variants.system.process import end_of
 
@@ -167,4 +168,4 @@ def _read_states(jobs: Sequence[ArrayJob], states: Mapping[str, JobState], progr
     running = sum(job.end is None for job in jobs) - waiting.total()
     progress.at_once = max(running, 1)
     if waiting and not running:
-        progress.say(f"{waiting.total()} Slurm job(s) waiting: {', '.join(waiting)}")
+        progress.say(f"{plural(waiting.total(), 'Slurm job')} waiting: {', '.join(waiting)}")

@@ -13,7 +13,7 @@ from pipeline.measure.slurm import arrays, cluster
 from pipeline.measure.slurm.arrays import ArrayJob
 from pipeline.measure.slurm.cluster import SlurmError, SlurmSettings
 from pipeline.measure.work import Executor, ExperimentContext, Round, Work
-from pipeline.model.names import listing
+from pipeline.model.names import listing, plural
 from pipeline.model.runs import Case
 from pipeline.store import recordings
 from variants.system.cache import Workdir
@@ -93,7 +93,7 @@ class _Coordinator:
                         fruitless[job.context, case] + 1 if len(left) == len(job.rounds) else 0
                     )
                 if max(fruitless[job.context, case] for case in cases) < MOST_FRUITLESS_TRIES:
-                    self._progress.tell(f"Slurm job {job.id} {job.end}; retrying {len(left)} round(s).")
+                    self._progress.tell(f"Slurm job {job.id} {job.end}; retrying {plural(len(left), 'round')}.")
                     again[job.context] += left
                 else:
                     given_up.append(job)
@@ -109,7 +109,7 @@ class _Coordinator:
         ]
         jobs = arrays.submit(shares, self._settings, self._folder, self._submitted)
         self._submitted += len(jobs)
-        self._progress.tell(f"Submitted {len(jobs)} Slurm job(s) as {jobs[0].id.partition('_')[0]}")
+        self._progress.tell(f"Submitted {plural(len(jobs), 'Slurm job')} as {jobs[0].id.partition('_')[0]}")
         arrays.watch(jobs, self._folder, self._progress)
         self.is_waiting = False
         return jobs

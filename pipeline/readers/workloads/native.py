@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.model.names import plural
 from pipeline.readers.sheet import Sheet
 from pipeline.readers.workloads import parts
 from pipeline.readers.workloads.counters import LAUNCH, CountedDispatch, Tally, counter_name, dispatch_in, rounding_note
@@ -114,8 +115,8 @@ def _sums(path: Path, places: Mapping[int | None, int], notes: list[str]) -> dic
                 column[place] = value if math.isnan(column[place]) else column[place] + value
     if unknown_ids:
         notes.append(
-            f"{len(unknown_ids)} dispatch(es) of {path.name} were left out, since the dispatch or kernel_symbols file "
-            "beside it lacks them."
+            f"Left out: {plural(len(unknown_ids), 'dispatch', 'dispatches')} of {path.name} that the dispatch or "
+            "kernel_symbols file beside it lacks."
         )
     return {name: column for title, column in sums.items() if (name := counter_name(title.strip(), path))}
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from pipeline.model.names import plural
 from pipeline.model.workloads import Dispatch, Kernel, Timing, Workload
 from pipeline.readers.sheet import Sheet, open_sheet
 from variants.system.secrets.masking import Masker
@@ -69,10 +70,11 @@ def gaps(dispatches: Mapping[str, Sequence[Dispatch]], detailed: int) -> list[st
     if not dispatches:
         notes.append("No kernel was recorded. Check the kernel and dispatch filters of the profile command.")
     if untimed := sum(dispatch.duration_ns is None for group in dispatches.values() for dispatch in group):
-        notes.append(f"{untimed} dispatch(es) have no usable timestamps. They count as calls, but not towards times.")
+        subject = plural(untimed, "dispatch has", "dispatches have")
+        notes.append(f"{subject} no usable timestamps. Such dispatches count as calls, but not towards times.")
     if len(dispatches) > detailed:
         notes.append(
-            f"Metrics are kept for the {detailed} kernels with most time, of {len(dispatches)}. "
+            f"Metrics are kept for the {plural(detailed, 'kernel')} with most time, of {len(dispatches)}. "
             "For another one, give rocprof-compute --kernel."
         )
     return notes

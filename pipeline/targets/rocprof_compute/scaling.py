@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from pipeline.measure.work import FinishedProcess
+from pipeline.model.names import plural
 from pipeline.model.runs import Run
 from variants.system.files import copy_writable, files_under
 from variants.system.text import decode
@@ -107,8 +108,8 @@ def check_count(process: FinishedProcess) -> list[Run]:
         return [replace(run, notes=(*run.notes, note))]
     if count != run.size:
         reason = (
-            f"read {count} dispatches of a recording that was scaled to {run.size}. If its format has changed, "
-            "give a recording of the size that you want with --workload."
+            f"read {plural(count, 'dispatch', 'dispatches')} of a recording that was scaled to {run.size}. "
+            "If its format has changed, give a recording of the size that you want with --workload."
         )
         return [replace(run, status="failed", values={}, blobs={}, reason=reason)]
     return [run]

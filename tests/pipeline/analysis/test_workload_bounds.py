@@ -167,7 +167,7 @@ def test_the_terminal_has_the_top_kernels_statement(tmp_path):
     assert lines[2:5] == [
         "Latency-bound. No limit is near. The nearest: Vector ALU at 2% of the kernel's cycles.",
         "Wavefronts wait for data or for each other in 90% of their cycles.",
-        "It launches 4 wavefront(s) on 100 compute units, so some get no work.",
+        "It launches 4 wavefronts on 100 compute units, so some get no work.",
     ]
     assert lines[7].startswith("What bounds it cannot be told.")
     assert lines[8] == "Not known: Matrix unit: the recording lacks SQ_VALU_MFMA_BUSY_CYCLES."

@@ -151,7 +151,7 @@ def test_slurm_gets_the_commits_as_one_array(repo, _):
     filler(repo, 2)
     done, found = history(repo, "--executor", "slurm", "--iterations", 5)
     assert (steps(found), len(done.ran)) == ([], 3)
-    assert "Submitted 2 Slurm job(s)" in done.stderr
+    assert "Submitted 2 Slurm jobs" in done.stderr
 
 
 def test_a_stored_history_opens_whole_and_needs_no_run(repo):

@@ -61,7 +61,7 @@ def test_a_rewritten_branch_and_an_added_or_changed_test(repo):
     (new,) = filler(repo)
     done, found = history(repo)
     assert (steps(found), done.ran) == ([(kept, "work", "worse")], {start, kept, new})
-    assert "1 stored commit(s) have left this branch" in done.stdout
+    assert "1 stored commit no longer on this branch" in done.stdout
     repo.write({"perf-compare.toml": CONFIG + CONFIG.replace("work", "added")})
     done, found = history(repo)
     assert {(step["test"], step["new"]) for step in found["steps"]} == {("work", False), ("added", True)}
@@ -153,8 +153,8 @@ def test_a_long_range_is_sampled_in_few_worktrees_and_takes_only_the_projects_co
     others += filler(repo, 1, "theirs/")
     flags = (f"{start}..", "--max-commits", 2)
     done, _ = history(repo, *flags, "--dry-run", cwd=repo.path / "ours")
-    assert "16 commit(s) after" in done.stdout
-    assert "3 commit(s) would be measured" in done.stdout
+    assert "16 commits after" in done.stdout
+    assert "3 commits would be measured" in done.stdout
     assert "15 runs" in done.stdout
     assert not repo.outdir.exists()
     done, found = history(repo, *flags, cwd=repo.path / "ours")

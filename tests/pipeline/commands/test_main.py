@@ -319,3 +319,8 @@ def test_a_case_that_is_unchanged_has_fewer_profiled_rounds_unless_their_number_
     promise = "A case that turns out unchanged has only 3 rounds under Scalene."
     assert promise in repo.run("--dry-run").stdout
     assert promise not in repo.run("--dry-run", "--scalene-iterations", 5).stdout
+
+
+def test_a_dry_run_counts_one_case_in_the_singular(repo):
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""}, {})
+    assert "runs: 1 case x 2 sides x (" in repo.run("--dry-run").stdout

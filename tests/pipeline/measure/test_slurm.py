@@ -89,7 +89,7 @@ def test_a_job_that_is_cut_short_is_retried_and_is_not_the_tests_failure(repo, t
         said = process.communicate(timeout=120)[1]
     assert process.returncode == 0, said
     assert f"ended as {state}" in said
-    assert "retrying 2 round(s)" in said
+    assert "retrying 2 rounds" in said
     runs = stored_runs(repo)
     assert runs[:4] == kept
     assert [(run.round, run.status) for run in runs] == [(number, "ok") for number in (1, 1, 2, 2, 3, 3, 4, 4)]

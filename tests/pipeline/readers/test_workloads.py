@@ -100,7 +100,7 @@ def test_odd_cells_in_a_database_are_missing_and_not_zero(tmp_path):
     values = readings(workload, workload.kernels[0])
     assert (values["VALU Utilization", "Avg"], values["VALU Utilization", "Peak"]) == (None, None)
     assert "sys_info_extdata is damaged" in workload.notes[0]
-    assert "2 dispatch(es) have no usable timestamps" in workload.notes[1]
+    assert "2 dispatches have no usable timestamps" in workload.notes[1]
 
 
 def test_past_the_limit_only_the_slowest_kernels_keep_their_metrics(tmp_path, monkeypatch):
@@ -109,7 +109,7 @@ def test_past_the_limit_only_the_slowest_kernels_keep_their_metrics(tmp_path, mo
     gemm, copy = workload.kernels
     assert (bool(gemm.values), copy.values) == (True, ())
     assert (copy.calls, copy.timing.total_ns, len(copy.dispatches)) == (500, 500, 200)
-    assert "the 1 kernels with most time, of 2" in workload.notes[0]
+    assert "the 1 kernel with most time, of 2" in workload.notes[0]
 
 
 @pytest.mark.parametrize("layout", made.LAYOUTS)
@@ -203,11 +203,13 @@ def test_native_files_come_before_results_unless_some_are_lost(tmp_path):
         read(tmp_path)
 
 
-@pytest.mark.parametrize(("kind", "number", "lost"), [("dispatch", 4, 1), ("kernel_symbols", 7, 2)])
+@pytest.mark.parametrize(
+    ("kind", "number", "lost"), [("dispatch", 4, "1 dispatch"), ("kernel_symbols", 7, "2 dispatches")]
+)
 def test_counts_of_an_unknown_dispatch_or_kernel_are_left_out_with_a_note(tmp_path, kind, number, lost):
     path = make_folder(tmp_path, "native") / f"{kind}_pmc_perf_0_700.csv"
     rewrite(path, lambda text: text.replace(f"\n{number},", "\n99,"))
-    assert read(tmp_path).notes[0].startswith(f"{lost} dispatch(es) of counters_pmc_perf_0_700.csv were left out")
+    assert read(tmp_path).notes[0].startswith(f"Left out: {lost} of counters_pmc_perf_0_700.csv")
 
 
 @pytest.mark.parametrize(
