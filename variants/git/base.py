@@ -94,10 +94,7 @@ def _trial_merge(repository: Repository, number: int, remote: str, offline: bool
 
 def _checked_out_trial_merge(repository: Repository, head: str) -> str | None:
     """Returns HEAD if it is a pull request's trial merge, as in a CI job, and is `head` or an ancestor of `head`."""
-    if (
-        not revisions.checked_out_pr(repository)
-        or repository.try_git("merge-base", "--is-ancestor", "HEAD", head) is None
-    ):
+    if not revisions.checked_out_pr(repository) or not repository.is_ancestor("HEAD", head):
         return None
     refs = repository.git("for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull")
     return repository.commit("HEAD") if any(ref.endswith("/merge") for ref in refs.split()) else None
@@ -118,8 +115,8 @@ def _by_trial_merge(
     if true_base in (None, baseline.commit, head):
         return baseline, []
     assert target and true_base
-    is_current = merged == head or _is_ancestor(repository, merge, head)
-    if not is_current and _is_ancestor(repository, true_base, baseline.commit):
+    is_current = merged == head or repository.is_ancestor(merge, head)
+    if not is_current and repository.is_ancestor(true_base, baseline.commit):
         # The pull request has been rebased since that merge was made.
         return baseline, []
     remotes = f"refs/remotes/{base.remote(repository)}"
@@ -151,7 +148,7 @@ def _by_other_remotes(
     warnings = []
     for other, tip in _rivals(repository, remote, branch, trusted, is_named=bool(base.name)):
         nearer = repository.try_git("merge-base", head, tip)
-        if not nearer or nearer == baseline.commit or not _is_ancestor(repository, baseline.commit, nearer):
+        if not nearer or nearer == baseline.commit or not repository.is_ancestor(baseline.commit, nearer):
             continue
         if other in trusted and (nearer != head or tip == f"{other}/{branch}"):
             warnings.append(f"{name} is behind {tip}, which the branch is based on, so the baseline comes from that.")
@@ -182,7 +179,3 @@ def _rivals(
     # default branch has an unusual name.
     by_commit = {repository.commit(tip): (other, tip) for other, tip in reversed(candidates) if tip in present}
     return list(by_commit.values())[::-1]
-
-
-def _is_ancestor(repository: Repository, older: str, newer: str) -> bool:
-    return repository.try_git("merge-base", "--is-ancestor", older, newer) is not None

@@ -42,7 +42,7 @@ def line(repository: Repository, start: str, end: str, paths: Sequence[str]) -> 
     At a merge, the line follows the first parent that descends from `start`. The merge commit then stands for all the
     commits that its other parents bring in.
     """
-    if repository.try_git("merge-base", "--is-ancestor", start, end) is None:
+    if not repository.is_ancestor(start, end):
         base = repository.try_git("merge-base", start, end)
         fix = f"Their merge-base is {base[:9]}" if base else "If this clone is shallow, run 'git fetch --unshallow'"
         raise UsageError(

@@ -109,6 +109,10 @@ class Repository:
         """Returns the id of the commit that `ref` names, or None if there is none."""
         return self.try_git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
 
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        """Returns whether `older` is `newer` itself or one of its ancestors. It is False if either is unknown."""
+        return self.try_git("merge-base", "--is-ancestor", older, newer) is not None
+
     def entries(self, commit: str, *paths: str) -> list[tuple[str, str, str]]:
         """Returns the mode, the object id and the path of every file and submodule at or below `paths`."""
         listing = self.git("--literal-pathspecs", "ls-tree", "-r", "-z", commit, "--", *paths)

@@ -106,7 +106,7 @@ def _line(project: Project, start: str, end: str) -> list[Commit]:
     """The start, and the commits after it that touch the project."""
     repository = project.repository
     assert repository
-    if repository.try_git("merge-base", "--is-ancestor", start, end) is None:
+    if not repository.is_ancestor(start, end):
         base = repository.try_git("merge-base", start, end)
         if base == end:
             fix = "Put the older one first."
