@@ -1,6 +1,5 @@
 """Lists the files of the user's checkout and of its commits. All paths are from the repository's root."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -55,13 +54,11 @@ def changed_with_renames(repository: Repository, old: str, new: str, paths: Sequ
 
 def export(repository: Repository, commit: str, names: Sequence[str], folder: Path) -> None:
     """Write these files of a commit below `folder`, without touching the user's index."""
-    with tempfile.TemporaryDirectory(prefix="perf-compare-") as scratch, tempfile.TemporaryFile() as stdin:
+    with tempfile.TemporaryDirectory(prefix="perf-compare-") as scratch:
         env = {"GIT_INDEX_FILE": f"{scratch}/index"}
-        stdin.writelines(os.fsencode(name) + b"\0" for name in names)
-        stdin.seek(0)
         whole = ("-c", "core.sparseCheckout=false", "-c", "index.sparse=false")
         git(repository.root, *whole, "read-tree", commit, env=env)
-        git(repository.root, *whole, "checkout-index", f"--prefix={folder}/", "-z", "--stdin", env=env, stdin=stdin)
+        git(repository.root, *whole, "checkout-index", f"--prefix={folder}/", "-z", "--stdin", env=env, names=names)
 
 
 def _names(repository: Repository, *args: str) -> list[str]:

@@ -1,11 +1,13 @@
 """Git commands that fire no hooks, ignore an inherited GIT_DIR and never prompt."""
 
 import json
+import os
 import shutil
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 from variants.system.errors import UsageError
 from variants.system.process import GIT_LOCATION_VARIABLES
@@ -29,7 +31,8 @@ class GitError(UsageError):
         self.stderr = stderr
 
 
-def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, stdin: BinaryIO | None = None) -> str:
+def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, names: Sequence[str] = ()) -> str:
+    """Runs git in `folder`, and returns its output. `names` are file names for a command with `-z --stdin`."""
     if shutil.which("git") is None:
         raise UsageError("git is not on PATH. Install it, or compare two folders with --baseline-dir and --branch-dir.")
     from git import Git
@@ -42,11 +45,15 @@ def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, stdin: B
         *(word for setting in _SETTINGS for word in ("-c", setting)),
         *args,
     ]
-    # Git gets the withheld variables, since in a partial clone any command may fetch and need credentials. They go in
-    # `env` and not in `command`, which other users can read.
-    status, stdout, stderr = Git().execute(
-        command, istream=stdin, with_extended_output=True, with_exceptions=False, env=dict(withheld())
-    )
+    with tempfile.TemporaryFile() if names else nullcontext() as stdin:
+        if stdin:
+            stdin.writelines(os.fsencode(name) + b"\0" for name in names)
+            stdin.seek(0)
+        # Git gets the withheld variables, since in a partial clone any command may fetch and need credentials. They go
+        # in `env` and not in `command`, which other users can read.
+        status, stdout, stderr = Git().execute(
+            command, istream=stdin, with_extended_output=True, with_exceptions=False, env=dict(withheld())
+        )
     if status != 0:
         raise GitError(args, stderr)
     return str(stdout)

@@ -51,10 +51,7 @@ def working_tree(
 
         def run(*args: str, names: Sequence[str] = ()) -> str:
             settings = (word for setting in _SETTINGS for word in ("-c", setting))
-            with tempfile.TemporaryFile(dir=folder) as stdin:
-                stdin.writelines(os.fsencode(name) + b"\0" for name in names)
-                stdin.seek(0)
-                return git(repository.root, *settings, *args, env=env, stdin=stdin)
+            return git(repository.root, *settings, *args, env=env, names=names)
 
         if (repository.git_dir / "index").exists():
             # The copy keeps the index's timestamp. By that, git spots a file that was edited in the same second as the
