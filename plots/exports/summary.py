@@ -192,9 +192,9 @@ class _Summary:
         labels = [str(result.case), result.variant] if self._names_variants else [str(result.case)]
         return [self._text(label) for label in labels]
 
-    def _list(self, lines: Sequence[str], most: int, what: str, where: str = "report.html") -> Iterator[str]:
+    def _list(self, lines: Sequence[str], most: int, what: str) -> Iterator[str]:
         yield "\n".join(f"- {self._text(line)}" for line in lines[:most])
-        yield _more(len(lines) - most, what, where)
+        yield _more(len(lines) - most, what)
 
     def _text(self, content: str) -> str:
         return markdown.text(self._clipped(content))
@@ -207,5 +207,5 @@ class _Summary:
         return content if len(content) <= most else f"{content[: most - 1]}…"
 
 
-def _more(count: int, what: str, where: str = "report.html") -> str:
-    return f"*More {what} in {where}: {count}.*" if count > 0 else ""
+def _more(count: int, what: str) -> str:
+    return f"*More {what} in report.html: {count}.*" if count > 0 else ""
