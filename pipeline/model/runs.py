@@ -187,6 +187,11 @@ class Experiment:
     script: str = ""
     """The clone's run_perf_compare.py, if that was run in place of an installed command."""
 
+    @property
+    def side_names(self) -> list[str]:
+        """The names of the sides that were measured. The baseline comes first, if there is one."""
+        return [side.name for side in self.variants]
+
 
 @dataclass(frozen=True, slots=True)
 class Curve:

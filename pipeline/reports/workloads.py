@@ -39,7 +39,7 @@ def with_workloads(report: Report, recording: Recording) -> Report:
     from pipeline.readers.workloads import stored
 
     tests = [test.name for test in report.tests]
-    variants = [variant.name for variant in report.experiment.variants]
+    variants = report.experiment.side_names
     cases = sorted({case for case, _ in digests}, key=lambda case: (tests.index(case.test), case.size or 0))
     workloads: dict[tuple[Case, str], Workload] = {}
     warnings = []

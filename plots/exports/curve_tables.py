@@ -34,7 +34,7 @@ def summary(report: Report, results: Sequence[Result]) -> Iterator[str]:
 
 def of_test(report: Report, test: TestInfo) -> Iterator[str]:
     """Yields a test's table of metrics, and then what the IQR filter did on each side."""
-    names = [variant.name for variant in report.experiment.variants]
+    names = report.experiment.side_names
     columns = [
         f" {name:>12}" if not (place and report.baseline) else f"  {name:>21}" for place, name in enumerate(names)
     ]

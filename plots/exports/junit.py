@@ -31,7 +31,7 @@ class _Case(NamedTuple):
 def write(report: Report, folder: Path) -> None:
     root = ElementTree.Element("testsuites", name="perf-compare")
     totals: Counter[str | None] = Counter()
-    variants = report.compared if report.baseline else [variant.name for variant in report.experiment.variants]
+    variants = report.compared if report.baseline else report.experiment.side_names
     for variant in variants:
         cases = list(_cases(report, variant))
         outcomes = Counter(case.outcome for case in cases)

@@ -85,7 +85,7 @@ def _per_test(report: Report, test: TestInfo, details: Sequence[str]) -> Iterato
 
 
 def _values(report: Report, results: Sequence[Result]) -> Iterator[str]:
-    names = report.compared or [variant.name for variant in report.experiment.variants]
+    names = report.compared or report.experiment.side_names
     rows: dict[tuple[Case, str], list[Result]] = {}
     for result in results:
         rows.setdefault((result.case, result.metric), []).append(result)

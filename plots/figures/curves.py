@@ -59,7 +59,7 @@ def drawings(report: Report, folder: Path) -> list[Drawing]:
 
     Pictures with the same axes are adjacent in the list, so that `frames` can reuse its cached drawing of the axes.
     """
-    names = [variant.name for variant in report.experiment.variants]
+    names = report.experiment.side_names
     labels = zip(names, canvas.told_apart(names, 44), canvas.told_apart(names, 20), strict=True)
     sides = {name: _SideStyle(place + (not report.baseline), *texts) for place, (name, *texts) in enumerate(labels)}
     failed = {(failure.case.test, failure.variant) for failure in report.failures}

@@ -28,7 +28,7 @@ def overview(report: Report) -> Data:
     return {
         "baseline": report.baseline,
         "compared": report.compared,
-        "variants": [variant.name for variant in report.experiment.variants],
+        "variants": report.experiment.side_names,
         "verdicts": words.WORST_FIRST,
         "metrics": [_metric(metric) for metric in report.metrics.values()],
         "answers": [_answer(report, answer) for answer in story.answers(report)],

@@ -13,7 +13,7 @@ _HOW = {"lockstep": "in lockstep", "sequential": "sequentially"}
 
 
 def code_check_line(report: Report) -> str:
-    names = [variant.name for variant in report.experiment.variants]
+    names = report.experiment.side_names
     checked = [name for name in names if name in report.code_checked]
     if checked == names:
         who = "each side"

@@ -32,7 +32,7 @@ def check_outputs(recording: Recording) -> list[OutputCheck]:
             # Where the output is too large for a file, only some runs have a digest.
             digests_by_case[run.case][run.variant] += [run.blobs["output"]] if "output" in run.blobs else []
     with_numbers = {run.task_case.test for run in recording.runs if run.metrics}
-    baseline, *others = (variant.name for variant in experiment.variants)
+    baseline, *others = experiment.side_names
     excuses = {test.name: test.unchecked for test in experiment.tests}
     for case, sides in digests_by_case.items():
         digests = {digest for side_digests in sides.values() for digest in side_digests}

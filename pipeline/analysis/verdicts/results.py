@@ -181,7 +181,7 @@ def _cells(
 ) -> Iterator[tuple[Result, Estimate | None]]:
     """Yields each cell without its verdict, and its estimate if it has enough values for one."""
     experiment = recording.experiment
-    plan, names = experiment.plan, [variant.name for variant in experiment.variants]
+    plan, names = experiment.plan, experiment.side_names
     baseline = names.pop(0) if experiment.has_baseline else ""
     unsuccessful = {(run.case, run.variant): run for run in recording.runs if run.status != "ok" and run.kind == "bare"}
     jobs = {run.case: run.job for run in recording.runs if run.job and outputs}
