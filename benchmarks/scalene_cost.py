@@ -19,7 +19,8 @@ from pipeline.analysis.hotspots.explanation import explain
 from pipeline.commands.hotspots.program import made_ready, rocprof_compute_at
 from pipeline.instruments import stored, table
 from pipeline.instruments.protocol import ProfiledRun
-from pipeline.instruments.scalene.overlay import overlay_for
+from pipeline.instruments.python.overlay import overlay_for
+from pipeline.instruments.scalene.launching import PACKAGE
 from pipeline.measure.environment import base_environment
 from pipeline.model.outline import MODULE
 from pipeline.model.runs import Case
@@ -48,7 +49,7 @@ def main() -> None:
         side.build.environment,
         {**base_environment(workdir / "pycache"), **side.paths.variables({})[0]},
     )
-    overlay = overlay_for(environment, workdir)
+    overlay = overlay_for(PACKAGE, environment, workdir)
     with tempfile.TemporaryDirectory() as name, Supervisor() as supervisor:
         scratch = Path(name)
         result, workload = scratch / "profile.json", scratch / "workload"

@@ -89,7 +89,9 @@ def prepare(
     """Make the tasks, and save the experiment: either a resumed one, or a new one with the runs that it reuses."""
     tests = expanded(sides, tests, conditions)
     tests = probed(sides, tests, store, conditions, has_baseline=provenance.has_baseline)
-    tasks, test_infos, warnings = make_tasks(sides, tests, conditions, profiled=plan.profiled_rounds > 0)
+    tasks, test_infos, warnings = make_tasks(
+        sides, tests, conditions, profiler=plan.profiler_in_use, has_baseline=provenance.has_baseline
+    )
     if not tasks:
         raise nothing_can_run(test_infos[0].name, test_infos[0].skipped)
     warnings = [*provenance.warnings, *(text for side in sides for text in side.warnings), *warnings]
@@ -143,9 +145,16 @@ def measure_prepared(batch: Sequence[PreparedExperiment]) -> list[Recording]:
 
     All the experiments must have the same work folder and executor. A cluster runs them at the same time.
     """
+    warnings = {prepared.context: list(prepared.experiment.warnings) for prepared in batch}
     # A task has no commands if the runs of every side are reused, and then there is nothing to schedule.
     schedules = {
-        prepared.context: lacking(prepared.tasks, prepared.experiment.plan, prepared.context, prepared.conditions)
+        prepared.context: lacking(
+            prepared.tasks,
+            prepared.experiment.plan,
+            prepared.context,
+            prepared.conditions,
+            warnings[prepared.context].append,
+        )
         for prepared in batch
         if prepared.tasks[0].commands
     }
@@ -158,7 +167,9 @@ def measure_prepared(batch: Sequence[PreparedExperiment]) -> list[Recording]:
                 }:
                     execute(work)
         for prepared in batch:
-            recordings.save_experiment(prepared.context.store, replace(prepared.experiment, finished=True))
+            all_warnings = tuple(dict.fromkeys(warnings[prepared.context]))
+            finished = replace(prepared.experiment, finished=True, warnings=all_warnings)
+            recordings.save_experiment(prepared.context.store, finished)
     except KeyboardInterrupt:
         # If any round was completed, return it for a partial report. Otherwise the interruption ends the command.
         if not any(recordings.load(prepared.context.store).runs for prepared in batch):

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iterator[Recording]:
     """Run the question on each built side, and yield its runs from a temporary store."""
     built = [replace(side, reuse="none") for side in sides if side.build]
-    tasks = make_tasks(built, [question], conditions, profiled=False).tasks if built else []
+    tasks = make_tasks(built, [question], conditions, profiler=None).tasks if built else []
     workdir, experiment = conditions.workdir, Experiment(recordings.new_id(), "", Plan(1), (), ())
     folder = workdir / "scratch" / f"question-{experiment.id}"
     recordings.save_experiment(folder, experiment)

@@ -114,7 +114,10 @@ def _stored_runs(store: Store, side: SideInfo, case: Case, wanted: Experiment) -
             difference = "another workload or command"
         if not difference:
             origin = store.load(folder)
-            runs = [run for run in origin.runs if run.variant == side.name and run.task_case == case]
+            of_side = [run for run in origin.runs if run.variant == side.name]
+            # A benchmark that was profiled alone has runs of its own, beside those of its harness.
+            cases = {case, *(run.case for run in of_side if run.task_case == case)}
+            runs = [run for run in of_side if run.task_case == case or (run.kind != "bare" and run.case in cases)]
             if any(run.status == "timeout" for run in runs) and limits_differ(experiment, wanted):
                 difference = "other time limits"
             elif runs:

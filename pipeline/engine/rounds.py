@@ -1,35 +1,32 @@
 """Decide which rounds an experiment still lacks: first the bare ones, and then the profiled ones that explain them."""
 
-from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
-from dataclasses import replace
-from statistics import median
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
-from pipeline.analysis.hotspots.changed_cases import changed_quantities
-from pipeline.analysis.hotspots.faults import faults
 from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.engine.conditions import Conditions
-from pipeline.instruments import choosing
-from pipeline.instruments.protocol import CaseSoFar
+from pipeline.engine.explaining import Explainer, Request
+from pipeline.engine.subjects import subjects, with_bare_times
+from pipeline.instruments import choosing, table
 from pipeline.measure import schedule
 from pipeline.measure.work import ExperimentContext, Round, Task
-from pipeline.model.runs import Case, Kind, Plan, Recording
+from pipeline.model.runs import Case, Kind, Plan
 from pipeline.store import recordings
 
 # An instrument that is added after a case's verdict shows a change starts with this many rounds. It gets the rest only
-# if no source line stands out as the cause.
+# if no source line stands out as the cause. A memory profiler, which has no sampling error, never does.
 _FIRST_EXPLAINING_ROUNDS = 3
 _Wanted = dict[tuple[Case, Kind], int]
 """How many rounds of each kind each case should have."""
 
 
 def lacking(
-    tasks: Sequence[Task], plan: Plan, context: ExperimentContext, conditions: Conditions
+    tasks: Sequence[Task], plan: Plan, context: ExperimentContext, conditions: Conditions, warn: Callable[[str], None]
 ) -> Iterator[list[Round]]:
     """Yield the rounds that the store lacks, in batches. A first run, a resumed run and a replot all use this.
 
-    The caller must run each batch before it asks for the next, since the next depends on the results.
+    The caller must run each batch before it asks for the next, since the next depends on the results. `warn` is
+    told why a change gets no profile.
     """
     planner = _Planner(tasks, plan, context, conditions)
     if plan.adaptive:
@@ -37,10 +34,7 @@ def lacking(
     else:
         yield from planner.fixed_number()
     if any(command.profiling for task in tasks for command in task.commands.values()):
-        if plan.profiler == choosing.AUTO:
-            yield from planner.explaining()
-        else:
-            yield from planner.in_place_of_the_chosen()
+        yield from planner.explaining(warn)
 
 
 class _Planner:
@@ -86,64 +80,39 @@ class _Planner:
             changed = stopping.worth_explaining(self._recording.runs, judge(self._recording))
             yield from self._up_to(self._profiled(changed, self._first))
 
-    def explaining(self) -> Iterator[list[Round]]:
-        """Yield the rounds under the instruments that are added once the verdicts are known."""
-        wanted = dict.fromkeys(self._called_in(), self._plan.profiled_rounds)
-        unexplained = self._conditions.unexplained
-        if wanted and unexplained and self._plan.profiled_rounds > _FIRST_EXPLAINING_ROUNDS:
-            yield from self._up_to(dict.fromkeys(wanted, _FIRST_EXPLAINING_ROUNDS))
-            still_open = unexplained(self._recording)
-            wanted = {(case, kind): count for (case, kind), count in wanted.items() if case in still_open}
-        yield from self._up_to(wanted)
+    def explaining(self, warn: Callable[[str], None]) -> Iterator[list[Round]]:
+        """Yield the rounds under the instruments that are added once the verdicts are known, and under stand-ins."""
+        found, warnings = subjects(self._tasks, self._recording)
+        reused = {side.name for side in self._recording.experiment.variants}.difference(self._tasks[0].commands)
+        preparer = choosing.Preparer(self._conditions.workdir, self._conditions.instrument_args)
+        explainer = Explainer(found, preparer, reused)
+        requests = explainer.first_requests(self._recording, self._plan.profiler, self._first)
+        while requests := requests or explainer.stand_ins(self._recording):
+            yield from self._explaining_rounds(requests, explainer.tasks)
+            requests = []
+        for warning in (*warnings, *explainer.warnings()):
+            warn(warning)
 
-    def in_place_of_the_chosen(self) -> Iterator[list[Round]]:
-        """Yield rounds under the default instruments, for the cases where the one from --profiler gave no profile."""
-        chosen = self._plan.profiler
-        cases = {fault.case for fault in faults(self._recording) if fault.kind == chosen and not fault.disturbed}
-        yield from self._up_to(self._profiled(cases, choosing.wanted_for(CaseSoFar())))
-
-    def _called_in(self) -> Iterator[tuple[Case, Kind]]:
-        """Yield each case with each further instrument that its results so far call for."""
-        recording = self._recording
-        changed = changed_quantities(recording)
-        unprofiled = {fault.case for fault in faults(recording) if fault.kind in self._first}
-        # Lines are compared only between profiles of one profiler, and a side whose runs are reused cannot get more.
-        reused = {side.name for side in recording.experiment.variants}.difference(self._tasks[0].commands)
-        stored = {(run.task_case, run.variant, run.kind) for run in recording.runs}
-        for case in self._cases:
-            so_far = CaseSoFar(self._has_baseline, changed.get(case, frozenset()), case in unprofiled)
-            for name in choosing.wanted_for(so_far):
-                if name not in self._first and all((case, side, name) in stored for side in reused):
-                    yield case, name
+    def _explaining_rounds(self, requests: Sequence[Request], tasks: Sequence[Task]) -> Iterator[list[Round]]:
+        planned, unexplained = self._plan.profiled_rounds, self._conditions.unexplained
+        yield from self._up_to(dict.fromkeys(requests, min(planned, _FIRST_EXPLAINING_ROUNDS)), tasks)
+        of_time = [(case, name) for case, name in requests if name not in table.FOR_MEMORY]
+        if of_time and planned > _FIRST_EXPLAINING_ROUNDS:
+            still_open = unexplained(self._recording) if unexplained else [case for case, _ in of_time]
+            yield from self._up_to({(case, name): planned for case, name in of_time if case in still_open}, tasks)
 
     def _profiled(self, cases: Iterable[Case], names: Sequence[str]) -> _Wanted:
+        """Ask for all rounds under these instruments, or under the stand-ins that were prepared in their place."""
+        names = [*names, *(table.STAND_INS[name] for name in names if name in table.STAND_INS)]
         return {(case, name): self._plan.profiled_rounds for case in cases for name in names}
 
-    def _up_to(self, wanted: _Wanted) -> Generator[list[Round], None, bool]:
+    def _up_to(self, wanted: _Wanted, tasks: Sequence[Task] = ()) -> Generator[list[Round], None, bool]:
         """Yield the rounds of `wanted` that the store lacks as one batch, and reload the store once they have run.
 
-        Return whether any round was lacking.
+        Return whether any round was lacking. `tasks` replaces the experiment's own.
         """
-        tasks = _with_bare_times(self._tasks, self._recording)
+        tasks = tasks or with_bare_times(self._tasks, self._recording)
         if rounds := schedule.remaining(tasks, wanted, self._recording.runs, self._context.seed):
             yield rounds
             self._recording = recordings.load(self._context.store)
         return bool(rounds)
-
-
-def _with_bare_times(tasks: Sequence[Task], recording: Recording) -> Iterator[Task]:
-    """Yield the tasks with `Profiling.bare_s` set to the median bare time of the slowest side.
-
-    An instrument may choose its sampling rate from that time.
-    """
-    times: dict[Case, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for run in recording.runs:
-        if run.kind == "bare" and run.values.get("wall_s"):
-            times[run.task_case][run.variant].append(run.values["wall_s"])
-    for task in tasks:
-        commands = dict(task.commands)
-        for side, command in task.commands.items():
-            if command.profiling and task.case in times:
-                bare_s = max(map(median, times[task.case].values()))
-                commands[side] = replace(command, profiling=replace(command.profiling, bare_s=bare_s))
-        yield replace(task, commands=commands)

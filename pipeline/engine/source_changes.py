@@ -1,4 +1,4 @@
-"""How a side's Python files differ from the baseline's."""
+"""How a side's source files differ from the baseline's."""
 
 import os
 from collections.abc import Iterator
@@ -6,40 +6,52 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from pipeline.analysis.hotspots.braces import has_braces
 from pipeline.analysis.hotspots.line_changes import changes_between
 from pipeline.instruments import profiles
 from pipeline.model.hotspots import Changes
 from variants.build.builds import Build
+from variants.system.files import has_same_bytes, start_of
+from variants.system.text import decode
 
-_NOT_SOURCE = ("__pycache__", "site-packages", "node_modules")
+_NOT_SOURCE = ("__pycache__", "site-packages", "node_modules", "CMakeFiles")
+# The files that mark a Python environment, and the build folders of CMake and Cargo.
+_MARKS_OF_OTHER_FOLDERS = frozenset({"pyvenv.cfg", "CMakeCache.txt", "CACHEDIR.TAG"})
 
 
 def source_changes(baseline: Build, variant: Build) -> bytes | None:
     """Return, as JSON, what a report needs in order to match the baseline's lines with the variant's without git.
 
     The two trees are compared as they lie on disk, so ready folders, submodules and a moved project need no special
-    handling. The result is None if the baseline has no Python environment, or if both sides have the same source.
+    handling. The result is None if both sides have the same folder.
     """
-    if baseline.environment is None or baseline.source == variant.source:
+    if baseline.source == variant.source:
         return None
+    names = [set(_source_files(root)) for root in (baseline.source, variant.source)]
+    equal = {name for name in names[0] & names[1] if has_same_bytes(baseline.source / name, variant.source / name)}
     old, new = (
-        {str(path.relative_to(root)): profiles.source_of(path) for path in _python_files(root)}
-        for root in (baseline.source, variant.source)
+        {name: profiles.source_of(root / name) for name in sorted(of_side - equal)}
+        for root, of_side in zip((baseline.source, variant.source), names, strict=True)
     )
     return TypeAdapter(Changes).dump_json(changes_between(old, new), exclude_defaults=True)
 
 
-def _python_files(root: Path) -> Iterator[Path]:
+def _source_files(root: Path) -> Iterator[str]:
     for parent, folders, names in os.walk(root):
-        is_environment = "pyvenv.cfg" in names and Path(parent) != root
-        folders[:] = [name for name in folders if not (is_environment or name[0] == "." or name in _NOT_SOURCE)]
+        if Path(parent) != root and not _MARKS_OF_OTHER_FOLDERS.isdisjoint(names):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not (name[0] == "." or name in _NOT_SOURCE)]
         for path in (Path(parent, name) for name in names):
             # An entry script often has no suffix.
-            if path.suffix in (".py", "") and str(path).isprintable() and (path.suffix or _is_script(path)):
-                yield path
+            is_source = (
+                path.suffix in (".py", ".pyx") or has_braces(path.name) or (not path.suffix and _is_script(path))
+            )
+            if is_source and str(path).isprintable():
+                yield str(path.relative_to(root))
 
 
 def _is_script(path: Path) -> bool:
     """Guess from its first lines whether a file without a suffix is a Python script."""
-    start = profiles.source_of(path)[:2000]
+    start = decode(start_of(path, 2000))
     return "\0" not in start and ("python" in start.partition("\n")[0] or "import " in start or "def " in start)

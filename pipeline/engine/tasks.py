@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.engine.conditions import Conditions
+from pipeline.engine.first_instruments import FirstInstruments
 from pipeline.engine.search_paths import shadowed_program
 from pipeline.engine.sides import Side
-from pipeline.instruments import choosing
-from pipeline.instruments.protocol import WatchedProgram
-from pipeline.measure.work import Command, Profiling, Task
+from pipeline.measure.work import Command, Task
 from pipeline.model.pairing import PairingRequest
 from pipeline.model.runs import Case, Size, TestInfo
 from pipeline.targets.exemptions import in_words
@@ -32,9 +31,19 @@ class TaskList(NamedTuple):
     warnings: list[str]
 
 
-def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions, *, profiled: bool) -> TaskList:
-    """Make a task of each test at each of its sizes. A skipped test gets no task, but is still described."""
-    maker = _TaskMaker(sides, conditions, profiled)
+def make_tasks(
+    sides: Sequence[Side],
+    tests: Sequence[Test],
+    conditions: Conditions,
+    *,
+    profiler: str | None,
+    has_baseline: bool = True,
+) -> TaskList:
+    """Make a task of each test at each of its sizes. A skipped test gets no task, but is still described.
+
+    `profiler` is the value of --profiler, or None if nothing is to be profiled.
+    """
+    maker = _TaskMaker(sides, conditions, profiler, has_baseline)
     tasks, infos, warnings = [], [], []
     for test in tests:
         skip_reason, cases = test.skip_reason, []
@@ -46,8 +55,9 @@ def make_tasks(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditi
         tasks += [case.task for case in cases]
         warnings += [text for case in cases for text in (*case.warnings, *test.warnings) if text]
         infos.append(_described(test, cases, skip_reason))
-    profiler_warnings = [text for _, texts in maker.profilers.values() for text in texts]
-    return TaskList(tasks, infos, [*profiler_warnings, *warnings])
+    if tasks and tasks[0].commands:
+        maker.profilers.check_the_choice()
+    return TaskList(tasks, infos, [*maker.profilers.warnings, *warnings])
 
 
 class _CaseTask(NamedTuple):
@@ -77,10 +87,9 @@ def _described(test: Test, cases: Sequence[_CaseTask], skip_reason: str | None) 
 
 
 class _TaskMaker:
-    def __init__(self, sides: Sequence[Side], conditions: Conditions, profiled: bool) -> None:
-        self._sides, self._conditions, self._profiled = sides, conditions, profiled
-        self.profilers: dict[tuple[str, bool], tuple[Profiling | None, list[str]]] = {}
-        """The profiling settings and their warnings, cached by side and by whether the command is a Python script."""
+    def __init__(self, sides: Sequence[Side], conditions: Conditions, profiler: str | None, has_baseline: bool) -> None:
+        self._sides, self._conditions = sides, conditions
+        self.profilers = FirstInstruments(profiler, conditions, has_baseline=has_baseline)
 
     def task(self, test: Test, size: Size) -> _CaseTask:
         sides, conditions = self._sides, self._conditions
@@ -132,12 +141,7 @@ class _TaskMaker:
 
     def _completed(self, command: Command, side: Side, build: Build) -> tuple[Command, list[str]]:
         """Add the side's profiling settings, variables and checks to a test's command. Return it with its warnings."""
-        if self._profiled and not command.profiling:
-            key = build.name, command.is_script
-            if key not in self.profilers:
-                program = WatchedProgram(build.source, build.environment if command.is_script else None)
-                self.profilers[key] = _profiling(program, self._conditions)
-            command = replace(command, profiling=self.profilers[key][0])
+        command = replace(command, profiling=command.profiling or self.profilers.profiling(command, build))
         env, left_off = side.paths.variables(command.env) if side.paths else (command.env, [])
         command = replace(
             command, env=env, warm_up_checks=side.warm_up_checks, causes=side.causes, paths=_paths(command, build)
@@ -156,13 +160,3 @@ def _paths(command: Command, build: Build) -> dict[str, str]:
         for path, placeholder in paths.items()
         if len(Path(path).parts) > 2 and not command.is_standalone
     }
-
-
-def _profiling(program: WatchedProgram, conditions: Conditions) -> tuple[Profiling | None, list[str]]:
-    """What the instruments need in order to watch a program, and a warning for each one that cannot."""
-    ready = choosing.prepare(program, conditions.workdir, conditions.instrument_args)
-    remaining = f"only {choosing.titles(list(ready.settings))}" if ready.settings else "no profiler"
-    warnings = [
-        f"{why} Timings are not affected, but {remaining} can find hotspots." for why in ready.unavailable.values()
-    ]
-    return Profiling(program.root, ready.settings) if ready.settings else None, warnings

@@ -29,31 +29,66 @@ def check_arguments(arguments: Arguments, chosen: str | None) -> None:
         table.instrument(name).check_arguments(args)
 
 
-def prepare(
-    program: WatchedProgram, workdir: Workdir, arguments: Arguments, names: Sequence[str] = table.NAMES
-) -> Ready:
-    """Prepare each of the named instruments to watch the program. One that does not suit it is left out silently."""
-    ready = Ready({}, {})
-    for name in suiting(names, is_python=program.python is not None):
+class Preparer:
+    """Prepares each instrument for each program when it is first needed, and remembers the result."""
+
+    def __init__(self, workdir: Workdir, arguments: Arguments) -> None:
+        self._workdir, self._arguments = workdir, arguments
+        self._results: dict[tuple[object, ...], Settings | UnavailableError | None] = {}
+
+    def prepare(self, program: WatchedProgram, names: Sequence[str]) -> Ready:
+        """Prepare the named instruments to watch the program. One that does not suit it is left out silently."""
+        ready = Ready({}, {})
+        for name in names:
+            key = (name, program.root, program.products, program.language, program.python and program.python.python)
+            if key not in self._results:
+                self._results[key] = self._prepared(program, name)
+            result = self._results[key]
+            if isinstance(result, UnavailableError):
+                ready.unavailable[name] = str(result)
+            elif result is not None:
+                ready.settings[name] = result
+        return ready
+
+    def _prepared(self, program: WatchedProgram, name: str) -> Settings | UnavailableError | None:
+        instrument = table.instrument(name)
+        if not instrument.suits(program):
+            return None
         try:
-            ready.settings[name] = table.instrument(name).prepare(program, workdir, arguments.get(name, ()))
+            return instrument.prepare(program, self._workdir, self._arguments.get(name, ()))
         except UnavailableError as error:
-            ready.unavailable[name] = str(error)
-    return ready
+            return error
+
+    def prepare_or_replace(self, program: WatchedProgram, names: Sequence[str]) -> Ready:
+        """Like `prepare`, but an instrument that cannot run here is replaced by its stand-in, if that one can."""
+        ready = self.prepare(program, names)
+        for name in list(ready.unavailable):
+            if (stand_in := table.STAND_INS.get(name)) and stand_in not in names:
+                instead = self.prepare(program, [stand_in])
+                ready.settings.update(instead.settings)
+                ready.unavailable.update(instead.unavailable)
+                if instead.settings:
+                    del ready.unavailable[name]
+        return ready
 
 
-def suiting(names: Sequence[str], *, is_python: bool) -> list[str]:
-    """Return those of the named instruments that can watch a command, given whether it runs a Python script."""
-    return [name for name in names if is_python or not table.instrument(name).needs_python]
-
-
-def wanted_for(case: CaseSoFar) -> list[str]:
-    return [name for name in table.NAMES if table.instrument(name).is_wanted(case)]
+def wanted_for(case: CaseSoFar, chosen: str = AUTO) -> list[str]:
+    """Return the instruments that the case calls for. `chosen` is the value of --profiler."""
+    candidates = [name for name in table.NAMES if name not in table.ONLY_STAND_INS]
+    if chosen == AUTO:
+        return [name for name in candidates if table.instrument(name).is_wanted(case)]
+    return [chosen, *(name for name in table.FOR_MEMORY if table.instrument(name).is_wanted(case))]
 
 
 def from_the_start(chosen: str, *, has_baseline: bool) -> list[str]:
     """Return the instruments that run without waiting for a verdict. `chosen` is the value of --profiler."""
-    return wanted_for(CaseSoFar(has_baseline)) if chosen == AUTO else [chosen]
+    return wanted_for(CaseSoFar(has_baseline), chosen)
+
+
+def reasons(unavailable: Mapping[str, str]) -> str:
+    """Join the reasons why several instruments cannot run. A reason may end in a command, which gets no full stop."""
+    first, *others = dict.fromkeys(unavailable.values())
+    return " ".join([first, *(f"(Or: {reason})" for reason in others)])
 
 
 def titles(names: Sequence[str]) -> str:

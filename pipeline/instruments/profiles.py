@@ -11,7 +11,9 @@ from pipeline.model.hotspots import CONTEXT_LINES, Frame, Profile
 from pipeline.model.outline import MODULE, outline
 from variants.system.text import decode
 
-SOURCE_LIMIT_BYTES = 2 << 20
+SOURCE_LIMIT_BYTES = 16 << 20
+RESULT_LIMIT_BYTES = 1 << 30
+"""The most that an instrument may write in one run."""
 # This many of the costliest lines are stored with the lines around them.
 _WITH_CONTEXT = 40
 _LONGEST_LINE = 200
@@ -21,11 +23,20 @@ def observed(instrument: Instrument, run: ProfiledRun, clean: Callable[[str], st
     """Read the result of a profiled run. Whatever is wrong with the instrument's file, this raises NoProfileError."""
     title = instrument.profiler.title
     try:
+        if sum(path.stat().st_size for path in files_of(run.result)) > RESULT_LIMIT_BYTES:
+            raise NoProfileError(
+                f"{title} wrote over {RESULT_LIMIT_BYTES >> 30} GB, which is the limit. Give the test less work."
+            )
         return instrument.read(run, clean)
     except OSError:
         raise NoProfileError(f"{title} wrote nothing, as when a program replaces itself with another.") from None
     except (ValueError, LookupError, TypeError):
         raise NoProfileError(f"{title} wrote no usable profile.") from None
+
+
+def files_of(result: Path) -> list[Path]:
+    """Return the files that an instrument has written for a run, given `ProfiledRun.result`."""
+    return list(result.parent.glob(f"{result.name}*"))
 
 
 def shown_name(path: str, root: str, clean: Callable[[str], str]) -> str:
@@ -35,7 +46,7 @@ def shown_name(path: str, root: str, clean: Callable[[str], str]) -> str:
 
 
 def source_of(path: Path) -> str:
-    """Return a source file's text, or an empty string if it is gone or too large to have been written by hand."""
+    """Return a source file's text, or an empty string if it is gone or too large."""
     try:
         return decode(path.read_bytes()) if path.is_file() and path.stat().st_size <= SOURCE_LIMIT_BYTES else ""
     except OSError:
@@ -48,7 +59,7 @@ def checked(profile: Profile) -> Profile:
     times += [
         value
         for stack in (*profile.stacks, *profile.awaits)
-        for value in (stack.python_s, stack.native_s, stack.system_s, stack.child_s, stack.idle_s)
+        for value in (stack.python_s, stack.native_s, stack.system_s, stack.child_s, stack.idle_s, stack.held_mb)
     ]
     if not all(math.isfinite(time) and 0 <= time < 1e9 for time in times):
         raise ValueError("a time is negative or too large")
@@ -62,13 +73,15 @@ def checked(profile: Profile) -> Profile:
 def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
     """Return the profile with the text of its lines, and with a note of which lines are inside loops.
 
-    Functions are also renamed from the source, so that their names do not depend on the version of Python.
+    Python functions are also renamed from the source, so that their names do not depend on the version of Python.
     """
     frames = {frame: frame for stack in (*profile.stacks, *profile.awaits) for frame in stack.frames}
-    frames = {frame: _renamed(frame, sources.get(frame.file, "")) for frame in frames}
+    is_python = profile.profiler.code == "python"
+    if is_python:
+        frames = {frame: _renamed(frame, sources.get(frame.file, "")) for frame in frames}
     cost: Counter[Frame] = Counter()
     for stack in profile.stacks:
-        cost[stack.frames[-1]] += round(1000 * (stack.seen_s + stack.child_s))
+        cost[stack.frames[-1]] += round(1000 * (stack.seen_s + stack.child_s + stack.held_mb))
     around = range(-CONTEXT_LINES, CONTEXT_LINES + 1)
     wanted = {(frame.file, frame.line) for frame in frames}
     wanted |= {(frame.file, frame.line + step) for frame, _ in cost.most_common(_WITH_CONTEXT) for step in around}
@@ -78,7 +91,7 @@ def annotated(profile: Profile, sources: Mapping[str, str]) -> Profile:
     for file, line in sorted(wanted):
         if 0 < line <= len(lines.get(file, ())):
             source[file][line] = lines[file][line - 1].rstrip()[:_LONGEST_LINE]
-            if line in outline(sources[file]).looped:
+            if is_python and line in outline(sources[file]).looped:
                 looped[file] += (line,)
     return replace(profile.moved(frames.__getitem__), source=dict(source), looped=dict(looped))
 

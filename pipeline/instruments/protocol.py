@@ -8,7 +8,7 @@ its own puts them into `instrument_args`, as in `commands/shared/options.py`.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from pipeline.model.hotspots import Profile
 from pipeline.model.metrics import Quantity
@@ -21,7 +21,12 @@ Settings = Mapping[str, Any]
 
 
 class UnavailableError(Exception):
-    """The instrument suits the program, but cannot run on it here. The message is a sentence that says why."""
+    """The instrument suits the program, but cannot run on it here. The message says why, and what would mend it."""
+
+    @classmethod
+    def lacking(cls, what: str, package: str) -> "UnavailableError":
+        """The error for a tool that is not installed. `package` is its name on Debian and Ubuntu."""
+        return cls(f"{what} is not installed. On Debian or Ubuntu, run: sudo apt-get install {package}")
 
 
 class NoProfileError(Exception):
@@ -35,6 +40,16 @@ class WatchedProgram(NamedTuple):
     """The project's folder. A sample's cost goes to the innermost line of its stack that is in a file below it."""
     python: Environment | None
     """The Python environment, if the command runs a Python script or module. Otherwise it is None."""
+    products: tuple[Path, ...] = ()
+    """The folders and files, outside `root`, that the side's build made."""
+    is_go_benchmark: bool = False
+
+    @property
+    def language(self) -> Literal["python", "go", "compiled"]:
+        """What the command runs. Any other command, a shell script included, may start compiled code."""
+        if self.python:
+            return "python"
+        return "go" if self.is_go_benchmark else "compiled"
 
 
 class CaseSoFar(NamedTuple):
@@ -45,6 +60,10 @@ class CaseSoFar(NamedTuple):
     """The quantities in which a variant differs from the baseline."""
     lacks_a_profile: bool = False
     """Whether an instrument that ran from the start gave no usable profile."""
+    only_waits_differ: bool = False
+    """Whether the wall time changed, but the CPU time did not change with it."""
+    is_a_benchmark: bool = False
+    """Whether the case is one benchmark of a suite, which is run alone for its profile."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,12 @@ class ProfiledRun:
     """
     bare_s: float | None = None
     """How long the slowest side takes bare, if that is known. It is the same for all sides."""
+    bare_cpu_s: float | None = None
+    """The same for the CPU time."""
+    products: tuple[Path, ...] = ()
+    """See `WatchedProgram.products`."""
+    harness_namespace: str = ""
+    """For one benchmark of a suite, how the names of the harness's own functions start, as in 'benchmark::'."""
 
 
 @dataclass(frozen=True)
@@ -82,8 +107,9 @@ class Instrument(Protocol):
     """
 
     profiler: Profiler
-    needs_python: bool
-    """Whether the instrument can watch only commands of the form `python SCRIPT ...` or `python -m MODULE ...`."""
+
+    def suits(self, program: WatchedProgram) -> bool:
+        """Return whether the program has code of the kind that this tool sees."""
 
     def check_machine(self) -> str:
         """Return a line for `doctor`: the tool's version, whether it works here, and if not, how to fix that."""
@@ -91,8 +117,7 @@ class Instrument(Protocol):
     def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings:
         """Get ready to watch a program, with the arguments that the user gave for the tool.
 
-        Raises UnavailableError if the tool cannot run here. This is called even if --profiler names another
-        instrument, since this one may have to take over.
+        Raises UnavailableError if the tool cannot run here. This is called only when the instrument is needed.
         """
 
     def is_wanted(self, case: CaseSoFar) -> bool:

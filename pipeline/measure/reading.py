@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from pipeline.instruments import table
 from pipeline.instruments.profiles import observed
-from pipeline.instruments.protocol import NoProfileError
+from pipeline.instruments.protocol import NoProfileError, Observation
 from pipeline.measure import output
 from pipeline.measure.profiled_runs import profiled_run, with_observation
 from pipeline.measure.streaming import run_streaming
@@ -95,6 +95,9 @@ class Reader:
         clean = _cleaner(command, space)
         try:
             observation = observed(instrument, profiled, lambda text: clean(text.replace(SCRATCH, "{scratch}")))
+            if command.profiling and command.profiling.counted:
+                profile = command.profiling.counted(observation.profile, space.scratch, space.stderr)
+                observation = Observation(profile, observation.sources)
         except NoProfileError as error:
             return replace(run, status="missing", reason=str(error))
         run = with_observation(run, observation, self._blobs, with_sources=command.is_standalone)

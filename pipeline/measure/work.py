@@ -3,9 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from pipeline.instruments.protocol import Settings
+from pipeline.instruments.protocol import Settings, WatchedProgram
 from pipeline.measure.reach.watched import WatchedFile
+from pipeline.model.hotspots import Profile
 from pipeline.model.pairing import Choice, PairingRequest
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store.recordings import Blobs
@@ -45,10 +47,9 @@ def lay_out(inputs: Sequence[RunInput], folder: Path) -> None:
 class Profiling:
     """What the instruments need in order to watch a command."""
 
-    root: Path
-    """The folder of the program's source."""
+    program: WatchedProgram
     settings: Mapping[str, Settings]
-    """The settings of each instrument that can watch the command, by the instrument's name."""
+    """The settings of each instrument that has been prepared to watch the command, by the instrument's name."""
     standalone: bool = False
     """Whether only the profile is wanted, as for `hotspots --label`.
 
@@ -56,6 +57,25 @@ class Profiling:
     """
     bare_s: float | None = None
     """The median bare time of the slowest side, once it is known."""
+    bare_cpu_s: float | None = None
+    harness_namespace: str = ""
+    """See `ProfiledRun`."""
+    counted: Callable[[Profile, Path, Path], Profile] | None = None
+    """For one benchmark of a suite, adds its number of iterations to the profile, and drops what is not timed.
+
+    It is also given the run's fresh folder, and the file with its error output.
+    """
+
+
+class Benchmark(NamedTuple):
+    """One benchmark of a harness, which a side is to run alone. The first two fields are those of `Selector`."""
+
+    name: str
+    takes_a_count: bool
+    seconds: float
+    """How long one iteration takes on this side."""
+    slowest_s: float
+    """How long it takes on the slowest side."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +139,11 @@ class Command:
     """Called with the folder that `setup` wrote, to put its files where `argv` expects them."""
     is_script: bool = False
     """Whether argv is an interpreter, a script or `-m` and a module, and their arguments."""
+    is_go_benchmark: bool = False
+    is_profiled: bool = True
+    """False if a profile of the process would not explain its results, as when it times work on a GPU."""
+    single_benchmark: "Callable[[Command, Profiling, Benchmark], Command | None] | None" = None
+    """For a harness, which is never profiled as a whole: returns the command that runs one benchmark, if it can."""
     profiling: Profiling | None = None
     profiled_argv: tuple[str, ...] = ()
     """What runs under a profiler in place of `argv`, if a profile needs a longer run."""
@@ -160,6 +185,10 @@ class Task:
     warms_up: bool = True
     profiles_only_changes: bool = False
     """Whether the case is profiled only after its verdict shows a change."""
+
+    @property
+    def has_single_benchmarks(self) -> bool:
+        return any(command.single_benchmark for command in self.commands.values())
 
 
 @dataclass(frozen=True)

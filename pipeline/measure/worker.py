@@ -20,7 +20,7 @@ from pipeline.measure.pairing import ways
 from pipeline.measure.pairing.choice import settled_in_advance
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
 from pipeline.measure.pairing.pairer import Pairer
-from pipeline.measure.profiled_runs import time_limit_s
+from pipeline.measure.profiled_runs import time_limit_s, within_size_limit
 from pipeline.measure.retries import Retries
 from pipeline.measure.schedule import first_cpu
 from pipeline.measure.warm_up import WarmUp, warm_up
@@ -153,7 +153,8 @@ class Worker:
         """Run a round sequentially or in lockstep, whichever suits its case, and return its runs."""
         case = planned.task.case
         if planned.kind != "bare":
-            return self._attempt(planned, ways.sequential).runs
+            with within_size_limit([self._space(side).profile for side in planned.order]):
+                return self._attempt(planned, ways.sequential).runs
         cannot_share = len(planned.order) == 1 or planned.task.pairing.has_reused_side
         if cannot_share and (planned.follows_own_time or case in self._in_lockstep):
             # These runs will be compared with runs from lockstep, so their times must leave out the wait for a CPU too.

@@ -1,4 +1,4 @@
-"""Profiles, and what they say about where the time goes. All times are seconds under the profiler."""
+"""Profiles, and what they say about where the time and the memory go. All times are seconds under the profiler."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -16,6 +16,9 @@ PROFILE_ROLE, SOURCES_ROLE = "profile", "sources"
 """The keys in `Run.blobs` for a `Profile`, and for the text of its source files by their names."""
 CONTEXT_LINES = 3
 """How many source lines are kept and shown on each side of a hotspot."""
+MEGABYTE = 1 << 20
+ALLOCATOR = "allocator"
+"""The value of `Stack.inside` for compiled code that is allocating or releasing memory."""
 
 
 def case_file_name(case: Case) -> str:
@@ -24,9 +27,15 @@ def case_file_name(case: Case) -> str:
 
 class Frame(NamedTuple):
     file: str
-    """The path, relative to the project's folder."""
+    """The path, relative to the project's folder. For compiled code without debug information, the binary's name."""
     function: str
+    """It is empty if the binary is stripped."""
     line: int
+    """It is 0 for compiled code without debug information."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,7 @@ class Stack:
     """The time spent in one call stack, including the libraries that its innermost line calls.
 
     `frames` holds only lines of the project, outermost first. Some profilers tell only work from waiting. Their work is
-    stored as `python_s`, but reports never call it Python time.
+    stored as `python_s`, but reports never call it Python time. That of compiled code is stored as `native_s`.
     """
 
     frames: tuple[Frame, ...]
@@ -55,6 +64,8 @@ class Stack:
     """Whether this is idle time of an event loop, attributed to the line at which a task was suspended."""
     is_elsewhere: bool = False
     """Whether this is time in which the main thread waited for other threads, and one of them waited at this line."""
+    held_mb: float = 0.0
+    """In a profile of memory, what this stack had allocated and still held at the peak. The times are then zero."""
 
     @property
     def seen_s(self) -> float:
@@ -87,6 +98,10 @@ class Profile:
 
     Each `system_s` is the part of the event loop's idle time during which a task was suspended there.
     """
+    gap: str = ""
+    """If the profiler missed a large part of the run, sentences that say so, and why."""
+    iterations: int = 0
+    """For one benchmark of a suite, how many iterations the profile covers."""
 
     def moved(self, place: Callable[[Frame], Frame]) -> "Profile":
         """Returns the profile with `place` applied to each frame. `source` and `looped` stay as they are."""
@@ -95,6 +110,21 @@ class Profile:
             for group in (self.stacks, self.awaits)
         )
         return replace(self, stacks=stacks, awaits=awaits)
+
+    def scaled(self, factor: float) -> "Profile":
+        """Returns the profile with all its times multiplied by `factor`."""
+        times = ("python_s", "native_s", "system_s", "child_s", "idle_s")
+
+        def scale(stack: Stack) -> Stack:
+            return replace(stack, **{name: getattr(stack, name) * factor for name in times})
+
+        return replace(
+            self,
+            elapsed_s=self.elapsed_s * factor,
+            interval_s=self.interval_s * factor,
+            stacks=tuple(map(scale, self.stacks)),
+            awaits=tuple(map(scale, self.awaits)),
+        )
 
 
 class Edit(NamedTuple):
@@ -109,7 +139,7 @@ class Edit(NamedTuple):
 
 @dataclass(frozen=True)
 class Changes:
-    """How a variant's Python files differ from the baseline's. This is part of the stored format."""
+    """How a variant's source files differ from the baseline's. This is part of the stored format."""
 
     moves: Mapping[str, tuple[tuple[int, int, str, int], ...]] = field(default_factory=dict)
     """For each changed file of the baseline, where its lines are in the variant.
@@ -179,7 +209,7 @@ class Hotspot:
     file: str
     function: str
     line: int
-    """The line's number. For a whole function, it is that of its most expensive line."""
+    """The line's number. For a whole function, it is the line that changed most, or else that costs most."""
     baseline_s: float | None
     """The baseline's time: the median after IQR outlier removal. None means too little to be sampled, not zero."""
     value_s: float | None
@@ -223,6 +253,8 @@ class Hotspot:
     library: tuple[LibraryCall, ...] = ()
     caveat: str = ""
     """Why this may not be the line that does the work. A phrase in plain text, shown wherever the line is."""
+    calls_extension: bool = False
+    """Whether this Python line's time is in the project's compiled extension, whose own lines are listed too."""
 
     @property
     def changed(self) -> bool:
@@ -232,13 +264,19 @@ class Hotspot:
     def rank(self) -> tuple[bool, float]:
         """A sort key that puts the largest change first.
 
-        An unedited wait with a caveat comes last, since it grows with whatever it waits for.
+        An unedited wait with a caveat comes last, since it grows with whatever it waits for. So does a line that only
+        calls the extension.
         """
-        return bool(self.caveat) and not self.touched and self.kind == "system", -abs(self.change_s or 0.0)
+        is_only_a_wait = bool(self.caveat) and not self.touched and self.kind == "system"
+        return is_only_a_wait or self.calls_extension, -abs(self.change_s or 0.0)
+
+    @property
+    def frame(self) -> Frame:
+        return Frame(self.file, self.function, self.line)
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}"
+        return self.frame.place
 
 
 @dataclass(frozen=True)
@@ -300,12 +338,70 @@ class Explanation:
     """The call tree for the flame graph, with at most 300 nodes."""
     args: tuple[str, ...] = ()
     """The arguments of the profiled program."""
+    iterations: int = 0
+    """For one benchmark of a suite, the number of iterations that the times are for, on both sides."""
+    gap: str = ""
+    """See `Profile.gap`."""
+    rows: tuple[Case, ...] = ()
+    """The results that the program reports itself, if it was profiled as a whole and they have no profile each."""
 
     @property
     def changes(self) -> list[Hotspot]:
         """The lines and waits that changed, the largest change first."""
         changed = [hotspot for hotspot in (*self.hotspots, *self.waits) if hotspot.changed]
         return sorted(changed, key=lambda hotspot: hotspot.rank)
+
+    @property
+    def is_explained(self) -> bool:
+        """Whether a line changed by more than the noise.
+
+        A profile of compiled code has many small lines, so there the changed lines, or the changed functions, must
+        also account for half of the whole change.
+        """
+        if self.profiler.code == "python" or not self.changes:
+            return bool(self.changes)
+        found_s = (
+            sum(part.change_s or 0 for part in parts if part.changed) for parts in (self.hotspots, self.functions)
+        )
+        return max(map(abs, found_s)) >= abs(self.elapsed_s - (self.baseline_elapsed_s or 0)) / 2
+
+
+@dataclass(frozen=True)
+class MemoryHotspot:
+    """A line that holds more memory at the peak than in the baseline, or less. Its libraries' memory counts too."""
+
+    frame: Frame
+    """The line's place in the variant, or in the baseline if it is gone."""
+    baseline_mb: float
+    value_mb: float
+    source: str
+    context: tuple[SourceLine, ...]
+    touched: bool
+    called: str = ""
+    """The library's function that allocated most of the difference, if the line did not do so itself."""
+    through: Frame | None = None
+    """For an unedited line, the caller through which most of the change came."""
+    through_touched: bool = False
+    suspect: Suspect | None = None
+    caveat: str = ""
+    """Why this may not be the line that changed the peak, as a phrase."""
+
+    @property
+    def change_mb(self) -> float:
+        return self.value_mb - self.baseline_mb
+
+
+@dataclass(frozen=True)
+class MemoryExplanation:
+    """How the memory that one variant holds at the peak of one case differs from the baseline's."""
+
+    case: Case
+    variant: str
+    baseline: str
+    profiler: Profiler
+    rounds: int
+    hotspots: tuple[MemoryHotspot, ...]
+    """The lines that changed, the likeliest cause first."""
 
 
 @dataclass(frozen=True)

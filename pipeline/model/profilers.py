@@ -1,6 +1,6 @@
 """What the analysis and the reports may know of the tool that made a profile."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Profiler(NamedTuple):
@@ -24,3 +24,7 @@ class Profiler(NamedTuple):
     Only one instrument may set this, since the times are stored under fixed names: `PROFILED_TIME`, `python_s` and so
     on.
     """
+    code: Literal["python", "compiled"] = "python"
+    """The code whose lines the profiler sees. One for compiled code sees only work on a CPU, and no waiting."""
+    quantity: Literal["time", "bytes"] = "time"
+    """What the profiler measures: where the time goes, or what holds the memory at the peak."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pipeline.model.changed_code import Coverage
 from pipeline.model.gate import Condition
-from pipeline.model.hotspots import Explanation
+from pipeline.model.hotspots import Explanation, MemoryExplanation
 from pipeline.model.metrics import Metric
 from pipeline.model.pairing import Cause, Pairing
 from pipeline.model.runs import Case, Experiment, Size, TestInfo
@@ -193,6 +193,7 @@ class Report:
     explanations: tuple[Explanation, ...]
     warnings: tuple[str, ...]
     metrics: Mapping[str, Metric]
+    memory_explanations: tuple[MemoryExplanation, ...] = ()
     files: Mapping[str, bytes] = field(default_factory=dict)
     """Stored files that go into the output folder as they are, by relative path."""
     gpu: GpuViews | None = None
@@ -235,3 +236,17 @@ class Report:
         for result in self.results:
             grouped[result.test].append(result)
         return grouped
+
+    @cached_property
+    def comparison_of(self) -> Mapping[tuple[Case, str], Explanation]:
+        """By case and variant, the explanation that compares its time with the baseline's."""
+        compared = [explanation for explanation in self.explanations if explanation.baseline]
+        return {
+            (case, explanation.variant): explanation
+            for explanation in compared
+            for case in (explanation.case, *explanation.rows)
+        }
+
+    @cached_property
+    def memory_of(self) -> Mapping[tuple[Case, str], MemoryExplanation]:
+        return {(explanation.case, explanation.variant): explanation for explanation in self.memory_explanations}

@@ -133,6 +133,11 @@ class Plan:
         """The number of rounds under each instrument that is used."""
         return self.scalene_iterations
 
+    @property
+    def profiler_in_use(self) -> str | None:
+        """The value of --profiler, or None if there are no profiled rounds."""
+        return self.profiler if self.profiled_rounds else None
+
     def without_profiles(self) -> "Plan":
         return replace(self, scalene_iterations=0)
 
@@ -214,6 +219,15 @@ class Calibration(NamedTuple):
     """The wall time of the work: `cpu_s` plus the time spent waiting for the CPU."""
 
 
+class Selector(NamedTuple):
+    """How a harness knows one of its benchmarks."""
+
+    name: str
+    """The name as the harness spells it, with its arguments."""
+    takes_a_count: bool = True
+    """Whether the harness can be given a number of iterations. Google Benchmark before 1.8 takes only a time."""
+
+
 @dataclass(frozen=True, slots=True)
 class Run:
     """The result of one side on one case in one round. A process that reports many benchmarks gives a run for each."""
@@ -240,7 +254,7 @@ class Run:
     This has nothing to do with a Slurm job.
     """
     reason: str = ""
-    """Why the status is not 'ok'."""
+    """Why the status is not 'ok'. For a profiled run that is 'ok', it is the profile's `gap`."""
     stderr: str = ""
     notes: tuple[str, ...] = ()
     """Warnings for the report."""
@@ -298,6 +312,8 @@ class Run:
 
     `reason` says how it failed.
     """
+    selector: Selector | None = None
+    """For a benchmark inside a harness, what it takes to run it alone. Only the first round has it."""
 
     @property
     def case(self) -> Case:

@@ -8,14 +8,19 @@ from pydantic import TypeAdapter
 
 from pipeline.analysis.hotspots.explanation import explain
 from pipeline.analysis.hotspots.faults import Fault, faults
+from pipeline.analysis.hotspots.memory import explain_memory
 from pipeline.analysis.report import analyse
+from pipeline.analysis.verdicts.twins import aligned
 from pipeline.instruments import stored
-from pipeline.model.hotspots import PROFILE_ROLE, Changes, Profile, case_file_name
+from pipeline.model.hotspots import PROFILE_ROLE, Changes, Explanation, Profile, case_file_name
+from pipeline.model.metrics import Quantity
 from pipeline.model.names import file_name, listing
 from pipeline.model.report import Report
 from pipeline.model.runs import Case, Kind, Recording, SideInfo
 
 _CHANGES = TypeAdapter(Changes)
+_Side = tuple[str, list[Profile]]
+"""A side's name and its profiles."""
 
 
 def without_disturbed_runs(recording: Recording) -> Recording:
@@ -37,7 +42,9 @@ def _about(all_faults: Sequence[Fault], profiled: Mapping[Case, set[Kind]]) -> I
     cases: dict[tuple[str, str], list[str]] = defaultdict(list)
     for fault in all_faults:
         name = stored.profiler_named(fault.kind).title
-        others = [stored.profiler_named(kind).title for kind in sorted(profiled[fault.case] - {fault.kind})]
+        quantity = stored.profiler_named(fault.kind).quantity
+        rest = map(stored.profiler_named, sorted(profiled[fault.case] - {fault.kind}))
+        others = [profiler.title for profiler in rest if profiler.quantity == quantity]
         instead = f"The lines are from {' and '.join(others)} alone." if others else ""
         if fault.disturbed:
             words = f"{name} disturbs ", f" on {fault.variant}, so its figures are left out; bare timings stand."
@@ -63,27 +70,58 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
     variants, threshold_pct = recording.experiment.variants, recording.experiment.plan.threshold_pct
     changes = {variant.name: _stored_changes(variant, recording) for variant in variants}
     order = {test.name: position for position, test in enumerate(report.tests)}
-    explanations = []
+    rows: dict[Case, dict[Case, None]] = defaultdict(dict)
+    for run in aligned(recording).runs if profiles else ():
+        if run.job and run.case not in profiles:
+            rows[run.job][run.case] = None
+    peaks = {(result.case, result.variant): result for result in report.results if result.metric == "peak_rss_mb"}
+    explanations, of_memory = [], []
     for case in sorted(profiles, key=lambda case: (order.get(case.test, 0), case.size or 0)):
-        sides = [(variant.name, profiles[case][variant.name]) for variant in variants if variant.name in profiles[case]]
-        baseline = sides.pop(0) if len(sides) > 1 and sides[0][0] == report.baseline else None
-        explanations += [explain(case, side, baseline, changes[side[0]], threshold_pct) for side in sides]
-    return replace(report, explanations=tuple(explanations), files=files, warnings=tuple(dict.fromkeys(warnings)))
+        baseline, sides = _sides(profiles[case], "time", report)
+        for side in sides:
+            explanation = explain(case, side, baseline, changes[side[0]], threshold_pct)
+            explanations.append(replace(explanation, rows=tuple(rows[case])))
+            warnings += [f"{case.test}: {explanation.gap}"] * bool(explanation.gap)
+        baseline, sides = _sides(profiles[case], "bytes", report)
+        for side in sides:
+            peak = peaks.get((case, side[0]))
+            if baseline and peak and peak.verdict != "same" and peak.value and peak.baseline:
+                of_memory.append(explain_memory(case, side, baseline, changes[side[0]], peak.value - peak.baseline))
+    return replace(
+        report,
+        explanations=tuple(explanations),
+        memory_explanations=tuple(of_memory),
+        files=files,
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _sides(
+    profiles: Mapping[str, list[Profile]], quantity: Quantity, report: Report
+) -> tuple[_Side | None, list[_Side]]:
+    """Return the baseline, if it and another side have profiles of this quantity, and the other sides that have."""
+    sides = []
+    for variant in report.experiment.variants:
+        if fitting := [profile for profile in profiles.get(variant.name, ()) if profile.profiler.quantity == quantity]:
+            sides.append((variant.name, fitting))
+    baseline = sides.pop(0) if len(sides) > 1 and sides[0][0] == report.baseline else None
+    return baseline, sides
 
 
 def unexplained(recording: Recording) -> set[Case]:
-    """Return the profiled cases in which a variant is not shown to be unchanged, and no line explains the difference.
-
-    A line explains it if the line's time has changed by more than the noise.
-    """
+    """Return the profiled cases in which a variant may have changed, and no line explains the difference."""
     report = with_hotspots(analyse(recording), without_disturbed_runs(recording))
     judged = {(result.case, result.variant) for result in report.judged}
     not_same = {(result.case, result.variant) for result in report.judged if result.verdict != "same"}
-    unchanged = judged - not_same
+
+    def is_unchanged(explanation: Explanation) -> bool:
+        cells = {(case, explanation.variant) for case in (explanation.case, *explanation.rows)}
+        return not cells.isdisjoint(judged) and cells.isdisjoint(not_same)
+
     return {
         explanation.case
         for explanation in report.explanations
-        if not (explanation.changes or (explanation.case, explanation.variant) in unchanged)
+        if not (explanation.is_explained or is_unchanged(explanation))
     }
 
 

@@ -39,7 +39,7 @@ def _pytest(command: Command, wanted: Sequence[str]) -> Command:
     inherited = command.env.get("PYTEST_ADDOPTS", os.environ.get("PYTEST_ADDOPTS", ""))
     if words and not re.search(r"(^|\s)-k", " ".join([*command.argv, inherited])):
         flags += ["-k", " or ".join(words)]
-    return _with(command, flags, PYTEST_ADDOPTS=" ".join([inherited, *(f'"{flag}"' for flag in flags)]).strip())
+    return with_flags(command, flags, PYTEST_ADDOPTS=" ".join([inherited, *(f'"{flag}"' for flag in flags)]).strip())
 
 
 def _google(command: Command, wanted: Sequence[str]) -> Command:
@@ -51,7 +51,7 @@ def _google(command: Command, wanted: Sequence[str]) -> Command:
     variables = {name.upper(): value for name, value in settings.items()}
     # Several programs in one script overwrite each other's file, so their results must also be printed.
     shown = command.env.get("BENCHMARK_FORMAT", "json")
-    return _with(command, flags, BENCHMARK_FORMAT=shown, **variables)
+    return with_flags(command, flags, BENCHMARK_FORMAT=shown, **variables)
 
 
 def _blas(command: Command, wanted: Sequence[str]) -> Command:
@@ -91,7 +91,7 @@ def _go(command: Command, wanted: Sequence[str]) -> Command:
     return replace(command, argv=(program, "-test.bench=.", *args)) if program.endswith(".test") else command
 
 
-def _with(command: Command, flags: Sequence[str], **variables: str) -> Command:
+def with_flags(command: Command, flags: Sequence[str], **variables: str) -> Command:
     """Add the variables to the command, and the flags too unless the harness runs inside a script or a build tool.
 
     Such a wrapper would lose or refuse the flags, but it passes the variables on.

@@ -9,7 +9,7 @@ from pipeline.model.metrics import Metric, own_metric
 from pipeline.model.runs import Run
 from pipeline.readers.benchmarks.formats import FORMATS
 from pipeline.readers.benchmarks.patterns import Pattern
-from pipeline.targets import collectors, harness_commands
+from pipeline.targets import collectors, harness_commands, single_benchmarks
 from pipeline.targets.collectors import Wanted
 from pipeline.targets.config import TestTable
 from pipeline.targets.exemptions import RunsAlone, Unchecked, Unjudged
@@ -92,9 +92,14 @@ class HarnessResults(TestKind):
     def prepared(self, command: Command) -> Command:
         command = harness_commands.prepared(self.format, command, self.wanted.patterns)
         collect = partial(collectors.of_harness, self.format, _metrics(self.table), self.wanted)
-        # is_script=False keeps the Python profilers off the harness. Its profile would show how it divided its time
-        # among the benchmarks, and not what became slower.
-        return replace(command, collect=collect, is_script=False)
+        single = single_benchmarks.FOR_FORMAT.get(self.format)
+        return replace(
+            command,
+            collect=collect,
+            is_profiled=bool(single),
+            single_benchmark=single,
+            is_go_benchmark=self.format == "go",
+        )
 
     def narrowed(self, patterns: Sequence[str]) -> TestKind:
         return replace(self, wanted=Wanted(tuple(patterns)))

@@ -75,12 +75,17 @@ def _hotspot_rows(found: Bisection) -> list[tuple[str, str, str, str]]:
     changes = (
         [spot for explanation in found.report.explanations for spot in explanation.changes] if found.report else []
     )
-    return [(spot.place, spot.function, hotspot_words.in_short(spot), spot.source) for spot in changes[:_MOST_HOTSPOTS]]
+    return [
+        (spot.place, hotspot_words.function_name(spot.function), hotspot_words.in_short(spot), spot.source)
+        for spot in changes[:_MOST_HOTSPOTS]
+    ]
 
 
 def _nearest_causes(found: Bisection) -> list[str]:
-    """Returns a sentence on the cause of each changed case. These are shown if `_hotspot_rows` is empty."""
-    return hotspots.top_causes(found.report) if found.report else []
+    """Returns a sentence on each cause that `_hotspot_rows` does not show: those of memory, or all if it is empty."""
+    if not found.report:
+        return []
+    return hotspots.memory_causes(found.report) if _hotspot_rows(found) else hotspots.top_causes(found.report)
 
 
 def _text(found: Bisection) -> list[str]:
@@ -104,9 +109,8 @@ def _markdown(found: Bisection, formats: Sequence[str]) -> str:
     if spots := _hotspot_rows(found):
         cells = [(code(place), code(function), text(change), code(source)) for place, function, change, source in spots]
         parts += ["## Its hotspots", markdown.table(("Line", "Function", "Profiled time", "Source"), cells)]
-    else:
-        parts += map(text, _nearest_causes(found))
-    if found.report and found.report.explanations:
+    parts += map(text, _nearest_causes(found))
+    if found.report and (found.report.explanations or found.report.memory_explanations):
         parts.append(f"All hotspots, with advice: [hotspots.md]({_subfolder(found)}/hotspots.md)")
     if "png" in formats:
         parts.append("![The commits measured](bisect.png)")

@@ -65,6 +65,7 @@ def document(report: Report) -> dict[str, object]:
         ],
         "overall": [asdict(overall) for overall in report.overall],
         "hotspots": hotspots.records(report),
+        "memory_hotspots": hotspots.memory_records(report),
         "outputs": [
             {**check.case._asdict(), "variant": check.variant, "output": check.status, "detail": check.detail}
             for check in report.outputs

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pipeline.model.hotspots import Findings, Split
 from plots.exports import hotspots, markdown
-from plots.wording import hotspot_words
-from plots.wording.hotspot_words import Code, Heading, ShellCommand, TablePiece
+from plots.wording import hotspot_report, hotspot_words
+from plots.wording.hotspot_report import Code, Heading, ShellCommand, TablePiece
 from plots.wording.words import printable
 
 FORMAT = 1
@@ -21,7 +21,7 @@ def write(findings: Findings, folder: Path, formats: Sequence[str]) -> None:
     if "md" in formats:
         parts = [f"# Hotspots of {markdown.text(hotspots.title(explanation))}", hotspot_words.PROFILED]
         parts += [f"**Note:** {markdown.text(warning)}" for warning in findings.warnings]
-        parts.append(hotspots.as_markdown(hotspot_words.pieces(explanation, findings.commands), "##"))
+        parts.append(hotspots.as_markdown(hotspot_report.pieces(explanation, findings.commands), "##"))
         (folder / "hotspots.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
     if "png" in formats and explanation.baseline:
         from plots.figures.hotspots import draw
@@ -43,7 +43,7 @@ def show(findings: Findings, folder: Path, formats: Sequence[str]) -> None:
     def styled(*parts: str) -> Text:
         return Text.assemble(*((printable(part), "cyan" if isinstance(part, Code) else "") for part in parts))
 
-    for piece in hotspot_words.pieces(findings.explanation, findings.commands):
+    for piece in hotspot_report.pieces(findings.explanation, findings.commands):
         if isinstance(piece, Heading):
             console.print(Text(f"\n{piece.text}", "bold"))
         elif isinstance(piece, ShellCommand):

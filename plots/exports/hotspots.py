@@ -1,16 +1,16 @@
-"""Exports where the time goes and what changed: hotspots.md, the top causes, and the entries of report.json."""
+"""Exports what the profiles say: hotspots.md, the top causes, and the entries of report.json."""
 
 import shlex
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from pipeline.model.hotspots import Explanation, Hotspot
+from pipeline.model.hotspots import Explanation, Hotspot, Suspect
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots.exports import markdown
-from plots.wording import hotspot_words, words
-from plots.wording.hotspot_words import Code, Heading, Piece, ShellCommand, TablePiece
+from plots.wording import hotspot_report, hotspot_words, memory_words, words
+from plots.wording.hotspot_report import Code, Heading, Piece, ShellCommand, TablePiece
 
 _KEYS = (
     *("file", "function", "line", "baseline_s", "value_s", "status", "kind", "source", "change_s", "interval_s"),
@@ -48,22 +48,29 @@ def _is_own_speed(result: Result) -> bool:
 
 def top_causes(report: Report) -> list[str]:
     """Returns a sentence on the cause for each profiled case that changed, the worst first."""
-    compared = {
-        (explanation.case, explanation.variant): explanation
-        for explanation in report.explanations
-        if explanation.baseline
-    }
-    return [
-        _why(explanation, verdict)
-        for key, verdict in changed_cases(report).items()
-        if (explanation := compared.get(key))
+    sentences = [
+        _why(case, explanation, verdict)
+        for (case, variant), verdict in changed_cases(report).items()
+        if (explanation := report.comparison_of.get((case, variant)))
     ]
+    return [*sentences, *memory_causes(report)]
 
 
-def _why(explanation: Explanation, verdict: str) -> str:
+def memory_causes(report: Report) -> list[str]:
+    """Returns a sentence on the cause for each profiled case whose peak memory changed, the worst first."""
+    sentences = []
+    for result in words.worst_first(result for result in report.judged if result.metric == "peak_rss_mb"):
+        if result.verdict in ("better", "worse") and (memory := report.memory_of.get((result.case, result.variant))):
+            cause = memory_words.cause(memory, 1 if result.verdict == "worse" else -1)
+            subject = f"the peak memory of {result.case} is {result.verdict} on {result.variant}"
+            sentences.append(f"Why {subject} (by {cause.profiler}): {', '.join([cause.text, *cause.remarks])}.")
+    return sentences
+
+
+def _why(case: Case, explanation: Explanation, verdict: str) -> str:
     profiler = hotspot_words.cause(explanation, 1 if verdict == "worse" else -1).profiler
     cause = _top_cause(explanation, verdict == "worse")
-    return f"Why {explanation.case} is {verdict} on {explanation.variant} (by {profiler}): {cause}."
+    return f"Why {case} is {verdict} on {explanation.variant} (by {profiler}): {cause}."
 
 
 def _top_cause(explanation: Explanation, is_worse: bool) -> str:
@@ -91,6 +98,32 @@ def records(report: Report) -> list[dict[str, object]]:
     ]
 
 
+def memory_records(report: Report) -> list[dict[str, object]]:
+    """Returns the lines whose memory changed, as entries for report.json. Programs rely on these keys."""
+    return [
+        {
+            **explanation.case._asdict(),
+            "variant": explanation.variant,
+            **hotspot.frame._asdict(),
+            "baseline_mb": hotspot.baseline_mb,
+            "value_mb": hotspot.value_mb,
+            "change_mb": hotspot.change_mb,
+            "profiler": explanation.profiler.name,
+            "source": hotspot.source,
+            "touched": hotspot.touched,
+            "allocated_in": hotspot.called or None,
+            "caveat": hotspot.caveat or None,
+            "likely_cause": _likely_cause(hotspot.suspect),
+        }
+        for explanation in report.memory_explanations
+        for hotspot in explanation.hotspots
+    ]
+
+
+def _likely_cause(suspect: Suspect | None) -> dict[str, object] | None:
+    return {**suspect.edit._asdict(), "reason": suspect.reason} if suspect else None
+
+
 def entries(explanation: Explanation) -> list[dict[str, object]]:
     """Returns the hotspots, including waits for child processes, as JSON entries.
 
@@ -112,12 +145,12 @@ def record(hotspot: Hotspot) -> dict[str, object]:
         "kind_is_known": hotspot.kind_is_known,
         "caveat": hotspot.caveat or None,
         "library": [call._asdict() for call in hotspot.library],
-        "likely_cause": hotspot.suspect and {**hotspot.suspect.edit._asdict(), "reason": hotspot.suspect.reason},
+        "likely_cause": _likely_cause(hotspot.suspect),
     }
 
 
 def write(report: Report, folder: Path) -> None:
-    if not report.explanations:
+    if not (report.explanations or report.memory_explanations):
         return
     verdicts = changed_cases(report)
     parts = ["# Hotspots", hotspot_words.PROFILED, *(f"- {markdown.text(line)}" for line in top_causes(report))]
@@ -129,7 +162,10 @@ def write(report: Report, folder: Path) -> None:
     for explanation in ordered:
         parts.append(f"## {markdown.text(f'{explanation.case}: {title(explanation)}')}")
         commands = [("Measure and profile this test again", _again(report, explanation.case))]
-        parts.append(as_markdown(hotspot_words.pieces(explanation, commands), "###"))
+        parts.append(as_markdown(hotspot_report.pieces(explanation, commands), "###"))
+    for memory in report.memory_explanations:
+        parts.append(f"## {markdown.text(f'{memory.case}: memory of {memory.variant} against {memory.baseline}')}")
+        parts.append(as_markdown(memory_words.pieces(memory), "###"))
     (folder / "hotspots.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
 
 

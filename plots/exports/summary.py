@@ -83,7 +83,7 @@ class _Summary:
         rows = all_rows[: self._limits.rows]
         if not rows:
             return
-        profilers = {row.cause.profiler for row in rows if row.cause}
+        profilers = {cause.profiler for row in rows for cause in row.causes}
         cause = []
         if profilers:
             cause = [f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"]
@@ -101,13 +101,13 @@ class _Summary:
             values.append(self._text(prefix + amounts.before_and_after(result)))
             change = story.change(result)
             changes.append(change if result.verdict == "same" else f"{_MARKS[result.verdict]} **{change}**")
-        cause = []
-        if row.cause:
-            text = markdown.code(self._clipped(row.cause.text)) if row.cause.place else row.cause.text
+        causes = []
+        for cause in row.causes:
+            text = markdown.code(self._clipped(cause.text)) if cause.place else cause.text
             if profilers > 1:
-                text += f" (by {row.cause.profiler})"
-            cause = [text, *map(self._text, row.cause.remarks)]
-        return [*self._labels(row.lead), *("<br>".join(lines) for lines in (values, changes, cause))]
+                text += f" (by {cause.profiler})"
+            causes += [text, *map(self._text, cause.remarks)]
+        return [*self._labels(row.lead), *("<br>".join(lines) for lines in (values, changes, causes))]
 
     def _values(self) -> Iterator[str]:
         """Yields the table of values, for a report that has no baseline."""

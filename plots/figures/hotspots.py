@@ -81,7 +81,7 @@ def draw(explanation: Explanation, heading: str, path: Path) -> None:
 
 
 def _names(hotspot: Hotspot) -> tuple[str, str]:
-    return canvas.shortened(f"{hotspot.place} in {hotspot.function}", 58), canvas.shortened(hotspot.source, 70)
+    return canvas.shortened(hotspot_words.where(hotspot.frame), 58), canvas.shortened(hotspot.source, 70)
 
 
 def _numbers(hotspot: Hotspot, explanation: Explanation, caveats: list[str]) -> tuple[str, str]:

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
+from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot, MemoryExplanation, MemoryHotspot
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Failure, Overall, Report, Result, Series
-from plots.wording import amounts, changed_code, hotspot_words, measuring, notes, story, words
+from plots.wording import amounts, changed_code, hotspot_words, measuring, memory_words, notes, story, words
 
 Data = dict[str, object]
 _UNCHANGED_IN_OVERVIEW = 3
@@ -63,6 +63,9 @@ def details(report: Report) -> list[Data]:
     explanations = defaultdict(list)
     for explanation in report.explanations:
         explanations[explanation.case.test].append(_explanation(explanation))
+    memory = defaultdict(list)
+    for of_memory in report.memory_explanations:
+        memory[of_memory.case.test].append(_memory(of_memory))
     return [
         {
             "name": test.name,
@@ -72,6 +75,7 @@ def details(report: Report) -> list[Data]:
             "sizes_are_bytes": test.sizes_are_bytes,
             "series": [_series(series) for series in report.series_of[test.name]],
             "explanations": explanations[test.name],
+            "memory": memory[test.name],
         }
         for test in report.tests
     ]
@@ -121,7 +125,7 @@ def _rows(report: Report) -> list[Data]:
             **row.lead.case._asdict(),
             "variant": row.lead.variant,
             "lines": [line(result) for result in (row.lead, *row.others)],
-            "cause": row.cause and row.cause._asdict(),
+            "causes": [{**cause._asdict(), "case": cause.case._asdict()} for cause in row.causes],
         }
         for row in rows
     ]
@@ -239,10 +243,35 @@ def _explanation(explanation: Explanation) -> Data:
     }
 
 
+def _memory(explanation: MemoryExplanation) -> Data:
+    def line(hotspot: MemoryHotspot) -> Data:
+        remarks = "; ".join(memory_words.remarks(hotspot))
+        return {
+            "place": hotspot.frame.place,
+            "function": hotspot_words.function_name(hotspot.frame.function),
+            "line": hotspot.frame.line,
+            "source": hotspot.source,
+            "context": hotspot.context,
+            "touched": hotspot.touched,
+            "is_doubtful": bool(hotspot.caveat),
+            "is_more": hotspot.change_mb > 0,
+            "amounts": " → ".join(map(memory_words.megabytes, (hotspot.baseline_mb, hotspot.value_mb))),
+            "change": memory_words.change(hotspot),
+            "remarks": remarks and f"Note: {remarks}.",
+        }
+
+    return {
+        "size": explanation.case.size,
+        "variant": explanation.variant,
+        "credit": memory_words.credit(explanation),
+        "lines": [line(hotspot) for hotspot in explanation.hotspots],
+    }
+
+
 def _hotspot(hotspot: Hotspot) -> Data:
     return {
         "place": hotspot.place,
-        "function": hotspot.function,
+        "function": hotspot_words.function_name(hotspot.function),
         "source": hotspot.source,
         "status": hotspot.status,
         "kind": hotspot_words.kind(hotspot, is_wait=False),
@@ -263,7 +292,8 @@ def _hotspot_in_full(hotspot: Hotspot) -> Data:
         "range_s": _all_rounded(hotspot.range_s, 3),
         "share_pct": _rounded(hotspot.share_pct, 3),
         "was": hotspot.was and _frame(hotspot.was),
-        "origin": None if hotspot.touched else hotspot_words.link_to_branch(hotspot) or None,
+        "lacks": hotspot_words.how_to_get_lines(hotspot.frame) or None,
+        "origin": None if hotspot.touched or not hotspot.line else hotspot_words.link_to_branch(hotspot) or None,
         "library": hotspot_words.library(hotspot) or None,
         "context": hotspot.context,
         "advice": hotspot.advice and [hotspot.advice.text, _rounded(hotspot.advice.saves_s, 3)],
@@ -271,11 +301,17 @@ def _hotspot_in_full(hotspot: Hotspot) -> Data:
 
 
 def _frame(frame: Frame) -> str:
-    return f"{frame.file}:{frame.line} in {frame.function}"
+    return f"{frame.place} in {hotspot_words.function_name(frame.function)}"
 
 
 def _node(node: CallNode) -> list[object]:
     """Returns a node of the call tree as a list. That is smaller than an object, and a case has hundreds of nodes."""
-    place = f"{node.file}:{node.line}" if node.file else ""
+    place = Frame(node.file, node.name, node.line).place
     times = _rounded(node.baseline_s, 4), _rounded(node.value_s, 4)
-    return [node.name, place, *times, node.status, [_node(child) for child in node.children]]
+    return [
+        hotspot_words.function_name(node.name),
+        place,
+        *times,
+        node.status,
+        [_node(child) for child in node.children],
+    ]

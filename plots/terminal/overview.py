@@ -9,10 +9,11 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from pipeline.model.report import Report
+from pipeline.model.report import Report, Result
 from plots.terminal import table
 from plots.terminal.columns import padded
 from plots.wording import amounts, changed_code, measuring, notes, story, words
+from plots.wording.hotspot_words import Cause
 
 _Line = tuple[str, str]
 """A text and its style."""
@@ -66,7 +67,7 @@ def _changes(report: Report, width: int) -> Iterator[_Line]:
     rows = all_rows[:_MOST_ROWS]
     if not rows:
         return
-    profilers = {row.cause.profiler for row in rows if row.cause}
+    profilers = {cause.profiler for row in rows for cause in row.causes}
     heading = ""
     if profilers:
         heading = f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"
@@ -90,18 +91,19 @@ class _Change(NamedTuple):
 def _lines_of(
     row: story.ChangedCase, report: Report, rows: Sequence[story.ChangedCase], *, names_profiler: bool
 ) -> Iterator[_Change]:
-    lead, others, cause = row
+    def line(name: str, result: Result, cause: Cause | None) -> _Change:
+        text = cause.text if cause else ""
+        if cause and names_profiler:
+            text += f" (by {cause.profiler})"
+        figures = (amounts.before_and_after(result), story.change(result))
+        return _Change(name, *figures, text, table.STYLES.get(result.verdict, ""), cause.remarks if cause else ())
+
+    lead = row.lead
     name = f"{lead.case} on {lead.variant}" if len(report.compared) > 1 else str(lead.case)
-    name = notes.one_line(", ".join(filter(None, (name, story.metric_label(lead, rows)))))
-    text = cause.text if cause else ""
-    if cause and names_profiler:
-        text += f" (by {cause.profiler})"
-    figures = (amounts.before_and_after(lead), story.change(lead))
-    yield _Change(name, *figures, text, table.STYLES[lead.verdict], cause.remarks if cause else ())
-    for other in others:
+    yield line(notes.one_line(", ".join(filter(None, (name, story.metric_label(lead, rows))))), lead, row.cause)
+    for other in row.others:
         label = story.metric_label(other, rows) or other.definition.title
-        figures = (amounts.before_and_after(other), story.change(other))
-        yield _Change(f"  {label}", *figures, "", table.STYLES.get(other.verdict, ""))
+        yield line(f"  {label}", other, row.other_causes.get(other.metric))
 
 
 def _laid_out(lines: Sequence[_Change], width: int) -> Iterator[_Line]:

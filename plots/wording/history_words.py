@@ -43,9 +43,11 @@ def causes(comparison: Report) -> dict[str, str]:
     An example is 'a.py:12 in parse (by py-spy)'. Cases without a cause are left out.
     """
     return {
-        str(cell.case): "; ".join([f"{cause.text} (by {cause.profiler})", *cause.remarks])
-        for cell, _, cause in story.rows(comparison)
-        if cause
+        str(row.lead.case): "; ".join(
+            part for cause in row.causes for part in (f"{cause.text} (by {cause.profiler})", *cause.remarks)
+        )
+        for row in story.rows(comparison)
+        if row.causes
     }
 
 

@@ -6,14 +6,13 @@ still open.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from pipeline.model.hotspots import Explanation
 from pipeline.model.names import listing
 from pipeline.model.report import Report, Result, Verdict
 from pipeline.model.runs import Case
-from plots.wording import amounts, changed_code, hotspot_words, measuring, other_machine, words
+from plots.wording import amounts, changed_code, hotspot_words, measuring, memory_words, other_machine, words
 
 Tone = Literal["failed", "worse", "warning", "inconclusive", "better", "same"]
 """How good or bad an answer is, which chooses its colour and its mark."""
@@ -49,6 +48,12 @@ class ChangedCase(NamedTuple):
     others: tuple[Result, ...]
     """Those of the case's other cells that add something to `lead`. See `tells_more`."""
     cause: hotspot_words.Cause | None
+    other_causes: Mapping[str, hotspot_words.Cause]
+    """If both time and memory changed, the cause of the one that `cause` is not about, by the metric of its cell."""
+
+    @property
+    def causes(self) -> list[hotspot_words.Cause]:
+        return list(filter(None, [self.cause, *self.other_causes.values()]))
 
 
 class _CaseCells(NamedTuple):
@@ -238,18 +243,13 @@ def rows(report: Report) -> list[ChangedCase]:
     """Returns a row for each case that changed, the worst first. Changes that do not count for the gate come last."""
     if not report.baseline:
         return []
-    explanations = {
-        (explanation.case, explanation.variant): explanation
-        for explanation in report.explanations
-        if explanation.baseline
-    }
     rows_by_lead = {}
-    for key, cells in _cases(report).items():
+    for cells in _cases(report).values():
         changed = [result for result in cells.results if result.verdict in ("worse", "better")]
         if changed:
             lead = min(changed, key=lambda result: (not result.counts, result.verdict != "worse"))
             others = tuple(result for result in cells.results if result is not lead and tells_more(result, lead))
-            rows_by_lead[id(lead)] = ChangedCase(lead, others, _cause(explanations.get(key), [lead, *changed]))
+            rows_by_lead[id(lead)] = ChangedCase(lead, others, *_causes(report, [lead, *others, *changed]))
     leads = words.worst_first(row.lead for row in rows_by_lead.values())
     return [rows_by_lead[id(lead)] for lead in sorted(leads, key=lambda lead: not lead.counts)]
 
@@ -272,10 +272,20 @@ def tells_more(result: Result, lead: Result) -> bool:
     return result.verdict in ("worse", "better", "same")
 
 
-def _cause(explanation: Explanation | None, changed: Sequence[Result]) -> hotspot_words.Cause | None:
-    """Returns the cause from the profiles. There is none if only memory changed, since profiles show only time."""
-    timed = next((result for result in changed if result.definition.quantity != "bytes"), None)
-    return hotspot_words.cause(explanation, 1 if timed.verdict == "worse" else -1) if explanation and timed else None
+def _causes(
+    report: Report, cells: Sequence[Result]
+) -> tuple[hotspot_words.Cause | None, dict[str, hotspot_words.Cause]]:
+    """Returns the `cause` and the `other_causes` of a case, whose leading cell comes first."""
+    causes: dict[bool, tuple[str, hotspot_words.Cause]] = {}
+    for result in (result for result in cells if result.verdict in ("worse", "better")):
+        key, sign = (result.case, result.variant), 1 if result.verdict == "worse" else -1
+        is_memory = result.definition.quantity == "bytes"
+        if result.metric == "peak_rss_mb" and key in report.memory_of:
+            causes.setdefault(is_memory, (result.metric, memory_words.cause(report.memory_of[key], sign)))
+        elif not is_memory and key in report.comparison_of:
+            causes.setdefault(is_memory, (result.metric, hotspot_words.cause(report.comparison_of[key], sign)))
+    _, of_the_lead = causes.pop(cells[0].definition.quantity == "bytes", ("", None))
+    return of_the_lead, dict(causes.values())
 
 
 def metric_label(result: Result, shown: Sequence[ChangedCase]) -> str:

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from pipeline.engine import experiment
 from pipeline.engine.conditions import Conditions, Provenance
 from pipeline.engine.sides import Side
-from pipeline.instruments import table
+from pipeline.instruments.protocol import WatchedProgram
 from pipeline.measure.work import Command, Profiling
 from pipeline.model.runs import Run, SideInfo
 from pipeline.store import recordings
@@ -35,7 +35,9 @@ class ScriptedEngine:
         """Measure, and give the branch's number of stored rounds for each test and kind of run."""
         workdir, names = Workdir(self._folder / "work"), ("baseline", "branch")[not has_baseline :]
         sides = [Side(SideInfo(name), Build(name, None, self._folder, self._folder, (), None, "")) for name in names]
-        command = Command(("tool",), profiling=Profiling(self._folder, dict.fromkeys(table.NAMES, ())))
+        command = Command(
+            ("tool",), profiling=Profiling(WatchedProgram(self._folder, None), dict.fromkeys(("py-spy", "scalene"), ()))
+        )
         tests = [Test(name, name, lambda _: command, Process()) for name in self._branch]
         with patch.object(experiment, "open_executor", lambda *_: nullcontext(self._execute)):
             recording = experiment.measure(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from pipeline.model.hotspots import Advice, Hotspot
+from pipeline.model.hotspots import ALLOCATOR, Advice, Hotspot
 from pipeline.model.outline import MODULE
 
 _YAML_CALL = re.compile(r"\byaml\.(?:safe_|full_|unsafe_)?(?:load|dump)(?:_all)?\(")
@@ -54,11 +54,12 @@ def advise(facts: HotspotFacts) -> Advice | None:
     hotspot = facts.hotspot
     if not hotspot.value_s:
         return None
-    for name, rule in _RULES.items():
+    rules = _RULES if hotspot.profiler.code == "python" else _COMPILED_RULES
+    for name, rule in rules.items():
         if suggestion := rule(facts):
             text, share = suggestion
             return Advice(name, text, hotspot.value_s * share)
-    is_any_work = hotspot.kind == "python" and not hotspot.kind_is_known
+    is_any_work = hotspot.profiler.code == "compiled" or (hotspot.kind == "python" and not hotspot.kind_is_known)
     return Advice(hotspot.kind, _ANY_WORK if is_any_work else _BY_KIND[hotspot.kind], hotspot.value_s)
 
 
@@ -141,6 +142,14 @@ def _sleeping(facts: HotspotFacts) -> _Suggestion:
     return None
 
 
+def _allocating(facts: HotspotFacts) -> _Suggestion:
+    if (share := facts.share(ALLOCATOR)) > 0.3:
+        text = f"{share:.0%} of the time goes to allocating memory. Reserve it once, reuse it, or avoid the copy."
+        return text, share
+    return None
+
+
+_COMPILED_RULES: dict[str, Callable[[HotspotFacts], _Suggestion]] = {"allocation": _allocating}
 _RULES: dict[str, Callable[[HotspotFacts], _Suggestion]] = {
     "import-at-start": _import,
     "pure-python-yaml": _yaml,

@@ -21,7 +21,9 @@ def best_profiles(old: Sequence[Profile], new: Sequence[Profile]) -> tuple[Profi
 
     If no profiler ran on both, each side gets the profiles from the best one that it has.
     """
-    ranked = sorted({profile.profiler for profile in (*old, *new)}, key=lambda profiler: profiler.rank)
+    profilers = {profile.profiler for profile in (*old, *new)}
+    # A profiler that missed much of the run, on either side, gives way to one that saw it all.
+    ranked = sorted(profilers, key=lambda profiler: (bool(gap_of(old, new, profiler)), profiler.rank))
     shared = [profiler for profiler in ranked if _first_of(new, [profiler]) and (_first_of(old, [profiler]) or not old)]
     splitting = [profiler for profiler in ranked if profiler.splits_time]
     has_kinds = all(_first_of(side, splitting) for side in (old, new) if side)
@@ -34,6 +36,15 @@ def best_profiles(old: Sequence[Profile], new: Sequence[Profile]) -> tuple[Profi
         for side in (old, new)
     )
     return before, after
+
+
+def gap_of(old: Sequence[Profile], new: Sequence[Profile], profiler: Profiler) -> str:
+    """Returns the `Profile.gap` that most of one side's profiles by this profiler have, or else an empty string."""
+    for side in (new, old):
+        gaps = [profile.gap for profile in _first_of(side, [profiler])]
+        if 2 * sum(map(bool, gaps)) > len(gaps):
+            return max(gaps)
+    return ""
 
 
 def _first_of(side: Sequence[Profile], profilers: Iterable[Profiler]) -> list[Profile]:

@@ -30,6 +30,8 @@ class Circumstances(NamedTuple):
     unseen_share: float
     has_rivals: bool = False
     """Whether the line is one of several waits, in other tasks or threads, that went on at the same time."""
+    has_gap: bool = False
+    """Whether the profiler missed a large part of the run."""
 
 
 def caveat(hotspot: Hotspot, how: Circumstances, edits: Sequence[Edit]) -> str:
@@ -48,6 +50,8 @@ def caveat(hotspot: Hotspot, how: Circumstances, edits: Sequence[Edit]) -> str:
 
 
 def _doubt(hotspot: Hotspot, how: Circumstances, has_other_edits: bool) -> str:
+    if how.has_gap and hotspot.changed:
+        return f"{hotspot.profiler.title} missed part of the CPU time, and the cause may lie there"
     # While a busy thread holds the GIL, an inexact profiler attributes that thread's work to the line at which the main
     # thread waits.
     if waits.is_for_others(hotspot.source, how.inside) and (how.is_idle or how.inexact):

@@ -10,6 +10,7 @@ from difflib import SequenceMatcher
 from itertools import groupby, islice
 from typing import TypeVar
 
+from pipeline.analysis.hotspots import braces
 from pipeline.model.hotspots import Changes, Edit, Frame, Profile
 from pipeline.model.outline import outline
 
@@ -26,6 +27,7 @@ _MOST_PAIRS = 2500
 """Edited lines are not matched within a stretch that would take more comparisons than this."""
 _MOST_EDITS = 3000
 _COMMENT = re.compile(r"""\s+#[^"']*$""")
+_SLASHED_COMMENT = re.compile(r"""\s+//[^"]*$""")
 _LONGEST_EDIT = 160
 
 
@@ -95,19 +97,38 @@ def _edits(
     """
     was = {moved_to[place]: text for lines in before.values() for place, text in lines if place in moved_to}
     for file in sorted(after, key=lambda file: file not in old):
+        source = _SourceFile(file, new[file])
         for (_, line), text in _without(after[file], unedited):
-            is_comment = text.startswith("#") or _COMMENT.sub("", text) == _COMMENT.sub("", was.get((file, line), ""))
-            if line not in outline(new[file]).prose and not is_comment:
-                yield Edit(file, outline(new[file]).function_at(line), line, text[:_LONGEST_EDIT])
+            if source.is_code(line) and source.without_comment(text) != source.without_comment(
+                was.get((file, line), "")
+            ):
+                yield Edit(file, source.function_at(line), line, text[:_LONGEST_EDIT])
     for file, lines in before.items():
-        following = None
+        source, following = _SourceFile(file, old[file]), None
         for place, text in reversed(lines):
             if place in moved_to:
                 following = moved_to[place]
-            elif following and place[1] not in outline(old[file]).prose and not text.startswith("#"):
-                yield Edit(
-                    following[0], outline(old[file]).function_at(place[1]), following[1], text[:_LONGEST_EDIT], True
-                )
+            elif following and source.is_code(place[1]):
+                yield Edit(following[0], source.function_at(place[1]), following[1], text[:_LONGEST_EDIT], True)
+
+
+class _SourceFile:
+    """What is asked of a file's text, in Python or in a language with braces."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self._text, self._lines, self._has_braces = text, text.split("\n"), braces.has_braces(file)
+
+    def is_code(self, line: int) -> bool:
+        text = self._lines[line - 1].strip()
+        if self._has_braces:
+            return not text.startswith(braces.COMMENT_STARTS) and bool(text.strip("{}();*"))
+        return not text.startswith("#") and line not in outline(self._text).prose
+
+    def without_comment(self, text: str) -> str:
+        return (_SLASHED_COMMENT if self._has_braces else _COMMENT).sub("", text)
+
+    def function_at(self, line: int) -> str:
+        return braces.function_at(self._lines, line) if self._has_braces else outline(self._text).function_at(line)
 
 
 def _lines(file: str, text: str) -> Lines:
@@ -170,6 +191,12 @@ def _best_pairs(scored: list[tuple[float, _Key, _Key]]) -> dict[_Key, _Key]:
 
 def _align(old: Lines, new: Lines, moved_to: dict[Place, Place]) -> list[tuple[Lines, Lines]]:
     """Adds the equal lines to `moved_to`, and returns the old and new stretches that lie between them."""
+    # The equal lines at both ends are matched first, since the matcher is slow on the rest of a long file.
+    start = _equal_at_the_start(old, new)
+    end = _equal_at_the_start(old[start:][::-1], new[start:][::-1])
+    for position in (*range(start), *range(-end, 0)):
+        moved_to[old[position][0]] = new[position][0]
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
     matcher = SequenceMatcher(None, [text for _, text in old], [text for _, text in new], autojunk=len(new) > 2000)
     edits = []
     for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
@@ -179,6 +206,11 @@ def _align(old: Lines, new: Lines, moved_to: dict[Place, Place]) -> list[tuple[L
         else:
             edits.append((olds, news))
     return edits
+
+
+def _equal_at_the_start(old: Lines, new: Lines) -> int:
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((position for position, (a, b) in pairs if a[1] != b[1]), min(len(old), len(new)))
 
 
 def _edited(old: Lines, new: Lines) -> dict[Place, Place]:
@@ -255,7 +287,7 @@ class Follower:
 
     def _place(self, frame: Frame) -> Place | None:
         """Returns where the diff puts the frame's line, or None if the line is gone."""
-        if frame.file not in self._changes.moves:
+        if frame.file not in self._changes.moves or not frame.line:
             return frame.file, frame.line
         for first, count, file, line in self._changes.moves[frame.file]:
             if first <= frame.line < first + count:

@@ -23,7 +23,8 @@ _LEAST_RUN_VARIANCE = 0.03**2
 _PRIOR_ROUNDS = 4
 """When the expected and the observed variance are blended, the expected one weighs as much as this many rounds."""
 _LEAST_S = 0.03
-"""A change of less than this many seconds is never reported."""
+"""A change of less than this many seconds is never reported, unless it is at least _LEAST_SAMPLES samples."""
+_LEAST_SAMPLES = 15
 _LEAST_SHARE = 0.015
 """A change of less than this share of the elapsed time is never reported."""
 _FEWEST_UNEDITED_LINES = 5
@@ -67,7 +68,8 @@ class SamplingNoise:
         # long is not lost in the noise that its new, larger time would have.
         size = _logarithmic_mean(*(max(side, self.interval_s) for side in (before, after)))
         margin, far_margin = (self._margin(baseline, variant, middle, at) for at in (size, max(size, middle)))
-        least = max(margin, _LEAST_S, _LEAST_SHARE * self.elapsed_s, before * self.threshold_pct / 100)
+        least_s = min(_LEAST_S, _LEAST_SAMPLES * self.interval_s)
+        least = max(margin, least_s, _LEAST_SHARE * self.elapsed_s, before * self.threshold_pct / 100)
         corrected = after - before * self.speed_ratio
         status: Status = "same"
         if min(change, corrected) > least:

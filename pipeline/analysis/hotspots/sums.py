@@ -1,4 +1,4 @@
-"""Adds up the seconds of stacks, round by round."""
+"""Adds up the costs of stacks, round by round."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,8 +9,8 @@ from pipeline.model.hotspots import Frame, Profile, Split, Stack
 
 Rounds = list[list[Stack]]
 """For each round, a selection of its stacks, such as those that end at one line."""
-Seconds = Callable[[Stack], float]
-"""A function that picks one of a stack's times: `seen`, `waited` or `on_cpu`."""
+Cost = Callable[[Stack], float]
+"""A function that picks one of a stack's costs: `seen`, `waited`, `on_cpu` or `held`."""
 
 
 def all_stacks(rounds: Sequence[Profile]) -> Rounds:
@@ -29,13 +29,17 @@ def on_cpu(stack: Stack) -> float:
     return stack.seen_s - stack.idle_s
 
 
-def totals(rounds: Rounds, seconds: Seconds) -> list[float]:
-    return [sum(map(seconds, stacks), 0.0) for stacks in rounds]
+def held(stack: Stack) -> float:
+    return stack.held_mb
+
+
+def totals(rounds: Rounds, cost: Cost) -> list[float]:
+    return [sum(map(cost, stacks), 0.0) for stacks in rounds]
 
 
 def split_of(rounds: Rounds) -> Split:
     """Returns the median of each kind of time, scaled so that they add up to the median of the total."""
-    kinds: list[Seconds] = [lambda stack: stack.python_s, lambda stack: stack.native_s, lambda stack: stack.system_s]
+    kinds: list[Cost] = [lambda stack: stack.python_s, lambda stack: stack.native_s, lambda stack: stack.system_s]
     parts = [centre(totals(rounds, kind)) for kind in kinds]
     parts = parts if any(parts) else [fmean(totals(rounds, kind)) for kind in kinds]
     scale = centre(totals(rounds, seen)) / (sum(parts) or 1)

@@ -7,6 +7,7 @@ import keyword
 import re
 from collections.abc import Mapping, Sequence
 
+from pipeline.analysis.hotspots.braces import has_braces
 from pipeline.model.hotspots import Edit, Frame, Suspect
 from pipeline.model.outline import MODULE
 
@@ -15,6 +16,10 @@ _SETS = re.compile(
     r"^(?:for\s+(.+?)\s+in\b|([\w.,\s]+?)(?:\[.*\])?(?::[^=]+)?[-+*/|&]?=(?!=)|(?:from \S+ )?import (.+))"
 )
 """Matches a line that binds names, by `for`, an assignment or an import. The group that matches holds the names."""
+_DEFINES = re.compile(
+    r"^#\s*define\s+(\w+)|^(?!(?:if|for|while)\b).*?(\w+)(?:\[[^]]*\])?\s*(?::[^:=]+|:)?[-+*/|&]?=(?!=)"
+)
+"""The same for a line of C, C++, Rust or Go."""
 _COMMON = frozenset({*keyword.kwlist, "self", "cls", "_"})
 _FEW_EDITS = 3
 _LINES_BEFORE = 3
@@ -34,7 +39,10 @@ def suspect_of(line: Frame, callers: Sequence[Frame], source: _Source, edits: Se
         _, reason, edit = max(scored, key=lambda entry: (entry[0], not entry[2].removed, -_distance(entry[2], line)))
         return Suspect(edit, reason)
     if 0 < len(edits) <= _FEW_EDITS:
-        nearest = min(edits, key=lambda edit: (edit.text.startswith(("import ", "from ")), _distance(edit, line)))
+        nearest = min(
+            edits,
+            key=lambda edit: (edit.text.startswith(("import ", "from ", "#include", "use ")), _distance(edit, line)),
+        )
         return Suspect(nearest, "is the only edit" if len(edits) == 1 else "is the nearest of the few edits")
     return None
 
@@ -63,12 +71,14 @@ def _link(
 
     An edit that sets a name used on the line scores highest. Each step up the chain of callers takes 0.1 off the score.
     """
-    binding = _SETS.match(edit.text)
+    binding = _DEFINES.search(edit.text) if has_braces(edit.file) else _SETS.match(edit.text)
     bound_names = _names(next(filter(None, binding.groups()))) if binding else set()
     function = edit.function.rpartition(".")[2]
     links = []
     for steps, (frame, (on_line, before)) in enumerate(zip((line, *callers), used, strict=True)):
-        is_inside = (edit.file, edit.function) == frame[:2]
+        # An edit in compiled code knows only the last part of its function's name.
+        plain_name = re.split(r"::|\.", frame.function)[-1] if has_braces(edit.file) else frame.function
+        is_inside = (edit.file, edit.function) == (frame.file, plain_name)
         is_local = edit.function != MODULE and not edit.text.startswith(("self.", "cls."))
         visible = bound_names if is_inside or not is_local else set()
         user = "this line" if not steps else f"its caller {frame.file}:{frame.line}"

@@ -32,7 +32,7 @@ class HotspotsOptions:
 
 
 def add_flags(parser: Parser) -> None:
-    parser.usage = "%(prog)s --label NAME [options] -- ARGS\n       %(prog)s --compare A B [options]"
+    parser.usage = "%(prog)s --label NAME [options] -- [PROGRAM] ARGS\n       %(prog)s --compare A B [options]"
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--label", metavar="NAME", help="profile the program with ARGS into .scalene-profiles/NAME.json")
     add("--compare", nargs=2, metavar=("A", "B"), help="what changed from A to B; each a label or a Scalene JSON file")

@@ -22,7 +22,7 @@ from pipeline.instruments.scalene.labels import SavedProfiles
 from pipeline.measure.work import Command, Profiling, RunInput
 from pipeline.model.hotspots import PROFILE_ROLE, SOURCES_ROLE, Profile
 from pipeline.model.names import listing
-from pipeline.model.runs import Plan, Recording
+from pipeline.model.runs import Plan, Recording, Run
 from pipeline.store.experiments import Store
 from pipeline.targets import inputs
 from pipeline.targets.kinds import Process
@@ -51,6 +51,22 @@ class Profiled(NamedTuple):
     warnings: tuple[str, ...]
 
 
+class _UsableRun(NamedTuple):
+    profile: Profile
+    blobs: dict[str, bytes]
+    """What was stored with the run, by role."""
+
+    @classmethod
+    def of(cls, run: Run, recording: Recording, args: Sequence[str]) -> "_UsableRun":
+        blobs = {role: recording.blobs[name] for role, name in run.blobs.items()}
+        # The program saw the paths of the copies. Keep the arguments as typed, for the command that profiles it again.
+        return cls(replace(stored.load(blobs[PROFILE_ROLE]), args=tuple(args)), blobs)
+
+    def rank(self) -> tuple[bool, bool, int]:
+        """A sort key that puts the best profile first. That of an extension comes after those of the Python program."""
+        return self.profile.profiler.code == "compiled", bool(self.profile.gap), self.profile.profiler.rank
+
+
 def profile_once(options: HotspotsOptions) -> Profiled:
     """Profile the program, as an experiment with one side and no bare rounds.
 
@@ -62,28 +78,33 @@ def profile_once(options: HotspotsOptions) -> Profiled:
         raise UsageError(f"--repo: {options.repo} is not a folder. Check the path.")
     start = (options.repo or Path.cwd()).resolve()
     repository = Repository.find(start)
-    program = find_program(options, start, repository)
-    args = completed_args(options.args) if program.is_rocprof_compute else options.args
+    program, typed = find_program(options, start, repository)
+    args = completed_args(typed) if program.is_rocprof_compute else typed
     workdir = workdir_of(options.workdir, start, repository)
     # Only the file that --label names is kept, so the store is a temporary one.
     store = Store(workdir / "scratch" / "hotspots", program.root.name)
     with locked_workdir(workdir), tidying(workdir, repository):
         side = made_ready(program, options.python, workdir)
-        assert side.build and side.build.environment
-        environment = side.build.environment
-        ready = _ready_instruments(WatchedProgram(program.root, environment), workdir, options)
+        assert side.build
+        python = side.build.environment
+        watched = WatchedProgram(
+            program.root, python, (program.entry,) if program.is_compiled and program.entry else ()
+        )
+        ready = _ready_instruments(watched, workdir, options)
         notes = [_about_absence(name, why) for name, why in ready.unavailable.items()]
-        profiling = Profiling(program.root, ready.settings, standalone=True)
+        profiling = Profiling(watched, ready.settings, standalone=True)
         plan = Plan(0, scalene_iterations=1, profiler=options.profiler or "auto")
         log.info("Profiling %s", shlex.join([program.name, *args]))
         words, folder = _stand_in_folder(program, args, workdir)
-        command = Command((str(environment.python), *program.words, *words), inputs=folder, profiling=profiling)
+        interpreter = [str(python.python)] if python else []
+        command = Command((*interpreter, *program.words, *words), inputs=folder, profiling=profiling)
         test = Test(program.name, "", lambda _: command, Process(), timeout_s=options.timeout or math.inf)
         try:
             recording = measure([side], [test], plan, store, Conditions(workdir), Provenance(has_baseline=False))
             if not recording.experiment.finished:
                 raise KeyboardInterrupt
-            return _read(recording, program, args, notes)
+            # The command that profiles it again must name a compiled program too, unless --entry does.
+            return _read(recording, program, options.args if program.is_compiled else args, notes)
         finally:
             remove(store.folder)
 
@@ -91,14 +112,25 @@ def profile_once(options: HotspotsOptions) -> Profiled:
 def _ready_instruments(program: WatchedProgram, workdir: Workdir, options: HotspotsOptions) -> choosing.Ready:
     """Prepare the instruments. One that cannot run is left out, unless a flag asks for it, which is then an error."""
     names = choosing.from_the_start(options.profiler or choosing.AUTO, has_baseline=False)
-    ready = choosing.prepare(program, workdir, options.instrument_args, names)
-    for name, why in ready.unavailable.items():
-        if options.profiler == name or options.instrument_args.get(name):
-            flag = f"--profiler {name}" if options.profiler == name else f"--{name}-arg"
-            others = choosing.titles([other for other in choosing.wanted_for(CaseSoFar(False)) if other != name])
+    preparer = choosing.Preparer(workdir, options.instrument_args)
+    is_chosen = options.profiler not in (None, choosing.AUTO)
+    ready = preparer.prepare(program, names) if is_chosen else preparer.prepare_or_replace(program, names)
+    for name in names:
+        if (is_chosen or options.instrument_args.get(name)) and name not in ready.settings:
+            flag = f"--profiler {name}" if is_chosen else f"--{name}-arg"
+            if name not in ready.unavailable:
+                raise UsageError(
+                    f"{flag} cannot be used: that profiler sees none of this program's code. Leave it out."
+                )
+            if not program.python:
+                raise UsageError(f"{flag} cannot be used. {ready.unavailable[name]}")
+            others = preparer.prepare(program, choosing.wanted_for(CaseSoFar(has_baseline=False))).settings
             raise UsageError(
-                f"{why} Leave out {flag} to profile with {others} alone, or give another interpreter with --python."
+                f"{ready.unavailable[name]} Leave out {flag} to profile with {choosing.titles(list(others))} alone, "
+                "or give another interpreter with --python."
             )
+    if not ready.settings:
+        raise UsageError(f"No profiler can run. {choosing.reasons(ready.unavailable)}")
     return ready
 
 
@@ -115,40 +147,36 @@ def _read(recording: Recording, program: Program, args: Sequence[str], earlier_n
             *earlier_notes,
             run.reason if run.status == "missing" else f"{program.name} {run.reason} {about_output}",
         )
-    good_runs.sort(key=lambda run: stored.profiler_named(run.kind).rank)
-    blobs = [{role: recording.blobs[name] for role, name in run.blobs.items()} for run in good_runs]
-    # The program saw the paths of the copies. Keep the arguments as typed, for the command that profiles it again.
-    profiles = [replace(stored.load(run_blobs[PROFILE_ROLE]), args=tuple(args)) for run_blobs in blobs]
+    usable = sorted((_UsableRun.of(run, recording, args) for run in good_runs), key=_UsableRun.rank)
+    best = usable[0].profile
     notes = [
-        _about_disturbance(fault.kind, fault.text, profiles)
+        _about_disturbance(fault.kind, fault.text, usable)
         if fault.disturbed
         else _about_absence(fault.kind, fault.text)
         for fault in faults(recording)
     ]
-    notes += earlier_notes
-    for profile in profiles[1:]:
-        if not profile.profiler.finds_exact_lines and (
-            text := other_time_than_in(profiles[0], profile.elapsed_s, good_runs)
-        ):
-            del blobs[profiles.index(profile)]
-            profiles.remove(profile)
-            notes.append(_about_disturbance(profile.profiler.name, text, profiles))
-    if not profiles[0].stacks and profiles[0].elapsed_s < _SHORT_S:
+    notes += [*earlier_notes, *filter(None, [best.gap])]
+    for other in usable[1:]:
+        profiler = other.profile.profiler
+        if not profiler.finds_exact_lines and (text := other_time_than_in(best, other.profile.elapsed_s, good_runs)):
+            usable.remove(other)
+            notes.append(_about_disturbance(profiler.name, text, usable))
+    if not best.stacks and best.elapsed_s < _SHORT_S:
         notes.append("It ended before a sample fell on any line.")
-    elif not profiles[0].stacks and not profiles[0].unseen_share:
+    elif not best.stacks and not best.unseen_share:
         raise RunFailedError(
             *warnings, f"No sample fell in {program.root}. Profile a longer run, or check --source-dir."
         )
-    sources = {file: text for run_blobs in blobs for file, text in json.loads(run_blobs[SOURCES_ROLE]).items()}
-    saved = SavedProfiles(tuple(profiles), sources, notes=tuple(notes))
+    sources = {file: text for run in usable for file, text in json.loads(run.blobs[SOURCES_ROLE]).items()}
+    saved = SavedProfiles(tuple(run.profile for run in usable), sources, notes=tuple(notes))
     viewable = {
-        role: json.loads(content) for run_blobs in blobs for role, content in run_blobs.items() if role in table.NAMES
+        role: json.loads(content) for run in usable for role, content in run.blobs.items() if role in table.NAMES
     }
-    return Profiled(saved, viewable, blobs[0]["output"], warnings)
+    return Profiled(saved, viewable, usable[0].blobs["output"], warnings)
 
 
-def _about_disturbance(name: str, why: str, kept: Sequence[Profile]) -> str:
-    others = " and ".join(profile.profiler.title for profile in kept)
+def _about_disturbance(name: str, why: str, kept: Sequence[_UsableRun]) -> str:
+    others = choosing.titles([run.profile.profiler.name for run in kept])
     title = choosing.titles([name])
     return f"{title} disturbs the program, or it cannot run twice, so the figures are from {others} alone. {why}"
 

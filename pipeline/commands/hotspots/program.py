@@ -1,4 +1,4 @@
-"""Find the script or module that `hotspots` is to profile, and prepare its Python environment."""
+"""Find the script, module or compiled program that `hotspots` is to profile, and prepare its Python environment."""
 
 import shutil
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.engine.sides import Side, ready_side
+from pipeline.model.runs import SideInfo
 from pipeline.targets import config as configuration
 from pipeline.targets import configured
 from pipeline.targets.project import KNOWN, Project, checked_out, location_of
@@ -15,23 +16,26 @@ from pipeline.targets.rocprof_compute.program import ENTRIES
 from pipeline.targets.rocprof_compute.program import variables as rocprof_variables
 from pipeline.targets.target import ProjectLocation, Target, entry_in
 from variants.build.builder import Builder
-from variants.build.builds import Recipe
+from variants.build.builds import Build, Recipe
 from variants.build.environments import ready_environment
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
+from variants.system.files import start_of
 
 
 @dataclass(frozen=True)
 class Program:
     root: Path
     entry: Path | None
-    """The script to run, or None if the program is a module."""
+    """The script or the compiled program to run, or None if the program is a module."""
     requirements: str | None = None
     import_paths: tuple[str, ...] = ()
     module: str = ""
     packages: tuple[str, ...] = ()
     install: bool | None = None
+    is_compiled: bool = False
+    """Whether `entry` is a program that runs by itself, rather than a Python script."""
 
     @property
     def name(self) -> str:
@@ -47,8 +51,14 @@ class Program:
         return self.name in [Path(entry).name for entry in ENTRIES]
 
 
-def find_program(options: HotspotsOptions, start: Path, repository: Repository | None) -> Program:
-    """Find the script or module to profile, from --entry, a configuration, or a checkout of rocprof-compute."""
+def find_program(
+    options: HotspotsOptions, start: Path, repository: Repository | None
+) -> tuple[Program, tuple[str, ...]]:
+    """Find the program to profile, and return it with its arguments.
+
+    It is named by --entry, by a configuration, or by a checkout of rocprof-compute. Failing those, it is the first word
+    after `--`.
+    """
     if options.source_dir and not options.source_dir.is_dir():
         raise UsageError(f"--source-dir: {options.source_dir} is not a folder. Name the project's folder.")
     source_dir = options.source_dir.resolve() if options.source_dir else None
@@ -58,15 +68,26 @@ def find_program(options: HotspotsOptions, start: Path, repository: Repository |
     program = _configured(file, source_dir or location_of(file.parent, start, repository).folder) if file else None
     program = program or rocprof_compute_at(start, top)
     if options.entry:
-        return _with_entry(options.entry, program, source_dir, top)
+        program = _with_entry(options.entry, program, source_dir, top)
+        return replace(program, is_compiled=_is_compiled(program.entry)), options.args
+    if program is None and options.args and (executable := shutil.which(options.args[0])):
+        return Program(top, Path(executable).absolute(), is_compiled=True), options.args[1:]
+    if program is None and options.args and "/" in options.args[0]:
+        raise UsageError(
+            f"{options.args[0]} is not a program that can be run. Build it first, or name a Python script with --entry."
+        )
     if program is None:
         raise UsageError(
             f"Found no {' or '.join(ENTRIES[:2])} under {start}, and no entry in a {configuration.FILE_NAME}. "
-            "Name the project's folder with --source-dir, or the script with --entry."
+            "Name the project's folder with --source-dir, a script with --entry, or a compiled program after --."
         )
     if program.entry and not program.entry.is_file():
         raise UsageError(f"{file}: there is no {program.entry}. Correct entry, or name the script with --entry.")
-    return program
+    return program, options.args
+
+
+def _is_compiled(file: Path | None) -> bool:
+    return file is not None and start_of(file, 4) == b"\x7fELF"
 
 
 def _configured(file: Path, root: Path) -> Program | None:
@@ -99,7 +120,9 @@ def _with_entry(name: Path, program: Program | None, source_dir: Path | None, to
 
 
 def made_ready(program: Program, python: str | None, workdir: Workdir) -> Side:
-    """Give the program its Python environment, and return it as the only side of an experiment."""
+    """Give a Python program its environment, and return the program as the only side of an experiment."""
+    if program.is_compiled:
+        return Side(SideInfo("program"), Build("program", None, program.root, program.root, (), None, ""))
     has_requirements = program.requirements and (program.root / program.requirements).is_file()
     if not (has_requirements or program.packages or program.install):
         # A script that states no requirements probably relies on the packages that the user has installed.

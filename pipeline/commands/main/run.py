@@ -60,7 +60,7 @@ def prepare(request: Request) -> str:
     """Build the sides and prepare their inputs and profilers, for --prepare-only. Return the message to print."""
     with _built(request) as (sides, _):
         # This scales the workloads and installs the profiler.
-        make_tasks(sides, request.tests, request.conditions, profiled=request.plan.profiled_rounds > 0)
+        make_tasks(sides, request.tests, request.conditions, profiler=request.plan.profiler_in_use)
     return "Prepared. The same command with --skip-build in place of --prepare-only measures."
 
 
@@ -129,7 +129,8 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     """Say how many runs there will be, and under which instruments."""
     options, plan = request.options, request.plan
     names = table.NAMES if plan.profiled_rounds else ()
-    suiting = choosing.suiting(names, is_python=bool(request.project.target.python_program))
+    code = "python" if request.project.target.python_program else "compiled"
+    suiting = [name for name in names if table.instrument(name).profiler.code == code]
     first = [name for name in choosing.from_the_start(plan.profiler, has_baseline=True) if name in suiting]
     parts = ["1 warm-up", f"{plan.iterations} bare"]
     parts += [f"{plan.profiled_rounds} under {choosing.titles([name])}" for name in first]
@@ -139,8 +140,8 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     has_fewer = request.conditions.profiles_unchanged_cases_less and plan.profiled_rounds > FEWEST_RUNS
     if first and has_fewer and not (plan.adaptive or options.no_baseline):
         yield f"A case that turns out unchanged has only {FEWEST_RUNS} rounds under {choosing.titles(first)}."
-    on_change = choosing.wanted_for(CaseSoFar(changed=frozenset({"time"})))
-    later = [name for name in on_change if name in suiting and name not in first]
-    if later and plan.profiler == choosing.AUTO:
+    if plan.profiled_rounds and plan.profiler == choosing.AUTO:
+        on_change = choosing.wanted_for(CaseSoFar(changed=frozenset({"time"})))
+        later = next(name for name in on_change if name in suiting and name not in first)
         which = "Each case" if options.no_baseline else "A case whose time changes"
-        yield f"{which} also has up to {plural(plan.profiled_rounds, 'round')} under {choosing.titles(later)}."
+        yield f"{which} also has up to {plural(plan.profiled_rounds, 'round')} under {choosing.titles([later])}."

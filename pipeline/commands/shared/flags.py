@@ -7,7 +7,7 @@ from pipeline.commands.shared.flag import option, repeatable, switch
 from pipeline.commands.shared.values import Parser, path, whole_number
 from pipeline.instruments import table
 
-PROFILERS = ("auto", *table.NAMES)
+PROFILERS = ("auto", *(name for name in table.NAMES if name not in table.FOR_MEMORY))
 PINNED_PR_VARIABLE = "PERF_COMPARE_PINNED_PR"
 """The variable that names the ref of the pull request in a container's image.
 
@@ -73,7 +73,12 @@ ROUNDS = (
         choices=("auto", "lockstep", "sequential"),
     ),
     option("--scalene-iterations", "K", "rounds under each profiler (default: up to 5)", type=whole_number(0, 1000)),
-    option("--profiler", None, "default: auto, which is Scalene, and py-spy where time changed", choices=PROFILERS),
+    option(
+        "--profiler",
+        None,
+        "default: auto, which gives each test the profilers that suit its language",
+        choices=PROFILERS,
+    ),
     repeatable("--scalene-arg", "X", "passed to Scalene"),
     option("--timeout", "SECONDS", "for one run (default: the test's own, or 600)", type=values.positive),
     option("--cpus", "LIST", "pin every run to these CPUs, as 2 or 0,4-7", type=values.cpus, default=()),

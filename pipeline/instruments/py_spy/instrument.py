@@ -25,9 +25,10 @@ from pipeline.instruments.protocol import (
     WatchedProgram,
 )
 from pipeline.instruments.py_spy.inside import WATCHERS
-from pipeline.instruments.py_spy.reader import ProjectFiles, Threads, samples_in
+from pipeline.instruments.py_spy.reader import Threads, samples_in
 from pipeline.instruments.py_spy.thread_times import RawCounts, times_of
-from pipeline.instruments.python.scripts import LAUNCHER, launched, script_arguments
+from pipeline.instruments.python.frames import ProjectFiles
+from pipeline.instruments.python.scripts import launched, script_arguments
 from pipeline.model.hotspots import Profile
 from pipeline.model.profilers import Profiler
 from variants.system.cache import Workdir
@@ -42,7 +43,9 @@ _TRIAL_LIMIT_S = 120
 
 class PySpy(Instrument):
     profiler = Profiler("py-spy", "py-spy", rank=10)
-    needs_python = True
+
+    def suits(self, program: WatchedProgram) -> bool:
+        return program.language == "python"
 
     def check_machine(self) -> str:
         version = metadata.version("py-spy")
@@ -77,14 +80,7 @@ class PySpy(Instrument):
         self, record: dict[str, Any], run: ProfiledRun, clean: Callable[[str], str]
     ) -> tuple[Profile, dict[str, str]]:
         """Make the profile from the two py-spys' files and from `record`, which has the kernel's counts."""
-        root, rate, sources = str(run.root.resolve()), _rate(run), {}
-
-        def name(path: str) -> str:
-            shown = profiles.shown_name(path, root, clean)
-            sources[shown] = clean(profiles.source_of(Path(path)))
-            return shown
-
-        project = ProjectFiles(root, record["folder"], LAUNCHER, name)
+        rate, project = _rate(run), ProjectFiles(run.root, Path(record["folder"]), clean)
         everything, working = (
             samples_in(Path(f"{run.result}{ending}"), record["pid"], project, weight)
             for ending, (_, weight) in WATCHERS.items()
@@ -97,7 +93,7 @@ class PySpy(Instrument):
             )
         # The main thread exists for the whole run, so its number of samples gives the time that one sample stands for.
         interval_s = min(elapsed_s / max(main_samples, 1), 1 / rate / _LEAST_SHARE_OF_SAMPLES)
-        lines = {file: text.split("\n") for file, text in sources.items()}
+        lines = {file: text.split("\n") for file, text in project.sources.items()}
         asleep_s = {Threads(int(pid), False): seconds for pid, seconds in record["others_asleep_s"].items()}
         asleep_s[main_thread] = record["main_asleep_s"]
         kernel_times = (record["cpu_s"], record["children_s"], record["awake_s"], asleep_s)
@@ -113,7 +109,7 @@ class PySpy(Instrument):
             compiling_s=compiling_s,
             unseen_share=round(min(unplaced_s / (elapsed_s or 1), 1.0), 3),
         )
-        return profiles.annotated(profile, sources), sources
+        return profiles.annotated(profile, project.sources), project.sources
 
 
 def _rate(run: ProfiledRun) -> int:

@@ -15,7 +15,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from pipeline.instruments.py_spy.reader import Location, Samples, Threads
+from pipeline.instruments.py_spy.reader import Samples, Threads
+from pipeline.instruments.python.frames import Location
 from pipeline.model import waits
 from pipeline.model.hotspots import Frame, Stack
 

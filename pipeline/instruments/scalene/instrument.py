@@ -13,9 +13,9 @@ from pipeline.instruments.protocol import (
     Settings,
     WatchedProgram,
 )
+from pipeline.instruments.python.overlay import overlay_for
 from pipeline.instruments.scalene import reader
-from pipeline.instruments.scalene.launching import under_scalene
-from pipeline.instruments.scalene.overlay import SCALENE_VERSION, has_own_scalene, overlay_for
+from pipeline.instruments.scalene.launching import PACKAGE, under_scalene
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
@@ -25,19 +25,20 @@ _SET_BY_US = ("-o", "--outfile", "--off", "--pid", "--profile-interval", "---", 
 
 class Scalene(Instrument):
     profiler = reader.SCALENE
-    needs_python = True
+
+    def suits(self, program: WatchedProgram) -> bool:
+        return program.language == "python"
 
     def check_machine(self) -> str:
-        if has_own_scalene():
-            return SCALENE_VERSION
-        return "Scalene is not installed here, and will be installed for each project whose Python can run it"
+        return PACKAGE.state()
 
     def prepare(self, program: WatchedProgram, workdir: Workdir, args: Sequence[str]) -> Settings:
         assert program.python
-        return {"overlay": str(overlay_for(program.python, workdir)), "args": args}
+        return {"overlay": str(overlay_for(PACKAGE, program.python, workdir)), "args": args}
 
     def is_wanted(self, case: CaseSoFar) -> bool:
-        return True
+        # One benchmark of a suite is profiled only to find its lines, which py-spy does more exactly.
+        return not case.is_a_benchmark
 
     def argv(self, run: ProfiledRun) -> tuple[str, ...]:
         return under_scalene(run)

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from pipeline.instruments import stored
 from pipeline.instruments.scalene import reader
-from pipeline.instruments.scalene.overlay import has_own_scalene
+from pipeline.instruments.scalene.launching import PACKAGE
 from pipeline.instruments.scalene.reader import KEY
 from pipeline.model.hotspots import Profile
 from variants.system.errors import UsageError
@@ -81,7 +81,7 @@ def viewing(saved: SavedProfiles, path: Path) -> tuple[tuple[str, str], ...]:
 
     The result is empty if Scalene is not installed, or made none of the profiles.
     """
-    if not (has_own_scalene() and any(profile.profiler.splits_time for profile in saved.profiles)):
+    if not (PACKAGE.is_installed and any(profile.profiler.splits_time for profile in saved.profiles)):
         return ()
     # Scalene is installed in our own environment, which is not on the user's PATH.
     command = shlex.join([sys.executable, "-m", "scalene", "view", str(path)])

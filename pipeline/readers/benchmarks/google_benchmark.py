@@ -146,6 +146,8 @@ def read(text: str, said: str = "") -> Results:
             results.leave_out(job.name)
     for file in files:
         _describe_machine(results, file.context)
+    # The library names its version since 1.8.4.
+    results.takes_a_count = all("library_version" in file.context for file in files)
     return results
 
 

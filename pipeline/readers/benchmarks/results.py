@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from pipeline.model.metrics import Metric
 from pipeline.model.names import listing
-from pipeline.model.runs import Case, Fact, FactKind, Run, Size
+from pipeline.model.runs import Case, Fact, FactKind, Run, Selector, Size
 from pipeline.model.traits import Trait
 from variants.system.secrets.masking import Masker
 from variants.system.text import storable
@@ -68,6 +68,8 @@ class Results:
     """Each benchmark's case under its full name, which is used if the short one is ambiguous. See `Run.full_case`."""
     traits: dict[Case, tuple[Trait, ...]] = field(default_factory=dict)
     timed_by_main_thread: set[Case] = field(default_factory=set)
+    takes_a_count: bool = True
+    """See `Selector`."""
     facts: set[Fact] = field(default_factory=set)
     host: str = ""
     namesakes: dict[Case, list[Case]] = field(default_factory=dict)
@@ -260,6 +262,8 @@ def as_runs(results: Results, template: Run, placed: Callable[[Case], Case] = la
             full_case=placed(full) if full else None,
             traits=results.traits.get(case, ()),
         )
+        if template.round == 1 and template.job and case in results.spellings:
+            run = replace(run, selector=Selector(storable(results.spellings[case]), results.takes_a_count))
         if case in results.failed:
             yield replace(run, status="failed", reason=f"{results.failed[case].rstrip('.')}.")
         elif readings := results.readings.get(case):

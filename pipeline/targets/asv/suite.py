@@ -220,7 +220,7 @@ class Suite(TestKind):
         return replace(
             command,
             profiled_argv=longer.argv,
-            is_script=row.described["kind"] == "TimeBenchmark",
+            is_profiled=row.described["kind"] == "TimeBenchmark",
             setup=(python, driver, "cache", folder, name) if row.described["setup_cache_key"] else (),
             setup_timeout_s=_TIMEOUT_MARGIN * row.described.get("setup_cache_timeout", 0),
             collect=partial(_collect, metric),

@@ -119,6 +119,7 @@ def _command(script: Path | None, options: TargetOptions, suite: str, context: C
         cwd=str(context.build.folder),
         shared=(script.parent,),
         warning=warning,
+        is_profiled=False,
         collect=partial(
             driver.collect, options.tests, drivers.unknown_to(context.build, code), flag=options.tests_flag
         ),

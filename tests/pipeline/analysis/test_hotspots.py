@@ -16,7 +16,7 @@ from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.outline import outline
 from pipeline.model.runs import Case
 from plots.exports import hotspots
-from plots.wording import hotspot_words
+from plots.wording import hotspot_report, hotspot_words
 from tests.support import synthetic
 
 F = "def f():\n    first = prepare_things()\n    return slow_f(first)\n"
@@ -240,7 +240,7 @@ def test_advice_follows_from_the_line_and_the_samples(around, line, inside, rule
 def test_io_is_only_ever_a_hypothesis():
     def report(**fields):
         found = explain(Case("t"), ("b", [profile({"a.py": "read()\n"}, {"read": 0.1}, system_s=2.0, **fields)]))
-        return hotspots.as_markdown(hotspot_words.pieces(found, ()), "##")
+        return hotspots.as_markdown(hotspot_report.pieces(found, ()), "##")
 
     assert "I/O" not in report()
     (line,) = [line for line in report(idle_s=1.9).splitlines() if "I/O" in line]
@@ -249,7 +249,7 @@ def test_io_is_only_ever_a_hypothesis():
 
 def test_names_and_source_stay_text_in_markdown():
     found = explain(Case("t"), ("b", [profile({"<b>|@me.py": "x = '`<img src=x>`'\n"}, {"img": 1})]))
-    text = hotspots.as_markdown(hotspot_words.pieces(found, ()), "##")
+    text = hotspots.as_markdown(hotspot_report.pieces(found, ()), "##")
     assert "at &lt;b>\\|@&NoBreak;me.py:1" in text
     assert "| `<b>\\|@me.py:1` |" in text and "``x = '`<img src=x>`'``" in text
 
@@ -325,7 +325,7 @@ def test_no_edit_is_suspected_among_many_that_have_nothing_to_do_with_the_line()
 def test_a_doubtful_line_of_scalenes_says_so_in_every_text_and_points_at_touched_lines(line, edits, phrase):
     found = slowed(line, ("set(load", "list(load"), *edits, by="scalene")
     assert phrase in found.changes[0].caveat and "touched nearby: a.py:" in found.changes[0].caveat
-    written = hotspots.as_markdown(hotspot_words.pieces(found, ()), "#")
+    written = hotspots.as_markdown(hotspot_report.pieces(found, ()), "#")
     for text in (hotspot_words.largest_change(found), hotspots.entries(found)[0]["caveat"], written.partition("|")[2]):
         assert phrase in text
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from pipeline.instruments.scalene.overlay import SCALENE_VERSION
+from pipeline.instruments.scalene.launching import PACKAGE
 from tests.support.program import CONFIG, PROGRAM, ROOT, Outcome
 
 TOOL = "import time\ntime.sleep({})\n"
@@ -100,4 +100,4 @@ def test_scalene_is_required_only_where_it_has_a_wheel(machine, version, is_requ
     requirement = Requirement(next(line for line in lines if line.startswith("scalene")))
     platform = {"platform_machine": machine, "python_full_version": version, "python_version": version[:4]}
     assert requirement.marker.evaluate(platform) == is_required
-    assert str(requirement.specifier) == f"=={SCALENE_VERSION}"
+    assert str(requirement.specifier) == f"=={PACKAGE.version}"

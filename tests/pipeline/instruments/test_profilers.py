@@ -13,8 +13,9 @@ import pytest
 
 from pipeline.instruments import table
 from pipeline.instruments.profiles import observed
-from pipeline.instruments.protocol import ProfiledRun
-from pipeline.instruments.scalene.overlay import NoScaleneError, overlay_for
+from pipeline.instruments.protocol import ProfiledRun, UnavailableError
+from pipeline.instruments.python.overlay import overlay_for
+from pipeline.instruments.scalene.launching import PACKAGE
 from pipeline.measure.profiled_runs import with_observation
 from pipeline.model.runs import Run
 from pipeline.store.recordings import Blobs
@@ -37,7 +38,7 @@ def spin(seconds):
 
 @pytest.fixture(scope="module")
 def overlay(tmp_path_factory):
-    return overlay_for(ready_environment(PYTHON), Workdir(tmp_path_factory.getbasetemp() / "launcher"))
+    return overlay_for(PACKAGE, ready_environment(PYTHON), Workdir(tmp_path_factory.getbasetemp() / "launcher"))
 
 
 class Program:
@@ -416,8 +417,8 @@ def test_settings_that_cannot_work_are_refused_before_the_program_starts(program
 
 
 def test_too_old_a_python_is_refused_before_anything_is_installed(tmp_path):
-    with pytest.raises(NoScaleneError, match=r"Python 3\.8\.18: it needs Python 3\.9 or later"):
-        overlay_for(Environment(tmp_path / "python", "3.8.18", "cpython-38"), Workdir(tmp_path))
+    with pytest.raises(UnavailableError, match=r"Python 3\.8\.18: it needs Python 3\.9 or later"):
+        overlay_for(PACKAGE, Environment(tmp_path / "python", "3.8.18", "cpython-38"), Workdir(tmp_path))
 
 
 @only("scalene")

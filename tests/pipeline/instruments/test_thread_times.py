@@ -5,8 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from pipeline.instruments.py_spy.reader import Location, Threads
+from pipeline.instruments.py_spy.reader import Threads
 from pipeline.instruments.py_spy.thread_times import RawCounts, times_of
+from pipeline.instruments.python.frames import Location
 from pipeline.model.hotspots import Frame
 
 MAIN, THREADS, CHILD, OTHER_CHILD = Threads(1, True), Threads(1, False), Threads(2, False), Threads(3, False)

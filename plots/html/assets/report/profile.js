@@ -51,7 +51,8 @@ export function profileCards({ test, size, variant, params }) {
     lists.length > 1 && choices("Hotspots by", lists, first, choose),
     first ? holder : h("p", { class: "muted" }, "No line of the project was sampled."),
   );
-  hotspots.toggleAttribute("data-target", "line" in params);
+  const isOfMemory = test.memory.some((one) => one.size === size && one.lines.some(isLinked));
+  hotspots.toggleAttribute("data-target", "line" in params && !isOfMemory);
   return [hotspots, explanation.tree && flameCard(explanation, params)];
 }
 
@@ -123,7 +124,8 @@ function entry(spot, { baseline }, list, place, open) {
       h("span", { class: "numeric change" }, baseline ? seconds(spot.change_s, true) : percent(spot.share_pct)),
       !isFunction && spot.source && h("code", { class: "clipped" }, spot.source),
     ],
-    lines.length > 0 && source(lines, spot.line),
+    lines.length > 0 && sourceBlock(lines, spot.line),
+    spot.lacks && h("p", {}, `${spot.lacks}.`),
     spot.caveat && h("p", {}, h("strong", {}, "Doubtful: "), `${spot.caveat}.`),
     spot.origin && h("p", {}, `This line is untouched; the change is ${spot.origin}.`),
     spot.library && h("p", {}, `Under it: ${spot.library}.`),
@@ -133,7 +135,7 @@ function entry(spot, { baseline }, list, place, open) {
   );
 }
 
-function source(lines, hot) {
+export function sourceBlock(lines, hot) {
   const indents = lines.filter(([, text]) => text.trim()).map(([, text]) => text.search(/\S/));
   const shared = indents.length ? Math.min(...indents) : 0;
   const line = ([number, text, touched]) =>

@@ -84,27 +84,25 @@ function changes(data) {
         { class: "evidence" },
         row.lines.map((line) => metricLine(line, resultOf(row, line))),
       ),
-      row.cause && cause(data, row),
+      row.causes.map((one) => cause(row, one)),
     );
   };
   return card(`Changed (${data.changes.length})`, growingList("changes", data.changes, draw, FIRST_CHANGES));
 }
 
-function cause(data, row) {
-  const { place, text, remarks, profiler } = row.cause;
-  const spot = data.hotspots.find((one) => one.place === place && cellKey(one) === cellKey(row));
+function cause(row, { place, text, remarks, profiler, source, case: profiled }) {
   return h(
     "div",
     { class: "cause" },
     h(
       "div",
       {},
-      place ? h("a", { href: testLink(row, { line: place }) }, text) : text,
+      place ? h("a", { href: testLink({ ...row, ...profiled }, { line: place }) }, text) : text,
       " ",
       h("span", { class: "muted" }, `(by ${profiler})`),
     ),
     remarks.length > 0 && h("div", { class: "remarks" }, remarks.join("; ")),
-    spot?.source && h("code", { class: "clipped", title: spot.source }, spot.source),
+    source && h("code", { class: "clipped", title: source }, source),
   );
 }
 

@@ -21,6 +21,7 @@ import {
   verdictText,
 } from "./common.js";
 import { curveCards } from "./curves.js";
+import { memoryCard } from "./memory.js";
 import { profileCards } from "./profile.js";
 import { samplesCard } from "./samples.js";
 import { sizeText } from "./series.js";
@@ -61,6 +62,7 @@ export async function render(root, data, params, part) {
       data,
       data.outputs.filter((check) => here(check) && (check.variant === view.variant || check.status === "differs")),
     ),
+    memoryCard(view),
     ...profileCards(view),
   ];
   root.append(...parts.filter(Boolean));

@@ -1,0 +1,1 @@
+"""The CPU profiler of gperftools, which needs no permission."""

@@ -1,0 +1,1 @@
+"""heaptrack, which records the allocations of compiled code."""

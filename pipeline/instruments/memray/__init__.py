@@ -1,0 +1,1 @@
+"""memray, which records the allocations of a Python program."""

@@ -1,0 +1,1 @@
+"""perf, the profiler of the Linux kernel."""

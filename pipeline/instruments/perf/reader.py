@@ -1,0 +1,30 @@
+"""Read the samples that `perf script --fields period,ip,dso` prints."""
+
+import re
+from collections import Counter, defaultdict
+from functools import cache
+
+from pipeline.instruments.compiled.symbols import Address
+
+_FRAME = re.compile(r"\s*([0-9a-f]+) \((.*)\)\s*")
+
+
+def samples_in(text: str) -> dict[tuple[Address, ...], float]:
+    """Return the seconds of each call stack, outermost frame first. A damaged text raises ValueError.
+
+    A sample is a line with its nanoseconds, and then a line for each frame, innermost first. A frame gives an offset in
+    a file. For a caller, perf has already moved it back from the return address into the call.
+    """
+    address = cache(_address)
+    seconds: dict[tuple[Address, ...], float] = defaultdict(float)
+    for sample, count in Counter(text.split("\n\n")).items():
+        if sample.strip():
+            period, *frames = sample.strip("\n").split("\n")
+            seconds[tuple(map(address, reversed(frames)))] += count * int(period) / 1e9
+    return seconds
+
+
+def _address(line: str) -> Address:
+    if not (frame := _FRAME.fullmatch(line)):
+        raise ValueError(f"'{line}' is no frame")
+    return Address(frame[2], int(frame[1], 16))

@@ -1,0 +1,1 @@
+"""pprof, the CPU profiler that is built into Go."""
