@@ -21,6 +21,10 @@ class FirstInstruments:
 
     def profiling(self, command: Command, build: Build) -> Profiling | None:
         """Return what the instruments need in order to watch a side's command, or None if none is ever to."""
+        if command.profiling:
+            # The caller has prepared the instruments itself.
+            self._is_choice_used = True
+            return command.profiling
         if not self._chosen or not command.is_profiled or command.missing:
             return None
         program = _watched(command, build)

@@ -141,7 +141,7 @@ class _TaskMaker:
 
     def _completed(self, command: Command, side: Side, build: Build) -> tuple[Command, list[str]]:
         """Add the side's profiling settings, variables and checks to a test's command. Return it with its warnings."""
-        command = replace(command, profiling=command.profiling or self.profilers.profiling(command, build))
+        command = replace(command, profiling=self.profilers.profiling(command, build))
         env, left_off = side.paths.variables(command.env) if side.paths else (command.env, [])
         command = replace(
             command, env=env, warm_up_checks=side.warm_up_checks, causes=side.causes, paths=_paths(command, build)

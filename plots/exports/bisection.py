@@ -98,9 +98,7 @@ def _text(found: Bisection) -> list[str]:
     if spots := _hotspot_rows(found):
         said.append("Its hotspots, in profiled seconds:")
         said += [f"  {place} in {function}: {change}\n      {source}" for place, function, change, source in spots]
-    else:
-        said += _nearest_causes(found)
-    return said
+    return [*said, *_nearest_causes(found)]
 
 
 def _markdown(found: Bisection, formats: Sequence[str]) -> str:

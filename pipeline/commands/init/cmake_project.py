@@ -16,7 +16,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from pipeline.commands.init.draft import Finding, TargetSetting, literal
+from pipeline.commands.init.compiled_project import cmake_settings
+from pipeline.commands.init.draft import Finding, literal
 from pipeline.commands.init.tree import Tree, benchmark_folder
 from variants.system.process import GIT_LOCATION_VARIABLES, Launch, Supervisor, end_of
 
@@ -66,14 +67,9 @@ def google_benchmarks(tree: Tree) -> Finding | None:
     programs = build.programs or _guessed(scripts, sources)
     if not programs:
         return None
-    configure = shlex.join(["-DCMAKE_BUILD_TYPE=Release", *build.options])
-    targets = shlex.join(program.target for program in programs)
-    script = f'cmake -B "$0" {configure} "$@" && cmake --build "$0" -j "$(nproc)" --target {targets}'
-    comment = 'Run in each side\'s folder. "$0" is its build folder, and "$@" is what --cmake-args gives.'
-    settings = [
-        TargetSetting("build", ["sh", "-c", literal(script), "{build}"], comment),
-        TargetSetting("incremental", True, "CMake notices what has changed, so a build folder is kept."),
-    ]
+    settings = cmake_settings(
+        list(map(shlex.quote, build.options)), [shlex.quote(program.target) for program in programs]
+    )
     tests = {program.target: {"command": [program.path], "format": "google-benchmark"} for program in programs}
     # Only files that are named like benchmarks go under the `harness` key, which gives all sides the same copy. Any
     # other file may also hold the code under test.

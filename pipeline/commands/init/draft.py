@@ -37,6 +37,8 @@ class Finding:
     tests: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
     notes: Sequence[str] = ()
     """What the user should check."""
+    example: Sequence[str] = ()
+    """A command that a test of this project might have."""
 
 
 def text_of(findings: Sequence[Finding], example: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from pipeline.commands.init.cmake_project import google_benchmarks
+from pipeline.commands.init.compiled_project import compiled_project
 from pipeline.commands.init.draft import Finding, TargetSetting, text_of
 from pipeline.commands.init.flags import InitOptions
 from pipeline.commands.init.python_project import PythonProject
@@ -40,9 +41,11 @@ def initialise(options: InitOptions) -> str:
     native = google_benchmarks(tree)
     # Compiled benchmarks do not use the project's Python package, which may be slow to build.
     package = python.finding() if any(suites) or not native else None
-    findings = list(filter(None, [_about_the_base(base), package, *suites, native]))
+    build = native or compiled_project(tree)
+    findings = list(filter(None, [_about_the_base(base), package, *suites, build]))
     is_python = bool(package or tree.own(r"^[^/]+\.py$"))
-    text = text_of(findings, ["{python}", "benchmark.py"] if is_python else ["./benchmark.sh"])
+    script = ["{python}", "benchmark.py"] if is_python else ["./benchmark.sh"]
+    text = text_of(findings, (build and build.example) or script)
     if options.dry_run:
         return text.rstrip()
     _write(file, text)
@@ -51,8 +54,8 @@ def initialise(options: InitOptions) -> str:
     lines += [note for finding in findings for note in finding.notes]
     if not any(finding.tests for finding in findings):
         lines.append(
-            "Found no benchmark of asv, pytest-benchmark or Google Benchmark. Fill in the command under [tests.mine] "
-            'first. If it runs a script that the baseline lacks, add harness = ["NAME"] under [target].'
+            "Found no benchmark of asv, pytest-benchmark, Google Benchmark or Go. Fill in the command under "
+            '[tests.mine] first. If it runs a script that the baseline lacks, add harness = ["NAME"] under [target].'
         )
     if base and _has_nothing_to_compare(repository, base):
         lines.append(f"Nothing here differs from {base} yet. Change the code, or add --baseline-ref REF.")

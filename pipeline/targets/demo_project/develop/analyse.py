@@ -1,8 +1,8 @@
-"""A small analyser of synthetic GPU counters: analyse.py metrics|ranking|totals DISPATCHES."""
+"""A small analyser of synthetic GPU counters: analyse.py metrics|ranking|export|totals DISPATCHES."""
 
 import sys
 
-from counters import formulas, ranking, recording
+from counters import export, formulas, ranking, recording
 
 
 def main() -> None:
@@ -11,6 +11,8 @@ def main() -> None:
         rows = formulas.averages(dispatches)
     elif report == "ranking":
         rows = ranking.top_kernels(dispatches)
+    elif report == "export":
+        rows = export.checksum(dispatches)
     else:
         rows = recording.totals(dispatches)
     for name, value in rows:

@@ -84,7 +84,12 @@ function changes(data) {
         { class: "evidence" },
         row.lines.map((line) => metricLine(line, resultOf(row, line))),
       ),
-      row.causes.map((one) => cause(row, one)),
+      row.causes.length > 0 &&
+        h(
+          "div",
+          { class: "causes" },
+          row.causes.map((one) => cause(row, one)),
+        ),
     );
   };
   return card(`Changed (${data.changes.length})`, growingList("changes", data.changes, draw, FIRST_CHANGES));
