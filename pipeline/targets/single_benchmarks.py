@@ -58,8 +58,7 @@ def _google(command: Command, profiling: Profiling, benchmark: Benchmark) -> Com
 
 def _counted_by_google(name: str, profile: Profile, scratch: Path, stderr: Path) -> Profile:
     attempts = re.findall(r"Running (.+) for (\d+)$", decode_output(stderr.read_bytes()), re.MULTILINE)
-    # The log has the name without the arguments in some versions.
-    if not attempts or not all(name.startswith(logged) for logged, _ in attempts):
+    if {logged for logged, _ in attempts} != {name}:
         raise NoProfileError(
             "The benchmark could not be run alone. Have the test's command start the program itself, not a script."
         )

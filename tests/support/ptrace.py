@@ -1,4 +1,4 @@
-"""A machine that forbids ptrace, as some containers do."""
+"""A machine that forbids a system call, such as ptrace, as some containers do."""
 
 import subprocess
 
@@ -12,7 +12,7 @@ _FORBID = r"""
 int main(int count, char **words) {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FORBIDDEN, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
@@ -24,6 +24,12 @@ int main(int count, char **words) {
 
 
 def without_ptrace(folder):
+    return without_system_call("ptrace", folder)
+
+
+def without_system_call(name, folder):
     """A program that runs its arguments under a real seccomp filter."""
-    subprocess.run(["cc", "-xc", "-o", folder / "forbid", "-"], input=_FORBID, text=True, check=True)
+    subprocess.run(
+        ["cc", "-xc", f"-DFORBIDDEN=SYS_{name}", "-o", folder / "forbid", "-"], input=_FORBID, text=True, check=True
+    )
     return folder / "forbid"

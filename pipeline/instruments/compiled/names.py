@@ -14,7 +14,7 @@ _RUST_CRATE_HASH = re.compile(r"(?<=\w)\[[0-9a-f]{8,16}\]")
 # As in <Parser as Iterator>::next. The type's name is kept, and the trait's is not.
 _RUST_SELF_TYPE = re.compile(r"_?<(?:&|\*const |\*?mut |dyn )*([\w:]+)")
 _CLONE_SUFFIX = re.compile(r"(?: \[clone [^]]*\])+$| \(\.[\w.]+\)$|\.(?:constprop|isra|part|cold|llvm|lto_priv)\b.*")
-_OPERATOR = re.compile(r"\boperator(?:\(\)|\[\]|<=>|->\*?|<<=?|>>=?|[<>]=?| (?:new|delete)(?:\[\])?)")
+_OPERATOR = re.compile(r"\boperator(?:\(\)|\[\]|<=>|->\*?|<<=?(?!\w)|>>=?|[<>]=?| (?:new|delete)(?:\[\])?)")
 _LAMBDA = re.compile(r"(?:\{lambda[^}]*\}|'lambda\d*'|\$_\d+)(?:::operator\(\))?")
 _CLOSING = {"<": ">", "(": ")", "[": "]"}
 
@@ -29,7 +29,7 @@ def short_name(demangled: str) -> str:
     operators = _OPERATOR.findall(name)
     numbers = iter(range(len(operators)))
     name = _without_brackets(_OPERATOR.sub(lambda _: f"\0{next(numbers)}\0", name))
-    name = re.sub(r"(?: (?:const|volatile|&&?))+(?=::|$)", "", name).replace("operator ", "operator\1")
+    name = re.sub(r"(?: +(?:const|volatile|&&?))+(?=::|$)", "", name).replace("operator ", "operator\1")
     # What comes before the last space is the type that the function returns.
     name = name.strip().rpartition(" ")[2].lstrip("*&").replace("\1", " ")
     name = re.sub(r"\0(\d+)\0", lambda number: operators[int(number[1])], name)

@@ -146,6 +146,7 @@ class Results:
         self.host = self.host or source.host
         self.remarks += [remark for remark in source.remarks if remark not in self.remarks]
         self.facts |= source.facts
+        self.takes_a_count &= source.takes_a_count
         self._left_out |= source._left_out
 
     def take_benchmark(self, case: Case, source: "Results", old_case: Case) -> None:
