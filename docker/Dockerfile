@@ -10,10 +10,12 @@ FROM ${BASE}
 USER root
 # Some revisions of rocprof-compute do not start without the en_US.UTF-8 locale.
 # On ROCm 7, `profile` needs its native collector, which is built with CMake, libdw and zlib.
+# heaptrack and gperftools find the causes in compiled code, and need no permission.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         ca-certificates git locales python3 python3-venv \
         cmake g++ libdw-dev make pkg-config zlib1g-dev \
+        heaptrack libgoogle-perftools4 \
     && rm -rf /var/lib/apt/lists/* \
     && localedef -i en_US -f UTF-8 en_US.UTF-8
 ENV LANG=en_US.UTF-8

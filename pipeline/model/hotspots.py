@@ -265,10 +265,12 @@ class Hotspot:
         """A sort key that puts the largest change first.
 
         An unedited wait with a caveat comes last, since it grows with whatever it waits for. So does a line that only
-        calls the extension.
+        calls the extension. In compiled code, a slow instruction is often sampled on a line that runs after it, so the
+        change of an edited line counts double.
         """
         is_only_a_wait = bool(self.caveat) and not self.touched and self.kind == "system"
-        return is_only_a_wait or self.calls_extension, -abs(self.change_s or 0.0)
+        weight = 2 if self.touched and self.profiler.code == "compiled" else 1
+        return is_only_a_wait or self.calls_extension, -weight * abs(self.change_s or 0.0)
 
     @property
     def frame(self) -> Frame:

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pipeline.model.hotspots import Explanation, Hotspot, Suspect
+from pipeline.model.pairing import ALL_REUSING_FLAGS
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots.exports import markdown
@@ -16,8 +17,6 @@ _KEYS = (
     *("file", "function", "line", "baseline_s", "value_s", "status", "kind", "source", "change_s", "interval_s"),
     *("baseline_range_s", "range_s", "share_pct", "touched"),
 )
-# These flags are left out of the command to measure again, since they would make it reuse this run.
-_REUSING = ("--skip-build", "--skip-baseline", "--skip-develop", "--skip-branch", "--resume")
 _WORTH_A_LOOK = 0.03
 """A line within the noise is still mentioned if it changed by more than this share of the elapsed time."""
 _TIMES = ("wall_s", "cpu_s")
@@ -180,7 +179,7 @@ def _again(report: Report, case: Case) -> str:
     kept = [
         word
         for before, word in zip(("", *command), command[:end], strict=False)
-        if word not in _REUSING and "--tests" not in (before, word.partition("=")[0])
+        if word not in ALL_REUSING_FLAGS and "--tests" not in (before, word.partition("=")[0])
     ]
     # The command line of `bisect` already names its one test.
     chosen = () if command[1:2] == ("bisect",) else ("--tests", str(case))

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from pipeline.commands.init.compiled_project import cmake_settings
 from pipeline.commands.init.draft import Finding, literal
 from pipeline.commands.init.tree import Tree, benchmark_folder
-from variants.system.process import GIT_LOCATION_VARIABLES, Launch, Supervisor, end_of
+from variants.system.process import Launch, Supervisor, end_of, inherited_env
 
 log = logging.getLogger(__name__)
 TIMEOUT_S = 120
@@ -138,7 +138,7 @@ def _configure(source: Path, folder: Path, options: Sequence[str]) -> str:
     query.touch()
     output = folder.with_suffix(".log")
     argv = ["cmake", "-B", str(folder), "-DCMAKE_BUILD_TYPE=Release", *options]
-    env = {name: value for name, value in os.environ.items() if name not in GIT_LOCATION_VARIABLES}
+    env = inherited_env()
     with Supervisor() as supervisor:
         outcome = supervisor.run(Launch(argv, cwd=source, env=env, stdout=output, stderr=output, timeout_s=TIMEOUT_S))
     if outcome.ok:

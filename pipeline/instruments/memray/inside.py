@@ -22,9 +22,9 @@ def start(own_imports: OwnImports, overlay: str, result: str, argv: list[str]) -
         import memray
 
         own_imports.keep_shadowed_modules()
-    # In this format, memray keeps its counts in memory and writes only the sums. Each forked child adds its own file.
-    only_sums = memray.FileFormat.AGGREGATED_ALLOCATIONS
-    tracker = memray.Tracker(f"{result}.memray", file_format=only_sums, follow_fork=True)
+        # In this format, memray keeps its counts in memory and writes only the sums. Each forked child adds a file.
+        only_sums = memray.FileFormat.AGGREGATED_ALLOCATIONS
+        tracker = memray.Tracker(f"{result}.memray", file_format=only_sums, follow_fork=True)
 
     def finish() -> None:
         atexit.unregister(finish)
@@ -47,7 +47,8 @@ def start(own_imports: OwnImports, overlay: str, result: str, argv: list[str]) -
     os._exit = exit_at_once  # type: ignore[assignment]
     # Registered before the script's own handlers, so it runs after them and after its threads.
     atexit.register(finish)
-    tracker.__enter__()
+    with own_imports:
+        tracker.__enter__()
 
 
 def _held_at_the_peak(memray: Any, file: str) -> Counter[tuple[tuple[str, str, int], ...]]:
