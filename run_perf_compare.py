@@ -38,6 +38,10 @@ DONE, GATE_TRIPPED, BAD_USAGE, TEST_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def main_command(flags: Namespace) -> int:
+    """Build and measure the sides, report the verdicts, and return the exit status.
+
+    This runs when no subcommand is named, and for `demo`.
+    """
     from pipeline.commands.main import run as main_run
     from pipeline.commands.shared.options import comparison_options
     from pipeline.store import outdir
@@ -49,6 +53,7 @@ def main_command(flags: Namespace) -> int:
     if options.prepare_only and not request.has_nothing_to_run:
         return _say(main_run.prepare(request))
     recording, folder = main_run.run(request)
+    # `request.fail_on` already combines --fail-on, --fail-on-regression and the configuration.
     wanted = replace(request.options.report, fail_on=request.fail_on, fail_on_regression=False)
     if recording.experiment.finished:
         return _publish(recording, folder, wanted)
@@ -212,10 +217,10 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
 
 
 def _publish(recording: Recording, folder: Path, wanted: ReportOptions, *, in_place: bool = False) -> int:
-    """Make, write and show the report, and return the exit status.
+    """Compute the verdicts from the runs, write and show the report, and return the exit status.
 
-    `in_place` means that the runs came from `folder`. Its stored runs, and the formats that were not asked for, then
-    stay.
+    `in_place` means that the runs were read from `folder` itself. The folder then keeps its stored runs, and its files
+    in the formats that were not asked for.
     """
     from pipeline.reports.assemble import make_report
     from pipeline.store import outdir, recordings

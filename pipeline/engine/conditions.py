@@ -28,7 +28,10 @@ class Conditions:
     reference: Build | None = None
     """The build from which all sides take their input files. With None, it is the first side's build."""
     judge: Callable[[Recording], Sequence[Result]] = compare
-    """Computes the verdicts so far, which decide how many rounds there are and which cases are profiled."""
+    """Computes the verdicts so far, which decide how many rounds there are and which cases are profiled.
+
+    These verdicts are not stored. The report computes its own from the stored runs.
+    """
     undecided: stopping.Undecided = stopping.undecided
     """Picks the results for which an adaptive plan runs more rounds."""
     unexplained: Callable[[Recording], Collection[Case]] | None = None

@@ -65,6 +65,7 @@ def measure(
 
 
 def refuse_if_unmatched(recording: Recording) -> None:
+    """Raise UsageError if nothing was measured because --tests matches no benchmark."""
     if recording.runs and all(run.is_unmatched for run in recording.runs):
         raise UsageError(f"Nothing was measured, since {recording.runs[0].reason}. Correct the name.")
 

@@ -23,7 +23,7 @@ class Side:
 
     info: SideInfo
     build: Build | None
-    """It is None for a side of which only stored runs are wanted."""
+    """The side's build, or None if the side is not run and only its stored runs are used."""
     paths: SearchPaths | None = None
     """Points PATH and the like at the side's own files. With None, its commands keep their variables as they are."""
     warm_up_checks: WarmUpChecks | None = None

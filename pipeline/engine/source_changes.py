@@ -22,8 +22,8 @@ _MARKS_OF_OTHER_FOLDERS = frozenset({"pyvenv.cfg", "CMakeCache.txt", "CACHEDIR.T
 def source_changes(baseline: Build, variant: Build) -> bytes | None:
     """Return, as JSON, what a report needs in order to match the baseline's lines with the variant's without git.
 
-    The two trees are compared as they lie on disk, so ready folders, submodules and a moved project need no special
-    handling. The result is None if both sides have the same folder.
+    The two trees are compared as they lie on disk, so folders that the user supplied, submodules and a moved project
+    need no special handling. The result is None if both sides have the same folder.
     """
     if baseline.source == variant.source:
         return None

@@ -1,7 +1,8 @@
 """The worker runs rounds on this host, and stores each as soon as it ends. Every executor uses it.
 
-Start reading at `Worker.run`. For each round it warms up the sides (`_warm_up_all`), has them take turns
-(`_run_paired`, which starts the processes through `_attempt`), and stores the runs (`_store`).
+Start reading at `Worker.run`. For each round it warms up the sides that are still cold (`_warm_up_all`), runs the sides
+sequentially or in lockstep (`_run_paired`, which starts the processes through `_attempt`), and stores the runs
+(`_store`).
 """
 
 import json

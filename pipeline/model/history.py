@@ -1,7 +1,8 @@
 """What `history` concludes about a branch. Renderers only show the conclusions.
 
 A *step* is a confirmed change at one commit. A *drift* is the total change from the first commit, or from a release, to
-the last commit. A *place* is a commit's index in `History.commits`.
+the last commit. A *place* is a commit's index in `History.commits`. A *link* compares a measured commit with the
+previous measured one, and a *check* measures a link's suspected change again.
 """
 
 from collections.abc import Collection, Mapping
@@ -124,7 +125,10 @@ class Broken(NamedTuple):
     reason: str
     cases: tuple[Case, ...]
     is_intermittent: bool = False
-    """Whether the commit failed in some runs only. Its speed is still known if one experiment had no failure."""
+    """Whether the commit failed in some runs and worked in others.
+
+    Such a commit still has a measured speed if it got through at least one experiment without failing.
+    """
 
 
 class Gap(NamedTuple):
@@ -149,7 +153,7 @@ class History:
     commits: tuple[Commit, ...]
     """The commit at which the history starts, and then every later commit that touches the project."""
     measured: frozenset[str] = frozenset()
-    """The ids of the start and of the commits that were compared with an earlier one, except those in any gap."""
+    """The ids of the first commit and of those that were compared with an earlier one, unless they lie in a gap."""
     steps: tuple[Step, ...] = ()
     """The confirmed steps, the worst first."""
     drifts: tuple[CommitChange, ...] = ()

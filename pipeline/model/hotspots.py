@@ -29,9 +29,9 @@ class Frame(NamedTuple):
     file: str
     """The path, relative to the project's folder. For compiled code without debug information, the binary's name."""
     function: str
-    """It is empty if the binary is stripped."""
+    """The function's name, which is empty if the binary is stripped."""
     line: int
-    """It is 0 for compiled code without debug information."""
+    """The line number, which is 0 for compiled code without debug information."""
 
     @property
     def place(self) -> str:

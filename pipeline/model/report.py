@@ -59,13 +59,18 @@ class Result:
     variant: str
     metric: str
     baseline: float | None
+    """The baseline's median after outlier removal."""
     value: float | None
+    """The variant's median after outlier removal."""
     change_pct: float | None
-    """The change from `baseline` to `value`, which are the medians after outlier removal."""
+    """The change from `baseline` to `value`. The verdict does not rest on this, but on `estimate_pct`."""
     interval_pct: tuple[float, float] | None
+    """The confidence interval of `estimate_pct`."""
     verdict: Verdict
     runs: int
+    """The number of the variant's runs that gave a value."""
     outliers: int
+    """How many of those values the variant's median leaves out."""
     output: OutputStatus
     definition: Metric
     paired: bool | None = None
@@ -109,7 +114,11 @@ class Result:
 
     @property
     def is_judged(self) -> bool:
-        """Whether the cell's metric has the role `judged`. See `counts` for whether this cell can trip the gate."""
+        """Whether the cell's metric has the role `judged`, and so is of a kind that can trip the gate.
+
+        A cell of a profiled metric has a verdict too, but is not judged in this sense. `counts` says whether this
+        particular cell can trip the gate.
+        """
         return self.definition.role == "judged"
 
     @property

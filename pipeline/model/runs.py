@@ -220,7 +220,7 @@ class Calibration(NamedTuple):
 
 
 class Selector(NamedTuple):
-    """How a harness knows one of its benchmarks."""
+    """What a benchmark harness must be told in order to run just one of its benchmarks."""
 
     name: str
     """The name as the harness spells it, with its arguments."""
@@ -291,7 +291,7 @@ class Run:
     is_timed_by_main_thread: bool = False
     """Whether the CPU time that the benchmark reports covers only its main thread."""
     looks_like: str = ""
-    """The benchmark format that the program seems to have, if it looks like a harness but its test names no format."""
+    """The format of the benchmark harness that the program seems to be. Set only if its test names no format."""
     is_unmatched: bool = False
     """Whether the status is 'missing' because --tests matches none of the test's benchmarks."""
     was_killed: bool = False

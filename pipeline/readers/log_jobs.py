@@ -2,6 +2,8 @@
 
 docker compose, `gh run view --log`, `parallel --tag` and others put a label before each line, and may interleave the
 lines of several jobs. Each job's lines are read by themselves, or one job's header would describe another's rows.
+
+A *job* here is whatever such a label names: a CI job, a container, a pod or one command of `parallel`.
 """
 
 import re
@@ -45,7 +47,11 @@ class Label(NamedTuple):
 
 
 def outputs_by_label(log: str, *, by_step: bool = True) -> dict[Label, str]:
-    """Each job's output without prefixes and colours, in an order that does not depend on which job printed first."""
+    """Splits the log into each job's own output, without the prefixes and colours.
+
+    The order of the jobs does not depend on which of them printed first. With `by_step`, each step of a CI job has an
+    output of its own.
+    """
     log = without_colours(log)
     has_known_prefixes = may_have_prefixes(log) and PREFIXES.search(log)
     own_labels = _own_labels(PREFIXES.sub("", log) if has_known_prefixes else log)
@@ -62,12 +68,12 @@ def outputs_by_label(log: str, *, by_step: bool = True) -> dict[Label, str]:
 
 
 def without_labels(log: str) -> str:
-    """The outputs of all jobs, one after the other."""
+    """Returns the outputs of all jobs, one after the other."""
     return "".join(outputs_by_label(log, by_step=False).values())
 
 
 def _own_labels(log: str) -> re.Pattern[str] | None:
-    """A pattern for the labels that have no known form, such as 'job1<TAB>' or '[web] ', if the log has any."""
+    """Returns a pattern for the log's labels of no known form, such as 'job1<TAB>' or '[web] ', if it has any."""
     expressions = []
     for label in sorted(set(_texts_before_known_lines(log)), key=len, reverse=True):
         # Go itself prints a tab after a benchmark's name, and a benchmark may print anything after that.
@@ -99,7 +105,7 @@ def _texts_before_known_lines(log: str) -> Iterator[str]:
 
 
 def _split_label(line: str, own_labels: re.Pattern[str] | None) -> tuple[Label, str]:
-    """The label of a line, and the rest of it. Known prefixes may come before and after a label of another form."""
+    """Returns a line's label and the rest of the line. Known prefixes may surround a label of another form."""
     parts: dict[str, list[str]] = {"job": [], "step": [], "number": []}
     line = _take_known_prefixes(line, parts)
     if own_labels and (own := own_labels.match(line)):

@@ -1,4 +1,4 @@
-"""A report from stored runs, wherever they came from."""
+"""Makes a report from stored runs, whether they were just measured or read from files."""
 
 from collections.abc import Collection
 from dataclasses import replace

@@ -57,7 +57,7 @@ def load(start: Path, repository: Repository | None, options: TargetOptions) -> 
         raise UsageError("--workload has no effect on a command without a configuration. Name the file in it.")
     root = repository.root if repository else (options.branch_dir or start).resolve()
     start = start if repository else root
-    # Ready folders have their built programs and their inputs already.
+    # Folders that the user supplies as sides already have their built programs and their inputs.
     are_ready = options.branch_dir and (options.baseline_dir or options.no_baseline)
     paths = CommandPaths(root, start, None if are_ready else repository, options.args)
     line = _line(options.args, paths)

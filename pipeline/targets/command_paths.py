@@ -1,7 +1,8 @@
 """Translate the paths in a command that was typed in the user's checkout, so that it runs in a side's folder.
 
-A file that git tracks becomes the side's own version. An untracked script or input goes into the harness, so that every
-side gets the user's copy. A file that was built from the checkout is refused, since no side would have its own.
+A file that git tracks becomes the side's own version. An untracked script or input goes into the *harness*, which here
+means the files that every side gets from the user's checkout. A file that was built from the checkout is refused, since
+no side would have its own.
 """
 
 import json
@@ -31,9 +32,10 @@ class CommandPaths:
     """Translates the words of one command for the sides, and notes which files the sides need for them."""
 
     def __init__(self, root: Path, start: Path, repository: Repository | None, args: Sequence[str]) -> None:
-        """`root` is the checkout and `start` the current folder.
+        """`args` is the command, `start` is the folder in which it was typed, and `root` is the top of the checkout.
 
-        `repository` is None if the sides are ready folders, which already have all their files.
+        `repository` is None if the user supplied the sides as folders, as with --baseline-dir. Such folders already
+        have all their files.
         """
         self.root, self.start, self.args, self._repository = root, start, args, repository
         self.needed: list[str] = []
@@ -116,9 +118,9 @@ class CommandPaths:
         return os.path.exists(self.start / value) or (is_output and os.path.isdir((self.start / value).parent))
 
     def _from_root(self, path: Path) -> str | None:
-        """Return the path relative to the checkout's root, or None if it is not one of the project's.
+        """Return the path relative to the checkout's root, or None if it does not belong to the project.
 
-        That rules out everything outside the checkout, git's own folder, and untracked virtual environments.
+        Paths outside the checkout, in git's own folder or in an untracked virtual environment do not belong to it.
         """
         plain = Path(os.path.normpath(path))
         # The checkout may have been named through a link.
@@ -158,7 +160,7 @@ class CommandPaths:
                 self.needed.append(name)
             return
         if self._is_tracked(name):
-            # A side that lacks the program, or a file that is clearly named as one, could only fail.
+            # A side could only fail if it lacked the program, or an argument that is clearly the name of a file.
             if is_program or (path.is_file() and ("/" in word or "." in word)):
                 self.needed.append(name)
             if not is_program:

@@ -31,7 +31,7 @@ class CommandContext:
     size: Size
     workdir: Workdir
     builds: tuple[Build, ...] = ()
-    """The builds of all sides, for what must be chosen alike on all."""
+    """The builds of all sides, for a test that must make one choice that suits them all."""
 
 
 class CannotRunError(UsageError):
@@ -43,9 +43,11 @@ class Handling:
     """How a kind of test is measured. The defaults are those of a plain process."""
 
     unchecked: Unchecked | None = None
-    """Why the test's output is not compared. This field and the next two are None if the exemption does not apply."""
+    """Why the test's output is not compared between the sides, or None if it is compared."""
     unjudged: Unjudged | None = None
+    """Why the time and memory of the test's process are left out of the report, or None if they are reported."""
     runs_alone: RunsAlone | None = None
+    """Why the test never runs in lockstep, or None if it may."""
     key: str = ""
     """A text with every setting that decides how results are read. Stored runs must match it to be reused."""
     has_benchmarks: bool = False

@@ -1,6 +1,7 @@
 """Checks that a side used its own code, and not that of the user's checkout, another side or an installed copy.
 
-The check goes by the files that the tracer saw the side use.
+The check goes by the files that the tracer saw the side use. A *ready folder* is a side that the user supplied as a
+folder, as with --baseline-dir.
 """
 
 import os

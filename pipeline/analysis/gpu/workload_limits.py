@@ -121,17 +121,18 @@ def _vector_operations(kernel: Readings) -> _Share | None:
     rates = {bits: kernel.get_rate(f"VALU FLOPs (F{bits})") for bits in (16, 32, 64)}
     if kernel.get("VALU Utilization") is not None or not any(rates.values()):
         return None
-    # The higher of the two peaks is used. Packed instructions can exceed the theoretical peak, and the measured peak is
-    # below the theoretical one for some types.
+    # The peak is the theoretical one or the one that the roofline benchmark measured, whichever is higher. Packed
+    # instructions can exceed the theoretical peak, and the measured peak is below it for some data types.
     theoretical, measured = kernel.peak(peaks.vector), kernel.workload.ceilings
     tops = {bits: max(theoretical, measured.get(f"FP{bits}Flops", 0)) for bits in rates}
     return _summed([(f"F{bits}", rate, tops[bits]) for bits, rate in rates.items() if rate])
 
 
 def _matrix_operations(kernel: Readings) -> _Share | None:
-    """Measures the matrix units against their theoretical peaks.
+    """Returns the kernel's rate of matrix (MFMA) operations, as a share of the theoretical peak rate.
 
-    The measured peaks are not used, since the benchmark reaches under half of the theoretical ones for some types.
+    The peaks that the roofline benchmark measured are not used, since for some data types they are under half of the
+    theoretical ones.
     """
     work = []
     for name in (*kernel.names("MFMA FLOPs ("), *kernel.names("MFMA IOPs (")):

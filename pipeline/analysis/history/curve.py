@@ -1,8 +1,8 @@
 """Computes a case's level at each measured commit: its change since the first commit.
 
-Only ratios between commits that were measured together are used. The links' changes are added up, and so are their
-errors. Each result that was measured directly against the first commit corrects the sum. The method is a Kalman filter
-with a backward pass, on logarithms.
+Only ratios between commits that were measured together are used. A *link* compares a commit with the previous measured
+one. The links' changes are added up, and so are their errors. Each result that was measured directly against the first
+commit corrects the sum. The method is a Kalman filter with a backward pass, on logarithms.
 """
 
 import math

@@ -1,7 +1,8 @@
 """What the results so far say about one task series along a line of commits, and what is to be measured next.
 
 All of this is worked out from the stored results, and nothing else is remembered. So the same code serves a first run,
-a run after a kill, and the next night's run. The package's docstring defines place, link, check, step and drift.
+a run after a kill, and the next night's run. The package's docstring defines the words used here: place, line, link,
+check, step, anchor and drift.
 """
 
 from collections import defaultdict
@@ -125,7 +126,7 @@ class SeriesState:
         return sorted({place for place, failed in self.intermittent if failed in (case, self.series.case)})
 
     def direct(self) -> dict[int, PairResult]:
-        """By place, the results of the commits that were measured directly against the first one that runs."""
+        """Return, by place, the results of the commits that were compared directly with the first working commit."""
         return {
             place: result
             for place in self.working[1:]
@@ -147,7 +148,9 @@ class SeriesState:
     def requests(self, releases: Sequence[str]) -> list[MeasurementRequest]:
         """Return all measurements that the series still lacks.
 
-        Which anchors and drifts it needs may change once the links have been measured.
+        These are the links and checks of its cases, and the direct comparisons with the first commit or a release (the
+        anchors and drifts). The direct ones depend on which commits work, so they may change once the links have been
+        measured.
         """
         direct, anchors, since_direct = self.direct(), [], 0
         for place in self.working[1 : -ANCHOR_EVERY // 2]:
@@ -180,9 +183,10 @@ class SeriesState:
         return state
 
     def _unknown_at_the_end(self, state: CaseState) -> Iterator[tuple[int, int, Result]]:
-        """Yield an undecided change for each newest commit that works at times, but failed too often to be measured.
+        """Yield an undecided change for each intermittently failing commit that comes after the last measured one.
 
-        No later commit is compared across these commits, so a slowdown that they brought would otherwise go unnoticed.
+        Such a commit has worked at times, but failed too often to be measured. No later commit is compared across it,
+        so a slowdown that it brought would otherwise go unnoticed.
         """
         last = state.places[-1]
         for place in self.intermittent_places(state.case):
@@ -224,9 +228,9 @@ class SeriesState:
     def _suspicion_holds(self, low: int, high: int, cell: Result) -> bool:
         """Whether a suspected change is worth following by halving its link.
 
-        It is if the cell is `worse` or `better`, or if the next wider link showed the suspected change too, or if no
-        wider link has a value. Among many cells, some always look suspect by chance, and following them all would
-        measure every commit.
+        A cell that is `worse` or `better` always is. Any other is followed only if the narrowest link around this one
+        was suspect too or had no value, or if there is no such link. Among many cells, some always look suspect by
+        chance, and following them all would measure every commit.
         """
         around = [ends for ends in self._links if ends[0] <= low and high <= ends[1] and ends != (low, high)]
         if has_changed(cell) or not around:

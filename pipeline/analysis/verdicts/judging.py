@@ -1,10 +1,13 @@
 """Turns estimates into intervals and verdicts. `_judge` holds the rule.
 
 Two things would raise the rate of false alarms if they were ignored: a report tests many cells, and `--iterations auto`
-looks at the results several times. `Rules` divides the allowed rate among the cells and the looks.
+looks at the results several times. `Rules` divides the allowed rate among the cells and the looks, which is a
+Bonferroni correction.
 
 A few rounds say little about a cell's noise, so each cell also *borrows* from the variance of the other cells of its
-metric. See `_borrow`.
+metric: its variance moves towards theirs, as in a moderated t-test, but is never lowered. See `_borrow`.
+
+In this module, a parameter named `cell` is the cell's `Estimate`.
 """
 
 import math
@@ -104,7 +107,8 @@ class Noise:
 class Judgement:
     """The outcome for one cell, before it is known whether up is better or worse.
 
-    Changes are in the terms of `Estimate.centre`.
+    The direction `unknown` becomes the verdict `inconclusive`. Changes are on the scale of `Estimate.centre`: log
+    ratios, or fractions of the baseline for a cell that is a difference.
     """
 
     direction: Literal["up", "down", "same", "unknown"]
@@ -139,6 +143,7 @@ def judge_all(cells: Sequence[Estimate], rules: Sequence[Rules]) -> list[Judgeme
     # does not widen all the others. `cautious` is for declaring a change: they are not capped, because where some tests
     # are noisy, a cell that looks quiet may be a noisy one that was lucky.
     usual = _borrow(cells, [min(variance, cap) for variance in lent])
+    # Spikes are left out of what a cell lends here, since they are not ordinary noise.
     cautious = _borrow(cells, [min(cell.variance_without_spikes, lent[index]) for index, cell in enumerate(cells)])
     trimmed = [_judge(*parts) for parts in zip(cells, usual, cautious, rules, strict=True)]
     return [_with_spikes(*parts) for parts in zip(trimmed, cells, rules, strict=True)]
@@ -188,25 +193,28 @@ def _judge(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> Judge
     - It is `same` if its whole interval lies within the threshold.
     - Otherwise it is `unknown`, with either the rounds that would settle it or the obstacle that no rounds remove.
 
-    The interval uses the `usual` noise, and the test against zero the `cautious` one.
+    So `up` needs the estimate to reach the threshold, but not the whole interval. The interval uses the `usual` noise,
+    and the test against zero uses the `cautious` one. `judge_all` explains the two.
     """
     margin = max(_margin(usual, cell.scale, cell.degrees_of_freedom, rules.tail_of_interval), cell.bias)
-    needed = max(_margin_to_differ(cell, cautious, cell.scale, cell.degrees_of_freedom, rules), margin)
-    detectable = needed + _margin(usual, cell.scale, cell.degrees_of_freedom, 1 - _POWER) + max(map(abs, cell.drift))
-    unknown = Judgement("unknown", cell.centre, cell.interval(margin), detectable)
+    least_significant = max(_margin_to_differ(cell, cautious, cell.scale, cell.degrees_of_freedom, rules), margin)
+    detectable = (
+        least_significant + _margin(usual, cell.scale, cell.degrees_of_freedom, 1 - _POWER) + max(map(abs, cell.drift))
+    )
+    undecided = Judgement("unknown", cell.centre, cell.interval(margin), detectable)
     change = cell.certain_part
     if rules.is_beyond(change):
-        if abs(change) > needed:
-            return replace(unknown, direction="up" if change > 0 else "down")
+        if abs(change) > least_significant:
+            return replace(undecided, direction="up" if change > 0 else "down")
     elif margin < _room(cell, rules):
-        return replace(unknown, direction="same")
+        return replace(undecided, direction="same")
     elif any(cell.drift) and _room(cell, rules) <= 0:
-        return replace(unknown, obstacle="drift")
+        return replace(undecided, obstacle="drift")
     # More rounds do not shrink the error from rounding. If that alone is too large, no number of rounds will help.
     allowed_bias = abs(change) if rules.is_beyond(change) else _room(replace(cell, understatement=1.0), rules)
     if cell.bias >= allowed_bias:
-        return replace(unknown, obstacle="rounding")
-    return replace(unknown, runs_needed=_runs_needed(cell, usual, cautious, rules))
+        return replace(undecided, obstacle="rounding")
+    return replace(undecided, runs_needed=_runs_needed(cell, usual, cautious, rules))
 
 
 def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgement:
@@ -246,7 +254,10 @@ def _with_spikes(judgement: Judgement, cell: Estimate, rules: Rules) -> Judgemen
 
 
 def _room(cell: Estimate, rules: Rules) -> float:
-    """Returns the widest margin that would keep the interval within the threshold."""
+    """Returns the widest margin of error that would keep the interval within the threshold.
+
+    For times that were measured in lockstep, which understates a change, the threshold is narrowed to match.
+    """
     (low, high), (least, most) = rules.band, cell.interval(0.0)
     return min(high / cell.understatement - most, least - low / cell.understatement)
 

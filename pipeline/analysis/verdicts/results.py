@@ -23,8 +23,8 @@ from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, Pairing
 from pipeline.model.report import OutputStatus, Result, Series, Verdict
 from pipeline.model.runs import Case, Plan, Recording, Run
 
-# The allowed chance of any false alarm in a report, for each `Metric.role`. These and SPIKE_RATE add up to the usual
-# 5%. Profiled metrics get little of it, since they cannot trip the gate.
+# The allowed chance of any false alarm in a report (the family-wise error rate), for each `Metric.role`. These and
+# SPIKE_RATE add up to the usual 5%. Profiled metrics get little of it, since they cannot trip the gate.
 FALSE_ALARM_RATES = {"judged": 0.04, "profiled": 0.005}
 SPIKE_RATE = 0.005
 _MOSTLY_SHARED = 1.25
@@ -60,50 +60,53 @@ def compare(
 ) -> list[Result]:
     """Returns every cell with its verdict.
 
-    If `series` is given, the recording must have been through `aligned` already.
+    A caller that already has the `series` may pass them, with the recording that `aligned` returned. `outputs` says,
+    for each case and variant, whether it printed the same as the baseline.
     """
     if series is None:
         recording = aligned(recording)
         series = aggregate(recording)
-    sides = _sides(recording, series)
+    samples = _samples(recording, series)
 
-    # Estimate each cell's change. Cells are known by their index in `results`, and are grouped with those from whose
-    # noise they may borrow.
+    # Estimate each cell's change. A cell is identified by its index in `results`. The estimates are grouped by metric,
+    # and by whether lockstep cancelled their noise, since `judge_all` pools the variances within a group.
     results: list[Result] = []
     groups: dict[tuple[str, bool], dict[int, Estimate]] = defaultdict(dict)
     drift_notes: dict[int, str] = defaultdict(str)
     drift: Drift | None = None
-    for index, (result, cell) in enumerate(_cells(recording, sides, outputs or {})):
-        if cell and not cell.paired:
+    for index, (result, change) in enumerate(_cells(recording, samples, outputs or {})):
+        if change and not change.paired:
             # Making a Drift takes a pass over all runs, which most reports can do without.
             drift = drift or Drift(recording)
             baseline = recording.experiment.variants[0].name
-            sessions = {name: sides[result.case, name, result.metric].sessions for name in (baseline, result.variant)}
-            cell, cause = drift.allowed_for(cell, result.case, result.definition, sessions)
+            sessions = {name: samples[result.case, name, result.metric].sessions for name in (baseline, result.variant)}
+            change, cause = drift.allowed_for(change, result.case, result.definition, sessions)
             drift_notes[index] = about_drift(cause, recording.experiment) if cause else ""
-        if cell:
-            groups[result.metric, _is_steadied(result, cell)][index] = cell
+        if change:
+            groups[result.metric, _is_steadied(result, change)][index] = change
         results.append(result)
 
     # Judge each group. The false-alarm rates are shared among the cells of all groups.
-    estimated = [(results[index], cell) for cells in groups.values() for index, cell in cells.items()]
+    estimated = [(results[index], change) for group in groups.values() for index, change in group.items()]
     cells_by_role = Counter(result.definition.role for result, _ in estimated)
     spiky_cells = sum(
-        result.is_judged and not cell.unit and may_have_spikes(cell, _threshold(result)) for result, cell in estimated
+        result.is_judged and not change.unit and may_have_spikes(change, _threshold(result))
+        for result, change in estimated
     )
-    for (metric, _), cells in groups.items():
+    for (metric, _), group in groups.items():
         role = recording.metrics[metric].role
         rules = _rules(recording.experiment.plan, role, cells_by_role[role], spiky_cells)
-        thresholds = {results[index].threshold_pct for index in cells}
+        thresholds = {results[index].threshold_pct for index in group}
         by_threshold = {pct: replace(rules, threshold_pct=pct) for pct in thresholds}
-        rules_of = {index: by_threshold[results[index].threshold_pct] for index in cells}
-        ratios = {index: cell for index, cell in cells.items() if not cell.unit}
+        rules_of = {index: by_threshold[results[index].threshold_pct] for index in group}
+        # An estimate is a ratio, unless values of zero or less made it a difference. Only a difference has a `unit`.
+        ratios = {index: change for index, change in group.items() if not change.unit}
         judgements = judge_all([*ratios.values()], [rules_of[index] for index in ratios]) if ratios else []
-        for (index, cell), judgement in zip(ratios.items(), judgements, strict=True):
-            results[index] = _judged(results[index], cell, judgement, drift_notes[index])
-        for index in cells.keys() - ratios.keys():
-            judgement = judge_difference(cells[index], rules_of[index])
-            results[index] = _judged_by_difference(results[index], cells[index], judgement)
+        for (index, change), judgement in zip(ratios.items(), judgements, strict=True):
+            results[index] = _judged(results[index], change, judgement, drift_notes[index])
+        for index in group.keys() - ratios.keys():
+            judgement = judge_difference(group[index], rules_of[index])
+            results[index] = _judged_by_difference(results[index], group[index], judgement)
 
     # Take back the verdicts that would mislead, and set aside the cells that add nothing.
     results = without_false_gains(recording, results)
@@ -145,7 +148,7 @@ def _is_steadied(result: Result, cell: Estimate) -> bool:
     return result.pairing == "lockstep" and result.lengthened and abs(cell.centre) < math.log(_MOSTLY_SHARED)
 
 
-def _sides(recording: Recording, all_series: Sequence[Series]) -> dict[_Key, _Sample]:
+def _samples(recording: Recording, all_series: Sequence[Series]) -> dict[_Key, _Sample]:
     """Returns the values of each case, side and metric, for the metrics that get a verdict."""
     lockstep_rounds: dict[tuple[Case, str], set[tuple[str, int]]] = defaultdict(set)
     growths: dict[tuple[Case, str], float] = {}
@@ -154,7 +157,7 @@ def _sides(recording: Recording, all_series: Sequence[Series]) -> dict[_Key, _Sa
             growths[run.case, run.variant] = min(geometric_mean(run.growth), MOST_GROWTH)
         if run.pairing == "lockstep":
             lockstep_rounds[run.case, run.variant].add((run.session, run.round))
-    sides = {}
+    samples = {}
     for series in all_series:
         if not series.definition.is_compared:
             continue
@@ -170,27 +173,30 @@ def _sides(recording: Recording, all_series: Sequence[Series]) -> dict[_Key, _Sa
                     lockstep_rounds.get((case, series.variant), ()) if series.definition.role == "judged" else ()
                 )
                 growth = growths.get((case, series.variant), 1.0)
-                sides[case, series.variant, series.metric] = _Sample(
+                samples[case, series.variant, series.metric] = _Sample(
                     by_round, shown, left_out, in_lockstep, step, growth
                 )
-    return sides
+    return samples
 
 
 def _cells(
-    recording: Recording, sides: Mapping[_Key, _Sample], outputs: Mapping[tuple[Case, str], OutputStatus]
+    recording: Recording, samples: Mapping[_Key, _Sample], outputs: Mapping[tuple[Case, str], OutputStatus]
 ) -> Iterator[tuple[Result, Estimate | None]]:
-    """Yields each cell without its verdict, and its estimate if it has enough values for one."""
+    """Yields each cell, and its estimate if it has enough values for one.
+
+    The cell's verdict is `failed`, `missing` or `inconclusive` so far. `compare` then judges those with an estimate.
+    """
     experiment = recording.experiment
     plan, names = experiment.plan, experiment.side_names
     baseline = names.pop(0) if experiment.has_baseline else ""
     unsuccessful = {(run.case, run.variant): run for run in recording.runs if run.status != "ok" and run.kind == "bare"}
     jobs = {run.case: run.job for run in recording.runs if run.job and outputs}
-    for case, metrics in _metrics_by_case(recording, sides, unsuccessful).items():
+    for case, metrics in _metrics_by_case(recording, samples, unsuccessful).items():
         for variant in names:
             unsuccessful_runs = [run for side in (variant, baseline) if (run := unsuccessful.get((case, side)))]
             output = outputs.get((jobs.get(case, case), variant), "unchecked")
             for metric in metrics:
-                before, after = sides.get((case, baseline, metric)), sides.get((case, variant, metric))
+                before, after = samples.get((case, baseline, metric)), samples.get((case, variant, metric))
                 blank = Result(
                     test=case.test,
                     size=case.size,
@@ -212,7 +218,7 @@ def _cells(
 
 
 def _metrics_by_case(
-    recording: Recording, sides: Mapping[_Key, _Sample], unsuccessful: Mapping[tuple[Case, str], Run]
+    recording: Recording, samples: Mapping[_Key, _Sample], unsuccessful: Mapping[tuple[Case, str], Run]
 ) -> dict[Case, list[str]]:
     """Returns the metrics for which each case gets a cell, with the cases in the order of the tests.
 
@@ -220,7 +226,7 @@ def _metrics_by_case(
     reports its own metrics, it gets only the first of those, since benchmarks differ in which they have.
     """
     metrics_of: dict[Case, set[str]] = defaultdict(set)
-    for case, _, metric in sides:
+    for case, _, metric in samples:
         metrics_of[case].add(metric)
     timed = {
         name for name, metric in recording.metrics.items() if metric.role == "judged" and not metric.is_self_reported
@@ -241,7 +247,10 @@ def _metrics_by_case(
 def _cell(
     blank: Result, before: _Sample | None, after: _Sample | None, unsuccessful: Sequence[Run], baseline: str
 ) -> tuple[Result, Estimate | None]:
-    """Fills in a cell's values, and estimates its change. Where no estimate is possible, the cell's note says why."""
+    """Fills in a cell's values, and estimates its change. Where no estimate is possible, the cell's note says why.
+
+    `before` holds the baseline's values and `after` the variant's. `baseline` is the baseline's name.
+    """
     failed = {run.variant: run for run in unsuccessful if run.status != "missing"}
     result = replace(
         blank,

@@ -1,8 +1,8 @@
 """Work out which commits a run of `history` covers.
 
-They start where the user's range A..B starts. But if the history that is stored in the output folder starts earlier and
-joins that range, or if no start is given, they start where the stored history does. With neither a start nor a stored
-history, they start --max-commits back.
+They normally start at A of the user's range A..B. They start where the history in the output folder starts if the user
+gives no A, or if that stored history begins earlier and *joins* the range, that is, reaches A or a later commit. With
+neither an A nor a stored history, they start --max-commits back.
 
 A *line* is a starting commit followed by the later commits that touch the project, oldest first.
 """
@@ -85,10 +85,12 @@ def _lost(repository: Repository, end: str, others: Collection[str]) -> int:
 
 
 def _leading_up(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collection[str]) -> Commit | None:
-    """Return the commit of `whole` at which `asked` starts, or None if the stored history does not join `asked`.
+    """Return the commit at which the user's range joins the stored history, or None if it does not join it.
 
-    `whole` is the line from the oldest stored commit, and `asked` is the line of the user's range. They join if `whole`
-    ends with the commits after the start of `asked`, and a commit from that start on is `stored`.
+    `whole` is the line that starts at the oldest stored commit, `asked` is the line of the user's range, and `stored`
+    has the ids of the stored commits. Two things must hold. First, `asked` must be the tail of `whole`, except that its
+    starting commit may differ. Second, at least one commit in that tail must be stored. The result is the tail's first
+    commit.
     """
     place = len(whole) - len(asked)
     if place < 0 or [commit.id for commit in whole[place + 1 :]] != [commit.id for commit in asked[1:]]:
@@ -97,13 +99,16 @@ def _leading_up(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collec
 
 
 def _stored_before(whole: Sequence[Commit], asked: Sequence[Commit], stored: Collection[str]) -> list[Commit]:
-    """Return the first part of `whole`, up to the last stored commit that is not after the start of `asked`."""
+    """Return the part of the stored history that the user's range leaves out.
+
+    That is `whole` up to the last stored commit that lies at or before the start of `asked`.
+    """
     left_out = set(stored).difference(commit.id for commit in asked[1:])
     return list(whole[: max((place + 1 for place, commit in enumerate(whole) if commit.id in left_out), default=0)])
 
 
 def _line(project: Project, start: str, end: str) -> list[Commit]:
-    """The start, and the commits after it that touch the project."""
+    """Return the commit `start`, and the later commits up to `end` that touch the project."""
     repository = project.repository
     assert repository
     if not repository.is_ancestor(start, end):
@@ -138,12 +143,12 @@ def _recent_start(project: Project, end: str, count: int) -> str:
 
 
 def off_the_first_parents(repository: Repository, commits: Collection[str], end: str) -> frozenset[str]:
-    """Those of the commits that are not on the chain of first parents that leads to `end`."""
+    """Return those of the commits that are not on the chain of first parents that leads to `end`."""
     return frozenset(commits).difference(repository.git("rev-list", "--first-parent", end).split() if commits else ())
 
 
 def links(project: Project) -> Links:
-    """Addresses of commits and pull requests on GitHub or GitLab. A login in the remote's address is left out."""
+    """Return the URL templates for commits and pull requests on GitHub or GitLab, without the remote's login."""
     assert project.repository
     url = project.repository.try_git("remote", "get-url", project.base.remote(project.repository))
     found = _HOSTED.fullmatch(url or "")
@@ -152,6 +157,6 @@ def links(project: Project) -> Links:
         return Links()
     home = f"https://{found['host'].removeprefix('ssh.')}/{found['path']}"
     if kind[1] == "gitlab":
-        # There, #12 in a subject is an issue.
+        # On GitLab, #12 in a commit's subject names an issue, so there is no template for pull requests.
         return Links(f"{home}/-/commit/{{}}")
     return Links(f"{home}/commit/{{}}", f"{home}/pull/{{}}")

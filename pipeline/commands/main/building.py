@@ -20,7 +20,7 @@ from variants.system.secrets.masking import Masker
 
 
 def build_sides(request: Request, store: Store) -> list[Side]:
-    """The sides, ready for the engine. With --skip-build, the branch keeps the name that it was built under."""
+    """Build the sides for the engine. With --skip-build, the branch keeps the name that it was built under."""
     options = request.options
     wanted = request.sides[:1] if options.skip_branch else request.sides
     if options.skip_build:
@@ -56,7 +56,7 @@ def build_sides(request: Request, store: Store) -> list[Side]:
 
 
 def _on_an_existing_build(side: SideSpec, request: Request) -> SideSpec:
-    """With --skip-build, move a new variant to the branch's tree, if it only sets variables and needs no build."""
+    """With --skip-build, let a new variant use the branch's build, if it only sets variables that no build needs."""
     branch = next(spec for spec in request.sides if spec.slot == BRANCH)
     needs_a_build = request.project.target.recipe.step or any(map(BUILD_VARIABLE.fullmatch, side.env))
     if side.source is not branch.source or needs_a_build or request.builder.last(side.slot):
@@ -91,10 +91,10 @@ def _build(side: SideSpec, request: Request) -> Build:
 
 
 def _as_stored(side: SideSpec, request: Request, store: Store) -> Side:
-    """Return a side whose runs --skip-branch takes from the store.
+    """Return the side as the store has it, for --skip-branch, which reuses its runs instead of measuring it.
 
-    Its variables and build arguments must equal the stored ones, and so must the files of a ready folder. A different
-    commit only gives a warning.
+    Raise UsageError if the stored runs had other environment variables or build arguments. For a side that the user
+    supplied as a folder, the files must be unchanged too. A different commit only gives a warning.
     """
     found = ((folder, info) for folder, stored in store for info in stored.variants if info.name == side.name)
     folder, info = next(found, (None, None))

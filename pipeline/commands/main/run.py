@@ -26,7 +26,7 @@ from variants.git.revisions import Revision
 
 
 def checked_request(options: Options) -> Request:
-    """The request, with a usable output folder and without the sides that --skip-unchanged leaves out."""
+    """Make the request, check that its output folder is usable, and drop the sides that --skip-unchanged skips."""
     request = make_request(options)
     folder = _output_folder(request, [side.name for side in request.sides])
     outdir.check(folder)
@@ -42,7 +42,7 @@ def checked_request(options: Options) -> Request:
 
 
 def run(request: Request) -> tuple[Recording, Path]:
-    """Build and measure the sides. Gives their runs, and the output folder."""
+    """Build and measure the sides. Return their runs and the output folder."""
     if request.has_nothing_to_run:
         return nothing_to_run(request), _output_folder(request, ())
     with _built(request) as (sides, store):
@@ -74,7 +74,7 @@ def _built(request: Request) -> Iterator[tuple[list[Side], Store]]:
 
 
 def for_demo(options: Options) -> Options:
-    """The options of `demo`: the bundled repository, and few enough rounds for a first look."""
+    """Return the options of `demo`: the bundled repository, and few enough rounds for a first look."""
     repository = demo_repository()
     return replace(
         options,
@@ -97,7 +97,7 @@ def _output_folder(request: Request, names: Sequence[str]) -> Path:
 
 
 def dry_run(request: Request) -> str:
-    """What --dry-run prints: the sides, the tests and the number of runs."""
+    """Return what --dry-run prints: the sides, the tests and the number of runs."""
     options = request.options
     lines = [f"{request.project.target.name}, suite {request.suite}"]
     for side in request.sides:

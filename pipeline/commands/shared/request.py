@@ -72,6 +72,7 @@ class Request:
 
     @property
     def conditions(self) -> Conditions:
+        """Where and under which limits the engine runs the rounds. For the gate's conditions, see `fail_on`."""
         options = self.options
         return Conditions(
             self.project.workdir,
@@ -87,7 +88,8 @@ class Request:
 
 
 def make_request(options: Options) -> Request:
-    # First of all, because even resolving a pull request's requirements may run its code.
+    """Find the project, select its tests, resolve the sides and plan the rounds."""
+    # Secrets are withheld before anything else, because even resolving a pull request's requirements may run its code.
     if options.branch_is_pr and (names := withhold(options.pass_env)):
         log.info(
             "Withheld as possible secrets from the builds and tests of all sides: %s. To pass one on: --pass-env NAME",
@@ -159,7 +161,7 @@ def _plan(options: Options, last: Experiment | None) -> Plan:
 
 
 def _with_policy(plan: Plan, policy: Policy, options: Options) -> Plan:
-    """The plan with the configured thresholds and gating metrics. --threshold overrides all those thresholds."""
+    """Add the configured thresholds and gating metrics to the plan. --threshold overrides all those thresholds."""
     thresholds = () if options.report.threshold else policy.thresholds
     general = next((rule.pct for rule in thresholds if not (rule.test or rule.metric)), plan.threshold_pct)
     exceptions = tuple(rule for rule in thresholds if rule.test or rule.metric)

@@ -21,9 +21,10 @@ _OPTION = re.compile(r"(?<!\S)--?[A-Za-z][\w-]*")
 
 
 def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Path, str]:
-    """Return the driver that all sides run, and a warning unless it is the `usual` one, normally the checkout's.
+    """Return the driver that all sides run, and a warning, which is empty if that driver is the `usual` one.
 
-    The usual one is chosen if every side's test program takes its options. Otherwise the driver of one of the sides is.
+    The usual driver is normally the checkout's. It is chosen if every side's test program accepts its options.
+    Otherwise one side's own driver is chosen.
     """
     owners = {own_driver: build.name for build in (*builds[1:], builds[0]) if (own_driver := _driver_of(build))}
     usual = usual or next(filter(None, map(_driver_of, builds)), None)
@@ -59,10 +60,10 @@ def _names(script: Path, word: str) -> bool:
 
 
 def unknown_to(side: Build, driver_code: str) -> frozenset[str]:
-    """Return the tests to which the side's own driver gives another number than the chosen driver does, or none.
+    """Return the tests of the chosen driver that the side's own driver lacks, or numbers differently.
 
-    The driver asks for a test by its number, and numbers have moved, so the side would run another test under that
-    name.
+    `driver_code` is the text of the chosen driver. A driver asks the test program for a test by its number, and the
+    numbers differ between revisions, so the side would run the wrong test under these names.
     """
     own_driver = _driver_of(side)
     known = set(_TEST_NUMBER.findall(decode(own_driver.read_bytes()))) if own_driver else set()
@@ -74,9 +75,10 @@ def _driver_of(side: Build) -> Path | None:
 
 
 def _rejection(script: Path, builds: Sequence[Build]) -> str:
-    """Say which option of this driver a side's test program does not know, or return an empty string.
+    """Return why the driver `script` cannot run all the builds, or an empty string if it can.
 
-    A test program that gets such an option only prints its usage.
+    It cannot if it passes an option that one side's test program does not know, since that program would only print its
+    usage. The reason is a clause such as "passes -x, which baseline does not know".
     """
     calls = [_OPTION.findall(line) for line in _AFTER_THE_PROGRAM.findall(decode(script.read_bytes()))]
     # An option that only some calls pass is for particular tests, which an older side lacks anyway.

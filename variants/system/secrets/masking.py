@@ -1,6 +1,7 @@
 """Replace secrets in text by `***`.
 
-The value of a variable that is hidden only because it is not known to be harmless becomes `***(VARIABLE_NAME)`.
+Some environment variables are hidden only as a precaution, because they are not known to be harmless. Their values
+become `***(VARIABLE_NAME)`.
 """
 
 import json
@@ -53,16 +54,16 @@ class Masker:
     def __init__(self) -> None:
         by_variable = [_hidden_texts(*variable) for variable in sorted({**withheld(), **os.environ}.items())]
         pairs = [pair for texts in (*by_variable, _remembered) for pair in texts.items()]
-        # Where two variables have one value, the one that is named like a secret decides.
+        # If two variables have the same value, it gets the mask of the one that is named like a secret.
         self._masks = dict(sorted(pairs, key=lambda pair: pair[1] == MASK))
 
     def __call__(self, text: str) -> str:
         return self._without(text, ())
 
     def setting(self, text: str) -> str:
-        """Masks text that may hold settings that the user typed.
+        """Masks text that may contain the user's own settings, such as `TOKEN=abc`.
 
-        Beyond what calling the masker hides, this hides any value after a name such as `TOKEN=`, however short.
+        This hides all that `__call__` hides. It also hides any value, however short, whose name suggests a secret.
         """
         return self._without(text, forms.named_secrets(text))
 
