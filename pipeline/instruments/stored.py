@@ -1,4 +1,7 @@
-"""Convert profiles to and from their stored JSON. That has only the profiler's name, which `table` looks up."""
+"""Convert profiles to and from their stored JSON.
+
+The JSON identifies the profiler only by its name. The rest of its description is looked up in `table`.
+"""
 
 import json
 from typing import Any

@@ -10,10 +10,11 @@ _FRAME = re.compile(r"\s*([0-9a-f]+) \((.*)\)\s*")
 
 
 def samples_in(text: str) -> dict[tuple[Address, ...], float]:
-    """Return the seconds of each call stack, outermost frame first. A damaged text raises ValueError.
+    """Return the seconds spent in each call stack, whose frames are ordered outermost first.
 
-    A sample is a line with its nanoseconds, and then a line for each frame, innermost first. A frame gives an offset in
-    a file. For a caller, perf has already moved it back from the return address into the call.
+    In perf's text, a sample is one line with its nanoseconds, followed by one line per frame in the opposite order.
+    Each frame is an offset in a binary. For every frame but the innermost, perf has already adjusted the return address
+    to point into the call instruction. A damaged text raises ValueError.
     """
     address = cache(_address)
     seconds: dict[tuple[Address, ...], float] = defaultdict(float)

@@ -98,7 +98,8 @@ def without_secrets(saved: SavedProfiles) -> SavedProfiles:
 def as_json(saved: SavedProfiles, viewable: Mapping[str, Mapping[str, Any]]) -> bytes:
     """Return the content of a label's file: Scalene's report, with all that `read` needs added under `KEY`.
 
-    `viewable` has the tools' reports, by the name of the instrument.
+    `viewable` maps each instrument's name to its report in the profiler's own format. Only Scalene's is used. Without
+    it, an empty report stands in.
     """
     first, *others = map(stored.as_json, saved.profiles)
     record = {**first, "sources": saved.sources, "flags": saved.flags, "notes": saved.notes, "others": others}
