@@ -19,7 +19,7 @@ from variants.build.slots import Slot
 from variants.git import listing
 from variants.system.cache import digest
 from variants.system.files import content_digest, has_same_bytes, is_documentation, may_matter, source_files, start_of
-from variants.system.text import decode_output
+from variants.system.text import decode_output, storable
 
 _UNIT_TEST = re.compile(
     r"(^|/)(tests?|__tests__|testdata|unit_?tests?|spec)/|(^|/)(test_[^/]*|conftest\.py)$|[._](tests?|spec)\.\w+$"
@@ -63,7 +63,8 @@ def with_changed_code(sides: Sequence[Side], project: Project) -> list[Side]:
                 by_slot[build.slot] = list(_changed_files(baseline.build, build, project))
             files = by_slot[build.slot]
             is_built = bool(build.step_digest or build.installed or not build.revision)
-            side = replace(side, changed_code=ChangedCode(baseline.info.code_digest, tuple(files), is_built))
+            stored = tuple(replace(file, name=storable(file.name), old_name=storable(file.old_name)) for file in files)
+            side = replace(side, changed_code=ChangedCode(baseline.info.code_digest, stored, is_built))
             side = _watching(side, watched_files(files, build.source, on_baseline=False), project)
         completed.append(side)
     every_file = {file.key: file for files in by_slot.values() for file in files}.values()

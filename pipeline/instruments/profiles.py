@@ -9,7 +9,7 @@ from pathlib import Path
 from pipeline.instruments.protocol import Instrument, NoProfileError, Observation, ProfiledRun
 from pipeline.model.hotspots import CONTEXT_LINES, Frame, Profile
 from pipeline.model.outline import MODULE, outline
-from variants.system.text import decode
+from variants.system.text import decode, storable
 
 SOURCE_LIMIT_BYTES = 16 << 20
 RESULT_LIMIT_BYTES = 1 << 30
@@ -41,8 +41,7 @@ def files_of(result: Path) -> list[Path]:
 
 def shown_name(path: str, root: str, clean: Callable[[str], str]) -> str:
     """Return a file's name in a profile: relative to the project's folder if it lies there."""
-    # A file name that is not UTF-8 could not be stored.
-    return clean(path.removeprefix(f"{root}/")).encode(errors="replace").decode()
+    return storable(clean(path.removeprefix(f"{root}/")))
 
 
 def source_of(path: Path) -> str:

@@ -31,9 +31,13 @@ def without_disturbed_runs(recording: Recording) -> Recording:
         return recording
     runs = tuple(run for run in recording.runs if (run.task_case, run.kind) not in unusable)
     profiled: dict[Case, set[Kind]] = defaultdict(set)
+    sides: dict[tuple[Case, Kind], set[str]] = defaultdict(set)
     for run in runs:
         if PROFILE_ROLE in run.blobs:
-            profiled[run.task_case].add(run.kind)
+            sides[run.task_case, run.kind].add(run.variant)
+    for (case, kind), names in sides.items():
+        if len(names) > 1 or not recording.experiment.has_baseline:
+            profiled[case].add(kind)
     return replace(recording, runs=runs, warnings=(*recording.warnings, *_about(all_faults, profiled)))
 
 
@@ -46,6 +50,8 @@ def _about(all_faults: Sequence[Fault], profiled: Mapping[Case, set[Kind]]) -> I
         rest = map(stored.profiler_named, sorted(profiled[fault.case] - {fault.kind}))
         others = [profiler.title for profiler in rest if profiler.quantity == quantity]
         instead = f"The lines are from {' and '.join(others)} alone." if others else ""
+        if fault.kind in profiled[fault.case]:
+            instead = "Its other rounds are used."
         if fault.disturbed:
             words = f"{name} disturbs ", f" on {fault.variant}, so its figures are left out; bare timings stand."
         else:
@@ -127,6 +133,10 @@ def unexplained(recording: Recording) -> set[Case]:
 
 def _stored_changes(variant: SideInfo, recording: Recording) -> Changes | None:
     try:
-        return _CHANGES.validate_json(recording.blobs[variant.blobs["changes"]])
+        changes = _CHANGES.validate_json(recording.blobs[variant.blobs["changes"]])
     except (KeyError, ValueError):
         return None
+    # A variant with settings of its own may have changed for those, so no edit is suspected.
+    baseline = recording.experiment.variants[0]
+    is_alike = (variant.build_args, variant.env) == (baseline.build_args, baseline.env)
+    return changes if is_alike else replace(changes, edits=())

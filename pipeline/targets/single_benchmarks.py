@@ -34,7 +34,7 @@ def _iterations(benchmark: Benchmark, duration_s: float) -> int:
 
 def _exactly(name: str) -> str:
     """Return a regular expression, in the dialects of both C++ and Go, that matches just this text."""
-    return re.sub(r"[.^$*+?()\[\]{}|\\]", r"\\\g<0>", name)
+    return re.sub(r"[.^$*+?()\[{|\\]", r"\\\g<0>", name)
 
 
 def _google(command: Command, profiling: Profiling, benchmark: Benchmark) -> Command:

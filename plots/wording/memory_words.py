@@ -9,7 +9,7 @@ from plots.wording.hotspot_words import Cause
 from plots.wording.words import plural
 
 NO_LINE = "no line holds the difference"
-_ELSEWHERE = "it may be in the stack, in mapped files, in the allocator's free blocks or in memory that is now used"
+_ELSEWHERE = "it may lie in a child process, in mapped memory, in the stack or in the allocator's free blocks"
 
 
 def megabytes(value: float) -> str:
@@ -43,7 +43,10 @@ def cause(explanation: MemoryExplanation, sign: int) -> Cause:
     hotspot = next((hotspot for hotspot in explanation.hotspots if sign * hotspot.change_mb > 0), None)
     if hotspot is None:
         return Cause("", NO_LINE, (_ELSEWHERE,), explanation.profiler.title, explanation.case)
-    phrases = (f"holds {megabytes(abs(hotspot.change_mb))} {'more' if sign > 0 else 'less'}", *remarks(hotspot))
+    phrases = (
+        f"holds {megabytes(abs(hotspot.change_mb))} {'more' if sign > 0 else 'less'} at the peak",
+        *remarks(hotspot),
+    )
     text = hotspot_words.where(hotspot.frame)
     return Cause(hotspot.frame.place, text, phrases, explanation.profiler.title, explanation.case, hotspot.source)
 

@@ -18,6 +18,8 @@ _MOST_LINES = 10
 _LEAST_MB = 0.25
 _LEAST_SHARE = 0.1
 """A line is named only if it changed by at least this share of the change in the peak."""
+_LEAST_SHARE_FOUND = 1 / 3
+"""No line is named unless all of them together hold this share of the change in the peak."""
 _MOST_TIMES_THE_PEAK = 3
 """A line that changed by this many times as much as the peak did cannot have used most of what it asked for."""
 _UNUSED = "this is far more than the peak changed, so most of it is never used, or takes the place of other memory"
@@ -37,6 +39,11 @@ def explain_memory(
     for key in sorted({*before, *after}):
         if hotspot := _changed_line(key, before[key], after[key], matched, abs(peak_change_mb)):
             hotspots.append(hotspot)
+
+    found_mb = sum(abs(hotspot.change_mb) for hotspot in hotspots if hotspot.change_mb * peak_change_mb > 0)
+    if found_mb < _LEAST_SHARE_FOUND * abs(peak_change_mb):
+        # Most of the change lies where the profiler does not look, and these lines would be blamed for it.
+        hotspots = []
 
     def rank(hotspot: MemoryHotspot) -> tuple[bool, bool, float]:
         return hotspot.change_mb * peak_change_mb < 0, bool(hotspot.caveat), -abs(hotspot.change_mb)

@@ -10,6 +10,7 @@ from pathlib import Path
 from pipeline import machine
 from pipeline.instruments.compiled import recording, symbols
 from pipeline.instruments.compiled.stacks import chains_of
+from pipeline.instruments.perf.programs import separate_programs
 from pipeline.instruments.perf.reader import samples_in
 from pipeline.instruments.protocol import (
     CaseSoFar,
@@ -65,6 +66,7 @@ class Perf(Instrument):
         return (*_RECORD, *options, "--", *recording.counting_cpu_time(run, run.argv))
 
     def read(self, run: ProfiledRun, clean: Callable[[str], str]) -> Observation:
+        separate_programs(run.result)
         argv, env = [*_SCRIPT, "--input", str(run.result)], {**os.environ, "DEBUGINFOD_URLS": ""}
         try:
             done = subprocess.run(
@@ -74,9 +76,12 @@ class Perf(Instrument):
             raise NoProfileError(f"perf took over {_READING_LIMIT_S} s to read its own recording.") from None
         if done.returncode:
             raise NoProfileError("perf could not read its own recording, which may be cut off.")
-        chains = chains_of(samples_in(decode_output(done.stdout)))
+        # A sample whose callers perf could not find cannot be put on the right line, and so counts as missed.
+        samples = samples_in(decode_output(done.stdout))
+        chains = chains_of({stack: seconds for stack, seconds in samples.items() if len(stack) > 1})
         why_missed = (
-            "It loses samples when the machine is overloaded."
+            "It misses threads and processes that end within a millisecond, stacks that it cannot unwind, and samples "
+            "on an overloaded machine."
             if _may_sample_the_kernel()
             else f"It may not sample system calls here. To allow that, run: {_ALLOW}"
         )

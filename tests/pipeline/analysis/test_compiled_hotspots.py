@@ -138,6 +138,10 @@ def test_memory_that_is_asked_for_but_never_used_is_doubted_and_listed_last():
     ]
 
 
+def test_a_line_that_holds_only_a_small_part_of_the_change_is_not_blamed_for_it():
+    assert not memory(rounds({MIX: 1}, "heaptrack"), rounds({MIX: 10}, "heaptrack"), 73).hotspots
+
+
 def test_memory_that_differs_only_in_some_rounds_or_by_little_is_no_cause():
     before = rounds({MIX: 10, CALL: 1}, "heaptrack")
     found = memory(before, rounds({MIX: 50, CALL: 2}, "heaptrack")[:3] + before[:2], 40)

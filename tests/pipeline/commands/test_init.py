@@ -164,3 +164,33 @@ def test_names_stay_text(tmp_path, name):
     (tmp_path / "file").write_text(text_of([finding], []), encoding="utf-8")
     config = read_toml(tmp_path / "file", "a configuration", 1)
     assert config["target"]["harness"] == [name] and config["tests"] == {name: {"command": [name] * 30}}
+
+
+@pytest.mark.parametrize(
+    ("tool", "files", "program"),
+    [
+        (
+            "cmake",
+            {
+                "CMakeLists.txt": "project(p C)\nadd_executable(app main.c)\n",
+                "main.c": "int main(void) { return 0; }\n",
+            },
+            "app",
+        ),
+        (
+            "cargo",
+            {"Cargo.toml": '[package]\nname = "app"\nversion = "0.1.0"\n', "src/main.rs": "fn main() {}\n"},
+            "release/app",
+        ),
+    ],
+)
+def test_a_compiled_project_without_benchmarks_gets_a_build_with_lines_and_an_example(repo, tool, files, program):
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is absent")
+    repo.branch_from(files)
+    assert perf_compare("init", cwd=repo.path).status == 0
+    file = repo.path / "perf-compare.toml"
+    file.write_text(file.read_text().replace("# [tests.mine]\n# command", "[tests.mine]\ncommand"))
+    assert repo.quick("--no-baseline").report["results"][0]["value"] > 0
+    (built,) = repo.workdir.glob(f"builds/*/{program}")
+    assert b".debug_line" in built.read_bytes()

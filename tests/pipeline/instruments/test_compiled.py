@@ -27,7 +27,7 @@ SOURCE = """\
 #include <unistd.h>
 volatile int values[20000];
 static double now() { timespec t; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t); return t.tv_sec + t.tv_nsec / 1e9; }
-#define BURN(work) for (double end = now() + 0.15; now() < end;) for (int i = 0; i < 20; i++) { work; }
+#define BURN(work) for (double end = now() + 0.1; now() < end;) for (int i = 0; i < 20; i++) { work; }
 template <class T> struct Counter {
     [[gnu::always_inline]] static void count() { BURN(values[0] = std::count(values, values + 20000, T(1))) }
 };
@@ -37,7 +37,9 @@ void in_child() { BURN(values[3] = std::count(values, values + 20000, 4)) }
 void *volatile kept;
 void hold(int megabytes) { kept = memset(malloc(megabytes << 20), 1, megabytes << 20); }
 void borrow() { kept = malloc(3 << 20); free(kept); }
+char block[1 << 16]; void fill() { BURN(kept = memset(block, i, sizeof block - values[9])) }
 int main(int count, char **words) {
+    if (count > 2) { fill(); return 0; }
     if (count > 1) { borrow(); hold(8); in_child(); return 0; }
     Counter<int>::count();
     std::thread(in_thread).join();
@@ -94,9 +96,19 @@ def test_threads_forks_children_and_inlined_templates_each_get_their_own_line(na
     places = dict(by_place(profile).most_common(4))
     functions = {"Counter::count": 12, "in_thread": 14, "in_fork": 15, "in_child": 16}
     assert set(places) == {("main.cpp", function, line) for function, line in functions.items()}
-    assert all(0.07 < seconds < 0.4 for seconds in places.values()), places
+    assert all(0.05 < seconds < 0.3 for seconds in places.values()), places
     largest = max((stack for stack in profile.stacks if stack.frames[-1].line == 12), key=lambda stack: stack.seen_s)
-    assert ([frame.line for frame in largest.frames], largest.called) == ([22, 12], "std::count")
+    assert ([frame.line for frame in largest.frames], largest.called) == ([24, 12], "std::count")
+
+
+@needs("perf")
+def test_perf_finds_the_callers_of_the_c_library_in_programs_that_a_shell_starts(project, tmp_path):
+    """Whether perf alone loses them depends on where the libraries happen to lie, so the program runs many times."""
+    script = 'for round in 1 2 3 4 5 6 7 8; do env "$0" fill it; done'
+    run, _ = recorded("perf", project, tmp_path, "sh", "-c", script, project / "program")
+    profile = observed("perf", run)
+    assert by_place(profile)["main.cpp", "fill", 20] > 0.6
+    assert not profile.gap
 
 
 @needs("gperftools")

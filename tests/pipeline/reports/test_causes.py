@@ -111,6 +111,12 @@ def test_a_profiler_that_crashes_costs_only_its_own_explanation(repo, tmp_path):
     assert first(done, "hotspots", "profiler") == ("work.c", 7, "work", "gperftools")
 
 
+def test_a_changed_source_whose_name_is_not_utf_8_is_compared(repo):
+    name, config = os.fsdecode(b"caf\xe9.c"), '[target]\n[tests.work]\ncommand = ["sh", "-c", "cat *.c"]\n'
+    repo.branch_from({"perf-compare.toml": config, name: "int a;\n"}, {name: "int b;\n"})
+    assert [entry["file"] for entry in repo.quick().report["changed_code"]] == ["caf?.c"]
+
+
 def test_a_profiler_that_suits_no_test_is_refused(repo):
     compiled(repo, work(1)).run("--profiler", "py-spy").assert_refused("--profiler py-spy cannot be used", "Python")
 
@@ -178,7 +184,7 @@ GOOGLE = """\
 extern "C" void work(), steady();
 static void BM_work(benchmark::State &state) { for (auto _ : state) { work(); steady(); } }
 static void BM_work_steady(benchmark::State &state) { for (auto _ : state) steady(); }
-BENCHMARK(BM_work)->Arg(8);
+BENCHMARK(BM_work)->Name("BM_work<char[2]>")->Arg(8);
 BENCHMARK(BM_work_steady);
 BENCHMARK_MAIN();
 """
@@ -193,7 +199,9 @@ def test_a_google_benchmark_that_changed_is_profiled_alone_and_per_iteration(rep
     develop = {"perf-compare.toml": config, "bench.cpp": GOOGLE, "work.c": work(1000, steady_us=2000)}
     repo.branch_from(develop, {"work.c": work(9000, steady_us=2000)})
     done = repo.run("--iterations", 5, "--scalene-iterations", 2, "--formats", "json")
-    entries = [entry for entry in done.report["hotspots"] if (entry["test"], entry["size"]) == ("suite/BM_work", 8)]
+    entries = [
+        entry for entry in done.report["hotspots"] if (entry["test"], entry["size"]) == ("suite/BM_work<char[2]>", 8)
+    ]
     # Left to the harness, the slower side would make fewer iterations, and `steady` would seem to have got faster.
     assert [(entry["function"], entry["status"]) for entry in entries[:2]] == [
         ("work", "regressed"),
