@@ -14,8 +14,10 @@ from pipeline.model.runs import Case, Kind, Plan
 from pipeline.store import recordings
 
 # An instrument that is added after a case's verdict shows a change starts with this many rounds. It gets the rest only
-# if no source line stands out as the cause. A memory profiler, which has no sampling error, never does.
+# if no source line stands out as the cause.
 _FIRST_EXPLAINING_ROUNDS = 3
+# A memory profiler has no sampling error, and is slow. A second round shows whether its figures repeat.
+_MEMORY_ROUNDS = 2
 _Wanted = dict[tuple[Case, Kind], int]
 """How many rounds of each kind each case should have."""
 
@@ -95,8 +97,9 @@ class _Planner:
 
     def _explaining_rounds(self, requests: Sequence[Request], tasks: Sequence[Task]) -> Iterator[list[Round]]:
         planned, unexplained = self._plan.profiled_rounds, self._conditions.unexplained
-        yield from self._up_to(dict.fromkeys(requests, min(planned, _FIRST_EXPLAINING_ROUNDS)), tasks)
         of_time = [(case, name) for case, name in requests if name not in table.FOR_MEMORY]
+        first = dict.fromkeys(requests, min(planned, _MEMORY_ROUNDS))
+        yield from self._up_to(first | dict.fromkeys(of_time, min(planned, _FIRST_EXPLAINING_ROUNDS)), tasks)
         if of_time and planned > _FIRST_EXPLAINING_ROUNDS:
             still_open = unexplained(self._recording) if unexplained else [case for case, _ in of_time]
             yield from self._up_to({(case, name): planned for case, name in of_time if case in still_open}, tasks)
