@@ -344,6 +344,8 @@ class Explanation:
     """For one benchmark of a suite, the number of iterations that the times are for, on both sides."""
     gap: str = ""
     """See `Profile.gap`."""
+    edited_call: Hotspot | None = None
+    """The innermost edited line through which most of the change came. Its times include all that it calls."""
     rows: tuple[Case, ...] = ()
     """The results that the program reports itself, if it was profiled as a whole and they have no profile each."""
 
@@ -355,11 +357,13 @@ class Explanation:
 
     @property
     def is_explained(self) -> bool:
-        """Whether a line changed by more than the noise.
+        """Whether a line, or an edited call, changed by more than the noise.
 
         A profile of compiled code has many small lines, so there the changed lines, or the changed functions, must
         also account for half of the whole change.
         """
+        if self.edited_call:
+            return True
         if self.profiler.code == "python" or not self.changes:
             return bool(self.changes)
         found_s = (

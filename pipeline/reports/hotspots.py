@@ -91,7 +91,14 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
         baseline, sides = _sides(profiles[case], "bytes", report)
         for side in sides:
             peak = peaks.get((case, side[0]))
-            if baseline and peak and peak.verdict != "same" and peak.value and peak.baseline:
+            if (
+                baseline
+                and peak
+                and peak.verdict != "same"
+                and peak.value
+                and peak.baseline
+                and peak.value != peak.baseline
+            ):
                 of_memory.append(explain_memory(case, side, baseline, changes[side[0]], peak.value - peak.baseline))
     return replace(
         report,

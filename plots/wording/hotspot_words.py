@@ -1,13 +1,15 @@
 """The phrases and sentences about a hotspot, and about the cause of a change in time."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pipeline.model.hotspots import Explanation, Frame, Hotspot, LibraryCall, MemoryHotspot
+from pipeline.model.names import plural
 from pipeline.model.runs import Case
 
 PROFILED = "Times are profiled seconds: they explain a change, and only bare runs measure it."
 BOUND = {"python": "Python-bound", "native": "native-bound", "system": "system-heavy"}
+_SPREAD = {"function": "spread over several lines of that function", "call": "spread over the functions that it calls"}
 _METRIC = {"python": "Python time", "native": "native time", "system": "system time"}
 
 
@@ -29,7 +31,9 @@ def credit(explanation: Explanation) -> str:
         *(f"The lines of compiled code are from {title}." for title in of_extension),
     ]
     if explanation.iterations:
-        sentences.append(f"The benchmark ran alone, and its times are for {explanation.iterations:,} iterations.")
+        sentences.append(
+            f"The benchmark ran alone, and its times are for {plural(explanation.iterations, 'iteration')}."
+        )
     return " ".join(sentences)
 
 
@@ -140,22 +144,26 @@ class Cause(NamedTuple):
     """The line's text."""
 
 
-def _largest(explanation: Explanation, sign: int) -> tuple[Hotspot | None, bool]:
-    """Returns the line or function that changed most in the direction of `sign`, and whether it is a function."""
-    line, function = (
-        next((hotspot for hotspot in ranked if hotspot.changed and sign * (hotspot.change_s or 0) >= 0), None)
-        for ranked in (explanation.changes, explanation.functions)
+def _largest(explanation: Explanation, sign: int) -> tuple[Hotspot | None, Literal["line", "function", "call"]]:
+    """Returns what changed most in the direction of `sign`: a line, a function, or an edited line with its calls."""
+    line, function, call = (
+        next(
+            (hotspot for hotspot in ranked if hotspot and hotspot.changed and sign * (hotspot.change_s or 0) >= 0), None
+        )
+        for ranked in (explanation.changes, explanation.functions, [explanation.edited_call])
     )
-    # A line whose change is small, though above the noise, must not be blamed if another function changed far more,
+    # A line whose change is small, though above the noise, must not be blamed if a function or a call changed far more,
     # spread over many lines.
+    if call and all(abs(call.change_s or 0) > 3 * abs(part.change_s or 0) for part in (line, function) if part):
+        return call, "call"
     if function and (line is None or _outweighs(function, line)):
-        return function, bool(function.line)
-    return line, False
+        return function, "function" if function.line else "line"
+    return line, "line"
 
 
 def cause(explanation: Explanation, sign: int) -> Cause:
     """Returns the cause of a slowdown if `sign` is 1, or of a speed-up if it is -1."""
-    hotspot, is_function = _largest(explanation, sign)
+    hotspot, extent = _largest(explanation, sign)
     if hotspot is None:
         is_unseen = explanation.profiler.code == "compiled" and not explanation.hotspots
         remark = "hardly a sample fell in compiled code of the project" if is_unseen else unplaced(explanation)
@@ -163,7 +171,7 @@ def cause(explanation: Explanation, sign: int) -> Cause:
         return Cause("", "no single line stands out", remarks, explanation.profiler.title, explanation.case)
     text = where(hotspot.frame)
     phrases = (
-        "spread over several lines of that function" if is_function else "",
+        _SPREAD.get(extent, ""),
         f"mostly in {hotspot.library[0].name}" if _is_mostly_in_one_call(hotspot) else "",
         "waiting for a child process" if hotspot in explanation.waits else "",
         "" if hotspot.touched else link_to_branch(hotspot),
@@ -182,10 +190,13 @@ def largest_change(explanation: Explanation, sign: int = 0) -> str:
 
     A `sign` of 1 looks only at what got slower, and -1 only at what got faster.
     """
-    hotspot, is_function = _largest(explanation, sign)
-    if hotspot and is_function:
+    hotspot, extent = _largest(explanation, sign)
+    if hotspot and extent == "function":
         spread = f"{change(hotspot.change_s)} over several lines, the most at line {hotspot.line}"
         return f"{hotspot.function} in {hotspot.file}, {hotspot.status}, {spread}{_doubted(hotspot)}"
+    if hotspot and extent == "call":
+        time = f"{change(hotspot.change_s)} {_SPREAD[extent]}"
+        return f"{where(hotspot.frame)}, {hotspot.status}, {time}, {link_to_branch(hotspot)}{_doubted(hotspot)}"
     return _cause(hotspot, hotspot in explanation.waits) if hotspot else ""
 
 

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from pipeline.analysis.hotspots.advice import HotspotFacts, advise, advise_on_wait
 from pipeline.analysis.hotspots.awaits import with_awaits
@@ -16,6 +17,7 @@ from pipeline.analysis.hotspots.shifts import Shifts
 from pipeline.analysis.hotspots.sums import (
     Cost,
     Rounds,
+    all_stacks,
     function_of,
     grouped,
     on_cpu,
@@ -41,6 +43,7 @@ _LEAST_SHARE = 0.005
 # A line's kind of time (Python, native or system) is known only if the profiler that tells these apart found at least
 # this share of the line's time on the same line.
 _LEAST_SHARE_SPLIT = 0.4
+_MOST_OF_THE_CHANGE = 0.6
 _KINDS: tuple[TimeKind, ...] = ("python", "native", "system")
 
 
@@ -121,6 +124,36 @@ class ProfileComparison:
             how = Circumstances(self._inexact, None, False, "", False, self._unseen_share, has_gap=bool(self.gap))
             hotspots.append(replace(placed, caveat=caveat(placed, how, self._matched.edits)))
         return tuple(hotspots)
+
+    def edited_call(self) -> Hotspot | None:
+        """Returns the innermost edited line through which most of the whole change came, with all that it calls.
+
+        Where a change is spread over many small lines, this is the one to look at.
+        """
+        if not self.before:
+            return None
+        whole_s = centre(totals(all_stacks(self.after), seen)) - centre(totals(all_stacks(self.before), seen))
+        depth: dict[Frame, int] = {}
+        before, after = (self._below_edited_lines(side, depth) for side in (self.before, self.after))
+        for key in sorted(depth, key=lambda key: (-depth[key], key)):
+            judged = self.noise.judge(totals(before[key], seen), totals(after[key], seen))
+            if whole_s and judged.status != "same" and judged.change_s / whole_s > _MOST_OF_THE_CHANGE:
+                call = self._placed(key, self._measured(key, before[key], after[key], seen))
+                how = Circumstances(self._inexact, None, False, "", False, self._unseen_share, has_gap=bool(self.gap))
+                return replace(call, caveat=caveat(call, how, self._matched.edits))
+        return None
+
+    def _below_edited_lines(self, side: Sequence[Profile], depth: dict[Frame, int]) -> dict[Frame, Rounds]:
+        """Groups the stacks by each edited line in them, and notes in `depth` how deep that line can lie."""
+        groups: dict[Frame, Rounds] = defaultdict(lambda: [[] for _ in side])
+        is_touched = cache(self._matched.is_touched)
+        for row, profile in enumerate(side):
+            for stack in profile.stacks:
+                for position, frame in enumerate(dict.fromkeys(stack.frames)):
+                    if is_touched(frame):
+                        groups[frame][row].append(stack)
+                        depth[frame] = max(position, depth.get(frame, 0))
+        return groups
 
     def _ranked(
         self, before: dict[Frame, Rounds], after: dict[Frame, Rounds], seconds: Cost

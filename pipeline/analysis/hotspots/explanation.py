@@ -92,6 +92,7 @@ def _explain(
         args=new.lines[0].args,
         iterations=new.lines[0].iterations,
         gap=sides.gap,
+        edited_call=sides.edited_call(),
     )
     if not baseline:
         return explanation

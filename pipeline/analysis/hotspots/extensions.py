@@ -35,7 +35,13 @@ def with_extension(python: Explanation, compiled: Explanation) -> Explanation:
     others = (replace(hotspot, calls_extension=hotspot is caller) for hotspot in python.hotspots)
     other_functions = (function for function in python.functions if (function.file, function.function) != frame[:2])
     tree = _grafted(python.tree, frame, compiled.tree) if python.tree and compiled.tree else python.tree
-    return replace(python, hotspots=(*lines, *others), functions=(*functions, *other_functions), tree=tree)
+    return replace(
+        python,
+        hotspots=(*lines, *others),
+        functions=(*functions, *other_functions),
+        tree=tree,
+        edited_call=compiled.edited_call,
+    )
 
 
 def _grafted(root: CallNode, caller: Frame, extension: CallNode) -> CallNode:

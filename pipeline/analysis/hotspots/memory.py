@@ -20,9 +20,10 @@ _LEAST_SHARE = 0.1
 """A line is named only if it changed by at least this share of the change in the peak."""
 _LEAST_SHARE_FOUND = 1 / 3
 """No line is named unless all of them together hold this share of the change in the peak."""
-_MOST_TIMES_THE_PEAK = 3
-"""A line that changed by this many times as much as the peak did cannot have used most of what it asked for."""
-_UNUSED = "this is far more than the peak changed, so most of it is never used, or takes the place of other memory"
+# A line cannot have used most of what it asked for if it changed by this many times as much as the peak did. The lower
+# limit applies where another line's change is about that of the peak.
+_MOST_TIMES_THE_PEAK, _ABOUT_THE_PEAK = 3.0, 1.3
+_UNUSED = "this is more than the peak changed, so part of it is never used, or takes the place of other memory"
 
 
 def explain_memory(
@@ -44,6 +45,11 @@ def explain_memory(
     if found_mb < _LEAST_SHARE_FOUND * abs(peak_change_mb):
         # Most of the change lies where the profiler does not look, and these lines would be blamed for it.
         hotspots = []
+
+    shares = [hotspot.change_mb / peak_change_mb for hotspot in hotspots]
+    has_a_fit = any(1 / _ABOUT_THE_PEAK < share <= _ABOUT_THE_PEAK for share in shares)
+    most_mb = abs(peak_change_mb) * (_ABOUT_THE_PEAK if has_a_fit else _MOST_TIMES_THE_PEAK)
+    hotspots = [replace(hotspot, caveat=_UNUSED if abs(hotspot.change_mb) > most_mb else "") for hotspot in hotspots]
 
     def rank(hotspot: MemoryHotspot) -> tuple[bool, bool, float]:
         return hotspot.change_mb * peak_change_mb < 0, bool(hotspot.caveat), -abs(hotspot.change_mb)
@@ -70,7 +76,6 @@ def _changed_line(
         shown.context,
         shown.touched,
         called=_main_allocator(after if change_mb > 0 else before),
-        caveat=_UNUSED if abs(change_mb) > _MOST_TIMES_THE_PEAK * peak_change_mb else "",
     )
     if shown.touched:
         return hotspot

@@ -85,6 +85,13 @@ def test_code_without_lines_gets_a_sentence_on_how_to_get_them(function, text, r
     assert f"program {remark}" in cause.remarks[0]
 
 
+def test_a_change_that_is_spread_over_many_functions_is_put_on_the_edited_call():
+    below = {(REPORT, Frame("b.c", f"part{number}", number)): 0.05 for number in range(1, 11)}
+    found = compared(rounds({CALL: 0.2}), rounds({CALL: 0.2, **below}), SOURCE.replace("report(", "report_all("))
+    assert hotspot_words.cause(found, 1)[1:3] == ("a.c:9 in main", ("spread over the functions that it calls",))
+    assert "a.c:9 in main, new, +0.50 s spread over" in hotspot_words.largest_change(found, 1)
+
+
 def test_a_benchmark_is_compared_at_equal_iterations():
     before, after = rounds({MIX: 0.3, REPORT: 0.3}, iterations=300), rounds({MIX: 0.5, REPORT: 0.1}, iterations=100)
     found = compared(before, after)
@@ -130,11 +137,12 @@ def memory(before, after, peak_change_mb):
     return explain_memory(Case("t"), ("new", after), ("old", before), None, peak_change_mb)
 
 
-def test_memory_that_is_asked_for_but_never_used_is_doubted_and_listed_last():
-    found = memory(rounds({REPORT: 5}, "heaptrack"), rounds({MIX: 900, CALL: 40, REPORT: 5}, "heaptrack"), 41)
+@pytest.mark.parametrize("unused", [84, 900])
+def test_memory_that_is_asked_for_but_never_used_is_doubted_and_listed_last(unused):
+    found = memory(rounds({REPORT: 5}, "heaptrack"), rounds({MIX: unused, CALL: 40, REPORT: 5}, "heaptrack"), 41)
     assert [(line.frame, line.change_mb, bool(line.caveat)) for line in found.hotspots] == [
         (CALL, 40, False),
-        (MIX, 900, True),
+        (MIX, unused, True),
     ]
 
 
