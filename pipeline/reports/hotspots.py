@@ -56,7 +56,7 @@ def _about(all_faults: Sequence[Fault], profiled: Mapping[Case, set[Kind]]) -> I
             words = f"{name} disturbs ", f" on {fault.variant}, so its figures are left out; bare timings stand."
         else:
             words = f"{name}'s profile of ", " is missing; bare timings stand."
-        cases[words[0], f"{words[1]} {fault.text} {instead}".rstrip()].append(str(fault.case))
+        cases[words[0], " ".join(filter(None, (words[1], instead, fault.text)))].append(str(fault.case))
     return (f"{before}{listing(names)}{after}" for (before, after), names in cases.items())
 
 

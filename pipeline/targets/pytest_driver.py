@@ -18,6 +18,10 @@ class OneBenchmark:
     def __init__(self, name: str, calls: int, record: str) -> None:
         self._name, self._calls, self._record = name, calls, record
 
+    def pytest_configure(self, config: Any) -> None:
+        # No results are needed, and writing them would start a slow child process that describes the CPU.
+        config.option.benchmark_json = None
+
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         items[:] = [item for item in items if item.nodeid == self._name]
 

@@ -154,7 +154,7 @@ def _largest(explanation: Explanation, sign: int) -> tuple[Hotspot | None, Liter
     )
     # A line whose change is small, though above the noise, must not be blamed if a function or a call changed far more,
     # spread over many lines.
-    if call and all(abs(call.change_s or 0) > 3 * abs(part.change_s or 0) for part in (line, function) if part):
+    if call and all(abs(call.change_s or 0) > 2 * abs(part.change_s or 0) for part in (line, function) if part):
         return call, "call"
     if function and (line is None or _outweighs(function, line)):
         return function, "function" if function.line else "line"

@@ -128,7 +128,10 @@ def _ask_cmake(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[st
             if not trouble and (programs := _programs(source, folder, sources)):
                 return _Build(options, programs)
             troubles.append(trouble or f"CMake builds no program from {sources[0]} with the options in build.")
-    return _Build(ways[0], trouble=troubles[0])
+    # Without an option for the benchmarks, they may be built only along with the tests, which then must stay on.
+    has_a_switch = any(option.endswith("=ON") for option in ways[0])
+    guess = tuple(option for option in ways[0] if has_a_switch or not option.endswith("=OFF"))
+    return _Build(guess, trouble=troubles[0])
 
 
 def _configure(source: Path, folder: Path, options: Sequence[str]) -> str:

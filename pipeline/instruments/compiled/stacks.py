@@ -83,7 +83,8 @@ class ProjectCode:
 
     def _is_own(self, binary: str) -> bool:
         """Whether the side's build made this program or library."""
-        real = os.path.realpath(binary)
+        # What is no file has a name such as [vdso], which is no path from the current folder.
+        real = os.path.realpath(binary) if os.path.isabs(binary) else ""
         if real in self._own:
             return True
         inside = (real.removeprefix(folder) for folder in self._own if real.startswith(f"{folder}/"))
