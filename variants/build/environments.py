@@ -1,5 +1,6 @@
 """Python environments for the measured code: made by uv, and cached by content."""
 
+import ast
 import json
 import logging
 import os
@@ -22,15 +23,15 @@ from variants.system.errors import UsageError
 from variants.system.files import remove
 
 log = logging.getLogger(__name__)
-# This runs in the interpreter that is to be described, and prints its version, ABI, packages and import paths.
+# This runs in the interpreter that is to be described, and prints its version, its ABI, its import path and the folders
+# of its editable installs. Importing json or importlib.metadata there would take several times as long as all of this.
 _DESCRIBE = """
-import json, os, platform, sys, sysconfig
-from importlib import metadata
-packages = {d.metadata["Name"].lower(): d.version for d in reversed(list(metadata.distributions())) if d.metadata["Name"]}
-finders = [module for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
-paths = sys.path[1:] + [os.path.dirname(path) for finder in finders for path in getattr(finder, "MAPPING", {}).values()]
-print(json.dumps([platform.python_version(), sysconfig.get_config_var("SOABI"), packages, paths]))
-"""  # noqa: E501
+import os, sys, sysconfig
+if sys.version_info >= (3, 8):
+    finders = [module for name, module in list(sys.modules.items()) if name.startswith("__editable__")]
+    editable = [os.path.dirname(path) for finder in finders for path in getattr(finder, "MAPPING", {}).values()]
+    print(ascii([sys.version.split()[0], sysconfig.get_config_var("SOABI"), sys.path[1:], editable]))
+"""
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,16 @@ def _describe(python: Path) -> Environment:
         done = subprocess.run(
             [python, "-B", "-c", _DESCRIBE], cwd="/", env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
         )
-        version, abi, packages, paths = json.loads(done.stdout.splitlines()[-1])
-    except (OSError, ValueError, IndexError, subprocess.TimeoutExpired):
+        version, abi, paths, editable = ast.literal_eval(done.stdout.splitlines()[-1].decode())
+        packages = _packages_in(paths)
+    except (OSError, ValueError, TypeError, SyntaxError, IndexError, subprocess.TimeoutExpired):
         raise UsageError(f"{python} does not run as Python 3.8 or later. Give another with --python.") from None
-    return Environment(python, version, abi, packages, import_paths=tuple(paths))
+    return Environment(python, version, abi, packages, import_paths=(*paths, *editable))
+
+
+def _packages_in(paths: list[str]) -> dict[str, str]:
+    """Return the version of each package on an import path. If a package is there twice, the first one counts."""
+    from importlib import metadata
+
+    headers = (distribution.metadata for distribution in reversed(list(metadata.distributions(path=paths))))
+    return {header["Name"].lower(): header["Version"] for header in headers if "Name" in header}
