@@ -24,7 +24,7 @@ class Base:
     def remote(self, repository: Repository) -> str:
         if self.name and (remote_and_branch := fetching.remote_branch(repository, self.name)):
             return remote_and_branch[0]
-        remotes = repository.git("remote").split()
+        remotes = repository.remotes()
         return remotes[0] if len(remotes) == 1 else "origin"
 
     def branch(self, repository: Repository, *, offline: bool) -> str:
@@ -39,7 +39,7 @@ class Base:
         usual = f"{remote}/{_USUAL_BRANCH}"
         if repository.commit(usual) or (offline and repository.commit(f"{OUR_REFS}/base/{usual}")):
             return usual
-        has_remote = repository.git("remote") or repository.git("for-each-ref", "--count=1", "refs/remotes")
+        has_remote = repository.remotes() or repository.git("for-each-ref", "--count=1", "refs/remotes")
         if not has_remote and (local := local_default(repository)):
             return local
         if answer := None if offline else fetching.ask_remote(repository, remote, _USUAL_BRANCH):
@@ -171,7 +171,7 @@ def _rivals(
     """
     present = repository.git("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
     names = dict.fromkeys([branch, *([] if is_named else [_USUAL_BRANCH, *_DEFAULT_BRANCHES, "HEAD"])])
-    remotes = sorted(repository.git("remote").split(), key=lambda other: other not in trusted)
+    remotes = sorted(repository.remotes(), key=lambda other: other not in trusted)
     candidates = [
         (other, f"{other}/{name}") for other in remotes for name in names if (other, name) != (remote, branch)
     ]

@@ -77,7 +77,7 @@ def boundary_below(repository: Repository, *commits: str) -> list[str]:
 def remote_branch(repository: Repository, base: str) -> tuple[str, str] | None:
     """Splits a name such as 'origin/main' into remote and branch. Returns None if it does not start with a remote."""
     remote, _, branch = base.partition("/")
-    return (remote, branch) if branch and remote in repository.git("remote").split() else None
+    return (remote, branch) if branch and remote in repository.remotes() else None
 
 
 def ask_remote(repository: Repository, remote: str, *branches: str) -> tuple[str | None, list[str]] | None:

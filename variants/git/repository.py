@@ -21,8 +21,6 @@ _SETTINGS = (
     "maintenance.auto=false",
     "submodule.recurse=false",
 )
-# A prefix for the command line that unsets variables. GitPython can add variables, but cannot remove any.
-_CLEAN_ENV = ("env", *(word for name in GIT_LOCATION_VARIABLES for word in ("-u", name)))
 
 
 class GitError(UsageError):
@@ -37,10 +35,12 @@ def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, names: S
         raise UsageError("git is not on PATH. Install it, or compare two folders with --baseline-dir and --branch-dir.")
     from git import Git
 
-    variables = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
+    # Git gets the withheld variables, since in a partial clone any command may fetch and need credentials.
+    variables = {**withheld(), "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **(env or {})}
+    # GitPython can add variables, but cannot remove any. So the program `env` removes those that we have inherited.
+    unwanted = [name for name in GIT_LOCATION_VARIABLES if name in os.environ and name not in variables]
     command = [
-        *_CLEAN_ENV,
-        *(f"{name}={value}" for name, value in variables.items()),
+        *(("env", *(word for name in unwanted for word in ("-u", name))) if unwanted else ()),
         *("git", "-C", str(folder)),
         *(word for setting in _SETTINGS for word in ("-c", setting)),
         *args,
@@ -49,10 +49,8 @@ def git(folder: Path, *args: str, env: Mapping[str, str] | None = None, names: S
         if stdin:
             stdin.writelines(os.fsencode(name) + b"\0" for name in names)
             stdin.seek(0)
-        # Git gets the withheld variables, since in a partial clone any command may fetch and need credentials. They go
-        # in `env` and not in `command`, which other users can read.
         status, stdout, stderr = Git().execute(
-            command, istream=stdin, with_extended_output=True, with_exceptions=False, env=dict(withheld())
+            command, istream=stdin, with_extended_output=True, with_exceptions=False, env=variables
         )
     if status != 0:
         raise GitError(args, stderr)
@@ -83,6 +81,7 @@ class Repository:
 
     No ref in the user's repository may lead to these objects, because the user's own git cannot see them.
     """
+    _answers: dict[tuple[str, ...], str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def find(cls, start: Path) -> "Repository | None":
@@ -111,6 +110,15 @@ class Repository:
             return self.git(*args)
         except GitError:
             return None
+
+    def git_once(self, *args: str) -> str:
+        """Works like `git`, but keeps the output. This is for questions whose answers last as long as our command."""
+        if args not in self._answers:
+            self._answers[args] = self.git(*args)
+        return self._answers[args]
+
+    def remotes(self) -> list[str]:
+        return self.git_once("remote").split()
 
     def commit(self, ref: str) -> str | None:
         """Returns the id of the commit that `ref` names, or None if there is none."""

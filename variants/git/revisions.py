@@ -34,7 +34,7 @@ def resolve(repository: Repository, ref: str, option: str) -> Revision:
 
 
 def branch_name(repository: Repository) -> str:
-    name = repository.try_git("symbolic-ref", "--quiet", "--short", "HEAD") or checked_out_pr(repository)
+    name = _checked_out_branch(repository) or checked_out_pr(repository)
     return name or resolve(repository, "HEAD", "HEAD").commit[:9]
 
 
@@ -143,13 +143,21 @@ def _before_merge(repository: Repository, head: str, tip: str) -> str:
 
 def checked_out_pr(repository: Repository) -> str | None:
     """Returns a name such as 'pr7' if HEAD is detached on a ref of a PR, as actions/checkout leaves it."""
-    if repository.try_git("symbolic-ref", "--quiet", "HEAD"):
+    if _checked_out_branch(repository):
         return None
     refs = repository.try_git(
         "for-each-ref", "--points-at=HEAD", "--format=%(refname)", "refs/remotes/pull", "refs/pull"
     )
     match = re.search(r"/pull/(\d+)/(?:merge|head)$", refs or "", re.MULTILINE)
     return f"pr{match[1]}" if match else None
+
+
+def _checked_out_branch(repository: Repository) -> str | None:
+    """Returns the name of the branch that HEAD is on, or None if HEAD is detached."""
+    try:
+        return repository.git_once("symbolic-ref", "--quiet", "--short", "HEAD")
+    except GitError:
+        return None
 
 
 def _branches(repository: Repository) -> list[str]:

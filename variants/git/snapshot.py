@@ -121,4 +121,4 @@ def forget_before(objects: Path, moment: float) -> None:
 
 
 def commit_date(repository: Repository, commit: str) -> str:
-    return repository.git("log", "-1", "--no-show-signature", "--format=%cI", commit)
+    return repository.git_once("log", "-1", "--no-show-signature", "--format=%cI", commit)

@@ -14,6 +14,7 @@ from variants.system.files import remove
 
 # `git sparse-checkout` would write to the user's configuration; settings on the command line do not.
 _SPARSE = ("-c", "core.sparseCheckout=true", "-c", "core.sparseCheckoutCone=false", "-c", "index.sparse=false")
+_FILTER = re.compile(r"filter\..*\.(smudge|clean|process)")
 
 
 def is_linked(repository: Repository, tree: Path) -> bool:
@@ -23,10 +24,11 @@ def is_linked(repository: Repository, tree: Path) -> bool:
 
 def filters(repository: Repository) -> list[str]:
     """Returns the user's settings for filters such as git-crypt, changed to find their keys from our worktrees."""
-    listing = repository.try_git("config", "-z", "--get-regexp", r"^filter\..*\.(smudge|clean|process)$") or ""
-    rows = (row.partition("\n") for row in listing.split("\0") if row)
+    rows = (row.partition("\n") for row in repository.git_once("config", "-z", "--list").split("\0"))
     git_dir = shlex.quote(str(repository.git_dir))
-    return [f"{key}=export GIT_DIR={git_dir}; {command}" for key, _, command in rows if command]
+    return [
+        f"{key}=export GIT_DIR={git_dir}; {command}" for key, _, command in rows if command and _FILTER.fullmatch(key)
+    ]
 
 
 def check_out(
@@ -37,8 +39,9 @@ def check_out(
     Unchanged files keep their times. Uncommitted work is uncommitted in `tree` too, so that the user's git needs none
     of our snapshots' objects.
     """
-    head = f"{revision.commit}^" if revision.uncommitted else revision.commit
-    head, patterns = repository.commit(head) or head, _patterns(paths, homes)
+    head, patterns = revision.commit, _patterns(paths, homes)
+    if revision.uncommitted:
+        head = repository.git("rev-parse", "--verify", f"{revision.commit}^")
     if is_linked(repository, tree):
         with contextlib.suppress(GitError):
             _fill(repository, tree, revision.commit, head, patterns)
