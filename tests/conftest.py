@@ -36,7 +36,7 @@ def pytest_collection_finish():
 def isolated_from_the_user(tmp_path_factory):
     """No test reads the user's git settings or uses the user's cache."""
     home = tmp_path_factory.mktemp("home")
-    (home / "gitconfig").write_text("[user]\nname = Test\nemail = test@localhost\n")
+    (home / "gitconfig").write_text("[user]\nname = Test\nemail = test@localhost\n[maintenance]\nauto = false\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GIT_CONFIG_GLOBAL", str(home / "gitconfig"))
         # Downloaded packages are the exception: fetching them for every test run would be slow.

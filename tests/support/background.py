@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from pipeline.store import recordings
-from tests.support.program import PROGRAM, QUICK, wait_until
+from tests.support.program import QUICK, in_background, wait_until
 
 SECRET = "s3cr3t-0f-th3-t3st"
 
@@ -33,8 +33,7 @@ def stored_runs(repo):
 
 
 def start(repo, *args):
-    command = [*PROGRAM, *repo.flags(), *QUICK, *map(str, args)]
-    return subprocess.Popen(command, cwd=repo.path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return in_background(*repo.flags(), *QUICK, *args, cwd=repo.path)
 
 
 def stalling(tmp_path, after):

@@ -66,6 +66,11 @@ def perf_compare(*args, cwd, outdir=None, env=None, timeout=300):
     return Outcome(done.returncode, done.stdout, done.stderr, outdir)
 
 
+def in_background(*args, cwd):
+    """Start the program, for use in a `with` block."""
+    return quick_start.Forked(list(map(str, args)), cwd, dict(os.environ))
+
+
 class Repo:
     def __init__(self, path):
         self.path = path

@@ -24,18 +24,56 @@ def suits(env):
     return not any(name.startswith(_READ_AT_START) for name in env)
 
 
+class Forked:
+    """The program, running in the background. It has the methods of `subprocess.Popen` that the tests need."""
+
+    def __init__(self, args, cwd, env):
+        self.args, self._folder = args, tempfile.TemporaryDirectory()
+        self._outputs = [Path(self._folder.name, name) for name in ("stdout", "stderr")]
+        for path in self._outputs:
+            path.touch()
+        shared_bytecode = bytecode.of_standard_library()
+        self._process = _CONTEXT.Process(target=_become, args=(args, cwd, env, self._outputs, shared_bytecode))
+        self._process.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        """Kill the program if it is still running, as it may be after a failed assertion."""
+        self.kill()
+        self._process.join()
+        self._folder.cleanup()
+
+    @property
+    def returncode(self):
+        return self._process.exitcode
+
+    def printed(self):
+        """What it has written so far to its standard output and to its standard error."""
+        return tuple(path.read_text(errors="replace") for path in self._outputs)
+
+    def send_signal(self, number):
+        if self.returncode is None:
+            os.kill(self._process.pid, number)
+
+    def kill(self):
+        self._process.kill()
+
+    def wait(self, timeout):
+        self._process.join(timeout)
+        if self.returncode is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def communicate(self, timeout):
+        self.wait(timeout)
+        return self.printed()
+
+
 def run(args, cwd, env, timeout):
-    with tempfile.TemporaryDirectory() as folder:
-        outputs = [Path(folder, name) for name in ("stdout", "stderr")]
-        process = _CONTEXT.Process(target=_become, args=(args, cwd, env, outputs, bytecode.of_standard_library()))
-        process.start()
-        process.join(timeout)
-        if process.exitcode is None:
-            process.kill()
-            raise subprocess.TimeoutExpired(args, timeout)
-        return subprocess.CompletedProcess(
-            args, process.exitcode, *(path.read_text(errors="replace") for path in outputs)
-        )
+    with Forked(args, cwd, env) as process:
+        return subprocess.CompletedProcess(args, process.wait(timeout), *process.printed())
 
 
 def _share_bytecode(shared):
@@ -67,7 +105,7 @@ def _become(args, cwd, env, outputs, shared_bytecode):
     multiprocessing.set_start_method(None, force=True)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     for standard, path in enumerate(outputs, 1):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), standard)
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), standard)
     try:
         sys.exit(run_perf_compare.main(args))
     finally:

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 import signal
-import subprocess
 import textwrap
 
 import pytest
@@ -14,7 +13,7 @@ from pipeline.commands.bisect.options import bisect_options
 from pipeline.commands.bisect.run import search
 from pipeline.store import recordings
 from tests.support.background import stalled_pid, stalling
-from tests.support.program import CONFIG, PROGRAM, QUICK, is_running, perf_compare, wait_until
+from tests.support.program import CONFIG, QUICK, in_background, is_running, perf_compare, wait_until
 from variants.git import history
 from variants.git.repository import Repository
 from variants.system.errors import UsageError
@@ -107,7 +106,7 @@ def test_resume_keeps_the_measured_pairs_and_the_main_command_still_replots_its_
     repo.commit({"tool.py": textwrap.dedent(stalling(tmp_path, after=4)) + TOOL})
     guilty = repo.commit({"tool.py": TOOL, "more.mb": "8"})
     assert repo.quick(iterations=2).status == 0
-    with subprocess.Popen([*PROGRAM, "bisect", *repo.flags(), *MEMORY, *QUICK], cwd=repo.path) as process:
+    with in_background("bisect", *repo.flags(), *MEMORY, *QUICK, cwd=repo.path) as process:
         pid = stalled_pid(tmp_path)
         process.send_signal(ending)
         assert process.wait(60) == status

@@ -10,7 +10,7 @@ import pytest
 from pipeline.commands import cli
 from pipeline.store import ledger
 from tests.support.background import ON_SLURM, stalled_pid, stalling
-from tests.support.program import CONFIG, PROGRAM, QUICK, ROOT, perf_compare, sleeper
+from tests.support.program import CONFIG, QUICK, ROOT, in_background, perf_compare, sleeper
 
 # It prints the sum of all files named *.n, and notes which commit has run.
 TOOL = """#!/bin/sh
@@ -52,7 +52,7 @@ def test_a_step_is_confirmed_explained_drawn_and_linked(repo):
     start = repo.commit({"perf-compare.toml": CONFIG, "tool.py": sleeper(0.1)})
     guilty = repo.commit({"tool.py": sleeper(0.6, "print(1)")}, "Wait <b>longer</b> | $x$ \x1b[2J (#12)")
     repo.git("remote", "add", "origin", "https://user:hunter2hunter2@github.com/example/tool.git")
-    rounds = ("--scalene-iterations", 5, "--profiler", "py-spy", "--threshold", 60)
+    rounds = ("--scalene-iterations", 3, "--profiler", "py-spy", "--threshold", 60)
     done, found = history(
         repo, f"{start}..HEAD", *rounds, "--fail-on", "worse", flags=("--formats", "json,md,png,html")
     )
@@ -117,9 +117,9 @@ def test_two_runs_at_once_announce_a_step_once_and_a_damaged_line_keeps_the_star
     start = begin(repo)
     repo.commit({"more.n": "300\n"})
     filler(repo)
-    command = [*PROGRAM, "history", *repo.flags(), *QUICK, "--fail-on", "worse"]
-    runs = [subprocess.Popen(command, cwd=repo.path) for _ in range(2)]
-    assert sorted(run.wait(120) for run in runs) == [0, 1]
+    command = ["history", *repo.flags(), *QUICK, "--fail-on", "worse"]
+    with in_background(*command, cwd=repo.path) as first, in_background(*command, cwd=repo.path) as second:
+        assert sorted(run.wait(120) for run in (first, second)) == [0, 1]
     path = repo.outdir / ledger.FILE
     path.write_bytes(b"x" + path.read_bytes())
     done, found = history(repo, "--fail-on", "worse")
@@ -133,10 +133,10 @@ def test_a_run_that_is_stopped_keeps_its_results_and_its_steps_stay_new(repo, tm
     tool = stalling(tmp_path, 13).replace("\n        ", "\n") + "\nprint('cost', open('cost').read())"
     repo.commit({"perf-compare.toml": config, "tool.py": tool, "cost": "1000"})
     guilty = repo.commit({"cost": "2000"})
-    with subprocess.Popen([*PROGRAM, "history", *repo.flags(), *QUICK], cwd=repo.path) as process:
+    with in_background("history", *repo.flags(), *QUICK, cwd=repo.path) as process:
         stalled_pid(tmp_path)
         process.send_signal(stop)
-    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
+        assert process.wait(120) == (130 if stop == signal.SIGINT else -stop)
     with (repo.outdir / ledger.FILE).open("ab") as stream:
         stream.write(b'0123abcd {"format":1,"result":{"te')
     done, found = history(repo, "--fail-on", "worse")

@@ -7,6 +7,7 @@ import pty
 import shlex
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from pipeline.commands.hotspots.flags import HotspotsOptions
 from pipeline.commands.hotspots.run import examine
 from pipeline.commands.shared.values import typed
 from pipeline.instruments.scalene import labels
-from tests.support.program import PROGRAM, ROOT, Repo, perf_compare, wait_until
+from tests.support.program import PROGRAM, ROOT, Repo, in_background, perf_compare, wait_until
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
@@ -153,13 +154,15 @@ def test_a_configuration_outside_the_repository_describes_the_current_folder(rep
 
 
 def test_it_waits_for_a_comparison_that_is_being_timed(tmp_path):
-    command = [*PROGRAM, "hotspots", "--label", "x", "--entry", "t.py", "--workdir", workdir(), "--formats", "json"]
-    messages = project(tmp_path, "t.py", seconds=0) / "messages"
-    with messages.open("w") as stream, Workdir(workdir()).exclusive():
-        process = subprocess.Popen([*command, "--python", sys.executable], cwd=tmp_path, stdout=stream, stderr=stream)
-        wait_until(lambda: "waiting until it ends" in messages.read_text() or process.poll() is not None)
-        assert process.poll() is None and "Profiling" not in messages.read_text()
-    assert process.wait(120) == 0
+    command = ["hotspots", "--label", "x", "--entry", "t.py", "--workdir", workdir(), "--formats", "json"]
+    project(tmp_path, "t.py", seconds=0)
+    with ExitStack() as lock:
+        lock.enter_context(Workdir(workdir()).exclusive())
+        with in_background(*command, "--python", sys.executable, cwd=tmp_path) as process:
+            wait_until(lambda: "waiting until it ends" in "".join(process.printed()) or process.returncode is not None)
+            assert process.returncode is None and "Profiling" not in "".join(process.printed())
+            lock.close()
+            assert process.wait(120) == 0
 
 
 def test_a_report_does_not_outlive_the_profiles_that_it_was_about(tmp_path):

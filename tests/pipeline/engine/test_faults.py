@@ -14,28 +14,25 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from pipeline.store import recordings
+from tests.support.background import start, stored_runs
 from tests.support.program import CONFIG, PROGRAM, QUICK, ROOT, is_running, perf_compare, sleeper, wait_until
 
 KILLS = int(os.environ.get("KILLS", "6"))
 """The full check is `KILLS=100 python3 tests/run.py -k random_kills`."""
 
 
-def start(repo, *args, env=None):
+def start_whole(repo, *args, env):
+    """Start the program in a new interpreter and a process group of its own, as a shell does."""
     return subprocess.Popen(
         [*PROGRAM, *repo.flags(), *map(str, args)],
         cwd=repo.path,
-        env={**os.environ, **(env or {})},
+        env={**os.environ, **env},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-
-
-def stored_runs(repo):
-    newest = recordings.newest_first(repo.workdir / "store")
-    return recordings.load(newest[0]).runs if newest else ()
 
 
 def processes_marked(mark):
@@ -72,7 +69,7 @@ def test_resume_after_random_kills_keeps_every_whole_round_exactly_once(repo, tm
     kept = set()
     for stage in sorted(generator.choices(range(len(stages)), k=3)):
         sign, span_s = stages[stage]
-        process = start(repo, *flags, env={"MARK": mark})
+        process = start_whole(repo, *flags, env={"MARK": mark})
         wait_until(lambda: process.poll() is not None or (sign.exists() and _holds_lock_or_draws(repo, process)))  # noqa: B023
         time.sleep(generator.uniform(0, span_s))
         if process.poll() is None:
@@ -108,11 +105,10 @@ def _holds_lock_or_draws(repo, process):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interruption_reports_what_there_is_beside_the_last_good_results(project, number):
     good = project.quick(iterations=2).report
-    process = start(project, *QUICK, "--iterations", "200")
-    wait_until(lambda: len(stored_runs(project)) > 6)
-    process.send_signal(number)
-    process.communicate(timeout=60)
-    assert process.returncode == 130
+    with start(project, "--iterations", "200") as process:
+        wait_until(lambda: len(stored_runs(project)) > 6)
+        process.send_signal(number)
+        assert process.wait(60) == 130
     assert json.loads((project.outdir / "report.json").read_text()) == good
     partial = json.loads((project.outdir / "partial" / "report.json").read_text())
     assert 3 < partial["results"][0]["runs"] < 200
@@ -141,10 +137,9 @@ def test_an_interruption_that_lands_in_a_destructor_is_not_lost():
 
 
 def test_resume_refuses_other_code_or_another_command(project):
-    process = start(project, *QUICK, "--iterations", "200")
-    wait_until(lambda: stored_runs(project))
-    process.kill()
-    process.communicate()
+    with start(project, "--iterations", "200") as process:
+        wait_until(lambda: stored_runs(project))
+        process.kill()
     project.write({"nohup.out": "a log is not code"})
     project.quick("--resume", iterations=3).assert_refused("other iterations", "--iterations 200")
     project.quick("--resume", "--variant-args", "v::", iterations=200).assert_refused("other variants")
@@ -156,12 +151,11 @@ def test_resume_refuses_other_code_or_another_command(project):
 def test_a_kill_ends_the_measured_program_and_its_children(repo, tmp_path):
     config = f'[tests.work]\ncommand = ["sh", "-c", "setsid sleep 300 & echo $$ $! > {tmp_path}/pids; wait"]\n'
     repo.branch_from({"perf-compare.toml": config})
-    process = start(repo, *QUICK)
-    wait_until(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text())
-    pids = (tmp_path / "pids").read_text().split()
-    assert all(map(is_running, pids))
-    process.kill()
-    process.communicate()
+    with start(repo) as process:
+        wait_until(lambda: (tmp_path / "pids").exists() and (tmp_path / "pids").read_text())
+        pids = (tmp_path / "pids").read_text().split()
+        assert all(map(is_running, pids))
+        process.kill()
     wait_until(lambda: not any(map(is_running, pids)), 20)
 
 
@@ -169,12 +163,13 @@ def test_two_runs_on_one_work_folder_take_turns_and_say_so(repo, tmp_path):
     gate = tmp_path / "gate"
     config = f'[tests.work]\ncommand = ["sh", "-c", "touch {gate}.reached; until [ -e {gate} ]; do sleep 0.05; done"]\n'
     repo.branch_from({"perf-compare.toml": config})
-    first = start(repo, *QUICK, "--iterations", "2")
-    wait_until(gate.with_suffix(".reached").exists)
-    second = start(repo, *QUICK, "--iterations", "2")
-    assert "Another perf-compare is using" in second.stderr.readline()
-    gate.touch()
-    assert [(process.communicate(timeout=60), process.returncode)[1] for process in (first, second)] == [0, 0]
+    with start(repo, "--iterations", "2") as first:
+        wait_until(gate.with_suffix(".reached").exists)
+        with start(repo, "--iterations", "2") as second:
+            wait_until(lambda: "\n" in second.printed()[1])
+            assert "Another perf-compare is using" in second.printed()[1].splitlines()[0]
+            gate.touch()
+            assert [first.wait(60), second.wait(60)] == [0, 0]
     later, earlier = (recordings.load(folder).runs for folder in recordings.newest_first(repo.workdir / "store"))
     assert max(run.started_at for run in earlier) < min(run.started_at for run in later)
 
