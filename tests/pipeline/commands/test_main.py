@@ -17,8 +17,9 @@ def logging_tool(log, body=""):
 
 def test_the_demo_finds_its_slowdown_and_its_speed_up_and_writes_every_output(tmp_path):
     out = tmp_path / "plots-demo"
-    tests = ("--tests", "metrics [9000]", "--tests", "ranking [9000]")
-    done = perf_compare("demo", *tests, "--iterations", "10", "--fail-on-regression", cwd=tmp_path, outdir=out)
+    tests = ("--tests", "metrics [3000]", "--tests", "ranking [3000]")
+    rounds = ("--iterations", 10, "--scalene-iterations", 1)
+    done = perf_compare("demo", *tests, *rounds, "--fail-on-regression", cwd=tmp_path, outdir=out)
     assert done.status == 1, done.stderr
     assert done.cell("metrics", "cpu_s")["verdict"] == "worse"
     assert done.cell("ranking", "cpu_s")["verdict"] == "better"
@@ -100,7 +101,7 @@ def test_auto_stops_decided_tests_and_profiles_only_what_changed(repo):
         end = time.process_time() + 0.05 + {} * int(sys.argv[1])
         while time.process_time() < end: pass
         """
-    repo.branch_from({"perf-compare.toml": config, "tool.py": tool.format(0)}, {"tool.py": tool.format(0.4)})
+    repo.branch_from({"perf-compare.toml": config, "tool.py": tool.format(0)}, {"tool.py": tool.format(0.25)})
     done = repo.run("--iterations", "auto", "--threshold", "70", "--scalene-iterations", "1", "--formats", "json")
     assert (done.cell("slow")["verdict"], done.cell("steady")["verdict"]) == ("worse", "same")
     assert max(result["runs"] for result in done.report["results"]) < 30
@@ -308,7 +309,7 @@ def test_doctor_reports_the_machine_and_its_noise(tmp_path):
     for word in ("Load", "Governor", "GPU", "Scalene   2.4.0", "% from run to run", "can show a change of"):
         assert word in done.stdout
     assert "Lockstep  does not apply to this command, because" in done.stdout
-    work = "import time\nwhile time.process_time() < 0.3: sum(range(200))"
+    work = "import time\nwhile time.process_time() < 0.15: sum(range(200))"
     both = perf_compare("doctor", "--iterations", "3", "--", sys.executable, "-IS", "-c", work, cwd=tmp_path)
     assert both.stdout.count("% from run to run") == 2 and "Lockstep  " in both.stdout
     perf_compare("doctor", "--", "false", cwd=tmp_path).assert_refused("exited with status 1")

@@ -16,7 +16,7 @@ from tests.support.program import CONFIG
 from variants.system.process import Launch, Supervisor
 
 BURN = """
-import os, subprocess, sys, threading, time
+import os, sys, time
 def burn(seconds):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
@@ -47,8 +47,9 @@ def run_round(tmp_path):
     [
         "burn(0.5)",
         "time.sleep(0.5)",
-        "subprocess.run(['sleep', '0.5'])",
+        "os.system('sleep 0.5')",
         "for _ in range(5): os.wait() if os.fork() else (burn(0.1), os._exit(0))",
+        "import threading\n"
         "both = [threading.Thread(target=burn, args=(0.125,)) for _ in range(2)]\n"
         "[one.start() for one in both], [one.join() for one in both], time.sleep(0.25)",
         # Nobody waits for this child, and it leaves the process group.
@@ -57,15 +58,16 @@ def run_round(tmp_path):
     ids=["work", "sleep", "sleeping child", "working children", "threads and sleep", "server"],
 )
 def test_a_side_is_charged_for_its_own_work_and_waiting_only(run_round, added):
-    before, after, neighbour = run_round(ways.lockstep, "burn(0.3)", f"burn(0.3)\n{added}", "burn(1)")
+    before, after, neighbour = run_round(ways.lockstep, "burn(0.1)", f"burn(0.1)\n{added}", "burn(0.7)")
     assert after.wall_s - before.wall_s == pytest.approx(0.5, abs=0.15)
-    assert before.wall_s < 0.55 and neighbour.wall_s < 1.25
+    assert before.wall_s < 0.25 and neighbour.wall_s < 0.87
 
 
 @two_cpus
 def test_a_side_in_lockstep_is_told_of_all_its_cpus_but_runs_on_one(run_round):
     cpus = sorted(os.sched_getaffinity(0))
     script = f"""
+import subprocess
 assert sorted(os.sched_getaffinity(0)) == {cpus} and subprocess.check_output(['nproc']) == b'{len(cpus)}\\n'
 assert 'Cpus_allowed_list:\\t{cpus[0]}\\n' in open('/proc/self/status').read()
 """
@@ -92,8 +94,10 @@ def reason(done):
 
 @pytest.mark.parametrize("executor", ["local", pytest.param("slurm", marks=ON_SLURM)])
 def test_any_number_of_sides_run_in_lockstep_and_the_report_says_so(repo, executor):
-    project(repo, "burn(0.3)", "burn(float(os.environ.get('SECONDS_OF_WORK', 0.6)))")
-    flags = ("--variant-args", "less:SECONDS_OF_WORK=0.1:", "--executor", executor, "--formats", "json,md,txt")
+    # The trial soon objects to output that varies, which ends it.
+    work = "print(os.getpid()); burn(float(os.environ.get('SECONDS_OF_WORK', {})) - time.thread_time())"
+    project(repo, work.format(0.15), work.format(0.29))
+    flags = ("--variant-args", "less:SECONDS_OF_WORK=0.05:", "--executor", executor, "--formats", "json,md,txt")
     done = repo.quick("--pairing", "lockstep", *flags, iterations=5)
     cells = [done.cell(variant=name) for name in ("feature", "less")]
     assert [(cell["verdict"], cell["pairing"], cell["lengthened"]) for cell in cells] == [
@@ -106,7 +110,9 @@ def test_any_number_of_sides_run_in_lockstep_and_the_report_says_so(repo, execut
 
 
 def test_auto_chooses_lockstep_for_plain_work_and_goes_on_with_it_when_resumed(repo):
-    project(repo, "burn(0.4)", "burn(0.4); open('runs', 'a').write('x')")
+    # The interpreter's start is a part of these seconds, so that its noise does not prolong the trial.
+    work = "burn(0.2 - time.thread_time())"
+    project(repo, work, f"{work}; open('runs', 'a').write('x')")
     assert reason(repo.quick(iterations=2)).startswith("the sides share nothing")
     (counter,) = [path for path in repo.workdir.rglob("runs") if path.is_file()]
     counter.unlink()
@@ -116,7 +122,7 @@ def test_auto_chooses_lockstep_for_plain_work_and_goes_on_with_it_when_resumed(r
     assert len(counter.read_text()) == 4
 
 
-LOCKED = "import fcntl; lock = open({path!r}, 'w'); fcntl.flock(lock, fcntl.LOCK_EX{flags}); burn(0.3)"
+LOCKED = "import fcntl; lock = open({path!r}, 'w'); fcntl.flock(lock, fcntl.LOCK_EX{flags}); burn(0.1)"
 
 
 SHARING = {
@@ -155,18 +161,19 @@ def test_what_no_other_side_can_disturb_does_not_count_as_shared(repo, tmp_path,
     assert done.cell()["pairing"] == "lockstep" and "could use too" not in done.warnings
 
 
-SPIN = "end = time.monotonic() + 0.2\nwhile time.monotonic() < end: pass"
+# It does nothing but spin, so its own time follows its share of the CPU, however small that is on a busy machine.
+SPIN = "end = time.monotonic() + 0.4\nwhile time.monotonic() < end: pass"
 
 
 @pytest.mark.parametrize(
     ("before", "after", "phrase"),
     [
-        pytest.param("burn(0.4)", "child = os.fork(); burn(0.3); child and os.wait()", "several CPUs", marks=two_cpus),
-        pytest.param("child = os.fork(); burn(0.3); child and os.wait()", "burn(0.4)", "several CPUs", marks=two_cpus),
+        pytest.param("burn(0.1)", "child = os.fork(); burn(0.1); child and os.wait()", "several CPUs", marks=two_cpus),
+        pytest.param("child = os.fork(); burn(0.1); child and os.wait()", "burn(0.1)", "several CPUs", marks=two_cpus),
         ("t = time.time(); burn(0.1); print(time.time() - t)", None, "may time itself"),
-        ("burn(0.2)", "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); burn(0.2)", "SIGCHLD"),
+        ("burn(0.1)", "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN); burn(0.1)", "SIGCHLD"),
         ("burn(0.1)", "burn(0.1); [time.sleep(0.001) for _ in range(50)]", "sleeps and wakes often"),
-        ("burn(0.1)", f"burn(0.1)\n{SPIN}", ""),
+        ("burn(0.05)", SPIN, ""),
         ("burn(0.1)", "burn(0.1); open('/proc/self/status').read()", "reads /proc/self/status"),
     ],
     ids=["onto two cores", "onto one core", "prints its time", "no SIGCHLD", "short sleeps", "spins", "reads its CPUs"],
@@ -180,7 +187,7 @@ def test_auto_runs_sequentially_where_lockstep_would_measure_something_else(repo
 
 @two_cpus
 def test_memory_that_is_taken_for_each_cpu_counts_in_lockstep(repo):
-    project(repo, "burn(0.1)", "kept = b'x' * (min(len(os.sched_getaffinity(0)) - 1, 1) * 40 << 20); burn(0.1)")
+    project(repo, "", "kept = b'x' * (min(len(os.sched_getaffinity(0)) - 1, 1) * 40 << 20)")
     memory = repo.quick("--pairing", "lockstep", iterations=3).cell(metric="peak_rss_mb")
     assert memory["pairing"] == "lockstep" and memory["value"] - memory["baseline"] == pytest.approx(40, abs=3)
 

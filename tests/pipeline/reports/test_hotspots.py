@@ -48,11 +48,11 @@ def doubled(tmp_path_factory, workdir):
     """The branch doubles g and moves f twenty lines down. A thin launcher calls them in a sibling folder."""
     repo = Repo.create(tmp_path_factory.mktemp("doubled") / "project")
     repo.workdir = workdir
-    f, g = BURN.format(name="f", seconds=0.3), BURN.format(name="g", seconds=0.3)
+    f, g = BURN.format(name="f", seconds=0.15), BURN.format(name="g", seconds=0.15)
     develop = {"perf-compare.toml": CONFIG.replace("tool.py", "bin/tool"), "bin/tool": LAUNCHER}
-    branch = HEAD + g.replace("0.3", "0.6") + "\n" * 17 + f
+    branch = HEAD + g.replace("0.15", "0.3") + "\n" * 17 + f
     repo.branch_from({**develop, "lib/package/work.py": HEAD + f + g}, {"lib/package/work.py": branch})
-    flags = ("--iterations", 5, "--scalene-iterations", 7, "--formats", "json,md,png")
+    flags = ("--iterations", 5, "--scalene-iterations", 4, "--formats", "json,md,png")
     return repo.run(*SAME_PYTHON, *flags, env={"MY_TOKEN": "hunter2hunter2"})
 
 
@@ -194,7 +194,7 @@ def test_scalene_is_not_blamed_for_the_wait_for_a_cpu(wall_s, bare, scalene_s, c
 
 def test_without_ptrace_scalene_serves_alone_and_its_line_is_doubted(repo, tmp_path):
     tool = "KNOWN = {}(range(5000))\ndef known(x):\n    return x in KNOWN\ndef label(x):\n    return x\n"
-    tool += "for x in range(5000, 25000):\n    label(known(x))\n"
+    tool += "for x in range(5000, 12000):\n    label(known(x))\n"
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool.format("set")}, {"tool.py": tool.format("list")})
     flags = [*repo.flags(), *SAME_PYTHON, "--iterations", "2", "--formats", "json,md"]
     subprocess.run([without_ptrace(tmp_path), *PROGRAM, *flags], cwd=repo.path, capture_output=True, check=True)

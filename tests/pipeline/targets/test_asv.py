@@ -54,7 +54,7 @@ def time_broken():
     assert library.SIZE == 1, "wrong size"
 """
 FILES = {"perf-compare.toml": CONFIG, "asv.conf.json": '{\n// where\n"benchmark_dir": "speed",\n}'}
-FLAGS = ("--python", sys.executable, "--formats", "json")
+FLAGS = ("--formats", "json")
 pytestmark = pytest.mark.xdist_group("asv")
 
 
@@ -89,7 +89,8 @@ def test_each_kind_of_benchmark_gives_its_own_number(suite):
 
 def test_a_slowdown_trips_the_gate_has_its_line_and_can_be_replotted(suite):
     chosen = ("--tests", "suite/core.Search.time_search(N, 'a') [1000]")
-    done = suite.run(*FLAGS, *chosen, "--iterations", 5, "--profiler", "py-spy", "--fail-on-regression")
+    rounds = ("--iterations", 5, "--scalene-iterations", 1, "--profiler", "py-spy")
+    done = suite.run(*FLAGS, *chosen, *rounds, "--fail-on-regression")
     assert done.status == 1 and done.cell("suite/core.Search.time_search(N, 'a')", "time_s")["verdict"] == "worse"
     top = done.report["hotspots"][0]
     assert (top["file"], top["line"], top["profiler"]) == (
@@ -118,7 +119,7 @@ def test_a_suite_that_cannot_run_is_refused_with_the_cause(repo, files, flags, p
 
 def test_a_branch_that_crashes_on_import_has_failed(repo):
     prepare(repo).write({"library.py": "import os\nos.kill(os.getpid(), 11)\n"})
-    done = repo.run(*FLAGS, "--iterations", 1, "--tests", "time_nap")
+    done = repo.run(*FLAGS, "--iterations", 1, "--scalene-iterations", 0, "--tests", "time_nap")
     assert done.status == 3 and "signal 11" in done.report["failures"][0]["reason"]
 
 
