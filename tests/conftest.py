@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from platformdirs import user_cache_path
 
+from tests.support import empty_environment
 from tests.support.program import Repo
 
 # At its usual pace, the garbage collector takes a quarter of the time of collecting the tests, and of a simulation.
@@ -49,6 +50,8 @@ def isolated_from_the_user(tmp_path_factory):
         for name in list(os.environ):
             if name.startswith(("PERF_", "GITHUB_")) or name in ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE"):
                 patch.delenv(name)
+        # It is made now, before a test can change the variables that uv reads.
+        empty_environment.original()
         yield
 
 

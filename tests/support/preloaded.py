@@ -1,6 +1,7 @@
 """What the process that `quick_start.py` forks has loaded. Only that process imports this module."""
 
 import gc
+import sys
 from importlib import import_module
 
 _MODULES = (
@@ -12,6 +13,8 @@ _MODULES = (
     *("plots.figures.hotspots", "plots.html.report_page", "plots.html.trace_page", "plots.html.workload_page"),
     *(f"plots.exports.{name}" for name in ("document", "summary", "junit", "tables", "text", "hotspot_command")),
     *("bs4.dammit", "filelock", "git", "jinja2", "matplotlib.style", "scipy.special", "seaborn", "uv"),
+    *("pygments.lexers.python", "pygments.lexers.shell", "pygments.lexers.c_cpp"),
+    "tomllib" if sys.version_info >= (3, 11) else "tomli",
 )
 
 gc.disable()

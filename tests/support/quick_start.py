@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.support import bytecode
+from tests.support import bytecode, empty_environment
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.support.preloaded"])
@@ -32,8 +32,8 @@ class Forked:
         self._outputs = [Path(self._folder.name, name) for name in ("stdout", "stderr")]
         for path in self._outputs:
             path.touch()
-        shared_bytecode = bytecode.of_standard_library()
-        self._process = _CONTEXT.Process(target=_become, args=(args, cwd, env, self._outputs, shared_bytecode))
+        shared = (bytecode.of_standard_library(), empty_environment.original())
+        self._process = _CONTEXT.Process(target=_become, args=(args, cwd, env, self._outputs, *shared))
         self._process.start()
 
     def __enter__(self):
@@ -92,12 +92,16 @@ def _share_bytecode(shared):
     Workdir.create = create_with_bytecode
 
 
-def _become(args, cwd, env, outputs, shared_bytecode):
+def _become(args, cwd, env, outputs, shared_bytecode, shared_environment):
     import run_perf_compare
     from pipeline.engine import tidying
+    from pipeline.measure import calibration
 
     tidying._STARTED = time.time() - 0.1
+    # A calibration takes as long as a round of most tests' programs.
+    calibration._EVERY_S = 2.0
     _share_bytecode(shared_bytecode)
+    empty_environment.use_copies_of(shared_environment)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)
