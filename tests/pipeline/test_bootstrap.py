@@ -14,7 +14,7 @@ from uv import find_uv_bin
 from tests.support import bytecode
 from tests.support.program import ROOT
 
-DEMO = ("demo", "--tests", "metrics [1000]", "--iterations", "1")
+DEMO = ("demo", "--tests", "metrics [1000]", "--iterations", "1", "--pairing", "sequential")
 
 
 @pytest.fixture

@@ -101,10 +101,11 @@ def test_a_ready_folder_is_copied_and_never_written_to(tmp_path):
 
 
 def test_bisect_runs_todays_benchmark_on_every_commit(repo):
-    repo.branch_from({**OLD, "lib.sh": "TIME=0.01"}, {"other.sh": ""})
-    culprit = repo.commit({"lib.sh": "TIME=0.2"})
-    repo.write({"bench/run.sh": ". ./lib.sh; sleep $TIME"})
-    done = perf_compare("bisect", "--test", "work", "--metric", "wall_s", *repo.flags(), *QUICK, cwd=repo.path)
+    config = CONFIG + """metrics.cost = {pattern = 'cost (?P<value>\\d+)', better = "lower"}\n"""
+    repo.branch_from({"perf-compare.toml": config, "lib.sh": "COST=1000"}, {"other.sh": ""})
+    culprit = repo.commit({"lib.sh": "COST=2000"})
+    repo.write({"bench/run.sh": ". ./lib.sh; echo cost $COST"})
+    done = perf_compare("bisect", "--test", "work", "--metric", "cost", *repo.flags(), *QUICK, cwd=repo.path)
     assert done.status == 0, done.stderr
     assert culprit in json.dumps(json.loads((repo.outdir / "bisect.json").read_text())["commit"])
 

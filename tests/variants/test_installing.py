@@ -21,18 +21,20 @@ PyMODINIT_FUNC PyInit_fast(void) {
 }
 """
 WITH_FALLBACK = "try:\n    from .fast import WORD\nexcept ImportError:\n    WORD = 'fallback'\n"
+SETUPTOOLS = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+# It cannot compile extensions, but it starts several times as fast.
+FLIT = '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n'
 
 
-def pyproject(name="pkg", dependencies=(), more="", version="1"):
-    backend = '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
-    return f'{backend}[project]\nname = "{name}"\nversion = "{version}"\ndependencies = {list(dependencies)}\n{more}'
+def pyproject(name="pkg", dependencies=(), more="", version="1", backend=FLIT):
+    return f'{backend}[project]\nname = "{name}"\nversion = "{version}"\ndescription = ""\ndependencies = {list(dependencies)}\n{more}'
 
 
 def with_extension(repo, new, *, folder="src/", config=INSTALLED, optional=False):
     extension = f"Extension('pkg.fast', ['{folder}pkg/fast.c'], optional={optional})"
     layout = f"packages=['pkg'], package_dir={{'': '{folder or '.'}'}}"
     setup = f"from setuptools import *\nsetup({layout}, ext_modules=[{extension}])"
-    files = {"perf-compare.toml": config, "pyproject.toml": pyproject(), "setup.py": setup}
+    files = {"perf-compare.toml": config, "pyproject.toml": pyproject(backend=SETUPTOOLS), "setup.py": setup}
     files |= {f"{folder}pkg/__init__.py": WITH_FALLBACK, "tool.py": "import pkg\nprint(pkg.WORD)"}
     repo.branch_from({**files, f"{folder}pkg/fast.c": EXTENSION % 1}, {f"{folder}pkg/fast.c": EXTENSION % new})
 

@@ -23,6 +23,8 @@ def burn(seconds):
         sum(range(200))
 """
 AUTO = CONFIG.replace("[target]\n", '[target]\npairing = "auto"\n')
+# For tests that insist on lockstep. The trial objects to output that varies, and so ends after two rounds.
+ENDS_THE_TRIAL = "print(os.getpid())\n"
 two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
 
@@ -94,8 +96,7 @@ def reason(done):
 
 @pytest.mark.parametrize("executor", ["local", pytest.param("slurm", marks=ON_SLURM)])
 def test_any_number_of_sides_run_in_lockstep_and_the_report_says_so(repo, executor):
-    # The trial soon objects to output that varies, which ends it.
-    work = "print(os.getpid()); burn(float(os.environ.get('SECONDS_OF_WORK', {})) - time.thread_time())"
+    work = ENDS_THE_TRIAL + "burn(float(os.environ.get('SECONDS_OF_WORK', {})) - time.thread_time())"
     project(repo, work.format(0.15), work.format(0.29))
     flags = ("--variant-args", "less:SECONDS_OF_WORK=0.05:", "--executor", executor, "--formats", "json,md,txt")
     done = repo.quick("--pairing", "lockstep", *flags, iterations=5)
@@ -156,7 +157,7 @@ def test_sides_that_share_anything_writable_run_sequentially(repo, tmp_path, kin
     ids=["random semaphore", "cache that is filled once"],
 )
 def test_what_no_other_side_can_disturb_does_not_count_as_shared(repo, tmp_path, script):
-    project(repo, *[script.format(path=str(tmp_path / "cache"))] * 2)
+    project(repo, *[ENDS_THE_TRIAL + script.format(path=str(tmp_path / "cache"))] * 2)
     done = repo.quick("--pairing", "lockstep")
     assert done.cell()["pairing"] == "lockstep" and "could use too" not in done.warnings
 

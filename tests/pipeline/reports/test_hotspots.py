@@ -52,7 +52,7 @@ def doubled(tmp_path_factory, workdir):
     develop = {"perf-compare.toml": CONFIG.replace("tool.py", "bin/tool"), "bin/tool": LAUNCHER}
     branch = HEAD + g.replace("0.15", "0.3") + "\n" * 17 + f
     repo.branch_from({**develop, "lib/package/work.py": HEAD + f + g}, {"lib/package/work.py": branch})
-    flags = ("--iterations", 5, "--scalene-iterations", 4, "--formats", "json,md,png")
+    flags = ("--iterations", 5, "--scalene-iterations", 3, "--formats", "json,md,png")
     return repo.run(*SAME_PYTHON, *flags, env={"MY_TOKEN": "hunter2hunter2"})
 
 

@@ -41,7 +41,7 @@ def test_a_script_runs_in_its_subfolder_with_inputs_that_git_lacks(project):
 
 
 def test_a_module_is_each_sides_own(project):
-    done = project.quick("--", "python3", "-u", "-m", "pkg", "ignored.bin")
+    done = project.quick("--pairing", "sequential", "--", "python3", "-u", "-m", "pkg", "ignored.bin")
     assert printed(done) == ("old b", "new b")
 
 
