@@ -13,8 +13,8 @@ from variants.system.process import Outcome
 TrialRound = Literal["alone", "shared", "crowded"]
 """The three kinds of round in a trial.
 
-"alone": the sides run one after the other. "shared": they run in lockstep. "crowded": they run in lockstep, and as many
-busy loops as there are sides share their CPU.
+"alone": the sides run one after the other. "shared": they run in lockstep. "crowded": they run in lockstep, and busy
+loops share their CPU.
 """
 
 

@@ -55,7 +55,7 @@ class Pairer:
         ready = self._ready["sequential" if kind == "alone" else "lockstep"]
         number = first.number + len(ready)
         order = turn_order(sorted(first.order), self._seed, first.task.case, "bare", number)
-        busy_loops = len(order) if kind == "crowded" else 0
+        busy_loops = trial.busy_loops(self._evidence) if kind == "crowded" else 0
         way = ways.watched_alone if kind == "alone" else partial(self._lockstep, crowd=busy_loops)
         ready[number] = self._run_attempt(replace(first, number=number, order=order), way)
         self._evidence.attempts(kind).append(ready[number])

@@ -57,6 +57,8 @@ _TAIL_FROM = 1.05
 _MOST_MOVED_BY_CROWDING = 0.015
 # The same limit for a time that the program reports. Such a time is only about 0.1 s, and therefore noisier.
 _MOST_REPORTED_TIME_MOVED = 0.04
+# The most busy loops for each side, however busy the machine is. Each loop makes a round with them take longer.
+_MOST_LOOPS_PER_SIDE = 4
 
 # The runs alone must rule out that lockstep hides a change as large as `_HIDDEN_CHANGE`. Their noise is taken to be at
 # least `_ORDINARY_NOISE`, that of an ordinary shared machine, since a few timings can agree by chance.
@@ -99,6 +101,15 @@ def growth(evidence: PairingEvidence, side: str) -> tuple[float, float]:
     shared_s = typical(evidence.shared, own_time_s)[side]
     factors = [shared_s / time_alone_s(attempt.outcomes[side]) for attempt in evidence.alone]
     return round(min(factors), 3), round(max(factors), 3)
+
+
+def busy_loops(evidence: PairingEvidence) -> int:
+    """Return how many busy loops it takes to halve the sides' share of their CPU.
+
+    On an idle machine that is one for each side. A busy machine has already made that share small, so it takes more.
+    """
+    elapsed_s, alone_s = (sum(typical(evidence.alone, time).values()) for time in (attrgetter("wall_s"), time_alone_s))
+    return len(evidence.footprints) * min(int(elapsed_s / alone_s), _MOST_LOOPS_PER_SIDE)
 
 
 def _unfit(evidence: PairingEvidence) -> _Finding:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from pipeline.measure.pairing import trial
 from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
 from pipeline.measure.pairing.footprint import Footprint
@@ -207,3 +208,10 @@ def test_an_earlier_choice_stands_unless_the_warm_up_now_speaks_against_it():
     assert decided(earlier=Choice("confirmed")) == (Decision(Choice("confirmed")), [])
     assert decided(earlier=Choice("contradicted"))[0].choice.cause == "contradicted"
     assert decided(earlier=Choice("confirmed"), footprints={"branch": Footprint(syncs=True)})[0].choice.cause == "disk"
+
+
+@pytest.mark.parametrize(("wall_s", "loops"), [(0.6, 2), (1, 2), (1.9, 2), (3.2, 6), (50, 8)])
+def test_a_busy_machine_takes_more_busy_loops_to_show_a_side_that_spins(wall_s, loops):
+    footprints = {"baseline": Footprint(), "branch": Footprint()}
+    alone = Attempt([], dict.fromkeys(footprints, replace(PLAIN, wall_s=wall_s)))
+    assert trial.busy_loops(PairingEvidence(PairingRequest("auto"), ROOMY, footprints, alone=[alone])) == loops
