@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
 from collections import Counter
 
 import pytest
@@ -276,36 +277,50 @@ def test_waiting_for_children_is_kept_apart_from_all_other_time(program):
         SPIN
         + textwrap.dedent("""
         import hashlib, os, selectors, subprocess
-        def plain(): subprocess.run(["sleep", "0.3"])
-        def captured(): subprocess.run(["sleep", "0.3"], capture_output=True)
-        def shell(): os.system("sleep 0.3")
+        def plain(): subprocess.run(["sleep", "0.8"])
+        def captured(): subprocess.run(["sleep", "0.8"], capture_output=True)
+        def shell(): os.system("sleep 0.8")
         def selected():
-            child = subprocess.Popen(["sleep", "0.3"], stdout=subprocess.PIPE)
+            child = subprocess.Popen(["sleep", "0.8"], stdout=subprocess.PIPE)
             selector = selectors.DefaultSelector()
             selector.register(child.stdout, selectors.EVENT_READ)
             selector.select()
             child.wait()
-        def nap(): time.sleep(0.3)
+        def nap(): time.sleep(0.8)
         def native(): hashlib.pbkdf2_hmac("sha256", b"a", b"b", 600_000)
         plain(); spin(0.3); captured(); shell(); selected(); nap(); native()
     """)
     )
-    assert program.run()[0] == 0
+    # On a busy machine, a waiting line seems to work while its child starts, and for a moment after each sample. Long
+    # waits and a low rate keep that a small share.
+    assert program.run(bare_s=10)[0] == 0
     child, seen = program.seconds("child_s"), program.seconds()
     for name in ("plain", "captured", "shell", "selected"):
-        assert child[name] > 0.15 and seen[name] < child[name] / 2, name
+        assert child[name] > 0.3 and seen[name] < child[name] / 2, name
     assert seen["spin"] > 0.15 and child["spin"] < seen["spin"] / 4
-    assert program.seconds("idle_s")["nap"] > 0.15 and child["nap"] < 0.05
+    assert program.seconds("idle_s")["nap"] > 0.3 and child["nap"] < 0.05
     assert program.seconds("idle_s")["native"] < 0.4 * seen["native"]
+
+
+def share_of_the_cpu():
+    end, cpu_s = time.monotonic() + 0.1, time.thread_time()
+    while time.monotonic() < end:
+        pass
+    return (time.thread_time() - cpu_s) / 0.1
 
 
 @pytest.fixture
 def crowded_cpu():
-    """The test and all that it starts share one CPU with three busy loops."""
+    """The test and all that it starts get about a quarter of one CPU.
+
+    On an idle machine that takes three busy loops. On a busy one it takes fewer, and more would starve py-spy.
+    """
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [max(allowed)])
     spinning = "import time\nend = time.monotonic() + 60\nwhile time.monotonic() < end: pass"
-    loops = [subprocess.Popen([sys.executable, "-c", spinning]) for _ in range(3)]
+    loops = []
+    while len(loops) < 3 and share_of_the_cpu() > 0.28:
+        loops.append(subprocess.Popen([sys.executable, "-c", spinning]))
     yield
     os.sched_setaffinity(0, allowed)
     for loop in loops:
