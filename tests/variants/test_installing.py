@@ -27,7 +27,8 @@ FLIT = '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.bui
 
 
 def pyproject(name="pkg", dependencies=(), more="", version="1", backend=FLIT):
-    return f'{backend}[project]\nname = "{name}"\nversion = "{version}"\ndescription = ""\ndependencies = {list(dependencies)}\n{more}'
+    project = f'[project]\nname = "{name}"\nversion = "{version}"\ndescription = ""\n'
+    return f"{backend}{project}dependencies = {list(dependencies)}\n{more}"
 
 
 def with_extension(repo, new, *, folder="src/", config=INSTALLED, optional=False):

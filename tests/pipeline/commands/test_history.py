@@ -52,7 +52,7 @@ def test_a_step_is_confirmed_explained_drawn_and_linked(repo):
     start = repo.commit({"perf-compare.toml": CONFIG, "tool.py": sleeper(0.1)})
     guilty = repo.commit({"tool.py": sleeper(0.6, "print(1)")}, "Wait <b>longer</b> | $x$ \x1b[2J (#12)")
     repo.git("remote", "add", "origin", "https://user:hunter2hunter2@github.com/example/tool.git")
-    rounds = ("--scalene-iterations", 3, "--profiler", "py-spy", "--threshold", 60)
+    rounds = ("--scalene-iterations", 5, "--profiler", "py-spy", "--threshold", 60)
     done, found = history(
         repo, f"{start}..HEAD", *rounds, "--fail-on", "worse", flags=("--formats", "json,md,png,html")
     )

@@ -48,11 +48,11 @@ def doubled(tmp_path_factory, workdir):
     """The branch doubles g and moves f twenty lines down. A thin launcher calls them in a sibling folder."""
     repo = Repo.create(tmp_path_factory.mktemp("doubled") / "project")
     repo.workdir = workdir
-    f, g = BURN.format(name="f", seconds=0.15), BURN.format(name="g", seconds=0.15)
+    f, g = BURN.format(name="f", seconds=0.3), BURN.format(name="g", seconds=0.3)
     develop = {"perf-compare.toml": CONFIG.replace("tool.py", "bin/tool"), "bin/tool": LAUNCHER}
-    branch = HEAD + g.replace("0.15", "0.3") + "\n" * 17 + f
+    branch = HEAD + g.replace("0.3", "0.6") + "\n" * 17 + f
     repo.branch_from({**develop, "lib/package/work.py": HEAD + f + g}, {"lib/package/work.py": branch})
-    flags = ("--iterations", 5, "--scalene-iterations", 3, "--formats", "json,md,png")
+    flags = ("--iterations", 5, "--scalene-iterations", 7, "--formats", "json,md,png")
     return repo.run(*SAME_PYTHON, *flags, env={"MY_TOKEN": "hunter2hunter2"})
 
 
