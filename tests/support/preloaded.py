@@ -8,6 +8,7 @@ _MODULES = (
     *("run_perf_compare", "pipeline.reports.assemble", "tests.support.quick_start"),
     *(f"pipeline.commands.{name}.run" for name in ("main", "bisect", "compare", "history", "hotspots", "report")),
     *("pipeline.instruments.py_spy.instrument", "pipeline.instruments.scalene.instrument"),
+    *(f"pipeline.instruments.{name}.instrument" for name in ("perf", "gperftools", "pprof", "memray", "heaptrack")),
     *("pipeline.commands.view.traces", "pipeline.reports.workloads"),
     *("plots.formats", "plots.terminal.overview", "plots.terminal.ci", "plots.figures.pictures"),
     *("plots.figures.hotspots", "plots.html.report_page", "plots.html.trace_page", "plots.html.workload_page"),
