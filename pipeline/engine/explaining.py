@@ -1,7 +1,7 @@
 """Decide which instruments explain each case after its verdict, and say why where none can."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from pipeline.analysis.hotspots.faults import faults
@@ -104,20 +104,31 @@ class Explainer:
         cases: dict[tuple[str, str], list[str]] = defaultdict(list)
         for case, subject in self._subjects.items():
             if subject.case.changed - {"bytes"} and (reason := self._why_unwatched(subject, "time")):
-                cases["time", reason].append(str(case))
+                cases["No profiler can say why the time of {} changed.", reason].append(str(case))
+            elif reason := self._why_no_extension(case):
+                cases["No profiler can look into the compiled extension that {} may call.", reason].append(str(case))
             if "bytes" in subject.case.changed and (reason := self._why_unwatched(subject, "bytes")):
-                cases["memory", reason].append(str(case))
-        for (what, reason), names in cases.items():
-            yield f"No profiler can say why the {what} of {listing(names, most=3)} changed. {reason}"
+                cases["No profiler can say why the memory of {} changed.", reason].append(str(case))
+        for (sentence, reason), names in cases.items():
+            yield f"{sentence.format(listing(names, most=3))} {reason}"
 
     def _why_unwatched(self, subject: Subject, quantity: Quantity) -> str:
         case = subject.task.case
         names = [name for name in table.NAMES if table.instrument(name).profiler.quantity == quantity]
         if any((case, name) in self._granted for name in names):
             return ""
-        if obstacles := {name: reason for name, reason in self._obstacles[case].items() if name in names}:
-            return choosing.reasons(obstacles)
-        return _ONLY_WAITS if quantity == "time" and subject.case.only_waits_differ else _NO_KNOWN_CODE
+        unsuited = _ONLY_WAITS if quantity == "time" and subject.case.only_waits_differ else _NO_KNOWN_CODE
+        return self._obstacles_of(case, names) or unsuited
+
+    def _why_no_extension(self, case: Case) -> str:
+        """Say why a Python program, which was profiled, has no profile of its compiled code although one was wanted."""
+        profilers = [instrument.profiler for instrument in table.instruments()]
+        names = [profiler.name for profiler in profilers if (profiler.code, profiler.quantity) == ("compiled", "time")]
+        return "" if any((case, name) in self._granted for name in names) else self._obstacles_of(case, names)
+
+    def _obstacles_of(self, case: Case, names: Collection[Kind]) -> str:
+        obstacles = {name: reason for name, reason in self._obstacles[case].items() if name in names}
+        return choosing.reasons(obstacles) if obstacles else ""
 
 
 def _suits(name: Kind, task: Task) -> bool:

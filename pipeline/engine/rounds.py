@@ -106,8 +106,7 @@ class _Planner:
 
     def _profiled(self, cases: Iterable[Case], names: Sequence[str]) -> _Wanted:
         """Ask for all rounds under these instruments, or under the stand-ins that were prepared in their place."""
-        names = [*names, *(table.STAND_INS[name] for name in names if name in table.STAND_INS)]
-        return {(case, name): self._plan.profiled_rounds for case in cases for name in names}
+        return {(case, name): self._plan.profiled_rounds for case in cases for name in (*names, *table.ONLY_STAND_INS)}
 
     def _up_to(self, wanted: _Wanted, tasks: Sequence[Task] = ()) -> Generator[list[Round], None, bool]:
         """Yield the rounds of `wanted` that the store lacks as one batch, and reload the store once they have run.

@@ -129,6 +129,8 @@ def _ready_instruments(program: WatchedProgram, workdir: Workdir, options: Hotsp
                 f"{ready.unavailable[name]} Leave out {flag} to profile with {choosing.titles(list(others))} alone, "
                 "or give another interpreter with --python."
             )
+    if not (ready.settings or ready.unavailable):
+        raise UsageError(f"{program.root} has no compiled code to profile. Name a Python script with --entry.")
     if not ready.settings:
         raise UsageError(f"No profiler can run. {choosing.reasons(ready.unavailable)}")
     return ready

@@ -1,5 +1,6 @@
 """Find the script, module or compiled program that `hotspots` is to profile, and prepare its Python environment."""
 
+import re
 import shutil
 import sys
 from dataclasses import dataclass, replace
@@ -70,6 +71,8 @@ def find_program(
     if options.entry:
         program = _with_entry(options.entry, program, source_dir, top)
         return replace(program, is_compiled=_is_compiled(program.entry)), options.args
+    if program is None and options.args and re.fullmatch(r"python[\d.]*|.*\.py", Path(options.args[0]).name):
+        raise UsageError("Name a Python script with --entry, and give only its arguments after --.")
     if program is None and options.args and (executable := shutil.which(options.args[0])):
         return Program(top, Path(executable).absolute(), is_compiled=True), options.args[1:]
     if program is None and options.args and "/" in options.args[0]:

@@ -2,12 +2,14 @@
 
 import csv
 import os
+import re
 import shutil
 import sys
 
 import pytest
 
 from pipeline.measure.schedule import first_cpu
+from tests.support.compiled import needs
 from tests.support.program import CONFIG, QUICK, is_running, perf_compare, sleeper
 
 
@@ -32,6 +34,14 @@ def test_the_demo_finds_its_slowdown_and_its_speed_up_and_writes_every_output(tm
         *("per_test/ranking.txt", "samples.csv", "hotspots.md", "summary.md", "report.html", "junit.xml"),
     ):
         assert (out / name).stat().st_size > 100, name
+
+
+@needs("gperftools")
+def test_the_demo_names_a_cause_in_memory_and_one_in_c(tmp_path):
+    flags = ("--tests", "export", "--tests", "histogram", "--iterations", 3, "--scalene-iterations", 1)
+    done = perf_compare("demo", *flags, "--pairing", "sequential", "--formats", "json", cwd=tmp_path)
+    assert "counters/export.py:12 in checksum" in done.stdout, done.stdout + done.stderr
+    assert re.search(r"histogram\.c:\d+ in ", done.stdout)
 
 
 def test_report_redraws_from_the_output_folder_alone(repo, tmp_path):

@@ -178,6 +178,7 @@ def test_a_profile_that_outgrows_the_limit_gives_its_disk_space_back_while_it_ru
 
 
 @needs("heaptrack")
-def test_heaptrack_follows_a_script_and_counts_only_what_is_held_at_the_peak(project, tmp_path):
-    run, _ = recorded("heaptrack", project, tmp_path, "sh", "-c", '"$0" child; true', project / "program")
+@pytest.mark.parametrize("script", ['"$0" child; true', 'for i in {1..2000}; do x=$i; done; exec "$0" child'])
+def test_heaptrack_follows_a_script_and_counts_only_what_is_held_at_the_peak(script, project, tmp_path):
+    run, _ = recorded("heaptrack", project, tmp_path, "bash", "-c", script, project / "program")
     assert by_place(observed("heaptrack", run)) == {("main.cpp", "hold", 18): 8.0}

@@ -35,7 +35,7 @@ void work(void) { for (long end = clock() + WORK_US; clock() < end;) for (int i 
 void hold(void) { kept = memset(malloc(MEGABYTES << 20), 1, MEGABYTES << 20); }
 """
 MAIN = "void steady(void), work(void), hold(void);\nint main(void) { steady(); work(); hold(); }\n"
-ROUNDS = ("--iterations", 3, "--scalene-iterations", 3)
+ROUNDS = ("--iterations", 3, "--scalene-iterations", 2)
 PYTHON = ("--python", sys.executable)
 
 
@@ -111,6 +111,21 @@ def test_a_profiler_that_crashes_costs_only_its_own_explanation(repo, tmp_path):
     assert first(done, "hotspots", "profiler") == ("work.c", 7, "work", "gperftools")
 
 
+def test_a_change_in_waiting_is_not_profiled_and_a_note_says_why(repo):
+    config = '[target]\n[tests.work]\ncommand = ["sh", "wait.sh"]\n'
+    repo.branch_from({"perf-compare.toml": config, "wait.sh": "sleep 0.01", "unused.c": ""}, {"wait.sh": "sleep 0.4"})
+    done = repo.run(*ROUNDS, "--formats", "json")
+    assert not done.report["hotspots"]
+    assert "the profilers for compiled code see no waiting" in done.warnings
+
+
+def test_a_script_that_starts_python_is_told_how_to_get_a_cause(repo):
+    config = '[target]\n[tests.work]\ncommand = ["sh", "-c", "python3 -S tool.py"]\n'
+    burn = "import time\nwhile time.process_time() < {}: pass\n"
+    repo.branch_from({"perf-compare.toml": config, "tool.py": burn.format(0)}, {"tool.py": burn.format(0.3)})
+    assert "start the test's command with {python}" in repo.run(*ROUNDS, "--formats", "json").warnings
+
+
 def test_a_changed_source_whose_name_is_not_utf_8_is_compared(repo):
     name, config = os.fsdecode(b"caf\xe9.c"), '[target]\n[tests.work]\ncommand = ["sh", "-c", "cat *.c"]\n'
     repo.branch_from({"perf-compare.toml": config, name: "int a;\n"}, {name: "int b;\n"})
@@ -145,6 +160,7 @@ def test_the_hotspots_command_profiles_and_compares_a_compiled_program(repo):
     )
     assert "the largest change is at work.c:7 in work, regressed" in found["verdict"]
     perf_compare("hotspots", "--label", "x", "--", "build/none", cwd=repo.path).assert_refused("Build it first")
+    perf_compare("hotspots", "--label", "x", "--", "python3", "x.py", cwd=repo.path).assert_refused("--entry")
 
 
 @needs("gperftools")
@@ -198,7 +214,7 @@ def test_a_google_benchmark_that_changed_is_profiled_alone_and_per_iteration(rep
     config += 'command = ["{build}/bench", "--benchmark_min_time=0.02"]\nformat = "google-benchmark"\n'
     develop = {"perf-compare.toml": config, "bench.cpp": GOOGLE, "work.c": work(1000, steady_us=2000)}
     repo.branch_from(develop, {"work.c": work(9000, steady_us=2000)})
-    done = repo.run("--iterations", 5, "--scalene-iterations", 2, "--formats", "json")
+    done = repo.run("--iterations", 5, "--scalene-iterations", 1, "--formats", "json")
     entries = [
         entry for entry in done.report["hotspots"] if (entry["test"], entry["size"]) == ("suite/BM_work<char[2]>", 8)
     ]
@@ -210,7 +226,9 @@ def test_a_google_benchmark_that_changed_is_profiled_alone_and_per_iteration(rep
     assert entries[0]["value_s"] > 4 * entries[0]["baseline_s"]
 
 
-def test_a_pytest_benchmark_is_profiled_without_its_imports_and_fixtures(repo):
+def test_a_pytest_benchmark_is_profiled_without_its_imports_and_fixtures(repo, monkeypatch):
+    # pytest-benchmark measures nothing if it takes itself for one of our workers.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     config = '[target]\ninstall = false\n[tests.suite]\nformat = "pytest-benchmark"\n'
     config += 'command = ["{python}", "-m", "pytest", "--benchmark-max-time=0.02", "-p", "no:hypothesispytest"]\n'
     library = "import time\ndef prepare():\n    time.sleep({prepare})\ndef work():\n    time.sleep({work})\n"

@@ -120,7 +120,7 @@ def test_a_tenfold_slowdown_under_google_benchmark_trips_the_gate(repo):
         "work.h": "#define FACTOR 1\n",
     }
     repo.branch_from(files, {"work.h": "#define FACTOR 10\n"})
-    done = repo.run("--iterations", "auto", "--formats", "json", "--fail-on-regression")
+    done = repo.quick("--fail-on-regression", iterations="auto")
     assert done.status == 1, done.stdout + done.stderr
     assert [done.cell("suite/BM_count", "time_ns", size=size)["verdict"] for size in (1000, 8000)] == ["worse"] * 2
     assert {r["metric"] for r in done.report["results"]} == {"time_ns", "cpu_ns"}
