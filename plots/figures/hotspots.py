@@ -16,6 +16,7 @@ _FEWEST_ROWS = 6
 _SLOWER, _FASTER, _SAME = "#d73027", "#1a9850", "#c4c4c4"
 _WIDTH_IN, _ROW_IN, _TOP_IN, _BOTTOM_IN = 11.0, 0.46, 0.55, 0.95
 _NOTE_IN = 0.17
+_LONGEST_PLACE = 52
 
 
 def write(report: Report, folder: Path) -> None:
@@ -81,7 +82,12 @@ def draw(explanation: Explanation, heading: str, path: Path) -> None:
 
 
 def _names(hotspot: Hotspot) -> tuple[str, str]:
-    return canvas.shortened(hotspot_words.where(hotspot.frame), 58), canvas.shortened(hotspot.source, 70)
+    frame = hotspot.frame
+    if len(hotspot_words.where(frame)) > _LONGEST_PLACE:
+        # Leave out the folders and the outer namespaces, so that the line's number stays.
+        function = "::".join(frame.function.split("::")[-2:])
+        frame = frame._replace(file=frame.file.rpartition("/")[2], function=function)
+    return canvas.shortened(hotspot_words.where(frame), _LONGEST_PLACE), canvas.shortened(hotspot.source, 70)
 
 
 def _numbers(hotspot: Hotspot, explanation: Explanation, caveats: list[str]) -> tuple[str, str]:

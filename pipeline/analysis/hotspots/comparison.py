@@ -26,14 +26,7 @@ from pipeline.analysis.hotspots.sums import (
     totals,
     waited,
 )
-from pipeline.model.hotspots import (
-    Changes,
-    Frame,
-    Hotspot,
-    Profile,
-    Split,
-    TimeKind,
-)
+from pipeline.model.hotspots import Changes, Frame, Hotspot, Profile, Split, TimeKind
 
 _TOP = 10
 """How many unchanged hotspots are listed."""

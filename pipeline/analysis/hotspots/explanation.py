@@ -9,18 +9,8 @@ from pipeline.analysis.hotspots.call_tree import call_tree
 from pipeline.analysis.hotspots.comparison import ProfileComparison
 from pipeline.analysis.hotspots.extensions import with_extension
 from pipeline.analysis.hotspots.line_noise import centre
-from pipeline.analysis.hotspots.sums import (
-    all_stacks,
-    seen,
-    split_of,
-    totals,
-    waited,
-)
-from pipeline.model.hotspots import (
-    Changes,
-    Explanation,
-    Profile,
-)
+from pipeline.analysis.hotspots.sums import all_stacks, seen, split_of, totals, waited
+from pipeline.model.hotspots import Changes, Explanation, Profile
 from pipeline.model.runs import Case
 
 

@@ -60,7 +60,7 @@ export function flameCard({ profiler, tree, baseline, variant }, params) {
     };
     const onkeydown = (event) => step(event, node, boxes);
     return tip(
-      h("button", { ...attributes, onclick: () => zoomTo(node), onkeydown }, width > 0.02 && label(node)),
+      h("button", { ...attributes, onclick: () => zoomTo(node), onkeydown }, width > 0.02 && label(node, width)),
       text,
     );
   }
@@ -121,10 +121,11 @@ function layOut(focus, side) {
   return placed;
 }
 
-/** Every file has a "<module>", so that name alone says nothing. */
-function label({ name, place }) {
+/** Every file has a "<module>", so that name alone says nothing. A narrow box has no room for namespaces. */
+function label({ name, place }, width) {
   const file = place.replace(/:\d+$/, "").split("/").slice(-2).join("/");
-  return name === "<module>" ? file : [name, h("span", {}, ` ${file}`)];
+  const shown = width < 0.3 ? name.split(/::(?!\{)/).at(-1) : name;
+  return name === "<module>" ? file : [shown, h("span", {}, ` ${file}`)];
 }
 
 function describe(node, root, side, baseline, variant) {
