@@ -25,7 +25,7 @@ _STARTER = Path(__file__).with_name("starter.c")
 _CLOCK_MONOTONIC_COARSE = 6
 _WHY_MISSED = (
     "It cannot see a program that is linked statically, clears its environment or blocks SIGPROF, "
-    "nor a process that is killed or a thread of a few milliseconds."
+    "nor a process that is killed or a thread of a few milliseconds. It also loses samples on a busy machine."
 )
 
 

@@ -16,7 +16,8 @@ from tests.support.compiled import needs
 from variants.system.cache import Workdir
 
 pytestmark = pytest.mark.xdist_group("compiled")
-# Each place burns the same CPU time, so a busy machine changes nothing.
+# Each place burns the same CPU time, so a busy machine changes nothing. It seldom asks for the time, since on a busy
+# machine each asking ends its turn before the kernel's tick, at which gperftools takes its sample.
 SOURCE = """\
 #include <algorithm>
 #include <cstdlib>
@@ -27,7 +28,7 @@ SOURCE = """\
 #include <unistd.h>
 volatile int values[20000];
 static double now() { timespec t; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t); return t.tv_sec + t.tv_nsec / 1e9; }
-#define BURN(work) for (double end = now() + 0.1; now() < end;) for (int i = 0; i < 20; i++) { work; }
+#define BURN(work) for (double end = now() + 0.1; now() < end;) for (int i = 0; i < 800; i++) { work; }
 template <class T> struct Counter {
     [[gnu::always_inline]] static void count() { BURN(values[0] = std::count(values, values + 20000, T(1))) }
 };
@@ -96,7 +97,7 @@ def test_threads_forks_children_and_inlined_templates_each_get_their_own_line(na
     places = dict(by_place(profile).most_common(4))
     functions = {"Counter::count": 12, "in_thread": 14, "in_fork": 15, "in_child": 16}
     assert set(places) == {("main.cpp", function, line) for function, line in functions.items()}
-    assert all(0.05 < seconds < 0.3 for seconds in places.values()), places
+    assert all(0.04 < seconds < 0.3 for seconds in places.values()), places
     largest = max((stack for stack in profile.stacks if stack.frames[-1].line == 12), key=lambda stack: stack.seen_s)
     assert ([frame.line for frame in largest.frames], largest.called) == ([24, 12], "std::count")
 

@@ -30,8 +30,8 @@ WORK = """\
 #include <time.h>
 volatile long sum;
 void *volatile kept;
-void steady(void) { for (long end = clock() + STEADY_US; clock() < end;) for (int i = 0; i < 20000; i++) sum++; }
-void work(void) { for (long end = clock() + WORK_US; clock() < end;) for (int i = 0; i < 20000; i++) sum--; }
+void steady(void) { for (long end = clock() + STEADY_US; clock() < end;) for (int i = 0; i < STEADY_US * 99; i++) sum++; }
+void work(void) { for (long end = clock() + WORK_US; clock() < end;) for (int i = 0; i < WORK_US * 99; i++) sum--; }
 void hold(void) { kept = memset(malloc(MEGABYTES << 20), 1, MEGABYTES << 20); }
 """
 MAIN = "void steady(void), work(void), hold(void);\nint main(void) { steady(); work(); hold(); }\n"
