@@ -30,7 +30,7 @@ WORK = """\
 #include <time.h>
 volatile long sum;
 void *volatile kept;
-void steady(void) { for (long end = clock() + STEADY_US; clock() < end;) for (int i = 0; i < STEADY_US * 99; i++) sum++; }
+void steady(void) { for (long end = clock() + STEADY_US; clock() < end;) for (int i = STEADY_US * 99; i--;) sum++; }
 void work(void) { for (long end = clock() + WORK_US; clock() < end;) for (int i = 0; i < WORK_US * 99; i++) sum--; }
 void hold(void) { kept = memset(malloc(MEGABYTES << 20), 1, MEGABYTES << 20); }
 """
