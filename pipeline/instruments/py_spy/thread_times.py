@@ -170,7 +170,7 @@ class _TimeAccounting:
             pid: sum(count for location, count in group.work.items() if location.frames)
             for pid, group in self._others.items()
         }
-        covered = _take(idle, list(filter(self._is_for_others, idle)), sum(worked.values()))
+        covered = _take(idle, list(filter(self._is_for_others, idle)), sum(worked.values()) * self._lost_work_factor())
         rest = [place for place in idle if not self._says_that_it_waits(place)]
         # Beside another thread, a line that works waits for the interpreter's lock. Beside a child, it reads a pipe.
         beside_threads = [place for place in rest if self._main.work[place]]
@@ -178,6 +178,20 @@ class _TimeAccounting:
         for places, amount in ((beside_threads, worked.get(script_pid, 0.0)), (rest, busiest_child)):
             if amount - covered > _SIGMAS * math.sqrt(covered):
                 _take(idle, places, amount - covered)
+
+    def _lost_work_factor(self) -> float:
+        """Return how many times as long the other threads and processes were awake as their samples of work say.
+
+        On a busy machine py-spy loses many of those samples, and the main thread would seem to wait for nothing. The
+        factor is limited by how crowded the CPU was, so on a quiet machine the wait for an unseen child stays whole.
+        """
+        counted = self._counted
+        sampled_s = counted.interval_s * sum(sum(group.work.values()) for group in self._others.values())
+        main_asleep_s = counted.asleep_s.get(Threads(counted.pid, True))
+        if not (sampled_s and counted.cpu_s) or main_asleep_s is None:
+            return 1.0
+        others_awake_s = counted.awake_s - max(self._run * counted.interval_s - main_asleep_s, 0.0)
+        return max(min(others_awake_s / sampled_s, counted.awake_s / counted.cpu_s), 1.0)
 
     def _waits_elsewhere(self) -> _Amounts:
         """Move the main thread's waiting for other threads or processes to the lines at which those were waiting.

@@ -80,3 +80,14 @@ def test_a_line_that_both_works_and_waits_keeps_its_waiting(others, slowed_by):
     script = {MAIN: [("download()", 1, 2), *others]}
     rounds = [seconds(script, seed, slowed_by, field="idle_s")["download()"] for seed in range(9)]
     assert np.median(rounds) == pytest.approx(2, rel=0.25)
+
+
+@pytest.mark.parametrize(("awake_s", "waited_s"), [(4.0, 0.0), (1.0, 3.0)])
+def test_samples_that_a_busy_machine_loses_of_a_child_do_not_become_waiting_for_it(awake_s, waited_s):
+    """The main thread waits for 4 s. The child has samples for 1 s of work, and was awake for 1 s or 4 s."""
+    join, crunch = (Location((Frame("a.py", "f", line),)) for line in (0, 1))
+    working = {MAIN: Counter(), CHILD: Counter({crunch: 200})}
+    everything = {**working, MAIN: Counter({join: 800})}
+    counted = RawCounts(everything, working, 1, 0.005, 1.0, 4.0, awake_s, {MAIN: 4.0})
+    stacks = times_of(counted, lambda frame: ("child.join()", "crunch()")[frame.line]).stacks
+    assert sum(stack.idle_s + stack.child_s for stack in stacks) == pytest.approx(waited_s)
