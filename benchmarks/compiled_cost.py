@@ -2,13 +2,14 @@
 
     python -m benchmarks.compiled_cost
 
-The program is the demo's histogram, repeated until it takes 2 s and 60 s. For the second figure, `hotspots --label`
+The program is the demo's histogram, repeated until it takes 0.5 s, 2 s and 60 s. For the last, `hotspots --label`
 profiles it and writes its report, and the program's own time is subtracted.
 """
 
 import subprocess
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -42,12 +43,12 @@ def main() -> None:
             return (str(folder / "program"), str(max(round(seconds / once_s), 1)), str(folder / "seconds"))
 
         once_s = min(timed(*command(1, 1), cwd=folder) for _ in range(3))
-        for profiler in _PROFILERS:
+        for profiler, seconds in product(_PROFILERS, (0.5, 2)):
             instrument = table.instrument(profiler)
-            settings = instrument.prepare(WatchedProgram(folder, None), Workdir(folder / "work"), ())
-            run = ProfiledRun(command(2, once_s), folder, settings, folder / "result", bare_cpu_s=2)
+            settings = instrument.prepare(WatchedProgram(folder, None), Workdir(folder / "starters"), ())
+            run = ProfiledRun(command(seconds, once_s), folder, settings, folder / "result", bare_cpu_s=seconds)
             ratios = [timed(*instrument.argv(run), cwd=folder) / timed(*run.argv, cwd=folder) for _ in range(_ROUNDS)]
-            print(f"{profiler}: a run of 2 s takes {median(ratios):.2f} times as long", flush=True)
+            print(f"{profiler}: a run of {seconds} s takes {median(ratios):.2f} times as long", flush=True)
         for profiler in _PROFILERS:
             began = time.monotonic()
             flags = ("--label", profiler, "--profiler", profiler, "--workdir", folder / "work")
