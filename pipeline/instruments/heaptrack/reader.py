@@ -99,7 +99,7 @@ class _CallStacks:
         elif line[0] == _FILE:
             self._load(*_path_and_numbers(line))
         elif line[0] == _VERSION and int(line.split()[2], 16) < _FORMAT:
-            raise ValueError("the format is that of a heaptrack before 1.3")
+            raise ValueError("the format is that of an older heaptrack")
 
     def _load(self, path: str, numbers: list[int]) -> None:
         if path == "-":
