@@ -1,4 +1,4 @@
-"""Profiles, and what they say about where the time and the memory go. All times are seconds under the profiler."""
+"""Profiles, and what they say about where the time goes. All times are seconds under the profiler."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -370,44 +370,6 @@ class Explanation:
             sum(part.change_s or 0 for part in parts if part.changed) for parts in (self.hotspots, self.functions)
         )
         return max(map(abs, found_s)) >= abs(self.elapsed_s - (self.baseline_elapsed_s or 0)) / 2
-
-
-@dataclass(frozen=True)
-class MemoryHotspot:
-    """A line that holds more memory at the peak than in the baseline, or less. Its libraries' memory counts too."""
-
-    frame: Frame
-    """The line's place in the variant, or in the baseline if it is gone."""
-    baseline_mb: float
-    value_mb: float
-    source: str
-    context: tuple[SourceLine, ...]
-    touched: bool
-    called: str = ""
-    """The library's function that allocated most of the difference, if the line did not do so itself."""
-    through: Frame | None = None
-    """For an unedited line, the caller through which most of the change came."""
-    through_touched: bool = False
-    suspect: Suspect | None = None
-    caveat: str = ""
-    """Why this may not be the line that changed the peak, as a phrase."""
-
-    @property
-    def change_mb(self) -> float:
-        return self.value_mb - self.baseline_mb
-
-
-@dataclass(frozen=True)
-class MemoryExplanation:
-    """How the memory that one variant holds at the peak of one case differs from the baseline's."""
-
-    case: Case
-    variant: str
-    baseline: str
-    profiler: Profiler
-    rounds: int
-    hotspots: tuple[MemoryHotspot, ...]
-    """The lines that changed, the likeliest cause first."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from pipeline.model.changed_code import Coverage
 from pipeline.model.gate import Condition
-from pipeline.model.hotspots import Explanation, MemoryExplanation
+from pipeline.model.hotspots import Explanation
+from pipeline.model.memory import MemoryExplanation
 from pipeline.model.metrics import Metric
 from pipeline.model.pairing import Cause, Pairing
 from pipeline.model.runs import Case, Experiment, Size, TestInfo

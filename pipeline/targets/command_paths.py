@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pipeline.targets.config import FILE_NAME
 from pipeline.targets.harness import users_files
-from variants.build.file_kinds import is_runnable, is_source
+from variants.build.file_kinds import is_elf, is_runnable, is_source
 from variants.build.harness import Harness, freeze, is_within, names_under
 from variants.git import listing
 from variants.git.repository import Repository
@@ -168,7 +168,7 @@ class CommandPaths:
             return
         names = list(names_under(self.root, name))
         code = [file for file in names if is_program or is_source(file) or is_runnable(str(self.root / file))]
-        is_built = any(_BUILT.search(file) or start_of(self.root / file, 4) == b"\x7fELF" for file in names)
+        is_built = any(_BUILT.search(file) or is_elf(self.root / file) for file in names)
         if is_built or (code and not listing.visible(repository, name)):
             # A plain word may just be the name of what the command builds, as in `make bench`.
             if is_program or "/" in word or "." in word:

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot, MemoryExplanation, MemoryHotspot
+from pipeline.model.hotspots import CallNode, Explanation, Frame, Hotspot
+from pipeline.model.memory import MemoryExplanation, MemoryHotspot
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Failure, Overall, Report, Result, Series
 from plots.wording import amounts, changed_code, hotspot_words, measuring, memory_words, notes, story, words

@@ -3,7 +3,8 @@
 import re
 from typing import Literal, NamedTuple
 
-from pipeline.model.hotspots import Explanation, Frame, Hotspot, LibraryCall, MemoryHotspot
+from pipeline.model.hotspots import Explanation, Frame, Hotspot, LibraryCall
+from pipeline.model.memory import MemoryHotspot
 from pipeline.model.names import plural
 from pipeline.model.runs import Case
 

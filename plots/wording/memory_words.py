@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pipeline.model.hotspots import MemoryExplanation, MemoryHotspot
+from pipeline.model.memory import MemoryExplanation, MemoryHotspot
 from plots.wording import hotspot_words
 from plots.wording.hotspot_report import Code, Paragraph, Piece, TablePiece
 from plots.wording.hotspot_words import Cause

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 from variants.system.files import start_of
 
@@ -17,6 +18,11 @@ COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".rs", ".
 
 def is_source(path: str) -> bool:
     return bool(_CODE_SUFFIX.search(path))
+
+
+def is_elf(path: str | Path) -> bool:
+    """Whether the file is a compiled program, library or object file."""
+    return start_of(path, 4) == b"\x7fELF"
 
 
 def is_runnable(path: str) -> bool:

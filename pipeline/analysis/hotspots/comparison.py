@@ -12,7 +12,7 @@ from pipeline.analysis.hotspots.best_profiles import Profiles, gap_of
 from pipeline.analysis.hotspots.doubts import Circumstances, caveat
 from pipeline.analysis.hotspots.library import library_calls
 from pipeline.analysis.hotspots.line_noise import SamplingNoise, centre, run_variance, speed_ratio
-from pipeline.analysis.hotspots.matching import MatchedLines, source_lines
+from pipeline.analysis.hotspots.matching import MOST_OF_THE_CHANGE, MatchedLines, source_lines
 from pipeline.analysis.hotspots.shifts import Shifts
 from pipeline.analysis.hotspots.sums import (
     Cost,
@@ -36,7 +36,6 @@ _LEAST_SHARE = 0.005
 # A line's kind of time (Python, native or system) is known only if the profiler that tells these apart found at least
 # this share of the line's time on the same line.
 _LEAST_SHARE_SPLIT = 0.4
-_MOST_OF_THE_CHANGE = 0.6
 _KINDS: tuple[TimeKind, ...] = ("python", "native", "system")
 
 
@@ -130,7 +129,7 @@ class ProfileComparison:
         before, after = (self._below_edited_lines(side, depth) for side in (self.before, self.after))
         for key in sorted(depth, key=lambda key: (-depth[key], key)):
             judged = self.noise.judge(totals(before[key], seen), totals(after[key], seen))
-            if whole_s and judged.status != "same" and judged.change_s / whole_s > _MOST_OF_THE_CHANGE:
+            if whole_s and judged.status != "same" and judged.change_s / whole_s > MOST_OF_THE_CHANGE:
                 call = self._placed(key, self._measured(key, before[key], after[key], seen))
                 how = Circumstances(self._inexact, None, False, "", False, self._unseen_share, has_gap=bool(self.gap))
                 return replace(call, caveat=caveat(call, how, self._matched.edits))

@@ -13,7 +13,7 @@ from pipeline.analysis.hotspots.suspects import suspect_of
 from pipeline.model.hotspots import CONTEXT_LINES, Changes, Frame, Profile, SourceLine, Suspect
 
 # A caller passed a change on if more than this share of the change came through it.
-_MOST_OF_THE_CHANGE = 0.6
+MOST_OF_THE_CHANGE = 0.6
 
 
 class ShownLine(NamedTuple):
@@ -90,7 +90,7 @@ class MatchedLines:
                     flows[caller][column] += cost(stack) / len(rounds)
                     distance[caller] = min(steps, distance.get(caller, steps))
         whole = sum(flows.pop(key))
-        carriers = [caller for caller, (old, new) in flows.items() if (new - old) / change > _MOST_OF_THE_CHANGE]
+        carriers = [caller for caller, (old, new) in flows.items() if (new - old) / change > MOST_OF_THE_CHANGE]
         carriers.sort(key=distance.__getitem__)
         suspect = suspect_of(key, carriers, self._source, self.edits)
         touched = [caller for caller in carriers if self.is_touched(caller)]

@@ -11,7 +11,8 @@ from statistics import median
 
 from pipeline.analysis.hotspots.matching import MatchedLines
 from pipeline.analysis.hotspots.sums import Rounds, grouped, held, totals
-from pipeline.model.hotspots import Changes, Frame, MemoryExplanation, MemoryHotspot, Profile
+from pipeline.model.hotspots import Changes, Frame, Profile
+from pipeline.model.memory import MemoryExplanation, MemoryHotspot
 from pipeline.model.runs import Case
 
 _MOST_LINES = 10

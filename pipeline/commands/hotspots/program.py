@@ -19,10 +19,10 @@ from pipeline.targets.target import ProjectLocation, Target, entry_in
 from variants.build.builder import Builder
 from variants.build.builds import Build, Recipe
 from variants.build.environments import ready_environment
+from variants.build.file_kinds import is_elf
 from variants.git.repository import Repository
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
-from variants.system.files import start_of
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def find_program(
     program = program or rocprof_compute_at(start, top)
     if options.entry:
         program = _with_entry(options.entry, program, source_dir, top)
-        return replace(program, is_compiled=_is_compiled(program.entry)), options.args
+        return replace(program, is_compiled=program.entry is not None and is_elf(program.entry)), options.args
     if program is None and options.args and re.fullmatch(r"python[\d.]*|.*\.py", Path(options.args[0]).name):
         raise UsageError("Name a Python script with --entry, and give only its arguments after --.")
     if program is None and options.args and (executable := shutil.which(options.args[0])):
@@ -87,10 +87,6 @@ def find_program(
     if program.entry and not program.entry.is_file():
         raise UsageError(f"{file}: there is no {program.entry}. Correct entry, or name the script with --entry.")
     return program, options.args
-
-
-def _is_compiled(file: Path | None) -> bool:
-    return file is not None and start_of(file, 4) == b"\x7fELF"
 
 
 def _configured(file: Path, root: Path) -> Program | None:

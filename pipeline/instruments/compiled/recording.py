@@ -11,8 +11,8 @@ from pipeline.instruments.compiled.stacks import Chain, ProjectCode
 from pipeline.instruments.protocol import CaseSoFar, NoProfileError, Observation, ProfiledRun, WatchedProgram
 from pipeline.model.hotspots import Profile
 from pipeline.model.profilers import Profiler
-from variants.build.file_kinds import COMPILED
-from variants.system.files import source_files, start_of
+from variants.build.file_kinds import COMPILED, is_elf
+from variants.system.files import source_files
 
 # More samples than this add little beside the noise between runs, and take long to read.
 _SAMPLES_OF_A_RUN = 1500
@@ -34,7 +34,7 @@ def suits(program: WatchedProgram) -> bool:
             if program.python:
                 if ".so" in path.suffixes:
                     return True
-            elif path.name.endswith(COMPILED) or (os.access(path, os.X_OK) and start_of(path, 4) == b"\x7fELF"):
+            elif path.name.endswith(COMPILED) or (os.access(path, os.X_OK) and is_elf(path)):
                 return True
     return False
 
@@ -72,13 +72,11 @@ def observation(
     gap = f"{profiler.title} missed part of the CPU time. {why_missed}" if missed > _WORTH_SAYING else ""
     if missed > _TOO_MUCH:
         raise NoProfileError(f"{profiler.title} missed nearly all of the CPU time. {why_missed}")
-    seen = of_project(profiler, run, ProjectCode(run, clean), chains, interval_s)
+    seen = of_project(profiler, ProjectCode(run, clean), chains, interval_s)
     return replace(seen, profile=replace(seen.profile, args=tuple(map(clean, run.argv)), gap=gap))
 
 
-def of_project(
-    profiler: Profiler, run: ProfiledRun, code: ProjectCode, chains: Mapping[Chain, float], interval_s: float
-) -> Observation:
+def of_project(profiler: Profiler, code: ProjectCode, chains: Mapping[Chain, float], interval_s: float) -> Observation:
     """Make the profile of the project's lines. Its elapsed time is the CPU time that was sampled."""
     stacks = tuple(replace(stack, native_s=round(seconds, 6)) for stack, seconds in code.stacks(chains).items())
     profile = Profile(sum(chains.values()), stacks, profiler, interval_s=interval_s)

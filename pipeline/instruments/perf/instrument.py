@@ -28,11 +28,12 @@ from variants.system.text import decode_output
 
 _PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 _ALLOW = "sudo sysctl kernel.perf_event_paranoid=1"
+_SPARING_WORK = ("--no-bpf-event", "--no-buildid", "--no-buildid-cache")
 # The CPU clock needs no hardware counters. With each sample, perf copies the top of the stack, and finds the callers
-# in it afterwards, so the program needs no frame pointers. The other flags spare it work that is not needed here.
+# in it afterwards, so the program needs no frame pointers.
 _RECORD = (
     *("perf", "record", "--quiet", "--event", "cpu-clock", "--call-graph", "dwarf,16384", "--user-callchains"),
-    *("--no-bpf-event", "--no-buildid", "--no-buildid-cache"),
+    *_SPARING_WORK,
 )
 _SCRIPT = ("perf", "script", "--force", "--fields", "period,ip,dso", "--no-inline")
 _TRIAL_LIMIT_S = 60
@@ -118,8 +119,7 @@ def _package() -> str:
 def _refusal(*options: str) -> str:
     """Record a program that does nothing. Return what perf said if that failed, and otherwise an empty string."""
     with tempfile.TemporaryDirectory(prefix="perf-compare-") as folder:
-        quick = ("--no-bpf-event", "--no-buildid", "--no-buildid-cache")
-        argv = ["perf", "record", *options, *quick, "--output", f"{folder}/trial", "--", "true"]
+        argv = ["perf", "record", *options, *_SPARING_WORK, "--output", f"{folder}/trial", "--", "true"]
         try:
             done = subprocess.run(
                 argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TRIAL_LIMIT_S, check=False

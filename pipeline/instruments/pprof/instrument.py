@@ -63,7 +63,7 @@ class Pprof(Instrument):
         # The program counts as the project's own, so that its files are found even if -trimpath shortened their paths.
         chains = samples_in(decode_output(done.stdout), str(run.root / "test"))
         code = ProjectCode(run, clean, lambda function: function.rpartition("/")[2])
-        return recording.of_project(self.profiler, run, code, chains, _INTERVAL_S)
+        return recording.of_project(self.profiler, code, chains, _INTERVAL_S)
 
 
 def _program(run: ProfiledRun) -> str:
