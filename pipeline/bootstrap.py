@@ -13,7 +13,7 @@ from pathlib import Path
 CLONE = Path(__file__).resolve().parent.parent
 _NEEDED = (
     *("asv_runner", "bs4", "filelock", "git", "jinja2", "json5", "platformdirs", "pydantic", "rich"),
-    *("scipy", "seaborn", "uv"),
+    *("elftools", "msgpack", "scipy", "seaborn", "uv"),
 )
 """The modules that an interpreter must have to run perf-compare.
 

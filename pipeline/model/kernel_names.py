@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 
 _LONGEST = 56
 _DESCRIPTOR = re.compile(r"\s*(?:\[clone \.kd\]|\(\.kd\)|\.kd)$")
@@ -32,7 +33,13 @@ def shortened(text: str, longest: int) -> str:
 
 def _bare(name: str) -> str:
     """Removes the return type, the namespaces and the parameters: `void ns::add<int>(int*)` becomes `add<int>`."""
-    text = _NAMESPACE.sub("", name.removeprefix("void "))
+    return without_parameters(_NAMESPACE.sub("", name))
+
+
+@lru_cache(maxsize=1 << 15)
+def without_parameters(name: str) -> str:
+    """Removes the return type and the parameters: `void ns::add<int>(int*)` becomes `ns::add<int>`."""
+    text = name.removeprefix("void ").replace("(anonymous namespace)::", "")
     angles = brackets = start = 0
     for place, character in enumerate(text):
         if character == "(" and not (angles or brackets) and place:
@@ -44,6 +51,11 @@ def _bare(name: str) -> str:
             if character == " " and not angles:
                 start = place + 1
     return text or "(unnamed)"
+
+
+def template_of(name: str) -> str:
+    """Returns the name that all instances of a template share: `void ns::add<int>(int*)` gives `ns::add`."""
+    return without_parameters(name).partition("<")[0] or name
 
 
 def _tagged(short: str, name: str, longest: int) -> str:
