@@ -37,6 +37,8 @@ log = logging.getLogger(__name__)
 # The variables that are known to change what is built. Stored runs are not reused after one of them has changed.
 BUILD_VARIABLE = re.compile(r"CC|CXX|FC|HIPCXX|(C|CXX|CPP|LD|F|HIP|RUST)FLAGS|ROCM_PATH|CMAKE_(BUILD_TYPE|PREFIX_PATH)")
 
+_BUILD_SCRIPT = re.compile(r"(?m)(CMakeLists\.txt|[Mm]akefile|meson\.build|\.cmake|\.mk)\"?$")
+
 
 class Builder:
     """Makes the builds of one comparison.
@@ -189,7 +191,7 @@ class Builder:
             # The last build may have written into the tree.
             self._check_out(side_slot, name, revision)
         record = Record(build, checkout_key)
-        if previous and not change and run_step and self._can_update(old_commit, revision.commit):
+        if previous and not change and run_step and self._can_update(previous, old_commit, revision.commit):
             record = replace(previous, build=build)
         else:
             remove(side_slot.folder)
@@ -304,15 +306,23 @@ class Builder:
         ]
         return with_harness_key(digest(relevant), self._recipe.harness)
 
-    def _can_update(self, old: str | None, new: str) -> bool:
+    def _can_update(self, previous: Record, old: str | None, new: str) -> bool:
         """Return whether an incremental build may go from the commit `old` to `new`.
 
         It may not if a file was deleted in between, since what the build had made from that file would stay.
+        A changed build script may drop or rename a program, whose old file would stay too. That matters only for GPU
+        code, since the kernels of every file in the folder are compared.
         """
         assert self._repository is not None
-        deleted = ("diff-tree", "-r", "--name-only", "--no-renames", "--diff-filter=D", str(old), new)
+        if not self._recipe.incremental:
+            return False
         paths = self._recipe.within(self._recipe.paths)
-        return self._recipe.incremental and self._repository.try_git(*deleted, "--", *paths) == ""
+        changes = self._repository.try_git(
+            "diff-tree", "-r", "--name-status", "--no-renames", str(old), new, "--", *paths
+        )
+        if changes is None or re.search(r"(?m)^D\t", changes):
+            return False
+        return not (previous.ingredients.compiled_for_a_gpu and _BUILD_SCRIPT.search(changes))
 
     def _slot(self, slot: str) -> Slot:
         name = digest(str(self._repository and self._repository.common_dir), self._recipe.homes, slot)

@@ -46,6 +46,10 @@ class Ingredients:
     gap: str = ""
     """Why the ingredients are not all known. It is empty if they are."""
 
+    @property
+    def compiled_for_a_gpu(self) -> bool:
+        return any("/clang-offload-" in path or "/clang-linker-wrapper" in path for path in self.files)
+
     @classmethod
     def of(cls, seen: Seen, known: Iterable[str | Path]) -> "Ingredients":
         """Return the ingredients that the tracer saw. Paths in the `known` folders are accounted for elsewhere."""
