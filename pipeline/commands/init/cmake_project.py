@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from pipeline.commands.init.compiled_project import cmake_settings
 from pipeline.commands.init.draft import Finding, literal
+from pipeline.commands.init.hip_project import HipCode
 from pipeline.commands.init.tree import Tree, benchmark_folder
 from variants.system.process import Launch, Supervisor, end_of, inherited_env
 
@@ -55,7 +56,7 @@ class _Build(NamedTuple):
     """Why CMake could not name the programs, so that they must be guessed."""
 
 
-def google_benchmarks(tree: Tree) -> Finding | None:
+def google_benchmarks(tree: Tree, hip: HipCode | None) -> Finding | None:
     if "CMakeLists.txt" not in tree.names:
         return None
     sources = [name for name in tree.own(rf"\.({_SOURCES})$") if _REGISTRATION.search(tree.text(name))]
@@ -63,12 +64,12 @@ def google_benchmarks(tree: Tree) -> Finding | None:
     if not any(_INCLUDE.search(tree.text(name)) for name in (*sources, *tree.own(r"\.(h|hh|hpp)$"))) or not sources:
         return None
     scripts = {name: re.sub(r"#.*", "", tree.text(name)) for name in tree.own(r"(^|/)CMakeLists\.txt$|\.cmake$")}
-    build = _ask_cmake(tree, list(_ways_to_configure(scripts, sources)), sources)
+    build = _ask_cmake(tree, list(_ways_to_configure(scripts, sources)), sources, hip)
     programs = build.programs or _guessed(scripts, sources)
     if not programs:
         return None
     settings = cmake_settings(
-        list(map(shlex.quote, build.options)), [shlex.quote(program.target) for program in programs]
+        list(map(shlex.quote, build.options)), [shlex.quote(program.target) for program in programs], hip
     )
     tests = {program.target: {"command": [program.path], "format": "google-benchmark"} for program in programs}
     # Only files that are named like benchmarks go under the `harness` key, which gives all sides the same copy. Any
@@ -101,7 +102,7 @@ def _ways_to_configure(scripts: dict[str, str], sources: Sequence[str]) -> Itera
         yield ("-S", folder, *on)
 
 
-def _ask_cmake(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[str]) -> _Build:
+def _ask_cmake(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[str], hip: HipCode | None) -> _Build:
     """Returns the first way to configure that gives benchmark programs.
 
     It configures a copy of the project, since configuring may write among the sources.
@@ -124,7 +125,7 @@ def _ask_cmake(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[st
             shutil.copy(file, copy, follow_symlinks=False)
         for number, options in enumerate(ways):
             folder = source.parent / f"build-{number}"
-            trouble = _configure(source, folder, options)
+            trouble = _configure(source, folder, options, hip)
             if not trouble and (programs := _programs(source, folder, sources)):
                 return _Build(options, programs)
             troubles.append(trouble or f"CMake builds no program from {sources[0]} with the options in build.")
@@ -134,14 +135,14 @@ def _ask_cmake(tree: Tree, ways: Sequence[tuple[str, ...]], sources: Sequence[st
     return _Build(guess, trouble=troubles[0])
 
 
-def _configure(source: Path, folder: Path, options: Sequence[str]) -> str:
+def _configure(source: Path, folder: Path, options: Sequence[str], hip: HipCode | None) -> str:
     """Runs CMake with a query for its file API. Returns what went wrong, or an empty string."""
     query = folder / ".cmake/api/v1/query/codemodel-v2"
     query.parent.mkdir(parents=True)
     query.touch()
     output = folder.with_suffix(".log")
-    argv = ["cmake", "-B", str(folder), "-DCMAKE_BUILD_TYPE=Release", *options]
-    env = inherited_env()
+    argv = ["cmake", "-B", str(folder), "-DCMAKE_BUILD_TYPE=Release", *options, *(hip.cmake_options if hip else ())]
+    env = {**inherited_env(), **(hip.variables if hip else {})}
     with Supervisor() as supervisor:
         outcome = supervisor.run(Launch(argv, cwd=source, env=env, stdout=output, stderr=output, timeout_s=TIMEOUT_S))
     if outcome.ok:

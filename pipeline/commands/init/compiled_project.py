@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from pipeline.commands.init.draft import Finding, TargetSetting, literal
+from pipeline.commands.init.hip_project import HipCode, build_without_cmake
 from pipeline.commands.init.tree import Tree
 
 # -g1 adds the lines and the inlined functions, which is all that a profile needs. It does not change the code. CMake
@@ -13,9 +14,11 @@ _WITH_LINES = 'CFLAGS="${CFLAGS-} -g1" CXXFLAGS="${CXXFLAGS-} -g1"'
 _BUILT_BY_ITS_PACKAGE = re.compile(r"(?i)cmake|scikit.build|skbuild|maturin|setuptools.rust")
 
 
-def cmake_settings(options: Sequence[str], targets: Sequence[str] = ()) -> list[TargetSetting]:
-    """Returns the keys that build a CMake project. Both arguments hold words that are quoted for a shell."""
-    configure = " ".join([_WITH_LINES, 'cmake -B "$0" -DCMAKE_BUILD_TYPE=Release', *options, '"$@"'])
+def cmake_settings(options: Sequence[str], targets: Sequence[str], hip: HipCode | None) -> list[TargetSetting]:
+    """Returns the keys that build a CMake project. The options and targets are words that are quoted for a shell."""
+    start = f'export {hip.assignments}; {_WITH_LINES} HIPFLAGS="${{HIPFLAGS-}} -g1"' if hip else _WITH_LINES
+    options = [*options, *(hip.cmake_options if hip else ())]
+    configure = " ".join([start, 'cmake -B "$0" -DCMAKE_BUILD_TYPE=Release', *options, '"$@"'])
     build = " ".join(['cmake --build "$0" -j "$(nproc)"', *(["--target", *targets] if targets else [])])
     comment = (
         '"$0" is a side\'s build folder, and "$@" is what --cmake-args gives. -g1 adds lines, and changes no code.'
@@ -26,15 +29,16 @@ def cmake_settings(options: Sequence[str], targets: Sequence[str] = ()) -> list[
     ]
 
 
-def compiled_project(tree: Tree) -> Finding | None:
+def compiled_project(tree: Tree, hip: HipCode | None) -> Finding | None:
     """Returns the build of a project without Google Benchmark, unless installing its Python package builds it."""
     if _BUILT_BY_ITS_PACKAGE.search(tree.text("pyproject.toml") + tree.text("setup.py")):
         return None
     if "CMakeLists.txt" in tree.names:
-        return Finding("a CMake project", cmake_settings(["-S", "."]), example=[_cmake_program(tree)])
+        return Finding("a CMake project", cmake_settings(["-S", "."], [], hip), example=[_cmake_program(tree)])
     if "Cargo.toml" in tree.names:
         return _cargo_project(tree)
-    return _go_benchmarks(tree)
+    is_a_package = "setup.py" in tree.names or "pyproject.toml" in tree.names
+    return build_without_cmake(tree, hip) if hip and not is_a_package else _go_benchmarks(tree)
 
 
 def _cmake_program(tree: Tree) -> str:

@@ -7,6 +7,7 @@ from pipeline.commands.init.cmake_project import google_benchmarks
 from pipeline.commands.init.compiled_project import compiled_project
 from pipeline.commands.init.draft import Finding, TargetSetting, text_of
 from pipeline.commands.init.flags import InitOptions
+from pipeline.commands.init.hip_project import hip_code
 from pipeline.commands.init.python_project import PythonProject
 from pipeline.commands.init.python_suites import asv_suite, pytest_suite
 from pipeline.commands.init.tree import Tree, benchmark_folder
@@ -38,11 +39,12 @@ def initialise(options: InitOptions) -> str:
     tree, base = Tree.of(folder, repository), _base_branch(repository)
     python = PythonProject(tree)
     suites = [asv_suite(tree, python), pytest_suite(tree, python)]
-    native = google_benchmarks(tree)
+    hip = hip_code(tree)
+    native = google_benchmarks(tree, hip)
     # Compiled benchmarks do not use the project's Python package, which may be slow to build.
     package = python.finding() if any(suites) or not native else None
-    build = native or compiled_project(tree)
-    findings = list(filter(None, [_about_the_base(base), package, *suites, build]))
+    build = native or compiled_project(tree, hip)
+    findings = list(filter(None, [_about_the_base(base), package, *suites, hip and hip.finding, build]))
     is_python = bool(package or tree.own(r"^[^/]+\.py$"))
     script = ["{python}", "benchmark.py"] if is_python else ["./benchmark.sh"]
     text = text_of(findings, (build and build.example) or script)
@@ -52,14 +54,18 @@ def initialise(options: InitOptions) -> str:
     lines = [f"Found {finding.what}." for finding in findings if finding.what]
     lines += [f"Wrote {file}:", "", *(f"    {line}".rstrip() for line in text.splitlines()), ""]
     lines += [note for finding in findings for note in finding.notes]
-    if not any(finding.tests for finding in findings):
+    next_step = [*command, "--iterations", "auto"]
+    if hip and not any(finding.tests for finding in findings):
+        lines.append("Comparing the kernels needs no test and no GPU. To measure time too, fill in [tests.mine].")
+        next_step = ["perf-compare", "kernels", *command[1:]]
+    elif not any(finding.tests for finding in findings):
         lines.append(
             "Found no benchmark of asv, pytest-benchmark, Google Benchmark or Go. Fill in the command under "
             '[tests.mine] first. If it runs a script that the baseline lacks, add harness = ["NAME"] under [target].'
         )
     if base and _has_nothing_to_compare(repository, base):
         lines.append(f"Nothing here differs from {base} yet. Change the code, or add --baseline-ref REF.")
-    return "\n".join([*lines, f"Next: {shlex.join([*command, '--iterations', 'auto'])}"])
+    return "\n".join([*lines, f"Next: {shlex.join(next_step)}"])
 
 
 def _project_folder(start: Path, root: Path) -> Path:
