@@ -95,6 +95,13 @@ def hotspots(flags: Namespace) -> int:
     return DONE
 
 
+def kernels(flags: Namespace) -> int:
+    from pipeline.commands.kernels import run
+
+    compared = run.compare(flags)
+    return _say(compared) if isinstance(compared, str) else _publish(*compared)
+
+
 def view(flags: Namespace) -> int:
     from pipeline.commands.view import traces
     from pipeline.commands.view.flags import ViewOptions
@@ -208,6 +215,7 @@ COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "report": report,
     "compare": compare,
     "hotspots": hotspots,
+    "kernels": kernels,
     "view": view,
     "bisect": bisect,
     "history": history,

@@ -12,6 +12,7 @@ from pipeline.commands.doctor import flags as doctor_flags
 from pipeline.commands.history import flags as history_flags
 from pipeline.commands.hotspots import flags as hotspot_flags
 from pipeline.commands.init import flags as init_flags
+from pipeline.commands.kernels import flags as kernel_flags
 from pipeline.commands.main import flags as main_flags
 from pipeline.commands.report import flags as report_flags
 from pipeline.commands.shared.values import Parser
@@ -40,6 +41,9 @@ COMMANDS = {
     "compare": Subcommand("compare existing log or output folders", compare_flags.add_flags),
     "hotspots": Subcommand(
         "profile the working tree, or compare two profiles", hotspot_flags.add_flags, takes_args=True
+    ),
+    "kernels": Subcommand(
+        "compare the registers, spills and occupancy of GPU kernels; needs no GPU", kernel_flags.add_flags
     ),
     "view": Subcommand("offline pages for GPU workloads, analysis databases and traces", view_flags.add_flags),
     "bisect": Subcommand("find the commit that brought a change", bisect_flags.add_flags, takes_args=True),

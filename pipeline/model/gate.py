@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, get_args
 
-Condition = Literal["worse", "undecided", "output", "missing", "untested"]
+Condition = Literal["worse", "undecided", "output", "missing", "untested", "kernels"]
 CONDITIONS: tuple[Condition, ...] = get_args(Condition)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pipeline.model.changed_code import Coverage
 from pipeline.model.gate import Condition
 from pipeline.model.hotspots import Explanation
+from pipeline.model.kernels import PURPOSE, KernelReport
 from pipeline.model.memory import MemoryExplanation
 from pipeline.model.metrics import Metric
 from pipeline.model.pairing import Cause, Pairing
@@ -217,6 +218,8 @@ class Report:
     """The sides that were observed, in every case, to use no code of another side or of the user's checkout."""
     coverage: tuple[Coverage, ...] = ()
     """For each variant that changes code, how much of the changed code the tests ran."""
+    kernels: KernelReport | None = None
+    """What the compiler made of the GPU kernels, if any side's build has some."""
     tripped: tuple[Condition, ...] = ()
     """The conditions of the gate that hold."""
 
@@ -228,6 +231,11 @@ class Report:
     def compared(self) -> list[str]:
         """The names of the variants that are compared with the baseline. Empty if there is no baseline."""
         return [variant.name for variant in self.experiment.variants[1:]] if self.baseline else []
+
+    @property
+    def is_only_about_kernels(self) -> bool:
+        """Whether nothing was run, because only the kernels in the binaries were asked about."""
+        return self.experiment.purpose == PURPOSE
 
     @property
     def judged(self) -> list[Result]:

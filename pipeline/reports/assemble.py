@@ -9,6 +9,7 @@ from pipeline.analysis.verdicts.gate import tripped
 from pipeline.model.gate import Condition
 from pipeline.model.report import Report
 from pipeline.model.runs import Recording
+from pipeline.reports import kernels
 from pipeline.reports.hotspots import with_hotspots, without_disturbed_runs
 from pipeline.reports.workloads import with_workloads
 from pipeline.store import recordings
@@ -16,9 +17,12 @@ from variants.system.errors import UsageError
 
 
 def make_report(recording: Recording, fail_on: Collection[Condition] = ()) -> Report:
-    """Judge the runs, add the hotspots and the GPU views, and note what trips the gate."""
+    """Judge the runs, add the hotspots, the GPU views and the kernels, and note what trips the gate."""
     recording = without_disturbed_runs(recording)
     report = with_workloads(with_hotspots(analyse(recording), recording), recording)
+    report = kernels.with_kernels(report, recording)
+    if "kernels" in fail_on:
+        kernels.check_the_gate(report)
     return replace(report, tripped=tuple(tripped(report, fail_on)))
 
 

@@ -28,7 +28,7 @@ REPORT_NAMES = (
     *("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv"),
 )
 HISTORY_NAMES = ("history.json", "history.md", "history.png", "history.html")
-_REPORT_PARTS = ("heatmap_", "per_test/", "profiles/", "runs/", "bisect")
+_REPORT_PARTS = ("heatmap_", "kernels.", "per_test/", "profiles/", "runs/", "bisect")
 _ROCSHMEM_HEADING = b"SUMMARY: metrics for tests common to all variants"
 
 

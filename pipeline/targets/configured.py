@@ -33,8 +33,11 @@ _BUILD_PLACEHOLDERS = ("source", "build", "python")
 def configured_target(config: Config, file: Path, location: ProjectLocation, options: TargetOptions) -> Target:
     """Make the target of a project that its perf-compare.toml describes in full."""
     table = config.target
-    if not config.tests and not options.args:
-        raise UsageError(f"{file} has no tests. Add a [tests.NAME] table, or give the entry's arguments after --.")
+    if options.runs_tests and not config.tests and not options.args:
+        without = " To compare only the GPU kernels in the builds: perf-compare kernels" if table.build else ""
+        raise UsageError(
+            f"{file} has no tests. Add a [tests.NAME] table, or give the entry's arguments after --.{without}"
+        )
     for key, path in (("entry", table.entry), ("requirements", table.requirements)):
         if path and posixpath.isabs(path):
             raise UsageError(f"{file}: {key} is '{path}', but each variant has its own. Make it relative to this file.")

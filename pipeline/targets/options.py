@@ -33,6 +33,8 @@ class TargetOptions:
     tests: tuple[str, ...]
     tests_flag: str
     """The flag that gave `tests`, for messages."""
+    runs_tests: bool
+    """False for a command that only builds the sides. The project then needs no tests."""
     workload: Path | None
     own_workloads: bool
     pairing: PairingSetting | None

@@ -7,7 +7,7 @@ from pathlib import Path
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Plan
-from plots.exports import hotspots
+from plots.exports import hotspots, kernels
 from plots.wording import story
 
 FORMAT = 1
@@ -66,6 +66,7 @@ def document(report: Report) -> dict[str, object]:
         "overall": [asdict(overall) for overall in report.overall],
         "hotspots": hotspots.records(report),
         "memory_hotspots": hotspots.memory_records(report),
+        "kernels": kernels.records(report),
         "outputs": [
             {**check.case._asdict(), "variant": check.variant, "output": check.status, "detail": check.detail}
             for check in report.outputs

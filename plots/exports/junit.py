@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from pipeline.model.names import plural
 from pipeline.model.report import OutputCheck, Report, Result
-from plots.wording import words
+from plots.wording import kernel_words, words
 
 # The JUnit element for each verdict that does not pass. An inconclusive cell is `skipped`: it has not passed, and CI
 # pages show a skipped case's message.
@@ -65,10 +65,25 @@ def _cases(report: Report, variant: str) -> Iterator[_Case]:
             detail = "\n".join(stderr.get((result.case, side or ""), "") for side in (variant, report.baseline))
             yield _compared(result, detail) if report.baseline else _alone(result, detail)
     yield from (_output(check) for check in report.outputs if check.variant == variant)
+    yield from _kernels(report, variant)
     yield from (_Case(test.name, "not run", "skipped", test.skipped) for test in report.tests if test.skipped)
     if not report.experiment.finished:
         # Without this error an interrupted run could pass, since the tests that it never reached have no case.
         yield _Case("perf-compare", "finished", "error", "the run was interrupted; go on with --resume")
+
+
+def _kernels(report: Report, variant: str) -> Iterator[_Case]:
+    """Yields a test case for each GPU kernel that differs, and one for all of them together."""
+    if not (report.kernels and report.baseline):
+        return
+    # Beside timings, a kernel's figures only explain. They fail a test case if they are what was asked about.
+    fails = report.is_only_about_kernels or "kernels" in report.tripped
+    for change in (change for change in report.kernels.differing if change.variant == variant):
+        kernel, outcome = change.latest.kernel, "failure" if fails and change.status == "worse" else None
+        name = f"{kernel_words.short_name(kernel.name)} on {kernel.arch} in {kernel.file}"
+        yield _Case("kernels", name, outcome, f"{change.status}: {kernel_words.sentence(change)}", kernel.name)
+    outcome = "skipped" if report.kernels.doubts else None
+    yield _Case("kernels", "compared", outcome, kernel_words.tally(report.kernels, variant), kernel_words.NO_CLAIM)
 
 
 def _compared(result: Result, stderr: str) -> _Case:
@@ -97,7 +112,7 @@ def _output(check: OutputCheck) -> _Case:
 
 
 def _remarks(report: Report, variant: str) -> Iterator[str]:
-    if report.baseline:
+    if report.baseline and not report.is_only_about_kernels:
         yield from filter(None, (words.answer(report, variant), words.overall_line(report, variant)))
     yield from (f"Note: {warning}" for warning in report.warnings)
 

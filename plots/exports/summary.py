@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
-from plots.exports import markdown
+from plots.exports import kernels, markdown
 from plots.wording import amounts, changed_code, measuring, notes, story, words
 
 LIMIT_BYTES = 60_000
@@ -67,6 +67,7 @@ class _Summary:
         yield f"**{story.gate_line(report)}**" if report.tripped else ""
         yield from (markdown.text(line[: 3 * limits.characters]) for line in changed_code.gaps(report)[: limits.items])
         yield from self._changes() if report.baseline else self._values()
+        yield from kernels.summary_blocks(report, limits.rows)
         yield from self._troubles()
         yield from self._list(list(story.undecided(report)), limits.items, "reasons")
         advice, _, command = story.settling(report).partition(": ")
@@ -146,7 +147,8 @@ class _Summary:
     def _folded(self) -> Iterator[str]:
         """Yields the collapsed section, which says what was measured and has the figures of all cells."""
         report, limits = self._report, self._limits
-        yield f"<details>\n<summary>What was measured{', and the figures' if report.baseline else ''}</summary>"
+        subject = f"What was measured{', and the figures' if report.baseline else ''}"
+        yield f"<details>\n<summary>{'What was compared' if report.is_only_about_kernels else subject}</summary>"
         sides = [
             f"{variant.name}: {words.variant_text(variant)}"
             for variant in (*report.experiment.variants, *report.experiment.unaffected)
@@ -173,7 +175,9 @@ class _Summary:
         facts = [
             experiment.target,
             experiment.suite and f"suite {experiment.suite}",
-            self._report.baseline and f"threshold {experiment.plan.threshold_pct:g}%",
+            self._report.baseline
+            and not self._report.is_only_about_kernels
+            and f"threshold {experiment.plan.threshold_pct:g}%",
             host and host.cpu and f"on {host.cpu} ({words.plural(host.cores, 'core')})",
         ]
         lines = (

@@ -30,9 +30,9 @@ MOST_PAGES_OF_BENCHMARKS = 4
 
 Such programs can report thousands of benchmarks. report.html and the tables have them all.
 """
-_BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)
-_COLOURS = ("#b2182b", "#d6604d", "#f4a582", "#fbc9ae", "#a1d99b", "#74c476", "#31a354", "#006d2c", "#00441b")
-_FILLS = {"same": "#f7f7f7", "inconclusive": "#e2e2e2", "missing": "#ffffff", "failed": "#303030"}
+BOUNDS = (-100, -50, -20, -10, 0, 10, 20, 50, 100, 500)
+COLOURS = ("#b2182b", "#d6604d", "#f4a582", "#fbc9ae", "#a1d99b", "#74c476", "#31a354", "#006d2c", "#00441b")
+FILLS = {"same": "#f7f7f7", "inconclusive": "#e2e2e2", "missing": "#ffffff", "failed": "#303030"}
 _KEY = (
     "▲ better;  ▼ worse;  = same (within {threshold});  ? inconclusive (≈ iterations that would settle it);  "
     "≠ output differs"
@@ -123,19 +123,19 @@ def _draw(
     gains = np.full((len(rows), len(columns)), np.nan)
     for row, column, result in cells:
         if result.verdict in ("better", "worse"):
-            gains[row, column] = np.clip(_gain(result), _BOUNDS[0], _BOUNDS[-1] - 1)
+            gains[row, column] = np.clip(_gain(result), BOUNDS[0], BOUNDS[-1] - 1)
     seaborn.heatmap(
         gains,
         ax=axes,
         cbar_ax=bar,
-        cmap=ListedColormap(_COLOURS),
-        norm=BoundaryNorm(_BOUNDS, len(_COLOURS)),
-        vmin=_BOUNDS[0],
-        vmax=_BOUNDS[-1],
+        cmap=ListedColormap(COLOURS),
+        norm=BoundaryNorm(BOUNDS, len(COLOURS)),
+        vmin=BOUNDS[0],
+        vmax=BOUNDS[-1],
         linewidths=1,
         xticklabels=False,
         yticklabels=False,
-        cbar_kws={"label": "% change (green = better)", "ticks": _BOUNDS},
+        cbar_kws={"label": "% change (green = better)", "ticks": BOUNDS},
     )
     for row, column, result in cells:
         _mark(axes, row, column, result, narrow)
@@ -188,7 +188,7 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
     gain, decided = result.gain_pct, result.verdict in ("better", "worse")
     if not decided:
         hatch = "////" if result.verdict == "missing" else None
-        fill = Rectangle((column, row), 1, 1, facecolor=_FILLS[result.verdict], edgecolor="white", linewidth=1)
+        fill = Rectangle((column, row), 1, 1, facecolor=FILLS[result.verdict], edgecolor="white", linewidth=1)
         axes.add_artist(fill)
         if hatch:
             axes.add_artist(Rectangle((column, row), 1, 1, fill=False, hatch=hatch, edgecolor="#dddddd", linewidth=0))

@@ -28,6 +28,7 @@ def overview(report: Report) -> Data:
     own_failures = {(failure.case, failure.variant) for failure in report.failures}
     return {
         "baseline": report.baseline,
+        "has_runs": not report.is_only_about_kernels,
         "compared": report.compared,
         "variants": report.experiment.side_names,
         "verdicts": words.WORST_FIRST,

@@ -27,6 +27,12 @@ def provenance(report: Report) -> dict[str, object]:
         "Code": " ".join([measuring.code_check_line(report), *changed_code.confirmations(report)]).strip(),
         "perf-compare": experiment.tool_version,
     }
+    redraw = "perf-compare report ."
+    if report.is_only_about_kernels:
+        run = {name: run[name] for name in ("Started", "Target", "perf-compare")}
+    else:
+        # The threshold is spelled out, since this report may be a replot with another threshold than the stored one.
+        redraw += f" --threshold {plan.threshold_pct:g}"
     machine = host and {
         "Name": host.name,
         "CPU": host.cpu,
@@ -40,8 +46,7 @@ def provenance(report: Report) -> dict[str, object]:
         "host": _known(machine or {}),
         "command": _to_paste(experiment, experiment.command),
         "pinned": _to_paste(experiment, _pinned(experiment)),
-        # The threshold is spelled out, since this report may be a replot with another threshold than the stored one.
-        "redraw": f"perf-compare report . --threshold {plan.threshold_pct:g}",
+        "redraw": redraw,
         "hints": _hints(experiment),
         "variants": [_variant(variant) for variant in experiment.variants],
         "tests": [{"name": test.name, "command": test.command, "skipped": test.skipped} for test in report.tests],

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from pipeline.model.report import Report, Result
-from plots.terminal import table
+from plots.terminal import kernels, table
 from plots.terminal.columns import padded
 from plots.wording import amounts, changed_code, measuring, notes, story, words
 from plots.wording.hotspot_words import Cause
@@ -32,6 +32,7 @@ def show(report: Report, *, full_table: bool = False) -> None:
         _answers(report),
         _every_cell(report, width, full_table) if full_table or not report.baseline else (),
         _changes(report, width or _WIDTH),
+        kernels.lines(report, width or _WIDTH, in_full=full_table),
         _troubles(report),
         _open_questions(report),
         _notes(report, len(report.warnings) if full_table else _MOST_NOTES),

@@ -9,10 +9,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from pipeline.model.kernels import KernelReport
 from pipeline.model.names import listing
 from pipeline.model.report import Report, Result, Verdict
 from pipeline.model.runs import Case
-from plots.wording import amounts, changed_code, hotspot_words, measuring, memory_words, other_machine, words
+from plots.wording import (
+    amounts,
+    changed_code,
+    hotspot_words,
+    kernel_words,
+    measuring,
+    memory_words,
+    other_machine,
+    words,
+)
 
 Tone = Literal["failed", "worse", "warning", "inconclusive", "better", "same"]
 """How good or bad an answer is, which chooses its colour and its mark."""
@@ -29,6 +39,7 @@ _GATE = {
     "output": "the output differs",
     "missing": "a result is missing",
     "untested": "the tests did not run the change",
+    "kernels": "a GPU kernel has more spills or scratch, or lower occupancy",
 }
 
 
@@ -83,6 +94,8 @@ def _cases(report: Report) -> dict[tuple[Case, str], _CaseCells]:
 
 def answers(report: Report) -> list[VariantAnswer]:
     """Returns an answer for each variant, the worst first."""
+    if report.is_only_about_kernels:
+        return sorted(_kernel_answers(report), key=lambda answer: _TONES.index(answer.tone))
     if not report.baseline:
         failed = len({failure.case for failure in report.failures})
         text = "one build, with nothing to compare it with"
@@ -97,6 +110,26 @@ def answers(report: Report) -> list[VariantAnswer]:
     why = "not affected: the project's files and settings are the baseline's, so nothing was run"
     all_answers += [VariantAnswer(side.name, why, "same") for side in report.experiment.unaffected]
     return sorted(all_answers, key=lambda answer: _TONES.index(answer.tone))
+
+
+def _kernel_answers(report: Report) -> Iterator[VariantAnswer]:
+    """Yields the answers of a report for which nothing was run."""
+    kernels = report.kernels or KernelReport({})
+    for name in report.compared:
+        yield VariantAnswer(name, kernel_words.tally(kernels, name), _kernel_tone(kernels, name))
+    for name in () if report.baseline else report.experiment.side_names:
+        is_known = name in kernels.sides
+        text = kernel_words.inventory(kernels.sides[name]) if is_known else "its GPU kernels are not known"
+        yield VariantAnswer(name, text, "same" if is_known else "warning")
+
+
+def _kernel_tone(kernels: KernelReport, variant: str) -> Tone:
+    counts = kernels.counts.get(variant, Counter())
+    if counts["worse"]:
+        return "worse"
+    if kernels.doubts or (counts["gone"] and counts["new"] + counts["gone"] == counts.total()):
+        return "warning"
+    return "better" if counts["better"] else "same"
 
 
 def headline(report: Report) -> str:
@@ -153,11 +186,13 @@ def _answer(report: Report, variant: str, all_cases: Sequence[_CaseCells]) -> Va
         f"{worse_but_not_gating} worse in a metric that does not gate" if worse_but_not_gating else "",
         f"{words.plural(skipped, 'test')} skipped" if skipped else "",
         _output(statuses),
+        kernel_words.tally(report.kernels, variant) if report.kernels else "",
     ]
     if report.set_up_failed:
         parts = [text, "the baseline fails alike, so the set-up is at fault"]
     needs_a_warning = (
         worse_but_not_gating
+        or (report.kernels and _kernel_tone(report.kernels, variant) in ("worse", "warning"))
         or untested
         or machine_differs
         or statuses["differs"]

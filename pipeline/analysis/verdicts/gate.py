@@ -24,5 +24,6 @@ def tripped(report: Report, fail_on: Collection[Condition]) -> list[Condition]:
         "output": any(check.status == "differs" for check in report.outputs),
         "missing": is_lost or not (report.baseline and compared.issuperset(report.compared)),
         "untested": any(coverage.is_untested for coverage in report.coverage),
+        "kernels": bool(report.kernels and any(counts["worse"] for counts in report.kernels.counts.values())),
     }
     return [condition for condition in CONDITIONS if condition in fail_on and holds[condition]]

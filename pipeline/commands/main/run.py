@@ -2,27 +2,27 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
-from pipeline.commands.main.building import build_sides
 from pipeline.commands.main.unchanged import nothing_to_run, without_unchanged
+from pipeline.commands.shared.building import built_sides
 from pipeline.commands.shared.options import Options
 from pipeline.commands.shared.request import Request, make_request, measure
-from pipeline.engine.experiment import locked_workdir
+from pipeline.commands.shared.sides import described
+from pipeline.engine.kernels.builds import with_kernels
 from pipeline.engine.sides import Side
 from pipeline.engine.tasks import make_tasks
-from pipeline.engine.tidying import tidying
 from pipeline.instruments import choosing, table
 from pipeline.instruments.protocol import CaseSoFar
 from pipeline.model.names import plural
 from pipeline.model.runs import Recording
+from pipeline.reports.kernels import NOTHING_TO_GATE, check_comparable
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
 from pipeline.targets.demo import demo_repository
-from variants.git.revisions import Revision
+from variants.system.errors import UsageError
 
 
 def checked_request(options: Options) -> Request:
@@ -45,7 +45,7 @@ def run(request: Request) -> tuple[Recording, Path]:
     """Build and measure the sides. Return their runs and the output folder."""
     if request.has_nothing_to_run:
         return nothing_to_run(request), _output_folder(request, ())
-    with _built(request) as (sides, store):
+    with built_sides(request) as (sides, store):
         names = [side.info.name for side in sides]
         last = store.newest() if request.options.replot else None
         if last and (dropped := [side.name for side in last.variants[2:] if side.name not in names]):
@@ -53,24 +53,25 @@ def run(request: Request) -> tuple[Recording, Path]:
                 f"The last run also had {', '.join(dropped)}. Those runs are kept; repeat their flags to see them."
             )
             request = replace(request, warnings=[*request.warnings, warning])
-        return measure(request, sides, store), _output_folder(request, names)
+        return measure(request, _with_kernels(request, sides, store), store), _output_folder(request, names)
 
 
 def prepare(request: Request) -> str:
     """Build the sides and prepare their inputs and profilers, for --prepare-only. Return the message to print."""
-    with _built(request) as (sides, _):
+    with built_sides(request) as (sides, _):
         # This scales the workloads and installs the profiler.
         make_tasks(sides, request.tests, request.conditions, profiler=request.plan.profiler_in_use)
     return "Prepared. The same command with --skip-build in place of --prepare-only measures."
 
 
-@contextmanager
-def _built(request: Request) -> Iterator[tuple[list[Side], Store]]:
-    """Lock the work folder, build the sides, and yield them with the store. The folder is tidied afterwards."""
-    project = request.project
-    with locked_workdir(project.workdir), tidying(project.workdir, project.repository):
-        store = Store(project.workdir.store, project.target.name)
-        yield build_sides(request, store), store
+def _with_kernels(request: Request, built: Sequence[Side], store: Store) -> list[Side]:
+    """Add the GPU kernels of the builds. If the gate needs them and they cannot be had, say so before any round."""
+    sides, inventories = with_kernels(built, request.project, store, has_baseline=not request.options.no_baseline)
+    if "kernels" in request.fail_on and not request.options.no_baseline:
+        if not inventories:
+            raise UsageError(NOTHING_TO_GATE)
+        check_comparable(inventories, [side.info.name for side in sides])
+    return sides
 
 
 def for_demo(options: Options) -> Options:
@@ -100,11 +101,7 @@ def dry_run(request: Request) -> str:
     """Return what --dry-run prints: the sides, the tests and the number of runs."""
     options = request.options
     lines = [f"{request.project.target.name}, suite {request.suite}"]
-    for side in request.sides:
-        source = side.source
-        where = f"{source.commit[:9]} ({source.origin})" if isinstance(source, Revision) else str(source)
-        settings = [*(f"{name}={value}" for name, value in side.env.items()), *side.build_args]
-        lines.append(f"  {side.name}: {' '.join([where, *settings])}")
+    lines += map(described, request.sides)
     lines += [f"  {side.name}: not affected, so it is not run" for side in request.unaffected]
     if request.has_nothing_to_run:
         return "\n".join(lines)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pipeline.commands.shared import values
-from pipeline.commands.shared.flag import option, repeatable, switch
+from pipeline.commands.shared.flag import add_section, option, repeatable, switch
 from pipeline.commands.shared.values import Parser, path, whole_number
 from pipeline.instruments import table
 
@@ -96,6 +96,16 @@ SKIP_UNCHANGED = switch("--skip-unchanged", help="run nothing for a side whose f
 PREPARE_ONLY = switch("--prepare-only", help="check out and build, for a later --skip-build; measure nothing")
 RESUME = switch("--resume", help="go on with the last run: finish it, retry what failed, or add --iterations")
 
+# Where rounds run.
+EXECUTOR = (
+    option("--executor", None, "default: local", choices=("local", "slurm"), default="local"),
+    option("--slurm-partition", "NAME", "default: the cluster's"),
+    option("--slurm-gpus", "N", "GPUs per job (default: 0)", type=whole_number(0, 1024), default=0),
+    option("--slurm-time", "MINUTES", "limit per job (default: 60)", type=whole_number(1), default=60),
+    switch("--slurm-exclusive", help="a whole node for each job"),
+    option("--slurm-jobs", "N", "the most jobs at once (default: 8)", type=whole_number(1), default=8),
+)
+
 
 def add_place_flags(parser: Parser) -> None:
     add = parser.add_argument_group("where").add_argument
@@ -104,10 +114,4 @@ def add_place_flags(parser: Parser) -> None:
 
 
 def add_executor_flags(parser: Parser) -> None:
-    add = parser.add_argument_group("where rounds run").add_argument
-    add("--executor", choices=("local", "slurm"), default="local", help="default: local")
-    add("--slurm-partition", metavar="NAME", help="default: the cluster's")
-    add("--slurm-gpus", type=whole_number(0, 1024), default=0, metavar="N", help="GPUs per job (default: 0)")
-    add("--slurm-time", type=whole_number(1), default=60, metavar="MINUTES", help="limit per job (default: 60)")
-    add("--slurm-exclusive", action="store_true", help="a whole node for each job")
-    add("--slurm-jobs", type=whole_number(1), default=8, metavar="N", help="the most jobs at once (default: 8)")
+    add_section(parser, "where rounds run", EXECUTOR)

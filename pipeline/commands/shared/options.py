@@ -72,6 +72,7 @@ def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options
         branch_is_pr=bool(flags.pr or (flags.branch_ref and flags.branch_ref == os.environ.get(PINNED_PR_VARIABLE))),
         tests=tuple(flags.tests),
         tests_flag=tests_flag,
+        runs_tests=True,
         instrument_args={"scalene": tuple(flags.scalene_arg)},
         offline=flags.skip_build or flags.skip_branch,
         report=report_options(flags),

@@ -107,7 +107,7 @@ def make_request(options: Options) -> Request:
         )
     if last and not (options.suite or options.args) and last.suite in project.target.suites:
         options = replace(options, suite=last.suite, tests=options.tests or _chosen_before(last, project))
-    suite, tests = select_tests(project.target, options)
+    suite, tests = select_tests(project.target, options) if options.runs_tests else ("", [])
     builder = make_builder(project, options)
     if options.report.outdir:
         outdir.check(options.report.outdir)

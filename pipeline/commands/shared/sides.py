@@ -51,6 +51,14 @@ def resolve_sides(project: Project, options: Options) -> tuple[list[SideSpec], l
     return sides, warnings
 
 
+def described(side: SideSpec) -> str:
+    """Return the line for a side that --dry-run prints."""
+    source = side.source
+    where = f"{source.commit[:9]} ({source.origin})" if isinstance(source, Revision) else str(source)
+    settings = [*(f"{name}={value}" for name, value in side.env.items()), *side.build_args]
+    return f"  {side.name}: {' '.join([where, *settings])}"
+
+
 def benchmark_warnings(project: Project, sides: Sequence[SideSpec], *, has_baseline: bool) -> list[str]:
     """Return warnings about the sides whose commits change the benchmark files themselves."""
     names = {side.source: side.name for side in reversed(sides) if isinstance(side.source, Revision)}

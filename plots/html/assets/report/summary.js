@@ -25,10 +25,11 @@ export function render(root, data) {
   const parts = [
     answers(data),
     changes(data),
+    compiledKernels(data),
     failures(data),
     differingOutputs(data),
     undecided(data),
-    data.baseline ? unchanged(data) : card("Measurements", valuesTable(data)),
+    data.has_runs && (data.baseline ? unchanged(data) : card("Measurements", valuesTable(data))),
     data.skipped.length > 0 && card(`Skipped (${data.skipped.length})`, facts(data.skipped)),
     notes(data),
     howItWasMeasured(data),
@@ -42,7 +43,7 @@ function heatmapLink(data, text, variant, verdict) {
 
 function answers(data) {
   const answer = ({ variant, sentence, tone }) => {
-    const name = data.compared.includes(variant) ? heatmapLink(data, variant, variant) : variant;
+    const name = data.has_runs && data.compared.includes(variant) ? heatmapLink(data, variant, variant) : variant;
     return h("section", { class: `answer ${tone}` }, h("h2", {}, name, `: ${sentence}`));
   };
   const gate = data.gate && notice(data.gate, "worse");
@@ -108,6 +109,31 @@ function cause(row, { place, text, remarks, profiler, source, case: profiled }) 
     ),
     remarks.length > 0 && h("div", { class: "remarks" }, remarks.join("; ")),
     source && h("code", { class: "clipped", title: source }, source),
+  );
+}
+
+function compiledKernels(data) {
+  if (!data.kernels) return null;
+  const { section, items, no_claim } = data.kernels;
+  const draw = (item) =>
+    h(
+      "div",
+      { class: "kernel-finding" },
+      h(
+        "p",
+        {},
+        badge(item.status),
+        " ",
+        data.compared.length > 1 && `${item.variant}: `,
+        h("a", { href: link(section, { row: item.row }) }, h("code", {}, item.name)),
+        ` ${item.text}`,
+      ),
+      h("p", { class: "muted" }, item.remarks.filter(Boolean).join(" ")),
+    );
+  return card(
+    "GPU kernels",
+    growingList("kernels", items, draw, FIRST_SHOWN),
+    h("p", { class: "muted" }, `${no_claim} `, h("a", { href: link(section) }, "Open the table of kernels")),
   );
 }
 

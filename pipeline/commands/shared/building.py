@@ -1,13 +1,16 @@
-"""Build the sides of the main command, or take earlier builds and stored runs where a --skip-* flag says so."""
+"""Build the sides of a comparison, or take earlier builds and stored runs where a --skip-* flag says so."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from pipeline.commands.shared.request import Request
 from pipeline.commands.shared.sides import SideSpec, benchmark_warnings
 from pipeline.engine.changed_code import with_changed_code
+from pipeline.engine.experiment import locked_workdir
 from pipeline.engine.sides import Side, ready_side
+from pipeline.engine.tidying import tidying
 from pipeline.store.experiments import Store
 from pipeline.store.masking import masked_side
 from variants.build.builder import BUILD_VARIABLE
@@ -19,7 +22,16 @@ from variants.system.errors import BuildError, UsageError
 from variants.system.secrets.masking import Masker
 
 
-def build_sides(request: Request, store: Store) -> list[Side]:
+@contextlib.contextmanager
+def built_sides(request: Request) -> Iterator[tuple[list[Side], Store]]:
+    """Lock the work folder, build the sides, and yield them with the store. The folder is tidied afterwards."""
+    project = request.project
+    with locked_workdir(project.workdir), tidying(project.workdir, project.repository):
+        store = Store(project.workdir.store, project.target.name)
+        yield _build_sides(request, store), store
+
+
+def _build_sides(request: Request, store: Store) -> list[Side]:
     """Build the sides for the engine. With --skip-build, the branch keeps the name that it was built under."""
     options = request.options
     wanted = request.sides[:1] if options.skip_branch else request.sides
@@ -52,7 +64,7 @@ def build_sides(request: Request, store: Store) -> list[Side]:
         raise UsageError(
             f"{flag}: the harness has changed, so the sides would not run the same benchmark. Run once without {flag}."
         )
-    return sides if options.no_baseline else with_changed_code(sides, request.project)
+    return sides if options.no_baseline or not options.runs_tests else with_changed_code(sides, request.project)
 
 
 def _on_an_existing_build(side: SideSpec, request: Request) -> SideSpec:
