@@ -6,10 +6,12 @@ from pipeline.analysis.verdicts import stopping
 from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.engine.conditions import Conditions
 from pipeline.engine.explaining import Explainer, Request
+from pipeline.engine.kernel_counters import counter_rounds
 from pipeline.engine.subjects import subjects, with_bare_times
 from pipeline.instruments import choosing, table
 from pipeline.measure import schedule
 from pipeline.measure.work import ExperimentContext, Round, Task
+from pipeline.model.kernel_times import COUNTERS
 from pipeline.model.runs import Case, Kind, Plan
 from pipeline.store import recordings
 
@@ -37,6 +39,8 @@ def lacking(
         yield from planner.fixed_number()
     if any(command.profiling for task in tasks for command in task.commands.values()):
         yield from planner.explaining(warn)
+    if plan.profiled_rounds and any(command.with_counters for task in tasks for command in task.commands.values()):
+        yield from planner.with_counters(warn)
 
 
 class _Planner:
@@ -44,7 +48,7 @@ class _Planner:
 
     def __init__(self, tasks: Sequence[Task], plan: Plan, context: ExperimentContext, conditions: Conditions) -> None:
         self._tasks, self._plan, self._context, self._conditions = tasks, plan, context, conditions
-        self._recording = recordings.load(context.store)
+        self._recording = recordings.load(context.store).without(COUNTERS)
         self._cases = [task.case for task in tasks]
         self._has_baseline = self._recording.experiment.has_baseline
         self._first = choosing.from_the_start(plan.profiler, has_baseline=self._has_baseline)
@@ -95,6 +99,12 @@ class _Planner:
         for warning in (*warnings, *explainer.warnings()):
             warn(warning)
 
+    def with_counters(self, warn: Callable[[str], None]) -> Iterator[list[Round]]:
+        """Yield the rounds that collect the hardware counters of the GPU kernels that changed most."""
+        results = self._conditions.judge(self._recording)
+        if rounds := list(counter_rounds(self._tasks, recordings.load(self._context.store), results, warn)):
+            yield rounds
+
     def _explaining_rounds(self, requests: Sequence[Request], tasks: Sequence[Task]) -> Iterator[list[Round]]:
         planned, unexplained = self._plan.profiled_rounds, self._conditions.unexplained
         of_time = [(case, name) for case, name in requests if name not in table.FOR_MEMORY]
@@ -116,5 +126,5 @@ class _Planner:
         tasks = tasks or with_bare_times(self._tasks, self._recording)
         if rounds := schedule.remaining(tasks, wanted, self._recording.runs, self._context.seed):
             yield rounds
-            self._recording = recordings.load(self._context.store)
+            self._recording = recordings.load(self._context.store).without(COUNTERS)
         return bool(rounds)

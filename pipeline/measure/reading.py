@@ -49,7 +49,7 @@ class Reader:
         `run` identifies the case, the side and the round, and has no results yet.
         """
         command = task.commands[space.side]
-        if run.kind != "bare":
+        if command.is_under_an_instrument(run.kind):
             return [self._profiled(run, task, space, outcome)]
         if outcome.ok:
             values = {"wall_s": outcome.wall_s, "cpu_s": outcome.cpu_s, "peak_rss_mb": outcome.peak_rss_mb}

@@ -144,6 +144,8 @@ class Command:
     """False if a profile of the process would not explain its results, as when it times work on a GPU."""
     single_benchmark: "Callable[[Command, Profiling, Benchmark], Command | None] | None" = None
     """For a harness, which is never profiled as a whole: returns the command that runs one benchmark, if it can."""
+    with_counters: "Callable[[Command, Sequence[str]], Command] | None" = None
+    """For a command that traces GPU kernels: returns the command that collects the counters of the named ones."""
     profiling: Profiling | None = None
     profiled_argv: tuple[str, ...] = ()
     """What runs under a profiler in place of `argv`, if a profile needs a longer run."""
@@ -164,6 +166,10 @@ class Command:
 
     def can_run(self, kind: Kind) -> bool:
         return kind == "bare" or bool(self.profiling and kind in self.profiling.settings)
+
+    def is_under_an_instrument(self, kind: Kind) -> bool:
+        """Whether a run of this kind is started and read by an instrument, and not by `argv` and `collect`."""
+        return kind != "bare" and self.profiling is not None
 
     @property
     def is_standalone(self) -> bool:

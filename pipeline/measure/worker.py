@@ -95,7 +95,7 @@ class Worker:
         """Give a profiled round a time limit that is based on how long the case's slowest warm-up took."""
         task = planned.task
         warm_ups = [done for side in planned.order if (done := self._warm_ups.get((task.case, side)))]
-        if planned.kind == "bare" or not warm_ups:
+        if not (warm_ups and any(command.is_under_an_instrument(planned.kind) for command in task.commands.values())):
             return planned
         limit_s = time_limit_s(task.timeout_s, max(done.wall_s for done in warm_ups))
         return replace(planned, task=replace(task, timeout_s=limit_s))

@@ -73,7 +73,8 @@ class Workspace:
         """Prepare a fresh folder for this side's run of a round, and return how to start the run."""
         command = planned.task.commands[self.side]
         inputs = (RunInput(self._set_up_folder(planned), "."),) if command.setup else command.inputs
-        argv = command.argv if planned.kind == "bare" else argv_under(planned.kind, command, self.profile)
+        is_watched = command.is_under_an_instrument(planned.kind)
+        argv = argv_under(planned.kind, command, self.profile) if is_watched else command.argv
         return self._launch(argv, planned, inputs)
 
     def check_disk(self) -> None:

@@ -2,6 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+TRACER = "rocprofv3"
+"""The tool that times GPU kernels. --profiler takes its name, but it is no instrument: its runs get verdicts."""
+
 
 class Profiler(NamedTuple):
     name: str

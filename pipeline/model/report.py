@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pipeline.model.changed_code import Coverage
 from pipeline.model.gate import Condition
 from pipeline.model.hotspots import Explanation
+from pipeline.model.kernel_times import KernelCause
 from pipeline.model.kernels import PURPOSE, KernelReport
 from pipeline.model.memory import MemoryExplanation
 from pipeline.model.metrics import Metric
@@ -220,6 +221,8 @@ class Report:
     """For each variant that changes code, how much of the changed code the tests ran."""
     kernels: KernelReport | None = None
     """What the compiler made of the GPU kernels, if any side's build has some."""
+    kernel_causes: Mapping[tuple[Case, str], KernelCause] = field(default_factory=dict)
+    """By row and variant, what is known about each GPU kernel whose time changed."""
     tripped: tuple[Condition, ...] = ()
     """The conditions of the gate that hold."""
 

@@ -16,7 +16,7 @@ from pipeline.model.traits import Trait
 
 Size = int | float | None
 Kind = str
-"""How a run was made: `bare`, or the name of the instrument under which it ran."""
+"""How a run was made: `bare`, or the name of the instrument or other profiler under which it ran."""
 OutsideWait = Literal["", "disk", "server"]
 """What a program waits for, if that is a disk or a server. A `Calibration` does not measure the speed of either."""
 
@@ -313,7 +313,10 @@ class Run:
     `reason` says how it failed.
     """
     selector: Selector | None = None
-    """For a benchmark inside a harness, what it takes to run it alone. Only the first round has it."""
+    """For a benchmark inside a harness, what it takes to run it alone; for a GPU kernel, its full name.
+
+    Only the first round has it.
+    """
 
     @property
     def case(self) -> Case:
@@ -348,6 +351,9 @@ class Recording:
     """Stored content such as outputs and profiles, by digest. Each item is read only when it is asked for."""
     warnings: tuple[str, ...] = ()
     """Warnings that arose while the recording was read, for example about damaged lines."""
+
+    def without(self, kind: Kind) -> "Recording":
+        return replace(self, runs=tuple(run for run in self.runs if run.kind != kind))
 
     @cached_property
     def metrics(self) -> Mapping[str, Metric]:

@@ -7,10 +7,12 @@ from pathlib import Path
 from pipeline.analysis.report import analyse
 from pipeline.analysis.verdicts.gate import tripped
 from pipeline.model.gate import Condition
+from pipeline.model.kernel_times import COUNTERS
 from pipeline.model.report import Report
 from pipeline.model.runs import Recording
 from pipeline.reports import kernels
 from pipeline.reports.hotspots import with_hotspots, without_disturbed_runs
+from pipeline.reports.kernel_times import with_kernel_causes
 from pipeline.reports.workloads import with_workloads
 from pipeline.store import recordings
 from variants.system.errors import UsageError
@@ -18,9 +20,10 @@ from variants.system.errors import UsageError
 
 def make_report(recording: Recording, fail_on: Collection[Condition] = ()) -> Report:
     """Judge the runs, add the hotspots, the GPU views and the kernels, and note what trips the gate."""
-    recording = without_disturbed_runs(recording)
-    report = with_workloads(with_hotspots(analyse(recording), recording), recording)
-    report = kernels.with_kernels(report, recording)
+    # The runs that collect a GPU's counters are neither timed nor profiles of lines.
+    timed = without_disturbed_runs(recording.without(COUNTERS))
+    report = with_workloads(with_hotspots(analyse(timed), timed), recording)
+    report = with_kernel_causes(kernels.with_kernels(report, recording), recording)
     if "kernels" in fail_on:
         kernels.check_the_gate(report)
     return replace(report, tripped=tuple(tripped(report, fail_on)))

@@ -73,6 +73,7 @@ class TestTable(_StrictTable):
     format: str | None = None
     metrics: dict[str, MetricTable] = {}
     judge_process: bool | None = None
+    kernel_times: bool = False
     threshold: _Thresholds = None
 
 

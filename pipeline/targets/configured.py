@@ -183,6 +183,7 @@ def _test(name: str, table: TestTable, target: Target, file: Path, options: Targ
         timeout_s=table.timeout_s,
         ignore_output=ignore_output,
         workload=workload or None,
+        has_kernel_times=table.kernel_times,
         required=True,
     )
 

@@ -35,6 +35,8 @@ class TargetOptions:
     """The flag that gave `tests`, for messages."""
     runs_tests: bool
     """False for a command that only builds the sides. The project then needs no tests."""
+    kernel_times: bool
+    """Whether every test is also to be run under the tracer that times each GPU kernel."""
     workload: Path | None
     own_workloads: bool
     pairing: PairingSetting | None

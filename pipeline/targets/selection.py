@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pipeline.model.kernel_times import traced_test
+from pipeline.targets.kernel_times.tracing import with_tracing_tests
 from pipeline.targets.options import TargetOptions
 from pipeline.targets.target import Target
 from pipeline.targets.test import Test
@@ -33,7 +35,8 @@ def select_tests(target: Target, options: TargetOptions) -> tuple[str, list[Test
         tests = _matching(target, suite, options)
     if all(test.skip_reason for test in tests):
         raise nothing_can_run(tests[0].name, tests[0].skip_reason or "")
-    return suite, [replace(test, pairing=options.pairing or test.pairing or target.pairing) for test in tests]
+    tests = [replace(test, pairing=options.pairing or test.pairing or target.pairing) for test in tests]
+    return suite, list(with_tracing_tests(tests, options))
 
 
 def nothing_can_run(test: str, reason: str) -> UsageError:
@@ -52,7 +55,7 @@ def _matching(target: Target, suite: str, options: TargetOptions) -> list[Test]:
         tests += [test for test in others if test.name in options.tests or _inside(test, options.tests)]
     chosen: dict[str, Test] = {}
     benchmarks_of_test: dict[str, list[str]] = defaultdict(list)
-    for pattern in options.tests:
+    for pattern in (_of_the_traced_test(typed, tests, options) for typed in options.tests):
         named = {test.name: benchmarks for test in tests if (benchmarks := _inside(test, [pattern]))}
         matches = [] if named else _matches(pattern, tests)
         if not (named or matches):
@@ -72,6 +75,13 @@ def _matching(target: Target, suite: str, options: TargetOptions) -> list[Test]:
         if test.handling.can_be_narrowed and test.name in benchmarks_of_test and test.name not in chosen:
             chosen[test.name] = test.narrowed(benchmarks_of_test[test.name])
     return [chosen[test.name] for test in tests if test.name in chosen]
+
+
+def _of_the_traced_test(pattern: str, tests: Sequence[Test], options: TargetOptions) -> str:
+    """Let the row of a GPU kernel stand for the test that dispatches it, since a kernel cannot be run alone."""
+    traced = (test for test in tests if options.kernel_times or test.has_kernel_times)
+    owners = (test.name for test in traced if pattern.startswith(f"{test.name}/") and not _inside(test, [pattern]))
+    return traced_test(pattern) or next(owners, pattern)
 
 
 def _inside(test: Test, patterns: Sequence[str]) -> list[str]:

@@ -99,6 +99,8 @@ class Test:
     """How the sides take turns. With None, the target decides."""
     workload: Path | None = None
     """The user's file or folder that the test reads, if a configuration names one."""
+    has_kernel_times: bool = False
+    """Whether the configuration asks for the time of each GPU kernel."""
     required: bool = False
     """Whether it is an error if no side has this test."""
     probe: "Test | None" = None

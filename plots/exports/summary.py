@@ -107,7 +107,7 @@ class _Summary:
             text = markdown.code(self._clipped(cause.text)) if cause.place else cause.text
             if profilers > 1:
                 text += f" (by {cause.profiler})"
-            causes += [text, *map(self._text, cause.remarks)]
+            causes += [text, *map(self._text, cause.remarks_with_link)]
         return [*self._labels(row.lead), *("<br>".join(lines) for lines in (values, changes, causes))]
 
     def _values(self) -> Iterator[str]:

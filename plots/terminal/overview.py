@@ -97,7 +97,8 @@ def _lines_of(
         if cause and names_profiler:
             text += f" (by {cause.profiler})"
         figures = (amounts.before_and_after(result), story.change(result))
-        return _Change(name, *figures, text, table.STYLES.get(result.verdict, ""), cause.remarks if cause else ())
+        remarks = cause.remarks_with_link if cause else ()
+        return _Change(name, *figures, text, table.STYLES.get(result.verdict, ""), remarks)
 
     lead = row.lead
     name = f"{lead.case} on {lead.variant}" if len(report.compared) > 1 else str(lead.case)

@@ -143,6 +143,13 @@ class Cause(NamedTuple):
     """The case that was profiled. For one of several results that a program reports, it is the whole program's."""
     source: str = ""
     """The line's text."""
+    link: str = ""
+    """The address, within report.html, of a view that shows more."""
+
+    @property
+    def remarks_with_link(self) -> tuple[str, ...]:
+        """The remarks, for a reader who is not in the page."""
+        return (*self.remarks, f"see report.html{self.link}") if self.link else self.remarks
 
 
 def _largest(explanation: Explanation, sign: int) -> tuple[Hotspot | None, Literal["line", "function", "call"]]:

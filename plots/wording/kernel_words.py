@@ -133,7 +133,8 @@ def what_changed(change: KernelChange) -> str:
     if old.occupancy and new.occupancy and old.occupancy.waves != new.occupancy.waves:
         limit = f", limited by {limited_by(new)}" if new.occupancy.limits else ""
         waves = f"{old.occupancy.waves} → {plural(new.occupancy.waves, 'wave')} per SIMD{limit}"
-        clauses.append(f"occupancy {waves}" if clauses else f"has an occupancy of {waves}")
+        unchanged = "spills as before" if new.kernel.vgpr_spills or new.kernel.sgpr_spills else "still has no spills"
+        clauses = [*(clauses or [unchanged] * (new.kernel.vgpr_spills is not None)), f"occupancy {waves}"]
     others = [
         f"{FIGURE_TITLES[name]} {before:,} → {after:,}"
         for name in ("vgprs", "agprs", "sgprs", "lds_bytes", "code_bytes")

@@ -17,6 +17,7 @@ from plots.wording import (
     amounts,
     changed_code,
     hotspot_words,
+    kernel_time_words,
     kernel_words,
     measuring,
     memory_words,
@@ -315,7 +316,9 @@ def _causes(
     for result in (result for result in cells if result.verdict in ("worse", "better")):
         key, sign = (result.case, result.variant), 1 if result.verdict == "worse" else -1
         is_memory = result.definition.quantity == "bytes"
-        if result.metric == "peak_rss_mb" and key in report.memory_of:
+        if key in report.kernel_causes:
+            causes.setdefault(is_memory, (result.metric, kernel_time_words.cause(report, report.kernel_causes[key])))
+        elif result.metric == "peak_rss_mb" and key in report.memory_of:
             causes.setdefault(is_memory, (result.metric, memory_words.cause(report.memory_of[key], sign)))
         elif not is_memory and key in report.comparison_of:
             causes.setdefault(is_memory, (result.metric, hotspot_words.cause(report.comparison_of[key], sign)))

@@ -99,3 +99,23 @@ def stated_figures(remarks):
         elif name in _FIGURES:
             figures[_FIGURES[name]] = int(value)
     return {symbol: figures for symbol, figures in stated.items() if "lds_bytes" in figures}
+
+
+def read(*paths):
+    """The inventory of each file or folder. With several, the first is the baseline."""
+    from pipeline.engine.kernels.inventories import Binaries, inventories_of
+    from pipeline.readers.kernels.folders import candidates_in
+
+    sides = {
+        str(number): Binaries(candidates_in(path)) if path.is_dir() else Binaries({"file": path}, is_named=True)
+        for number, path in enumerate(paths)
+    }
+    return list(inventories_of(sides, has_baseline=len(paths) > 1).values())
+
+
+def statuses(old, new):
+    """The status of each kernel of two files or folders, by its name without the parameters, in a sorted list."""
+    from pipeline.analysis.kernels.comparison import compare
+    from pipeline.model.kernel_names import without_parameters
+
+    return sorted((without_parameters(one.latest.kernel.name), one.status) for one in compare(*read(old, new), "new"))

@@ -73,7 +73,9 @@ def _occupancy(needs: _Needs) -> Occupancy:
     allowed: dict[Resource, int] = {name: waves_with(amount) for name, (amount, waves_with) in resources.items()}
     if allowed["lds"] == _by_workgroups(needs, 0):
         allowed["workgroup"] = allowed.pop("lds")
-    by_reserved = min(_by_vector_registers(needs, needs.reserved_registers), _by_sgprs(needs, needs.reserved_sgprs or 0))
+    by_reserved = min(
+        _by_vector_registers(needs, needs.reserved_registers), _by_sgprs(needs, needs.reserved_sgprs or 0)
+    )
     if by_reserved < min(allowed.values()):
         allowed["reserved"] = by_reserved
     waves = min(allowed.values())

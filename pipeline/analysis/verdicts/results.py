@@ -17,6 +17,7 @@ from pipeline.analysis.verdicts.harnesses import without_harness_times
 from pipeline.analysis.verdicts.judging import Judgement, Rules, judge_all, judge_difference
 from pipeline.analysis.verdicts.main_thread import without_moved_work
 from pipeline.analysis.verdicts.spikes import may_have_spikes
+from pipeline.analysis.verdicts.time_boxes import without_time_boxed_totals
 from pipeline.analysis.verdicts.twins import aligned, without_unlike_twins
 from pipeline.analysis.verdicts.unfinished import without_false_gains
 from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, Pairing
@@ -112,6 +113,7 @@ def compare(
     results = without_false_gains(recording, results)
     results = without_harness_times(recording, results)
     results = without_unlike_twins(recording, results)
+    results = without_time_boxed_totals(series, results)
     results = _without_coarse_rates(results)
     results = _minor_parts_marked(results)
     return without_moved_work(recording, results)

@@ -6,6 +6,7 @@ from pipeline.commands.shared import values
 from pipeline.commands.shared.flag import add_section, option, repeatable, switch
 from pipeline.commands.shared.values import Parser, path, whole_number
 from pipeline.instruments import table
+from pipeline.model.profilers import TRACER
 
 PROFILERS = ("auto", *(name for name in table.NAMES if name not in table.FOR_MEMORY))
 PINNED_PR_VARIABLE = "PERF_COMPARE_PINNED_PR"
@@ -76,8 +77,8 @@ ROUNDS = (
     option(
         "--profiler",
         None,
-        "default: auto, which gives each test the profilers that suit its language",
-        choices=PROFILERS,
+        f"default: auto, which gives each test the profilers that suit its language; {TRACER} times each GPU kernel",
+        choices=(*PROFILERS, TRACER),
     ),
     repeatable("--scalene-arg", "X", "passed to Scalene"),
     option("--timeout", "SECONDS", "for one run (default: the test's own, or 600)", type=values.positive),

@@ -10,6 +10,7 @@ from pipeline.commands.shared.report_flags import ReportOptions, report_options
 from pipeline.commands.shared.values import typed
 from pipeline.machine import check_cpus
 from pipeline.measure.slurm.cluster import SlurmSettings
+from pipeline.model.profilers import TRACER
 from pipeline.targets.options import TargetOptions
 from variants import spec
 from variants.system.errors import UsageError, did_you_mean
@@ -73,6 +74,8 @@ def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options
         tests=tuple(flags.tests),
         tests_flag=tests_flag,
         runs_tests=True,
+        kernel_times=flags.profiler == TRACER,
+        profiler=None if flags.profiler == TRACER else flags.profiler,
         instrument_args={"scalene": tuple(flags.scalene_arg)},
         offline=flags.skip_build or flags.skip_branch,
         report=report_options(flags),

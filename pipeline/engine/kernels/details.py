@@ -155,7 +155,10 @@ class _Details:
         before, after = self._instructions[old.code], self._instructions[new.code]
         if isinstance(before, str) or isinstance(after, str):
             return CodeDiff(lacking=before if isinstance(before, str) else str(after))
-        old_mix, new_mix = disassembly.mix(before), disassembly.mix(after)
+        old_mix, new_mix = (
+            disassembly.mix(instructions, has_scratch=bool(kernel.scratch_bytes or kernel.has_dynamic_stack))
+            for instructions, kernel in ((before, old), (after, new))
+        )
         mix = tuple((kind, old_mix[kind], new_mix[kind]) for kind in old_mix)
         lines, is_cut = _unified(before, after)
         return CodeDiff(lines, is_cut, mix, "" if lines else "The instructions differ only in where they jump to.")

@@ -23,10 +23,11 @@ _INSTRUCTION = re.compile(r"^\t(\S.*?)\s*// ([0-9A-F]{8,16}):", re.MULTILINE)
 _JUMP = re.compile(r"(s_branch|s_cbranch_\w+) (\S+)")
 _VGPRS = re.compile(r"\bv(?:\[\d+:)?(\d+)\b")
 _MEMORY = r"(?:global|flat|buffer|tbuffer|image)_"
+_BUFFER_ACCESS = re.compile(r"buffer_(?:load|store)_\w+ \S+ (\S+), (s\[\d+:\d+\])")
 # The first pattern that matches an instruction gives its kind.
 _KINDS = {
     "Matrix": r"v_(?:mfma|smfmac|wmma|swmmac)_",
-    "Scratch accesses": r"scratch_|buffer_(?:load|store)_\w+ .*, s\[0:3\], (?:0|s3[23])\b",
+    "Scratch accesses": r"scratch_",
     "Loads": rf"{_MEMORY}(?:load|sample)",
     "Stores": rf"{_MEMORY}store",
     "Atomics": rf"{_MEMORY}atomic",
@@ -118,9 +119,16 @@ def _target_name(address: int | None, code_object: CodeObject) -> str:
     return names.demangled(decode_output(symbol.name)) if symbol else "address"
 
 
-def mix(instructions: Iterable[str]) -> dict[str, int]:
-    """Count the instructions of each kind. This counts the code as it is written, not as it runs."""
-    matches = (_KIND.match(text) for text in instructions if not text.startswith(";"))
+def mix(instructions: Sequence[str], *, has_scratch: bool) -> dict[str, int]:
+    """Count the instructions of each kind. This counts the code as it is written, not as it runs.
+
+    Before gfx942, scratch is a buffer like any other. Its descriptor is in s[0:3], or else in the registers that the
+    spills name, which have no address of their own.
+    """
+    accesses = {text: access for text in instructions if has_scratch and (access := _BUFFER_ACCESS.match(text))}
+    of_scratch = {access[2] for access in accesses.values() if access[1] == "off"} or {"s[0:3]"}
+    texts = ("scratch_" if text in accesses and accesses[text][2] in of_scratch else text for text in instructions)
+    matches = (_KIND.match(text) for text in texts if not text.startswith(";"))
     counts = Counter(match.lastindex for match in matches if match)
     return {kind: counts[number] for number, kind in enumerate(_KINDS, 1)}
 

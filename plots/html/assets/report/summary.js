@@ -96,7 +96,7 @@ function changes(data) {
   return card(`Changed (${data.changes.length})`, growingList("changes", data.changes, draw, FIRST_CHANGES));
 }
 
-function cause(row, { place, text, remarks, profiler, source, case: profiled }) {
+function cause(row, { place, text, remarks, profiler, source, case: profiled, link: more }) {
   return h(
     "div",
     { class: "cause" },
@@ -108,6 +108,7 @@ function cause(row, { place, text, remarks, profiler, source, case: profiled }) 
       h("span", { class: "muted" }, `(by ${profiler})`),
     ),
     remarks.length > 0 && h("div", { class: "remarks" }, remarks.join("; ")),
+    more && h("a", { href: more }, "Compare all metrics"),
     source && h("code", { class: "clipped", title: source }, source),
   );
 }
