@@ -76,11 +76,17 @@ def _derived(workload: Workload, kernel: Kernel) -> Iterator[Reading]:
 def _largest_moves(before: Iterable[Reading], after: Iterable[Reading]) -> tuple[Move, ...]:
     baseline = {reading[:3]: reading.value for reading in before}
     moves = {
-        reading.name: Move(reading.name, reading.unit, baseline[reading[:3]], reading.value)
+        reading.name: Move(*_name_and_unit(reading), baseline[reading[:3]], reading.value)
         for reading in after
         if reading[:3] in baseline
     }
     return tuple(sorted(filter(_extent, moves.values()), key=_extent, reverse=True)[:_MOST_MOVES])
+
+
+def _name_and_unit(reading: Reading) -> tuple[str, str]:
+    # That table calls its rows just 'VALU' and the like, and some versions give them the unit 'ns' by mistake.
+    is_a_count = "instruction mix" in reading.table.lower()
+    return (f"{reading.name} instructions", "") if is_a_count else (reading.name, reading.unit)
 
 
 def _extent(move: Move) -> float:

@@ -61,7 +61,9 @@ def with_details(
         if is_rewritten and len(pairs) < MOST_DIFFS and details.want_instructions(located):
             pairs.append((located[0], located[1]))
     for side in reversed(list(inventories)):
-        for kernel in inventories[side].kernels:
+        for kernel in sorted(
+            inventories[side].kernels, key=lambda kernel: (-(kernel.vgpr_spills or 0), -kernel.scratch_bytes)
+        ):
             details.want_source((side, kernel), _MOST_OTHER_UNITS)
             if _has_inexact_vgprs(kernel):
                 details.want_instructions([(side, kernel)])

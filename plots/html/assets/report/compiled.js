@@ -59,7 +59,9 @@ function whichKernels(data, count, showsAll) {
     ["", `Those that differ (${integer(count)})`],
     ["all", `All (${integer(count + data.same_count)})`],
   ];
-  return choices("Kernels", options, showsAll ? "all" : "", (show) => update({ show, row: null, "kernels.page": null }));
+  return choices("Kernels", options, showsAll ? "all" : "", (show) =>
+    update({ show, row: null, "kernels.page": null }),
+  );
 }
 
 /** A row reads its cells from the columns only when asked, so that a hundred thousand rows are made at once. */
@@ -111,7 +113,7 @@ function figureCell(row, name) {
   const isWorse = name === "occupancy" ? after < before : after > before;
   const decides = /spills|scratch|occupancy/.test(name);
   const tone = decides ? (isWorse ? "worse" : "better") : "";
-  return h("strong", { class: `figure ${tone}` }, `${integer(before)} → ${integer(after)}${more}`);
+  return h("strong", { class: `figure ${tone}` }, `${integer(before)} →\u00a0${integer(after)}${more}`);
 }
 
 function kernelTable(data, rows, controls, chosen, onSelect) {
@@ -148,7 +150,10 @@ function kernelTable(data, rows, controls, chosen, onSelect) {
 }
 
 function templateTable(data, rows, controls, params) {
-  const groups = [...groupBy(rows, (row) => row.text("template"))].map(([template, members]) => ({ template, members }));
+  const groups = [...groupBy(rows, (row) => row.text("template"))].map(([template, members]) => ({
+    template,
+    members,
+  }));
   const extreme = (key, title, pick) => ({
     key,
     title,
@@ -187,7 +192,10 @@ async function detailsOf(data, row, part) {
       row.text("source") && ["Source", row.text("source")],
       ["File", row.text("file")],
       data.several_variants && ["Variant", row.text("variant")],
-      ["Waves per SIMD", waves === null ? "Unknown for this architecture" : `${waves}, ${reason}. ${row.text("next_level")}`],
+      [
+        "Waves per SIMD",
+        waves === null ? "Unknown for this architecture" : `${waves}, ${reason}. ${row.text("next_level")}`,
+      ],
       row.hasDynamicStack && ["Stack", "It needs more scratch than is stated, by an amount that is unknown."],
     ].filter(Boolean),
   );
