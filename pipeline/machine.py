@@ -52,6 +52,11 @@ def read_setting(path: str | Path) -> str:
         return ""
 
 
+def core_of(cpu: int) -> str:
+    """Return a text that is equal for the CPUs that are threads of one physical core."""
+    return read_setting(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list") or str(cpu)
+
+
 def free_memory_mb() -> float:
     """Return the memory that new processes may use: the least that the system or any of our control groups has left."""
     available = re.search(r"^MemAvailable:\s*(\d+)", read_setting("/proc/meminfo"), re.MULTILINE)

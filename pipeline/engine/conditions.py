@@ -22,6 +22,8 @@ class Conditions:
     """The settings of the Slurm jobs, or None to run the rounds on this host."""
     cpus: tuple[int, ...] = ()
     """The CPUs to which the runs are pinned. If it is empty, they are not pinned."""
+    jobs: int | None = 1
+    """How many cases may run at the same time on this host. With None, there is one for each core."""
     timeout_s: float | None = None
     """The time limit of one run. If it is set, it replaces each test's own limit."""
     instrument_args: Arguments = field(default_factory=dict)

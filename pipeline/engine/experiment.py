@@ -136,9 +136,8 @@ def prepare(
     context = ExperimentContext(
         folder, experiment.id, workdir / "scratch", workdir / "pycache", experiment.plan.seed, conditions.cpus
     )
-    return PreparedExperiment(
-        experiment, tasks, replace(context, retries_failures=conditions.retries_failures), conditions
-    )
+    context = replace(context, retries_failures=conditions.retries_failures, jobs=conditions.jobs)
+    return PreparedExperiment(experiment, tasks, context, conditions)
 
 
 def measure_prepared(batch: Sequence[PreparedExperiment]) -> list[Recording]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
 from pipeline.analysis.verdicts import stopping
-from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.engine.conditions import Conditions
 from pipeline.engine.explaining import Explainer, Request
 from pipeline.engine.kernel_counters import counter_rounds
@@ -71,13 +70,9 @@ class _Planner:
         always_profiled = [task.case for task in self._tasks if not (task.profiles_only_changes and self._has_baseline)]
         bare: _Wanted = {(case, "bare"): self._plan.iterations for case in self._cases}
         profiled = self._profiled(always_profiled, self._first)
-        if (
-            self._conditions.profiles_unchanged_cases_less
-            and self._has_baseline
-            and self._plan.profiled_rounds > FEWEST_RUNS
-        ):
-            # Start with a few profiled rounds, and run the rest only for the cases that may have changed.
-            yield from self._up_to(bare | dict.fromkeys(profiled, FEWEST_RUNS))
+        if self._conditions.profiles_unchanged_cases_less and self._has_baseline and self._plan.profiled_rounds:
+            # Start with one profiled round, and run the rest only for the cases that may have changed.
+            yield from self._up_to(bare | dict.fromkeys(profiled, 1))
             not_same = stopping.not_shown_unchanged(self._recording.runs, judge(self._recording))
             yield from self._up_to(self._profiled(not_same.intersection(always_profiled), self._first))
         else:

@@ -14,4 +14,7 @@ The engine describes the work in the plain types of `work`: a `Task` holds each 
 6. `reading` turns each finished process into `Run`s. `output` normalises what it printed, so that the sides' outputs
    can be compared, and `streaming` reads output that is too large for a file.
 7. The worker appends the round to the store, whole or not at all. The engine reads the results from there.
+
+Cases that share nothing run at the same time, on `threads`. Each round then asks `cores` for a core of its own, or for
+the whole machine.
 """

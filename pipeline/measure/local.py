@@ -18,6 +18,6 @@ def local_executor() -> Iterator[Executor]:
         def execute(work: Work) -> None:
             for context, rounds in work.items():
                 progress.expect(rounds)
-                worker_at(context).run(rounds, progress.finished)
+                worker_at(context).run(rounds, progress.finished, progress.preparing)
 
         yield execute

@@ -81,6 +81,11 @@ class Progress:
             self._last_line = now
             print(text, file=sys.stderr, flush=True)
 
+    def preparing(self, done: int, total: int) -> None:
+        """Show how many cases are ready for their rounds. That time is left out of the estimate of the time left."""
+        self.say(f"{done}/{plural(total, 'case')} warmed up")
+        self._last = time.monotonic()
+
     def say(self, text: str) -> None:
         """Show a passing status, such as why no round is running."""
         if self._bar:

@@ -66,7 +66,8 @@ def warm_up(
     notes = own_code.check(bounds, seen, launch.env, f"in {task.case}") if bounds else []
     if seen.hindrance and _has_failed(runs):
         runs, seen = attempt(sequential).runs, replace(seen, gap=seen.hindrance)
-    footprint = Footprint.of(seen, [*folders, *_unshared_roots(task, side)])
+    peak_mb = max((run.values.get("peak_rss_mb", 0.0) for run in runs), default=0.0)
+    footprint = replace(Footprint.of(seen, folders, _unshared_roots(task, side)), peak_mb=peak_mb)
     if checks is None or bounds is None:
         return WarmUp(runs, footprint)
     if ingredients_file:

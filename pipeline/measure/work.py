@@ -223,6 +223,8 @@ class ExperimentContext:
     seed: int
     cpus: tuple[int, ...] = ()
     retries_failures: bool = False
+    jobs: int | None = 1
+    """How many cases may run at the same time. With None, there is one for each core."""
 
 
 Work = Mapping[ExperimentContext, Sequence[Round]]

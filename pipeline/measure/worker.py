@@ -10,13 +10,15 @@ import os
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 from pipeline import machine
+from pipeline.instruments import table
 from pipeline.measure import reading
 from pipeline.measure.calibration import Calibrator
+from pipeline.measure.cores import Cores, Seat, cores_for
 from pipeline.measure.pairing import ways
 from pipeline.measure.pairing.choice import settled_in_advance
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
@@ -24,6 +26,7 @@ from pipeline.measure.pairing.pairer import Pairer
 from pipeline.measure.profiled_runs import time_limit_s, within_size_limit
 from pipeline.measure.retries import Retries
 from pipeline.measure.schedule import first_cpu
+from pipeline.measure.threads import run_in_threads
 from pipeline.measure.warm_up import WarmUp, warm_up
 from pipeline.measure.work import ExperimentContext, Round
 from pipeline.measure.workspace import Workspace, remove_workspaces
@@ -42,49 +45,107 @@ def start_worker(context: ExperimentContext, supervisor: type[Supervisor] = Supe
     session = recordings.new_id()
     with ExitStack() as stack:
         stack.callback(remove_workspaces, context.scratch / session)
-        yield Worker(context, session, cache(lambda _: stack.enter_context(supervisor())))
+        yield Worker(context, session, lambda: stack.enter_context(supervisor()))
 
 
 class Worker:
     """Runs rounds on one host without a break. That is one *session*, and only runs of the same session are paired."""
 
-    def __init__(self, context: ExperimentContext, session: str, supervisors: ways.Supervisors) -> None:
-        self._context, self._session, self._supervisors = context, session, supervisors
+    def __init__(self, context: ExperimentContext, session: str, new_supervisor: Callable[[], Supervisor]) -> None:
+        self._context, self._session, self._new_supervisor = context, session, new_supervisor
+        self._supervisors: dict[tuple[int, int], Supervisor] = {}
+        """By the number of a seat, and the place of a side in its round."""
         self._cpus = sorted(context.cpus or os.sched_getaffinity(0))
+        self._cores = Cores(cores_for(context.jobs, self._cpus))
         self._log = recordings.RunLog(context.store, context.experiment_id, session)
         self._blobs = recordings.Blobs(context.store)
         self._reader = reading.Reader(self._blobs)
         self._calibrator = Calibrator()
         self._retries = Retries(enabled=context.retries_failures)
-        self._spaces: dict[str, Workspace] = {}
+        self._spaces: dict[tuple[str, int | Case], Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
         self._reach_blobs: dict[tuple[Case, str], str] = {}
         """By case and side, the digest of the stored record of which changed code the warm-up reached."""
         self._pairers: dict[Case, Pairer] = {}
+        self._begun: set[Case] = set()
+        """The cases whose trial has had its first rounds, and has not gone on yet."""
         self._in_lockstep: set[Case] = set()
         """The cases of which this worker has run a round in lockstep."""
         self._stopped: set[tuple[Case, Kind, str]] = set()
         """The case, kind of run and side of each command that failed or is missing, and so is not run again."""
 
-    def run(self, rounds: Sequence[Round], after_each: Callable[[Round], None] = lambda _: None) -> None:
-        """Run and store the rounds in their order, and call `after_each` with each one that is done."""
-        for planned in rounds:
-            case = planned.task.case
-            self._warm_up_all(planned)
-            # One pass usually runs all sides. But a side that fails in the trial of lockstep ends that trial, and the
-            # other sides then still need their runs of this round.
-            sides_left = self._able_sides(planned)
-            while sides_left:
-                run_round = partial(self._run_paired, self._with_time_limit(replace(planned, order=sides_left)))
-                runs = self._retries.persist(run_round, list)
-                self._store([self._with_warm_up_findings(run, case) for run in runs])
-                for run in runs:
-                    # A standalone profile has no bare run, so its failure is taken for that of the program itself.
-                    if run.status in ("failed", "timeout") and planned.task.commands[run.variant].is_standalone:
-                        self._stopped.add((run.case, "bare", run.variant))
-                sides_done = {run.variant for run in runs}
-                sides_left = tuple(side for side in sides_left if side not in sides_done)
+    def run(
+        self,
+        rounds: Sequence[Round],
+        after_each: Callable[[Round], None] = lambda _: None,
+        on_preparing: Callable[[int, int], None] = lambda *_: None,
+    ) -> None:
+        """Run and store the rounds, each case's in their order, and call `after_each` with each one that is done.
+
+        If cases are to run at the same time, all are prepared first. `on_preparing` is told how many are, out of all.
+        """
+
+        def run_one(planned: Round) -> None:
+            self._run_round(planned)
             after_each(planned)
+
+        with self._cores.lock:
+            if self._cores.count > 1:
+                self._begin_trials(rounds, on_preparing)
+            beside_others = {planned.task.case for planned in rounds if self._needs_mb(planned) is not None}
+            if len(beside_others) < 2:
+                for planned in rounds:
+                    run_one(planned)
+                return
+            # The rounds that need the whole machine go together, since each change of kind leaves cores idle.
+            ordered = sorted(rounds, key=lambda planned: (planned.number, planned.task.case in beside_others))
+            run_in_threads(ordered, run_one, self._cores, self._abort_programs)
+
+    def _begin_trials(self, rounds: Sequence[Round], on_preparing: Callable[[int, int], None]) -> None:
+        """Do what needs the whole machine for each case that may run in lockstep: its warm-up, and a round alone."""
+        first_rounds: dict[Case, Round] = {}
+        for planned in rounds:
+            if planned.kind == "bare" and len(planned.order) > 1 and not settled_in_advance(planned.task.pairing):
+                first_rounds.setdefault(planned.task.case, planned)
+        new = [planned for case, planned in first_rounds.items() if case not in self._pairers]
+        for done, planned in enumerate(new if len(first_rounds) > 1 else ()):
+            on_preparing(done, len(new))
+            self._warm_up_all(planned)
+            planned = replace(planned, order=self._able_sides(planned))
+            if len(planned.order) > 1:
+                self._pairers[planned.task.case] = self._new_pairer(planned, has_company=True)
+                self._pairers[planned.task.case].begin(planned)
+                self._begun.add(planned.task.case)
+            on_preparing(done + 1, len(new))
+
+    def _needs_mb(self, planned: Round) -> float | None:
+        """Return the memory that a round takes beside other cases, or None if it needs the whole machine."""
+        pairer = self._pairers.get(planned.task.case)
+        if pairer is None or planned.kind == "bare":
+            return pairer.needs_mb if pairer else None
+        runs_inside = planned.kind in table.NAMES and table.instrument(planned.kind).profiler.runs_inside
+        return pairer.needs_mb if runs_inside and pairer.decision else None
+
+    def _abort_programs(self) -> None:
+        for supervisor in list(self._supervisors.values()):
+            supervisor.abort()
+
+    def _run_round(self, planned: Round) -> None:
+        case = planned.task.case
+        self._warm_up_all(planned)
+        # One pass usually runs all sides. But a side that fails in the trial of lockstep ends that trial, and the
+        # other sides then still need their runs of this round.
+        sides_left = self._able_sides(planned)
+        while sides_left:
+            run_round = partial(self._run_paired, self._with_time_limit(replace(planned, order=sides_left)))
+            runs = self._retries.persist(run_round, list)
+            self._store([self._with_warm_up_findings(run, case) for run in runs])
+            for run in runs:
+                # A standalone profile has no bare run, so its failure is taken for that of the program itself.
+                if run.status in ("failed", "timeout") and planned.task.commands[run.variant].is_standalone:
+                    self._stopped.add((run.case, "bare", run.variant))
+            sides_done = {run.variant for run in runs}
+            sides_left = tuple(side for side in sides_left if side not in sides_done)
 
     def _able_sides(self, planned: Round) -> tuple[str, ...]:
         """Return the sides of a round that have not failed on its case, either bare or under its instrument."""
@@ -129,7 +190,7 @@ class Worker:
 
     def _warm_up(self, planned: Round, side: str, *, is_first: bool = True) -> WarmUp:
         """Run a side once, untimed, to write its bytecode and fill the caches. The run is stored only if it fails."""
-        space, context = self._space(side), self._context
+        space, context = self._space(planned, side, Seat()), self._context
         attempt = partial(self._attempt, replace(planned, kind="bare", number=0, order=(side,)))
         ingredients = ingredients_file(context.store, side, planned.task.case) if is_first else None
         began = time.monotonic()
@@ -154,8 +215,7 @@ class Worker:
         """Run a round sequentially or in lockstep, whichever suits its case, and return its runs."""
         case = planned.task.case
         if planned.kind != "bare":
-            with within_size_limit([self._space(side).profile for side in planned.order]):
-                return self._attempt(planned, ways.sequential).runs
+            return self._attempt(planned, ways.sequential, self._needs_mb(planned)).runs
         cannot_share = len(planned.order) == 1 or planned.task.pairing.has_reused_side
         if cannot_share and (planned.follows_own_time or case in self._in_lockstep):
             # These runs will be compared with runs from lockstep, so their times must leave out the wait for a CPU too.
@@ -166,41 +226,53 @@ class Worker:
             return runs
         if len(planned.order) == 1:
             return self._attempt(planned, ways.sequential).runs
-        if case not in self._pairers or self._pairers[case].decision is None:
-            self._pairers[case] = Pairer(self._evidence(planned), self._attempt, self._cpus, self._context.seed)
+        if case not in self._begun and (case not in self._pairers or self._pairers[case].decision is None):
+            self._pairers[case] = self._new_pairer(planned, has_company=False)
+        self._begun.discard(case)
         runs = self._pairers[case].runs_of(planned)
         if any(run.pairing == "lockstep" for run in runs):
             self._in_lockstep.add(case)
         return runs
 
-    def _evidence(self, planned: Round) -> PairingEvidence:
-        """Gather what is known about a case before its trial of lockstep."""
+    def _new_pairer(self, planned: Round, *, has_company: bool) -> Pairer:
+        """Make a case's pairer, with what is known before its trial of lockstep."""
         task = planned.task
         sides = [side for side in task.commands if side in planned.order]
         footprints = {side: self._warm_ups.get((task.case, side), WarmUp([])).footprint for side in sides}
         room = Room(len(self._cpus), machine.free_memory_mb(), machine.cpu_limit())
-        return PairingEvidence(task.pairing, room, footprints, planned.earlier_choice)
+        evidence = PairingEvidence(task.pairing, room, footprints, planned.earlier_choice)
+        return Pairer(evidence, self._attempt, self._cpus, self._context.seed, has_company=has_company)
 
-    def _attempt(self, planned: Round, run_round: ways.RunRound) -> Attempt:
-        """Run each side of the round once with `run_round`, and read the results. The runs are not stored yet."""
-        task, runs, ready = planned.task, [], []
-        for space in map(self._space, planned.order):
+    def _attempt(self, planned: Round, run_round: ways.RunRound, needs_mb: float | None = None) -> Attempt:
+        """Run each side of the round once with `run_round`, and read the results. The runs are not stored yet.
+
+        With `needs_mb`, the round takes one core and that much memory. Without it, it waits for the whole machine.
+        """
+        with self._cores.seat(needs_mb) as seat:
+            return self._attempt_at(seat, planned, run_round)
+
+    def _attempt_at(self, seat: Seat, planned: Round, run_round: ways.RunRound) -> Attempt:
+        task, runs, ready, supervisors = planned.task, [], [], partial(self._supervisor, seat)
+        for space in (self._space(planned, side, seat) for side in planned.order):
             command = task.commands[space.side]
             run = Run(*task.case, space.side, planned.number, self._session, planned.kind, host=socket.gethostname())
             if command.missing:
                 runs.append(replace(run, status="missing", reason=command.missing))
-            elif failure := space.set_up(planned):
+            elif failure := space.set_up(planned, supervisors(0)):
                 runs.append(reading.failed(run, command, space, failure, "its untimed set-up "))
             else:
                 ready.append((run, space))
-        outcomes = run_round([space.launch(planned) for _, space in ready], self._supervisors) if ready else []
-        cpu = first_cpu(self._cpus, self._context.seed, planned.number)
+        cpu = first_cpu(self._cpus, self._context.seed, planned.number) if seat.cpu is None else seat.cpu
+        launches = [replace(space.launch(planned), first_cpu=cpu) for _, space in ready]
+        profiles = [space.profile for _, space in ready]
+        with self._cores.unlocked(), within_size_limit(profiles) if planned.kind != "bare" else nullcontext():
+            outcomes = run_round(launches, supervisors) if ready else []
         calibration = self._calibrator.recent(cpu) if planned.number else None
         for (run, space), outcome in zip(ready, outcomes, strict=True):
             run = replace(run, started_at=round(outcome.started_at, 3))
             first, *others = self._reader.runs_of(run, task, space, outcome)
             if outcome.stdout_cut:
-                first = self._reader.with_long_output(first, planned, space, self._supervisors(0))
+                first = self._reader.with_long_output(first, planned, space, supervisors(0))
             runs += [replace(first, calibration=calibration), *others]
         return Attempt(runs, {space.side: outcome for (_, space), outcome in zip(ready, outcomes, strict=True)})
 
@@ -210,9 +282,15 @@ class Worker:
             self._log.add_round([self._retries.marked(run) for run in runs])
             self._stopped.update((run.case, run.kind, run.variant) for run in runs if run.stops_task)
 
-    def _space(self, side: str) -> Workspace:
-        if side not in self._spaces:
+    def _supervisor(self, seat: Seat, place: int) -> Supervisor:
+        if (seat.number, place) not in self._supervisors:
+            self._supervisors[seat.number, place] = self._new_supervisor()
+        return self._supervisors[seat.number, place]
+
+    def _space(self, planned: Round, side: str, seat: Seat) -> Workspace:
+        """Return a side's folders at a seat. What a set-up wrote may name its folder, so such a case has its own."""
+        key = (side, planned.task.case if planned.task.commands[side].setup else seat.number)
+        if key not in self._spaces:
             # The folder is named by a digest, so that the paths of all sides are equally long.
-            folder = self._context.scratch / self._session / digest(side)
-            self._spaces[side] = Workspace(side, self._context, folder, self._supervisors(0))
-        return self._spaces[side]
+            self._spaces[key] = Workspace(side, self._context, self._context.scratch / self._session / digest(*key))
+        return self._spaces[key]

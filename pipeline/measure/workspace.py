@@ -44,7 +44,7 @@ def _short_tmp() -> Path:
 class Workspace:
     """Prepares the runs of one side. `scratch` is the fresh folder of each run, and `tmp` is its TMPDIR."""
 
-    def __init__(self, side: str, context: ExperimentContext, folder: Path, supervisor: Supervisor) -> None:
+    def __init__(self, side: str, context: ExperimentContext, folder: Path) -> None:
         self.side, self.folder = side, folder
         self.scratch, self.stdout, self.stderr, self.profile = (
             folder / name for name in ("run", "stdout", "stderr", "profile.json")
@@ -53,15 +53,15 @@ class Workspace:
         self.tmp = _short_tmp()
         # The link lets the next command find and remove the temporary folder, if this command is killed.
         (folder / "tmp").symlink_to(self.tmp)
-        self._context, self._supervisor = context, supervisor
+        self._context = context
         self._base_env = base_environment(context.pycache)
 
-    def set_up(self, planned: Round) -> Outcome | None:
+    def set_up(self, planned: Round, supervisor: Supervisor) -> Outcome | None:
         """Run `Command.setup`, untimed, unless it has run already. Return its outcome only if it failed."""
         command = planned.task.commands[self.side]
         if command.setup and not self._set_up_folder(planned).exists():
             launch = self._launch(command.setup, planned, command.inputs)
-            outcome = self._supervisor.run(replace(launch, timeout_s=max(launch.timeout_s, command.setup_timeout_s)))
+            outcome = supervisor.run(replace(launch, timeout_s=max(launch.timeout_s, command.setup_timeout_s)))
             if not outcome.ok:
                 return outcome
             if command.after_setup:

@@ -64,6 +64,7 @@ Cause = Literal[
     "contradicted",
     "unconfirmed",
     "confirmed",
+    "confirmed_with_neighbours",
 ]
 _REASONS: dict[Cause, str] = {
     "sequential_asked_for": "that was asked for",
@@ -96,6 +97,7 @@ _REASONS: dict[Cause, str] = {
     "contradicted": "runs alone gave another result than runs on a shared CPU",
     "unconfirmed": "runs alone varied too much to confirm the result of runs on a shared CPU",
     "confirmed": "the sides share nothing, and behave the same alone and together",
+    "confirmed_with_neighbours": "the sides share nothing, and behave the same alone and together",
 }
 
 
@@ -109,7 +111,12 @@ class Choice(NamedTuple):
 
     @property
     def pairing(self) -> Pairing:
-        return "lockstep" if self.cause in ("confirmed", "lockstep_asked_for") else "sequential"
+        return "lockstep" if self.is_confirmed or self.cause == "lockstep_asked_for" else "sequential"
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether a trial showed that lockstep suits the case, with or without other cases on other cores."""
+        return self.cause in ("confirmed", "confirmed_with_neighbours")
 
     @property
     def reason(self) -> str:

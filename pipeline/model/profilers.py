@@ -27,6 +27,8 @@ class Profiler(NamedTuple):
     Only one instrument may set this, since the times are stored under fixed names: `PROFILED_TIME`, `python_s` and so
     on.
     """
+    runs_inside: bool = False
+    """Whether the profiler is a part of the program's process, and so needs no other CPU to sample from."""
     code: Literal["python", "compiled"] = "python"
     """The code whose lines the profiler sees. One for compiled code sees only work on a CPU, and no waiting."""
     quantity: Literal["time", "bytes"] = "time"

@@ -147,6 +147,10 @@ class Supervisor:
             self._process.stdin.write(marshal.dumps(request))
             self._process.stdin.flush()
 
+    def abort(self) -> None:
+        """End the run in progress, or else the next one. `wait` then raises KeyboardInterrupt, in whichever thread."""
+        self._process.terminate()
+
     def fileno(self) -> int:
         """Returns a descriptor for `select`, which becomes readable when the run has ended."""
         assert self._process.stdout

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.analysis.verdicts.estimate import FEWEST_RUNS
 from pipeline.commands.main.unchanged import nothing_to_run, without_unchanged
 from pipeline.commands.shared.building import built_sides
 from pipeline.commands.shared.options import Options
@@ -134,9 +133,9 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     runs = cases * sides * (1 + plan.iterations + plan.profiled_rounds * len(first))
     at_most = "At most " if plan.adaptive or options.replot else ""
     yield f"{at_most}{runs} runs: {plural(cases, 'case')} x {plural(sides, 'side')} x ({' + '.join(parts)})"
-    has_fewer = request.conditions.profiles_unchanged_cases_less and plan.profiled_rounds > FEWEST_RUNS
+    has_fewer = request.conditions.profiles_unchanged_cases_less and plan.profiled_rounds > 1
     if first and has_fewer and not (plan.adaptive or options.no_baseline):
-        yield f"A case that turns out unchanged has only {FEWEST_RUNS} rounds under {choosing.titles(first)}."
+        yield f"A case that turns out unchanged has only one round under {choosing.titles(first)}."
     if plan.profiled_rounds and plan.profiler == choosing.AUTO:
         on_change = choosing.wanted_for(CaseSoFar(changed=frozenset({"time"})))
         later = next(name for name in on_change if name in suiting and name not in first)

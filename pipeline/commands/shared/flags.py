@@ -73,6 +73,12 @@ ROUNDS = (
         "(default: auto; sequential for a configuration that does not say)",
         choices=("auto", "lockstep", "sequential"),
     ),
+    option(
+        "--jobs",
+        "N|auto",
+        "how many cases may be measured at once, each on a core of its own (default: auto)",
+        type=values.jobs,
+    ),
     option("--scalene-iterations", "K", "rounds under each profiler (default: up to 5)", type=whole_number(0, 1000)),
     option(
         "--profiler",

@@ -35,6 +35,8 @@ class Options(TargetOptions):
     profiler: str | None
     timeout: float | None
     cpus: tuple[int, ...]
+    jobs: int | None
+    """None stands for `auto`."""
     seed: int | None
     dry_run: bool
     prepare_only: bool
@@ -92,6 +94,8 @@ def comparison_options(flags: Namespace, tests_flag: str = "--tests") -> Options
         check_cpus(options.cpus)
         if slurm.partition or slurm.gpus or slurm.exclusive:
             raise UsageError("The --slurm-* flags need --executor slurm. Add that, or leave them out.")
+    elif (options.jobs or 1) > 1:
+        raise UsageError("--jobs is for this host. With --executor slurm, use --slurm-jobs.")
     elif options.cpus and not slurm.exclusive:
         raise UsageError("--cpus needs --slurm-exclusive: on a shared node, Slurm chooses the CPUs. Add it.")
     return options

@@ -57,6 +57,13 @@ def iterations(text: str) -> int | str:
         raise ArgumentTypeError(f"{error}, or 'auto'") from None
 
 
+def jobs(text: str) -> int | None:
+    """Return the number, or None for 'auto'."""
+    if text != "auto" and not (text.isdecimal() and len(text) < 6 and int(text) > 0):
+        raise ArgumentTypeError(f"'{text}' is neither a whole number from 1 to 99999 nor 'auto'")
+    return None if text == "auto" else int(text)
+
+
 def positive(text: str) -> float:
     try:
         if 0 < float(text) < math.inf:

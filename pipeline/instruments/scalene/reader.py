@@ -18,7 +18,7 @@ from pipeline.model.hotspots import Frame, Profile, Stack
 from pipeline.model.outline import MODULE, outline
 from pipeline.model.profilers import Profiler
 
-SCALENE = Profiler("scalene", "Scalene", rank=30, finds_exact_lines=False, splits_time=True)
+SCALENE = Profiler("scalene", "Scalene", rank=30, finds_exact_lines=False, splits_time=True, runs_inside=True)
 KEY = "perf_compare"
 """The key under which perf-compare adds its data to Scalene's JSON."""
 _USUAL_INTERVAL_S = 0.01

@@ -8,5 +8,6 @@ noise, but it measures some programs wrongly. So a case first gets a *trial*: a 
 - `evidence` holds the footprints and the rounds of the trial so far.
 - `trial` checks whether lockstep measured the same as running alone.
 - `choice.choose` decides from the evidence, or asks for one more round of the trial.
+- `neighbours` says which rounds may run while other cases run on other cores.
 - `pairer` runs the rounds that `choose` asks for, and then the case's rounds in the chosen way.
 """

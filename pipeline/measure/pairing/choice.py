@@ -42,7 +42,7 @@ def choose(evidence: PairingEvidence) -> Decision | TrialFailure | TrialRound:
         return failure
     insists = evidence.request.setting == "lockstep"
     objection: Choice | TrialRound | None = _against_the_footprints(evidence)
-    if not objection and not (earlier and earlier.cause == "confirmed"):
+    if not objection and not (earlier and earlier.is_confirmed):
         objection = trial.objection(evidence)
     if isinstance(objection, str):
         return objection

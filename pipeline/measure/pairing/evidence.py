@@ -24,6 +24,8 @@ class Attempt(NamedTuple):
     runs: list[Run]
     outcomes: Mapping[str, Outcome]
     """The outcome of each side's process, by side."""
+    had_neighbours: bool = False
+    """Whether other cases were allowed to run on other cores meanwhile."""
 
     @property
     def stopped(self) -> list[str]:
@@ -54,6 +56,11 @@ class PairingEvidence:
     shared: list[Attempt] = field(default_factory=list)
     crowded: list[Attempt] = field(default_factory=list)
     """`alone`, `shared` and `crowded` hold the rounds of the trial so far, one list for each `TrialRound`."""
+
+    @property
+    def undisturbed(self) -> list[Attempt]:
+        """The rounds alone that had the whole machine."""
+        return [attempt for attempt in self.alone if not attempt.had_neighbours]
 
     def attempts(self, kind: TrialRound) -> list[Attempt]:
         return {"alone": self.alone, "shared": self.shared, "crowded": self.crowded}[kind]

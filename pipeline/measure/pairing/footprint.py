@@ -21,6 +21,7 @@ _ABOUT_THE_CPU = re.compile(
     r"/proc/(loadavg|stat|pressure/cpu|(self|thread-self|\d+)(/task/\d+)?/(status|sched(stat)?))"
 )
 _PROCESS_LIST = "the list of processes"
+_Folder = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,16 @@ class Footprint:
     """Whether it sets its own CPU affinity."""
     reads_about_the_cpu: str = ""
     """A file from which it could learn that it shares a CPU."""
+    changes_its_own_folders: bool = False
+    """Whether it writes into its source or build folder, which the side's other cases use too."""
+    peak_mb: float = 0.0
 
     @classmethod
-    def of(cls, seen: Seen, private_folders: Iterable[str | os.PathLike[str]]) -> "Footprint":
-        private = tuple(f"{os.path.realpath(folder)}/" for folder in private_folders)
+    def of(cls, seen: Seen, run_folders: Iterable[_Folder], own_folders: Iterable[_Folder] = ()) -> "Footprint":
+        """`run_folders` are those that the worker made for the run, and `own_folders` those that only its side has."""
+        own = tuple(f"{os.path.realpath(folder)}/" for folder in own_folders)
+        private = (*own, *(f"{os.path.realpath(folder)}/" for folder in run_folders))
+        changed = (f"{_resolved(os.path.normpath(name))}/" for name in seen.written | seen.altered | seen.bound)
 
         def outside(names: Iterable[str]) -> set[str]:
             plain = (os.path.normpath(name) for name in names)
@@ -64,7 +71,13 @@ class Footprint:
             asks_for_cpus="asks_for_cpus" in seen.habits,
             chooses_cpus="chooses_cpus" in seen.habits,
             reads_about_the_cpu=min(filter(_ABOUT_THE_CPU.fullmatch, seen.read), default=""),
+            changes_its_own_folders=any(name.startswith(own) for name in changed),
         )
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether the run touches nothing that a run of another case could touch too."""
+        return not (self.gap or self.outside or self.uses_gpu or self.syncs or self.changes_its_own_folders)
 
     def without_generated_names(self, earlier: "Footprint") -> "Footprint":
         """Drop the semaphores and shared memory that had another name in an earlier run.

@@ -72,6 +72,8 @@ _FEWEST_ALONE, _FEWEST_TO_CONTRADICT, _MOST_ALONE = 2, 5, 12
 # If the runs alone are steady enough, lockstep must also agree with them to within `_CLOSE_AGREEMENT`, plus this many
 # standard errors.
 _STANDARD_ERRORS, _CLOSE_AGREEMENT = 3.0, 0.04
+# Lockstep agrees closely with some rounds alone if it lengthens no side by this factor.
+_CLOSE_GROWTH = 1.15
 
 
 def objection(evidence: PairingEvidence) -> _Finding:
@@ -99,8 +101,21 @@ def objection(evidence: PairingEvidence) -> _Finding:
 def growth(evidence: PairingEvidence, side: str) -> tuple[float, float]:
     """Return the smallest and the largest factor by which lockstep seemed to lengthen this side's runs."""
     shared_s = typical(evidence.shared, own_time_s)[side]
-    factors = [shared_s / time_alone_s(attempt.outcomes[side]) for attempt in evidence.alone]
+    factors = [shared_s / time_alone_s(attempt.outcomes[side]) for attempt in evidence.undisturbed]
     return round(min(factors), 3), round(max(factors), 3)
+
+
+def agrees_closely(evidence: PairingEvidence, alone: Sequence[Attempt]) -> bool:
+    """Whether lockstep gave nearly the same times as these rounds alone, and nearly the same ratios of them.
+
+    To hide a change, lockstep would have to lengthen the faster side by that much. So both would disagree.
+    """
+    alone_s, shared_s = typical(alone, time_alone_s), typical(evidence.shared, own_time_s)
+    for pair in _pairs(evidence):
+        apart, together = (median(_ratios(way, pair, time_alone_s)) for way in (alone, evidence.shared))
+        if abs(apart - together) > _ORDINARY_NOISE + _understatement(together):
+            return False
+    return all(shared_s[side] < _CLOSE_GROWTH * alone_s[side] for side in shared_s)
 
 
 def busy_loops(evidence: PairingEvidence) -> int:
@@ -195,7 +210,7 @@ def _other_waiting(evidence: PairingEvidence) -> _Finding:
 
 def _other_time(evidence: PairingEvidence) -> _Finding:
     """Object if lockstep makes a side's time much longer or much shorter than it is alone."""
-    alone, shared = typical(evidence.alone, time_alone_s), typical(evidence.shared, own_time_s)
+    alone, shared = typical(evidence.undisturbed, time_alone_s), typical(evidence.shared, own_time_s)
     shortest = min(shared, key=shared.__getitem__)
     has_tail = max(shared.values()) > shared[shortest] * _TAIL_FROM
     for side, time_s in shared.items():

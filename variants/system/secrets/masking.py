@@ -53,7 +53,7 @@ class Masker:
 
     def __init__(self) -> None:
         by_variable = [_hidden_texts(*variable) for variable in sorted({**withheld(), **os.environ}.items())]
-        pairs = [pair for texts in (*by_variable, _remembered) for pair in texts.items()]
+        pairs = [pair for texts in (*by_variable, remembered()) for pair in texts.items()]
         # If two variables have the same value, it gets the mask of the one that is named like a secret.
         self._masks = dict(sorted(pairs, key=lambda pair: pair[1] == MASK))
 
