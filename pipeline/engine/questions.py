@@ -21,7 +21,7 @@ from pipeline.model.runs import Experiment, Plan, Recording, Run
 from pipeline.store import recordings
 from pipeline.targets.exemptions import Unchecked
 from pipeline.targets.kinds import Process
-from pipeline.targets.test import ANSWER_FILE, CommandContext, Test
+from pipeline.targets.test import ANSWER_FILE, ELAPSED_KEY, CommandContext, Test
 from variants.system.cache import cached, digest
 from variants.system.errors import UsageError
 from variants.system.files import remove, write_atomically
@@ -100,5 +100,9 @@ def _with_answer(process: FinishedProcess) -> list[Run]:
     """Collect a question's result: store the answer file that a successful run has left in its folder."""
     file, run = process.scratch / ANSWER_FILE, process.run
     if run.status == "ok" and file.exists():
-        return [replace(run, blobs={"answer": process.blobs.add_json(file.read_bytes())})]
+        try:
+            answer = {**json.loads(file.read_bytes()), ELAPSED_KEY: process.outcome.wall_s}
+        except (ValueError, TypeError):
+            return [replace(run, status="failed", reason="gave an answer that cannot be read.")]
+        return [replace(run, blobs={"answer": process.blobs.add_json(json.dumps(answer).encode())})]
     return [run]

@@ -6,6 +6,7 @@ from pipeline.analysis.verdicts import stopping
 from pipeline.engine.conditions import Conditions
 from pipeline.engine.explaining import Explainer, Request
 from pipeline.engine.kernel_counters import counter_rounds
+from pipeline.engine.open_benchmarks import narrowed_to_the_undecided
 from pipeline.engine.subjects import subjects, with_bare_times
 from pipeline.instruments import choosing, table
 from pipeline.measure import schedule
@@ -59,7 +60,8 @@ class _Planner:
             results = self._conditions.judge(self._recording)
             measured = [run for run in self._recording.runs if run.variant in self._tasks[0].commands]
             wanted = stopping.next_rounds(self._cases, measured, results, self._plan, self._conditions.undecided)
-            if not (yield from self._up_to({(case, "bare"): count for case, count in wanted.items()})):
+            tasks = narrowed_to_the_undecided(self._tasks, self._recording, self._conditions.undecided(results))
+            if not (yield from self._up_to({(case, "bare"): count for case, count in wanted.items()}, tasks)):
                 break
         cases = stopping.worth_explaining(self._recording.runs, results) if self._has_baseline else self._cases
         yield from self._up_to(self._profiled(cases, self._first))

@@ -28,7 +28,9 @@ class Subject(NamedTuple):
 def subjects(tasks: Sequence[Task], recording: Recording) -> tuple[list[Subject], list[str]]:
     """Return the subjects, and a warning for each changed benchmark that is not among them."""
     changes, has_baseline = changes_by_task(recording), recording.experiment.has_baseline
-    found, warnings = [], []
+    recording, found, warnings = aligned(recording), [], []
+    # The tasks that are one benchmark of a harness.
+    own_benchmarks = {run.case for run in recording.runs if run.selector and not run.job}
     for task in with_bare_times(tasks, recording):
         change = changes.get(task.case)
         if not any(command.profiling for command in task.commands.values()):
@@ -38,15 +40,15 @@ def subjects(tasks: Sequence[Task], recording: Recording) -> tuple[list[Subject]
             if change:
                 case = case._replace(changed=change.quantities, only_waits_differ=change.is_only_waiting)
             found.append(Subject(task, case))
-        elif change and change.rows:
-            single = list(_single_benchmarks(task, change.rows[:MOST_BENCHMARKS], aligned(recording)))
+        elif change and (rows := [task.case] if task.case in own_benchmarks else change.rows):
+            single = list(_single_benchmarks(task, rows[:MOST_BENCHMARKS], recording))
             found += [Subject(alone, CaseSoFar(changed=frozenset({"time"}), is_a_benchmark=True)) for alone in single]
-            if len(single) < min(len(change.rows), MOST_BENCHMARKS):
+            if len(single) < min(len(rows), MOST_BENCHMARKS):
                 warnings.append(
                     f"{task.case.test}: A changed benchmark has no cause, since it cannot be run alone. That takes a "
                     "name of its own, and a command that is not a script, such as '{python} -m pytest' or 'go test'."
                 )
-            if len(change.rows) > MOST_BENCHMARKS:
+            if len(rows) > MOST_BENCHMARKS:
                 warnings.append(
                     f"{task.case.test}: Only the {MOST_BENCHMARKS} benchmarks that changed most were profiled. "
                     "Name another with --tests to see its cause."

@@ -144,6 +144,8 @@ class Command:
     """False if a profile of the process would not explain its results, as when it times work on a GPU."""
     single_benchmark: "Callable[[Command, Profiling, Benchmark], Command | None] | None" = None
     """For a harness, which is never profiled as a whole: returns the command that runs one benchmark, if it can."""
+    only_benchmarks: "Callable[[Command, Sequence[str]], Command | None] | None" = None
+    """For a harness: returns the command that times only the benchmarks with these names, if it can."""
     with_counters: "Callable[[Command, Sequence[str]], Command] | None" = None
     """For a command that traces GPU kernels: returns the command that collects the counters of the named ones."""
     profiling: Profiling | None = None

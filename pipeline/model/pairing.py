@@ -52,6 +52,7 @@ Cause = Literal[
     "mostly_waits",
     "many_waits",
     "parallel",
+    "not_only_computing",
     # How the trial's runs on a shared CPU compared with the runs alone.
     "fails_together",
     "sees_one_cpu",
@@ -86,6 +87,7 @@ _REASONS: dict[Cause, str] = {
     "mostly_waits": "it mostly waits, so sharing a CPU would gain nothing",
     "many_waits": "{side} sleeps and wakes often, which costs less on a shared CPU than alone",
     "parallel": "{side} works on several CPUs at once",
+    "not_only_computing": "the benchmark of {side} waits, or leaves work to another thread",
     "fails_together": "{side} {detail} whenever it shares a CPU, and never alone",
     "sees_one_cpu": "it asks how many CPUs it has, and on this machine a shared CPU would change the answer",
     "other_output": "the output of {side} varies, so it may time itself or disturb another side",

@@ -312,6 +312,8 @@ class Run:
 
     `reason` says how it failed.
     """
+    does_not_only_compute: bool = False
+    """Whether a benchmark's real time went beyond the CPU time of its thread, as when it waits or hands work over."""
     selector: Selector | None = None
     """For a benchmark inside a harness, what it takes to run it alone; for a GPU kernel, its full name.
 

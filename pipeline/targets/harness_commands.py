@@ -3,17 +3,23 @@
 They make the harness write its results, and run only the benchmarks that --tests asks for.
 """
 
+import json
 import os
 import posixpath
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from pipeline.measure.work import SCRATCH, Command
 from pipeline.readers.benchmarks.blas_bench import NAMING_FLAGS
+from variants.build.file_kinds import is_elf
 
 RESULTS_FILE = "perf-compare-results.json"
 _RESULTS = f"{SCRATCH}/{RESULTS_FILE}"
+MOST_FILTERED = 200
+"""The most benchmarks that are named on one command line."""
+_PYTEST_SUBSET = Path(__file__).resolve().with_name("pytest_subset.py")
 _RUNNERS = ("make", "ninja", "cmake", "ctest", "tox", "nox", "just")
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _LAUNCHERS = ("env", "srun", "mpirun", "mpiexec", "taskset", "numactl", "nice", "timeout", "stdbuf")
@@ -104,6 +110,35 @@ def with_flags(command: Command, flags: Sequence[str], **variables: str) -> Comm
     return replace(command, argv=(*command.argv, *(() if is_wrapped else flags)), env={**command.env, **variables})
 
 
+def exactly(name: str) -> str:
+    """Return a regular expression, in the dialects of both C++ and Go, that matches just this text."""
+    return re.sub(r"[.^$*+?()\[{|\\]", r"\\\g<0>", name)
+
+
+def google_filter(names: Sequence[str]) -> str:
+    return f"--benchmark_filter=^({'|'.join(map(exactly, names))})$"
+
+
+def starts_the_harness_itself(command: Command) -> bool:
+    """Whether the command's program is a compiled one of the project, and not a script or a launcher."""
+    program = posixpath.join(command.cwd, command.argv[0]) if command.argv else ""
+    is_a_tool = posixpath.basename(program) in (*_RUNNERS, *_SHELLS, *_LAUNCHERS) or command.is_script
+    return is_elf(program) and not is_a_tool and "--" not in command.argv
+
+
+def _some_of_google(command: Command, names: Sequence[str]) -> Command | None:
+    # A script may run several programs, and one in which the filter matches nothing writes no results.
+    if not starts_the_harness_itself(command) or len(names) > MOST_FILTERED:
+        return None
+    return replace(command, argv=(*command.argv, google_filter(names)))
+
+
+def _some_of_pytest(command: Command, names: Sequence[str]) -> Command | None:
+    if command.argv[1:3] != ("-m", "pytest") or len(names) > MOST_FILTERED:
+        return None
+    return replace(command, argv=(command.argv[0], str(_PYTEST_SUBSET), json.dumps(names), *command.argv[3:]))
+
+
 def _words_of(wanted: Sequence[str], form: str) -> list[str]:
     """Turn the patterns of --tests into words for the harness's own filter, such as 'test_sort' for 'test_sort[100]'.
 
@@ -120,3 +155,5 @@ _PREPARERS: dict[str, Callable[[Command, Sequence[str]], Command]] = {
     "go": _go,
     "blas-bench": _blas,
 }
+ONLY_BENCHMARKS = {"google-benchmark": _some_of_google, "pytest-benchmark": _some_of_pytest}
+"""The `Command.only_benchmarks` of each format that can be told which benchmarks to run."""

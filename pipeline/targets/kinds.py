@@ -98,6 +98,10 @@ class HarnessResults(TestKind):
             collect=collect,
             is_profiled=bool(single),
             single_benchmark=single,
+            # A declared counter must be in every run's results, and a process that is judged must do the same work.
+            only_benchmarks=None
+            if self.table.metrics or self.table.judge_process
+            else harness_commands.ONLY_BENCHMARKS.get(self.format),
             is_go_benchmark=self.format == "go",
         )
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from pipeline.instruments.protocol import NoProfileError
 from pipeline.measure.work import SCRATCH, Benchmark, Command, Profiling
 from pipeline.model.hotspots import Profile, Stack
-from pipeline.targets.harness_commands import with_flags
+from pipeline.targets.harness_commands import exactly, with_flags
 from variants.system.text import decode_output
 
 _PYTEST_DRIVER = Path(__file__).resolve().with_name("pytest_driver.py")
@@ -32,11 +32,6 @@ def _iterations(benchmark: Benchmark, duration_s: float) -> int:
     return math.ceil(duration_s / max(benchmark.slowest_s, 1e-9))
 
 
-def _exactly(name: str) -> str:
-    """Return a regular expression, in the dialects of both C++ and Go, that matches just this text."""
-    return re.sub(r"[.^$*+?()\[{|\\]", r"\\\g<0>", name)
-
-
 def _google(command: Command, profiling: Profiling, benchmark: Benchmark) -> Command:
     iterations = _iterations(benchmark, _DURATION_S)
     # A library that takes no count gets a time in proportion to this side's speed, which comes to nearly that count.
@@ -44,7 +39,7 @@ def _google(command: Command, profiling: Profiling, benchmark: Benchmark) -> Com
         f"{iterations}x" if benchmark.takes_a_count else f"{iterations * benchmark.seconds / _GOOGLE_OVERSHOOT:.6f}"
     )
     settings = {
-        "benchmark_filter": f"^{_exactly(benchmark.name)}$",
+        "benchmark_filter": f"^{exactly(benchmark.name)}$",
         "benchmark_min_time": length,
         "benchmark_repetitions": "1",
         # At this level, the library logs the iterations of each of its attempts.
@@ -103,7 +98,7 @@ def _go(command: Command, profiling: Profiling, benchmark: Benchmark) -> Command
         return None
     package, name, ending = parts.groups("")
     # Go matches each part of the name by itself. The ending may be GOMAXPROCS, which is not matched, or the name's own.
-    pattern = "$/^".join(map(_exactly, name.split("/"))) + (f"({ending})?" if ending else "")
+    pattern = "$/^".join(map(exactly, name.split("/"))) + (f"({ending})?" if ending else "")
     iterations = _iterations(benchmark, _GO_DURATION_S)
     flags = ("-test.run=^$", f"-test.bench=^{pattern}$", f"-test.benchtime={iterations}x", "-test.count=1")
     if posixpath.basename(program) == "go" and "test" in args and package:

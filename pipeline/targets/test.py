@@ -14,6 +14,8 @@ from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
 ANSWER_FILE = "answer.json"
+ELAPSED_KEY = "perf-compare elapsed_s"
+"""The key that is added to an answer, with the seconds that its command took."""
 Ask = Callable[["Test"], Mapping[str, Any]]
 """Runs a test once on each side, and gives the JSON that it left in its folder as `ANSWER_FILE`, by side.
 

@@ -96,6 +96,9 @@ class Outcome:
     """
     hides_children: bool = False
     """Whether a process ignored SIGCHLD, so that the CPU time of its children is lost."""
+    left_out_s: float = 0.0
+    """How much of the elapsed time `wall_s` leaves out, where it was replaced by one without the wait for a CPU."""
+    was_in_lockstep: bool = False
 
     @property
     def ok(self) -> bool:

@@ -270,7 +270,7 @@ def _cell(
         reason = next((f": {run.reason}" for run in unsuccessful if run.variant == absent), "")
         return replace(result, note=f"{absent} does not have it{reason}" if absent else "there is no baseline"), None
     common = before.by_round.keys() & after.by_round.keys()
-    lengthened = blank.definition.unit == "s" and bool(before.in_lockstep or after.in_lockstep)
+    lengthened = blank.definition.quantity == "time" and bool(before.in_lockstep or after.in_lockstep)
     pairing: Pairing | None = None
     if common:
         pairing = "lockstep" if common <= after.in_lockstep else "sequential"

@@ -21,6 +21,7 @@ from pipeline.reports.kernels import NOTHING_TO_GATE, check_comparable
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
 from pipeline.targets.demo import demo_repository
+from pipeline.targets.google_lockstep import split_where_possible
 from variants.system.errors import UsageError
 
 
@@ -52,6 +53,7 @@ def run(request: Request) -> tuple[Recording, Path]:
                 f"The last run also had {', '.join(dropped)}. Those runs are kept; repeat their flags to see them."
             )
             request = replace(request, warnings=[*request.warnings, warning])
+        request = replace(request, tests=list(map(split_where_possible, request.tests)))
         return measure(request, _with_kernels(request, sides, store), store), _output_folder(request, names)
 
 

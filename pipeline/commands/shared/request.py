@@ -136,7 +136,7 @@ def _chosen_before(last: Experiment, project: Project) -> tuple[str, ...]:
     tests = project.target.suites[last.suite]
     current = {(test.name, size) for test in tests for size in test.sizes}
     cases = [(test.name, size) for test in last.tests for size in test.sizes if (test.name, size) in current]
-    listed = tuple(f"{test.name}/" for test in tests if test.handling.is_listed_first)
+    listed = tuple(f"{test.name}/" for test in tests if test.handling.can_be_narrowed)
     inner = [str(Case(test.name, size)) for test in last.tests if test.name.startswith(listed) for size in test.sizes]
     return () if len(cases) == len(current) else (*(f"{name}[{size}]" for name, size in cases), *inner)
 

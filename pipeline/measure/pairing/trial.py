@@ -80,7 +80,7 @@ def objection(evidence: PairingEvidence) -> _Finding:
     """Return the first objection to lockstep, the kind of round that a check needs next, or None if all pass."""
     if not evidence.alone:
         return "alone"
-    if finding := _unfit(evidence) or _waits_much(evidence) or _parallel(evidence):
+    if finding := _unfit(evidence) or _waits_much(evidence) or _parallel(evidence) or _not_only_computing(evidence):
         return finding
     if not evidence.shared:
         return "shared"
@@ -165,6 +165,14 @@ def _parallel(evidence: PairingEvidence) -> _Finding:
     allowed_s = max(_MOST_OVERLAP_APART * min(time_s.values()), _SAMPLING_ERROR_S) + _OVERLAP_ERROR * least_s
     if overlap_s[side] - least_s > allowed_s or any(_is_parallel(parallel_s[name], time_s[name]) for name in time_s):
         return _unless_by_chance(Choice("parallel", side), evidence, "alone")
+    return None
+
+
+def _not_only_computing(evidence: PairingEvidence) -> _Finding:
+    """Object if a benchmark's CPU time, which lockstep would report, is not all of its time."""
+    sides = [run.variant for attempt in evidence.alone for run in attempt.runs if run.does_not_only_compute]
+    if side := next((side for side in sides if 2 * sides.count(side) >= len(evidence.alone)), None):
+        return _unless_by_chance(Choice("not_only_computing", side), evidence, "alone")
     return None
 
 
@@ -259,10 +267,10 @@ def _reported_time_goes_by_the_clock(evidence: PairingEvidence) -> _Finding:
 
 
 def _reported_times(attempts: Sequence[Attempt]) -> dict[str, list[float]]:
-    """Return the times in seconds that the programs reported themselves, by side."""
+    """Return the times that the programs reported themselves, by side."""
     times: dict[str, list[float]] = defaultdict(list)
     for run in (run for attempt in attempts for run in attempt.runs):
-        reported = (run.values.get(metric.name, 0) for metric in run.metrics if metric.unit == "s")
+        reported = (run.values.get(metric.name, 0) for metric in run.metrics if metric.quantity == "time")
         times[run.variant] += [time_s for time_s in reported if time_s > 0]
     return times
 

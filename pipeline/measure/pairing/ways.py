@@ -41,7 +41,7 @@ def watched_alone(launches: Sequence[Launch], supervisors: Supervisors) -> list[
 def alone_in_own_time(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
     """Run the sides one after the other, but leave the wait for a CPU out of their wall times, as lockstep does."""
     outcomes = sequential([replace(launch, watch="waiting") for launch in launches], supervisors)
-    return [replace(outcome, wall_s=time_alone_s(outcome), queued_s=0.0) for outcome in outcomes]
+    return [_timed_as(outcome, time_alone_s(outcome)) for outcome in outcomes]
 
 
 def lockstep(
@@ -63,7 +63,11 @@ def lockstep(
                 replace(launch, cpus=[cpu], apparent_cpus=apparent_cpus, timeout_s=timeout_s, watch="waiting")
             )
         outcomes = [supervisor.wait() for supervisor in running]
-    return [replace(outcome, wall_s=own_time_s(outcome), queued_s=0.0) for outcome in outcomes]
+    return [replace(_timed_as(outcome, own_time_s(outcome)), was_in_lockstep=True) for outcome in outcomes]
+
+
+def _timed_as(outcome: Outcome, wall_s: float) -> Outcome:
+    return replace(outcome, wall_s=wall_s, queued_s=0.0, left_out_s=outcome.wall_s - wall_s)
 
 
 def own_time_s(outcome: Outcome) -> float:

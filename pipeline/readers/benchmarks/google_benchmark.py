@@ -29,7 +29,7 @@ _RATES = {
         ("items_per_second", "items_per_s", "items/s", "Throughput"),
     )
 }
-_NS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
+NANOSECONDS = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 _BOOKKEEPING = ("repetitions", "threads", "iterations")
 _OLD_NAN = re.compile(r'(?<=": )-?(?:nan|inf)\b(?=,?\s*\n)')
 _OTHER_CLOCK = re.compile(r"/(manual|real)_time(/|$)")
@@ -224,11 +224,11 @@ def _add(results: Results, case: Case, name: str, entry: _Entry) -> None:
     elif entry.skipped:
         results.skipped[case] = f"it was skipped: {entry.skip_message}"
     elif entry.real_time is not None:
-        results.add(case, _TIME, Reading(entry.real_time, entry.real_step).times(_NS[entry.time_unit]))
+        results.add(case, _TIME, Reading(entry.real_time, entry.real_step).times(NANOSECONDS[entry.time_unit]))
         cpu_share = 1.0
         # Where the author chose another clock, as for a GPU, the CPU time is that of a thread that waits.
         if entry.cpu_time is not None and not _OTHER_CLOCK.search(name):
-            results.add(case, _CPU, Reading(entry.cpu_time, entry.cpu_step).times(_NS[entry.time_unit]))
+            results.add(case, _CPU, Reading(entry.cpu_time, entry.cpu_step).times(NANOSECONDS[entry.time_unit]))
             cpu_share = entry.cpu_time / entry.real_time if min(entry.cpu_time, entry.real_time) > 0 else 1.0
             if "/process_time" not in name:
                 results.timed_by_main_thread.add(case)

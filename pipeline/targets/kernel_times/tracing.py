@@ -60,7 +60,7 @@ def _command(test: Test, tool: str, context: CommandContext) -> Command:
     plain = test.command(context)
     if plain.missing:
         return plain
-    plain = replace(plain, is_script=False, is_profiled=False, single_benchmark=None, profiling=None)
+    plain = replace(plain, is_script=False, is_profiled=False, single_benchmark=None, only_benchmarks=None)
     # Each process writes a file of its own, which %pid% keeps apart.
     flags = ("--kernel-trace", "--output-format", "csv", "-d", f"{SCRATCH}/{_TRACES}", "-o", "%pid%")
     return replace(

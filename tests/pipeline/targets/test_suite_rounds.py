@@ -1,0 +1,129 @@
+"""A suite's rounds go to the benchmarks that are undecided, and Google Benchmark's benchmarks run in lockstep."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support.background import stored_runs
+
+# Debian's Google Benchmark is too old to take a number of iterations. This program has the flags and the JSON of a
+# newer one. benchmarks/google_suite.py runs the real library.
+STAND_IN = r"""
+#include <pthread.h>
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+static double now(clockid_t clock) { struct timespec t; clock_gettime(clock, &t); return t.tv_sec * 1e9 + t.tv_nsec; }
+static void *burn(void *ns) { double end = now(CLOCK_THREAD_CPUTIME_ID) + (long) ns; while (now(CLOCK_THREAD_CPUTIME_ID) < end); return 0; }
+static void steady(void) { burn((void *) 1000000); }
+static void grows(void) { burn((void *) (CHANGED ? 1500000L : 1000000L)); }
+static void hands_over(void) { steady(); pthread_t other; if (CHANGED) { pthread_create(&other, 0, burn, (void *) 2000000); pthread_join(other, 0); } }
+static const struct { const char *name; void (*work)(void); } ALL[] = {
+    {"steady/8", steady}, {"grows", grows}, {"hands_over", hands_over}, {"on_a_gpu/manual_time", steady}};
+int main(int count, char **words) {
+    const char *filter = ".", *out = 0, *length = "0.02", *comma = "";
+    for (int i = 1; i < count; i++) {
+        if (!strncmp(words[i], "--benchmark_filter=", 19)) filter = words[i] + 19;
+        if (!strncmp(words[i], "--benchmark_out=", 16)) out = words[i] + 16;
+        if (!strncmp(words[i], "--benchmark_min_time=", 21)) length = words[i] + 21;
+    }
+    regex_t wanted;
+    regcomp(&wanted, filter, REG_EXTENDED);
+    FILE *json = fopen(out, "w");
+    fprintf(json, "{\"context\": {\"executable\": \"suite\", \"mhz_per_cpu\": 1000%s}, \"benchmarks\": [", VERSION);
+    for (int i = 0; i < 4; i++) {
+        if (regexec(&wanted, ALL[i].name, 0, 0, 0)) continue;
+        long iterations = strchr(length, 'x') ? atol(length) : 20;
+        double real = now(CLOCK_MONOTONIC), cpu = now(CLOCK_THREAD_CPUTIME_ID);
+        for (long n = 0; n < iterations; n++) ALL[i].work();
+        real = (now(CLOCK_MONOTONIC) - real) / iterations, cpu = (now(CLOCK_THREAD_CPUTIME_ID) - cpu) / iterations;
+        /* One benchmark is too noisy ever to be decided, and for an old library the others are exact. */
+        if (i == 3 || !*VERSION) real = cpu = i == 3 ? 1000 << (long) now(CLOCK_MONOTONIC) / 1000 % 4 : 1000;
+        fprintf(json, "%s{\"name\": \"%s\", \"run_name\": \"%s\", \"run_type\": \"iteration\", \"iterations\": %ld,"
+                " \"real_time\": %f, \"cpu_time\": %f, \"time_unit\": \"ns\"}", comma, ALL[i].name, ALL[i].name, iterations, real, cpu);
+        comma = ",";
+    }
+    fprintf(json, "]}");
+    return fclose(json);
+}
+"""  # noqa: E501
+CONFIG = """
+[target]
+build = ["cc", "-pthread", "-g1", "suite.c", "-o", "{build}/suite"]
+pairing = "auto"
+[tests.suite]
+command = ["{build}/suite"]
+format = "google-benchmark"
+"""
+
+
+def google_project(repo, *, is_new):
+    version = json.dumps(', "library_version": "v1.9.5"' if is_new else "")
+    old, new = (f"#define CHANGED {changed}\n#define VERSION {version}\n{STAND_IN}" for changed in (0, 1))
+    repo.branch_from({"perf-compare.toml": CONFIG, "suite.c": old}, {"suite.c": new})
+
+
+def test_each_benchmark_that_only_computes_runs_in_lockstep(repo):
+    google_project(repo, is_new=True)
+    done = repo.quick(iterations=6)
+    cells = {cell["test"]: cell for cell in done.report["results"] if cell["metric"] == "time_ns"}
+    assert set(cells) == {"suite/steady", "suite/grows", "suite/hands_over", "suite/on_a_gpu/manual_time"}
+    reasons = {entry["test"]: entry["reason"] for entry in done.report["pairing"]}
+    assert (cells["suite/hands_over"]["pairing"], reasons["suite"]) == ("sequential", "it times itself")
+    assert cells["suite/hands_over"]["estimate_pct"] > 50
+    in_lockstep = [cells[name] for name in ("suite/steady", "suite/grows") if cells[name]["pairing"] == "lockstep"]
+    assert in_lockstep, reasons
+    for cell in in_lockstep:
+        expected = (None, "worse", 1.5e6) if cell["test"] == "suite/grows" else (8, "same", 1e6)
+        assert (cell["size"], cell["verdict"], cell["value"]) == (*expected[:2], pytest.approx(expected[2], rel=0.05))
+    again = repo.run("--skip-build", "--skip-baseline", "--formats", "json")
+    assert again.report["results"] == done.report["results"]
+    one = repo.quick("--tests", "suite/grows", "--pairing", "lockstep", "--skip-build")
+    assert {cell["test"] for cell in one.report["results"]} == {"suite/grows"}
+
+
+def test_an_old_library_stays_whole_and_repeats_only_what_is_undecided(repo):
+    google_project(repo, is_new=False)
+    done = repo.quick("--max-iterations", 10, iterations="auto")
+    rounds = {cell["test"]: (cell["runs"], cell["verdict"]) for cell in done.report["results"]}
+    assert rounds.pop("suite/on_a_gpu/manual_time") == (10, "inconclusive")
+    assert set(rounds.values()) == {(5, "same")} and len(rounds) == 3
+    assert {run.task_case.test for run in stored_runs(repo)} == {"suite"}
+
+
+def test_pytest_times_only_what_is_undecided_but_runs_every_test(repo, monkeypatch, tmp_path):
+    monkeypatch.setenv("COUNTER", str(tmp_path / "runs"))
+    # The plugin turns itself off in a worker of pytest-xdist.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    words = [sys.executable, "-m", "pytest", "-p", "pytest_benchmark.plugin"]
+    suite = """
+    import os
+    seen, is_branch = [], os.path.exists("README")
+    def reporting(benchmark, seconds):
+        benchmark.pedantic(list, rounds=1)
+        if benchmark.stats:
+            benchmark.stats.stats.data[:] = [seconds]
+            vars(benchmark.stats.stats).pop("sorted_data", None)
+    def test_exact(benchmark):
+        seen.append(1)
+        reporting(benchmark, 10.0 if is_branch else 1.0)
+    def test_noisy(benchmark):
+        assert seen
+        with open(os.environ["COUNTER"] + str(is_branch), "a") as counter:
+            reporting(benchmark, 1 + (counter.tell() + is_branch) % 2 / 4)
+            counter.write(".")
+    """
+    config = f'[tests.suite]\ncommand = {json.dumps(words)}\nformat = "pytest-benchmark"\n'
+    config += 'env = { PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1" }'
+    # The plugin takes a second to describe the CPU.
+    conftest = "import pytest_benchmark.plugin as plugin\nplugin.get_cpu_info = dict\n"
+    repo.branch_from({"perf-compare.toml": config, "conftest.py": conftest, "test_work.py": suite}, {"README": ""})
+    done = repo.quick("--max-iterations", 7, iterations="auto")
+    assert [(cell["test"].partition("::")[2], cell["runs"], cell["verdict"]) for cell in done.report["results"]] == [
+        ("test_exact", 5, "worse"),
+        ("test_noisy", 7, "inconclusive"),
+    ]
