@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from pipeline.analysis.verdicts.twins import aligned
 from pipeline.measure.work import Round, Task
 from pipeline.model.kernel_times import COUNTERS
 from pipeline.model.report import Result
@@ -22,8 +23,9 @@ def counter_rounds(
     done = {(run.case, run.variant) for run in recording.runs if run.kind == COUNTERS}
     changed = [result for result in results if result.is_judged and result.verdict in ("worse", "better")]
     changed.sort(key=lambda result: (result.verdict != "worse", -abs((result.value or 0) - (result.baseline or 0))))
+    runs = aligned(recording).runs
     for task in tasks:
-        names = {run.case: run.selector.name for run in recording.runs if run.selector and run.job == task.case}
+        names = {run.case: run.selector.name for run in runs if run.selector and run.job == task.case}
         kernels = list(dict.fromkeys(names[result.case] for result in changed if result.case in names))[:MOST_KERNELS]
         try:
             commands = {

@@ -15,6 +15,8 @@ class Architecture(NamedTuple):
     """A wave of 64 threads gets its vector registers in multiples of this. For 32 threads, both figures double."""
     lds_bytes: int = 64 << 10
     """The local data share (LDS) of a compute unit."""
+    lds_block: int = 512
+    """A workgroup gets its LDS in multiples of this."""
     agprs: Literal["none", "separate", "shared"] = "none"
     """Where the accumulation registers are: in a file of their own, or after the VGPRs in one file."""
     is_rdna: bool = False
@@ -41,7 +43,7 @@ _PROCESSORS: dict[Architecture, dict[str, int]] = {
     },
     _GCN._replace(agprs="separate"): {"gfx908": 0x30},
     _CDNA_2: {"gfx90a": 0x3F, "gfx940": 0x40, "gfx941": 0x4B, "gfx942": 0x4C, "gfx9-4-generic": 0x5F},
-    _CDNA_2._replace(lds_bytes=160 << 10): {"gfx950": 0x4F},
+    _CDNA_2._replace(lds_bytes=160 << 10, lds_block=1280): {"gfx950": 0x4F},
     _RDNA_1: {"gfx1010": 0x33, "gfx1011": 0x34, "gfx1012": 0x35, "gfx1013": 0x42, "gfx10-1-generic": 0x52},
     _RDNA_2: {
         "gfx1030": 0x36,

@@ -135,7 +135,7 @@ class Inventory:
     kernels: tuple[Kernel, ...] = ()
     gaps: tuple[Gap, ...] = ()
     unlinked: tuple[str, ...] = ()
-    """The files that hold GPU code only as bitcode, whose kernels exist after the link."""
+    """The files that hold kernels only as bitcode, and from which nothing on this side was linked."""
     diffs: Mapping[str, CodeDiff] = field(default_factory=dict)
     """The diffs from the baseline, by `diff_key`."""
 

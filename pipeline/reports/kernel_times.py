@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 from pipeline.analysis.gpu.kernel_causes import kernel_causes
+from pipeline.analysis.verdicts.twins import aligned
 from pipeline.model.kernel_times import ANALYSIS_ROLE, COUNTERS, GPUS_ROLE, Reading, traced_test
 from pipeline.model.report import Report
 from pipeline.model.runs import Recording
@@ -11,9 +12,9 @@ from pipeline.model.runs import Recording
 
 def with_kernel_causes(report: Report, recording: Recording) -> Report:
     """The report must have its GPU views and its compiled kernels already."""
-    runs = [run for run in recording.runs if traced_test(run.task_case.test)]
-    if not runs:
+    if not any(traced_test(test.name) for test in recording.experiment.tests):
         return report
+    runs = [run for run in aligned(recording).runs if traced_test(run.task_case.test)]
     gpus: set[str] = set()
     analyses = {}
     for run in runs:

@@ -27,8 +27,13 @@ def with_kernels(report: Report, recording: Recording) -> Report:
     return replace(report, kernels=kernels, warnings=(*kernels.doubts, *report.warnings))
 
 
-def check_comparable(inventories: Mapping[str, Inventory], sides: Sequence[str]) -> None:
-    """Raise UsageError if some kernels could not be read, where they are what was asked about."""
+def check_comparable(inventories: Mapping[str, Inventory], sides: Sequence[str], *, gates: bool) -> None:
+    """Raise UsageError if kernels were asked about and cannot be read.
+
+    Without a gate, the kernels that were read are still worth a report if others are only bitcode.
+    """
+    if not gates:
+        inventories = {name: replace(side, unlinked=()) if side.kernels else side for name, side in inventories.items()}
     if reasons := doubts(inventories, sides):
         raise UsageError("\n".join(reasons[:10]))
 
@@ -39,3 +44,9 @@ def check_the_gate(report: Report) -> None:
         raise UsageError(f"--fail-on kernels cannot be checked. {report.kernels.doubts[0]}")
     if report.compared and not report.kernels:
         raise UsageError(NOTHING_TO_GATE)
+    for variant, counts in report.kernels.counts.items() if report.kernels else ():
+        if counts["gone"] and counts["gone"] + counts["new"] == counts.total():
+            raise UsageError(
+                f"--fail-on kernels cannot be checked, since {variant} has none of the baseline's kernels for the same "
+                "architecture. Build both alike, or leave the condition out to see what is new and what is gone."
+            )

@@ -61,7 +61,7 @@ def tally(kernels: KernelReport, variant: str) -> str:
         text = f"no change in {counts.total():,}"
     elif counts["new"] and counts["gone"] and counts["new"] + counts["gone"] == counts.total():
         text += ", so none could be compared"
-    return f"GPU kernels: {text}" + (", and some could not be read" if kernels.doubts else "")
+    return f"GPU kernels: {text}" + (", and some could not be compared" if kernels.doubts else "")
 
 
 def inventory(side: Sequence[Assessed]) -> str:
@@ -192,7 +192,12 @@ def _limits(limits: tuple[Resource, ...], has_agprs: bool) -> str:
 
 def next_level(entry: Assessed) -> str:
     """Returns a sentence such as 'With 30 fewer VGPRs, 5 waves would fit.' It is empty if no saving would help."""
-    return _next_level(entry.occupancy, bool(entry.kernel.agprs)) if entry.occupancy else ""
+    if not (entry.occupancy and entry.occupancy.savings):
+        return ""
+    # A kernel that spills holds more values than it has registers, so holding a few less would free none.
+    spills = entry.kernel.vgpr_spills if "vgprs" in entry.occupancy.limits else 0
+    remark = f" That is on top of the {spills} that it spills." if spills else ""
+    return _next_level(entry.occupancy, bool(entry.kernel.agprs)) + remark
 
 
 @lru_cache(maxsize=1 << 12)
@@ -202,7 +207,7 @@ def _next_level(occupancy: Occupancy, has_agprs: bool) -> str:
         f"{count:,} fewer {nouns[name]}{'s' * (count != 1)}{' of LDS' * (name == 'lds')}"
         for name, count in occupancy.savings
     ]
-    return f"With {' and '.join(savings)}, {occupancy.next_waves} waves would fit." if savings else ""
+    return f"With {' and '.join(savings)}, {occupancy.next_waves} waves would fit."
 
 
 def whereabouts(finding: Finding) -> str:

@@ -39,10 +39,10 @@ def doubts(inventories: Mapping[str, Inventory], sides: Sequence[str]) -> list[s
             "them. Run once with every side built."
         )
     reasons += [
-        f"{side} holds its GPU code only as bitcode, in {listing(list(inventory.unlinked), most=3)}. Kernels exist "
+        f"{side} holds kernels only as bitcode, in {listing(list(inventory.unlinked), most=3)}. Kernels exist "
         "after the link, so compare the program or the library that is linked from it."
         for side, inventory in inventories.items()
-        if inventory.unlinked and not inventory.kernels
+        if inventory.unlinked
     ]
     return list(dict.fromkeys(reasons))
 

@@ -14,8 +14,8 @@ from pipeline.model.kernels import Kernel, Occupancy, Resource
 
 _WAVES_BY_SGPRS = ((80, 10), (88, 9), (100, 8))
 _WAVES_WITH_MORE_SGPRS = 7
-_COUNTS_THE_TRAP_HANDLER_FROM = 23
-"""From this version, LLVM divides a SIMD's SGPRs into blocks, and gives each wave one more for the trap handler."""
+_COUNTS_IN_BLOCKS_FROM = 23
+"""From this version, LLVM rounds LDS and SGPRs up to whole blocks. Each wave gets one more for the trap handler."""
 _SGPR_FILE, _SGPR_BLOCK = 800, 16
 _BARRIERS_PER_UNIT = 16
 _ASSUMES_THE_LARGEST_WORKGROUP = range(16, 20)
@@ -33,6 +33,7 @@ class _Needs(NamedTuple):
     sgprs: int
     reserved_sgprs: int | None
     """None for the versions of LLVM that go by the SGPRs that are used."""
+    lds_block: int
     lds_bytes: int
     workgroup_waves: tuple[int, ...]
     """The sizes of workgroup that are considered, in waves."""
@@ -53,7 +54,8 @@ def occupancy(kernel: Kernel, llvm: int) -> Occupancy | None:
         reserved if kernel.used_vector_registers is None else min(kernel.used_vector_registers, reserved),
         reserved,
         kernel.sgprs or 0,
-        kernel.reserved_sgprs if llvm >= _COUNTS_THE_TRAP_HANDLER_FROM else None,
+        kernel.reserved_sgprs if llvm >= _COUNTS_IN_BLOCKS_FROM else None,
+        architecture.lds_block if llvm >= _COUNTS_IN_BLOCKS_FROM else 1,
         kernel.lds_bytes,
         (largest,) if only_largest else (largest, 1),
         kernel.wave_size,
@@ -115,7 +117,7 @@ def _by_workgroups(needs: _Needs, lds_bytes: int) -> int:
     """Return the waves per SIMD that whole workgroups give. Each takes its share of LDS, and one of the barriers."""
     architecture, units = needs.architecture, 2 if needs.spans_two_units else 1
     simds = 2 * units if architecture.is_rdna else 4
-    by_lds = architecture.lds_bytes * units // max(lds_bytes, 1)
+    by_lds = architecture.lds_bytes * units // max(-(-lds_bytes // needs.lds_block) * needs.lds_block, 1)
 
     def resident_waves(waves_in_a_group: int) -> int:
         groups = min(architecture.most_waves * simds // waves_in_a_group, by_lds)

@@ -21,7 +21,7 @@ class HipCode(NamedTuple):
     """What the build of a project with HIP kernels needs."""
 
     sources: Sequence[str]
-    """The files that define or launch kernels."""
+    """The files that define or launch kernels. If only headers do, it has all the files that are compiled."""
     architecture: str
     """The architecture to compile for. It is empty if the project names its own."""
     variables: Mapping[str, str]
@@ -45,6 +45,8 @@ def hip_code(tree: Tree) -> HipCode | None:
     if not any(name.endswith(".hip") or _HIP_HEADER.search(tree.text(name)) for name in (*compiled, *headers)):
         return None
     sources = [name for name in compiled if name.endswith(".hip") or _KERNEL.search(tree.text(name))]
+    if not sources and any(_KERNEL.search(tree.text(name)) for name in headers):
+        sources = compiled
     if not sources:
         return None
     scripts = "\n".join(
@@ -69,13 +71,15 @@ def build_without_cmake(tree: Tree, hip: HipCode) -> Finding:
         script = f'{hip.assignments} make -j "$(nproc)" "$@"'
         comment = '"$@" is what --cmake-args and --variant-args give. -g1 adds source lines.'
         return Finding("a Makefile", [_build(script, comment)], example=["./PROGRAM"])
-    # Patterns, rather than names, also cover the files that a branch adds or removes.
-    kinds = dict.fromkeys((posixpath.dirname(name), posixpath.splitext(name)[1]) for name in hip.sources)
-    patterns = " ".join(f"{shlex.quote(f'./{folder}'.rstrip('/'))}/*{suffix}" for folder, suffix in kinds)
+    # The files are looked for in each build, since a branch may add or move some.
+    suffixes = sorted({posixpath.splitext(name)[1] for name in hip.sources})
+    skipped = " -o ".join(f'-name "{name}"' for name in (".?*", "third_party", "vendor", "external"))
+    wanted = " -o ".join(f'-name "*{suffix}"' for suffix in suffixes)
     includes = "-I. -Iinclude" if tree.own("^include/") else "-I."
     flags = f"--genco -O3 -g1 -std=c++17 {includes} --offload-arch={hip.architecture or _DEFAULT_ARCHITECTURE}"
     script = (
-        f'for file in {patterns}; do [ -e "$file" ] || continue; mkdir -p "$0/$(dirname "$file")"; '
+        f"find . \\( {skipped} \\) -prune -o \\( {wanted} \\) -print | "
+        'while read -r file; do mkdir -p "$0/$(dirname "$file")"; '
         f'HIP_PLATFORM=amd hipcc {flags} "$@" "$file" -o "$0/$file.co" || exit; done'
     )
     comment = 'This compiles the kernels of each file, and no program. "$@" is what --variant-args gives.'

@@ -67,7 +67,9 @@ def _of_builds(flags: Namespace, wanted: ReportOptions) -> Compared | str:
             else "Nothing was built: set build under [target] in perf-compare.toml, or run 'perf-compare init'."
         )
         raise UsageError(f"No side of {project.target.name} has an AMD GPU kernel. {fix}")
-    check_comparable(inventories, [side.info.name for side in sides])
+    # The other conditions of a configured gate are about runs, so they are left to the main command.
+    gates = has_baseline and "kernels" in request.fail_on
+    check_comparable(inventories, [side.info.name for side in sides], gates=gates)
     warnings = dict.fromkeys([*request.warnings, *(text for side in sides for text in side.warnings)])
     experiment = replace(
         _experiment([side.info for side in sides], flags.argv),
@@ -76,8 +78,6 @@ def _of_builds(flags: Namespace, wanted: ReportOptions) -> Compared | str:
         warnings=tuple(warnings),
     )
     blobs = {digest: content for side in sides for digest, content in side.blobs.items()}
-    # The other conditions of a configured gate are about runs, so they are left to the main command.
-    gates = has_baseline and "kernels" in request.fail_on
     wanted = replace(wanted, fail_on=("kernels",) if gates else ())
     return Compared(Recording(masked_experiment(experiment), (), blobs), folder, wanted)
 
@@ -95,7 +95,7 @@ def _of_paths(flags: Namespace, wanted: ReportOptions) -> Compared:
     sides = dict(zip(names, map(_binaries_at, paths), strict=True))
     inventories = inventories_of(sides, has_baseline=len(paths) == 2)
     _check_each_has_kernels(dict(zip(names, paths, strict=True)), inventories)
-    check_comparable(inventories, names)
+    check_comparable(inventories, names, gates=bool(wanted.conditions))
     stored = [
         with_blob(SideInfo(name, origin=storable(str(path))), inventories[name])
         for name, path in zip(names, paths, strict=True)
@@ -108,7 +108,7 @@ def _of_paths(flags: Namespace, wanted: ReportOptions) -> Compared:
 def _binaries_at(path: Path) -> Binaries:
     roots = (*([path.resolve()] if path.is_dir() else []), Path.cwd())
     if path.is_dir():
-        return Binaries(folders.candidates_in(path), roots)
+        return Binaries(folders.candidates_in(path), roots, (path,))
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a program, a library, a code object or a folder.")
     if folders.may_hold_kernels(path):

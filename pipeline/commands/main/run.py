@@ -71,7 +71,7 @@ def _with_kernels(request: Request, built: Sequence[Side], store: Store) -> list
     if "kernels" in request.fail_on and not request.options.no_baseline:
         if not inventories:
             raise UsageError(NOTHING_TO_GATE)
-        check_comparable(inventories, [side.info.name for side in sides])
+        check_comparable(inventories, [side.info.name for side in sides], gates=True)
     return sides
 
 

@@ -44,7 +44,7 @@ def _binaries(build: Build) -> Binaries:
     files = {} if build.source.is_relative_to(build.folder) else candidates_in(build.source)
     for name, path in (*candidates_in(build.folder).items(), *_installed(build)):
         files[f"{name} (built)" if name in files else name] = path
-    return Binaries(files, (build.source, build.folder))
+    return Binaries(files, (build.source, build.folder), (build.source, build.folder))
 
 
 def _installed(build: Build) -> Iterator[tuple[str, Path]]:

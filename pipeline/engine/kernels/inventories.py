@@ -1,14 +1,16 @@
 """Read the kernels of each side's files, and put them into the form in which they are stored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.model.kernels import BLOB_ROLE, Inventory
+from pipeline.model.kernels import BLOB_ROLE, Gap, Inventory
 from pipeline.model.runs import SideInfo
+from pipeline.readers.kernels.folders import may_hold_kernels
 from pipeline.store import kernel_lists
 from pipeline.store.recordings import blob_digest
+from variants.system.text import storable
 
 
 class Binaries(NamedTuple):
@@ -18,6 +20,8 @@ class Binaries(NamedTuple):
     """The files, by the names that a report is to show."""
     roots: tuple[Path, ...] = ()
     """The folders to which the paths of source files are made relative."""
+    folders: tuple[Path, ...] = ()
+    """The folders in which the files were found."""
     is_named: bool = False
     """Whether the user named the file, so that any damage in it matters."""
 
@@ -43,10 +47,21 @@ def inventories_of(sides: Mapping[str, Binaries | Inventory], *, has_baseline: b
             # What is left of a file may show no sign of GPU code, while another side's copy proves that it had some.
             damage = [gap for gap in found.other_damage if gap.file in with_kernels or to_read[name].is_named]
             inventories[name] = Inventory(tuple(found.kernels), (*found.gaps, *damage), tuple(found.unlinked))
+        for name, side in sides.items():
+            if isinstance(side, Binaries) and (emptied := tuple(_no_longer_binaries(side, with_kernels))):
+                inventories[name] = replace(inventories[name], gaps=(*inventories[name].gaps, *emptied))
         if with_kernels:
             inventories = with_details(inventories, to_read, has_baseline=has_baseline)
     has_gpu_code = any(inventory.kernels or inventory.gaps or inventory.unlinked for inventory in inventories.values())
     return inventories if has_gpu_code else {}
+
+
+def _no_longer_binaries(side: Binaries, with_kernels: Iterable[str]) -> Iterator[Gap]:
+    """Yield the files that have kernels on another side, and that are empty or unrecognisable on this one."""
+    for name in sorted(set(with_kernels).difference(side.files)):
+        for path in (folder / name for folder in side.folders):
+            if path.is_file() and not may_hold_kernels(path):
+                yield Gap(name, f"{storable(str(path))} is empty or damaged. Build or copy it again.")
 
 
 def with_blob(info: SideInfo, inventory: Inventory) -> tuple[SideInfo, dict[str, bytes]]:

@@ -18,6 +18,7 @@ from pipeline.readers.kernels.folders import (
     SPIR_V,
 )
 from pipeline.readers.kernels.window import CHUNK, DamagedError, UnsupportedError, Window
+from variants.system.text import decode_output
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -29,6 +30,8 @@ LARGEST_BUNDLE_GB = 4
 MARKS = (BUNDLE, b"__hipRegisterFatBinary", b"amdgcn-amd-amdhsa", b"amdhsa.kernels")
 """Bytes by which even a damaged file shows that it had kernels."""
 _SECTIONS = (".hip_fatbin", ".llvm.offloading", BUNDLE.decode())
+STUB = "__device_stub__"
+"""What the compiler puts before a kernel's name, for the host's function that launches it."""
 _MOST_ENTRIES = 1000
 _DEEPEST = 4
 _ZSTD_WINDOW_BITS = 28
@@ -43,6 +46,8 @@ class DeviceCode(NamedTuple):
     """None stands for bitcode, which has no kernels until it is linked."""
     is_intermediate: bool = False
     """Whether it is in an object file or an archive, from which a program or a library is yet to be linked."""
+    stubs: tuple[str, ...] = ()
+    """For bitcode in an object file, the symbols of the host's functions that launch its kernels."""
 
 
 def device_code(window: Window, depth: int = 0) -> Iterator[DeviceCode]:
@@ -63,7 +68,11 @@ def _in_elf(file: elf.Elf, depth: int) -> Iterator[DeviceCode]:
     if file.is_amd_gpu:
         yield DeviceCode(file, not file.is_linked)
     elif file.has_a_section_like(*_SECTIONS):
-        for section in file.sections():
+        sections = file.sections()
+        tables = (section for section in sections if section.kind == "SHT_STRTAB" and not file.is_linked)
+        names = (name for table in tables for name in file.content(table).split(b"\0") if STUB.encode() in name)
+        stubs = tuple(decode_output(name) for name in names if not name.startswith(b"."))
+        for section in sections:
             content = file.window.part(section.offset, section.size)
             if section.name in _SECTIONS:
                 found = _in_bundles(content, depth)
@@ -71,7 +80,7 @@ def _in_elf(file: elf.Elf, depth: int) -> Iterator[DeviceCode]:
                 found = _in_entry(section.name.encode(), content, depth)
             else:
                 continue
-            yield from found if file.is_linked else (code._replace(is_intermediate=True) for code in found)
+            yield from found if file.is_linked else (code._replace(is_intermediate=True, stubs=stubs) for code in found)
 
 
 def _in_bundles(window: Window, depth: int) -> Iterator[DeviceCode]:

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pipeline.model.kernel_names import template_of
 from pipeline.model.kernels import Gap, Kernel
 from pipeline.readers.kernels import containers
 from pipeline.readers.kernels.code_object import CodeObject
+from pipeline.readers.kernels.names import demangled
 from pipeline.readers.kernels.window import DamagedError, UnsupportedError, Window
 from variants.system.errors import UsageError
 from variants.system.files import start_of
@@ -25,6 +27,7 @@ class Findings:
 
     kernels: list[Kernel] = field(default_factory=list)
     unlinked: list[str] = field(default_factory=list)
+    """The files with kernels that exist only as bitcode."""
     gaps: list[Gap] = field(default_factory=list)
     """The files that have GPU code, and cannot be read."""
     other_damage: list[Gap] = field(default_factory=list)
@@ -39,9 +42,10 @@ def read(files: Mapping[str, Path]) -> Findings:
     """
     findings = Findings()
     intermediate: list[Kernel] = []
+    in_bitcode: dict[str, set[str]] = {}
     for name, path in files.items():
         try:
-            linked, not_linked, has_bitcode = _read_file(name, path, len(findings.kernels) + len(intermediate))
+            linked, not_linked, stubs = _read_file(name, path, len(findings.kernels) + len(intermediate))
         except DamagedError as error:
             is_gpu_code = isinstance(error, UnsupportedError) or _shows_signs_of_kernels(path)
             gaps = findings.gaps if is_gpu_code else findings.other_damage
@@ -51,21 +55,27 @@ def read(files: Mapping[str, Path]) -> Findings:
         intermediate += not_linked
         if linked or not_linked:
             findings.files_with_kernels.add(name)
-        elif has_bitcode:
-            findings.unlinked.append(name)
+        if stubs is not None:
+            in_bitcode[name] = {_bare(stub).replace(containers.STUB, "") for stub in stubs}
     findings.kernels += _not_yet_in(findings.kernels, intermediate)
+    known = {_bare(kernel.symbol) for kernel in findings.kernels} if in_bitcode else set()
+    findings.unlinked = [name for name, kernels in in_bitcode.items() if not (known and kernels <= known)]
     return findings
 
 
-def _read_file(name: str, path: Path, count_so_far: int) -> tuple[list[Kernel], list[Kernel], bool]:
-    """Return the kernels that are linked, those in objects and archives, and whether there is bitcode."""
+def _bare(symbol: str) -> str:
+    return template_of(demangled(symbol))
+
+
+def _read_file(name: str, path: Path, count_so_far: int) -> tuple[list[Kernel], list[Kernel], set[str] | None]:
+    """Return the kernels that are linked, those in objects and archives, and the stubs of any that are bitcode."""
     linked: list[Kernel] = []
     not_linked: list[Kernel] = []
-    has_bitcode = False
+    stubs: set[str] | None = None
     with _opened(path) as window:
         for unit, found in enumerate(containers.device_code(window)):
             if found.code_object is None:
-                has_bitcode = True
+                stubs = {*(stubs or ()), *found.stubs}
                 continue
             kernels = not_linked if found.is_intermediate else linked
             kernels += CodeObject(found.code_object).kernels(name, unit)
@@ -74,7 +84,7 @@ def _read_file(name: str, path: Path, count_so_far: int) -> tuple[list[Kernel], 
                     f"brings the number of kernels over the limit of {MOST_KERNELS:,}",
                     "Build for fewer architectures, or compare one file at a time: perf-compare kernels OLD NEW",
                 )
-    return linked, not_linked, has_bitcode
+    return linked, not_linked, stubs
 
 
 def code_objects(path: Path, units: Iterable[int]) -> Iterator[tuple[int, CodeObject]]:

@@ -22,8 +22,8 @@ _TEXT_AND_PICTURES = (
 def candidates_in(folder: Path) -> dict[str, Path]:
     """Return the files below a folder that may hold kernels, by their paths from it.
 
-    A link to a file counts only if it leaves the folder, so that libfoo.so and libfoo.so.1 count once. Two kinds
-    of leftover from earlier builds are passed over: CMake's own objects, and the old versions of a library.
+    A link to a file counts only if it leaves the folder, so that libfoo.so and libfoo.so.1 count once. The old
+    versions of a library, which earlier builds left, are passed over.
     """
     found, real_folder = {}, folder.resolve()
     for parent, folders, names in os.walk(folder):
@@ -33,8 +33,7 @@ def candidates_in(folder: Path) -> dict[str, Path]:
             path = Path(parent, name)
             if may_hold_kernels(path) and not (path.is_symlink() and path.resolve().is_relative_to(real_folder)):
                 found[storable(str(path.relative_to(folder)))] = path
-    current = {name: path for name, path in found.items() if not _is_superseded(path)}
-    return {name: path for name, path in current.items() if "CMakeFiles/" not in name} or current
+    return {name: path for name, path in found.items() if not _is_superseded(path)}
 
 
 def _is_superseded(path: Path) -> bool:

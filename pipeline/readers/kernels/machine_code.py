@@ -29,6 +29,8 @@ _OBJECT, _FUNCTION = 1, 2
 _GET_PC = (0xBE801C00, 0xBE801F00, 0xBE804700)
 _DESTINATION = 0x7F << 16
 _ADD, _ADD_WITH_CARRY, _LITERAL = 0x80000000, 0x82000000, 0xFF
+_ANY_FUNCTION = -1
+"""The target of a reference that the linker has yet to fill in."""
 _LOOKAHEAD = 8
 """How many words after s_getpc_b64 the additions may come. Some architectures need waits in between."""
 
@@ -125,6 +127,9 @@ class MachineCode:
 
     def _functions_behind(self, target: int | None) -> Iterator[Symbol]:
         """Yield the function at an address. For data, such as a table of virtual functions, yield those it lists."""
+        if target == _ANY_FUNCTION:
+            yield from (one for one in self._symbols if one.is_function and one.name + b".kd" not in self._by_name)
+            return
         pending, seen = [] if target is None else [target], set()
         for address in pending:
             symbol = self.symbol_at(address) or self._unnamed_at(address)
@@ -187,8 +192,9 @@ class MachineCode:
                 continue
             distance = following[lower + 1] - (following[lower + 1] >> 31 << 32)
             after = start + 4 * place + 4
-            # In an object file that is not linked, the distance is still 0.
-            if not start <= after + distance < start + 4 * len(words):
+            if not (distance or self._file.is_linked):
+                yield Reference(after + 4 * lower, _ANY_FUNCTION)
+            elif not start <= after + distance < start + 4 * len(words):
                 yield Reference(after + 4 * lower, after + distance)
                 if (upper := _addition(following, _ADD_WITH_CARRY, register + 1)) is not None:
                     yield Reference(after + 4 * upper, None)

@@ -21,6 +21,9 @@ _LONGEST_DEMANGLED = 20_000
 # The compiler and the linker add these to keep local symbols apart. They hold a hash of the path, or a counter.
 _SUFFIXES = re.compile(r"(\.(intern|static|anon|llvm|__uniq|lto_priv)\.\w+|\.\d+|\.kd)+$")
 
+# The numbers identify the source file on its disk, and the region's line. Both differ between two checkouts.
+_OPENMP_REGION = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(?!__omp_)(.+)_l\d+(?:_\d+)?")
+
 
 def without_suffixes(symbol: str) -> str:
     return _SUFFIXES.sub("", symbol) or symbol if "." in symbol else symbol
@@ -30,6 +33,8 @@ def without_suffixes(symbol: str) -> str:
 def demangled(symbol: str) -> str:
     """Return 'void reduce<float>(float*)' for '_Z6reduceIfEvPT_.intern.5f3a'. A name that is not mangled stays."""
     symbol = without_suffixes(symbol)
+    if region := _OPENMP_REGION.fullmatch(symbol):
+        return f"omp target in {demangled(region[1])}"
     if not (symbol.startswith("_Z") and symbol.isascii() and symbol.isprintable()) or len(symbol) > _LONGEST_DEMANGLED:
         return symbol
     try:

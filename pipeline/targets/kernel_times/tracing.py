@@ -11,7 +11,7 @@ from pipeline.measure.work import SCRATCH, Command, FinishedProcess
 from pipeline.model import kernel_times
 from pipeline.model.kernel_times import row_name
 from pipeline.model.profilers import TRACER
-from pipeline.model.runs import Run, Selector
+from pipeline.model.runs import Case, Run, Selector
 from pipeline.model.workloads import KERNEL_METRIC
 from pipeline.readers import dispatches
 from pipeline.targets.exemptions import RunsAlone, Unchecked
@@ -95,6 +95,7 @@ def _collect(test: str, is_a_harness: bool, process: FinishedProcess) -> list[Ru
             replace(
                 blank,
                 test=f"{test}/{row}",
+                full_case=Case(f"{test}/{row_name(name, with_parameters=True)}", run.size),
                 values=_values(total, is_a_harness),
                 selector=Selector(name) if run.round == 1 else None,
             )
@@ -118,8 +119,8 @@ def _values(total: dispatches.Total, is_a_harness: bool) -> dict[str, float]:
 def _rows(totals: Mapping[str, dispatches.Total], process: FinishedProcess) -> dict[str, tuple[str, dispatches.Total]]:
     """Return, by the name of its row, each kernel's full name and its total.
 
-    Which kernels get a row, and which need their parameters to tell them apart, must be the same on every side and in
-    every round. So that is noted in the warm-ups, in a file that all sides share.
+    Which kernels get a row must be the same on every side and in every round. So that is noted in the warm-ups, in a
+    file that all sides share. Overloads get their parameters, and the analysis then gives them those on every side.
     """
     from pipeline.readers.kernels.names import demangled
 
@@ -130,11 +131,11 @@ def _rows(totals: Mapping[str, dispatches.Total], process: FinishedProcess) -> d
         joined.nanoseconds += total.nanoseconds
     ranked = sorted(by_name, key=lambda name: -by_name[name].nanoseconds)
     file = process.shared / f"traced-{digest(process.run.case)}.json"
-    chosen, overloaded = map(set, json.loads(file.read_text())) if file.exists() else (set(), set())
-    overloaded.update(row for row, count in Counter(map(row_name, ranked)).items() if count > 1)
+    chosen = set(json.loads(file.read_text())) if file.exists() else set()
+    overloaded = {row for row, count in Counter(map(row_name, ranked)).items() if count > 1}
     if process.run.round == 0 or not file.exists():
         chosen.update(map(row_name, ranked[:MOST_ROWS]))
-        file.write_text(json.dumps([sorted(chosen), sorted(overloaded)]))
+        file.write_text(json.dumps(sorted(chosen)))
     return {
         row_name(name, with_parameters=row_name(name) in overloaded): (name, by_name[name])
         for name in ranked

@@ -82,22 +82,34 @@ def test_a_library_an_archive_and_their_objects(built, tmp_path):
     assert [kernel.file for kernel in hip.read(tmp_path)[0].kernels] == ["libboth.so"] * 4
 
 
-def test_what_earlier_builds_left_behind_is_passed_over(built, tmp_path):
+def test_an_object_that_nothing_was_linked_from_counts(built, tmp_path):
     (tmp_path / "CMakeFiles").mkdir()
-    for name in ("libboth.so.1", "libboth.so.2", "CMakeFiles/dropped.o"):
+    shutil.copy(built / "first.o", tmp_path / "CMakeFiles")
+    shutil.copy(built / "plain.co", tmp_path)
+    assert {kernel.file for kernel in hip.read(tmp_path)[0].kernels} == {"CMakeFiles/first.o", "plain.co"}
+
+
+def test_the_old_version_of_a_library_is_passed_over(built, tmp_path):
+    for name in ("libboth.so.1", "libboth.so.2"):
         shutil.copy(built / "libboth.so", tmp_path / name)
     (tmp_path / "libboth.so").symlink_to("libboth.so.2")
     assert list(candidates_in(tmp_path)) == ["libboth.so.2"]
 
 
 @pytest.mark.parametrize("driver", ["--no-offload-new-driver", "--offload-new-driver"])
-def test_an_object_with_only_bitcode_says_that_kernels_exist_after_the_link(tmp_path, driver):
+def test_an_object_with_only_bitcode_says_that_kernels_exist_after_the_link(built, tmp_path, driver):
     declared = 'struct dim3 { unsigned x, y, z; };\nextern "C" int hipConfigureCall(dim3, dim3, long = 0, void* = 0);\n'
     declared += 'extern "C" int hipSetupArgument(void*, long, long), hipLaunchByPtr(void*);\n'
-    (tmp_path / "part.hip").write_text(hip.PRELUDE + declared + holding("small", 4))
+    (tmp_path / "part.hip").write_text(hip.PRELUDE + declared + holding("unlinked", 4))
     flags = [flag for flag in hip.bare_flags() if flag != "--cuda-device-only"]
     hip.run(hip.CLANG, *flags, "-fno-hip-new-launch-api", driver, "-fgpu-rdc", "-c", "part.hip", cwd=tmp_path)
     perf_compare("kernels", "part.o", cwd=tmp_path).assert_refused("only as bitcode, in part.o", "after the link")
+    shutil.copy(built / "plain.co", tmp_path)
+    beside_others = ("kernels", ".", ".", "--formats", "json")
+    assert "some could not be compared" in perf_compare(*beside_others, cwd=tmp_path).stdout
+    perf_compare(*beside_others, "--fail-on", "kernels", cwd=tmp_path).assert_refused("only as bitcode, in part.o")
+    hip.bundle(tmp_path / "linked.co", holding("unlinked", 4))
+    assert perf_compare(*beside_others, "--fail-on", "kernels", cwd=tmp_path).status == 0
 
 
 @pytest.mark.parametrize("name", ["plain.co", "zstd.co", "bare.co", "libboth.so", "libboth.a"])
@@ -155,6 +167,8 @@ def test_a_damaged_file_in_a_folder_matters_only_if_it_had_kernels(built, tmp_pa
     assert perf_compare("kernels", "old", "new", "--formats", "json", cwd=tmp_path).status == 0
     (tmp_path / "new" / "libboth.so").write_bytes(library[:100])
     perf_compare("kernels", "old", "new", cwd=tmp_path).assert_refused("new/libboth.so is cut off")
+    (tmp_path / "new" / "libboth.so").write_bytes(b"")
+    perf_compare("kernels", "old", "new", cwd=tmp_path).assert_refused("new/libboth.so is empty")
 
 
 @pytest.mark.parametrize(
@@ -168,6 +182,7 @@ def test_a_damaged_file_in_a_folder_matters_only_if_it_had_kernels(built, tmp_pa
         (["plain.co", "--fail-on", "kernels"], "needs two sides"),
         (["plain.co", "zstd.co", "--fail-on", "worse"], "could never trip"),
         (["plain.co", "zstd.co", "--branch-ref", "HEAD"], "ready files were named"),
+        (["plain.co", "libboth.so", "--fail-on", "kernels"], "none of the baseline's kernels"),
         (["--iterations", "3"], "it runs nothing"),
     ],
 )

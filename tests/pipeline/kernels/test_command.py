@@ -166,6 +166,7 @@ REAL = "#include <hip/hip_runtime.h>\n" + holding("work", "COUNT").replace("THRE
 REAL = REAL.replace("THREAD", "threadIdx.x") + "int main() { work<<<1, 64>>>(nullptr); }\n"
 PROJECTS = {
     "loose files": {},
+    "kernels in a header": {"src/main.cpp": '#include "app.hpp"\n'},
     "make": {"Makefile": "app: src/app.cpp\n\thipcc -O3 $< -o $@\n", ".gitignore": "/app\n"},
     "cmake": {
         "CMakeLists.txt": "cmake_minimum_required(VERSION 3.21)\nproject(app CXX)\nadd_executable(app src/app.cpp)"
@@ -175,10 +176,13 @@ PROJECTS = {
 
 @pytest.mark.parametrize("kind", PROJECTS)
 def test_a_planted_spill_is_reported_from_init_and_one_command(repo, kind):
-    repo.branch_from({**PROJECTS[kind], "src/app.cpp": REAL.replace("COUNT", "20")})
-    repo.commit({"src/app.cpp": REAL.replace("COUNT", "200")})
+    old = new = "src/app.hpp" if kind == "kernels in a header" else "src/app.cpp"
+    repo.branch_from({**PROJECTS[kind], old: REAL.replace("COUNT", "20")})
     assert perf_compare("init", cwd=repo.path).stdout.endswith("Next: perf-compare kernels\n")
+    if kind == "loose files":
+        new = "src/moved here/app.cpp"
+    repo.commit({old: None, new: REAL.replace("COUNT", "200")})
     done = kernels(repo, "--formats", "json", "--fail-on", "kernels")
     [entry] = done.report["kernels"]
-    assert (done.status, entry["status"], entry["arch"], entry["source"]) == (1, "worse", "gfx90a", "src/app.cpp:3")
+    assert (done.status, entry["status"], entry["arch"], entry["source"]) == (1, "worse", "gfx90a", f"{new}:3")
     assert entry["value"]["vgpr_spills"] > 50

@@ -55,6 +55,14 @@ def test_a_change_in_a_function_that_is_not_inlined_changes_its_kernel(tmp_path,
     assert [line[0] for line in change.diff.lines if line[0] in "+-"] == ["-", "+"]
 
 
+def test_a_changed_callee_is_seen_before_the_link_too(tmp_path):
+    sources = (CALLING.replace("FACTOR", factor) for factor in "35")
+    old, new = pair(tmp_path, *sources, "-S", "--no-gpu-bundle-output")
+    for file in (old, new):
+        hip.run("llvm-mc-19", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-filetype=obj", file, "-o", f"{file}.o")
+    assert statuses(*(file.with_name("ops.co.o") for file in (old, new))) == [("caller", "changed")]
+
+
 def test_the_diff_has_no_addresses(tmp_path):
     old, new = pair(tmp_path, CALLING.replace("FACTOR", "3"), IN_THE_WAY + CALLING.replace("FACTOR", "5"))
     [change] = (change for change in compare(*hip.read(old, new), "new") if change.status == "changed")
@@ -76,7 +84,8 @@ def test_a_spill_is_worse_and_its_removal_better(tmp_path):
         "occupancy 8 → 4 waves per SIMD, limited by VGPRs."
     )
     assert (change.status, the_change(new, old).status) == ("worse", "better")
-    assert kernel_words.next_level(change.value) == "With 32 fewer VGPRs, 5 waves would fit."
+    remark = f"That is on top of the {spills} that it spills."
+    assert kernel_words.next_level(change.value) == "With 32 fewer VGPRs, 5 waves would fit. " + remark
     assert change.value.kernel.source == f"…/new/ops.hip:{hip.PRELUDE.count(chr(10)) + 1}"
     mix = {kind: (before, after) for kind, before, after in change.diff.mix}
     assert (mix["Loads"], mix["Stores"], mix["Matrix"]) == ((20, 200), (20, 200), (0, 0))
@@ -149,6 +158,7 @@ def test_without_a_disassembler_the_status_stands_and_the_diff_says_what_to_inst
     [
         ("_Z6reduceIfEvPT_.intern.5f3a9c", "void reduce<float>(float*)"),
         ("_Z4workPf.llvm.12345.2", "work(float*)"),
+        ("__omp_offloading_fe00_3a0c51__Z5scalePfi_l12", "omp target in scale(float*, int)"),
         ("triton_add_0d1d", "triton_add_0d1d"),
         ("_Zbroken", "_Zbroken"),
     ],

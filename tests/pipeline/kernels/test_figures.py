@@ -102,6 +102,9 @@ def test_newer_compilers_count_by_their_own_rules(tmp_path):
     kernels = {kernel.name.partition("(")[0]: kernel for kernel in inventory.kernels}
     assert [occupancy(kernels["holds_4"], llvm).waves for llvm in (19, 23)] == [8, 10]
     assert [occupancy(kernels["scalar_70"], llvm).waves for llvm in (19, 23)] == [10, 8]
+    just_over = kernels["shares_13000_256"]
+    assert [occupancy(just_over, llvm)[:2] for llvm in (19, 23)] == [(5, ("lds",)), (4, ("lds",))]
+    assert occupancy(just_over, 23).savings == (("lds", 200),)
 
 
 def test_each_processor_has_the_number_that_the_compiler_gives_it(tmp_path):

@@ -102,6 +102,15 @@ def test_a_slower_kernel_is_shown_with_its_spills_and_its_counters(repo, tmp_pat
     assert (tmp_path / "rocm/calls").read_text() == '["work"]\n' * 2
 
 
+def test_a_kernel_keeps_its_row_when_a_branch_adds_an_overload_to_a_stored_baseline(repo, tmp_path):
+    repo.branch_from(project(trace({"add(float*)": 100_000})), {})
+    env = install(tmp_path / "rocm", "rocprofv3")
+    repo.quick(*TRACED, iterations=5, env=env)
+    repo.commit(project(trace({"add(float*)": 3_000_000, "add(double*)": 100_000})))
+    done = repo.quick(*TRACED, "--skip-baseline", iterations=5, env=env)
+    assert verdicts(done) == {"app/add(float*)": "worse", "app/add(double*)": "missing"}
+
+
 def test_a_failure_of_rocprof_compute_costs_no_verdict(repo, tmp_path):
     repo.branch_from(project(RECORDED), project(RECORDED, gemm=(2, 1)))
     env = install(tmp_path / "rocm", "rocprofv3", "rocprof-compute")
