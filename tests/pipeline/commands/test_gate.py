@@ -11,6 +11,8 @@ from plots.wording import story
 from tests.support.program import CONFIG, perf_compare, sleeper
 from tests.support.synthetic import noisy, recording
 
+# A gate on kernels is refused where there are none.
+ON_RESULTS = tuple(name for name in CONDITIONS if name != "kernels")
 SAME = {"baseline": noisy(1, 10, 0.004), "pr": noisy(1, 10, 0.004, seed=1)}
 SLOWER = {"baseline": noisy(1, 10, 0.004), "pr": noisy(1.08, 10, 0.004, seed=1)}
 WIDE = {"baseline": [10] * 5, "pr": [13.2, 13.5, 15, 16.5, 16.8]}
@@ -35,7 +37,7 @@ def planned(made, **changes):
     ],
 )
 def test_each_condition_trips_on_its_own_case_and_the_first_line_says_so(values, extra, tripped, phrase):
-    report = make_report(recording(values, extra=extra), CONDITIONS)
+    report = make_report(recording(values, extra=extra), ON_RESULTS)
     assert report.tripped == tripped and phrase in story.headline(report)
 
 
@@ -52,7 +54,7 @@ def test_a_metric_that_does_not_gate_is_shown_and_has_no_say():
         name: [{"wall_s": 1 + n / 1000, "peak_rss_mb": mb} for n in range(6)]
         for name, mb in (("baseline", 50), ("pr", 150))
     }
-    report = make_report(planned(recording({"t": rounds}), gating=("wall_s",)), CONDITIONS)
+    report = make_report(planned(recording({"t": rounds}), gating=("wall_s",)), ON_RESULTS)
     (row,) = story.rows(report)
     assert (report.tripped, story.change(row.lead)) == ((), "3.0× more")
     assert "no change beyond 5% in 1 case; 1 worse in a metric that does not gate" in story.headline(report)
@@ -60,7 +62,7 @@ def test_a_metric_that_does_not_gate_is_shown_and_has_no_say():
 
 
 def test_a_gate_on_a_metric_that_no_test_gave_proves_nothing():
-    report = make_report(planned(recording({"t": SLOWER}), gating=("time_ns",)), CONDITIONS)
+    report = make_report(planned(recording({"t": SLOWER}), gating=("time_ns",)), ON_RESULTS)
     assert report.tripped == ("missing",) and "nothing was compared" in story.headline(report)
     assert "names time_ns, which no test gave" in report.warnings[0]
 
@@ -81,7 +83,7 @@ def test_the_configuration_sets_the_gate_and_the_flag_replaces_it(repo):
         ('metrics = ["wall"]', "Did you mean 'wall_s'?"),
         ("threshold = { wall_s = 300 }", "'gate.threshold.wall_s' holds 300"),
         ('threshold = "3%"', "'gate.threshold' holds '3%'"),
-        ('fail_on = ["slower"]', "'worse', 'undecided', 'output', 'missing' or 'untested'"),
+        ('fail_on = ["slower"]', "'worse', 'undecided', 'output', 'missing', 'untested' or 'kernels'"),
         ("fails_on = []", "Did you mean 'fail_on'?"),
     ],
 )
@@ -93,7 +95,7 @@ def test_a_gate_that_could_not_trip_as_meant_is_refused(repo, table, phrase):
 def test_only_a_side_whose_files_or_settings_differ_is_run(repo):
     project = {"app/perf-compare.toml": CONFIG, "app/tool.py": sleeper(0), "app/notes.md": "one", "other/x.py": ""}
     repo.branch_from(project, {"other/x.py": "changed"})
-    flags = ("--repo", repo.path / "app", "--skip-unchanged", "--fail-on", ",".join(CONDITIONS))
+    flags = ("--repo", repo.path / "app", "--skip-unchanged", "--fail-on", ",".join(ON_RESULTS))
     done = repo.run(*flags)
     assert done.status == 0 and done.stdout.startswith("feature: not affected") and "Checking out" not in done.stderr
     assert "not affected" in (repo.outdir / "summary.md").read_text().splitlines()[0]

@@ -31,13 +31,13 @@ def test_without_a_baseline_every_case_runs_under_both(engine):
 def test_an_unchanged_case_has_fewer_profiled_rounds_and_a_resumed_run_adds_only_the_rest(engine):
     plan = Plan(6, scalene_iterations=5, profiler="scalene")
     assert under(engine.rounds(plan, profiles_unchanged_cases_less=True), "scalene") == {
-        "steady": 3,
+        "steady": 1,
         "slower": 5,
         "larger": 5,
     }
     made_before = engine.runs_made
     assert under(engine.rounds(plan, resume=True), "scalene") == dict.fromkeys(BRANCH, 5)
-    assert engine.runs_made - made_before == 4
+    assert engine.runs_made - made_before == 8
 
 
 @pytest.mark.parametrize(("still_open", "count"), [(False, 3), (True, 5)])

@@ -13,7 +13,8 @@ STORED = ROOT / "tests" / "stored"
 def test_every_format_version_has_a_fixture():
     runs = {str(number) for number in range(1, recordings.FORMAT + 1)}
     histories = {f"history-{number}" for number in range(1, ledger.FORMAT + 1)}
-    assert {folder.name for folder in STORED.iterdir()} == runs | histories
+    kernels = {f"kernels-{number}" for number in runs}
+    assert {folder.name for folder in STORED.iterdir()} == runs | histories | kernels
 
 
 def test_format_1_opens_whole(tmp_path):
