@@ -297,7 +297,8 @@ def _other_result_alone(evidence: PairingEvidence) -> _Finding:
             if count >= _MOST_ALONE and (is_apart or log_odds_of_right < 1):
                 return Choice("contradicted" if is_apart else "unconfirmed")
             if count < _MOST_ALONE and (is_apart or log_odds_of_right < math.log(_ODDS_TO_CONFIRM)):
-                return "alone"
+                # It may be the reading in lockstep that is off. More of those cost nothing if lockstep is chosen.
+                return "shared" if len(evidence.shared) < _MOST_TRIES else "alone"
     return None
 
 

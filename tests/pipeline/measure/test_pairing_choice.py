@@ -157,6 +157,14 @@ def test_one_odd_reading_does_not_cost_lockstep():
     assert tried(reading)[0].choice.pairing == "lockstep"
 
 
+def test_a_stray_reading_in_lockstep_costs_no_rounds_alone():
+    def reading(side, kind, number):
+        return taking(1.1) if (side, kind, number) == ("branch", "shared", 0) else {}
+
+    decision, kinds = tried(reading)
+    assert (decision.choice.pairing, kinds.count("alone")) == ("lockstep", 2)
+
+
 def test_memory_that_varies_by_itself_does_not_cost_lockstep():
     generator = random.Random(2)
     choices = [tried(lambda *_: {"peak_rss_mb": generator.choice([164.4, 166.5, 168.2])})[0].choice for _ in range(300)]
