@@ -1,14 +1,17 @@
 """Whether --pairing auto gives the verdicts of a long sequential measurement, on programs of many kinds.
 
-python -m benchmarks.fidelity [--iterations 10] [--reference-iterations 30] [--references FOLDER] [--only TEXT]
+python -m benchmarks.fidelity [--iterations 10] [--reference-iterations 30] [--references FOLDER] [--only PATTERN]
+                              [--neighbour]
 
 Each program in fidelity_programs/ has a switch, which the branch turns on. A verdict is wrong if the reference gives
 another one, or has none but rules this one out by its interval. --references keeps the reference reports in a folder,
-and uses those that are there. It needs a C compiler.
+and uses those that are there. --neighbour adds a second case, which floods the memory bus from another core. The
+reference runs without it. A C compiler is needed.
 """
 
 import argparse
 import json
+import re
 import socket
 import sys
 import tempfile
@@ -23,9 +26,14 @@ PROGRAMS = Path(__file__).with_name("fidelity_programs")
 METRICS = ("wall_s", "cpu_s", "peak_rss_mb")
 THRESHOLD_PCT = 5
 _SWITCHES = {".py": ("CHANGED = False", "CHANGED = True"), ".c": ("#define CHANGED 0", "#define CHANGED 1")}
+_NEIGHBOUR = """
+one, other = bytearray(b"x") * 100_000_000, bytearray(100_000_000)
+for _ in range(40):
+    other[:] = one
+"""
 
 
-def make_project(program: Path, folder: Path, *, changed: bool = True) -> Path:
+def make_project(program: Path, folder: Path, *, changed: bool = True, has_neighbour: bool = False) -> Path:
     (off, on), source = _SWITCHES[program.suffix], program.read_text()
     assert off in source
     (folder / "shared").mkdir()
@@ -35,6 +43,8 @@ def make_project(program: Path, folder: Path, *, changed: bool = True) -> Path:
     else:
         target, command = "", [sys.executable, program.name]
     config = f"[target]\n{target}\n[tests.program]\ncommand = {json.dumps(command)}\nenv = {variables}\n"
+    if has_neighbour:
+        config += f"[tests.neighbour]\ncommand = {json.dumps([sys.executable, '-c', _NEIGHBOUR])}\n"
     branch = {program.name: source.replace(off, on)} if changed else {}
     return make_repository(folder / "project", {program.name: source, "perf-compare.toml": config}, branch)
 
@@ -44,10 +54,12 @@ def _free_port() -> int:
         return int(server.getsockname()[1])
 
 
-def _measure(program: Path, pairing: str, iterations: object) -> Any:
+def _measure(program: Path, pairing: str, iterations: object, *, has_neighbour: bool = False) -> Any:
+    """Return the report's results and pairing for the program itself."""
     with tempfile.TemporaryDirectory() as name:
-        project = make_project(program, Path(name))
-        return main_command(project, Path(name), "--pairing", pairing, "--iterations", iterations)[1]
+        project = make_project(program, Path(name), has_neighbour=has_neighbour)
+        report = main_command(project, Path(name), "--pairing", pairing, "--iterations", iterations)[1]
+    return {part: [entry for entry in report[part] if entry["test"] == "program"] for part in ("results", "pairing")}
 
 
 def _reference(program: Path, iterations: int, folder: Path | None) -> Any:
@@ -84,12 +96,14 @@ def main() -> None:
     parser.add_argument("--iterations", default=10)
     parser.add_argument("--reference-iterations", type=int, default=30)
     parser.add_argument("--references", type=Path)
-    parser.add_argument("--only", default="", help="only the programs whose name holds this")
+    parser.add_argument("--only", default="", help="only the programs whose name matches this regular expression")
+    parser.add_argument("--neighbour", action="store_true")
     flags = parser.parse_args()
     counts: Counter[str] = Counter()
-    for program in sorted(path for path in PROGRAMS.iterdir() if path.suffix in _SWITCHES and flags.only in path.name):
+    programs = sorted(path for path in PROGRAMS.iterdir() if path.suffix in _SWITCHES)
+    for program in (path for path in programs if re.search(flags.only, path.name)):
         reports = (
-            _measure(program, "auto", flags.iterations),
+            _measure(program, "auto", flags.iterations, has_neighbour=flags.neighbour),
             _reference(program, flags.reference_iterations, flags.references),
         )
         cells, references = ({cell["metric"]: cell for cell in report["results"]} for report in reports)

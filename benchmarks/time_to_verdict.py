@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 
 from benchmarks.common import TIMEOUT_S, main_command, make_repository
 
@@ -100,9 +100,9 @@ def main() -> None:
             "asv continuous": partial(_asv, flags.asv, repository),
         }
         trials = [_trial(tools) for _ in range(flags.repeats)]
-    auto_s = fmean(trial["auto"][0] for trial in trials)
+    auto_s = median(trial["auto"][0] for trial in trials)
     for tool in tools:
-        seconds = fmean(trial[tool][0] for trial in trials)
+        seconds = median(trial[tool][0] for trial in trials)
         calls = [call for trial in trials for call in trial[tool][1].items()]
         found = sum(test in SLOWED and verdict == "worse" for test, verdict in calls)
         print(
