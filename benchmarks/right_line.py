@@ -1,8 +1,8 @@
 """How often the report names the line that does the work, on the slowdowns of `plants.py`.
 
-    python -m benchmarks.right_line [--program OTHER/run_perf_compare.py] [--identical N] [--only TEXT] [-- FLAGS]
+    python -m benchmarks.right_line [--identical N] [--only TEXT] [-- FLAGS]
 
-Each plant is a repository of its own, compared with 5 rounds. `--program` scores another version of perf-compare.
+Each plant is a repository of its own, compared with 5 rounds.
 `--identical N` makes N reports on plants whose two sides are equal, and counts the causes that they name.
 """
 
@@ -56,12 +56,11 @@ def _score(plant: Plant, changed: list[Any]) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--program", default=PROGRAM[1])
     parser.add_argument("--identical", type=int, metavar="N")
     parser.add_argument("--only", default="", metavar="TEXT", help="the plants whose kind has this text")
     parser.add_argument("flags", nargs="*", help="for perf-compare")
     given = parser.parse_args()
-    program, plants = [sys.executable, given.program, *given.flags], [one for one in PLANTS if given.only in one.kind]
+    program, plants = [*PROGRAM, *given.flags], [one for one in PLANTS if given.only in one.kind]
     with tempfile.TemporaryDirectory() as name:
         if given.identical:
             alarms = 0
