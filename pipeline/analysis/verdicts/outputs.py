@@ -3,8 +3,10 @@
 import bisect
 import difflib
 import io
+import os
+import unicodedata
 from collections import defaultdict
-from itertools import islice
+from itertools import groupby, islice
 
 from pipeline.model.names import plural
 from pipeline.model.report import OutputCheck
@@ -88,8 +90,34 @@ def _short_diff(old: bytes, new: bytes, old_name: str, new_name: str) -> str:
         f"+++ {new_name} ({plural(new_count, 'line')})",
         f"@@ from line {first_line + 1} @@",
     ]
-    lines += ["..." if line.startswith("@@") else line[:_LINE_WIDTH] for line in body[:_DIFF_LINES]]
+    shown = zip(body[:_DIFF_LINES], _counterparts(body), strict=False)
+    lines += ["..." if line.startswith("@@") else line[0] + _excerpt(line[1:], other) for line, other in shown]
     return "\n".join([*lines, "..."] if len(body) > _DIFF_LINES else lines)
+
+
+def _counterparts(body: list[str]) -> list[str]:
+    """Returns, for each line of a diff, the text of the line that replaces it or that it replaces, or else ''."""
+    found: list[str] = []
+    for _, group in groupby(body, lambda line: line[0] in "-+"):
+        lines = list(group)
+        removed, added = ([line[1:] for line in lines if line[0] == sign] for sign in "-+")
+        padding = [""] * len(lines)
+        found += [*added, *padding][: len(removed)] + [*removed, *padding][: len(lines) - len(removed)]
+    return found
+
+
+def _excerpt(line: str, other: str) -> str:
+    """Returns the part of a line that shows how it differs from `other`. What would be invisible is spelled out."""
+    common_length = len(os.path.commonprefix([line, other]))  # noqa: RUF071 (these are no paths)
+    is_far = common_length > _LINE_WIDTH // 2 and max(len(line), len(other)) > _LINE_WIDTH
+    start = common_length - _LINE_WIDTH // 4 if is_far else 0
+    part, others_part = (text[start : start + _LINE_WIDTH] for text in (line, other))
+    is_disguised = line and other and _appearance(part) == _appearance(others_part)
+    return "…" * bool(start) + (ascii(part) if is_disguised else part) + "…" * (len(line) > start + _LINE_WIDTH)
+
+
+def _appearance(text: str) -> str:
+    return unicodedata.normalize("NFKC", "".join(filter(str.isprintable, "".join(text.split()))))
 
 
 def _window(text: bytes, start: int) -> list[str]:
