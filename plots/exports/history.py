@@ -47,20 +47,11 @@ def _more(count: int, most: int) -> list[str]:
     return [f"And {count - most} more, in history.html."] if count > most else []
 
 
-def _steps_to_show(history: History) -> list[tuple[Step, says.ChangeRow]]:
-    """Returns each step with its table row. Steps that no earlier run has reported come first."""
-    return sorted(says.steps(history), key=lambda row: not row[0].is_new)
-
-
-def _is_marked_new(step: Step, history: History) -> bool:
-    return step.is_new and not all(other.is_new for other in history.steps)
-
-
 def _text(history: History) -> Iterator[str]:
     yield from (says.headline(history), says.extent(history))
-    steps = _steps_to_show(history)
+    steps = says.steps(history)
     for step, row in steps[:_MOST_STEPS]:
-        yield f"\n{'New: ' * _is_marked_new(step, history)}{step.commit.short} {_subject(step.commit)}"
+        yield f"\n{'New: ' * step.is_new}{step.commit.short} {_subject(step.commit)}"
         yield f"  {row.label}  {row.values}  {row.change} {says.interval(row.result)}"
         yield from (f"  {text}" for text in (row.also, says.why(step)) if text)
     yield from _more(len(steps), _MOST_STEPS)
@@ -98,10 +89,10 @@ def _markdown(history: History, formats: Sequence[str]) -> Iterator[str]:
         return [text(row.label), text(row.values), text(change)]
 
     yield from (f"## {text(says.headline(history))}", text(says.extent(history)))
-    if steps := _steps_to_show(history):
+    if steps := says.steps(history):
         rows = [
             (
-                "**New** " * _is_marked_new(step, history) + _linked(history, step.commit),
+                "**New** " * step.is_new + _linked(history, step.commit),
                 *figures(row),
                 text(says.why(step)),
             )

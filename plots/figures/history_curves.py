@@ -105,7 +105,7 @@ def _steps(axes: Axes, history: History, curve: LevelCurve) -> None:
             labelled.append(across)
             up = math.copysign(1, step.result.shown_pct or 1)
             axes.annotate(
-                f"{step.commit.short}\n{says.change(step.result)}",
+                f"{says.suspects(step)}\n{says.change(step.result)}",
                 (point.place, point.level_pct),
                 (0, 7 * up),
                 textcoords="offset points",

@@ -55,7 +55,7 @@ def _data(history: History) -> dict[str, object]:
             "gaps": curve.gaps,
             "steps": [
                 {"place": places[step.commit.id], "verdict": step.result.verdict, "change": says.change(step.result)}
-                | {"comparison": comparison(step)}
+                | {"comparison": comparison(step), "suspects": _suspects(step)}
                 for step in steps[curve.case, curve.definition.name]
             ],
         }
@@ -67,7 +67,8 @@ def _data(history: History) -> dict[str, object]:
         "steps": [
             _row(row)
             | {"place": places[step.commit.id], "isNew": step.is_new, "why": says.why(step)}
-            | {"comparison": comparison(step)}
+            | {"comparison": comparison(step), "suspects": _suspects(step)}
+            | {"candidates": [places[commit.id] for commit in step.candidates]}
             for step, row in says.steps(history)
         ],
         "drifts": [_row(row) | {"span": says.since(span)} for span, row in says.drifts(history)],
@@ -85,6 +86,10 @@ def _data(history: History) -> dict[str, object]:
         ],
         "warnings": history.warnings,
     }
+
+
+def _suspects(step: Step) -> str:
+    return f"from {says.suspects(step)}" if step.candidates else ""
 
 
 def _commit(history: History, commit: Commit) -> dict[str, object]:

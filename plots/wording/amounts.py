@@ -6,6 +6,7 @@ from pipeline.model.metrics import Metric
 from pipeline.model.report import Result
 from plots.wording import words
 
+_AGREEMENT = 0.01
 TIMES = "×"
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _BYTES = {"bytes": 1, "B": 1, "MB": 1 << 20}
@@ -35,9 +36,22 @@ def _three_digits(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 99.95 or value == round(value) == 0 else f"{value:#.3g}"
 
 
+def value_after(result: Result) -> tuple[float | None, str]:
+    """Returns the value to show for the variant, and the mark to put before it: '≈' or nothing.
+
+    The value is normally its median. But the change is estimated from paired runs, and on a noisy machine the
+    ratio of the two medians can contradict it. The value is then the baseline's median with the change applied,
+    and is marked as approximate.
+    """
+    if result.difference or result.estimate_pct is None or not (result.baseline and result.value):
+        return result.value, ""
+    implied = result.baseline * (1 + result.estimate_pct / 100)
+    return (result.value, "") if math.isclose(implied, result.value, rel_tol=_AGREEMENT) else (implied, "≈")
+
+
 def before_and_after(result: Result) -> str:
-    mark = words.LENGTHENED if result.lengthened else ""
-    return f"{quantity(result.baseline, result.definition)} → {quantity(result.value, result.definition)}{mark}"
+    (value, about), mark = value_after(result), words.LENGTHENED if result.lengthened else ""
+    return f"{quantity(result.baseline, result.definition)} → {about}{quantity(value, result.definition)}{mark}"
 
 
 def factor(result: Result) -> str:

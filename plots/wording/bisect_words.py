@@ -5,7 +5,7 @@ from pipeline.model.commits import Commit
 from pipeline.model.names import listing, plural
 from pipeline.model.report import Result
 from plots.wording import words
-from plots.wording.history_words import value_after
+from plots.wording.amounts import value_after
 
 _MORE_ROUNDS = "Allow more rounds (--max-iterations), or use a quieter machine."
 _MOST_NAMED = 20

@@ -4,7 +4,6 @@ A step is a confirmed change at one commit. A drift, here, is the change across 
 two ends directly. A gap is a stretch of commits that have not been measured.
 """
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +17,6 @@ from plots.wording import amounts, story, words
 
 _Finding = TypeVar("_Finding", Step, CommitChange)
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)\s*$")
-_AGREEMENT = 0.01
 UNCOMPARED = "with no earlier commit to compare against"
 FILLING = (
     "A change may have come and gone among these. Later runs fill the gaps; a higher --max-commits does it sooner."
@@ -63,7 +61,14 @@ def addresses(history: History, commit: Commit) -> tuple[str, str]:
 
 
 def steps(history: History) -> list[tuple[Step, ChangeRow]]:
-    return _by_case(history.steps, lambda step: step.commit.id)
+    """Returns each step with its table row: the new ones first, and then the worst first."""
+    return sorted(_by_case(history.steps, lambda step: step.commit.id), key=lambda row: not row[0].is_new)
+
+
+def suspects(step: Step) -> str:
+    """Names the commit that made a step, or all that may have, if those before it cannot be measured."""
+    first, *others = (commit.short for commit in (*step.candidates, step.commit))
+    return " or ".join([first, *others]) if len(others) < 2 else f"one of {first} to {others[-1]}"
 
 
 def drifts(history: History) -> list[tuple[CommitChange, ChangeRow]]:
@@ -112,21 +117,8 @@ def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> 
     return rows
 
 
-def value_after(result: Result) -> tuple[float | None, str]:
-    """Returns the value to show for the later commit, and the mark to put before it: '≈' or nothing.
-
-    The value is normally that commit's median. But the change is estimated from paired runs, and on a noisy machine the
-    ratio of the two medians can contradict it. The value is then the earlier median with the change applied, and is
-    marked as approximate.
-    """
-    if result.difference or result.estimate_pct is None or not (result.baseline and result.value):
-        return result.value, ""
-    implied = result.baseline * (1 + result.estimate_pct / 100)
-    return (result.value, "") if math.isclose(implied, result.value, rel_tol=_AGREEMENT) else (implied, "≈")
-
-
 def _before_and_after(result: Result) -> str:
-    value, mark = value_after(result)
+    value, mark = amounts.value_after(result)
     return (
         f"{amounts.quantity(result.baseline, result.definition)} → {mark}{amounts.quantity(value, result.definition)}"
     )
@@ -203,7 +195,7 @@ def headline(history: History) -> str:
         own = [step for step in history.steps if step.result.verdict == verdict]
         commits, new = {step.commit.id for step in own}, {step.commit.id for step in own if step.is_new}
         if commits:
-            news = f" ({len(new)} new)" if new and not all(step.is_new for step in history.steps) else ""
+            news = f" ({len(new)} new)" if new else ""
             parts.append(f"{len(commits)} made it {verdict}{news}")
     open_places = {span.after.id for span, _ in undecided(history)}
     nothing = "No step confirmed" if open_places or not history.finished else "No step beyond the threshold"

@@ -159,7 +159,7 @@ def test_the_table_fits_a_terminal_without_breaking_a_name_or_a_number(capsys, m
     overview.show(report, full_table=True)
     _, table, changes, *_ = re.sub(r"\x1b\[[\d;]*m", "", capsys.readouterr().out).split("\n\n")
     assert max(map(len, (*table.splitlines(), *changes.splitlines()))) <= columns
-    assert re.search(r"analyze-speed-of-light \[1000\] on pr4574\s+1.96 MB → 12.1 MB  6.1× more", changes)
+    assert re.search(r"analyze-speed-of-light \[1000\] on pr4574\s+1.96 MB → ≈11.9 MB  6.1× more", changes)
     assert ("Baseline" in table) == (columns > 60)
     for result in report.results:
         parts = (str(result.case), result.variant, words.interval(result.interval_pct), words.verdict_text(result))

@@ -36,11 +36,11 @@ def path(tmp_path_factory):
 
 def test_steps_come_worst_first_and_lead_to_their_commit_request_and_comparison(visit, path):  # noqa: F811
     page = visit(path)
-    shown = rows(page, "Steps, worst first")
+    shown = rows(page, "Steps, new ones first")
     assert [row[0] for row in shown] == ["8", "3", "15"]
     assert shown[0][2] == SUBJECT
     assert shown[0][5].startswith("2.5× slower")
-    links = page.get_by_role("table", name="Steps, worst first").locator("tbody tr").first.locator("a")
+    links = page.get_by_role("table", name="Steps, new ones first").locator("tbody tr").first.locator("a")
     assert links.evaluate_all("links => links.map(link => link.getAttribute('href'))") == [
         "https://example.com/commit/8",
         "https://example.com/pull/12",
@@ -55,6 +55,26 @@ def test_steps_come_worst_first_and_lead_to_their_commit_request_and_comparison(
     page.locator(".history-chart a .step").hover()
     assert SUBJECT in page.get_by_role("tooltip").inner_text()
     assert rows(show(page, "#commits"), "Commits")[9][-1] == "work: does not build"
+
+
+def test_a_step_after_a_broken_commit_is_blamed_on_both(visit, tmp_path):  # noqa: F811
+    history = World([1, 1, None, 2, 2]).night()
+    history = replace(history, commits=tuple(replace(commit, date="2026-01-01") for commit in history.commits))
+    history_page.write(history, tmp_path)
+    page = visit(tmp_path / history_page.FILE)
+    page.locator(".history-chart .step").hover()
+    assert "from 2 or 3" in page.get_by_role("tooltip").inner_text()
+    blamed = [row[0] for row in rows(show(page, "#commits"), "Commits") if "slower, from 2 or 3" in row[-1]]
+    assert blamed == ["3", "2"]
+
+
+@pytest.mark.parametrize(("new", "order"), [(("3", "8"), ["8", "3"]), (("3",), ["3", "8"])])
+def test_new_steps_are_marked_and_come_first(visit, tmp_path, new, order):  # noqa: F811
+    history = World(stepped({3: 1.2, 8: 2.5}, 10)).night()
+    steps = tuple(replace(step, is_new=step.commit.id in new) for step in history.steps)
+    history_page.write(replace(history, steps=steps), tmp_path)
+    shown = rows(visit(tmp_path / history_page.FILE), "Steps, new ones first")
+    assert [(row[0], row[-1].startswith("new")) for row in shown] == [(commit, commit in new) for commit in order]
 
 
 def test_every_format_says_what_is_not_settled(visit, tmp_path, capsys):  # noqa: F811

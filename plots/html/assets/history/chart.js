@@ -66,7 +66,7 @@ function draw(curve, commits, width, label) {
   }
   for (const step of curve.steps) {
     const [commit, at] = [commits[step.place], { cx: x(step.place), cy: y(levels.get(step.place)) }];
-    const text = `${about(commit)}\n${step.change}`;
+    const text = `${about(commit)}\n${[step.change, step.suspects].filter(Boolean).join(", ")}`;
     const mark = svg("circle", { class: `step ${step.verdict}`, ...at, r: 6 });
     root.append(tip(step.comparison ? svg("a", { href: step.comparison, "aria-label": text }, mark) : mark, text));
   }

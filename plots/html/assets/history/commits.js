@@ -7,7 +7,10 @@ import { commitColumns } from "./parts.js";
 export function render(root, data) {
   const changes = new Map();
   for (const row of [...data.steps, ...data.undecided])
-    changes.set(row.place, [...(changes.get(row.place) ?? []), `${row.label} ${row.change}`]);
+    for (const place of [...(row.candidates ?? []), row.place]) {
+      const change = [`${row.label} ${row.change}`, row.suspects].filter(Boolean).join(", ");
+      changes.set(place, [...(changes.get(place) ?? []), change]);
+    }
   const state = (commit, place) =>
     [...(changes.get(place) ?? []), commit.broken].filter(Boolean).join("; ") || commit.state;
   const rows = data.commits.map((commit, place) => ({ ...commit, state: state(commit, place) })).toReversed();

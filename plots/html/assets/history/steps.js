@@ -26,7 +26,7 @@ export function render(root, data, params) {
   const spans = (title) => [{ key: "span", title, class: "mono" }, ...CHANGE_COLUMNS];
   const parts = [
     card(data.headline, h("p", { class: "muted" }, data.extent)),
-    listed("Steps, worst first", "steps", stepColumns(data), data.steps),
+    listed("Steps, new ones first", "steps", stepColumns(data), data.steps),
     data.curves.length ? charts(data, params) : null,
     listed("Drift, measured directly", "drift", spans("Since"), data.drifts),
     listed("Undecided", "undecided", spans("Commits"), data.undecided, h("p", { class: "muted" }, data.settling)),
@@ -43,9 +43,8 @@ function listed(label, id, columns, rows, ...more) {
 }
 
 function stepColumns(data) {
-  const isMixed = data.steps.some((step) => !step.isNew);
   const format = (why, step) => [
-    isMixed && step.isNew ? [badge("new", "warning"), " "] : null,
+    step.isNew ? [badge("new", "warning"), " "] : null,
     why ? h("div", {}, why) : null,
     step.comparison ? h("a", { href: step.comparison }, "Comparison") : null,
   ];
