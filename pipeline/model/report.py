@@ -223,6 +223,8 @@ class Report:
     """What the compiler made of the GPU kernels, if any side's build has some."""
     kernel_causes: Mapping[tuple[Case, str], KernelCause] = field(default_factory=dict)
     """By row and variant, what is known about each GPU kernel whose time changed."""
+    gate: tuple[Condition, ...] = ()
+    """The conditions on which the gate fails."""
     tripped: tuple[Condition, ...] = ()
     """The conditions of the gate that hold."""
 

@@ -26,7 +26,7 @@ def make_report(recording: Recording, fail_on: Collection[Condition] = ()) -> Re
     report = with_kernel_causes(kernels.with_kernels(report, recording), recording)
     if "kernels" in fail_on:
         kernels.check_the_gate(report)
-    return replace(report, tripped=tuple(tripped(report, fail_on)))
+    return replace(report, gate=tuple(dict.fromkeys(fail_on)), tripped=tuple(tripped(report, fail_on)))
 
 
 def load_output_folder(folder: Path, threshold_pct: float | None = None) -> Recording:

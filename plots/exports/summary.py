@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pipeline.model.report import Report, Result
 from pipeline.model.runs import Case
 from plots.exports import kernels, markdown
+from plots.exports.local_paths import without_local_paths
 from plots.wording import amounts, changed_code, measuring, notes, story, words
 
 LIMIT_BYTES = 60_000
@@ -40,8 +41,11 @@ _SHRINKING_LIMITS = (
 
 
 def write(report: Report, folder: Path) -> None:
+    experiment = report.experiment
+    with_paths = (*experiment.command, experiment.folder, str(folder), *(side.origin for side in experiment.variants))
     for limits in _SHRINKING_LIMITS:
-        content = ("\n\n".join(filter(None, _Summary(report, limits).blocks())) + "\n").encode()
+        blocks = filter(None, _Summary(report, limits).blocks())
+        content = without_local_paths("\n\n".join(blocks) + "\n", with_paths).encode()
         if len(content) <= LIMIT_BYTES:
             break
     (folder / "summary.md").write_bytes(content)
@@ -64,7 +68,7 @@ class _Summary:
             ]
             yield "\n".join(lines[_IN_HEADLINE : limits.rows])
             yield _more(len(lines) - max(limits.rows, _IN_HEADLINE), "variants")
-        yield f"**{story.gate_line(report)}**" if report.tripped else ""
+        yield f"**{story.gate_line(report)}**" if report.tripped else story.gate_line(report)
         yield from (markdown.text(line[: 3 * limits.characters]) for line in changed_code.gaps(report)[: limits.items])
         yield from self._changes() if report.baseline else self._values()
         yield from kernels.summary_blocks(report, limits.rows)

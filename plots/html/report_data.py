@@ -35,6 +35,7 @@ def overview(report: Report) -> Data:
         "metrics": [_metric(metric) for metric in report.metrics.values()],
         "answers": [_answer(report, answer) for answer in story.answers(report)],
         "gate": story.gate_line(report) or None,
+        "trips": bool(report.tripped),
         "not_run": changed_code.gaps(report),
         "changes": _rows(report),
         "undecided": list(story.undecided(report)),

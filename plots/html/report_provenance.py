@@ -27,12 +27,8 @@ def provenance(report: Report) -> dict[str, object]:
         "Code": " ".join([measuring.code_check_line(report), *changed_code.confirmations(report)]).strip(),
         "perf-compare": experiment.tool_version,
     }
-    redraw = "perf-compare report ."
     if report.is_only_about_kernels:
         run = {name: run[name] for name in ("Started", "Target", "perf-compare")}
-    else:
-        # The threshold is spelled out, since this report may be a replot with another threshold than the stored one.
-        redraw += f" --threshold {plan.threshold_pct:g}"
     machine = host and {
         "Name": host.name,
         "CPU": host.cpu,
@@ -46,7 +42,7 @@ def provenance(report: Report) -> dict[str, object]:
         "host": _known(machine or {}),
         "command": _to_paste(experiment, experiment.command),
         "pinned": _to_paste(experiment, _pinned(experiment)),
-        "redraw": redraw,
+        "redraw": _redraw(report),
         "hints": _hints(experiment),
         "variants": [_variant(variant) for variant in experiment.variants],
         "tests": [{"name": test.name, "command": test.command, "skipped": test.skipped} for test in report.tests],
@@ -58,6 +54,18 @@ def started(experiment: Experiment) -> str:
         return f"{datetime.fromisoformat(experiment.started).astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC"
     except ValueError:
         return experiment.started
+
+
+def _redraw(report: Report) -> str:
+    """Returns the command that gives the same verdicts and the same gate from the output folder."""
+    plan, words = report.experiment.plan, ["perf-compare", "report", "."]
+    # This report may be a replot with another threshold than the stored one. But the flag would also replace the
+    # thresholds of single tests and metrics, which a replot does not have.
+    if not (plan.thresholds or report.is_only_about_kernels):
+        words += ["--threshold", f"{plan.threshold_pct:.15g}"]
+    if report.gate:
+        words += ["--fail-on", ",".join(report.gate)]
+    return shlex.join(words)
 
 
 def _to_paste(experiment: Experiment, command: Sequence[str]) -> str:

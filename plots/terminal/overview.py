@@ -52,7 +52,7 @@ def _more(count: int, noun: str) -> str:
 
 def _answers(report: Report) -> Iterator[_Line]:
     yield from ((f"{answer.variant}: {answer.sentence}", _STYLES[answer.tone]) for answer in story.answers(report))
-    yield story.gate_line(report), "bold red"
+    yield story.gate_line(report), "bold red" if report.tripped else ""
     yield from ((line, "yellow") for line in changed_code.gaps(report))
 
 

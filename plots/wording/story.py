@@ -272,7 +272,13 @@ def _output(statuses: Counter[str]) -> str:
 
 
 def gate_line(report: Report) -> str:
-    return f"The gate trips: {listing([_GATE[condition] for condition in report.tripped])}." if report.tripped else ""
+    """Says why the gate trips, or else what it looked for. A run that failed or was interrupted has not passed it."""
+    if report.tripped:
+        return f"The gate trips: {listing([_GATE[condition] for condition in report.tripped])}."
+    has_failed = any(result.verdict == "failed" for result in report.results)
+    if not (report.gate and report.baseline and report.experiment.finished) or has_failed:
+        return ""
+    return f"The gate passes. It would trip if {', or if '.join(_GATE[condition] for condition in report.gate)}."
 
 
 def rows(report: Report) -> list[ChangedCase]:

@@ -46,7 +46,7 @@ function answers(data) {
     const name = data.has_runs && data.compared.includes(variant) ? heatmapLink(data, variant, variant) : variant;
     return h("section", { class: `answer ${tone}` }, h("h2", {}, name, `: ${sentence}`));
   };
-  const gate = data.gate && notice(data.gate, "worse");
+  const gate = data.gate && notice(data.gate, data.trips ? "worse" : undefined);
   const notRun = data.not_run.map((line) => notice(line, "warning"));
   return h("div", { class: "answers" }, data.answers.map(answer), gate, notRun);
 }
