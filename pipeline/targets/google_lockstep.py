@@ -5,38 +5,45 @@ that waits or uses threads would spoil the trial for all. Alone, a benchmark get
 side, its own trial, and only as many rounds as it needs.
 """
 
-import json
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
-from pipeline.measure.work import SCRATCH, Command, FinishedProcess
+from pipeline.measure.work import Command, FinishedProcess
 from pipeline.model.runs import Run, Size
-from pipeline.readers.benchmarks import google_benchmark
 from pipeline.readers.benchmarks.results import UnreadableError, sized
 from pipeline.targets import collectors
 from pipeline.targets.collectors import Wanted
 from pipeline.targets.exemptions import Unchecked, Unjudged
-from pipeline.targets.harness_commands import MOST_FILTERED, google_filter, starts_the_harness_itself
+from pipeline.targets.google_survey import Entries, Entry, are_independent, seconds, survey
+from pipeline.targets.harness_commands import MOST_FILTERED, google_filter
 from pipeline.targets.kinds import HarnessResults
-from pipeline.targets.test import ANSWER_FILE, ELAPSED_KEY, Ask, CommandContext, Handling, Test, TestKind
+from pipeline.targets.test import Ask, CommandContext, Handling, Test, TestKind
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
 _FORMAT = "google-benchmark"
-_SURVEY_S, _RUN_S = 0.02, 0.1
-"""For how long each benchmark runs in the survey, and on the slowest side in a round."""
-_MOST_START_S = 0.5
-"""A program that takes longer than this apart from its benchmarks stays whole, since each test would pay that again."""
+_RUN_S = 0.1
+"""For how long a benchmark computes in a round, on the slowest side."""
+_MOST_WAITING = 4
+"""A benchmark that waits may take this many times as long."""
 # Such a benchmark has threads, another clock, or its own rule for how long it runs.
 _UNFIT = re.compile(r"/(threads:(?!1\b)|real_time|manual_time|process_time|min_time:|min_warmup_time:|repeats:)")
 # A benchmark only computes if its real time exceeds its CPU time, and the wait for a CPU, by less than this share.
 _MOST_NOT_COMPUTING = 0.03
-_Entry = Mapping[str, Any]
+
+
+class _OneSize(NamedTuple):
+    """How to run a benchmark at one size."""
+
+    name: str
+    iterations: int
+    sides: frozenset[str]
+    """The sides whose program has it."""
 
 
 def split_where_possible(test: Test) -> Test:
@@ -59,27 +66,33 @@ class _Suite(TestKind):
 
     def listed(self, ask: Ask, workdir: Workdir) -> Iterator[Test]:
         """Yield a test for each benchmark that suits lockstep, and the whole test for the others, if there are any."""
-        question = f"list the benchmarks of {self.whole.name}"
-        shown = repr((self.whole.shown, self.kind.wanted.patterns))
+        asked = replace(self.whole, shown=repr((self.whole.shown, self.kind.wanted.patterns)))
         try:
-            answers = ask(replace(self.whole, name=question, shown=shown, plain_command=self._survey, required=False))
-            sides = [_entries(answer) for answer in answers.values()]
+            sides = survey(asked, ask)
+            tests = list(self._split(sides))
+            can_be_split = bool(tests) and are_independent(asked, sides, ask, workdir)
         except (UsageError, UnreadableError):
             # The whole test then shows what is wrong, if anything is.
-            sides = []
-        names = [name for name in dict.fromkeys(name for side in sides for name in side) if self._is_wanted(name)]
-        fit = [name for name in names if all(_is_fit(name, side.get(name)) for side in sides)]
-        rest = [name for name in names if name not in set(fit)]
-        if not fit or len(rest) > MOST_FILTERED:
-            yield self.whole
-            return
-        plans: dict[str, dict[Size, tuple[str, int]]] = defaultdict(dict)
-        for name in fit:
-            slowest_s = max(_seconds(side[name], "cpu_time") for side in sides)
-            plans[sized(name).test][sized(name).size] = (name, math.ceil(_RUN_S / slowest_s))
+            can_be_split = False
+        yield from tests if can_be_split else [self.whole]
+
+    def _split(self, sides: Mapping[str, Entries]) -> Iterator[Test]:
+        """Yield the tests that replace the whole one, or none if it must stay whole."""
+        plans: dict[str, dict[Size, _OneSize]] = defaultdict(dict)
+        rest = []
+        for name in filter(self._is_wanted, dict.fromkeys(name for entries in sides.values() for name in entries)):
+            found = {side: entries[name] for side, entries in sides.items() if name in entries}
+            if all(_is_fit(name, entry) for entry in found.values()):
+                iterations = math.ceil(_RUN_S / max(map(_cost_s, found.values())))
+                plans[sized(name).test][sized(name).size] = _OneSize(name, iterations, frozenset(found))
+            else:
+                rest.append(name)
         # The sizes of one benchmark are one test, so none of them may stay behind in the whole test.
-        for name in rest:
-            rest += [other for other, _ in plans.pop(sized(name).test, {}).values()]
+        rest += [other.name for name in rest for other in plans.pop(sized(name).test, {}).values()]
+        # A program fails if its filter matches nothing.
+        lacks_the_rest = rest and any(entries.keys().isdisjoint(rest) for entries in sides.values())
+        if not plans or len(rest) > MOST_FILTERED or lacks_the_rest:
+            return
         for benchmark, by_size in plans.items():
             yield replace(
                 self.whole,
@@ -89,25 +102,19 @@ class _Suite(TestKind):
                 sizes=tuple(sorted(by_size, key=lambda size: size or 0)),
             )
         if rest:
-            yield replace(self.whole, plain_command=partial(self._others, rest)) if plans else self.whole
+            yield replace(self.whole, plain_command=partial(self._others, rest))
 
     def _is_wanted(self, name: str) -> bool:
         return self.kind.wanted.holds(sized(name), name)
 
-    def _survey(self, context: CommandContext) -> Command:
-        command = self.whole.command(context)
-        if not starts_the_harness_itself(command):
-            # A script may run several programs, of which only the last would leave its results.
-            return Command(("false",))
-        flags = (f"--benchmark_min_time={_SURVEY_S}", "--benchmark_repetitions=1")
-        return replace(command, argv=(*command.argv, *flags, f"--benchmark_out={SCRATCH}/{ANSWER_FILE}"))
-
-    def _one(self, by_size: Mapping[Size, tuple[str, int]], context: CommandContext) -> Command:
-        name, iterations = by_size[context.size]
+    def _one(self, by_size: Mapping[Size, _OneSize], context: CommandContext) -> Command:
+        name, iterations, sides = by_size[context.size]
+        if context.build.name not in sides:
+            return Command((), missing="its program does not list this benchmark")
         command = self.whole.command(replace(context, size=None))
         flags = (google_filter([name]), f"--benchmark_min_time={iterations}x", "--benchmark_repetitions=1")
         collect = partial(_collect, self.whole.name)
-        return replace(command, argv=(*command.argv, *flags), collect=collect, only_benchmarks=None)
+        return replace(command, argv=(*command.argv, *flags), collect=collect)
 
     def _others(self, names: Sequence[str], context: CommandContext) -> Command:
         command = self.whole.plain_command(context)
@@ -120,28 +127,13 @@ class _OneBenchmark(TestKind):
         return Handling(Unchecked.IS_MEASUREMENT, Unjudged.TIMES_ITSELF, key="one benchmark")
 
 
-def _entries(answer: Mapping[str, Any]) -> dict[str, _Entry]:
-    """Return a side's benchmarks by name. Raise UnreadableError if its program cannot be split."""
-    results = google_benchmark.read(json.dumps(answer)) if "benchmarks" in answer else None
-    if not (results and results.takes_a_count) or any(len(cases) > 1 for cases in results.namesakes.values()):
-        raise UnreadableError("its library is too old to take a number of iterations, or its names are ambiguous")
-    entries = [entry for entry in answer["benchmarks"] if entry.get("run_type") == "iteration"]
-    by_name = {entry["run_name"]: entry for entry in entries}
-    # The library tries ever larger numbers of iterations, and reports only the last try.
-    measured_s = 2 * sum(entry.get("iterations", 0) * _seconds(entry, "real_time") for entry in entries)
-    has_hidden_names = set(by_name) != set(results.spellings.values()) or len(by_name) != len(results.cases)
-    if has_hidden_names or answer[ELAPSED_KEY] - measured_s > _MOST_START_S + 2 * _SURVEY_S * len(entries):
-        raise UnreadableError("it takes long to start, or reports only aggregates")
-    return by_name
+def _is_fit(name: str, entry: Entry) -> bool:
+    has_failed = entry.get("error_occurred") or entry.get("skipped")
+    return not has_failed and seconds(entry, "cpu_time") > 0 and not _UNFIT.search(name)
 
 
-def _is_fit(name: str, entry: _Entry | None) -> bool:
-    has_failed = not entry or entry.get("error_occurred") or entry.get("skipped")
-    return bool(entry and not has_failed and _seconds(entry, "cpu_time") > 0 and not _UNFIT.search(name))
-
-
-def _seconds(entry: _Entry, clock: str) -> float:
-    return float(entry.get(clock) or 0) * google_benchmark.NANOSECONDS[entry.get("time_unit", "ns")] / 1e9
+def _cost_s(entry: Entry) -> float:
+    return max(seconds(entry, "cpu_time"), seconds(entry, "real_time") / _MOST_WAITING)
 
 
 def _collect(suite: str, process: FinishedProcess) -> list[Run]:

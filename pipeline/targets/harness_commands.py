@@ -126,13 +126,6 @@ def starts_the_harness_itself(command: Command) -> bool:
     return is_elf(program) and not is_a_tool and "--" not in command.argv
 
 
-def _some_of_google(command: Command, names: Sequence[str]) -> Command | None:
-    # A script may run several programs, and one in which the filter matches nothing writes no results.
-    if not starts_the_harness_itself(command) or len(names) > MOST_FILTERED:
-        return None
-    return replace(command, argv=(*command.argv, google_filter(names)))
-
-
 def _some_of_pytest(command: Command, names: Sequence[str]) -> Command | None:
     if command.argv[1:3] != ("-m", "pytest") or len(names) > MOST_FILTERED:
         return None
@@ -155,5 +148,8 @@ _PREPARERS: dict[str, Callable[[Command, Sequence[str]], Command]] = {
     "go": _go,
     "blas-bench": _blas,
 }
-ONLY_BENCHMARKS = {"google-benchmark": _some_of_google, "pytest-benchmark": _some_of_pytest}
-"""The `Command.only_benchmarks` of each format that can be told which benchmarks to run."""
+ONLY_BENCHMARKS = {"pytest-benchmark": _some_of_pytest}
+"""The `Command.only_benchmarks` of each format that can be told which benchmarks to time.
+
+Google Benchmark cannot. Its filter leaves the others out altogether, which changes a benchmark that relies on them.
+"""

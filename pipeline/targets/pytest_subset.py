@@ -1,7 +1,8 @@
 """Run pytest, and time only some of its benchmarks: `python pytest_subset.py NAMES ARGS...`.
 
 NAMES is a JSON list of the tests to time, and ARGS are pytest's. The other tests still run, since a test may depend on
-an earlier one, but their `benchmark` fixture makes one call. This file runs in the target's interpreter.
+an earlier one or read its own statistics. But they make the fewest calls that the plugin allows, and their results are
+left out. This file runs in the target's interpreter.
 """
 
 from __future__ import annotations
@@ -16,10 +17,13 @@ class SomeBenchmarks:
     def __init__(self, names: list[str]) -> None:
         self._names = set(names)
 
-    def pytest_runtest_call(self, item: Any) -> None:
-        fixture = getattr(item, "funcargs", {}).get("benchmark")
-        if fixture is not None and item.nodeid not in self._names:
-            fixture.disabled = True
+    def pytest_itemcollected(self, item: Any) -> None:
+        if item.nodeid not in self._names and "benchmark" in getattr(item, "fixturenames", ()):
+            own = item.get_closest_marker("benchmark")
+            item.add_marker(pytest.mark.benchmark(**{**(own.kwargs if own else {}), "max_time": 0}), append=False)
+
+    def pytest_benchmark_update_json(self, output_json: dict[str, Any]) -> None:
+        output_json["benchmarks"] = [entry for entry in output_json["benchmarks"] if entry["fullname"] in self._names]
 
 
 if __name__ == "__main__":

@@ -22,8 +22,11 @@ static void *burn(void *ns) { double end = now(CLOCK_THREAD_CPUTIME_ID) + (long)
 static void steady(void) { burn((void *) 1000000); }
 static void grows(void) { burn((void *) (CHANGED ? 1500000L : 1000000L)); }
 static void hands_over(void) { steady(); pthread_t other; if (CHANGED) { pthread_create(&other, 0, burn, (void *) 2000000); pthread_join(other, 0); } }
-static const struct { const char *name; void (*work)(void); } ALL[] = {
-    {"steady/8", steady}, {"grows", grows}, {"hands_over", hands_over}, {"on_a_gpu/manual_time", steady}};
+static long prepared;
+static void prepares(void) { prepared = 1; steady(); }
+static void relies(void) { burn((void *) (!prepared ? 20000L : CHANGED ? 3000000L : 1000000L)); }
+static void sleeps(void) { burn((void *) 5000); if (CHANGED) usleep(10000); }
+static const struct { const char *name; void (*work)(void); } ALL[] = {BENCHMARKS};
 int main(int count, char **words) {
     const char *filter = ".", *out = 0, *length = "0.02", *comma = "";
     for (int i = 1; i < count; i++) {
@@ -35,14 +38,12 @@ int main(int count, char **words) {
     regcomp(&wanted, filter, REG_EXTENDED);
     FILE *json = fopen(out, "w");
     fprintf(json, "{\"context\": {\"executable\": \"suite\", \"mhz_per_cpu\": 1000%s}, \"benchmarks\": [", VERSION);
-    for (int i = 0; i < 4; i++) {
+    for (int i = 0; i < sizeof ALL / sizeof *ALL; i++) {
         if (regexec(&wanted, ALL[i].name, 0, 0, 0)) continue;
         long iterations = strchr(length, 'x') ? atol(length) : 20;
         double real = now(CLOCK_MONOTONIC), cpu = now(CLOCK_THREAD_CPUTIME_ID);
         for (long n = 0; n < iterations; n++) ALL[i].work();
         real = (now(CLOCK_MONOTONIC) - real) / iterations, cpu = (now(CLOCK_THREAD_CPUTIME_ID) - cpu) / iterations;
-        /* One benchmark is too noisy ever to be decided, and for an old library the others are exact. */
-        if (i == 3 || !*VERSION) real = cpu = i == 3 ? 1000 << (long) now(CLOCK_MONOTONIC) / 1000 % 4 : 1000;
         fprintf(json, "%s{\"name\": \"%s\", \"run_name\": \"%s\", \"run_type\": \"iteration\", \"iterations\": %ld,"
                 " \"real_time\": %f, \"cpu_time\": %f, \"time_unit\": \"ns\"}", comma, ALL[i].name, ALL[i].name, iterations, real, cpu);
         comma = ",";
@@ -61,16 +62,26 @@ format = "google-benchmark"
 """
 
 
-def google_project(repo, *, is_new):
-    version = json.dumps(', "library_version": "v1.9.5"' if is_new else "")
-    old, new = (f"#define CHANGED {changed}\n#define VERSION {version}\n{STAND_IN}" for changed in (0, 1))
-    repo.branch_from({"perf-compare.toml": CONFIG, "suite.c": old}, {"suite.c": new})
+def google_project(repo, names, on_branch=None, *, is_new=True):
+    def source(changed, names):
+        version = json.dumps(', "library_version": "v1.9.5"' if is_new else "")
+        listed = ", ".join(f'{{"{name}", {name.partition("/")[0].replace("on_a_gpu", "steady")}}}' for name in names)
+        return {
+            "suite.c": f"#define CHANGED {changed}\n#define VERSION {version}\n#define BENCHMARKS {listed}\n{STAND_IN}"
+        }
+
+    repo.branch_from({"perf-compare.toml": CONFIG, **source(0, names)}, source(1, on_branch or names))
+
+
+def times(done):
+    assert done.status == 0, done.stderr
+    return {cell["test"]: cell for cell in done.report["results"] if cell["metric"] == "time_ns"}
 
 
 def test_each_benchmark_that_only_computes_runs_in_lockstep(repo):
-    google_project(repo, is_new=True)
+    google_project(repo, ["steady/8", "grows", "hands_over", "on_a_gpu/manual_time"])
     done = repo.quick(iterations=6)
-    cells = {cell["test"]: cell for cell in done.report["results"] if cell["metric"] == "time_ns"}
+    cells = times(done)
     assert set(cells) == {"suite/steady", "suite/grows", "suite/hands_over", "suite/on_a_gpu/manual_time"}
     reasons = {entry["test"]: entry["reason"] for entry in done.report["pairing"]}
     assert (cells["suite/hands_over"]["pairing"], reasons["suite"]) == ("sequential", "it times itself")
@@ -86,13 +97,28 @@ def test_each_benchmark_that_only_computes_runs_in_lockstep(repo):
     assert {cell["test"] for cell in one.report["results"]} == {"suite/grows"}
 
 
-def test_an_old_library_stays_whole_and_repeats_only_what_is_undecided(repo):
-    google_project(repo, is_new=False)
-    done = repo.quick("--max-iterations", 10, iterations="auto")
-    rounds = {cell["test"]: (cell["runs"], cell["verdict"]) for cell in done.report["results"]}
-    assert rounds.pop("suite/on_a_gpu/manual_time") == (10, "inconclusive")
-    assert set(rounds.values()) == {(5, "same")} and len(rounds) == 3
+def test_an_old_library_stays_whole(repo):
+    google_project(repo, ["steady/8", "grows"], is_new=False)
+    assert set(times(repo.quick())) == {"suite/steady", "suite/grows"}
     assert {run.task_case.test for run in stored_runs(repo)} == {"suite"}
+
+
+def test_a_benchmark_that_relies_on_an_earlier_one_keeps_the_program_whole(repo):
+    google_project(repo, ["prepares", "relies"])
+    assert times(repo.quick())["suite/relies"]["baseline"] >= 1e6
+    assert {run.task_case.test for run in stored_runs(repo)} == {"suite"}
+
+
+@pytest.mark.parametrize("added", ["grows", "on_a_gpu/manual_time"])
+def test_a_benchmark_on_one_side_only_is_missing_and_no_failure(repo, added):
+    google_project(repo, ["steady", "prepares"], ["steady", added])
+    missing = {test for test, cell in times(repo.quick()).items() if cell["verdict"] == "missing"}
+    assert missing == {"suite/prepares", f"suite/{added}"}
+
+
+def test_a_benchmark_that_starts_to_sleep_gets_few_iterations(repo):
+    google_project(repo, ["sleeps"])
+    assert times(repo.quick("--timeout", 10))["suite/sleeps"]["value"] >= 1e7
 
 
 def test_pytest_times_only_what_is_undecided_but_runs_every_test(repo, monkeypatch, tmp_path):
@@ -105,9 +131,8 @@ def test_pytest_times_only_what_is_undecided_but_runs_every_test(repo, monkeypat
     seen, is_branch = [], os.path.exists("README")
     def reporting(benchmark, seconds):
         benchmark.pedantic(list, rounds=1)
-        if benchmark.stats:
-            benchmark.stats.stats.data[:] = [seconds]
-            vars(benchmark.stats.stats).pop("sorted_data", None)
+        benchmark.stats.stats.data[:] = [seconds]
+        vars(benchmark.stats.stats).pop("sorted_data", None)
     def test_exact(benchmark):
         seen.append(1)
         reporting(benchmark, 10.0 if is_branch else 1.0)
