@@ -327,7 +327,7 @@ def test_doctor_reports_the_machine_and_its_noise(tmp_path):
 
 def test_a_case_that_is_unchanged_has_fewer_profiled_rounds_unless_their_number_is_given(repo):
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""}, {})
-    promise = "A case that turns out unchanged has only 3 rounds under Scalene."
+    promise = "A case that turns out unchanged has only one round under Scalene."
     assert promise in repo.run("--dry-run").stdout
     assert promise not in repo.run("--dry-run", "--scalene-iterations", 5).stdout
 
