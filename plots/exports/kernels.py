@@ -67,9 +67,8 @@ def summary_blocks(report: Report, most_rows: int) -> Iterator[str]:
             rest = f"on {worst.kernel.arch} {kernel_words.what_changed(changes[0])}. {kernel_words.next_level(worst)}"
             yield f"{name} {markdown.text(rest)}"
     else:
-        sides = report.kernels.sides
-        heaviest = [(name, entry) for name, side in sides.items() for entry in kernel_words.heaviest_first(side)]
-        changes = [KernelChange(name, "same", None, entry) for name, entry in heaviest[:most_rows]]
+        heaviest = kernel_words.heaviest_rows(report.kernels.sides)
+        changes = heaviest[:most_rows]
         left = len(heaviest) - len(changes)
     if changes:
         yield _table(changes, has_status=bool(report.baseline), has_variants=len(report.compared) > 1)

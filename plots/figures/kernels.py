@@ -54,8 +54,8 @@ def _rows(report: Report) -> list[KernelChange]:
     assert report.kernels
     if report.kernels.differing:
         return [finding.change for finding in kernel_words.findings(report.kernels.differing)]
-    name, side = list(report.kernels.sides.items())[-1] if report.kernels.sides else ("", ())
-    return [KernelChange(name, "same", None, entry) for entry in kernel_words.heaviest_first(side)]
+    last_side = dict(list(report.kernels.sides.items())[-1:])
+    return kernel_words.heaviest_rows(last_side)
 
 
 def _title(report: Report, shown: int, count: int) -> str:

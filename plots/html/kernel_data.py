@@ -23,12 +23,7 @@ def section(report: Report, styles: Sequence[str]) -> Section:
         first = report.kernels.differing
         same = [change for change in report.kernels.changes if change.status == "same"]
     else:
-        sides = report.kernels.sides.items()
-        first = [
-            KernelChange(name, "same", None, entry)
-            for name, side in sides
-            for entry in kernel_words.heaviest_first(side)
-        ]
+        first = kernel_words.heaviest_rows(report.kernels.sides)
         same = []
     diffs = {
         diff_key(change.baseline.kernel, change.value.kernel): change.diff._asdict()

@@ -1,7 +1,7 @@
 """The sentences about what the compiler made of each GPU kernel. None of them is a claim about time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -71,6 +71,11 @@ def inventory(side: Sequence[Assessed]) -> str:
     count = f"{len(side):,} GPU kernel{'s' * (len(side) != 1)}"
     spills = f"{spilling:,} {'spills' if spilling == 1 else 'spill'} registers" if spilling else "none spills registers"
     return f"{count} for {architectures}; {spills}" if side else "no GPU kernels"
+
+
+def heaviest_rows(sides: Mapping[str, Sequence[Assessed]]) -> list[KernelChange]:
+    """Returns the rows for kernels that are listed and not compared, with the heaviest of each side first."""
+    return [KernelChange(name, "same", None, entry) for name, side in sides.items() for entry in heaviest_first(side)]
 
 
 def heaviest_first(side: Iterable[Assessed]) -> list[Assessed]:

@@ -10,6 +10,7 @@ from pipeline.model.kernel_names import template_of
 from pipeline.model.kernels import Gap, Kernel
 from pipeline.readers.kernels import containers
 from pipeline.readers.kernels.code_object import CodeObject
+from pipeline.readers.kernels.folders import COMPRESSED_BUNDLE
 from pipeline.readers.kernels.names import demangled
 from pipeline.readers.kernels.window import DamagedError, UnsupportedError, Window
 from variants.system.errors import UsageError
@@ -110,7 +111,7 @@ def _opened(path: Path) -> Iterator[Window]:
 
 def _shows_signs_of_kernels(path: Path) -> bool:
     start = start_of(path, _SEARCHED_FOR_MARKS)
-    return start.startswith(b"CCOB") or any(mark in start for mark in containers.MARKS)
+    return start.startswith(COMPRESSED_BUNDLE) or any(mark in start for mark in containers.MARKS)
 
 
 def _not_yet_in(linked: Iterable[Kernel], intermediate: list[Kernel]) -> list[Kernel]:
