@@ -72,34 +72,34 @@ _REASONS: dict[Cause, str] = {
     "lockstep_asked_for": "that was asked for",
     "unset": "the configuration does not set pairing",
     "kind_of_test": "{detail}",
-    "reused": "the runs of another side are reused",
-    "unobserved": "the warm-up could not show that the sides share nothing ({detail})",
-    "shared": "the sides would share {detail}",
-    "outside": "{side} uses {detail}, which another side could use too",
+    "reused": "the runs of another version are reused",
+    "unobserved": "it could not be checked that the versions share nothing ({detail})",
+    "shared": "the versions would share {detail}",
+    "outside": "{side} uses {detail}, which another version could use too",
     "gpu": "it uses a GPU",
-    "disk": "{side} waits for the disk, which the sides would share",
+    "disk": "{side} waits for the disk, which the versions would share",
     "chooses_cpus": "{side} chooses its own CPUs",
     "reads_about_the_cpu": "{side} reads {detail}, which would tell it that it shares a CPU",
     "hides_children": "it ignores SIGCHLD, which hides the CPU time of its children",
-    "short_of_memory": "the free memory is too little for all sides at once",
+    "short_of_memory": "the free memory is too little for all versions at once",
     "short_of_cpu": "its control group allows less than one whole CPU",
-    "too_short": "it ends too soon for the sides to take many turns",
+    "too_short": "it ends too soon for the versions to take many turns",
     "mostly_waits": "it mostly waits, so sharing a CPU would gain nothing",
     "many_waits": "{side} sleeps and wakes often, which costs less on a shared CPU than alone",
     "parallel": "{side} works on several CPUs at once",
     "not_only_computing": "the benchmark of {side} waits, or leaves work to another thread",
     "fails_together": "{side} {detail} whenever it shares a CPU, and never alone",
     "sees_one_cpu": "it asks how many CPUs it has, and on this machine a shared CPU would change the answer",
-    "other_output": "the output of {side} varies, so it may time itself or disturb another side",
-    "other_memory": "{side} takes another amount of memory beside another side than alone",
-    "other_waiting": "{side} waits for another length of time beside another side than alone",
+    "other_output": "the output of {side} varies, so it may time itself or disturb another version",
+    "other_memory": "{side} takes another amount of memory on a shared CPU than alone",
+    "other_waiting": "{side} waits for another length of time on a shared CPU than alone",
     "slowed": "sharing a CPU slows {side} down a lot, as when it depends on the cache",
     "shortened": "{side} does less work on a shared CPU, as when it times itself",
-    "goes_by_the_clock": "its result depends on how busy the CPU is, as when a side spins, polls or has a deadline",
+    "goes_by_the_clock": "its result depends on how busy the CPU is, as when a program spins, polls or has a deadline",
     "contradicted": "runs alone gave another result than runs on a shared CPU",
     "unconfirmed": "runs alone varied too much to confirm the result of runs on a shared CPU",
-    "confirmed": "the sides share nothing, and behave the same alone and together",
-    "confirmed_with_neighbours": "the sides share nothing, and behave the same alone and together",
+    "confirmed": "the versions share nothing, and behave the same alone and together",
+    "confirmed_with_neighbours": "the versions share nothing, and behave the same alone and together",
 }
 
 
@@ -109,7 +109,10 @@ class Choice(NamedTuple):
     cause: Cause
     side: str = ""
     detail: str = ""
-    """`side` and `detail` fill the placeholders in the sentence that `_REASONS` has for the cause."""
+    """`side` and `detail` fill the placeholders in the sentence that `_REASONS` has for the cause.
+
+    `side` is empty if the cause holds for all sides.
+    """
 
     @property
     def pairing(self) -> Pairing:
@@ -123,7 +126,7 @@ class Choice(NamedTuple):
     @property
     def reason(self) -> str:
         """The cause in words, as a clause that follows 'because'."""
-        return _REASONS[self.cause].format(side=self.side, detail=self.detail)
+        return _REASONS[self.cause].format(side=self.side or "the program", detail=self.detail)
 
 
 class PairingRequest(NamedTuple):

@@ -6,7 +6,8 @@ noise, but it measures some programs wrongly. So a case first gets a *trial*: a 
 - `ways` has the functions that run one round in each way.
 - `footprint` says what a side touched in its warm-up that another side could touch too.
 - `evidence` holds the footprints and the rounds of the trial so far.
-- `trial` checks whether lockstep measured the same as running alone.
+- `trial` checks whether lockstep measured the same as running alone. `timings` has its checks of time, and `odds`
+  their statistics.
 - `choice.choose` decides from the evidence, or asks for one more round of the trial.
 - `neighbours` says which rounds may run while other cases run on other cores.
 - `pairer` runs the rounds that `choose` asks for, and then the case's rounds in the chosen way.

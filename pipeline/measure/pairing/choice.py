@@ -78,19 +78,19 @@ def _shared(evidence: PairingEvidence) -> Choice | None:
 
 def _against_the_footprints(evidence: PairingEvidence) -> Choice | None:
     """Return the first objection to lockstep that follows from what a side did in its warm-up."""
-    for side, footprint in evidence.footprints.items():
-        if footprint.uses_gpu:
-            return Choice("gpu")
-        if footprint.gap:
-            return Choice("unobserved", detail=footprint.gap)
-        if footprint.outside:
-            return Choice("outside", side, min(footprint.outside))
-        if footprint.syncs:
-            return Choice("disk", side)
-        if footprint.chooses_cpus:
-            return Choice("chooses_cpus", side)
-        if footprint.reads_about_the_cpu:
-            return Choice("reads_about_the_cpu", side, footprint.reads_about_the_cpu)
+    footprints = evidence.footprints
+    if any(footprint.uses_gpu for footprint in footprints.values()):
+        return Choice("gpu")
+    if gap := next((footprint.gap for footprint in footprints.values() if footprint.gap), ""):
+        return Choice("unobserved", detail=gap)
+    if sides := [side for side in footprints if footprints[side].outside]:
+        return evidence.objection("outside", sides, min(footprints[sides[0]].outside))
+    if sides := [side for side in footprints if footprints[side].syncs]:
+        return evidence.objection("disk", sides)
+    if sides := [side for side in footprints if footprints[side].chooses_cpus]:
+        return evidence.objection("chooses_cpus", sides)
+    if sides := [side for side in footprints if footprints[side].reads_about_the_cpu]:
+        return evidence.objection("reads_about_the_cpu", sides, footprints[sides[0]].reads_about_the_cpu)
     return None
 
 
@@ -113,7 +113,7 @@ def _failure(evidence: PairingEvidence) -> Decision | TrialFailure | TrialRound 
             return TrialFailure(next((attempt for attempt in failed if not _has_ended_in_order(attempt)), failed[0]))
         if len(attempts) < _FAILURES_THAT_BLAME_SHARING:
             return kind
-        return Decision(Choice("fails_together", side, failed[0].outcomes[side].reason))
+        return Decision(evidence.objection("fails_together", failed[0].stopped, failed[0].outcomes[side].reason))
     return None
 
 

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from pipeline.measure.pairing.footprint import Footprint
-from pipeline.model.pairing import Choice, PairingRequest
+from pipeline.model.pairing import Cause, Choice, PairingRequest
 from pipeline.model.runs import Run
 from variants.system.process import Outcome
 
@@ -16,6 +16,12 @@ TrialRound = Literal["alone", "shared", "crowded"]
 "alone": the sides run one after the other. "shared": they run in lockstep. "crowded": they run in lockstep, and busy
 loops share their CPU.
 """
+Finding = Choice | TrialRound | None
+"""What a check of the trial finds: an objection to lockstep, the kind of round that it needs next, or nothing."""
+MOST_TRIES = 3
+"""A check objects only once it has this many rounds of each kind that it compares."""
+SAMPLING_ERROR_S = 0.006
+"""The error in the difference of two sampled times."""
 
 
 class Attempt(NamedTuple):
@@ -62,6 +68,16 @@ class PairingEvidence:
         """The rounds alone that had the whole machine."""
         return [attempt for attempt in self.alone if not attempt.had_neighbours]
 
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """The baseline, which has the first footprint, with each other side."""
+        first, *others = self.footprints
+        return [(first, other) for other in others]
+
+    def objection(self, cause: Cause, sides: Sequence[str], detail: str = "") -> Choice:
+        """Return an objection that is due to these sides. If it is due to all, it blames none of them."""
+        return Choice(cause, "" if set(sides).issuperset(self.footprints) else sides[0], detail)
+
     def attempts(self, kind: TrialRound) -> list[Attempt]:
         return {"alone": self.alone, "shared": self.shared, "crowded": self.crowded}[kind]
 
@@ -69,3 +85,14 @@ class PairingEvidence:
 def typical(attempts: Sequence[Attempt], quantity: Callable[[Outcome], float]) -> dict[str, float]:
     """Return each side's median of one quantity, such as its CPU time, over the attempts."""
     return {side: median(quantity(attempt.outcomes[side]) for attempt in attempts) for side in attempts[0].outcomes}
+
+
+def unless_by_chance(
+    objection: Choice, evidence: PairingEvidence, *kinds: TrialRound, tries: int = MOST_TRIES
+) -> Finding:
+    """Return the objection once there are `tries` rounds of each of the `kinds`.
+
+    Until then it may be due to chance, so ask for another round, of the kind that has the fewest.
+    """
+    fewest = min(kinds, key=lambda kind: len(evidence.attempts(kind)))
+    return fewest if len(evidence.attempts(fewest)) < tries else objection

@@ -7,7 +7,7 @@ whole machine, and the trial holds the rounds with neighbours against it.
 
 from operator import attrgetter
 
-from pipeline.measure.pairing import trial
+from pipeline.measure.pairing import timings
 from pipeline.measure.pairing.evidence import PairingEvidence, typical
 from pipeline.model.pairing import Choice
 
@@ -23,9 +23,9 @@ def is_independent(evidence: PairingEvidence) -> bool:
 def may_run_alone_beside_them(evidence: PairingEvidence) -> bool:
     """Whether the trial's further rounds alone may have neighbours.
 
-    They may once the rounds with the whole machine agree closely with those in lockstep, which had neighbours.
+    They may once the rounds with the whole machine agree with those in lockstep, which had neighbours.
     """
-    return bool(evidence.shared) and trial.agrees_closely(evidence, evidence.undisturbed)
+    return bool(evidence.shared) and timings.is_likely_right(evidence, evidence.undisturbed)
 
 
 def may_have_caused(objection: Choice) -> bool:

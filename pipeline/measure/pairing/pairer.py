@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from pipeline.measure.pairing import neighbours, trial, ways
+from pipeline.measure.pairing import neighbours, timings, trial, ways
 from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, TrialRound
 from pipeline.measure.schedule import turn_order
@@ -103,7 +103,7 @@ class Pairer:
         choice, evidence = decision.choice, self._evidence
         run = replace(run, pairing=choice.pairing, pairing_reason=choice.reason, pairing_choice=choice)
         if choice.pairing == "lockstep" and evidence.alone and evidence.shared:
-            run = replace(run, growth=trial.growth(evidence, run.variant))
+            run = replace(run, growth=timings.growth(evidence, run.variant))
         if decision.overruled:
             warning = (
                 f"{run.task_case} ran in lockstep as asked, but may be measured wrongly: {decision.overruled.reason}."

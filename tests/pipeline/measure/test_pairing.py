@@ -114,7 +114,7 @@ def test_auto_chooses_lockstep_for_plain_work_and_goes_on_with_it_when_resumed(r
     # The interpreter's start is a part of these seconds, so that its noise does not prolong the trial.
     work = "burn(0.2 - time.thread_time())"
     project(repo, work, f"{work}; open('runs', 'a').write('x')")
-    assert reason(repo.quick(iterations=2)).startswith("the sides share nothing")
+    assert reason(repo.quick(iterations=2)).startswith("the versions share nothing")
     (counter,) = [path for path in repo.workdir.rglob("runs") if path.is_file()]
     counter.unlink()
     done = repo.quick("--resume", iterations=5)
@@ -148,7 +148,7 @@ def test_sides_that_share_anything_writable_run_sequentially(repo, tmp_path, kin
     project(repo, script, script)
     done = repo.quick("--pairing", "lockstep")
     assert (done.status, done.cell()["pairing"]) == (0, "sequential")
-    assert reason(done).startswith("the sides would share") and SHARING[kind][1] in reason(done)
+    assert reason(done).startswith("the versions would share") and SHARING[kind][1] in reason(done)
 
 
 @pytest.mark.parametrize(
@@ -239,5 +239,5 @@ def test_beside_a_baseline_from_lockstep_the_branch_runs_alone_with_the_same_clo
     brief_project(repo)
     repo.quick("--pairing", "lockstep", iterations=3)
     done = repo.quick("--skip-baseline", iterations=3)
-    assert "ran sequentially, because the runs of another side are reused" in done.stdout
+    assert "ran sequentially, because the runs of another version are reused" in done.stdout
     assert all(run.is_own_time for run in stored_runs(repo) if run.variant == "feature")

@@ -37,7 +37,7 @@ def tried(reading, *, footprints=None, room=ROOMY, setting="auto", earlier=None)
         runs = [Run("t", None, side, 1, "", status="ok" if done.ok else "failed") for side, done in outcomes.items()]
         evidence.attempts(step).append(Attempt(runs, outcomes))
         kinds.append(step)
-        assert len(kinds) <= 20
+        assert len(kinds) <= 12 + 7 + 7
     return step, kinds
 
 
@@ -73,7 +73,7 @@ def test_what_the_warm_up_rules_out_is_not_even_tried(footprint, cause):
 def test_sides_that_share_something_never_run_at_once_even_if_that_is_asked_for():
     footprints = dict.fromkeys(("baseline", "branch"), Footprint(outside=frozenset({"port 8000"})))
     decision, kinds = decided(footprints=footprints, setting="lockstep")
-    assert (decision.choice.reason, kinds) == ("the sides would share port 8000", [])
+    assert (decision.choice.reason, kinds) == ("the versions would share port 8000", [])
 
 
 @pytest.mark.parametrize(
@@ -135,18 +135,21 @@ def test_a_side_that_behaves_otherwise_together_runs_sequentially(setting, cause
     assert decided(**setting)[0].choice.cause == cause
 
 
-@pytest.mark.parametrize(("in_a_crowd", "cause"), [(1.1, "confirmed"), (1.03, "goes_by_the_clock")])
-def test_a_reported_time_must_not_depend_on_the_share_of_the_cpu(in_a_crowd, cause):
+@pytest.mark.parametrize(
+    ("alone", "in_a_crowd", "cause"),
+    [(1.1, 1.1, "confirmed"), (1.1, 1.03, "goes_by_the_clock"), (1.4, 1.1, "contradicted")],
+)
+def test_the_time_that_a_benchmark_reports_is_checked_although_its_process_agrees(alone, in_a_crowd, cause):
     def attempts(branch_s):
         run, times = (
             Run("t", None, "", 1, "", metrics=(own_metric("time_s", "s"),)),
             {"baseline": 1, "branch": branch_s},
         )
         runs = [replace(run, variant=side, values={"time_s": time_s}) for side, time_s in times.items()]
-        return [Attempt(runs, dict.fromkeys(times, PLAIN))] * 3
+        return [Attempt(runs, dict.fromkeys(times, PLAIN))] * 5
 
     footprints = dict.fromkeys(("baseline", "branch"), Footprint())
-    rounds = attempts(1.1), attempts(1.1), attempts(in_a_crowd)
+    rounds = attempts(alone), attempts(1.1), attempts(in_a_crowd)
     assert choose(PairingEvidence(PairingRequest("auto"), ROOMY, footprints, None, *rounds)).choice.cause == cause
 
 
@@ -197,6 +200,33 @@ def test_runs_alone_see_a_hidden_quarter_on_a_machine_of_ordinary_noise(hidden, 
         return taking(noise * (hidden if (side, kind) == ("branch", "alone") else 1))
 
     assert least <= sum(tried(reading)[0].choice.pairing == "lockstep" for _ in range(1000)) / 1000 <= most
+
+
+@pytest.mark.parametrize(("hidden", "least", "most"), [(1, 0.9, 1), (1.25, 0, 0.03)])
+def test_slow_moments_of_the_machine_neither_cost_lockstep_nor_hide_a_change(hidden, least, most):
+    """Two runs in five meet a slow moment. In lockstep, that moment hits both sides, and leaves 1% of noise."""
+    generator, moments = random.Random(3), {}
+
+    def slowdown():
+        return generator.expovariate(4) if generator.random() < 0.4 else 0
+
+    def reading(side, kind, _):
+        if kind == "alone" or side == "baseline":
+            moments[kind] = slowdown()
+        return taking(
+            math.exp(moments[kind] + generator.gauss(0, 0.007)) * (hidden if (side, kind) == ("branch", "alone") else 1)
+        )
+
+    assert least <= sum(tried(reading)[0].choice.pairing == "lockstep" for _ in range(500)) / 500 <= most
+
+
+def test_what_all_sides_do_is_blamed_on_none():
+    pool = {"parallel_s": 0.5, "overlap_s": 0.5}
+    both, _ = decided({**pool, "overlap_s": 0.7}, baseline=pool)
+    assert both.choice.reason == "the program works on several CPUs at once"
+    assert decided(pool)[0].choice.reason == "branch works on several CPUs at once"
+    syncing = dict.fromkeys(("baseline", "branch"), Footprint(syncs=True))
+    assert decided(footprints=syncing)[0].choice.reason.startswith("the program waits for the disk")
 
 
 @pytest.mark.parametrize("kind", ["alone", "shared", "crowded"])

@@ -1,0 +1,189 @@
+"""The trial's checks of time: whether lockstep changes a side's time, or the ratio of two sides' times.
+
+Each check answers as those in `trial` do. It reads the times that get a verdict: those that a benchmark reports, if it
+does, and otherwise those of the process.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from statistics import fmean, median, stdev
+
+from pipeline.measure.pairing import odds
+from pipeline.measure.pairing.evidence import (
+    MOST_TRIES,
+    SAMPLING_ERROR_S,
+    Attempt,
+    Finding,
+    PairingEvidence,
+    unless_by_chance,
+)
+from pipeline.measure.pairing.ways import time_alone_s
+from pipeline.model.pairing import MOST_GROWTH, MOST_UNDERSTATEMENT, Choice
+
+_Clock = Callable[[Attempt, str], float]
+"""Reads one side's time from a round."""
+
+# Total times vary far more than the other quantities, since the machine's speed changes between the two ways.
+_MOST_TRIES_OF_A_TIME = 5
+# If one side takes this many times as long as another, it runs the last part of its time (its tail) alone.
+_TAIL_FROM = 1.05
+# Busy loops may move the ratio of the sides' times by this much. For scale: a side that spins for 6% of its time reads
+# 3% too short in lockstep, and 4.5% too short beside the busy loops.
+_MOST_MOVED_BY_CROWDING = 0.015
+# The same limit for a time that the program reports. Such a time is only about 0.1 s, and therefore noisier.
+_MOST_REPORTED_TIME_MOVED = 0.04
+# While noise leaves it open whether that limit is kept, rounds with and without the loops are added, up to this many of
+# each. They all become rounds of the case, which needs many anyway if it is that noisy.
+_MOST_CROWDED = 7
+
+# The runs alone must rule out that lockstep hides a change as large as this.
+_HIDDEN_CHANGE = math.log(1.25)
+# Rounds alone are added until "lockstep is right" is `_ODDS_TO_CONFIRM` times as likely as "lockstep hides that
+# change", or the reverse holds by `_ODDS_TO_CONTRADICT`. Contradicting may take many rounds, but the case then runs
+# sequentially and keeps all of them.
+_ODDS_TO_CONFIRM, _ODDS_TO_CONTRADICT = 100, 10_000
+# The numbers of rounds alone: the fewest to confirm lockstep, the fewest to contradict it, and the most.
+_FEWEST_ALONE, _FEWEST_TO_CONTRADICT, _MOST_ALONE = 2, 5, 12
+# If the runs alone are steady enough, lockstep must also agree with them to within `_CLOSE_AGREEMENT`, plus this many
+# standard errors.
+_STANDARD_ERRORS, _CLOSE_AGREEMENT = 3.0, 0.04
+# Further rounds alone may run beside other cases once those with the whole machine favour lockstep by these odds.
+_ODDS_WITHOUT_NEIGHBOURS = 10
+
+
+def growth(evidence: PairingEvidence, side: str) -> tuple[float, float]:
+    """Return the smallest and the largest factor by which lockstep seemed to lengthen this side's runs."""
+    clock = _clocks(evidence)[0]
+    shared = median(clock(attempt, side) for attempt in evidence.shared)
+    factors = [shared / clock(attempt, side) for attempt in evidence.undisturbed]
+    return round(min(factors), 3), round(max(factors), 3)
+
+
+def is_likely_right(evidence: PairingEvidence, alone: Sequence[Attempt]) -> bool:
+    """Whether these rounds alone already speak for lockstep, although they may not yet confirm it."""
+    differences = (_differences(evidence, alone, pair, _clocks(evidence)[0]) for pair in evidence.pairs)
+    least = min(odds.log_odds_of_agreement(of_pair, _HIDDEN_CHANGE) for of_pair in differences)
+    return least > math.log(_ODDS_WITHOUT_NEIGHBOURS)
+
+
+def other_time(evidence: PairingEvidence) -> Finding:
+    """Object if lockstep makes a side's time much longer or much shorter than it is alone."""
+    clock = _clocks(evidence)[0]
+    # The shortest of many times is shorter than the shortest of a few, so equally many are compared.
+    count = min(len(evidence.alone), len(evidence.shared))
+    alone, shared = _fastest(evidence.alone[:count], clock), _fastest(evidence.shared[:count], clock)
+    shortest = min(shared, key=shared.__getitem__)
+    has_tail = any(abs(median(_ratios(evidence.shared, pair, clock))) > math.log(_TAIL_FROM) for pair in evidence.pairs)
+    slowed = [
+        side
+        for side, time in shared.items()
+        if time > alone[side] * (MOST_UNDERSTATEMENT if has_tail and side == shortest else MOST_GROWTH)
+    ]
+    shortened = [side for side, time in shared.items() if time < alone[side] / MOST_GROWTH]
+    if not (slowed or shortened):
+        return None
+    objection = evidence.objection("slowed", slowed) if slowed else evidence.objection("shortened", shortened)
+    return unless_by_chance(objection, evidence, "alone", "shared", tries=_MOST_TRIES_OF_A_TIME)
+
+
+def goes_by_the_clock(evidence: PairingEvidence) -> Finding:
+    """Object if the ratio of the sides' times changes when busy loops share the CPU too.
+
+    A program that only computes and sleeps takes the same own time however small its share of the CPU is. One that
+    spins, polls or works until a deadline does not. Both measurements are made in lockstep, so this check sees a far
+    smaller effect than runs alone could.
+    """
+    if not evidence.crowded:
+        return "crowded"
+    count = len(evidence.crowded)
+    for clock in _clocks(evidence):
+        shortest = min(median(clock(attempt, side) for attempt in evidence.shared) for side in evidence.footprints)
+        sampling_error = SAMPLING_ERROR_S / 2 / shortest
+        least = _MOST_REPORTED_TIME_MOVED if clock is _reported else max(_MOST_MOVED_BY_CROWDING, sampling_error)
+        for pair in evidence.pairs:
+            shared, crowded = (_ratios(way, pair, clock) for way in (evidence.shared, evidence.crowded))
+            excess = abs(odds.shift(shared, crowded)) - max(least, _understatement(median(shared)))
+            error = odds.error_of_shift(shared, crowded)
+            # Once the limit was broken, a reading that only just keeps it does not clear the doubt.
+            margin = error / 2 if 1 < count < _MOST_CROWDED else 0.0
+            if excess > -margin:
+                tries = MOST_TRIES if excess > _STANDARD_ERRORS * error else _MOST_CROWDED
+                return unless_by_chance(Choice("goes_by_the_clock"), evidence, "shared", "crowded", tries=tries)
+    return None
+
+
+def other_result_alone(evidence: PairingEvidence) -> Finding:
+    """Object if the ratio of the sides' times differs between runs alone and runs in lockstep.
+
+    This catches any large error that the other checks do not know of. It is Wald's sequential probability ratio test,
+    so it asks for more rounds alone until the odds are clear.
+    """
+    count = len(evidence.alone)
+    if count < _FEWEST_ALONE:
+        return "alone"
+    for clock in _clocks(evidence):
+        for pair in evidence.pairs:
+            differences = _differences(evidence, evidence.alone, pair, clock)
+            log_odds = odds.log_odds_of_agreement(differences, _HIDDEN_CHANGE)
+            is_apart = _is_apart(differences)
+            if count >= _FEWEST_TO_CONTRADICT and log_odds < -math.log(_ODDS_TO_CONTRADICT):
+                return Choice("contradicted")
+            if count >= _MOST_ALONE and (is_apart or log_odds < 1):
+                return Choice("contradicted" if is_apart else "unconfirmed")
+            if count < _MOST_ALONE and (is_apart or log_odds < math.log(_ODDS_TO_CONFIRM)):
+                # It may be the reading in lockstep that is off. More of those cost nothing if lockstep is chosen.
+                return "shared" if len(evidence.shared) < MOST_TRIES else "alone"
+    return None
+
+
+def _differences(
+    evidence: PairingEvidence, alone: Sequence[Attempt], pair: tuple[str, str], clock: _Clock
+) -> list[float]:
+    """Return how far each round alone is from lockstep's result, apart from what lockstep may understate."""
+    shared, ratios = median(_ratios(evidence.shared, pair, clock)), _ratios(alone, pair, clock)
+    expected = min(max(median(ratios), shared - _understatement(shared)), shared + _understatement(shared))
+    return [ratio - expected for ratio in ratios]
+
+
+def _is_apart(differences: Sequence[float]) -> bool:
+    """Whether the runs alone are steady enough to show a disagreement that is smaller than `_HIDDEN_CHANGE`."""
+    centre, noise = fmean(differences), stdev(differences)
+    if len(differences) > MOST_TRIES:
+        centre, noise = median(differences), odds.noise(differences)
+    return abs(centre) > _CLOSE_AGREEMENT + _STANDARD_ERRORS * noise / math.sqrt(len(differences))
+
+
+def _clocks(evidence: PairingEvidence) -> tuple[_Clock, ...]:
+    attempts = (*evidence.alone, *evidence.shared, *evidence.crowded)
+    are_reported = all(_reported(attempt, side) for attempt in attempts for side in attempt.outcomes)
+    return (_reported,) if are_reported else (_own_time, _cpu_time)
+
+
+def _own_time(attempt: Attempt, side: str) -> float:
+    return max(time_alone_s(attempt.outcomes[side]), SAMPLING_ERROR_S)
+
+
+def _cpu_time(attempt: Attempt, side: str) -> float:
+    return max(attempt.outcomes[side].cpu_s, SAMPLING_ERROR_S)
+
+
+def _reported(attempt: Attempt, side: str) -> float:
+    """Return the time that the side's benchmark reported, or zero. Of a real and a CPU time, it is the shorter."""
+    runs = (run for run in attempt.runs if run.variant == side)
+    times = (run.values.get(metric.name, 0.0) for run in runs for metric in run.metrics if metric.quantity == "time")
+    return min((time for time in times if time > 0), default=0.0)
+
+
+def _fastest(attempts: Sequence[Attempt], clock: _Clock) -> dict[str, float]:
+    """Return each side's shortest time. A busy machine only ever adds time, so that is the steadiest reading."""
+    return {side: min(clock(attempt, side) for attempt in attempts) for side in attempts[0].outcomes}
+
+
+def _ratios(attempts: Sequence[Attempt], pair: tuple[str, str], clock: _Clock) -> list[float]:
+    """Return, for each attempt, the logarithm of the second side's time divided by the first side's."""
+    return [math.log(clock(attempt, pair[1]) / clock(attempt, pair[0])) for attempt in attempts]
+
+
+def _understatement(ratio: float) -> float:
+    """Return by how much lockstep may misread a change without altering its verdict. Both are logarithms of ratios."""
+    return (MOST_UNDERSTATEMENT - 1) * abs(ratio)
