@@ -61,8 +61,8 @@ class CommitMeasurer:
     def measure(self, batch: Sequence[CommitGroup]) -> Iterator[MeasuredPair]:
         """Build and measure the groups, and yield each pair's results. The caller must have locked the work folder.
 
-        A cluster runs all the groups at once. After an interruption, this still yields the pairs of the finished
-        groups, and then raises KeyboardInterrupt.
+        The groups run at the same time where they can. After an interruption, this still yields the pairs of the
+        finished groups, and then raises KeyboardInterrupt.
         """
         self.builder.worktrees.make_room(batch)
         ready: list[_PreparedGroup] = []

@@ -22,7 +22,7 @@ from pipeline.engine.sides import Side
 from pipeline.engine.source_changes import source_changes
 from pipeline.engine.tasks import make_tasks
 from pipeline.measure.executors import describe_executor, end_leftover_jobs, open_executor
-from pipeline.measure.work import ExperimentContext, Task
+from pipeline.measure.work import ExperimentContext, Task, Work
 from pipeline.measure.workspace import remove_workspaces
 from pipeline.model.changed_code import CHANGES_ROLE, ChangedCode
 from pipeline.model.runs import Experiment, Plan, Recording, SideInfo
@@ -143,7 +143,7 @@ def prepare(
 def measure_prepared(batch: Sequence[PreparedExperiment]) -> list[Recording]:
     """Run the rounds that the experiments lack, and return their recordings.
 
-    All the experiments must have the same work folder and executor. A cluster runs them at the same time.
+    All the experiments must have the same work folder and executor. It runs them at the same time where it can.
     """
     warnings = {prepared.context: list(prepared.experiment.warnings) for prepared in batch}
     # A task has no commands if the runs of every side are reused, and then there is nothing to schedule.
@@ -158,18 +158,30 @@ def measure_prepared(batch: Sequence[PreparedExperiment]) -> list[Recording]:
         for prepared in batch
         if prepared.tasks[0].commands
     }
+
+    def finish(prepared: PreparedExperiment) -> None:
+        all_warnings = tuple(dict.fromkeys(warnings[prepared.context]))
+        finished = replace(prepared.experiment, finished=True, warnings=all_warnings)
+        recordings.save_experiment(prepared.context.store, finished)
+
+    def next_work() -> Work:
+        """Ask each experiment for its next rounds, which depend on its results. One that has none is finished."""
+        work = {}
+        for prepared in list(unfinished):
+            if rounds := next(schedules.get(prepared.context, iter(())), None):
+                work[prepared.context] = rounds
+            else:
+                finish(prepared)
+                unfinished.remove(prepared)
+        return work
+
+    unfinished = list(batch)
     try:
-        if schedules:
+        if work := next_work():
             with open_executor(batch[0].conditions.workdir, batch[0].conditions.slurm) as execute:
-                # Each pass asks every experiment for its next rounds, which depend on the results of the last pass.
-                while work := {
-                    context: rounds for context, schedule in schedules.items() if (rounds := next(schedule, None))
-                }:
+                while work:
                     execute(work)
-        for prepared in batch:
-            all_warnings = tuple(dict.fromkeys(warnings[prepared.context]))
-            finished = replace(prepared.experiment, finished=True, warnings=all_warnings)
-            recordings.save_experiment(prepared.context.store, finished)
+                    work = next_work()
     except KeyboardInterrupt:
         # If any round was completed, return it for a partial report. Otherwise the interruption ends the command.
         if not any(recordings.load(prepared.context.store).runs for prepared in batch):

@@ -15,6 +15,6 @@ The engine describes the work in the plain types of `work`: a `Task` holds each 
    can be compared, and `streaming` reads output that is too large for a file.
 7. The worker appends the round to the store, whole or not at all. The engine reads the results from there.
 
-Cases that share nothing run at the same time, on `threads`. Each round then asks `cores` for a core of its own, or for
-the whole machine.
+`dispatch` runs cases that share nothing at the same time, on `threads`, also if they belong to different workers. Each
+round then asks the `cores` of the `host` for a core of its own, or for the whole machine.
 """

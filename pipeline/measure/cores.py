@@ -45,6 +45,8 @@ class Cores:
         self._free = deque(Seat(number, cpu) for number, cpu in enumerate(cpus))
         self._queue: deque[object] = deque()
         self._left_mb = _MOST_OF_FREE_MEMORY * machine.free_memory_mb()
+        self.share_mb = self._left_mb / self.count
+        """The memory that a program may take if every core has one."""
         self._is_closed = False
 
     @contextmanager

@@ -1,40 +1,42 @@
-"""Run the rounds of several cases at the same time, each case's in their order."""
+"""Run steps at the same time, one on each core. Steps of one sequence, such as a case's rounds, keep their order."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 from pipeline.measure.cores import Cores
-from pipeline.measure.work import Round
-from pipeline.model.runs import Case
 
 _ABORT_EVERY_S = 0.1
 
 
-def run_in_threads(
-    rounds: Sequence[Round], run: Callable[[Round], None], cores: Cores, abort_programs: Callable[[], None]
-) -> None:
-    """Call `run` for each round, with the lock of `cores` held. The caller must hold that lock.
+class Step(NamedTuple):
+    sequence: Hashable
+    run: Callable[[], None]
+
+
+def run_in_threads(steps: Sequence[Step], cores: Cores, abort_programs: Callable[[], None]) -> None:
+    """Run each step, with the lock of `cores` held. The caller must hold that lock.
 
     After an error or an interruption, the programs that still run are ended. Their rounds are not stored.
     """
-    pending = list(rounds)
-    busy: set[Case] = set()
+    pending = list(steps)
+    busy: set[Hashable] = set()
     errors: list[BaseException] = []
-    running = min(cores.count, len({planned.task.case for planned in rounds}))
+    running = min(cores.count, len({step.sequence for step in steps}))
 
-    def next_round() -> Round | None:
-        # A thread that finds only busy cases may end: the threads that have those cases take their other rounds.
-        place = next((place for place, planned in enumerate(pending) if planned.task.case not in busy), None)
+    def next_step() -> Step | None:
+        # A thread that finds only busy sequences may end: the threads that have those take their other steps.
+        place = next((place for place, step in enumerate(pending) if step.sequence not in busy), None)
         return None if errors or place is None else pending.pop(place)
 
     def work() -> None:
         nonlocal running
         with cores.lock:
             try:
-                while planned := next_round():
-                    busy.add(planned.task.case)
-                    run(planned)
-                    busy.remove(planned.task.case)
+                while step := next_step():
+                    busy.add(step.sequence)
+                    step.run()
+                    busy.remove(step.sequence)
             except BaseException as error:
                 errors.append(error)
             running -= 1

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,13 @@ from variants.build import own_code
 from variants.build.ingredients import Ingredients
 from variants.system.observation import Seen, observe
 from variants.system.process import Launch, Outcome
+
+# A run that timed out may have been held up by its neighbours, if it computed for this share of its time.
+_COMPUTING_SHARE = 0.5
+
+
+class FenceCrossedError(Exception):
+    """A warm-up beside others was ended before it could disturb them. It needs the whole machine."""
 
 
 class WarmUp(NamedTuple):
@@ -51,13 +59,19 @@ def warm_up(
     side: str,
     folders: Sequence[Path],
     ingredients_file: Path | None,
+    fenced_mb: float | None = None,
 ) -> WarmUp:
     """Run a side once under observation, and return what that shows.
 
     `attempt` runs the side in the way that it is given. `folders` are those that the worker made for this side. The
     programs and files that the run used are recorded in `ingredients_file`, if one is given. Raises WrongCodeError if
     the side uses code that is not its own, such as another side's.
+
+    With `fenced_mb`, other programs run meanwhile. The side may then take that much memory, and change nothing outside
+    `folders`. Otherwise it is ended in time, and this raises FenceCrossedError.
     """
+    if fenced_mb is not None:
+        attempt = partial(_fenced, attempt, folders, fenced_mb)
     checks = task.commands[side].warm_up_checks
     runs, launch, seen, lines = _with_lines_if_possible(attempt, folders[0] / "lines", checks.changes if checks else ())
     if launch is None:
@@ -78,6 +92,22 @@ def warm_up(
         return WarmUp(runs, footprint, False, [*notes, unchecked], reach)
     compiled = own_code.remember_outside_products(bounds, seen)
     return WarmUp(runs, footprint, checks.is_build_checked and not notes, notes, reach, frozenset(compiled))
+
+
+def _fenced(
+    attempt: Callable[[RunRound], Attempt], folders: Sequence[Path], memory_mb: float, way: RunRound
+) -> Attempt:
+    def behind_a_fence(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
+        if way is sequential:
+            # Only the tracer can keep a program behind a fence.
+            raise FenceCrossedError
+        fence = [str(folder) for folder in folders]
+        [outcome] = way([replace(launch, fence=fence, most_memory_mb=memory_mb) for launch in launches], supervisors)
+        if outcome.crossed_the_fence or (outcome.timed_out and outcome.cpu_s > _COMPUTING_SHARE * outcome.wall_s):
+            raise FenceCrossedError
+        return [outcome]
+
+    return attempt(behind_a_fence)
 
 
 def _with_lines_if_possible(

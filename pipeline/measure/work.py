@@ -137,6 +137,8 @@ class Command:
     """The time limit of the `setup` command. It applies only if it is longer than the task's."""
     after_setup: Callable[[Path], None] | None = None
     """Called with the folder that `setup` wrote, to put its files where `argv` expects them."""
+    fork_server: tuple[str, ...] = ()
+    """A command that imports what `argv` needs, and can then do the work of `argv` in a fork. See `fork_servers`."""
     is_script: bool = False
     """Whether argv is an interpreter, a script or `-m` and a module, and their arguments."""
     is_go_benchmark: bool = False

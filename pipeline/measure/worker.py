@@ -1,24 +1,24 @@
 """The worker runs rounds on this host, and stores each as soon as it ends. Every executor uses it.
 
-Start reading at `Worker.run`. For each round it warms up the sides that are still cold (`_warm_up_all`), runs the sides
+Start reading at `Worker.run_round`. It warms up the sides that are still cold (`_warm_up_all`), runs the sides
 sequentially or in lockstep (`_run_paired`, which starts the processes through `_attempt`), and stores the runs
-(`_store`).
+(`_store`). `dispatch` decides which rounds run at the same time.
 """
 
 import json
-import os
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
 from pipeline import machine
 from pipeline.instruments import table
 from pipeline.measure import reading
-from pipeline.measure.calibration import Calibrator
-from pipeline.measure.cores import Cores, Seat, cores_for
+from pipeline.measure.cores import Seat
+from pipeline.measure.fork_servers import ForkServers
+from pipeline.measure.host import SharedHost
 from pipeline.measure.pairing import ways
 from pipeline.measure.pairing.choice import settled_in_advance
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
@@ -26,8 +26,7 @@ from pipeline.measure.pairing.pairer import Pairer
 from pipeline.measure.profiled_runs import time_limit_s, within_size_limit
 from pipeline.measure.retries import Retries
 from pipeline.measure.schedule import first_cpu
-from pipeline.measure.threads import run_in_threads
-from pipeline.measure.warm_up import WarmUp, warm_up
+from pipeline.measure.warm_up import FenceCrossedError, WarmUp, warm_up
 from pipeline.measure.work import ExperimentContext, Round
 from pipeline.measure.workspace import Workspace, remove_workspaces
 from pipeline.model.changed_code import REACH_ROLE
@@ -35,32 +34,34 @@ from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import recordings
 from pipeline.store.experiments import ingredients_file
+from variants.build.own_code import WrongCodeError
 from variants.system.cache import digest
-from variants.system.process import Supervisor
 
 
 @contextmanager
-def start_worker(context: ExperimentContext, supervisor: type[Supervisor] = Supervisor) -> Iterator["Worker"]:
-    """Start a worker with a new session. When the block ends, its supervisors are stopped and its folders removed."""
+def start_worker(context: ExperimentContext, host: SharedHost) -> Iterator["Worker"]:
+    """Start a worker with a new session. When the block ends, its folders are removed."""
     session = recordings.new_id()
-    with ExitStack() as stack:
-        stack.callback(remove_workspaces, context.scratch / session)
-        yield Worker(context, session, lambda: stack.enter_context(supervisor()))
+    try:
+        with closing(Worker(context, session, host)) as worker:
+            yield worker
+    finally:
+        remove_workspaces(context.scratch / session)
 
 
 class Worker:
-    """Runs rounds on one host without a break. That is one *session*, and only runs of the same session are paired."""
+    """Runs rounds on one host without a break. That is one *session*, and only runs of the same session are paired.
 
-    def __init__(self, context: ExperimentContext, session: str, new_supervisor: Callable[[], Supervisor]) -> None:
-        self._context, self._session, self._new_supervisor = context, session, new_supervisor
-        self._supervisors: dict[tuple[int, int], Supervisor] = {}
-        """By the number of a seat, and the place of a side in its round."""
-        self._cpus = sorted(context.cpus or os.sched_getaffinity(0))
-        self._cores = Cores(cores_for(context.jobs, self._cpus))
+    The caller of any method must hold the lock of the host's cores.
+    """
+
+    def __init__(self, context: ExperimentContext, session: str, host: SharedHost) -> None:
+        self._context, self._session, self._host = context, session, host
+        self._cpus, self._cores = host.cpus, host.cores
+        self._fork_servers = ForkServers(host, lambda side, number: self._new_space(side, "fork server", number))
         self._log = recordings.RunLog(context.store, context.experiment_id, session)
         self._blobs = recordings.Blobs(context.store)
         self._reader = reading.Reader(self._blobs)
-        self._calibrator = Calibrator()
         self._retries = Retries(enabled=context.retries_failures)
         self._spaces: dict[tuple[str, int | Case], Workspace] = {}
         self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
@@ -74,51 +75,30 @@ class Worker:
         self._stopped: set[tuple[Case, Kind, str]] = set()
         """The case, kind of run and side of each command that failed or is missing, and so is not run again."""
 
-    def run(
-        self,
-        rounds: Sequence[Round],
-        after_each: Callable[[Round], None] = lambda _: None,
-        on_preparing: Callable[[int, int], None] = lambda *_: None,
-    ) -> None:
-        """Run and store the rounds, each case's in their order, and call `after_each` with each one that is done.
+    def close(self) -> None:
+        self._fork_servers.close()
 
-        If cases are to run at the same time, all are prepared first. `on_preparing` is told how many are, out of all.
-        """
+    def is_new(self, planned: Round) -> bool:
+        """Whether the trial of the round's case has yet to begin."""
+        return planned.task.case not in self._pairers
 
-        def run_one(planned: Round) -> None:
-            self._run_round(planned)
-            after_each(planned)
+    def warm_up_beside_others(self, planned: Round, side: str) -> None:
+        """Try to warm up a side while other warm-ups run. If it needs the whole machine for that, it stays cold."""
+        if self._is_cold(planned, side) and not planned.task.commands[side].setup:
+            with self._cores.seat(0.0) as seat, suppress(FenceCrossedError, WrongCodeError):
+                # Wrong code is found again when the side is warmed up alone, and then always in the same order.
+                self._warm_ups[planned.task.case, side] = self._warm_up_at(seat, planned, side)
 
-        with self._cores.lock:
-            if self._cores.count > 1:
-                self._begin_trials(rounds, on_preparing)
-            beside_others = {planned.task.case for planned in rounds if self._needs_mb(planned) is not None}
-            if len(beside_others) < 2:
-                for planned in rounds:
-                    run_one(planned)
-                return
-            # The rounds that need the whole machine go together, since each change of kind leaves cores idle.
-            ordered = sorted(rounds, key=lambda planned: (planned.number, planned.task.case in beside_others))
-            run_in_threads(ordered, run_one, self._cores, self._abort_programs)
+    def begin_trial(self, planned: Round) -> None:
+        """Do what needs the whole machine before a case may have neighbours: its warm-up, and a round alone."""
+        self._warm_up_all(planned)
+        planned = replace(planned, order=self._able_sides(planned))
+        if len(planned.order) > 1:
+            self._pairers[planned.task.case] = self._new_pairer(planned, has_company=True)
+            self._pairers[planned.task.case].begin(planned)
+            self._begun.add(planned.task.case)
 
-    def _begin_trials(self, rounds: Sequence[Round], on_preparing: Callable[[int, int], None]) -> None:
-        """Do what needs the whole machine for each case that may run in lockstep: its warm-up, and a round alone."""
-        first_rounds: dict[Case, Round] = {}
-        for planned in rounds:
-            if planned.kind == "bare" and len(planned.order) > 1 and not settled_in_advance(planned.task.pairing):
-                first_rounds.setdefault(planned.task.case, planned)
-        new = [planned for case, planned in first_rounds.items() if case not in self._pairers]
-        for done, planned in enumerate(new if len(first_rounds) > 1 else ()):
-            on_preparing(done, len(new))
-            self._warm_up_all(planned)
-            planned = replace(planned, order=self._able_sides(planned))
-            if len(planned.order) > 1:
-                self._pairers[planned.task.case] = self._new_pairer(planned, has_company=True)
-                self._pairers[planned.task.case].begin(planned)
-                self._begun.add(planned.task.case)
-            on_preparing(done + 1, len(new))
-
-    def _needs_mb(self, planned: Round) -> float | None:
+    def needs_mb(self, planned: Round) -> float | None:
         """Return the memory that a round takes beside other cases, or None if it needs the whole machine."""
         pairer = self._pairers.get(planned.task.case)
         if pairer is None or planned.kind == "bare":
@@ -126,11 +106,8 @@ class Worker:
         runs_inside = planned.kind in table.NAMES and table.instrument(planned.kind).profiler.runs_inside
         return pairer.needs_mb if runs_inside and pairer.decision else None
 
-    def _abort_programs(self) -> None:
-        for supervisor in list(self._supervisors.values()):
-            supervisor.abort()
-
-    def _run_round(self, planned: Round) -> None:
+    def run_round(self, planned: Round) -> None:
+        """Run a round, and store it."""
         case = planned.task.case
         self._warm_up_all(planned)
         # One pass usually runs all sides. But a side that fails in the trial of lockstep ends that trial, and the
@@ -164,11 +141,7 @@ class Worker:
     def _warm_up_all(self, planned: Round) -> None:
         """Warm up each side of the round that this worker has not yet warmed up for the case."""
         task = planned.task
-        cold = [
-            side
-            for side in self._able_sides(planned)
-            if task.warms_up and not task.commands[side].is_standalone and (task.case, side) not in self._warm_ups
-        ]
+        cold = [side for side in self._able_sides(planned) if self._is_cold(planned, side)]
         for side in cold:
             self._warm_ups[task.case, side] = self._warm_up(planned, side)
         for side in cold[:-1]:
@@ -188,13 +161,22 @@ class Worker:
                     footprint = again.footprint.without_generated_names(first.footprint)
                     self._warm_ups[task.case, side] = first._replace(footprint=footprint)
 
+    def _is_cold(self, planned: Round, side: str) -> bool:
+        task = planned.task
+        return task.warms_up and not task.commands[side].is_standalone and (task.case, side) not in self._warm_ups
+
     def _warm_up(self, planned: Round, side: str, *, is_first: bool = True) -> WarmUp:
+        with self._cores.seat(None) as seat:
+            return self._warm_up_at(seat, planned, side, is_first=is_first)
+
+    def _warm_up_at(self, seat: Seat, planned: Round, side: str, *, is_first: bool = True) -> WarmUp:
         """Run a side once, untimed, to write its bytecode and fill the caches. The run is stored only if it fails."""
-        space, context = self._space(planned, side, Seat()), self._context
-        attempt = partial(self._attempt, replace(planned, kind="bare", number=0, order=(side,)))
+        space, context = self._space(planned, side, seat), self._context
+        attempt = partial(self._attempt_at, seat, replace(planned, kind="bare", number=0, order=(side,)))
         ingredients = ingredients_file(context.store, side, planned.task.case) if is_first else None
-        began = time.monotonic()
-        once = partial(warm_up, attempt, planned.task, side, (space.folder, space.tmp, context.pycache), ingredients)
+        folders, began = (space.folder, space.tmp, context.pycache), time.monotonic()
+        fenced_mb = None if seat.cpu is None else self._cores.share_mb
+        once = partial(warm_up, attempt, planned.task, side, folders, ingredients, fenced_mb)
         result = self._retries.persist(once, lambda outcome: outcome.runs)
         self._store([run for run in result.runs if run.stops_task or run.status in ("failed", "timeout")])
         if result.reach is not None and is_first:
@@ -215,7 +197,7 @@ class Worker:
         """Run a round sequentially or in lockstep, whichever suits its case, and return its runs."""
         case = planned.task.case
         if planned.kind != "bare":
-            return self._attempt(planned, ways.sequential, self._needs_mb(planned)).runs
+            return self._attempt(planned, ways.sequential, self.needs_mb(planned)).runs
         cannot_share = len(planned.order) == 1 or planned.task.pairing.has_reused_side
         if cannot_share and (planned.follows_own_time or case in self._in_lockstep):
             # These runs will be compared with runs from lockstep, so their times must leave out the wait for a CPU too.
@@ -252,7 +234,7 @@ class Worker:
             return self._attempt_at(seat, planned, run_round)
 
     def _attempt_at(self, seat: Seat, planned: Round, run_round: ways.RunRound) -> Attempt:
-        task, runs, ready, supervisors = planned.task, [], [], partial(self._supervisor, seat)
+        task, runs, ready, supervisors = planned.task, [], [], partial(self._host.supervisor, seat)
         for space in (self._space(planned, side, seat) for side in planned.order):
             command = task.commands[space.side]
             run = Run(*task.case, space.side, planned.number, self._session, planned.kind, host=socket.gethostname())
@@ -265,9 +247,17 @@ class Worker:
         cpu = first_cpu(self._cpus, self._context.seed, planned.number) if seat.cpu is None else seat.cpu
         launches = [replace(space.launch(planned), first_cpu=cpu) for _, space in ready]
         profiles = [space.profile for _, space in ready]
-        with self._cores.unlocked(), within_size_limit(profiles) if planned.kind != "bare" else nullcontext():
-            outcomes = run_round(launches, supervisors) if ready else []
-        calibration = self._calibrator.recent(cpu) if planned.number else None
+        sides = tuple(space.side for _, space in ready)
+        with ExitStack() as stack:
+            may_fork = bool(ready) and self._may_fork(planned)
+            servers = stack.enter_context(self._fork_servers.lent(replace(planned, order=sides))) if may_fork else {}
+            stack.enter_context(self._cores.unlocked())
+            if planned.kind != "bare":
+                stack.enter_context(within_size_limit(profiles))
+            outcomes = (
+                run_round(launches, lambda place: servers.get(sides[place]) or supervisors(place)) if ready else []
+            )
+        calibration = self._host.calibrator.recent(cpu) if planned.number else None
         for (run, space), outcome in zip(ready, outcomes, strict=True):
             run = replace(run, started_at=round(outcome.started_at, 3))
             first, *others = self._reader.runs_of(run, task, space, outcome)
@@ -276,21 +266,25 @@ class Worker:
             runs += [replace(first, calibration=calibration), *others]
         return Attempt(runs, {space.side: outcome for (_, space), outcome in zip(ready, outcomes, strict=True)})
 
+    def _may_fork(self, planned: Round) -> bool:
+        """Whether a round may be forked from interpreters that other cases use too."""
+        warm_ups = (self._warm_ups.get((planned.task.case, side)) for side in planned.order)
+        is_timed = planned.kind == "bare" and planned.number > 0
+        return is_timed and all(done and done.footprint.is_independent for done in warm_ups)
+
     def _store(self, runs: list[Run]) -> None:
         """Append the runs to the store as one round, and remember the commands that must not run again."""
         if runs:
             self._log.add_round([self._retries.marked(run) for run in runs])
             self._stopped.update((run.case, run.kind, run.variant) for run in runs if run.stops_task)
 
-    def _supervisor(self, seat: Seat, place: int) -> Supervisor:
-        if (seat.number, place) not in self._supervisors:
-            self._supervisors[seat.number, place] = self._new_supervisor()
-        return self._supervisors[seat.number, place]
-
     def _space(self, planned: Round, side: str, seat: Seat) -> Workspace:
         """Return a side's folders at a seat. What a set-up wrote may name its folder, so such a case has its own."""
         key = (side, planned.task.case if planned.task.commands[side].setup else seat.number)
         if key not in self._spaces:
-            # The folder is named by a digest, so that the paths of all sides are equally long.
-            self._spaces[key] = Workspace(side, self._context, self._context.scratch / self._session / digest(*key))
+            self._spaces[key] = self._new_space(*key)
         return self._spaces[key]
+
+    def _new_space(self, side: str, *purpose: object) -> Workspace:
+        # The folder is named by a digest, so that the paths of all sides are equally long.
+        return Workspace(side, self._context, self._context.scratch / self._session / digest(side, *purpose))

@@ -77,6 +77,14 @@ class Workspace:
         argv = argv_under(planned.kind, command, self.profile) if is_watched else command.argv
         return self._launch(argv, planned, inputs)
 
+    def launch_of_fork_server(self, planned: Round) -> Launch:
+        command = planned.task.commands[self.side]
+        return self._launch(command.fork_server, planned, command.inputs)
+
+    def remove(self) -> None:
+        remove(self.tmp)
+        remove(self.folder)
+
     def check_disk(self) -> None:
         """Raise `OSError` if the disk is full, so that a run which failed for that reason is not blamed on the side."""
         for folder in (self.folder, self.tmp.parent):

@@ -86,6 +86,8 @@ class SampledUsage:
     def __init__(self, descendants: Descendants, now: float) -> None:
         self.due = now + _SAMPLE_EVERY_S
         self.peak_kb = 0
+        self.resident_kb = 0
+        """The sum of the processes' sizes at the last sample. Pages that they share count once for each."""
         self._descendants = descendants
         self._ticks: dict[tuple[str, bytes], int] = {}
         self._last_pids: list[str] = []
@@ -103,6 +105,7 @@ class SampledUsage:
             if len(stat := fields(f"/proc/{pid}/stat", 22)) > 21 and stat[0] != b"Z":
                 self._ticks[pid, stat[19]] = int(stat[11]) + int(stat[12])
                 resident_kb[pid] = int(stat[21]) * _PAGE_KB
+        self.resident_kb = sum(resident_kb.values())
         self.due = now + max(_SAMPLE_EVERY_S, (time.process_time() - began) * _PAUSE_PER_COST)
         # A process counts only if two samples in a row show it, since a child shares all its parent's pages between
         # vfork and exec.

@@ -76,6 +76,8 @@ def observe(supervisor: Supervisor, launch: Launch, *, probes: bool = False) -> 
         return outcome, Seen(gap="it was cut off", hindrance="observing it takes too long" if is_costly else "")
     finally:
         result.unlink(missing_ok=True)
+    if found.get("crossed_the_fence"):
+        return replace(outcome, crossed_the_fence=True), Seen(gap=found["gap"])
     prefix = launch.env.get("PYTHONPYCACHEPREFIX", "")
 
     def texts(kind: str) -> frozenset[str]:

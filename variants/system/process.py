@@ -60,6 +60,10 @@ class Launch:
     trace_into: Path | None = None
     trace_probes: bool = False
     """`trace_into` and `trace_probes` are set by `observation.observe`."""
+    fence: Sequence[str] = ()
+    """If it is not empty, an observed program is ended before it changes anything outside these folders."""
+    most_memory_mb: float = math.inf
+    """The program is ended once its processes hold more than this."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,8 @@ class Outcome:
     left_out_s: float = 0.0
     """How much of the elapsed time `wall_s` leaves out, where it was replaced by one without the wait for a CPU."""
     was_in_lockstep: bool = False
+    crossed_the_fence: bool = False
+    """Whether it was ended for the launch's `fence` or `most_memory_mb`."""
 
     @property
     def ok(self) -> bool:
@@ -142,6 +148,7 @@ class Supervisor:
             "env": dict(launch.env),
             "timeout_s": float(launch.timeout_s),
             "cpus": list(launch.cpus),
+            "fence": list(launch.fence),
             "apparent_cpus": list(launch.apparent_cpus),
             "output_limit": sys.maxsize if launch.keeps_all_output else OUTPUT_LIMIT_BYTES,
         }

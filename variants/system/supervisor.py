@@ -22,6 +22,12 @@ if __name__ == "__main__":
 from variants.system import activity, descendants
 from variants.system.apparent_cpus import ApparentCpus
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    Start = Callable[[list[str]], None]
+
 _PR_SET_CHILD_SUBREAPER = 36
 _SAMPLE_EVERY_S = 0.002
 _WATCHED = ("waiting_s", "parallel_s", "overlap_s", "hides_children")
@@ -29,7 +35,9 @@ _CHECK_EVERY_S = 0.2
 _MOST_NAMES = 8
 
 
-def _exec_program(request: dict[str, object], outputs: list[int], report: int, apparent: ApparentCpus | None) -> None:
+def _exec_program(
+    request: dict[str, object], outputs: list[int], report: int, apparent: ApparentCpus | None, start: "Start | None"
+) -> None:
     """Runs in the forked child: sets it up, writes the time of the start to `report`, and executes the program."""
     argv, env, cpus, first_cpu = request["argv"], request["env"], request["cpus"], request["first_cpu"]
     assert isinstance(argv, list) and isinstance(env, dict) and isinstance(cpus, list)
@@ -54,8 +62,12 @@ def _exec_program(request: dict[str, object], outputs: list[int], report: int, a
             # Imported in the fork, so that the supervisor itself stays small.
             from variants.system.tracer import fork_traced
 
-            fork_traced(str(request["trace_into"]), probes=bool(request["trace_probes"]))
+            fence = request["fence"]
+            assert isinstance(fence, list)
+            fork_traced(str(request["trace_into"]), probes=bool(request["trace_probes"]), fence=fence)
         os.write(report, b"%r %r " % (time.monotonic(), time.process_time()))
+        if start:
+            start(argv)
         os.execve(str(request["program"]), argv, env)
     except (OSError, ValueError) as error:
         os.write(2, os.fsencode(f"cannot start {argv[0]}: {error}\n"))
@@ -129,7 +141,7 @@ def _cut(descriptor: int, limit: int) -> bool:
     return True
 
 
-def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
+def _run(request: dict[str, object], signals: int, start_in_fork: "Start | None") -> dict[str, object] | None:
     """Runs one program to its end, and returns the fields of its `Outcome`.
 
     Returns None if perf-compare has gone away, or the supervisor was told to end.
@@ -140,20 +152,20 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
     outputs = [os.open(str(request[name]), flags, 0o600) for name in ("stdout", "stderr")]
     started, report = os.pipe()
     deadline = time.monotonic() + timeout_s
-    apparent_cpus, watch = request["apparent_cpus"], request["watch"]
-    assert isinstance(apparent_cpus, list)
+    apparent_cpus, watch, most_memory_mb = request["apparent_cpus"], request["watch"], request["most_memory_mb"]
+    assert isinstance(apparent_cpus, list) and isinstance(most_memory_mb, float)
     apparent = ApparentCpus(apparent_cpus) if apparent_cpus else None
     family, reaper = descendants.Descendants(), _Reaper()
     totals = descendants.SampledUsage(family, time.monotonic())
     sampler = activity.Activity(family, time.monotonic(), thorough=watch == "all") if watch else None
     pid = os.fork()
     if pid == 0:
-        _exec_program(request, outputs, report, apparent)
+        _exec_program(request, outputs, report, apparent, start_in_fork)
     os.close(report)
     if apparent:
         apparent.take_over()
     listeners = [apparent.listener] if apparent and apparent.listener else []
-    timed_out = cut = abandoned = False
+    timed_out = cut = abandoned = is_too_large = False
     while True:
         pause_s = _SAMPLE_EVERY_S if sampler else min(max(totals.due - time.monotonic(), 0), _CHECK_EVERY_S)
         ready = select.select([0, signals, *listeners], [], [], pause_s)[0]
@@ -171,6 +183,9 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
             sampler.sample(now)
         if now >= totals.due:
             totals.sample(now)
+            if totals.resident_kb > most_memory_mb * 1024:
+                is_too_large = True
+                os.kill(pid, signal.SIGKILL)
         if abandoned or now > deadline:
             timed_out = True
             os.kill(pid, signal.SIGKILL)
@@ -193,6 +208,7 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
     return {
         "status": os.waitstatus_to_exitcode(status),
         "timed_out": timed_out,
+        "crossed_the_fence": is_too_large,
         "stdout_cut": cut,
         "started_at": time.time() - (time.monotonic() - start),
         "wall_s": now - start,
@@ -207,19 +223,20 @@ def _run(request: dict[str, object], signals: int) -> dict[str, object] | None:
     }
 
 
-def main() -> None:
+def main(start: "Start | None" = None) -> None:
+    """Answers requests until the input ends. A fork server gives `start`, which replaces executing a program."""
     with contextlib.suppress(AttributeError):
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signals, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
-    with contextlib.suppress(EOFError, BrokenPipeError):
+    with contextlib.suppress(EOFError, BrokenPipeError), open(0, "rb", closefd=False) as requests:
         while True:
-            request = marshal.load(sys.stdin.buffer)
+            request = marshal.load(requests)
             reply: dict[str, object] | None
             try:
-                reply = _run(request, signals)
+                reply = _run(request, signals, start)
             except OSError as error:
                 reply = {"errno": error.errno, "filename": error.filename}
             if reply is None:

@@ -14,6 +14,7 @@ import stat
 import struct
 
 from variants.system import seccomp
+from variants.system.fence import Fence
 from variants.system.seccomp import libc
 from variants.system.system_calls import CALLS, CallLog
 
@@ -28,14 +29,21 @@ _ELF_OF_32_BITS = b"\x7fELF\x01"
 libc.ptrace.argtypes = [ctypes.c_long] * 4
 
 
-def fork_traced(result: str, *, probes: bool) -> None:
+def fork_traced(result: str, *, probes: bool, fence: list[str]) -> None:
     """Forks, and returns only in the child, which is traced.
 
     The parent follows the child, writes what it saw to the file `result`, and then ends in the same way as the child.
+    With the folders of a `fence`, a child that would cross it, or that cannot be followed in full, does not go on.
     """
+
+    def note_gap(why: str) -> None:
+        if fence:
+            _stop_at_the_fence(result)
+        _save(result, {"gap": why})
+
     column = seccomp.machine_column()
     if column is None:
-        _save(result, {"gap": f"that is not supported on {os.uname().machine}"})
+        note_gap(f"that is not supported on {os.uname().machine}")
         return
     names = {
         number: name
@@ -45,12 +53,15 @@ def fork_traced(result: str, *, probes: bool) -> None:
     answer, tell = os.pipe()
     if (child := os.fork()) == 0:
         if os.read(answer, 1) == b"1" and seccomp.install_filter(column, list(names), seccomp.TO_TRACER) < 0:
-            _save(result, {"gap": "seccomp filters are not allowed here"})
+            note_gap("seccomp filters are not allowed here")
         return
     try:
         is_traced = libc.ptrace(_SEIZE, child, 0, _OPTIONS) == 0
+        if fence and not is_traced:
+            os.kill(child, signal.SIGKILL)
+            _stop_at_the_fence(result)
         os.write(tell, b"%d" % is_traced)
-        tracer = _Tracer(names)
+        tracer = _Tracer(names, Fence(fence) if fence else None)
         status = tracer.follow(child)
         if not os.path.exists(result):
             _save(result, tracer.found() if is_traced else {"gap": "ptrace is not allowed here"})
@@ -61,8 +72,20 @@ def fork_traced(result: str, *, probes: bool) -> None:
             libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
             os.kill(os.getpid(), os.WTERMSIG(status))
         os._exit(os.WEXITSTATUS(status))
+    except _FenceReachedError:
+        _stop_at_the_fence(result)
     finally:
         os._exit(127)
+
+
+class _FenceReachedError(Exception):
+    pass
+
+
+def _stop_at_the_fence(result: str) -> None:
+    """Ends this process. The kernel then kills every process that it traces, without carrying out their calls."""
+    _save(result, {"gap": "it was stopped", "crossed_the_fence": True})
+    os._exit(1)
 
 
 def _save(result: str, observations: dict[str, object]) -> None:
@@ -71,8 +94,8 @@ def _save(result: str, observations: dict[str, object]) -> None:
 
 
 class _Tracer:
-    def __init__(self, names: dict[int, str]) -> None:
-        self._names, self._log = names, CallLog()
+    def __init__(self, names: dict[int, str], fence: Fence | None) -> None:
+        self._names, self._log, self._fence = names, CallLog(), fence
         self._gap = ""
         self._info = ctypes.create_string_buffer(88)
 
@@ -96,6 +119,8 @@ class _Tracer:
             except (OSError, OverflowError, struct.error):
                 # The process was killed meanwhile, or its call has a bad argument and will fail.
                 pass
+            if self._fence and (self._gap or self._fence.is_crossed(self._log.found)):
+                raise _FenceReachedError
             is_suspended = event == _EVENT_STOP and number != signal.SIGTRAP
             libc.ptrace(_LISTEN if is_suspended else _CONTINUE, pid, 0, 0 if event else number)
 

@@ -1,6 +1,8 @@
 """`history`: measure the commits of a range that have no stored results yet, and report where the speed changed."""
 
 import logging
+import math
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,19 +12,22 @@ from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.shares import has_changed
 from pipeline.commands.history import commit_range, comparisons
 from pipeline.commands.history.planned_run import PlannedRun
-from pipeline.commands.shared.request import make_builder
+from pipeline.commands.shared.request import Request, make_builder
 from pipeline.engine.commit_builder import CommitBuilder
 from pipeline.engine.commit_measurer import CommitMeasurer
 from pipeline.engine.commit_worktrees import RotatingWorktrees
 from pipeline.engine.conditions import Provenance
 from pipeline.engine.experiment import locked_workdir
 from pipeline.engine.tidying import tidy
+from pipeline.measure.cores import cores_for
 from pipeline.model.history import History
 from pipeline.store import outdir
 from variants.system.errors import UsageError
 from variants.system.secrets.masking import Masker
 
 log = logging.getLogger(__name__)
+# Each group needs worktrees of its own, and an interruption loses the groups that are under way.
+_MOST_GROUPS_ON_ONE_HOST = 8
 _DOING = {
     "link": "Measuring",
     "check": "Confirming",
@@ -95,10 +100,23 @@ def _measurer(run: PlannedRun) -> CommitMeasurer:
     )
 
 
+def _groups_at_once(request: Request) -> int:
+    """Return how many groups it takes to keep the cluster busy, or the cores of this host if the tests can share it."""
+    options, tests = request.options, request.tests
+    if options.slurm:
+        return options.slurm.jobs
+    if any(
+        test.pairing not in ("auto", "lockstep") or test.handling.runs_alone or test.handling.has_benchmarks
+        for test in tests
+    ):
+        return 1
+    cores = cores_for(options.jobs, request.conditions.cpus or sorted(os.sched_getaffinity(0)))
+    return min(math.ceil(len(cores) / sum(len(test.sizes) for test in tests)), _MOST_GROUPS_ON_ONE_HOST)
+
+
 def _batches(run: PlannedRun) -> Iterator[Sequence[CommitGroup]]:
     """The groups to measure, as many at a time as the executor takes. Measure a batch before asking for the next."""
-    slurm = run.request.options.slurm
-    at_once = slurm.jobs if slurm else 1
+    at_once = _groups_at_once(run.request)
     while groups := run.planner.next_groups(run.group_size):
         for first in range(0, len(groups), at_once):
             batch = groups[first : first + at_once]

@@ -6,14 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from pipeline.model.runs import OutsideWait
+from variants.system.fence import HARMLESS
 from variants.system.observation import Seen
 
 _GPU_DEVICES = ("/dev/kfd", "/dev/dri/", "/dev/dxg", "/dev/nvidia", "/dev/accel/")
-# Programs cannot affect one another through these paths. The sockets among them only look up users and host names.
-_HARMLESS = re.compile(
-    r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\d+|std(in|out|err)|fd/\d+|log)|/proc/(self|thread-self|\d+)/.*"
-    r"|(/var)?/run/(nscd|systemd/userdb)/.*|/var/lib/sss/pipes/nss"
-)
 # The C library and Python's multiprocessing give their semaphores and shared memory such names, with a random ending.
 _MAY_BE_GENERATED = ("/dev/shm/sem.", "/dev/shm/pym-", "/dev/shm/psm_")
 # From these files a program can learn that it has only one CPU, or how busy that CPU is.
@@ -56,8 +52,8 @@ class Footprint:
 
         def outside(names: Iterable[str]) -> set[str]:
             plain = (os.path.normpath(name) for name in names)
-            real = (_resolved(name) for name in plain if not _HARMLESS.fullmatch(name))
-            return {name for name in real if not (_HARMLESS.fullmatch(name) or f"{name}/".startswith(private))}
+            real = (_resolved(name) for name in plain if not HARMLESS.fullmatch(name))
+            return {name for name in real if not (HARMLESS.fullmatch(name) or f"{name}/".startswith(private))}
 
         devices = {path for path in seen.read | seen.written if path.startswith("/dev/") and _is_device(path)}
         lists_processes = not seen.read.isdisjoint(("/proc", "/proc/"))

@@ -10,10 +10,10 @@ from pipeline.model.pairing import MOST_GROWTH
 from variants.system.process import Launch, Outcome, Supervisor
 
 Supervisors = Callable[[int], Supervisor]
-"""Returns the n-th supervisor, the process that starts and times a run.
+"""Returns the supervisor of a round's n-th launch. A supervisor is the process that starts and times a run.
 
-No supervisor is tied to one side. The peak memory measured for a run is never below its supervisor's size, so a larger
-supervisor would always count against the same side.
+Only a fork server is tied to one side. The peak memory measured for a run is never below its supervisor's size, so a
+larger supervisor would always count against the same side.
 """
 RunRound = Callable[[Sequence[Launch], Supervisors], list[Outcome]]
 """One way to run a round. It returns the outcomes in the order of the launches."""
@@ -30,7 +30,7 @@ while not select.select([0], [], [], 0)[0]:
 
 def sequential(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
     """Run the sides one after the other."""
-    return [supervisors(0).run(launch) for launch in launches]
+    return [supervisors(place).run(launch) for place, launch in enumerate(launches)]
 
 
 def watched_alone(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:

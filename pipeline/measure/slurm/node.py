@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from pipeline.machine import check_cpus
+from pipeline.measure.dispatch import run_rounds
+from pipeline.measure.host import open_host
 from pipeline.measure.work import ExperimentContext, Round
 from pipeline.measure.worker import start_worker
 from variants.build.own_code import WrongCodeError
@@ -109,11 +111,11 @@ def work(packed: bytes, journal: Journal) -> None:
         signal.signal(number, _give_up)
     try:
         check_cpus(context.cpus)
-        with start_worker(context, _SlurmSupervisor) as worker:
+        with open_host(context, _SlurmSupervisor) as host, start_worker(context, host) as worker:
             for planned in rounds:
                 _check_heartbeat(journal)
                 started = time.monotonic()
-                worker.run([planned])
+                run_rounds(host, {worker: [planned]})
                 journal.note(seconds=time.monotonic() - started)
     except KeyboardInterrupt:
         # No end is noted. The coordinator then asks Slurm, which knows why the job was stopped.

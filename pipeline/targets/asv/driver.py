@@ -237,13 +237,36 @@ def main(action: str, folder: str, *words: str) -> None:
         json.dump(answer, stream)
 
 
-if __name__ == "__main__":
+def _status_of(words: list[str]) -> int:
+    """Do what the words ask for, and return the exit status."""
     try:
-        main(*sys.argv[1:])
+        main(*words)
     except Exception as error:
         # Print the traceback without the frames of this driver and of the import system, which would bury the
         # benchmark's own.
         ours = (os.path.dirname(os.path.abspath(__file__)), "<frozen", os.path.dirname(importlib.__file__))
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(ours)]
         lines = [*traceback.format_list(frames), *traceback.format_exception_only(type(error), error)]
-        sys.exit("".join(["Traceback (most recent call last):\n", *lines]).rstrip())
+        sys.stderr.write("".join(["Traceback (most recent call last):\n", *lines]))
+        return 1
+    return 0
+
+
+def serve(words: list[str], forever: Callable[[Callable[[list[str]], int]], None]) -> None:
+    """Become a fork server for the benchmarks of a folder that a file lists.
+
+    Only their modules are imported, since only their warm-ups have shown which code those imports load.
+    """
+    folder, wanted = words
+    update_sys_path(folder)
+    with open(wanted) as stream:
+        names = {json.loads(name)[0] for name in json.load(stream)}
+    for module in sorted({name.rpartition(".")[0] for name in names}):
+        # The name may end in a class, and a module that fails here fails again in its own benchmarks' runs.
+        with contextlib.suppress(Exception):
+            importlib.import_module(f"{os.path.basename(folder)}.{module}")
+    forever(lambda argv: _status_of(argv[2:]))
+
+
+if __name__ == "__main__":
+    sys.exit(_status_of(sys.argv[1:]))

@@ -134,7 +134,8 @@ class Suite(TestKind):
         survey = partial(self._command, ("survey", str(wanted / "names")))
         costs = ask(Test("time one call of each asv benchmark", names, survey, self, timeout_s=_SURVEY_TIMEOUT_S))
         for _, group in itertools.groupby(chosen, lambda row: row.case.test):
-            yield replace(self._test(list(group), costs, troubles), warnings=(warning.strip(),) if warning else ())
+            test = self._test(list(group), costs, troubles, wanted / "names")
+            yield replace(test, warnings=(warning.strip(),) if warning else ())
 
     def _why_none(self, rows: Sequence[_BenchmarkCase], has_errors: bool) -> str:
         if rows:
@@ -172,8 +173,13 @@ class Suite(TestKind):
                     row.ids[side] = json.dumps([benchmark["name"], *values])
         return sorted(rows.values(), key=lambda row: (row.case.test, row.case.size or 0))
 
-    def _test(self, rows: Sequence[_BenchmarkCase], costs: Mapping[str, Any], troubles: Mapping[str, str]) -> Test:
-        """Make the test of one benchmark. `rows` are its sizes, and `troubles` has the sides' import errors."""
+    def _test(
+        self, rows: Sequence[_BenchmarkCase], costs: Mapping[str, Any], troubles: Mapping[str, str], wanted: Path
+    ) -> Test:
+        """Make the test of one benchmark. `rows` are its sizes, and `troubles` has the sides' import errors.
+
+        `wanted` is the file that lists all the benchmarks that will run.
+        """
         first = rows[0].described
         costs_by_size = {
             row.case.size: [costs[side].get(name, {}) for side, name in row.ids.items() if side in costs]
@@ -190,7 +196,7 @@ class Suite(TestKind):
         return Test(
             rows[0].case.test,
             shown=f"asv {first['name']}",
-            plain_command=partial(self._run, plans, "cpu" if only_computes else "wall", metric, troubles),
+            plain_command=partial(self._run, plans, only_computes, metric, troubles, wanted),
             kind=_AsvBenchmark(repr(("asv", first["version"], self.variables_as_typed)), only_computes),
             sizes=tuple(row.case.size for row in runnable or rows),
             size_label=rows[0].size_label,
@@ -201,9 +207,10 @@ class Suite(TestKind):
     def _run(
         self,
         plans: Mapping[Size, tuple[_BenchmarkCase, int]],
-        clock: str,
+        only_computes: bool,
         metric: Metric,
         troubles: Mapping[str, str],
+        wanted: Path,
         context: CommandContext,
     ) -> Command:
         """Return one side's command for a benchmark. `plans` has the case and the number of calls for each size."""
@@ -213,12 +220,15 @@ class Suite(TestKind):
         name = row.ids.get(side) or (next(iter(row.ids.values())) if side in troubles else "")
         if not name:
             return Command((), missing="its suite does not list this benchmark")
+        clock = "cpu" if only_computes else "wall"
         command, longer = (self._command(("run", name, str(loops * n), clock), context) for n in (1, _PROFILED_LOOPS))
         if command.missing:
             return command
         python, driver, _, folder = command.argv[:4]
         return replace(
             command,
+            # The survey ran the benchmark in a fork too, so that is known to work.
+            fork_server=(python, driver, folder, str(wanted)) if only_computes else (),
             profiled_argv=longer.argv,
             is_profiled=row.described["kind"] == "TimeBenchmark",
             setup=(python, driver, "cache", folder, name) if row.described["setup_cache_key"] else (),

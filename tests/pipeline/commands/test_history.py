@@ -9,6 +9,7 @@ import pytest
 
 from pipeline.commands import cli
 from pipeline.store import ledger
+from tests.pipeline.measure.test_pairing import AUTO, BURN, two_cpus
 from tests.support.background import ON_SLURM, stalled_pid, stalling
 from tests.support.program import CONFIG, QUICK, ROOT, in_background, perf_compare, sleeper
 
@@ -74,6 +75,19 @@ def test_a_step_is_confirmed_explained_drawn_and_linked(repo):
     assert comparison["results"][0]["estimate_pct"] == step["estimate_pct"]
     again = cli.parse(comparison["command"][1:])
     assert (again.command, again.baseline_ref, again.branch_ref, again.outdir) == ("", start, guilty, None)
+
+
+@two_cpus
+def test_commits_are_measured_at_the_same_time_where_the_test_shares_nothing(repo):
+    def tool(seconds):
+        return {"tool.py": f"{BURN}burn({seconds})\n"}
+
+    start = repo.commit({"perf-compare.toml": AUTO, **tool(0.05)})
+    commits = [repo.commit(tool(seconds)) for seconds in (0.0501, 0.2, 0.2001, 0.2002, 0.2003)]
+    done, found = history(repo, f"{start}..HEAD", "--pairing", "lockstep", "--threshold", 50, "--jobs", 2)
+    assert set(steps(found)) == {(commits[1], "work", "worse")}
+    # Both groups are announced and checked out before either is measured.
+    assert done.stderr.index("Measuring (2 of") < done.stderr.index("Checking out")
 
 
 def test_a_step_between_commits_that_fail_now_and_then_gates_and_the_failures_stay_marked(repo, tmp_path):

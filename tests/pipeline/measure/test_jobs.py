@@ -1,28 +1,35 @@
 """Several cases at once: who may have neighbours, how the cores are shared, and that an interruption loses nothing."""
 
+import os
 import signal
+import sys
 import threading
 import time
 from dataclasses import replace
-from itertools import combinations, cycle
+from functools import partial
+from itertools import combinations, cycle, pairwise
 
 import pytest
 
 from pipeline import machine
 from pipeline.measure.cores import Cores, cores_for
+from pipeline.measure.dispatch import run_rounds
+from pipeline.measure.host import open_host
 from pipeline.measure.pairing import ways
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence
 from pipeline.measure.pairing.footprint import Footprint
 from pipeline.measure.pairing.pairer import Pairer
-from pipeline.measure.threads import run_in_threads
-from pipeline.measure.work import Round, Task
+from pipeline.measure.threads import Step, run_in_threads
+from pipeline.measure.work import Command, ExperimentContext, Round, Task
+from pipeline.measure.worker import start_worker
 from pipeline.model.pairing import Choice, PairingRequest
 from pipeline.model.runs import Case, Run
 from tests.pipeline.measure.test_pairing import BURN, two_cpus
 from tests.pipeline.measure.test_pairing_choice import PLAIN, ROOMY, taking
 from tests.support.background import stored_runs
 from tests.support.program import QUICK, in_background, wait_until
-from variants.system.observation import Seen
+from variants.system.observation import Seen, observe
+from variants.system.process import Launch, Supervisor
 
 SIDES = ("baseline", "branch")
 
@@ -117,7 +124,8 @@ def test_eight_cores_are_shared_without_a_clash(monkeypatch):
         done.append((wanted.task.case.test, wanted.number))
 
     with cores.lock:
-        run_in_threads([planned(name, number) for number in (1, 2, 3) for name in needs], run, cores, lambda: None)
+        steps = [Step(name, partial(run, planned(name, number))) for number in (1, 2, 3) for name in needs]
+        run_in_threads(steps, cores, lambda: None)
     assert sorted(done, key=lambda entry: entry[0]) == [
         (name, number) for name in sorted(needs) for number in (1, 2, 3)
     ]
@@ -143,7 +151,8 @@ def test_an_error_in_one_case_ends_the_programs_of_the_others():
             assert ended.wait(60)
 
     with cores.lock, pytest.raises(OSError, match="the disk is full"):
-        run_in_threads([planned("long"), planned("failing"), planned("later")], run, cores, ended.set)
+        steps = [Step(name, partial(run, planned(name))) for name in ("long", "failing", "later")]
+        run_in_threads(steps, cores, ended.set)
     assert started == ["long", "failing"]
 
 
@@ -177,6 +186,57 @@ def test_only_independent_cases_overlap_and_an_interruption_loses_nothing(repo):
     # On a busy machine the trial may object to a case, which then has the whole machine.
     assert overlapping <= {"a", "b", "c"}
     assert overlapping or "may be measured wrongly" in done.warnings
+
+
+@pytest.mark.parametrize(
+    "crossing",
+    [
+        "open('../outside', 'w')",
+        "os.symlink('..', 'link'); open('link/outside', 'w')",
+        "subprocess.run(['sh', '-c', 'mkdir ../outside'])",
+        "socket.socket(socket.AF_UNIX).bind('../outside')",
+        "data = b'x' * 300_000_000; time.sleep(60); open('../outside', 'w')",
+    ],
+)
+def test_a_fence_ends_a_program_before_it_can_disturb_another(tmp_path, crossing):
+    def observed(code):
+        (tmp_path / "own").mkdir(exist_ok=True)
+        argv = [sys.executable, "-B", "-c", f"import os, socket, subprocess, time; open('inside', 'w'); {code}"]
+        launch = Launch(argv, tmp_path / "own", os.environ, tmp_path / "log", tmp_path / "log", 120)
+        with Supervisor() as supervisor:
+            return observe(supervisor, replace(launch, fence=[str(tmp_path / "own")], most_memory_mb=200.0))[0]
+
+    assert observed(crossing).crossed_the_fence
+    assert (tmp_path / "own" / "inside").exists() and not (tmp_path / "outside").exists()
+    harmless = observed("open(os.devnull, 'w'); open('/etc/passwd'); os.mkdir('folder')")
+    assert harmless.ok and not harmless.crossed_the_fence
+
+
+@two_cpus
+def test_warm_ups_run_at_once_unless_they_would_share_something(tmp_path):
+    def warm_ups(code):
+        """Run one round of two sides, and give the start and the end of each warm-up that ran to its end."""
+        command = Command((sys.executable, "-B", "-c", f"import time; time.sleep(1); {code}"), collect=collect)
+        task = Task(Case("case"), dict.fromkeys(SIDES, command), 60, pairing=PairingRequest("auto"))
+        context = ExperimentContext(tmp_path / "store", "id", tmp_path / "scratch", tmp_path / "pycache", 0, jobs=2)
+        spans.clear()
+        with open_host(context) as host, start_worker(context, host) as worker:
+            run_rounds(host, {worker: [Round(task, "bare", 1, SIDES)]})
+        return sorted(spans)
+
+    def collect(process):
+        if process.run.round == 0:
+            spans.append((process.outcome.started_at, process.outcome.started_at + process.outcome.wall_s))
+        return [process.run]
+
+    spans = []
+    (tmp_path / "store").mkdir()
+    first, second = warm_ups("")
+    assert second[0] < first[1]
+    in_turn = warm_ups(f"open({str(tmp_path / 'common')!r}, 'a').write('.')")
+    assert all(earlier[1] <= later[0] for earlier, later in pairwise(in_turn))
+    # Each side has two warm-ups and a round. The warm-ups that the fence ended wrote nothing.
+    assert (len(in_turn), (tmp_path / "common").read_text()) == (4, "." * 6)
 
 
 def test_bad_values_of_jobs(repo):
