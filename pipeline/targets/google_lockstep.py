@@ -1,8 +1,6 @@
 """Give each benchmark of a Google Benchmark program a test of its own, so that it can run in lockstep.
 
-A whole suite cannot: it repeats each benchmark until some time has passed, so the sides drift apart, and one benchmark
-that waits or uses threads would spoil the trial for all. Alone, a benchmark gets the same number of iterations on every
-side, its own trial, and only as many rounds as it needs.
+`google_survey` finds out whether the program can be split, and `splitting` says why a whole one cannot run in lockstep.
 """
 
 import math
@@ -15,20 +13,14 @@ from typing import NamedTuple
 
 from pipeline.measure.work import Command, FinishedProcess
 from pipeline.model.runs import Run, Size
-from pipeline.readers.benchmarks.results import UnreadableError, sized
-from pipeline.targets import collectors
-from pipeline.targets.collectors import Wanted
-from pipeline.targets.exemptions import Unchecked, Unjudged
+from pipeline.readers.benchmarks.results import sized
 from pipeline.targets.google_survey import Entries, Entry, are_independent, seconds, survey
 from pipeline.targets.harness_commands import MOST_FILTERED, google_filter
-from pipeline.targets.kinds import HarnessResults
-from pipeline.targets.test import Ask, CommandContext, Handling, Test, TestKind
+from pipeline.targets.splitting import RUN_S, OneBenchmark, Splitter, run_of_the_benchmark
+from pipeline.targets.test import Ask, CommandContext, Test
 from variants.system.cache import Workdir
-from variants.system.errors import UsageError
 
 _FORMAT = "google-benchmark"
-_RUN_S = 0.1
-"""For how long a benchmark computes in a round, on the slowest side."""
 _MOST_WAITING = 4
 """A benchmark that waits may take this many times as long."""
 # Such a benchmark has threads, another clock, or its own rule for how long it runs.
@@ -46,35 +38,13 @@ class _OneSize(NamedTuple):
     """The sides whose program has it."""
 
 
-def split_where_possible(test: Test) -> Test:
-    """Return a test that is replaced by a test for each benchmark once the sides are built, or else the test itself."""
-    kind = test.kind
-    if not (isinstance(kind, HarnessResults) and kind.format == _FORMAT and test.pairing in ("auto", "lockstep")):
-        return test
-    has_other_needs = kind.table.metrics or kind.table.judge_process or kind.table.sizes
-    return test if has_other_needs else replace(test, kind=_Suite(test, kind))
-
-
 @dataclass(frozen=True)
-class _Suite(TestKind):
-    whole: Test
-    kind: HarnessResults
-
-    @property
-    def handling(self) -> Handling:
-        return replace(self.kind.handling, is_listed_first=True)
-
-    def listed(self, ask: Ask, workdir: Workdir) -> Iterator[Test]:
-        """Yield a test for each benchmark that suits lockstep, and the whole test for the others, if there are any."""
-        asked = replace(self.whole, shown=repr((self.whole.shown, self.kind.wanted.patterns)))
-        try:
-            sides = survey(asked, ask)
-            tests = list(self._split(sides))
-            can_be_split = bool(tests) and are_independent(asked, sides, ask, workdir)
-        except (UsageError, UnreadableError):
-            # The whole test then shows what is wrong, if anything is.
-            can_be_split = False
-        yield from tests if can_be_split else [self.whole]
+class GoogleSplitter(Splitter):
+    def split(self, ask: Ask, workdir: Workdir) -> list[Test]:
+        """Return a test for each benchmark that suits lockstep, and the whole test for the others, if there are any."""
+        sides = survey(self.asked, ask)
+        tests = list(self._split(sides))
+        return tests if tests and are_independent(self.asked, sides, ask, workdir) else []
 
     def _split(self, sides: Mapping[str, Entries]) -> Iterator[Test]:
         """Yield the tests that replace the whole one, or none if it must stay whole."""
@@ -83,7 +53,7 @@ class _Suite(TestKind):
         for name in filter(self._is_wanted, dict.fromkeys(name for entries in sides.values() for name in entries)):
             found = {side: entries[name] for side, entries in sides.items() if name in entries}
             if all(_is_fit(name, entry) for entry in found.values()):
-                iterations = math.ceil(_RUN_S / max(map(_cost_s, found.values())))
+                iterations = math.ceil(RUN_S / max(map(_cost_s, found.values())))
                 plans[sized(name).test][sized(name).size] = _OneSize(name, iterations, frozenset(found))
             else:
                 rest.append(name)
@@ -98,7 +68,7 @@ class _Suite(TestKind):
                 self.whole,
                 name=f"{self.whole.name}/{benchmark}",
                 plain_command=partial(self._one, by_size),
-                kind=_OneBenchmark(),
+                kind=OneBenchmark(),
                 sizes=tuple(sorted(by_size, key=lambda size: size or 0)),
             )
         if rest:
@@ -121,12 +91,6 @@ class _Suite(TestKind):
         return replace(command, argv=(*command.argv, google_filter(names)))
 
 
-class _OneBenchmark(TestKind):
-    @property
-    def handling(self) -> Handling:
-        return Handling(Unchecked.IS_MEASUREMENT, Unjudged.TIMES_ITSELF, key="one benchmark")
-
-
 def _is_fit(name: str, entry: Entry) -> bool:
     has_failed = entry.get("error_occurred") or entry.get("skipped")
     return not has_failed and seconds(entry, "cpu_time") > 0 and not _UNFIT.search(name)
@@ -138,15 +102,7 @@ def _cost_s(entry: Entry) -> float:
 
 def _collect(suite: str, process: FinishedProcess) -> list[Run]:
     """Return the benchmark's run. On a shared CPU its CPU time stands for its real time, which the others lengthen."""
-    case, outcome = process.run.case, process.outcome
-    of_the_suite = replace(process, run=replace(process.run, test=suite, size=None))
-    command_run, *rows = collectors.of_harness(_FORMAT, (), Wanted(), of_the_suite)
-    run = next((row for row in rows if row.case == case), None)
-    if run is None or (command_run.status != "ok" and run.status == "ok"):
-        reason = command_run.reason or "did not report this benchmark."
-        status = "failed" if command_run.status == "ok" else command_run.status
-        return [replace(command_run, test=case.test, size=case.size, status=status, reason=reason, values={})]
-    run = replace(run, job=None, metrics=command_run.metrics, notes=command_run.notes)
+    run, outcome = run_of_the_benchmark(_FORMAT, suite, process), process.outcome
     if run.status != "ok":
         return [run]
     real_ns, cpu_ns = run.values["time_ns"], run.values["cpu_ns"]

@@ -10,6 +10,7 @@ from pipeline.measure.work import SCRATCH, Command
 from pipeline.readers.benchmarks import google_benchmark
 from pipeline.readers.benchmarks.results import UnreadableError
 from pipeline.targets.harness_commands import google_filter, starts_the_harness_itself
+from pipeline.targets.splitting import MOST_APART
 from pipeline.targets.test import ANSWER_FILE, ELAPSED_KEY, Ask, CommandContext, Test
 from variants.system.cache import Workdir, cached, digest
 from variants.system.files import write_atomically
@@ -20,8 +21,6 @@ _FLAGS = (f"--benchmark_min_time={_SURVEY_S}", "--benchmark_repetitions=1")
 _ANSWER = f"{SCRATCH}/{ANSWER_FILE}"
 _MOST_START_S = 0.5
 """A program that takes longer than this apart from its benchmarks stays whole, since each test would pay that again."""
-_MOST_APART = 3
-"""A benchmark relies on the others if its time alone differs by this factor. A noisy machine alone gives up to 2."""
 # Its arguments are the answer's file, a file with a filter on each line, and the program's own command.
 _EACH_ALONE = """
 answer=$1 filters=$2
@@ -49,7 +48,7 @@ def survey(whole: Test, ask: Ask) -> dict[str, Entries]:
             return Command(("false",))
         return replace(usual, argv=(*usual.argv, *_FLAGS, f"--benchmark_out={_ANSWER}"))
 
-    answers = ask(replace(whole, name=f"list the benchmarks of {whole.name}", plain_command=command, required=False))
+    answers = ask(replace(whole, name=f"list the benchmarks of {whole.name}", plain_command=command))
     return {side: _entries(answer) for side, answer in answers.items()}
 
 
@@ -65,7 +64,7 @@ def are_independent(whole: Test, sides: Mapping[str, Entries], ask: Ask, workdir
         return replace(usual, argv=(*loop, *usual.argv, *_FLAGS))
 
     question = f"run each benchmark of {whole.name} alone"
-    answers = ask(replace(whole, name=question, plain_command=command, required=False))
+    answers = ask(replace(whole, name=question, plain_command=command))
     for side, together in sides.items():
         alone: dict[str, Entry] = {}
         for program in answers.get(side, {}).get("programs", ()):
@@ -82,7 +81,7 @@ def seconds(entry: Entry, clock: str) -> float:
 def _takes_as_long(one: Entry, other: Entry) -> bool:
     """Either clock will do: a busy machine distorts the real time, and the CPU time of a wait varies widely."""
     times = (sorted(map(partial(seconds, clock=clock), (one, other))) for clock in ("cpu_time", "real_time"))
-    return any(longer <= _MOST_APART * shorter for shorter, longer in times)
+    return any(longer <= MOST_APART * shorter for shorter, longer in times)
 
 
 def _by_name(answer: Mapping[str, Any]) -> dict[str, Entry]:

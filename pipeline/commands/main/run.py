@@ -21,7 +21,7 @@ from pipeline.reports.kernels import NOTHING_TO_GATE, check_comparable
 from pipeline.store import outdir
 from pipeline.store.experiments import Store
 from pipeline.targets.demo import demo_repository
-from pipeline.targets.google_lockstep import split_where_possible
+from pipeline.targets.suites import split_where_possible
 from variants.system.errors import UsageError
 
 

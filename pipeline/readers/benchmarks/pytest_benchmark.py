@@ -45,7 +45,7 @@ def read(text: str, said: str = "") -> Results:
         for entry in file.benchmarks:
             # An entry holds the statistics of all its repetitions, so two entries are never pooled.
             traits = traits_of(entry.params or {}, entry.options or {})
-            case = results.identify(_case(entry.fullname), spelling=entry.fullname, traits=traits)
+            case = results.identify(case_of(entry.fullname), spelling=entry.fullname, traits=traits)
             results.add(case, _TIME, Reading(entry.stats.median))
             known[entry.fullname.partition("::")[2]][entry.fullname].append(case)
     # The JSON does not show that a test failed an assertion after its benchmark ran. So failures are read from what
@@ -55,7 +55,7 @@ def read(text: str, said: str = "") -> Results:
     for line in _FAILURE.findall(said):
         name, message = _split_failure(line, titles)
         inside = name.partition("::")[2]
-        cases = _cases_called(name, known[inside]) or [results.identify(_case(name), name, spelling=name)]
+        cases = _cases_called(name, known[inside]) or [results.identify(case_of(name), name, spelling=name)]
         message = errors.get(inside.replace("::", "."), message)
         results.failed |= dict.fromkeys(cases, f"failed: {message}" if message else "failed")
     if said.count(_END_OF_THE_TABLES) > max(len(files), 1):
@@ -113,7 +113,7 @@ def _errors(said: str) -> dict[str, str]:
     return {title: error[1] for title, error in found if error}
 
 
-def _case(name: str) -> Case:
+def case_of(name: str) -> Case:
     """The case for a test's name. If exactly one of the test's parameters is a whole number, that is the size.
 
     sort[64] is sort at the size 64, and sort[up-64] is sort[up-N] at the size 64.

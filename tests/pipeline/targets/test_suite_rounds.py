@@ -1,7 +1,8 @@
-"""A suite's rounds go to the benchmarks that are undecided, and Google Benchmark's benchmarks run in lockstep."""
+"""A suite's rounds go to the benchmarks that are undecided, and those that only compute run in lockstep."""
 
 import json
 import sys
+import textwrap
 
 import pytest
 
@@ -119,6 +120,105 @@ def test_a_benchmark_on_one_side_only_is_missing_and_no_failure(repo, added):
 def test_a_benchmark_that_starts_to_sleep_gets_few_iterations(repo):
     google_project(repo, ["sleeps"])
     assert times(repo.quick("--timeout", 10))["suite/sleeps"]["value"] >= 1e7
+
+
+PYTEST_SUITE = """
+import os, time, pytest
+IS_BRANCH, STARTED_BY, prepared = os.path.exists("README"), os.getpid(), []
+def burn(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+"""
+
+
+@pytest.fixture
+def pytest_project(repo, monkeypatch):
+    # The plugin turns itself off in a worker of pytest-xdist.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+
+    def make(tests, pairing="auto"):
+        words = [sys.executable, "-m", "pytest", "-p", "pytest_benchmark.plugin", "--benchmark-max-time=0.02"]
+        config = f'[tests.suite]\ncommand = {json.dumps(words)}\nformat = "pytest-benchmark"\npairing = "{pairing}"\n'
+        config += 'env = { PYTEST_DISABLE_PLUGIN_AUTOLOAD = "1" }'
+        # The plugin takes a second to describe the CPU.
+        conftest = "import pytest_benchmark.plugin as plugin\nplugin.get_cpu_info = dict\n"
+        files = {"conftest.py": conftest, "test_work.py": PYTEST_SUITE + textwrap.dedent(tests)}
+        repo.branch_from({"perf-compare.toml": config, **files}, {"README": ""})
+
+    return make
+
+
+def pytest_cells(done):
+    return {(cell["test"].partition("::")[2], cell["size"]): cell for cell in done.report["results"]}
+
+
+def test_each_pytest_benchmark_that_only_computes_runs_in_lockstep(repo, pytest_project):
+    pytest_project(
+        """
+        @pytest.mark.parametrize("size", [1, 20])
+        def test_grows(benchmark, size):
+            benchmark(burn, size * (0.0015 if IS_BRANCH else 0.001))
+        def test_pedantic(benchmark):
+            assert benchmark.pedantic(lambda: burn(0.01) or 7, rounds=8) == 7
+        def test_starts_to_sleep(benchmark):
+            benchmark(lambda: (burn(0.001), IS_BRANCH and time.sleep(0.01)))
+        """,
+        "lockstep",
+    )
+    cells = pytest_cells(repo.quick(iterations=5))
+    expected = {("test_grows", 1): 0.0015, ("test_grows", 20): 0.03, ("test_pedantic", None): 0.01}
+    # The other side's turns are not in the time, even where a call is longer than a turn.
+    assert {name: cells[name]["value"] for name in expected} == pytest.approx(expected, rel=0.1)
+    assert [(cells[name]["pairing"], cells[name]["verdict"]) for name in expected] == [
+        ("lockstep", verdict) for verdict in ("worse", "worse", "same")
+    ]
+    sleeper = cells["test_starts_to_sleep", None]
+    assert (sleeper["pairing"], sleeper["value"] > 0.01) == ("sequential", True)
+
+
+def test_benchmarks_share_interpreters_but_none_gets_the_same_one_twice(repo, pytest_project):
+    """Each benchmark reports the id of the process that imported it, in place of a time."""
+    pytest_project(
+        """
+        @pytest.mark.parametrize("name", "abc")
+        def test_id(benchmark, name):
+            benchmark.pedantic(burn, (0.001,))
+            benchmark.stats.stats.data[:] = [STARTED_BY]
+            vars(benchmark.stats.stats).pop("sorted_data", None)
+        """
+    )
+    assert repo.quick("--jobs", 1, iterations=4).status == 0
+    runs = [(run.test, run.variant, run.values["time_s"]) for run in stored_runs(repo)]
+    assert len(set(runs)) == len(runs) == 24
+    assert len({(side, process) for _, side, process in runs}) == len({process for *_, process in runs}) == 8
+
+
+@pytest.mark.parametrize("alone", ["burn(0.00001)", "1 / 0"])
+def test_a_pytest_benchmark_that_relies_on_an_earlier_test_keeps_the_suite_whole(repo, pytest_project, alone):
+    pytest_project(
+        f"""
+        def test_prepares():
+            prepared.append(1)
+        def test_relies(benchmark):
+            benchmark(lambda: burn(0.001) if prepared else {alone})
+        """
+    )
+    assert pytest_cells(repo.quick(iterations=1))["test_relies", None]["baseline"] >= 0.001
+    assert {run.task_case.test for run in stored_runs(repo)} == {"suite"}
+
+
+def test_a_benchmark_that_fails_in_a_fork_is_failed_with_its_error(repo, pytest_project):
+    pytest_project(
+        """
+        def test_late(benchmark):
+            benchmark(burn, 0.001)
+            assert not (IS_BRANCH and STARTED_BY != os.getpid() and benchmark.stats.stats.rounds > 1), "too late"
+        """
+    )
+    done = repo.quick(iterations=2)
+    assert (done.status, pytest_cells(done)["test_late", None]["verdict"]) == (3, "failed")
+    assert "too late" in done.stdout
 
 
 def test_pytest_times_only_what_is_undecided_but_runs_every_test(repo, monkeypatch, tmp_path):
