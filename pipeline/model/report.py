@@ -1,5 +1,6 @@
 """The report: everything that the analysis concludes. Renderers only show it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -138,6 +139,16 @@ class Result:
     def shown_pct(self) -> float | None:
         """The change to show beside the verdict. With too few runs for an estimate, it is that of the medians."""
         return self.change_pct if self.estimate_pct is None else self.estimate_pct
+
+    @property
+    def extent(self) -> float:
+        """How large the change is in either direction, for sorting. A half counts as much as a double.
+
+        A change from zero or to zero is larger than any other.
+        """
+        if self.shown_pct is None:
+            return math.inf if self.difference else 0.0
+        return abs(math.log1p(self.shown_pct / 100)) if self.shown_pct > -100 else math.inf
 
     @property
     def gain_pct(self) -> float | None:

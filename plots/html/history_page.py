@@ -6,6 +6,7 @@ from pathlib import Path
 from pipeline.model.commits import Commit
 from pipeline.model.history import History, LevelCurve, Point, Step
 from plots.html import page
+from plots.wording import amounts
 from plots.wording import history_words as says
 
 FILE = "history.html"
@@ -122,6 +123,7 @@ def _row(row: says.ChangeRow) -> dict[str, object]:
         "also": row.also,
         "interval": says.interval(result),
         "percent": result.shown_pct,
+        "loss": amounts.loss(result),
         "verdict": result.verdict,
     }
 

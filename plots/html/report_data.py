@@ -187,6 +187,7 @@ def _result(result: Result, has_failed: bool) -> Data:
         "value": _rounded(result.value),
         **_change(result),
         "factor": f"{times} {amounts.direction(result)}" if (times := amounts.factor(result)) else None,
+        "loss": amounts.loss(result),
         "threshold_pct": result.threshold_pct,
         "verdict": result.verdict,
         "baseline_failed": result.verdict == "failed" and not has_failed,

@@ -7,6 +7,8 @@ from pipeline.model.report import Result
 from plots.wording import words
 
 _AGREEMENT = 0.01
+_LARGEST_LOSS = 1000.0
+"""Stands for an infinite loss, which JSON cannot hold."""
 TIMES = "×"
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _BYTES = {"bytes": 1, "B": 1, "MB": 1 << 20}
@@ -67,10 +69,24 @@ def factor(result: Result) -> str:
     return f"{times:.1f}{TIMES}" if times < 9.95 else f"{times:,.0f}{TIMES}"
 
 
+def loss(result: Result) -> float | None:
+    """Returns a number that grows with how much worse the result is, for sorting a page's column.
+
+    It is negative for an improvement, and None if there is no change to show.
+    """
+    if not result.has_change:
+        return None
+    is_worse = _is_more(result) == result.definition.lower_is_better
+    return round(min(result.extent, _LARGEST_LOSS), 5) * (1 if is_worse else -1)
+
+
+def _is_more(result: Result) -> bool:
+    return (result.shown_pct or (result.difference[0] if result.difference else 0)) > 0
+
+
 def direction(result: Result) -> str:
     """Returns the word for the direction of the change, such as 'slower' for a time or 'more' for bytes."""
-    metric = result.definition
-    is_more = (result.shown_pct or (result.difference[0] if result.difference else 0)) > 0
+    metric, is_more = result.definition, _is_more(result)
     if is_time(metric):
         return "slower" if is_more else "faster"
     if metric.unit in _BYTES:

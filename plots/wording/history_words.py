@@ -75,7 +75,7 @@ def drifts(history: History) -> list[tuple[CommitChange, ChangeRow]]:
     """Returns each drift with its table row, those with the verdict `worse` or `better` first."""
     rows = _by_case([span for span in history.drifts if not span.result.is_minor], lambda span: span.before.id)
     order = ("worse", "better", "inconclusive", "failed", "missing", "same")
-    return sorted(rows, key=lambda row: (order.index(row[1].result.verdict), -abs(row[1].result.shown_pct or 0)))
+    return sorted(rows, key=lambda row: (order.index(row[1].result.verdict), -row[1].result.extent))
 
 
 def undecided(history: History) -> list[tuple[CommitChange, ChangeRow]]:

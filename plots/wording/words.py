@@ -1,6 +1,5 @@
 """The numbers and sentences that every format shares."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -90,12 +89,7 @@ def verdict_text(result: Result) -> str:
 
 
 def worst_first(results: Iterable[Result]) -> list[Result]:
-    return sorted(results, key=lambda result: (WORST_FIRST.index(result.verdict), -_extent(result)))
-
-
-def _extent(result: Result) -> float:
-    """Returns the size of the change, for sorting. A change from zero is larger than any percentage."""
-    return math.inf if result.shown_pct is None and result.difference else abs(result.shown_pct or 0)
+    return sorted(results, key=lambda result: (WORST_FIRST.index(result.verdict), -result.extent))
 
 
 def variant_text(variant: SideInfo) -> str:

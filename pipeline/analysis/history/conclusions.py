@@ -1,6 +1,5 @@
 """Combines the states of all task series into the `History` that reports show."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -46,7 +45,7 @@ def conclude(
         measured=frozenset(commits[place].id for place in compared) - in_gaps,
         steps=tuple(sorted(steps, key=lambda step: _rank(step.result))),
         drifts=tuple(drift for state in states for drift in _drifts(state, commits, releases)),
-        undecided=tuple(sorted(undecided, key=lambda change: -_extent(change.result))),
+        undecided=tuple(sorted(undecided, key=lambda change: -change.result.extent)),
         broken=tuple(_broken(states, commits)),
         curves=tuple(level_curve for state in states for level_curve in _curves(state)),
         gaps=tuple(gaps),
@@ -55,14 +54,7 @@ def conclude(
 
 
 def _rank(step: Result) -> tuple[bool, bool, float]:
-    return step.verdict != "worse", not step.counts, -_extent(step)
-
-
-def _extent(cell: Result) -> float:
-    """How large a change is, either way. A change from zero is larger than any percentage."""
-    if cell.shown_pct is None:
-        return math.inf if cell.difference else 0.0
-    return abs(math.log1p(cell.shown_pct / 100)) if cell.shown_pct > -100 else math.inf
+    return step.verdict != "worse", not step.counts, -step.extent
 
 
 def _drifts(state: SeriesState, commits: Sequence[Commit], releases: Mapping[str, Commit]) -> Iterator[CommitChange]:

@@ -193,6 +193,16 @@ def test_a_column_sorts_worst_first_where_higher_is_better_and_filters_in_percen
     assert first_column(page)[::3] == ["put-0", "put-1"]
 
 
+def test_a_fall_to_a_third_is_worse_than_a_doubling(opened):
+    def sides(metric, factor):
+        return {"baseline": [{metric: 100}] * 8, "feature": [{metric: 100 * factor}] * 8}
+
+    changes = {"double": ("wall_s", 2), "third": ("peak_bw_gbs", 1 / 3), "fifth-off": ("peak_bw_gbs", 0.8)}
+    page = opened(analyse(synthetic.recording({test: sides(*change) for test, change in changes.items()})))
+    assert card(page, "Changed").locator(".subject a").all_inner_texts() == ["third", "double", "fifth-off"]
+    assert first_column(show(page, "#heatmap")) == ["third", "double", "fifth-off"]
+
+
 def test_a_test_is_reached_by_keyboard_alone(opened, troubled):
     page = opened(troubled)
     for keys in (["Tab"] * 4 + ["Enter"], ["Tab"] * 8 + ["ArrowDown", "ArrowRight", "Enter"]):

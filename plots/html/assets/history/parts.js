@@ -36,6 +36,7 @@ export const CHANGE_COLUMNS = [
     unit: "%",
     numeric: true,
     main: true,
+    sortValue: (row) => row.loss,
     alias: (row) => `${row.change} ${row.verdict}`,
     format: (_, row) => [
       badge(row.change, row.verdict),

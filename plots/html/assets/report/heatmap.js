@@ -98,7 +98,7 @@ function changeColumn(metric, cellOf) {
     class: "cell",
     value,
     // So that the first click puts the worst on top, whichever way the metric points.
-    sortValue: (row) => (value(row) === null || metric.lower_is_better ? value(row) : -value(row)),
+    sortValue: (row) => cellOf(row)?.loss,
     format: (_, row) => (cellOf(row) ? cell(cellOf(row), metric) : null),
   };
 }
