@@ -163,7 +163,7 @@ def _failure(failure: Failure) -> Data:
 
 def _failed(report: Report) -> Data:
     """Returns the failures for the summary. A test that fails at every size is shown once, to leave room for others."""
-    first, left = notes.failures(report, len(report.failures))
+    first, left = notes.failures(report, len(report.failures), most_named=len(report.failures))
     more = f"{words.plural(left, 'more failure')} of these tests, at other sizes" if left else None
     return {"first": [_failure(failure) for failure in first], "more": more}
 

@@ -1,11 +1,15 @@
 """Chooses which warnings, failures and differing outputs come first where there is no room for all."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 
 from pipeline.model.names import listing
 from pipeline.model.report import Failure, OutputCheck, Report
 from pipeline.model.runs import Case
 from plots.wording import words
+
+_MOST_NAMED = 8
 
 
 def one_line(name: str) -> str:
@@ -35,23 +39,32 @@ def general_first(report: Report) -> list[str]:
     return [*general, *(f"{listing(names, most=3)}: {note}" for note, names in tests.items())]
 
 
-def failures(report: Report, most: int) -> tuple[list[Failure], int]:
-    """Returns up to `most` failures to show, and the number of the others.
+def failures(report: Report, most: int, most_named: int = _MOST_NAMED) -> tuple[list[Failure], int]:
+    """Returns up to `most` failures to show, and the number of those that they do not mention.
 
     Sides that fail in the same way are named together. A test that fails at several sizes is shown once. Of several
-    tests that end in the same traceback, only the first is shown.
+    tests that end in the same traceback, the first is shown, and its reason names up to `most_named` of the others.
     """
     alike: dict[tuple[Case, str, str], list[str]] = defaultdict(list)
     for failure in report.failures:
         alike[failure.case, failure.reason, failure.stderr].append(failure.variant)
-    first: dict[tuple[str, frozenset[str]], Failure] = {}
+    groups: dict[tuple[str, frozenset[str]], dict[str, Failure]] = defaultdict(dict)
     for (case, reason, stderr), names in alike.items():
-        first.setdefault(
-            (stderr if "Traceback" in stderr else case.test, frozenset(names)),
-            Failure(case, " and ".join(names), reason, stderr),
-        )
-    shown = list(first.items())[:most]
-    return [failure for _, failure in shown], len(report.failures) - sum(len(names) for (_, names), _ in shown)
+        by_test = groups[stderr if "Traceback" in stderr else case.test, frozenset(names)]
+        by_test.setdefault(case.test, Failure(case, " and ".join(names), reason, stderr))
+    shown = list(groups.items())[:most]
+    mentioned = sum(len(names) * len(by_test) for (_, names), by_test in shown)
+    return [_naming_all(by_test, most_named) for _, by_test in shown], len(report.failures) - mentioned
+
+
+def _naming_all(by_test: Mapping[str, Failure], most_named: int) -> Failure:
+    """Returns the first of the failures that share a traceback, with the other tests' names added to its reason."""
+    first, *others = by_test.values()
+    if not others:
+        return first
+    names = listing([str(other.case) for other in others], most=most_named)
+    verb = "fail" if len(others) > 1 else "fails"
+    return replace(first, reason=f"{first.reason.removesuffix('.')}. {names} {verb} with the same traceback.")
 
 
 def differing_outputs(report: Report, most: int) -> tuple[list[OutputCheck], int]:

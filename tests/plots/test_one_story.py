@@ -87,6 +87,15 @@ def test_a_test_that_crashes_at_every_size_leaves_room_for_another(told):
     assert "5 more failures" in texts["terminal"]
 
 
+def test_tests_that_share_a_traceback_are_all_named(told):
+    crashes = [crash(test, stderr="Traceback:\nKeyError: 'grid'") for test in ("parse", "render", "export")]
+    texts = told(analyse(synthetic.recording({"work": SAME}, extra=crashes)))
+    for name in ("terminal", "summary.md", "report.html"):
+        assert texts[name].count("KeyError") == 1, name
+        assert "render and export fail with the same traceback." in texts[name], name
+        assert "more failure" not in texts[name], name
+
+
 def test_a_crash_that_the_baseline_shares_is_told_once(told):
     texts = told(analyse(synthetic.recording({"t": SAME}, extra=[replace(crash("t"), variant="baseline"), crash("t")])))
     for name in ("terminal", "summary.md"):
