@@ -52,6 +52,7 @@ def analyse(recording: Recording) -> Report:
         set_up_failed=bool(fault),
         code_checked=_code_checked(recording),
         coverage=tuple(coverage(recording, results)),
+        rows_of=_rows_of(recording),
     )
 
 
@@ -59,6 +60,14 @@ def _code_checked(recording: Recording) -> frozenset[str]:
     """Returns the sides whose successful bare runs all have `Run.code_checked`."""
     measured = [run for run in recording.runs if run.kind == "bare" and run.status == "ok"]
     return frozenset({run.variant for run in measured} - {run.variant for run in measured if not run.code_checked})
+
+
+def _rows_of(recording: Recording) -> dict[str, tuple[str, ...]]:
+    rows: dict[str, dict[str, None]] = defaultdict(dict)
+    for run in recording.runs:
+        if run.test != run.task_case.test:
+            rows[run.task_case.test][run.test] = None
+    return {test: tuple(names) for test, names in rows.items()}
 
 
 def _tests(recording: Recording) -> tuple[TestInfo, ...]:

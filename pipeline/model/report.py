@@ -234,6 +234,8 @@ class Report:
     """What the compiler made of the GPU kernels, if any side's build has some."""
     kernel_causes: Mapping[tuple[Case, str], KernelCause] = field(default_factory=dict)
     """By row and variant, what is known about each GPU kernel whose time changed."""
+    rows_of: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each test whose program reports named results, such as a suite's benchmarks, the names of those results."""
     gate: tuple[Condition, ...] = ()
     """The conditions on which the gate fails."""
     tripped: tuple[Condition, ...] = ()

@@ -74,6 +74,7 @@ def details(report: Report) -> list[Data]:
             "name": test.name,
             "command": test.command,
             "skipped": test.skipped,
+            "rows": report.rows_of.get(test.name, ()),
             "size_label": test.size_label,
             "sizes_are_bytes": test.sizes_are_bytes,
             "series": [_series(series) for series in report.series_of[test.name]],

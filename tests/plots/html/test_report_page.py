@@ -233,6 +233,18 @@ def test_a_test_shows_its_diff_its_failure_or_why_it_was_skipped(opened, trouble
     assert "no test of the name" in show(page, "#test?test=constructor").locator("main").inner_text()
 
 
+def test_a_test_with_named_rows_lists_them_and_marks_the_one_that_failed(repo, visit):
+    config = CONFIG + "judge_process = false\n[tests.work.metrics.speed]\nbetter = 'higher'\n"
+    config += "pattern = '(?P<row>Copy|Add) (?P<value>\\S+)'\n"
+    program = "print('Copy 100\\nAdd {}')"
+    repo.branch_from({"perf-compare.toml": config, "tool.py": program.format(1)}, {"tool.py": program.format("nan")})
+    repo.run("--iterations", 5, "--scalene-iterations", 0, "--pairing", "sequential", "--formats", "html")
+    page = visit(repo.outdir / "report.html", "#test?test=work")
+    assert "No run" not in page.locator("main").inner_text()
+    assert [(row[0], row[2]) for row in rows(page, "Reported results")] == [("work/Add", "failed"), ("work/Copy", "same")]
+    assert "'nan'" in card(click(page, page.get_by_role("link", name="work/Add")), "Failures").inner_text()
+
+
 def test_a_cause_leads_to_its_source_lines(opened, troubled):
     page = opened(troubled)
     click(page, card(page, "Changed").get_by_role("link", name="src/parser.py:10").first)

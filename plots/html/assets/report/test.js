@@ -23,6 +23,7 @@ import {
 import { curveCards } from "./curves.js";
 import { memoryCard } from "./memory.js";
 import { profileCards } from "./profile.js";
+import { rowsCard } from "./rows.js";
 import { samplesCard } from "./samples.js";
 import { sizeText } from "./series.js";
 
@@ -46,12 +47,15 @@ export async function render(root, data, params, part) {
   const here = (item) => item.test === test.name && item.size === view.size;
   const failures = data.failures.filter(here);
   const pictures = [...curveCards(view), samplesCard(view)].filter(Boolean);
+  const reported = rowsCard(view);
+  const isEmpty = !(test.skipped || view.results.length || failures.length || reported);
   const parts = [
     heading(view),
     test.skipped && notice(`Skipped: ${test.skipped}`, "warning"),
-    !test.skipped && !view.results.length && !failures.length && notice("No run of this test finished.", "warning"),
+    isEmpty && notice("No run of this test finished.", "warning"),
     failures.length > 0 && card("Failures", failures.map(failureBlock)),
     view.results.length > 0 && resultsCard(view),
+    reported,
     pictures.length > 0 &&
       h(
         "div",
