@@ -8,7 +8,7 @@ from statistics import fmean
 from pipeline.analysis.changed_code.coverage import coverage
 from pipeline.analysis.verdicts.aggregate import aggregate
 from pipeline.analysis.verdicts.caveats import caveats
-from pipeline.analysis.verdicts.curves import curve_findings
+from pipeline.analysis.verdicts.curves import curve_findings, slower_middles
 from pipeline.analysis.verdicts.outputs import check_outputs
 from pipeline.analysis.verdicts.pairings import pairings, suggestion
 from pipeline.analysis.verdicts.results import compare
@@ -31,6 +31,7 @@ def analyse(recording: Recording) -> Report:
         if run.kind == "bare" and run.status in ("failed", "timeout")
     }
     case_pairings, fault = pairings(recording), set_up_fault(recording)
+    middles = slower_middles(recording, series)
     return Report(
         experiment=recording.experiment,
         tests=_tests(recording),
@@ -43,6 +44,7 @@ def analyse(recording: Recording) -> Report:
         warnings=(
             *filter(None, [fault]),
             *curve_findings(recording, series),
+            *(middle.warning for middle in middles),
             *caveats(recording, results, outputs),
             *suggestion(case_pairings, results),
         ),
@@ -52,6 +54,7 @@ def analyse(recording: Recording) -> Report:
         set_up_failed=bool(fault),
         code_checked=_code_checked(recording),
         coverage=tuple(coverage(recording, results)),
+        slower_middles=tuple(middles),
         rows_of=_rows_of(recording),
     )
 

@@ -178,6 +178,18 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class SlowerMiddle:
+    """A range of a curve's sizes at which a variant is slower, although its smallest and largest size are not."""
+
+    test: str
+    variant: str
+    first: Size
+    last: Size
+    warning: str
+    """The finding in words, as it stands in `Report.warnings`."""
+
+
+@dataclass(frozen=True)
 class Overall:
     """One variant's change in one metric, as the geometric mean over the cases that every variant has."""
 
@@ -236,6 +248,7 @@ class Report:
     """By row and variant, what is known about each GPU kernel whose time changed."""
     rows_of: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each test whose program reports named results, such as a suite's benchmarks, the names of those results."""
+    slower_middles: tuple[SlowerMiddle, ...] = ()
     gate: tuple[Condition, ...] = ()
     """The conditions on which the gate fails."""
     tripped: tuple[Condition, ...] = ()

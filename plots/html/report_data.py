@@ -6,6 +6,7 @@ Verdicts, their order and their sentences are all settled here, not in JavaScrip
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -26,6 +27,8 @@ def overview(report: Report) -> Data:
     cases = dict.fromkeys([*(result.case for result in report.results), *(failure.case for failure in report.failures)])
     sentence, _, command = story.settling(report).partition(": ")
     own_failures = {(failure.case, failure.variant) for failure in report.failures}
+    shown_apart = {middle.warning for middle in report.slower_middles}
+    other_warnings = tuple(warning for warning in report.warnings if warning not in shown_apart)
     return {
         "baseline": report.baseline,
         "has_runs": not report.is_only_about_kernels,
@@ -43,7 +46,11 @@ def overview(report: Report) -> Data:
         "pairing": measuring.pairing_lines(report),
         "next_step": {"sentence": sentence or None, "command": command or None},
         "unchanged": _unchanged(report),
-        "warnings": [_folded(note) for note in notes.general_first(report)],
+        "warnings": [_folded(note) for note in notes.general_first(replace(report, warnings=other_warnings))],
+        "slower_middles": [
+            {**asdict(middle), "warning": middle.warning.removeprefix(f"{middle.test}: ")}
+            for middle in report.slower_middles
+        ],
         "skipped": [[test.name, test.skipped] for test in report.tests if test.skipped],
         "cases": [case._asdict() for case in cases],
         "results": [_result(result, (result.case, result.variant) in own_failures) for result in ordered],
@@ -66,7 +73,7 @@ def details(report: Report) -> list[Data]:
     explanations = defaultdict(list)
     for explanation in report.explanations:
         explanations[explanation.case.test].append(_explanation(explanation))
-    memory = defaultdict(list)
+    memory, test_notes = defaultdict(list), notes.notes_by_test(report)
     for of_memory in report.memory_explanations:
         memory[of_memory.case.test].append(_memory(of_memory))
     return [
@@ -74,6 +81,7 @@ def details(report: Report) -> list[Data]:
             "name": test.name,
             "command": test.command,
             "skipped": test.skipped,
+            "notes": test_notes.get(test.name, ()),
             "rows": report.rows_of.get(test.name, ()),
             "size_label": test.size_label,
             "sizes_are_bytes": test.sizes_are_bytes,

@@ -17,8 +17,11 @@ def with_experiment(recording, **changes):
     return replace(recording, experiment=replace(recording.experiment, **changes))
 
 
-def curves(tests, variants=1, rounds=10):
-    """As from rocSHMEM's logs. The first test of each variant has 25% more latency, and the second 20% less."""
+def curves(tests, variants=1, rounds=10, slower_sizes=()):
+    """As from rocSHMEM's logs. The first test of each variant has 25% more latency, and the second 20% less.
+
+    The third has 40% more at `slower_sizes`.
+    """
     generator = random.Random(0)
     names = ["baseline", *(f"variant-{place + 1}" for place in range(variants))]
     runs = []
@@ -29,6 +32,8 @@ def curves(tests, variants=1, rounds=10):
                 factor *= 1.6 if generator.random() < 0.05 else 1
                 noise = (factor * math.exp(generator.gauss(0, 0.02)) for _ in MESSAGE_SIZES)
                 latency = [(0.85 + size / 4e4) * scatter for size, scatter in zip(MESSAGE_SIZES, noise, strict=True)]
+                if test == 2 and name != "baseline":
+                    latency = [us * (1.4 if size in slower_sizes else 1) for size, us in zip(MESSAGE_SIZES, latency, strict=True)]
                 bandwidth = [round(size / 1074 / us, 2) for size, us in zip(MESSAGE_SIZES, latency, strict=True)]
                 latency = [round(us, 2) for us in latency]
                 curve = model.Curve(MESSAGE_SIZES, {"msg_latency_us": latency, "msg_bw_gbs": bandwidth})

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pipeline.analysis.verdicts.aggregate import usual_sizes
 from pipeline.model.names import listing
-from pipeline.model.report import Floats, Series
+from pipeline.model.report import Floats, Series, SlowerMiddle
 from pipeline.model.runs import Recording
 
 _LATENCY = "msg_latency_us"
@@ -24,19 +24,30 @@ _BORROWED_FREEDOM = 4
 
 
 def curve_findings(recording: Recording, series: Sequence[Series]) -> list[str]:
-    """Returns warnings for the report. A warning about a single test starts with its name and a colon."""
+    """Returns warnings about curves that may not be comparable."""
+    return [*_other_layouts(recording), *_other_sizes(_pairs(recording, series))]
+
+
+def slower_middles(recording: Recording, series: Sequence[Series]) -> list[SlowerMiddle]:
+    """Returns the curves that got slower only at middle sizes."""
+    pairs, plan = _pairs(recording, series), recording.experiment.plan
+    return [
+        middle
+        for before, after in pairs
+        for middle in _slower_middle(before, after, plan.threshold_of(after.test, "latency_us"), len(pairs))
+    ]
+
+
+def _pairs(recording: Recording, series: Sequence[Series]) -> list[tuple[Series, Series]]:
+    """Returns each latency curve of the baseline together with that of each variant."""
     experiment = recording.experiment
     curves = {(curve.test, curve.variant): curve for curve in series if curve.metric == _LATENCY}
     baseline = experiment.variants[0].name if experiment.has_baseline else None
-    pairs = [
+    return [
         (curves[test, baseline], after)
         for (test, variant), after in sorted(curves.items())
         if baseline and variant != baseline and (test, baseline) in curves
     ]
-    warnings = [*_other_layouts(recording), *_other_sizes(pairs)]
-    for before, after in pairs:
-        warnings += _slower_middle(before, after, experiment.plan.threshold_of(after.test, "latency_us"), len(pairs))
-    return warnings
 
 
 def _other_layouts(recording: Recording) -> Iterator[str]:
@@ -63,8 +74,8 @@ def _other_sizes(pairs: Sequence[tuple[Series, Series]]) -> Iterator[str]:
         )
 
 
-def _slower_middle(before: Series, after: Series, threshold_pct: float, curve_count: int) -> Iterator[str]:
-    """Warns if a range of middle sizes got slower while the smallest and the largest size did not.
+def _slower_middle(before: Series, after: Series, threshold_pct: float, curve_count: int) -> Iterator[SlowerMiddle]:
+    """Yields the range of middle sizes, if any, that got slower while the smallest and the largest size did not.
 
     `curve_count` is the number of curves that are examined. They share the false-alarm rate.
     """
@@ -95,11 +106,12 @@ def _slower_middle(before: Series, after: Series, threshold_pct: float, curve_co
         span = f"{sizes[first]} B" if first == last else f"{sizes[first]} B to {sizes[last]} B"
         few = min(len(before.rounds), len(after.rounds)) < _ENOUGH_RUNS
         doubt = f" With fewer than {_ENOUGH_RUNS} iterations, this can be chance." if few else ""
-        yield (
+        warning = (
             f"{after.test}: {after.variant} is slower at middle sizes, which the three metrics can hide. Latency is up "
             f"by {math.expm1(change[inside].mean()):.0%} at {span}, against {math.expm1(change[0]):+.0%} at the "
             f"smallest size and {math.expm1(change[-1]):+.0%} at the largest.{doubt}"
         )
+        yield SlowerMiddle(after.test, after.variant, sizes[first], sizes[last], warning)
 
 
 def _stands_out(

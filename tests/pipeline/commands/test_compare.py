@@ -17,7 +17,7 @@ import pytest
 
 from pipeline.analysis.report import analyse
 from pipeline.analysis.verdicts.aggregate import aggregate
-from pipeline.analysis.verdicts.curves import curve_findings
+from pipeline.analysis.verdicts.curves import slower_middles
 from pipeline.commands import cli
 from pipeline.commands.compare.flags import compare_options
 from pipeline.commands.compare.run import gather
@@ -213,7 +213,7 @@ def middle_findings(factor, tests, rounds, noise=0.02, seed=0):
         curve = Curve(SIZES, {"msg_latency_us": tuple(latency)})
         runs.append(Run(f"t{test}", None, "ab"[variant], number + 1, "s", curve=curve))
     recording = replace(synthetic.recording({"t0": {"a": [1], "b": [1]}}), runs=tuple(runs))
-    return curve_findings(recording, aggregate(recording))
+    return [middle.warning for middle in slower_middles(recording, aggregate(recording))]
 
 
 @pytest.mark.parametrize("rounds", [3, 10])

@@ -308,6 +308,21 @@ def test_rocshmem_has_both_curves_and_the_samples_of_any_message_size(opened):
     assert "+20%" in card(page, "Latency by message size").locator(".plot").text_content()
 
 
+def test_a_slowdown_at_middle_sizes_is_marked_in_every_view(opened):
+    page = opened(sample_reports.curves(4, slower_sizes=(256, 512, 1024)))
+    assert page.locator("main").inner_text().count("256 B to 1024 B") == 1
+    marked = [row[0] for row in rows(show(page, "#heatmap"), "Heatmap") if "middle sizes" in row[1]]
+    assert marked == ["put-2"]
+    click(page, card(show(page, "#summary"), "Slower at middle sizes").get_by_role("link", name="put-2"))
+    assert "256 B to 1024 B" in page.locator(".notice.warning").inner_text()
+    curve = card(page, "Latency by message size")
+    shade = curve.locator("rect.slower-range").bounding_box()
+    middles = [box["x"] + box["width"] / 2 for box in (strip.bounding_box() for strip in curve.locator(".strip").all())]
+    sizes = zip(sample_reports.MESSAGE_SIZES, middles, strict=True)
+    assert [size for size, x in sizes if 0 < x - shade["x"] < shade["width"]] == [256, 512, 1024]
+    assert show(page, "#test?test=put-3").locator(".slower-range").count() == 0
+
+
 def test_a_size_that_crashed_now_and_then_has_no_ratio_in_its_curve(opened):
     values = {("parse", size): {"baseline": [2] * 4, "feature": [1] * 3} for size in (10, 20)}
     crash = Run("parse", 20, "feature", 4, "s", status="failed", reason="exited 1")

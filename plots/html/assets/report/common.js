@@ -22,6 +22,11 @@ export function testLink({ test, size, variant, metric }, more = {}) {
   return link("test", { test, size, variant, metric, ...more });
 }
 
+/** The ranges of a test's sizes at which one of these variants is slower, though not at the curve's ends. */
+export function slowerMiddles(data, test, variants = data.compared) {
+  return data.slower_middles.filter((middle) => middle.test === test && variants.includes(middle.variant));
+}
+
 export function metricOf(data, name) {
   return data.metrics.find((metric) => metric.name === name);
 }

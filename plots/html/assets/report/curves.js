@@ -6,7 +6,7 @@ import { number, percent } from "../frame/format.js";
 import { table } from "../frame/table.js";
 import { tip } from "../frame/tooltip.js";
 import { choices, disclosure } from "../frame/widgets.js";
-import { explainedCard, metricLabel, quantity, variantColor } from "./common.js";
+import { explainedCard, metricLabel, quantity, slowerMiddles, variantColor } from "./common.js";
 import { cross, extent, medianAt, padded, sampledSize, samplesAt, seriesOf, sizesOf, sizeText } from "./series.js";
 
 const LOG_FROM_RATIO = 8;
@@ -121,6 +121,13 @@ function chart(view, metric, series, baseline, width) {
       : { ...valueAxis(values), title: metricLabel(metric) },
   });
   const [x, y] = [(size) => scales.x(placed(size)), scales.y];
+  for (const { first, last } of slowerMiddles(data, test.name, [view.variant])) {
+    const [left, right] = [x(first) - 5, x(last) + 5];
+    root.append(
+      svg("rect", { class: "slower-range", x: left, y: 10, width: right - left, height: 226 }),
+      svg("text", { class: "slower-range", x: (left + right) / 2, y: 22, "text-anchor": "middle" }, "slower here"),
+    );
+  }
   for (const [place, { variant, points }] of lines.entries()) {
     const color = variantColor(data, variant);
     const dashes = DASHES[Math.max(0, place - 1) % DASHES.length];

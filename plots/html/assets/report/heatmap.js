@@ -13,6 +13,7 @@ import {
   measuredText,
   metricOf,
   remark,
+  slowerMiddles,
   testLink,
   verdictText,
 } from "./common.js";
@@ -61,7 +62,10 @@ export function render(root, data, params) {
     class: "worst",
     value: (row) => row.cells[0].verdict,
     sortValue: (row) => row.rank,
-    format: (verdict, row) => badge(verdictText(row.cells[0]), verdict),
+    format: (verdict, row) => [
+      badge(verdictText(row.cells[0]), verdict),
+      slowerMiddles(data, row.cells[0].test, variants).length > 0 && [" ", badge("slower at middle sizes", "warning")],
+    ],
   };
   const columns = [caseColumn(single?.name), worst, ...gridColumns(data, variants, results, changeColumn)];
   const grid = table({

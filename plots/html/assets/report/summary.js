@@ -25,6 +25,7 @@ export function render(root, data) {
   const parts = [
     answers(data),
     changes(data),
+    slowerInTheMiddle(data),
     compiledKernels(data),
     failures(data),
     differingOutputs(data),
@@ -152,6 +153,12 @@ function failures(data) {
   const draw = (failure) => finding(data, { test: failure.test, size: failure.size }, failureBlock(failure));
   const rest = more && h("p", {}, data.compared.length ? heatmapLink(data, more, null, "failed") : more);
   return troubles("failures", "Failed", "failed", first, draw, rest || null);
+}
+
+function slowerInTheMiddle(data) {
+  const draw = ({ test, variant, warning }) => finding(data, { test, variant, size: null }, warning);
+  const title = `Slower at middle sizes (${data.slower_middles.length})`;
+  return troubles("middles", title, "warning", data.slower_middles, draw);
 }
 
 function differingOutputs(data) {

@@ -53,6 +53,7 @@ export async function render(root, data, params, part) {
     heading(view),
     test.skipped && notice(`Skipped: ${test.skipped}`, "warning"),
     isEmpty && notice("No run of this test finished.", "warning"),
+    ...test.notes.map((note) => notice(note, "warning")),
     failures.length > 0 && card("Failures", failures.map(failureBlock)),
     view.results.length > 0 && resultsCard(view),
     reported,
