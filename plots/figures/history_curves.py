@@ -97,7 +97,7 @@ def _steps(axes: Axes, history: History, curve: LevelCurve) -> None:
         step for step in history.steps if (step.result.case, step.result.metric) == (curve.case, curve.definition.name)
     ]
     labelled: list[float] = []
-    for step in own:
+    for step in (step for step in own if step.commit.id in points):
         point, (marker, colour) = points[step.commit.id], _STEPS[step.result.verdict]
         axes.plot(point.place, point.level_pct, marker, color=colour, markersize=7)
         across = point.place / len(history.commits)

@@ -58,6 +58,7 @@ def _data(history: History) -> dict[str, object]:
                 {"place": places[step.commit.id], "verdict": step.result.verdict, "change": says.change(step.result)}
                 | {"comparison": comparison(step), "suspects": _suspects(step)}
                 for step in steps[curve.case, curve.definition.name]
+                if places[step.commit.id] >= curve.points[0].place
             ],
         }
 

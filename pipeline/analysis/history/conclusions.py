@@ -118,7 +118,7 @@ def _curves_of(
     """A curve for each metric of one case."""
     links_by_metric: dict[str, dict[int, Result]] = defaultdict(dict)
     for (place, metric), cell in case_state.changes.items():
-        if curve.has_ratio(cell):
+        if curve.has_ratio(cell) or curve.is_around_zero(cell):
             links_by_metric[metric][place] = cell
     intermittent, gaps = tuple(state.intermittent_places(case_state.case)), tuple(state.gaps())
     broken = tuple(place for place in case_state.broken if place not in intermittent)
@@ -129,5 +129,8 @@ def _curves_of(
         )
         definition = next(iter(links.values())).definition
         points = tuple(curve.levels(places, links, direct))
-        undecided = tuple(high for _, high, cell in case_state.undecided if cell.metric == metric and high in places)
+        if len(points) < 2:
+            continue
+        drawn = {point.place for point in points}
+        undecided = tuple(high for _, high, cell in case_state.undecided if cell.metric == metric and high in drawn)
         yield LevelCurve(case_state.case, definition, points, marks, broken, intermittent, undecided, gaps)

@@ -169,3 +169,17 @@ def test_all_checks_that_find_nothing_share_one_false_alarm_rate():
 def test_a_sample_is_even_and_ends_with_the_last():
     assert sample(range(1, 13), 4) == [3, 6, 9, 12]
     assert sample([5, 9], 4) == [5, 9]
+
+
+@pytest.mark.parametrize(
+    ("values", "levels"),
+    [
+        ([10, 10, 0, 0, 30, 30, 15], {0: 0, 1: 0, 2: -100, 3: -100, 4: 200, 5: 200, 6: 50}),
+        ([10, 20, 0, 5, 0], {0: 0, 1: 100, 2: -100, 3: -50, 4: -100}),
+        ([10, 0, None, 20], {0: 0, 1: -100, 3: 100}),
+        ([0, 0, 10, 20], {2: 0, 3: 100}),
+    ],
+)
+def test_a_metric_that_falls_to_zero_keeps_its_true_level(values, levels):
+    (curve,) = World(values, pair_noise=0.002).night().curves
+    assert {point.place: point.level_pct for point in curve.points} == pytest.approx(levels, abs=3)
