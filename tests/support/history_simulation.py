@@ -8,6 +8,7 @@ from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.history.planning import Planner
 from pipeline.analysis.verdicts.stopping import looks
 from pipeline.model.commits import Commit, CommitPair, PairResult, TaskSeries
+from pipeline.model.metrics import BUILT_IN, Metric
 from pipeline.model.runs import Plan, Run
 from tests.support.synthetic import recording
 
@@ -28,6 +29,7 @@ class World:
     jolts: dict = field(default_factory=dict)
     """By the number of rounds so far, the factor by which the machine's speed then changes."""
     threshold_pct: float = 5.0
+    metric: Metric = BUILT_IN[0]
     failing: set = field(default_factory=set)
     """Pairs of a purpose and a commit's place. In experiments for that purpose, the commit fails in its warm-up."""
     check_shares: list = field(default_factory=list)
@@ -79,12 +81,14 @@ class World:
                     own.append(self.run(int(commit)))
             stored = recording(
                 {"work": values},
+                metric=self.metric.name,
                 extra=failures,
                 iterations=30,
                 adaptive=True,
                 rate_share=group.rate_share,
                 threshold_pct=self.threshold_pct,
             )
+            stored = replace(stored, experiment=replace(stored.experiment, metrics=(self.metric,)))
             results = {pair: group.cells_of(stored, *pair) for pair in group.pairs}
             if not group.undecided([cell for own in results.values() for cell in own]):
                 break

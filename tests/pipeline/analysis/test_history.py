@@ -10,6 +10,7 @@ from pipeline.analysis.history.conclusions import conclude
 from pipeline.analysis.history.planning import Planner
 from pipeline.analysis.search import sample
 from pipeline.model.commits import Commit
+from pipeline.model.metrics import own_metric
 from tests.support.history_simulation import PLAN, SERIES, World, found, planted, score, searched, stepped
 
 
@@ -181,5 +182,5 @@ def test_a_sample_is_even_and_ends_with_the_last():
     ],
 )
 def test_a_metric_that_falls_to_zero_keeps_its_true_level(values, levels):
-    (curve,) = World(values, pair_noise=0.002).night().curves
+    (curve,) = World(values, pair_noise=0.002, metric=own_metric("retries")).night().curves
     assert {point.place: point.level_pct for point in curve.points} == pytest.approx(levels, abs=3)
