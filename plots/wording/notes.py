@@ -63,8 +63,7 @@ def _naming_all(by_test: Mapping[str, Failure], most_named: int) -> Failure:
     if not others:
         return first
     names = listing([str(other.case) for other in others], most=most_named)
-    verb = "fail" if len(others) > 1 else "fails"
-    return replace(first, reason=f"{first.reason.removesuffix('.')}. {names} {verb} with the same traceback.")
+    return replace(first, reason=f"{first.reason.removesuffix('.')}. Same traceback in: {names}.")
 
 
 def differing_outputs(report: Report, most: int) -> tuple[list[OutputCheck], int]:

@@ -92,7 +92,7 @@ def test_tests_that_share_a_traceback_are_all_named(told):
     texts = told(analyse(synthetic.recording({"work": SAME}, extra=crashes)))
     for name in ("terminal", "summary.md", "report.html"):
         assert texts[name].count("KeyError") == 1, name
-        assert "render and export fail with the same traceback." in texts[name], name
+        assert "Same traceback in: render, export." in texts[name], name
         assert "more failure" not in texts[name], name
 
 
