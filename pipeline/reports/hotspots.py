@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
+from pipeline.analysis.hotspots.advice import with_gains_up_to
 from pipeline.analysis.hotspots.explanation import explain
 from pipeline.analysis.hotspots.faults import Fault, faults
 from pipeline.analysis.hotspots.memory import explain_memory
@@ -81,11 +82,15 @@ def with_hotspots(report: Report, recording: Recording) -> Report:
         if run.job and run.case not in profiles:
             rows[run.job][run.case] = None
     peaks = {(result.case, result.variant): result for result in report.results if result.metric == "peak_rss_mb"}
+    times = {(result.case, result.variant): result.value for result in report.results if result.metric == "wall_s"}
     explanations, of_memory = [], []
     for case in sorted(profiles, key=lambda case: (order.get(case.test, 0), case.size or 0)):
         baseline, sides = _sides(profiles[case], "time", report)
         for side in sides:
             explanation = explain(case, side, baseline, changes[side[0]], threshold_pct)
+            # The profile of a suite's benchmark covers many iterations, and its measured time only one.
+            if (whole_s := times.get((case, side[0]))) and not explanation.iterations:
+                explanation = with_gains_up_to(explanation, whole_s)
             explanations.append(replace(explanation, rows=tuple(rows[case])))
             warnings += [f"{case.test}: {explanation.gap}"] * bool(explanation.gap)
         baseline, sides = _sides(profiles[case], "bytes", report)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pipeline.model.hotspots import ALLOCATOR, Advice, Hotspot
+from pipeline.model.hotspots import ALLOCATOR, Advice, Explanation, Hotspot
 from pipeline.model.outline import MODULE
 
 _YAML_CALL = re.compile(r"\byaml\.(?:safe_|full_|unsafe_)?(?:load|dump)(?:_all)?\(")
@@ -66,6 +66,20 @@ def advise(facts: HotspotFacts) -> Advice | None:
 def advise_on_wait(hotspot: Hotspot) -> Advice | None:
     text = "It waits for a child process, or for one to start: start fewer, or profile the child by itself."
     return Advice("child-process", text, hotspot.value_s) if hotspot.value_s else None
+
+
+def with_gains_up_to(explanation: Explanation, whole_s: float) -> Explanation:
+    """Returns the explanation with no advice promising more than `whole_s`, the run's time without a profiler.
+
+    A profiler's overhead, or a machine that was overloaded while it ran, can make one line seem longer than that.
+    """
+
+    def limited(hotspot: Hotspot) -> Hotspot:
+        advice = hotspot.advice
+        return replace(hotspot, advice=advice and replace(advice, saves_s=min(advice.saves_s, whole_s)))
+
+    hotspots, waits = (tuple(map(limited, group)) for group in (explanation.hotspots, explanation.waits))
+    return replace(explanation, hotspots=hotspots, waits=waits)
 
 
 def _import(facts: HotspotFacts) -> _Suggestion:

@@ -6,11 +6,17 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from pipeline.analysis.hotspots.faults import faults
+from pipeline.analysis.report import analyse
+from pipeline.instruments import stored
+from pipeline.model.hotspots import PROFILE_ROLE, Frame, Profile, Stack
 from pipeline.model.runs import Calibration, Experiment, Plan, Recording, Run
+from pipeline.reports.hotspots import with_hotspots
+from tests.support import synthetic
 from tests.support.program import CONFIG, PROGRAM, Repo, perf_compare
 from tests.support.ptrace import without_ptrace
 
@@ -190,6 +196,17 @@ def test_scalene_is_not_blamed_for_the_wait_for_a_cpu(wall_s, bare, scalene_s, c
     runs.append(Run("t", None, "v", 1, "s", "scalene", values={"scalene_s": scalene_s}, calibration=calibration))
     found = faults(Recording(Experiment("", "", Plan(2), (), ()), tuple(runs)))
     assert [fault.text for fault in found] == [phrase] * bool(phrase)
+
+
+@pytest.mark.parametrize(("profiled_s", "gain_s"), [(23.0, 1.8), (1.5, 1.5)])
+def test_the_possible_gain_is_never_more_than_the_whole_run(profiled_s, gain_s):
+    stack = Stack((Frame("tool.py", "work", 2),), profiled_s, 0.0, 0.0)
+    profile = Profile(profiled_s, (stack,), stored.profiler_named("py-spy"))
+    profiled = Run("t", None, "feature", 1, "s", "py-spy", blobs={PROFILE_ROLE: "profile"})
+    recording = synthetic.recording({"t": {"baseline": [1] * 5, "feature": [1.8] * 5}}, extra=[profiled])
+    recording = replace(recording, blobs={"profile": stored.dump(profile)})
+    (explanation,) = with_hotspots(analyse(recording), recording).explanations
+    assert explanation.hotspots[0].advice.saves_s == pytest.approx(gain_s)
 
 
 def test_without_ptrace_scalene_serves_alone_and_its_line_is_doubted(repo, tmp_path):
