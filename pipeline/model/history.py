@@ -71,6 +71,14 @@ class CommitChange(NamedTuple):
     """The name that the user gave `before`, such as a release's tag."""
 
 
+class Release(NamedTuple):
+    """A revision that the user named, such as a tag, from which a drift is measured."""
+
+    name: str
+    place: int | None
+    """The place of the newest commit that the release contains, or None if it does not contain the first."""
+
+
 class Point(NamedTuple):
     """A commit on a curve."""
 
@@ -165,6 +173,7 @@ class History:
     """The stretches that are not measured yet, the widest first."""
     uncompared: frozenset[str] = frozenset()
     """The ids of the commits that run, but whose change is unknown because no earlier commit runs."""
+    releases: tuple[Release, ...] = ()
     title: str = ""
     links: Links = field(default_factory=Links)
     imported: frozenset[str] = frozenset()

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from pipeline.commands.history.options import HistoryOptions
 from pipeline.commands.shared.commits import as_commits, code_paths
 from pipeline.model.commits import Commit
-from pipeline.model.history import Links
+from pipeline.model.history import Links, Release
 from pipeline.model.names import plural
 from pipeline.targets.project import Project
 from variants.git import fetching, history, revisions
@@ -145,6 +145,22 @@ def _recent_start(project: Project, end: str, count: int) -> str:
 def off_the_first_parents(repository: Repository, commits: Collection[str], end: str) -> frozenset[str]:
     """Return those of the commits that are not on the chain of first parents that leads to `end`."""
     return frozenset(commits).difference(repository.git("rev-list", "--first-parent", end).split() if commits else ())
+
+
+def placed_releases(repository: Repository, covered: CommitRange) -> tuple[Release, ...]:
+    """Return each release with its place among the commits.
+
+    A release is often not one of them, since it may change only a version number, or lie on a side branch.
+    """
+    first = covered.commits[0].id
+
+    def place_of(release: Commit) -> int | None:
+        if not repository.is_ancestor(first, release.id):
+            return None
+        contained = {first, *repository.git("rev-list", f"{first}..{release.id}").split()}
+        return max(place for place, commit in enumerate(covered.commits) if commit.id in contained)
+
+    return tuple(Release(name, place_of(release)) for name, release in covered.releases.items())
 
 
 def links(project: Project) -> Links:

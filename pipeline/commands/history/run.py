@@ -68,6 +68,7 @@ def follow(run: PlannedRun, publish: comparisons.Publish) -> History:
     return replace(
         history,
         title=mask(f"{project.target.name}, {run.branch}"),
+        releases=commit_range.placed_releases(project.repository, run.range),
         links=commit_range.links(project),
         imported=commit_range.off_the_first_parents(project.repository, [commit.id for commit in commits], run.end),
         comparisons=comparisons.pruned(run.folder, history),

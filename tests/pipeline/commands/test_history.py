@@ -8,10 +8,13 @@ import subprocess
 import pytest
 
 from pipeline.commands import cli
+from pipeline.commands.history import commit_range
+from pipeline.model.commits import Commit
 from pipeline.store import ledger
 from tests.pipeline.measure.test_pairing import AUTO, BURN, two_cpus
 from tests.support.background import ON_SLURM, stalled_pid, stalling
 from tests.support.program import CONFIG, QUICK, ROOT, in_background, perf_compare, sleeper
+from variants.git.repository import Repository
 
 # It prints the sum of all files named *.n, and notes which commit has run.
 TOOL = """#!/bin/sh
@@ -182,3 +185,16 @@ def test_a_stored_history_opens_whole_and_needs_no_run(repo):
         ("Slower (#2)", pytest.approx(30), False)
     ]
     assert [len(found[key]) for key in ("drift", "broken", "curves")] == [1, 1, 1]
+
+
+def test_a_release_is_placed_at_the_newest_commit_that_it_contains(repo):
+    older = begin(repo)
+    start, fork, _ = filler(repo, 3)
+    repo.git("checkout", "-q", "-b", "stable", fork)
+    repo.commit({"version.txt": "1.0"})
+    repo.git("checkout", "-q", "-")
+    commits = [Commit(commit, ()) for commit in repo.git("rev-list", "--reverse", f"{older}..HEAD").split()]
+    ids = {"older": older, "start": start, "stable": repo.git("rev-parse", "stable").strip()}
+    covered = commit_range.CommitRange(commits, {name: Commit(commit, ()) for name, commit in ids.items()}, [], [])
+    placed = commit_range.placed_releases(Repository.find(repo.path), covered)
+    assert dict(placed) == {"older": None, "start": 0, "stable": 1}
