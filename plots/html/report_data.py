@@ -41,6 +41,7 @@ def overview(report: Report) -> Data:
         "trips": bool(report.tripped),
         "not_run": changed_code.gaps(report),
         "changes": _rows(report),
+        "marks": amounts.explained_marks([result for row in story.rows(report) for result in (row.lead, *row.others)]),
         "undecided": list(story.undecided(report)),
         "detectable": words.detectable_line(report),
         "pairing": measuring.pairing_lines(report),
@@ -144,7 +145,7 @@ def _rows(report: Report) -> list[Data]:
 
 
 def _unchanged(report: Report) -> str:
-    """Returns a sentence such as 'Unchanged: 3 cases.', or an empty string if no case is unchanged.
+    """Returns a sentence such as 'Unchanged: 3 tests.', or an empty string if no case is unchanged.
 
     A case is unchanged if all of its cells that count for the gate are `same`.
     """
@@ -152,7 +153,7 @@ def _unchanged(report: Report) -> str:
     others = {(result.case, result.variant) for result in counted if result.verdict != "same"}
     same = Counter(variant for _, variant in {(result.case, result.variant) for result in counted} - others)
     counts = [
-        words.plural(same[name], "case") + (f" on {name}" if len(report.compared) > 1 else "")
+        words.plural(same[name], "test") + (f" on {name}" if len(report.compared) > 1 else "")
         for name in report.compared
         if same[name]
     ]
@@ -194,6 +195,7 @@ def _result(result: Result, has_failed: bool) -> Data:
         "metric": result.metric,
         "baseline": _rounded(result.baseline),
         "value": _rounded(result.value),
+        "approximately": _approximately(result),
         **_change(result),
         "factor": f"{times} {amounts.direction(result)}" if (times := amounts.factor(result)) else None,
         "loss": amounts.loss(result),
@@ -212,6 +214,12 @@ def _result(result: Result, has_failed: bool) -> Data:
         "runs_needed": result.runs_needed,
         "note": result.note,
     }
+
+
+def _approximately(result: Result) -> str | None:
+    """Returns the value that summaries show in place of the median, as '≈420 ms', where the two differ."""
+    value, mark = amounts.value_after(result)
+    return f"{mark}{amounts.quantity(value, result.definition)}" if mark else None
 
 
 def _series(series: Series) -> Data:

@@ -1,6 +1,7 @@
 """Formats values and changes as a reviewer would say them, such as '41.2 ms' or '6.6× slower'."""
 
 import math
+from collections.abc import Sequence
 
 from pipeline.model.metrics import Metric
 from pipeline.model.report import Result
@@ -10,6 +11,12 @@ _AGREEMENT = 0.01
 _LARGEST_LOSS = 1000.0
 """Stands for an infinite loss, which JSON cannot hold."""
 TIMES = "×"
+_ABOUT_APPROXIMATE = (
+    "≈ The first value with the measured change applied. The machine's speed varied, so the plain median differs."
+)
+_ABOUT_LOCKSTEP = (
+    f"{words.LENGTHENED} Both versions shared one CPU, so these times are somewhat longer than a run alone."
+)
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _BYTES = {"bytes": 1, "B": 1, "MB": 1 << 20}
 _TIME_STEPS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
@@ -54,6 +61,15 @@ def value_after(result: Result) -> tuple[float | None, str]:
 def before_and_after(result: Result) -> str:
     (value, about), mark = value_after(result), words.LENGTHENED if result.lengthened else ""
     return f"{quantity(result.baseline, result.definition)} → {about}{quantity(value, result.definition)}{mark}"
+
+
+def explained_marks(results: Sequence[Result]) -> list[str]:
+    """Returns a sentence for each mark that `before_and_after` puts on any of these results."""
+    marks = (
+        (any(value_after(result)[1] for result in results), _ABOUT_APPROXIMATE),
+        (any(result.lengthened for result in results), _ABOUT_LOCKSTEP),
+    )
+    return [sentence for is_used, sentence in marks if is_used]
 
 
 def factor(result: Result) -> str:

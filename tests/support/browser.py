@@ -115,6 +115,19 @@ def show(page, address):
     return settled(page)
 
 
+def tap(locator):
+    """Touch the middle of an element with a finger. Only Chromium can be told to do that in a window with a mouse."""
+    if IN_FIREFOX:
+        pytest.skip("Firefox cannot emulate a touch here")
+    locator.scroll_into_view_if_needed()
+    settled(locator.page)
+    box, session = locator.bounding_box(), locator.page.context.new_cdp_session(locator.page)
+    middle = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+    session.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [middle]})
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    session.detach()
+
+
 def rows(page, label):
     """The text of the cells in the body of the table with that label."""
     lines = page.get_by_role("table", name=label, exact=True).locator("tbody tr")

@@ -33,7 +33,10 @@ def curves(tests, variants=1, rounds=10, slower_sizes=()):
                 noise = (factor * math.exp(generator.gauss(0, 0.02)) for _ in MESSAGE_SIZES)
                 latency = [(0.85 + size / 4e4) * scatter for size, scatter in zip(MESSAGE_SIZES, noise, strict=True)]
                 if test == 2 and name != "baseline":
-                    latency = [us * (1.4 if size in slower_sizes else 1) for size, us in zip(MESSAGE_SIZES, latency, strict=True)]
+                    latency = [
+                        us * (1.4 if size in slower_sizes else 1)
+                        for size, us in zip(MESSAGE_SIZES, latency, strict=True)
+                    ]
                 bandwidth = [round(size / 1074 / us, 2) for size, us in zip(MESSAGE_SIZES, latency, strict=True)]
                 latency = [round(us, 2) for us in latency]
                 curve = model.Curve(MESSAGE_SIZES, {"msg_latency_us": latency, "msg_bw_gbs": bandwidth})

@@ -12,7 +12,7 @@ from plots.html import report_page
 from plots.html.report_provenance import provenance
 from plots.wording import amounts, story, words
 from tests.support import sample_reports, synthetic
-from tests.support.browser import LAPTOP, PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
+from tests.support.browser import LAPTOP, PHONE, chromium, overflows, rows, settled, show, tap, visit  # noqa: F401
 from tests.support.program import CONFIG
 from tests.support.sample_reports import with_experiment
 
@@ -74,7 +74,7 @@ def test_it_opens_with_the_answer_and_ends_with_the_notes(opened, troubled):
     assert "KeyError: 'grid'" in card(page, "Failed").inner_text()
     assert "Undecided: noisy (" in card(page, "Undecided").inner_text()
     assert page.locator(".next-step code").inner_text().startswith("perf-compare --tests '*' --resume --iterations")
-    assert "Unchanged: 1 case." in page.locator("main").inner_text()
+    assert "Unchanged: 1 test." in page.locator("main").inner_text()
     assert "no GPU" in card(page, "Skipped").inner_text()
     assert "test-39" not in card(page, "Notes").inner_text()
     page.locator(".note summary").click()
@@ -154,13 +154,13 @@ def test_every_cell_of_eight_variants_agrees_with_the_report(opened):
         return amounts.change(result) if amounts.factor(result) else words.percent(result.estimate_pct)
 
     assert shown == {(str(r.case), r.variant, r.metric): f"{change(r)}\n{r.verdict}" for r in report.judged}
-    page.get_by_label("Variant").select_option("variant-3")
+    page.get_by_label("Version").select_option("variant-3")
     settled(page).get_by_label("Metric").select_option("cpu_s")
     assert {row[0]: row[2:] for row in rows(settled(page), "Heatmap")} == {
         case: [text] for (case, *column), text in shown.items() if column == ["variant-3", "cpu_s"]
     }
     click(page, page.get_by_role("link", name="test-0 [10]"))
-    assert page.get_by_role("group", name="Variant").locator("[aria-pressed=true]").inner_text().startswith("variant-3")
+    assert page.get_by_role("group", name="Version").locator("[aria-pressed=true]").inner_text().startswith("variant-3")
     click(page, page.get_by_role("link", name="Heatmap"))
     click(page, page.get_by_role("row", name="test-11 [2.5]").locator(".cell a"))
     assert [text.split()[0] for text in page.locator("[aria-pressed=true]").all_inner_texts()[:2]] == [
@@ -225,6 +225,15 @@ def test_a_test_shows_its_interval_and_every_sample_with_outliers_marked(opened,
     assert rows(page, "Samples")[6:] == [["7", "0.999", "1.998"], ["8", "1.003", "outlier 9"]]
 
 
+def test_a_tap_on_a_sample_shows_its_value_until_the_next_touch(opened, troubled):
+    page = opened(troubled, "#test?test=slowest", viewport=PHONE)
+    tap(page.locator(".outlier"))
+    settled(page)
+    assert page.get_by_role("tooltip").inner_text(timeout=5000).startswith("feature, round 8\n9 s")
+    tap(page.locator("#samples .legend"))
+    page.get_by_role("tooltip").wait_for(state="hidden")
+
+
 def test_a_test_shows_its_diff_its_failure_or_why_it_was_skipped(opened, troubled):
     page = opened(troubled, "#test?test=faster")
     assert page.locator(".diff .added").last.inner_text().strip() == "+total 11"
@@ -241,7 +250,10 @@ def test_a_test_with_named_rows_lists_them_and_marks_the_one_that_failed(repo, v
     repo.run("--iterations", 5, "--scalene-iterations", 0, "--pairing", "sequential", "--formats", "html")
     page = visit(repo.outdir / "report.html", "#test?test=work")
     assert "No run" not in page.locator("main").inner_text()
-    assert [(row[0], row[2]) for row in rows(page, "Reported results")] == [("work/Add", "failed"), ("work/Copy", "same")]
+    assert [(row[0], row[2]) for row in rows(page, "Reported results")] == [
+        ("work/Add", "failed"),
+        ("work/Copy", "same"),
+    ]
     assert "'nan'" in card(click(page, page.get_by_role("link", name="work/Add")), "Failures").inner_text()
 
 
@@ -311,8 +323,8 @@ def test_rocshmem_has_both_curves_and_the_samples_of_any_message_size(opened):
 def test_a_slowdown_at_middle_sizes_is_marked_in_every_view(opened):
     page = opened(sample_reports.curves(4, slower_sizes=(256, 512, 1024)))
     assert page.locator("main").inner_text().count("256 B to 1024 B") == 1
-    marked = [row[0] for row in rows(show(page, "#heatmap"), "Heatmap") if "middle sizes" in row[1]]
-    assert marked == ["put-2"]
+    marked = [name for name in first_column(show(page, "#heatmap")) if "middle" in name]
+    assert marked == ["put-2\nslower at middle sizes"]
     click(page, card(show(page, "#summary"), "Slower at middle sizes").get_by_role("link", name="put-2"))
     assert "256 B to 1024 B" in page.locator(".notice.warning").inner_text()
     curve = card(page, "Latency by message size")

@@ -7,6 +7,7 @@ const box = h("div", { class: "tooltip", role: "tooltip", hidden: true });
 document.body.append(box);
 addEventListener("keydown", (event) => event.key === "Escape" && hideTip());
 addEventListener("scroll", () => hideTip(), { passive: true });
+addEventListener("pointerdown", (event) => event.pointerType === "touch" && hideTip(), { capture: true });
 
 /** Show text (line breaks are kept) or elements near a point of the window. */
 export function showTip(content, x, y) {
@@ -20,11 +21,16 @@ export function hideTip() {
   box.hidden = true;
 }
 
-/** Give an element a tooltip, on hover and on focus. `content` may be a function. Gives the element. */
+/** Give an element a tooltip, on hover, on a tap and on focus. `content` may be a function. Gives the element. */
 export function tip(element, content) {
   const show = (x, y) => showTip(typeof content === "function" ? content() : content, x, y);
   element.addEventListener("pointermove", (event) => show(event.clientX, event.clientY));
-  element.addEventListener("pointerleave", hideTip);
+  // A finger leaves as soon as it is lifted, so its tooltip stays until the next touch.
+  element.addEventListener(
+    "pointerdown",
+    (event) => event.pointerType === "touch" && show(event.clientX, event.clientY),
+  );
+  element.addEventListener("pointerleave", (event) => event.pointerType === "touch" || hideTip());
   // Chromium makes any shape that listens for focus a stop for the Tab key.
   if (!element.matches("a, button, [tabindex]")) return element;
   element.addEventListener("focus", () => {

@@ -30,7 +30,7 @@ export function render(root, data, params) {
   const asked = orWarn(
     data.compared.find((name) => name === params.variant),
     "variant",
-    "a variant",
+    "a version",
   );
   const variants = asked ? [asked] : data.compared;
   const results = data.results.filter((one) => isShown(metricOf(data, one.metric)) && variants.includes(one.variant));
@@ -53,7 +53,7 @@ export function render(root, data, params) {
       (verdict) => update({ verdict, ...reset }),
     ),
     data.compared.length > 1 &&
-      select("Variant", [["", "all"], ...data.compared], params.variant, (variant) => update({ variant, ...reset })),
+      select("Version", [["", "all"], ...data.compared], params.variant, (variant) => update({ variant, ...reset })),
     present.length > 1 && select("Metric", metrics, params.metric, (metric) => update({ metric, ...reset })),
   ];
   const worst = {
@@ -62,12 +62,15 @@ export function render(root, data, params) {
     class: "worst",
     value: (row) => row.cells[0].verdict,
     sortValue: (row) => row.rank,
-    format: (verdict, row) => [
-      badge(verdictText(row.cells[0]), verdict),
-      slowerMiddles(data, row.cells[0].test, variants).length > 0 && [" ", badge("slower at middle sizes", "warning")],
-    ],
+    format: (verdict, row) => badge(verdictText(row.cells[0]), verdict),
   };
-  const columns = [caseColumn(single?.name), worst, ...gridColumns(data, variants, results, changeColumn)];
+  const name = caseColumn(single?.name);
+  const marked = (label, row) => [
+    name.format(label, row),
+    slowerMiddles(data, row.cells[0].test, variants).length > 0 &&
+      h("div", { class: "remarks footnote" }, "slower at middle sizes"),
+  ];
+  const columns = [{ ...name, format: marked }, worst, ...gridColumns(data, variants, results, changeColumn)];
   const grid = table({
     id: "cells",
     label: "Heatmap",
@@ -80,11 +83,11 @@ export function render(root, data, params) {
   });
   grid.classList.add("heatmap");
   const limits = new Set(results.map((result) => result.threshold_pct));
-  const limit = limits.size === 1 ? `${[...limits][0]}%` : "the cell's threshold";
+  const limit = limits.size === 1 ? `${[...limits][0]}%` : "its threshold";
   const explanation =
     role === "judged"
-      ? `The change against ${data.baseline}: + is more, red is worse. "same" is shown to be within ${limit}. A cell opens its test.`
-      : "Times under Scalene explain a change. They include its overhead, and never trip the gate.";
+      ? `The change against ${data.baseline}: red is worse, green is better, and "same" means a change within ${limit}. Choose a result to see its runs.`
+      : "Times under Scalene explain a change. They include its overhead, and never fail the comparison.";
   root.append(explainedCard("Heatmap", explanation, grid));
 }
 
@@ -122,7 +125,7 @@ function cell(result, metric) {
     `${caseLabel(result)} on ${result.variant}`,
     `${metric.title}: ${measuredText(result, "baseline", metric.unit)} → ${measuredText(result, "value", metric.unit)}`,
     change !== null && `Interval: ${intervalText(result)}; threshold ${result.threshold_pct}%`,
-    result.lengthened && "† On a CPU that the sides shared",
+    result.lengthened && "† Both versions shared one CPU",
     remark(result),
     differs && "≠ The output differs from the baseline's",
   ];

@@ -26,7 +26,7 @@ export function render(root, data, params) {
     time("value_s", "Time"),
     comparing && { key: "status", title: "Status", format: statusBadge },
     { key: "test", title: "Test", class: "name", value: caseLabel },
-    several && { key: "variant", title: "Variant", format: (name) => variantName(data, name) },
+    several && { key: "variant", title: "Version", csvTitle: "Variant", format: (name) => variantName(data, name) },
     { key: "kind", title: "Kind" },
     { key: "profiler", title: "Found by" },
   ];
@@ -39,11 +39,11 @@ export function render(root, data, params) {
   const controls =
     changed.length > 0 && choices("Lines", options, all ? "all" : "", (lines) => update({ lines, "spots.page": null }));
   const none =
-    comparing && !changed.length ? "No line was shown to change; these are the most expensive of each case. " : "";
+    comparing && !changed.length ? "No line was shown to change; these are the most expensive of each test. " : "";
   root.append(
     explainedCard(
       "Hotspots",
-      `${none}Profiled seconds, the largest first; a dash is below what sampling can see. A line opens its source and flame graph.`,
+      `${none}The source lines behind the times, as a profiler saw them, the largest first. A dash means too little time to be seen. Choose a line to see the code around it.`,
       table({
         id: "spots",
         label: "Hotspots",
@@ -63,7 +63,7 @@ function line(spot) {
       { class: "where" },
       h("a", { href: testLink(spot, { line: spot.place }) }, spot.place),
       h("span", { class: "muted" }, spot.function),
-      spot.touched && badge("touched", "warning"),
+      spot.touched && badge("edited", "warning"),
       spot.caveat && badge("doubtful", "warning"),
     ),
     h("code", { class: "muted" }, spot.source),

@@ -31,7 +31,7 @@ function heldBy(spot, place, open) {
         { class: "where" },
         h("strong", {}, spot.place),
         h("span", { class: "muted" }, spot.function),
-        spot.touched && badge("touched", "warning"),
+        spot.touched && badge("edited", "warning"),
         spot.is_doubtful && badge("doubtful", "warning"),
       ),
       h("span", { class: "numeric" }, spot.amounts),

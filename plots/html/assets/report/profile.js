@@ -17,7 +17,7 @@ export function profileCards({ test, size, variant, params }) {
   const explanation = profiled.find((one) => one.variant === variant) ?? profiled.find((one) => !one.baseline);
   if (!explanation)
     return test.explanations.length
-      ? [card("Hotspots", h("p", { class: "muted" }, "This size and variant have no profile."))]
+      ? [card("Hotspots", h("p", { class: "muted" }, "This version was not profiled at this size."))]
       : [];
   const lists = [
     ["lines", "Lines"],
@@ -117,7 +117,7 @@ function entry(spot, { baseline }, list, place, open) {
         h("strong", {}, isFunction ? spot.function : spot.place),
         h("span", { class: "muted" }, isFunction ? spot.place : spot.function),
         changed && statusBadge(spot.status),
-        spot.touched && badge("touched", "warning"),
+        spot.touched && badge("edited", "warning"),
         spot.caveat && badge("doubtful", "warning"),
       ),
       h("span", { class: "numeric" }, baseline && `${sampled(spot.baseline_s)} → `, sampled(spot.value_s)),
@@ -127,7 +127,7 @@ function entry(spot, { baseline }, list, place, open) {
     lines.length > 0 && sourceBlock(lines, spot.line),
     spot.lacks && h("p", {}, `${spot.lacks}.`),
     spot.caveat && h("p", {}, h("strong", {}, "Doubtful: "), `${spot.caveat}.`),
-    spot.origin && h("p", {}, `This line is untouched; the change is ${spot.origin}.`),
+    spot.origin && h("p", {}, `This line was not edited; the change is ${spot.origin}.`),
     spot.library && h("p", {}, `Under it: ${spot.library}.`),
     h("p", { class: "muted" }, `${facts.filter(Boolean).join("; ")}.`),
     spot.advice &&
@@ -144,7 +144,7 @@ export function sourceBlock(lines, hot) {
       { class: number === hot ? "hot" : null },
       h(
         "span",
-        { class: "gutter", title: touched ? "Added or changed by the variant" : null },
+        { class: "gutter", title: touched ? "Added or changed in this version" : null },
         `${number} ${touched ? "+" : " "}`,
       ),
       `${text.slice(shared)}\n`,

@@ -94,7 +94,11 @@ function changes(data) {
         ),
     );
   };
-  return card(`Changed (${data.changes.length})`, growingList("changes", data.changes, draw, FIRST_CHANGES));
+  return card(
+    `Changed (${data.changes.length})`,
+    growingList("changes", data.changes, draw, FIRST_CHANGES),
+    data.marks.map((mark) => h("p", { class: "muted footnote" }, mark)),
+  );
 }
 
 function cause(row, { place, text, remarks, profiler, source, case: profiled, link: more }) {
@@ -179,7 +183,7 @@ function undecided(data) {
       "div",
       { class: "controls" },
       command ? copyButton("Copy the command", command) : null,
-      isOpen && heatmapLink(data, "Show the undecided cells", null, "inconclusive"),
+      isOpen && heatmapLink(data, "Show the undecided results", null, "inconclusive"),
     ),
   );
 }
@@ -197,7 +201,7 @@ function notes({ warnings }) {
 function howItWasMeasured(data) {
   const figure = (one) =>
     `${metricOf(data, one.metric).title} ${percent(one.shown_pct, true)}` +
-    `${one.interval_pct ? ` (${intervalText(one)})` : ""} over ${plural(one.cases, "case")}`;
+    `${one.interval_pct ? ` (${intervalText(one)})` : ""} over ${plural(one.cases, "test")}`;
   const means = data.answers
     .filter(({ overall }) => overall.length)
     .map(({ variant, overall }) => `Geometric mean of ${variant}: ${overall.map(figure).join("; ")}`);

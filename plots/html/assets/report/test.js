@@ -83,7 +83,7 @@ function choose(data, test, params) {
   orWarn(
     data.variants.find((name) => name === params.variant),
     "variant",
-    "a variant",
+    "a version",
   );
   const worst = narrowed.find((result) => isJudged(data, result)) ?? narrowed[0];
   const isAsBad = (result) => ["size", "variant", "verdict"].every((key) => result[key] === worst[key]);
@@ -112,8 +112,13 @@ function heading({ data, test, sizes, size, change }) {
       "div",
       { class: "controls test-heading" },
       h("h2", {}, test.name),
-      sizes.length > 1 && chooser === choices && h("span", { class: "muted" }, test.size_label),
-      sizes.length > 1 && chooser(test.size_label, options, size, (other) => change({ size: other, zoom: null })),
+      sizes.length > 1 &&
+        h(
+          "div",
+          { class: "controls" },
+          chooser === choices && h("span", { class: "muted" }, test.size_label),
+          chooser(test.size_label, options, size, (other) => change({ size: other, zoom: null })),
+        ),
       names.length > 1 && select("Test", names, test.name, (name) => go(link("test", { test: name }))),
     ),
     test.command && h("code", { class: "muted" }, test.command),
@@ -129,7 +134,7 @@ function variantChooser({ data, results, variant, change }) {
       : [];
   };
   const options = data.variants.flatMap(option);
-  return options.length > 1 && choices("Variant", options, variant, (other) => change({ variant: other, zoom: null }));
+  return options.length > 1 && choices("Version", options, variant, (other) => change({ variant: other, zoom: null }));
 }
 
 function resultsCard(view) {
@@ -149,13 +154,13 @@ function resultsCard(view) {
     comparing && { key: "shown_pct", title: "Change", numeric: true, format: (_, row) => changeText(row) },
     comparing && {
       key: "interval",
-      title: "Interval",
+      title: "Likely range",
       class: "unbroken",
       value: (row) => row.interval_pct?.join(" to "),
       format: (_, row) => [drawInterval(row), " ", intervalText(row)],
     },
     comparing && measured("baseline", "Baseline"),
-    measured("value", comparing ? "Value" : "Median"),
+    measured("value", comparing ? "This version" : "Median"),
     { key: "runs", title: "Runs", numeric: true },
     { key: "outliers", title: "Outliers", numeric: true },
   ];
@@ -171,7 +176,7 @@ function resultsCard(view) {
   });
   const chosen = rows.find((row) => row.metric === metric.name);
   const profiled = rows.some((row) => !isJudged(data, row))
-    ? " Rows in grey were measured under Scalene and never trip the gate."
+    ? " Rows in grey were measured under Scalene and only help to explain the others."
     : "";
   const explanation = `Values are medians without outliers, and the change is estimated from all rounds. Choose a row to see its samples.${profiled}`;
   return explainedCard(
@@ -180,6 +185,7 @@ function resultsCard(view) {
     variantChooser(view),
     grid,
     comparing && chosen && about(chosen, metric),
+    chosen?.approximately && whyNotTheMedian(chosen, metric),
   );
 }
 
@@ -188,13 +194,23 @@ function about(result, metric) {
     remark(result).replace(/\.$/, ""),
     result.paired !== null &&
       (result.paired
-        ? `runs were ${result.pairing === "lockstep" ? "made in lockstep" : "interleaved"} and compared in pairs`
-        : "runs were not interleaved, so they were compared unpaired"),
+        ? `runs were ${result.pairing === "lockstep" ? "made at the same time on one CPU (lockstep)" : "made in turns"} and compared in pairs`
+        : "the versions ran at different times, so their runs were not compared in pairs"),
     result.lengthened && "† marks seconds on a shared CPU, which are somewhat longer than those of a run alone",
     result.detectable_pct !== null &&
       `a change of ${percent(result.detectable_pct)} would have been found four times in five`,
   ].filter(Boolean);
   return facts.length > 0 && h("p", { class: "muted" }, `${metric.title} of ${result.variant}: ${facts.join("; ")}.`);
+}
+
+function whyNotTheMedian(result, metric) {
+  return h(
+    "p",
+    { class: "muted" },
+    `Summaries show ${result.approximately} in place of the median of ${measuredText(result, "value", metric.unit)}. ` +
+      "That is the baseline's median with the change applied. The change compares runs that were made together, " +
+      "so it holds even while the machine's speed varies.",
+  );
 }
 
 function outputCard(data, checks) {
