@@ -55,8 +55,9 @@ def _text(history: History) -> Iterator[str]:
         yield f"  {row.label}  {row.values}  {row.change} {says.interval(row.result)}"
         yield from (f"  {text}" for text in (row.also, says.why(step)) if text)
     yield from _more(len(steps), _MOST_STEPS)
+    yield from says.explained_marks(steps[:_MOST_STEPS])
     for title, spans, name in (
-        ("Drift, measured directly:", says.drifts(history), lambda span: f"since {says.since(span)}"),
+        ("Drift, measured directly:", says.drifts(history), says.from_and_to),
         ("Undecided:", says.undecided(history), says.between),
     ):
         cells = [(name(span), row.label, row.change, says.interval(row.result), row.also) for span, row in spans]
@@ -98,29 +99,30 @@ def _markdown(history: History, formats: Sequence[str]) -> Iterator[str]:
             )
             for step, row in steps[:_MOST_STEPS]
         ]
-        yield markdown.table(("Commit", "Case", "Before and after", "Change", "Cause"), rows)
+        yield markdown.table(("Commit", "Test", "Before and after", "Change", "Cause"), rows)
         yield from _more(len(steps), _MOST_STEPS)
     if "png" in formats and history.curves:
-        yield "![Each case along the branch](history.png)"
+        yield "![Each test along the branch](history.png)"
     for title, heading, spans, name in (
-        ("Drift, measured directly", "Since", says.drifts(history), says.since),
+        ("Drift, measured directly", "Commits", says.drifts(history), says.from_and_to),
         ("Undecided", "Commits", says.undecided(history), says.between),
     ):
         if spans:
             cells = [(markdown.code(name(span)), *figures(row)) for span, row in spans[:_MOST_STEPS]]
-            yield from (f"### {title}", markdown.table((heading, "Case", "Before and after", "Change"), cells))
+            yield from (f"### {title}", markdown.table((heading, "Test", "Before and after", "Change"), cells))
             yield from _more(len(spans), _MOST_STEPS)
     yield from [text(says.settling(history))] if history.undecided else ()
     if history.gaps:
         gaps = [list(map(text, says.gap_row(gap))) for gap in history.gaps[:_MOST_STEPS]]
-        yield from ("### Not measured yet", markdown.table(("Commits", "Number", "Case"), gaps))
+        yield from ("### Not measured yet", markdown.table(("Commits", "Number", "Test"), gaps))
         yield from (*_more(len(history.gaps), _MOST_STEPS), text(says.FILLING))
     for title, intermittent in (("Failed in some runs", True), ("Stepped over", False)):
         if breakages := says.breakages(history, intermittent=intermittent):
             shown = breakages[:_MOST_STEPS]
             cells = [(says.commit_list(commits), text(cases), text(why)) for commits, cases, why in shown]
-            yield from (f"### {title}", markdown.table(("Commits", "Case", "Reason"), cells))
+            yield from (f"### {title}", markdown.table(("Commits", "Test", "Reason"), cells))
             yield from _more(len(breakages), _MOST_STEPS)
+    yield from map(text, says.explained_marks([*steps, *says.drifts(history), *says.undecided(history)]))
     yield from (f"Note: {text(warning)}" for warning in history.warnings[:_MOST_OTHERS])
 
 

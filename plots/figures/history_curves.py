@@ -18,7 +18,7 @@ _MOST_PANELS, _MOST_LABELS, _TITLE_LETTERS = 6, 4, 110
 _LINE, _BAND = "tab:blue", 0.2
 _STEPS = {"worse": ("s", "tab:red"), "better": ("o", "tab:green")}
 _UNDECIDED, _INTERMITTENT, _BROKEN = ("o", "darkorange"), ("^", "tab:purple"), ("x", "dimgray")
-_GAP = "gainsboro"
+_GAP, _RELEASE = "gainsboro", "black"
 
 
 def draw(history: History, path: Path) -> None:
@@ -26,7 +26,10 @@ def draw(history: History, path: Path) -> None:
     curves = every[:_MOST_PANELS]
     title = _in_lines(says.headline(history))
     below = says.extent(history) + f"; {len(curves)} of {len(every)} charts" * (len(every) > len(curves))
-    fonts.provide_for("".join([title, below, *(f"{curve.case}{curve.definition.label}" for curve in curves)]))
+    releases = says.release_labels(history).values()
+    fonts.provide_for(
+        "".join([title, below, *releases, *(f"{curve.case}{curve.definition.label}" for curve in curves)])
+    )
     figure = canvas.new_figure(_WIDTH_IN, _REST_IN + _PANEL_IN * len(curves))
     figure.set_layout_engine("constrained")
     figure.suptitle(f"{title}\n{canvas.shortened(below, 120)}", fontsize=11)
@@ -69,7 +72,8 @@ def _panel(axes: Axes, history: History, curve: LevelCurve) -> None:
         axes.plot((left.place, right.place), (left.level_pct, right.level_pct), ":", color=_LINE, linewidth=1)
     for point in curve.direct:
         axes.plot(point.place, point.level_pct, "D", color="black", markersize=5, fillstyle="none")
-    _open_questions(axes, curve)
+    _open_questions(axes, history, curve)
+    _releases(axes, history)
     _steps(axes, history, curve)
     axes.margins(y=0.4)
     # The axis spans at least ±5%, so that the noise of a flat curve does not look like a change.
@@ -79,13 +83,43 @@ def _panel(axes: Axes, history: History, curve: LevelCurve) -> None:
     axes.grid(alpha=0.3)
 
 
-def _open_questions(axes: Axes, curve: LevelCurve) -> None:
+def _releases(axes: Axes, history: History) -> None:
+    for place, label in says.release_labels(history).items():
+        axes.axvline(place, color=_RELEASE, linestyle="--", linewidth=1)
+        axes.annotate(
+            canvas.shortened(label, 24),
+            (place, 1),
+            (-2, -3),
+            xycoords=axes.get_xaxis_transform(),
+            textcoords="offset points",
+            rotation=90,
+            ha="right",
+            va="top",
+            color=_RELEASE,
+            fontsize=8,
+        )
+
+
+def _open_questions(axes: Axes, history: History, curve: LevelCurve) -> None:
     """Marks the gaps, the failures and the undecided changes. Without marks, the curve would look certain there."""
     along_the_axis = axes.get_xaxis_transform()
     stretches = [(first - 0.5, last - first + 1) for first, last in curve.gaps]
     axes.broken_barh(stretches, (0, 1), color=_GAP, linewidth=0, zorder=0, transform=along_the_axis)
     for places, (marker, colour) in ((curve.broken, _BROKEN), (curve.intermittent, _INTERMITTENT)):
         axes.plot(places, [0.04] * len(places), marker, color=colour, transform=along_the_axis)
+    # The ids of the failed commits, as far as they have room. The undecided ones are listed beside the picture.
+    labelled = -math.inf
+    for place in sorted({*curve.broken, *curve.intermittent}):
+        if place - labelled > len(history.commits) / 10:
+            labelled = place
+            axes.annotate(
+                history.commits[place].short,
+                (place, 0.08),
+                xycoords=along_the_axis,
+                ha="center",
+                color=_BROKEN[1],
+                fontsize=7,
+            )
     levels, (marker, colour) = {point.place: point.level_pct for point in curve.points}, _UNDECIDED
     undecided = [levels[place] for place in curve.undecided]
     axes.plot(curve.undecided, undecided, marker, color=colour, markersize=8, fillstyle="none")

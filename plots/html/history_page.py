@@ -31,10 +31,11 @@ def _data(history: History) -> dict[str, object]:
         cases = ", ".join(map(str, failure.cases)) + " failed in some runs" * failure.is_intermittent
         broken[failure.commit.id].append(f"{cases}: {failure.reason}")
 
-    def breakages(*, intermittent: bool) -> list[dict[str, str]]:
+    def breakages(*, intermittent: bool) -> list[dict[str, object]]:
         return [
-            {"commits": says.commit_list(commits), "cases": cases, "reason": reason}
+            {"place": places[commit.id], "cases": cases, "reason": reason}
             for commits, cases, reason in says.breakages(history, intermittent=intermittent)
+            for commit in commits
         ]
 
     def comparison(step: Step) -> str:
@@ -73,11 +74,20 @@ def _data(history: History) -> dict[str, object]:
             | {"candidates": [places[commit.id] for commit in step.candidates]}
             for step, row in says.steps(history)
         ],
-        "drifts": [_row(row) | {"span": says.since(span)} for span, row in says.drifts(history)],
+        "drifts": [
+            _row(row) | {"since": says.since(span), "start": says.start_of(span), "place": places[span.after.id]}
+            for span, row in says.drifts(history)
+        ],
+        "releases": list(says.release_labels(history).items()),
         "undecided": [
             _row(row) | {"span": says.between(span), "place": places[span.after.id]}
             for span, row in says.undecided(history)
         ],
+        "marks": {
+            "steps": says.explained_marks(says.steps(history)),
+            "drifts": says.explained_marks(says.drifts(history)),
+            "undecided": says.explained_marks(says.undecided(history)),
+        },
         "settling": says.settling(history),
         "gaps": [dict(zip(("commits", "count", "cases"), says.gap_row(gap), strict=True)) for gap in history.gaps],
         "filling": says.FILLING,

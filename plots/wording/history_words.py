@@ -82,6 +82,11 @@ def undecided(history: History) -> list[tuple[CommitChange, ChangeRow]]:
     return _by_case(history.undecided, lambda span: span.after.id)
 
 
+def explained_marks(rows: Iterable[tuple[object, ChangeRow]]) -> list[str]:
+    """Returns what the marks on these rows' values mean."""
+    return amounts.explained_marks([row.result for _, row in rows])
+
+
 def settling(history: History) -> str:
     """The advice that follows the table of undecided changes."""
     advice = "Later runs measure these again. If they stay undecided, allow more rounds or use a quieter machine."
@@ -112,16 +117,9 @@ def _by_case(findings: Iterable[_Finding], place: Callable[[_Finding], str]) -> 
         also = [f"{other.definition.title} {change(other)}" for other in others if story.tells_more(other, result)]
         metric = "" if result.metric == "wall_s" else f", {result.definition.title}"
         metric += ", does not gate" * result.is_only_shown
-        values = _before_and_after(result) if result.has_change else "-"
+        values = amounts.before_and_after(result) if result.has_change else "-"
         rows.append((main, ChangeRow(result, f"{result.case}{metric}", values, change(result), "; ".join(also))))
     return rows
-
-
-def _before_and_after(result: Result) -> str:
-    value, mark = amounts.value_after(result)
-    return (
-        f"{amounts.quantity(result.baseline, result.definition)} → {mark}{amounts.quantity(value, result.definition)}"
-    )
 
 
 def _precedence(result: Result) -> tuple[int, bool, bool, bool]:
@@ -168,6 +166,23 @@ def why(step: Step) -> str:
 
 def since(span: CommitChange) -> str:
     return span.name if span.name and not span.before.id.startswith(span.name) else span.before.short
+
+
+def from_and_to(span: CommitChange) -> str:
+    """Names both ends of a drift, as 'from v3.2 (9792e1095) to 60a6a3a71'."""
+    return f"from {start_of(span)} to {span.after.short}"
+
+
+def start_of(span: CommitChange) -> str:
+    return span.before.short if since(span) == span.before.short else f"{span.name} ({span.before.short})"
+
+
+def release_labels(history: History) -> dict[int, str]:
+    """Returns the labels for the releases on a chart, by place. One that is older than the chart is at its start."""
+    labels = defaultdict(list)
+    for name, place in history.releases:
+        labels[place or 0].append(f"{name} (earlier)" if place is None else name)
+    return {place: ", ".join(names) for place, names in sorted(labels.items())}
 
 
 def between(span: CommitChange) -> str:
@@ -231,7 +246,7 @@ def _broken_clause(history: History) -> str:
 def _drift_clause(history: History) -> str:
     for span, row in drifts(history):
         if row.result.verdict in ("worse", "better", "failed"):
-            return f"drift since {since(span)}: {row.label} {row.change}"
+            return f"drift {from_and_to(span)}: {row.label} {row.change}"
     return ""
 
 

@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from pipeline.model.history import Links
+from pipeline.analysis.report import analyse
+from pipeline.model.history import Links, Release
 from plots.exports import history as files
-from plots.html import history_page
-from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, visit  # noqa: F401
+from plots.html import history_page, report_page
+from tests.support import synthetic
+from tests.support.browser import PHONE, chromium, overflows, rows, settled, show, tap, visit  # noqa: F401
 from tests.support.history_simulation import World, stepped
 
 pytestmark = pytest.mark.xdist_group("history_page")
@@ -46,7 +48,7 @@ def test_steps_come_worst_first_and_lead_to_their_commit_request_and_comparison(
         "https://example.com/pull/12",
         "8/report.html",
     ]
-    assert rows(page, "Stepped over") == [["11", "work", "does not build"]]
+    assert rows(page, "Broken commits") == [["11", "Other", "work", "does not build"]]
     assert [page.locator(f".history-chart {part}").count() for part in (".step.worse", ".step.better", ".broken")] == [
         2,
         1,
@@ -54,7 +56,7 @@ def test_steps_come_worst_first_and_lead_to_their_commit_request_and_comparison(
     ]
     page.locator(".history-chart a .step").hover()
     assert SUBJECT in page.get_by_role("tooltip").inner_text()
-    assert rows(show(page, "#commits"), "Commits")[9][-1] == "work: does not build"
+    assert rows(show(page, "#commits"), "Commits")[9][-1] == "broken work: does not build"
 
 
 def test_a_step_after_a_broken_commit_is_blamed_on_both(visit, tmp_path):  # noqa: F811
@@ -84,7 +86,7 @@ def test_every_format_says_what_is_not_settled(visit, tmp_path, capsys):  # noqa
     files.show(history, tmp_path)
     document, page = json.loads((tmp_path / "history.json").read_text()), visit(tmp_path / history_page.FILE)
     assert document["summary"] == (
-        "No step confirmed in a sample of 2 of 6 commits; 4 not measured yet; drift since 0: work not comparable; "
+        "No step confirmed in a sample of 2 of 6 commits; 4 not measured yet; drift from 0 to 6: work not comparable; "
         "2 undecided; 1 failed in some runs"
     )
     assert [(gap["first"], gap["last"], gap["count"]) for gap in document["gaps"]] == [("4", "5", 2), ("1", "2", 2)]
@@ -102,6 +104,78 @@ def test_every_format_says_what_is_not_settled(visit, tmp_path, capsys):  # noqa
 def test_the_choice_of_charts_lives_in_the_address_and_fits_a_phone(visit, path):  # noqa: F811
     page = visit(path, viewport=PHONE)
     assert not overflows(page)
-    page.get_by_label("Case", exact=True).select_option("work")
+    page.get_by_label("Test", exact=True).select_option("work")
     assert settled(page).url.endswith("#steps?case=work")
-    assert "names a case that this page lacks" in show(page, "#steps?case=other").locator("main").inner_text()
+    assert "names a test that this page lacks" in show(page, "#steps?case=other").locator("main").inner_text()
+
+
+def every_format(history, folder, capsys, page_of):
+    """The page, and the texts of the terminal, history.md and the page."""
+    files.write(history, folder, ["md", "png", "html"])
+    files.show(history, folder)
+    page = page_of(folder / history_page.FILE)
+    markdown = (folder / "history.md").read_text().replace("\\", "")
+    return page, (capsys.readouterr().out, markdown, page.locator("main").inner_text())
+
+
+def test_a_drift_names_both_ends_and_its_release_is_on_the_chart(visit, tmp_path, capsys):  # noqa: F811
+    history = World(stepped({3: 1.5}, 6)).night()
+    drifts = tuple(span._replace(before=history.commits[2], name="v1.0") for span in history.drifts)
+    history = replace(history, drifts=drifts, releases=(Release("v1.0", 2), Release("v0.9", None)))
+    page, texts = every_format(history, tmp_path, capsys, visit)
+    assert all("from v1.0 (2) to 6" in text for text in texts)
+    assert rows(page, "Drift, measured directly")[0][:2] == ["v1.0 (2)", "6"]
+    assert page.locator("text.release").all_text_contents() == ["v0.9 (earlier)", "v1.0"]
+    assert page.locator("line.release").last.get_attribute("x1") == page.locator(".dot").nth(2).get_attribute("cx")
+
+
+def test_a_step_and_its_comparison_show_the_same_seconds_and_say_why(visit, tmp_path, capsys):  # noqa: F811
+    report = analyse(synthetic.recording({"work": {"baseline": [0.2] * 8, "feature": [0.443] * 8}}))
+    result = replace(report.results[0], estimate_pct=66, lengthened=True)
+    history = World([1, 2]).night()
+    history = replace(history, steps=(replace(history.steps[0], result=result),))
+    _, texts = every_format(history, tmp_path, capsys, visit)
+    report_page.write(replace(report, results=(result,)), tmp_path)
+    comparison = visit(tmp_path / "report.html")
+    for text in (*texts, comparison.locator("main").inner_text()):
+        for phrase in ("200 ms → ≈332 ms†", "≈ The first value", "† Both versions shared one CPU"):
+            assert phrase in text
+    details = show(comparison, "#test?test=work").locator("main").inner_text()
+    assert "≈332 ms in place of the median of 443 ms†" in details
+
+
+def test_the_change_sorts_worst_first_where_higher_is_better(visit, tmp_path):  # noqa: F811
+    history = World(stepped({2: 1.2, 4: 0.5, 6: 0.8}, 7)).night()
+    steps = tuple(
+        replace(step, result=replace(step.result, definition=replace(step.result.definition, lower_is_better=False)))
+        for step in history.steps
+    )
+    history_page.write(replace(history, steps=steps), tmp_path)
+    page = visit(tmp_path / history_page.FILE, "#steps?steps.sort=-percent")
+    assert [row[0] for row in rows(page, "Steps, new ones first")] == ["4", "6", "2"]
+
+
+@pytest.mark.parametrize(
+    ("mark", "phrases"),
+    [
+        (".broken", ["11 Other", "does not build"]),
+        ("a .step", [f"8 {SUBJECT}", "2.5× slower", "Open the comparison"]),
+        (".dot >> nth=5", ["5 Other", "against 0"]),
+    ],
+)
+def test_a_tap_on_a_phone_shows_the_commit(visit, path, mark, phrases):  # noqa: F811
+    page = visit(path, viewport=PHONE)
+    tap(page.locator(f".history-chart {mark}"))
+    text = page.locator(".history-caption:not(:empty)").inner_text()
+    assert [phrase for phrase in phrases if phrase not in text] == []
+
+
+def test_an_undecided_commit_is_named_with_its_subject(visit, tmp_path):  # noqa: F811
+    history = World([1, 1], pair_noise=0.5).night()
+    history = replace(history, commits=tuple(replace(commit, subject="Tidy up") for commit in history.commits))
+    history_page.write(history, tmp_path)
+    page = visit(tmp_path / history_page.FILE)
+    assert rows(page, "Undecided")[0][:2] == ["0..1", "Tidy up"]
+    page.locator(".history-chart .undecided").click()
+    assert page.locator(".history-caption").inner_text().startswith("1 Tidy up\nIts change is undecided.")
+    assert show(page, "#commits").locator(".badge").all_inner_texts() == ["undecided"]

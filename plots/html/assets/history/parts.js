@@ -3,7 +3,8 @@
 import { h } from "../frame/dom.js";
 import { badge } from "../frame/widgets.js";
 
-function outward(text, href) {
+/** A link to the site that hosts the repository, or plain text if its address is not known. */
+export function outward(text, href) {
   return href ? h("a", { href, rel: "noreferrer" }, text) : text;
 }
 
@@ -28,7 +29,7 @@ export function commitColumns(commitOf) {
 }
 
 export const CHANGE_COLUMNS = [
-  { key: "label", title: "Case", class: "name" },
+  { key: "label", title: "Test", csvTitle: "Case", class: "name" },
   { key: "values", title: "Before and after", class: "unbroken", sortable: false },
   {
     key: "percent",
@@ -40,7 +41,7 @@ export const CHANGE_COLUMNS = [
     alias: (row) => `${row.change} ${row.verdict}`,
     format: (_, row) => [
       badge(row.change, row.verdict),
-      h("div", { class: "muted wrapping" }, row.interval),
+      h("div", { class: "muted wrapping", title: "The range in which the true change lies" }, row.interval),
       row.also ? h("div", { class: "wrapping" }, row.also) : null,
     ],
   },
