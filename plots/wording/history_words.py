@@ -7,6 +7,7 @@ two ends directly. A gap is a stretch of commits that have not been measured.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from pipeline.model.commits import Commit
@@ -61,8 +62,16 @@ def addresses(history: History, commit: Commit) -> tuple[str, str]:
 
 
 def steps(history: History) -> list[tuple[Step, ChangeRow]]:
-    """Returns each step with its table row: the new ones first, and then the worst first."""
-    return sorted(_by_case(history.steps, lambda step: step.commit.id), key=lambda row: not row[0].is_new)
+    """Returns each step with its table row: the new ones first, and then the worst first.
+
+    A row stands for all metrics of its case, so it is new if the step in any of them is.
+    """
+    new = {(step.commit.id, step.result.case) for step in history.steps if step.is_new}
+    rows = [
+        (replace(step, is_new=(step.commit.id, step.result.case) in new), row)
+        for step, row in _by_case(history.steps, lambda step: step.commit.id)
+    ]
+    return sorted(rows, key=lambda row: not row[0].is_new)
 
 
 def suspects(step: Step) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from pipeline.analysis.report import analyse
 from pipeline.model.history import Links, Release
+from pipeline.model.metrics import BUILT_IN
 from plots.exports import history as files
 from plots.html import history_page, report_page
 from tests.support import synthetic
@@ -77,6 +78,14 @@ def test_new_steps_are_marked_and_come_first(visit, tmp_path, new, order):  # no
     history_page.write(replace(history, steps=steps), tmp_path)
     shown = rows(visit(tmp_path / history_page.FILE), "Steps, new ones first")
     assert [(row[0], row[-1].startswith("new")) for row in shown] == [(commit, commit in new) for commit in order]
+
+
+def test_an_old_step_is_new_again_once_another_metric_shows_it(visit, tmp_path):  # noqa: F811
+    history = World([1, 2]).night()
+    (step,) = history.steps
+    memory = replace(step, result=replace(step.result, metric=BUILT_IN[2].name, definition=BUILT_IN[2]))
+    history_page.write(replace(history, steps=(replace(step, is_new=False), memory)), tmp_path)
+    assert [row[-1] for row in rows(visit(tmp_path / history_page.FILE), "Steps, new ones first")] == ["new"]
 
 
 def test_every_format_says_what_is_not_settled(visit, tmp_path, capsys):  # noqa: F811
