@@ -70,6 +70,8 @@ class Limit:
     share_pct: float | None
     detail: str
     """The words that follow the share, such as 'of the measured peak (5 of 10 GB/s)'; or why the share is not known."""
+    remedy: str = ""
+    """A sentence on how to get a share that is not known."""
 
 
 BoundKind = Literal["memory", "compute", "memory and compute", "partly memory", "partly compute", "latency", "unknown"]

@@ -8,12 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from pipeline.analysis.gpu import workload_peaks as peaks
-from pipeline.analysis.gpu.workload_limits import NEAR_PCT, amount, excess_cycles, limits_of
+from pipeline.analysis.gpu.workload_limits import FAR_PCT, NEAR_PCT, amount, excess_cycles, limits_of
 from pipeline.analysis.gpu.workload_readings import Readings
 from pipeline.model.workloads import Bound, BoundKind, Limit
 
-FAR_PCT = 40
-"""A kernel that stays below this share of every limit is bound by latency."""
 SURE_PCT = 80
 """A kernel that reaches this share of a limit is bound by it, even if another limit is unknown and might be nearer."""
 _SHORT_NS = 20_000
@@ -77,12 +75,12 @@ def _why_no_limits(kernel: Readings) -> str:
 
 
 def _missing(limits: Sequence[Limit]) -> Iterator[str]:
-    """Returns a sentence for each reason why limits are not known."""
+    """Returns a sentence for each reason why limits are not known, followed by the remedy if there is one."""
     by_reason = defaultdict(list)
     for limit in limits:
         if limit.share_pct is None:
-            by_reason[limit.detail].append(limit.name)
-    return (f"{', '.join(names)}: {reason}." for reason, names in by_reason.items())
+            by_reason[limit.detail, limit.remedy].append(limit.name)
+    return (f"{', '.join(names)}: {reason}. {remedy}".rstrip() for (reason, remedy), names in by_reason.items())
 
 
 def _uneven(kernel: Readings, top_pct: float) -> Iterator[str]:

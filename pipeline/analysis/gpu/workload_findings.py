@@ -22,9 +22,21 @@ def analysed(recorded: Workload) -> Workload:
     return replace(
         workload,
         kernels=tuple(map(completed, workload.kernels)),
+        notes=tuple(dict.fromkeys((*workload.notes, *_about_assumed_clocks(workload)))),
         why_no_peaks=_why_no_peaks(workload),
         why_no_roofline=roofline.why_no_roofline(workload),
     )
+
+
+def _about_assumed_clocks(workload: Workload) -> list[str]:
+    assumed = peaks.assumed_clocks(workload.system)
+    if not assumed:
+        return []
+    clocks = " and ".join(f"{name} = {mhz:.0f} MHz" for name, mhz in assumed.items())
+    return [
+        f"Peaks assume {clocks}, as is usual for {workload.system['gpu_model']}. "
+        "The profiler recorded none; you can enter yours in sysinfo.csv."
+    ]
 
 
 def _why_no_peaks(workload: Workload) -> str:

@@ -1,6 +1,7 @@
 """Works out how near a kernel comes to each of the GPU's limits."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Literal
 
 from pipeline.analysis.gpu import workload_peaks as peaks
@@ -9,6 +10,9 @@ from pipeline.model.workloads import Limit
 
 NEAR_PCT = 60
 """A kernel that reaches this share of a limit is bound by it."""
+FAR_PCT = 40
+"""A kernel that stays below this share of every limit is bound by latency."""
+_LARGEST_READ_BYTES = 128
 _Share = tuple[float, str]
 """A share in percent, and the words that say what it is a share of."""
 _Measure = Callable[[Readings], _Share | None]
@@ -32,16 +36,28 @@ _NOTICEABLE_PCT = 2
 
 def limits_of(kernel: Readings) -> Iterator[Limit]:
     """Yields each limit that applies to the kernel, with its share or with the reason why that is unknown."""
+    as_recorded = kernel.without_assumed_clocks()
     for name, side, measure in _LIMITS:
-        try:
-            share = measure(kernel)
-        except UnknownError as why:
-            yield Limit(name, side, None, str(why))
+        if not (limit := _limit(kernel, name, side, measure)):
             continue
-        if share and 0 <= share[0] <= _MOST_PLAUSIBLE_PCT:
-            yield Limit(name, side, *share)
-        elif share:
-            yield Limit(name, side, None, f"the recording puts it at {share[0]:,.0f}%, which cannot be right")
+        rests_on_assumption = (
+            limit.share_pct is not None
+            and as_recorded.machine != kernel.machine
+            and limit != _limit(as_recorded, name, side, measure)
+        )
+        yield replace(limit, detail=f"{limit.detail}, at an assumed clock") if rests_on_assumption else limit
+
+
+def _limit(kernel: Readings, name: str, side: Literal["memory", "compute"], measure: _Measure) -> Limit | None:
+    try:
+        share = measure(kernel)
+    except UnknownError as why:
+        return Limit(name, side, None, str(why), why.remedy)
+    if share is None:
+        return None
+    if 0 <= share[0] <= _MOST_PLAUSIBLE_PCT:
+        return Limit(name, side, *share)
+    return Limit(name, side, None, f"the recording puts it at {share[0]:,.0f}%, which cannot be right")
 
 
 def amount(value: float) -> str:
@@ -53,15 +69,33 @@ def _against(rate: float, peak: float, origin: str = "the theoretical peak") -> 
 
 
 def _hbm(kernel: Readings) -> _Share:
-    rate = kernel.rate("L2-Fabric Read BW") + kernel.rate("L2-Fabric Write BW")
+    if kernel.get_rate("L2-Fabric Read BW") is None and (most := _most_read_rate(kernel)) is not None:
+        # An upper bound cannot show that the limit is reached, but it can show that the limit is far.
+        share, detail = _of_hbm_peak(kernel, most + kernel.rate("L2-Fabric Write BW"))
+        if round(share) < FAR_PCT:
+            return share, f"or less {detail}"
+    return _of_hbm_peak(kernel, kernel.rate("L2-Fabric Read BW") + kernel.rate("L2-Fabric Write BW"))
+
+
+def _most_read_rate(kernel: Readings) -> float | None:
+    """Returns the most GB/s that the kernel can have read, for a recording that counts reads but not their sizes."""
+    requests, timing = kernel.get("Fabric_L2 Rd"), kernel.kernel.timing
+    # A database may give its counts for each wavefront or cycle, where a folder's are for each dispatch.
+    if requests is None or not (kernel.workload.counters and timing and timing.mean_ns):
+        return None
+    return requests * _LARGEST_READ_BYTES / timing.mean_ns
+
+
+def _of_hbm_peak(kernel: Readings, rate: float) -> _Share:
     if (measured := kernel.workload.ceilings.get("HBMBw", 0)) > 0:
         share, detail = _against(rate, measured, "the measured peak")
     else:
         try:
             share, detail = _against(rate, _ATTAINABLE_HBM * kernel.peak(peaks.hbm), "what is attainable")
         except UnknownError as why:
-            raise UnknownError(f"the kernel moves {amount(rate)} GB/s, but no peak was measured, and {why}") from None
+            raise why.after(f"the kernel moves {amount(rate)} GB/s, but no peak was measured, and") from None
         detail += f", taken as {_ATTAINABLE_HBM:.0%} of the theoretical peak"
+    # From MI300 on, the bytes include hits in Infinity Cache, which no counter separates from HBM traffic.
     return share, detail if kernel.machine["is_one_die"] else f"{detail}, with any hits in Infinity Cache"
 
 
@@ -72,8 +106,10 @@ def _link(kernel: Readings) -> None:
     """
     for way, bandwidth in (("Rd", "L2-Fabric Read BW"), ("Wr", "L2-Fabric Write BW")):
         requests, local, rate = kernel.get(f"Fabric_L2 {way}"), kernel.get(f"HBM {way}"), kernel.get_rate(bandwidth)
+        if rate is None and way == "Rd":
+            rate = _most_read_rate(kernel)
         if requests and local is None and _LEAST_REMOTE_GBS < (rate or 0) < _SURELY_LOCAL_GBS:
-            raise UnknownError(kernel.why_absent(f"HBM {way}"))
+            raise kernel.absence(f"HBM {way}")
         if requests and local is not None and rate:
             remote = 1 - local / requests
             if remote > _LEAST_REMOTE_SHARE and remote * rate > _LEAST_REMOTE_GBS:
@@ -141,7 +177,7 @@ def _matrix_operations(kernel: Readings) -> _Share | None:
             try:
                 work.append((kind, kernel.rate(name), kernel.peak(peaks.matrix(kind))))
             except UnknownError as why:
-                raise UnknownError(f"the kernel does {kind} matrix work, but {why}") from None
+                raise why.after(f"the kernel does {kind} matrix work, but") from None
     return _summed(work) if work else None
 
 

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
+from pipeline.analysis.gpu.workload_clocks import usual_clocks
+
 Numbers = Mapping[str, float]
 Formula = Callable[[Numbers], float]
 """A function of named numbers: each counter's mean per dispatch, the mean duration `ns`, and `machine`'s facts."""
@@ -19,7 +21,10 @@ MATRIX_OPERATIONS: Mapping[str, Mapping[str, int]] = {
     "gfx942": _MI300,
     "gfx950": {"F6F4": 16384, "F8": 8192, "F16": 4096, "BF16": 4096, "F32": 256, "F64": 128, "Int8": 8192},
 }
-"""The matrix operations that one compute unit can do in a cycle, by architecture and data type."""
+"""The matrix operations that one compute unit can do in a cycle, by architecture and data type.
+
+rocprof-compute 3.3 has 16,834 for F6F4, which swaps two digits.
+"""
 ARCHITECTURES = tuple(MATRIX_OPERATIONS)
 ONE_DIE = ("gfx908", "gfx90a")
 FACTS = (
@@ -31,7 +36,21 @@ _OTHER_NAMES = {"num_hbm_channels": "num_memory_channels"}
 
 
 def machine(system: Mapping[str, str]) -> dict[str, float]:
-    """Returns the facts about the GPU as numbers, or nothing for an unknown architecture.
+    """Returns the facts about the GPU as numbers: those that were recorded, and the clocks that are assumed."""
+    return recorded_facts(system) | assumed_clocks(system)
+
+
+def assumed_clocks(system: Mapping[str, str]) -> dict[str, float]:
+    """Returns the model's usual clocks for those that the formulas need and the recording lacks."""
+    recorded = recorded_facts(system)
+    if not recorded:
+        return {}
+    settled = {*recorded, "max_mclk"} if "hbm_bw" in recorded else set(recorded)
+    return {name: mhz for name, mhz in usual_clocks(system).items() if name not in settled}
+
+
+def recorded_facts(system: Mapping[str, str]) -> dict[str, float]:
+    """Returns the recorded facts about the GPU as numbers, or nothing for an unknown architecture.
 
     A fact that the profiler could not read, and wrote as 0, is left out.
     """
@@ -41,6 +60,7 @@ def machine(system: Mapping[str, str]) -> dict[str, float]:
     numbers: dict[str, float] = {f"matrix_{kind}": count for kind, count in MATRIX_OPERATIONS[architecture].items()}
     numbers["is_one_die"] = architecture in ONE_DIE
     numbers["l1_line_bytes"] = 64 if architecture in ONE_DIE else 128
+    # rocprof-compute 3.3 takes 64 bytes on gfx90a too, but its own roofline benchmark exceeds that peak.
     numbers["l2_line_bytes"] = 64 if architecture == "gfx908" else 128
     other_names = _OTHER_NAMES
     if architecture in ONE_DIE:

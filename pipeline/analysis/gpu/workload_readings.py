@@ -5,9 +5,11 @@ It works alike for both of rocprof-compute's forms: a workload folder and an ana
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 
 from pipeline.analysis.gpu import workload_peaks as peaks
+from pipeline.analysis.gpu.workload_clocks import CLOCKS
 from pipeline.analysis.gpu.workload_formulas import formulas_for
 from pipeline.analysis.gpu.workload_metrics import means
 from pipeline.model.names import listing
@@ -18,10 +20,19 @@ Index = Mapping[str, Sequence[tuple[GpuMetric, int]]]
 # rocprof-compute writes Gb/s and Gbps for gigabytes, too.
 _TO_BILLIONS_A_SECOND = {"gb/s": 1, "gbps": 1, "gflop/s": 1, "giop/s": 1, "gop/s": 1, "bytes/s": 1e-9, "b/s": 1e-9}
 _NO_TIME = "the kernel has no usable timestamps"
+_PROFILE_AGAIN = "Profile again with a current rocprof-compute, without --block or --roof-only."
 
 
 class UnknownError(Exception):
-    """A number is not available. The message is a clause that says why."""
+    """A number is not available. The message is a clause that says why, and `remedy` a sentence on how to get it."""
+
+    def __init__(self, why: str, remedy: str = "") -> None:
+        super().__init__(why)
+        self.remedy = remedy
+
+    def after(self, opening: str) -> "UnknownError":
+        """Returns the same error with some words before its clause."""
+        return UnknownError(f"{opening} {self}", self.remedy)
 
 
 def index_of(metrics: Sequence[GpuMetric]) -> Index:
@@ -45,6 +56,11 @@ class Readings:
         # The oldest databases have values for the whole workload only.
         self.values = kernel.values or (workload.values if len(workload.kernels) == 1 else ())
 
+    def without_assumed_clocks(self) -> "Readings":
+        readings = copy(self)
+        readings.machine = peaks.recorded_facts(self.workload.system)
+        return readings
+
     def get(self, name: str, table: str = "") -> float | None:
         """Returns a metric's value. For a name that several tables use, give a part of the table's title."""
         return max((value for _, value in self._found(name, table)), default=None)
@@ -60,18 +76,18 @@ class Readings:
 
     def value(self, name: str, table: str = "") -> float:
         if (value := self.get(name, table)) is None:
-            raise UnknownError(self.why_absent(name, table))
+            raise self.absence(name, table)
         return value
 
     def rate(self, name: str) -> float:
         if (rate := self.get_rate(name)) is None:
-            raise UnknownError(self.why_absent(name))
+            raise self.absence(name)
         return rate
 
     def peak(self, formula: peaks.Formula) -> float:
         if (peak := peaks.evaluate(formula, self.machine)) is None:
             facts = [name for name in peaks.lacking(formula, self.machine) if name in peaks.FACTS]
-            raise UnknownError(peaks.about_facts(facts, self.workload.system) if facts else "no peak is known")
+            raise self._lack_of_facts(facts) if facts else UnknownError("no peak is known")
         return peak
 
     def names(self, prefix: str) -> list[str]:
@@ -79,20 +95,31 @@ class Readings:
 
     def why_absent(self, name: str, table: str = "") -> str:
         """Returns a clause that says why the kernel has no usable value of this metric."""
+        return str(self.absence(name, table))
+
+    def absence(self, name: str, table: str = "") -> UnknownError:
+        """Returns the error that says why the kernel has no usable value of this metric, and how to get one."""
         if matches := self._found(name, table):
-            return f"{name} is in a unit that perf-compare does not know, '{matches[0][0].unit}'"
+            return UnknownError(f"{name} is in a unit that perf-compare does not know, '{matches[0][0].unit}'")
         if not self.workload.counters:
-            return f"the database has no value of {f'{table} {name}'.strip()} for this kernel"
+            why = f"the database has no value of {f'{table} {name}'.strip()} for this kernel"
+            return UnknownError(why, "View the workload's folder instead.")
         architecture = self.workload.system.get("gpu_arch", "")
         formula = next((derived.value for _, derived in formulas_for(architecture) if derived.name == name), None)
         if formula is None:
-            return f"{architecture} has no counters for this"
+            return UnknownError(f"{architecture} has no counters for this")
         names = peaks.lacking(formula, self._means)
         if counters := [needed for needed in names if needed != "ns" and needed not in peaks.FACTS]:
-            return f"the recording lacks {listing(counters, most=4)}"
+            return UnknownError(f"the recording lacks {listing(counters, most=4)}", _PROFILE_AGAIN)
         if "ns" in names:
-            return _NO_TIME
-        return peaks.about_facts(names, self.workload.system) if names else "the kernel's cycles were counted as 0"
+            return UnknownError(_NO_TIME, "Profile again.")
+        return self._lack_of_facts(names) if names else UnknownError("the kernel's cycles were counted as 0")
+
+    def _lack_of_facts(self, names: Sequence[str]) -> UnknownError:
+        fields = " and ".join(f"{name} (in MHz)" if name in CLOCKS else name for name in names)
+        then = "" if self.workload.counters else ", and view the folder"
+        remedy = f"Enter {fields} in the sysinfo.csv of the workload's folder{then}."
+        return UnknownError(peaks.about_facts(names, self.workload.system), remedy)
 
     @cached_property
     def _means(self) -> Mapping[str, float]:

@@ -64,10 +64,17 @@ def test_the_nearest_limit_decides_in_a_folder_and_in_a_database(tmp_path, count
 
 
 NO_CLOCK = {"max_sclk": 0}
+NO_READ_SIZES = {"TCC_EA0_RDREQ_128B_sum": None}
 GAPS = [
     ({BF16: 8 * 70 * BUSY}, NO_CLOCK, "does BF16 matrix work, but the system information gives max_sclk as 0"),
     ({MATRIX: None}, {}, "Matrix unit: the recording lacks SQ_VALU_MFMA_BUSY_CYCLES."),
-    ({"TCC_EA0_RDREQ_128B_sum": None}, {}, "HBM bandwidth: the recording lacks TCC_EA0_RDREQ_128B_sum."),
+    (
+        {**reading(1800), **NO_READ_SIZES},
+        {},
+        "HBM bandwidth: the recording lacks TCC_EA0_RDREQ_128B_sum. Profile again",
+    ),
+    ({**reading(50), **NO_READ_SIZES, "TCC_EA0_RDREQ_DRAM_sum": 0}, {}, "50 GB/s go over a link"),
+    ({}, {"max_mclk": "", "gpu_model": "MI999"}, "Enter max_mclk (in MHz) in the sysinfo.csv"),
     ({"TCC_REQ_sum": None, VALU: 79 * BUSY}, {}, "L2 bandwidth: the recording lacks TCC_REQ_sum."),
     (
         reading(900),
@@ -123,6 +130,29 @@ def test_hbm_is_held_against_the_measured_peak_or_else_most_of_the_theoretical(t
     assert "50% of what is attainable" in bound(make_kernel(tmp_path / "b", reading(1600), ceilings=None)).reason
 
 
+@pytest.mark.parametrize(
+    ("system", "marked"),
+    [
+        ({"gpu_model": "MI300X_A1", "max_mclk": ""}, {"HBM bandwidth"}),
+        ({"gpu_model": "MI350", "max_sclk": 0}, {"L2 bandwidth", "L1 bandwidth"}),
+        ({"gpu_model": "MI350", "max_mclk": "", "hbm_bw": 4000}, set()),
+        ({"gpu_model": "MI350"}, set()),
+    ],
+)
+def test_a_missing_clock_is_the_models_usual_one_and_marks_what_rests_on_it(tmp_path, system, marked):
+    workload = read(make_kernel(tmp_path, reading(3000), system, ceilings=None))
+    found = workload.kernels[0].bound
+    assert (found.kind, found.missing) == ("memory", ())
+    assert {limit.name for limit in found.limits if "assumed clock" in limit.detail} == marked
+    assert any("Peaks assume" in note for note in workload.notes) == bool(marked)
+
+
+def test_reads_of_unknown_size_can_still_be_far_from_the_limit(tmp_path):
+    found = bound(make_kernel(tmp_path, {**reading(600), **NO_READ_SIZES}))
+    assert found.kind == "latency"
+    assert "HBM bandwidth at 30% or less of the measured peak" in found.reason
+
+
 def test_the_profilers_own_cycles_do_not_make_a_short_kernel_look_idle(tmp_path):
     found = bound(make_kernel(tmp_path, {"GRBM_GUI_ACTIVE": 3 * 8 * CYCLES, VALU: 90 * BUSY}))
     assert found.kind == "compute"
@@ -170,7 +200,7 @@ def test_the_terminal_has_the_top_kernels_statement(tmp_path):
         "It launches 4 wavefronts on 100 compute units, so some get no work.",
     ]
     assert lines[7].startswith("What bounds it cannot be told.")
-    assert lines[8] == "Not known: Matrix unit: the recording lacks SQ_VALU_MFMA_BUSY_CYCLES."
+    assert lines[8].startswith("Not known: Matrix unit: the recording lacks SQ_VALU_MFMA_BUSY_CYCLES. Profile again")
 
 
 @pytest.mark.parametrize(("architecture", "gbs"), [("gfx90a", 60), ("gfx942", 66.4), ("gfx950", 98.4)])
@@ -187,7 +217,8 @@ def test_real_recordings_get_their_statements():
     kinds = ["partly memory", "latency", "partly compute", "partly compute", "partly memory", "latency", "latency"]
     assert [kernel.bound.kind for kernel in database.kernels] == kinds
     assert copy.kernels[0].bound.reason == "HBM bandwidth at 62% of the measured peak (864 of 1,389 GB/s)."
-    assert "has no max_mclk" in no_clock.kernels[0].bound.missing[0]
+    assert no_clock.kernels[0].bound.kind == "partly memory"
+    assert "(2,282 of 4,260 GB/s)" in no_clock.kernels[0].bound.reason
 
 
 @needs_shared
