@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import random
 import shutil
 
 import pytest
@@ -89,6 +90,15 @@ UNDERSTOOD = {
     "peak>=1 total<1.05ms": "1",
     "name:COPY": "2",
     "name=gemm": "",
+    "gemm or copy": "02",
+    "gemm OR reduce and total<1ms": "0",
+    "total>1us and not gemm || peak>1GiB": "012",
+    "gemm<float, 4> or reduce<512, a<1> >": "01",
+    "gemm<float, total>1ms": "0",
+    "gemm<float, -2>": "",
+    "gemm and >1 ms": "0",
+    '"or"': "",
+    'ns::copy "x" = y': "2",
     'name!="gemm<float, 4> #b71a9c"': "12",
 }
 REFUSED = {
@@ -101,6 +111,9 @@ REFUSED = {
     "count change > 5 ms": "has no unit",
     "peak>5parsecs": 'is in MB, so "parsecs" does not fit',
     **dict.fromkeys(("total>", "total>much", "peak>1,5", "peak>1.2.3", "peak=>1", "peak:1"), "and a number"),
+    **dict.fromkeys(("or gemm", "gemm and", "gemm or and copy", "not"), "A term is missing"),
+    "(gemm or copy) total>0": "Brackets do not group",
+    "category:blas": 'No column is called "category". Use "Name".',
     "name>5": "holds text",
     '"gemm': "A quote is not closed.",
 }
@@ -244,6 +257,53 @@ def test_a_filter_means_what_it_says_or_says_what_it_does_not_understand(make, v
     answers = dict(zip(queries, json.loads(text), strict=True))
     assert {query: answers[query] for query in UNDERSTOOD} == UNDERSTOOD
     assert {query: answers[query] for query, reason in REFUSED.items() if reason not in answers[query]} == {}
+
+
+def answers_to(queries, names, make, visit):
+    """The places of the names that each query finds, or the reason for which it is refused."""
+    columns = [{"title": "Name"}, {"title": "Calls", "numeric": True}]
+    data = {"columns": columns, "rows": [[name, place] for place, name in enumerate(names)], "queries": queries}
+    return json.loads(visit(make(FILTER, data)).locator("main").text_content())
+
+
+def test_and_or_and_not_in_a_filter_mean_what_they_do_in_python(make, visit):
+    rng = random.Random(1)
+    names = ["red", "red ox", "ox cat", "cat", "red cat", "android", "orb", "knot"]
+    terms = {word: f"{word!r} in name" for word in ("red", "ox", "cat", "android", "orb", "knot")}
+    terms |= {"calls > 3": "calls > 3", "name:cat": "'cat' in name", "-ox": "'ox' not in name"}
+    joiners = {" ": " and ", " and ": " and ", " OR ": " or ", " or not ": " or not ", " not ": " and not "}
+    queries, expected = [], []
+    for _ in range(300):
+        pieces = [rng.choice(list(joiners if place % 2 else terms)) for place in range(rng.choice((1, 3, 5, 7)))]
+        python = "".join((terms | joiners)[piece] for piece in pieces)
+        queries.append("".join(pieces))
+        expected.append("".join(str(n) for n, name in enumerate(names) if eval(python, {"name": name, "calls": n})))
+    assert answers_to(queries, names, make, visit) == expected
+
+
+def test_a_pasted_name_finds_its_kernel_alone_and_beside_other_terms(make, visit):
+    rng = random.Random(2)
+
+    def arguments(depth):
+        plain = ("-2", "-1l", "4", "(mode)-3", "float const &", "a or b", "calls>1", "T &&", "x = 1", "not")
+        nested = [f"inner<{arguments(depth - 1)} >"] if depth else []
+        return ", ".join(rng.choices([*plain, *nested * 4], k=rng.randint(1, 4)))
+
+    for _ in range(4):
+        names = [f"void ns::k{place}<{arguments(2)}, -2>({arguments(0)})" for place in range(9)]
+        names.append(f"long<{'argument_' * 5000}, -2>")
+        forms = ("{}", " {} calls>=0", "calls<99 and {}", "{} or nothing")
+        queries = [form.format(name) for name in names for form in forms]
+        assert answers_to(queries, names, make, visit) == [str(place) for place in range(10) for _ in forms]
+    assert answers_to(["-2>", "1, -2>"], ["k<1, -2>", "k<1, 2>"], make, visit) == ["0", "0"]
+
+
+def test_a_filter_says_when_no_row_has_the_value(make, visit):
+    view = visit(make(TABLE, [{"name": ("gemm", "copy")[n % 2], "calls": n} for n in range(20)]))
+    view.get_by_label("Filter").fill("name:fft")
+    assert view.locator(".filter").inner_text() == 'Name contains "fft". There is no such name, only "gemm", "copy".'
+    view.get_by_label("Filter").fill("name:gemm calls>99")
+    assert view.locator(".filter").inner_text() == 'Name contains "gemm" and Calls > 99'
 
 
 def test_a_link_a_reload_back_and_a_change_of_tab_keep_the_view(make, visit):

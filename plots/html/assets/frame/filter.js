@@ -15,43 +15,89 @@ const COMPARISONS = {
 const OPERATOR = /^(?:\s*([<>!=]=|[<>=≥≤≠])|(:)(?!:))\s*/;
 const SPELLINGS = { "==": "=", "≥": ">=", "≤": "<=", "≠": "!=" };
 const NUMBER = /^[+\-−]?(?:\d{1,3}(?:,\d{3})+(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?/i;
+const AND = /^(?:and|&&)(?!\S)\s*/i;
+const OR = /^(?:or|\|\|?)(?!\S)\s*/i;
+const NOT = /^not(?!\S)\s*/i;
 const MOST_NAMED = 8;
+// Browsers refuse a regular expression that is as long as some kernels' names.
+const LONGEST_PATTERN = 1000;
 
 class NotUnderstood extends Error {}
 
 /**
  * Gives { test(row), reading, problem }. `test` is null where the query is empty or has a problem. `subject` has:
- *   columns          { title, group?, shortTitle?, value(row), numeric?, unit?, main? }, for conditions. One that names no column
- *                    is about the `main` one
+ *   columns          { title, group?, shortTitle?, value(row), alias?(row), numeric?, unit?, main? }, for conditions.
+ *                    One that names no column is about the `main` one
+ *   rows()           all rows, as an iterable
  *   having(fits)     gives the test of whether any text of a row passes fits(text)
  *   hasAny(fits)     whether any row would pass that test
  */
 export function compile(query, subject) {
-  const input = new Input(query);
-  const names = namesOf(subject.columns);
-  const terms = [];
+  const whole = query.trim();
+  if (!whole) return { test: null, reading: "", problem: "" };
+  // A name that is pasted whole is that name, whatever signs and words it holds.
+  if (!/^[-"]/.test(whole) && subject.hasAny((text) => text === whole)) {
+    return { test: subject.having(containing(whole)), reading: "", problem: "" };
+  }
   try {
-    while (input.take(/^\s*/) && input.rest) {
-      const negated = input.take(/^-(?=\S)/);
-      const term = readTerm(input, subject, names, terms.at(-1));
-      terms.push(negated ? { ...term, test: (row) => !term.test(row), reading: `not ${term.reading}` } : term);
-    }
+    const alternatives = readAlternatives(new Input(whole), subject);
+    const tests = alternatives.map((terms) =>
+      terms.map((term) => term.test).reduce((earlier, test) => (row) => earlier(row) && test(row)),
+    );
+    const test = tests.reduce((earlier, later) => (row) => earlier(row) || later(row));
+    return { test, reading: readingOf(alternatives), problem: "" };
   } catch (error) {
     if (error instanceof NotUnderstood) return { test: null, reading: "", problem: error.message };
     throw error;
   }
-  const tests = terms.map((term) => term.test);
-  return {
-    test: tests.length ? tests.reduce((earlier, test) => (row) => earlier(row) && test(row)) : null,
-    reading: terms.some((term) => term.column) ? terms.map((term) => term.reading).join(" and ") : "",
-    problem: "",
-  };
+}
+
+/** The lists of terms that "or" separates. A row must meet every term of one list. */
+function readAlternatives(input, subject) {
+  const names = namesOf(subject.columns);
+  const alternatives = [[]];
+  while (input.take(/^\s*/) && input.rest) {
+    const or = input.take(OR);
+    const joiner = or ?? input.take(AND);
+    if (joiner && !alternatives[0].length) throw lacksTerm(joiner[0]);
+    if (or) alternatives.push([]);
+    const not = input.take(NOT);
+    const keyword = not ?? joiner;
+    if (keyword && (!input.rest || [AND, OR, NOT].some((next) => next.test(input.rest)))) throw lacksTerm(keyword[0]);
+    const minus = !isNegativeArgument(input.rest, subject) && input.take(/^-(?=\S)/);
+    const terms = alternatives.at(-1);
+    const term = { ...readTerm(input, subject, names, keyword ? undefined : terms.at(-1)), keyword };
+    const negated = Boolean(not) !== Boolean(minus);
+    terms.push(negated ? { ...term, test: (row) => !term.test(row), reading: `not ${term.reading}` } : term);
+  }
+  return alternatives;
+}
+
+function lacksTerm(keyword) {
+  return new NotUnderstood(`A term is missing beside "${keyword.trim()}". To look for that word, put it in quotes.`);
+}
+
+/** Whether a piece of a name comes next, such as the "-2>" of shift<1, -2>. Its minus sign excludes nothing. */
+function isNegativeArgument(rest, subject) {
+  const [word] = rest.match(/^-\d\w*[>,)]\S*/) ?? [];
+  return word !== undefined && subject.hasAny(containing(word));
+}
+
+/** How the query was read, and which of its values no row has. Plain words need no explanation. */
+function readingOf(alternatives) {
+  const all = alternatives.flat();
+  if (!all.some((term) => term.column || term.keyword)) return "";
+  const joined = (terms) => terms.map((term) => term.reading).join(" and ");
+  const bracketed = (terms) => (terms.length > 1 && alternatives.length > 1 ? `(${joined(terms)})` : joined(terms));
+  const reading = alternatives.map(bracketed).join(" or ");
+  const remarks = all.map((term) => term.remark).filter(Boolean);
+  return remarks.length ? `${reading}. ${remarks.join(" ")}` : reading;
 }
 
 /** The subject for a plain list. `textsOf(row)` gives the texts in which words are looked for. */
 export function listSubject(rows, textsOf, columns = []) {
   const having = (fits) => (row) => textsOf(row).some((text) => text !== null && text !== undefined && fits(`${text}`));
-  return { columns, having, hasAny: (fits) => rows.some(having(fits)) };
+  return { columns, rows: () => rows, having, hasAny: (fits) => rows.some(having(fits)) };
 }
 
 /** The query for what has just this name. */
@@ -91,6 +137,7 @@ function escaped(text) {
 }
 
 function containing(word) {
+  if (word.length > LONGEST_PATTERN) return (text) => text.toLowerCase().includes(word.toLowerCase());
   const pattern = new RegExp(escaped(word), "i");
   return (text) => pattern.test(text);
 }
@@ -114,8 +161,12 @@ function readTerm(input, subject, names, previous) {
   const [word] = start.match(/^\S+/);
   try {
     const columns = takeColumns(input, names);
-    if (columns.length) return readCondition(input, theOne(columns));
-    if (/^[<>!=≥≤≠]+\s*[+\-−]?\.?\d/.test(start)) return readCondition(input, mainColumn(start, subject, previous));
+    if (columns.length) return readCondition(input, theOne(columns), subject);
+    if (/^[^"<>]+<|^[^"]*\(/.test(word) && subject.hasAny(containing(word))) return readName(input, subject);
+    if (/^\(./.test(word)) throw new NotUnderstood('Brackets do not group terms. Write "a c or b c" for "(a or b) c".');
+    if (/^[<>!=≥≤≠]+\s*[+\-−]?\.?\d/.test(start))
+      return readCondition(input, mainColumn(start, subject, previous), subject);
+    if (/^[a-z]+:(?!:)/i.test(word)) throw noTextColumn(word.split(":")[0], subject.columns);
     if (!word.startsWith('"') && /[<>=≥≤≠]/.test(word)) {
       throw noColumn(word.split(/[<>!=≥≤≠]/)[0] || previous?.word, subject.columns);
     }
@@ -128,6 +179,26 @@ function readTerm(input, subject, names, previous) {
   }
   const text = input.takeText();
   return { test: subject.having(containing(text)), reading: `"${text}"`, word: word.startsWith('"') ? null : text };
+}
+
+/** A name such as shift<1, -2>(int). It goes on while one of its brackets is open, or some row goes on with it. */
+function readName(input, subject) {
+  const isOpen = (text) => text.split(/[<(]/).length > text.split(/[>)]/).length;
+  let [name] = input.take(/^\S+/);
+  while (input.rest) {
+    const [next] = input.rest.match(/^\s*\S*/);
+    const isClosedLater = isOpen(name) && !isOpen(name + input.rest);
+    if (!subject.hasAny(containing(name + next)) && (!isClosedLater || startsTerm(input.rest, subject))) break;
+    name += input.take(/^\s*\S*/)[0];
+  }
+  return { test: subject.having(containing(name)), reading: `"${name}"`, word: name };
+}
+
+/** Whether a keyword or a condition comes next. */
+function startsTerm(rest, subject) {
+  const ahead = new Input(rest.trimStart());
+  if ([AND, OR, NOT, /^[<>]=?\.?\d/].some((start) => start.test(ahead.rest))) return true;
+  return takeColumns(ahead, namesOf(subject.columns)).length > 0;
 }
 
 /** The columns of the longest name that comes next and has an operator after it. */
@@ -165,27 +236,45 @@ function noColumn(name, columns) {
   return new NotUnderstood(`${fault} Use ${listed(alike.length ? alike : numeric, " or ")}.`);
 }
 
+function noTextColumn(name, columns) {
+  const worded = columns.filter((column) => !column.numeric);
+  const advice = worded.length ? `Use ${listed(worded, " or ")}.` : "Type the word alone.";
+  return new NotUnderstood(`No column is called "${name}". ${advice}`);
+}
+
 function listed(columns, last) {
   const titles = columns.slice(0, MOST_NAMED).map((column) => `"${titleOf(column)}"`);
   if (columns.length > MOST_NAMED) titles.push("another heading");
   return [titles.slice(0, -1).join(", "), titles.at(-1)].filter(Boolean).join(last);
 }
 
-function readCondition(input, column) {
+function readCondition(input, column, subject) {
   const [, written, colon] = input.take(OPERATOR) ?? [];
   const sign = SPELLINGS[written] ?? written ?? colon;
-  const [test, operand] = (column.numeric ? readLimit : readText)(input, column, sign);
-  return { test, column, reading: `${titleOf(column)} ${sign === ":" ? "contains" : sign} ${operand}` };
+  const [test, operand, remark] = (column.numeric ? readLimit : readText)(input, column, sign, subject);
+  return { test, column, remark, reading: `${titleOf(column)} ${sign === ":" ? "contains" : sign} ${operand}` };
 }
 
-function readText(input, column, sign) {
+function readText(input, column, sign, subject) {
   const text = input.takeText();
   if (!text || ![":", "=", "!="].includes(sign)) {
     throw new NotUnderstood(`"${titleOf(column)}" holds text, so it takes =, != or : and a word.`);
   }
-  const equals = (other) => COMPARISONS[sign](other.toLowerCase(), text.toLowerCase());
-  const fits = sign === ":" ? containing(text) : equals;
-  return [(row) => fits(`${column.value(row) ?? ""}`), `"${text}"`];
+  const fits = sign === ":" ? containing(text) : (other) => other.toLowerCase() === text.toLowerCase();
+  const holds = (row) => fits(`${column.value(row) ?? ""}`) || fits(`${column.alias?.(row) ?? ""}`);
+  return [sign === "!=" ? (row) => !holds(row) : holds, `"${text}"`, remarkIfNone(holds, column, subject)];
+}
+
+/** Says so if no row passes the test, and lists the column's values where they are few and short. */
+function remarkIfNone(test, column, subject) {
+  const values = new Set();
+  for (const row of subject.rows()) {
+    if (test(row)) return "";
+    if (values.size <= MOST_NAMED) values.add(column.value(row));
+  }
+  const quoted = [...values].filter(Boolean).map((value) => `"${value}"`);
+  const isShort = quoted.length > 0 && values.size <= MOST_NAMED && quoted.every((value) => value.length <= 30);
+  return `There is no such ${titleOf(column).toLowerCase()}${isShort ? `, only ${quoted.join(", ")}` : ""}.`;
 }
 
 function readLimit(input, column, sign) {

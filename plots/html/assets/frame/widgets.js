@@ -4,7 +4,8 @@ import { h } from "./dom.js";
 import { MISSING } from "./format.js";
 import { params, remember } from "./route.js";
 
-const FILTER_HELP = 'Words, a "phrase", -word to exclude, or a condition on a column, such as total > 1.5 ms';
+const FILTER_HELP =
+  'Words, a "phrase", -word to exclude, or a condition such as total > 1.5 ms. Join them with and, or, not';
 
 /** A titled box. Several in h("div", { class: "columns" }) stand side by side where there is room. */
 export function card(title, ...children) {

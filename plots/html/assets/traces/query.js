@@ -8,7 +8,8 @@ export async function compileForEvents(trace, query) {
   // The arguments are most of a trace, and stay packed until they are asked for.
   const argumentsOf = /arg\s*[:!=]/i.test(query) ? await loadArguments(trace) : () => "";
   const columns = [
-    { title: "Name", value: (event) => eventName(trace, event) },
+    { title: "Name", value: (event) => eventName(trace, event), alias: (event) => trace.labels[trace.nameOf[event]] },
+    { title: "Category", value: (event) => trace.names[trace.category[event]] },
     { title: "Kind", value: (event) => trace.kinds[trace.kind[event]] },
     { title: "Track", value: (event) => trace.tracks[trace.track[event]].fullName },
     { title: "Arg", value: argumentsOf },
@@ -21,5 +22,6 @@ export async function compileForEvents(trace, query) {
     const holds = fitting(fits);
     return (event) => holds[trace.nameOf[event]] === 1 || holds[trace.category[event]] === 1;
   };
-  return compile(query, { columns, having, hasAny: (fits) => fitting(fits).includes(1) });
+  const hasAny = (fits) => trace.names.some((name, place) => fits(name) || fits(trace.labels[place]));
+  return compile(query, { columns, rows: () => trace.kind.keys(), having, hasAny });
 }

@@ -45,7 +45,10 @@ export function metricColumns(workload, slots) {
 export function searchMetrics({ metrics }, query) {
   return compile(
     query,
-    listSubject(metrics, (metric) => [metric.id, metric.title, metric.sub, metric.table]),
+    listSubject(metrics, (metric) => [metric.id, metric.title, metric.sub, metric.table], [
+      { title: "Name", value: (metric) => metric.title },
+      { title: "Category", value: (metric) => metric.table },
+    ]),
   );
 }
 
