@@ -93,6 +93,11 @@ class Trace:
     # Warnings about what was left out of the trace, or looks wrong in it.
     notes: tuple[str, ...]
 
+    @property
+    def length_ns(self) -> int:
+        """The time that the trace covers, with its counters' samples, as the timeline shows it."""
+        return self.extent_ns[1] - self.extent_ns[0]
+
     def owner_name(self, index: int) -> str:
         owner = self.owners[index]
         several = len({other.node for other in self.owners}) > 1

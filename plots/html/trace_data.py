@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.model.traces import KINDS, Counter, Summary, Trace
+from plots.wording.trace_words import contents, headline
 
 # The events' arguments are the largest part of the data and are seldom looked at, so the page unpacks them a chunk at a
 # time.
@@ -28,6 +29,9 @@ def trace_data(trace: Trace, summary: Summary, labels: dict[str, str]) -> dict[s
         "origin": str(trace.origin_ns),
         "work": summary.work_ns,
         "extent": (trace.extent_ns[0], max(trace.extent_ns[1], trace.extent_ns[0] + _NARROWEST_NS)),
+        "lengthNs": trace.length_ns,
+        "headline": headline(trace, summary, labels),
+        "contents": contents(trace, summary),
         "notes": trace.notes,
         "kinds": KINDS,
         "owners": [{**asdict(owner), "fullName": trace.owner_name(i)} for i, owner in enumerate(trace.owners)],

@@ -3,9 +3,9 @@
 from dataclasses import asdict
 
 from pipeline.model.kernel_names import canonical, short_names
-from pipeline.model.workloads import GpuMetric, GpuViews, Kernel, Pairing, Values, Workload
+from pipeline.model.workloads import Bound, GpuMetric, GpuViews, Kernel, Pairing, Values, Workload
 from plots.wording.words import WORST_FIRST
-from plots.wording.workload_words import BOUND_LABELS
+from plots.wording.workload_words import BOUND_LABELS, BOUND_MEANINGS
 
 _DIGITS = 10
 
@@ -65,7 +65,7 @@ def _kernel(kernel: Kernel, short: str) -> dict[str, object]:
         "values": _rounded(kernel.values),
         "roofline": asdict(kernel.roofline) if kernel.roofline else None,
         "whyNoPoint": kernel.why_no_point,
-        "bound": {**asdict(kernel.bound), "label": BOUND_LABELS[kernel.bound.kind]} if kernel.bound else None,
+        "bound": _bound(kernel.bound) if kernel.bound else None,
     }
 
 
@@ -76,3 +76,7 @@ def _rounded(values: Values) -> list[float | None]:
         return int(value) if value == int(value) else float(f"{value:.{_DIGITS}g}")
 
     return [None if value is None else rounded(value) for value in values]
+
+
+def _bound(bound: Bound) -> dict[str, object]:
+    return {**asdict(bound), "label": BOUND_LABELS[bound.kind], "meaning": BOUND_MEANINGS[bound.kind]}

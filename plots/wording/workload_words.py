@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 
 from pipeline.model.kernel_names import short_names
-from pipeline.model.names import plural
 from pipeline.model.workloads import BoundKind, Workload
+from plots.wording.gpu_quantities import counted, time_text
 
 BOUND_LABELS: Mapping[BoundKind, str] = {
     "memory": "Memory-bound",
@@ -15,13 +15,23 @@ BOUND_LABELS: Mapping[BoundKind, str] = {
     "latency": "Latency-bound",
     "unknown": "Cannot be told",
 }
+BOUND_MEANINGS: Mapping[BoundKind, str] = {
+    "memory": "Moving data limits its speed, so it would gain most from moving less.",
+    "compute": "The GPU's arithmetic limits its speed, so it would gain most from fewer or cheaper operations.",
+    "memory and compute": "Both moving data and arithmetic limit its speed.",
+    "partly memory": "Its time goes partly to moving data, and partly to waiting.",
+    "partly compute": "Its time goes partly to arithmetic, and partly to waiting.",
+    "latency": "It leaves most of the GPU unused, because it waits or has too little work.",
+    "unknown": "",
+}
 
 
 def summary(workload: Workload) -> Iterator[str]:
     """Yields the lines that the terminal shows for a workload."""
     calls = sum(kernel.calls for kernel in workload.kernels)
-    what = plural(len(workload.counters), "counter") if workload.counters else plural(len(workload.metrics), "metric")
-    yield f"{workload.name} ({workload.layout}): {len(workload.kernels)} kernel(s), {calls} dispatch(es), {what}"
+    what = counted(len(workload.counters), "counter") if workload.counters else counted(len(workload.metrics), "metric")
+    kernels, dispatches = counted(len(workload.kernels), "kernel"), counted(calls, "dispatch", "dispatches")
+    yield f"{workload.name} ({workload.layout}): {kernels}, {dispatches}, {what}"
     if workload.kernels:
         yield from (f"  {line}" for line in _top_kernel(workload))
     yield from (f"  Note: {note}" for note in workload.notes)
@@ -32,7 +42,8 @@ def _top_kernel(workload: Workload) -> Iterator[str]:
     name = short_names(other.name for other in workload.kernels)[kernel.name]
     total = sum(other.timing.total_ns for other in workload.kernels if other.timing)
     if total and kernel.timing:
-        yield f"Most time: {name}, {kernel.timing.total_ns:,.0f} ns ({kernel.timing.total_ns / total:.1%})"
+        spent_ns = kernel.timing.total_ns
+        yield f"Most time: {name}, {time_text(spent_ns)} ({spent_ns / total:.1%} of all kernel time)"
     else:
         yield f"First kernel, as none was timed: {name}"
     if bound := kernel.bound:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pipeline.model.names import plural
 from pipeline.model.workloads import GpuMetric, Values, Workload
 from pipeline.readers.workloads import native, parts, side_files
 from pipeline.readers.workloads.counters import BLOCKS, LAUNCH, Tally, Totals
@@ -78,7 +79,7 @@ def read_counter_file(path: Path) -> Workload:
 def _read_counters(folder: Path, files: Sequence[Path]) -> tuple[Tally, str, str]:
     """The totals of the files, and two phrases for the report: the files' form, and where durations come from."""
     if passes := native.passes(files):
-        return native.tally(files), f"native form, {len(passes)} pass(es)", _MEDIAN
+        return native.tally(files), f"native form, {plural(len(passes), 'pass', 'passes')}", _MEDIAN
     merged = bool(_named(folder, _MERGED))
     clocks = [] if merged else _named(folder, _CLOCKS)
     tally = _tally(folder, clocks, files)
@@ -86,7 +87,7 @@ def _read_counters(folder: Path, files: Sequence[Path]) -> tuple[Tally, str, str
         # timestamps.csv may have kept the digits that the other files lost.
         tally = _tally(folder, _named(folder, _CLOCKS), files)
         tally.notes = rounded
-    form = f"{'long' if tally.is_long else 'wide'} form" + ("" if merged else f", {len(files)} pass file(s)")
+    form = f"{'long' if tally.is_long else 'wide'} form" + ("" if merged else f", {plural(len(files), 'pass file')}")
     if tally.is_long or not (merged or clocks):
         return tally, form, _MEDIAN
     return tally, form, "a pass without counters" if _named(folder, _CLOCKS) else "the mean over the counter passes"

@@ -34,8 +34,9 @@ def test_view_writes_the_page_and_a_chrome_trace_of_each(tmp_path):
         *("traces.html", "chrome_trace.json", "chrome_trace-2.json")
     }
     assert "GPU 0: busy for 53 ms (67.9%) of the 78 ms from the first GPU work to the last" in done.stdout
-    change = done.stdout.partition("no verdict):\n")[2].splitlines()[0]
-    assert " ".join(change.split()) == "+15 ms +37.5% 2 -> 2 × kernel gemm<float, 4>"
+    total, _, change, *_ = done.stdout.partition("no verdict):\n")[2].splitlines()
+    assert total.strip().startswith("The time of all kernels went from")
+    assert " ".join(change.split()) == "+15 ms +37.5% 2 -> 2 kernel gemm<float, 4>"
     assert "\x1b" not in done.stdout
     assert perf_compare("view", "after.json", "--outdir", "out", cwd=tmp_path).status == 0
     assert not (tmp_path / "out" / "chrome_trace-2.json").exists(), "it belongs to the earlier page"

@@ -194,7 +194,7 @@ def test_native_files_come_before_results_unless_some_are_lost(tmp_path):
     assert timings(read(make_folder(tmp_path, "native gzipped"))) == TIMINGS
     for kind in ("counters", "dispatch"):
         outcome = perf_compare("view", f"{kind}_pmc_perf_0_700.csv.gz", "--outdir", "out", cwd=tmp_path)
-        assert "native form, 2 pass(es)): 2 kernel(s), 5 dispatch(es)" in outcome.stdout, outcome.stderr
+        assert "native form, 2 passes): 2 kernels, 5 dispatches" in outcome.stdout, outcome.stderr
     (tmp_path / "dispatch_pmc_perf_1_701.csv.gz").unlink()
     assert [kernel.name for kernel in read(tmp_path).kernels] == ["from results"]
     for path in tmp_path.glob("results_*"):

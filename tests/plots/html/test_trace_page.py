@@ -162,6 +162,28 @@ def test_every_view_gives_one_busy_share_whatever_surrounds_the_work(open_at, tm
     assert {text for text in page.evaluate("written") if text.endswith("busy")} == {"40.0% busy"}
 
 
+def test_the_terminal_and_the_page_give_one_length_when_samples_outlast_the_events(open_at, tmp_path):
+    events = [Event("sample", "power", 0, 900 * MS, link=100), Event("kernel", "gemm", 100 * MS, 130 * MS, 1, 1)]
+    lines = trace_page.write(made.load(made.write_rpd(tmp_path / "run", events)), tmp_path)
+    assert "900 ms): 1 kernel dispatch, 1 counter sample" in lines[0]
+    page = open_at("#timeline", tmp_path / "traces.html")
+    assert view_ms(page) == [0, 900]
+    assert re.search(r"Length\s+900 ms", show(page, "#summary").locator("main").inner_text())
+
+
+def test_the_first_screen_of_a_phone_has_the_finding_and_the_timeline(open_at):
+    page = open_at("#timeline", viewport=PHONE)
+    expect(page.get_by_text(re.compile("was busy for 67.9% of the 78 ms .* went to gemm"))).to_be_in_viewport()
+    assert canvas(page).bounding_box()["y"] < page.locator(".topology").bounding_box()["y"]
+    expect(show(page, "#comparison").get_by_text("The time of all kernels went from")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("column", ["name", "category"])
+def test_a_search_says_when_no_event_has_the_value(page, column):
+    page.get_by_label("Search events").fill(f"{column}:absent")
+    expect(page.locator(".filter").first).to_contain_text(f"There is no such {column}")
+
+
 def test_one_click_frames_the_gpu_work(page):
     button(page, "GPU work").click()
     assert view_ms(page) == [12, 90]
@@ -396,7 +418,7 @@ def test_names_that_differ_only_at_their_end_have_labels_that_differ(open_at, tm
     page = open_at("#summary", tmp_path / "traces.html")
     kernels = page.locator(".bars a").all_inner_texts()
     assert len(set(kernels)) == 2
-    assert [line.partition("× ")[2] for line in lines[2:4]] == kernels
+    assert [line.rpartition("  ")[2] for line in lines[3:5]] == kernels
     assert show(page, "#summary?as=Pie").locator(".legend .clipped").all_inner_texts() == kernels
     assert names(show(page, "#summary-2?as=Table"), "Top kernels").all_inner_texts() == kernels[:1]
     everything = set(names(show(page, "#timeline")).all_inner_texts())

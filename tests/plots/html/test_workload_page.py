@@ -61,7 +61,7 @@ def test_every_view_draws_every_kind_of_input(tmp_path, visit):
     (tmp_path / "none").mkdir()
     (tmp_path / "none" / "pmc_perf.csv").write_text("Dispatch_ID,Kernel_Name\n")
     outcome = perf_compare("view", *paths, "none", "--outdir", "out", cwd=tmp_path)
-    assert "Most time: gemm<float, 128>, 7,500 ns (94.9%)" in outcome.stdout, outcome.stderr
+    assert "Most time: gemm<float, 128>, 7.5 us (94.9% of all kernel time)" in outcome.stdout, outcome.stderr
     page = visit(tmp_path / "out" / "workloads.html", viewport=PHONE, theme="dark")
     for place in range(5):
         show(page, f"#gpu-summary?w={place}")
@@ -196,12 +196,12 @@ def text_of(page):
 def test_every_kernel_has_its_bound_with_the_evidence_or_the_gap(tmp_path, view):
     partial = make_kernel(tmp_path / "b", {"TCC_REQ_sum": None})
     page = view([make_kernel(tmp_path / "a", reading(1800)), partial, make_folder(tmp_path / "c")])
-    statement = "Memory-bound HBM bandwidth at 90% of the measured peak (1,800 of 2,000 GB/s)"
+    statement = "HBM bandwidth at 90% of the measured peak (1,800 of 2,000 GB/s)"
     assert statement in text_of(page) and "Vector ALU 2.0% of the kernel's cycles" in text_of(page)
     assert exported(page, "Top kernels")[0]["Bound"] == "Memory-bound"
     assert statement in text_of(click(page, "link", "Kernel details"))
     both = text_of(show(page, "#gpu-comparison?a=0&b=1&ak=0"))
-    assert f"A {statement}" in both and "B Cannot be told" in both and "lacks TCC_REQ_sum" in both
+    assert f"A Memory-bound {statement}" in both and "B Cannot be told" in both and "lacks TCC_REQ_sum" in both
     show(page, "#gpu-kernels?w=2").get_by_role("row", name="copy").click()
     expect(page.get_by_role("heading", name="What bounds copy")).to_be_visible()
     assert "Not known: L2 bandwidth: the recording lacks TCC_REQ_sum." in text_of(page)
@@ -222,6 +222,16 @@ def test_the_roofline_of_a_data_type_has_that_types_work(tmp_path, view):
     expect(show(page, "#gpu-kernels?w=1").get_by_label("Data type")).to_have_value("INT32")
     assert "for HBM: the recording lacks TCC_EA0_RDREQ_128B_sum" in text_of(show(page, "#gpu-kernels?w=2"))
     assert "does not split by type" in text_of(show(page, "#gpu-kernels?w=3"))
+
+
+def test_the_summary_opens_with_the_answer_and_shows_an_assumed_clock(tmp_path, view):
+    system = {"gpu_model": "MI300X_A1", "max_mclk": ""}
+    page = view([make_kernel(tmp_path / "in", reading(3000), system, ceilings=None)])
+    text = text_of(show(page, "#gpu-summary"))
+    assert "Peaks assume max_mclk = 1300 MHz, as is usual for MI300X_A1." in text
+    assert "This kernel takes the most time: 1 ms, or 100.0% of all kernel time." in text
+    assert "Memory-bound Moving data limits its speed" in text
+    assert "at an assumed clock" in text
 
 
 def test_a_missing_peak_or_roofline_has_its_reason(tmp_path, view):
@@ -288,7 +298,7 @@ def test_two_kinds_of_gpu_compare_by_their_renamed_counters_and_without_channels
     page = view(paths, "#gpu-comparison?show=all")
     counters = [(row[0], row[6]) for row in rows(page, "Metrics compared") if "TCC" in row[0]]
     assert counters == [("TCC_EA_ATOMIC_sum / TCC_EA0_ATOMIC_sum", "+100.0%")]
-    assert "A's from the mean over the counter passes, and B's from the median" in text_of(page)
+    assert "A's come from the mean over the counter passes. B's come from the median" in text_of(page)
     assert "TCC_EA0_ATOMIC[3]" in text_of(choose(page, "Statistics", "All"))
     assert "different ways" not in text_of(show(page, "#gpu-comparison?b=2"))
 

@@ -191,7 +191,7 @@ function readName(input, subject) {
     if (!subject.hasAny(containing(name + next)) && (!isClosedLater || startsTerm(input.rest, subject))) break;
     name += input.take(/^\s*\S*/)[0];
   }
-  return { test: subject.having(containing(name)), reading: `"${name}"`, word: name };
+  return { test: subject.having(containing(name)), reading: `"${name.replace(/^(.{60}).+/, "$1…")}"`, word: name };
 }
 
 /** Whether a keyword or a condition comes next. */

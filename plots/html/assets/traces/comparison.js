@@ -7,7 +7,8 @@ import { duration, integer, percent } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
 import { orWarn, resume, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
-import { badge, card, choices, notice, select } from "../frame/widgets.js";
+import { badge, card, choices, select } from "../frame/widgets.js";
+import { opening } from "./opening.js";
 import { nameColumn } from "./tables.js";
 
 const KINDS = { kernel: "Kernels", call: "API calls", copy: "Copies", marker: "Markers" };
@@ -45,7 +46,7 @@ export function render(root, { traces, comparisons, labels }, params) {
   fill(
     root,
     later.length > 1 && select("Trace", later, comparison.trace, (trace) => update({ trace })),
-    [...sides.before.notes, ...sides.after.notes, ...comparison.notes].map((note) => notice(note, "warning")),
+    opening(comparison.headline, [...sides.before.notes, ...sides.after.notes, ...comparison.notes]),
     card(
       `From ${sides.before.name} to ${sides.after.name}`,
       h("p", { class: "muted" }, CAUTION),

@@ -3,10 +3,11 @@
 import { fill, h } from "../frame/dom.js";
 import { duration, integer, plural } from "../frame/format.js";
 import { onTheme } from "../frame/theme.js";
-import { card, filterBox, notice } from "../frame/widgets.js";
+import { card, facts, filterBox } from "../frame/widgets.js";
 import { spanText } from "./canvas.js";
 import { details } from "./details.js";
 import { minimap } from "./minimap.js";
+import { opening } from "./opening.js";
 import { stateOf } from "./state.js";
 import { timeline } from "./timeline.js";
 import { topology } from "./topology.js";
@@ -15,16 +16,33 @@ import { eventsIn, firstFrom, loadTrace } from "./trace.js";
 const HELP =
   "Wheel or W/S: zoom. Drag or A/D: pan. Wheel over the names: scroll. Shift-drag: select a range. Double-click: zoom to an event.";
 
+const MORE_HELP = [
+  ["0", "Show the whole trace"],
+  [", and .", "Select the previous or next event on the track"],
+  ["F", "Zoom to the selection"],
+  ["Esc", "Clear the selection"],
+  ["B, then 1 to 9", "Bookmark the view, and return to it"],
+  ["Arrow keys", "Pan and scroll"],
+  ["Search", "Words, or conditions on name, category, kind, track, arg, start and duration: gemm >10us, arg:0x7f59"],
+  ["Overview strip", "Darker where events are denser or a counter is higher. Drag to frame a part"],
+  ["Pale pixels", "Mostly idle. Where events share a pixel, the longest gives its colour"],
+  ["Queues and streams", "GPU work appears twice: on its hardware queue, and on the stream that it was sent to"],
+];
+
 export async function render(root, data, params) {
   const trace = await loadTrace(data);
   const state = await stateOf(trace, params);
   const detach = state.attach();
   const views = [minimap(trace, state), timeline(trace, state), details(trace, state)];
   const tools = h("div", { class: "controls" }, searchTools(trace, state), zoomTools(trace, state));
-  const chart = card("", tools, views[0], views[1], chips(trace, state), h("p", { class: "muted help" }, HELP));
+  const help = [
+    h("p", { class: "muted help" }, HELP),
+    h("details", { class: "help" }, h("summary", {}, "More keys, and how to read the timeline"), facts(MORE_HELP)),
+  ];
+  const chart = card("", tools, views[0], views[1], chips(trace, state), help);
   fill(
     root,
-    trace.notes.map((note) => notice(note, "warning")),
+    opening(trace.headline, trace.notes),
     h("div", { class: "explorer" }, topology(trace, state), chart, views[2]),
   );
   for (const view of views) await view.draw();

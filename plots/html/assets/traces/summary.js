@@ -3,12 +3,13 @@
 import { bars, color, pie } from "../frame/charts.js";
 import { timeColumn } from "../frame/columns.js";
 import { fill, h } from "../frame/dom.js";
-import { duration, integer, percent, plural } from "../frame/format.js";
+import { duration, percent, plural } from "../frame/format.js";
 import { groupBy } from "../frame/lists.js";
 import { go, link, resume, update } from "../frame/route.js";
 import { table } from "../frame/table.js";
-import { card, choices, facts, notice, select } from "../frame/widgets.js";
+import { card, choices, facts, select } from "../frame/widgets.js";
 import { spanText } from "./canvas.js";
+import { opening } from "./opening.js";
 import { rangeIn } from "./state.js";
 import { eventTable, groupTable } from "./tables.js";
 import { busyTime, eventsIn, groups, isWork, loadTrace, timestamp, workingPart } from "./trace.js";
@@ -37,7 +38,7 @@ export async function render(root, data, params) {
   ];
   fill(
     root,
-    trace.notes.map((note) => notice(note, "warning")),
+    opening(range || gpu !== undefined ? "" : trace.headline, trace.notes),
     controls.some(Boolean) && h("div", { class: "controls" }, controls),
     topKernels(trace, kernels, params),
     h(
@@ -112,18 +113,14 @@ function busyCard(trace, gpus, workOf, range) {
 }
 
 function aboutCard(trace) {
-  const counts = trace.kinds.map(() => 0);
-  for (let event = 0; event < trace.length; event++) counts[trace.kind[event]]++;
-  const held = trace.kinds.flatMap((kind, index) => (counts[index] ? [`${kind} ${integer(counts[index])}`] : []));
-  const samples = trace.counters.reduce((sum, counter) => sum + counter.values.length, 0);
   return card(
     "This trace",
     facts([
       ["Format", trace.format],
       ["Files", trace.files.slice(0, 12).join(", ") + (trace.files.length > 12 ? ", and more" : "")],
-      ["Events", `${integer(trace.length)} (${held.join(", ")})`],
-      ["Counter samples", samples ? integer(samples) : "none recorded"],
-      ["Time zero", `${timestamp(trace, 0)} ns`],
+      ["Length", duration(trace.lengthNs)],
+      ["Contents", trace.contents],
+      ["First timestamp", `${timestamp(trace, 0)} ns`],
     ]),
   );
 }

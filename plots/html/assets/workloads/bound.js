@@ -7,12 +7,14 @@ import { barred, boundBadge } from "./parts.js";
 
 const SIDES = { memory: "Memory", compute: "Compute" };
 
-export function boundCard(title, bound) {
+export function boundCard(title, bound, introduction = null) {
   const remarks = [...bound.signs, ...bound.missing.map((gap) => `Not known: ${gap}`)].map((text) => h("li", {}, text));
   const sides = Object.keys(SIDES).map((side) => limitsOn(side, bound.limits));
   return card(
     title,
-    h("p", { class: "gpu-statement" }, boundBadge(bound), ` ${bound.reason}`),
+    introduction,
+    h("p", { class: "gpu-statement" }, boundBadge(bound), ` ${bound.meaning}`),
+    h("p", {}, bound.reason),
     remarks.length > 0 && h("ul", { class: "gpu-signs" }, remarks),
     bound.limits.length > 0 && h("div", { class: "columns" }, sides),
   );

@@ -72,11 +72,11 @@ function mismatch(a, b) {
 
 function timingCaveat(a, b) {
   if (a.timedBy === b.timedBy || !a.total_ns || !b.total_ns) return null;
-  const way = ({ timedBy }) => timedBy || "a way that the file does not record";
+  const way = (letter, { timedBy }) =>
+    timedBy ? `${letter}'s come from ${timedBy}.` : `${letter} does not say how its own were taken.`;
   const how = a.timedBy && b.timedBy ? "were" : "may have been";
   return notice(
-    `The durations ${how} taken in different ways: A's from ${way(a)}, and B's from ${way(b)}. ` +
-      "That alone can change times and rates.",
+    `The durations ${how} taken in different ways, which alone can change times and rates. ${way("A", a)} ${way("B", b)}`,
     "warning",
   );
 }

@@ -94,5 +94,11 @@ export function speedOfLight(workload, owner) {
     statistic("Percent of Peak", { format: (value) => barred(percent(value), value) }),
   ];
   const rows = table({ columns, rows: metrics, label: "Speed-of-Light", filter: false });
-  return card("Speed-of-Light", rows, peaksNote(workload), derivedNote(metrics));
+  return card(
+    "Speed-of-Light",
+    muted("How near each part of the GPU comes to its peak."),
+    rows,
+    peaksNote(workload),
+    derivedNote(metrics),
+  );
 }

@@ -2,7 +2,7 @@
 
 import { bars, color, pie } from "../frame/charts.js";
 import { fill, h } from "../frame/dom.js";
-import { duration, plural } from "../frame/format.js";
+import { duration, percent, plural } from "../frame/format.js";
 import { table } from "../frame/table.js";
 import { card } from "../frame/widgets.js";
 import { boundCard } from "./bound.js";
@@ -16,8 +16,15 @@ export function render(root, data, params) {
   const workload = chooseWorkload(data, params);
   const limits = h("div", { class: "columns gpu-top" }, speedOfLight(workload, workload), roofline(workload));
   const [top] = workload.kernels;
-  const bound = top && boundCard(["What bounds ", h("a", { href: kernelLink(workload, top) }, top.short)], top.bound);
+  const bound =
+    top &&
+    boundCard(["What bounds ", h("a", { href: kernelLink(workload, top) }, top.short)], top.bound, whyThisKernel(top));
   fill(root, heading(data, workload), top && [bound, topKernels(workload), limits]);
+}
+
+function whyThisKernel({ total_ns: total, share }) {
+  if (!total) return muted("No kernel was timed, so this is the first one.");
+  return muted(`This kernel takes the most time: ${duration(total)}, or ${percent(share)} of all kernel time.`);
 }
 
 function topKernels(workload) {

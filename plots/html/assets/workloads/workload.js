@@ -25,7 +25,7 @@ function listed(label, pairs) {
   if (!pairs.length) return card(label, muted("The recording has none."));
   const columns = [
     { key: "name", title: "Name", class: "mono", value: ([name]) => name },
-    { key: "value", title: "Value", class: "name", value: ([, value]) => value || null },
+    { key: "value", title: "Value", class: "name gpu-setting", value: ([, value]) => value || null },
   ];
   return card(label, table({ columns, rows: pairs, label }));
 }
