@@ -2,7 +2,16 @@
 
 Run as `python -m benchmarks.workload_metrics CHECKOUT [WORKLOAD...] --python PYTHON`. CHECKOUT is the folder of
 rocprof-compute 3.3 that has `src`, and PYTHON has its requirements. It needs no GPU. The checkout's `vcopy` recordings
-are always compared. Of each workload, the kernel with most time is.
+are always compared. Of each workload, the kernel with most time is. The memory chart is left out.
+
+With rocprof-compute 3.3 of August 2025, this many values agreed within 1%:
+
+    vcopy, MI100                    33 of 35        The others within 2%
+    vcopy, MI200                    48 of 59        The others within 3%, but IPC 6% lower and the L2 peak twice as high
+    vcopy, MI300A and MI300X, wide  35 of 35 each   They have no usable timestamps, and so no rates
+    vcopy, MI300X, long             52 of 59        The others within 2%
+    vcopy, MI350                    42 of 47        The others within 2%
+    bmm1 to bmm3, MI300X            64 of 64 each   With the roofline's dots; from HGLiu1998/batched_gemm at 2f96e49c
 """
 
 import argparse

@@ -2,6 +2,10 @@
 
 The metrics have rocprof-compute's names, so that a workload folder, which holds only counters, can be compared with an
 analysis database. In every formula, `c` maps the name of a counter or of a fact about the GPU to its value.
+
+The definitions are those of rocprof-compute 3.3, with two exceptions. A metric here is a ratio of means, where theirs
+is a mean of ratios. The reads of 128 bytes on gfx950 are counted as in 3.5.
+`workload_peaks.py` says where the peaks differ.
 """
 
 from functools import cache

@@ -77,7 +77,12 @@ def read_counter_file(path: Path) -> Workload:
 
 
 def _read_counters(folder: Path, files: Sequence[Path]) -> tuple[Tally, str, str]:
-    """The totals of the files, and two phrases for the report: the files' form, and where durations come from."""
+    """The totals of the files, and two phrases for the report: the files' form, and where durations come from.
+
+    A dispatch runs once in each counter pass, but gets one duration. A merged wide file already has it: from the pass
+    without counters if there was one, or else the mean over the passes. Wide files that were not merged take it from
+    timestamps.csv, if there is one. In all other cases it is the median.
+    """
     if passes := native.passes(files):
         return native.tally(files), f"native form, {plural(len(passes), 'pass', 'passes')}", _MEDIAN
     merged = bool(_named(folder, _MERGED))
