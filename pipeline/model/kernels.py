@@ -181,3 +181,8 @@ class KernelReport:
         for (variant, status), count in Counter(change[:2] for change in self.changes).items():
             counts.setdefault(variant, Counter())[status] = count
         return counts
+
+    def has_none_in_common(self, variant: str) -> bool:
+        """Return whether the baseline has kernels and the variant has none of them, so that none could be compared."""
+        counts = self.counts.get(variant, Counter())
+        return counts["gone"] > 0 and counts["gone"] + counts["new"] == counts.total()

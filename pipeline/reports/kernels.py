@@ -44,8 +44,8 @@ def check_the_gate(report: Report) -> None:
         raise UsageError(f"--fail-on kernels cannot be checked. {report.kernels.doubts[0]}")
     if report.compared and not report.kernels:
         raise UsageError(NOTHING_TO_GATE)
-    for variant, counts in report.kernels.counts.items() if report.kernels else ():
-        if counts["gone"] and counts["gone"] + counts["new"] == counts.total():
+    for variant in report.compared:
+        if report.kernels and report.kernels.has_none_in_common(variant):
             raise UsageError(
                 f"--fail-on kernels cannot be checked, since {variant} has none of the baseline's kernels for the same "
                 "architecture. Build both alike, or leave the condition out to see what is new and what is gone."

@@ -59,7 +59,7 @@ def tally(kernels: KernelReport, variant: str) -> str:
     text = ", ".join(f"{counts[status]:,} {status}" for status in WORST_FIRST if counts[status])
     if counts["same"] == counts.total():
         text = f"no change in {counts.total():,}"
-    elif counts["new"] and counts["gone"] and counts["new"] + counts["gone"] == counts.total():
+    elif kernels.has_none_in_common(variant):
         text += ", so none could be compared"
     return f"GPU kernels: {text}" + (", and some could not be compared" if kernels.doubts else "")
 

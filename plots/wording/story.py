@@ -128,7 +128,7 @@ def _kernel_tone(kernels: KernelReport, variant: str) -> Tone:
     counts = kernels.counts.get(variant, Counter())
     if counts["worse"]:
         return "worse"
-    if kernels.doubts or (counts["gone"] and counts["new"] + counts["gone"] == counts.total()):
+    if kernels.doubts or kernels.has_none_in_common(variant):
         return "warning"
     return "better" if counts["better"] else "same"
 
