@@ -56,6 +56,7 @@ class Project:
     workdir: Workdir
     base: Base = field(default_factory=Base)
     policy: Policy = field(default_factory=Policy)
+    config_file: Path | None = None
 
     @cached_property
     def territory(self) -> Territory:
@@ -104,7 +105,7 @@ def find_project(options: TargetOptions) -> Project:
     if file and harness_paths:
         gathered = harness.configured(harness_paths, file, location, repository, options, base)
         target = replace(target, recipe=replace(target.recipe, harness=gathered))
-    return Project(repository, location, target, workdir, base, config.policy)
+    return Project(repository, location, target, workdir, base, config.policy, file)
 
 
 def workdir_of(chosen: Path | None, start: Path, repository: Repository | None) -> Workdir:

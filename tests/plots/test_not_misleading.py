@@ -77,3 +77,15 @@ def test_the_summary_names_no_local_folder(tmp_path):
 @pytest.mark.parametrize("text", ["GET /api/home/ada", "/scratch/workers", "src/root/a.py", "/rooted"])
 def test_other_text_with_slashes_stays(text):
     assert without_local_paths(text, ["/scratch/work"]) == text
+
+
+def test_an_untracked_configuration_is_no_uncommitted_change(repo):
+    repo.branch_from({"tool.py": ""}, {"tool.py": "pass"})
+    head = repo.git("rev-parse", "HEAD")
+    assert perf_compare("init", cwd=repo.path).status == 0
+    with (repo.path / "perf-compare.toml").open("a") as file:
+        file.write('[tests.mine]\ncommand = ["true"]\n')
+    done = repo.quick()
+    assert done.report["variants"][1]["commit"] == head and "uncommitted" not in done.stdout
+    repo.write({"new.py": ""})
+    assert f"{head[:9]} with uncommitted changes" in repo.run("--dry-run").stdout

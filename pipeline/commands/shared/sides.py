@@ -102,6 +102,9 @@ def _working_tree(project: Project, repository: Repository, options: Options) ->
     # The file that gets our own messages, as under nohup, is left out too: it grows, so --resume would find other code.
     logs = [Path(os.path.realpath(name)) for name in ("nohup.out", "/dev/stdout", "/dev/stderr")]
     ours = [project.workdir.root, *([outdir.resolve()] if (outdir := options.report.outdir) else []), *logs]
+    if project.config_file:
+        # Every side is measured by this one copy, so an untracked configuration is no change to the branch.
+        ours.append(project.config_file)
     if options.dry_run:
         objects = Path(tempfile.mkdtemp(prefix="perf-compare-"))
         atexit.register(remove, objects)
