@@ -18,7 +18,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
 from pipeline.model.report import Report, Result
-from pipeline.model.runs import Case
+from pipeline.model.runs import Case, SideInfo
 from plots.figures import canvas, fonts
 from plots.figures.cores import Drawing
 from plots.wording import amounts, words
@@ -68,11 +68,22 @@ def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) 
     )
     for page in range(drawn):
         cases = order[page * ROWS_PER_PAGE : (page + 1) * ROWS_PER_PAGE]
-        title = f"{subject} vs {canvas.shortened(str(report.baseline), 30)} (% change, + is better)"
+        title = f"{subject} vs {_baseline_label(report)} (% change, + is better)"
         title += f"\nworst first, page {page + 1} of {drawn}" if pages > 1 else ""
         title += f"; all {len(rows)} rows are in report.html" if drawn < pages else ""
         path = stem.with_name(f"{stem.name}_{page + 1}.png" if page else f"{stem.name}.png")
         yield partial(_draw, report, {case: rows[case] for case in cases}, noted, columns, title, path)
+
+
+def _baseline_label(report: Report) -> str:
+    name, commit = canvas.shortened(str(report.baseline), 30), _commit_of(report.experiment.variants[0])
+    return f"{name} at {commit}" if commit else name
+
+
+def _commit_of(side: SideInfo) -> str:
+    """Returns the side's commit as a reader can look it up in git, or an empty string if it has none."""
+    # The id of a snapshot exists only in our work folder. Its origin names the commit that it was made from.
+    return side.origin if side.uncommitted else (side.commit or "")[:9]
 
 
 def _is_quiet(result: Result) -> bool:
@@ -177,8 +188,8 @@ def _headings(report: Report, width: int) -> list[str]:
     headings = []
     for label, variant in zip(labels, report.experiment.variants[1:], strict=True):
         heading = canvas.wrapped(label, width, 3)
-        if variant.uncommitted:
-            heading += "\n" + canvas.wrapped("(uncommitted changes)", width, 3)
+        if (commit := _commit_of(variant)) and commit != label:
+            heading += "\n" + canvas.wrapped(commit, max(width, 9), 5)
         headings.append(heading)
     return headings
 
@@ -211,7 +222,7 @@ def _mark(axes: Axes, row: int, column: int, result: Result, narrow: bool) -> No
         "missing": "missing",
     }[result.verdict]
     extras = []
-    if result.verdict == "inconclusive" and result.runs_needed:
+    if result.verdict == "inconclusive" and result.counts and result.runs_needed:
         extras.append(f"(≈{result.runs_needed})")
     if result.output == "differs":
         extras.append("≠")

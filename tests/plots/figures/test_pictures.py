@@ -147,3 +147,20 @@ def test_a_name_in_another_script_is_drawn_with_an_installed_font(tmp_path):
         (tmp_path / name).mkdir()
         formats.write(analyse(synthetic.recording({name: {"baseline": [1], "new": [1]}})), tmp_path / name, ["png"])
     assert len({path.read_bytes() for path in tmp_path.glob("*/heatmap_summary.png")}) == 2
+
+
+def test_a_heatmap_names_the_commits_that_it_compares(tmp_path, monkeypatch):
+    report = analyse(synthetic.large(2, 2))
+    baseline, committed, edited = report.experiment.variants
+    sides = (
+        replace(baseline, commit="a" * 40),
+        replace(committed, commit="b" * 40),
+        replace(edited, commit="d" * 40, origin="ccccccccc with uncommitted changes", uncommitted=True),
+    )
+    (figure,) = pages(replace(report, experiment=replace(report.experiment, variants=sides)), tmp_path, monkeypatch)
+    axes = figure.axes[0]
+    assert "vs baseline at aaaaaaaaa " in axes.get_title()
+    assert [" ".join(text.get_text().split()) for text in axes.texts[-2:]] == [
+        "variant-1 bbbbbbbbb",
+        "variant-2 ccccccccc with uncommitted changes",
+    ]
