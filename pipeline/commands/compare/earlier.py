@@ -1,5 +1,6 @@
 """Reads the sides of `compare` that come from our own output folders and samples.csv files."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.commands.compare.paths import Sources
+from pipeline.model import kernels
 from pipeline.model.runs import Experiment, Fact, Plan, Recording, Run, SideInfo, TestInfo
 from pipeline.readers.samples import read_samples
 from pipeline.reports.assemble import load_output_folder
@@ -44,7 +46,14 @@ def load_variants(sides: Sequence[Sources]) -> list[StoredVariant]:
 
 def _load(path: Path) -> Recording:
     if path.is_dir():
-        return load_output_folder(path)
+        recording = load_output_folder(path)
+        if recording.experiment.purpose == kernels.PURPOSE:
+            raise UsageError(
+                f"{path} was made by 'perf-compare kernels', which runs nothing, so it has no measurements to compare. "
+                "To compare the GPU kernels of two builds, name the builds: perf-compare kernels OLD NEW. "
+                f"To see this folder's comparison again: {shlex.join(['perf-compare', 'report', str(path)])}"
+            )
+        return recording
     runs = read_samples(path)
     # The rows may have been reordered, so the baseline is recognised by its name, and not by coming first.
     names = sorted({run.variant for run in runs}, key=lambda name: (name != BASELINE, name))

@@ -54,6 +54,12 @@ def test_the_terminal_groups_the_instances_of_a_template(compared):
     assert not {"slower", "faster"}.intersection(printed.split())
 
 
+def test_compare_says_that_a_folder_of_kernels_has_no_measurements(compared):
+    folder = compared.outdir.parent
+    refused = perf_compare("compare", "--baseline", "out#old", "--variants", "new:out", cwd=folder)
+    refused.assert_refused("was made by 'perf-compare kernels'", "perf-compare kernels OLD NEW")
+
+
 def test_the_files(compared):
     entry = compared.report["kernels"][0]
     assert (entry["variant"], entry["name"], entry["arch"]) == ("new", "void gather<5>(float volatile*)", "gfx90a")
