@@ -111,14 +111,14 @@ def direction(result: Result) -> str:
 
 
 def change(result: Result) -> str:
-    """Returns the change in words, such as '6.6× slower', '+12.3% slower' or 'from zero'.
+    """Returns the change in words, such as '6.6× slower', '12.3% faster', '+1.2%' or 'from zero'.
 
-    A percentage is followed by a word such as 'slower' only if the verdict is `better` or `worse`.
+    A percentage has a word such as 'slower' if the verdict is `better` or `worse`, and otherwise a sign; never both.
     """
     if result.shown_pct is None:
         return "from zero" if result.difference else ""
     if times := factor(result):
         return f"{times} {direction(result)}"
     if result.verdict in ("better", "worse"):
-        return f"{words.percent(result.shown_pct)} {direction(result)}"
+        return f"{abs(words.rounded(result.shown_pct)):.1f}% {direction(result)}"
     return words.percent(result.shown_pct)

@@ -97,7 +97,7 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
         yield f"Too few runs for a verdict: that takes at least {FEWEST_RUNS} iterations, and usually 5."
     missing = Counter(str(result.case) for result in results if result.verdict == "missing")
     if missing:
-        yield f"Missing on a side, and left out of the overall figure of {name}: {listing(list(missing))}."
+        yield f"Left out of the overall figure, since the baseline or {name} has no result for them: {listing(list(missing))}."
     spiky = [f"{result.case} {result.metric} ({result.note})" for result in results if result.spiky]
     if spiky:
         yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ', 3)}."

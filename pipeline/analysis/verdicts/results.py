@@ -268,6 +268,8 @@ def _cell(
     if not before or not after:
         absent = baseline if after else blank.variant
         reason = next((f": {run.reason}" for run in unsuccessful if run.variant == absent), "")
+        if baseline and not (before or after):
+            return replace(result, note=f"neither {baseline} nor {blank.variant} ran it{reason}"), None
         return replace(result, note=f"{absent} does not have it{reason}" if absent else "there is no baseline"), None
     common = before.by_round.keys() & after.by_round.keys()
     lengthened = blank.definition.quantity == "time" and bool(before.in_lockstep or after.in_lockstep)

@@ -102,11 +102,13 @@ def _answer(report: Report, variant: str, all_cases: Sequence[CaseCells]) -> Var
         by_verdict[cells.verdict].append(cells.lead)
     own_failures = {failure.case for failure in report.failures if failure.variant == variant}
     failed = [lead for lead in by_verdict["failed"] if lead.case in own_failures]
+    in_neither = sum(lead.baseline is None and lead.value is None for lead in by_verdict["missing"])
     counts = [
         (len(failed), "failed"),
         *((len(by_verdict[verdict]), _word(by_verdict[verdict])) for verdict in ("worse", "better")),
         (len(by_verdict["inconclusive"]), "undecided"),
-        (len(by_verdict["missing"]), "on one side only"),
+        (len(by_verdict["missing"]) - in_neither, "in one version only"),
+        (in_neither, "run by neither version"),
         (len(by_verdict["failed"]) - len(failed), "failed on the baseline only"),
         (len(by_verdict["same"]), "unchanged"),
     ]

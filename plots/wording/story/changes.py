@@ -112,6 +112,4 @@ def change(result: Result) -> str:
         return "unchanged"
     if text.endswith(("slower", "faster", "more", "less")):
         return text
-    if not amounts.factor(result):
-        text = text.removesuffix(" lower").removesuffix(" higher")
     return f"{text}, {result.verdict}"
