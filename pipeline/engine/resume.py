@@ -56,7 +56,9 @@ def _is_within(new: Plan, old: Plan) -> bool:
 
     That happens when the user adds rounds to an experiment, and then repeats the original command with --resume.
     """
-    rest_is_equal = (new.adaptive, new.threshold_pct, new.seed) == (old.adaptive, old.threshold_pct, old.seed)
+    # The advised command adds its rounds with --iterations auto, even to an experiment that began with a fixed number.
+    is_same_mode = new.adaptive == old.adaptive or (old.adaptive and old.additions > 0)
+    rest_is_equal = is_same_mode and (new.threshold_pct, new.seed) == (old.threshold_pct, old.seed)
     return rest_is_equal and new.iterations < old.iterations and new.profiled_rounds <= old.profiled_rounds
 
 

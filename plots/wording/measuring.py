@@ -3,7 +3,7 @@
 import shlex
 from collections import defaultdict
 
-from pipeline.model.names import listing
+from pipeline.model.names import listing, plural
 from pipeline.model.pairing import REUSING_FLAGS
 from pipeline.model.report import Report
 from plots.wording.words import LENGTHENED
@@ -68,6 +68,19 @@ def next_step(report: Report) -> str:
         for before, flag, word in zip(("", *command), flags, command, strict=False)
         if flag not in (*_COUNT_FLAGS, "--resume") and before not in _COUNT_FLAGS
     ]
-    count = str(max(report.rounds_needed, experiment.plan.iterations + 1))
-    more = ["--iterations", "auto", "--max-iterations", count] if experiment.plan.adaptive else ["--iterations", count]
-    return f"To add the rounds that should settle it{secrets}: {shlex.join([*kept, '--resume', *more, *command[end:]])}"
+    # With `auto`, only the undecided tests get more rounds, and each stops as soon as it is decided.
+    limit = max(report.rounds_needed, experiment.plan.iterations + 1)
+    more = ["--resume", "--iterations", "auto", "--max-iterations", str(limit)]
+    advice = f"{beyond_reach(report, limit)}Measure only what is undecided, to settle it{secrets}"
+    return f"{advice}: {shlex.join([*kept, *more, *command[end:]])}"
+
+
+def beyond_reach(report: Report, limit: int) -> str:
+    """Returns a sentence, and a space, on the cases that need more rounds than the advised `limit`, if there are any."""
+    needs = [result for result in report.results if result.counts and (result.runs_needed or 0) > limit]
+    if not needs:
+        return ""
+    # The cases are counted and not named, since the renderers split the advice at its first colon.
+    cases = plural(len({result.case for result in needs}), "test")
+    most = max(result.runs_needed or 0 for result in needs)
+    return f"{cases} would need up to {most} iterations, and may stay undecided after the {limit} advised here. "

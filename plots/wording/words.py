@@ -81,9 +81,12 @@ def size_text(size: Size, in_bytes: bool = False) -> str:
 
 
 def verdict_text(result: Result) -> str:
-    """Returns the verdict, with the iterations that would settle it, and a remark if the output differs."""
+    """Returns the verdict, with the iterations that would settle it, and a remark if the output differs.
+
+    A cell that does not count for the gate gets no such number, since the advised command does not wait for it.
+    """
     text: str = result.verdict
-    if result.verdict == "inconclusive" and result.runs_needed:
+    if result.verdict == "inconclusive" and result.counts and result.runs_needed:
         text += f" (about {result.runs_needed} iterations)"
     return f"{text}, output differs" if result.output == "differs" else text
 

@@ -6,12 +6,15 @@ from dataclasses import replace
 import pytest
 
 from pipeline.analysis.verdicts.outputs import _short_diff
+from pipeline.analysis.verdicts.stopping import rounds_needed
 from pipeline.model.gate import Threshold
+from pipeline.model.kernels import KernelChange, KernelReport
+from pipeline.model.runs import Run
 from pipeline.reports.assemble import load_output_folder, make_report
 from plots.exports import summary
 from plots.exports.local_paths import without_local_paths
 from plots.html.report_provenance import provenance
-from plots.wording import amounts, story
+from plots.wording import amounts, kernel_words, story, words
 from tests.support.program import CONFIG, perf_compare, sleeper
 from tests.support.synthetic import noisy, recording
 
@@ -89,3 +92,46 @@ def test_an_untracked_configuration_is_no_uncommitted_change(repo):
     assert done.report["variants"][1]["commit"] == head and "uncommitted" not in done.stdout
     repo.write({"new.py": ""})
     assert f"{head[:9]} with uncommitted changes" in repo.run("--dry-run").stdout
+
+
+@pytest.mark.parametrize(
+    ("metric", "factor", "told"),
+    [
+        ("wall_s", 0.605, "39.5% faster"),
+        ("wall_s", 1.2, "20.0% slower"),
+        ("peak_rss_mb", 0.605, "39.5% less"),
+        ("msg_bw_gbs", 0.605, "39.5% lower, worse"),
+    ],
+)
+def test_a_change_has_a_sign_or_a_word_but_not_both(metric, factor, told):
+    before = noisy(100, 10, 0.004)
+    values = {"t": {"baseline": before, "pr": [value * factor for value in before]}}
+    [row] = story.rows(make_report(recording(values, metric=metric)))
+    assert story.change(row.lead) == told
+
+
+def test_a_benchmark_that_both_versions_skip_is_not_said_to_be_in_one():
+    skipped = [Run("gpu", None, side, 1, "s", status="missing", reason="it needs a GPU") for side in STEADY]
+    report = make_report(recording({"t": STEADY, "new": {"pr": STEADY["pr"]}}, extra=skipped))
+    assert "1 test in one version only, 1 run by neither version, 1 unchanged" in story.headline(report)
+    assert "No verdict on pr: gpu (neither baseline nor pr ran it: it needs a GPU)" in story.undecided(report)
+
+
+def test_a_branch_that_lost_all_its_kernels_is_said_to_have_none_compared():
+    kernels = KernelReport({}, (KernelChange("pr", "gone", None, None),))
+    assert kernel_words.tally(kernels, "pr") == "GPU kernels: 1 gone, so none could be compared"
+    assert not replace(kernels, changes=(*kernels.changes, KernelChange("pr", "same", None, None))).has_none_in_common(
+        "pr"
+    )
+
+
+def test_no_number_of_iterations_contradicts_the_advice():
+    [cell] = make_report(recording({"t": STEADY})).results
+    wall = replace(cell, verdict="inconclusive", runs_needed=200)
+    assert rounds_needed([wall, replace(wall, metric="cpu_s", runs_needed=300)]) == 300
+    assert words.verdict_text(replace(wall, is_only_shown=True)) == "inconclusive"
+    results = (wall, replace(wall, test="near", runs_needed=20))
+    report = replace(make_report(recording({"t": STEADY})), results=results, rounds_needed=rounds_needed(results))
+    assert story.settling(report).startswith(
+        "1 test would need up to 200 iterations, and may stay undecided after the 20"
+    )

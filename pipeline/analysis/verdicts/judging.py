@@ -17,9 +17,10 @@ from functools import lru_cache
 from statistics import median
 from typing import Literal
 
-from pipeline.analysis.verdicts import spikes
+from pipeline.analysis.verdicts import spikes, stopping
 from pipeline.analysis.verdicts.estimate import LEAST_VARIANCE, Estimate, kept_of
 from pipeline.analysis.verdicts.spikes import Spikes
+from pipeline.model.runs import Plan
 
 # The next five constants are tuned. benchmarks/constants.py shows how each affects the error rates in simulations.
 MOST_BORROWED_FREEDOM = 4
@@ -278,9 +279,11 @@ def _margin_to_differ(cell: Estimate, cautious: Noise, scale: float, degrees_of_
 
 def _runs_needed(cell: Estimate, usual: Noise, cautious: Noise, rules: Rules) -> int:
     """Returns the total of rounds that would settle the cell, if its change and its noise are as they now seem."""
-    later = replace(rules, additions=rules.additions + 1, earlier_looks=rules.earlier_looks + rules.looks)
+    resumed = replace(rules, additions=rules.additions + 1, earlier_looks=rules.earlier_looks + rules.looks)
     for runs in _ADVICE_STEPS:
         if runs > cell.runs:
+            # The advised command adds the rounds with --iterations auto, whose looks share the error rates.
+            later = replace(resumed, looks=len(stopping.looks(Plan(runs, adaptive=True))))
             kept = kept_of(runs)
             degrees_of_freedom = (kept - 1) * (1 if cell.paired else 2)
             if rules.is_beyond(cell.certain_part):

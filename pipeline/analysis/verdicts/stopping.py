@@ -18,7 +18,7 @@ _FIRST_LOOK = 5
 GROWTH = 1.4
 """The number of rounds grows by about this factor from one look to the next."""
 _MOST_ADVISED_GROWTH = 10
-"""The advised number of rounds ignores cells that need over this many times their present rounds, unless all do."""
+"""The advised number of rounds ignores cases that need over this many times their present rounds, unless all do."""
 
 
 def looks(plan: Plan) -> list[int]:
@@ -39,10 +39,13 @@ def undecided(results: Sequence[Result]) -> list[Result]:
 def rounds_needed(results: Sequence[Result]) -> int | None:
     """Returns the number of rounds to advise, or None if more rounds would settle no cell that counts.
 
-    The number is enough for all undecided cells, except those that are so near the threshold that they would need far
-    more. If all cells are that near, it is enough for the one that needs the fewest.
+    The number is enough for all cells of the undecided cases, except for cases that are so near the threshold that they
+    would need far more. If all cases are that near, it is enough for the one that needs the fewest.
     """
-    needs = [(result.runs_needed or 0, result.runs) for result in undecided(results)]
+    by_case: dict[Case, list[tuple[int, int]]] = defaultdict(list)
+    for result in undecided(results):
+        by_case[result.case].append((result.runs_needed or 0, result.runs))
+    needs = [max(cells) for cells in by_case.values()]
     within_reach = [needed for needed, runs in needs if needed <= _MOST_ADVISED_GROWTH * runs]
     return max(within_reach, default=min((needed for needed, _ in needs), default=None))
 
@@ -63,6 +66,10 @@ def next_rounds(
     wanted = {}
     for task in tasks:
         done = len(rounds_done[task])
+        if plan.additions and done and task not in going_on:
+            # The rounds are added for other tasks. This one keeps its number, even if that is not one of the looks.
+            wanted[task] = done
+            continue
         least = done + 1 if task in going_on else done
         wanted[task] = next((step for step in steps if step >= least), steps[-1])
     return wanted

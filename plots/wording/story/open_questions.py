@@ -50,7 +50,9 @@ def settling(report: Report) -> str:
     """Returns the sentence that says how to settle the undecided cells, with the command if there is one."""
     if command := measuring.next_step(report):
         return command
-    return f"About {report.rounds_needed} rounds on each side would settle it." if report.rounds_needed else ""
+    if not (count := report.rounds_needed):
+        return ""
+    return f"{measuring.beyond_reach(report, count)}About {count} iterations of each version would settle it."
 
 
 def is_probably_far_worse(result: Result) -> bool:

@@ -13,7 +13,7 @@ def test_the_printed_command_adds_rounds_and_keeps_those_there_are(repo):
     first = repo.run("--iterations=2", "--formats", "json", "--scalene-iterations", 0, "--", "--iterations", "x")
     before = stored_runs(repo)
     (command,) = re.findall(r"settle it: perf-compare (.*)", first.stdout)
-    assert command.endswith("--resume --iterations 5 -- --iterations x") and "=2" not in command
+    assert command.endswith("--resume --iterations auto --max-iterations 5 -- --iterations x") and "=2" not in command
     done = perf_compare(*shlex.split(command), cwd=repo.path, outdir=repo.outdir)
     assert (done.cell("ad-hoc")["runs"], done.cell("ad-hoc")["paired"]) == (5, True)
     assert stored_runs(repo)[: len(before)] == before
@@ -48,3 +48,33 @@ def test_a_test_that_failed_is_run_again_in_pairs_and_the_report_remembers(repo,
     assert "work was run again, after feature exited with status 1" in done.warnings
     assert [run for run in stored_runs(repo) if run.round == 1] == kept
     assert len({(run.session, run.round) for run in stored_runs(repo)}) == 4
+
+
+def test_the_printed_command_measures_only_the_undecided_test_and_only_until_it_is_settled(repo, tmp_path):
+    # The tests print their own figures, so that the machine's noise has no say. The branch's figure in the test
+    # `unsteady` swings in its first runs, and is then as steady as the others.
+    script = f"""
+        count={tmp_path}/$1-$(cat name)
+        echo >> $count
+        runs=$(wc -l < $count)
+        if [ $1-$(cat name) = unsteady-new ] && [ $runs -le 9 ]; then
+            echo cost: $((92 + runs % 2 * 16)).001
+        else
+            echo cost: 100.001
+        fi
+    """
+    config = "".join(
+        f'[tests.{name}]\ncommand = ["sh", "cost.sh", "{name}"]\njudge_process = false\n'
+        "metrics.cost = { pattern = 'cost: (?P<value>.+)', better = 'lower' }\n"
+        for name in ("a", "b", "c", "unsteady")
+    )
+    repo.branch_from({"perf-compare.toml": config, "cost.sh": script, "name": "old"}, {"name": "new"})
+    first = repo.quick(iterations=8)
+    assert [cell["verdict"] for cell in first.report["results"]] == ["same", "same", "same", "inconclusive"]
+    (command,) = re.findall(r"settle it: perf-compare (.*)", first.stdout)
+    limit = first.cell("unsteady", "cost")["runs_needed"]
+    assert command.endswith(f"--max-iterations {limit}")
+    done = perf_compare(*shlex.split(command), cwd=repo.path, outdir=repo.outdir)
+    *others, settled = ((cell["verdict"], cell["runs"]) for cell in done.report["results"])
+    assert others == [("same", 8)] * 3
+    assert settled[0] == "same" and 8 < settled[1] <= limit
