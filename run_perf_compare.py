@@ -271,7 +271,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         fix = "Free some space ('perf-compare clean' helps)" if full else "Fix that"
         where = f" ({error.filename})" if error.filename else ""
-        return _refuse(f"{error.strerror or error}{where}. {fix}; --resume then keeps the rounds already stored.")
+        return _refuse(f"{error.strerror or error}{where}. {fix}; --resume then keeps what was already measured.")
     except Exception:
         if interruption.was_received():
             return INTERRUPTED

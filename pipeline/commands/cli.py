@@ -22,8 +22,9 @@ from variants.system.errors import did_you_mean
 # The values of these flags may start with a dash, which argparse would take for another flag.
 _DASHED_VALUES = ("--cmake-args", "--branch-args", "--scalene-arg")
 _AFTER_THE_DASHES = """\
-After --, the target's own arguments make one ad-hoc test. In a repository with no
-configuration, give a whole command there: perf-compare -- python3 tool.py input.txt"""
+To measure one command, with no configuration: perf-compare -- python3 tool.py input.txt
+If the project's program is known already (rocprof-compute, or entry in perf-compare.toml),
+give only its arguments after --."""
 
 
 class Subcommand(NamedTuple):
@@ -36,8 +37,8 @@ class Subcommand(NamedTuple):
 MAIN = Subcommand("Did my branch make it faster or slower, and why?", main_flags.add_flags, takes_args=True)
 COMMANDS = {
     "init": Subcommand("look at the project, and write a perf-compare.toml for it", init_flags.add_flags),
-    "demo": Subcommand("the main command on a bundled sample project; needs no GPU", main_flags.add_flags),
-    "report": Subcommand("redraw from an output folder alone", report_flags.add_flags),
+    "demo": Subcommand("try perf-compare on a bundled sample project; needs no GPU", main_flags.add_flags),
+    "report": Subcommand("write the report again from an output folder, without measuring", report_flags.add_flags),
     "compare": Subcommand("compare existing log or output folders", compare_flags.add_flags),
     "hotspots": Subcommand(
         "profile the working tree, or compare two profiles", hotspot_flags.add_flags, takes_args=True
@@ -45,11 +46,13 @@ COMMANDS = {
     "kernels": Subcommand(
         "compare the registers, spills and occupancy of GPU kernels; needs no GPU", kernel_flags.add_flags
     ),
-    "view": Subcommand("offline pages for GPU workloads, analysis databases and traces", view_flags.add_flags),
+    "view": Subcommand("make offline pages for GPU workloads, analysis databases and traces", view_flags.add_flags),
     "bisect": Subcommand("find the commit that brought a change", bisect_flags.add_flags, takes_args=True),
-    "history": Subcommand("the base branch's speed, commit by commit", history_flags.add_flags, takes_args=True),
-    "doctor": Subcommand("what this machine can run, and how noisy it is", doctor_flags.add_flags, takes_args=True),
-    "clean": Subcommand("remove our worktrees, builds and environments", clean_flags.add_flags),
+    "history": Subcommand("track the base branch's speed, commit by commit", history_flags.add_flags, takes_args=True),
+    "doctor": Subcommand(
+        "check what this machine can run, and how noisy it is", doctor_flags.add_flags, takes_args=True
+    ),
+    "clean": Subcommand("remove the checkouts, builds and environments that perf-compare made", clean_flags.add_flags),
 }
 
 
@@ -79,7 +82,7 @@ def parse(argv: Sequence[str]) -> Namespace:
         word = unknown[0].partition("=")[0]
         if word.startswith("-"):
             parser.error(f"unknown option {word}.{did_you_mean(word, parser.flags)}")
-        where = " A command comes first, and the target's own arguments come after --." if not name else ""
+        where = " A command comes first, and the measured program's arguments come after --." if not name else ""
         parser.error(f"unexpected word '{word}'.{'' if name else did_you_mean(word, COMMANDS)}{where}")
     if theirs and not COMMANDS.get(name, MAIN).takes_args:
         parser.error("this command takes no arguments after --")

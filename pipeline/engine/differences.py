@@ -37,7 +37,7 @@ def side_difference(old: SideInfo, new: SideInfo) -> str:
     if (old.python, old.packages) != (new.python, new.packages):
         return f"another interpreter or other packages (Python {old.python})"
     if old.installed != new.installed:
-        return f"a side {'with' if old.installed else 'without'} its own package installed"
+        return f"a version {'with' if old.installed else 'without'} its own package installed"
     return "other variables or build arguments" if old.settings_digest != new.settings_digest else ""
 
 

@@ -123,7 +123,7 @@ def prepare(
         experiment = replace(experiment, warnings=tuple(dict.fromkeys([*experiment.warnings, *retry_warnings])))
     else:
         if conditions.resume:
-            log.info("No rounds are stored to resume; measuring from the first.")
+            log.info("There is no stored run to resume, so measuring starts from the beginning.")
         folder = store.folder / experiment.id
         warnings += copy_reused_runs(store, folder, experiment, sides, [task.case for task in tasks])
         for side in sides:

@@ -19,7 +19,7 @@ _NO_KNOWN_CODE = (
     "If it runs Python, start the test's command with {python} and the script."
 )
 _ONLY_WAITS = "Its CPU time did not change with its wall time, and the profilers for compiled code see no waiting."
-_REUSED = "The reused runs of {} have no such profile. Measure that side again."
+_REUSED = "The reused runs of {} have no such profile. Measure that version again."
 
 
 class Explainer:

@@ -72,7 +72,7 @@ def _excused(test: Test, failure: Run, on_all_sides: bool) -> Test:
     """Return the test as skipped, or as missing on the one side whose probe failed."""
     reason = f'{failure.test} here: "{error_summary(failure.stderr)}" It {failure.reason}'
     if on_all_sides:
-        return replace(test, skip_reason=test.skip_reason or f"no side can {reason}")
+        return replace(test, skip_reason=test.skip_reason or f"no version can {reason}")
     return replace(test, plain_command=partial(_missing_on, failure.variant, f"it cannot {reason}", test))
 
 

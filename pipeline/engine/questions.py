@@ -39,7 +39,7 @@ def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iter
     recordings.save_experiment(folder, experiment)
     context = ExperimentContext(folder, experiment.id, workdir / "scratch", workdir / "pycache", 0, conditions.cpus)
     if tasks:
-        log.info("Asking each side to %s", question.name)
+        log.info("Asking each version to %s", question.name)
         rounds = [Round(replace(task, warms_up=False), "bare", 1, tuple(task.commands)) for task in tasks]
         with open_executor(workdir, conditions.slurm) as execute:
             execute({context: rounds})
@@ -88,7 +88,7 @@ def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> d
                     write_atomically(answer_files[run.variant], json.dumps({"failure": why}).encode())
     answers = {name: json.loads(file.read_bytes()) for name, file in answer_files.items() if file.exists()}
     if all("failure" in answer for answer in answers.values()):
-        raise UsageError(f"No side can {question.name}. {next(iter(failures), 'None is built')}")
+        raise UsageError(f"No version can {question.name}. {next(iter(failures), 'None is built')}")
     return answers
 
 

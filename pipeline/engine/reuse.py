@@ -58,7 +58,7 @@ def copy_reused_runs(
             if side.reuse == "all" and newest and origin.id != newest.id:
                 warnings.append(f"The reused runs of {name} come from the earlier run of {origin.started}.")
             if side.reuse == "all" and not plan.adaptive and 0 < stored.rounds < plan.iterations:
-                warnings.append(f"There are only {stored.rounds} of {plan.iterations} rounds of {name} to reuse.")
+                warnings.append(f"There are only {stored.rounds} of {plan.iterations} iterations of {name} to reuse.")
     if _measures_more(experiment, sides, reused, len(cases)):
         is_remote = experiment.executor.startswith("slurm")
         sources = [side.build.source for side in sides if side.build][:1]

@@ -160,7 +160,7 @@ def shadowed_program(build: Build, command: Command) -> list[str]:
     if program is None or any(map(Path(program).is_relative_to, own_folders)):
         return []
     return [
-        f"Every side ran {program}, not its own {name}. "
+        f"Every version ran {program}, not its own {name}. "
         f"If that is not meant, write {placeholder}/{path} in the command."
         for placeholder, folder in folders.items()
         for path in (name, f"bin/{name}")

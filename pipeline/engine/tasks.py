@@ -126,7 +126,7 @@ class _TaskMaker:
             and all(command.missing for command in (reference_command, *commands.values()))
         ):
             fix = "Correct the path or the build." if reference.step_digest else "Correct the path."
-            raise UsageError(f"No side can run the test '{test.name}': {reference_command.missing}. {fix}")
+            raise UsageError(f"No version can run the test '{test.name}': {reference_command.missing}. {fix}")
         warnings += [text for item in reference_command.inputs if not item.link for text in pointers_in(item.source)]
         # The path of a copied input already contains a digest of its content, so only a linked one must be read.
         named_inputs = [

@@ -11,7 +11,7 @@ from pipeline.store import kernel_lists
 from variants.system.errors import UsageError
 
 NOTHING_TO_GATE = (
-    "The gate's condition 'kernels' could never trip, since no side has an AMD GPU kernel. "
+    "The gate's condition 'kernels' could never trip, since no version has an AMD GPU kernel. "
     "Check that the build compiles them, or leave the condition out."
 )
 

@@ -34,8 +34,9 @@ _AS_VARIABLE = {"-u": ("PYTHONUNBUFFERED", "1"), "-O": ("PYTHONOPTIMIZE", "1"), 
 _CAUSES = (
     (
         r"No such file|FileNotFoundError|No module named|: not found|No rule to make target",
-        "A side has only the files that git tracks in its revision, and those that the command names. In a "
-        f"{FILE_NAME} ('perf-compare init' writes one), name other inputs in harness, and what makes files in build.",
+        "Each version runs in a fresh checkout, which has only the files that git tracks and those that the command "
+        f"names. If it needs more, run 'perf-compare init'. Then, in {FILE_NAME}, list input files under harness, "
+        "Python packages under packages, and the command that generates files under build.",
     ),
 )
 
@@ -82,7 +83,7 @@ def load(start: Path, repository: Repository | None, options: TargetOptions) -> 
             target = replace(target, entries=(script,))
     if harness:
         warning = (
-            f"Git does not track {listing(harness.paths)}, or not all of that, so every side got your copy. "
+            f"Git does not track {listing(harness.paths)}, or not all of that, so every version got your copy. "
             "Only the rest is compared."
         )
         target = replace(target, warnings=(warning,))
@@ -198,7 +199,8 @@ def _lacking(side: str, path: str, paths: CommandPaths) -> SideError:
     return SideError(
         side,
         f"{side} has no {path}, so there is nothing to compare. If that is a benchmark or its input, and not the code "
-        f"to be judged, every side can get your copy. Write this file, and run perf-compare alone:\n\n{configuration}",
+        "to be judged, every version can get your copy. Write this file, "
+        f"and run perf-compare alone:\n\n{configuration}",
     )
 
 
@@ -213,6 +215,7 @@ def _about_the_inputs(paths: Sequence[str], context: CommandContext) -> str:
     if not differing:
         return ""
     return (
-        f"The sides differ in {listing(differing)}, and each uses its own, so they may not do the same work. To give "
+        f"The versions differ in {listing(differing)}, and each uses its own, so they may not do the same work. "
+        "To give "
         "all the same, list it in harness in a perf-compare.toml, or name a copy outside the repository."
     )

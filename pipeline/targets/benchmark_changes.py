@@ -30,7 +30,8 @@ def about_benchmarks(
     if harness and harness.from_branch:
         whose = "the same copy"
         warnings.append(
-            f"Every side runs the branch's {in_words(harness.from_branch)}, which your checkout does not have in that "
+            f"Every version runs the branch's {in_words(harness.from_branch)}, "
+            "which your checkout does not have in that "
             "form, and your copy of the rest of the harness."
         )
     paths = recipe.within([*recipe.measured, *(harness.paths if harness else ())])
@@ -47,7 +48,7 @@ def about_benchmarks(
         if in_harness:
             warnings.append(
                 f"{side} has changed the benchmark itself ({in_words(in_harness)}). "
-                f"Every side runs {whose} of the harness, so that change is not in the results."
+                f"Every version runs {whose} of the harness, so that change is not in the results."
             )
         warnings += outside_the_harness(side, names, recipe)
     return warnings
@@ -69,6 +70,6 @@ def outside_the_harness(side: str, changed: list[str], recipe: Recipe) -> list[s
     paths = json.dumps(list(dict.fromkeys(benchmark_paths.values())))
     return [
         f"{side} seems to have changed the benchmark itself ({in_words(list(benchmark_paths))}), "
-        "and each side runs its own. "
-        f"To give all sides the same one, set harness = {paths} under [target] in perf-compare.toml."
+        "and each version runs its own. "
+        f"To give all versions the same one, set harness = {paths} under [target] in perf-compare.toml."
     ]

@@ -217,10 +217,10 @@ class CommandPaths:
 
     def _not_from_git(self, word: str, is_built: bool) -> UsageError:
         cause = "was built from your checkout" if is_built else "is code that git ignores, and may have been generated"
-        other = "" if is_built else "If it is a benchmark that all sides are to share, list it in harness instead. "
+        other = "" if is_built else "If it is a benchmark that all versions are to share, list it in harness instead. "
         configuration = self.as_configuration('build = ["make"]')
         return UsageError(
-            f"{word} {cause}, so no side has its own. Say how each side builds it, and where the result is. "
+            f"{word} {cause}, so no version has its own. Say how each version builds it, and where the result is. "
             f"'perf-compare init' starts such a file; or adapt this:\n\n{configuration}\n\n"
             f"{other}If it is only an input, name a copy outside the repository."
         )

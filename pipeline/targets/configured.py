@@ -36,7 +36,9 @@ def configured_target(config: Config, file: Path, location: ProjectLocation, opt
     if options.runs_tests and not config.tests and not options.args:
         without = " To compare only the GPU kernels in the builds: perf-compare kernels" if table.build else ""
         raise UsageError(
-            f"{file} has no tests. Add a [tests.NAME] table, or give the entry's arguments after --.{without}"
+            f"{file} has no tests. Add one to it, such as:\n\n"
+            '[tests.mine]\ncommand = ["./benchmark.sh"]\n\n'
+            f"If the file sets entry, you can also give that program's arguments after --.{without}"
         )
     for key, path in (("entry", table.entry), ("requirements", table.requirements)):
         if path and posixpath.isabs(path):
@@ -243,7 +245,8 @@ def _check_command(words: Sequence[str], file: Path, where: str, shared: Sequenc
         in_environment = any((folder / "pyvenv.cfg").exists() for folder in path.parents)
         if path.is_relative_to(file.parent) and not (in_environment or any(map(path.is_relative_to, shared))):
             raise UsageError(
-                f"{where} would run your own checkout on every side. Write {{source}} for {file.parent}. If every side "
+                f"{where} would run your own checkout for every version. Write {{source}} for {file.parent}. "
+                "If every version "
                 f"is meant to use your {path.name}, list it in shared = [...] under [target]."
             )
     if len(words) == 1 and re.match(r"[\w.-]+\s", words[0]) and not os.path.exists(file.parent / words[0]):

@@ -102,13 +102,13 @@ def _checked(path: str, file: Path, location: ProjectLocation) -> str:
     """Refuse a path that cannot be part of a harness, and return it normalised, relative to the project's folder."""
     where = f"{file}: harness names {path!r}"
     if posixpath.isabs(path) or path.startswith("~") or "\0" in path:
-        raise UsageError(f"{where}. Make it relative to this file, since it says where each side gets the copy.")
+        raise UsageError(f"{where}. Make it relative to this file, since it says where each version gets the copy.")
     inside = _from_root(location, path)
     if inside.split("/")[0] == ".." or ".git" in inside.split("/"):
         raise UsageError(f"{where}, which is outside the repository's files. Keep the benchmarks inside it.")
     if inside == "." or is_within(location.home, [inside]):
         raise UsageError(
-            f"{where}, which holds the whole project, so every side would run your code. Name only the benchmarks."
+            f"{where}, which holds the whole project, so every version would run your code. Name only the benchmarks."
         )
     return _from_project(location, inside)
 

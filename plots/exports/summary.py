@@ -94,7 +94,7 @@ class _Summary:
             cause = [f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"]
         header = [*self._label_header(), self._text(story.subject(rows)), "Change", *cause]
         yield markdown.table(header, (self._row(row, rows, len(profilers))[: len(header)] for row in rows))
-        yield _more(len(all_rows) - len(rows), "changed cases")
+        yield _more(len(all_rows) - len(rows), "changed tests")
 
     def _row(self, row: story.ChangedCase, shown: Sequence[story.ChangedCase], profilers: int) -> list[str]:
         values, changes = [], []
@@ -164,7 +164,7 @@ class _Summary:
             labels = self._label_header()
             rows = map(self._figures, words.worst_first(report.judged)[: limits.folded])
             yield markdown.table([*labels, *header], rows, right=range(len(labels) + 1, len(labels) + 6))
-            yield _more(len(report.judged) - limits.folded, "cells")
+            yield _more(len(report.judged) - limits.folded, "results")
         yield from self._list(words.skipped_lines(report), limits.rows, "skipped tests")
         yield "</details>"
 
@@ -194,7 +194,7 @@ class _Summary:
         return [line for line in lines if line]
 
     def _label_header(self) -> list[str]:
-        return ["Case", "Variant"] if self._names_variants else ["Case"]
+        return ["Test", "Variant"] if self._names_variants else ["Test"]
 
     def _labels(self, result: Result) -> list[str]:
         labels = [str(result.case), result.variant] if self._names_variants else [str(result.case)]

@@ -60,7 +60,7 @@ def _every_cell(report: Report, width: int | None, is_whole: bool) -> Iterator[_
     shown = report.judged if is_whole else report.judged[:_MOST_VALUES]
     if shown:
         yield from table.lines(shown, report, width)
-    yield _more(len(report.judged) - len(shown), "cell"), "dim"
+    yield _more(len(report.judged) - len(shown), "result"), "dim"
 
 
 def _changes(report: Report, width: int) -> Iterator[_Line]:
@@ -72,10 +72,10 @@ def _changes(report: Report, width: int) -> Iterator[_Line]:
     heading = ""
     if profilers:
         heading = f"Cause (by {next(iter(profilers))})" if len(profilers) == 1 else "Cause"
-    lines = [_Change("Case", story.subject(rows), "Change", heading, "bold")]
+    lines = [_Change("Test", story.subject(rows), "Change", heading, "bold")]
     lines += [line for row in rows for line in _lines_of(row, report, rows, names_profiler=len(profilers) > 1)]
     yield from _laid_out(lines, width)
-    yield _more(len(all_rows) - len(rows), "changed case"), "dim"
+    yield _more(len(all_rows) - len(rows), "changed test"), "dim"
 
 
 class _Change(NamedTuple):

@@ -89,7 +89,7 @@ def _about_the_search(found: Bisection) -> list[str]:
         return [*said, _about_the_side(line)]
     if line.check is None:
         return [*said, "The commit where the search ended could not be measured against its parent."]
-    whole = "that side's change" if line.merge else "the change"
+    whole = "the merged branch's change" if line.merge else "the change"
     step = f"{_measured(line.check)}, which is {line.share_pct:.0f}% of {whole}"
     return [*said, *_about_the_check(found, line, step)]
 
@@ -108,13 +108,13 @@ def _about_the_side(line: Line) -> str:
     """Returns sentences on a branch that a merge brought in, where the search named no commit on that branch."""
     tip = line.commits[-1]
     if tip.result is None:
-        return f"The side that it brings, up to {tip.commit.short}, cannot be measured: {tip.reason}"
+        return f"The branch that it merges, up to {tip.commit.short}, cannot be measured: {tip.reason}"
     advice = (
         "That is far more than the merge brought, so its largest step may be in the baseline too. "
-        "Search parts of that side, with --baseline-ref and --branch-ref."
+        "Search parts of that branch, with --baseline-ref and --branch-ref."
     )
     return (
-        f"The side that it brings, {line.start.short} to {tip.commit.short}, has {_measured(tip.result)}. "
+        f"The branch that it merges, {line.start.short} to {tip.commit.short}, has {_measured(tip.result)}. "
         f"{advice if line.overshoots else _MORE_ROUNDS}"
     )
 
@@ -130,7 +130,7 @@ def _about_the_check(found: Bisection, line: Line, step: str) -> list[str]:
         return [f"It came with one or more of {named}. Together they bring {step}."]
     said = [f"Against its parent {line.suspects[0].parents[0][:9]}, in new rounds: {step}."]
     if len(line.suspects[0].parents) > 1:
-        said.append("It is a merge, and no side that it brings has the change by itself.")
+        said.append("It is a merge, and no branch that it merges has the change by itself.")
     if unchecked := sum(searched.unchecked for searched in found.lines):
         said.append(
             f"{plural(unchecked, 'later commit')} could not be measured, or lay beyond --max-commits. "

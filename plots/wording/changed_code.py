@@ -75,7 +75,7 @@ def _sentences(coverage: Coverage, report: Report) -> Iterator[str]:
         if file.ran + file.unknown < file.changed
     ]
     yield f"Not reached: {listing(places, '; ', _MOST_NAMED)}." if places else ""
-    yield f"It cannot be told whether the tests ran the changes in {listing(unknown, most=3)}." if unknown else ""
+    yield f"It is not known whether the tests ran the changes in {listing(unknown, most=3)}." if unknown else ""
     skipped = [test.name for test in report.tests if test.skipped]
     if coverage.is_untested and skipped:
         yield f"Skipped tests might reach it: {listing(skipped, most=_MOST_NAMED)}."

@@ -57,7 +57,7 @@ def _compiled(changes: Sequence[KernelChange]) -> Iterator[str]:
 
 def _counted(counters: Counters) -> Iterator[str]:
     moves = ", ".join(map(_move, counters.moves)) or "no main metric moved"
-    yield f"in one profile of each side by {COUNTERS}: {moves}"
+    yield f"in one profile of each version by {COUNTERS}: {moves}"
     if (bound := counters.bound) and bound.kind != "unknown":
         yield f"it is now {BOUND_LABELS[bound.kind].lower()}. {bound.reason.rstrip('.')}"
     elif bound:

@@ -9,23 +9,23 @@ from pipeline.model.report import Report
 from plots.wording.words import LENGTHENED
 
 _COUNT_FLAGS = ("--iterations", "--max-iterations")
-_HOW = {"lockstep": "in lockstep", "sequential": "sequentially"}
+_HOW = {"lockstep": "in lockstep (all versions at once on one CPU)", "sequential": "sequentially"}
 
 
 def code_check_line(report: Report) -> str:
     names = report.experiment.side_names
     checked = [name for name in names if name in report.code_checked]
     if checked == names:
-        who = "each side"
+        who = "each version"
     elif len(checked) > 1:
         who = f"each of {listing(checked)}"
     else:
         who = listing(checked)
-    return f"Checked in the warm-up: {who} ran its own code." if checked else ""
+    return f"Checked in the warm-up (an untimed first run): {who} ran its own code." if checked else ""
 
 
 def pairing_lines(report: Report, test: str | None = None) -> list[str]:
-    """Returns lines such as 'Every case ran in lockstep, because ...', for one test or for all.
+    """Returns lines such as 'Every test ran in lockstep, because ...', for one test or for all.
 
     Cases that ran in the same way for the same reason share a line. A last line explains the mark †, if it is needed.
     """
@@ -34,12 +34,12 @@ def pairing_lines(report: Report, test: str | None = None) -> list[str]:
     for paired in case_pairings:
         groups[paired.pairing, paired.reason].append(str(paired.case))
     lines = [
-        f"{'Every case' if len(groups) == 1 else listing(cases, most=3)} ran {_HOW[pairing]}, because {reason}."
+        f"{'Every test' if len(groups) == 1 else listing(cases, most=3)} ran {_HOW[pairing]}, because {reason}."
         for (pairing, reason), cases in groups.items()
     ]
     if any(paired.is_lengthened for paired in case_pairings):
         lines.append(
-            f"{LENGTHENED} Seconds on a CPU that the sides shared are somewhat longer than those of a run alone."
+            f"{LENGTHENED} The versions shared one CPU, so these times are somewhat longer than those of a run alone."
         )
     return lines
 
@@ -60,7 +60,7 @@ def next_step(report: Report) -> str:
         if not any(result.counts and (result.obstacle == "drift" or result.runs_needed) for result in report.results):
             return ""
         in_turns = [word for word in command[:end] if word not in (*REUSING_FLAGS, "--resume")]
-        return f"To settle it by measuring the sides in turns{secrets}: {shlex.join([*in_turns, *command[end:]])}"
+        return f"To settle it by measuring the versions in turns{secrets}: {shlex.join([*in_turns, *command[end:]])}"
     if not report.rounds_needed or any(flag in flags for flag in REUSING_FLAGS):
         return ""
     kept = [
@@ -76,7 +76,7 @@ def next_step(report: Report) -> str:
 
 
 def beyond_reach(report: Report, limit: int) -> str:
-    """Returns a sentence, and a space, on the cases that need more rounds than the advised `limit`, if there are any."""
+    """Returns a sentence, and a space, on any cases that need more rounds than the advised `limit`."""
     needs = [result for result in report.results if result.counts and (result.runs_needed or 0) > limit]
     if not needs:
         return ""

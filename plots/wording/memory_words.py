@@ -23,7 +23,7 @@ def change(hotspot: MemoryHotspot) -> str:
 def credit(explanation: MemoryExplanation) -> str:
     return (
         f"What each line had allocated, and still held, when the heap was largest, by {explanation.profiler.title}. "
-        "The sides may reach their peaks at different moments. "
+        "The versions may reach their peaks at different moments. "
         f"Each figure is the median of {plural(explanation.rounds, 'round')}."
     )
 

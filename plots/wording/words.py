@@ -108,16 +108,16 @@ def title(report: Report) -> str:
 
 
 def answer(report: Report, variant: str) -> str:
-    """Returns one line for a variant: 'pr1: 2 worse, 1 inconclusive, 9 same (12 cells in 4 cases)'."""
+    """Returns one line for a variant: 'pr1: 2 worse, 1 inconclusive, 9 same (12 results in 4 tests)'."""
     results = [result for result in report.judged if result.variant == variant]
     if not results:
         return f"{variant}: no results"
-    cases = plural(len({result.case for result in results}), "case")
-    text = f"{variant}: {tally(result.verdict for result in results)} ({plural(len(results), 'cell')} in {cases})"
+    cases = plural(len({result.case for result in results}), "test")
+    text = f"{variant}: {tally(result.verdict for result in results)} ({plural(len(results), 'result')} in {cases})"
     if report.set_up_failed:
-        return f"{text}; the baseline fails alike, so the set-up is at fault"
+        return f"{text}; the baseline fails in the same way, so the set-up is at fault"
     differing = len({result.case for result in results if result.output == "differs"})
-    return text + (f"; output differs in {plural(differing, 'case')}" if differing else "")
+    return text + (f"; output differs in {plural(differing, 'test')}" if differing else "")
 
 
 def tally(verdicts: Iterable[Verdict]) -> str:
@@ -134,10 +134,10 @@ def overall_line(report: Report, variant: str) -> str:
     if not overalls:
         return ""
     if len({overall.cases for overall in overalls}) == 1:
-        common = plural(overalls[0].cases, "common case")
+        common = plural(overalls[0].cases, "common test")
         return f"Overall (geometric mean of {common}): {'; '.join(map(_overall_text, overalls))}"
-    figures = (f"{_overall_text(overall)} over {plural(overall.cases, 'case')}" for overall in overalls)
-    return f"Overall (geometric mean of the common cases): {'; '.join(figures)}"
+    figures = (f"{_overall_text(overall)} over {plural(overall.cases, 'test')}" for overall in overalls)
+    return f"Overall (geometric mean of the common tests): {'; '.join(figures)}"
 
 
 def detectable_line(report: Report) -> str:
@@ -151,9 +151,9 @@ def detectable_line(report: Report) -> str:
         ]
         if limits and median(limits) < LARGEST_DETECTABLE_PCT:
             names_noisiest = median(limits) < max(limits) < LARGEST_DETECTABLE_PCT
-            noisiest = f" (noisiest cell {max(limits):.1f}%)" if names_noisiest else ""
+            noisiest = f" (noisiest test {max(limits):.1f}%)" if names_noisiest else ""
             parts.append(f"{report.metrics[metric].title} {median(limits):.1f}%{noisiest}")
-    return f"Smallest detectable change in a typical cell: {'; '.join(parts)}" if parts else ""
+    return f"Smallest detectable change in a typical test: {'; '.join(parts)}" if parts else ""
 
 
 def skipped_lines(report: Report) -> list[str]:

@@ -56,7 +56,7 @@ def crash(test, size=None, stderr="KeyError: 'grid'"):
 def test_a_large_slowdown_in_larger_noise_is_inconclusive_everywhere(told, tmp_path):
     sides = {"baseline": [0.6, 1.4, 0.8, 1.2], "pr": [1.9, 0.8, 1.5, 1.1]}
     texts = told(analyse(synthetic.recording({"work": sides})))
-    assert all(re.search("1 inconclusive|1 case undecided", text) for text in texts.values())
+    assert all(re.search("1 inconclusive|1 test undecided", text) for text in texts.values())
     # The geometric mean of the four ratios; the medians are 30% apart.
     assert not lacking(texts, "+32.8%")
     assert not any(re.search(r"(?i)no change|1 same|1 worse", text) for text in texts.values())
@@ -65,7 +65,7 @@ def test_a_large_slowdown_in_larger_noise_is_inconclusive_everywhere(told, tmp_p
 
 def test_one_iteration_shows_the_change_and_how_many_a_verdict_takes(told):
     texts = told(analyse(synthetic.recording({"work": {"baseline": [4.0], "pr": [4.25]}})))
-    assert all(re.search("1 inconclusive|1 case undecided", text) for text in texts.values())
+    assert all(re.search("1 inconclusive|1 test undecided", text) for text in texts.values())
     assert not lacking(texts, "at least 3 iterations")
     # 6.25 is a tie, which Python and JavaScript round apart.
     assert not lacking(texts, "+6.2%")
@@ -75,7 +75,7 @@ def test_one_iteration_shows_the_change_and_how_many_a_verdict_takes(told):
 def test_a_crash_in_one_run_of_many_is_never_a_speed_up(told):
     sides = {"baseline": noisy(2, 10), "pr": noisy(1, 10)}
     texts = told(analyse(synthetic.recording({"work": sides}, extra=[crash("work")])))
-    assert all(re.search("1 (case )?failed", text) for text in texts.values())
+    assert all(re.search("1 (test )?failed", text) for text in texts.values())
     assert not lacking(texts, "KeyError: 'grid'")
     assert not any(re.search(r"better|-\d+\.\d%", text) for text in texts.values())
 
@@ -114,7 +114,9 @@ def test_a_cell_without_a_ratio_says_why(told):
     absent = Run("huge", None, "pr", 1, "s", status="missing", reason="the recording is too large")
     values = {"idle": {"baseline": [0.0] * 5, "pr": [1.0] * 5}, "huge": {"baseline": noisy(1, 5)}}
     texts = told(analyse(synthetic.recording(values, extra=[absent])))
-    assert all(re.search("1 missing, 1 inconclusive|1 case undecided, 1 on one side", text) for text in texts.values())
+    assert all(
+        re.search("1 missing, 1 inconclusive|1 test undecided, 1 in one version", text) for text in texts.values()
+    )
     assert not lacking(texts, "the baseline is zero")
     assert not lacking(texts, "the recording is too large")
     assert not any(re.search(r"\binf\b|Infinity|NaN|0\.0%", text) for text in texts.values())
@@ -147,14 +149,14 @@ def test_each_overall_figure_names_its_own_number_of_cases():
     kernels = {f"kernel{n}": {"baseline": [{"kernel_us": 1}], "pr": [{"kernel_us": 2}]} for n in range(3)}
     report = analyse(synthetic.recording({**{name: {"baseline": [1], "pr": [1.5]} for name in "ab"}, **kernels}))
     line = words.overall_line(report, "pr")
-    assert "wall_s +50.0% over 2 cases" in line and "kernel_us +100.0% over 3 cases" in line
+    assert "wall_s +50.0% over 2 tests" in line and "kernel_us +100.0% over 3 tests" in line
 
 
 def test_unchanged_cases_are_counted_and_listed_only_on_request(capsys):
     report = analyse(synthetic.recording({f"case{number}": SAME for number in range(45)}))
     overview.show(replace(report, warnings=()))
     shown = capsys.readouterr().out
-    assert shown.startswith("pr: no change beyond 5% in 45 cases") and "case44" not in shown
+    assert shown.startswith("pr: no change beyond 5% in 45 tests") and "case44" not in shown
     overview.show(report, full_table=True)
     assert re.search("case44 +wall_s .* same", capsys.readouterr().out)
 

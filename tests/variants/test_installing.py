@@ -67,7 +67,7 @@ def test_a_build_that_fails_on_all_sides_leaves_them_uninstalled_unless_install_
     repo.commit({"src/pkg/fast.c": EXTENSION % "still not C"})
     done = repo.quick()
     assert "did not run the change" in done.report["answer"] and not done.report["variants"][1]["code_checked"]
-    assert done.status == 0 and "no side has the project installed" in done.warnings
+    assert done.status == 0 and "no version has the project installed" in done.warnings
     assert [check["output"] for check in done.report["outputs"]] == ["same"]
     repo.write({"perf-compare.toml": INSTALLED.replace("[tests", "install = true\n[tests")})
     repo.quick().assert_refused("baseline's package", "fast.c")

@@ -133,7 +133,7 @@ def test_a_program_of_the_project_on_path_is_each_sides_own(repo):
     repo.branch_from({"perf-compare.toml": config, "bin/tool": "#!/bin/sh\necho 1"}, {"bin/tool": "#!/bin/sh\necho 2"})
     assert printed(repo.quick(env={"PATH": f"{repo.path}/bin:{os.environ['PATH']}"})) == ("1", "2")
     repo.write({"perf-compare.toml": config.replace("tool", f"{repo.path}/bin/tool")})
-    repo.quick().assert_refused("would run your own checkout on every side", "{source}")
+    repo.quick().assert_refused("would run your own checkout for every version", "{source}")
 
 
 def test_a_deleted_module_cannot_be_imported_from_old_bytecode(repo):

@@ -283,7 +283,8 @@ class Builder:
             lacking = [build.name for build in builds if not (build.source / path).exists()]
             if len(lacking) == len(builds) and (path == self._recipe.requirements or builds[0].tree):
                 raise UsageError(
-                    f"perf-compare.toml names {path}, but no side has it. Correct the path; if git ignores it, add it."
+                    f"perf-compare.toml names {path}, but no version has it. Correct the path; if git ignores it, "
+                    "add it."
                 )
             if lacking and path == self._recipe.requirements:
                 warnings.append(f"{' and '.join(lacking)} has no {path}, and so got none of its packages.")

@@ -67,7 +67,7 @@ def freeze(
     """Return a `Harness` with temporary copies of the files, since the user may edit them while sides are built."""
     if len(files) > MOST_FILES or sum(file.lstat().st_size for file in files.values()) > LIMIT_GB << 30:
         raise UsageError(
-            f"Every side needs a copy of {', '.join(paths)}, but the limit for that is {LIMIT_GB} GB and "
+            f"Every version needs a copy of {', '.join(paths)}, but the limit for that is {LIMIT_GB} GB and "
             f"{MOST_FILES:,} files. Keep large inputs outside the repository, and name them by their full path."
         )
     folder = temporary_folder()

@@ -73,13 +73,15 @@ class Installer:
                     failing = self._failing(builds, wanted, as_they_are)
                     if 0 < len(failing) < len(builds):
                         raise BuildError(
-                            f"{error}\nThe build of the package fails on {failing[0]}, but not on every side, and it "
+                            f"{error}\nThe build of the package fails on {failing[0]}, but not on every version, "
+                            "and it "
                             f"may compile {source}. Mend that build, or set install = false under [target] to run "
-                            "all sides without compiled modules."
+                            "all versions without compiled modules."
                         ) from None
                     builds = [replace(build, lacks_own_code=True) for build in builds]
                 warnings.append(
-                    f"{_in_short(str(error))} So no side has {'the project' if with_project else 'its local packages'} "
+                    f"{_in_short(str(error))} So no version has "
+                    f"{'the project' if with_project else 'its local packages'} "
                     "installed: all run from their source, without compiled extensions or package metadata. Set "
                     "install = true under [target] to see the whole error, or install = false to stop trying."
                 )
@@ -223,7 +225,7 @@ class Installer:
         slots = {build.name: Slot(self._workdir, build.slot) for build in builds if build.installed}
         found = {name: linking.extensions(slot.package_env) for name, slot in slots.items()}
         return [
-            f"The package of {name} has no compiled {lacking[0]}, but another side's has. If it failed to compile, "
+            f"The package of {name} has no compiled {lacking[0]}, but another version's has. If it failed to compile, "
             f"{slots[name].folder.with_suffix('.install.log')} says why."
             for name, own in found.items()
             if (lacking := sorted(set().union(*found.values()) - own))

@@ -65,7 +65,7 @@ def check(bounds: Bounds, seen: Seen, env: Mapping[str, str], doing: str, *, ran
         if is_refused:
             raise WrongCodeError(
                 f"{fact} It would not be measured on its own code.{used.route(path, env)} Name the project's files, "
-                "and those that are built, relative to {source} or {build}. If every side is meant to use this one, "
+                "and those that are built, relative to {source} or {build}. If every version is meant to use this one, "
                 "list it or its folder in shared = [...] under [target] in perf-compare.toml."
             )
         notes.append(f"{fact} Any change that the branch makes to that file is not measured.")
@@ -188,5 +188,5 @@ class _Used:
         if names:
             return f" The variable {names[max(names)][0]} leads there."
         if _INSTALLED_MODULE.match(path):
-            return " To give each side its own, set install = true under [target], and run it with {python}."
+            return " To give each version its own, set install = true under [target], and run it with {python}."
         return ""

@@ -35,7 +35,7 @@ def with_harness(name: str, folder: Path, source: Path, recipe: Recipe, slot: Sl
     if recipe.step and (compiled := [path for path in differences if path.endswith((*COMPILED, *_BUILD_FILES))]):
         return folder, [
             f"{name} is a ready folder, where nothing is built, so it runs the benchmark that it was built with. It "
-            f"does not have your {compiled[0]}, so the sides may not do the same work. Name a revision in its place."
+            f"does not have your {compiled[0]}, so the versions may not do the same work. Name a revision in its place."
         ]
     for path in harness.paths:
         if not Path(os.path.normpath(source / path)).is_relative_to(folder):

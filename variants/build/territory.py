@@ -41,7 +41,7 @@ class Territory:
     def bounds(self, build: Build, others: Sequence[Build] = ()) -> Bounds:
         owners: dict[Path, str] = dict.fromkeys(self.checkouts, CHECKOUT)
         owners |= {self._workdir / part: SHARED for part in Workdir.DISPOSABLE}
-        owners |= {self._workdir / part: "another side" for part in ("trees", "builds")}
+        owners |= {self._workdir / part: "another version" for part in ("trees", "builds")}
         others = [other for other in others if other.slot != build.slot]
         # The side may use what its own build installed outside its folders. Without an owner, such a file would be
         # taken for an installed copy of the source that it was made from. If another side's build wrote the same file,

@@ -54,7 +54,7 @@ def check_out(
     except GitError as error:
         raise BuildError(
             f"Cannot check out {revision.commit[:9]}:\n{error.stderr}\n"
-            "Fix that, or check the sides out yourself and name them with --baseline-dir and --branch-dir."
+            "Fix that, or check both versions out yourself and name them with --baseline-dir and --branch-dir."
         ) from None
 
 

@@ -19,7 +19,8 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
     unjudged = [metric for metric in recording.metrics.values() if metric.role == "undefined"]
     if unlike := [metric.name for metric in unjudged if metric.is_self_reported]:
         warnings.append(
-            f"The tests or the sides give {listing(unlike)} different units or directions, so there is no verdict on "
+            f"The tests or the versions give {listing(unlike)} different units or directions, "
+            "so there is no verdict on "
             "that. Give each meaning a name of its own."
         )
     if undefined := [metric.name for metric in unjudged if not metric.is_self_reported]:
@@ -33,7 +34,10 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
             f"[gate] metrics names {listing(absent)}, which no test gave. They gave {listing(sorted(measured))}."
         )
     if not experiment.finished:
-        warnings.append("This run was interrupted, and the report holds its whole rounds only. Go on with --resume.")
+        warnings.append(
+            "This run was interrupted, and the report holds only the finished iterations. To go on, "
+            "repeat the command with --resume."
+        )
     if experiment.has_baseline:
         judged = [result for result in results if result.is_judged]
         warnings += _about_unpaired_runs(recording, judged)
@@ -51,7 +55,7 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
     }
     if unchecked:
         warnings.append(
-            f"The output of {listing(list(unchecked))} varies between runs or was not stored, so the sides may not "
+            f"The output of {listing(list(unchecked))} varies between runs or was not stored, so the versions may not "
             "have done the same work. Leave varying lines out with ignore_output, or set check_output = false."
         )
     return list(dict.fromkeys(warnings))
@@ -97,19 +101,25 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
         yield f"Too few runs for a verdict: that takes at least {FEWEST_RUNS} iterations, and usually 5."
     missing = Counter(str(result.case) for result in results if result.verdict == "missing")
     if missing:
-        yield f"Left out of the overall figure, since the baseline or {name} has no result for them: {listing(list(missing))}."
+        yield (
+            f"Left out of the overall figure, since the baseline or {name} has no result for them: "
+            f"{listing(list(missing))}."
+        )
     spiky = [f"{result.case} {result.metric} ({result.note})" for result in results if result.spiky]
     if spiky:
         yield f"Outliers that the medians of {name} hide: {listing(spiky, '; ', 3)}."
     misleading = [
         f"{result.case} {result.metric} "
-        f"({result.change_pct:+.1f}% by the medians, {result.by_round_pct:+.1f}% round by round)"
+        f"({result.change_pct:+.1f}% by the medians, {result.by_round_pct:+.1f}% run against run)"
         for result in results
         if result.by_round_pct is not None
     ]
     if misleading:
         examples = listing(misleading, "; ", 3)
-        yield f"The values varied so much between rounds that the medians of {name} mislead: {examples}."
+        yield (
+            f"The runs varied so much that the medians of {name} mislead. The verdicts compare each run with the "
+            f"baseline's run next to it: {examples}."
+        )
 
 
 def _about_the_hosts(recording: Recording, baseline: str, name: str) -> Iterator[str]:

@@ -69,7 +69,7 @@ def _other_sizes(pairs: Sequence[tuple[Series, Series]]) -> Iterator[str]:
     tests = sorted({after.test for before, after in pairs if usual_sizes(before) != usual_sizes(after)})
     if tests:
         yield (
-            f"The sides ran different sizes of {listing(tests)}. "
+            f"The versions ran different sizes of {listing(tests)}. "
             "The metrics cover only the sizes that all of them have."
         )
 

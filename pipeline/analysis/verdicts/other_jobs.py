@@ -15,16 +15,18 @@ from pipeline.model.traits import TraitKind
 
 _Subject = tuple[TraitKind, str]
 _REASONS: dict[TraitKind, str] = {
-    "label": "its label is '{old}' on one side and '{new}' on the other, so these may be different jobs",
-    "parameter": "its parameter {key} is {old} on one side and {new} on the other, so these are different jobs",
-    "setting": "it ran under '{key}: {old}' on one side and '{key}: {new}' on the other, so these are different jobs",
-    "program": "it comes from {old} on one side and from {new} on the other, which seem to be different programs",
+    "label": "its label is '{old}' in one version and '{new}' in the other, so these may be different jobs",
+    "parameter": "its parameter {key} is {old} in one version and {new} in the other, so these are different jobs",
+    "setting": "it ran under '{key}: {old}' in one version and '{key}: {new}' in the other, so these are "
+    "different jobs",
+    "program": "it comes from {old} in one version and from {new} in the other, which seem to be different programs",
     "go_ending": (
-        "its name ends with {old} on one side and {new} on the other, which may be a size and not GOMAXPROCS; run both "
-        "sides with the same -cpu"
+        "its name ends with {old} in one version and {new} in the other, which may be a size and not GOMAXPROCS; "
+        "run both versions with the same -cpu"
     ),
     "unit": (
-        "it was printed with '{old}' on one side and '{new}' on the other, which may be different units; print it in "
+        "it was printed with '{old}' in one version and '{new}' in the other, which may be different units; "
+        "print it in "
         "one unit, or give the pattern a (?P<unit>...) group"
     ),
 }

@@ -55,6 +55,7 @@ def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iter
     undecided = {result.case for result in stopping.undecided(results) if result.definition.unit == "s"} - unfit
     if cases := [str(pairing.case) for pairing in paired if pairing.cause == "unset" and pairing.case in undecided]:
         yield (
-            f"Lockstep would probably settle {listing(cases)} in a few rounds. To use it wherever that is shown to be "
-            'safe, add --pairing auto, or pairing = "auto" under [target].'
+            f"Running the versions at once on one CPU (lockstep) cancels most noise, and would probably settle "
+            f"{listing(cases)} in a few iterations. "
+            'To do that wherever it is safe, add --pairing auto, or pairing = "auto" under [target].'
         )

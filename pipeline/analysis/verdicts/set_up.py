@@ -24,6 +24,6 @@ def set_up_fault(recording: Recording) -> str:
     ((words, reason), _), *_ = Counter((error_summary(run.stderr), run.reason) for run in runs).most_common()
     cause = f'The likely cause: "{words}" The test {reason}' if words else f"A test printed nothing, and {reason}"
     return (
-        "Every test failed on all sides alike, so the set-up is at fault: this machine, or the definition of the "
-        f"tests, which all sides take from one place, as from your perf-compare.toml or driver.sh. {cause}"
+        "Every test failed in the same way on the baseline too, so the set-up is at fault, and not the branch. "
+        f"Check this machine, and the tests' commands. {cause}"
     )

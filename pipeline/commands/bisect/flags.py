@@ -20,7 +20,7 @@ _COMPARED = (
 _RUN = (
     flags.SUITE.but("where to look for --test"),
     flags.WORKLOAD,
-    flags.ITERATIONS.but("rounds per pair of commits (default: auto)", default="auto"),
+    flags.ITERATIONS.but("how often each commit of a pair runs the test (default: auto)", default="auto"),
     *flags.ROUNDS,
     flags.DRY_RUN.but("print the commits that would be searched"),
     flags.RESUME,

@@ -145,4 +145,7 @@ def warnings_about(origins: Sequence[Recording]) -> Iterator[str]:
     inputs: dict[tuple[str, str], str] = {}
     for test in (test for origin in origins for test in origin.experiment.tests):
         if any(inputs.setdefault((test.name, size), key) != key for size, key in test.digests.items()):
-            yield f"{test.name}: the sides ran it with another command or workload, so a change may be due to that."
+            yield (
+                f"{test.name}: the versions ran it with different commands or workloads, "
+                "so a change may be due to that."
+            )

@@ -28,7 +28,8 @@ def add_flags(parser: Parser) -> None:
         nargs="+",
         action="extend",
         metavar="GLOB",
-        help="log folders or a harness's result files, one per round; or an output folder or samples.csv, as PATH or "
+        help="log folders or a harness's result files, one per iteration; or an output folder or samples.csv, "
+        "as PATH or "
         "PATH#VARIANT",
     )
     add("--baseline-label", default="baseline", metavar="NAME", help="the baseline's name (default: baseline)")

@@ -40,7 +40,9 @@ def find_sides(label: str, baseline: Sequence[str], variants: Sequence[str]) -> 
     named = [(label, list(baseline)), *_grouped(variants)]
     for name, _ in named:
         if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
-            raise UsageError(f"{name!r} cannot name a side. Use 1 to {_LONGEST_NAME} printable characters.")
+            raise UsageError(
+                f"{name!r} cannot be the name of a version. Use 1 to {_LONGEST_NAME} printable characters."
+            )
     check_unique([name for name, _ in named])
     sides = [
         _sources(name, words, f"--variants {name}" if n else "--baseline") for n, (name, words) in enumerate(named)

@@ -61,8 +61,9 @@ def read_saved(side: str, files: Mapping[Path, str], rounds_before: int) -> Save
     )
     if len(files) == 1:
         found.warnings.append(
-            "A file is one round: the repetitions inside one process share its luck. Run the harness at least five "
-            "times for each side, and name all the files."
+            "A file counts as one measurement, since repetitions in one process share its noise. "
+            "Run the benchmarks at least five "
+            "times for each version, and name all the files."
         )
     return found
 

@@ -15,5 +15,11 @@ class DoctorOptions:
 
 def add_flags(parser: Parser) -> None:
     add = parser.add_argument
-    add("--iterations", type=values.whole_number(3, 1000), default=20, metavar="N", help="rounds (default: 20)")
+    add(
+        "--iterations",
+        type=values.whole_number(3, 1000),
+        default=20,
+        metavar="N",
+        help="how often the command is timed (default: 20)",
+    )
     add("--cpus", type=values.cpus, default=(), metavar="LIST", help="pin the runs to these CPUs")

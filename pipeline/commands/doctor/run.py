@@ -32,6 +32,7 @@ from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
 _WORK = "d = {}\nfor i in range(600_000): d[str(i % 50_000)] = i * i"
+_ABOUT_LOCKSTEP = "runs the baseline and the branch at once on one CPU, so that noise hits both alike."
 _TOOLS = {"git": "worktrees", "cmake": "rocSHMEM builds", "mpirun": "rocSHMEM runs", "sbatch": "--executor slurm"}
 
 
@@ -42,24 +43,28 @@ def examine(options: DoctorOptions) -> Iterator[str]:
     yield f"Host      {host.name}: {host.cores} x {host.cpu}, {host.system}"
     if host.cpu_limit:
         yield f"          its control group allows only the time of {host.cpu_limit:g} of these CPUs"
-    yield f"Load      {load:.2f}" + (" (busy: other work will widen the intervals)" if load > host.cores / 2 else "")
+    yield f"Load      {load:.2f}" + (" (busy: results will be less precise)" if load > host.cores / 2 else "")
     yield f"Governor  {_governor()}"
-    yield f"GPU       {', '.join(machine.amd_gpus()) or 'no AMD GPU found; profile tests will be skipped'}"
+    yield f"GPU       {', '.join(machine.amd_gpus()) or 'no AMD GPU found; only tests that use a GPU need one'}"
     yield f"Python    {platform.python_version()}, uv {metadata.version('uv')}"
     for instrument in instruments():
         yield f"{instrument.profiler.title:<9} {instrument.check_machine()}"
     for name, use in _TOOLS.items():
         yield f"{name:<9} {shutil.which(name) or f'not found (needed for {use})'}"
     lacking = list(needs.lacking())
-    yield "profile   rocprof-compute " + ("lacks:" if lacking else f"has what it needs (ROCm {machine.rocm_version()})")
+    if lacking:
+        yield "profile   rocprof-compute lacks the following, which other projects do not need:"
+    else:
+        yield f"profile   rocprof-compute has what it needs (ROCm {machine.rocm_version()})"
     yield from (f"          - {need}" for need in lacking)
     report = _compared_with_itself(options)
     yield from _noise(report, "sequential", "Noise", options.iterations)
     shared = next(choice for choice in report.pairings if choice.case.test == "auto")
+    yield f"Lockstep  {_ABOUT_LOCKSTEP}"
     if shared.pairing == "lockstep":
-        yield from _noise(report, "auto", "Lockstep", options.iterations)
+        yield from _noise(report, "auto", "", options.iterations)
     else:
-        yield f"Lockstep  does not apply to this command, because {shared.reason}"
+        yield f"          It does not apply to this command, because {shared.reason}"
 
 
 def _governor() -> str:
@@ -98,4 +103,4 @@ def _noise(report: Report, test: str, title: str, iterations: int) -> Iterator[s
     low, high = result.interval_pct
     yield f"{title:<9} {noise:.1%} from run to run, on a command of {result.baseline:.3f} s"
     yield f"          compared with itself: {result.shown_pct:+.1f}% [{low:+.1f}%, {high:+.1f}%], {result.verdict}"
-    yield f"          {iterations} iterations of one such test can show a change of {result.detectable_pct:.1f}%"
+    yield f"          {iterations} iterations of one such test can detect a change of {result.detectable_pct:.1f}%"

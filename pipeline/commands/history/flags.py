@@ -15,7 +15,7 @@ _RUN = (
     flags.SUITE,
     flags.TESTS,
     flags.WORKLOAD,
-    flags.ITERATIONS.but("rounds per comparison (default: auto)", default="auto"),
+    flags.ITERATIONS.but("how often each commit of a comparison runs each test (default: auto)", default="auto"),
     *flags.ROUNDS,
     flags.DRY_RUN.but("print the commits and the number of runs"),
     flags.RESUME.but("also measure again all that failed or stayed undecided, however much that is"),

@@ -98,7 +98,9 @@ def _compare(options: HotspotsOptions, old_name: str, new_name: str) -> tuple[Fi
     warnings = [*_differences((old_name, old), (new_name, new)), *_caveats(old_name, old), *_caveats(new_name, new)]
     if old.files.isdisjoint(new.files) and not changes.files:
         warnings.append("The two have no file in common. Are they of the same program?")
-    warnings.append("One profile a side shows only large changes. The main command measures small ones, over rounds.")
+    warnings.append(
+        "One profile of each version shows only large changes. For small ones, run perf-compare without 'hotspots'."
+    )
     if not options.outdir:
         _make_folder()
     return Findings(explanation, _next_steps(new, new_name, paths[1]), tuple(dict.fromkeys(warnings))), folder

@@ -20,9 +20,7 @@ def cmake_settings(options: Sequence[str], targets: Sequence[str], hip: HipCode 
     options = [*options, *(hip.cmake_options if hip else ())]
     configure = " ".join([start, 'cmake -B "$0" -DCMAKE_BUILD_TYPE=Release', *options, '"$@"'])
     build = " ".join(['cmake --build "$0" -j "$(nproc)"', *(["--target", *targets] if targets else [])])
-    comment = (
-        '"$0" is a side\'s build folder, and "$@" is what --cmake-args gives. -g1 adds lines, and changes no code.'
-    )
+    comment = '"$0" is the build folder, and "$@" is what --cmake-args gives. -g1 adds line numbers for profiles.'
     return [
         TargetSetting("build", ["sh", "-c", literal(f"{configure} && {build}"), "{build}"], comment),
         TargetSetting("incremental", True, "CMake notices what has changed, so a build folder is kept."),

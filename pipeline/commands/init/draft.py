@@ -45,14 +45,32 @@ def text_of(findings: Sequence[Finding], example: Sequence[str]) -> str:
     """Returns the text of perf-compare.toml. If no test was found, `example` is shown as a command to fill in."""
     settings = [setting for finding in findings for setting in finding.settings]
     if packages := list(dict.fromkeys(name for finding in findings for name in finding.packages)):
-        settings.append(TargetSetting("packages", packages, "What the benchmarks need, the same on every side."))
+        settings.append(
+            TargetSetting(
+                "packages",
+                packages,
+                "Packages that the benchmarks need. The baseline and the branch get the same ones.",
+            )
+        )
     paths = list(dict.fromkeys(path for finding in findings for path in finding.harness))
     if harness := [path for path in paths if not is_within(path.rpartition("/")[0], paths)]:
-        settings.append(TargetSetting("harness", harness, "Every side runs your copy of these, committed or not."))
+        settings.append(
+            TargetSetting(
+                "harness", harness, "The baseline and the branch both run your copy of these files, committed or not."
+            )
+        )
     settings.append(
-        TargetSetting("pairing", "auto", 'Run the sides at once where that is safe; "sequential" if they would clash.')
+        TargetSetting(
+            "pairing",
+            "auto",
+            'Run both versions at once where that is safe, to cancel noise. "sequential" runs one at a time.',
+        )
     )
-    lines = ["# Your copy of this file serves every side. docs/configuration.md of perf-compare has all keys.", ""]
+    lines = [
+        "# perf-compare measures both the baseline and your branch by this copy of the file.",
+        "# All keys are described in its docs/configuration.md.",
+        "",
+    ]
     lines += [
         "[target]",
         *(line for setting in settings for line in (f"# {setting.comment}", *_assignment(setting.key, setting.value))),

@@ -36,13 +36,13 @@ class PythonProject:
             self._table("tool", "poetry").get("package-mode"),
         )
         if (is_built or "setup(" in tree.text("setup.py")) and not is_refused:
-            comment = "Build and install each side's own package, with its dependencies."
+            comment = "Build and install each version's own package, with its dependencies."
             return Finding("a Python package", [TargetSetting("install", True, comment)])
         if is_described:
-            comment = "Each side gets its own dependencies, and its own package if that can be built."
+            comment = "Each version gets its own dependencies, and its own package if that can be built."
             return Finding("a Python project", [TargetSetting("requirements", "pyproject.toml", comment)])
         if "requirements.txt" in tree.names:
-            comment = "Each side gets the packages of its own copy."
+            comment = "Each version gets the packages of its own copy."
             return Finding("Python requirements", [TargetSetting("requirements", "requirements.txt", comment)])
         return None
 

@@ -60,11 +60,15 @@ def initialise(options: InitOptions) -> str:
         next_step = ["perf-compare", "kernels", *command[1:]]
     elif not any(finding.tests for finding in findings):
         lines.append(
-            "Found no benchmark of asv, pytest-benchmark, Google Benchmark or Go. Fill in the command under "
-            '[tests.mine] first. If it runs a script that the baseline lacks, add harness = ["NAME"] under [target].'
+            "Found no benchmark of asv, pytest-benchmark, Google Benchmark or Go, so there is nothing to measure yet.\n"
+            "Edit the file first: remove the # before [tests.mine] and before its command, and put in your own.\n"
+            'If that runs a script that the baseline lacks, add harness = ["SCRIPT"] under [target].'
         )
     if base and _has_nothing_to_compare(repository, base):
-        lines.append(f"Nothing here differs from {base} yet. Change the code, or add --baseline-ref REF.")
+        lines.append(
+            f"Nothing here differs from {base} yet. Change the code, or compare with an older commit: "
+            "add --baseline-ref REF."
+        )
     return "\n".join([*lines, f"Next: {shlex.join(next_step)}"])
 
 
@@ -92,7 +96,12 @@ def _about_the_base(base: str | None) -> Finding:
     if base is None:
         return Finding("", notes=['Found no default branch. Name it under [target], as base_branch = "origin/main".'])
     return Finding(
-        f"the base branch {base}", [TargetSetting("base_branch", base, "The baseline is where you left this.")]
+        f"the base branch {base}",
+        [
+            TargetSetting(
+                "base_branch", base, "The baseline is the commit at which your branch left this one (the merge-base)."
+            )
+        ],
     )
 
 

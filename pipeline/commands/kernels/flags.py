@@ -36,7 +36,8 @@ def add_flags(parser: Parser) -> None:
         nargs="*",
         type=values.path,
         metavar="PATH",
-        help="two programs, libraries, code objects or folders to compare, or one to list (default: build the sides)",
+        help="two programs, libraries, code objects or folders to compare, or one to list (default: "
+        "build the baseline and the branch)",
     )
     add_section(parser, "what is built and compared", CHOOSING_SIDES)
     add_section(parser, "what comes out", _OUTPUT)

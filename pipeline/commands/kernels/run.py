@@ -38,7 +38,7 @@ def compare(flags: Namespace) -> Compared | str:
     if others := [name for name in wanted.conditions if name != "kernels"]:
         raise UsageError(f"kernels runs nothing, so --fail-on {others[0]} could never trip. Use --fail-on kernels.")
     if wanted.conditions and (len(flags.paths) == 1 or flags.no_baseline):
-        raise UsageError("--fail-on kernels needs two sides to compare. Name a second one, or leave it out.")
+        raise UsageError("--fail-on kernels needs two versions to compare. Name a second one, or leave it out.")
     return _of_paths(flags, wanted) if flags.paths else _of_builds(flags, wanted)
 
 
@@ -66,7 +66,7 @@ def _of_builds(flags: Namespace, wanted: ReportOptions) -> Compared | str:
             if project.target.recipe.step
             else "Nothing was built: set build under [target] in perf-compare.toml, or run 'perf-compare init'."
         )
-        raise UsageError(f"No side of {project.target.name} has an AMD GPU kernel. {fix}")
+        raise UsageError(f"No version of {project.target.name} has an AMD GPU kernel. {fix}")
     # The other conditions of a configured gate are about runs, so they are left to the main command.
     gates = has_baseline and "kernels" in request.fail_on
     check_comparable(inventories, [side.info.name for side in sides], gates=gates)
@@ -88,7 +88,7 @@ def _of_paths(flags: Namespace, wanted: ReportOptions) -> Compared:
         raise UsageError(f"That is {len(paths)} paths. Name one to list or two to compare. A path may be a folder.")
     typed = {word.partition("=")[0] for word in flags.argv}
     if clash := next((name for flag in CHOOSING_SIDES for name in flag.names if name in typed), None):
-        raise UsageError(f"{clash} is for building the sides, but ready files were named. Keep one or the other.")
+        raise UsageError(f"{clash} is for building from git, but ready files were named. Keep one or the other.")
     folder = wanted.outdir or Path("plots-kernels")
     outdir.check(folder)
     names = [BASELINE, _NEW] if len(paths) == 2 else [storable(paths[0].resolve().name) or "/"]

@@ -62,7 +62,7 @@ def prepare(request: Request) -> str:
     with built_sides(request) as (sides, _):
         # This scales the workloads and installs the profiler.
         make_tasks(sides, request.tests, request.conditions, profiler=request.plan.profiler_in_use)
-    return "Prepared. The same command with --skip-build in place of --prepare-only measures."
+    return "Prepared. To measure, repeat the command with --skip-build in place of --prepare-only."
 
 
 def _with_kernels(request: Request, built: Sequence[Side], store: Store) -> list[Side]:
@@ -118,7 +118,8 @@ def dry_run(request: Request) -> str:
         for test in request.tests
     ):
         lines.append(
-            "A case that may run in lockstep also has a trial of that, which takes about as long as three more rounds."
+            "Each test is first checked for whether its versions can run at once on one CPU (lockstep). "
+            "That takes about as long as three more iterations."
         )
     return "\n".join(lines)
 
@@ -130,16 +131,19 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     code = "python" if request.project.target.python_program else "compiled"
     suiting = [name for name in names if table.instrument(name).profiler.code == code]
     first = [name for name in choosing.from_the_start(plan.profiler, has_baseline=True) if name in suiting]
-    parts = ["1 warm-up", f"{plan.iterations} bare"]
+    parts = ["1 untimed to warm up", f"{plan.iterations} timed"]
     parts += [f"{plan.profiled_rounds} under {choosing.titles([name])}" for name in first]
     runs = cases * sides * (1 + plan.iterations + plan.profiled_rounds * len(first))
     at_most = "At most " if plan.adaptive or options.replot else ""
-    yield f"{at_most}{runs} runs: {plural(cases, 'case')} x {plural(sides, 'side')} x ({' + '.join(parts)})"
+    yield f"{at_most}{runs} runs: {plural(cases, 'test')} x {plural(sides, 'version')} x ({' + '.join(parts)})"
     has_fewer = request.conditions.profiles_unchanged_cases_less and plan.profiled_rounds > 1
     if first and has_fewer and not (plan.adaptive or options.no_baseline):
-        yield f"A case that turns out unchanged has only one round under {choosing.titles(first)}."
+        yield f"A test that turns out unchanged runs only once under {choosing.titles(first)}."
     if plan.profiled_rounds and plan.profiler == choosing.AUTO:
         on_change = choosing.wanted_for(CaseSoFar(changed=frozenset({"time"})))
         later = next(name for name in on_change if name in suiting and name not in first)
-        which = "Each case" if options.no_baseline else "A case whose time changes"
-        yield f"{which} also has up to {plural(plan.profiled_rounds, 'round')} under {choosing.titles([later])}."
+        which = "Each test" if options.no_baseline else "A test whose time changes"
+        yield (
+            f"{which} also has up to {plural(plan.profiled_rounds, 'run')} of each version under "
+            f"{choosing.titles([later])}."
+        )

@@ -62,7 +62,8 @@ def _build_sides(request: Request, store: Store) -> list[Side]:
     if len({harness_key(side.info.code_digest) for side in sides}) > 1:
         flag = "--skip-branch" if options.skip_branch else "--skip-build"
         raise UsageError(
-            f"{flag}: the harness has changed, so the sides would not run the same benchmark. Run once without {flag}."
+            f"{flag}: the harness has changed, so the versions would not run the same benchmark. "
+            f"Run once without {flag}."
         )
     return sides if options.no_baseline or not options.runs_tests else with_changed_code(sides, request.project)
 

@@ -26,21 +26,29 @@ PASS_ENV = repeatable(
 BASE_BRANCH = option(
     "--base-branch",
     "NAME",
-    "the baseline is the merge-base with it (default: origin/develop, or the remote's default branch)",
+    "compare with the commit at which the branch left this one (default: origin/develop, "
+    "or the remote's default branch)",
 )
 REVISIONS = (
     option("--baseline-ref", "REF", "an exact baseline revision"),
     option("--branch-ref", "REF", "an exact branch revision (default: the working tree)"),
 )
 READY_FOLDERS = tuple(
-    replace(option(f"--{side}-dir", "PATH", f"a ready {side} (default: ${variable})", type=path), variable=variable)
+    replace(
+        option(f"--{side}-dir", "PATH", f"the {side} as a built folder (default: ${variable})", type=path),
+        variable=variable,
+    )
     for side, variable in (("baseline", "PERF_BASELINE_DIR"), ("branch", "PERF_BRANCH_DIR"))
 )
 OTHER_COLUMNS = (
-    repeatable("--variant-args", "NAME:ENV=VAL,...:BUILD-ARGS", "another column, made from the branch"),
-    repeatable("--variant-ref", "NAME=REF", "another column, from a revision"),
-    repeatable("--variant-dir", "NAME:ENV=VAL,...:PATH", "another column, from a ready folder"),
-    switch("--no-baseline", help="one build: curves and hotspots, no comparison"),
+    repeatable(
+        "--variant-args",
+        "NAME:ENV=VAL,...:BUILD-ARGS",
+        "also compare the branch with these variables and build arguments",
+    ),
+    repeatable("--variant-ref", "NAME=REF", "also compare this revision"),
+    repeatable("--variant-dir", "NAME:ENV=VAL,...:PATH", "also compare this folder, built already"),
+    switch("--no-baseline", help="measure and profile only the branch, and compare nothing"),
 )
 BUILD = (
     option("--build-config", "CFG", "script under scripts/build_configs/ (rocSHMEM; default: all_backends)"),
@@ -50,7 +58,7 @@ BRANCH_ARGS = option("--branch-args", "ARGS", "build arguments for the branch on
 PROJECT = (
     option("--project", "NAME", "rocprof-compute or rocshmem, where the repository holds both"),
     option("--config", "FILE", "default: the nearest perf-compare.toml", type=path),
-    option("--python", "PATH", "a ready interpreter for every side; no environment is made"),
+    option("--python", "PATH", "run every version with this Python, and install nothing"),
 )
 
 # What is run.
@@ -58,28 +66,39 @@ SUITE = option("--suite", "NAME", "smoke, heatmap (the default), all, or one of 
 TESTS = repeatable("--tests", "PATTERN", "only matching tests")
 WORKLOAD = option("--workload", "PATH", "your own recorded workload, in place of the suite's", type=path)
 OWN_WORKLOADS = switch("--own-workloads", help="each revision reads its own copy of the suite's workloads")
-ITERATIONS = option("--iterations", "N|auto", "the number of rounds (default: 10)", type=values.iterations)
+ITERATIONS = option(
+    "--iterations",
+    "N|auto",
+    "how often each version runs each test; auto stops a test once its result is clear (default: 10)",
+    type=values.iterations,
+)
 ROUNDS = (
     option(
         "--max-iterations",
         "N",
-        "the most rounds of --iterations auto (default: 30)",
+        "the limit for --iterations auto (default: 30)",
         type=whole_number(1, values.MOST_ITERATIONS),
     ),
     option(
         "--pairing",
         None,
-        "run the sides at once on one CPU, which cancels most noise, or one after the other "
-        "(default: auto; sequential for a configuration that does not say)",
+        "lockstep runs the versions at once on one CPU, which cancels most noise; sequential runs one at a time; "
+        "auto uses lockstep where that is safe (default: auto, "
+        "but sequential if a perf-compare.toml does not set pairing)",
         choices=("auto", "lockstep", "sequential"),
     ),
     option(
         "--jobs",
         "N|auto",
-        "how many cases may be measured at once, each on a core of its own (default: auto)",
+        "how many tests may be measured at once, each on a core of its own (default: auto)",
         type=values.jobs,
     ),
-    option("--scalene-iterations", "K", "rounds under each profiler (default: up to 5)", type=whole_number(0, 1000)),
+    option(
+        "--scalene-iterations",
+        "K",
+        "extra runs under each profiler, to find the cause of a change; 0 for none (default: up to 5)",
+        type=whole_number(0, 1000),
+    ),
     option(
         "--profiler",
         None,
@@ -87,19 +106,21 @@ ROUNDS = (
         choices=(*PROFILERS, TRACER),
     ),
     repeatable("--scalene-arg", "X", "passed to Scalene"),
-    option("--timeout", "SECONDS", "for one run (default: the test's own, or 600)", type=values.positive),
+    option(
+        "--timeout", "SECONDS", "the time limit for one run (default: the test's own, or 600)", type=values.positive
+    ),
     option("--cpus", "LIST", "pin every run to these CPUs, as 2 or 0,4-7", type=values.cpus, default=()),
-    option("--seed", "N", "for the order of the runs (default: random)", type=whole_number(0)),
+    option("--seed", "N", "the seed for the random order of the runs (default: random)", type=whole_number(0)),
 )
 DRY_RUN = switch("--dry-run", help="print the revisions, tests and number of runs")
 
 # What is reused.
 SKIPPED_STAGES = (
-    switch("--skip-build", help="reuse the last builds; with --skip-baseline, replot"),
+    switch("--skip-build", help="reuse the last builds; with --skip-baseline, only redraw the report"),
     switch("--skip-baseline", "--skip-develop", help="reuse the baseline's stored runs"),
     switch("--skip-branch", help="reuse the stored runs of the branch and its variants"),
 )
-SKIP_UNCHANGED = switch("--skip-unchanged", help="run nothing for a side whose files equal the baseline's")
+SKIP_UNCHANGED = switch("--skip-unchanged", help="run nothing for a version whose files equal the baseline's")
 PREPARE_ONLY = switch("--prepare-only", help="check out and build, for a later --skip-build; measure nothing")
 RESUME = switch("--resume", help="go on with the last run: finish it, retry what failed, or add --iterations")
 
@@ -117,8 +138,13 @@ EXECUTOR = (
 def add_place_flags(parser: Parser) -> None:
     add = parser.add_argument_group("where").add_argument
     add("--repo", type=path, metavar="PATH", help="act on this folder instead of the current one")
-    add("--workdir", type=path, metavar="DIR", help="worktrees, builds and stored runs (default: in the user's cache)")
+    add(
+        "--workdir",
+        type=path,
+        metavar="DIR",
+        help="the folder for checkouts, builds and stored runs (default: in the user's cache)",
+    )
 
 
 def add_executor_flags(parser: Parser) -> None:
-    add_section(parser, "where rounds run", EXECUTOR)
+    add_section(parser, "where the tests run", EXECUTOR)

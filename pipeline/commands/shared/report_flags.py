@@ -39,11 +39,11 @@ def _conditions(text: str) -> tuple[str, ...]:
 FILES_AND_THRESHOLD = (
     option("--artifact-dir", "DIR", "as --outdir, and print a 'CI ARTIFACT:' line per output", type=path),
     option("--formats", "LIST", f"of {','.join(FORMATS)} (default: all)", type=formats_of(FORMATS), default=FORMATS),
-    option("--threshold", "PCT", "the smallest change that matters (default: 5)", type=percent),
+    option("--threshold", "PCT", "the smallest change that matters, in percent (default: 5)", type=percent),
 )
 FAIL_ON = option("--fail-on", "LIST", f"exit 1 on any of {','.join(CONDITIONS)}; or none", type=_conditions)
 FAIL_ON_REGRESSION = switch("--fail-on-regression", help="as --fail-on worse")
-FULL_TABLE = switch("--full-table", help="print every cell with its interval, and not only what changed")
+FULL_TABLE = switch("--full-table", help="print every result with its confidence interval, and not only what changed")
 
 
 def outdir(default: str, meaning: str = "output folder") -> Flag:

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 DEFAULT_ITERATIONS = 10
 DEFAULT_MAX_ITERATIONS = 30
 DEFAULT_PROFILED_ROUNDS = 5
-INTERRUPTED = "Interrupted. The finished rounds are kept; the same command with --resume goes on."
+INTERRUPTED = "Interrupted. What was measured is kept. To go on, repeat the command with --resume."
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ def make_request(options: Options) -> Request:
     # Secrets are withheld before anything else, because even resolving a pull request's requirements may run its code.
     if options.branch_is_pr and (names := withhold(options.pass_env)):
         log.info(
-            "Withheld as possible secrets from the builds and tests of all sides: %s. To pass one on: --pass-env NAME",
+            "Withheld as possible secrets from the builds and tests of all versions: %s. To pass one on: "
+            "--pass-env NAME",
             ", ".join(names),
         )
     check_arguments(options.instrument_args, options.profiler)

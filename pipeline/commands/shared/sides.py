@@ -70,7 +70,9 @@ def benchmark_warnings(project: Project, sides: Sequence[SideSpec], *, has_basel
 
 def _repository(project: Project, needed_for: str) -> Repository:
     if project.repository is None:
-        raise UsageError(f"{needed_for} needs a git repository. Name one with --repo, or give a folder for every side.")
+        raise UsageError(
+            f"{needed_for} needs a git repository. Name one with --repo, or give --baseline-dir and --branch-dir."
+        )
     return project.repository
 
 

@@ -87,7 +87,9 @@ def _collect(test: str, is_a_harness: bool, process: FinishedProcess) -> list[Ru
     if not totals:
         run = replace(run, notes=(f"{TRACER} saw no GPU kernel in {test} on {run.variant}.",))
     elif len(totals) > MOST_ROWS:
-        run = replace(run, notes=(f"In {test}, only the {MOST_ROWS} kernels with most time on each side get a row.",))
+        run = replace(
+            run, notes=(f"In {test}, only the {MOST_ROWS} kernels with most time in each version get a row.",)
+        )
     blank = replace(run, job=run.case, blobs={}, notes=(), unfinished=())
     return [
         run,

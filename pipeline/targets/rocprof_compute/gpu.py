@@ -25,7 +25,7 @@ _STAND_INS = (
     "The profile tests time rocprof-compute's own code only, and their counters are not measurements."
 )
 _WITHOUT_NO_ROOF = (
-    "Not every side has --no-roof. To keep the roofline benchmark out, all sides profile with --block 2, "
+    "Not every version has --no-roof. To keep the roofline benchmark out, all versions profile with --block 2, "
     "and so collect fewer counters."
 )
 

@@ -40,7 +40,9 @@ def collect(doubt: str, inputs: Sequence[RunInput], process: FinishedProcess) ->
     durations = _durations_us(workload)
     judged = _judged(process, list(durations))
     if len(durations) > MOST_JUDGED:
-        run = _noted(run, f"In {run.test}, only the {MOST_JUDGED} kernels with most time on each side get a verdict.")
+        run = _noted(
+            run, f"In {run.test}, only the {MOST_JUDGED} kernels with most time in each version get a verdict."
+        )
         durations = {name: duration for name, duration in durations.items() if name in judged}
     blank = replace(process.run, job=run.case, blobs={}, notes=())
     return [

@@ -22,7 +22,7 @@ from variants.system.errors import UsageError
 NAME = "rocprof-compute"
 HOMES = ("projects/rocprofiler-compute", "profilers/rocprofiler-compute", ".")
 LANDMARKS = ENTRIES
-_OWN_WORKLOADS = "With --own-workloads the sides may not have had the same input."
+_OWN_WORKLOADS = "With --own-workloads the versions may not have had the same input."
 _SPEED_OF_LIGHT = ("--block", "2")
 
 

@@ -41,10 +41,10 @@ def choose(usual: Path | None, builds: Sequence[Build], suite: str) -> tuple[Pat
         if knows_suite and not _rejection(script, builds):
             return (
                 script,
-                f"All sides ran the driver.sh of {name} ({content_digest(script)}), since the usual one {trouble}.",
+                f"All versions ran the driver.sh of {name} ({content_digest(script)}), since the usual one {trouble}.",
             )
     raise UsageError(
-        f"No driver.sh suits all sides: the usual one {trouble}, and none of theirs that fits has '{suite}'. "
+        f"No driver.sh suits all versions: the usual one {trouble}, and none of theirs that fits has '{suite}'. "
         "Choose another --suite, or revisions that are closer."
     )
 

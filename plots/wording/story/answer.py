@@ -31,7 +31,7 @@ _GATE = {
 
 
 class VariantAnswer(NamedTuple):
-    """The one-sentence answer for a variant, such as '1 case slower, 3 unchanged; same output'."""
+    """The one-sentence answer for a variant, such as '1 test slower, 3 unchanged; same output'."""
 
     variant: str
     sentence: str
@@ -46,7 +46,7 @@ def answers(report: Report) -> list[VariantAnswer]:
         failed = len({failure.case for failure in report.failures})
         text = "one build, with nothing to compare it with"
         if failed:
-            text += f"; {words.plural(failed, 'case')} failed"
+            text += f"; {words.plural(failed, 'test')} failed"
         return [VariantAnswer(words.title(report), text + _ending(report), "failed" if failed else "same")]
     cases = cells_by_case(report)
     all_answers = [
@@ -112,15 +112,15 @@ def _answer(report: Report, variant: str, all_cases: Sequence[CaseCells]) -> Var
         (len(by_verdict["failed"]) - len(failed), "failed on the baseline only"),
         (len(by_verdict["same"]), "unchanged"),
     ]
-    # Only the first count has its noun: '2 cases slower, 1 unchanged'.
+    # Only the first count has its noun: '2 tests slower, 1 unchanged'.
     nonzero = [(count, word) for count, word in counts if count]
     text = ", ".join(
-        f"{words.plural(count, 'case') if index == 0 else count} {word}" for index, (count, word) in enumerate(nonzero)
+        f"{words.plural(count, 'test') if index == 0 else count} {word}" for index, (count, word) in enumerate(nonzero)
     )
     if len(by_verdict["same"]) == len(cases):
         limits = {result.threshold_pct for cells in cases for result in cells.results if result.counts}
         limit = f"{max(limits, default=0):g}%" if len(limits) < 2 else "the thresholds"
-        text = f"no change beyond {limit} in {words.plural(len(cases), 'case')}"
+        text = f"no change beyond {limit} in {words.plural(len(cases), 'test')}"
     doubt = "" if failed or by_verdict["worse"] else _why_it_proves_nothing(cases)
     statuses = Counter[str](check.status for check in report.outputs if check.variant == variant)
     skipped = sum(bool(test.skipped) for test in report.tests)
@@ -137,7 +137,7 @@ def _answer(report: Report, variant: str, all_cases: Sequence[CaseCells]) -> Var
         kernel_words.tally(report.kernels, variant) if report.kernels else "",
     ]
     if report.set_up_failed:
-        parts = [text, "the baseline fails alike, so the set-up is at fault"]
+        parts = [text, "the baseline fails in the same way, so the set-up is at fault"]
     needs_a_warning = (
         worse_but_not_gating
         or (report.kernels and _kernel_tone(report.kernels, variant) in ("worse", "warning"))
@@ -175,7 +175,7 @@ def _word(leads: Sequence[Result]) -> str:
 def _why_it_proves_nothing(cases: Sequence[CaseCells]) -> str:
     """Returns why cases with no `worse` verdict still must not be read as a pass, or else an empty string.
 
-    Examples are 'nothing was compared' and 'not proven: too few rounds to decide anything'.
+    Examples are 'nothing was compared' and 'not proven: too few iterations to decide anything'.
     """
     counted = [result for cells in cases for result in cells.results if result.counts]
     compared = [result for result in counted if result.has_change]
@@ -186,14 +186,16 @@ def _why_it_proves_nothing(cases: Sequence[CaseCells]) -> str:
     if all(result.verdict == "inconclusive" for result in compared):
         are_too_few = all(result.runs_needed for result in compared)
         return (
-            "not proven: too few rounds to decide anything" if are_too_few else "not proven: nothing could be decided"
+            "not proven: too few iterations to decide anything"
+            if are_too_few
+            else "not proven: nothing could be decided"
         )
     return ""
 
 
 def _output(statuses: Counter[str]) -> str:
     if statuses["differs"]:
-        return f"output differs in {words.plural(statuses['differs'], 'case')}"
+        return f"output differs in {words.plural(statuses['differs'], 'test')}"
     if statuses["same"] and statuses["unchecked"]:
         return f"same output in the {statuses['same']} of {statuses.total()} that were checked"
     if statuses["same"]:

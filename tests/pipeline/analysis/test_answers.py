@@ -104,7 +104,7 @@ def test_each_addition_of_rounds_asks_for_more_evidence():
 def test_seconds_from_a_shared_cpu_do_not_pass_for_a_change_against_runs_alone(ratio, verdict):
     stored = recording({"t": {"baseline": noisy(1, 10, 0.005), "branch": noisy(ratio, 10, 0.005, 1)}}, paired=False)
     (result,) = analyse(with_runs(stored, ["baseline"], pairing="lockstep")).results
-    assert (result.verdict, "lockstep lengthened" in result.note) == (verdict, verdict == "inconclusive")
+    assert (result.verdict, "on a shared CPU" in result.note) == (verdict, verdict == "inconclusive")
 
 
 @pytest.mark.parametrize(

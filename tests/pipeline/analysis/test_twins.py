@@ -173,11 +173,11 @@ def test_a_metric_without_a_unit_is_compared_in_the_baselines(new, verdict, valu
     ("name", "old", "new", "expected", "answer"),
     [
         ("a", (1000, 1000), (1000, 20), ["same", "inconclusive", "same", "inconclusive"], "no change"),
-        ("a", (1000, 1000), (2000, 20), ["worse", "inconclusive", "worse", "inconclusive"], "1 case slower"),
-        ("a", (1000, 20), (1000, 1000), ["same", "inconclusive", "same", "inconclusive"], "1 case undecided"),
-        ("a", (1000, 20), (500, 500), ["better", "inconclusive", "better", "inconclusive"], "1 case faster"),
-        ("a", (1000, 1000), (500, 500), ["better"] * 4, "1 case faster"),
-        ("a/process_time", (1000, 1000), (1000, 500), ["same", "better", "same", "better"], "1 case faster"),
+        ("a", (1000, 1000), (2000, 20), ["worse", "inconclusive", "worse", "inconclusive"], "1 test slower"),
+        ("a", (1000, 20), (1000, 1000), ["same", "inconclusive", "same", "inconclusive"], "1 test undecided"),
+        ("a", (1000, 20), (500, 500), ["better", "inconclusive", "better", "inconclusive"], "1 test faster"),
+        ("a", (1000, 1000), (500, 500), ["better"] * 4, "1 test faster"),
+        ("a/process_time", (1000, 1000), (1000, 500), ["same", "better", "same", "better"], "1 test faster"),
     ],
 )
 def test_work_that_moves_between_threads_is_no_gain_and_no_loss(name, old, new, expected, answer):

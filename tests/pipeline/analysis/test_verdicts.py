@@ -69,7 +69,7 @@ def test_medians_that_fall_on_different_speeds_of_the_machine_are_pointed_out():
     report = analyse(recording({"t": {"baseline": before, "branch": after}}))
     (result,) = report.results
     assert (result.verdict, result.change_pct > 90, abs(result.estimate_pct) < 1) == ("same", True, True)
-    assert any("mislead" in warning and "round by round" in warning for warning in report.warnings)
+    assert any("mislead" in warning and "run against run" in warning for warning in report.warnings)
     assert cell(noisy(1.0, 10), noisy(1.3, 10)).by_round_pct is None
 
 
@@ -79,7 +79,11 @@ def test_rounding_does_not_average_out(rounds):
         return cell([before] * rounds, [after] * rounds, metric="peak_bw_gbs")
 
     for result in (steady(0.02, 0.01), steady(0.11, 0.10), steady(0.12, 0.12)):
-        assert (result.verdict, result.runs_needed, "rounds its values" in result.note) == ("inconclusive", None, True)
+        assert (result.verdict, result.runs_needed, "recorded too coarsely" in result.note) == (
+            "inconclusive",
+            None,
+            True,
+        )
     assert (steady(0.04, 0.01).verdict, steady(5.0, 5.01).verdict) == ("worse", "same")
 
 

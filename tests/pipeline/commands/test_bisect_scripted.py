@@ -106,7 +106,7 @@ def test_a_merge_is_named_when_only_both_sides_together_are_worse(repo):
 
     done, found = bisect(repo, program=program)
     assert found["commit"] == repo.git("rev-parse", "HEAD"), found
-    assert "no side that it brings has the change by itself" in done.stdout
+    assert "no branch that it merges has the change by itself" in done.stdout
 
 
 def test_a_shallow_ci_checkout_is_deepened_to_the_fork_and_its_trial_merge_is_not_blamed(tmp_path):

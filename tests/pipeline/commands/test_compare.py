@@ -95,7 +95,7 @@ def test_a_glob_means_the_same_quoted_or_expanded(logs, tmp_path):
         (["new:new"], "new/logs-heatmap-*'?"),
         (["a:new/logs-*", "a:old/logs-*"], "Two variants are named 'a'"),
         (["baseline:new/logs-*"], "Two variants"),
-        ([":new/logs-*"], "cannot name a side"),
+        ([":new/logs-*"], "cannot be the name of a version"),
         (["new:new/logs-*#x"], "no output folder"),
     ],
 )

@@ -26,13 +26,13 @@ def planned(made, **changes):
 @pytest.mark.parametrize(
     ("values", "extra", "tripped", "phrase"),
     [
-        ({"t": SAME}, [], (), "no change beyond 5% in 1 case"),
-        ({"t": SLOWER, "u": SAME}, [], ("worse",), "1 case slower, 1 unchanged"),
-        ({"t": {"baseline": [1, 1], "pr": [1, 1.01]}}, [], ("undecided",), "too few rounds to decide anything"),
+        ({"t": SAME}, [], (), "no change beyond 5% in 1 test"),
+        ({"t": SLOWER, "u": SAME}, [], ("worse",), "1 test slower, 1 unchanged"),
+        ({"t": {"baseline": [1, 1], "pr": [1, 1.01]}}, [], ("undecided",), "too few iterations to decide anything"),
         ({"t": {"baseline": [1, 1], "pr": [10, 10]}}, [], ("undecided",), "not proven: t is probably 10× slower"),
         ({"t": WIDE, **{f"u{n}": SAME for n in range(40)}}, [], ("undecided",), "t is probably 49% slower"),
-        ({"gone": {"baseline": noisy(1, 5)}, "u": SAME}, [LOST], ("missing",), "1 case on one side only"),
-        ({"u": SAME, "new": {"pr": noisy(1, 5)}}, [], (), "1 case on one side only"),
+        ({"gone": {"baseline": noisy(1, 5)}, "u": SAME}, [LOST], ("missing",), "1 test in one version only"),
+        ({"u": SAME, "new": {"pr": noisy(1, 5)}}, [], (), "1 test in one version only"),
         ({"gone": {"baseline": noisy(1, 5)}, "new": {"pr": noisy(1, 5)}}, [], ("missing",), "nothing was compared"),
     ],
 )
@@ -57,7 +57,7 @@ def test_a_metric_that_does_not_gate_is_shown_and_has_no_say():
     report = make_report(planned(recording({"t": rounds}), gating=("wall_s",)), ON_RESULTS)
     (row,) = story.rows(report)
     assert (report.tripped, story.change(row.lead)) == ((), "3.0× more")
-    assert "no change beyond 5% in 1 case; 1 worse in a metric that does not gate" in story.headline(report)
+    assert "no change beyond 5% in 1 test; 1 worse in a metric that does not gate" in story.headline(report)
     assert story.metric_label(row.lead, [row]) == "does not gate"
 
 
@@ -72,7 +72,7 @@ def test_the_configuration_sets_the_gate_and_the_flag_replaces_it(repo):
     repo.branch_from({"perf-compare.toml": config, "tool.py": "print(1)"}, {"tool.py": "print(2)"})
     done = repo.quick()
     assert (done.status, done.report["tripped"], done.cell()["threshold_pct"]) == (1, ["output"], 40)
-    assert "output differs in 1 case" in done.stdout.splitlines()[0]
+    assert "output differs in 1 test" in done.stdout.splitlines()[0]
     assert repo.quick("--skip-build", "--skip-baseline", "--fail-on", "none").status == 0
     assert perf_compare("report", repo.outdir, "--formats", "json", "--fail-on", "undecided", cwd=repo.path).status == 1
 

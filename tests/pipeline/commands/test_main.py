@@ -27,7 +27,7 @@ def test_the_demo_finds_its_slowdown_and_its_speed_up_and_writes_every_output(tm
     assert done.cell("ranking", "cpu_s")["verdict"] == "better"
     assert {result["output"] for result in done.report["results"]} == {"same"}
     assert any(spot["file"] == "counters/formulas.py" for spot in done.report["hotspots"])
-    assert done.stdout.startswith("rework-metrics: 1 case slower, 1 faster; same output\n")
+    assert done.stdout.startswith("rework-metrics: 1 test slower, 1 faster; same output\n")
     assert {"scalene_s", "python_s", "native_s", "system_s"} < {result["metric"] for result in done.report["results"]}
     for name in (
         *("heatmap_summary.png", "heatmap_summary.txt", "heatmap_data.csv", "per_test/metrics_latency.png"),
@@ -235,7 +235,7 @@ def test_a_program_on_one_side_only_is_missing(repo):
     assert (done.status, done.cell()["verdict"]) == (0, "missing")
     assert "it has no ./bench.sh" in done.cell()["note"]
     repo.write({"perf-compare.toml": config.replace("bench", "bnech")})
-    repo.quick("--fail-on-regression").assert_refused("No side can run", "./bnech.sh")
+    repo.quick("--fail-on-regression").assert_refused("No version can run", "./bnech.sh")
 
 
 def test_half_the_table_differs_but_paths_colours_and_ignored_lines_do_not(repo):
@@ -316,9 +316,9 @@ def test_only_equal_files_are_called_identical_code(repo):
 def test_doctor_reports_the_machine_and_its_noise(tmp_path):
     done = perf_compare("doctor", "--iterations", "4", "--", "sleep", "0.01", cwd=tmp_path)
     assert done.status == 0, done.stderr
-    for word in ("Load", "Governor", "GPU", "Scalene   2.4.0", "% from run to run", "can show a change of"):
+    for word in ("Load", "Governor", "GPU", "Scalene   2.4.0", "% from run to run", "can detect a change of"):
         assert word in done.stdout
-    assert "Lockstep  does not apply to this command, because" in done.stdout
+    assert "It does not apply to this command, because" in done.stdout
     work = "import time\nwhile time.process_time() < 0.15: sum(range(200))"
     both = perf_compare("doctor", "--iterations", "3", "--", sys.executable, "-IS", "-c", work, cwd=tmp_path)
     assert both.stdout.count("% from run to run") == 2 and "Lockstep  " in both.stdout
@@ -327,11 +327,11 @@ def test_doctor_reports_the_machine_and_its_noise(tmp_path):
 
 def test_a_case_that_is_unchanged_has_fewer_profiled_rounds_unless_their_number_is_given(repo):
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""}, {})
-    promise = "A case that turns out unchanged has only one round under Scalene."
+    promise = "A test that turns out unchanged runs only once under Scalene."
     assert promise in repo.run("--dry-run").stdout
     assert promise not in repo.run("--dry-run", "--scalene-iterations", 5).stdout
 
 
 def test_a_dry_run_counts_one_case_in_the_singular(repo):
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": ""}, {})
-    assert "runs: 1 case x 2 sides x (" in repo.run("--dry-run").stdout
+    assert "runs: 1 test x 2 versions x (" in repo.run("--dry-run").stdout

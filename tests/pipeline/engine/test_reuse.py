@@ -99,7 +99,7 @@ def test_skip_flags_refuse_what_would_silently_be_ignored(repo, started):
 def test_a_short_replot_does_not_hide_the_longer_run_before_it(repo, started):
     repo.quick("--skip-build", "--skip-baseline", iterations=1)
     done = repo.quick("--suite", "one", "--skip-baseline", iterations=4)
-    assert "only 3 of 4 rounds of baseline" in done.warnings
+    assert "only 3 of 4 iterations of baseline" in done.warnings
     assert "runs of baseline come from the earlier run of 20" in done.warnings
 
 

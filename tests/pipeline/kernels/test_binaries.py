@@ -179,7 +179,7 @@ def test_a_damaged_file_in_a_folder_matters_only_if_it_had_kernels(built, tmp_pa
         (["/bin/sh"], "/bin/sh holds no AMD GPU kernel"),
         (["plain.co", "/bin/sh"], "/bin/sh holds no AMD GPU kernel"),
         (["plain.co"] * 3, "That is 3 paths"),
-        (["plain.co", "--fail-on", "kernels"], "needs two sides"),
+        (["plain.co", "--fail-on", "kernels"], "needs two versions"),
         (["plain.co", "zstd.co", "--fail-on", "worse"], "could never trip"),
         (["plain.co", "zstd.co", "--branch-ref", "HEAD"], "ready files were named"),
         (["plain.co", "libboth.so", "--fail-on", "kernels"], "none of the baseline's kernels"),

@@ -49,7 +49,7 @@ def test_the_checkouts_path_in_a_shell_script_is_each_sides_own(project):
     project.commit({"tests/new.sh": ""})
     done = project.quick("--", "sh", "-c", f"cat {project.path}/lib.sh | cat", "tests", ".git/config")
     assert printed(done) == ("CODE=old", "CODE=new")
-    assert "The sides differ in tests" in done.warnings and "does not track" not in done.warnings
+    assert "The versions differ in tests" in done.warnings and "does not track" not in done.warnings
 
 
 def test_a_make_target_is_not_taken_for_the_users_build_folder(project):

@@ -93,12 +93,12 @@ def test_each_sides_native_collector_is_built_once_and_outside_the_runs(repo, ca
 
 def test_a_side_without_no_roof_changes_the_work_of_all_and_says_so(repo, calls):
     repo.branch_from(tree(HOME), tree(HOME, no_roof=False))
-    assert "all sides profile with --block 2" in repo.quick(*BOTH).warnings
+    assert "all versions profile with --block 2" in repo.quick(*BOTH).warnings
     assert {tuple(call[3:6]) for call in calls("profile")} == {
         ("--block", "2", "--no-roof"),
         ("--block", "2", "--path"),
     }
-    assert "all sides profile with --block 2" in repo.quick(*BOTH, "--skip-branch").warnings
+    assert "all versions profile with --block 2" in repo.quick(*BOTH, "--skip-branch").warnings
 
 
 def test_doctor_names_what_profile_lacks(calls, tmp_path):

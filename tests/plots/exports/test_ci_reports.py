@@ -65,15 +65,15 @@ def tags(content):
 @pytest.mark.parametrize(
     ("verdicts", "headline"),
     [
-        (["same"], "✅ pr: no change beyond 5% in 1 case"),
-        (["same", "missing"], "❔ pr: 1 case on one side only, 1 unchanged"),
-        (["same", "inconclusive"], "❔ pr: 1 case undecided, 1 unchanged"),
-        (["missing"], "⚠️ pr: nothing was compared; 1 case on one side only"),
-        (["same", "worse"], "🔴 pr: 1 case slower, 1 unchanged"),
-        (["better"], "🟢 pr: 1 case faster"),
-        (["better", "inconclusive"], "❔ pr: 1 case faster, 1 undecided"),
-        (["better", "worse"], "🔴 pr: 1 case slower, 1 faster"),
-        (["better", "failed"], "❌ pr: 1 case failed, 1 faster"),
+        (["same"], "✅ pr: no change beyond 5% in 1 test"),
+        (["same", "missing"], "❔ pr: 1 test in one version only, 1 unchanged"),
+        (["same", "inconclusive"], "❔ pr: 1 test undecided, 1 unchanged"),
+        (["missing"], "⚠️ pr: nothing was compared; 1 test in one version only"),
+        (["same", "worse"], "🔴 pr: 1 test slower, 1 unchanged"),
+        (["better"], "🟢 pr: 1 test faster"),
+        (["better", "inconclusive"], "❔ pr: 1 test faster, 1 undecided"),
+        (["better", "worse"], "🔴 pr: 1 test slower, 1 faster"),
+        (["better", "failed"], "❌ pr: 1 test failed, 1 faster"),
     ],
 )
 def test_the_first_line_is_the_answer(tmp_path, verdicts, headline):
@@ -94,7 +94,7 @@ def test_all_but_the_unchanged_is_visible_without_unfolding_worst_first(tmp_path
 def test_differing_output_leads_the_summary_and_fails_a_case_with_its_diff(tmp_path, verdict):
     report = report_of(verdict, differs=f"t-{verdict}")
     top = unfolded(report, tmp_path)
-    assert re.match("## ⚠️ .*; output differs in 1 case\n", top)
+    assert re.match("## ⚠️ .*; output differs in 1 test\n", top)
     assert f"```diff\n{DIFF}\n```" in top
     output = outcomes(junit_of(report, tmp_path))[f"t-{verdict} output"]
     assert output.tag == "failure"
@@ -104,7 +104,7 @@ def test_differing_output_leads_the_summary_and_fails_a_case_with_its_diff(tmp_p
 def test_inconclusive_cells_are_counted_even_when_changes_fill_the_table(tmp_path):
     values = {**{f"t{n}": SIDES["worse"] for n in range(15)}, "noisy": SIDES["inconclusive"]}
     top = unfolded(analyse(synthetic.recording(values)), tmp_path)
-    assert "15 cases slower, 1 undecided" in top
+    assert "15 tests slower, 1 undecided" in top
     assert len(top.splitlines()) < 30
 
 
@@ -154,7 +154,7 @@ def test_a_single_build_shows_its_values_and_passes_if_it_ran(tmp_path):
 def test_no_change_is_not_claimed_for_a_skipped_test(tmp_path):
     report = report_of("same")
     report = replace(report, tests=(*report.tests, model.TestInfo("on-gpu", skipped="no GPU")))
-    assert summary_of(report, tmp_path).splitlines()[0].count("in 1 case; 1 test skipped") == 1
+    assert summary_of(report, tmp_path).splitlines()[0].count("in 1 test; 1 test skipped") == 1
 
 
 def with_text_everywhere(text, tests, variants):
@@ -175,7 +175,7 @@ def test_a_huge_report_fits_a_comment_and_stays_whole(tmp_path, text):
     content = summary_of(with_text_everywhere(text, 40, 12), tmp_path)
     assert len(content.encode()) <= summary.LIMIT_BYTES < 65_536
     assert GITHUB.render(content).rstrip().endswith("</details>")
-    assert re.search(r"More cells in report\.html: \d+", content)
+    assert re.search(r"More results in report\.html: \d+", content)
 
 
 def test_users_text_stays_text_in_both_files(tmp_path):

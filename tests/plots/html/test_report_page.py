@@ -103,7 +103,7 @@ def test_a_side_that_is_not_affected_has_its_answer_and_nothing_else(opened, tro
 def test_a_failure_of_the_baseline_alone_is_not_the_branchs(opened):
     crash = Run("work", None, "baseline", 4, "s", status="failed", reason="exited 1")
     page = opened(analyse(synthetic.recording({"work": {"baseline": [1] * 3, "feature": [1] * 4}}, extra=[crash])))
-    assert "1 case failed on the baseline only" in page.locator(".answer.warning").inner_text()
+    assert "1 test failed on the baseline only" in page.locator(".answer.warning").inner_text()
     assert rows(show(page, "#heatmap"), "Heatmap") == [["work", "baseline failed", "baseline failed"]]
 
 
@@ -116,7 +116,7 @@ def test_a_case_counts_once_and_shows_what_it_trades(opened):
 
     page = opened(analyse(synthetic.recording({"cache": {"baseline": runs(2, 100), "feature": runs(1, 300)}})))
     assert page.locator("main h2").all_inner_texts()[:2] == [
-        "feature: 1 case worse; output not compared",
+        "feature: 1 test worse; output not compared",
         "Changed (1)",
     ]
     assert page.locator(".metric-line.worse > span").first.inner_text() == "Peak memory"
@@ -130,7 +130,7 @@ def test_too_few_runs_are_not_called_no_change(opened):
 
     few, enough = summary(1), summary(10)
     assert few.startswith("feature: not proven") and "Unchanged" not in few
-    assert enough.startswith("feature: no change beyond 5% in 1 case") and "Undecided" not in enough
+    assert enough.startswith("feature: no change beyond 5% in 1 test") and "Undecided" not in enough
 
 
 def test_the_page_shows_the_verdict_it_is_given_and_makes_none(opened, troubled):
