@@ -38,6 +38,7 @@ _KEY = (
     "≠ output differs"
 )
 _MOST_WIDE_COLUMNS = 12
+_LONGEST_ONE_LINE_TITLE = 50
 _LABEL_POINTS = 9.5
 
 
@@ -68,7 +69,8 @@ def _pages(report: Report, results: Sequence[Result], stem: Path, subject: str) 
     )
     for page in range(drawn):
         cases = order[page * ROWS_PER_PAGE : (page + 1) * ROWS_PER_PAGE]
-        title = f"{subject} vs {_baseline_label(report)} (% change, + is better)"
+        title = f"{subject} vs {_baseline_label(report)}"
+        title += ("\n" if len(title) > _LONGEST_ONE_LINE_TITLE else " ") + "(% change, + is better)"
         title += f"\nworst first, page {page + 1} of {drawn}" if pages > 1 else ""
         title += f"; all {len(rows)} rows are in report.html" if drawn < pages else ""
         path = stem.with_name(f"{stem.name}_{page + 1}.png" if page else f"{stem.name}.png")
