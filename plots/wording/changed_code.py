@@ -47,7 +47,11 @@ def _is_whole(coverage: Coverage) -> bool:
 def _lines(report: Report) -> Iterator[tuple[Coverage, str]]:
     """Yields each coverage with its line. Variants with the same changes and the same coverage share a line."""
     groups: dict[Coverage, list[str]] = {}
-    for coverage in report.coverage:
+    # Where every test failed, the failures are the news, and what code they reached would only distract from them.
+    all_failed = {result.variant for result in report.results} - {
+        result.variant for result in report.results if result.verdict != "failed"
+    }
+    for coverage in (coverage for coverage in report.coverage if coverage.variant not in all_failed):
         groups.setdefault(coverage._replace(variant=""), []).append(coverage.variant)
     for coverage, variants in groups.items():
         where = "" if variants == report.compared else f" On {listing(variants)}:"

@@ -22,7 +22,7 @@ def set_up_fault(recording: Recording) -> str:
     if differ or all(set(by_side) != sides for by_side in said.values()):
         return ""
     ((words, reason), _), *_ = Counter((error_summary(run.stderr), run.reason) for run in runs).most_common()
-    cause = f'The likely cause: "{words}" The test {reason}' if words else f"A test printed nothing, and {reason}"
+    cause = f'The likely cause: "{words}"' if words else f"A test printed nothing, and {reason}"
     return (
         "Every test failed in the same way on the baseline too, so the set-up is at fault, and not the branch. "
         f"Check this machine, and the tests' commands. {cause}"

@@ -38,7 +38,11 @@ def init(folder, written_in=None):
 def test_without_a_benchmark_it_shows_what_to_fill_in_and_never_overwrites(repo):
     repo.commit({"benchmark.sh": "#!/bin/sh\necho hello"})
     done = perf_compare("init", cwd=repo.path)
-    assert done.status == 0 and "Edit the file first" in done.stdout and done.stdout.endswith("perf-compare --iterations auto\n")
+    assert (
+        done.status == 0
+        and "Edit the file first" in done.stdout
+        and done.stdout.endswith("perf-compare --iterations auto\n")
+    )
     file = repo.path / "perf-compare.toml"
     file.write_text(file.read_text().replace("# [tests", "[tests").replace("# command", "command"))
     edited = file.read_text()

@@ -11,9 +11,8 @@ def test_when_all_fails_alike_the_set_up_is_blamed_after_one_try(repo, tmp_path)
     done = repo.quick(iterations=10)
     assert done.status == 3 and (tmp_path / "starts").read_text() == "xxxx"
     first = done.report["warnings"][0]
-    assert (
-        "set-up is at fault" in first and "absent_package" in first and "add its package to the requirements" in first
-    )
+    assert "set-up is at fault" in first and "absent_package" in first
+    assert done.stdout.count("add its package to the requirements") == 1
     assert "the set-up is at fault" in done.stdout.splitlines()[0]
 
 
@@ -24,3 +23,4 @@ def test_a_branch_that_fails_in_its_own_way_is_not_excused(repo, baseline, branc
     repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": baseline}, {"tool.py": branch})
     done = repo.quick()
     assert done.status == 3 and "set-up" not in done.stdout
+    assert "whether the tests ran" not in done.stdout
