@@ -45,8 +45,9 @@ def run_rounds(
             for job in jobs:
                 run(job)
             return
-        # The rounds that need the whole machine go together, since each change of kind leaves cores idle.
-        jobs.sort(key=lambda job: (job.planned.number, job.case in beside_others))
+        # The rounds that need the whole machine go together, since each change of kind leaves cores idle. Long
+        # rounds go first, so that none is left to run by itself at the end.
+        jobs.sort(key=lambda job: (job.planned.number, job.case in beside_others, -job.worker.warm_up_s(job.planned)))
         run_in_threads([Step(job.case, partial(run, job)) for job in jobs], host.cores, host.abort_programs)
 
 

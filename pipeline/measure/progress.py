@@ -83,7 +83,7 @@ class Progress:
 
     def preparing(self, done: int, total: int) -> None:
         """Show how many cases are ready for their rounds. That time is left out of the estimate of the time left."""
-        self.say(f"{done}/{plural(total, 'case')} warmed up")
+        self.say(f"{done}/{plural(total, 'test')} warmed up")
         self._last = time.monotonic()
 
     def say(self, text: str) -> None:

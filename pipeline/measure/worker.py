@@ -106,6 +106,11 @@ class Worker:
         runs_inside = planned.kind in table.NAMES and table.instrument(planned.kind).profiler.runs_inside
         return pairer.needs_mb if runs_inside and pairer.decision else None
 
+    def warm_up_s(self, planned: Round) -> float:
+        """Return how long the warm-up of the round's slowest side took, or zero if there was none."""
+        warm_ups = (self._warm_ups.get((planned.task.case, side)) for side in planned.order)
+        return max((done.wall_s for done in warm_ups if done), default=0.0)
+
     def run_round(self, planned: Round) -> None:
         """Run a round, and store it."""
         case = planned.task.case
@@ -131,12 +136,10 @@ class Worker:
 
     def _with_time_limit(self, planned: Round) -> Round:
         """Give a profiled round a time limit that is based on how long the case's slowest warm-up took."""
-        task = planned.task
-        warm_ups = [done for side in planned.order if (done := self._warm_ups.get((task.case, side)))]
-        if not (warm_ups and any(command.is_under_an_instrument(planned.kind) for command in task.commands.values())):
+        task, warm_up_s = planned.task, self.warm_up_s(planned)
+        if not (warm_up_s and any(command.is_under_an_instrument(planned.kind) for command in task.commands.values())):
             return planned
-        limit_s = time_limit_s(task.timeout_s, max(done.wall_s for done in warm_ups))
-        return replace(planned, task=replace(task, timeout_s=limit_s))
+        return replace(planned, task=replace(task, timeout_s=time_limit_s(task.timeout_s, warm_up_s)))
 
     def _warm_up_all(self, planned: Round) -> None:
         """Warm up each side of the round that this worker has not yet warmed up for the case."""
