@@ -88,7 +88,7 @@ def warm_up(
         Ingredients.of(seen, [*checks.known, *folders]).save(ingredients_file)
     reach = reach_of(checks.changes, lines, seen, checks.origins, bounds.roots) if checks.changes else None
     if seen.gap:
-        unchecked = f"It was not checked that each side runs its own code, because {seen.gap}."
+        unchecked = f"It was not checked that each version runs its own code, because {seen.gap}."
         return WarmUp(runs, footprint, False, [*notes, unchecked], reach)
     compiled = own_code.remember_outside_products(bounds, seen)
     return WarmUp(runs, footprint, checks.is_build_checked and not notes, notes, reach, frozenset(compiled))

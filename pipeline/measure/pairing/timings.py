@@ -67,19 +67,23 @@ def is_likely_right(evidence: PairingEvidence, alone: Sequence[Attempt]) -> bool
 
 
 def other_time(evidence: PairingEvidence) -> Finding:
-    """Object if lockstep makes a side's time much longer or much shorter than it is alone."""
-    clock = _clocks(evidence)[0]
-    # The shortest of many times is shorter than the shortest of a few, so equally many are compared.
-    count = min(len(evidence.alone), len(evidence.shared))
-    alone, shared = _fastest(evidence.alone[:count], clock), _fastest(evidence.shared[:count], clock)
-    shortest = min(shared, key=shared.__getitem__)
+    """Object if lockstep makes a side's time much longer or much shorter than it is alone.
+
+    On a machine that switches between two speeds, either the shortest times or the medians can differ that much by
+    chance. Lockstep would move both.
+    """
+    clock, count = _clocks(evidence)[0], min(len(evidence.alone), len(evidence.shared))
     has_tail = any(abs(median(_ratios(evidence.shared, pair, clock))) > math.log(_TAIL_FROM) for pair in evidence.pairs)
-    slowed = [
-        side
-        for side, time in shared.items()
-        if time > alone[side] * (MOST_UNDERSTATEMENT if has_tail and side == shortest else MOST_GROWTH)
-    ]
-    shortened = [side for side, time in shared.items() if time < alone[side] / MOST_GROWTH]
+    shared = {side: [clock(attempt, side) for attempt in evidence.shared] for side in evidence.footprints}
+    shortest, slowed, shortened = min(shared, key=lambda side: median(shared[side])), [], []
+    for side, together in shared.items():
+        alone = [clock(attempt, side) for attempt in evidence.alone]
+        # The shortest of many times is shorter than the shortest of a few, so equally many are compared.
+        factors = (min(together[:count]) / min(alone[:count]), median(together) / median(alone))
+        if min(factors) > (MOST_UNDERSTATEMENT if has_tail and side == shortest else MOST_GROWTH):
+            slowed.append(side)
+        elif max(factors) < 1 / MOST_GROWTH:
+            shortened.append(side)
     if not (slowed or shortened):
         return None
     objection = evidence.objection("slowed", slowed) if slowed else evidence.objection("shortened", shortened)
@@ -172,11 +176,6 @@ def _reported(attempt: Attempt, side: str) -> float:
     runs = (run for run in attempt.runs if run.variant == side)
     times = (run.values.get(metric.name, 0.0) for run in runs for metric in run.metrics if metric.quantity == "time")
     return min((time for time in times if time > 0), default=0.0)
-
-
-def _fastest(attempts: Sequence[Attempt], clock: _Clock) -> dict[str, float]:
-    """Return each side's shortest time. A busy machine only ever adds time, so that is the steadiest reading."""
-    return {side: min(clock(attempt, side) for attempt in attempts) for side in attempts[0].outcomes}
 
 
 def _ratios(attempts: Sequence[Attempt], pair: tuple[str, str], clock: _Clock) -> list[float]:

@@ -220,6 +220,12 @@ def test_slow_moments_of_the_machine_neither_cost_lockstep_nor_hide_a_change(hid
     assert least <= sum(tried(reading)[0].choice.pairing == "lockstep" for _ in range(500)) / 500 <= most
 
 
+@pytest.mark.parametrize("fast", ["alone", "shared"])
+def test_one_fast_moment_of_a_slow_machine_does_not_cost_lockstep(fast):
+    decision, _ = tried(lambda _, kind, number: taking(1 if (kind, number) == (fast, 0) else 1.7))
+    assert decision.choice.cause == "confirmed"
+
+
 def test_what_all_sides_do_is_blamed_on_none():
     pool = {"parallel_s": 0.5, "overlap_s": 0.5}
     both, _ = decided({**pool, "overlap_s": 0.7}, baseline=pool)
