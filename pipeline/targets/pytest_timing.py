@@ -158,7 +158,9 @@ class _OneBenchmark(_Plugin):
             return fixture(function)
         iterations = math.ceil(self._calls / _MOST_SAMPLES)
         rounds = math.ceil(self._calls / iterations)
-        counts = {"rounds": rounds, "iterations": iterations, "warmup_rounds": math.ceil(rounds * _WARM_UP_SHARE)}
+        # The plugin hides its own calls from tracers, so only this one shows which lines the benchmark runs.
+        function()
+        counts = {"rounds": rounds, "iterations": iterations, "warmup_rounds": int(rounds * _WARM_UP_SHARE)}
         return self.pedantic(fixture, partial(fixture.pedantic, function, **counts))
 
     def pedantic(self, fixture: Any, as_the_test_says: Callable[[], Any]) -> Any:
