@@ -211,7 +211,7 @@ def _result(result: Result, has_failed: bool) -> Data:
         "detectable_pct": _rounded(result.detectable_pct, 3)
         if (result.detectable_pct or 0) < words.LARGEST_DETECTABLE_PCT
         else None,
-        "runs_needed": result.runs_needed,
+        "runs_needed": result.runs_needed if result.counts else None,
         "note": result.note,
     }
 

@@ -161,6 +161,7 @@ def _how_it_was_measured(report: Report, in_full: bool) -> Iterator[_Line]:
     width = max(len(side.name) for side in sides)
     lines = [f"{side.name:<{width}}  {words.variant_text(side)}" for side in sides]
     lines += [measuring.code_check_line(report), *changed_code.confirmations(report), *measuring.pairing_lines(report)]
+    lines.append(amounts.about_approximate([cell for row in story.rows(report) for cell in (row.lead, *row.others)]))
     if in_full:
         lines += [words.detectable_line(report), *(words.overall_line(report, name) for name in report.compared)]
     return ((line, "dim") for line in lines)

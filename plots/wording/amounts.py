@@ -63,13 +63,15 @@ def before_and_after(result: Result) -> str:
     return f"{quantity(result.baseline, result.definition)} → {about}{quantity(value, result.definition)}{mark}"
 
 
+def about_approximate(results: Sequence[Result]) -> str:
+    """Returns the sentence on the mark ≈, if `before_and_after` puts it on any of these results."""
+    return _ABOUT_APPROXIMATE if any(value_after(result)[1] for result in results) else ""
+
+
 def explained_marks(results: Sequence[Result]) -> list[str]:
     """Returns a sentence for each mark that `before_and_after` puts on any of these results."""
-    marks = (
-        (any(value_after(result)[1] for result in results), _ABOUT_APPROXIMATE),
-        (any(result.lengthened for result in results), _ABOUT_LOCKSTEP),
-    )
-    return [sentence for is_used, sentence in marks if is_used]
+    about_lockstep = _ABOUT_LOCKSTEP if any(result.lengthened for result in results) else ""
+    return list(filter(None, (about_approximate(results), about_lockstep)))
 
 
 def factor(result: Result) -> str:

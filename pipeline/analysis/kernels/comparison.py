@@ -36,7 +36,7 @@ def doubts(inventories: Mapping[str, Inventory], sides: Sequence[str]) -> list[s
     if unread := [side for side in sides if side not in inventories]:
         reasons.append(
             f"The GPU kernels of {listing(unread)} are not known, since there is neither a build nor a stored list of "
-            "them. Run once with every side built."
+            "them. Run once with every version built."
         )
     reasons += [
         f"{side} holds kernels only as bitcode, in {listing(list(inventory.unlinked), most=3)}. Kernels exist "

@@ -112,7 +112,7 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
         f"{result.case} {result.metric} "
         f"({result.change_pct:+.1f}% by the medians, {result.by_round_pct:+.1f}% run against run)"
         for result in results
-        if result.by_round_pct is not None
+        if result.by_round_pct is not None and not _medians_give_the_verdict(result)
     ]
     if misleading:
         examples = listing(misleading, "; ", 3)
@@ -120,6 +120,16 @@ def _about_the_runs(name: str, results: Sequence[Result]) -> Iterator[str]:
             f"The runs varied so much that the medians of {name} mislead. The verdicts compare each run with the "
             f"baseline's run next to it: {examples}."
         )
+
+
+def _medians_give_the_verdict(result: Result) -> bool:
+    """Whether a reader of the medians would see the change that was found, although not its size."""
+    change_pct, estimate_pct = result.change_pct or 0.0, result.estimate_pct or 0.0
+    return (
+        result.verdict in ("worse", "better")
+        and change_pct * estimate_pct > 0
+        and abs(change_pct) >= result.threshold_pct
+    )
 
 
 def _about_the_hosts(recording: Recording, baseline: str, name: str) -> Iterator[str]:

@@ -42,7 +42,7 @@ def read(text: str, said: str = "") -> Results:
         results.note("hardware", "GPU", device.partition(":")[0])
     if is_unnamed:
         results.remarks.append(
-            "rocblas-bench did not print the function and the types, so nothing shows that the sides ran the same "
+            "rocblas-bench did not print the function and the types, so nothing shows that the versions ran the same "
             f"ones. Run it with {' '.join(NAMING_FLAGS)}."
         )
     if "NO solution found" in text:

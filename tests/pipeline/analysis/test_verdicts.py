@@ -71,6 +71,8 @@ def test_medians_that_fall_on_different_speeds_of_the_machine_are_pointed_out():
     assert (result.verdict, result.change_pct > 90, abs(result.estimate_pct) < 1) == ("same", True, True)
     assert any("mislead" in warning and "run against run" in warning for warning in report.warnings)
     assert cell(noisy(1.0, 10), noisy(1.3, 10)).by_round_pct is None
+    slower = analyse(recording({"t": {"baseline": before, "branch": [3 * value for value in after]}}))
+    assert slower.results[0].verdict == "worse" and not any("mislead" in warning for warning in slower.warnings)
 
 
 @pytest.mark.parametrize("rounds", [10, 100])
