@@ -15,7 +15,7 @@ inputs:
     description: Fail the job on any 'worse' verdict (true or false), in addition to what fail-on names.
     default: "true"
   fail-on:
-    description: Fail the job on any of worse, undecided, output and missing, separated by commas.
+    description: Fail the job on any of worse, undecided, output, missing, untested and kernels, separated by commas.
     default: ""
   skip-unchanged:
     description: Run nothing for a pull request that does not touch the project (true or false).

@@ -94,6 +94,7 @@ BUILT_IN = (
     Metric("native_s", "native", "Native time (s)", "profiled", resolution=0.02),
     Metric("system_s", "system", "System time (s)", "profiled", resolution=0.02),
     Metric("latency_us", "lat", "Latency (us)", resolution=0.01, of_curve=("msg_latency_us", "first")),
+    # The unit is named as rocSHMEM's logs name it, although their GB/s are really GiB/s.
     Metric("peak_bw_gbs", "bw", "Peak bandwidth (GB/s)", "judged", False, 0.01, ("msg_bw_gbs", "max")),
     Metric("bw_auc", "auc", "Area under the bandwidth curve", "judged", False, 0.01, ("msg_bw_gbs", "area")),
     Metric("msg_latency_us", "lat", "Latency (us)", "curve", resolution=0.01, plotted=True),

@@ -1,8 +1,11 @@
-"""The *ledger*: the append-only file in which `history` keeps its results. docs/history.md describes the format.
+"""The *ledger*: the append-only file in which `history` keeps its results.
 
-Each line has a checksum, and either the result of a pair of commits or the steps (confirmed changes) that a finished
-run has reported. A kill can only cut the last line short. The fields below are the stored format: add to them with a
-default, and never rename one.
+Each line is a CRC-32 in hex, a space and a `_StoredLine` as JSON. It holds either the result of a pair of commits, or
+the steps (confirmed changes) that a finished run has reported. A kill can only cut the last line short. A damaged line
+is reported, and its pair is measured again.
+
+The fields below are the stored format: add to them with a default, and never rename one. tests/stored/history-1 holds
+a ledger that every later release must open.
 """
 
 from collections.abc import Mapping

@@ -1,9 +1,10 @@
-"""Stored runs. docs/outputs.md describes the format.
+"""Stored runs. The folder of an experiment holds these files, whose fields are those of `model/runs.py`:
 
     experiment.json          what was asked, with the format version; replaced atomically
-    <id>-<session>.jsonl     one checksummed line per run, and a line that closes each round
-    blobs/<digest>.gz        outputs and profiles, by content
+    <id>-<session>.jsonl     the runs, as lines of a CRC-32 in hex, a space and JSON
+    blobs/<digest>.gz        outputs, profiles and the like, named by the start of their SHA-256
 
+A line of a log is either a list of runs, or the number of such lines in a round, which closes that round.
 Only one worker ever writes to a log, and a round counts only once it is closed. Secrets are masked on the way in.
 """
 

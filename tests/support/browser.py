@@ -1,4 +1,4 @@
-"""Pages in headless Chromium with the network off, or in Firefox (see docs/report.md).
+"""Pages in headless Chromium with the network off, or in Firefox.
 
     from tests.support.browser import chromium, visit  # noqa: F401
 
@@ -7,6 +7,15 @@
 
 `page` is Playwright's. A test fails if its pages log an error or ask for anything but their own file. The pages'
 policy forbids `eval`, so wait with `expect` or `settled`, not with `wait_for_function`.
+
+With PERF_COMPARE_BROWSER=firefox, the page tests run in the `firefox-esr` or `firefox` on the PATH, by WebDriver BiDi.
+The pinned Playwright sends a command that Firefox 153 ESR does not know, so put an older Playwright before it:
+
+    .venv/bin/pip install --target /tmp/playwright playwright==1.60.0
+    PYTHONPATH=/tmp/playwright PERF_COMPARE_BROWSER=firefox .venv/bin/python -m pytest -n0 tests/plots/html
+
+In Firefox, the system's theme is always light, and an export is checked without being saved. The tests of the theme and
+of touch are skipped.
 """
 
 import itertools

@@ -2,6 +2,10 @@
 
 The check goes by the files that the tracer saw the side use. A *ready folder* is a side that the user supplied as a
 folder, as with --baseline-dir.
+
+So the check has blind spots. It cannot see code that runs in a server or a container daemon that was started earlier,
+nor a file that only runs after the warm-up open. And a cache that reads the side's own file, but then hands out another
+side's product, looks like a sound cache that goes by content.
 """
 
 import os

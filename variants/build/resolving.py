@@ -1,4 +1,8 @@
-"""Resolves a side's Python requirements to exact versions (pins), by its lock file or as of its commit's date."""
+"""Resolves a side's Python requirements to exact versions (pins), by its lock file or as of its commit's date.
+
+The newest versions are not taken, since the code may predate them. For example, the newest pandas can make an older
+revision of rocprof-compute's `analyze` many times slower.
+"""
 
 import contextlib
 import json

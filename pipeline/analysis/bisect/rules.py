@@ -1,4 +1,4 @@
-"""The rules by which `bisect` interprets a measurement, and decides that it has enough rounds. See docs/bisect.md.
+"""The rules by which `bisect` interprets a measurement, and decides that it has enough rounds.
 
 The *ends* are the first and the last commit of the searched range. A `Share` is a change as a fraction of another one,
 usually of the change between the ends. A *suspect* is a commit that seems to have brought the change.
@@ -13,7 +13,9 @@ from pipeline.analysis.verdicts import stopping
 from pipeline.model.report import Result
 
 MOST_POSSIBLE_REVERTS = 3
+"""The most later commits that are measured against their parents, to see whether one of them undid the suspect."""
 _FAR_MORE = 3 / 2
+"""A share above this suggests that a part of the change was taken back later, or is in the baseline already."""
 _WIDEST_ENDS = 1 / 2
 _MIDDLE = (1 / 4, 3 / 4)
 

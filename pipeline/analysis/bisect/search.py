@@ -5,6 +5,11 @@ of a merge is a branch that it merged in. A *suspect* is a commit that seems to 
 
 The search follows one cell. `ends` is that cell for the last commit against the start. `searched` holds what is known
 of each commit, and the methods that measure a commit update it.
+
+The search halves the line by measuring its middle commit against the start, which takes about log2(N) pairs for N
+commits. It then measures the suspect against its parent in new rounds. Halving assumes that the change came once and
+stayed, but a change may have come, gone and come back. So the search also measures the commits after the suspect, those
+that look like its revert, and the place where a change that is far larger than that of the ends came down again.
 """
 
 from collections.abc import Callable, Sequence

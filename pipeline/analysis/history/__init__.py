@@ -1,4 +1,4 @@
-"""Plans what `history` measures along a branch, and draws the conclusions. docs/history.md gives the rules.
+"""Plans what `history` measures along a branch, and draws the conclusions.
 
 The modules here share these words:
 
@@ -10,6 +10,10 @@ The modules here share these words:
 - A *drift* compares the last commit directly with the first one, or with a release.
 - A *gap* is a range of commits that have not been measured.
 - A *run* is usually one invocation of `history`, such as one night's.
+
+Links come first. A link with a suspected change is halved until it spans one commit, and that commit gets a check.
+Many small changes make no step, which is why the drift is measured directly. `rules` says when each of these
+measurements has enough rounds, and how they share the chance of a false alarm.
 
 `planning` chooses what to measure, `state` interprets the results so far, and `conclusions` makes the `History`.
 """

@@ -1,4 +1,7 @@
-"""Compares the seconds of two sides' profiles by one profiler: line by line, and function by function."""
+"""Compares the seconds of two sides' profiles by one profiler: line by line, and function by function.
+
+Shares of the run are never compared, since one line's growth shrinks the shares of all the others.
+"""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,11 @@
-"""Says why a hotspot may not be the line that does the work. docs/hotspots.md lists the cases."""
+"""Says why a hotspot may not be the line that does the work.
+
+A line that only waits is doubtful because the work is elsewhere. The other doubts are mostly about an *inexact*
+profiler, such as Scalene, which samples by a signal. Python handles a signal only at a call, at the end of a loop or at
+the start of a function. So the time of `x in a_long_list` is attributed to code that runs later. Scalene also shares a
+loop's time evenly among its lines. And it takes no samples during a wait for a child process or a pipe, but spreads
+that time over the lines that it saw.
+"""
 
 import re
 from collections.abc import Sequence

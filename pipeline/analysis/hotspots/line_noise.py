@@ -1,4 +1,12 @@
-"""Decides whether profiled seconds changed by more than noise. docs/hotspots.md gives the reasons for the margins."""
+"""Decides whether profiled seconds changed by more than noise.
+
+A line's margin joins two errors. One is its standard error, which comes from its spread across the rounds, from
+sampling, and from the spread of the whole run. The other is a change in the machine's speed, which shrinks with the
+number of rounds. So one profile of each side shows a large line that doubled, but seldom one that grew by a quarter.
+
+A change must still exceed the margin after allowing for the median change of the unedited lines, which is taken for a
+difference in the machine's speed.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -5,8 +5,8 @@ A *cell* is one metric of one case on one variant, compared with the baseline: f
 or timed out, and `missing` if a side has no value. Otherwise it is `worse`, `better`, `same` or `inconclusive`.
 Comments call an `inconclusive` cell *undecided*.
 
-`analysis/report.py` starts the work, `results.compare` leads through steps 3 to 7, and docs/statistics.md gives the
-reasons for the methods.
+`analysis/report.py` starts the work, `results.compare` leads through steps 3 to 7, and docs/verdicts.md explains
+the verdicts to users.
 
 1. `twins` gives each benchmark the same name and unit on all sides. `job_names` helps it decide which parameters and
    labels belong in the name.

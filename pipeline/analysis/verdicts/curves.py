@@ -51,7 +51,10 @@ def _pairs(recording: Recording, series: Sequence[Series]) -> list[tuple[Series,
 
 
 def _other_layouts(recording: Recording) -> Iterator[str]:
-    """Warns if the logs of one test have tables of different layouts, whose columns may not mean the same."""
+    """Warns if the logs of one test have tables of different layouts, whose columns may not mean the same.
+
+    rocSHMEM has changed the meaning of its latency column between releases.
+    """
     layouts: dict[str, dict[tuple[str, str], None]] = defaultdict(dict)
     for run in recording.runs:
         if run.curve and run.curve.layout:

@@ -1,4 +1,4 @@
-"""Estimates one cell's change and its standard error, from trimmed means of logarithms. docs/statistics.md says why."""
+"""Estimates one cell's change and its standard error, from trimmed means of logarithms."""
 
 import math
 import statistics

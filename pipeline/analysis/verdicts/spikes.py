@@ -1,7 +1,4 @@
-"""Finds spikes: a few rounds in which one side is far slower, which a trimmed mean cannot see.
-
-docs/statistics.md has the method.
-"""
+"""Finds spikes: a few rounds in which one side is far slower, which a trimmed mean cannot see."""
 
 import math
 import statistics

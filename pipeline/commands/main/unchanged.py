@@ -1,4 +1,7 @@
-"""--skip-unchanged: the sides that need no run, found before anything is checked out."""
+"""--skip-unchanged: the sides that need no run, found before anything is checked out.
+
+Every file of the project counts, documentation too, since even Markdown can be a program's data.
+"""
 
 import os
 import posixpath

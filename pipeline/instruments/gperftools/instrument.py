@@ -1,4 +1,8 @@
-"""gperftools' CPU profiler as an instrument. It finds the lines of compiled code where perf cannot."""
+"""gperftools' CPU profiler as an instrument. It finds the lines of compiled code where perf cannot.
+
+It takes at most one sample in each tick of the kernel, often 250 a second. So it misses threads that end within about
+4 ms, and a run of under 0.1 s shows only large changes.
+"""
 
 import ctypes.util
 import time

@@ -1,4 +1,8 @@
-"""memray as an instrument. It finds the lines of a Python test that hold more memory, or less, at the peak."""
+"""memray as an instrument. It finds the lines of a Python test that hold more memory, or less, at the peak.
+
+Scalene's memory mode is not used for this, because it gives each line's own peak, even for memory that was released
+before the program's peak. memray counts Python's small objects by the blocks of 1 MB that hold them.
+"""
 
 import json
 from collections import Counter

@@ -1,4 +1,8 @@
-"""py-spy as an instrument. It finds the lines of a Python test whose time has changed."""
+"""py-spy as an instrument. It finds the lines of a Python test whose time has changed.
+
+py-spy stops the program for a moment at each sample, which makes a few system calls, such as `epoll_wait`, return
+early.
+"""
 
 import json
 import os

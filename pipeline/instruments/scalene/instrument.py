@@ -1,4 +1,9 @@
-"""Scalene as an instrument. Every Python test runs under it."""
+"""Scalene as an instrument. Every Python test runs under it.
+
+Its runs only explain a verdict and never make one, because its overhead shrinks the ratio of two sides' times. Its
+signal also cuts native waits such as `poll` and `usleep` short. And it can keep a sampled function's objects alive, or
+push a deep recursion over the limit.
+"""
 
 import json
 import shlex

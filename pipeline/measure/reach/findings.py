@@ -1,4 +1,9 @@
-"""Work out how much of each changed file a warm-up ran, from the logged Python lines and the files that it used."""
+"""Work out how much of each changed file a warm-up ran, from the logged Python lines and the files that it used.
+
+Compiled code is judged by file, so a function that is never called counts as used, and so does a member of a static
+library that the linker left out. Where one process reads the sources of several programs, as Go's build and `cargo run`
+do, each program counts as made from all of them.
+"""
 
 import os
 import re

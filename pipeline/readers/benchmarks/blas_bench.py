@@ -107,6 +107,7 @@ def _add(results: Results, case: Case, solutions: list[_Row]) -> None:
     for title, cell in best.items():
         if (rate := _RATE.fullmatch(title)) and (reading := printed(cell)):
             results.add(case, _RATES[rate[1]], reading)
+    # These programs print a norm error without judging its size. So a problem fails only if the cell is not a number.
     for title, cell in (item for row in solutions for item in row.items()):
         if title.startswith(("norm_error", "atol", "rtol")) and printed(cell) is None:
             results.failed[case] = f"computed wrong results ({title} is {cell})"
