@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pipeline.engine.conditions import Conditions
@@ -49,14 +50,47 @@ def asked(sides: Sequence[Side], question: Test, conditions: Conditions) -> Iter
 
 def expanded(sides: Sequence[Side], tests: Sequence[Test], conditions: Conditions) -> list[Test]:
     """Return the tests, with each suite that only the built sides can list replaced by the tests in it."""
-    ask = partial(_answers, sides, conditions)
+    ask = _Asker(sides, conditions)
     all_tests: list[Test] = []
     for test in tests:
         if test.handling.is_listed_first and not test.skip_reason:
             all_tests += [replace(listed, pairing=test.pairing) for listed in test.kind.listed(ask, conditions.workdir)]
         else:
             all_tests.append(test)
+    ask.save()
     return all_tests
+
+
+class _Asker:
+    """The engine's `Ask`. It keeps each side's numbers of calls in the work folder, for a later run that reuses it."""
+
+    def __init__(self, sides: Sequence[Side], conditions: Conditions) -> None:
+        self._sides, self._conditions = sides, conditions
+        self._agreed: dict[str, int] = {}
+        self._stored: dict[str, int] = {}
+        for side in sides:
+            if side.reuse != "none" and self._file(side).exists():
+                self._stored |= json.loads(self._file(side).read_bytes())
+
+    def __call__(self, question: Test) -> dict[str, Any]:
+        return _answers(self._sides, self._conditions, question)
+
+    def agreed_calls(self, benchmark: str, proposed: int) -> int:
+        return self._agreed.setdefault(benchmark, self._stored.get(benchmark, proposed))
+
+    def save(self) -> None:
+        for side in self._sides if self._agreed else ():
+            file = cached(self._file(side).parent, lambda _: None) / self._file(side).name
+            earlier = json.loads(file.read_bytes()) if file.exists() else {}
+            write_atomically(file, json.dumps(earlier | self._agreed).encode())
+
+    def _file(self, side: Side) -> Path:
+        return self._conditions.workdir / "tools" / f"calls-{_identity(side)}" / "calls.json"
+
+
+def _identity(side: Side, *more: str) -> str:
+    info = side.info
+    return digest(*more, info.commit, info.code_digest, info.packages, info.settings_digest)
 
 
 def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> dict[str, Any]:
@@ -67,9 +101,8 @@ def _answers(sides: Sequence[Side], conditions: Conditions, question: Test) -> d
     """
     answer_files = {}
     for side in sides:
-        info = side.info
-        key = digest(question.name, question.shown, info.commit, info.code_digest, info.packages, info.settings_digest)
-        answer_files[info.name] = cached(conditions.workdir / "tools" / f"answer-{key}", lambda _: None) / ANSWER_FILE
+        folder = conditions.workdir / "tools" / f"answer-{_identity(side, question.name, question.shown)}"
+        answer_files[side.info.name] = cached(folder, lambda _: None) / ANSWER_FILE
     may_use_cache = {side.info.name for side in sides if conditions.resume or side.reuse != "none"}
     to_ask = [side for side in sides if not (side.info.name in may_use_cache and answer_files[side.info.name].exists())]
     command, kind = partial(_answering, question), Process(Unchecked.NO_TEST)

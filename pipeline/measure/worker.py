@@ -273,7 +273,8 @@ class Worker:
         """Whether a round may be forked from interpreters that other cases use too."""
         warm_ups = (self._warm_ups.get((planned.task.case, side)) for side in planned.order)
         is_timed = planned.kind == "bare" and planned.number > 0
-        return is_timed and all(done and done.footprint.is_independent for done in warm_ups)
+        is_wanted = planned.task.pairing.setting in ("auto", "lockstep")
+        return is_timed and is_wanted and all(done and done.footprint.is_independent for done in warm_ups)
 
     def _store(self, runs: list[Run]) -> None:
         """Append the runs to the store as one round, and remember the commands that must not run again."""

@@ -43,17 +43,18 @@ class GoogleSplitter(Splitter):
     def split(self, ask: Ask, workdir: Workdir) -> list[Test]:
         """Return a test for each benchmark that suits lockstep, and the whole test for the others, if there are any."""
         sides = survey(self.asked, ask)
-        tests = list(self._split(sides))
+        tests = list(self._split(sides, ask))
         return tests if tests and are_independent(self.asked, sides, ask, workdir) else []
 
-    def _split(self, sides: Mapping[str, Entries]) -> Iterator[Test]:
+    def _split(self, sides: Mapping[str, Entries], ask: Ask) -> Iterator[Test]:
         """Yield the tests that replace the whole one, or none if it must stay whole."""
         plans: dict[str, dict[Size, _OneSize]] = defaultdict(dict)
         rest = []
         for name in filter(self._is_wanted, dict.fromkeys(name for entries in sides.values() for name in entries)):
             found = {side: entries[name] for side, entries in sides.items() if name in entries}
             if all(_is_fit(name, entry) for entry in found.values()):
-                iterations = math.ceil(RUN_S / max(map(_cost_s, found.values())))
+                proposed = math.ceil(RUN_S / max(map(_cost_s, found.values())))
+                iterations = ask.agreed_calls(f"{self.whole.name}/{name}", proposed)
                 plans[sized(name).test][sized(name).size] = _OneSize(name, iterations, frozenset(found))
             else:
                 rest.append(name)

@@ -34,6 +34,7 @@ class _OneSize(NamedTuple):
 
     name: str
     calls: int
+    clock: str
     only_computes: bool
     sides: frozenset[str]
     """The sides whose suite has it."""
@@ -54,9 +55,11 @@ class PytestSplitter(Splitter):
                 # Two tests would have one name.
                 return []
             if self.kind.wanted.holds(case, name):
-                calls = math.ceil(RUN_S / max(cost["call_s"] for cost in found.values()))
+                proposed = math.ceil(RUN_S / max(cost["call_s"] for cost in found.values()))
+                calls = ask.agreed_calls(f"{self.whole.name}/{name}", proposed)
+                clock = "usual" if all(cost["has_short_samples"] for cost in found.values()) else "own"
                 only_computes = all(cost["only_computes"] for cost in found.values())
-                plans[case.test][case.size] = _OneSize(name, calls, only_computes, frozenset(found))
+                plans[case.test][case.size] = _OneSize(name, calls, clock, only_computes, frozenset(found))
         fit = {test for test, by_size in plans.items() if all(plan.only_computes for plan in by_size.values())}
         return [
             replace(
@@ -83,7 +86,12 @@ class PytestSplitter(Splitter):
             return Command((), missing="its suite does not have this benchmark")
         usual = self.whole.command(replace(context, size=None))
         python, _, _, *args = usual.argv
-        words = ("run", f"{SCRATCH}/{RESULTS_FILE}", plan.name, str(plan.calls if is_fit else 0))
+        words = (
+            "run",
+            f"{SCRATCH}/{RESULTS_FILE}",
+            plan.name,
+            *((str(plan.calls), plan.clock) if is_fit else ("0", "usual")),
+        )
         return replace(
             usual,
             argv=(python, _DRIVER, *words, *_OWN_FOLDERS, *args),
@@ -98,8 +106,13 @@ class PytestSplitter(Splitter):
 def _are_independent(answer: Mapping[str, _Costs]) -> bool:
     """Whether each benchmark does about the same work in a process of its own as it does after the other tests."""
     alone, together = answer["alone"], answer["together"]
-    times = (sorted((alone[name]["call_s"], cost["call_s"])) for name, cost in together.items())
-    return alone.keys() == together.keys() and all(longer <= MOST_APART * shorter for shorter, longer in times)
+
+    def takes_as_long(name: str) -> bool:
+        """Either clock will do: a busy machine distorts the real time, and the CPU time of a wait varies widely."""
+        times = (sorted((alone[name][clock], together[name][clock])) for clock in ("call_s", "cpu_s"))
+        return any(longer <= MOST_APART * shorter for shorter, longer in times)
+
+    return alone.keys() == together.keys() and all(map(takes_as_long, together))
 
 
 def _collect(suite: str, process: FinishedProcess) -> list[Run]:

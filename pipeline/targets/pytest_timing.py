@@ -1,20 +1,24 @@
 """Time pytest's benchmarks one by one, with a fixed number of calls and a clock that suits a shared CPU.
 
-    pytest_timing.py survey ANSWER ARGS...           what one call of each benchmark costs, alone and after the others
-    pytest_timing.py run RESULTS NAME CALLS ARGS...  one benchmark; with 0 calls, the plugin chooses their number
+    pytest_timing.py survey ANSWER ARGS...                 what a call of each costs, alone and after the others
+    pytest_timing.py run RESULTS NAME CALLS CLOCK ARGS...  one benchmark; with 0 calls, the plugin chooses their number
 
-ARGS are pytest's. This file runs in the target's interpreter, and imports nothing of perf-compare.
+CLOCK is `own` or `usual`. ARGS are pytest's. This file runs in the target's interpreter, and imports nothing of
+perf-compare.
 """
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import json
 import math
 import os
 import resource
+import signal
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -22,8 +26,12 @@ from typing import Any
 
 # The survey calls a benchmark more and more often, until the calls take this long.
 _SURVEY_S = 0.02
-# If the fixtures of one benchmark take longer than this, the suite stays whole, since each run would pay that again.
+# If the fixtures of one benchmark compute for longer than this, the suite stays whole: each run would pay that again.
 _MOST_SET_UP_S = 0.5
+# A benchmark that takes longer than this in the survey may hang because it is in a fork.
+_LONGEST_FORK_S = 60
+# A shorter sample is rarely interrupted, so the median ignores the other side's turns. Our clock would add to its time.
+_SHORT_SAMPLE_S = 1e-4
 # The calls of one sample are timed together. A sample should be far shorter than a turn on a shared CPU.
 _MOST_SAMPLES = 500
 # Before the timed calls, this share of their number is made untimed.
@@ -36,16 +44,21 @@ def _waits() -> int:
 
 
 class _OwnClock:
-    """A wall clock that stands still while another program has the CPU, unless the benchmark itself waited."""
+    """A wall clock that stands still while another program has the CPU, unless the benchmark itself waited.
+
+    The plugin reads it at the start and at the end of each sample. The wall time is read nearest to the calls, so that
+    the slower readings are not in the sample.
+    """
 
     def __init__(self) -> None:
-        self._total_s, self._last = 0.0, (time.perf_counter(), time.process_time(), _waits())
+        self._start: tuple[int, float, float] | None = None
 
     def __call__(self) -> float:
-        (wall_s, cpu_s, waits), now = self._last, (time.perf_counter(), time.process_time(), _waits())
-        self._total_s += min(now[0] - wall_s, now[1] - cpu_s) if now[2] == waits else now[0] - wall_s
-        self._last = now
-        return self._total_s
+        if self._start is None:
+            self._start = (_waits(), time.process_time(), time.perf_counter())
+            return 0.0
+        ended, (waits, cpu_s, began), self._start = time.perf_counter(), self._start, None
+        return min(ended - began, time.process_time() - cpu_s) if _waits() == waits else ended - began
 
 
 class _Plugin:
@@ -54,6 +67,10 @@ class _Plugin:
     def pytest_configure(self, config: Any) -> None:
         # Writing the plugin's own results would start a slow child process that describes the CPU.
         config.option.benchmark_json = None
+        fixtures = sys.modules.get("pytest_benchmark.fixture")
+        if sys.gettrace() and hasattr(fixtures, "PauseInstrumentation"):
+            # Only a warm-up is traced. The plugin would turn that off, and it could not be told which lines never ran.
+            vars(fixtures)["PauseInstrumentation"] = lambda *_, **__: contextlib.nullcontext()
 
     def pytest_runtest_call(self, item: Any) -> None:
         if (fixture := getattr(item, "funcargs", {}).get("benchmark")) is None:
@@ -87,18 +104,18 @@ class _Survey(_Plugin):
         self._timed_s = 0.0
 
     def call(self, fixture: Any, function: Callable[[], Any]) -> Any:
-        began, calls = time.perf_counter(), 1
+        began, calls = time.process_time(), 1
         # The first call may fill caches, so it is never the one that counts, unless it is slow.
         while (cost_s := self._note(fixture, function, calls) * calls) < (_SURVEY_S if calls > 1 else 1):
             calls = max(calls + 1, min(10 * calls, math.ceil(1.2 * calls * _SURVEY_S / max(cost_s, 1e-9))))
         result = fixture.pedantic(function)
-        self._timed_s += time.perf_counter() - began
+        self._timed_s += time.process_time() - began
         return result
 
     def pedantic(self, fixture: Any, as_the_test_says: Callable[[], Any]) -> Any:
-        began, results = time.perf_counter(), []
+        began, results = time.process_time(), []
         self._note(fixture, lambda: results.append(as_the_test_says()), 1)
-        self._timed_s += time.perf_counter() - began
+        self._timed_s += time.process_time() - began
         return results[0]
 
     def _note(self, fixture: Any, function: Callable[[], Any], calls: int) -> float:
@@ -113,11 +130,20 @@ class _Survey(_Plugin):
         call_s = (cpu_s if only_computes else taken_s) / calls
         if not fixture.disabled:
             is_usual_clock = fixture._timer is time.perf_counter
-            self._costs[fixture.fullname] = {"call_s": call_s, "only_computes": only_computes and is_usual_clock}
+            # Only `pedantic` has samples by now. Ours are long enough, since `_OneBenchmark` chooses their size.
+            sample_s = fixture.stats.stats.median * fixture.stats.iterations if fixture.stats is not None else math.inf
+            self._costs[fixture.fullname] = {
+                "call_s": call_s,
+                "cpu_s": cpu_s / calls,
+                "only_computes": only_computes and is_usual_clock,
+                "has_short_samples": sample_s < _SHORT_SAMPLE_S,
+            }
         return call_s
 
     def pytest_runtestloop(self, session: Any) -> None:
         """Run each benchmark in a fork of its own. Pytest then goes on to run all tests in their usual order."""
+        if threading.active_count() > 1:
+            sys.exit("The imports start a thread, which a fork would lack.")
         for item in session.items:
             if "benchmark" in getattr(item, "fixturenames", ()):
                 found = self._in_a_fork(item)
@@ -130,9 +156,10 @@ class _Survey(_Plugin):
             sys.stdout.flush()
             if (child := os.fork()) == 0:
                 try:
-                    began = time.perf_counter()
+                    signal.alarm(_LONGEST_FORK_S)
+                    began = time.process_time()
                     item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-                    set_up_s = time.perf_counter() - began - self._timed_s
+                    set_up_s = time.process_time() - began - self._timed_s
                     json.dump({"costs": self._costs, "set_up_s": set_up_s, "failed": item.session.testsfailed}, answer)
                     answer.flush()
                 finally:
@@ -141,15 +168,17 @@ class _Survey(_Plugin):
             answer.seek(0)
             return json.load(answer)
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: Any) -> None:
+        # A test may get the fixture in a way that we do not see, or use it inside another fixture.
+        is_whole = {timed.fullname for timed in session.config._benchmarksession.benchmarks} == set(self._costs)
         with open(self._answer, "w") as stream:
-            json.dump({"alone": self._alone, "together": self._costs}, stream)
+            json.dump({"alone": self._alone, "together": self._costs} if is_whole else {}, stream)
 
 
 class _OneBenchmark(_Plugin):
     def __init__(self, go_on: Callable[[Callable[[list[str]], int]], Any]) -> None:
         """Once the tests are collected, `go_on` gets the function that runs one, given this script's command line."""
-        self._go_on, self._calls = go_on, 0
+        self._go_on, self._calls, self._clock = go_on, 0, "usual"
         self._timed: list[Any] = []
 
     def call(self, fixture: Any, function: Callable[[], Any]) -> Any:
@@ -158,7 +187,7 @@ class _OneBenchmark(_Plugin):
             return fixture(function)
         iterations = math.ceil(self._calls / _MOST_SAMPLES)
         rounds = math.ceil(self._calls / iterations)
-        # The plugin hides its own calls from tracers, so only this one shows which lines the benchmark runs.
+        # Before version 5, the plugin hides all its own calls from tracers, so only this one shows which lines run.
         function()
         counts = {"rounds": rounds, "iterations": iterations, "warmup_rounds": int(rounds * _WARM_UP_SHARE)}
         return self.pedantic(fixture, partial(fixture.pedantic, function, **counts))
@@ -166,19 +195,21 @@ class _OneBenchmark(_Plugin):
     def pedantic(self, fixture: Any, as_the_test_says: Callable[[], Any]) -> Any:
         self._timed.append(fixture)
         usual = fixture._timer
-        fixture._timer = _OwnClock() if self._calls else usual
+        fixture._timer = _OwnClock() if self._clock == "own" else usual
         try:
             return as_the_test_says()
         finally:
             if fixture.stats is not None:
                 fixture.stats.options["timer"] = usual
 
-    def pytest_runtestloop(self, session: Any) -> None:
+    def pytest_runtestloop(self, session: Any) -> bool:
+        """Take the place of pytest's own loop over the tests."""
         if not session.testsfailed:
-            self._go_on(partial(self._run, session, os.getcwd()))
+            self._go_on(partial(self._run, session, os.getcwd(), os.getpid()))
+        return True
 
-    def _run(self, session: Any, folder: str, argv: list[str]) -> int:
-        results, name, calls = argv[3:6]
+    def _run(self, session: Any, folder: str, first_process: int, argv: list[str]) -> int:
+        results, name, calls, self._clock = argv[3:7]
         self._calls = int(calls)
         os.chdir(folder)
         item = next(item for item in session.items if item.nodeid == name)
@@ -186,9 +217,12 @@ class _OneBenchmark(_Plugin):
         entries = [fixture.stats.as_dict(include_data=False) for fixture in self._timed if fixture.stats]
         with open(results, "w", encoding="utf-8") as stream:
             stream.write(importlib.import_module("pytest_benchmark.utils").safe_dumps({"benchmarks": entries}))
-        if session.testsfailed:
-            # This prints the summary that names the failure.
-            session.config.hook.pytest_sessionfinish(session=session, exitstatus=1)
+        if os.getpid() != first_process and (reporter := session.config.pluginmanager.get_plugin("terminalreporter")):
+            # A fork must not end the session, which belongs to its server. So it prints any failure itself.
+            reporter.line("")
+            reporter.summary_errors()
+            reporter.summary_failures()
+            reporter.short_test_summary()
         return int(session.testsfailed > 0)
 
 
@@ -209,12 +243,6 @@ def _pytest(args: list[str], plugin: _Plugin) -> int:
     return int(pytest.main(["--capture=sys", *args], plugins=[plugin, WithoutGit()]))
 
 
-def _at_once(run: Callable[[list[str]], int]) -> None:
-    status = run([sys.executable, *sys.argv])
-    sys.stdout.flush()
-    os._exit(status)
-
-
 def serve(args: list[str], forever: Callable[[Callable[[list[str]], int]], None]) -> None:
     """Become a fork server for the action `run`."""
     _pytest(args, _OneBenchmark(forever))
@@ -223,4 +251,4 @@ def serve(args: list[str], forever: Callable[[Callable[[list[str]], int]], None]
 if __name__ == "__main__":
     if sys.argv[1] == "survey":
         sys.exit(_pytest(sys.argv[3:], _Survey(sys.argv[2])))
-    sys.exit(_pytest(sys.argv[5:], _OneBenchmark(_at_once)))
+    sys.exit(_pytest(sys.argv[6:], _OneBenchmark(lambda run: run([sys.executable, *sys.argv]))))

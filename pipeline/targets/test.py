@@ -16,11 +16,19 @@ from variants.system.errors import UsageError
 ANSWER_FILE = "answer.json"
 ELAPSED_KEY = "perf-compare elapsed_s"
 """The key that is added to an answer, with the seconds that its command took."""
-Ask = Callable[["Test"], Mapping[str, Any]]
-"""Runs a test once on each side, and gives the JSON that it left in its folder as `ANSWER_FILE`, by side.
 
-A side on which it failed has only the key `failure`, with the reason.
-"""
+
+class Ask(Protocol):
+    """What a suite can learn about the built sides before any round."""
+
+    def __call__(self, question: "Test") -> Mapping[str, Any]:
+        """Run a test once on each side, and return the JSON that it left in its folder as `ANSWER_FILE`, by side.
+
+        A side on which it failed has only the key `failure`, with the reason.
+        """
+
+    def agreed_calls(self, benchmark: str, proposed: int) -> int:
+        """Return how often every side is to call a benchmark: as often as in the runs that are reused, if any are."""
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def _exec_program(
         os._exit(127)
 
 
-class _Reaper:
+class Reaper:
     """Waits for processes, and adds up what the kernel says that they and their own children used."""
 
     def __init__(self) -> None:
@@ -155,7 +155,7 @@ def _run(request: dict[str, object], signals: int, start_in_fork: "Start | None"
     apparent_cpus, watch, most_memory_mb = request["apparent_cpus"], request["watch"], request["most_memory_mb"]
     assert isinstance(apparent_cpus, list) and isinstance(most_memory_mb, float)
     apparent = ApparentCpus(apparent_cpus) if apparent_cpus else None
-    family, reaper = descendants.Descendants(), _Reaper()
+    family, reaper = descendants.Descendants(), Reaper()
     totals = descendants.SampledUsage(family, time.monotonic())
     sampler = activity.Activity(family, time.monotonic(), thorough=watch == "all") if watch else None
     pid = os.fork()
@@ -223,10 +223,15 @@ def _run(request: dict[str, object], signals: int, start_in_fork: "Start | None"
     }
 
 
-def main(start: "Start | None" = None) -> None:
-    """Answers requests until the input ends. A fork server gives `start`, which replaces executing a program."""
+def adopt_orphans() -> None:
+    """Makes every descendant whose parent ends a child of this process."""
     with contextlib.suppress(AttributeError):
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def main(start: "Start | None" = None) -> None:
+    """Answers requests until the input ends. A fork server gives `start`, which replaces executing a program."""
+    adopt_orphans()
     signals, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     for number in (signal.SIGCHLD, signal.SIGTERM):

@@ -134,7 +134,7 @@ class Suite(TestKind):
         survey = partial(self._command, ("survey", str(wanted / "names")))
         costs = ask(Test("time one call of each asv benchmark", names, survey, self, timeout_s=_SURVEY_TIMEOUT_S))
         for _, group in itertools.groupby(chosen, lambda row: row.case.test):
-            test = self._test(list(group), costs, troubles, wanted / "names")
+            test = self._test(list(group), costs, troubles, wanted / "names", ask)
             yield replace(test, warnings=(warning.strip(),) if warning else ())
 
     def _why_none(self, rows: Sequence[_BenchmarkCase], has_errors: bool) -> str:
@@ -174,7 +174,12 @@ class Suite(TestKind):
         return sorted(rows.values(), key=lambda row: (row.case.test, row.case.size or 0))
 
     def _test(
-        self, rows: Sequence[_BenchmarkCase], costs: Mapping[str, Any], troubles: Mapping[str, str], wanted: Path
+        self,
+        rows: Sequence[_BenchmarkCase],
+        costs: Mapping[str, Any],
+        troubles: Mapping[str, str],
+        wanted: Path,
+        ask: Ask,
     ) -> Test:
         """Make the test of one benchmark. `rows` are its sizes, and `troubles` has the sides' import errors.
 
@@ -190,7 +195,10 @@ class Suite(TestKind):
         ]
         timed = [cost for row in runnable for cost in costs_by_size[row.case.size] if "call_s" in cost]
         only_computes = bool(timed) and all(cost["only_computes"] for cost in timed)
-        plans = {row.case.size: (row, _loops(costs_by_size[row.case.size])) for row in runnable}
+        plans = {
+            row.case.size: (row, ask.agreed_calls(str(row.case), _loops(costs_by_size[row.case.size])))
+            for row in runnable
+        }
         unit = "" if first["unit"] == "unit" else str(first["unit"])[:_LONGEST_UNIT]
         metric = _METRICS.get(first["kind"]) or own_metric(metric_name(f"track {unit}"), unit, title="Tracked value")
         return Test(
@@ -225,10 +233,11 @@ class Suite(TestKind):
         if command.missing:
             return command
         python, driver, _, folder = command.argv[:4]
+        # The survey ran the benchmark in a fork too. But a server's imports would not find the files of a setup_cache.
+        can_fork = only_computes and not row.described["setup_cache_key"]
         return replace(
             command,
-            # The survey ran the benchmark in a fork too, so that is known to work.
-            fork_server=(python, driver, folder, str(wanted)) if only_computes else (),
+            fork_server=(python, driver, folder, str(wanted)) if can_fork else (),
             profiled_argv=longer.argv,
             is_profiled=row.described["kind"] == "TimeBenchmark",
             setup=(python, driver, "cache", folder, name) if row.described["setup_cache_key"] else (),

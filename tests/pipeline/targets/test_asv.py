@@ -177,6 +177,7 @@ def test_setup_cache_has_its_own_timeout_and_a_tracked_value_its_unit(tmp_path):
     def ask(test):
         return {side: run(test.command(setting).argv, side) for side, setting in settings.items()}
 
+    ask.agreed_calls = lambda _, proposed: proposed
     (test,) = Suite("asv", "speed", lambda build: {}, "", None).listed(ask, tmp_path)
     command = test.command(settings["new"])
     assert (test.timeout_s, command.setup_timeout_s) == (80, 1000)

@@ -7,6 +7,9 @@ import textwrap
 import pytest
 
 from tests.support.background import stored_runs
+from tests.support.program import is_running
+from variants.system.fork_server import ForkServer
+from variants.system.process import Launch
 
 # Debian's Google Benchmark is too old to take a number of iterations. This program has the flags and the JSON of a
 # newer one. benchmarks/google_suite.py runs the real library.
@@ -219,6 +222,83 @@ def test_a_benchmark_that_fails_in_a_fork_is_failed_with_its_error(repo, pytest_
     done = repo.quick(iterations=2)
     assert (done.status, pytest_cells(done)["test_late", None]["verdict"]) == (3, "failed")
     assert "too late" in done.stdout
+
+
+def test_a_fork_does_not_pay_for_copying_its_servers_memory(repo, pytest_project):
+    """The benchmark reports its page faults, in place of a time. Its data lies on 4,000 pages."""
+    pytest_project(
+        """
+        import resource
+        DATA = [bytes(4000) + bytes([number % 256]) for number in range(4000)]
+        def faults():
+            return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        def test_walk(benchmark):
+            before = faults()
+            benchmark.pedantic(lambda: (burn(0.1), sum(map(len, DATA))))
+            benchmark.stats.stats.data[:] = [(faults() - before + 1) * (STARTED_BY != os.getpid() or 0.001)]
+            vars(benchmark.stats.stats).pop("sorted_data", None)
+        """
+    )
+    assert 1 <= pytest_cells(repo.quick())["test_walk", None]["value"] < 500
+
+
+def test_a_short_sample_is_timed_by_the_plugins_own_clock(repo, pytest_project):
+    pytest_project(
+        """
+        def test_tiny(benchmark):
+            clocks = set()
+            benchmark.pedantic(lambda: clocks.add(benchmark._timer), rounds=1000)
+            assert clocks == {time.perf_counter}
+        """
+    )
+    assert repo.quick().status == 0
+    assert {run.task_case.test for run in stored_runs(repo)} == {"suite/test_work.py::test_tiny"}
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        "def test_other(request): request.getfixturevalue('benchmark')(list)",
+        "import concurrent.futures as f; POOL = f.ThreadPoolExecutor(1); POOL.submit(list).result()\n"
+        "def test_other(benchmark): benchmark(lambda: POOL.submit(list).result())",
+    ],
+)
+def test_a_suite_stays_whole_if_a_benchmark_could_not_run_in_a_fork(repo, pytest_project, other):
+    pytest_project(f"def test_plain(benchmark): benchmark(burn, 0.001)\n{other}")
+    assert set(pytest_cells(repo.quick())) == {("test_plain", None), ("test_other", None)}
+    assert {run.task_case.test for run in stored_runs(repo)} == {"suite"}
+
+
+def test_a_suites_own_clean_up_runs_and_reused_runs_fix_the_number_of_calls(repo, pytest_project):
+    """The benchmark reports its number of calls, in place of a time."""
+    pytest_project(
+        """
+        import atexit
+        os.mkdir("lock"), atexit.register(os.rmdir, os.path.abspath("lock"))
+        def test_calls(benchmark):
+            benchmark(burn, 0.01 if os.path.exists("slow") else 0.001)
+            benchmark.stats.stats.data[:] = [len(benchmark.stats.stats.data)]
+            vars(benchmark.stats.stats).pop("sorted_data", None)
+        """
+    )
+    repo.commit({"slow": ""})
+    first = pytest_cells(repo.quick())["test_calls", None]
+    repo.commit({"slow": None})
+    again = pytest_cells(repo.quick("--skip-baseline"))["test_calls", None]
+    assert first["baseline"] == first["value"] == again["value"] <= 10
+
+
+def test_a_fork_server_leaves_no_process_of_its_imports_behind(tmp_path):
+    (tmp_path / "driver.py").write_text(
+        "import subprocess\n"
+        "def serve(args, forever):\n"
+        "    open('pid', 'w').write(str(subprocess.Popen(['sleep', '600'], start_new_session=True).pid))\n"
+        "    forever(len)\n"
+    )
+    log = tmp_path / "log"
+    with ForkServer(Launch([sys.executable, str(tmp_path / "driver.py")], tmp_path, {}, log, log, 60)) as server:
+        assert not server.gets_ready()
+    assert not is_running(int((tmp_path / "pid").read_text()))
 
 
 def test_pytest_times_only_what_is_undecided_but_runs_every_test(repo, monkeypatch, tmp_path):
