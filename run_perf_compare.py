@@ -208,6 +208,7 @@ def init(flags: Namespace) -> int:
     return _say(initialise(typed(InitOptions, flags)))
 
 
+_RESUMABLE = ("", "bisect")
 COMMANDS: dict[str, Callable[[Namespace], int]] = {
     "": main_command,
     "init": init,
@@ -260,7 +261,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             enter_environment(__file__)
         return COMMANDS[flags.command](flags)
     except KeyboardInterrupt:
-        print("perf-compare: interrupted.", file=sys.stderr)
+        hint = " To keep any finished runs, repeat the command with --resume." if flags.command in _RESUMABLE else ""
+        print(f"perf-compare: interrupted.{hint}", file=sys.stderr)
         return INTERRUPTED
     except BrokenPipeError:
         sys.stdout = None

@@ -46,11 +46,11 @@ class _Pair(NamedTuple):
     new: str
 
 
-def with_changed_code(sides: Sequence[Side], project: Project) -> list[Side]:
+def with_changed_code(sides: Sequence[Side], project: Project, workloads: Sequence[Path]) -> list[Side]:
     """Return the sides, each with the changed files that its warm-ups are to watch for.
 
     The first side is the baseline. Every other side that has a build also gets `changed_code`: how it differs from the
-    baseline.
+    baseline. Data in the `workloads` is no change, since every side reads the same copy of it.
     """
     baseline, *variants = sides
     if baseline.build is None:
@@ -60,7 +60,11 @@ def with_changed_code(sides: Sequence[Side], project: Project) -> list[Side]:
     for side in variants:
         if build := side.build:
             if build.slot not in by_slot:
-                by_slot[build.slot] = list(_changed_files(baseline.build, build, project))
+                by_slot[build.slot] = [
+                    file
+                    for file in _changed_files(baseline.build, build, project)
+                    if not _is_input(file, workloads, project)
+                ]
             files = by_slot[build.slot]
             is_built = bool(build.step_digest or build.installed or not build.revision)
             stored = tuple(replace(file, name=storable(file.name), old_name=storable(file.old_name)) for file in files)
@@ -72,6 +76,13 @@ def with_changed_code(sides: Sequence[Side], project: Project) -> list[Side]:
         _watching(baseline, watched_files(every_file, baseline.build.source, on_baseline=True), project),
         *completed,
     ]
+
+
+def _is_input(file: ChangedFile, workloads: Sequence[Path], project: Project) -> bool:
+    if project.config_file is None or file.is_python or file.is_compiled:
+        return False
+    path = (project.config_file.parent / file.name).resolve()
+    return any(path.is_relative_to(workload.resolve()) for workload in workloads)
 
 
 def _watching(side: Side, files: tuple[WatchedFile, ...], project: Project) -> Side:

@@ -72,9 +72,13 @@ class Progress:
         done = self._total - self._left.total()
         usual = fmean(self._seconds.values())
         left_s = sum(count * self._seconds.get(other, usual) for other, count in self._left.items()) / self.at_once
-        text = (
-            f"{done}/{plural(self._total, 'run')}, about {_duration(left_s)} left: round {planned.number} of {key[0]}"
-        )
+        # More rounds may follow, for an undecided test or for its cause, so the last run is not called the end.
+        left = f", about {_duration(left_s)} left" if done < self._total else " so far"
+        doing = "measuring" if planned.kind == "bare" else "profiling"
+        text = f"{done}/{plural(self._total, 'run')}{left}: {doing} {key[0]}, round {planned.number}"
+        if not planned.task.warms_up and planned.kind == "bare":
+            # A question to the sides is announced by whoever asks it.
+            return
         if self._bar:
             self._bar.update(self._task, completed=done, total=self._total, description=text, refresh=True)
         elif now - self._last_line > _LINE_EVERY_S or done == self._total:

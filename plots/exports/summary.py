@@ -165,6 +165,7 @@ class _Summary:
             rows = map(self._figures, words.worst_first(report.judged)[: limits.folded])
             yield markdown.table([*labels, *header], rows, right=range(len(labels) + 1, len(labels) + 6))
             yield _more(len(report.judged) - limits.folded, "results")
+            yield "The values are medians. The change comes from all runs, so it can differ from their ratio."
         yield from self._list(words.skipped_lines(report), limits.rows, "skipped tests")
         yield "</details>"
 

@@ -204,7 +204,8 @@ def _recommendations(explanation: Explanation) -> Iterator[Piece]:
     first_place_of: dict[str, str] = {}
     slower = [hotspot for hotspot in explanation.changes if (hotspot.change_s or 0) > 0]
     by_time = sorted(_shown(explanation), key=lambda hotspot: -(hotspot.value_s or 0))
-    for hotspot in [*slower, *(hotspot for hotspot in by_time if hotspot not in slower)]:
+    # Where some lines got slower, advice on the others would only distract from them.
+    for hotspot in slower or by_time:
         if (advice := hotspot.advice) and not hotspot.calls_extension:
             text = f"As for {first_place_of[advice.text]}." if advice.text in first_place_of else advice.text
             first_place_of.setdefault(advice.text, hotspot.place)

@@ -8,7 +8,7 @@ from pipeline.model.memory import MemoryHotspot
 from pipeline.model.names import plural
 from pipeline.model.runs import Case
 
-PROFILED = "Times are profiled seconds: they explain a change, and only bare runs measure it."
+PROFILED = "These times were taken under a profiler. They explain a change; the verdict comes from runs without one."
 BOUND = {"python": "Python-bound", "native": "native-bound", "system": "system-heavy"}
 _SPREAD = {"function": "spread over several lines of that function", "call": "spread over the functions that it calls"}
 _METRIC = {"python": "Python time", "native": "native time", "system": "system time"}

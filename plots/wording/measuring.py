@@ -83,4 +83,4 @@ def beyond_reach(report: Report, limit: int) -> str:
     # The cases are counted and not named, since the renderers split the advice at its first colon.
     cases = plural(len({result.case for result in needs}), "test")
     most = max(result.runs_needed or 0 for result in needs)
-    return f"{cases} would need up to {most} iterations, and may stay undecided after the {limit} advised here. "
+    return f"{cases} may stay undecided, since a change so near the threshold can take up to {most} iterations. "

@@ -153,7 +153,11 @@ def detectable_line(report: Report) -> str:
             names_noisiest = median(limits) < max(limits) < LARGEST_DETECTABLE_PCT
             noisiest = f" (noisiest test {max(limits):.1f}%)" if names_noisiest else ""
             parts.append(f"{report.metrics[metric].title} {median(limits):.1f}%{noisiest}")
-    return f"Smallest detectable change in a typical test: {'; '.join(parts)}" if parts else ""
+    return (
+        f"The smallest change that these runs would reliably detect in a typical test: {'; '.join(parts)}"
+        if parts
+        else ""
+    )
 
 
 def skipped_lines(report: Report) -> list[str]:

@@ -133,5 +133,5 @@ def test_no_number_of_iterations_contradicts_the_advice():
     results = (wall, replace(wall, test="near", runs_needed=20))
     report = replace(make_report(recording({"t": STEADY})), results=results, rounds_needed=rounds_needed(results))
     assert story.settling(report).startswith(
-        "1 test would need up to 200 iterations, and may stay undecided after the 20"
+        "1 test may stay undecided, since a change so near the threshold can take up to 200 iterations."
     )

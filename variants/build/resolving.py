@@ -164,7 +164,9 @@ class Resolver:
             warning = f"{lock.name} is out of date; other versions were allowed where {name} needs them."
         else:
             limit = ["--exclude-newer", declared.date] if declared.date else []
-            log.info("Resolving %s%s", name, f" as of {declared.date[:10]}" if declared.date else "")
+            log.info(
+                "Resolving %s%s", name, f" as of {declared.date[:10]}, the date of the commit" if declared.date else ""
+            )
             warning = f"{name} cannot be met with the packages of {str(declared.date)[:10]}; newer ones were allowed."
 
         def attempt(*options: str) -> Seen:

@@ -56,7 +56,8 @@ def caveats(recording: Recording, results: Sequence[Result], outputs: Sequence[O
     if unchecked:
         warnings.append(
             f"The output of {listing(list(unchecked))} varies between runs or was not stored, so the versions may not "
-            "have done the same work. Leave varying lines out with ignore_output, or set check_output = false."
+            "have done the same work. report.html shows a line that varies. Leave such lines out with ignore_output, "
+            "or set check_output = false."
         )
     return list(dict.fromkeys(warnings))
 

@@ -42,7 +42,8 @@ def _is_beside_reused_runs(run: Run) -> bool:
 def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iterator[str]:
     """Suggests lockstep for cases whose times are undecided, if the configuration does not set the pairing.
 
-    A case is left out if its runs are too short for lockstep, or use several CPUs.
+    A case is left out if its runs are too short for lockstep, or use several CPUs. Where only their length
+    stood in the way, it suggests longer runs.
     """
     cells = {(result.case, result.variant, result.metric): result for result in results}
     unfit = set()
@@ -52,7 +53,13 @@ def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iter
             sides = ((wall.baseline or 0, cpu.baseline or 0), (wall.value or 0, cpu.value or 0))
             if any(wall_s < SHORTEST_S or cpu_s > _MOST_CPUS * wall_s for wall_s, cpu_s in sides):
                 unfit.add(case)
-    undecided = {result.case for result in stopping.undecided(results) if result.definition.unit == "s"} - unfit
+    undecided = {result.case for result in stopping.undecided(results) if result.definition.unit == "s"}
+    if cases := [str(pairing.case) for pairing in paired if pairing.cause == "too_short" and pairing.case in undecided]:
+        yield (
+            f"Give {listing(cases)} more work, which usually settles a test sooner than more iterations do. "
+            f"A run of under {SHORTEST_S * 1000:.0f} ms is too short for the versions to share a CPU and its noise."
+        )
+    undecided -= unfit
     if cases := [str(pairing.case) for pairing in paired if pairing.cause == "unset" and pairing.case in undecided]:
         yield (
             f"Running the versions at once on one CPU (lockstep) cancels most noise, and would probably settle "

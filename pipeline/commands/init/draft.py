@@ -11,7 +11,7 @@ from variants.build.harness import is_within
 Value = str | bool | Sequence[str]
 _WIDTH = 110
 _TO_FILL_IN = """\
-# No benchmark was found. Remove the # from these lines, and name a command that does typical work for a second or so.
+# A test is a command that does typical work for a second or so. Remove the # from the next two lines, and name yours.
 # [tests.mine]
 # command = {command}
 """

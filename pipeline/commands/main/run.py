@@ -15,7 +15,7 @@ from pipeline.engine.sides import Side
 from pipeline.engine.tasks import make_tasks
 from pipeline.instruments import choosing, table
 from pipeline.instruments.protocol import CaseSoFar
-from pipeline.model.names import plural
+from pipeline.model.names import listing, plural
 from pipeline.model.runs import Recording
 from pipeline.reports.kernels import NOTHING_TO_GATE, check_comparable
 from pipeline.store import outdir
@@ -128,7 +128,8 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     """Say how many runs there will be, and under which instruments."""
     options, plan = request.options, request.plan
     names = table.NAMES if plan.profiled_rounds else ()
-    code = "python" if request.project.target.python_program else "compiled"
+    runs_python = request.project.target.python_program or any("{python}" in test.shown for test in request.tests)
+    code = "python" if runs_python else "compiled"
     suiting = [name for name in names if table.instrument(name).profiler.code == code]
     first = [name for name in choosing.from_the_start(plan.profiler, has_baseline=True) if name in suiting]
     parts = ["1 untimed to warm up", f"{plan.iterations} timed"]
@@ -136,6 +137,8 @@ def _about_the_rounds(request: Request, cases: int, sides: int) -> Iterator[str]
     runs = cases * sides * (1 + plan.iterations + plan.profiled_rounds * len(first))
     at_most = "At most " if plan.adaptive or options.replot else ""
     yield f"{at_most}{runs} runs: {plural(cases, 'test')} x {plural(sides, 'version')} x ({' + '.join(parts)})"
+    if suites := [test.name for test in request.tests if test.handling.has_benchmarks]:
+        yield f"The benchmarks of {listing(suites)} are listed only once it is built, so here it counts as one test."
     has_fewer = request.conditions.profiles_unchanged_cases_less and plan.profiled_rounds > 1
     if first and has_fewer and not (plan.adaptive or options.no_baseline):
         yield f"A test that turns out unchanged runs only once under {choosing.titles(first)}."

@@ -65,7 +65,10 @@ def _build_sides(request: Request, store: Store) -> list[Side]:
             f"{flag}: the harness has changed, so the versions would not run the same benchmark. "
             f"Run once without {flag}."
         )
-    return sides if options.no_baseline or not options.runs_tests else with_changed_code(sides, request.project)
+    if options.no_baseline or not options.runs_tests:
+        return sides
+    workloads = [test.workload for test in request.tests if test.workload and not options.own_workloads]
+    return with_changed_code(sides, request.project, workloads)
 
 
 def _on_an_existing_build(side: SideSpec, request: Request) -> SideSpec:

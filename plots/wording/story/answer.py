@@ -210,4 +210,6 @@ def gate_line(report: Report) -> str:
     has_failed = any(result.verdict == "failed" for result in report.results)
     if not (report.gate and report.baseline and report.experiment.finished) or has_failed:
         return ""
-    return f"The gate passes. It would trip if {', or if '.join(_GATE[condition] for condition in report.gate)}."
+    passes = f"The gate passes. It would trip if {', or if '.join(_GATE[condition] for condition in report.gate)}."
+    is_open = any(result.counts and result.verdict == "inconclusive" for result in report.results)
+    return f"{passes} Undecided results pass, unless you add undecided to --fail-on." if is_open else passes

@@ -6,13 +6,17 @@ from dataclasses import replace
 
 import pytest
 
+from pipeline.analysis.report import analyse
+from pipeline.analysis.verdicts.pairings import suggestion
 from pipeline.measure.pairing import trial
 from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
 from pipeline.measure.pairing.footprint import Footprint
 from pipeline.model.metrics import own_metric
 from pipeline.model.pairing import Choice, PairingRequest
-from pipeline.model.runs import Run
+from pipeline.model.report import CasePairing
+from pipeline.model.runs import Case, Run
+from tests.support.synthetic import noisy, recording
 from variants.system.observation import Seen
 from variants.system.process import Outcome
 
@@ -246,6 +250,13 @@ def test_an_orderly_exit_is_blamed_on_sharing_only_if_it_comes_every_time():
     assert decided(shared={"status": 1})[0].choice.cause == "fails_together"
     once, _ = tried(lambda *run: {"status": 1} if run == ("branch", "shared", 0) else {})
     assert isinstance(once, TrialFailure)
+
+
+def test_an_undecided_test_that_is_too_short_for_lockstep_is_told_so():
+    report = analyse(recording({"t": {"baseline": noisy(0.01, 5, 0.3), "branch": noisy(0.01, 5, 0.3, seed=1)}}))
+    for cause, count in (("too_short", 1), ("parallel", 0)):
+        advice = list(suggestion([CasePairing(Case("t"), "sequential", "", False, cause)], report.results))
+        assert [text.startswith("Give t more work") for text in advice] == [True] * count
 
 
 def test_an_earlier_choice_stands_unless_the_warm_up_now_speaks_against_it():

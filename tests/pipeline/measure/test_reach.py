@@ -31,6 +31,13 @@ def test_a_change_that_no_test_runs_is_the_answer_in_every_output_and_gates(repo
     assert again.status == 1 and "did not run the change" in again.stdout
 
 
+def test_a_workload_that_the_branch_adds_is_no_untested_change(repo):
+    config = '[tests.work]\ncommand = ["cat", "{workload}"]\nworkload = "input.xml"\n'
+    repo.branch_from({"README": ""}, {"perf-compare.toml": config, "input.xml": "<a/>"})
+    done = repo.quick("--fail-on", "untested")
+    assert (done.status, done.report["changed_code"]) == (0, [])
+
+
 def test_lines_are_followed_into_threads_and_children_and_over_all_tests(repo):
     names = ("in_a_thread", "in_a_fork", "in_a_child", "in_the_other_test", "never")
     tool = """
