@@ -3,10 +3,14 @@
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
 
 from pipeline.commands import cli
+from tests.support import examples
+from tests.support.compiled import needs
+from tests.support.hip import needs_hip
 from tests.support.program import QUICK, ROOT, Repo, perf_compare
 from tests.support.rocprof_standin import RECORDING, tree
 
@@ -22,7 +26,9 @@ CONFIGURATIONS = blocks((ROOT / "docs" / "configuration.md").read_text(), "toml"
 
 
 def commands(block):
-    lines = re.findall(r"^(?:perf-compare|python3 run_perf_compare\.py)\b(.*)", block.replace("\\\n", " "), re.M)
+    lines = re.findall(
+        r"^(?:\$ )?(?:perf-compare|python3 run_perf_compare\.py)\b(.*)", block.replace("\\\n", " "), re.M
+    )
     return [shlex.split(line, comments=True) for line in lines]
 
 
@@ -75,6 +81,34 @@ def test_the_guides_commands_run(repo, tmp_path, block):
         argv[end:end] = few if argv[0] not in cli.COMMANDS or argv[0] == "bisect" else []
         done = perf_compare(*argv, *["--iterations", "3"] * (argv == ["doctor"]), cwd=repo.path, env=env)
         assert done.status == 0, (argv, done.stdout, done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("place", "project"),
+    [
+        (0, examples.spelling),
+        (1, examples.pytest_suite),
+        pytest.param(2, examples.compiled, marks=needs("gperftools")),
+        pytest.param(3, examples.kernel, marks=needs_hip),
+    ],
+)
+def test_the_readmes_examples_give_the_answers_that_it_shows(repo, tmp_path, monkeypatch, place, project):
+    # pytest-benchmark turns itself off in a worker of pytest-xdist.
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    examples_shown = blocks((ROOT / "README.md").read_text(), "console")
+    assert len(examples_shown) == 4
+    shown = examples_shown[place]
+    project(repo)
+    for argv in commands(shown):
+        # With a ready interpreter, no package is downloaded.
+        ready = ["--python", sys.executable] if "--iterations" in argv else []
+        done = perf_compare(*ready, *argv, cwd=repo.path)
+        assert done.status == ("--fail-on" in argv), done.stderr
+    verdict = re.search(r"^feature: (1 test slower|GPU kernels: 1 worse)", shown, re.M)[0]
+    places = re.findall(r"[\w.]+:\d+", shown)
+    assert "not known whether" not in done.stdout
+    assert places and [text for text in (verdict, *places) if text not in done.stdout] == [], done.stdout
 
 
 def test_the_smallest_configuration_runs(repo):
