@@ -10,7 +10,7 @@ from pipeline.analysis.verdicts.aggregate import aggregate
 from pipeline.analysis.verdicts.caveats import caveats
 from pipeline.analysis.verdicts.curves import curve_findings, slower_middles
 from pipeline.analysis.verdicts.outputs import check_outputs
-from pipeline.analysis.verdicts.pairings import pairings, suggestion
+from pipeline.analysis.verdicts.pairings import gaining_from_lockstep, pairings, suggestion
 from pipeline.analysis.verdicts.results import compare
 from pipeline.analysis.verdicts.set_up import set_up_fault
 from pipeline.analysis.verdicts.stopping import rounds_needed
@@ -50,6 +50,7 @@ def analyse(recording: Recording) -> Report:
         ),
         metrics=recording.metrics,
         pairings=tuple(case_pairings),
+        would_gain_from_lockstep=bool(gaining_from_lockstep(case_pairings, results)),
         rounds_needed=rounds_needed(results),
         set_up_failed=bool(fault),
         code_checked=_code_checked(recording),

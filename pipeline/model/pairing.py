@@ -90,7 +90,7 @@ _REASONS: dict[Cause, str] = {
     "not_only_computing": "the benchmark of {side} waits, or leaves work to another thread",
     "fails_together": "{side} {detail} whenever it shares a CPU, and never alone",
     "sees_one_cpu": "it asks how many CPUs it has, and on this machine a shared CPU would change the answer",
-    "other_output": "the output of {side} varies, so it may time itself or disturb another version",
+    "other_output": "the output of {side} varies, so it may time itself (see ignore_output) or disturb another version",
     "other_memory": "{side} takes another amount of memory on a shared CPU than alone",
     "other_waiting": "{side} waits for another length of time on a shared CPU than alone",
     "slowed": "sharing a CPU slows {side} down a lot, as when it depends on the cache",

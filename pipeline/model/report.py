@@ -234,6 +234,8 @@ class Report:
     gpu: GpuViews | None = None
     """The workloads that `profile` tests wrote."""
     pairings: tuple[CasePairing, ...] = ()
+    would_gain_from_lockstep: bool = False
+    """Whether `--pairing auto` would probably settle a case that is undecided."""
     rounds_needed: int | None = None
     """About how many rounds in total would settle the undecided cells. None if more rounds would settle no cell."""
     set_up_failed: bool = False

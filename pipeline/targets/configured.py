@@ -21,6 +21,7 @@ from pipeline.targets.options import TargetOptions
 from pipeline.targets.target import ProjectLocation, Target
 from pipeline.targets.test import CommandContext, Test
 from variants.build.builds import Build, BuildStep, Recipe
+from variants.build.file_kinds import is_source
 from variants.build.locks import workspace_of
 from variants.system.errors import UsageError, did_you_mean
 
@@ -204,7 +205,10 @@ def _command(
         copies = (RunInput(inputs.cached_copy(source, context.workdir), source.name),)
         values["workload"] = f"{SCRATCH}/{source.name}"
     words = _filled(table.command or table.args or [], values)
-    if not table.command:
+    if lacking := _lacking_input(table.command[1:] if table.command else table.args or [], context):
+        fix = f'To give every version your copy, set workload = "{lacking}" in the test, and write {{workload}} there'
+        command = Command((), missing=f"it has no {lacking}. {fix}")
+    elif not table.command:
         command = target.python_command(build, words)
     elif "/" in words[0] and SCRATCH not in words[0] and not (build.source / words[0]).exists():
         command = Command((), missing=f"it has no {table.command[0]}")
@@ -213,6 +217,18 @@ def _command(
         command = Command(tuple(words), is_script=is_script)
     env = dict(zip(table.env, _filled(list(table.env.values()), values), strict=True))
     return replace(command, cwd=str(build.source), inputs=copies, env=env)
+
+
+def _lacking_input(arguments: Sequence[str], context: CommandContext) -> str:
+    """Return a file of data that the arguments name, and that another side has but this one does not.
+
+    Many programs go on without their input, and would then seem far faster. One whose script is lacking fails anyway.
+    """
+    for name in (word.rpartition("=")[2].removeprefix("{source}/") for word in arguments):
+        is_elsewhere = any(os.path.isfile(build.source / name) for build in context.builds)
+        if is_elsewhere and not os.path.exists(context.build.source / name) and not is_source(name):
+            return name
+    return ""
 
 
 def _ad_hoc(target: Target, args: Sequence[str]) -> Test:

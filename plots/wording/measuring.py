@@ -71,6 +71,8 @@ def next_step(report: Report) -> str:
     # With `auto`, only the undecided tests get more rounds, and each stops as soon as it is decided.
     limit = max(report.rounds_needed, experiment.plan.iterations + 1)
     more = ["--resume", "--iterations", "auto", "--max-iterations", str(limit)]
+    if report.would_gain_from_lockstep and "--pairing" not in flags:
+        more = ["--pairing", "auto", *more]
     advice = f"{beyond_reach(report, limit)}Measure only what is undecided, to settle it{secrets}"
     return f"{advice}: {shlex.join([*kept, *more, *command[end:]])}"
 

@@ -40,10 +40,25 @@ def _is_beside_reused_runs(run: Run) -> bool:
 
 
 def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iterator[str]:
-    """Suggests lockstep for cases whose times are undecided, if the configuration does not set the pairing.
+    """Suggests lockstep for cases whose times are undecided, or longer runs where they were too short for it."""
+    undecided = _with_undecided_times(results)
+    if cases := [str(pairing.case) for pairing in paired if pairing.cause == "too_short" and pairing.case in undecided]:
+        yield (
+            f"Give {listing(cases)} more work, which usually settles a test sooner than more iterations do. "
+            f"A run of under {SHORTEST_S * 1000:.0f} ms is too short for the versions to share a CPU and its noise."
+        )
+    if cases := list(map(str, gaining_from_lockstep(paired, results))):
+        yield (
+            f"Running the versions at once on one CPU (lockstep) cancels most noise, and would probably settle "
+            f"{listing(cases)} in a few iterations. "
+            'To do that wherever it is safe, add --pairing auto, or pairing = "auto" under [target].'
+        )
 
-    A case is left out if its runs are too short for lockstep, or use several CPUs. Where only their length
-    stood in the way, it suggests longer runs.
+
+def gaining_from_lockstep(paired: Sequence[CasePairing], results: Sequence[Result]) -> list[Case]:
+    """Returns the cases whose times are undecided, and whose configuration does not set the pairing.
+
+    A case is left out if its runs are too short for lockstep, or use several CPUs.
     """
     cells = {(result.case, result.variant, result.metric): result for result in results}
     unfit = set()
@@ -53,16 +68,9 @@ def suggestion(paired: Sequence[CasePairing], results: Sequence[Result]) -> Iter
             sides = ((wall.baseline or 0, cpu.baseline or 0), (wall.value or 0, cpu.value or 0))
             if any(wall_s < SHORTEST_S or cpu_s > _MOST_CPUS * wall_s for wall_s, cpu_s in sides):
                 unfit.add(case)
-    undecided = {result.case for result in stopping.undecided(results) if result.definition.unit == "s"}
-    if cases := [str(pairing.case) for pairing in paired if pairing.cause == "too_short" and pairing.case in undecided]:
-        yield (
-            f"Give {listing(cases)} more work, which usually settles a test sooner than more iterations do. "
-            f"A run of under {SHORTEST_S * 1000:.0f} ms is too short for the versions to share a CPU and its noise."
-        )
-    undecided -= unfit
-    if cases := [str(pairing.case) for pairing in paired if pairing.cause == "unset" and pairing.case in undecided]:
-        yield (
-            f"Running the versions at once on one CPU (lockstep) cancels most noise, and would probably settle "
-            f"{listing(cases)} in a few iterations. "
-            'To do that wherever it is safe, add --pairing auto, or pairing = "auto" under [target].'
-        )
+    undecided = _with_undecided_times(results) - unfit
+    return [pairing.case for pairing in paired if pairing.cause == "unset" and pairing.case in undecided]
+
+
+def _with_undecided_times(results: Sequence[Result]) -> set[Case]:
+    return {result.case for result in stopping.undecided(results) if result.definition.unit == "s"}

@@ -226,6 +226,7 @@ def test_a_configuration_that_does_not_say_never_runs_twice_at_once(repo, tmp_pa
     project(repo, script, script, CONFIG)
     done = repo.quick()
     assert "does not set pairing" in reason(done) and "add --pairing auto" in done.warnings
+    assert re.search(r"to settle it: perf-compare .* --pairing auto --resume", done.stdout)
 
 
 def test_beside_a_reused_baseline_nothing_runs_in_lockstep(repo):

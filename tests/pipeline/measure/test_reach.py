@@ -31,6 +31,13 @@ def test_a_change_that_no_test_runs_is_the_answer_in_every_output_and_gates(repo
     assert again.status == 1 and "did not run the change" in again.stdout
 
 
+def test_a_version_that_lacks_the_input_gets_no_verdict_although_its_program_would_succeed(repo):
+    config = '[tests.work]\ncommand = ["sh", "-c", "cat $0; true", "input.xml"]\n'
+    repo.branch_from({"README": ""}, {"perf-compare.toml": config, "input.xml": "<a/>"})
+    done = repo.quick()
+    assert done.cell()["verdict"] == "missing" and 'set workload = "input.xml"' in done.stdout
+
+
 def test_a_workload_that_the_branch_adds_is_no_untested_change(repo):
     config = '[tests.work]\ncommand = ["cat", "{workload}"]\nworkload = "input.xml"\n'
     repo.branch_from({"README": ""}, {"perf-compare.toml": config, "input.xml": "<a/>"})
