@@ -16,7 +16,7 @@ from pipeline.model.runs import Run, Size
 from pipeline.readers.benchmarks.results import sized
 from pipeline.targets.google_survey import Entries, Entry, are_independent, seconds, survey
 from pipeline.targets.harness_commands import MOST_FILTERED, google_filter
-from pipeline.targets.splitting import RUN_S, OneBenchmark, Splitter, run_of_the_benchmark
+from pipeline.targets.splitting import RUN_S, Splitter, run_of_the_benchmark
 from pipeline.targets.test import Ask, CommandContext, Test
 from variants.system.cache import Workdir
 
@@ -65,13 +65,7 @@ class GoogleSplitter(Splitter):
         if not plans or len(rest) > MOST_FILTERED or lacks_the_rest:
             return
         for benchmark, by_size in plans.items():
-            yield replace(
-                self.whole,
-                name=f"{self.whole.name}/{benchmark}",
-                plain_command=partial(self._one, by_size),
-                kind=OneBenchmark(),
-                sizes=tuple(sorted(by_size, key=lambda size: size or 0)),
-            )
+            yield self.test_of(benchmark, by_size, partial(self._one, by_size))
         if rest:
             yield replace(self.whole, plain_command=partial(self._others, rest))
 

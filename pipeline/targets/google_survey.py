@@ -3,14 +3,13 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from pipeline.measure.work import SCRATCH, Command
 from pipeline.readers.benchmarks import google_benchmark
 from pipeline.readers.benchmarks.results import UnreadableError
 from pipeline.targets.harness_commands import google_filter, starts_the_harness_itself
-from pipeline.targets.splitting import MOST_APART
+from pipeline.targets.splitting import takes_as_long
 from pipeline.targets.test import ANSWER_FILE, ELAPSED_KEY, Ask, CommandContext, Test
 from variants.system.cache import Workdir, cached, digest
 from variants.system.files import write_atomically
@@ -69,7 +68,9 @@ def are_independent(whole: Test, sides: Mapping[str, Entries], ask: Ask, workdir
         alone: dict[str, Entry] = {}
         for program in answers.get(side, {}).get("programs", ()):
             alone |= _by_name(program)
-        if not all(name in alone and _takes_as_long(entry, alone[name]) for name, entry in together.items()):
+        if not all(
+            name in alone and takes_as_long(_times_s(alone[name]), _times_s(entry)) for name, entry in together.items()
+        ):
             return False
     return True
 
@@ -78,10 +79,8 @@ def seconds(entry: Entry, clock: str) -> float:
     return float(entry.get(clock) or 0) * google_benchmark.NANOSECONDS[entry.get("time_unit", "ns")] / 1e9
 
 
-def _takes_as_long(one: Entry, other: Entry) -> bool:
-    """Either clock will do: a busy machine distorts the real time, and the CPU time of a wait varies widely."""
-    times = (sorted(map(partial(seconds, clock=clock), (one, other))) for clock in ("cpu_time", "real_time"))
-    return any(longer <= MOST_APART * shorter for shorter, longer in times)
+def _times_s(entry: Entry) -> tuple[float, float]:
+    return seconds(entry, "real_time"), seconds(entry, "cpu_time")
 
 
 def _by_name(answer: Mapping[str, Any]) -> dict[str, Entry]:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from pipeline.readers.benchmarks.pytest_benchmark import case_of
 from pipeline.targets import single_benchmarks
 from pipeline.targets.exemptions import RunsAlone
 from pipeline.targets.harness_commands import RESULTS_FILE
-from pipeline.targets.splitting import MOST_APART, RUN_S, OneBenchmark, Splitter, run_of_the_benchmark
+from pipeline.targets.splitting import RUN_S, Splitter, run_of_the_benchmark, takes_as_long
 from pipeline.targets.test import ANSWER_FILE, Ask, CommandContext, Test
 from variants.system.cache import Workdir
 
@@ -62,12 +63,11 @@ class PytestSplitter(Splitter):
                 plans[case.test][case.size] = _OneSize(name, calls, clock, only_computes, frozenset(found))
         fit = {test for test, by_size in plans.items() if all(plan.only_computes for plan in by_size.values())}
         return [
-            replace(
-                self.whole,
-                name=f"{self.whole.name}/{test}",
-                plain_command=partial(self._one, by_size, test in fit),
-                kind=OneBenchmark(None if test in fit else RunsAlone.DOES_NOT_ONLY_COMPUTE),
-                sizes=tuple(sorted(by_size, key=lambda size: size or 0)),
+            self.test_of(
+                test,
+                by_size,
+                partial(self._one, by_size, test in fit),
+                None if test in fit else RunsAlone.DOES_NOT_ONLY_COMPUTE,
             )
             for test, by_size in plans.items()
             if fit
@@ -106,13 +106,10 @@ class PytestSplitter(Splitter):
 def _are_independent(answer: Mapping[str, _Costs]) -> bool:
     """Whether each benchmark does about the same work in a process of its own as it does after the other tests."""
     alone, together = answer["alone"], answer["together"]
-
-    def takes_as_long(name: str) -> bool:
-        """Either clock will do: a busy machine distorts the real time, and the CPU time of a wait varies widely."""
-        times = (sorted((alone[name][clock], together[name][clock])) for clock in ("call_s", "cpu_s"))
-        return any(longer <= MOST_APART * shorter for shorter, longer in times)
-
-    return alone.keys() == together.keys() and all(map(takes_as_long, together))
+    times_s = itemgetter("call_s", "cpu_s")
+    return alone.keys() == together.keys() and all(
+        takes_as_long(times_s(alone[name]), times_s(together[name])) for name in together
+    )
 
 
 def _collect(suite: str, process: FinishedProcess) -> list[Run]:

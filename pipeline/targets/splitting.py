@@ -5,23 +5,23 @@ that waits or uses threads would spoil the trial for all. Alone, a benchmark get
 side, its own trial, and only as many rounds as it needs. `suites` has the table of the harnesses that can be split.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from pipeline.measure.work import FinishedProcess
-from pipeline.model.runs import Run
+from pipeline.measure.work import Command, FinishedProcess
+from pipeline.model.runs import Run, Size
 from pipeline.readers.benchmarks.results import UnreadableError
 from pipeline.targets import collectors
 from pipeline.targets.collectors import Wanted
 from pipeline.targets.exemptions import RunsAlone, Unchecked, Unjudged
 from pipeline.targets.kinds import HarnessResults
-from pipeline.targets.test import Ask, Handling, Test, TestKind
+from pipeline.targets.test import Ask, CommandContext, Handling, Test, TestKind
 from variants.system.cache import Workdir
 from variants.system.errors import UsageError
 
 RUN_S = 0.1
 """For how long a benchmark computes in a round, on the slowest side."""
-MOST_APART = 3
+_MOST_APART = 3
 """A benchmark relies on the others if its time alone differs by this factor. A noisy machine alone gives up to 2."""
 
 
@@ -52,14 +52,38 @@ class Splitter(TestKind):
         """Return the tests that replace the whole one, or none if it must stay whole."""
         raise NotImplementedError
 
+    def test_of(
+        self,
+        benchmark: str,
+        sizes: Iterable[Size],
+        command: Callable[[CommandContext], Command],
+        runs_alone: RunsAlone | None = None,
+    ) -> Test:
+        """Return the test of one benchmark of the suite."""
+        return replace(
+            self.whole,
+            name=f"{self.whole.name}/{benchmark}",
+            plain_command=command,
+            kind=_OneBenchmark(runs_alone),
+            sizes=tuple(sorted(sizes, key=lambda size: size or 0)),
+        )
+
 
 @dataclass(frozen=True)
-class OneBenchmark(TestKind):
+class _OneBenchmark(TestKind):
     runs_alone: RunsAlone | None = None
 
     @property
     def handling(self) -> Handling:
         return Handling(Unchecked.IS_MEASUREMENT, Unjudged.TIMES_ITSELF, self.runs_alone, key="one benchmark")
+
+
+def takes_as_long(alone_s: Iterable[float], together_s: Iterable[float]) -> bool:
+    """Whether a benchmark does about the same work alone as after the others, given its real and CPU time in each.
+
+    Either clock will do: a busy machine distorts the real time, and the CPU time of a wait varies widely.
+    """
+    return any(max(times) <= _MOST_APART * min(times) for times in zip(alone_s, together_s, strict=True))
 
 
 def run_of_the_benchmark(harness: str, suite: str, process: FinishedProcess) -> Run:
