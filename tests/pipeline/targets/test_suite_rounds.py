@@ -186,6 +186,8 @@ def test_benchmarks_share_interpreters_but_none_gets_the_same_one_twice(repo, py
         """
         @pytest.mark.parametrize("name", "abc")
         def test_id(benchmark, name):
+            # A process that mostly waits ends its trial after one round, so no round uses up further interpreters.
+            time.sleep(0.5)
             benchmark.pedantic(burn, (0.001,))
             benchmark.stats.stats.data[:] = [STARTED_BY]
             vars(benchmark.stats.stats).pop("sorted_data", None)
