@@ -86,7 +86,7 @@ class Outcome:
     queued_s: float = 0.0
     """How long the program's first thread waited for a CPU."""
     waits: int = 0
-    """How often one of its threads went to sleep."""
+    """How often one of its threads went to sleep. The end of each thread counts as one."""
     saw_true_cpus: bool = False
     """Whether the launch's `apparent_cpus` had no effect, because the kernel refused the filter."""
     waiting_s: float = 0.0
@@ -109,6 +109,11 @@ class Outcome:
     @property
     def ok(self) -> bool:
         return self.status == 0 and not self.timed_out
+
+    @property
+    def never_waited(self) -> bool:
+        """Whether it had one thread, which could run from its start to its end."""
+        return self.waits <= 1
 
     @property
     def reason(self) -> str:

@@ -10,6 +10,7 @@ import contextlib
 import ctypes
 import marshal
 import os
+import resource
 import select
 import signal
 import sys
@@ -38,7 +39,10 @@ _MOST_NAMES = 8
 def _exec_program(
     request: dict[str, object], outputs: list[int], report: int, apparent: ApparentCpus | None, start: "Start | None"
 ) -> None:
-    """Runs in the forked child: sets it up, writes the time of the start to `report`, and executes the program."""
+    """Runs in the forked child: sets it up, and executes the program.
+
+    It first writes to `report` what the set-up has used, and the time of the start.
+    """
     argv, env, cpus, first_cpu = request["argv"], request["env"], request["cpus"], request["first_cpu"]
     assert isinstance(argv, list) and isinstance(env, dict) and isinstance(cpus, list)
     try:
@@ -58,6 +62,7 @@ def _exec_program(
         os.sched_setaffinity(0, allowed)
         if apparent:
             apparent.install()
+        so_far = descendants.queued_s(os.getpid()), resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
         if request["trace_into"]:
             # Imported in the fork, so that the supervisor itself stays small.
             from variants.system.tracer import fork_traced
@@ -65,7 +70,7 @@ def _exec_program(
             fence = request["fence"]
             assert isinstance(fence, list)
             fork_traced(str(request["trace_into"]), probes=bool(request["trace_probes"]), fence=fence)
-        os.write(report, b"%r %r " % (time.monotonic(), time.process_time()))
+        os.write(report, b"%r %r %r %r " % (*so_far, time.process_time(), time.monotonic()))
         if start:
             start(argv)
         os.execve(str(request["program"]), argv, env)
@@ -200,7 +205,7 @@ def _run(request: dict[str, object], signals: int, start_in_fork: "Start | None"
     if apparent:
         apparent.close()
     outlived_s, unfinished = reaper.end_the_rest(pid, 0.0 if status else grace_s)
-    start, setup_cpu_s = map(float, os.read(started, 256).split() or (now, 0))
+    setup_queued_s, setup_waits, setup_cpu_s, start = map(float, os.read(started, 256).split() or (0, 0, 0, now))
     for descriptor in (started, *outputs):
         os.close(descriptor)
     if abandoned:
@@ -216,8 +221,8 @@ def _run(request: dict[str, object], signals: int, start_in_fork: "Start | None"
         "peak_rss_mb": max(reaper.peak_kb, totals.peak_kb) / 1024,
         "outlived_s": outlived_s,
         "unfinished": unfinished,
-        "queued_s": min(queued_s, now - start),
-        "waits": reaper.waits,
+        "queued_s": min(max(queued_s - setup_queued_s, 0.0), now - start),
+        "waits": max(reaper.waits - int(setup_waits), 0),
         "saw_true_cpus": bool(apparent and not listeners),
         **({name: getattr(sampler, name) for name in _WATCHED} if sampler else {}),
     }

@@ -6,7 +6,7 @@ from functools import partial
 
 from pipeline.measure.pairing import neighbours, timings, trial, ways
 from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
-from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, TrialRound
+from pipeline.measure.pairing.evidence import SAMPLING_ERROR_S, Attempt, PairingEvidence, TrialRound
 from pipeline.measure.schedule import turn_order
 from pipeline.measure.work import Round
 from pipeline.model.pairing import Choice, Pairing
@@ -28,7 +28,9 @@ class Pairer:
         """`cpus` are the CPUs that a side may use when it runs alone. `has_company` says if other cases could run."""
         self._evidence, self._run_attempt, self._seed = evidence, run_attempt, seed
         asks_for_cpus = any(footprint.asks_for_cpus for footprint in evidence.footprints.values())
-        self._lockstep = partial(ways.lockstep, apparent_cpus=cpus if asks_for_cpus and len(cpus) > 1 else ())
+        self._apparent_cpus = cpus if asks_for_cpus and len(cpus) > 1 else ()
+        self._has_run_without_waiting = self._has_waited = False
+        """Whether in some round no side waited at all, and whether in some round one waited noticeably."""
         self._ready: dict[Pairing, dict[int, Attempt]] = {"sequential": {}, "lockstep": {}}
         """The rounds of the trial that can serve as real rounds, by the way in which they ran and by their number."""
         # A case that an earlier worker confirmed gets no new trial, so it has neighbours only if that trial had them.
@@ -65,9 +67,20 @@ class Pairer:
         pairing = self.decision.choice.pairing
         attempt = self._ready[pairing].pop(planned.number, None)
         if attempt is None:
-            way = self._lockstep if pairing == "lockstep" else ways.sequential
-            attempt = self._run_attempt(planned, way, self.needs_mb)
+            way = self._lockstep() if pairing == "lockstep" else ways.sequential
+            attempt = self._run(planned, way, self.needs_mb)
         return [self._labelled(run, self.decision) for run in attempt.runs if run.variant in planned.order]
+
+    def _lockstep(self, busy_loops: int = 0) -> ways.RunRound:
+        waits = self._has_waited or not self._has_run_without_waiting
+        return partial(ways.lockstep, apparent_cpus=self._apparent_cpus, crowd=busy_loops, expects_waiting=waits)
+
+    def _run(self, planned: Round, way: ways.RunRound, needs_mb: float | None) -> Attempt:
+        attempt = self._run_attempt(planned, way, needs_mb)
+        outcomes = attempt.outcomes.values()
+        self._has_run_without_waiting |= all(outcome.never_waited for outcome in outcomes)
+        self._has_waited |= any(outcome.waiting_s > SAMPLING_ERROR_S for outcome in outcomes)
+        return attempt
 
     def _decide(self, decision: Decision) -> None:
         """Accept the decision, or else start the trial again without neighbours, if they may be what it objects to."""
@@ -93,8 +106,8 @@ class Pairer:
             needs_mb = None
         order = turn_order(sorted(first.order), self._seed, first.task.case, "bare", number)
         busy_loops = trial.busy_loops(evidence) if kind == "crowded" else 0
-        way = ways.watched_alone if kind == "alone" else partial(self._lockstep, crowd=busy_loops)
-        attempt = self._run_attempt(replace(first, number=number, order=order), way, needs_mb)
+        way = ways.watched_alone if kind == "alone" else self._lockstep(busy_loops)
+        attempt = self._run(replace(first, number=number, order=order), way, needs_mb)
         ready[number] = attempt._replace(had_neighbours=needs_mb is not None)
         evidence.attempts(kind).append(ready[number])
 

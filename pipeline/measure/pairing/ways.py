@@ -45,13 +45,21 @@ def alone_in_own_time(launches: Sequence[Launch], supervisors: Supervisors) -> l
 
 
 def lockstep(
-    launches: Sequence[Launch], supervisors: Supervisors, *, apparent_cpus: Sequence[int] = (), crowd: int = 0
+    launches: Sequence[Launch],
+    supervisors: Supervisors,
+    *,
+    apparent_cpus: Sequence[int] = (),
+    crowd: int = 0,
+    expects_waiting: bool = True,
 ) -> list[Outcome]:
     """Run all sides at once on one CPU.
 
     The kernel switches between them every few milliseconds, so noise hits all alike. Each outcome's `wall_s` is the
     side's own time: its CPU time and its waiting, without the time that it queued for the CPU. A side that asks which
     CPUs it may use is told `apparent_cpus`. `crowd` is the number of busy loops that share the CPU too.
+
+    Waiting is measured by sampling, which interrupts each side 500 times a second. That doubles the noise of a short
+    benchmark, so it is left out unless the round `expects_waiting`.
     """
     cpu = launches[0].first_cpu
     assert cpu is not None
@@ -59,11 +67,18 @@ def lockstep(
     with _busy_loops(cpu, crowd):
         for supervisor, launch in zip(running, launches, strict=True):
             timeout_s = launch.timeout_s * (len(launches) + crowd) * MOST_GROWTH
-            supervisor.start(
-                replace(launch, cpus=[cpu], apparent_cpus=apparent_cpus, timeout_s=timeout_s, watch="waiting")
-            )
+            pinned = replace(launch, cpus=[cpu], apparent_cpus=apparent_cpus, timeout_s=timeout_s)
+            supervisor.start(replace(pinned, watch="waiting") if expects_waiting else pinned)
         outcomes = [supervisor.wait() for supervisor in running]
+    if not expects_waiting:
+        outcomes = list(map(_with_unsampled_waiting, outcomes))
     return [replace(_timed_as(outcome, own_time_s(outcome)), was_in_lockstep=True) for outcome in outcomes]
+
+
+def _with_unsampled_waiting(outcome: Outcome) -> Outcome:
+    """If a run waited after all, take its waiting from the kernel's accounts. They are exact only for one thread."""
+    waiting_s = 0.0 if outcome.never_waited else outcome.wall_s - outcome.cpu_s - outcome.queued_s
+    return replace(outcome, waiting_s=max(waiting_s, 0.0))
 
 
 def _timed_as(outcome: Outcome, wall_s: float) -> Outcome:

@@ -59,6 +59,32 @@ def paired(seconds, *, footprint=Footprint(), earlier=None):  # noqa: B008 (it i
 
 
 @pytest.mark.quick
+@pytest.mark.parametrize(
+    ("waits", "sampled"),
+    [
+        ([1] * 7, [False] * 5),
+        ([3] * 7, [True] * 5),
+        ([1, 1, 1, 1, 2, 1, 1], [False, False, False, True, True]),
+    ],
+    ids=["never", "always", "once"],
+)
+def test_only_a_case_that_waits_is_interrupted_by_sampling(waits, sampled):
+    ways_used = []
+
+    def attempt(wanted, way, _):
+        count = waits[len(ways_used)]
+        ways_used.append(way)
+        outcome = replace(PLAIN, waits=count, waiting_s=0.01 * (count - 1))
+        return Attempt([Run("case", None, side, wanted.number, "") for side in SIDES], dict.fromkeys(SIDES, outcome))
+
+    evidence = PairingEvidence(PairingRequest("auto"), ROOMY, dict.fromkeys(SIDES, Footprint()))
+    pairer = Pairer(evidence, attempt, [0, 1], 0, has_company=False)
+    for number in range(1, 6):
+        pairer.runs_of(planned(number=number))
+    assert [way.keywords["expects_waiting"] for way in ways_used if way is not ways.watched_alone] == sampled
+
+
+@pytest.mark.quick
 def test_plain_work_needs_the_whole_machine_only_once():
     runs, attempts = paired(lambda *_: 1)
     assert [has_neighbours for _, has_neighbours in attempts] == [False] + [True] * 6

@@ -65,6 +65,13 @@ def test_a_side_is_charged_for_its_own_work_and_waiting_only(run_round, added):
     assert before.wall_s < 0.25 and neighbour.wall_s < 0.87
 
 
+def test_without_sampling_a_sleep_still_counts_and_the_wait_for_the_cpu_does_not(run_round):
+    unsampled = partial(ways.lockstep, expects_waiting=False)
+    plain, sleeping, neighbour = run_round(unsampled, "burn(0.2)", "burn(0.2); time.sleep(0.5)", "burn(0.7)")
+    assert plain.wall_s < 0.35 and neighbour.wall_s < 0.87 and not sleeping.never_waited
+    assert sleeping.wall_s - plain.wall_s == pytest.approx(0.5, abs=0.15)
+
+
 @two_cpus
 def test_a_side_in_lockstep_is_told_of_all_its_cpus_but_runs_on_one(run_round):
     cpus = sorted(os.sched_getaffinity(0))
