@@ -3,7 +3,6 @@
 import contextlib
 import marshal
 import os
-import select
 import subprocess
 from pathlib import Path
 
@@ -37,7 +36,7 @@ class ForkServer(Supervisor):
     def gets_ready(self) -> bool:
         """Wait for the imports, and return whether the server can be used. If not, its runs can still start afresh."""
         assert self._process.stdout
-        if select.select([self], [], [], self._launch.timeout_s)[0]:
+        if self.has_replied(within_s=self._launch.timeout_s):
             with contextlib.suppress(EOFError):
                 self.memory_mb = marshal.load(self._process.stdout) * os.sysconf("SC_PAGE_SIZE") / 2**20
         return self.memory_mb > 0

@@ -5,6 +5,7 @@ import marshal
 import math
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -21,6 +22,7 @@ from variants.system.secrets.masking import remember
 from variants.system.text import decode_output
 
 OUTPUT_LIMIT_BYTES = 32 << 20
+_LONGEST_POLL_MS = 2**31 - 1
 # What git sets for its hooks. Inherited, these would point any git command at the user's checkout.
 GIT_LOCATION_VARIABLES = (
     "GIT_DIR",
@@ -103,6 +105,8 @@ class Outcome:
     left_out_s: float = 0.0
     """How much of the elapsed time `wall_s` leaves out, where it was replaced by one without the wait for a CPU."""
     was_in_lockstep: bool = False
+    contention: float = 1.0
+    """It grows with the use that others made of the run's core. It is 1 for all runs in which it was not measured."""
     crossed_the_fence: bool = False
     """Whether it was ended for the launch's `fence` or `most_memory_mb`."""
 
@@ -170,6 +174,11 @@ class Supervisor:
         """Returns a descriptor for `select`, which becomes readable when the run has ended."""
         assert self._process.stdout
         return self._process.stdout.fileno()
+
+    def has_replied(self, *, within_s: float) -> bool:
+        replies = select.poll()
+        replies.register(self, select.POLLIN)
+        return bool(replies.poll(min(within_s * 1000, _LONGEST_POLL_MS)))
 
     def wait(self) -> Outcome:
         assert self._process.stdout

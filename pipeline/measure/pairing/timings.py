@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from statistics import fmean, median, stdev
 
-from pipeline.measure.pairing import odds
+from pipeline.measure.pairing import contention, odds
 from pipeline.measure.pairing.evidence import (
     MOST_TRIES,
     SAMPLING_ERROR_S,
@@ -129,7 +129,7 @@ def other_result_alone(evidence: PairingEvidence) -> Finding:
         for pair in evidence.pairs:
             differences = _differences(evidence, evidence.alone, pair, clock)
             log_odds = odds.log_odds_of_agreement(differences, _HIDDEN_CHANGE)
-            is_apart = _is_apart(differences)
+            is_apart = _is_apart(min(differences, key=stdev))
             if count >= _FEWEST_TO_CONTRADICT and log_odds < -math.log(_ODDS_TO_CONTRADICT):
                 return Choice("contradicted")
             if count >= _MOST_ALONE and (is_apart or log_odds < 1):
@@ -142,11 +142,18 @@ def other_result_alone(evidence: PairingEvidence) -> Finding:
 
 def _differences(
     evidence: PairingEvidence, alone: Sequence[Attempt], pair: tuple[str, str], clock: _Clock
-) -> list[float]:
+) -> odds.Differences:
     """Return how far each round alone is from lockstep's result, apart from what lockstep may understate."""
-    shared, ratios = median(_ratios(evidence.shared, pair, clock)), _ratios(alone, pair, clock)
-    expected = min(max(median(ratios), shared - _understatement(shared)), shared + _understatement(shared))
-    return [ratio - expected for ratio in ratios]
+    shared = median(_ratios(evidence.shared, pair, clock))
+
+    def from_lockstep(ratios: Sequence[float]) -> list[float]:
+        expected = min(max(median(ratios), shared - _understatement(shared)), shared + _understatement(shared))
+        return [ratio - expected for ratio in ratios]
+
+    measured = _ratios(alone, pair, clock)
+    disadvantages = (contention.disadvantage(*(attempt.outcomes[side] for side in pair)) for attempt in alone)
+    without_contention = [ratio - disadvantage for ratio, disadvantage in zip(measured, disadvantages, strict=True)]
+    return odds.Differences(from_lockstep(measured), from_lockstep(without_contention))
 
 
 def _is_apart(differences: Sequence[float]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
+from pipeline.measure.pairing.contention import run_measuring_contention
 from pipeline.model.pairing import MOST_GROWTH
 from variants.system.process import Launch, Outcome, Supervisor
 
@@ -34,8 +35,11 @@ def sequential(launches: Sequence[Launch], supervisors: Supervisors) -> list[Out
 
 
 def watched_alone(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
-    """Run the sides one after the other, while sampling what their threads are doing."""
-    return sequential([replace(launch, watch="all") for launch in launches], supervisors)
+    """Run the sides one after the other, while sampling their threads and the contention for their core."""
+    return [
+        run_measuring_contention(supervisors(place), replace(launch, watch="all"))
+        for place, launch in enumerate(launches)
+    ]
 
 
 def alone_in_own_time(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 import sys
+import time
 from contextlib import ExitStack
 from functools import cache, partial
 
@@ -81,6 +82,15 @@ assert sorted(os.sched_getaffinity(0)) == {cpus} and subprocess.check_output(['n
 assert 'Cpus_allowed_list:\\t{cpus[0]}\\n' in open('/proc/self/status').read()
 """
     assert not run_round(partial(ways.lockstep, apparent_cpus=cpus), script)[0].saw_true_cpus
+
+
+def test_measuring_contention_takes_little_from_a_run_and_leaves_our_cpus_as_they_were(run_round):
+    cpus = os.sched_getaffinity(0)
+    script = f"assert os.sched_getaffinity(0) == {cpus}; burn(0.3)"
+    began = time.thread_time()
+    first, second = run_round(ways.watched_alone, script, script)
+    assert time.thread_time() - began < 0.1 * (first.cpu_s + second.cpu_s)
+    assert 1 != first.contention != second.contention and os.sched_getaffinity(0) == cpus
 
 
 def test_free_memory_is_some_of_all_memory():

@@ -224,6 +224,36 @@ def test_slow_moments_of_the_machine_neither_cost_lockstep_nor_hide_a_change(hid
     assert least <= sum(tried(reading)[0].choice.pairing == "lockstep" for _ in range(500)) / 500 <= most
 
 
+def on_a_contended_core(generator, hidden, *, is_read_right):
+    """The decision and the number of rounds alone, where each run alone meets another amount of contention."""
+
+    def reading(side, kind, _):
+        contention, elsewhere = (1.7 ** generator.choice((0, generator.random(), 1)) for _ in range(2))
+        if kind != "alone":
+            return taking(1.3 * generator.gauss(1, 0.005))
+        seconds = contention**0.9 * generator.gauss(1, 0.03) * (hidden if side == "branch" else 1)
+        return {**taking(seconds), "contention": contention if is_read_right else elsewhere}
+
+    decision, kinds = tried(reading)
+    return decision.choice.cause, kinds.count("alone")
+
+
+def test_knowing_the_contention_saves_most_rounds_alone():
+    generator = random.Random(1)
+    known, unknown = (
+        [on_a_contended_core(generator, 1, is_read_right=is_right) for _ in range(50)] for is_right in (True, False)
+    )
+    assert {cause for cause, _ in known} == {"confirmed"}
+    assert sum(rounds for _, rounds in known) < 0.4 * sum(rounds for _, rounds in unknown)
+
+
+@pytest.mark.parametrize(("is_read_right", "most"), [(True, 0), (False, 8)])
+def test_allowing_for_contention_does_not_explain_a_hidden_change_away(is_read_right, most):
+    generator = random.Random(1)
+    causes = [on_a_contended_core(generator, 1.3, is_read_right=is_read_right)[0] for _ in range(100)]
+    assert causes.count("confirmed") <= most
+
+
 @pytest.mark.parametrize("fast", ["alone", "shared"])
 def test_one_fast_moment_of_a_slow_machine_does_not_cost_lockstep(fast):
     decision, _ = tried(lambda _, kind, number: taking(1 if (kind, number) == (fast, 0) else 1.7))
