@@ -69,13 +69,19 @@ def with_changed_code(sides: Sequence[Side], project: Project, workloads: Sequen
             is_built = bool(build.step_digest or build.installed or not build.revision)
             stored = tuple(replace(file, name=storable(file.name), old_name=storable(file.old_name)) for file in files)
             side = replace(side, changed_code=ChangedCode(baseline.info.code_digest, stored, is_built))
-            side = _watching(side, watched_files(files, build.source, on_baseline=False), project)
+            watched = watched_files(files, build.source, on_baseline=False)
+            side = _watching(side, watched, project, has_no_other_changes=_differs_only_in(files, baseline, side))
         completed.append(side)
     every_file = {file.key: file for files in by_slot.values() for file in files}.values()
-    return [
-        _watching(baseline, watched_files(every_file, baseline.build.source, on_baseline=True), project),
-        *completed,
-    ]
+    deleted = watched_files(every_file, baseline.build.source, on_baseline=True)
+    return [_watching(baseline, deleted, project, has_no_other_changes=True), *completed]
+
+
+def _differs_only_in(files: Sequence[ChangedFile], baseline: Side, variant: Side) -> bool:
+    """Whether watching these files shows all that the variant does differently. Of a ready folder, nobody knows."""
+    old, new = ((side.python, side.packages, side.settings_digest) for side in (baseline.info, variant.info))
+    may_run_unseen = any(line.may_be_compiled for file in files for line in file.lines)
+    return bool(baseline.info.commit and variant.info.commit) and old == new and not may_run_unseen
 
 
 def _is_input(file: ChangedFile, workloads: Sequence[Path], project: Project) -> bool:
@@ -85,11 +91,12 @@ def _is_input(file: ChangedFile, workloads: Sequence[Path], project: Project) ->
     return any(path.is_relative_to(workload.resolve()) for workload in workloads)
 
 
-def _watching(side: Side, files: tuple[WatchedFile, ...], project: Project) -> Side:
-    if not (files and side.warm_up_checks and side.build):
+def _watching(side: Side, files: tuple[WatchedFile, ...], project: Project, *, has_no_other_changes: bool) -> Side:
+    if not (side.warm_up_checks and side.build):
         return side
-    origins = Slot(project.workdir, side.build.slot).origins(side.build)
-    return replace(side, warm_up_checks=replace(side.warm_up_checks, changes=files, origins=origins))
+    origins = Slot(project.workdir, side.build.slot).origins(side.build) if files else None
+    checks = replace(side.warm_up_checks, changes=files, origins=origins, has_no_other_changes=has_no_other_changes)
+    return replace(side, warm_up_checks=checks)
 
 
 def _changed_files(baseline: Build, variant: Build, project: Project) -> Iterator[ChangedFile]:

@@ -90,6 +90,8 @@ def warm_up(
     if seen.gap:
         unchecked = f"It was not checked that each version runs its own code, because {seen.gap}."
         return WarmUp(runs, footprint, False, [*notes, unchecked], reach)
+    is_unreached = all(file.is_complete and not file.ran for file in (reach or {}).values())
+    footprint = replace(footprint, runs_no_change=checks.has_no_other_changes and is_unreached)
     compiled = own_code.remember_outside_products(bounds, seen)
     return WarmUp(runs, footprint, checks.is_build_checked and not notes, notes, reach, frozenset(compiled))
 

@@ -97,6 +97,8 @@ class WarmUpChecks:
 
     None if unknown, or if no changed files are watched.
     """
+    has_no_other_changes: bool = False
+    """Whether `changes` are known to be all that sets the side apart: it has the same settings and packages."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ class Footprint:
     changes_its_own_folders: bool = False
     """Whether it writes into its source or build folder, which the side's other cases use too."""
     peak_mb: float = 0.0
+    runs_no_change: bool = False
+    """Whether it is known to run nothing that sets it apart from the other sides."""
 
     @classmethod
     def of(cls, seen: Seen, run_folders: Iterable[_Folder], own_folders: Iterable[_Folder] = ()) -> "Footprint":

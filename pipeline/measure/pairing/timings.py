@@ -61,9 +61,7 @@ def growth(evidence: PairingEvidence, side: str) -> tuple[float, float]:
 
 def is_likely_right(evidence: PairingEvidence, alone: Sequence[Attempt]) -> bool:
     """Whether these rounds alone already speak for lockstep, although they may not yet confirm it."""
-    differences = (_differences(evidence, alone, pair, _clocks(evidence)[0]) for pair in evidence.pairs)
-    least = min(odds.log_odds_of_agreement(of_pair, _HIDDEN_CHANGE) for of_pair in differences)
-    return least > math.log(_ODDS_WITHOUT_NEIGHBOURS)
+    return _least_log_odds(evidence, alone) > math.log(_ODDS_WITHOUT_NEIGHBOURS)
 
 
 def other_time(evidence: PairingEvidence) -> Finding:
@@ -98,7 +96,7 @@ def goes_by_the_clock(evidence: PairingEvidence) -> Finding:
     smaller effect than runs alone could.
     """
     if not evidence.crowded:
-        return "crowded"
+        return None if _is_unchanged(evidence) else "crowded"
     count = len(evidence.crowded)
     for clock in _clocks(evidence):
         shortest = min(median(clock(attempt, side) for attempt in evidence.shared) for side in evidence.footprints)
@@ -123,6 +121,8 @@ def other_result_alone(evidence: PairingEvidence) -> Finding:
     so it asks for more rounds alone until the odds are clear.
     """
     count = len(evidence.alone)
+    if _is_unchanged(evidence) and _least_log_odds(evidence, evidence.alone) > 0:
+        return None
     if count < _FEWEST_ALONE:
         return "alone"
     for clock in _clocks(evidence):
@@ -138,6 +138,23 @@ def other_result_alone(evidence: PairingEvidence) -> Finding:
                 # It may be the reading in lockstep that is off. More of those cost nothing if lockstep is chosen.
                 return "shared" if len(evidence.shared) < MOST_TRIES else "alone"
     return None
+
+
+def _is_unchanged(evidence: PairingEvidence) -> bool:
+    """Whether the warm-ups ran none of the changed code, and lockstep finds no difference either.
+
+    Lockstep treats equal programs equally, so it then has no change to hide. The busy loops could show nothing, and it
+    is enough that the rounds alone do not speak against it.
+    """
+    clock = _clocks(evidence)[0]
+    return all(footprint.runs_no_change for footprint in evidence.footprints.values()) and all(
+        abs(median(_ratios(evidence.shared, pair, clock))) < _CLOSE_AGREEMENT for pair in evidence.pairs
+    )
+
+
+def _least_log_odds(evidence: PairingEvidence, alone: Sequence[Attempt]) -> float:
+    differences = (_differences(evidence, alone, pair, _clocks(evidence)[0]) for pair in evidence.pairs)
+    return min(odds.log_odds_of_agreement(of_pair, _HIDDEN_CHANGE) for of_pair in differences)
 
 
 def _differences(

@@ -59,6 +59,26 @@ def test_plain_work_earns_lockstep_in_four_rounds():
     assert decided() == (Decision(Choice("confirmed")), ["alone", "shared", "alone", "crowded"])
 
 
+UNCHANGED = dict.fromkeys(("baseline", "branch"), Footprint(runs_no_change=True))
+
+
+def test_a_case_that_runs_none_of_the_change_earns_lockstep_in_two_rounds():
+    assert decided(footprints=UNCHANGED) == (Decision(Choice("confirmed")), ["alone", "shared"])
+    assert "crowded" in decided(footprints={"branch": UNCHANGED["branch"]})[1]
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ({"alone": taking(1.2)}, "contradicted"),
+        ({"alone": taking(1.12), "shared": taking(1.1), "crowded": taking(1.05)}, "goes_by_the_clock"),
+        ({"alone": taking(0.6), "baseline": taking(0.6)}, "slowed"),
+    ],
+)
+def test_times_that_differ_get_the_whole_trial_whatever_the_warm_up_saw(setting, cause):
+    assert decided(footprints=UNCHANGED, **setting)[0].choice.cause == cause
+
+
 @pytest.mark.parametrize(
     ("footprint", "cause"),
     [

@@ -6,7 +6,11 @@ import sys
 
 import pytest
 
-from tests.support.program import CONFIG, perf_compare
+from pipeline.commands.cli import parse
+from pipeline.commands.main import run as main_command
+from pipeline.commands.shared.options import comparison_options
+from pipeline.measure.pairing.pairer import Pairer
+from tests.support.program import CONFIG, QUICK, perf_compare
 
 # Another interpreter can be tried by naming it here. From Python 3.12 on, lines are watched in another way.
 PYTHON = ("--python", os.environ.get("LAUNCHER_TEST_PYTHON", sys.executable))
@@ -16,6 +20,21 @@ USES_IT = "import lib\nlib.used()\n"
 
 def coverage(done):
     return {row["file"]: (row["ran"], row["changed"]) for row in done.report["changed_code"]}
+
+
+def footprints_of_a_run(repo, monkeypatch, *flags):
+    """Run the main command in this process, and give the sides' footprints with which each test's trial began."""
+    found, usual = {}, Pairer.runs_of
+
+    def runs_of(pairer, planned):
+        found[planned.task.case.test] = list(pairer._evidence.footprints.values())
+        return usual(pairer, planned)
+
+    monkeypatch.setattr(Pairer, "runs_of", runs_of)
+    monkeypatch.chdir(repo.path)
+    parsed = parse([*repo.flags(), *QUICK, "--iterations", "1", *flags])
+    main_command.run(main_command.checked_request(comparison_options(parsed)))
+    return found
 
 
 def test_a_change_that_no_test_runs_is_the_answer_in_every_output_and_gates(repo):
@@ -29,6 +48,26 @@ def test_a_change_that_no_test_runs_is_the_answer_in_every_output_and_gates(repo
         assert "did not run the change" in text and "Not reached: unused in lib.py." in text
     again = perf_compare("report", repo.outdir, "--fail-on", "untested", "--formats", "json", cwd=repo.path)
     assert again.status == 1 and "did not run the change" in again.stdout
+
+
+@pytest.mark.parametrize(
+    ("branch", "flags", "runs_no_change"),
+    [
+        ({"lib.py": LIBRARY.replace("unused():\n    return 1", "unused():\n    return 2")}, (), True),
+        ({"README.md": "More words."}, (), True),
+        ({"lib.py": LIBRARY.replace("return 1", "return 2", 1)}, (), False),
+        ({"lib.py": f"LIMIT = 2\n{LIBRARY}"}, (), False),
+        ({"data.txt": "2"}, (), False),
+        ({"data.txt": None}, (), False),
+        ({"README.md": "More words."}, ("--variant-args", "tuned:SETTING=1:"), False),
+    ],
+    ids=["unused function", "document", "used function", "constant", "data", "deleted data", "variable"],
+)
+def test_the_trial_knows_whether_the_sides_ran_the_same_code(repo, monkeypatch, branch, flags, runs_no_change):
+    tool = f"import os\n{USES_IT}os.path.exists('data.txt') and open('data.txt')"
+    repo.branch_from({"perf-compare.toml": CONFIG, "tool.py": tool, "lib.py": LIBRARY, "data.txt": "1"}, branch)
+    [footprints] = footprints_of_a_run(repo, monkeypatch, *flags).values()
+    assert all(footprint.runs_no_change for footprint in footprints) == runs_no_change
 
 
 def test_a_version_that_lacks_the_input_gets_no_verdict_although_its_program_would_succeed(repo):
