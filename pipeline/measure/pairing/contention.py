@@ -9,35 +9,42 @@ matters because the measured program can itself change it, as with wide vector i
 import math
 import os
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from statistics import harmonic_mean
 
-from variants.system.process import Launch, Outcome, Supervisor
+from variants.system.process import Outcome, Supervisor
 
-# A reading takes about 40 µs, so these take under 1% of the CPU from the run.
-_READ_EVERY_S = 0.008
+# Contention can change within milliseconds, so a short run needs close readings. Each takes about 40 µs from the run,
+# so the pauses grow with the time, up to a limit.
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S, _PAUSE_PER_ELAPSED = 0.003, 0.012, 0.01
 _LOOP_STEPS, _DIVIDEND, _DIVISOR = 300, 7**12_000, 1_000_003
 # The first try finds the caches cold, and any may be interrupted.
 _TRIES = 3
 # A program's CPU time grows with about this power of the contention. It was from 0.65 to 1 for a loop in Python, for
 # imports, and for a walk through memory.
 _SENSITIVITY = 0.8
+_ALIKE = math.log(1.15)
 
 
-def run_measuring_contention(supervisor: Supervisor, launch: Launch) -> Outcome:
-    """Run a program, and meanwhile take readings on the CPU on which it starts."""
-    assert launch.first_cpu is not None
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [launch.first_cpu])
+def while_running(supervisors: Sequence[Supervisor], cpu: int) -> float:
+    """Take readings on a CPU until the runs of these supervisors have ended, and return their mean."""
+    allowed, began = os.sched_getaffinity(0), time.monotonic()
+    os.sched_setaffinity(0, [cpu])
     try:
-        readings = [_reading()]
-        supervisor.start(launch)
-        while not supervisor.has_replied(within_s=_READ_EVERY_S):
-            readings.append(_reading())
+        readings, pauses = [_reading()], [_SHORTEST_PAUSE_S]
+        for supervisor in supervisors:
+            while not supervisor.has_replied(within_s=pauses[-1] * len(supervisors)):
+                readings.append(_reading())
+                elapsed_s = time.monotonic() - began
+                pauses.append(min(max(_PAUSE_PER_ELAPSED * elapsed_s, _SHORTEST_PAUSE_S), _LONGEST_PAUSE_S))
     finally:
         os.sched_setaffinity(0, allowed)
-    return replace(supervisor.wait(), contention=harmonic_mean(readings))
+    return harmonic_mean(readings, pauses)
+
+
+def is_alike(first: Outcome, second: Outcome) -> bool:
+    """Whether contention can have made little difference between two runs, however sensitive the program is."""
+    return abs(math.log(second.contention / first.contention)) < _ALIKE
 
 
 def disadvantage(first: Outcome, second: Outcome) -> float:

@@ -71,9 +71,15 @@ class Pairer:
             attempt = self._run(planned, way, self.needs_mb)
         return [self._labelled(run, self.decision) for run in attempt.runs if run.variant in planned.order]
 
-    def _lockstep(self, busy_loops: int = 0) -> ways.RunRound:
-        waits = self._has_waited or not self._has_run_without_waiting
-        return partial(ways.lockstep, apparent_cpus=self._apparent_cpus, crowd=busy_loops, expects_waiting=waits)
+    def _lockstep(self, kind: TrialRound | None = None) -> ways.RunRound:
+        """Return the way to run a round in lockstep, after the trial or as one of its kinds."""
+        return partial(
+            ways.lockstep,
+            apparent_cpus=self._apparent_cpus,
+            crowd=trial.busy_loops(self._evidence) if kind == "crowded" else 0,
+            expects_waiting=self._has_waited or not self._has_run_without_waiting,
+            measures_contention=kind == "shared",
+        )
 
     def _run(self, planned: Round, way: ways.RunRound, needs_mb: float | None) -> Attempt:
         attempt = self._run_attempt(planned, way, needs_mb)
@@ -105,8 +111,7 @@ class Pairer:
         elif kind == "alone":
             needs_mb = None
         order = turn_order(sorted(first.order), self._seed, first.task.case, "bare", number)
-        busy_loops = trial.busy_loops(evidence) if kind == "crowded" else 0
-        way = ways.watched_alone if kind == "alone" else self._lockstep(busy_loops)
+        way = ways.watched_alone if kind == "alone" else self._lockstep(kind)
         attempt = self._run(replace(first, number=number, order=order), way, needs_mb)
         ready[number] = attempt._replace(had_neighbours=needs_mb is not None)
         evidence.attempts(kind).append(ready[number])

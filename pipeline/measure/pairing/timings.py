@@ -6,6 +6,7 @@ does, and otherwise those of the process.
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from statistics import fmean, median, stdev
 
 from pipeline.measure.pairing import contention, odds
@@ -68,7 +69,7 @@ def other_time(evidence: PairingEvidence) -> Finding:
     """Object if lockstep makes a side's time much longer or much shorter than it is alone.
 
     On a machine that switches between two speeds, either the shortest times or the medians can differ that much by
-    chance. Lockstep would move both.
+    chance. Lockstep would move both, and also the times of runs that met the same contention.
     """
     clock, count = _clocks(evidence)[0], min(len(evidence.alone), len(evidence.shared))
     has_tail = any(abs(median(_ratios(evidence.shared, pair, clock))) > math.log(_TAIL_FROM) for pair in evidence.pairs)
@@ -77,7 +78,13 @@ def other_time(evidence: PairingEvidence) -> Finding:
     for side, together in shared.items():
         alone = [clock(attempt, side) for attempt in evidence.alone]
         # The shortest of many times is shorter than the shortest of a few, so equally many are compared.
-        factors = (min(together[:count]) / min(alone[:count]), median(together) / median(alone))
+        factors = [min(together[:count]) / min(alone[:count]), median(together) / median(alone)]
+        if under_equal_contention := [
+            clock(in_lockstep, side) / clock(apart, side)
+            for in_lockstep, apart in product(evidence.shared, evidence.alone)
+            if contention.is_alike(in_lockstep.outcomes[side], apart.outcomes[side])
+        ]:
+            factors.append(median(under_equal_contention))
         if min(factors) > (MOST_UNDERSTATEMENT if has_tail and side == shortest else MOST_GROWTH):
             slowed.append(side)
         elif max(factors) < 1 / MOST_GROWTH:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from pipeline.measure.pairing.contention import run_measuring_contention
+from pipeline.measure.pairing import contention
 from pipeline.model.pairing import MOST_GROWTH
 from variants.system.process import Launch, Outcome, Supervisor
 
@@ -36,10 +36,14 @@ def sequential(launches: Sequence[Launch], supervisors: Supervisors) -> list[Out
 
 def watched_alone(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
     """Run the sides one after the other, while sampling their threads and the contention for their core."""
-    return [
-        run_measuring_contention(supervisors(place), replace(launch, watch="all"))
-        for place, launch in enumerate(launches)
-    ]
+    outcomes = []
+    for place, launch in enumerate(launches):
+        assert launch.first_cpu is not None
+        supervisor = supervisors(place)
+        supervisor.start(replace(launch, watch="all"))
+        met = contention.while_running([supervisor], launch.first_cpu)
+        outcomes.append(replace(supervisor.wait(), contention=met))
+    return outcomes
 
 
 def alone_in_own_time(launches: Sequence[Launch], supervisors: Supervisors) -> list[Outcome]:
@@ -55,6 +59,7 @@ def lockstep(
     apparent_cpus: Sequence[int] = (),
     crowd: int = 0,
     expects_waiting: bool = True,
+    measures_contention: bool = False,
 ) -> list[Outcome]:
     """Run all sides at once on one CPU.
 
@@ -62,8 +67,8 @@ def lockstep(
     side's own time: its CPU time and its waiting, without the time that it queued for the CPU. A side that asks which
     CPUs it may use is told `apparent_cpus`. `crowd` is the number of busy loops that share the CPU too.
 
-    Waiting is measured by sampling, which interrupts each side 500 times a second. That doubles the noise of a short
-    benchmark, so it is left out unless the round `expects_waiting`.
+    Waiting is measured by sampling, which takes about 5% of a core. So it is left out unless the round
+    `expects_waiting`.
     """
     cpu = launches[0].first_cpu
     assert cpu is not None
@@ -73,7 +78,8 @@ def lockstep(
             timeout_s = launch.timeout_s * (len(launches) + crowd) * MOST_GROWTH
             pinned = replace(launch, cpus=[cpu], apparent_cpus=apparent_cpus, timeout_s=timeout_s)
             supervisor.start(replace(pinned, watch="waiting") if expects_waiting else pinned)
-        outcomes = [supervisor.wait() for supervisor in running]
+        met = contention.while_running(running, cpu) if measures_contention else 1.0
+        outcomes = [replace(supervisor.wait(), contention=met) for supervisor in running]
     if not expects_waiting:
         outcomes = list(map(_with_unsampled_waiting, outcomes))
     return [replace(_timed_as(outcome, own_time_s(outcome)), was_in_lockstep=True) for outcome in outcomes]

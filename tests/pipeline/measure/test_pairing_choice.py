@@ -280,6 +280,16 @@ def test_one_fast_moment_of_a_slow_machine_does_not_cost_lockstep(fast):
     assert decision.choice.cause == "confirmed"
 
 
+@pytest.mark.parametrize(("sensitivity", "growth", "cause"), [(1, 1, "confirmed"), (0, 1.6, "slowed")])
+def test_contention_is_not_blamed_on_lockstep_and_does_not_excuse_it(sensitivity, growth, cause):
+    def reading(_, kind, number):
+        is_contended = number >= 2 if kind == "alone" else True
+        contention = 1.7 if is_contended and (kind, number) not in (("alone", 3), ("alone", 4)) else 1
+        return {**taking(contention**sensitivity * (1 if kind == "alone" else growth)), "contention": contention}
+
+    assert tried(reading)[0].choice.cause == cause
+
+
 def test_what_all_sides_do_is_blamed_on_none():
     pool = {"parallel_s": 0.5, "overlap_s": 0.5}
     both, _ = decided({**pool, "overlap_s": 0.7}, baseline=pool)
