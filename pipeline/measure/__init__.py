@@ -5,8 +5,8 @@ The engine describes the work in the plain types of `work`: a `Task` holds each 
 
 1. An executor from `executors` hands it to a `worker.Worker`, either in this process (`local`) or in a cluster job
    (`slurm`). Meanwhile `progress` shows how far the rounds have come.
-2. Before a side's first run of a case, `warm_up` runs it once, untimed and traced. That fills the caches, checks that
-   the side runs its own code, and shows which changed code it reaches (`reach`).
+2. Before a side's first run of a case, `warming` has `warm_up` run it once, untimed and traced. That fills the caches,
+   checks that the side runs its own code, and shows which changed code it reaches (`reach`).
 3. `workspace` gives each run a fresh folder, and `environment` gives it its variables.
 4. `pairing` runs the sides, either one after the other or in lockstep on one CPU. In a profiled round they always run
    one after the other, with the command line from `profiled_runs`.

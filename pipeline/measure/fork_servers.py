@@ -46,7 +46,7 @@ class ForkServers:
     def lent(self, planned: Round) -> Iterator[Mapping[str, ForkServer]]:
         """Lend each side of the round a server that its case has not had yet. Either all sides get one, or none."""
         case, commands = planned.task.case, planned.task.commands
-        suite = tuple((side, commands[side].fork_server, *commands[side].env.items()) for side in sorted(planned.order))
+        suite = tuple((side, commands[side].server_key) for side in sorted(planned.order))
         if suite in self._unable or not all(commands[side].fork_server for side in planned.order):
             yield {}
             return

@@ -38,6 +38,10 @@ class WarmUp(NamedTuple):
     """What the side ran of each changed file, by the file's key. None if no changes were watched for."""
     compiled_outside: frozenset[str] = frozenset()
     """The paths of code that the side compiled from its files into a place that the other sides see too."""
+    ingredients: Ingredients | None = None
+    """The programs and files that the run used, if the side's command has checks."""
+    unchanged_parts: frozenset[int] = frozenset()
+    """For a rehearsal, the positions of the runs of which `Footprint.runs_no_change` is true."""
     wall_s: float = 0.0
 
 
@@ -58,14 +62,12 @@ def warm_up(
     task: Task,
     side: str,
     folders: Sequence[Path],
-    ingredients_file: Path | None,
     fenced_mb: float | None = None,
 ) -> WarmUp:
     """Run a side once under observation, and return what that shows.
 
-    `attempt` runs the side in the way that it is given. `folders` are those that the worker made for this side. The
-    programs and files that the run used are recorded in `ingredients_file`, if one is given. Raises WrongCodeError if
-    the side uses code that is not its own, such as another side's.
+    `attempt` runs the side in the way that it is given. `folders` are those that the worker made for this side. Raises
+    WrongCodeError if the side uses code that is not its own, such as another side's.
 
     With `fenced_mb`, other programs run meanwhile. The side may then take that much memory, and change nothing outside
     `folders`. Otherwise it is ended in time, and this raises FenceCrossedError.
@@ -73,7 +75,7 @@ def warm_up(
     if fenced_mb is not None:
         attempt = partial(_fenced, attempt, folders, fenced_mb)
     checks = task.commands[side].warm_up_checks
-    runs, launch, seen, lines = _with_lines_if_possible(attempt, folders[0] / "lines", checks.changes if checks else ())
+    runs, launch, seen, lines = _with_lines_if_possible(attempt, folders[0], checks.changes if checks else ())
     if launch is None:
         return WarmUp(runs)
     bounds = _bounds(task, side, checks, folders) if checks else None
@@ -84,16 +86,30 @@ def warm_up(
     footprint = replace(Footprint.of(seen, folders, _unshared_roots(task, side)), peak_mb=peak_mb)
     if checks is None or bounds is None:
         return WarmUp(runs, footprint)
-    if ingredients_file:
-        Ingredients.of(seen, [*checks.known, *folders]).save(ingredients_file)
+    ingredients = Ingredients.of(seen, [*checks.known, *folders])
     reach = reach_of(checks.changes, lines, seen, checks.origins, bounds.roots) if checks.changes else None
     if seen.gap:
         unchecked = f"It was not checked that each version runs its own code, because {seen.gap}."
-        return WarmUp(runs, footprint, False, [*notes, unchecked], reach)
-    is_unreached = all(file.is_complete and not file.ran for file in (reach or {}).values())
-    footprint = replace(footprint, runs_no_change=checks.has_no_other_changes and is_unreached)
-    compiled = own_code.remember_outside_products(bounds, seen)
-    return WarmUp(runs, footprint, checks.is_build_checked and not notes, notes, reach, frozenset(compiled))
+        return WarmUp(runs, footprint, False, [*notes, unchecked], reach, ingredients=ingredients)
+    at_first, *in_each_run = lines.parts
+    may_be_unchanged = _only_logged_lines_differ(checks, reach or {}) and not at_first
+    return WarmUp(
+        runs,
+        replace(footprint, runs_no_change=may_be_unchanged and not any(in_each_run)),
+        checks.is_build_checked and not notes,
+        notes,
+        reach,
+        frozenset(own_code.remember_outside_products(bounds, seen)),
+        ingredients,
+        frozenset(place for place, ran in enumerate(in_each_run) if may_be_unchanged and not ran),
+    )
+
+
+def _only_logged_lines_differ(checks: WarmUpChecks, reach: Mapping[str, FileReach]) -> bool:
+    """Whether nothing sets this warm-up apart from those of the other sides, unless it logged a changed line."""
+    return checks.has_no_other_changes and all(
+        reach[file.key].is_complete and (file.witnesses or not reach[file.key].ran) for file in checks.changes
+    )
 
 
 def _fenced(

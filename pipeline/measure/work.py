@@ -1,6 +1,6 @@
 """Work for a worker, as plain data, so that it can travel to another node."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -176,6 +176,11 @@ class Command:
     def is_under_an_instrument(self, kind: Kind) -> bool:
         """Whether a run of this kind is started and read by an instrument, and not by `argv` and `collect`."""
         return kind != "bare" and self.profiling is not None
+
+    @property
+    def server_key(self) -> Hashable:
+        """Commands with the same key can be forked from one server."""
+        return self.fork_server, self.cwd, self.inputs, *self.env.items()
 
     @property
     def is_standalone(self) -> bool:

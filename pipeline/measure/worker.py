@@ -1,15 +1,13 @@
 """The worker runs rounds on this host, and stores each as soon as it ends. Every executor uses it.
 
-Start reading at `Worker.run_round`. It warms up the sides that are still cold (`_warm_up_all`), runs the sides
+Start reading at `Worker.run_round`. It warms up the sides that are still cold (`warming`), runs the sides
 sequentially or in lockstep (`_run_paired`, which starts the processes through `_attempt`), and stores the runs
-(`_store`). `dispatch` decides which rounds run at the same time.
+(`store`). `dispatch` decides which rounds run at the same time.
 """
 
-import json
 import socket
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -20,21 +18,17 @@ from pipeline.measure.cores import Seat
 from pipeline.measure.fork_servers import ForkServers
 from pipeline.measure.host import SharedHost
 from pipeline.measure.pairing import ways
-from pipeline.measure.pairing.choice import settled_in_advance
 from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, Room
 from pipeline.measure.pairing.pairer import Pairer
 from pipeline.measure.profiled_runs import time_limit_s, within_size_limit
 from pipeline.measure.retries import Retries
 from pipeline.measure.schedule import first_cpu
-from pipeline.measure.warm_up import FenceCrossedError, WarmUp, warm_up
+from pipeline.measure.warming import Warmer
 from pipeline.measure.work import ExperimentContext, Round
 from pipeline.measure.workspace import Workspace, remove_workspaces
-from pipeline.model.changed_code import REACH_ROLE
 from pipeline.model.pairing import Choice
 from pipeline.model.runs import Case, Kind, Run
 from pipeline.store import recordings
-from pipeline.store.experiments import ingredients_file
-from variants.build.own_code import WrongCodeError
 from variants.system.cache import digest
 
 
@@ -60,13 +54,10 @@ class Worker:
         self._cpus, self._cores = host.cpus, host.cores
         self._fork_servers = ForkServers(host, lambda side, number: self._new_space(side, "fork server", number))
         self._log = recordings.RunLog(context.store, context.experiment_id, session)
-        self._blobs = recordings.Blobs(context.store)
-        self._reader = reading.Reader(self._blobs)
+        self._reader = reading.Reader(recordings.Blobs(context.store))
         self._retries = Retries(enabled=context.retries_failures)
         self._spaces: dict[tuple[str, int | Case], Workspace] = {}
-        self._warm_ups: dict[tuple[Case, str], WarmUp] = {}
-        self._reach_blobs: dict[tuple[Case, str], str] = {}
-        """By case and side, the digest of the stored record of which changed code the warm-up reached."""
+        self.warmer = Warmer(self, context, host.cores, self._retries)
         self._pairers: dict[Case, Pairer] = {}
         self._begun: set[Case] = set()
         """The cases whose trial has had its first rounds, and has not gone on yet."""
@@ -82,17 +73,10 @@ class Worker:
         """Whether the trial of the round's case has yet to begin."""
         return planned.task.case not in self._pairers
 
-    def warm_up_beside_others(self, planned: Round, side: str) -> None:
-        """Try to warm up a side while other warm-ups run. If it needs the whole machine for that, it stays cold."""
-        if self._is_cold(planned, side) and not planned.task.commands[side].setup:
-            with self._cores.seat(0.0) as seat, suppress(FenceCrossedError, WrongCodeError):
-                # Wrong code is found again when the side is warmed up alone, and then always in the same order.
-                self._warm_ups[planned.task.case, side] = self._warm_up_at(seat, planned, side)
-
     def begin_trial(self, planned: Round) -> None:
         """Do what needs the whole machine before a case may have neighbours: its warm-up, and a round alone."""
-        self._warm_up_all(planned)
-        planned = replace(planned, order=self._able_sides(planned))
+        self.warmer.all_sides(planned)
+        planned = replace(planned, order=self.able_sides(planned))
         if len(planned.order) > 1:
             self._pairers[planned.task.case] = self._new_pairer(planned, has_company=True)
             self._pairers[planned.task.case].begin(planned)
@@ -106,22 +90,17 @@ class Worker:
         runs_inside = planned.kind in table.NAMES and table.instrument(planned.kind).profiler.runs_inside
         return pairer.needs_mb if runs_inside and pairer.decision else None
 
-    def warm_up_s(self, planned: Round) -> float:
-        """Return how long the warm-up of the round's slowest side took, or zero if there was none."""
-        warm_ups = (self._warm_ups.get((planned.task.case, side)) for side in planned.order)
-        return max((done.wall_s for done in warm_ups if done), default=0.0)
-
     def run_round(self, planned: Round) -> None:
         """Run a round, and store it."""
         case = planned.task.case
-        self._warm_up_all(planned)
+        self.warmer.all_sides(planned)
         # One pass usually runs all sides. But a side that fails in the trial of lockstep ends that trial, and the
         # other sides then still need their runs of this round.
-        sides_left = self._able_sides(planned)
+        sides_left = self.able_sides(planned)
         while sides_left:
             run_round = partial(self._run_paired, self._with_time_limit(replace(planned, order=sides_left)))
             runs = self._retries.persist(run_round, list)
-            self._store([self._with_warm_up_findings(run, case) for run in runs])
+            self.store([self.warmer.with_findings(run, case) for run in runs])
             for run in runs:
                 # A standalone profile has no bare run, so its failure is taken for that of the program itself.
                 if run.status in ("failed", "timeout") and planned.task.commands[run.variant].is_standalone:
@@ -129,72 +108,17 @@ class Worker:
             sides_done = {run.variant for run in runs}
             sides_left = tuple(side for side in sides_left if side not in sides_done)
 
-    def _able_sides(self, planned: Round) -> tuple[str, ...]:
+    def able_sides(self, planned: Round) -> tuple[str, ...]:
         """Return the sides of a round that have not failed on its case, either bare or under its instrument."""
         case, kinds = planned.task.case, ("bare", planned.kind)
         return tuple(side for side in planned.order if self._stopped.isdisjoint((case, kind, side) for kind in kinds))
 
     def _with_time_limit(self, planned: Round) -> Round:
         """Give a profiled round a time limit that is based on how long the case's slowest warm-up took."""
-        task, warm_up_s = planned.task, self.warm_up_s(planned)
+        task, warm_up_s = planned.task, self.warmer.longest_s(planned)
         if not (warm_up_s and any(command.is_under_an_instrument(planned.kind) for command in task.commands.values())):
             return planned
         return replace(planned, task=replace(task, timeout_s=time_limit_s(task.timeout_s, warm_up_s)))
-
-    def _warm_up_all(self, planned: Round) -> None:
-        """Warm up each side of the round that this worker has not yet warmed up for the case."""
-        task = planned.task
-        cold = [side for side in self._able_sides(planned) if self._is_cold(planned, side)]
-        for side in cold:
-            self._warm_ups[task.case, side] = self._warm_up(planned, side)
-        for side in cold[:-1]:
-            # A later side may have compiled its code to the same path, outside the sides' folders, as this side did.
-            # Then this side is warmed up again. Unless it recompiles, it now runs the other side's code, which raises
-            # WrongCodeError.
-            later = (self._warm_ups[task.case, other].compiled_outside for other in cold[cold.index(side) + 1 :])
-            if any(paths & self._warm_ups[task.case, side].compiled_outside for paths in later):
-                self._warm_up(planned, side, is_first=False)
-        if planned.kind == "bare" and len(self._able_sides(planned)) > 1 and not settled_in_advance(task.pairing):
-            # Writing outside its own folders counts against lockstep. But a first run may only be filling a cache,
-            # such as that of a plotting library's fonts, so the footprint is taken from a second warm-up.
-            for side in cold:
-                first = self._warm_ups[task.case, side]
-                if first.footprint.outside and not first.footprint.uses_gpu and side in self._able_sides(planned):
-                    again = self._warm_up(planned, side, is_first=False)
-                    footprint = again.footprint.without_generated_names(first.footprint)
-                    self._warm_ups[task.case, side] = first._replace(footprint=footprint)
-
-    def _is_cold(self, planned: Round, side: str) -> bool:
-        task = planned.task
-        return task.warms_up and not task.commands[side].is_standalone and (task.case, side) not in self._warm_ups
-
-    def _warm_up(self, planned: Round, side: str, *, is_first: bool = True) -> WarmUp:
-        with self._cores.seat(None) as seat:
-            return self._warm_up_at(seat, planned, side, is_first=is_first)
-
-    def _warm_up_at(self, seat: Seat, planned: Round, side: str, *, is_first: bool = True) -> WarmUp:
-        """Run a side once, untimed, to write its bytecode and fill the caches. The run is stored only if it fails."""
-        space, context = self._space(planned, side, seat), self._context
-        attempt = partial(self._attempt_at, seat, replace(planned, kind="bare", number=0, order=(side,)))
-        ingredients = ingredients_file(context.store, side, planned.task.case) if is_first else None
-        folders, began = (space.folder, space.tmp, context.pycache), time.monotonic()
-        fenced_mb = None if seat.cpu is None else self._cores.share_mb
-        once = partial(warm_up, attempt, planned.task, side, folders, ingredients, fenced_mb)
-        result = self._retries.persist(once, lambda outcome: outcome.runs)
-        self._store([run for run in result.runs if run.stops_task or run.status in ("failed", "timeout")])
-        if result.reach is not None and is_first:
-            self._reach_blobs[planned.task.case, side] = self._blobs.add_json(json.dumps(result.reach).encode())
-        return result._replace(wall_s=time.monotonic() - began)
-
-    def _with_warm_up_findings(self, run: Run, case: Case) -> Run:
-        """Copy into the run what its side's warm-up found out, since the warm-up itself is not stored."""
-        findings = self._warm_ups.get((case, run.variant))
-        if findings is None:
-            return run
-        if run.kind == "bare" and (blob := self._reach_blobs.get((case, run.variant))):
-            run = replace(run, blobs={**run.blobs, REACH_ROLE: blob})
-        notes = (*run.notes, *findings.notes)
-        return replace(run, code_checked=findings.code_checked, notes=notes, waits_for=findings.footprint.waits_for)
 
     def _run_paired(self, planned: Round) -> list[Run]:
         """Run a round sequentially or in lockstep, whichever suits its case, and return its runs."""
@@ -223,7 +147,7 @@ class Worker:
         """Make a case's pairer, with what is known before its trial of lockstep."""
         task = planned.task
         sides = [side for side in task.commands if side in planned.order]
-        footprints = {side: self._warm_ups.get((task.case, side), WarmUp([])).footprint for side in sides}
+        footprints = {side: self.warmer.footprint(task.case, side) for side in sides}
         room = Room(len(self._cpus), machine.free_memory_mb(), machine.cpu_limit())
         evidence = PairingEvidence(task.pairing, room, footprints, planned.earlier_choice)
         return Pairer(evidence, self._attempt, self._cpus, self._context.seed, has_company=has_company)
@@ -234,11 +158,11 @@ class Worker:
         With `needs_mb`, the round takes one core and that much memory. Without it, it waits for the whole machine.
         """
         with self._cores.seat(needs_mb) as seat:
-            return self._attempt_at(seat, planned, run_round)
+            return self.attempt_at(seat, planned, run_round)
 
-    def _attempt_at(self, seat: Seat, planned: Round, run_round: ways.RunRound) -> Attempt:
+    def attempt_at(self, seat: Seat, planned: Round, run_round: ways.RunRound) -> Attempt:
         task, runs, ready, supervisors = planned.task, [], [], partial(self._host.supervisor, seat)
-        for space in (self._space(planned, side, seat) for side in planned.order):
+        for space in (self.space(planned, side, seat) for side in planned.order):
             command = task.commands[space.side]
             run = Run(*task.case, space.side, planned.number, self._session, planned.kind, host=socket.gethostname())
             if command.missing:
@@ -271,18 +195,18 @@ class Worker:
 
     def _may_fork(self, planned: Round) -> bool:
         """Whether a round may be forked from interpreters that other cases use too."""
-        warm_ups = (self._warm_ups.get((planned.task.case, side)) for side in planned.order)
+        footprints = (self.warmer.footprint(planned.task.case, side) for side in planned.order)
         is_timed = planned.kind == "bare" and planned.number > 0
         is_wanted = planned.task.pairing.setting in ("auto", "lockstep")
-        return is_timed and is_wanted and all(done and done.footprint.is_independent for done in warm_ups)
+        return is_timed and is_wanted and all(footprint.is_independent for footprint in footprints)
 
-    def _store(self, runs: list[Run]) -> None:
+    def store(self, runs: list[Run]) -> None:
         """Append the runs to the store as one round, and remember the commands that must not run again."""
         if runs:
             self._log.add_round([self._retries.marked(run) for run in runs])
             self._stopped.update((run.case, run.kind, run.variant) for run in runs if run.stops_task)
 
-    def _space(self, planned: Round, side: str, seat: Seat) -> Workspace:
+    def space(self, planned: Round, side: str, seat: Seat) -> Workspace:
         """Return a side's folders at a seat. What a set-up wrote may name its folder, so such a case has its own."""
         key = (side, planned.task.case if planned.task.commands[side].setup else seat.number)
         if key not in self._spaces:

@@ -27,7 +27,8 @@ def footprints_of_a_run(repo, monkeypatch, *flags):
     found, usual = {}, Pairer.runs_of
 
     def runs_of(pairer, planned):
-        found[planned.task.case.test] = list(pairer._evidence.footprints.values())
+        if planned.task.warms_up:
+            found[planned.task.case.test] = list(pairer._evidence.footprints.values())
         return usual(pairer, planned)
 
     monkeypatch.setattr(Pairer, "runs_of", runs_of)
