@@ -59,7 +59,15 @@ def measure(
 
     After an interruption, the result holds the rounds that were completed, and its experiment is not `finished`.
     """
-    [recording] = measure_prepared([prepare(sides, tests, plan, store, conditions, provenance)])
+    prepared = prepare(sides, tests, plan, store, conditions, provenance)
+    stored = len(recordings.load(prepared.context.store).runs) if conditions.resume else 0
+    [recording] = measure_prepared([prepared])
+    if recording.experiment.finished and 0 < stored == len(recording.runs):
+        limit = recording.experiment.plan
+        flag = "--max-iterations" if limit.adaptive else "--iterations"
+        log.info(
+            "There was nothing left to measure. Undecided tests get more runs with %s above %d.", flag, limit.iterations
+        )
     refuse_if_unmatched(recording)
     return recording
 

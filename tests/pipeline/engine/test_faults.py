@@ -136,6 +136,12 @@ def test_an_interruption_that_lands_in_a_destructor_is_not_lost():
     assert (done.stdout, done.stderr) == ("interrupted\n", "")
 
 
+def test_resume_says_when_it_has_nothing_to_add(project):
+    project.quick(iterations=2)
+    assert "nothing left to measure" not in project.quick("--resume", iterations=3).stderr
+    assert "more runs with --iterations above 3" in project.quick("--resume", iterations=3).stderr
+
+
 def test_resume_refuses_other_code_or_another_command(project):
     with start(project, "--iterations", "200") as process:
         wait_until(lambda: stored_runs(project))
