@@ -37,9 +37,6 @@ _SURVEY_S = 0.03
 _DEFAULT_TIMEOUT_S = 60
 # The calls of one sample are timed together. A sample should be far shorter than a turn on a shared CPU.
 _MOST_SAMPLES = 500
-# Losing the CPU adds up to 100 µs to a sample, so one that is shorter than this is then left out. Longer ones are all
-# kept: they lose the CPU more often, and leaving those out would hide a call that is slow only now and then.
-_SHORT_SAMPLE_S = 250e-6
 # Before the timed calls, this share of their number is made untimed.
 _WARM_UP_SHARE = 0.15
 
@@ -116,37 +113,33 @@ def _with_set_up(folder: str, name: str, measure: Callable[[Any], dict[str, Any]
         benchmark.do_teardown()
 
 
-def _switches() -> tuple[int, int]:
-    """Return how often this process gave up its CPU by itself, as when it waits, and how often the CPU was taken."""
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    return usage.ru_nvcsw, usage.ru_nivcsw
+def _waits() -> int:
+    """Return how often this process has given up its CPU by itself, as it does when it sleeps or waits."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
 
-def _call_s(benchmark: Any, calls: int, *, on_shared_cpu: bool) -> float:
-    """Make the calls, and return their mean time.
+def _seconds(benchmark: Any, calls: int, *, on_shared_cpu: bool) -> float:
+    """Return the total time of `calls` calls.
 
-    As under asv, the benchmark's `setup` runs before each call, and no garbage is collected during the calls.
+    As under asv, the benchmark's `setup` runs before each call, and no garbage is collected during the calls. A sample
+    that lost the CPU is noisier, but must count: a slow call may be the very one that wakes another process.
     """
     call, clock = partial(benchmark.func, *benchmark._build_params()), benchmark.timer
     batch = 1 if benchmark._setups else math.ceil(calls / _MOST_SAMPLES)
-    total_s, spoiled_s, spoiled_calls, gc_was_enabled = 0.0, 0.0, 0, gc.isenabled()
+    total_s, gc_was_enabled = 0.0, gc.isenabled()
     for done in range(0, calls, batch):
         benchmark.redo_setup()
         steps = range(min(batch, calls - done))
         gc.disable()
-        before, cpu_s, began = _switches(), time.process_time(), clock()
+        waits, cpu_s, began = _waits(), time.process_time(), clock()
         for _ in steps:
             call()
-        taken_s, cpu_s, after = clock() - began, time.process_time() - cpu_s, _switches()
-        if on_shared_cpu and after[0] == before[0]:
-            # The benchmark's clock is finer than the CPU time, but it also runs while another side has the CPU.
-            taken_s = min(taken_s, cpu_s)
-            if after != before and taken_s < _SHORT_SAMPLE_S:
-                spoiled_s, spoiled_calls = spoiled_s + taken_s, spoiled_calls + len(steps)
-        total_s += taken_s
+        taken_s, cpu_s = clock() - began, time.process_time() - cpu_s
+        # The benchmark's clock is finer than the CPU time, but it also runs while another side has the CPU.
+        total_s += min(taken_s, cpu_s) if on_shared_cpu and _waits() == waits else taken_s
         if gc_was_enabled:
             gc.enable()
-    return (total_s - spoiled_s) / (calls - spoiled_calls) if spoiled_calls < calls else total_s / calls
+    return total_s
 
 
 def _measure(loops: int, clock: str, benchmark: Any) -> dict[str, Any]:
@@ -158,8 +151,8 @@ def _measure(loops: int, clock: str, benchmark: Any) -> dict[str, Any]:
         is_skipped = value is None or math.isnan(value)
         return {"skipped": True} if is_skipped else {"value": float(value), "unit": str(benchmark.unit)}
     if benchmark.warmup_time != 0:
-        _call_s(benchmark, math.ceil(loops * _WARM_UP_SHARE), on_shared_cpu=False)
-    return {"value": _call_s(benchmark, loops, on_shared_cpu=clock == "cpu")}
+        _seconds(benchmark, math.ceil(loops * _WARM_UP_SHARE), on_shared_cpu=False)
+    return {"value": _seconds(benchmark, loops, on_shared_cpu=clock == "cpu") / loops}
 
 
 def _cost(benchmark: Any) -> dict[str, Any]:
@@ -173,12 +166,12 @@ def _cost(benchmark: Any) -> dict[str, Any]:
     calls = 1
     # The first call may fill caches, so it is never the one that counts, unless it is slow.
     while True:
-        waits, began, cpu_s = _switches()[0], time.perf_counter(), time.thread_time()
+        waits, began, cpu_s = _waits(), time.perf_counter(), time.thread_time()
         others_s = sum(os.times()[2:4]) + time.process_time() - cpu_s
-        _call_s(benchmark, calls, on_shared_cpu=False)
+        _seconds(benchmark, calls, on_shared_cpu=False)
         taken_s, cpu_s = time.perf_counter() - began, time.thread_time() - cpu_s
         others_s = sum(os.times()[2:4]) + time.process_time() - time.thread_time() - others_s
-        only_computes = _switches()[0] == waits and others_s < 0.05 * cpu_s
+        only_computes = _waits() == waits and others_s < 0.05 * cpu_s
         cost_s = cpu_s if only_computes else taken_s
         if cost_s > (_SURVEY_S if calls > 1 else 1):
             is_usual_clock = benchmark.timer in (time.perf_counter, time.process_time)

@@ -12,7 +12,6 @@ import pytest
 from pipeline.measure.work import SCRATCH, Round, Task
 from pipeline.measure.workspace import Workspace
 from pipeline.model.runs import Case, Run
-from pipeline.targets.asv import driver
 from pipeline.targets.asv.settings import benchmark_folder
 from pipeline.targets.asv.suite import Suite
 from pipeline.targets.test import ANSWER_FILE
@@ -195,30 +194,3 @@ def test_setup_cache_has_its_own_timeout_and_a_tracked_value_its_unit(tmp_path):
     workspace.set_up(planned, supervisor)
     assert (limits, workspace.launch(planned).timeout_s) == ([1000], 80)
     shutil.rmtree(workspace.tmp)
-
-
-@pytest.mark.quick
-@pytest.mark.parametrize(
-    ("samples", "mean_us"),
-    [
-        ([(1, 0), (1, 0), (60, 1), (1, 0)], 1),
-        ([(1, 0), (1, 0), (61, 0), (1, 0)], 16),
-        ([(1, 0), (1, 0), (4001, 1), (1, 0)], 1001),
-        ([(30, 1), (50, 1)], 40),
-    ],
-    ids=["short and interrupted", "slow by itself", "long and interrupted", "all interrupted"],
-)
-def test_only_a_short_sample_that_lost_the_cpu_is_left_out(monkeypatch, samples, mean_us):
-    """A sample is its microseconds, and how often the CPU was taken from it."""
-    pending, totals = list(samples), [0, 0]
-
-    def call():
-        totals[:] = map(sum, zip(totals, pending.pop(0), strict=True))
-
-    def clock():
-        return totals[0] / 1e6
-
-    monkeypatch.setattr(driver, "_switches", lambda: (0, totals[1]))
-    monkeypatch.setattr(driver, "time", SimpleNamespace(process_time=clock))
-    benchmark = SimpleNamespace(func=call, timer=clock, _build_params=tuple, _setups=[], redo_setup=list)
-    assert driver._call_s(benchmark, len(samples), on_shared_cpu=True) == pytest.approx(mean_us / 1e6)
