@@ -6,7 +6,7 @@ from functools import partial
 
 from pipeline.measure.pairing import neighbours, timings, trial, ways
 from pipeline.measure.pairing.choice import Decision, TrialFailure, choose
-from pipeline.measure.pairing.evidence import SAMPLING_ERROR_S, Attempt, PairingEvidence, TrialRound
+from pipeline.measure.pairing.evidence import Attempt, PairingEvidence, TrialRound
 from pipeline.measure.schedule import turn_order
 from pipeline.measure.work import Round
 from pipeline.model.pairing import Choice, Pairing
@@ -29,8 +29,7 @@ class Pairer:
         self._evidence, self._run_attempt, self._seed = evidence, run_attempt, seed
         asks_for_cpus = any(footprint.asks_for_cpus for footprint in evidence.footprints.values())
         self._apparent_cpus = cpus if asks_for_cpus and len(cpus) > 1 else ()
-        self._has_run_without_waiting = self._has_waited = False
-        """Whether in some round no side waited at all, and whether in some round one waited noticeably."""
+        self._has_run = self._has_waited = False
         self._ready: dict[Pairing, dict[int, Attempt]] = {"sequential": {}, "lockstep": {}}
         """The rounds of the trial that can serve as real rounds, by the way in which they ran and by their number."""
         # A case that an earlier worker confirmed gets no new trial, so it has neighbours only if that trial had them.
@@ -77,15 +76,14 @@ class Pairer:
             ways.lockstep,
             apparent_cpus=self._apparent_cpus,
             crowd=trial.busy_loops(self._evidence) if kind == "crowded" else 0,
-            expects_waiting=self._has_waited or not self._has_run_without_waiting,
+            expects_waiting=self._has_waited or not self._has_run,
             measures_contention=kind == "shared",
         )
 
     def _run(self, planned: Round, way: ways.RunRound, needs_mb: float | None) -> Attempt:
         attempt = self._run_attempt(planned, way, needs_mb)
-        outcomes = attempt.outcomes.values()
-        self._has_run_without_waiting |= all(outcome.never_waited for outcome in outcomes)
-        self._has_waited |= any(outcome.waiting_s > SAMPLING_ERROR_S for outcome in outcomes)
+        self._has_run = True
+        self._has_waited |= not all(outcome.never_waited for outcome in attempt.outcomes.values())
         return attempt
 
     def _decide(self, decision: Decision) -> None:

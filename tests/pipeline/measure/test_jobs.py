@@ -74,7 +74,7 @@ def test_only_a_case_that_waits_is_interrupted_by_sampling(waits, sampled):
     def attempt(wanted, way, _):
         count = waits[len(ways_used)]
         ways_used.append(way)
-        outcome = replace(PLAIN, waits=count, waiting_s=0.01 * (count - 1))
+        outcome = replace(PLAIN, waits=count)
         return Attempt([Run("case", None, side, wanted.number, "") for side in SIDES], dict.fromkeys(SIDES, outcome))
 
     evidence = PairingEvidence(PairingRequest("auto"), ROOMY, dict.fromkeys(SIDES, Footprint()))
