@@ -60,9 +60,10 @@ def test_a_change_that_no_test_runs_is_the_answer_in_every_output_and_gates(repo
         ({"lib.py": f"LIMIT = 2\n{LIBRARY}"}, (), False),
         ({"data.txt": "2"}, (), False),
         ({"data.txt": None}, (), False),
+        ({"slow.flag": ""}, (), False),
         ({"README.md": "More words."}, ("--variant-args", "tuned:SETTING=1:"), False),
     ],
-    ids=["unused function", "document", "used function", "constant", "data", "deleted data", "variable"],
+    ids=["unused function", "document", "used function", "constant", "data", "deleted data", "added file", "variable"],
 )
 def test_the_trial_knows_whether_the_sides_ran_the_same_code(repo, monkeypatch, branch, flags, runs_no_change):
     tool = f"import os\n{USES_IT}os.path.exists('data.txt') and open('data.txt')"
