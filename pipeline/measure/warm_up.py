@@ -42,6 +42,8 @@ class WarmUp(NamedTuple):
     """The programs and files that the run used, if the side's command has checks."""
     unchanged_parts: frozenset[int] = frozenset()
     """For a rehearsal, the positions of the runs of which `Footprint.runs_no_change` is true."""
+    has_lost_lines: bool = False
+    """Whether logging the changed lines did not work, as when it makes the program fail."""
     wall_s: float = 0.0
 
 
@@ -102,6 +104,7 @@ def warm_up(
         frozenset(own_code.remember_outside_products(bounds, seen)),
         ingredients,
         frozenset(place for place, ran in enumerate(in_each_run) if may_be_unchanged and not ran),
+        lines.was_lost,
     )
 
 

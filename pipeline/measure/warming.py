@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Protocol
 
 from pipeline.measure.cores import Cores, Seat
@@ -30,6 +29,7 @@ from pipeline.store.experiments import ingredients_file
 from pipeline.store.recordings import Blobs
 from variants.build.own_code import WrongCodeError
 from variants.system.fork_server import rehearsal
+from variants.system.rehearsal import FIRST_RUN_FAILED
 
 
 class Runner(Protocol):
@@ -55,6 +55,7 @@ class Warmer:
         self._done: dict[tuple[Case, str], WarmUp] = {}
         self._reach_blobs: dict[tuple[Case, str], str] = {}
         """By case and side, the digest of the stored record of which changed code the warm-up reached."""
+        self._failed_in_rehearsal: dict[tuple[Case, str], Run] = {}
 
     def footprint(self, case: Case, side: str) -> Footprint:
         return self._done.get((case, side), WarmUp([])).footprint
@@ -79,7 +80,8 @@ class Warmer:
         What the tracer sees then counts for all of them. So if it sees anything that matters, they all stay cold.
         """
         cold = [planned for planned in rounds if self._is_cold(planned, side)]
-        if len(cold) < 2:
+        if len(cold) < 2 or cold[0].task.commands[side].inputs:
+            # A run could change its inputs, and the next would not get fresh ones.
             return
         with self._cores.seat(0.0) as seat, suppress(FenceCrossedError, WrongCodeError, _RehearsalFailedError):
             joint = self._rehearse(seat, cold, side)
@@ -141,20 +143,34 @@ class Warmer:
 
     def _run_at(self, seat: Seat, planned: Round, side: str) -> WarmUp:
         """Run a side once, untimed, to write its bytecode and fill the caches. The run is stored only if it fails."""
-        once = partial(self._observed, seat, planned, side, partial(self._attempt, seat, planned, side))
+
+        def once() -> WarmUp:
+            result = self._observed(seat, planned, side, partial(self._attempt, seat, planned, side))
+            # This is a second try if the side failed in a rehearsal. Only the logging of lines excuses that failure.
+            failure = self._failed_in_rehearsal.pop((planned.task.case, side), None)
+            has_passed = all(run.status == "ok" for run in result.runs)
+            return result._replace(runs=[failure]) if failure and has_passed and not result.has_lost_lines else result
+
         result = self._retries.persist(once, lambda outcome: outcome.runs)
         self._runner.store([run for run in result.runs if run.stops_task or run.status in ("failed", "timeout")])
         return result
 
     def _rehearse(self, seat: Seat, rounds: Sequence[Round], side: str) -> WarmUp:
         task, command = rounds[0].task, rounds[0].task.commands[side]
-        marks = log_file(self._folders(seat, rounds[0], side)[0])
-        argv = rehearsal(command.fork_server, [planned.task.commands[side].argv for planned in rounds], marks)
+        space, argvs = self._runner.space(rounds[0], side, seat), [each.task.commands[side].argv for each in rounds]
+        argv = rehearsal(command.fork_server, argvs, log_file(space.folder), space.scratch)
         commands = {**task.commands, side: replace(command, argv=argv, collect=None)}
-        joint = replace(rounds[0], task=replace(task, commands=commands))
+        # So a run that hangs takes no longer than its own limit.
+        timeout_s = min(planned.task.timeout_s for planned in rounds)
+        joint = replace(rounds[0], task=replace(task, commands=commands, timeout_s=timeout_s))
 
         def attempt(way: RunRound) -> Attempt:
             done = self._attempt(seat, joint, side, way)
+            place = done.outcomes[side].status - FIRST_RUN_FAILED
+            if 0 <= place < len(rounds):
+                case = rounds[place].task.case
+                failure = replace(done.runs[0], test=case.test, size=case.size, reason="failed in its warm-up.")
+                self._failed_in_rehearsal[case, side] = failure
             if done.stopped:
                 raise _RehearsalFailedError
             return done
@@ -166,9 +182,6 @@ class Warmer:
 
     def _observed(self, seat: Seat, planned: Round, side: str, attempt: Callable[[RunRound], Attempt]) -> WarmUp:
         fenced_mb, began = None if seat.cpu is None else self._cores.share_mb, time.monotonic()
-        result = warm_up(attempt, planned.task, side, self._folders(seat, planned, side), fenced_mb)
-        return result._replace(wall_s=time.monotonic() - began)
-
-    def _folders(self, seat: Seat, planned: Round, side: str) -> tuple[Path, ...]:
         space = self._runner.space(planned, side, seat)
-        return space.folder, space.tmp, self._context.pycache
+        result = warm_up(attempt, planned.task, side, (space.folder, space.tmp, self._context.pycache), fenced_mb)
+        return result._replace(wall_s=time.monotonic() - began)

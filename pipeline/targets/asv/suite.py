@@ -128,13 +128,12 @@ class Suite(TestKind):
             raise UsageError(
                 f"{self.name} has {len(chosen)} benchmarks, and the limit is {MOST_BENCHMARKS}. Use --tests."
             )
-        names = json.dumps(sorted({name for row in chosen for name in row.ids.values()}))
-        wanted = workdir / "tools" / f"asv-wanted-{digest(names)}"
-        cached(wanted, lambda folder: write_atomically(folder / "names", names.encode()))
-        survey = partial(self._command, ("survey", str(wanted / "names")))
+        names = _names_of(chosen)
+        survey = partial(self._command, ("survey", str(_file_of(names, workdir))))
         costs = ask(Test("time one call of each asv benchmark", names, survey, self, timeout_s=_SURVEY_TIMEOUT_S))
+        to_run = _file_of(_names_of([row for row in chosen if not _is_skipped(row, costs)]), workdir)
         for _, group in itertools.groupby(chosen, lambda row: row.case.test):
-            test = self._test(list(group), costs, troubles, wanted / "names", ask)
+            test = self._test(list(group), costs, troubles, to_run, ask)
             yield replace(test, warnings=(warning.strip(),) if warning else ())
 
     def _why_none(self, rows: Sequence[_BenchmarkCase], has_errors: bool) -> str:
@@ -186,13 +185,8 @@ class Suite(TestKind):
         `wanted` is the file that lists all the benchmarks that will run.
         """
         first = rows[0].described
-        costs_by_size = {
-            row.case.size: [costs[side].get(name, {}) for side, name in row.ids.items() if side in costs]
-            for row in rows
-        }
-        runnable = [
-            row for row in rows if not all(cost.get("skipped") for cost in costs_by_size[row.case.size] or [{}])
-        ]
+        costs_by_size = {row.case.size: _costs_of(row, costs) for row in rows}
+        runnable = [row for row in rows if not _is_skipped(row, costs)]
         timed = [cost for row in runnable for cost in costs_by_size[row.case.size] if "call_s" in cost]
         only_computes = bool(timed) and all(cost["only_computes"] for cost in timed)
         plans = {
@@ -244,6 +238,25 @@ class Suite(TestKind):
             setup_timeout_s=_TIMEOUT_MARGIN * row.described.get("setup_cache_timeout", 0),
             collect=partial(_collect, metric),
         )
+
+
+def _names_of(rows: Sequence[_BenchmarkCase]) -> str:
+    return json.dumps(sorted({name for row in rows for name in row.ids.values()}))
+
+
+def _file_of(names: str, workdir: Workdir) -> Path:
+    folder = workdir / "tools" / f"asv-wanted-{digest(names)}"
+    cached(folder, lambda into: write_atomically(into / "names", names.encode()))
+    return folder / "names"
+
+
+def _costs_of(row: _BenchmarkCase, costs: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Return what the survey found on each side that has this case."""
+    return [costs[side].get(name, {}) for side, name in row.ids.items() if side in costs]
+
+
+def _is_skipped(row: _BenchmarkCase, costs: Mapping[str, Any]) -> bool:
+    return all(cost.get("skipped") for cost in _costs_of(row, costs) or [{}])
 
 
 def _about_namesakes(listed: Mapping[str, Mapping[str, Any]]) -> str:
