@@ -83,9 +83,8 @@ def _differs_only_in(files: Sequence[ChangedFile], baseline: Side, variant: Side
     may_run_unseen = any(line.may_be_compiled for file in files for line in file.lines)
     # A program may only ask whether a file exists, or list its folder, which a warm-up does not see.
     may_matter_unread = any((file.is_deleted or not file.old_name) and not file.is_incidental for file in files)
-    return (
-        bool(baseline.info.commit and variant.info.commit) and old == new and not (may_run_unseen or may_matter_unread)
-    )
+    are_commits = bool(baseline.info.commit and variant.info.commit)
+    return are_commits and old == new and not (may_run_unseen or may_matter_unread)
 
 
 def _is_input(file: ChangedFile, workloads: Sequence[Path], project: Project) -> bool:

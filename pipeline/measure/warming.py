@@ -158,7 +158,7 @@ class Warmer:
     def _rehearse(self, seat: Seat, rounds: Sequence[Round], side: str) -> WarmUp:
         task, command = rounds[0].task, rounds[0].task.commands[side]
         space, argvs = self._runner.space(rounds[0], side, seat), [each.task.commands[side].argv for each in rounds]
-        argv = rehearsal(command.fork_server, argvs, log_file(space.folder), space.scratch)
+        argv = rehearsal(command.fork_server, argvs, log_file(space.folder), space.scratch, space.tmp)
         commands = {**task.commands, side: replace(command, argv=argv, collect=None)}
         # So a run that hangs takes no longer than its own limit.
         timeout_s = min(planned.task.timeout_s for planned in rounds)

@@ -13,11 +13,13 @@ from variants.system.process import Launch, Supervisor
 _MAIN = Path(__file__).resolve().with_name("serving.py")
 
 
-def rehearsal(server: Sequence[str], runs: Sequence[Sequence[str]], marks: Path, scratch: Path) -> tuple[str, ...]:
+def rehearsal(
+    server: Sequence[str], runs: Sequence[Sequence[str]], marks: Path, scratch: Path, tmp: Path
+) -> tuple[str, ...]:
     """Return the command line that does each of a server's runs once, and then ends. See `rehearsal.py`."""
     python, *driver = server
-    lengths = ",".join(str(len(argv)) for argv in runs)
-    return (python, str(_MAIN.with_name("rehearsal.py")), str(marks), str(scratch), lengths, *chain(*runs), *driver)
+    paths = map(str, (_MAIN.with_name("rehearsal.py"), marks, scratch, tmp))
+    return (python, *paths, ",".join(str(len(argv)) for argv in runs), *chain(*runs), *driver)
 
 
 class ForkServer(Supervisor):

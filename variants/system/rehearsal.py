@@ -1,10 +1,10 @@
 """Do several runs of a fork server once each, so that a tracer sees all that they use with one start and one import.
 
-    python rehearsal.py MARKS SCRATCH LENGTHS WORDS... DRIVER ARGS...
+    python rehearsal.py MARKS SCRATCH TMP LENGTHS WORDS... DRIVER ARGS...
 
 This runs in the target's own interpreter. `serving.py` says what DRIVER and ARGS are. WORDS are the runs' command
 lines, one after the other, and LENGTHS has their numbers of words, with commas between them. Before each run, the line
-`next` is added to the file MARKS, if its folder exists. What a run leaves in the folders SCRATCH and TMPDIR is removed,
+`next` is added to the file MARKS, if its folder exists. What a run leaves in the folders SCRATCH and TMP is removed,
 so that it cannot send the next run down another path.
 
 The exit status is zero if every run succeeded. If one fails, it is FIRST_RUN_FAILED plus that run's position.
@@ -64,12 +64,12 @@ def _each_once(run: Callable[[list[str]], int], argvs: Sequence[list[str]], mark
     return 0
 
 
-def main(marks: str, scratch: str, lengths: str, *words: str) -> int:
+def main(marks: str, scratch: str, tmp: str, lengths: str, *words: str) -> int:
     rest = iter(words)
     argvs = [list(islice(rest, int(length))) for length in lengths.split(",")]
     driver, *args = rest
     sys.path[0] = os.path.dirname(driver)
-    folders, statuses = (scratch, os.environ["TMPDIR"]), [_UNFIT]
+    folders, statuses = (scratch, tmp), [_UNFIT]
     runpy.run_path(driver)["serve"](args, lambda run: statuses.append(_each_once(run, argvs, marks, folders)))
     return statuses[-1]
 
