@@ -35,7 +35,7 @@ _MOST_MOVED_BY_CROWDING = 0.015
 _MOST_REPORTED_TIME_MOVED = 0.04
 # While noise leaves it open whether that limit is kept, rounds with and without the loops are added, up to this many of
 # each. They all become rounds of the case, which needs many anyway if it is that noisy.
-_MOST_CROWDED = 7
+_MOST_CROWDED = 15
 
 # The runs alone must rule out that lockstep hides a change as large as this.
 _HIDDEN_CHANGE = math.log(1.25)
@@ -116,7 +116,8 @@ def goes_by_the_clock(evidence: PairingEvidence) -> Finding:
             # Once the limit was broken, a reading that only just keeps it does not clear the doubt.
             margin = error / 2 if 1 < count < _MOST_CROWDED else 0.0
             if excess > -margin:
-                tries = MOST_TRIES if excess > _STANDARD_ERRORS * error else _MOST_CROWDED
+                # The error is itself uncertain, so an early objection needs a wider margin the fewer rounds there are.
+                tries = MOST_TRIES if excess > _STANDARD_ERRORS * error + least / count else _MOST_CROWDED
                 return unless_by_chance(Choice("goes_by_the_clock"), evidence, "shared", "crowded", tries=tries)
     return None
 

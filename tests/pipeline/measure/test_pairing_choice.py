@@ -41,7 +41,7 @@ def tried(reading, *, footprints=None, room=ROOMY, setting="auto", earlier=None)
         runs = [Run("t", None, side, 1, "", status="ok" if done.ok else "failed") for side, done in outcomes.items()]
         evidence.attempts(step).append(Attempt(runs, outcomes))
         kinds.append(step)
-        assert len(kinds) <= 12 + 7 + 7
+        assert len(kinds) <= 12 + 15 + 15
     return step, kinds
 
 
@@ -182,6 +182,17 @@ def test_one_odd_reading_does_not_cost_lockstep():
         return {"waiting_s": 0.05} if (side, kind, number) == ("branch", "shared", 0) else {}
 
     assert tried(reading)[0].choice.pairing == "lockstep"
+
+
+@pytest.mark.parametrize(("spin", "least", "most"), [(0, 0, 6), (0.6, 80, 100)])
+def test_noise_in_lockstep_is_seldom_taken_for_spinning(spin, least, most):
+    """Each round of a 0.1 s program varies by 4%."""
+    generator, share = random.Random(1), {"alone": 1 / 2, "shared": 1 / 2, "crowded": 1 / 4}
+
+    def reading(side, kind, _):
+        return taking(0.1 * (generator.gauss(1, 0.04) * (1 + spin * share[kind]) if side == "branch" else 1))
+
+    assert least <= [tried(reading)[0].choice.cause for _ in range(100)].count("goes_by_the_clock") <= most
 
 
 def test_a_stray_reading_in_lockstep_costs_no_rounds_alone():
