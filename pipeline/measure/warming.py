@@ -45,7 +45,7 @@ class Runner(Protocol):
 
 
 class _RehearsalFailedError(Exception):
-    pass
+    """The cases could not be warmed up together."""
 
 
 class Warmer:
@@ -78,10 +78,10 @@ class Warmer:
         """Try to warm up a side for several cases that have the same fork server, in forks of one interpreter.
 
         What the tracer sees then counts for all of them. So if it sees anything that matters, they all stay cold.
+        So do cases with inputs, since one run could change those for the next.
         """
         cold = [planned for planned in rounds if self._is_cold(planned, side)]
         if len(cold) < 2 or cold[0].task.commands[side].inputs:
-            # A run could change its inputs, and the next would not get fresh ones.
             return
         with self._cores.seat(0.0) as seat, suppress(FenceCrossedError, WrongCodeError, _RehearsalFailedError):
             joint = self._rehearse(seat, cold, side)
@@ -156,11 +156,12 @@ class Warmer:
         return result
 
     def _rehearse(self, seat: Seat, rounds: Sequence[Round], side: str) -> WarmUp:
+        """Run one joint warm-up, which is called a *rehearsal*. If a case fails in it, remember that."""
         task, command = rounds[0].task, rounds[0].task.commands[side]
         space, argvs = self._runner.space(rounds[0], side, seat), [each.task.commands[side].argv for each in rounds]
         argv = rehearsal(command.fork_server, argvs, log_file(space.folder), space.scratch, space.tmp)
         commands = {**task.commands, side: replace(command, argv=argv, collect=None)}
-        # So a run that hangs takes no longer than its own limit.
+        # With the shortest of the limits, a run that hangs takes no longer than its own.
         timeout_s = min(planned.task.timeout_s for planned in rounds)
         joint = replace(rounds[0], task=replace(task, commands=commands, timeout_s=timeout_s))
 

@@ -23,6 +23,7 @@ _TRIES = 3
 # A program's CPU time grows with about this power of the contention. It was from 0.65 to 1 for a loop in Python, for
 # imports, and for a walk through memory.
 _SENSITIVITY = 0.8
+# Two readings within this factor count as equal.
 _ALIKE = math.log(1.15)
 
 

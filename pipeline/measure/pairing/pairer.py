@@ -30,6 +30,7 @@ class Pairer:
         asks_for_cpus = any(footprint.asks_for_cpus for footprint in evidence.footprints.values())
         self._apparent_cpus = cpus if asks_for_cpus and len(cpus) > 1 else ()
         self._has_run = self._has_waited = False
+        """Whether the case has had a round, and whether a side waited in any. One that never does is not sampled."""
         self._ready: dict[Pairing, dict[int, Attempt]] = {"sequential": {}, "lockstep": {}}
         """The rounds of the trial that can serve as real rounds, by the way in which they ran and by their number."""
         # A case that an earlier worker confirmed gets no new trial, so it has neighbours only if that trial had them.
